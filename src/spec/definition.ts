@@ -1,0 +1,119 @@
+/** The types that `defineWorkflow` is written against. They make a misspelt node or field a compile error. */
+import type { z } from "zod";
+import type { JsonSchema } from "./fields.js";
+import type { Guard } from "./guards.js";
+import type { Agent, Terminal } from "./schema.js";
+import type { Tool, ToolContext } from "./tool.js";
+import type { Json } from "./values.js";
+
+interface ShortTypes {
+  string: string;
+  number: number;
+  boolean: boolean;
+  "string[]": string[];
+}
+
+interface AnyZod {
+  _zod: unknown;
+}
+
+type FieldType = AnyZod | keyof ShortTypes | JsonSchema;
+
+/** A zod object, or a type for each field. */
+export type FieldTypes = (AnyZod & { shape: object }) | Readonly<Record<string, FieldType>>;
+
+type Shape<F> = F extends AnyZod & { shape: infer S } ? S : F;
+type Value<T> = T extends AnyZod ? z.output<T> : T extends keyof ShortTypes ? ShortTypes[T] : unknown;
+type Given<T> = T extends AnyZod ? z.input<T> : Value<T>;
+type Optional = { _zod: { optin: "optional" | "defaulted" } } | (JsonSchema & { default: {} | null });
+type Flat<T> = { -readonly [K in keyof T]: T[K] } & {};
+
+export type Values<F> = Flat<{ [K in keyof Shape<F>]: Value<Shape<F>[K]> }>;
+
+export type InputOf<F, S = Shape<F>> = Flat<
+  { [K in keyof S as S[K] extends Optional ? never : K]: Given<S[K]> } & {
+    [K in keyof S as S[K] extends Optional ? K : never]?: Given<S[K]>;
+  }
+>;
+
+type Path<Scope> = (keyof Scope & string) | `${keyof Scope & string}.${string}`;
+type OneOrMore<T> = T | readonly T[];
+
+interface RouteDefinition<Scope, Target, Budget extends string> {
+  /** A node, or `done`, `exhausted` or `failed`. */
+  to: Target;
+  /** The route matches only where this holds. */
+  when?: Guard<Path<Scope>, Budget>;
+  /** Takes one trip from this budget. The route does not match once it is empty. */
+  spend?: Budget;
+  /** The reason for the route log, as a template. */
+  why?: string;
+  /** A field with a model's proposal that this route sets aside. The route log shows it. */
+  overrides?: Path<Scope>;
+}
+
+interface WorkDefinition<Scope> {
+  /** An agent of the runtime by name, or one written here. */
+  agent?: string | Agent;
+  /** What the agent is asked, as a template. */
+  prompt?: string;
+  /** The tools that the agent may call, in place of its own list. */
+  tools?: readonly (string | Tool)[];
+  /** Tools that must have succeeded before the agent's answer counts. */
+  requires?: readonly string[];
+  /** The most replies in the agent's tool loop, 6 by default. */
+  maxTurns?: number;
+  /** Whether the agent sees the thread's earlier messages. It does by default, except inside a map. */
+  history?: boolean;
+  /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
+  tool?: string | Tool | ((fields: Scope, context: ToolContext) => unknown);
+  /** The tool's arguments, as templates. */
+  args?: Readonly<Record<string, Json>>;
+}
+
+export interface NodeDefinition<Scope, Field extends string, Name, Budget extends string>
+  extends WorkDefinition<Scope> {
+  /** The list to work through. */
+  map?: Path<Scope>;
+  /** The work for one `{{item}}`, and the type of its result: text by default. */
+  each?: WorkDefinition<Scope & { item: unknown }> & { returns?: FieldType };
+  /** A longer list fails the step. 1,000 by default. */
+  maxItems?: number;
+  /** How many items run at once, 10 by default. */
+  concurrency?: number;
+  /** The least share of each cap that the map leaves to later nodes. */
+  reserve?: number;
+  /** Writes each item's result to the run's `out` folder. */
+  save?: boolean;
+  /** The work is done only where this holds. Otherwise the node just routes. */
+  when?: Guard<Path<Scope>, Budget>;
+  /** The field that takes the result, or several that take the keys of an object. */
+  writes?: OneOrMore<Field>;
+  /** The list that the result is added to. */
+  appends?: Field;
+  /** Other fields to set once the result is stored, as templates. `null` unsets one. */
+  set?: { [K in Field]?: Json };
+  /** Where to go on. The first route that matches is taken. */
+  next: OneOrMore<Name | Terminal | RouteDefinition<Scope, Name | Terminal, Budget>>;
+  /** Where to go if the step fails. Without it the run fails. */
+  onError?: OneOrMore<Name | Terminal | RouteDefinition<Scope, Name | Terminal, Budget>>;
+  /** Its failure shows in the route log, but does not make the run `partial`. */
+  optional?: boolean;
+}
+
+export interface WorkflowDefinition<I, S, O, Name extends string, Budget extends string> {
+  name: string;
+  description?: string;
+  /** What a caller gives. A field is required unless it is optional or has a default. */
+  input?: I;
+  /** What the nodes write. */
+  state?: S;
+  /** The field that a run returns. Of several, it returns the first that is not empty. */
+  output: O | readonly O[];
+  /** How many trips the routes that spend each budget may make in all. */
+  budgets?: Readonly<Record<Budget, number>>;
+  start: NoInfer<Name>;
+  nodes: {
+    [N in Name]: NoInfer<NodeDefinition<Values<I> & Values<S>, keyof Values<S> & string, Name, Budget>>;
+  };
+}

@@ -1,0 +1,88 @@
+import type { z } from "zod";
+
+/**
+ * Every error code, with what it does to the work at hand.
+ *
+ * - `request`: the caller asked for something wrong, and nothing ran.
+ * - `step`: one step or item failed. `onError` can route around it.
+ * - `run`: the run stops where it is, and can be resumed.
+ */
+const REACH = {
+  bad_input: "request",
+  bad_setting: "request",
+  bad_workflow: "request",
+  not_found: "request",
+  untrusted: "request",
+  busy: "request",
+  refused: "request",
+
+  bad_reply: "step",
+  bad_value: "step",
+  rejected: "step",
+  requires: "step",
+  tool: "step",
+  too_many_items: "step",
+
+  unavailable: "run",
+  cut_off: "run",
+  endpoint: "run",
+  cap: "run",
+  timeout: "run",
+  cancelled: "run",
+  closed: "run",
+  out: "run",
+  missing: "run",
+  unknown_outcome: "run",
+  lease_lost: "run",
+  store: "run",
+  diverged: "run",
+  internal: "run",
+} as const;
+
+export type ErrorCode = keyof typeof REACH;
+
+/** The one error that awf throws. The message says what was wrong, where, and what to do. */
+export class AwfError extends Error {
+  override name = "AwfError";
+
+  constructor(
+    /** A stable word to branch on. */
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function reachOf({ code }: { code: ErrorCode }): (typeof REACH)[ErrorCode] {
+  return REACH[code];
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function asAwfError(error: unknown): AwfError {
+  return error instanceof AwfError ? error : new AwfError("internal", messageOf(error), { cause: error });
+}
+
+export function describeIssues(error: z.ZodError): string {
+  return error.issues
+    .slice(0, 5)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message))
+    .join("; ");
+}
+
+/** Parses a value at the edge of the program. `what` opens the message if it does not fit. */
+export function parse<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, what: string): T {
+  const parsed = schema.safeParse(value);
+  if (!parsed.success) throw new AwfError(code, `${what}: ${describeIssues(parsed.error)}.`);
+  return parsed.data;
+}
+
+/** The end of a message about an unknown name. */
+export function choices(names: Iterable<string>): string {
+  const all = [...names];
+  return all.length > 0 ? `Choose from: ${all.join(", ")}.` : "None is declared.";
+}

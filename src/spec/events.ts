@@ -1,0 +1,13 @@
+import type { Usage } from "./result.js";
+import type { Hop } from "./transition.js";
+
+/** What a run reports while it works. */
+export type RunEvent =
+  | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
+  | { type: "node"; node: string }
+  | ({ type: "route" } & Hop)
+  | { type: "tool"; path: string; tool: string; ok: boolean }
+  | { type: "model"; path: string; agent: string; usage: Usage }
+  | { type: "item"; node: string; item: string; ok: boolean; done: number; failed: number; total: number };
+
+export type Emit = (event: RunEvent) => void;

@@ -1,0 +1,20 @@
+import { z } from "zod";
+import { asText, isRecord, oneLine } from "./values.js";
+
+/** One thing to work on, read from a list that a user gave. */
+export interface Item {
+  /** Tells it from the others, in failures and file names: `notes/a.md`, `row 12`. */
+  name: string;
+  /** A name that is part of its meaning, as a file's is. Empty for rows and lines, whose numbers shift. */
+  title: string;
+  text: string;
+}
+
+/** The type of an input that takes a list, or the place of one. Nodes see it as a list of `Item`. */
+export const itemList = z.union([z.string(), z.array(z.unknown())]).meta({ format: "items" });
+
+/** What to call an element of any list. */
+export function nameOf(item: unknown, index: number): string {
+  if (isRecord(item) && typeof item.name === "string") return item.name;
+  return `item ${index + 1} (${oneLine(asText(item), 40)})`;
+}

@@ -1,0 +1,72 @@
+import type { Hop } from "./transition.js";
+
+export const STATUSES = [
+  "done",
+  "partial",
+  "exhausted",
+  "failed",
+  "waiting",
+  "running",
+  "interrupted",
+  "cancelled",
+] as const;
+
+export type Status = (typeof STATUSES)[number];
+
+export interface Usage {
+  /** Model replies that the run received. */
+  calls: number;
+  /** Requests that it made, answered or not. */
+  attempts: number;
+  inputTokens: number;
+  outputTokens: number;
+  /** `null` where the model has no price. */
+  usd: number | null;
+}
+
+/** A step, or one item of a map, that did not succeed. */
+export interface Failure {
+  node: string;
+  /** Its place in the run: the node, the visit and, in a map, the item's index. */
+  path: string;
+  /** The item's name. */
+  item?: string;
+  code: string;
+  message: string;
+}
+
+/** What a map yields for one item. */
+export interface ItemResult<Item = unknown, Value = unknown> {
+  item: Item;
+  ok: boolean;
+  value: Value | null;
+  error: string | null;
+}
+
+/** How a run stands. */
+export interface Verdict {
+  /** Computed from what happened, never from what a model says. */
+  status: Status;
+  /** Why it is not done, as a stable word. */
+  code: string | null;
+  /** The same for a person, with the way to go on. */
+  reason: string | null;
+  /** Whether `resume` can take it further. */
+  resumable: boolean;
+}
+
+/** What every surface returns for a run. */
+export interface Result<Output = unknown> extends Verdict {
+  run: string;
+  thread: string;
+  workflow: string;
+  /** The declared output, as far as the run got. */
+  output: Output | null;
+  route: Hop[];
+  usage: Usage;
+  /** `offline`, `openai`, or the type of the model that was passed in code. */
+  provider: string;
+  failures: Failure[];
+  /** Open questions and approvals. */
+  waiting: { id: string }[];
+}

@@ -1,0 +1,47 @@
+export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
+
+/** Fields by name: a run's input and state, and `item` inside a map. */
+export type Scope = Readonly<Record<string, unknown>>;
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Follows a dotted path through own properties, so `goal.constructor` is unset. */
+export function valueAt(scope: Scope, path: string): unknown {
+  let value: unknown = scope;
+  for (const key of path.split(".")) {
+    if (typeof value !== "object" || value === null || !Object.hasOwn(value, key)) return undefined;
+    value = (value as Scope)[key];
+  }
+  return value;
+}
+
+/** Unset, or nothing but white space. */
+export function isBlank(value: unknown): boolean {
+  return value == null || (typeof value === "string" && !/\S/.test(value));
+}
+
+export function isEmpty(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return isRecord(value) ? Object.keys(value).length === 0 : isBlank(value);
+}
+
+/** A value as it reads in a prompt: text as it is, nothing for unset, and JSON for the rest. */
+export function asText(value: unknown): string {
+  if (value == null) return "";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/** At most `length` characters, with an ellipsis where text was cut. */
+export function clip(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+export function oneLine(text: string, length: number): string {
+  return clip(clip(text.trim(), length * 8).replace(/\s+/g, " "), length);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
