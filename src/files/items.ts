@@ -1,0 +1,138 @@
+import { dirname, extname, relative, sep } from "node:path";
+import { globSync, isDynamicPattern } from "tinyglobby";
+import { AwfError, messageOf } from "../spec/errors.js";
+import type { Item } from "../spec/items.js";
+import { asText, isEmpty, isRecord, plural } from "../spec/values.js";
+import { RESULT_SUFFIX } from "./out.js";
+import { rowsOf } from "./table.js";
+import { absolute, isInside, locate, MB, type Place, readText, statOf } from "./text.js";
+
+export const MAX_LIST_ITEMS = 100_000;
+const MAX_ITEM_BYTES = 10 * MB;
+const MAX_LIST_BYTES = 100 * MB;
+
+/** What lies among notes without being one. */
+const NOT_TEXT =
+  /\.(png|jpe?g|gif|webp|heic|bmp|ico|tiff?|mp[34]|m4a|wav|ogg|mov|webm)$|(^|\/)(Thumbs\.db|desktop\.ini)$/i;
+
+const FORMATS: Record<string, (text: string, file: string) => Item[]> = {
+  ".json": elementsOf,
+  ".jsonl": jsonLinesOf,
+  ".ndjson": jsonLinesOf,
+  ".csv": rowsOf,
+  ".tsv": rowsOf,
+};
+
+/** The items of a list, a JSON array as text, a folder, a glob, or a file that holds a list. */
+export function readItems(given: unknown, place: Place): Item[] {
+  const items = listOf(given, place).filter(({ text }) => text !== "");
+  if (items.length === 0)
+    throw bad(`There are no items in ${typeof given === "string" ? given : "the list"}.`);
+  checkLimits(items.map(({ name, text }) => ({ name, size: Buffer.byteLength(text) })));
+  return items;
+}
+
+function listOf(given: unknown, place: Place): Item[] {
+  if (Array.isArray(given)) return given.map((value, index) => itemOf(value, `item ${index + 1}`));
+  if (typeof given !== "string")
+    throw bad("The items must be a list, or the path of a folder, a glob or a file.");
+  const isJson = /^\s*\[\s*(["[{\]]|[\d.-]+\s*(,|]\s*$))/.test(given);
+  if (isJson && !statOf(absolute(given, place.cwd))) return elementsOf(given, "The list of items");
+
+  const path = locate(given, place);
+  const stats = statOf(path);
+  if (stats?.isDirectory()) return filesOf(glob("**/*", path, ["**/node_modules/**"]), path, place);
+  if (stats) return (FORMATS[extname(path).toLowerCase()] ?? linesOf)(readText(path, MAX_LIST_BYTES), given);
+  if (!isDynamicPattern(given)) throw bad(`There is no folder or file ${path} to take items from.`);
+
+  let base = path;
+  while (!statOf(base)) base = dirname(base);
+  return filesOf(glob(relative(base, path).replaceAll(sep, "/"), base, []), base, place);
+}
+
+function glob(pattern: string, cwd: string, ignore: string[]): string[] {
+  const files = globSync(pattern, {
+    cwd,
+    absolute: true,
+    expandDirectories: false,
+    ignore: [...ignore, `**/*${RESULT_SUFFIX}`],
+  });
+  return files.filter((file) => !NOT_TEXT.test(file));
+}
+
+function filesOf(paths: string[], base: string, place: Place): Item[] {
+  const nameOf = (path: string): string =>
+    (isInside(path, base) ? relative(base, path) : path).replaceAll(sep, "/").normalize("NFC");
+  checkCount(paths.length);
+  const files = paths.map((path) => ({
+    path: locate(path, place),
+    name: nameOf(path),
+    size: statOf(path)?.size ?? 0,
+  }));
+  checkLimits(files);
+  return files
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .map(({ path, name }) => ({ name, title: name, text: readText(path, MAX_ITEM_BYTES).trim() }));
+}
+
+function itemOf(value: unknown, name: string): Item {
+  const isNothing = value == null || (!isRecord(value) && isEmpty(value));
+  return { name, title: "", text: isNothing ? "" : asText(value).trim() };
+}
+
+function linesIn(text: string): { line: string; name: string }[] {
+  const lines = text
+    .split("\n")
+    .flatMap((line, index) => (line.trim() ? [{ line, name: `line ${index + 1}` }] : []));
+  checkCount(lines.length);
+  return lines;
+}
+
+function linesOf(text: string): Item[] {
+  return linesIn(text).map(({ line, name }) => itemOf(line, name));
+}
+
+function jsonLinesOf(text: string, file: string): Item[] {
+  return linesIn(text).map(({ line, name }) => itemOf(parseJson(line, `${file}, ${name},`), name));
+}
+
+function elementsOf(text: string, file: string): Item[] {
+  const list = parseJson(text, file);
+  if (!Array.isArray(list)) throw bad(`${file} must hold a JSON array, with one element for each item.`);
+  checkCount(list.length);
+  return list.map((value, index) => itemOf(value, `item ${index + 1}`));
+}
+
+function parseJson(text: string, where: string): unknown {
+  try {
+    const value: unknown = JSON.parse(text);
+    // Nesting too deep to write out again is refused here, where the file can be named.
+    JSON.stringify(value);
+    return value;
+  } catch (error) {
+    throw bad(
+      `${where} ${error instanceof RangeError ? "nests too deeply" : `is not valid JSON: ${messageOf(error)}`}.`,
+    );
+  }
+}
+
+function checkCount(count: number): void {
+  if (count > MAX_LIST_ITEMS) {
+    throw bad(
+      `There are ${plural(count, "item")}, and the limit is ${MAX_LIST_ITEMS.toLocaleString("en")}. Split the list.`,
+    );
+  }
+}
+
+function checkLimits(items: { name: string; size: number }[]): void {
+  checkCount(items.length);
+  const large = items.find(({ size }) => size > MAX_ITEM_BYTES);
+  if (large) throw bad(`${large.name} is larger than the limit of ${MAX_ITEM_BYTES / MB} MB for one item.`);
+  if (items.reduce((sum, { size }) => sum + size, 0) > MAX_LIST_BYTES) {
+    throw bad(`The items are larger than the limit of ${MAX_LIST_BYTES / MB} MB in all. Split the list.`);
+  }
+}
+
+function bad(message: string): AwfError {
+  return new AwfError("bad_input", message);
+}

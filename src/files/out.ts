@@ -1,0 +1,42 @@
+import { accessSync, constants, mkdirSync } from "node:fs";
+import { mkdir, rename, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { AwfError, messageOf } from "../spec/errors.js";
+import { hashOf } from "../store/hash.js";
+
+/** Sets results apart from a user's own files, so that none is overwritten, and none is read as an item. */
+export const RESULT_SUFFIX = ".result.md";
+
+export function prepareFolder(folder: string): string {
+  try {
+    mkdirSync(folder, { recursive: true });
+    accessSync(folder, constants.W_OK);
+    return folder;
+  } catch (error) {
+    throw new AwfError("bad_input", `Results cannot be written to ${folder}: ${messageOf(error)}.`);
+  }
+}
+
+/** Writes each result whole or not at all. */
+export function saverFor(folder: string): (name: string, value: unknown) => Promise<void> {
+  return async (name, value) => {
+    const file = join(folder, `${fileNameOf(name)}${RESULT_SUFFIX}`);
+    const draft = join(dirname(file), `.${hashOf(file)}.tmp`);
+    try {
+      await mkdir(dirname(file), { recursive: true });
+      await writeFile(draft, `${typeof value === "string" ? value : JSON.stringify(value, null, 2)}\n`);
+      await rename(draft, file);
+    } catch (error) {
+      throw new AwfError("out", `The result of ${name} cannot be written: ${messageOf(error)}.`);
+    }
+  };
+}
+
+/** Keeps a name's folders, but no way out of them. A name that had to change gets a hash, so that two never meet. */
+function fileNameOf(name: string): string {
+  const parts = name.split("/").map((part) => part.replace(/[\p{Cc}\\:*?"<>|]|^\.+$|^$/gu, "_"));
+  const safe = parts
+    .map((part) => (Buffer.byteLength(part) > 200 ? Array.from(part).slice(0, 50).join("") : part))
+    .join("/");
+  return safe === name ? name : `${safe} ${hashOf(name).slice(0, 6)}`;
+}

@@ -1,0 +1,49 @@
+import Papa from "papaparse";
+import { AwfError } from "../spec/errors.js";
+import type { Item } from "../spec/items.js";
+import { plural } from "../spec/values.js";
+
+const DELIMITERS = [",", ";", "\t", "|"];
+
+/** Each row of a table as lines of `column: value`, named by its row in a spreadsheet. */
+export function rowsOf(text: string, file: string): Item[] {
+  const fail = (row: number, problem: string): never => {
+    throw new AwfError("bad_input", `${file}, row ${row}: ${problem}`);
+  };
+  // The header decides, since prose in the rows is full of commas. Excel can name the delimiter on a line before it.
+  const [hint = "", named] = /^sep=(.)\n/i.exec(text) ?? [];
+  const table = text.slice(hint.length);
+  const start = table.slice(0, 100_000).trimStart();
+  const width = (delimiter: string): number =>
+    Papa.parse<string[]>(start, { delimiter, preview: 1 }).data[0]?.length ?? 0;
+  const delimiter = named ?? DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
+
+  const { data, errors } = Papa.parse<string[]>(table, { delimiter, newline: "\n" });
+  for (const { row = 0, message } of errors) fail(row + 1, `${message}. Check its quotation marks.`);
+  const [header, ...rows] = data
+    .map((cells, index) => ({ number: index + 1, cells: cells.map((cell) => cell.trim()) }))
+    .filter(({ cells }) => cells.some(Boolean));
+  if (!header) return [];
+
+  const advice =
+    "The first row must name every column: remove any title above it, and quote a value that holds the delimiter.";
+  if (
+    header.cells.length === 1 &&
+    rows.length > 0 &&
+    DELIMITERS.some((mark) => rows.every(({ cells }) => cells[0]?.includes(mark)) && mark !== ",")
+  ) {
+    fail(header.number, `it has one column, but the rows below have more. ${advice}`);
+  }
+  return rows.map(({ number, cells }) => {
+    const lines = cells.flatMap((cell, column) => {
+      const name = header.cells[column];
+      if (cell && !name)
+        fail(
+          number,
+          `column ${column + 1} has a value, but row ${header.number} names ${plural(header.cells.filter(Boolean).length, "column")}. ${advice}`,
+        );
+      return cell ? [`${name}: ${cell}`] : [];
+    });
+    return { name: `row ${number}`, title: "", text: lines.join("\n") };
+  });
+}

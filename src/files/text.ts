@@ -1,0 +1,60 @@
+import { readFileSync, realpathSync, type Stats, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute, relative, resolve, sep } from "node:path";
+import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
+
+export const MB = 1024 * 1024;
+
+/** A UTF-8 file's text, with no byte-order mark and with plain line endings. */
+export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile()) throw new Error("it is not a regular file");
+    if (stats.size > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    if (text.includes("\0")) throw new TypeError("not text");
+    return text.replace(/\r\n?/g, "\n");
+  } catch (error) {
+    const cause = error instanceof TypeError ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error);
+    throw new AwfError(code, `Cannot read ${file}: ${cause}.`);
+  }
+}
+
+/** Hosts and config files do not expand `~` as a shell does. */
+export function absolute(path: string, from: string): string {
+  return resolve(from, path.replace(/^~(?=$|[/\\])/, homedir));
+}
+
+export function statOf(path: string): Stats | undefined {
+  try {
+    return statSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isInside(path: string, folder: string): boolean {
+  const way = relative(folder, path);
+  return way.split(sep)[0] !== ".." && !isAbsolute(way);
+}
+
+/** Whether a path lies in one of these folders once links are followed. */
+export function isReallyInside(path: string, folders: readonly string[]): boolean {
+  const real = (name: string): string => (statOf(name) ? realpathSync(name) : name);
+  return folders.some((folder) => isInside(real(path), real(folder)));
+}
+
+/** Where a caller's paths start from and, for a caller that is not the user, the folders they must stay in. */
+export interface Place {
+  cwd: string;
+  roots?: readonly string[];
+}
+
+export function locate(path: string, { cwd, roots }: Place): string {
+  const file = absolute(path, cwd);
+  if (!roots || isReallyInside(file, roots)) return file;
+  throw new AwfError(
+    "refused",
+    `${path} is outside the folders that this server may read: ${roots.join(", ")}.`,
+  );
+}

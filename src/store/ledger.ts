@@ -1,0 +1,219 @@
+import type { Caps } from "../spec/caps.js";
+import { AwfError } from "../spec/errors.js";
+import type { Usage } from "../spec/result.js";
+import type { Database, Lease, Statement } from "./database.js";
+
+/** An amount of each thing that a cap limits. */
+export interface Spend {
+  maxCalls: number;
+  maxTokens: number;
+  maxUsd: number;
+}
+
+/** The dollars for so many tokens, or `null` where the model has no price. */
+export type Price = (inputTokens: number, outputTokens: number) => number | null;
+
+/** What must be left for later work, given the number of requests in flight. */
+export type HoldBack = (inFlight: number) => Spend;
+
+export interface Request {
+  path: string;
+  agent: string;
+  model: string;
+  price: Price;
+  /** An upper bound on the prompt. */
+  inputTokens: number;
+  /** The output limit that is wanted, and the lowest that is worth sending. */
+  outputTokens: { most: number; least: number };
+  holdBack?: HoldBack;
+}
+
+export interface Reservation {
+  seq: number;
+  outputLimit: number;
+  held: Spend;
+  price: Price;
+}
+
+/**
+ * How a request ended. An `unbilled` one was refused by the endpoint, or never reached it.
+ * A `lost` one may have been billed, so its reservation stands, as does that of one in flight at a crash.
+ */
+export type Settlement =
+  | { state: "settled" | "estimated"; inputTokens: number; outputTokens: number }
+  | { state: "unbilled" | "lost" };
+
+const NOTHING: Spend = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
+const LIMITED = ["maxCalls", "maxTokens", "maxUsd"] as const;
+
+const ANSWERED = "state IN ('settled', 'estimated')";
+const USAGE = `COUNT(*) FILTER (WHERE ${ANSWERED}) AS calls, COUNT(*) AS attempts,
+  COALESCE(SUM(input_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "inputTokens",
+  COALESCE(SUM(output_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "outputTokens",
+  CASE WHEN COUNT(usd) = COUNT(*) THEN COALESCE(SUM(usd) FILTER (WHERE ${ANSWERED}), 0) END AS usd`;
+
+export interface AgentUsage extends Usage {
+  agent: string;
+  /** Replies that came without a token count, so that awf counted them at its own upper bound. */
+  estimated: number;
+}
+
+export async function usageOf(db: Database, run: string): Promise<Usage> {
+  const [usage] = await db.read<Usage>(`SELECT ${USAGE} FROM ledger WHERE run = ?`, run);
+  return usage as Usage;
+}
+
+export function usageByAgent(db: Database, run: string): Promise<AgentUsage[]> {
+  return db.read(
+    `SELECT agent, ${USAGE}, COUNT(*) FILTER (WHERE state = 'estimated') AS estimated
+     FROM ledger WHERE run = ? GROUP BY agent ORDER BY MIN(seq)`,
+    run,
+  );
+}
+
+/**
+ * Holds a run to its caps. The most that a request can cost is stored before it is sent, and its real cost after.
+ * A run has one writer, so the totals in memory are the stored ones.
+ */
+export class Ledger {
+  #inFlight = 0;
+  #waiting: (() => void)[] = [];
+
+  private constructor(
+    private readonly db: Database,
+    private readonly lease: Lease,
+    readonly caps: Caps,
+    /** What is known to be spent. */
+    readonly usage: Usage,
+    /** The same, with every reservation that still stands. */
+    private readonly charged: Spend,
+  ) {}
+
+  static async open(db: Database, lease: Lease, caps: Caps): Promise<Ledger> {
+    const [charged] = await db.read<Spend>(
+      `SELECT COUNT(*) AS "maxCalls", COALESCE(SUM(input_tokens + output_tokens), 0) AS "maxTokens",
+         COALESCE(SUM(usd), 0) AS "maxUsd" FROM ledger WHERE run = ?`,
+      lease.run,
+    );
+    return new Ledger(db, lease, caps, await usageOf(db, lease.run), charged as Spend);
+  }
+
+  /**
+   * A request that does not fit waits for those in flight, which mostly cost less than they reserved.
+   * With none left, it lowers its output limit to fit, or else fails with `cap`.
+   */
+  async reserve(request: Request, signal: AbortSignal): Promise<Reservation> {
+    const { most, least } = request.outputTokens;
+    while (this.#inFlight > 0 && this.#exceeded(request, most)) {
+      await new Promise<void>((wake) => this.#waiting.push(wake));
+    }
+    signal.throwIfAborted();
+    const cap = this.#exceeded(request, least);
+    if (cap) throw this.#capError(cap, costOf(request.price, request.inputTokens, least));
+    const outputLimit = largest(least, most, (limit) => !this.#exceeded(request, limit));
+
+    const { path, agent, model, price, inputTokens } = request;
+    const held = costOf(price, inputTokens, outputLimit);
+    const seq = this.usage.attempts++;
+    this.#charge(held, 1);
+    this.#inFlight++;
+    const insert: Statement = [
+      `INSERT INTO ledger (run, seq, path, agent, model, state, input_tokens, output_tokens, usd, at)
+       VALUES (?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?)`,
+      ...[
+        this.lease.run,
+        seq,
+        path,
+        agent,
+        model,
+        inputTokens,
+        outputLimit,
+        price(inputTokens, outputLimit),
+        Date.now(),
+      ],
+    ];
+    await this.db.write([insert], { lease: this.lease }).catch((error: unknown) => {
+      this.#land();
+      throw error;
+    });
+    return { seq, outputLimit, held, price };
+  }
+
+  /** Ends a request, in one commit with the other statements. */
+  async settle({ seq, held, price }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
+    const { run } = this.lease;
+    let update: Statement = ["UPDATE ledger SET state = 'lost' WHERE run = ? AND seq = ?", run, seq];
+    if (settlement.state !== "lost") {
+      const isAnswered = "inputTokens" in settlement;
+      const { inputTokens = 0, outputTokens = 0 } = isAnswered ? settlement : {};
+      const usd = isAnswered ? price(inputTokens, outputTokens) : 0;
+      this.#charge(held, -1);
+      this.#charge({ maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd: usd ?? 0 }, 1);
+      this.usage.calls += Number(isAnswered);
+      this.usage.inputTokens += inputTokens;
+      this.usage.outputTokens += outputTokens;
+      this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
+      update = [
+        "UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, usd = ? WHERE run = ? AND seq = ?",
+        ...[settlement.state, inputTokens, outputTokens, usd, run, seq],
+      ];
+    }
+    try {
+      await this.db.write([update, ...more], { lease: this.lease });
+    } finally {
+      this.#land();
+    }
+  }
+
+  #land(): void {
+    this.#inFlight--;
+    for (const wake of this.#waiting.splice(0)) wake();
+  }
+
+  #charge(spend: Spend, sign: 1 | -1): void {
+    for (const cap of LIMITED) this.charged[cap] += sign * spend[cap];
+  }
+
+  #exceeded({ price, inputTokens, holdBack }: Request, outputTokens: number): keyof Spend | undefined {
+    const capped = LIMITED.filter((cap) => this.caps[cap] !== undefined);
+    if (capped.length === 0) return undefined;
+    const cost = costOf(price, inputTokens, outputTokens);
+    const later = holdBack?.(this.#inFlight) ?? NOTHING;
+    return capped.find((cap) => this.charged[cap] + cost[cap] + later[cap] > (this.caps[cap] ?? Infinity));
+  }
+
+  #capError(cap: keyof Spend, next: Spend): AwfError {
+    const show = (amount: number): string =>
+      cap === "maxUsd" ? `$${Number(amount.toPrecision(3))}` : amount.toLocaleString("en");
+    const unit = { maxCalls: " calls", maxTokens: " tokens", maxUsd: "" }[cap];
+    const known = {
+      maxCalls: this.usage.attempts,
+      maxTokens: this.usage.inputTokens + this.usage.outputTokens,
+    };
+    const unsure = this.charged[cap] - ({ ...known, maxUsd: this.usage.usd ?? 0 }[cap] + 1e-9);
+    const facts = [
+      `${show(this.charged[cap])} spent${unsure > 0 ? `, ${show(unsure)} of it on requests whose reply was lost` : ""}`,
+      ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next[cap])}`]),
+    ];
+    const limit = `${show(this.caps[cap] ?? 0)}${unit}`;
+    return new AwfError(
+      "cap",
+      `The cap of ${limit} (${cap}) leaves no room for more: ${facts.join(", and ")}.`,
+    );
+  }
+}
+
+export function costOf(price: Price, inputTokens: number, outputTokens: number): Spend {
+  return {
+    maxCalls: 1,
+    maxTokens: inputTokens + outputTokens,
+    maxUsd: price(inputTokens, outputTokens) ?? 0,
+  };
+}
+
+/** The largest whole number in the range that fits, given that `low` does. */
+function largest(low: number, high: number, fits: (value: number) => boolean): number {
+  if (low >= high || fits(high)) return high;
+  const middle = Math.ceil((low + high) / 2);
+  return fits(middle) ? largest(middle, high - 1, fits) : largest(low, middle - 1, fits);
+}

@@ -1,0 +1,116 @@
+/** The store's schema, in order. Its version is the number applied. A released one is never edited. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE runs (
+    id          TEXT PRIMARY KEY,
+    thread      TEXT NOT NULL,
+    workflow    TEXT NOT NULL,
+    goal        TEXT NOT NULL,
+    input_hash  TEXT NOT NULL,
+    provider    TEXT NOT NULL,
+    model       TEXT NOT NULL,
+    options     TEXT NOT NULL,
+    status      TEXT NOT NULL,
+    code        TEXT,
+    reason      TEXT,
+    resumable   INTEGER NOT NULL DEFAULT 0,
+    active_ms   INTEGER NOT NULL DEFAULT 0,
+    fence       INTEGER NOT NULL,
+    host        TEXT NOT NULL,
+    pid         INTEGER NOT NULL,
+    lease_until INTEGER NOT NULL,
+    cancel      INTEGER NOT NULL DEFAULT 0,
+    created_at  INTEGER NOT NULL,
+    updated_at  INTEGER NOT NULL
+  );
+  CREATE INDEX runs_by_thread ON runs (thread, created_at);
+  CREATE INDEX runs_by_age ON runs (created_at);
+  CREATE UNIQUE INDEX one_run_holds_a_thread ON runs (thread)
+    WHERE status IN ('running', 'waiting', 'interrupted');
+
+  -- A run's large values, apart from the row that every write checks and every heartbeat rewrites.
+  CREATE TABLE run_values (
+    run   TEXT NOT NULL,
+    name  TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (run, name)
+  );
+
+  CREATE TABLE messages (
+    thread  TEXT NOT NULL,
+    run     TEXT NOT NULL,
+    seq     INTEGER NOT NULL,
+    role    TEXT NOT NULL,
+    content TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    PRIMARY KEY (run, seq)
+  );
+  CREATE INDEX messages_by_thread ON messages (thread, at);
+
+  CREATE TABLE checkpoints (
+    run        TEXT NOT NULL,
+    ns         TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    parent     TEXT,
+    checkpoint TEXT NOT NULL,
+    metadata   TEXT NOT NULL,
+    PRIMARY KEY (run, ns, id)
+  );
+  CREATE TABLE channel_values (
+    run      TEXT NOT NULL,
+    ns       TEXT NOT NULL,
+    channel  TEXT NOT NULL,
+    version  NUMERIC NOT NULL,
+    appended INTEGER NOT NULL,
+    value    TEXT NOT NULL,
+    PRIMARY KEY (run, ns, channel, version)
+  );
+  CREATE TABLE pending_writes (
+    run        TEXT NOT NULL,
+    ns         TEXT NOT NULL,
+    checkpoint TEXT NOT NULL,
+    task_path  TEXT NOT NULL,
+    task       TEXT NOT NULL,
+    seq        INTEGER NOT NULL,
+    channel    TEXT NOT NULL,
+    value      TEXT NOT NULL,
+    PRIMARY KEY (run, ns, checkpoint, task, seq)
+  );
+
+  CREATE TABLE journal (
+    run     TEXT NOT NULL,
+    path    TEXT NOT NULL,
+    hash    TEXT NOT NULL,
+    kind    TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    state   TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    PRIMARY KEY (run, path, hash)
+  );
+
+  CREATE TABLE ledger (
+    run           TEXT NOT NULL,
+    seq           INTEGER NOT NULL,
+    path          TEXT NOT NULL,
+    agent         TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    state         TEXT NOT NULL,
+    input_tokens  INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    usd           REAL,
+    at            INTEGER NOT NULL,
+    PRIMARY KEY (run, seq)
+  );
+
+  CREATE TABLE facts (
+    id         INTEGER PRIMARY KEY AUTOINCREMENT,
+    namespace  TEXT NOT NULL,
+    hash       TEXT NOT NULL,
+    text       TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    UNIQUE (namespace, hash)
+  );
+  CREATE VIRTUAL TABLE fact_words USING fts5 (words, tokenize = 'porter unicode61 remove_diacritics 2');
+  `,
+];

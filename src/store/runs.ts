@@ -1,0 +1,243 @@
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import type { Caps } from "../spec/caps.js";
+import { AwfError } from "../spec/errors.js";
+import type { Failure, Status, Verdict } from "../spec/result.js";
+import type { Spec } from "../spec/schema.js";
+import type { Json, Scope } from "../spec/values.js";
+import { deleteCheckpoints } from "./checkpointer.js";
+import type { Database, Lease, Statement } from "./database.js";
+import type { Message } from "./threads.js";
+
+/** How long a silent owner keeps a run. One that is known to be dead loses it at once. */
+export const LEASE_MS = 10_000;
+
+/** How a run was asked to work. Paths are absolute, so any process can resume it. */
+export interface RunOptions {
+  caps: Caps;
+  namespace: string;
+  docs: string[];
+  data?: Json;
+  concurrency?: number;
+  out?: string;
+  /** The run whose model replies this one may take. */
+  reuse?: string;
+  /** Whether this run has started over, and so may take its own earlier replies. */
+  rewound?: boolean;
+}
+
+export interface Run extends Verdict {
+  id: string;
+  thread: string;
+  workflow: string;
+  goal: string;
+  inputHash: string;
+  provider: string;
+  model: string;
+  options: RunOptions;
+  activeMs: number;
+  fence: number;
+  createdAt: number;
+  updatedAt: number;
+}
+
+/** Work of a step that was stopped before its checkpoint. */
+export interface Unfinished {
+  fields: Scope;
+  failures: Failure[];
+}
+
+export interface RunValues {
+  spec: Spec;
+  input: Scope;
+  /** The thread's messages as they were at the start, so that a resume builds the same requests. */
+  history: Message[];
+  unfinished: Unfinished;
+}
+
+type NewRun = Pick<
+  Run,
+  "id" | "thread" | "workflow" | "goal" | "inputHash" | "provider" | "model" | "options"
+>;
+
+interface Row extends Omit<Run, "options" | "resumable"> {
+  options: string;
+  resumable: number;
+  host: string;
+  pid: number;
+  leaseUntil: number;
+}
+
+const HOLDING = "('running', 'waiting', 'interrupted')";
+const SELECT = `SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
+  reason, resumable, active_ms AS "activeMs", fence, host, pid, lease_until AS "leaseUntil",
+  created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
+
+export function newRunId(): string {
+  return randomBytes(6).toString("hex");
+}
+
+/** Runs as stored records, and the leases that give each a single writer. */
+export class Runs {
+  constructor(private readonly db: Database) {}
+
+  /** Stores a run under a first lease. Gives nothing if another run holds the thread. */
+  async create(run: NewRun, values: Omit<RunValues, "unfinished">): Promise<Lease | undefined> {
+    const now = Date.now();
+    const created = await this.db.write([
+      [
+        `INSERT INTO runs (id, thread, workflow, goal, input_hash, provider, model, options, status, fence, host, pid,
+           lease_until, created_at, updated_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'running', 1, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
+        ...[run.id, run.thread, run.workflow, run.goal, run.inputHash, run.provider, run.model],
+        ...[JSON.stringify(run.options), hostname(), process.pid, now + LEASE_MS, now, now],
+      ],
+      ...Object.entries(values).map(([name, value]) => putValue(run.id, name, value)),
+    ]);
+    return created ? { run: run.id, fence: 1 } : undefined;
+  }
+
+  /** Takes the run as it was read. Gives nothing if it has changed since, or another run holds its thread. */
+  async claim({ id, thread, fence, updatedAt }: Run): Promise<Lease | undefined> {
+    const now = Date.now();
+    const claimed = await this.db.write([
+      [
+        `UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, cancel = 0, fence = fence + 1,
+           host = ?, pid = ?, lease_until = ?, updated_at = ?
+         WHERE id = ? AND fence = ? AND updated_at = ?
+           AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ? AND id <> ? AND status IN ${HOLDING})`,
+        ...[hostname(), process.pid, now + LEASE_MS, now, id, fence, updatedAt, thread, id],
+      ],
+    ]);
+    return claimed ? { run: id, fence: fence + 1 } : undefined;
+  }
+
+  /** Stores what a resume changes, together with any other statements. */
+  async amend(lease: Lease, { options, model }: Run, more: Statement[]): Promise<void> {
+    await this.db.write(
+      [
+        ["UPDATE runs SET options = ?, model = ? WHERE id = ?", JSON.stringify(options), model, lease.run],
+        ["DELETE FROM run_values WHERE run = ? AND name = 'unfinished'", lease.run],
+        ...more,
+      ],
+      { lease },
+    );
+  }
+
+  async renew(lease: Lease, activeMs: number): Promise<void> {
+    const now = Date.now();
+    const sql = "UPDATE runs SET lease_until = ?, active_ms = ?, updated_at = ? WHERE id = ?";
+    await this.db.write([[sql, now + LEASE_MS, activeMs, now, lease.run]], { lease });
+  }
+
+  /** Stores how the run stopped, and voids the lease so that no straggler can write after it. */
+  async release(lease: Lease, verdict: Verdict, activeMs: number, more: Statement[] = []): Promise<void> {
+    const { status, code, reason, resumable } = verdict;
+    const update: Statement = [
+      `UPDATE runs SET status = ?, code = ?, reason = ?, resumable = ?, active_ms = ?, fence = fence + 1,
+         updated_at = ? WHERE id = ?`,
+      ...[status, code, reason, Number(resumable), activeMs, Date.now(), lease.run],
+    ];
+    await this.db.write([update, ...more], { lease });
+  }
+
+  async requestCancel(id: string): Promise<void> {
+    await this.db.write([["UPDATE runs SET cancel = 1 WHERE id = ? AND status = 'running'", id]]);
+  }
+
+  async isCancelRequested(id: string): Promise<boolean> {
+    return (await this.db.read("SELECT 1 FROM runs WHERE id = ? AND cancel = 1", id)).length > 0;
+  }
+
+  async find(id: string): Promise<Run | undefined> {
+    return (await this.#select("WHERE id = ?", id))[0];
+  }
+
+  async get(id: string): Promise<Run> {
+    const run = await this.find(id);
+    if (!run) throw new AwfError("not_found", `There is no run "${id}". List them with: awf runs`);
+    return run;
+  }
+
+  async value<Name extends keyof RunValues>(id: string, name: Name): Promise<RunValues[Name]> {
+    const sql = "SELECT value FROM run_values WHERE run = ? AND name = ?";
+    const [row] = await this.db.read<{ value: string }>(sql, id, name);
+    if (row) return JSON.parse(row.value);
+    if (name === "unfinished") return { fields: {}, failures: [] } as unknown as RunValues[Name];
+    throw new AwfError("not_found", `The run ${id} has been deleted.`);
+  }
+
+  /** The run that holds a thread, if one does. */
+  async holder(thread: string): Promise<Run | undefined> {
+    return (await this.#select(`WHERE thread = ? AND status IN ${HOLDING}`, thread))[0];
+  }
+
+  /** The newest runs first. */
+  async list(filter: {
+    thread?: string;
+    workflow?: string;
+    status?: Status;
+    limit?: number;
+  }): Promise<Run[]> {
+    const { thread, workflow, status, limit = Number.MAX_SAFE_INTEGER } = filter;
+    const equal = Object.entries({ thread, workflow }).filter(([, value]) => value !== undefined);
+    const where = equal.map(([column]) => `${column} = ?`).join(" AND ") || "TRUE";
+    // Whether a run is running or interrupted is not stored: it depends on its owner being alive.
+    const runs = await this.#select(
+      `WHERE ${where} ORDER BY created_at DESC, id LIMIT ?`,
+      ...equal.map(([, value]) => value ?? null),
+      status ? Number.MAX_SAFE_INTEGER : limit,
+    );
+    return runs.filter((run) => !status || run.status === status).slice(0, limit);
+  }
+
+  /** Runs that no longer hold their thread, and last changed before this time. */
+  endedBefore(time: number): Promise<Run[]> {
+    return this.#select(`WHERE updated_at <= ? AND status NOT IN ${HOLDING}`, time);
+  }
+
+  /** Deletes a run with all that it stored, unless it has been taken since it was read. */
+  async delete({ id, fence }: Run): Promise<boolean> {
+    const tables = ["run_values", "messages", "journal", "ledger"];
+    const statements: Statement[] = [
+      ["DELETE FROM runs WHERE id = ?", id],
+      ...tables.map((table): Statement => [`DELETE FROM ${table} WHERE run = ?`, id]),
+      ...deleteCheckpoints(id),
+    ];
+    try {
+      return (await this.db.write(statements, { lease: { run: id, fence } })) > 0;
+    } catch (error) {
+      if (error instanceof AwfError && error.code === "lease_lost") return false;
+      throw error;
+    }
+  }
+
+  async #select(...[where, ...params]: Statement): Promise<Run[]> {
+    return (await this.db.read<Row>(`${SELECT} ${where}`, ...params)).map(toRun);
+  }
+}
+
+export function putValue(run: string, name: string, value: unknown): Statement {
+  return [
+    `INSERT INTO run_values (run, name, value) SELECT id, ?, ? FROM runs WHERE id = ?
+     ON CONFLICT (run, name) DO UPDATE SET value = excluded.value`,
+    ...[name, JSON.stringify(value), run],
+  ];
+}
+
+function toRun({ host, pid, leaseUntil, ...row }: Row): Run {
+  const run = { ...row, options: JSON.parse(row.options), resumable: row.resumable === 1 };
+  const isAbandoned =
+    run.status === "running" && (leaseUntil < Date.now() || (host === hostname() && isDead(pid)));
+  if (!isAbandoned) return run;
+  const reason = `The process that ran it has stopped. Go on with: awf resume ${run.id}`;
+  return { ...run, status: "interrupted", code: "interrupted", reason, resumable: true };
+}
+
+function isDead(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === "ESRCH";
+  }
+}

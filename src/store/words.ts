@@ -1,0 +1,34 @@
+/** Turns ordinary text into what FTS5 indexes and matches. */
+
+const FILLER = new Set(
+  `a about also am an and any are as at be been but by can could did do does for from had has have how i if in into is
+  it its me my of on or our please s should so t tell than that the their them then there these they this those to us
+  was we were what when where which who whom why will with would you your`.split(/\s+/),
+);
+
+const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu;
+const MAX_QUERY_WORDS = 64;
+const MAX_QUERY_LENGTH = 4000;
+
+/** FTS5 splits on spaces, so scripts written without them are indexed character by character. */
+export function indexable(text: string): string {
+  return text.normalize("NFC").replace(UNSPACED, " $& ");
+}
+
+/** The words of a question that carry its meaning, or all of them if none does. */
+export function keywords(text: string): string[] {
+  const start = text.slice(0, MAX_QUERY_LENGTH).normalize("NFC").toLowerCase();
+  const segments = Array.from(new Intl.Segmenter("en", { granularity: "word" }).segment(start));
+  const words = [...new Set(segments.flatMap(({ segment }) => segment.match(/[\p{L}\p{N}\p{M}_]+/gu) ?? []))];
+  const meaningful = words.filter((word) => !FILLER.has(word));
+  return (meaningful.length > 0 ? meaningful : words).slice(0, MAX_QUERY_WORDS);
+}
+
+/** A query for any of a question's keywords. Each is quoted, so nothing in a question is FTS5 syntax. */
+export function matchAny(question: string): string | undefined {
+  return (
+    keywords(question)
+      .map((word) => `"${indexable(word)}"`)
+      .join(" OR ") || undefined
+  );
+}
