@@ -1,0 +1,6 @@
+export {
+  type ScriptedModel,
+  type ScriptedReply,
+  type ScriptedRequest,
+  scriptedModel,
+} from "./models/scripted.js";

@@ -1,0 +1,146 @@
+import { z } from "zod";
+import { AwfError } from "../spec/errors.js";
+import type { Item } from "../spec/items.js";
+import type { ItemResult } from "../spec/result.js";
+import { defineTool, type Tool } from "../spec/tool.js";
+import { oneLine } from "../spec/values.js";
+import { hashOf } from "../store/hash.js";
+
+/** The bytes kept free for the agent's instructions, a title and the chat template. */
+const MARGIN = 800;
+const LEAST_ROOM = 200;
+const SEPARATOR = "\n\n";
+
+/** Some results, joined for one request. */
+interface Batch {
+  name: string;
+  text: string;
+  /** Decides where batches part, one level up. It comes from the items, and never from what a model wrote. */
+  key: string;
+  /** It joins the results of other batches, which carry their own labels. */
+  isBatch: true;
+}
+
+type Result = ItemResult<Item | Batch, string>;
+
+/** The two tools that fit a list to a model's context. `room` is the bytes that one prompt may take. */
+export function batchingTools(room: number): Tool[] {
+  /** `beside` is the rest of the prompt, and `copies` how often it holds the text. */
+  const prompt = { beside: z.string(), copies: z.int().min(1) };
+  const roomFor = ({ beside, copies }: { beside: string; copies: number }): number => {
+    const left = Math.floor((room - MARGIN - Buffer.byteLength(beside)) / copies);
+    if (left >= LEAST_ROOM) return left;
+    throw new AwfError(
+      "tool",
+      "The goal and prompt leave no room in the model's context. Shorten them, or raise AWF_CONTEXT_TOKENS.",
+    );
+  };
+
+  return [
+    defineTool({
+      name: "split_items",
+      description: "Cuts each item that is too long for one request into parts.",
+      input: z.object({ items: z.custom<Item[]>(Array.isArray), ...prompt }),
+      effect: "none",
+      run: (args) => splitItems(args.items, roomFor(args)),
+    }),
+    defineTool({
+      name: "batch_results",
+      description: "Joins results into batches that each fit one request.",
+      input: z.object({ results: z.custom<Result[]>(Array.isArray), ...prompt }),
+      effect: "none",
+      run(args) {
+        const batches = batchResults(args.results, roomFor(args));
+        const isFirstLevel = args.results.every(({ item }) => !("isBatch" in item));
+        return { batches, isShrinking: isFirstLevel || batches.length < args.results.length };
+      },
+    }),
+  ];
+}
+
+function splitItems(items: Item[], size: number): Item[] {
+  return items.flatMap((item) => {
+    const parts = cut(item.text, size);
+    if (parts.length === 1) return [item];
+    return parts.map((text, index) => {
+      const part = `part ${index + 1}`;
+      return {
+        name: `${item.name} (${part})`,
+        title: `${item.title || oneLine(item.text, 60)} (${part})`,
+        text,
+      };
+    });
+  });
+}
+
+/** Pieces of at most `size` bytes, parted at a paragraph, line, sentence or word where one is near. */
+function cut(text: string, size: number): string[] {
+  const pieces: string[] = [];
+  const buffer = new Uint8Array(Buffer.byteLength(text) > size ? size : 0);
+  let rest = text;
+  while (buffer.length > 0) {
+    const { read } = new TextEncoder().encodeInto(rest.slice(0, size + 1), buffer);
+    if (read === rest.length) break;
+    const head = rest.slice(0, read);
+    const breaks = ["\n\n", "\n", ". ", "。", " "].map((mark) => head.lastIndexOf(mark) + mark.length);
+    const end = breaks.find((index) => index > read / 2) ?? read;
+    pieces.push(rest.slice(0, end));
+    rest = rest.slice(end);
+  }
+  return [...pieces, rest];
+}
+
+interface Entry {
+  name: string;
+  text: string;
+  key: string;
+}
+
+function batchResults(results: Result[], size: number): Batch[] {
+  const entries = results.flatMap(({ item, value }): Entry[] => {
+    if (value === null) return [];
+    const isBatch = "isBatch" in item;
+    const text = isBatch ? value : `### ${item.title || oneLine(item.text, 80)}\n${value}`;
+    const key = isBatch ? item.key : item.title || item.text;
+    return cut(text, size - SEPARATOR.length).map((piece, index) => ({
+      name: item.name,
+      text: piece,
+      key: hashOf(`${index}${key}`),
+    }));
+  });
+  return group(entries, size).map((members) => {
+    const [first, last] = [members[0], members.at(-1)] as [Entry, Entry];
+    return {
+      name:
+        first.name === last.name
+          ? first.name
+          : `${first.name.split(" … ")[0]} … ${last.name.split(" … ").at(-1)}`,
+      text: members.map(({ text }) => text).join(SEPARATOR),
+      key: first.key,
+      isBatch: true,
+    };
+  });
+}
+
+/**
+ * Parts a list at its entry with the highest key, until each part fits. Filling batches in order would be tighter,
+ * but one longer result would then move every later boundary, and each batch after it would be paid for again.
+ */
+function group(entries: Entry[], size: number): Entry[][] {
+  const ends = [0];
+  for (const { text } of entries) ends.push((ends.at(-1) ?? 0) + Buffer.byteLength(text) + SEPARATOR.length);
+  const fits = (from: number, to: number): boolean => (ends[to] ?? 0) - (ends[from] ?? 0) <= size;
+
+  const part = (from: number, to: number): Entry[][] => {
+    if (fits(from, to)) return from === to ? [] : [entries.slice(from, to)];
+    // Neither side is left with a single entry where that can be helped, since reducing one gains nothing.
+    const edge = to - from >= 4 ? 2 : 1;
+    const middle = Math.floor((from + to) / 2);
+    let best = middle;
+    for (let index = from + edge; index <= to - edge; index++) {
+      if ((entries[index]?.key ?? "") > (entries[best]?.key ?? "")) best = index;
+    }
+    return [...part(from, best), ...part(best, to)];
+  };
+  return part(0, entries.length);
+}

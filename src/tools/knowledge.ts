@@ -1,0 +1,30 @@
+import { z } from "zod";
+import type { Documents } from "../memory/documents.js";
+import { defineTool, type Tool } from "../spec/tool.js";
+import { plural } from "../spec/values.js";
+
+const input = z.strictObject({
+  query: z.string().describe("A question or keywords, in ordinary words"),
+  limit: z.int().min(1).max(20).default(5).describe("The most passages"),
+});
+
+export function knowledgeSearch(documents: Documents, paths: readonly string[]): Tool {
+  return defineTool({
+    name: "knowledge_search",
+    description:
+      "Finds the passages of the user's documents that best match a question, each with file and line.",
+    input,
+    effect: "none",
+    run({ query, limit }) {
+      const { passages, files, skipped } = documents.search(paths, query, limit);
+      const where = paths.length > 0 ? `the ${plural(files, "file")} searched` : "awf's manual";
+      const blocks = passages.map(
+        ({ file, line, heading, text }) => `${`[${file}:${line}] ${heading}`.trim()}\n${text}`,
+      );
+      const more =
+        skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
+      const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);
+      return [...notes, ...(blocks.length > 0 ? blocks : [`No passage in ${where} matches.`])].join("\n\n");
+    },
+  });
+}
