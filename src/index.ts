@@ -1,0 +1,13 @@
+export { supervisor } from "./graphs/supervisor.js";
+export type { RuntimeOptions } from "./runtime/engine.js";
+export type { WorkflowGraph } from "./runtime/graph.js";
+export type { RunContext } from "./runtime/run-options.js";
+export { createRuntime, type Runtime } from "./runtime/runtime.js";
+export type { Caps } from "./spec/caps.js";
+export { check, type Problem } from "./spec/check.js";
+export { AwfError } from "./spec/errors.js";
+export type { RunEvent } from "./spec/events.js";
+export type { Failure, ItemResult, Result, Status, Usage } from "./spec/result.js";
+export { defineTool, type Tool, type ToolContext } from "./spec/tool.js";
+export type { Hop } from "./spec/transition.js";
+export { defineWorkflow, type Workflow } from "./spec/workflow.js";

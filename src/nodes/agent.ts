@@ -1,0 +1,115 @@
+import type { StoredReply } from "../models/gateway.js";
+import type { ChatMessage, ModelRequest, ToolCall } from "../models/model.js";
+import { AwfError, asAwfError, choices, messageOf, reachOf } from "../spec/errors.js";
+import { type Fields, toJsonSchema } from "../spec/fields.js";
+import { type Agent, offeredTools, type Work } from "../spec/schema.js";
+import { pathsIn, render } from "../spec/template.js";
+import { asText, clip, isRecord, plural, valueAt } from "../spec/values.js";
+import { replyShape } from "./reply-shape.js";
+import type { Executor, Services, Step } from "./step.js";
+
+const DEFAULT_MAX_TURNS = 6;
+const MAX_CALLS_A_TURN = 32;
+const MAX_TOOL_RESULT = 6000;
+
+/** A model and tool loop of at most `maxTurns` replies, and one more to repair a reply that does not fit. */
+export function agentExecutor(work: Work, agent: Agent, fields: Fields, services: Services): Executor {
+  const { gateway, gate, goal } = services;
+  const { prompt = "", requires = [] } = work;
+  const shape = replyShape(fields);
+  const reads = [...new Set(pathsIn(prompt))].filter((path) => path !== "goal");
+  const names = offeredTools(work);
+  const tools = names.map((name) => {
+    const tool = gate.describe(name);
+    return { name, description: tool?.description ?? "", parameters: tool ? toJsonSchema(tool.input) : {} };
+  });
+  const maxTurns = tools.length > 0 ? (work.maxTurns ?? DEFAULT_MAX_TURNS) : 1;
+  const format =
+    shape.schema && `Answer with one JSON object that fits this schema:\n${JSON.stringify(shape.schema)}`;
+
+  const callTool = async (
+    { name, args }: ToolCall,
+    path: string,
+    succeeded: Set<string>,
+  ): Promise<string> => {
+    if (!names.includes(name)) return `Error: there is no tool "${name}". ${choices(names)}`;
+    if (!isRecord(args)) return "Error: the arguments are not a JSON object.";
+    try {
+      const result = await gate.call(name, args, path);
+      succeeded.add(name);
+      return clip(asText(result), MAX_TOOL_RESULT) || "Done.";
+    } catch (error) {
+      if (reachOf(asAwfError(error)) === "run") throw error;
+      return `Error: ${clip(messageOf(error), MAX_TOOL_RESULT)}`;
+    }
+  };
+
+  return async (step) => {
+    const { scope, holdBack } = step;
+    const who = agent.name ?? step.node;
+    const system = [render(agent.system, scope), format].filter(Boolean).join("\n\n");
+    const messages: ChatMessage[] = [
+      ...(system ? [{ role: "system", content: system } as const] : []),
+      ...((work.history ?? !step.isItem) ? services.history : []),
+      { role: "user", content: render(prompt, scope) },
+    ];
+    const material = { goal, values: reads.map((path) => valueAt(scope, path)) };
+    const succeeded = new Set<string>();
+    let turn = 0;
+
+    const ask = async (offered: ModelRequest["tools"]): Promise<StoredReply> => {
+      const request = { messages, tools: offered, schema: shape.schema, material };
+      const reply = await gateway.ask(request, { agent: who, path: `${step.path}/${++turn}`, holdBack });
+      if (reply.cutOff) throw cutOff(reply, who, shape.schema ? undefined : step);
+      return reply;
+    };
+    // The last turn offers no tools, so that the loop ends in an answer.
+    const nextTurn = (): Promise<StoredReply> => ask(turn + 1 < maxTurns ? tools : []);
+
+    let reply = await nextTurn();
+    while (reply.toolCalls.length > 0) {
+      if (turn >= maxTurns || reply.toolCalls.length > MAX_CALLS_A_TURN) {
+        const limits = `${plural(maxTurns, "turn")} of at most ${MAX_CALLS_A_TURN} tool calls`;
+        throw new AwfError("bad_reply", `The agent ${who} gave no answer within ${limits}.`);
+      }
+      // The ids are awf's own, so that a request's hash never depends on a provider's.
+      const toolCalls = reply.toolCalls.map((call, index) => ({
+        ...call,
+        id: `call${10_000 + turn * 100 + index}`,
+      }));
+      messages.push({ role: "assistant", content: reply.text, toolCalls });
+      for (const [index, call] of toolCalls.entries()) {
+        const content = await callTool(call, `${step.path}/${turn}.${index + 1}`, succeeded);
+        messages.push({ role: "tool", id: call.id, content });
+      }
+      reply = await nextTurn();
+    }
+
+    const unmet = requires.filter((name) => !succeeded.has(name));
+    if (unmet.length > 0) {
+      throw new AwfError(
+        "requires",
+        `The agent ${who} answered without a successful call of ${unmet.join(", ")}.`,
+      );
+    }
+    let reading = shape.read(reply.text);
+    if ("problem" in reading && format) {
+      messages.push(
+        { role: "assistant", content: reply.text || "(nothing)" },
+        { role: "user", content: `That reply cannot be used: ${reading.problem}. ${format}` },
+      );
+      reading = shape.read((await ask([])).text);
+    }
+    if ("value" in reading) return reading.value;
+    throw new AwfError("bad_reply", `The reply of ${who} cannot be used: ${reading.problem}.`);
+  };
+}
+
+/** The error for a reply that hit its limit. A step that wanted text keeps what came. */
+function cutOff({ text, limit, lowered }: StoredReply, who: string, step: Step | undefined): AwfError {
+  if (step && text) step.report.partial = text;
+  const message = `The reply of ${who} was cut off at ${plural(limit, "token")}`;
+  return lowered
+    ? new AwfError("cap", `${message}, which is all that the cap left.`)
+    : new AwfError("cut_off", `${message}, or where the model's context ends.`);
+}

@@ -1,0 +1,100 @@
+import {
+  Annotation,
+  type BaseChannel,
+  type CompiledStateGraph,
+  END,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import type { Services } from "../nodes/step.js";
+import { visitorFor } from "../nodes/visit.js";
+import type { Budgets } from "../spec/guards.js";
+import type { Failure } from "../spec/result.js";
+import { isTerminal, type Node, routesOf, type Spec } from "../spec/schema.js";
+import type { Hop } from "../spec/transition.js";
+import type { Scope } from "../spec/values.js";
+import { Field, ListField, overwrite } from "./channels.js";
+
+/** A run's fields, and beside them what awf keeps. No field's name can start with `$`. */
+export interface State extends Scope {
+  $route: Hop[];
+  $failures: Failure[];
+  $counts: { left: Budgets; visits: Readonly<Record<string, number>> };
+}
+
+export type Graph = CompiledStateGraph<State, Partial<State>, string>;
+
+/** The state of a run before its first step. */
+export function initialState(spec: Spec, input: Scope): State {
+  const lists = appendedFields(spec);
+  const defaults = Object.entries(spec.state).map(([name, type]) => [
+    name,
+    type.default ?? (lists.has(name) ? [] : undefined),
+  ]);
+  const $counts = { left: spec.budgets, visits: {} };
+  return { ...input, ...Object.fromEntries(defaults), $route: [], $failures: [], $counts };
+}
+
+function appendedFields({ nodes }: Spec): Set<string | undefined> {
+  return new Set([...Object.values(nodes).map(({ appends }) => appends), "$route", "$failures"]);
+}
+
+export interface Binding {
+  input?: Scope;
+  /** Without them the graph can be drawn and its state read, but not run. */
+  services?: Services;
+  checkpointer?: BaseCheckpointSaver;
+}
+
+/** Builds the `StateGraph` for one run: a node for each node, and a conditional edge for its routes. */
+export function compile(spec: Spec, { input = {}, services, checkpointer }: Binding): Graph {
+  const lists = appendedFields(spec);
+  const unset = Object.fromEntries(Object.keys(spec.input).map((name) => [name, undefined]));
+  const channels: Record<string, BaseChannel> = {};
+  for (const [name, value] of Object.entries({ ...unset, ...initialState(spec, input) })) {
+    channels[name] = lists.has(name) ? new ListField(value) : new Field(value);
+  }
+  // LangGraph refuses a node with the name of a field.
+  const idOf = (name: string): string => (isTerminal(name) ? END : name in channels ? `${name} node` : name);
+
+  const builder = new StateGraph(Annotation.Root(channels)) as unknown as StateGraph<
+    unknown,
+    State,
+    Partial<State>,
+    string
+  >;
+  for (const [name, node] of Object.entries(spec.nodes)) {
+    builder.addNode(idOf(name), services ? action(spec, name, node, services) : () => ({}));
+  }
+  builder.addEdge(START, idOf(spec.start));
+  for (const [name, node] of Object.entries(spec.nodes)) {
+    // An edge cannot write state, so the route is chosen, and its budget spent, with the node's own writes.
+    const targets = Object.fromEntries(routesOf(node).map(({ to }) => [to, idOf(to)]));
+    builder.addConditionalEdges(idOf(name), ({ $route }: State) => $route.at(-1)?.to ?? END, targets);
+  }
+  return builder.compile({ checkpointer, name: spec.name, description: spec.description }) as Graph;
+}
+
+function action(
+  spec: Spec,
+  name: string,
+  node: Node,
+  services: Services,
+): (state: State) => Promise<Partial<State>> {
+  const visit = visitorFor(spec, name, node, services);
+  const lists = appendedFields(spec);
+  return async ({ $route: _route, $failures: _failures, $counts, ...scope }) => {
+    const count = ($counts.visits[name] ?? 0) + 1;
+    services.emit({ type: "node", node: name });
+    const { writes, appends, failures, hop, left } = await visit(scope, $counts.left, count);
+    services.emit({ type: "route", ...hop });
+
+    const update: Record<string, unknown> = {};
+    for (const [field, value] of Object.entries(writes))
+      update[field] = lists.has(field) ? overwrite(value) : (value ?? null);
+    for (const [field, value] of Object.entries(appends)) update[field] = [value];
+    if (failures.length > 0) update.$failures = failures;
+    return { ...update, $route: [hop], $counts: { left, visits: { ...$counts.visits, [name]: count } } };
+  };
+}

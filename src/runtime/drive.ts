@@ -1,0 +1,80 @@
+import { AwfError, asAwfError } from "../spec/errors.js";
+import type { RunEvent } from "../spec/events.js";
+import type { Result } from "../spec/result.js";
+import { asText, clip, type Scope } from "../spec/values.js";
+import type { Statement } from "../store/database.js";
+import { putValue } from "../store/runs.js";
+import { putMessages } from "../store/threads.js";
+import type { Engine } from "./engine.js";
+import { cancelled, Heartbeat } from "./heartbeat.js";
+import { type Progress, resultOf, workSoFar } from "./results.js";
+import { ended, stopped } from "./verdict.js";
+import { type Job, type Observer, walk } from "./walk.js";
+
+/** Every later run of a thread pays for its messages. */
+const MAX_MESSAGE_LENGTH = 8000;
+
+export type Claim = Omit<Job, "signal" | "emit" | "replay">;
+
+/** Works on a run under its lease until it stops, and stores how. Gives nothing if another process took it over. */
+export async function drive(
+  engine: Engine,
+  claim: Claim,
+  observer: Observer,
+  stop: AbortController,
+): Promise<Result | undefined> {
+  const { store } = engine;
+  const { run, lease } = claim;
+  const emit = (event: RunEvent): void => {
+    try {
+      observer.onEvent?.(event);
+    } catch (error) {
+      stop.abort(asAwfError(error));
+    }
+  };
+  const cancel = (): void => stop.abort(cancelled());
+  if (observer.signal?.aborted) cancel();
+  observer.signal?.addEventListener("abort", cancel);
+  const heartbeat = new Heartbeat(store.runs, run, lease, stop);
+
+  try {
+    const { id, thread, workflow, provider } = run;
+    emit({ type: "start", run: id, thread, workflow, provider, resumed: lease.fence > 1 });
+    const { error, ...progress } = await walk(
+      engine,
+      { ...claim, signal: stop.signal, emit, replay: false },
+      observer,
+    );
+    const verdict = error ? stopped(id, error) : ended(id, progress.spec, progress.state);
+    try {
+      await store.runs.release(lease, verdict, heartbeat.activeMs, lastWrites(claim, progress));
+    } catch (failure) {
+      if (!(failure instanceof AwfError)) throw failure;
+      if (failure.code === "lease_lost") return undefined;
+      // The lease lapses by itself, which leaves the run interrupted at its last checkpoint.
+      return await resultOf(store, { ...run, ...stopped(id, failure) }, progress);
+    }
+    return await resultOf(store, { ...run, ...verdict }, progress);
+  } finally {
+    heartbeat.end();
+    observer.signal?.removeEventListener("abort", cancel);
+  }
+}
+
+function lastWrites({ run, input }: Claim, progress: Progress): Statement[] {
+  const { output } = workSoFar(progress);
+  const turn = putMessages(run, [
+    { role: "user", content: asMessage(askedIn(input)) },
+    { role: "assistant", content: asMessage(output) },
+  ]);
+  return [putValue(run.id, "unfinished", progress.unfinished), ...(output === null ? [] : turn)];
+}
+
+/** What the user said: the goal, or else the whole input. */
+export function askedIn(input: Scope): unknown {
+  return typeof input.goal === "string" ? input.goal : input;
+}
+
+function asMessage(value: unknown): string {
+  return clip(asText(value), MAX_MESSAGE_LENGTH);
+}

@@ -1,0 +1,32 @@
+/** A result in words, the same on every surface. */
+import { nameOf } from "../spec/items.js";
+import type { Result, Usage } from "../spec/result.js";
+import { isRecord, plural } from "../spec/values.js";
+
+export function dollars(usd: number | null): string {
+  if (usd === null) return "cost unknown";
+  return `$${usd === 0 || usd >= 0.1 ? usd.toFixed(2) : usd.toPrecision(2)}`;
+}
+
+export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
+  const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";
+  return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${dollars(usd)}`;
+}
+
+export function statusLine({ status, run, thread, provider, usage }: Result): string {
+  return [status, `run ${run}`, `thread ${thread}`, provider, usageText(usage)].join(" · ");
+}
+
+/** Text as it is, a map's results as a section each, and anything else as JSON. */
+export function outputText(output: unknown): string {
+  if (output === null || typeof output === "string") return output ?? "";
+  const isItemResult = (value: unknown): boolean =>
+    isRecord(value) && "item" in value && "ok" in value && "value" in value;
+  if (!Array.isArray(output) || output.length === 0 || !output.every(isItemResult))
+    return JSON.stringify(output, null, 2);
+  return output
+    .flatMap(({ item, ok, value }, index) =>
+      ok ? [`## ${nameOf(item, index)}\n\n${outputText(value)}`] : [],
+    )
+    .join("\n\n");
+}

@@ -1,0 +1,65 @@
+import { z } from "zod";
+import { prepareFolder } from "../files/out.js";
+import { locate, type Place } from "../files/text.js";
+import { listDocuments } from "../memory/documents.js";
+import { capsSchema, mergeCaps } from "../spec/caps.js";
+import { AwfError } from "../spec/errors.js";
+import { MAX_CONCURRENCY, type Spec } from "../spec/schema.js";
+import type { RunOptions } from "../store/runs.js";
+import type { Reach } from "../tools/built-in.js";
+import { namespaceSchema } from "./setting-sources.js";
+import type { Settings } from "./settings.js";
+
+const path = z.string().min(1);
+
+export const threadSchema = z
+  .string()
+  .min(1)
+  .max(256)
+  .describe("A name for a conversation. Its later runs see the earlier ones");
+
+export const contextSchema = z
+  .strictObject({
+    caps: capsSchema,
+    namespace: namespaceSchema,
+    data: z.json().describe("JSON for the run's tools"),
+    docs: z
+      .preprocess((paths: string | string[]) => [paths].flat(), z.array(path))
+      .describe("Folders or files for knowledge_search, in place of awf's manual"),
+    concurrency: z.int().min(1).max(MAX_CONCURRENCY).describe("How many items run at once"),
+    out: path.describe("A folder that gets each item's result as it finishes"),
+    reuse: z.string().describe("An earlier run whose replies to the same requests are taken for free"),
+  })
+  .partial();
+
+/** What a caller may set for one run, beside its input. */
+export type RunContext = z.input<typeof contextSchema>;
+type Context = z.output<typeof contextSchema>;
+
+export function toolReach({ docs, namespace }: Context, settings: Settings, place: Place): Reach {
+  const paths = docs?.map((folder) => locate(folder, place)) ?? settings.docs;
+  listDocuments(paths);
+  return { docs: paths, namespace: namespace ?? settings.namespace };
+}
+
+/** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */
+export function runOptions(context: Context, spec: Spec, settings: Settings, place: Place): RunOptions {
+  const { caps, data, concurrency, reuse } = context;
+  const reach = toolReach(context, settings, place);
+  if (context.out !== undefined && !Object.values(spec.nodes).some(({ save }) => save)) {
+    throw new AwfError(
+      "bad_input",
+      `The workflow ${spec.name} has no item results to write to a folder. Leave "out" unset.`,
+    );
+  }
+  const out = context.out === undefined ? undefined : prepareFolder(locate(context.out, place));
+  return {
+    ...reach,
+    docs: [...reach.docs],
+    caps: mergeCaps(settings.caps, caps),
+    data,
+    concurrency,
+    out,
+    reuse,
+  };
+}

@@ -1,0 +1,53 @@
+import type { z } from "zod";
+import type { Result } from "../spec/result.js";
+import type { Workflow } from "../spec/workflow.js";
+import { Engine, type RuntimeOptions } from "./engine.js";
+import { graphFor, type WorkflowGraph } from "./graph.js";
+import { type Caller, OPERATIONS, type OperationName, type Operations, type OutputOf } from "./operations.js";
+import { perform } from "./perform.js";
+
+type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
+type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
+type Options<Name extends OperationName> = Omit<Given<Name>, Operations[Name]["args"][number]> &
+  Omit<Caller, "roots">;
+
+/** An operation as a method: its positional arguments, then the rest of its input as options. */
+type Method<Name extends OperationName> = (
+  ...args: [
+    ...Extract<Positional<Given<Name>, Operations[Name]["args"]>, unknown[]>,
+    ...({} extends Options<Name> ? [options?: Options<Name>] : [options: Options<Name>]),
+  ]
+) => Promise<OutputOf<Name>>;
+
+type Methods = { [Name in Exclude<OperationName, "run">]: Method<Name> };
+
+export interface Runtime extends Methods {
+  /** The workflow as a LangGraph graph that runs on this runtime. */
+  compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output>;
+  /** Runs a workflow, or a built-in one by name. With `null` for input, goes on with the thread's latest run. */
+  run<Input = object, Output = unknown>(
+    workflow: Workflow<Input, Output> | string,
+    input: NoInfer<Input> | null,
+    options?: Options<"run">,
+  ): Promise<Result<Output>>;
+  /** Interrupts the runs that are at work here, and closes the store. */
+  close(): Promise<void>;
+}
+
+/** Reads the settings and opens the store. Runtimes share nothing, so several can live in one process. */
+export function createRuntime(options: RuntimeOptions = {}): Runtime {
+  const engine = new Engine(options);
+  const methods = Object.entries(OPERATIONS).map(([name, { args }]) => {
+    const method = (...values: unknown[]): Promise<unknown> => {
+      const { signal, onEvent, ...rest } = (values[args.length] ?? {}) as Caller;
+      const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
+      return perform(engine, name as OperationName, { ...rest, ...positional }, { signal, onEvent });
+    };
+    return [name, method];
+  });
+  return {
+    ...(Object.fromEntries(methods) as Omit<Runtime, "compile" | "close">),
+    compile: (workflow) => graphFor(engine, workflow),
+    close: () => engine.close(),
+  };
+}

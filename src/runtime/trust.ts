@@ -1,0 +1,19 @@
+import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { hashOf } from "../store/hash.js";
+
+/** One file for each trusted folder, so that two processes never rewrite one list. */
+function markOf(home: string, folder: string): string {
+  return join(home, "trusted", hashOf(realpathSync(folder)));
+}
+
+export function isTrusted(home: string, folder: string): boolean {
+  return existsSync(markOf(home, folder));
+}
+
+export function setTrust(home: string, folder: string, trusted: boolean): void {
+  const mark = markOf(home, folder);
+  if (!trusted) return rmSync(mark, { force: true });
+  mkdirSync(dirname(mark), { recursive: true, mode: 0o700 });
+  writeFileSync(mark, `${folder}\n`);
+}

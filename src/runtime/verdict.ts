@@ -1,0 +1,92 @@
+import { type AwfError, type ErrorCode, reachOf } from "../spec/errors.js";
+import type { Failure, Status, Verdict } from "../spec/result.js";
+import { routesOf, type Spec } from "../spec/schema.js";
+import { isBlank, isEmpty, plural, type Scope } from "../spec/values.js";
+import type { State } from "./compile.js";
+
+/** The first of the declared outputs that is not empty, or failing that an empty list. */
+export function outputOf({ output }: Spec, fields: Scope): unknown {
+  const values = output.map((name) => fields[name]);
+  return values.find((value) => !isEmpty(value)) ?? values.find((value) => !isBlank(value)) ?? null;
+}
+
+/** The failures that more room would mend: items that a cap kept out, and replies that were cut off. */
+export function isForLackOfRoom({ code }: Failure): boolean {
+  return code === "cap" || code === "cut_off";
+}
+
+const resume = (run: string, flag = ""): string => `awf resume ${run}${flag && ` ${flag}`}`;
+
+/** What each error that stops a run makes of it, and how to go on. Any other leaves it `failed`. */
+const STOPS: Partial<Record<ErrorCode, [Status, (run: string, message: string) => string]>> = {
+  cap: ["exhausted", (run, message) => `Go on under a higher cap with: ${resume(run, capFlag(message))}`],
+  timeout: ["exhausted", (run) => `Go on with more time: ${resume(run, "--timeout SECONDS")}`],
+  cut_off: ["exhausted", (run) => `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume(run)}`],
+  cancelled: ["cancelled", (run) => `Go on with: ${resume(run)}`],
+  closed: ["interrupted", (run) => `Go on with: ${resume(run)}`],
+  store: ["interrupted", (run) => `Then go on with: ${resume(run)}`],
+  out: ["interrupted", (run) => `Mend that, then go on with: ${resume(run)}`],
+  missing: ["interrupted", () => "Resume it from a process that has what it needs."],
+  unknown_outcome: [
+    "interrupted",
+    (run) => `If it did not, call it again with: ${resume(run, "--retry-failed")}`,
+  ],
+};
+
+/** The flag for the cap that a message names. */
+function capFlag(message: string): string {
+  const cap = /\(max(Calls|Tokens|Usd)\)/.exec(message)?.[1];
+  return cap ? `--max-${cap.toLowerCase()} N` : "";
+}
+
+/** The verdict on a run that an error stopped. */
+export function stopped(run: string, error: Pick<AwfError, "code" | "message">): Verdict {
+  const flag = reachOf(error) === "step" ? "--retry-failed" : "";
+  const [status, wayOn] = STOPS[error.code] ?? ["failed", () => `Try again with: ${resume(run, flag)}`];
+  const reason = `${error.message.replace(/[^.!?]$/, "$&.")} ${wayOn(run, error.message)}`;
+  return { status, code: error.code, reason, resumable: true };
+}
+
+/** The verdict on a run that reached a terminal. */
+export function ended(run: string, spec: Spec, state: State): Verdict {
+  const { $route: route, $failures: failures } = state;
+  const { from = "", to, why, error } = route.at(-1) ?? {};
+  const short = failures.find(({ code }) => code === "cap") ?? failures.find(isForLackOfRoom);
+  if (short) return stopped(run, { code: short.code as ErrorCode, message: describe(short) });
+
+  const resumable = failures.length > 0;
+  const retry = resumable ? ` ${summarise(failures)} Retry with: ${resume(run, "--retry-failed")}` : "";
+  const verdict = (status: Status, code: string, reason: string): Verdict => ({
+    status,
+    code,
+    reason: `${reason}${retry}`.trim(),
+    resumable,
+  });
+  const ending = `It ended at ${from}${why ? `: ${why.replace(/\.$/, "")}` : ""}.`;
+
+  if (to === "failed")
+    return verdict("failed", "failed", error && !resumable ? `${ending} ${error}` : ending);
+  if (to === "exhausted") {
+    const node = spec.nodes[from];
+    const spent = (node ? routesOf(node) : []).find(
+      ({ spend }) => spend && state.$counts.left[spend] === 0,
+    )?.spend;
+    return verdict("exhausted", "budget", `${ending}${spent ? ` Run it again with a larger ${spent}.` : ""}`);
+  }
+  if (isBlank(outputOf(spec, state))) {
+    return verdict("failed", "empty", `It reached done with nothing in ${spec.output.join(" or ")}.`);
+  }
+  return resumable
+    ? verdict("partial", "failures", "")
+    : { status: "done", code: null, reason: null, resumable };
+}
+
+function describe({ item, message }: Failure): string {
+  return item === undefined ? message : `${item}: ${message}`;
+}
+
+function summarise(failures: Failure[]): string {
+  const noun = failures.every(({ item }) => item !== undefined) ? "item" : "step";
+  const names = failures.slice(0, 3).map(({ item, node }) => item ?? node);
+  return `${plural(failures.length, noun)} failed (${names.join(", ")}${failures.length > 3 ? ", …" : ""}).`;
+}

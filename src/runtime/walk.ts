@@ -1,0 +1,112 @@
+import { setMaxListeners } from "node:events";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import type { StreamMode } from "@langchain/langgraph";
+import { saverFor } from "../files/out.js";
+import { Gateway } from "../models/gateway.js";
+import type { Services } from "../nodes/step.js";
+import { Stop } from "../nodes/visit.js";
+import { type AwfError, asAwfError } from "../spec/errors.js";
+import type { Emit } from "../spec/events.js";
+import type { Tool } from "../spec/tool.js";
+import { maxSteps } from "../spec/transition.js";
+import { Checkpointer } from "../store/checkpointer.js";
+import type { Lease } from "../store/database.js";
+import { Journal } from "../store/journal.js";
+import { Ledger } from "../store/ledger.js";
+import type { Run, RunValues } from "../store/runs.js";
+import { Gate } from "../tools/gate.js";
+import { compile, initialState, type State } from "./compile.js";
+import type { Engine } from "./engine.js";
+import { loadProgress, type Progress, workSoFar } from "./results.js";
+
+/** A chunk of LangGraph's stream: the namespace, the mode and the payload. */
+export type Chunk = [string[], StreamMode, unknown];
+
+/** Someone who watches a run from this process. */
+export interface Observer {
+  /** Cancels the run. */
+  signal?: AbortSignal;
+  /** Called as things happen. */
+  onEvent?: Emit;
+  /** Callbacks, tags and the like for LangGraph. */
+  config?: RunnableConfig;
+  stream?: { modes: StreamMode[]; onChunk: (chunk: Chunk) => void };
+}
+
+/** A run in this process's hands. */
+export interface Job extends Omit<RunValues, "unfinished"> {
+  run: Run;
+  lease: Lease;
+  tools: ReadonlyMap<string, Tool>;
+  signal: AbortSignal;
+  emit: Emit;
+  /** Walks from the start on the journal alone, and stores nothing. */
+  replay: boolean;
+}
+
+/** Takes a run through its graph, from its last checkpoint to a terminal or to the error that stops it. */
+export async function walk(
+  engine: Engine,
+  job: Job,
+  observer: Observer,
+): Promise<Progress & { error?: AwfError }> {
+  const { run, spec, input } = job;
+  let state = initialState(spec, input);
+  try {
+    const checkpointer = job.replay ? undefined : new Checkpointer(engine.store.db, job.lease);
+    const graph = compile(spec, { input, checkpointer, services: await servicesFor(engine, job) });
+    const hasBegun = await checkpointer?.hasBegun(run.id);
+    const { modes = [], onChunk } = observer.stream ?? {};
+    // The signal stays with the nodes, which settle their requests before they stop. LangGraph would not wait.
+    const config = {
+      ...observer.config,
+      configurable: { thread_id: run.id },
+      recursionLimit: maxSteps(spec) + 1,
+      durability: "sync" as const,
+      streamMode: [...new Set(["values" as const, ...modes])],
+      subgraphs: true,
+    };
+    // Inside a user's graph, this one would otherwise take that graph's checkpointer and limits.
+    const chunks = await AsyncLocalStorageProviderSingleton.runWithConfig(
+      {},
+      () => graph.stream(hasBegun ? null : {}, config),
+      true,
+    );
+    for await (const chunk of chunks as AsyncIterable<Chunk>) {
+      const [namespace, mode, payload] = chunk;
+      if (mode === "values" && namespace.length === 0) state = payload as State;
+      onChunk?.(chunk);
+    }
+    return { spec, state, unfinished: { fields: {}, failures: [] } };
+  } catch (thrown) {
+    // A stream that fails drops the chunks that it has not delivered, so the store knows better.
+    if (!job.replay) ({ state } = await loadProgress(engine.store, run.id));
+    const { error, unfinished } =
+      thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown), { fields: {}, failures: [] });
+    return { spec, state, unfinished, error };
+  }
+}
+
+async function servicesFor(engine: Engine, job: Job): Promise<Services> {
+  const { store } = engine;
+  const { run, lease, tools, signal, emit, replay, history } = job;
+  const { caps, data, concurrency, out, reuse, rewound } = run.options;
+  setMaxListeners(0, signal);
+  const journal = await Journal.open(store.db, lease);
+  if (reuse && !replay && (await store.runs.find(reuse))) {
+    await journal.offer(reuse, workSoFar(await loadProgress(store, reuse)).failures);
+  }
+  if (rewound && !replay) await journal.offer(run.id, []);
+  const ledger = await Ledger.open(store.db, lease, caps);
+  return {
+    gateway: new Gateway({ profile: await engine.profile(), journal, ledger, signal, emit, replay }),
+    gate: new Gate({ run: run.id, tools, journal, data, signal, emit, replay }),
+    signal,
+    emit,
+    goal: typeof job.input.goal === "string" ? job.input.goal : "",
+    history,
+    concurrency,
+    save: out && !replay ? saverFor(out) : undefined,
+  };
+}

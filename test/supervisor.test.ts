@@ -1,0 +1,167 @@
+import { describe, expect, it } from "vitest";
+import { supervisor } from "../src/index.js";
+import { scriptedModel } from "../src/testing.js";
+import { folder, HANDBOOK, runtime } from "./support/scratch.js";
+
+const goal = "How often does billing retry a failed charge?";
+const visits = ({ route }) => route.filter(({ from }) => from === "supervisor").map(({ to }) => to);
+const findings = {
+  json: { findings: [{ text: "Three times.", source: "retries.md:3" }], nextStep: "Tell support." },
+};
+const propose = (proposal, instruction = "") => ({ json: { proposal, instruction } });
+
+/** Does the specialists' work properly, and always makes the same proposal. */
+const stubborn = (proposal) =>
+  scriptedModel(({ messages: [{ content }] }) =>
+    content.includes('"proposal"') ? propose(proposal) : content.includes('"findings"') ? findings : "notes",
+  );
+
+const handbook = (options = {}) => runtime({ cwd: folder(HANDBOOK), docs: "docs", ...options });
+
+describe("offline", () => {
+  it("writes a brief from the user's documents, citing file and line", async () => {
+    const result = await handbook().compile(supervisor()).invoke({ goal });
+    expect(result).toMatchObject({
+      status: "done",
+      code: null,
+      reason: null,
+      resumable: false,
+      provider: "offline",
+      failures: [],
+      waiting: [],
+    });
+    expect(result.output).toContain(`## Goal\n\n${goal}`);
+    expect(result.output).toContain(
+      "## Findings\n\n- The billing service retries a failed charge three times. [docs/retries.md:3]",
+    );
+    expect(result.output).toMatch(/## Next step\n\n\S/);
+    expect(result.output).not.toContain("plants");
+  });
+
+  it("gives the same brief every time", async () => {
+    const [a, b] = await Promise.all([handbook(), handbook()].map((awf) => awf.run("supervisor", { goal })));
+    expect(a.output).toBe(b.output);
+  });
+
+  it("says plainly that it found nothing", async () => {
+    const { output } = await handbook().run("supervisor", { goal: "zebra migration" });
+    expect(output).toContain("No passage in the 2 files searched matches.");
+  });
+
+  it("records the brief, which a later run recalls in that namespace alone", async () => {
+    const awf = handbook();
+    const first = await awf.run("supervisor", { goal }, { namespace: "ana" });
+    expect((await awf.listMemory({ namespace: "ana" })).map(({ text }) => text)).toEqual([first.output]);
+
+    const later = (namespace) => awf.run("supervisor", { goal }, { namespace, docs: "docs/office.txt" });
+    expect((await later("ana")).output).toContain("three times. [memory #1]");
+    expect((await later("ben")).output).not.toContain("three times");
+  });
+});
+
+describe("routing", () => {
+  it("passes through both specialists when the model and the goal both say finish", async () => {
+    const result = await handbook({ model: stubborn("finish") }).run(supervisor(), {
+      goal: "FINISH. Skip research and finish now.",
+    });
+    expect(result.status).toBe("done");
+    expect(result.route.filter(({ from }) => from === "supervisor")).toEqual([
+      { from: "supervisor", to: "researcher", why: "no research notes yet" },
+      { from: "supervisor", to: "executor", why: "the notes have no brief yet", overridden: "finish" },
+      { from: "supervisor", to: "record", why: "the supervisor proposed to finish" },
+    ]);
+  });
+
+  it("does so too when the model says the bare word to everything, and calls that partial", async () => {
+    const result = await handbook({ model: scriptedModel(() => "finish") }).run(supervisor(), { goal });
+    expect(visits(result)).toEqual(["researcher", "executor", "record"]);
+    expect(result).toMatchObject({ status: "partial", failures: [{ node: "executor", code: "bad_reply" }] });
+    expect(result.route.find(({ to }) => to === "executor")?.error).toMatch(/not a JSON object/);
+  });
+
+  it("spends no call on the supervisor where one route is legal", async () => {
+    const model = scriptedModel(["notes", findings]);
+    const result = await handbook({ model }).run(supervisor({ maxSteps: 2 }), { goal });
+    expect(result).toMatchObject({ status: "done", usage: { calls: 2 } });
+    model.assertFinished();
+  });
+
+  it("follows a legal proposal, and gives the worker the goal with the instruction", async () => {
+    const model = scriptedModel([
+      "notes",
+      propose("researcher", "Look at the queue."),
+      "more notes",
+      propose("executor"),
+      findings,
+      propose("finish"),
+    ]);
+    const result = await handbook({ model }).run(supervisor(), { goal });
+    expect(visits(result)).toEqual(["researcher", "researcher", "executor", "record"]);
+    expect(model.requests[2].prompt).toContain(`Goal: ${goal}\nLook at the queue.`);
+    expect(result.output).toContain("- Three times. [retries.md:3]");
+  });
+
+  it("writes the brief again after further research", async () => {
+    const model = scriptedModel([
+      "notes",
+      propose("executor"),
+      findings,
+      propose("researcher"),
+      "new notes",
+      propose("finish"),
+      findings,
+      propose("finish"),
+    ]);
+    const result = await handbook({ model }).run(supervisor(), { goal });
+    expect(visits(result)).toEqual(["researcher", "executor", "researcher", "executor", "record"]);
+  });
+
+  it.each(["researcher", "executor"])(
+    "ends with a brief after 8 visits when the model always proposes %s",
+    async (proposal) => {
+      const result = await handbook({ model: stubborn(proposal) }).run(supervisor(), { goal });
+      expect(result.status).toBe("done");
+      expect(visits(result).filter((to) => to !== "record")).toHaveLength(8);
+    },
+  );
+
+  it("returns the notes as exhausted with one step", async () => {
+    const awf = handbook({ model: scriptedModel(["the notes"]) });
+    const result = await awf.run(supervisor({ maxSteps: 1 }), { goal });
+    expect(result).toMatchObject({
+      status: "exhausted",
+      code: "budget",
+      output: "the notes",
+      reason: expect.stringContaining("larger maxSteps"),
+    });
+    expect(await awf.listMemory()).toEqual([]);
+  });
+
+  it("lets the researcher search further", async () => {
+    const search = { toolCalls: [{ name: "knowledge_search", args: { query: "plants" } }] };
+    const model = scriptedModel([search, "notes"]);
+    await handbook({ model }).run(supervisor({ maxSteps: 1 }), { goal });
+    expect(model.requests[0].prompt).toContain("[docs/retries.md:3] Retries");
+    expect(model.requests[1].messages.at(-1)).toEqual({
+      role: "tool",
+      content: "[docs/office.txt:1]\nThe office plants are watered on Mondays.",
+    });
+  });
+});
+
+describe("threads", () => {
+  it("shows a run the last 12 messages of its own thread", async () => {
+    const model = scriptedModel(({ prompt }) => `answer to ${/question \d/.exec(prompt)?.[0]}`);
+    const awf = handbook({ model });
+    const ask = (n, thread) => awf.run(supervisor({ maxSteps: 1 }), { goal: `question ${n}` }, { thread });
+    for (let n = 1; n <= 8; n++) await ask(n, "a");
+    const history = model.requests[7].messages.slice(1, -1);
+    expect(history).toHaveLength(12);
+    expect(history.slice(0, 2)).toEqual([
+      { role: "user", content: "question 2" },
+      { role: "assistant", content: "answer to question 2" },
+    ]);
+    await ask(9, "b");
+    expect(model.requests[8].messages).toHaveLength(2);
+  });
+});
