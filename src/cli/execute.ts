@@ -1,0 +1,49 @@
+import type { Engine, RuntimeOptions } from "../runtime/engine.js";
+import type { OperationName } from "../runtime/operations.js";
+import { perform } from "../runtime/perform.js";
+import { Progress } from "./progress.js";
+import { print } from "./terminal.js";
+import { VIEWS, type View } from "./views.js";
+
+/** Opens an engine for one command. It is loaded only now, so that help and usage errors are quick. */
+export async function withEngine(
+  options: RuntimeOptions,
+  work: (engine: Engine) => Promise<void>,
+): Promise<void> {
+  const engine = new (await import("../runtime/engine.js")).Engine(options);
+  try {
+    await work(engine);
+  } finally {
+    await engine.close();
+  }
+}
+
+/** Fires on the first Ctrl-C, or when the process is asked to end. The next one ends it at once. */
+export function interruption(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) {
+    process.on(name, () => (stop.signal.aborted ? process.exit(130) : stop.abort()));
+  }
+  return stop.signal;
+}
+
+/** Performs an operation, shows its output, and sets the exit code. */
+export function execute(
+  name: OperationName,
+  input: object,
+  json: boolean,
+  options: RuntimeOptions = {},
+): Promise<void> {
+  const view = VIEWS[name] as View;
+  const signal = view.drives ? interruption() : undefined;
+  return withEngine(options, async (engine) => {
+    const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
+    const output = await perform(engine, name, input, { signal, onEvent: progress?.onEvent }).finally(() =>
+      progress?.end(),
+    );
+
+    if (json) print(JSON.stringify(output, null, 2));
+    else view.show(output, { ...input });
+    process.exitCode = view.exitCode?.(output) ?? 0;
+  });
+}

@@ -1,0 +1,27 @@
+#!/usr/bin/env node
+import { CommanderError } from "commander";
+import { asAwfError, reachOf } from "../spec/errors.js";
+import { createProgram } from "./program.js";
+import { note, print } from "./terminal.js";
+
+// A reader such as `head` may leave early. That is no reason to stop a run, or to print a trace.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") process.exitCode = 1;
+  });
+}
+
+const argv = process.argv.slice(2);
+try {
+  await createProgram(argv).parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
+} catch (thrown) {
+  if (thrown instanceof CommanderError) {
+    process.exitCode = thrown.exitCode === 0 ? 0 : 2;
+  } else {
+    const error = asAwfError(thrown);
+    note(`awf: ${error.message}`);
+    if (argv.includes("--json"))
+      print(JSON.stringify({ error: { code: error.code, message: error.message } }, null, 2));
+    process.exitCode = reachOf(error) === "request" ? 2 : 1;
+  }
+}

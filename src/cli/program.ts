@@ -1,0 +1,119 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Command } from "commander";
+import { DEFAULT_WORKFLOW } from "../graphs/catalog.js";
+import { listDocuments } from "../memory/documents.js";
+import { signatureOf, withCaps } from "../runtime/arguments.js";
+import { OPERATIONS, type OperationName } from "../runtime/operations.js";
+import { ownHome } from "../runtime/settings.js";
+import { setTrust } from "../runtime/trust.js";
+import { VERSION } from "../runtime/version.js";
+import { execute, interruption, withEngine } from "./execute.js";
+import { addFlags, parserFor } from "./flags.js";
+import { addRun } from "./run.js";
+import { note, print } from "./terminal.js";
+import { VIEWS } from "./views.js";
+
+const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
+
+const GROUPS: Record<string, string> = {
+  runs: "List or delete runs",
+  threads: "List or delete threads",
+  tools: "List the tools, or call one",
+  memory: "List or search stored facts",
+};
+
+const FOOTER = `
+Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
+  AWF_BASE_URL, AWF_API_KEY, AWF_MODEL   an OpenAI-compatible endpoint; with none, awf works offline
+  AWF_HOME                               the data folder
+
+Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 130 cancelled.`;
+
+export function createProgram(argv: string[]): Command {
+  const program = new Command("awf")
+    .description("Multi-agent workflows that can be left alone.")
+    .version(VERSION)
+    .exitOverride()
+    .configureOutput({
+      outputError: (text) =>
+        note(
+          text
+            .trimEnd()
+            .replace(/^error:/, "awf:")
+            .replace("\n", " "),
+        ),
+    })
+    .addHelpText("after", FOOTER);
+
+  program
+    .command("demo")
+    .description("Watch the supervisor answer a question offline, from awf's manual")
+    .option("--json", "Print the result as JSON")
+    .action(demo);
+  addRun(program, argv);
+  for (const name of Object.keys(OPERATIONS) as OperationName[])
+    if (name !== "run") addOperation(program, name);
+
+  const serve = program.command("serve").description("Serve the workflows and tools over MCP on stdio");
+  const { docs = {}, namespace = {} } = signatureOf(OPERATIONS.run.input).fields;
+  addFlags(serve, { fields: { docs, namespace }, required: [] });
+  serve.action((options) =>
+    withEngine(options, async (engine) => {
+      listDocuments(engine.settings.docs);
+      await (await import("../mcp/server.js")).serveStdio(engine, interruption());
+      process.stdin.destroy();
+    }),
+  );
+
+  program
+    .command("trust")
+    .description("Let this folder's .env and awf.yaml set anything")
+    .option("--revoke", "Stop trusting it")
+    .action(({ revoke = false }) => {
+      setTrust(ownHome({}), process.cwd(), !revoke);
+      print(`${process.cwd()} is ${revoke ? "no longer" : "now"} trusted.`);
+    });
+  return program;
+}
+
+/** `awf runs` is short for `awf runs list`. */
+function addOperation(program: Command, name: OperationName): void {
+  const { description, input, args } = OPERATIONS[name];
+  const [first = "", second] = VIEWS[name].command.split(" ");
+  const top =
+    program.commands.find((known) => known.name() === first) ??
+    program.command(first).description(GROUPS[first] ?? "");
+  const command = (second ? top.command(second, { isDefault: second === "list" }) : top).description(
+    description,
+  );
+
+  const { fields, required } = signatureOf(input);
+  for (const arg of args) {
+    const { [arg]: type = {} } = fields;
+    command.argument(`<${arg}>`, type.description ?? "", parserFor(type));
+    delete fields[arg];
+  }
+  addFlags(command, { fields, required });
+  command.option("--json", "Print JSON, and nothing else").action(() => {
+    const { json = false, ...flags } = command.opts();
+    const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
+    return execute(name, withCaps({ ...flags, ...positional }), json);
+  });
+}
+
+/** In a folder of its own and with no environment, so that no setting reaches it and it leaves nothing behind. */
+async function demo({ json = false }): Promise<void> {
+  const home = mkdtempSync(join(tmpdir(), "awf-demo-"));
+  try {
+    await execute("run", { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } }, json, {
+      home,
+      cwd: home,
+      env: {},
+    });
+    if (!json) note('Nothing was kept. Now ask your own documents: awf run "your question" --docs FOLDER');
+  } finally {
+    rmSync(home, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,103 @@
+import { dollars } from "../runtime/report.js";
+import type { RunEvent } from "../spec/events.js";
+import type { Hop } from "../spec/transition.js";
+import { clip } from "../spec/values.js";
+import { harmless, note, paint } from "./terminal.js";
+
+const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const REDRAW_MS = 100;
+/** Where stderr is a log, a map reports this often. */
+const LOG_MS = 10_000;
+const BAR_WIDTH = 20;
+
+type Items = Extract<RunEvent, { type: "item" }>;
+
+export function hopText({ from, to, why, overridden, error }: Hop): string {
+  const remarks = [
+    why,
+    overridden && `overrides the proposal "${overridden}"`,
+    error && `${from} failed: ${error}`,
+  ];
+  return `${from} → ${to}${remarks.some(Boolean) ? `  (${remarks.filter(Boolean).join("; ")})` : ""}`;
+}
+
+/** Shows a run on stderr: the route as it is taken and, on a terminal, one live line below it. */
+export class Progress {
+  readonly #isLive = process.stderr.isTTY;
+  readonly #timer = setInterval(() => this.#draw(), this.#isLive ? REDRAW_MS : LOG_MS).unref();
+  #node = "";
+  #frame = 0;
+  #usd: number | null = 0;
+  #items: Items | undefined;
+  /** When recent items ended. A resume answers many at once from the journal, so older ones would mislead. */
+  #pace: { at: number; count: number }[] = [];
+
+  readonly onEvent = (event: RunEvent): void => {
+    if (event.type === "start") {
+      const offline =
+        event.provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
+      this.#log(
+        `${event.resumed ? "Resuming" : "Running"} ${event.workflow} as ${event.run} on ${event.provider}${offline}`,
+      );
+    } else if (event.type === "node") {
+      this.#node = event.node;
+      this.#items = undefined;
+      this.#pace = [];
+    } else if (event.type === "route") {
+      if (this.#items) this.#log(`  ${this.#node}: ${countsText(this.#items)}`);
+      this.#log(`  ${hopText(event)}`);
+    } else if (event.type === "model") {
+      this.#usd = event.usage.usd;
+    } else if (event.type === "item") {
+      this.#items = event;
+    }
+  };
+
+  end(): void {
+    clearInterval(this.#timer);
+    this.#clear();
+  }
+
+  #log(text: string): void {
+    this.#clear();
+    note(text, "dim");
+  }
+
+  #clear(): void {
+    if (this.#isLive) process.stderr.write("\r\x1b[K");
+  }
+
+  #draw(): void {
+    const status = this.#items ? this.#itemsText(this.#items) : dollars(this.#usd);
+    if (!this.#isLive) {
+      if (this.#items) note(`  ${this.#node}: ${status}`);
+      return;
+    }
+    const line = clip(harmless(`${this.#node}  ${status}`), Math.max(20, (process.stderr.columns || 80) - 3));
+    process.stderr.write(`\r${paint("cyan", FRAMES[this.#frame++ % FRAMES.length] ?? "")} ${line}\x1b[K`);
+  }
+
+  #itemsText(items: Items): string {
+    const count = items.done + items.failed;
+    const at = performance.now();
+    this.#pace = [...this.#pace.filter((sample) => at - sample.at < 60_000), { at, count }];
+    const since = this.#pace[0] ?? { at, count };
+    const left =
+      count > since.count
+        ? `, ${duration(((items.total - count) * (at - since.at)) / (count - since.count))} left`
+        : "";
+    const filled = Math.floor((BAR_WIDTH * count) / items.total);
+    const bar = this.#isLive ? `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ` : "";
+    return `${bar}${countsText(items)}, ${dollars(this.#usd)}${left}`;
+  }
+}
+
+function countsText({ done, failed, total }: Items): string {
+  return `${done}/${total} done, ${failed} failed`;
+}
+
+function duration(ms: number): string {
+  const seconds = Math.ceil(ms / 1000);
+  if (seconds < 90) return `${seconds} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}

@@ -1,0 +1,101 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import { CATALOG } from "../graphs/catalog.js";
+import { runArguments, type Signature, signatureOf, workflowSignature } from "../runtime/arguments.js";
+import type { Engine } from "../runtime/engine.js";
+import { type Caller, OPERATIONS } from "../runtime/operations.js";
+import { perform } from "../runtime/perform.js";
+import { outputText, statusLine } from "../runtime/report.js";
+import { AwfError, choices } from "../spec/errors.js";
+import type { Fields } from "../spec/fields.js";
+import type { Result } from "../spec/result.js";
+import { asText } from "../spec/values.js";
+
+export interface McpTool extends Tool {
+  call: (args: Record<string, unknown>, caller: Caller) => Promise<CallToolResult>;
+}
+
+/** The options of a run that a host's model may set. */
+const RUN_OPTIONS = [
+  "thread",
+  "docs",
+  "namespace",
+  "concurrency",
+  "maxCalls",
+  "maxTokens",
+  "maxUsd",
+  "timeout",
+];
+
+/** What a built-in tool's caller may choose, which inside a run is fixed. */
+const TOOL_OPTIONS: Record<string, string[]> = {
+  knowledge_search: ["docs"],
+  memory_recall: ["namespace"],
+  memory_store: ["namespace"],
+};
+
+export async function mcpTools(engine: Engine): Promise<McpTool[]> {
+  const workflows = Object.keys(CATALOG).map((name) => {
+    const signature = workflowSignature(name);
+    const fields = { ...signature.fields, ...runFields(RUN_OPTIONS) };
+    return tool(
+      name.replaceAll("-", "_"),
+      signature.description,
+      { ...signature, fields },
+      false,
+      async (args, caller) => runReply(await perform(engine, "run", runArguments(name, args), caller)),
+    );
+  });
+
+  const tools = (await perform(engine, "tools", {})).map(({ name, description, effect, input }) => {
+    const options = runFields(TOOL_OPTIONS[name] ?? []);
+    const signature = {
+      fields: { ...(input.properties as Fields), ...options },
+      required: input.required ?? [],
+    };
+    return tool(name, description, signature, effect === "none", async (given, caller) => {
+      const { docs, namespace, ...args } = given;
+      const value = await perform(engine, "callTool", { tool: name, args, docs, namespace }, caller);
+      return { content: [{ type: "text", text: asText(value) }] };
+    });
+  });
+  return [...workflows, ...tools];
+}
+
+function runFields(names: string[]): Fields {
+  const fields = Object.entries(signatureOf(OPERATIONS.run.input).fields);
+  return Object.fromEntries(fields.filter(([name]) => names.includes(name)));
+}
+
+function tool(
+  name: string,
+  description: string,
+  { fields, required }: Signature,
+  readOnlyHint: boolean,
+  call: McpTool["call"],
+): McpTool {
+  return {
+    name,
+    description,
+    inputSchema: { type: "object", properties: fields, required },
+    annotations: { readOnlyHint, destructiveHint: false },
+    async call(args, caller) {
+      const stray = Object.keys(args).find((key) => !Object.hasOwn(fields, key));
+      if (stray !== undefined)
+        throw new AwfError(
+          "bad_input",
+          `${name} has no argument "${stray}". ${choices(Object.keys(fields))}`,
+        );
+      return call(args, caller);
+    },
+  };
+}
+
+/** The text stands alone, for hosts that ignore structured content. */
+function runReply(result: Result): CallToolResult {
+  const text = [statusLine(result), result.reason, outputText(result.output)].filter(Boolean).join("\n\n");
+  return {
+    content: [{ type: "text", text }],
+    structuredContent: { ...result },
+    isError: result.status === "failed",
+  };
+}

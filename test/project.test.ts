@@ -1,0 +1,59 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join, posix } from "node:path";
+import { describe, expect, it } from "vitest";
+import { ROOT, workspace } from "./support/command.js";
+
+const LAYERS = [
+  ["spec"],
+  ["graphs"],
+  ["store", "files"],
+  ["models", "tools", "memory"],
+  ["nodes"],
+  ["runtime"],
+  ["cli", "mcp"],
+];
+
+const imports = readdirSync(join(ROOT, "src"), { recursive: true, encoding: "utf8" })
+  .filter((file) => /\/.*\.ts$/.test(file))
+  .flatMap((file) => {
+    const targets = readFileSync(join(ROOT, "src", file), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g);
+    return Array.from(targets, ([, to]) => ({
+      file,
+      to: to.startsWith(".") ? posix.join(file, "..", to) : to,
+      isOwn: to.startsWith("."),
+    }));
+  });
+
+describe("the source", () => {
+  it("imports only downwards", () => {
+    const layerOf = (file) => LAYERS.findIndex((names) => names.includes(file.split("/")[0]));
+    const own = imports.filter(({ isOwn }) => isOwn);
+    expect(own.length).toBeGreaterThan(100);
+    expect(own.filter(({ file, to }) => layerOf(to) < 0 || layerOf(to) > layerOf(file))).toEqual([]);
+  });
+
+  it("keeps LangChain and I/O out of the spec, and the MCP SDK in one folder", () => {
+    const outside = imports.filter(({ isOwn }) => !isOwn);
+    expect(new Set(outside.filter(({ file }) => /^(spec|graphs)\//.test(file)).map(({ to }) => to))).toEqual(
+      new Set(["zod", "node:util"]),
+    );
+    expect(
+      outside.filter(({ file, to }) => to.startsWith("@modelcontextprotocol") && !file.startsWith("mcp/")),
+    ).toEqual([]);
+  });
+});
+
+describe("the package", () => {
+  it.each(readdirSync(join(ROOT, "examples")))("runs examples/%s offline", async (name) => {
+    const { code, stdout, stderr } = await workspace().launch(process.execPath, [
+      join(ROOT, "examples", name),
+    ]).ended;
+    expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+    expect(stdout).toContain("done");
+  });
+
+  it("infers types, and makes a misspelt name a compile error", async () => {
+    const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "--project", join(ROOT, "test/types")];
+    expect(await workspace().launch(process.execPath, tsc).ended).toMatchObject({ code: 0, stdout: "" });
+  });
+});

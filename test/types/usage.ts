@@ -1,0 +1,80 @@
+// What a user of the built package writes. It is compiled, and never run.
+import { Annotation, START, StateGraph } from "@langchain/langgraph";
+import { createRuntime, defineTool, defineWorkflow, supervisor } from "awf";
+import { scriptedModel } from "awf/testing";
+import { z } from "zod";
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+const same = <A, B>(proof: Same<A, B>) => proof;
+
+const double = defineTool({
+  name: "double",
+  description: "",
+  input: z.object({ n: z.number() }),
+  run: ({ n }) => n * 2,
+});
+
+const workflow = defineWorkflow({
+  name: "typed",
+  input: z.object({ goal: z.string(), depth: z.number().default(1), note: z.string().optional() }),
+  state: { score: z.number(), words: "string[]" },
+  output: "score",
+  budgets: { tries: 2 },
+  start: "a",
+  nodes: {
+    a: { tool: ({ goal, depth }) => goal.length + depth, writes: "score", next: "b" },
+    b: {
+      tool: double,
+      args: { n: "{{score}}" },
+      next: [{ when: { field: "score", lt: 3 }, spend: "tries", to: "a" }, "done"],
+    },
+  },
+});
+
+defineWorkflow({
+  name: "misspelt",
+  state: { score: z.number() },
+  // @ts-expect-error no such field
+  output: "scor",
+  budgets: { tries: 2 },
+  // @ts-expect-error no such node
+  start: "z",
+  nodes: {
+    // @ts-expect-error no such node
+    a: { next: "z" },
+    // @ts-expect-error no such field
+    b: { writes: "scor", next: "a" },
+    // @ts-expect-error no such budget
+    c: { next: [{ spend: "trys", to: "a" }] },
+    // @ts-expect-error no such field
+    d: { next: [{ when: { field: "scor", is: 1 }, to: "a" }] },
+  },
+});
+
+const awf = createRuntime({ model: scriptedModel([]), tools: [double] });
+const graph = awf.compile(workflow);
+const result = await graph.invoke(
+  { goal: "g" },
+  { configurable: { thread_id: "t" }, context: { caps: { maxUsd: 1 }, docs: "docs" } },
+);
+same<typeof result.output, number | null>(true);
+// @ts-expect-error the goal is a string
+await graph.invoke({ goal: 1 });
+// @ts-expect-error the goal is required
+await awf.run(workflow, {});
+
+const brief = await awf.run(
+  supervisor({ maxSteps: 2 }),
+  { goal: "g" },
+  { thread: "t", onEvent: ({ type }) => type },
+);
+same<typeof brief.output, string | null>(true);
+await awf.resume(brief.run, { retryFailed: true, caps: { maxCalls: 3 } });
+await awf.runs();
+// @ts-expect-error the age is required
+await awf.prune();
+for await (const chunk of await graph.stream({ goal: "g" }, { streamMode: "values" })) console.log(chunk);
+
+new StateGraph(Annotation.Root({ goal: Annotation<string>, output: Annotation<number> }))
+  .addNode("typed", graph)
+  .addEdge(START, "typed");
