@@ -25,7 +25,8 @@ function uncheckedExecutor(work: Work, fields: Fields, services: Services): Exec
   const { agent, tool, args, each } = work;
   if (typeof agent === "object") return agentExecutor(work, agent, fields, services);
   if (tool !== undefined) {
-    return ({ scope, path }) => services.gate.call(tool, args ? fill(args, scope) : scope, `${path}/1`);
+    return ({ scope, path, isItem }) =>
+      services.gate.call(tool, args ? fill(args, scope) : scope, `${path}/1`, { endsStep: !isItem });
   }
   if (each)
     return mapExecutor(

@@ -1,3 +1,4 @@
+import { Runnable } from "@langchain/core/runnables";
 import {
   Annotation,
   type BaseChannel,
@@ -71,9 +72,18 @@ export function compile(spec: Spec, { input = {}, services, checkpointer }: Bind
   for (const [name, node] of Object.entries(spec.nodes)) {
     // An edge cannot write state, so the route is chosen, and its budget spent, with the node's own writes.
     const targets = Object.fromEntries(routesOf(node).map(({ to }) => [to, idOf(to)]));
-    builder.addConditionalEdges(idOf(name), ({ $route }: State) => $route.at(-1)?.to ?? END, targets);
+    builder.addConditionalEdges(idOf(name), new FollowRoute(), targets);
   }
   return builder.compile({ checkpointer, name: spec.name, description: spec.description }) as Graph;
+}
+
+/** The conditional edge. A plain function would get a trace of its own, at a tenth of the cost of a whole step. */
+class FollowRoute extends Runnable<State, string> {
+  lc_namespace = ["awf"];
+
+  async invoke({ $route }: State): Promise<string> {
+    return $route.at(-1)?.to ?? END;
+  }
 }
 
 function action(

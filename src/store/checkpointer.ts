@@ -77,7 +77,7 @@ export class Checkpointer extends BaseCheckpointSaver {
       if (value === undefined) continue;
       statements.push([
         `INSERT INTO channel_values (run, ns, channel, version, appended, value) VALUES (?, ?, ?, ?, ?, ?)
-         ON CONFLICT (run, ns, channel, version) DO UPDATE SET appended = excluded.appended, value = excluded.value`,
+         ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`,
         run,
         ns,
         channel,

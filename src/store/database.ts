@@ -24,6 +24,8 @@ export interface Database {
    * Writes of one turn of the event loop share a commit. A function is asked for its statements only then.
    */
   write(statements: Statement[] | (() => Statement[]), options?: WriteOptions): Promise<number>;
+  /** Makes a statement part of the next write under this lease. */
+  defer(statement: Statement, lease: Lease): void;
   /** Gives the space of deleted rows back to the file system. */
   shrink(): Promise<void>;
   close(): Promise<void>;

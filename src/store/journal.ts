@@ -76,6 +76,11 @@ export class Journal {
     });
   }
 
+  /** Records a call in the commit of this lease's next write, and fails with it. */
+  recordSoon(call: Call, outcome: Outcome): void {
+    this.db.defer(this.entry(call, outcome), this.lease);
+  }
+
   async #read<Value>({ run, path }: Source, hash: string): Promise<Outcome<Value> | undefined> {
     const sql = "SELECT outcome FROM journal WHERE run = ? AND path = ? AND hash = ?";
     const [row] = await this.db.read<{ outcome: string }>(sql, run, path, hash);

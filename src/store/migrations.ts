@@ -63,7 +63,8 @@ export const MIGRATIONS: readonly string[] = [
     version  NUMERIC NOT NULL,
     appended INTEGER NOT NULL,
     value    TEXT NOT NULL,
-    PRIMARY KEY (run, ns, channel, version)
+    -- The version comes first, so that the rows of one step share a page of the index.
+    PRIMARY KEY (run, ns, version, channel)
   );
   CREATE TABLE pending_writes (
     run        TEXT NOT NULL,

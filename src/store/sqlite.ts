@@ -2,13 +2,14 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { AwfError, messageOf } from "../spec/errors.js";
-import type { Database, Statement, WriteOptions } from "./database.js";
+import type { Database, Lease, Statement, WriteOptions } from "./database.js";
 import { MIGRATIONS } from "./migrations.js";
 
 const BUSY_TIMEOUT_MS = 15_000;
 
 interface Write extends WriteOptions {
   statements: Statement[] | (() => Statement[]);
+  deferred: Statement[];
   resolve(changes: number): void;
   reject(error: AwfError): void;
 }
@@ -18,6 +19,7 @@ export class SqliteDatabase implements Database {
   readonly #db: Sqlite.Database;
   readonly #prepared = new Map<string, Sqlite.Statement>();
   readonly #transaction: Sqlite.Transaction<(writes: Write[]) => (number | AwfError)[]>;
+  readonly #deferred = new WeakMap<Lease, Statement[]>();
   #queue: Write[] = [];
 
   constructor(file: string) {
@@ -39,10 +41,16 @@ export class SqliteDatabase implements Database {
   }
 
   write(statements: Write["statements"], { lease, sync }: WriteOptions = {}): Promise<number> {
+    const deferred = (lease && this.#deferred.get(lease)) ?? [];
+    if (lease) this.#deferred.delete(lease);
     return new Promise((resolve, reject) => {
-      if (this.#queue.push({ statements, lease, sync, resolve, reject }) === 1)
-        setImmediate(() => this.#flush());
+      const length = this.#queue.push({ statements, deferred, lease, sync, resolve, reject });
+      if (length === 1) setImmediate(() => this.#flush());
     });
+  }
+
+  defer(statement: Statement, lease: Lease): void {
+    this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
   }
 
   async shrink(): Promise<void> {
@@ -86,19 +94,15 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  #apply({ statements, lease }: Write): number | AwfError {
+  #apply({ statements, deferred, lease }: Write): number | AwfError {
     if (
       lease &&
       !this.#prepare("SELECT 1 FROM runs WHERE id = ? AND fence = ?").get(lease.run, lease.fence)
     ) {
       return new AwfError("lease_lost", "Another process has taken this run over.");
     }
-    let first: number | undefined;
-    for (const [sql, ...params] of typeof statements === "function" ? statements() : statements) {
-      const { changes } = this.#prepare(sql).run(params);
-      first ??= changes;
-    }
-    return first ?? 0;
+    const all = [...(typeof statements === "function" ? statements() : statements), ...deferred];
+    return all.map(([sql, ...params]) => this.#prepare(sql).run(params).changes)[0] ?? 0;
   }
 
   #prepare(sql: string): Sqlite.Statement {

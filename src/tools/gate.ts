@@ -26,11 +26,11 @@ export class Gate {
   }
 
   /** The call's result as JSON, from the journal if it is there. A tool's own error is thrown as `tool`. */
-  async call(name: string, args: unknown, path: string): Promise<unknown> {
+  async call(name: string, args: unknown, path: string, { endsStep = false } = {}): Promise<unknown> {
     const { journal, emit } = this.parts;
     const json = JSON.stringify(args);
     const call: Call = { kind: "tool", name, path, hash: hashOf(`${name} ${json}`) };
-    const outcome = (await journal.find(call)) ?? (await this.#make(call, JSON.parse(json)));
+    const outcome = (await journal.find(call)) ?? (await this.#make(call, JSON.parse(json), endsStep));
     if (outcome.state === "started") {
       const message = `The run stopped while the tool ${name} was at work, so nobody knows if it took effect.`;
       throw new AwfError("unknown_outcome", message);
@@ -40,7 +40,7 @@ export class Gate {
     return outcome.value;
   }
 
-  async #make(call: Call, args: unknown): Promise<Outcome> {
+  async #make(call: Call, args: unknown, endsStep: boolean): Promise<Outcome> {
     const { run, journal, data, signal, replay } = this.parts;
     const tool = this.describe(call.name);
     if (replay || !tool)
@@ -59,7 +59,9 @@ export class Gate {
       if (error instanceof AwfError && error.code === "store") throw error;
       outcome = { state: "error", code: "tool", message: messageOf(error) };
     }
-    await journal.record(call, outcome);
+    // A result that goes straight into a checkpoint shares its commit, which halves a loop's commits.
+    if (endsStep && !isOnce) journal.recordSoon(call, outcome);
+    else await journal.record(call, outcome);
     return outcome;
   }
 }
