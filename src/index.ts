@@ -1,3 +1,4 @@
+export { mapReduce } from "./graphs/map-reduce.js";
 export { supervisor } from "./graphs/supervisor.js";
 export type { RuntimeOptions } from "./runtime/engine.js";
 export type { WorkflowGraph } from "./runtime/graph.js";

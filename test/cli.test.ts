@@ -73,8 +73,8 @@ describe("awf", () => {
   });
 
   it.each([
-    [["run", " "], {}, /The goal is empty/],
-    [["run"], {}, /The goal is missing/],
+    [["run", " "], {}, /"goal" of supervisor is empty/],
+    [["run"], {}, /"goal" of supervisor is missing/],
     [["run", "x", "--max-step", "1"], {}, /unknown option '--max-step'.*--max-steps/],
     [["run", "x", "--max-steps", "many"], {}, /--max-steps.*whole number from 0 to 1000/],
     [["run", "x", "--docs", "nowhere"], {}, /no folder or file .*nowhere/],

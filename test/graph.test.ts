@@ -172,7 +172,7 @@ describe("stream", () => {
   });
 
   it("throws on bad input", async () => {
-    await expect(all(setUp().graph.stream({ goal: " " }))).rejects.toThrow("The goal is empty");
+    await expect(all(setUp().graph.stream({ goal: " " }))).rejects.toThrow('"goal" of refine is empty');
   });
 });
 

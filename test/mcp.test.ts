@@ -29,6 +29,7 @@ describe("awf serve", () => {
     const { tools } = await client.listTools();
     expect(tools.map(({ name }) => name)).toEqual([
       "supervisor",
+      "map_reduce",
       "knowledge_search",
       "calculator",
       "draft_brief",
@@ -47,6 +48,7 @@ describe("awf serve", () => {
     expect((await call("supervisor", { goal: "charge", maxSteps: 1 })).structuredContent.status).toBe(
       "exhausted",
     );
+    expect((await call("map_reduce", { items: "docs" })).structuredContent.usage.calls).toBe(3);
     expect((await call("knowledge_search", { query: "plants" })).text).toContain("[docs/office.txt:1]");
     expect((await call("calculator", { expression: "6*7" })).text).toBe("42");
     expect((await call("draft_brief", { goal: "g", findings: [{ text: "f" }] })).text).toContain("- f");
@@ -57,11 +59,14 @@ describe("awf serve", () => {
   it("answers bad calls with the reason, and keeps serving", async () => {
     const { call } = await connect();
     const refusal = (text) => ({ isError: true, text: expect.stringMatching(text) });
-    expect(await call("supervisor", { goal: "" })).toMatchObject(refusal(/goal is empty/));
+    expect(await call("supervisor", { goal: "" })).toMatchObject(refusal(/is empty/));
     expect(await call("supervisor", { goal: "x", out: "y" })).toMatchObject(refusal(/no argument "out"/));
     expect(await call("knowledge_search", { query: "x", docs: [folder(HANDBOOK)] })).toMatchObject(
       refusal(/outside the folders/),
     );
+    for (const items of [folder(HANDBOOK), `${folder(HANDBOOK)}/**/*.md`]) {
+      expect(await call("map_reduce", { items })).toMatchObject(refusal(/outside the folders/));
+    }
     expect(await call("calculator", { expression: "pi" })).toMatchObject(refusal(/is a name/));
     await expect(call("nothing", {})).rejects.toThrow(/no tool "nothing"/);
   });

@@ -35,7 +35,8 @@ export function addRun(program: Command, argv: string[]): void {
     .option("--input <json>", "The workflow's input as one JSON object", parseJson)
     .option("--json", "Print the result as JSON, and nothing else")
     .addHelpText("after", EXAMPLES);
-  addFlags(command, { fields: shared, required: [] });
+  const isOffered = ([field]: [string, unknown]): boolean => !(field in own);
+  addFlags(command, { fields: Object.fromEntries(Object.entries(shared).filter(isOffered)), required: [] });
   addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
 
   command.action((text: string | undefined, { workflow: _, json = false, input = {}, ...flags }) => {

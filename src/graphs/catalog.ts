@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { AwfError, choices } from "../spec/errors.js";
 import type { Workflow } from "../spec/workflow.js";
+import { mapReduce, mapReduceOptions } from "./map-reduce.js";
 import { supervisor, supervisorOptions } from "./supervisor.js";
 
 /** A function from options to a workflow, with the schema that gives it flags and MCP arguments. */
@@ -13,6 +14,7 @@ export const DEFAULT_WORKFLOW = "supervisor";
 
 export const CATALOG: Readonly<Record<string, Entry>> = {
   supervisor: { options: supervisorOptions, build: supervisor },
+  "map-reduce": { options: mapReduceOptions, build: mapReduce },
 };
 
 export function entryOf(name: string): Entry {

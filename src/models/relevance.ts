@@ -18,8 +18,14 @@ export function mostRelevant(goal: string, all: Sentence[], limit: number): Sent
   const chosen = scored
     .filter(({ score }) => score > 0 && score >= best * LEAST_SHARE)
     .map(({ sentence }) => sentence);
-  const leading = sentences.filter(({ source }) => !source.startsWith("memory"));
+  const own = sentences.filter(({ source }) => !source.startsWith("memory"));
+  const leading = own.some(isProse) ? own.filter(isProse) : own;
   return chosen.length > 0 ? [...chosen.slice(0, limit), ...warnings] : leading.slice(0, limit);
+}
+
+/** More than a name or a label. */
+function isProse({ text }: Sentence): boolean {
+  return /[\s。]/.test(text);
 }
 
 function score(goal: string, sentences: Sentence[]): { sentence: Sentence; score: number }[] {

@@ -1,7 +1,7 @@
 import { readItems } from "../files/items.js";
 import { MB, type Place } from "../files/text.js";
 import { AwfError, choices, messageOf, parse } from "../spec/errors.js";
-import { isRequired, validatorOf } from "../spec/fields.js";
+import { isRequired, type JsonSchema, validatorOf } from "../spec/fields.js";
 import type { Spec } from "../spec/schema.js";
 import { isBlank, isRecord, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
@@ -23,10 +23,11 @@ export function parseInput(spec: Spec, given: unknown, place: Place): { input: S
 
   const entries = Object.entries(spec.input).map(([name, type]) => {
     const value = given[name];
-    if (isRequired(type) && isBlank(value)) {
+    const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
+    if (isNeeded && isBlank(value)) {
       throw new AwfError(
         "bad_input",
-        `The ${name} is ${value == null ? "missing" : "empty"}. Give ${spec.name} one.`,
+        `The input "${name}" of ${spec.name} is ${value == null ? "missing" : "empty"}.${hint(type)}`,
       );
     }
     if (value == null) return [name, type.default ?? undefined];
@@ -39,6 +40,10 @@ export function parseInput(spec: Spec, given: unknown, place: Place): { input: S
   });
   const json = toJson(Object.fromEntries(entries));
   return { input: JSON.parse(json), inputHash: hashOf(json) };
+}
+
+function hint({ description }: JsonSchema): string {
+  return description ? ` It takes: ${description.replace(/^./, (first) => first.toLowerCase())}.` : "";
 }
 
 function toJson(input: Scope): string {
