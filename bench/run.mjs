@@ -1,0 +1,142 @@
+// Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
+// node bench/run.mjs [loop] [fanOut] [latency]
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { cpus } from "node:os";
+import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { POOL } from "./workloads.mjs";
+
+const MEASURE = fileURLToPath(new URL("measure.mjs", import.meta.url));
+const ROUNDS = 3;
+
+/** Takes turns between the cases, so that a busy spell on the machine does not fall on one of them. */
+async function compare(title, common, cases) {
+  const samples = cases.map(() => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, { rounds = ROUNDS, ...job }] of cases.entries()) {
+      if (round >= rounds) continue;
+      const { stdout } = await promisify(execFile)(process.execPath, [
+        MEASURE,
+        JSON.stringify({ ...common, ...job }),
+      ]);
+      samples[index].push(JSON.parse(stdout));
+    }
+  }
+  const medians = samples.map((runs) => {
+    const median = (key) => runs.map((run) => run[key]).sort((a, b) => a - b)[runs.length >> 1];
+    return { cpu: median("cpu"), wall: median("wall"), disk: median("disk"), memory: median("memory") };
+  });
+  console.log(
+    `\n${title}\n${["CPU s", "wall s", "disk MB", "peak MB"].map((name) => name.padStart(9)).join("")}`,
+  );
+  for (const [index, { cpu, wall, disk, memory }] of medians.entries()) {
+    const figures = [cpu.toFixed(2), wall.toFixed(2), disk.toFixed(1), memory.toFixed(0)];
+    console.log(`${figures.map((figure) => figure.padStart(9)).join("")}  ${cases[index].label}`);
+  }
+  return medians;
+}
+
+function target(label, value, { most = Infinity, least = 0 }) {
+  const goal = least > 0 ? `at least ${least}` : `at most ${most}`;
+  console.log(
+    `${value <= most && value >= least ? "  met " : "  MISS"}  ${label}: ${value.toFixed(2)} (${goal})`,
+  );
+}
+
+const savers = (rounds) => [
+  { label: "LangGraph, no saver", variant: "none" },
+  { label: "LangGraph, stock SQLite saver", variant: "stock", rounds },
+  { label: "LangGraph, stock saver and DeltaChannel", variant: "delta" },
+];
+
+const kinds = (size) => [
+  { label: "awf, tool", variant: "tool" },
+  { label: `awf, tool, ${size.toLocaleString("en")}`, variant: "tool", size },
+  { label: "awf, once tool (synced to disk)", variant: "once", rounds: 1 },
+  { label: "awf, agent on the offline model", variant: "model", rounds: 1 },
+];
+
+/** One call in twenty is slow. */
+const latencyOf = (n) => (n % 20 === 7 ? 2000 : 200);
+
+const BENCHMARKS = {
+  async loop() {
+    const cases = [
+      ...savers(1),
+      { label: "LangGraph, no saver, untraced edge", variant: "untraced" },
+      ...kinds(10_000),
+    ];
+    const [none, , , , awf, large] = await compare(
+      "Loop: 1,000 steps that each append 1 KB",
+      { workload: "loop", size: 1000 },
+      cases,
+    );
+    target("CPU, as a multiple of no saver", awf.cpu / none.cpu, { most: 1.5 });
+    target("database, MB", awf.disk, { most: 5 });
+    target("database at ten times the steps, as a multiple", large.disk / awf.disk, { most: 11 });
+    target("CPU at ten times the steps, as a multiple", large.cpu / awf.cpu, { most: 11 });
+  },
+
+  async fanOut() {
+    const cases = [
+      ...savers(ROUNDS).map((saver) => ({ ...saver, rounds: saver.rounds ?? 1 })),
+      ...kinds(100_000),
+    ];
+    const [, stock, , awf, large] = await compare(
+      "Fan-out: 10,000 trivial items, 10 at once",
+      { workload: "fanOut", size: 10_000 },
+      cases,
+    );
+    target("CPU of Send with the stock saver, as a multiple of awf's", stock.cpu / awf.cpu, { least: 10 });
+    target("CPU at ten times the items, as a multiple", large.cpu / awf.cpu, { most: 11 });
+    target("peak memory at ten times the items, MB", large.memory, { most: 500 });
+  },
+
+  async latency() {
+    const answer = async (request, response) => {
+      const { messages } = await json(request);
+      await sleep(latencyOf(Number(messages.at(-1).content)));
+      const choices = [{ index: 0, finish_reason: "stop", message: { role: "assistant", content: "ok" } }];
+      response.setHeader("content-type", "application/json");
+      response.end(
+        JSON.stringify({ choices, usage: { prompt_tokens: 9, completion_tokens: 1, total_tokens: 10 } }),
+      );
+    };
+    const server = createServer((request, response) => void answer(request, response));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    const common = {
+      workload: "latency",
+      size: 1000,
+      baseUrl: `http://127.0.0.1:${server.address().port}/v1`,
+    };
+    const [, awf] = await compare(
+      "Latency: 1,000 calls over loopback, 16 at once, 200 ms each and 5% at 2 s",
+      common,
+      [
+        { label: "a bare pool of fetch calls", variant: "fetch", rounds: 1 },
+        { label: "awf, agent", variant: "model" },
+      ],
+    );
+    server.close();
+
+    // A perfect pool starts each call, in order, the moment that a slot is free.
+    const slots = Array(POOL.latency).fill(0);
+    for (let n = 0; n < common.size; n++) slots[slots.indexOf(Math.min(...slots))] += latencyOf(n) / 1000;
+    target(
+      `wall time, as a multiple of a perfect pool's ${Math.max(...slots).toFixed(1)} s`,
+      awf.wall / Math.max(...slots),
+      { most: 1.05 },
+    );
+  },
+};
+
+console.log(`Node ${process.versions.node}, ${cpus().length} × ${cpus()[0].model}`);
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+for (const name of chosen) {
+  if (!Object.hasOwn(BENCHMARKS, name)) throw new Error(`Choose from: ${Object.keys(BENCHMARKS).join(", ")}`);
+  await BENCHMARKS[name]();
+}

@@ -1,0 +1,145 @@
+// Each workload prepares itself in a folder, and returns the work to measure. The work returns how much it did.
+import { join } from "node:path";
+import { Runnable } from "@langchain/core/runnables";
+import { Annotation, DeltaChannel, END, Send, START, StateGraph } from "@langchain/langgraph";
+import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
+import { createRuntime, defineTool, defineWorkflow } from "awf";
+import { z } from "zod";
+
+export const POOL = { fanOut: 10, latency: 16 };
+
+const kilobyte = (n) => String(n).padEnd(1024, "x");
+const range = (size) => Array.from({ length: size }, (_, index) => index);
+
+const SAVERS = ["none", "stock", "delta", "untraced"];
+
+/** An edge that LangChain does not trace, as awf's own are. */
+class Untraced extends Runnable {
+  constructor(route) {
+    super();
+    this.invoke = async (state) => route(state);
+  }
+}
+
+const LISTS = {
+  plain: () => Annotation({ reducer: (list, more) => list.concat(more), default: () => [] }),
+  delta: () => new DeltaChannel((list, writes) => list.concat(...writes)),
+};
+
+function langGraph(builder, saver, home, input, config) {
+  const checkpointer = ["stock", "delta"].includes(saver)
+    ? SqliteSaver.fromConnString(join(home, "stock.sqlite"))
+    : undefined;
+  const graph = builder.compile({ checkpointer });
+  return async () => {
+    const { list } = await graph.invoke(input, {
+      configurable: { thread_id: "t" },
+      durability: "sync",
+      ...config,
+    });
+    checkpointer?.db.close();
+    return list.length;
+  };
+}
+
+function awf(definition, home, input, settings) {
+  const runtime = createRuntime({
+    home,
+    cwd: home,
+    env: {},
+    prices: { bench: { input: 1, output: 1 } },
+    ...settings,
+  });
+  const graph = runtime.compile(
+    defineWorkflow({ name: "bench", output: "list", start: "work", ...definition }),
+  );
+  // Caps that never bind, so that every check is made.
+  const caps = { maxCalls: 1e6, maxTokens: 1e12, maxUsd: 1e6, timeout: 3600 };
+  return async () => {
+    const { status, reason, output } = await graph.invoke(input, { context: { caps } });
+    await runtime.close();
+    if (status !== "done") throw new Error(reason);
+    return output.length;
+  };
+}
+
+const tool = (effect, run) =>
+  defineTool({ name: "work", description: "", input: z.object({ n: z.number() }), effect, run });
+const agent = (prompt) => ({ agent: { system: "Work." }, prompt });
+
+function awfMap(each, size, concurrency, home, settings) {
+  const work = { map: "items", each, maxItems: size, concurrency, writes: "list", next: "done" };
+  const definition = {
+    input: { items: z.array(z.number()) },
+    state: { list: z.array(z.unknown()) },
+    nodes: { work },
+  };
+  return awf(definition, home, { items: range(size) }, settings);
+}
+
+/** `variant` is one of SAVERS for plain LangGraph, or a kind of awf node (tool, once, model). */
+export const WORKLOADS = {
+  loop({ variant, size, home }) {
+    if (SAVERS.includes(variant)) {
+      const route = ({ list }) => (list.length < size ? "work" : END);
+      const builder = new StateGraph(
+        Annotation.Root({ list: LISTS[variant === "delta" ? "delta" : "plain"]() }),
+      )
+        .addNode("work", ({ list }) => ({ list: [kilobyte(list.length)] }))
+        .addEdge(START, "work")
+        .addConditionalEdges("work", variant === "untraced" ? new Untraced(route) : route);
+      return langGraph(builder, variant, home, {}, { recursionLimit: size + 1 });
+    }
+    const step =
+      variant === "model"
+        ? agent("{{text}}")
+        : {
+            tool: tool(variant === "once" ? "once" : "none", ({ n }) => kilobyte(n)),
+            args: { n: "{{list.length}}" },
+          };
+    const work = { ...step, appends: "list", next: [{ spend: "steps", to: "work" }, "done"] };
+    const definition = {
+      input: { text: "string" },
+      state: { list: "string[]" },
+      budgets: { steps: size - 1 },
+      nodes: { work },
+    };
+    return awf(definition, home, {
+      text: ["A", "B", "C"].map((start) => `${start.padEnd(338, " word")}.`).join(" "),
+    });
+  },
+
+  fanOut({ variant, size, home }) {
+    if (SAVERS.includes(variant)) {
+      const builder = new StateGraph(
+        Annotation.Root({ list: LISTS[variant === "delta" ? "delta" : "plain"]() }),
+      )
+        .addNode("work", ({ n }) => ({ list: [n * 2] }))
+        .addConditionalEdges(START, () => range(size).map((n) => new Send("work", { n })));
+      return langGraph(builder, variant, home, {}, { maxConcurrency: POOL.fanOut });
+    }
+    const each =
+      variant === "model"
+        ? agent("{{item}}")
+        : { tool: tool(variant === "once" ? "once" : "none", ({ n }) => n * 2), args: { n: "{{item}}" } };
+    return awfMap(each, size, POOL.fanOut, home);
+  },
+
+  latency({ variant, size, home, baseUrl }) {
+    if (variant === "model")
+      return awfMap(agent("{{item}}"), size, POOL.latency, home, { baseUrl, model: "bench" });
+    return async () => {
+      const items = range(size).values();
+      let answered = 0;
+      const worker = async () => {
+        for (const n of items) {
+          const body = JSON.stringify({ messages: [{ role: "user", content: String(n) }] });
+          const { choices } = await (await fetch(baseUrl, { method: "POST", body })).json();
+          answered += choices.length;
+        }
+      };
+      await Promise.all(range(POOL.latency).map(worker));
+      return answered;
+    };
+  },
+};
