@@ -47,7 +47,7 @@ describe("settings", () => {
     [{ files: { ".env": "AWF_MAX_USD=two" } }, /AWF_MAX_USD in .*\.env: .*number/],
     [{ files: { "awf.yaml": "modle: x" } }, /Unknown setting modle in .*awf.yaml. Choose from/],
     [{ config: "apiKey: secret: [" }, /^[^\n]*config.yaml is not valid YAML: [^\n]*line 1[^\n]*$/],
-    [{ files: { ".env": Buffer.from("AWF_MODEL=x", "utf16le") } }, /\.env: it is not UTF-8/],
+    [{ files: { ".env": Buffer.from("AWF_MODEL=x", "utf16le") } }, /\.env: it has NUL bytes.*UTF-16/],
   ])("name the source of a bad value: %j", (given, message) => {
     expect(() => load(given)).toThrow(message);
   });

@@ -2,7 +2,7 @@ import { dirname, extname, relative, sep } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Item } from "../spec/items.js";
-import { asText, isEmpty, isRecord, plural } from "../spec/values.js";
+import { asText, isEmpty, isRecord, oneLine, plural } from "../spec/values.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
 import { absolute, isInside, locate, MB, type Place, readText, statOf } from "./text.js";
@@ -111,7 +111,7 @@ function parseJson(text: string, where: string): unknown {
     return value;
   } catch (error) {
     throw bad(
-      `${where} ${error instanceof RangeError ? "nests too deeply" : `is not valid JSON: ${messageOf(error)}`}.`,
+      `${where} ${error instanceof RangeError ? "nests too deeply" : `is not valid JSON: ${oneLine(messageOf(error), 200)}`}.`,
     );
   }
 }

@@ -12,7 +12,8 @@ export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_
     if (!stats.isFile()) throw new Error("it is not a regular file");
     if (stats.size > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
-    if (text.includes("\0")) throw new TypeError("not text");
+    if (text.includes("\0"))
+      throw new Error("it has NUL bytes, as binary and UTF-16 files do. Save it as UTF-8 text");
     return text.replace(/\r\n?/g, "\n");
   } catch (error) {
     const cause = error instanceof TypeError ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error);
