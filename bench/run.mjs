@@ -70,12 +70,15 @@ const BENCHMARKS = {
       { label: "LangGraph, no saver, untraced edge", variant: "untraced" },
       ...kinds(10_000),
     ];
-    const [none, , , , awf, large] = await compare(
+    const [none, , , untraced, awf, large] = await compare(
       "Loop: 1,000 steps that each append 1 KB",
       { workload: "loop", size: 1000 },
       cases,
     );
     target("CPU, as a multiple of no saver", awf.cpu / none.cpu, { most: 1.5 });
+    console.log(
+      `        CPU, as a multiple of no saver with an untraced edge: ${(awf.cpu / untraced.cpu).toFixed(2)}`,
+    );
     target("database, MB", awf.disk, { most: 5 });
     target("database at ten times the steps, as a multiple", large.disk / awf.disk, { most: 11 });
     target("CPU at ten times the steps, as a multiple", large.cpu / awf.cpu, { most: 11 });
@@ -85,6 +88,7 @@ const BENCHMARKS = {
     const cases = [
       ...savers(ROUNDS).map((saver) => ({ ...saver, rounds: saver.rounds ?? 1 })),
       ...kinds(100_000),
+      { label: "awf, map-reduce on the offline model", variant: "mapReduce", rounds: 1 },
     ];
     const [, stock, , awf, large] = await compare(
       "Fan-out: 10,000 trivial items, 10 at once",

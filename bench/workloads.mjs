@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Runnable } from "@langchain/core/runnables";
 import { Annotation, DeltaChannel, END, Send, START, StateGraph } from "@langchain/langgraph";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
-import { createRuntime, defineTool, defineWorkflow } from "awf";
+import { createRuntime, defineTool, defineWorkflow, mapReduce } from "awf";
 import { z } from "zod";
 
 export const POOL = { fanOut: 10, latency: 16 };
@@ -42,7 +42,12 @@ function langGraph(builder, saver, home, input, config) {
   };
 }
 
-function awf(definition, home, input, settings) {
+function awf(definition, ...rest) {
+  const run = runOf(defineWorkflow({ name: "bench", output: "list", start: "work", ...definition }), ...rest);
+  return async () => (await run()).output.length;
+}
+
+function runOf(workflow, home, input, settings) {
   const runtime = createRuntime({
     home,
     cwd: home,
@@ -50,16 +55,14 @@ function awf(definition, home, input, settings) {
     prices: { bench: { input: 1, output: 1 } },
     ...settings,
   });
-  const graph = runtime.compile(
-    defineWorkflow({ name: "bench", output: "list", start: "work", ...definition }),
-  );
+  const graph = runtime.compile(workflow);
   // Caps that never bind, so that every check is made.
   const caps = { maxCalls: 1e6, maxTokens: 1e12, maxUsd: 1e6, timeout: 3600 };
   return async () => {
-    const { status, reason, output } = await graph.invoke(input, { context: { caps } });
+    const result = await graph.invoke(input, { context: { caps } });
     await runtime.close();
-    if (status !== "done") throw new Error(reason);
-    return output.length;
+    if (result.status !== "done") throw new Error(result.reason);
+    return result;
   };
 }
 
@@ -117,6 +120,10 @@ export const WORKLOADS = {
         .addNode("work", ({ n }) => ({ list: [n * 2] }))
         .addConditionalEdges(START, () => range(size).map((n) => new Send("work", { n })));
       return langGraph(builder, variant, home, {}, { maxConcurrency: POOL.fanOut });
+    }
+    if (variant === "mapReduce") {
+      const run = runOf(mapReduce(), home, { items: range(size).map((n) => `Note ${n} is short.`) });
+      return async () => (await run()).output && size;
     }
     const each =
       variant === "model"

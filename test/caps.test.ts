@@ -98,7 +98,9 @@ describe("caps", () => {
         code: "cap",
         output: expect.stringMatching(/^joined/),
       });
-      expect(first.reason).toMatch(/\d+ of 120 items did not run.*awf resume \w+ --max-(calls|tokens|usd) N/);
+      expect(first.reason).toMatch(
+        /\d+ of 120 items did not run.*awf resume \w+ --max-(calls N|tokens N|usd X)/,
+      );
       expect(first.route.map(({ to }) => to)).toContain("combine");
 
       const second = await awf.resume(first.run, { caps: { [Object.keys(caps)[0]]: 1e6 } });
@@ -123,6 +125,8 @@ describe("caps", () => {
     const first = await awf.run(single(), {}, { caps: { maxTokens: 500 } });
     expect(requests[0].body.max_tokens).toBeLessThan(500);
     expect(first).toMatchObject({ status: "exhausted", code: "cap", output: "half" });
+    expect(first.reason).toContain("--max-tokens N");
+    expect(await awf.resume(first.run)).toEqual(first);
     expect(await awf.resume(first.run, { caps: { maxTokens: 9000 } })).toMatchObject({
       status: "done",
       output: "whole",
@@ -157,6 +161,17 @@ describe("caps", () => {
     expect((await awf.compile(single()).invoke({})).code).toBe("cap");
     expect((await awf.compile(single()).invoke({}, { context: { caps: { maxCalls: 1 } } })).status).toBe(
       "done",
+    );
+  });
+
+  it.each([
+    { caps: {} },
+    { maxUsd: 1 },
+    { configurable: { caps: {} } },
+    { configurable: { namespace: "a" } },
+  ])("and the like are refused where LangGraph would ignore them: %j", async (config) => {
+    await expect(runtime().compile(single()).invoke({}, config)).rejects.toThrow(
+      /no effect there. Pass { context/,
     );
   });
 

@@ -68,6 +68,7 @@ describe("awf", () => {
       "usage",
       "provider",
       "failures",
+      "effects",
       "waiting",
     ]);
   });

@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, vi } from "vitest";
-import { z } from "zod";
-import { defineTool, defineWorkflow, mapReduce } from "../src/index.js";
+import { defineWorkflow, mapReduce } from "../src/index.js";
 import { scriptedModel } from "../src/testing.js";
 import { BIN, workspace } from "./support/command.js";
 import { endpoint, never } from "./support/endpoint.js";
@@ -49,7 +48,11 @@ describe("across processes", () => {
     expect((await other.show(run)).status).toBe("running");
     child.kill("SIGKILL");
     await ended;
-    expect(await other.show(run)).toMatchObject({ status: "interrupted", resumable: true });
+    expect(await other.show(run)).toMatchObject({
+      status: "interrupted",
+      resumable: true,
+      output: [{ value: "A" }, { value: "B" }],
+    });
     expect((await awf(["resume", run, "--json"])).json()).toMatchObject({
       status: "done",
       output: "ABCD",
@@ -206,46 +209,6 @@ describe("a thread's run", () => {
     expect([resumed[0].status, started[0].status, model.requests.length]).toEqual(["done", "done", 3]);
     expect([resumed[1], started[1]]).toEqual([resumed[0], started[0]]);
   });
-});
-
-describe("tools", () => {
-  const using = (tool) =>
-    defineWorkflow({
-      name: "w",
-      state: { out: "string" },
-      output: "out",
-      start: "a",
-      nodes: { a: { tool, args: {}, writes: "out", next: "done" } },
-    });
-
-  it.each([
-    ["once", 1, "unknown_outcome"],
-    ["idempotent", 2, null],
-  ] as const)(
-    "with effect %s, stopped at work, are called %d times by a resume",
-    async (effect, count, code) => {
-      const keys: string[] = [];
-      const stop = new AbortController();
-      const tool = defineTool({
-        name: "send",
-        description: "",
-        input: z.object({}),
-        effect,
-        run(_, { idempotencyKey, signal }) {
-          if (keys.push(idempotencyKey) === 1) stop.abort();
-          signal.throwIfAborted();
-          return "sent";
-        },
-      });
-      const home = folder();
-      const awf = runtime({ home });
-      const { run } = await awf.run(using(tool), {}, { signal: stop.signal });
-      expect((await runtime({ home }).resume(run)).reason).toContain("needs the tool send");
-      expect([(await awf.resume(run)).code, keys.length]).toEqual([code, count]);
-      expect((await awf.resume(run, { retryFailed: true })).output).toBe("sent");
-      expect(keys).toEqual([keys[0], keys[0]]);
-    },
-  );
 });
 
 describe("replay", () => {

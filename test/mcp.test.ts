@@ -4,8 +4,8 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { BIN, workspace } from "./support/command.js";
 import { folder, HANDBOOK } from "./support/scratch.js";
 
-async function connect() {
-  const { cwd, environment } = workspace(HANDBOOK);
+async function connect(env = {}) {
+  const { cwd, environment } = workspace({ ...HANDBOOK, ".env": "KEY=secret" }, env);
   const client = new Client({ name: "test", version: "1" });
   await client.connect(
     new StdioClientTransport({
@@ -69,6 +69,14 @@ describe("awf serve", () => {
     }
     expect(await call("calculator", { expression: "pi" })).toMatchObject(refusal(/is a name/));
     await expect(call("nothing", {})).rejects.toThrow(/no tool "nothing"/);
+  });
+
+  it("keeps its own documents, caps and hidden files from a caller", async () => {
+    const { call } = await connect({ AWF_MAX_CALLS: "1" });
+    expect((await call("knowledge_search", { query: "plants", docs: [] })).text).toContain("Mondays");
+    expect((await call("knowledge_search", { query: "KEY", docs: [".env"] })).text).toMatch(/is hidden/);
+    expect((await call("map_reduce", { items: ".e*" })).text).toMatch(/is hidden/);
+    expect((await call("supervisor", { goal: "x", maxCalls: 99 })).structuredContent.usage.calls).toBe(1);
   });
 
   it.each(["\n", ""])("answers one piped line ending in %j before it exits", async (ending) => {

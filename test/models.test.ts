@@ -1,4 +1,5 @@
 import { Socket } from "node:net";
+import { Readable } from "node:stream";
 import { ChatOpenAICompletions } from "@langchain/openai";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
@@ -171,5 +172,61 @@ describe("the scripted model", () => {
     const result = await runtime({ model: scriptedModel([]) }).run(asking(z.string()), { goal: "a" });
     expect(result.reason).toContain("no reply for request 1");
     expect(() => scriptedModel(["unused"]).assertFinished()).toThrow("1 step");
+  });
+});
+
+describe("a reply that is not whole", () => {
+  const refusal = {
+    choices: [{ finish_reason: "stop", message: { role: "assistant", content: null, refusal: "No." } }],
+  };
+  it.each([
+    [{ content: "Half", finish: "content_filter" }, /content_filter.*Half/],
+    [{ raw: refusal }, /refusal.*It said: No/],
+    [{ status: 307 }, /redirects/],
+  ])("fails the run: %j", async (answer, reason) => {
+    expect((await ask(() => answer)).result).toMatchObject({
+      status: "failed",
+      reason: expect.stringMatching(reason),
+    });
+  });
+
+  it("is not done for being watched", async () => {
+    const { awf } = await ask(() => ({ content: "Half", finish: "length" }));
+    const stream = await awf
+      .compile(asking(z.string()))
+      .stream({ goal: "g" }, { streamMode: ["messages", "values"] });
+    const chunks = await Readable.from(stream).toArray();
+    expect(chunks.at(-1)[1]).toMatchObject({ status: "exhausted", code: "cut_off" });
+    expect(chunks.find(([mode]) => mode === "messages")[1][0].text).toBe("Half");
+  });
+});
+
+describe("a field's type", () => {
+  it("with a rule for its text is told to the model, repaired, and filled offline", async () => {
+    const workflow = asking(z.string().max(5));
+    const model = scriptedModel([{ json: { answer: "Too long" } }, { json: { answer: "Short" } }]);
+    expect((await runtime({ model }).run(workflow, { goal: "g" })).output).toBe("Short");
+    expect((await runtime().run(asking(z.email()), { goal: "g" })).status).toBe("done");
+  });
+
+  it("may refer to a named part, but not to itself", async () => {
+    const model = scriptedModel([{ json: { answer: [{ n: 1 }] } }]);
+    const workflow = asking(z.array(z.object({ n: z.number() }).meta({ id: "Part" })));
+    expect((await runtime({ model }).run(workflow, { goal: "g" })).output).toEqual([{ n: 1 }]);
+    const tree = z.object({ children: z.lazy(() => z.array(tree)) });
+    expect(() => asking(tree)).toThrow(/cannot hold itself/);
+  });
+
+  it.each([z.string().regex(/a/i), z.coerce.number(), z.number().catch(1)])(
+    "is refused if storing would change it",
+    (type) => {
+      expect(() => asking(type)).toThrow(/has no JSON Schema/);
+    },
+  );
+
+  it("is read from a code fence when a ChatOpenAI is passed in", async () => {
+    const { baseUrl } = await endpoint(() => '```json\n{"answer": 4}\n```');
+    const model = new ChatOpenAICompletions({ apiKey: "none", configuration: { baseURL: baseUrl } });
+    expect((await runtime({ model }).run(asking(z.number()), { goal: "g" })).output).toBe(4);
   });
 });

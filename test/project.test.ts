@@ -35,7 +35,7 @@ describe("the source", () => {
   it("keeps LangChain and I/O out of the spec, and the MCP SDK in one folder", () => {
     const outside = imports.filter(({ isOwn }) => !isOwn);
     expect(new Set(outside.filter(({ file }) => /^(spec|graphs)\//.test(file)).map(({ to }) => to))).toEqual(
-      new Set(["zod", "node:util"]),
+      new Set(["zod", "leven", "node:util"]),
     );
     expect(
       outside.filter(({ file, to }) => to.startsWith("@modelcontextprotocol") && !file.startsWith("mcp/")),

@@ -46,8 +46,12 @@ describe("settings", () => {
     [{ env: { AWF_BASE_URL: "localhost:8080" } }, /AWF_BASE_URL in the environment: expected a URL/],
     [{ files: { ".env": "AWF_MAX_USD=two" } }, /AWF_MAX_USD in .*\.env: .*number/],
     [{ files: { "awf.yaml": "modle: x" } }, /Unknown setting modle in .*awf.yaml. Choose from/],
+    [{ env: { AWF_BASEURL: "x" } }, /Unknown setting AWF_BASEURL.*Did you mean "AWF_BASE_URL"/],
+    [{ env: { AWF_MAX_COST: "1" } }, /Unknown setting AWF_MAX_COST.*AWF_MAX_USD/],
+    [{ files: { "awf.yml": "model: x" } }, /awf.yml is not read/],
+    [{ config: "apiKey: $MY_KEY" }, /not expanded/],
     [{ config: "apiKey: secret: [" }, /^[^\n]*config.yaml is not valid YAML: [^\n]*line 1[^\n]*$/],
-    [{ files: { ".env": Buffer.from("AWF_MODEL=x", "utf16le") } }, /\.env: it has NUL bytes.*UTF-16/],
+    [{ files: { ".env": Buffer.from("AWF_MODEL=x", "utf16le") } }, /\.env: it is not UTF-8.*UTF-16/],
   ])("name the source of a bad value: %j", (given, message) => {
     expect(() => load(given)).toThrow(message);
   });
@@ -63,6 +67,10 @@ describe("a launch folder", () => {
     [
       { files: { ".env": "OPENAI_BASE_URL=https://example.com/v1" }, config: "apiKey: k" },
       /send the key from apiKey/,
+    ],
+    [
+      { files: { "awf.yaml": "provider: openai" }, config: "provider: offline" },
+      /replace the one that you set/,
     ],
     [{ files: { "awf.yaml": "docs: .." } }, /outside this folder/],
     [{ files: { "awf.yaml": "retentionDays: 1" } }, /delete your old runs/],

@@ -48,6 +48,15 @@ describe("offline", () => {
     expect(output).toContain("No passage in the 2 files searched matches.");
   });
 
+  it("finds a question after a long preamble, and takes no line of a document for a citation", async () => {
+    const cwd = folder({ "call.txt": "[10:15] Ben: the launch date is the third of May.\n" });
+    const preamble = Array.from({ length: 900 }, (_, index) => `word${index}`).join(" ");
+    const { output } = await runtime({ cwd, docs: "." }).run("supervisor", {
+      goal: `${preamble}. When is the launch?`,
+    });
+    expect(output).toContain("third of May. [call.txt:1]");
+  });
+
   it("records the brief, which a later run recalls in that namespace alone", async () => {
     const awf = handbook();
     const first = await awf.run("supervisor", { goal }, { namespace: "ana" });

@@ -12,6 +12,7 @@ const PLACEHOLDERS: Record<string, string> = {
   timeout: "seconds",
   maxUsd: "dollars",
   data: "json",
+  result: "json",
 };
 
 export function flagOf(field: string): string {
@@ -40,7 +41,11 @@ export function addFlags(command: Command, { fields, required }: Signature, head
 export function parserFor(type: JsonSchema): (text: string, previous: unknown) => unknown {
   if (type.type === "array") return (text, previous) => [...((previous ?? []) as string[]), text];
   if (type.type === "integer" || type.type === "number") return (text) => parseNumber(text, type);
-  return type.type === "string" || type.format === "items" ? (text) => text : parseJson;
+  if (type.format !== "items") return type.type === "string" ? (text) => text : parseJson;
+  return (text, previous) => {
+    if (previous === undefined) return text;
+    throw new InvalidArgumentError('It can be given once. A glob joins folders: "{a,b}/*.md"');
+  };
 }
 
 function parseNumber(text: string, { type, minimum = -Infinity, maximum = Infinity }: JsonSchema): number {

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
+import { Console } from "node:console";
 import { CommanderError } from "commander";
 import { asAwfError, reachOf } from "../spec/errors.js";
-import { createProgram } from "./program.js";
+import { createProgram, usageError } from "./program.js";
 import { note, print } from "./terminal.js";
 
 // A reader such as `head` may leave early. That is no reason to stop a run, or to print a trace.
@@ -11,14 +12,17 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
+// Stdout carries results and the MCP protocol, whatever a dependency or a user's tool logs.
+globalThis.console = new Console(process.stderr);
+
 const argv = process.argv.slice(2);
 try {
   await createProgram(argv).parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
 } catch (thrown) {
-  if (thrown instanceof CommanderError) {
+  if (thrown instanceof CommanderError && /help|version/.test(thrown.code)) {
     process.exitCode = thrown.exitCode === 0 ? 0 : 2;
   } else {
-    const error = asAwfError(thrown);
+    const error = thrown instanceof CommanderError ? usageError(thrown, argv) : asAwfError(thrown);
     note(`awf: ${error.message}`);
     if (argv.includes("--json"))
       print(JSON.stringify({ error: { code: error.code, message: error.message } }, null, 2));

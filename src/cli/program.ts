@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Command } from "commander";
+import { Command, type CommanderError } from "commander";
 import { DEFAULT_WORKFLOW } from "../graphs/catalog.js";
 import { listDocuments } from "../memory/documents.js";
 import { signatureOf, withCaps } from "../runtime/arguments.js";
@@ -9,6 +9,7 @@ import { OPERATIONS, type OperationName } from "../runtime/operations.js";
 import { ownHome } from "../runtime/settings.js";
 import { setTrust } from "../runtime/trust.js";
 import { VERSION } from "../runtime/version.js";
+import { AwfError } from "../spec/errors.js";
 import { execute, interruption, withEngine } from "./execute.js";
 import { addFlags, parserFor } from "./flags.js";
 import { addRun } from "./run.js";
@@ -29,22 +30,14 @@ Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
   AWF_BASE_URL, AWF_API_KEY, AWF_MODEL   an OpenAI-compatible endpoint; with none, awf works offline
   AWF_HOME                               the data folder
 
-Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 130 cancelled.`;
+Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
 
 export function createProgram(argv: string[]): Command {
   const program = new Command("awf")
     .description("Multi-agent workflows that can be left alone.")
     .version(VERSION)
     .exitOverride()
-    .configureOutput({
-      outputError: (text) =>
-        note(
-          text
-            .trimEnd()
-            .replace(/^error:/, "awf:")
-            .replace("\n", " "),
-        ),
-    })
+    .configureOutput({ outputError() {} })
     .addHelpText("after", FOOTER);
 
   program
@@ -78,6 +71,20 @@ export function createProgram(argv: string[]): Command {
   return program;
 }
 
+/** Commander's complaint on one line, with the usual cause. */
+export function usageError({ code, message }: CommanderError, [command]: string[]): AwfError {
+  const text = message.replace(/^error: /, "").replace("\n", " ");
+  const hints: Record<string, string | false> = {
+    "commander.excessArguments":
+      command === "run"
+        ? "Put the goal, and any glob, in quotes. Repeat a flag for each value."
+        : `See: awf ${command} --help`,
+    "commander.unknownOption":
+      command === "run" && !text.includes("Did you") && "Each workflow has its own: awf run -w NAME --help",
+  };
+  return new AwfError("bad_input", hints[code] ? `${text.replace(/\.?$/, ".")} ${hints[code]}` : text);
+}
+
 /** `awf runs` is short for `awf runs list`. */
 function addOperation(program: Command, name: OperationName): void {
   const { description, input, args } = OPERATIONS[name];
@@ -96,6 +103,7 @@ function addOperation(program: Command, name: OperationName): void {
     delete fields[arg];
   }
   addFlags(command, { fields, required });
+  if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);
   command.option("--json", "Print JSON, and nothing else").action(() => {
     const { json = false, ...flags } = command.opts();
     const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
@@ -106,6 +114,8 @@ function addOperation(program: Command, name: OperationName): void {
 /** In a folder of its own and with no environment, so that no setting reaches it and it leaves nothing behind. */
 async function demo({ json = false }): Promise<void> {
   const home = mkdtempSync(join(tmpdir(), "awf-demo-"));
+  // LangChain reads these itself, and would upload a trace.
+  for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_/.test(name)) delete process.env[name];
   try {
     await execute("run", { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } }, json, {
       home,

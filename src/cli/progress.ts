@@ -39,6 +39,9 @@ export class Progress {
       this.#log(
         `${event.resumed ? "Resuming" : "Running"} ${event.workflow} as ${event.run} on ${event.provider}${offline}`,
       );
+    } else if (event.type === "warning") {
+      this.#clear();
+      note(event.message, "yellow");
     } else if (event.type === "node") {
       this.#node = event.node;
       this.#items = undefined;

@@ -1,5 +1,8 @@
+import { extname } from "node:path";
+import { text as readAll } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 import type { Command } from "commander";
+import { statOf } from "../files/text.js";
 import { CATALOG, DEFAULT_WORKFLOW } from "../graphs/catalog.js";
 import { runArguments, signatureOf, workflowSignature } from "../runtime/arguments.js";
 import { OPERATIONS } from "../runtime/operations.js";
@@ -39,10 +42,16 @@ export function addRun(program: Command, argv: string[]): void {
   addFlags(command, { fields: Object.fromEntries(Object.entries(shared).filter(isOffered)), required: [] });
   addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
 
-  command.action((text: string | undefined, { workflow: _, json = false, input = {}, ...flags }) => {
+  command.action(async (text: string | undefined, { workflow: _, json = false, input = {}, ...flags }) => {
     if (!isRecord(input))
       throw new AwfError("bad_input", '--input takes a JSON object, such as {"goal": "…"}.');
-    const run = runArguments(name, { goal: text, ...flags });
+    if (text && flags.items && extname(text) && extname(text) === extname(flags.items) && statOf(text)) {
+      throw new AwfError(
+        "bad_input",
+        `The goal ${text} is a file, so the shell may have expanded a glob. Put it in quotes.`,
+      );
+    }
+    const run = runArguments(name, { goal: text === "-" ? await readAll(process.stdin) : text, ...flags });
     const merged = { ...input, ...run.input };
     return execute("run", { ...run, input: Object.keys(merged).length > 0 ? merged : null }, json);
   });

@@ -1,7 +1,8 @@
 import type { OperationName, OutputOf } from "../runtime/operations.js";
-import { outputText, statusLine, usageText } from "../runtime/report.js";
+import { dollars, isItemResults, outputText, statusLine, usageText } from "../runtime/report.js";
 import type { Result, Status } from "../spec/result.js";
 import { oneLine, plural } from "../spec/values.js";
+import { describeWait } from "../spec/waiting.js";
 import { hopText } from "./progress.js";
 import { note, print, table } from "./terminal.js";
 
@@ -31,7 +32,12 @@ export interface View<Output = unknown> {
 const runView = {
   show(result: Result): void {
     if (result.output !== null) note("");
-    print(outputText(result.output));
+    if (process.stdout.isTTY && result.resumable && isItemResults(result.output)) {
+      const count = result.output.filter(({ ok }) => ok).length;
+      note(`It has ${plural(count, "result")} so far. Read them with: awf show ${result.run}`);
+    } else {
+      print(outputText(result.output));
+    }
     note(
       `\n${statusLine(result)}`,
       result.status === "done" ? "green" : result.status === "failed" ? "red" : "yellow",
@@ -44,6 +50,7 @@ const runView = {
 export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   run: { command: "run", drives: true, ...runView },
   resume: { command: "resume", drives: true, ...runView },
+  resolve: { command: "resolve", drives: true, ...runView },
   wait: { command: "wait", ...runView },
   cancel: {
     command: "cancel",
@@ -63,6 +70,9 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
       list(agents, "This run has made no request.", (usage) => [
         usage.agent,
         `${usageText(usage)}${usage.estimated > 0 ? ` (${usage.estimated} estimated)` : ""}`,
+        usage.heldTokens > 0
+          ? `and ${plural(usage.heldTokens, "token")}, ${dollars(usage.heldUsd)} held for requests with no reply`
+          : "",
       ]),
   },
   replay: {
@@ -77,15 +87,19 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   },
   runs: {
     command: "runs list",
-    show: (runs) =>
-      list(runs, 'No runs. Start one with: awf run "your goal"', (run) => [
+    show(runs, { limit = 20, ...filters }) {
+      const none =
+        Object.keys(filters).length > 0 ? "No run matches." : 'No runs. Start one with: awf run "your goal"';
+      list(runs, none, (run) => [
         run.run,
         timeOf(run.createdAt),
         run.workflow,
         run.status,
         oneLine(run.thread, 24),
         oneLine(run.goal, 50),
-      ]),
+      ]);
+      if (runs.length === limit) note(`These are the newest ${limit}. --limit N lists more.`);
+    },
   },
   deleteRun: { command: "runs delete", show: showDeleted },
   threads: {
@@ -126,14 +140,17 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   },
 };
 
-function detailsOf({ failures, reason }: Result): string[] {
+function detailsOf({ failures, reason, waiting }: Result): string[] {
   const unsaid = failures.filter(({ message }) => !reason?.includes(message));
   const lines = unsaid
     .slice(0, LISTED_FAILURES)
     .map(({ item, node, message }) => `  ${item ?? node}: ${message}`);
   if (unsaid.length > lines.length)
     lines.push(`  and ${unsaid.length - lines.length} more, which --json lists`);
-  return reason ? [...lines, reason] : lines;
+  const asked = waiting.slice(0, LISTED_FAILURES).map(describeWait);
+  if (waiting.length > asked.length)
+    asked.push(`and ${waiting.length - asked.length} more, which --json lists`);
+  return [...lines, ...new Set(reason ? [reason, ...asked] : asked)];
 }
 
 function list<Row>(rows: Row[], whenEmpty: string, cells: (row: Row) => string[]): void {

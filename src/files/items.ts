@@ -105,11 +105,13 @@ function elementsOf(text: string, file: string): Item[] {
 
 function parseJson(text: string, where: string): unknown {
   try {
-    const value: unknown = JSON.parse(text);
-    // Nesting too deep to write out again is refused here, where the file can be named.
-    JSON.stringify(value);
-    return value;
+    // The reviver also fails on nesting too deep to write out again, here where the file can be named.
+    return JSON.parse(text, (key, value) => {
+      if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+      throw bad(`${where} has a number under "${key}" with more digits than can be kept. Put it in quotes.`);
+    });
   } catch (error) {
+    if (error instanceof AwfError) throw error;
     throw bad(
       `${where} ${error instanceof RangeError ? "nests too deeply" : `is not valid JSON: ${oneLine(messageOf(error), 200)}`}.`,
     );

@@ -25,6 +25,8 @@ export function rowsOf(text: string, file: string): Item[] {
     .filter(({ cells }) => cells.some(Boolean));
   if (!header) return [];
 
+  // pandas and R leave the column of row labels unnamed.
+  if (header.cells.length > 2 && header.cells.lastIndexOf("") === 0) header.cells[0] = "index";
   const advice =
     "The first row must name every column: remove any title above it, and quote a value that holds the delimiter.";
   if (

@@ -5,6 +5,12 @@ import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
 
+const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
+
+const NOT_TEXT =
+  "it is not UTF-8 text, but binary, UTF-16 or in an older encoding. " +
+  'Save it as UTF-8 (in Excel, "CSV UTF-8"), or leave it out with a glob such as "notes/**/*.md"';
+
 /** A UTF-8 file's text, with no byte-order mark and with plain line endings. */
 export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
   try {
@@ -12,11 +18,10 @@ export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_
     if (!stats.isFile()) throw new Error("it is not a regular file");
     if (stats.size > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
-    if (text.includes("\0"))
-      throw new Error("it has NUL bytes, as binary and UTF-16 files do. Save it as UTF-8 text");
+    if (text.includes("\0")) throw new TypeError("It has NUL bytes.");
     return text.replace(/\r\n?/g, "\n");
   } catch (error) {
-    const cause = error instanceof TypeError ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error);
+    const cause = error instanceof TypeError ? NOT_TEXT : messageOf(error);
     throw new AwfError(code, `Cannot read ${file}: ${cause}.`);
   }
 }
@@ -39,9 +44,12 @@ export function isInside(path: string, folder: string): boolean {
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
 
+function real(path: string): string {
+  return statOf(path) ? realpathSync(path) : path;
+}
+
 /** Whether a path lies in one of these folders once links are followed. */
 export function isReallyInside(path: string, folders: readonly string[]): boolean {
-  const real = (name: string): string => (statOf(name) ? realpathSync(name) : name);
   return folders.some((folder) => isInside(real(path), real(folder)));
 }
 
@@ -53,9 +61,14 @@ export interface Place {
 
 export function locate(path: string, { cwd, roots }: Place): string {
   const file = absolute(path, cwd);
-  if (!roots || isReallyInside(file, roots)) return file;
-  throw new AwfError(
-    "refused",
-    `${path} is outside the folders that this server may read: ${roots.join(", ")}.`,
+  if (!roots) return file;
+  const ways = roots.flatMap((root) =>
+    isReallyInside(file, [root]) ? [relative(real(root), real(file))] : [],
   );
+  if (ways.some((way) => !MAY_HOLD_KEYS.test(way))) return file;
+  const why =
+    ways.length > 0
+      ? "is hidden or holds settings, so this server does not read it"
+      : `is outside the folders that this server may read: ${roots.join(", ")}`;
+  throw new AwfError("refused", `${path} ${why}.`);
 }

@@ -44,6 +44,12 @@ export function classify(thrown: unknown, { url, name }: Model): RequestFailure 
     );
   }
   const answered = `${who} answered ${words}`;
+  if (status < 400) {
+    return failure(
+      "endpoint",
+      `${who} redirects (${status}), and awf follows none. Set AWF_BASE_URL to the new address.`,
+    );
+  }
   if (HINTS[status]) return failure("endpoint", `${answered} ${HINTS[status]}`);
   if (chain.some(({ code }) => code === "insufficient_quota")) return failure("endpoint", answered);
   if (status < 500 && status !== 408 && status !== 429) return failure("rejected", answered);

@@ -28,6 +28,7 @@ export interface Caller {
 }
 
 export interface StoredReply extends Reply {
+  model: string;
   /** The output limit that it was asked under. */
   limit: number;
   /** A cap lowered that limit. */
@@ -36,7 +37,7 @@ export interface StoredReply extends Reply {
 
 /** Carries every model request of a run: from the journal if it is there, and otherwise on the ledger. */
 export class Gateway {
-  /** What this process has seen of the model, for estimates. */
+  /** The replies of this run so far, stored ones too, for estimates. */
   readonly seen = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
 
   constructor(readonly parts: GatewayParts) {}
@@ -45,21 +46,36 @@ export class Gateway {
     const { messages, tools, schema } = request;
     const hash = hashOf(JSON.stringify([messages, tools.map(({ name }) => name), schema]));
     const call: Call = { kind: "model", name: caller.agent, path: caller.path, hash };
-    const outcome = (await this.#recall(call)) ?? (await this.#send(call, request, caller));
-    if (outcome.state === "ok") return outcome.value;
-    throw new AwfError(outcome.code, outcome.message);
+    const outcome = await this.#outcome(call, request, caller);
+    if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
+    const bound = promptBound(request);
+    const { inputTokens, outputTokens } = tokensOf(outcome.value, bound);
+    this.seen.calls++;
+    this.seen.promptBytes += bound;
+    this.seen.inputTokens += inputTokens;
+    this.seen.outputTokens += outputTokens;
+    return outcome.value;
   }
 
-  async #recall(call: Call): Promise<Ended | undefined> {
-    const { journal, replay } = this.parts;
-    const own = await journal.find<StoredReply>(call);
-    if (own && own.state !== "started" && (replay || this.#stands(own))) return own;
+  async #outcome(call: Call, request: ModelRequest, caller: Caller): Promise<Ended> {
+    const { journal, profile, replay } = this.parts;
+    const own = (await journal.find<StoredReply>(call)) as Ended | undefined;
+    if (own && (replay || this.#stands(own))) return own;
     if (replay)
       throw new AwfError("diverged", `The journal has no such request of ${call.name} at ${call.path}.`);
-    const offered = await journal.findOffered<StoredReply>(call);
-    if (offered?.state !== "ok" || !this.#stands(offered)) return undefined;
-    await journal.record(call, offered);
-    return offered;
+    const value = await journal.takeOffer<StoredReply>(
+      call,
+      (value) => value.model === profile.model.name && this.#stands({ state: "ok", value }),
+    );
+    if (value) return { state: "ok", value };
+
+    // A reply that was cut off is asked for again only with more room, and stands if the cap leaves none.
+    const cutAt = own?.state === "ok" ? own.value.limit : 0;
+    return this.#send(call, request, caller, cutAt + 1).catch((error: AwfError) => {
+      if (own?.state === "ok" && error.code === "cap")
+        return { ...own, value: { ...own.value, lowered: true } };
+      throw error;
+    });
   }
 
   /** An outage may be over by now, and a reply that was cut off may now have room. */
@@ -68,10 +84,11 @@ export class Gateway {
     return !outcome.value.cutOff || outcome.value.limit >= this.parts.profile.outputLimit;
   }
 
-  async #send(call: Call, request: ModelRequest, caller: Caller): Promise<Ended> {
+  async #send(call: Call, request: ModelRequest, caller: Caller, floor: number): Promise<Ended> {
     const { profile, journal, ledger, signal, emit } = this.parts;
     const { model, price, outputLimit: most } = profile;
-    const least = model.fixedLimit === undefined ? Math.min(most, LEAST_OUTPUT_TOKENS) : most;
+    const least =
+      model.fixedLimit === undefined ? Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) : most;
     const bound = promptBound(request);
     const reservation = await ledger.reserve(
       { ...caller, model: model.name, price, inputTokens: bound, outputTokens: { most, least } },
@@ -94,14 +111,17 @@ export class Gateway {
       return outcome;
     }
 
-    const value = { ...reply, text: withoutThinking(reply.text), limit, lowered: limit < most };
-    const replyBound = Math.min(limit, Buffer.byteLength(JSON.stringify([reply.text, reply.toolCalls])));
-    const tokens = reply.tokens ?? { inputTokens: bound, outputTokens: replyBound };
-    const settlement: Settlement = { state: reply.tokens ? "settled" : "estimated", ...tokens };
-    this.seen.calls++;
-    this.seen.promptBytes += bound;
-    this.seen.inputTokens += tokens.inputTokens;
-    this.seen.outputTokens += tokens.outputTokens;
+    const value = {
+      ...reply,
+      text: withoutThinking(reply.text),
+      model: model.name,
+      limit,
+      lowered: limit < most,
+    };
+    const settlement: Settlement = {
+      state: reply.tokens ? "settled" : "estimated",
+      ...tokensOf(value, bound),
+    };
     await ledger.settle(reservation, settlement, [journal.entry(call, { state: "ok", value })]);
     emit({ type: "model", path: call.path, agent: call.name, usage: { ...ledger.usage } });
     return { state: "ok", value };
@@ -123,6 +143,11 @@ export class Gateway {
 }
 
 type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
+
+/** A reply that comes with no count is charged at its bounds: its text does not show what was spent on reasoning. */
+function tokensOf({ tokens, limit }: StoredReply, promptBytes: number): NonNullable<Reply["tokens"]> {
+  return tokens ?? { inputTokens: promptBytes, outputTokens: limit };
+}
 
 function withoutThinking(text: string): string {
   return text.replace(/^\s*<think>.*?(?:<\/think>|$)/s, "").trim();

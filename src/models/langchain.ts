@@ -1,3 +1,4 @@
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import {
   AIMessage,
@@ -6,9 +7,10 @@ import {
   SystemMessage,
   ToolMessage,
 } from "@langchain/core/messages";
+import { ensureConfig, mergeConfigs } from "@langchain/core/runnables";
 import { AwfError } from "../spec/errors.js";
 import type { JsonSchema } from "../spec/fields.js";
-import { isRecord, valueAt } from "../spec/values.js";
+import { isRecord, type Scope } from "../spec/values.js";
 import type { ChatMessage, Model, ModelRequest, Reply } from "./model.js";
 
 /** Any LangChain chat model. These have no common way to limit one call, so its own limit stands. */
@@ -21,7 +23,8 @@ export function suppliedModel(chat: BaseChatModel): Model {
     provider: chat._llmType(),
     name: typeof name === "string" ? name : chat._llmType(),
     fixedLimit: typeof limit === "number" && limit > 0 ? limit : Infinity,
-    reply: (request, _, signal) => askChatModel(chat, request, { signal }),
+    // Given a response_format, some clients parse the reply themselves, and on a bad one lose its text and cost.
+    reply: ({ schema: _schema, ...request }, _limit, signal) => askChatModel(chat, request, { signal }),
   };
 }
 
@@ -40,7 +43,15 @@ export async function askChatModel(
     ...callOptions,
     ...(format && { response_format: { type: "json_schema", json_schema: format } }),
   };
-  return toReply(await bound.invoke(messages.map(toLangChain), options));
+  // Where someone watches, LangChain streams the reply, and tells only its callbacks how that ended.
+  let ending: Scope = {};
+  const listener = BaseCallbackHandler.fromMethods({
+    handleLLMEnd: ({ generations }) => void (ending = generations[0]?.[0]?.generationInfo ?? {}),
+  });
+  const callbacks = [Object.assign(listener, { awaitHandlers: true })];
+  const config = { ...options, callbacks: mergeConfigs(ensureConfig(), { callbacks }).callbacks };
+  const message = await bound.invoke(messages.map(toLangChain), config);
+  return toReply(message, { ...ending, ...message.response_metadata });
 }
 
 /** OpenAI enforces a schema only if every object in it is closed and has no optional key. */
@@ -74,15 +85,18 @@ function toLangChain(message: ChatMessage): BaseMessage {
   return new AIMessage({ content, tool_calls: calls });
 }
 
-function toReply(message: AIMessage): Reply {
+function toReply(message: AIMessage, metadata: Scope): Reply {
   const { tool_calls: valid = [], invalid_tool_calls: invalid = [], usage_metadata: usage } = message;
   const ending = ["finish_reason", "stop_reason", "done_reason", "finishReason"]
-    .map((key) => valueAt(message.response_metadata, key))
+    .map((key) => metadata[key])
     .find((value) => typeof value === "string");
   return {
     text: message.text,
     toolCalls: [...valid, ...invalid].map(({ name = "", args }) => ({ name, args: args || {} })),
     cutOff: /^(length|max_tokens)$/i.test(ending ?? ""),
+    ...(/^(content_filter|refusal|safety|error)$/i.test(ending ?? "") && {
+      refusal: `it ended with "${ending}"`,
+    }),
     ...(usage?.input_tokens && {
       tokens: { inputTokens: usage.input_tokens, outputTokens: usage.output_tokens ?? 0 },
     }),

@@ -25,6 +25,8 @@ export interface Reply {
   toolCalls: ToolCall[];
   /** The output limit ended it. */
   cutOff: boolean;
+  /** Why the provider withheld some or all of it. */
+  refusal?: string;
   tokens?: { inputTokens: number; outputTokens: number };
 }
 

@@ -31,8 +31,14 @@ class Client extends ChatOpenAICompletions {
   ) => {
     const options = this._getClientOptions({ signal });
     const response = await this.client.chat.completions.create(request, options);
-    if (request.stream || (response as Partial<OpenAIClient.ChatCompletion> | null)?.choices?.length)
-      return response;
+    const choice = (response as Partial<OpenAIClient.ChatCompletion> | null)?.choices?.[0];
+    if (choice?.message?.refusal) {
+      Object.assign(choice, {
+        finish_reason: "refusal",
+        message: { role: "assistant", content: choice.message.refusal },
+      });
+    }
+    if (choice) return response;
     throw new AwfError(
       "unavailable",
       `its answer is not a chat completion: ${clip(JSON.stringify(response) ?? "", 300)}`,
@@ -47,7 +53,15 @@ export function openAiModel({ baseUrl, apiKey, model }: Endpoint): Model {
     model,
     apiKey: apiKey ?? "none",
     maxRetries: 0,
-    configuration: { baseURL: baseUrl },
+    verbose: false,
+    disableStreaming: true,
+    configuration: {
+      baseURL: baseUrl,
+      organization: null,
+      project: null,
+      logLevel: "off",
+      fetchOptions: { redirect: "manual" },
+    },
   });
   return {
     provider: "openai",

@@ -52,7 +52,7 @@ export function checkCaps({ model, price }: Profile, { maxTokens, maxUsd }: Caps
     throw new AwfError(
       "bad_input",
       `A dollar cap cannot be held, because the model "${model.name}" has no known price. ` +
-        "Give it one under prices in config.yaml, or cap tokens instead.",
+        "Give it one under prices in the data folder's config.yaml (~/.awf by default), or cap tokens instead.",
     );
   }
   if ((maxTokens ?? maxUsd) !== undefined && model.fixedLimit === Infinity) {

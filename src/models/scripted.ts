@@ -2,6 +2,7 @@ import { BaseChatModel, type BaseChatModelCallOptions } from "@langchain/core/la
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
 import type { Runnable } from "@langchain/core/runnables";
+import { AwfError } from "../spec/errors.js";
 import { plural } from "../spec/values.js";
 
 /** What the model was asked. */
@@ -54,9 +55,16 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
     const request = { messages, prompt, tools: tools.map((tool) => tool.function.name) };
     const index = this.requests.push(request) - 1;
     const step = typeof this.script === "function" ? this.script : this.script[index];
-    if (step === undefined) throw new Error(`The script has no reply for request ${index + 1}`);
+    if (step === undefined)
+      throw new AwfError("endpoint", `The script has no reply for request ${index + 1}.`);
     const reply = typeof step === "function" ? await step(request) : step;
     if (reply instanceof Error) throw reply;
+    if (typeof reply !== "string" && !("json" in reply) && !("toolCalls" in reply)) {
+      throw new AwfError(
+        "endpoint",
+        `Reply ${index + 1} of the script must be text, { json } or { toolCalls }.`,
+      );
+    }
 
     const text = typeof reply === "string" ? reply : "json" in reply ? JSON.stringify(reply.json) : "";
     const calls = typeof reply === "object" && "toolCalls" in reply ? reply.toolCalls : [];

@@ -4,7 +4,7 @@ import { AwfError, asAwfError, choices, messageOf, reachOf } from "../spec/error
 import { type Fields, toJsonSchema } from "../spec/fields.js";
 import { type Agent, offeredTools, type Work } from "../spec/schema.js";
 import { pathsIn, render } from "../spec/template.js";
-import { asText, clip, isRecord, plural, valueAt } from "../spec/values.js";
+import { asText, clip, isRecord, oneLine, plural, valueAt } from "../spec/values.js";
 import { replyShape } from "./reply-shape.js";
 import type { Executor, Services, Step } from "./step.js";
 
@@ -39,7 +39,7 @@ export function agentExecutor(work: Work, agent: Agent, fields: Fields, services
       succeeded.add(name);
       return clip(asText(result), MAX_TOOL_RESULT) || "Done.";
     } catch (error) {
-      if (reachOf(asAwfError(error)) === "run") throw error;
+      if (reachOf(asAwfError(error)) !== "step") throw error;
       return `Error: ${clip(messageOf(error), MAX_TOOL_RESULT)}`;
     }
   };
@@ -61,6 +61,10 @@ export function agentExecutor(work: Work, agent: Agent, fields: Fields, services
       const request = { messages, tools: offered, schema: shape.schema, material };
       const reply = await gateway.ask(request, { agent: who, path: `${step.path}/${++turn}`, holdBack });
       if (reply.cutOff) throw cutOff(reply, who, shape.schema ? undefined : step);
+      if (reply.refusal) {
+        const words = reply.text && ` It said: ${oneLine(reply.text, 200)}`;
+        throw new AwfError("bad_reply", `The reply of ${who} is not whole: ${reply.refusal}.${words}`);
+      }
       return reply;
     };
     // The last turn offers no tools, so that the loop ends in an answer.

@@ -4,10 +4,13 @@ import type { Failure, ItemResult } from "../spec/result.js";
 import type { Work } from "../spec/schema.js";
 import { asText, plural, valueAt } from "../spec/values.js";
 import { holdBackFor } from "./hold-back.js";
+import { pool } from "./pool.js";
 import type { Executor, Services, Step } from "./step.js";
 
 const DEFAULT_MAX_ITEMS = 1000;
 const DEFAULT_CONCURRENCY = 10;
+/** So many in a row mean that the endpoint is down. Going on could spend a whole cap on lost requests. */
+const MAX_OUTAGES = 10;
 
 /**
  * Runs `each` for every item on a pool of its own, as one LangGraph step. The journal makes each item resumable,
@@ -24,11 +27,14 @@ export function mapExecutor(work: Work, each: Executor, services: Services): Exe
     const holdBack = work.reserve === undefined ? undefined : holdBackFor(work.reserve, harvest, gateway);
     const results = Array.from<ItemResult | undefined>({ length: items.length });
     const failures = new Map<number, Failure>();
-    let capped: AwfError | undefined;
+    const names = save ? distinct(items.map(nameOf)) : [];
+    /** What kept items from running, without being their fault. */
+    let hindrance: AwfError | undefined;
+    let outages = 0;
 
     const runItem = async (index: number): Promise<void> => {
       const item = items[index];
-      const name = nameOf(item, index);
+      const name = names[index] ?? nameOf(item, index);
       const path = `${step.path}/${index}`;
       try {
         const value = await each({
@@ -42,15 +48,17 @@ export function mapExecutor(work: Work, each: Executor, services: Services): Exe
         if (save) await save(name, value);
         results[index] = { item, ok: true, value, error: null };
         harvest.count++;
+        outages = 0;
         if (holdBack) harvest.bytes += Buffer.byteLength(asText(value));
       } catch (thrown) {
         const error = asAwfError(thrown);
-        // The items after a capped one are still tried: the journal may have them, or they may be smaller.
-        if (error.code === "cap") {
-          capped = error;
+        // The items after this one are still tried: the journal may have them, or they may be smaller.
+        if (["cap", "diverged"].includes(error.code) || reachOf(error) === "person") {
+          if (!hindrance || hindrance.code === "cap") hindrance = error;
           return;
         }
         if (!failsOneItem(error)) throw error;
+        if (error.code === "unavailable" && ++outages >= MAX_OUTAGES && !gateway.parts.replay) throw error;
         results[index] = { item, ok: false, value: null, error: error.message };
         failures.set(index, { node, path, item: name, code: error.code, message: error.message });
       }
@@ -65,16 +73,16 @@ export function mapExecutor(work: Work, each: Executor, services: Services): Exe
         signal,
         runItem,
       );
-      if (capped && (!holdBack || harvest.count === 0)) throw capped;
+      if (hindrance && !(hindrance.code === "cap" && holdBack && harvest.count > 0)) throw hindrance;
     } catch (error) {
       report.partial = results.filter((result) => result !== undefined);
       throw error;
     } finally {
       report.failures = [...failures].sort(([a], [b]) => a - b).map(([, failure]) => failure);
     }
-    if (capped) {
+    if (hindrance) {
       const left = items.length - harvest.count - failures.size;
-      const message = `${left.toLocaleString("en")} of ${plural(items.length, "item")} did not run. ${capped.message}`;
+      const message = `${left.toLocaleString("en")} of ${plural(items.length, "item")} did not run. ${hindrance.message}`;
       report.failures.push({ node, path: step.path, code: "cap", message });
     }
     return results.map(
@@ -100,25 +108,11 @@ function failsOneItem(error: AwfError): boolean {
   return reachOf(error) === "step" || error.code === "unavailable" || error.code === "cut_off";
 }
 
-/** After an error no new job starts. Those under way are paid for, so they finish before it is thrown. */
-async function pool(
-  jobs: number,
-  size: number,
-  signal: AbortSignal,
-  run: (index: number) => Promise<void>,
-): Promise<void> {
-  const errors: unknown[] = [];
-  let next = 0;
-  const worker = async (): Promise<void> => {
-    try {
-      while (next < jobs && errors.length === 0) {
-        signal.throwIfAborted();
-        await run(next++);
-      }
-    } catch (error) {
-      errors.push(error);
-    }
-  };
-  await Promise.all(Array.from({ length: Math.min(size, jobs) }, worker));
-  if (errors.length > 0) throw errors[0];
+/** Numbers the names that are there more than once, so that each result has a file of its own. */
+function distinct(names: string[]): string[] {
+  const counts = new Map<string, number>();
+  for (const name of names) counts.set(name.toLowerCase(), (counts.get(name.toLowerCase()) ?? 0) + 1);
+  return names.map((name, index) =>
+    counts.get(name.toLowerCase()) === 1 ? name : `${name} (item ${index + 1})`,
+  );
 }

@@ -13,8 +13,8 @@ export interface ReplyShape {
 
 /** One free string takes the reply as text. Anything else is a JSON object with a key for each field. */
 export function replyShape(fields: Fields): ReplyShape {
-  const [[name, only] = ["", { type: "string" }], ...others] = Object.entries<JsonSchema>(fields);
-  if (others.length === 0 && only.type === "string" && !only.enum && only.const === undefined) {
+  const [[name, only] = ["", {}], ...others] = Object.entries<JsonSchema>(fields);
+  if (others.length === 0 && isFreeText(only)) {
     return { read: (text) => (text === "" ? { problem: "it is empty" } : { value: text }) };
   }
   const schema = objectOf(fields);
@@ -29,6 +29,17 @@ export function replyShape(fields: Fields): ReplyShape {
       return { value: others.length === 0 ? (data as Record<string, unknown>)[name] : data };
     },
   };
+}
+
+/** A rule such as a length or a pattern must be told to the model, and can need a repair. */
+function isFreeText({
+  type = "string",
+  description: _a,
+  title: _b,
+  default: _c,
+  ...rules
+}: JsonSchema): boolean {
+  return type === "string" && Object.keys(rules).length === 0;
 }
 
 /** Looks past a code fence or prose around the object, which is not worth a paid repair. */

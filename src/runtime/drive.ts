@@ -14,7 +14,7 @@ import { type Job, type Observer, walk } from "./walk.js";
 /** Every later run of a thread pays for its messages. */
 const MAX_MESSAGE_LENGTH = 8000;
 
-export type Claim = Omit<Job, "signal" | "emit" | "replay">;
+export type Claim = Omit<Job, "signal" | "emit" | "replay"> & { warnings?: string[] };
 
 /** Works on a run under its lease until it stops, and stores how. Gives nothing if another process took it over. */
 export async function drive(
@@ -40,20 +40,24 @@ export async function drive(
   try {
     const { id, thread, workflow, provider } = run;
     emit({ type: "start", run: id, thread, workflow, provider, resumed: lease.fence > 1 });
+    for (const message of claim.warnings ?? []) emit({ type: "warning", message });
     const { error, ...progress } = await walk(
       engine,
       { ...claim, signal: stop.signal, emit, replay: false },
       observer,
     );
-    const verdict = error ? stopped(id, error) : ended(id, progress.spec, progress.state);
+    const verdict = error
+      ? stopped(run, error, progress.state.$failures.length > 0)
+      : ended(run, progress.spec, progress.state);
     try {
       await store.runs.release(lease, verdict, heartbeat.activeMs, lastWrites(claim, progress));
     } catch (failure) {
       if (!(failure instanceof AwfError)) throw failure;
       if (failure.code === "lease_lost") return undefined;
       // The lease lapses by itself, which leaves the run interrupted at its last checkpoint.
-      return await resultOf(store, { ...run, ...stopped(id, failure) }, progress);
+      return await resultOf(store, { ...run, ...stopped(run, failure) }, progress);
     }
+    if (!verdict.resumable) engine.code.release(id);
     return await resultOf(store, { ...run, ...verdict }, progress);
   } finally {
     heartbeat.end();

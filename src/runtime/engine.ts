@@ -6,10 +6,12 @@ import { toSpec } from "../spec/check.js";
 import { AwfError, choices, parse } from "../spec/errors.js";
 import { type Agent, agentSchema, label, type Spec, toolsOf, worksOf } from "../spec/schema.js";
 import { defineTool, type Tool } from "../spec/tool.js";
+import { isRecord } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import { openStore, type Store } from "../store/store.js";
 import { batchingTools } from "../tools/batching.js";
 import { builtInTools, type Reach } from "../tools/built-in.js";
+import { Code } from "./code.js";
 import { loadSettings, type SettingOptions, type Settings } from "./settings.js";
 
 export interface RuntimeOptions extends Omit<SettingOptions, "model"> {
@@ -25,11 +27,10 @@ export interface RuntimeOptions extends Omit<SettingOptions, "model"> {
 export class Engine {
   readonly settings: Settings;
   readonly store: Store;
+  readonly code = new Code();
   readonly #chat: BaseChatModel | undefined;
   readonly #agents: Readonly<Record<string, Agent>>;
   readonly #tools: readonly Tool[];
-  /** Code from the workflows seen so far, so that a run of theirs can be resumed by its id. */
-  readonly #workflowTools = new Map<string, Tool>();
   readonly #documents: Documents;
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
   #profile: Promise<Profile> | undefined;
@@ -59,16 +60,17 @@ export class Engine {
 
   /** Every tool that a run's spec may name. */
   runTools(reach: Reach, room: number, own: readonly Tool[] = []): Map<string, Tool> {
-    return byName([
-      ...batchingTools(room),
-      ...this.#workflowTools.values(),
-      ...this.publicTools(reach).values(),
-      ...own,
-    ]);
+    return byName([...batchingTools(room), ...this.publicTools(reach).values(), ...own]);
   }
 
   /** The spec that a run stores: checked, with its named agents written out, and with every tool at hand. */
   resolve(workflow: Workflow): Spec {
+    if (!isRecord(workflow) || !("spec" in workflow)) {
+      throw new AwfError(
+        "bad_workflow",
+        "Expected a workflow, such as supervisor() or the result of defineWorkflow.",
+      );
+    }
     const spec = structuredClone(toSpec(workflow.spec));
     const fail = (what: string, known: Iterable<string>): never => {
       throw new AwfError(
@@ -82,8 +84,8 @@ export class Engine {
         fail(`the agent "${work.agent}"`, Object.keys(this.#agents));
       work.agent = { name: work.agent, ...(this.#agents[work.agent] as Agent) };
     }
-    for (const tool of workflow.tools) this.#workflowTools.set(tool.name, tool);
-    const known = this.runTools(this.settings, 0);
+    this.code.keep(workflow);
+    const known = this.runTools(this.settings, 0, workflow.tools);
     for (const name of toolsOf(spec)) {
       if (!known.has(name)) fail(`the tool "${name}"`, this.publicTools(this.settings).keys());
     }

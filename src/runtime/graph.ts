@@ -139,11 +139,15 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
       throw new AwfError("refused", "A Command is refused: a run follows its declared edges only.");
     const { engine, workflow } = this.runner;
     const { signal } = config;
-    const result = await start(engine, startOf(workflow, input, config), {
-      ...observer,
-      signal,
-      config: forwarded(config),
-    }).catch((error: unknown) => Promise.reject(asAwfError(error)));
+    const result = await engine
+      .track(() =>
+        start(engine, startOf(workflow, input, config), {
+          ...observer,
+          signal,
+          config: forwarded(config),
+        }),
+      )
+      .catch((error: unknown) => Promise.reject(asAwfError(error)));
     if (!signal?.aborted || !["cancelled", "running"].includes(result.status)) return result;
     const error = new AwfError("cancelled", result.reason ?? "The wait was cancelled.", {
       cause: signal.reason,

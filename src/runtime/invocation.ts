@@ -1,5 +1,6 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StreamMode } from "@langchain/langgraph";
+import { capsSchema } from "../spec/caps.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
@@ -34,9 +35,10 @@ export function startOf(workflow: Workflow, input: unknown, config: CallConfig):
     const own = pick(input, Object.keys(workflow.spec.input));
     const context = contextOf(pick(config.context, ["caps", "namespace", "data", "docs"]));
     // A thread for each task of the parent: a retry of the task rejoins its run, and tasks side by side do not meet.
-    const key = hashOf(JSON.stringify([place, workflow.spec.name, own]));
+    const key = hashOf(JSON.stringify([place, workflow.spec, own, { ...context, caps: undefined }]));
     return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, once: true };
   }
+  refuseMisplaced(config);
   if (checkpoint)
     throw new AwfError("refused", "Invoking from a checkpoint_id is refused: a run never goes back.");
   if (config.interruptBefore ?? config.interruptAfter) {
@@ -47,6 +49,19 @@ export function startOf(workflow: Workflow, input: unknown, config: CallConfig):
   }
   const id = thread == null ? undefined : parse(threadSchema, String(thread), "bad_input", "Bad thread_id");
   return { workflow, input, context: contextOf(config.context), thread: id };
+}
+
+/** LangGraph ignores a key that it does not know, which would leave a run without its cap or in the wrong memory. */
+function refuseMisplaced(config: CallConfig): void {
+  const places = [
+    ...Object.keys(contextSchema.shape).map((key) => [key, `{ context: { ${key} } }`]),
+    ...Object.keys(capsSchema.shape).map((key) => [key, `{ context: { caps: { ${key} } } }`]),
+    ["thread", "{ configurable: { thread_id } }"],
+  ].filter(([key = ""]) => key !== "timeout");
+  const [key, place] =
+    places.find(([key = ""]) => key in config || key in (config.configurable ?? {})) ??
+    ("thread_id" in config ? ["thread_id", "{ configurable: { thread_id } }"] : []);
+  if (key) throw new AwfError("bad_input", `"${key}" has no effect there. Pass ${place}.`);
 }
 
 /** The keys that serve tracing. Any other could change how a run is stored or bounded. */

@@ -41,6 +41,7 @@ function operation<
 
 const { caps, concurrency, namespace, docs, data } = contextSchema.shape;
 const run = z.string().describe("A run's id");
+const waitingId = z.string().describe("The id of something that a run waits for");
 const limit = (fallback: number): z.ZodDefault<z.ZodInt> =>
   z.int().min(1).default(fallback).describe("The most to list");
 const workflow = z.union(
@@ -78,6 +79,21 @@ export const OPERATIONS = {
     args: ["run"],
     perform: async (engine, { run, ...changes }, caller) =>
       (await lifecycle()).resume(engine, run, changes, caller),
+  }),
+
+  resolve: operation({
+    description: "Settle a call of a once tool that a run will not make on its own, and go on with the run",
+    input: z
+      .strictObject({
+        id: waitingId,
+        done: z.boolean().optional().describe("It has taken effect, so go on without it"),
+        retry: z.boolean().optional().describe("Make the call"),
+        result: z.json().optional().describe("With done, what the tool gave, as JSON"),
+      })
+      .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),
+    args: ["id"],
+    perform: async (engine, { id, retry = false, result }, caller) =>
+      (await import("./answer.js")).resolve(engine, id, { retry, result }, caller),
   }),
 
   wait: operation({

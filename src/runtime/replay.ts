@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
+import { Stop, visitorFor } from "../nodes/visit.js";
 import { AwfError } from "../spec/errors.js";
 import type { Hop } from "../spec/transition.js";
+import type { Run } from "../store/runs.js";
 import type { Engine } from "./engine.js";
-import { loadProgress, workSoFar } from "./results.js";
+import { loadProgress, type Progress, workSoFar } from "./results.js";
 import { ended, stopped } from "./verdict.js";
-import { walk } from "./walk.js";
+import { type Job, servicesFor, walk } from "./walk.js";
 
 export interface Replay {
   run: string;
@@ -16,23 +18,13 @@ export interface Replay {
 }
 
 /** A run that one of these stopped has calls still to make, which no journal holds. */
-const UNFINISHED = [
-  "cap",
-  "timeout",
-  "cancelled",
-  "closed",
-  "interrupted",
-  "endpoint",
-  "store",
-  "out",
-  "unknown_outcome",
-];
+const UNFINISHED = ["cap", "timeout", "cancelled", "closed", "interrupted", "endpoint", "store", "out"];
 
 /** Walks a run's stored spec again with every call answered from its journal, and compares the two. */
 export async function replay(engine: Engine, id: string): Promise<Replay> {
   const { store } = engine;
   const run = await store.runs.get(id);
-  if (run.status === "running" || UNFINISHED.includes(run.code ?? "")) {
+  if (["running", "waiting"].includes(run.status) || UNFINISHED.includes(run.code ?? "")) {
     throw new AwfError(
       "refused",
       `The run ${id} is ${run.status}, and only a finished one can be replayed. ${run.reason ?? ""}`.trim(),
@@ -41,18 +33,12 @@ export async function replay(engine: Engine, id: string): Promise<Replay> {
   const stored = await loadProgress(store, id);
   const route: Hop[] = [];
   const { error, ...progress } = await engine.track(async ({ signal }) => {
-    const values = {
-      spec: stored.spec,
-      input: await store.runs.value(id, "input"),
-      history: await store.runs.value(id, "history"),
-    };
-    // No run has a fence of zero, so the store would refuse any write.
-    const job = { run, ...values, lease: { run: id, fence: 0 }, tools: new Map(), signal, replay: true };
+    const job = await replayJob(engine, run, signal);
     return walk(engine, { ...job, emit: (event) => event.type === "route" && route.push(event) }, {});
   });
 
   const before = workSoFar(stored);
-  const { status } = error ? stopped(id, error) : ended(id, progress.spec, progress.state);
+  const { status } = error ? stopped(run, error) : ended(run, progress.spec, progress.state);
   const taken = (hop: Hop | undefined): string => (hop ? `${hop.from} → ${hop.to}` : "no step");
   const steps = Array.from({ length: Math.max(route.length, before.route.length) }, (_, index) => index);
   const fork = steps.find((index) => taken(route[index]) !== taken(before.route[index]));
@@ -66,4 +52,40 @@ export async function replay(engine: Engine, id: string): Promise<Replay> {
           !isDeepStrictEqual(workSoFar(progress).output, before.output) && "The output differs.",
         ].filter((text) => text !== false);
   return { run: id, matches: divergences.length === 0, steps: route.length, divergences };
+}
+
+/** The progress of a run that has not reported it, as after a kill. Its current step is replayed as far as it got. */
+export async function progressFromJournal(engine: Engine, run: Run, signal: AbortSignal): Promise<Progress> {
+  const progress = await loadProgress(engine.store, run.id);
+  const { $route, $failures: _, $counts, ...scope } = progress.state;
+  const name = $route.at(-1)?.to ?? progress.spec.start;
+  const node = progress.spec.nodes[name];
+  if (!node) return progress;
+  const visit = visitorFor(
+    progress.spec,
+    name,
+    node,
+    await servicesFor(engine, await replayJob(engine, run, signal)),
+  );
+  try {
+    const { writes, failures } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
+    return { ...progress, unfinished: { fields: writes, failures } };
+  } catch (error) {
+    if (error instanceof Stop) return { ...progress, unfinished: error.unfinished };
+    throw error;
+  }
+}
+
+async function replayJob({ store }: Engine, run: Run, signal: AbortSignal): Promise<Job> {
+  // No run has a fence of zero, so the store would refuse any write.
+  const lease = { run: run.id, fence: 0 };
+  return {
+    ...(await store.runs.outset(run.id)),
+    run,
+    lease,
+    tools: new Map(),
+    signal,
+    emit() {},
+    replay: true,
+  };
 }

@@ -1,6 +1,6 @@
 /** A result in words, the same on every surface. */
 import { nameOf } from "../spec/items.js";
-import type { Result, Usage } from "../spec/result.js";
+import type { ItemResult, Result, Usage } from "../spec/result.js";
 import { isRecord, plural } from "../spec/values.js";
 
 export function dollars(usd: number | null): string {
@@ -17,13 +17,16 @@ export function statusLine({ status, run, thread, provider, usage }: Result): st
   return [status, `run ${run}`, `thread ${thread}`, provider, usageText(usage)].join(" · ");
 }
 
+export function isItemResults(output: unknown): output is ItemResult[] {
+  const isOne = (value: unknown): boolean =>
+    isRecord(value) && "item" in value && "ok" in value && "value" in value;
+  return Array.isArray(output) && output.length > 0 && output.every(isOne);
+}
+
 /** Text as it is, a map's results as a section each, and anything else as JSON. */
 export function outputText(output: unknown): string {
   if (output === null || typeof output === "string") return output ?? "";
-  const isItemResult = (value: unknown): boolean =>
-    isRecord(value) && "item" in value && "ok" in value && "value" in value;
-  if (!Array.isArray(output) || output.length === 0 || !output.every(isItemResult))
-    return JSON.stringify(output, null, 2);
+  if (!isItemResults(output)) return JSON.stringify(output, null, 2);
   return output
     .flatMap(({ item, ok, value }, index) =>
       ok ? [`## ${nameOf(item, index)}\n\n${outputText(value)}`] : [],

@@ -1,6 +1,8 @@
 import type { Result } from "../spec/result.js";
-import type { Spec } from "../spec/schema.js";
+import { isTerminal, type Spec } from "../spec/schema.js";
+import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/checkpointer.js";
+import { effectsOf } from "../store/journal.js";
 import { usageOf } from "../store/ledger.js";
 import type { Run, Unfinished } from "../store/runs.js";
 import type { Store } from "../store/store.js";
@@ -12,25 +14,30 @@ export interface Progress {
   spec: Spec;
   state: State;
   unfinished: Unfinished;
+  /** Its output before it started over, which stands until it has a new one. */
+  earlier?: Scope;
 }
 
 export async function loadProgress({ db, runs }: Store, run: string): Promise<Progress> {
   const spec = await runs.value(run, "spec");
   const saved = await new Checkpointer(db).get({ configurable: { thread_id: run } });
   const state = { ...initialState(spec, await runs.value(run, "input")), ...saved?.channel_values };
-  return { spec, state, unfinished: await runs.value(run, "unfinished") };
+  const earlier = isTerminal(state.$route.at(-1)?.to ?? "") ? {} : await runs.value(run, "earlier");
+  return { spec, state, unfinished: await runs.value(run, "unfinished"), earlier };
 }
 
-export function workSoFar({
-  spec,
-  state,
-  unfinished,
-}: Progress): Pick<Result, "output" | "route" | "failures"> {
+export function workSoFar(progress: Progress): Pick<Result, "output" | "route" | "failures"> {
+  const { spec, state, unfinished } = progress;
   return {
-    output: outputOf(spec, { ...state, ...unfinished.fields }),
+    output: outputOf(spec, outputFields(progress)),
     route: state.$route,
     failures: [...state.$failures, ...unfinished.failures],
   };
+}
+
+export function outputFields({ spec, state, unfinished, earlier = {} }: Progress): Scope {
+  const fields = { ...state, ...unfinished.fields };
+  return Object.fromEntries(spec.output.map((name) => [name, fields[name] ?? earlier[name]]));
 }
 
 export async function resultOf(store: Store, run: Run, progress?: Progress): Promise<Result> {
@@ -50,6 +57,7 @@ export async function resultOf(store: Store, run: Run, progress?: Progress): Pro
     usage,
     provider,
     failures,
-    waiting: [],
+    effects: await effectsOf(store.db, id),
+    waiting: status === "cancelled" ? [] : await store.inbox.open(id),
   };
 }

@@ -2,17 +2,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { checkCaps } from "../models/profile.js";
 import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import type { Result } from "../spec/result.js";
+import type { Result, Verdict } from "../spec/result.js";
 import { type Spec, toolsOf } from "../spec/schema.js";
 import type { Tool } from "../spec/tool.js";
 import { deleteCheckpoints } from "../store/checkpointer.js";
 import type { Statement } from "../store/database.js";
+import { dropOpenRequests } from "../store/inbox.js";
 import { forgetFailures } from "../store/journal.js";
-import type { Run } from "../store/runs.js";
+import { usageOf } from "../store/ledger.js";
+import { putValue, type Run } from "../store/runs.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { cancelled } from "./heartbeat.js";
-import { loadProgress, type Progress, resultOf, workSoFar } from "./results.js";
+import { progressFromJournal } from "./replay.js";
+import { loadProgress, outputFields, type Progress, resultOf, workSoFar } from "./results.js";
 import { isForLackOfRoom, stopped } from "./verdict.js";
 import type { Observer } from "./walk.js";
 
@@ -32,9 +35,15 @@ export async function wait(
   id: string,
   until: { seconds?: number; signal?: AbortSignal },
 ): Promise<Result> {
-  return engine.track(async (stop) =>
-    resultOf(engine.store, await settled(engine, id, [stop.signal, until.signal], until.seconds)),
-  );
+  return engine.track(async (stop) => {
+    const run = await settled(engine, id, [stop.signal, until.signal], until.seconds);
+    const isUnreported = run.status === "running" || run.code === "interrupted";
+    return resultOf(
+      engine.store,
+      run,
+      isUnreported ? await progressFromJournal(engine, run, stop.signal) : undefined,
+    );
+  });
 }
 
 async function settled(
@@ -88,9 +97,14 @@ async function takeOver(
   const { id, thread } = stored;
   const profile = await engine.profile();
   const progress = await loadProgress(store, id);
-  const tools = engine.runTools(stored.options, profile.room, changes.tools);
+  const tools = engine.runTools(stored.options, profile.room, changes.tools ?? engine.code.of(stored));
   const missing = whatIsMissing(stored, progress.spec, profile.model.provider, tools);
-  if (missing) return resultOf(store, { ...stored, ...stopped(id, missing) }, progress);
+  if (missing) {
+    const verdict = stopped(stored, missing);
+    const isAnswered = stored.status === "waiting" && (await store.inbox.open(id)).length === 0;
+    if (isAnswered) await restate(engine, stored, verdict);
+    return resultOf(store, { ...stored, ...verdict }, progress);
+  }
 
   const rewind = rewindOf(id, progress, changes.retryFailed ?? false);
   const options = {
@@ -100,6 +114,10 @@ async function takeOver(
     rewound: stored.options.rewound || rewind.length > 0,
   };
   checkCaps(profile, options.caps);
+  if (options.caps.maxUsd !== undefined && (await usageOf(store.db, id)).usd === null) {
+    const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
+    throw new AwfError("bad_input", `${message} Cap tokens instead.`);
+  }
   const lease = await store.runs.claim(stored);
   if (!lease) {
     const holder = await store.runs.holder(thread);
@@ -109,14 +127,15 @@ async function takeOver(
       `The run ${holder.id} holds the thread "${thread}". Let it end, or: awf cancel ${holder.id}`,
     );
   }
-  const run = { ...stored, options, model: profile.model.name };
+  const run = { ...stored, options };
   await store.runs.amend(lease, run, rewind);
-  const values = {
-    spec: progress.spec,
-    input: await store.runs.value(id, "input"),
-    history: await store.runs.value(id, "history"),
-  };
-  return drive(engine, { run, lease, tools, ...values }, observer, stop);
+  return drive(engine, { ...(await store.runs.outset(id)), run, lease, tools }, observer, stop);
+}
+
+/** Changes how a run stands, unless another process has taken it. */
+async function restate({ store }: Engine, run: Run, verdict: Verdict, more: Statement[] = []): Promise<void> {
+  const lease = await store.runs.claim(run);
+  if (lease) await store.runs.release(lease, verdict, run.activeMs, more);
 }
 
 function whatIsMissing(
@@ -126,7 +145,8 @@ function whatIsMissing(
   tools: ReadonlyMap<string, Tool>,
 ): AwfError | undefined {
   const missing = [...toolsOf(spec)].filter((name) => !tools.has(name)).map((name) => `the tool ${name}`);
-  if (provider !== run.provider) missing.push(`the provider ${run.provider} (this process has ${provider})`);
+  if (provider !== run.provider)
+    missing.push(`the provider ${run.provider} (this process has ${provider}: check AWF_BASE_URL)`);
   return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : undefined;
 }
 
@@ -135,9 +155,14 @@ function whatIsMissing(
  * every call that is the same as before, so it pays only for the mended steps and for what depends on them.
  */
 function rewindOf(id: string, progress: Progress, retryFailed: boolean): Statement[] {
-  if (!retryFailed) return progress.state.$failures.some(isForLackOfRoom) ? deleteCheckpoints(id) : [];
+  const startOver = [
+    ...deleteCheckpoints(id),
+    dropOpenRequests(id),
+    putValue(id, "earlier", outputFields(progress)),
+  ];
+  if (!retryFailed) return progress.state.$failures.some(isForLackOfRoom) ? startOver : [];
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
-  return [...forgetFailures(id, failures), ...deleteCheckpoints(id)];
+  return [...forgetFailures(id, failures), ...startOver];
 }
 
 /** Stops a run wherever it is at work, and frees its thread. A run that has ended stays as it is. */
@@ -148,9 +173,9 @@ export function cancel(engine: Engine, id: string): Promise<Result> {
       await store.runs.requestCancel(id);
       const run = await settled(engine, id, [stop.signal], 1);
       if (run.status === "running" && !stop.signal.aborted) continue;
-      if (run.status !== "interrupted") return resultOf(store, run);
-      const lease = await store.runs.claim(run);
-      if (lease) await store.runs.release(lease, stopped(id, cancelled()), run.activeMs);
+      if (!["interrupted", "waiting"].includes(run.status)) return resultOf(store, run);
+      const { unfinished } = await progressFromJournal(engine, run, stop.signal);
+      await restate(engine, run, stopped(run, cancelled()), [putValue(id, "unfinished", unfinished)]);
     }
   });
 }

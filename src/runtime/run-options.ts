@@ -2,7 +2,7 @@ import { z } from "zod";
 import { prepareFolder } from "../files/out.js";
 import { locate, type Place } from "../files/text.js";
 import { listDocuments } from "../memory/documents.js";
-import { capsSchema, mergeCaps } from "../spec/caps.js";
+import { type Caps, capsSchema, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { MAX_CONCURRENCY, type Spec } from "../spec/schema.js";
 import type { RunOptions } from "../store/runs.js";
@@ -37,9 +37,18 @@ export type RunContext = z.input<typeof contextSchema>;
 type Context = z.output<typeof contextSchema>;
 
 export function toolReach({ docs, namespace }: Context, settings: Settings, place: Place): Reach {
-  const paths = docs?.map((folder) => locate(folder, place)) ?? settings.docs;
+  const paths = docs?.length ? docs.map((folder) => locate(folder, place)) : settings.docs;
   listDocuments(paths);
   return { docs: paths, namespace: namespace ?? settings.namespace };
+}
+
+/** The user can raise the caps in the settings. Any other caller can only lower them. */
+export function allowedCaps(caps: Caps = {}, settings: Settings, { roots }: Pick<Place, "roots">): Caps {
+  const lowered = Object.entries(mergeCaps(caps)).map(([name, limit]) => [
+    name,
+    Math.min(limit, settings.caps[name as keyof Caps] ?? Infinity),
+  ]);
+  return roots ? Object.fromEntries(lowered) : caps;
 }
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */

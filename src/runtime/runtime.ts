@@ -1,4 +1,6 @@
 import type { z } from "zod";
+import { capsSchema } from "../spec/caps.js";
+import { AwfError } from "../spec/errors.js";
 import type { Result } from "../spec/result.js";
 import type { Workflow } from "../spec/workflow.js";
 import { Engine, type RuntimeOptions } from "./engine.js";
@@ -40,6 +42,9 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   const methods = Object.entries(OPERATIONS).map(([name, { args }]) => {
     const method = (...values: unknown[]): Promise<unknown> => {
       const { signal, onEvent, ...rest } = (values[args.length] ?? {}) as Caller;
+      const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
+      if (cap)
+        return Promise.reject(new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`));
       const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
       return perform(engine, name as OperationName, { ...rest, ...positional }, { signal, onEvent });
     };

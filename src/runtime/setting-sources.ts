@@ -4,7 +4,7 @@ import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { absolute, MB, readText, statOf } from "../files/text.js";
 import { capsSchema } from "../spec/caps.js";
-import { AwfError, choices, messageOf, parse } from "../spec/errors.js";
+import { AwfError, choices, messageOf, nearest, parse } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -28,7 +28,9 @@ export const settingsSchema = z
         (url) => !new URL(url).username && !new URL(url).password,
         "put the key in AWF_API_KEY, not in the URL",
       ),
-    apiKey: text.regex(/^[\x20-\x7e]+$/, "a key is one line of plain ASCII"),
+    apiKey: text
+      .regex(/^[\x20-\x7e]+$/, "a key is one line of plain ASCII")
+      .regex(/^(?!\$)/, "variables are not expanded here, so set AWF_API_KEY"),
     model: text,
     maxOutputTokens: z.int().min(1),
     contextTokens: z.int().min(2048),
@@ -101,6 +103,14 @@ export function fromEnvironment(
       `Bad setting ${describe("databaseUrl")}: this awf stores in SQLite only. Unset it.`,
     );
   }
+  const known = keys.map(variable);
+  for (const name of Object.keys(env).filter((name) => prefix === "AWF" && name.startsWith("AWF_"))) {
+    if (known.includes(name) || !(nearest(name, known) ?? name.startsWith("AWF_MAX_"))) continue;
+    throw new AwfError(
+      "bad_setting",
+      `Unknown setting ${name} in ${file ?? "the environment"}. ${choices(known, name)}`,
+    );
+  }
   return source(Object.fromEntries(entries), cwd, describe, file !== undefined);
 }
 
@@ -109,6 +119,9 @@ export function readDotenv(file: string): Environment {
 }
 
 export function fromYaml(file: string, isLocal: boolean): Source {
+  const misnamed = file.replace(/yaml$/, "yml");
+  if (!statOf(file) && statOf(misnamed))
+    throw new AwfError("bad_setting", `${misnamed} is not read. Rename it to ${file}.`);
   const content = readIfPresent(file);
   let raw: unknown;
   try {

@@ -78,6 +78,10 @@ export function loadSettings(options: SettingOptions): Settings {
   if (provider !== "offline" && keySource && !keySource.isLocal) {
     refuse("baseUrl", `send the key from ${keySource.describe("apiKey")} to ${values.baseUrl}`);
   }
+  for (const key of ["provider", "baseUrl"] as const) {
+    const own = config.values[key];
+    if (provider !== "offline" && own && own !== values[key]) refuse(key, "replace the one that you set");
+  }
   if (values.docs?.some((path) => !isReallyInside(path, [cwd])))
     refuse("docs", "read files outside this folder");
   refuse("retentionDays", "delete your old runs");

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { checkCaps } from "../models/profile.js";
 import { AwfError } from "../spec/errors.js";
+import { isRequired } from "../spec/fields.js";
 import type { Result } from "../spec/result.js";
 import { asText, oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
@@ -10,7 +11,7 @@ import type { Engine } from "./engine.js";
 import { applyRetention } from "./housekeeping.js";
 import { parseInput } from "./input.js";
 import { type Changes, resume, wait } from "./resume.js";
-import { type contextSchema, runOptions } from "./run-options.js";
+import { allowedCaps, type contextSchema, runOptions } from "./run-options.js";
 import type { Observer } from "./walk.js";
 
 const HISTORY_MESSAGES = 12;
@@ -30,7 +31,8 @@ export interface Start {
 /** Starts a run, or joins the one that holds its thread, and gives its result. */
 export async function start(engine: Engine, request: Start, observer: Observer): Promise<Result> {
   const { runs, threads } = engine.store;
-  const { workflow, context, roots } = request;
+  const { workflow, roots } = request;
+  const context = { ...request.context, caps: allowedCaps(request.context.caps, engine.settings, request) };
   const spec = engine.resolve(workflow);
   const changes: Changes = { caps: context.caps, concurrency: context.concurrency, tools: workflow.tools };
   const thread = request.thread ?? `t-${newRunId()}`;
@@ -42,13 +44,30 @@ export async function start(engine: Engine, request: Start, observer: Observer):
     return resume(engine, (holder?.workflow === spec.name ? holder : latest).id, changes, observer);
   }
 
+  if (request.input == null && request.thread !== undefined && Object.values(spec.input).some(isRequired)) {
+    throw new AwfError(
+      "bad_input",
+      `The thread "${thread}" has no run of ${spec.name} to go on with. Give an input to start one.`,
+    );
+  }
+
   const place = { cwd: engine.settings.cwd, roots };
   const { input, inputHash } = parseInput(spec, request.input ?? {}, place);
   const options = runOptions(context, spec, engine.settings, place);
   const profile = await engine.profile();
   const { provider, name: model } = profile.model;
   checkCaps(profile, options.caps);
-  if (options.reuse !== undefined) checkReusable(await runs.get(options.reuse), provider, model);
+  const goal = oneLine(asText(askedIn(input)), 200);
+  const source = options.reuse === undefined ? undefined : await runs.get(options.reuse);
+  if (source) checkReusable(source, provider, model);
+  const twin = source ? undefined : await runs.twinOf(spec.name, inputHash);
+  const warnings = [
+    source &&
+      source.goal !== goal &&
+      `The run ${source.id} had another goal, so few of its replies will fit.`,
+    twin &&
+      `The run ${twin.id} has the same input, and is ${twin.status}. To go on with that one: awf resume ${twin.id}`,
+  ].filter((text) => typeof text === "string");
   await applyRetention(engine, options.reuse);
 
   for (;;) {
@@ -58,14 +77,14 @@ export async function start(engine: Engine, request: Start, observer: Observer):
     if (holder) throw threadIsHeld(holder);
 
     const id = newRunId();
-    const goal = oneLine(asText(askedIn(input)), 200);
     const history = await threads.recent(thread, HISTORY_MESSAGES);
     const record = { id, thread, workflow: spec.name, goal, inputHash, provider, model, options };
     const tools = engine.runTools(options, profile.room, workflow.tools);
     const result = await engine.track(async (stop) => {
       const lease = await runs.create(record, { spec, input, history });
       if (!lease) return undefined;
-      const claim = { run: await runs.get(id), lease, spec, input, history, tools };
+      engine.code.keep(workflow, id);
+      const claim = { run: await runs.get(id), lease, spec, input, history, tools, warnings };
       return (await drive(engine, claim, observer, stop)) ?? wait(engine, id, { signal: stop.signal });
     });
     if (result) return result;

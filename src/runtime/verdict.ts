@@ -2,6 +2,7 @@ import { type AwfError, type ErrorCode, reachOf } from "../spec/errors.js";
 import type { Failure, Status, Verdict } from "../spec/result.js";
 import { routesOf, type Spec } from "../spec/schema.js";
 import { isBlank, isEmpty, plural, type Scope } from "../spec/values.js";
+import type { Run } from "../store/runs.js";
 import type { State } from "./compile.js";
 
 /** The first of the declared outputs that is not empty, or failing that an empty list. */
@@ -15,11 +16,13 @@ export function isForLackOfRoom({ code }: Failure): boolean {
   return code === "cap" || code === "cut_off";
 }
 
-const resume = (run: string, flag = ""): string => `awf resume ${run}${flag && ` ${flag}`}`;
+type RunRef = Pick<Run, "id" | "options">;
+
+const resume = ({ id }: RunRef, flag = ""): string => `awf resume ${id}${flag && ` ${flag}`}`;
 
 /** What each error that stops a run makes of it, and how to go on. Any other leaves it `failed`. */
-const STOPS: Partial<Record<ErrorCode, [Status, (run: string, message: string) => string]>> = {
-  cap: ["exhausted", (run, message) => `Go on under a higher cap with: ${resume(run, capFlag(message))}`],
+const STOPS: Partial<Record<ErrorCode, [Status, (run: RunRef) => string]>> = {
+  cap: ["exhausted", (run) => `Go on under a higher cap with: ${resume(run, capFlags(run))}`],
   timeout: ["exhausted", (run) => `Go on with more time: ${resume(run, "--timeout SECONDS")}`],
   cut_off: ["exhausted", (run) => `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume(run)}`],
   cancelled: ["cancelled", (run) => `Go on with: ${resume(run)}`],
@@ -27,28 +30,36 @@ const STOPS: Partial<Record<ErrorCode, [Status, (run: string, message: string) =
   store: ["interrupted", (run) => `Then go on with: ${resume(run)}`],
   out: ["interrupted", (run) => `Mend that, then go on with: ${resume(run)}`],
   missing: ["interrupted", () => "Resume it from a process that has what it needs."],
-  unknown_outcome: [
-    "interrupted",
-    (run) => `If it did not, call it again with: ${resume(run, "--retry-failed")}`,
-  ],
 };
 
-/** The flag for the cap that a message names. */
-function capFlag(message: string): string {
-  const cap = /\(max(Calls|Tokens|Usd)\)/.exec(message)?.[1];
-  return cap ? `--max-${cap.toLowerCase()} N` : "";
+function capFlags({ options: { caps } }: RunRef): string {
+  const flags = {
+    "--max-calls N": caps.maxCalls,
+    "--max-tokens N": caps.maxTokens,
+    "--max-usd X": caps.maxUsd,
+  };
+  return Object.entries(flags)
+    .flatMap(([flag, cap]) => (cap === undefined ? [] : [flag]))
+    .join(" ");
 }
 
 /** The verdict on a run that an error stopped. */
-export function stopped(run: string, error: Pick<AwfError, "code" | "message">): Verdict {
-  const flag = reachOf(error) === "step" ? "--retry-failed" : "";
+export function stopped(
+  run: RunRef,
+  error: Pick<AwfError, "code" | "message">,
+  hasFailures = false,
+): Verdict {
+  if (reachOf(error) === "person") {
+    return { status: "waiting", code: error.code, reason: error.message, resumable: true };
+  }
+  const flag = hasFailures || reachOf(error) === "step" ? "--retry-failed" : "";
   const [status, wayOn] = STOPS[error.code] ?? ["failed", () => `Try again with: ${resume(run, flag)}`];
-  const reason = `${error.message.replace(/[^.!?]$/, "$&.")} ${wayOn(run, error.message)}`;
+  const reason = `${error.message.replace(/[^.!?]$/, "$&.")} ${wayOn(run)}`;
   return { status, code: error.code, reason, resumable: true };
 }
 
 /** The verdict on a run that reached a terminal. */
-export function ended(run: string, spec: Spec, state: State): Verdict {
+export function ended(run: RunRef, spec: Spec, state: State): Verdict {
   const { $route: route, $failures: failures } = state;
   const { from = "", to, why, error } = route.at(-1) ?? {};
   const short = failures.find(({ code }) => code === "cap") ?? failures.find(isForLackOfRoom);

@@ -14,8 +14,8 @@ import { Checkpointer } from "../store/checkpointer.js";
 import type { Lease } from "../store/database.js";
 import { Journal } from "../store/journal.js";
 import { Ledger } from "../store/ledger.js";
-import type { Run, RunValues } from "../store/runs.js";
-import { Gate } from "../tools/gate.js";
+import type { Outset, Run } from "../store/runs.js";
+import { type AskPerson, Gate } from "../tools/gate.js";
 import { compile, initialState, type State } from "./compile.js";
 import type { Engine } from "./engine.js";
 import { loadProgress, type Progress, workSoFar } from "./results.js";
@@ -35,7 +35,7 @@ export interface Observer {
 }
 
 /** A run in this process's hands. */
-export interface Job extends Omit<RunValues, "unfinished"> {
+export interface Job extends Outset {
   run: Run;
   lease: Lease;
   tools: ReadonlyMap<string, Tool>;
@@ -81,14 +81,14 @@ export async function walk(
     return { spec, state, unfinished: { fields: {}, failures: [] } };
   } catch (thrown) {
     // A stream that fails drops the chunks that it has not delivered, so the store knows better.
-    if (!job.replay) ({ state } = await loadProgress(engine.store, run.id));
+    const stored = job.replay ? { spec, state } : await loadProgress(engine.store, run.id);
     const { error, unfinished } =
       thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown), { fields: {}, failures: [] });
-    return { spec, state, unfinished, error };
+    return { ...stored, unfinished, error };
   }
 }
 
-async function servicesFor(engine: Engine, job: Job): Promise<Services> {
+export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   const { store } = engine;
   const { run, lease, tools, signal, emit, replay, history } = job;
   const { caps, data, concurrency, out, reuse, rewound } = run.options;
@@ -99,9 +99,10 @@ async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   }
   if (rewound && !replay) await journal.offer(run.id, []);
   const ledger = await Ledger.open(store.db, lease, caps);
+  const askPerson: AskPerson = (...request) => store.inbox.ask(lease, ...request);
   return {
     gateway: new Gateway({ profile: await engine.profile(), journal, ledger, signal, emit, replay }),
-    gate: new Gate({ run: run.id, tools, journal, data, signal, emit, replay }),
+    gate: new Gate({ run: run.id, tools, journal, askPerson, data, signal, emit, replay }),
     signal,
     emit,
     goal: typeof job.input.goal === "string" ? job.input.goal : "",

@@ -1,3 +1,4 @@
+import { closestMatch } from "leven";
 import type { z } from "zod";
 
 /**
@@ -6,6 +7,7 @@ import type { z } from "zod";
  * - `request`: the caller asked for something wrong, and nothing ran.
  * - `step`: one step or item failed. `onError` can route around it.
  * - `run`: the run stops where it is, and can be resumed.
+ * - `person`: the step waits for an answer, and the run with it.
  */
 const REACH = {
   bad_input: "request",
@@ -32,11 +34,14 @@ const REACH = {
   closed: "run",
   out: "run",
   missing: "run",
-  unknown_outcome: "run",
   lease_lost: "run",
   store: "run",
   diverged: "run",
   internal: "run",
+
+  question: "person",
+  unknown_outcome: "person",
+  repeat: "person",
 } as const;
 
 export type ErrorCode = keyof typeof REACH;
@@ -81,8 +86,17 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, 
   return parsed.data;
 }
 
+/** The name that was most likely meant by an unknown one. */
+export function nearest(given: string, names: Iterable<string>): string | undefined {
+  const byFolded = new Map(Array.from(names, (name) => [name.toLowerCase(), name]));
+  const options = { maxDistance: given.length > 4 ? 2 : 1 };
+  return byFolded.get(closestMatch(given.slice(0, 100).toLowerCase(), [...byFolded.keys()], options) ?? "");
+}
+
 /** The end of a message about an unknown name. */
-export function choices(names: Iterable<string>): string {
+export function choices(names: Iterable<string>, given?: string): string {
   const all = [...names];
+  const meant = given === undefined ? undefined : nearest(given, all);
+  if (meant !== undefined) return `Did you mean "${meant}"?`;
   return all.length > 0 ? `Choose from: ${all.join(", ")}.` : "None is declared.";
 }

@@ -4,6 +4,7 @@ import type { Hop } from "./transition.js";
 /** What a run reports while it works. */
 export type RunEvent =
   | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
+  | { type: "warning"; message: string }
   | { type: "node"; node: string }
   | ({ type: "route" } & Hop)
   | { type: "tool"; path: string; tool: string; ok: boolean }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { AwfError, messageOf } from "./errors.js";
-import { isRecord } from "./values.js";
+import { isRecord, valueAt } from "./values.js";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -24,18 +24,42 @@ export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSch
     io: "input",
     unrepresentable: whole ? "throw" : "any",
     override({ zodSchema }) {
-      const { type, checks = [] } = zodSchema._zod.def;
-      const isCode = type === "pipe" || checks.some(({ _zod }) => /custom|overwrite/.test(_zod.def.check));
-      if (whole && isCode) throw new Error("refinements and transforms are code, which a run cannot store");
+      const lost = whole && whatIsLost(zodSchema);
+      if (lost) throw new Error(lost);
     },
   });
   return json;
+}
+
+/** The rule of a zod schema that its JSON Schema would not have. */
+function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
+  const checks = (def.checks ?? []).map(({ _zod }) => _zod.def);
+  if (
+    checks.some(
+      (check) =>
+        "pattern" in check &&
+        /[ims]/.test((check.pattern as RegExp)?.flags ?? "") &&
+        "format" in check &&
+        check.format === "regex",
+    )
+  ) {
+    return "a pattern cannot keep its flags";
+  }
+  const isCode =
+    ["pipe", "catch"].includes(def.type) ||
+    "coerce" in def ||
+    checks.some(({ check }) => /custom|overwrite/.test(check));
+  return isCode
+    ? "refinements, transforms, coercion and catch are code, which a run cannot store"
+    : undefined;
 }
 
 /** Turns the zod schemas among a workflow's `input` or `state` into JSON Schemas. */
 export function storableFields(declared: unknown, where: "input" | "state"): unknown {
   const shape = isZod(declared) && "shape" in declared ? declared.shape : declared;
   if (!isRecord(shape)) return shape;
+  const lost = isZod(declared) && whatIsLost(declared);
+  if (lost) throw new AwfError("bad_workflow", `${where} has no JSON Schema: ${lost}.`);
   const entries = Object.entries(shape).map(([name, type]) => {
     if (!isZod(type)) return [name, type];
     try {
@@ -46,6 +70,27 @@ export function storableFields(declared: unknown, where: "input" | "state"): unk
     }
   });
   return Object.fromEntries(entries);
+}
+
+const MAX_REFERENCES = 1000;
+
+/** Writes out each `$ref`, so that the type means the same inside a list or a reply. */
+export function withoutReferences({ $defs, definitions, $schema: _, ...type }: JsonSchema): JsonSchema {
+  let count = 0;
+  const expand = (part: unknown, trail: string[]): unknown => {
+    if (Array.isArray(part)) return part.map((element) => expand(element, trail));
+    if (!isRecord(part)) return part;
+    const { $ref, ...rest } = part;
+    if (typeof $ref !== "string") {
+      return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, expand(value, trail)]));
+    }
+    if ($ref === "#" || trail.includes($ref)) throw new Error("a type cannot hold itself");
+    if (++count > MAX_REFERENCES) throw new Error(`it follows more than ${MAX_REFERENCES} references`);
+    const target = valueAt({ $defs, definitions }, $ref.slice(2).replaceAll("/", "."));
+    if (!isRecord(target)) throw new Error(`${$ref} is not among its $defs`);
+    return expand({ ...target, ...rest }, [...trail, $ref]);
+  };
+  return expand(type, []) as JsonSchema;
 }
 
 export function validatorOf({ default: _, ...type }: JsonSchema): z.ZodType {

@@ -1,4 +1,5 @@
 import type { Hop } from "./transition.js";
+import type { Waiting } from "./waiting.js";
 
 export const STATUSES = [
   "done",
@@ -35,6 +36,11 @@ export interface Failure {
   message: string;
 }
 
+export interface Effect {
+  tool: string;
+  calls: number;
+}
+
 /** What a map yields for one item. */
 export interface ItemResult<Item = unknown, Value = unknown> {
   item: Item;
@@ -67,6 +73,8 @@ export interface Result<Output = unknown> extends Verdict {
   /** `offline`, `openai`, or the type of the model that was passed in code. */
   provider: string;
   failures: Failure[];
-  /** Open questions and approvals. */
-  waiting: { id: string }[];
+  /** The successful calls of tools that change something, from the journal. */
+  effects: Effect[];
+  /** What it needs from a person. */
+  waiting: Waiting[];
 }

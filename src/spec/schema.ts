@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type JsonSchema, SHORT_TYPES } from "./fields.js";
+import { messageOf } from "./errors.js";
+import { type JsonSchema, SHORT_TYPES, withoutReferences } from "./fields.js";
 import { guardSchema } from "./guards.js";
 import { isRecord } from "./values.js";
 
@@ -26,7 +27,16 @@ const oneOrMore = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
 
 const fieldType = z.preprocess(
   (type) => (typeof type === "string" ? (SHORT_TYPES[type as keyof typeof SHORT_TYPES] ?? type) : type),
-  z.custom<JsonSchema>(isRecord, "a type is string, number, boolean, string[] or a JSON Schema"),
+  z
+    .custom<JsonSchema>(isRecord, "a type is string, number, boolean, string[] or a JSON Schema")
+    .transform((type, context) => {
+      try {
+        return withoutReferences(type);
+      } catch (error) {
+        context.addIssue(`This JSON Schema cannot be used: ${messageOf(error)}.`);
+        return z.NEVER;
+      }
+    }),
 );
 
 const route = z.preprocess(

@@ -1,10 +1,12 @@
 import type { ErrorCode } from "../spec/errors.js";
-import type { Failure } from "../spec/result.js";
+import type { Effect, Failure } from "../spec/result.js";
+import type { Tool } from "../spec/tool.js";
 import type { Database, Lease, Statement } from "./database.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface Call {
-  kind: "model" | "tool";
+  /** For a tool, its effect. */
+  kind: "model" | Tool["effect"];
   /** The agent or the tool. */
   name: string;
   path: string;
@@ -14,19 +16,26 @@ export interface Call {
 export type Outcome<Value = unknown> =
   | { state: "ok"; value: Value }
   | { state: "error"; code: ErrorCode; message: string }
-  /** A `once` tool was started, and its end was not seen. */
-  | { state: "started" };
+  /** A `once` tool was started, and its end was not seen. `round` counts the times that this has happened. */
+  | { state: "started"; round: number };
 
-interface Source {
+interface Entry extends Call {
   run: string;
-  path: string;
+  /** A retry makes the calls of a failed step `forgotten`. */
+  state: Outcome["state"] | "forgotten";
 }
+
+const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE run = ?";
 
 /** The finished calls of one run. A step that is run again finds them here, and does not pay twice. */
 export class Journal {
-  /** The keys stored before this process took the run. A new run has none, and so never reads. */
-  readonly #stored = new Set<string>();
-  readonly #reusable = new Map<string, Source>();
+  /** What was stored before this process took the run, and no step has come back for. A new run never reads. */
+  readonly #unclaimed = new Map<string, Entry>();
+  /** Of those, the `once` calls that took effect or may have, by step. */
+  readonly #effects = new Map<string, Entry[]>();
+  /** Replies that any request with their hash may take, once each. */
+  readonly #offers = new Map<string, Entry[]>();
+  readonly #forgotten = new Set<string>();
 
   private constructor(
     private readonly db: Database,
@@ -35,29 +44,57 @@ export class Journal {
 
   static async open(db: Database, lease: Lease): Promise<Journal> {
     const journal = new Journal(db, lease);
-    const calls = await db.read<Call>("SELECT path, hash FROM journal WHERE run = ?", lease.run);
-    for (const call of calls) journal.#stored.add(keyOf(call));
+    for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
+      if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
+      else journal.#unclaimed.set(keyOf(entry), entry);
+      if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
+        file(journal.#effects, stepOf(entry), entry);
+      }
+    }
     return journal;
   }
 
-  /** Offers a run's model replies, except those of its failed steps, to any request with the same hash. */
+  /** Offers a run's model replies, except those of its failed steps and those that this run has found bad. */
   async offer(run: string, failures: Failure[]): Promise<void> {
     const failed = new Set(failures.map(({ path }) => path));
-    const sql = "SELECT path, hash FROM journal WHERE run = ? AND kind = 'model' AND state = 'ok'";
-    for (const { path, hash } of await this.db.read<Call>(sql, run)) {
-      if (!failed.has(path.slice(0, path.lastIndexOf("/")))) this.#reusable.set(hash, { run, path });
+    for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
+      if (!failed.has(stepOf(entry)) && !this.#forgotten.has(entry.hash))
+        file(this.#offers, entry.hash, entry);
     }
   }
 
+  /** The outcome of this very call. */
   async find<Value>(call: Call): Promise<Outcome<Value> | undefined> {
-    if (!this.#stored.has(keyOf(call))) return undefined;
-    return this.#read({ run: this.lease.run, path: call.path }, call.hash);
+    const entry = this.#unclaimed.get(keyOf(call));
+    return entry && this.#claim(entry);
   }
 
-  /** The reply that an offered run got to the same request, wherever it was made. */
-  async findOffered<Value>({ hash }: Call): Promise<Outcome<Value> | undefined> {
-    const source = this.#reusable.get(hash);
-    return source && this.#read(source, hash);
+  /** The outcome of a `once` call that the same step made before it was run again, of the same tool. */
+  async findEffect(call: Call): Promise<{ outcome: Outcome; isSame: boolean } | undefined> {
+    const earlier = (this.#effects.get(stepOf(call)) ?? []).filter(
+      (entry) => entry.name === call.name && this.#unclaimed.has(keyOf(entry)),
+    );
+    const entry = earlier.find(({ hash }) => hash === call.hash) ?? earlier[0];
+    const outcome = entry && (await this.#claim(entry));
+    return outcome && { outcome, isSame: entry?.hash === call.hash };
+  }
+
+  /** Takes an offered reply to the same request, wherever it was made, and records it as this call's. */
+  async takeOffer<Value>(call: Call, suits: (value: Value) => boolean): Promise<Value | undefined> {
+    const offers = this.#offers.get(call.hash) ?? [];
+    for (let entry = offers.shift(); entry; entry = offers.shift()) {
+      const isOwn = entry.run === this.lease.run;
+      if (isOwn && !this.#unclaimed.delete(keyOf(entry))) continue;
+      const outcome = await this.#read<Value>(entry);
+      if (outcome?.state !== "ok" || !suits(outcome.value)) continue;
+      const { run, path, hash } = entry;
+      const move: Statement[] = isOwn
+        ? [["DELETE FROM journal WHERE run = ? AND path = ? AND hash = ?", run, path, hash]]
+        : [];
+      await this.db.write([...move, this.entry(call, outcome)], { lease: this.lease });
+      return outcome.value;
+    }
+    return undefined;
   }
 
   /** The statement that records a call, for a caller that commits it along with its own. */
@@ -81,7 +118,12 @@ export class Journal {
     this.db.defer(this.entry(call, outcome), this.lease);
   }
 
-  async #read<Value>({ run, path }: Source, hash: string): Promise<Outcome<Value> | undefined> {
+  #claim<Value>(entry: Entry): Promise<Outcome<Value> | undefined> {
+    this.#unclaimed.delete(keyOf(entry));
+    return this.#read(entry);
+  }
+
+  async #read<Value>({ run, path, hash }: Entry): Promise<Outcome<Value> | undefined> {
     const sql = "SELECT outcome FROM journal WHERE run = ? AND path = ? AND hash = ?";
     const [row] = await this.db.read<{ outcome: string }>(sql, run, path, hash);
     return row && JSON.parse(row.outcome);
@@ -90,18 +132,31 @@ export class Journal {
 
 /** Forgets the model calls and tool errors of failed steps. A tool call that succeeded is never made again. */
 export function forgetFailures(run: string, failures: Failure[]): Statement[] {
-  return [
-    ["DELETE FROM journal WHERE run = ? AND state = 'started'", run],
-    // "0" follows "/", so the range holds exactly the paths below the step's.
-    ...failures.map(
-      ({ path }): Statement => [
-        "DELETE FROM journal WHERE run = ? AND path > ? AND path < ? AND (kind = 'model' OR state = 'error')",
-        ...[run, `${path}/`, `${path}0`],
-      ],
-    ),
-  ];
+  // "0" follows "/", so the range holds exactly the paths below the step's.
+  return failures.map(({ path }) => [
+    `UPDATE journal SET state = 'forgotten'
+     WHERE run = ? AND path > ? AND path < ? AND (kind = 'model' OR state = 'error')`,
+    ...[run, `${path}/`, `${path}0`],
+  ]);
+}
+
+/** What a run has changed outside itself, whatever its agents say. */
+export function effectsOf(db: Database, run: string): Promise<Effect[]> {
+  return db.read(
+    `SELECT name AS tool, COUNT(*) AS calls FROM journal
+     WHERE run = ? AND kind IN ('idempotent', 'once') AND state = 'ok' GROUP BY name ORDER BY name`,
+    run,
+  );
 }
 
 function keyOf({ path, hash }: Call): string {
   return `${hash}${path}`;
+}
+
+function stepOf({ path }: Call): string {
+  return path.slice(0, path.lastIndexOf("/"));
+}
+
+function file(index: Map<string, Entry[]>, key: string, entry: Entry): void {
+  if (!index.get(key)?.push(entry)) index.set(key, [entry]);
 }

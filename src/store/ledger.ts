@@ -1,6 +1,7 @@
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import type { Usage } from "../spec/result.js";
+import { plural } from "../spec/values.js";
 import type { Database, Lease, Statement } from "./database.js";
 
 /** An amount of each thing that a cap limits. */
@@ -56,6 +57,9 @@ export interface AgentUsage extends Usage {
   agent: string;
   /** Replies that came without a token count, so that awf counted them at its own upper bound. */
   estimated: number;
+  /** What the caps count for requests that may have been billed, though no reply came. */
+  heldTokens: number;
+  heldUsd: number;
 }
 
 export async function usageOf(db: Database, run: string): Promise<Usage> {
@@ -65,7 +69,9 @@ export async function usageOf(db: Database, run: string): Promise<Usage> {
 
 export function usageByAgent(db: Database, run: string): Promise<AgentUsage[]> {
   return db.read(
-    `SELECT agent, ${USAGE}, COUNT(*) FILTER (WHERE state = 'estimated') AS estimated
+    `SELECT agent, ${USAGE}, COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
+       COALESCE(SUM(input_tokens + output_tokens) FILTER (WHERE NOT ${ANSWERED}), 0) AS "heldTokens",
+       COALESCE(SUM(usd) FILTER (WHERE NOT ${ANSWERED}), 0) AS "heldUsd"
      FROM ledger WHERE run = ? GROUP BY agent ORDER BY MIN(seq)`,
     run,
   );
@@ -78,6 +84,8 @@ export function usageByAgent(db: Database, run: string): Promise<AgentUsage[]> {
 export class Ledger {
   #inFlight = 0;
   #waiting: (() => void)[] = [];
+  /** The last refusal. A long list asks the same many times over, and pricing each request would take seconds. */
+  #refused: { request: Request; error: AwfError } | undefined;
 
   private constructor(
     private readonly db: Database,
@@ -108,29 +116,19 @@ export class Ledger {
       await new Promise<void>((wake) => this.#waiting.push(wake));
     }
     signal.throwIfAborted();
-    const cap = this.#exceeded(request, least);
-    if (cap) throw this.#capError(cap, costOf(request.price, request.inputTokens, least));
+    this.#refuseIfOver(request);
     const outputLimit = largest(least, most, (limit) => !this.#exceeded(request, limit));
 
     const { path, agent, model, price, inputTokens } = request;
-    const held = costOf(price, inputTokens, outputLimit);
+    const usd = price(inputTokens, outputLimit);
+    const held = { maxCalls: 1, maxTokens: inputTokens + outputLimit, maxUsd: usd ?? 0 };
     const seq = this.usage.attempts++;
     this.#charge(held, 1);
     this.#inFlight++;
     const insert: Statement = [
       `INSERT INTO ledger (run, seq, path, agent, model, state, input_tokens, output_tokens, usd, at)
        VALUES (?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?)`,
-      ...[
-        this.lease.run,
-        seq,
-        path,
-        agent,
-        model,
-        inputTokens,
-        outputLimit,
-        price(inputTokens, outputLimit),
-        Date.now(),
-      ],
+      ...[this.lease.run, seq, path, agent, model, inputTokens, outputLimit, usd, Date.now()],
     ];
     await this.db.write([insert], { lease: this.lease }).catch((error: unknown) => {
       this.#land();
@@ -165,6 +163,18 @@ export class Ledger {
     }
   }
 
+  #refuseIfOver(request: Request): void {
+    const { price, holdBack, inputTokens, outputTokens } = request;
+    const { request: last, error } = this.#refused ?? {};
+    const isAlike = last?.price === price && last.holdBack === holdBack;
+    if (isAlike && last.inputTokens <= inputTokens && last.outputTokens.least <= outputTokens.least)
+      throw error;
+    const cap = this.#exceeded(request, outputTokens.least);
+    if (!cap) return;
+    this.#refused = { request, error: this.#capError(cap, request) };
+    throw this.#refused.error;
+  }
+
   #land(): void {
     this.#inFlight--;
     for (const wake of this.#waiting.splice(0)) wake();
@@ -182,10 +192,11 @@ export class Ledger {
     return capped.find((cap) => this.charged[cap] + cost[cap] + later[cap] > (this.caps[cap] ?? Infinity));
   }
 
-  #capError(cap: keyof Spend, next: Spend): AwfError {
+  #capError(cap: keyof Spend, { price, inputTokens, outputTokens, holdBack }: Request): AwfError {
+    const next = costOf(price, inputTokens, outputTokens.least);
+    const later = holdBack?.(0)[cap];
     const show = (amount: number): string =>
-      cap === "maxUsd" ? `$${Number(amount.toPrecision(3))}` : amount.toLocaleString("en");
-    const unit = { maxCalls: " calls", maxTokens: " tokens", maxUsd: "" }[cap];
+      cap === "maxUsd" ? `$${Number(amount.toPrecision(3))}` : Math.ceil(amount).toLocaleString("en");
     const known = {
       maxCalls: this.usage.attempts,
       maxTokens: this.usage.inputTokens + this.usage.outputTokens,
@@ -193,17 +204,16 @@ export class Ledger {
     const unsure = this.charged[cap] - ({ ...known, maxUsd: this.usage.usd ?? 0 }[cap] + 1e-9);
     const facts = [
       `${show(this.charged[cap])} spent${unsure > 0 ? `, ${show(unsure)} of it on requests whose reply was lost` : ""}`,
+      ...(later ? [`${show(later)} held back for the steps that follow`] : []),
       ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next[cap])}`]),
     ];
-    const limit = `${show(this.caps[cap] ?? 0)}${unit}`;
-    return new AwfError(
-      "cap",
-      `The cap of ${limit} (${cap}) leaves no room for more: ${facts.join(", and ")}.`,
-    );
+    const limit = this.caps[cap] ?? 0;
+    const size = cap === "maxUsd" ? `$${limit}` : plural(limit, cap === "maxCalls" ? "call" : "token");
+    return new AwfError("cap", `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`);
   }
 }
 
-export function costOf(price: Price, inputTokens: number, outputTokens: number): Spend {
+function costOf(price: Price, inputTokens: number, outputTokens: number): Spend {
   return {
     maxCalls: 1,
     maxTokens: inputTokens + outputTokens,

@@ -24,6 +24,7 @@ export const MIGRATIONS: readonly string[] = [
     updated_at  INTEGER NOT NULL
   );
   CREATE INDEX runs_by_thread ON runs (thread, created_at);
+  CREATE INDEX runs_by_input ON runs (input_hash, created_at);
   CREATE INDEX runs_by_age ON runs (created_at);
   CREATE UNIQUE INDEX one_run_holds_a_thread ON runs (thread)
     WHERE status IN ('running', 'waiting', 'interrupted');
@@ -103,6 +104,17 @@ export const MIGRATIONS: readonly string[] = [
     at            INTEGER NOT NULL,
     PRIMARY KEY (run, seq)
   );
+
+  CREATE TABLE inbox (
+    id          TEXT PRIMARY KEY,
+    run         TEXT NOT NULL,
+    path        TEXT NOT NULL,
+    request     TEXT NOT NULL,
+    answer      TEXT,
+    asked_at    INTEGER NOT NULL,
+    answered_at INTEGER
+  );
+  CREATE INDEX inbox_by_run ON inbox (run);
 
   CREATE TABLE facts (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,

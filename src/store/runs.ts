@@ -47,13 +47,20 @@ export interface Unfinished {
   failures: Failure[];
 }
 
-export interface RunValues {
+export interface Outset {
   spec: Spec;
   input: Scope;
   /** The thread's messages as they were at the start, so that a resume builds the same requests. */
   history: Message[];
-  unfinished: Unfinished;
 }
+
+interface RunValues extends Outset {
+  unfinished: Unfinished;
+  /** The output that it had before it started over, by field. */
+  earlier: Scope;
+}
+
+const UNSET: Partial<RunValues> = { unfinished: { fields: {}, failures: [] }, earlier: {} };
 
 type NewRun = Pick<
   Run,
@@ -82,7 +89,7 @@ export class Runs {
   constructor(private readonly db: Database) {}
 
   /** Stores a run under a first lease. Gives nothing if another run holds the thread. */
-  async create(run: NewRun, values: Omit<RunValues, "unfinished">): Promise<Lease | undefined> {
+  async create(run: NewRun, values: Outset): Promise<Lease | undefined> {
     const now = Date.now();
     const created = await this.db.write([
       [
@@ -113,10 +120,10 @@ export class Runs {
   }
 
   /** Stores what a resume changes, together with any other statements. */
-  async amend(lease: Lease, { options, model }: Run, more: Statement[]): Promise<void> {
+  async amend(lease: Lease, { options }: Run, more: Statement[]): Promise<void> {
     await this.db.write(
       [
-        ["UPDATE runs SET options = ?, model = ? WHERE id = ?", JSON.stringify(options), model, lease.run],
+        ["UPDATE runs SET options = ? WHERE id = ?", JSON.stringify(options), lease.run],
         ["DELETE FROM run_values WHERE run = ? AND name = 'unfinished'", lease.run],
         ...more,
       ],
@@ -163,13 +170,28 @@ export class Runs {
     const sql = "SELECT value FROM run_values WHERE run = ? AND name = ?";
     const [row] = await this.db.read<{ value: string }>(sql, id, name);
     if (row) return JSON.parse(row.value);
-    if (name === "unfinished") return { fields: {}, failures: [] } as unknown as RunValues[Name];
+    if (name in UNSET) return UNSET[name] as RunValues[Name];
     throw new AwfError("not_found", `The run ${id} has been deleted.`);
+  }
+
+  /** What a run was started with. */
+  async outset(id: string): Promise<Outset> {
+    return {
+      spec: await this.value(id, "spec"),
+      input: await this.value(id, "input"),
+      history: await this.value(id, "history"),
+    };
   }
 
   /** The run that holds a thread, if one does. */
   async holder(thread: string): Promise<Run | undefined> {
     return (await this.#select(`WHERE thread = ? AND status IN ${HOLDING}`, thread))[0];
+  }
+
+  /** The latest run with this input that stopped short and can go on. */
+  async twinOf(workflow: string, inputHash: string): Promise<Run | undefined> {
+    const where = "WHERE workflow = ? AND input_hash = ? ORDER BY created_at DESC LIMIT 1";
+    return (await this.#select(where, workflow, inputHash)).find(({ resumable }) => resumable);
   }
 
   /** The newest runs first. */
@@ -198,7 +220,7 @@ export class Runs {
 
   /** Deletes a run with all that it stored, unless it has been taken since it was read. */
   async delete({ id, fence }: Run): Promise<boolean> {
-    const tables = ["run_values", "messages", "journal", "ledger"];
+    const tables = ["run_values", "messages", "journal", "ledger", "inbox"];
     const statements: Statement[] = [
       ["DELETE FROM runs WHERE id = ?", id],
       ...tables.map((table): Statement => [`DELETE FROM ${table} WHERE run = ?`, id]),

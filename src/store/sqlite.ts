@@ -54,7 +54,11 @@ export class SqliteDatabase implements Database {
   }
 
   async shrink(): Promise<void> {
-    this.#db.exec("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");
+    try {
+      this.#db.exec("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch (error) {
+      throw this.#explain(error, "shrunk");
+    }
   }
 
   async close(): Promise<void> {

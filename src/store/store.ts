@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { Database } from "./database.js";
 import { Facts } from "./facts.js";
+import { Inbox } from "./inbox.js";
 import { Runs } from "./runs.js";
 import { SqliteDatabase } from "./sqlite.js";
 import { Threads } from "./threads.js";
@@ -11,9 +12,10 @@ export interface Store {
   runs: Runs;
   threads: Threads;
   facts: Facts;
+  inbox: Inbox;
 }
 
 export function openStore(home: string): Store {
   const db = new SqliteDatabase(join(home, "awf.sqlite"));
-  return { db, runs: new Runs(db), threads: new Threads(db), facts: new Facts(db) };
+  return { db, runs: new Runs(db), threads: new Threads(db), facts: new Facts(db), inbox: new Inbox(db) };
 }

@@ -7,21 +7,26 @@ const FILLER = new Set(
 );
 
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu;
-const MAX_QUERY_WORDS = 64;
-const MAX_QUERY_LENGTH = 4000;
+const END_WORDS = 32;
+const END_LENGTH = 2000;
 
 /** FTS5 splits on spaces, so scripts written without them are indexed character by character. */
 export function indexable(text: string): string {
   return text.normalize("NFC").replace(UNSPACED, " $& ");
 }
 
-/** The words of a question that carry its meaning, or all of them if none does. */
+/** The words of a question that carry its meaning, or all of them if none does. Of a long one, both ends count. */
 export function keywords(text: string): string[] {
-  const start = text.slice(0, MAX_QUERY_LENGTH).normalize("NFC").toLowerCase();
-  const segments = Array.from(new Intl.Segmenter("en", { granularity: "word" }).segment(start));
-  const words = [...new Set(segments.flatMap(({ segment }) => segment.match(/[\p{L}\p{N}\p{M}_]+/gu) ?? []))];
-  const meaningful = words.filter((word) => !FILLER.has(word));
-  return (meaningful.length > 0 ? meaningful : words).slice(0, MAX_QUERY_WORDS);
+  const ends =
+    text.length > 2 * END_LENGTH ? `${text.slice(0, END_LENGTH)} ${text.slice(-END_LENGTH)}` : text;
+  const segments = Array.from(
+    new Intl.Segmenter("en", { granularity: "word" }).segment(ends.normalize("NFC").toLowerCase()),
+  );
+  const all = segments.flatMap(({ segment }) => segment.match(/[\p{L}\p{N}\p{M}_]+/gu) ?? []);
+  const meaningful = all.filter((word) => !FILLER.has(word));
+  const words = meaningful.length > 0 ? meaningful : all;
+  const first = (list: string[]): string[] => [...new Set(list)].slice(0, END_WORDS);
+  return [...new Set([...first(words), ...first(words.toReversed()).reverse()])];
 }
 
 /** A query for any of a question's keywords. Each is quoted, so nothing in a question is FTS5 syntax. */

@@ -9,6 +9,7 @@ import { hashOf } from "../store/hash.js";
 /** The bytes kept free for the agent's instructions, a title and the chat template. */
 const MARGIN = 800;
 const LEAST_ROOM = 200;
+const BYTES_PER_WORD = 7;
 const SEPARATOR = "\n\n";
 
 /** Some results, joined for one request. */
@@ -52,7 +53,8 @@ export function batchingTools(room: number): Tool[] {
       run(args) {
         const batches = batchResults(args.results, roomFor(args));
         const isFirstLevel = args.results.every(({ item }) => !("isBatch" in item));
-        return { batches, isShrinking: isFirstLevel || batches.length < args.results.length };
+        const maxWords = Math.ceil(roomFor(args) / 3 / BYTES_PER_WORD);
+        return { batches, isShrinking: isFirstLevel || batches.length < args.results.length, maxWords };
       },
     }),
   ];

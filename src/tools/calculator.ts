@@ -24,7 +24,7 @@ export const calculator = defineTool({
   run({ expression }) {
     const result = evaluate(expression);
     // Fifteen digits hide binary rounding, so that 0.1 + 0.2 is 0.3.
-    return Number.isInteger(result) ? result : Number(result.toPrecision(15));
+    return Number.isInteger(result) || Math.abs(result) > 1e12 ? result : Number(result.toPrecision(15));
   },
 });
 

@@ -1,21 +1,29 @@
+import { inspect } from "node:util";
 import { untilAborted } from "../spec/abort.js";
 import { AwfError, describeIssues, messageOf } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import type { Tool, ToolContext } from "../spec/tool.js";
 import type { Json } from "../spec/values.js";
+import type { Request, Resolution } from "../spec/waiting.js";
 import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
+
+/** Gives a person's answer, or throws to leave the run waiting for it. */
+export type AskPerson = (path: string, request: Request, round?: number) => Promise<unknown>;
 
 export interface GateParts {
   run: string;
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
+  askPerson: AskPerson;
   data: Json | undefined;
   signal: AbortSignal;
   emit: Emit;
   /** Answers from the journal alone. */
   replay: boolean;
 }
+
+type Ended = Exclude<Outcome, { state: "started" }>;
 
 /** Carries every tool call of a run. */
 export class Gate {
@@ -27,20 +35,41 @@ export class Gate {
 
   /** The call's result as JSON, from the journal if it is there. A tool's own error is thrown as `tool`. */
   async call(name: string, args: unknown, path: string, { endsStep = false } = {}): Promise<unknown> {
-    const { journal, emit } = this.parts;
     const json = JSON.stringify(args);
-    const call: Call = { kind: "tool", name, path, hash: hashOf(`${name} ${json}`) };
-    const outcome = (await journal.find(call)) ?? (await this.#make(call, JSON.parse(json), endsStep));
-    if (outcome.state === "started") {
-      const message = `The run stopped while the tool ${name} was at work, so nobody knows if it took effect.`;
-      throw new AwfError("unknown_outcome", message);
-    }
-    emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
+    const kind = this.describe(name)?.effect ?? "once";
+    const outcome = await this.#outcome(
+      { kind, name, path, hash: hashOf(`${name} ${json}`) },
+      json,
+      endsStep,
+    );
+    this.parts.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
     if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
     return outcome.value;
   }
 
-  async #make(call: Call, args: unknown, endsStep: boolean): Promise<Outcome> {
+  async #outcome(call: Call, json: string, endsStep: boolean): Promise<Ended> {
+    const { journal, askPerson } = this.parts;
+    const own = await journal.find(call);
+    const earlier = own ? { outcome: own, isSame: true } : await journal.findEffect(call);
+    if (earlier?.isSame && earlier.outcome.state !== "started") return earlier.outcome;
+    const args: unknown = JSON.parse(json);
+    if (!earlier) return this.#make(call, args, endsStep, 0);
+
+    // Going on might repeat an effect, which only a person can allow.
+    const { outcome, isSame } = earlier;
+    const round = outcome.state === "started" ? outcome.round : 0;
+    const request = { kind: isSame ? "unknown_outcome" : "repeat", tool: call.name, args } as const;
+    const resolution = (await askPerson(call.path, request, round)) as Resolution;
+    if (resolution.retry) return this.#make(call, args, endsStep, round + 1);
+    const settled: Ended = {
+      state: "ok",
+      value: resolution.result ?? (outcome.state === "ok" ? outcome.value : "Done."),
+    };
+    if (own) await journal.record(call, settled);
+    return settled;
+  }
+
+  async #make(call: Call, args: unknown, endsStep: boolean, round: number): Promise<Ended> {
     const { run, journal, data, signal, replay } = this.parts;
     const tool = this.describe(call.name);
     if (replay || !tool)
@@ -48,8 +77,8 @@ export class Gate {
     signal.throwIfAborted();
     const context = { signal, data, idempotencyKey: `${run}/${call.path}/${call.hash}` };
     const isOnce = tool.effect === "once";
-    if (isOnce) await journal.record(call, { state: "started" });
-    let outcome: Outcome;
+    if (isOnce) await journal.record(call, { state: "started", round });
+    let outcome: Ended;
     try {
       // A cancel waits for a tool that cannot be repeated, so that its outcome is known.
       const working = runTool(tool, args, context);
@@ -71,10 +100,24 @@ export async function runTool(tool: Tool, args: unknown, context: ToolContext): 
   const { data, error } = tool.input.safeParse(args);
   if (error) throw new AwfError("bad_input", `Bad arguments for ${tool.name}: ${describeIssues(error)}.`);
   try {
-    const result = await tool.run(data, context);
-    return typeof result === "string" ? result : JSON.parse(JSON.stringify(result) ?? "null");
+    return storable(await tool.run(data, context));
   } catch (cause) {
     if (cause instanceof AwfError) throw cause;
     throw new AwfError("tool", `The tool ${tool.name} failed: ${messageOf(cause)}`, { cause });
   }
+}
+
+/** What JSON cannot hold is kept as text. The tool has done its work, so this must not count as a failure. */
+function storable(result: unknown): unknown {
+  try {
+    return typeof result === "string"
+      ? result
+      : JSON.parse(JSON.stringify(result, withCollections) ?? "null");
+  } catch {
+    return inspect(result, { depth: 6 });
+  }
+}
+
+function withCollections(_key: string, value: unknown): unknown {
+  return value instanceof Map ? Object.fromEntries(value) : value instanceof Set ? [...value] : value;
 }

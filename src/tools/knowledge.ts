@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { Documents } from "../memory/documents.js";
+import { AwfError } from "../spec/errors.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { plural } from "../spec/values.js";
+import { cited } from "./cited.js";
 
 const input = z.strictObject({
   query: z.string().describe("A question or keywords, in ordinary words"),
@@ -17,10 +19,9 @@ export function knowledgeSearch(documents: Documents, paths: readonly string[]):
     effect: "none",
     run({ query, limit }) {
       const { passages, files, skipped } = documents.search(paths, query, limit);
+      if (files === 0) throw new AwfError("tool", `No document can be searched. ${skipped[0]}`);
       const where = paths.length > 0 ? `the ${plural(files, "file")} searched` : "awf's manual";
-      const blocks = passages.map(
-        ({ file, line, heading, text }) => `${`[${file}:${line}] ${heading}`.trim()}\n${text}`,
-      );
+      const blocks = passages.map(({ file, line, heading, text }) => cited(`${file}:${line}`, heading, text));
       const more =
         skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
       const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);

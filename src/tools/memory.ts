@@ -2,6 +2,7 @@ import { z } from "zod";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { clip } from "../spec/values.js";
 import type { Facts } from "../store/facts.js";
+import { cited } from "./cited.js";
 
 const MAX_FACT_LENGTH = 200_000;
 /** Facts go into prompts, so a long one is recalled by its start. */
@@ -26,7 +27,7 @@ export function memoryTools(facts: Facts, namespace: string): Tool[] {
       effect: "none",
       async run({ query, limit }) {
         const found = await facts.recall(namespace, query, limit);
-        const blocks = found.map(({ id, text }) => `[memory #${id}]\n${clip(text, RECALLED_LENGTH)}`);
+        const blocks = found.map(({ id, text }) => cited(`memory #${id}`, "", clip(text, RECALLED_LENGTH)));
         return blocks.join("\n\n") || "No stored fact matches.";
       },
     }),

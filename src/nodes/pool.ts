@@ -1,0 +1,31 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+
+/** Jobs that the journal answers never wait, and would keep the heartbeat and Ctrl-C from their turn. */
+const MAX_BUSY_MS = 20;
+
+/** After an error no new job starts. Those under way are paid for, so they finish before it is thrown. */
+export async function pool(
+  jobs: number,
+  size: number,
+  signal: AbortSignal,
+  run: (index: number) => Promise<void>,
+): Promise<void> {
+  const errors: unknown[] = [];
+  let next = 0;
+  const worker = async (): Promise<void> => {
+    let restedAt = performance.now();
+    try {
+      while (next < jobs && errors.length === 0) {
+        signal.throwIfAborted();
+        await run(next++);
+        if (performance.now() - restedAt < MAX_BUSY_MS) continue;
+        await nextTurn();
+        restedAt = performance.now();
+      }
+    } catch (error) {
+      errors.push(error);
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(size, jobs) }, worker));
+  if (errors.length > 0) throw errors[0];
+}
