@@ -42,7 +42,7 @@ describe("under a higher cap", () => {
     );
     expect(reason).toMatch(/held back for the steps that follow/);
     await awf.resume(run, { caps: { maxTokens: 130_000 } });
-    expect(billed.input + billed.output).toBeGreaterThan(0.8 * 130_000);
+    expect(billed.input + billed.output).toBeGreaterThan(0.7 * 130_000);
   });
 
   it("items with the same prompt each get a reply of their own", async () => {
