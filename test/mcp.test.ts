@@ -30,6 +30,16 @@ describe("awf serve", () => {
     expect(tools.map(({ name }) => name)).toEqual([
       "supervisor",
       "map_reduce",
+      "swarm",
+      "hive",
+      "orchestrator",
+      "parallel",
+      "pipeline",
+      "delegate",
+      "crew",
+      "refine",
+      "agent",
+      "auto",
       "knowledge_search",
       "calculator",
       "draft_brief",
@@ -49,6 +59,13 @@ describe("awf serve", () => {
       "exhausted",
     );
     expect((await call("map_reduce", { items: "docs" })).structuredContent.usage.calls).toBe(3);
+    const review = await call("hive", {
+      goal: "Judge the retries",
+      files: ["docs/retries.md"],
+      departments: ["a"],
+      waves: 1,
+    });
+    expect(review.text).toMatch(/2 calls.*## Findings.*three times/s);
     expect((await call("knowledge_search", { query: "plants" })).text).toContain("[docs/office.txt:1]");
     expect((await call("calculator", { expression: "6*7" })).text).toBe("42");
     expect((await call("draft_brief", { goal: "g", findings: [{ text: "f" }] })).text).toContain("- f");

@@ -101,7 +101,7 @@ describe("an agent node", () => {
     const awf = runtime({ model, agents: { poet: { system: "Rhyme on {{goal}}." } } });
     await awf.compile(agent({ agent: "poet" })).invoke({ goal: "g" } as never);
     expect(model.requests[0].messages[0]).toEqual({ role: "system", content: "Rhyme on g." });
-    expect(() => awf.compile(agent({ agent: "pot" }))).toThrow(/agent "pot".*Choose from: poet/);
+    expect(() => awf.compile(agent({ agent: "pot" }))).toThrow(/agent "pot".*Did you mean "poet"/);
     expect(() => awf.compile(agent({ tools: ["calc"] }))).toThrow(/tool "calc"/);
   });
 });

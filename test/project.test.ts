@@ -32,6 +32,20 @@ describe("the source", () => {
     expect(own.filter(({ file, to }) => layerOf(to) < 0 || layerOf(to) > layerOf(file))).toEqual([]);
   });
 
+  it("has no built-in workflow in the compiler", () => {
+    const importers = imports.filter(
+      ({ file, to }) => to.startsWith("graphs/") && !file.startsWith("graphs/"),
+    );
+    expect(new Set(importers.map(({ file }) => file))).toEqual(
+      new Set([
+        "cli/program.ts",
+        "cli/run.ts",
+        "mcp/tools.ts",
+        ...["arguments", "catalog", "crew", "engine"].map((name) => `runtime/${name}.ts`),
+      ]),
+    );
+  });
+
   it("keeps LangChain and I/O out of the spec, and the MCP SDK in one folder", () => {
     const outside = imports.filter(({ isOwn }) => !isOwn);
     expect(new Set(outside.filter(({ file }) => /^(spec|graphs)\//.test(file)).map(({ to }) => to))).toEqual(
@@ -44,13 +58,16 @@ describe("the source", () => {
 });
 
 describe("the package", () => {
-  it.each(readdirSync(join(ROOT, "examples")))("runs examples/%s offline", async (name) => {
-    const { code, stdout, stderr } = await workspace().launch(process.execPath, [
-      join(ROOT, "examples", name),
-    ]).ended;
-    expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
-    expect(stdout).toContain("done");
-  });
+  it.each(readdirSync(join(ROOT, "examples")).filter((name) => name.endsWith(".mjs")))(
+    "runs examples/%s offline",
+    async (name) => {
+      const { code, stdout, stderr } = await workspace().launch(process.execPath, [
+        join(ROOT, "examples", name),
+      ]).ended;
+      expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+      expect(stdout).toContain("done");
+    },
+  );
 
   it("infers types, and makes a misspelt name a compile error", async () => {
     const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "--project", join(ROOT, "test/types")];

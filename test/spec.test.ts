@@ -4,9 +4,9 @@ import { z } from "zod";
 import { check, defineWorkflow } from "../src/index.js";
 import { toSpec } from "../src/spec/check.js";
 import { holds } from "../src/spec/guards.js";
-import { isTerminal } from "../src/spec/schema.js";
-import { fill, render } from "../src/spec/template.js";
-import { maxSteps, transition } from "../src/spec/transition.js";
+import { isTerminal } from "../src/spec/parts.js";
+import { fill, literal, render, templateOf } from "../src/spec/template.js";
+import { hopOf, maxSteps, transitions } from "../src/spec/transition.js";
 
 const refine = {
   name: "refine",
@@ -38,6 +38,16 @@ const withReview = (change) => ({
 describe("templates", () => {
   it("substitutes once, so braces and dollars in a value stay text", () => {
     expect(render("{{a}} {{b}}", { a: "{{b}} $& $1", b: "x" })).toBe("{{b}} $& $1 x");
+  });
+
+  it("render any text that was made literal as it was", () => {
+    const text = fc.string({ unit: fc.constantFrom("{", "}", "{{", "}}", '"', "a", " ", '{{"{{"}}') });
+    const same = fc.property(text, (given) => {
+      expect(
+        [literal(given), templateOf(given, () => undefined)].map((template) => render(template, { a: "!" })),
+      ).toEqual([given, given]);
+    });
+    fc.assert(same, { seed: 1, numRuns: 2000 });
   });
 
   it("follows dotted paths, and renders unset and inherited names as nothing", () => {
@@ -81,10 +91,14 @@ describe("guards", () => {
 
 describe("transition", () => {
   const routes = toSpec(refine).nodes.review.next;
+  const transition = (from, routes, scope, left) => {
+    const [taken] = transitions(routes, scope, left);
+    return { hop: hopOf(from, taken, scope), left: taken.left };
+  };
 
   it("takes the first match, and spends only on the route taken", () => {
     expect(transition("review", routes, { approved: true }, { revisions: 2 })).toEqual({
-      hop: { from: "review", to: "done", why: "when {field: approved, is: true}" },
+      hop: { from: "review", to: "done", why: "approved is true" },
       left: { revisions: 2 },
     });
     expect(transition("review", routes, {}, { revisions: 2 }).left).toEqual({ revisions: 1 });
@@ -146,14 +160,14 @@ describe("check", () => {
     ["unbounded_cycle", { onError: "review" }, /review → review/],
     ["no_last_route", { next: [{ spend: "revisions", to: "write" }] }, /last route/],
     ["unreachable_route", { next: ["done", "failed"] }, /always matches/],
-    ["unknown_target", { next: "wrte" }, /no node "wrte". Choose from: write, review, done/],
+    ["unknown_target", { next: "wrte" }, /no node "wrte". Did you mean "write"/],
     ["unknown_field", { prompt: "{{drat}}" }, /no field "drat"/],
     ["unknown_field", { writes: "goal" }, /input "goal" cannot change/],
     ["unknown_budget", { next: [{ spend: "tries", to: "write" }, "done"] }, /no budget "tries"/],
     ["unknown_key", { promt: "x" }, /promt/],
     ["bad_node", { tool: "calculator" }, /one thing/],
     ["bad_node", { args: {} }, /needs "tool"/],
-    ["bad_shape", { when: { field: "draft" } }, /add a test|a guard is/],
+    ["bad_shape", { when: { field: "draft" } }, /A guard is/],
   ])("reports %s for %j", (code, change, message) => {
     expect(check(withReview(change))).toEqual([
       { code, path: expect.any(Array), message: expect.stringMatching(message) },

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { describe, expect, it } from "vitest";
 import { supervisor } from "../src/index.js";
 import { scriptedModel } from "../src/testing.js";
@@ -10,10 +11,14 @@ const findings = {
 };
 const propose = (proposal, instruction = "") => ({ json: { proposal, instruction } });
 
-/** Does the specialists' work properly, and always makes the same proposal. */
+/** Does the specialists' work properly, and always proposes the same one, in new words. */
 const stubborn = (proposal) =>
   scriptedModel(({ messages: [{ content }] }) =>
-    content.includes('"proposal"') ? propose(proposal) : content.includes('"findings"') ? findings : "notes",
+    content.includes('"proposal"')
+      ? propose(proposal, randomUUID())
+      : content.includes('"findings"')
+        ? findings
+        : "notes",
   );
 
 const handbook = (options = {}) => runtime({ cwd: folder(HANDBOOK), docs: "docs", ...options });
@@ -133,6 +138,30 @@ describe("routing", () => {
       expect(visits(result).filter((to) => to !== "record")).toHaveLength(8);
     },
   );
+
+  it("refuses research that was done already, and keeps that instruction from the executor", async () => {
+    const again = propose("researcher", "Look at the queue.");
+    const model = scriptedModel(["notes", again, "more notes", again, findings, propose("finish")]);
+    expect(visits(await handbook({ model }).run(supervisor(), { goal }))).toEqual([
+      "researcher",
+      "researcher",
+      "executor",
+      "record",
+    ]);
+    expect(model.requests[4].prompt).not.toContain("Look at the queue.");
+  });
+
+  it("keeps a good brief when its revision fails, and otherwise makes a finding of each note", async () => {
+    const run = async (...script) =>
+      (await handbook({ model: scriptedModel(script) }).run(supervisor(), { goal })).output;
+    const notes = "- One [a.md:1]\n- Two [a.md:2]";
+    expect(await run(notes, propose("executor"), findings, propose("executor", "Again"), "", "")).toContain(
+      "- Three times.",
+    );
+    expect(await run(notes, propose("executor"), "", "", propose("finish"))).toContain(
+      `${notes}\n\n## Next step`,
+    );
+  });
 
   it("returns the notes as exhausted with one step", async () => {
     const awf = handbook({ model: scriptedModel(["the notes"]) });

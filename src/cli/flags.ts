@@ -1,10 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Signature } from "../runtime/arguments.js";
-import type { JsonSchema } from "../spec/fields.js";
+import { elementOf, type JsonSchema } from "../spec/fields.js";
 
 const PLACEHOLDERS: Record<string, string> = {
   docs: "path",
   items: "path",
+  files: "path",
+  file: "path",
+  model: "name",
   out: "dir",
   reuse: "run",
   thread: "id",
@@ -16,36 +19,70 @@ const PLACEHOLDERS: Record<string, string> = {
 };
 
 export function flagOf(field: string): string {
-  return `--${field.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+  return `--${field
+    .replace(/(?<=[a-z\d])[A-Z]/g, "-$&")
+    .replaceAll("_", "-")
+    .toLowerCase()}`;
 }
 
 /** Gives a command a flag for each field. Defaults are only shown: the operation applies them. */
 export function addFlags(command: Command, { fields, required }: Signature, heading = "Options:"): void {
   for (const [field, type] of Object.entries(fields)) {
-    const isNumber = type.type === "integer" || type.type === "number";
-    const value = type.type === "boolean" ? "" : ` <${PLACEHOLDERS[field] ?? (isNumber ? "n" : "text")}>`;
+    const isSwitch = type.type === "boolean";
     const remarks = [
       type.default != null && `default: ${JSON.stringify(type.default)}`,
       type.type === "array" && "repeatable",
     ].filter(Boolean);
+    const description =
+      `${type.description ?? ""}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`.trim();
     const option = new Option(
-      `${flagOf(field)}${value}`,
-      `${type.description ?? ""}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`,
+      `${flagOf(field)}${isSwitch ? "" : ` <${placeholderOf(field, type)}>`}`,
+      description,
     );
-    if (type.enum) option.choices(type.enum.map(String));
-    else if (value) option.argParser(parserFor(type));
-    command.addOption(option.makeOptionMandatory(required.includes(field)).helpGroup(heading));
+    if (type.type === "string" && type.enum) option.choices(type.enum.map(String));
+    else if (!isSwitch) option.argParser(parserFor(type));
+    const named = (flag: Option): Option =>
+      Object.assign(flag.helpGroup(heading), { attributeName: () => field, negate: false });
+    command.addOption(named(option.makeOptionMandatory(required.includes(field))));
+    if (isSwitch && type.default === true)
+      command.addOption(
+        named(new Option(`--no${flagOf(field).slice(1)}`).preset(false).argParser(() => false)),
+      );
   }
 }
 
-export function parserFor(type: JsonSchema): (text: string, previous: unknown) => unknown {
-  if (type.type === "array") return (text, previous) => [...((previous ?? []) as string[]), text];
+function placeholderOf(field: string, type: JsonSchema): string {
+  const [one = {}] = variantsOf(type.type === "array" ? elementOf(type) : type);
+  if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
+  if (one.type === "integer" || one.type === "number") return "n";
+  return one.type === "string" ? (one.format === "name" ? "name" : "text") : "json";
+}
+
+function variantsOf(type: JsonSchema): JsonSchema[] {
+  return type.anyOf ?? [type];
+}
+
+export function parserFor(type: JsonSchema): (text: string, previous?: unknown) => unknown {
+  if (type.format === "items") {
+    return (text, previous) => {
+      if (previous === undefined) return text;
+      throw new InvalidArgumentError('It can be given once. A glob joins folders: "{a,b}/*.md"');
+    };
+  }
+  if (type.type === "array")
+    return (text, previous) => [...((previous ?? []) as unknown[]), ...parseList(text, elementOf(type))];
   if (type.type === "integer" || type.type === "number") return (text) => parseNumber(text, type);
-  if (type.format !== "items") return type.type === "string" ? (text) => text : parseJson;
-  return (text, previous) => {
-    if (previous === undefined) return text;
-    throw new InvalidArgumentError('It can be given once. A glob joins folders: "{a,b}/*.md"');
-  };
+  const kinds = variantsOf(type).map((variant) => variant.type);
+  if (!kinds.includes("string")) return parseJson;
+  return (text) => (kinds.includes("object") && text.trimStart().startsWith("{") ? parseJson(text) : text);
+}
+
+/** One element, a JSON array of them, or names with commas between them. */
+function parseList(text: string, element: JsonSchema): unknown[] {
+  if (/^\s*\[\s*(["{\]]|[\d.-]+\s*(,|]\s*$))/.test(text)) return parseJson(text) as unknown[];
+  const value = parserFor(element)(text);
+  const isNames = typeof value === "string" && variantsOf(element).some(({ format }) => format === "name");
+  return isNames ? value.split(",").flatMap((name) => name.trim() || []) : [value];
 }
 
 function parseNumber(text: string, { type, minimum = -Infinity, maximum = Infinity }: JsonSchema): number {

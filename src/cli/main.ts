@@ -17,7 +17,7 @@ globalThis.console = new Console(process.stderr);
 
 const argv = process.argv.slice(2);
 try {
-  await createProgram(argv).parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
+  await (await createProgram(argv)).parseAsync(argv.length > 0 ? argv : ["--help"], { from: "user" });
 } catch (thrown) {
   if (thrown instanceof CommanderError && /help|version/.test(thrown.code)) {
     process.exitCode = thrown.exitCode === 0 ? 0 : 2;

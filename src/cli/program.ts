@@ -21,6 +21,7 @@ const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
 const GROUPS: Record<string, string> = {
   runs: "List or delete runs",
   threads: "List or delete threads",
+  agents: "List, show, save or delete agents",
   tools: "List the tools, or call one",
   memory: "List or search stored facts",
 };
@@ -32,7 +33,7 @@ Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
 
 Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
 
-export function createProgram(argv: string[]): Command {
+export async function createProgram(argv: string[]): Promise<Command> {
   const program = new Command("awf")
     .description("Multi-agent workflows that can be left alone.")
     .version(VERSION)
@@ -45,9 +46,10 @@ export function createProgram(argv: string[]): Command {
     .description("Watch the supervisor answer a question offline, from awf's manual")
     .option("--json", "Print the result as JSON")
     .action(demo);
-  addRun(program, argv);
-  for (const name of Object.keys(OPERATIONS) as OperationName[])
-    if (name !== "run") addOperation(program, name);
+  for (const name of Object.keys(OPERATIONS) as OperationName[]) {
+    if (name === "run" || name === "plan") await addRun(program, name, argv);
+    else addOperation(program, name);
+  }
 
   const serve = program.command("serve").description("Serve the workflows and tools over MCP on stdio");
   const { docs = {}, namespace = {} } = signatureOf(OPERATIONS.run.input).fields;
@@ -74,13 +76,13 @@ export function createProgram(argv: string[]): Command {
 /** Commander's complaint on one line, with the usual cause. */
 export function usageError({ code, message }: CommanderError, [command]: string[]): AwfError {
   const text = message.replace(/^error: /, "").replace("\n", " ");
+  const isRun = command === "run" || command === "plan";
   const hints: Record<string, string | false> = {
-    "commander.excessArguments":
-      command === "run"
-        ? "Put the goal, and any glob, in quotes. Repeat a flag for each value."
-        : `See: awf ${command} --help`,
+    "commander.excessArguments": isRun
+      ? "Put the goal, and any glob, in quotes. Repeat a flag for each value."
+      : `See: awf ${command} --help`,
     "commander.unknownOption":
-      command === "run" && !text.includes("Did you") && "Each workflow has its own: awf run -w NAME --help",
+      isRun && !text.includes("Did you") && "Each workflow has its own: awf run -w NAME --help",
   };
   return new AwfError("bad_input", hints[code] ? `${text.replace(/\.?$/, ".")} ${hints[code]}` : text);
 }
@@ -99,7 +101,11 @@ function addOperation(program: Command, name: OperationName): void {
   const { fields, required } = signatureOf(input);
   for (const arg of args) {
     const { [arg]: type = {} } = fields;
-    command.argument(`<${arg}>`, type.description ?? "", parserFor(type));
+    command.argument(
+      required.includes(arg) ? `<${arg}>` : `[${arg}]`,
+      type.description ?? "",
+      parserFor(type),
+    );
     delete fields[arg];
   }
   addFlags(command, { fields, required });

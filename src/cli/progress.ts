@@ -12,13 +12,13 @@ const BAR_WIDTH = 20;
 
 type Items = Extract<RunEvent, { type: "item" }>;
 
-export function hopText({ from, to, why, overridden, error }: Hop): string {
+export function hopText({ from, to, why, overridden, error, within }: Hop): string {
   const remarks = [
     why,
     overridden && `overrides the proposal "${overridden}"`,
     error && `${from} failed: ${error}`,
   ];
-  return `${from} → ${to}${remarks.some(Boolean) ? `  (${remarks.filter(Boolean).join("; ")})` : ""}`;
+  return `${within ? `${within}: ` : ""}${from} → ${to}${remarks.some(Boolean) ? `  (${remarks.filter(Boolean).join("; ")})` : ""}`;
 }
 
 /** Shows a run on stderr: the route as it is taken and, on a terminal, one live line below it. */
@@ -47,7 +47,9 @@ export class Progress {
       this.#items = undefined;
       this.#pace = [];
     } else if (event.type === "route") {
-      if (this.#items) this.#log(`  ${this.#node}: ${countsText(this.#items)}`);
+      if (this.#items?.node === [event.within, event.from].filter(Boolean).join("/")) {
+        this.#log(`  ${this.#items.node}: ${countsText(this.#items)}`);
+      }
       this.#log(`  ${hopText(event)}`);
     } else if (event.type === "model") {
       this.#usd = event.usage.usd;

@@ -3,56 +3,91 @@ import { text as readAll } from "node:stream/consumers";
 import { parseArgs } from "node:util";
 import type { Command } from "commander";
 import { statOf } from "../files/text.js";
-import { CATALOG, DEFAULT_WORKFLOW } from "../graphs/catalog.js";
-import { runArguments, signatureOf, workflowSignature } from "../runtime/arguments.js";
+import { BUILT_IN, DEFAULT_WORKFLOW, type Entry } from "../graphs/catalog.js";
+import { runArguments, signatureOf, withCaps, workflowSignature } from "../runtime/arguments.js";
+import { Catalog } from "../runtime/catalog.js";
 import { OPERATIONS } from "../runtime/operations.js";
+import { loadSettings } from "../runtime/settings.js";
 import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { execute } from "./execute.js";
-import { addFlags, parseJson } from "./flags.js";
+import { addFlags, flagOf, parseJson } from "./flags.js";
 
 const EXAMPLES = `
 Examples:
   awf run "How do retries work?" --docs ./docs
-  awf run "And what do they cost?" --docs ./docs --thread retries
-  awf run "Summarise my notes" -w map-reduce --items ./notes --max-usd 2
+  awf run "Should we build this?" -w hive --files design.md
+  awf plan "Summarise my notes" -w map-reduce --items ./notes --max-usd 2
 
-Each workflow has flags of its own: awf run -w NAME --help`;
+"awf workflows" lists the workflows. Each has flags of its own: awf run -w NAME --help`;
 
-/** `awf run`, whose flags depend on the workflow that it is given. */
-export function addRun(program: Command, argv: string[]): void {
-  const { values } = parseArgs({
-    args: argv,
-    strict: false,
-    options: { workflow: { type: "string", short: "w" } },
-  });
-  const name = argv[0] === "run" && typeof values.workflow === "string" ? values.workflow : DEFAULT_WORKFLOW;
-  const { goal, ...own } = workflowSignature(name).fields;
+/** `awf run` or `awf plan`, whose flags depend on the workflow that it is given. */
+export async function addRun(program: Command, operation: "run" | "plan", argv: string[]): Promise<void> {
+  const command = program.command(operation).description(OPERATIONS[operation].description);
+  const isCalled = argv[0] === operation || (argv[0] === "help" && argv[1] === operation);
+  if (!isCalled) return;
+
+  const { name, entry } = await chosenIn(argv);
+  const {
+    fields: { goal, ...fields },
+    description,
+  } = workflowSignature(entry);
   const { workflow: _workflow, input: _input, ...shared } = signatureOf(OPERATIONS.run.input).fields;
-
-  const command = program
-    .command("run")
-    .description(OPERATIONS.run.description)
+  command
     .argument("[goal]", goal?.description)
-    .option("-w, --workflow <name>", `${Object.keys(CATALOG).join(", ")} (default: ${DEFAULT_WORKFLOW})`)
+    .option("-w, --workflow <name>", `A workflow's name or file (default: ${DEFAULT_WORKFLOW})`)
     .option("--input <json>", "The workflow's input as one JSON object", parseJson)
-    .option("--json", "Print the result as JSON, and nothing else")
-    .addHelpText("after", EXAMPLES);
-  const isOffered = ([field]: [string, unknown]): boolean => !(field in own);
-  addFlags(command, { fields: Object.fromEntries(Object.entries(shared).filter(isOffered)), required: [] });
-  addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
+    .option("--json", "Print JSON, and nothing else")
+    .addHelpText("after", `\n${name}: ${description}\n${EXAMPLES}`);
+  addFlags(command, { fields: shared, required: [] });
+  // An input whose flag is taken is given with --input.
+  const own = Object.entries(fields).filter(
+    ([field]) => field !== "help" && !command.options.some(({ long }) => long === flagOf(field)),
+  );
+  addFlags(command, { fields: Object.fromEntries(own), required: [] }, `Options of ${name}:`);
 
   command.action(async (text: string | undefined, { workflow: _, json = false, input = {}, ...flags }) => {
     if (!isRecord(input))
       throw new AwfError("bad_input", '--input takes a JSON object, such as {"goal": "…"}.');
-    if (text && flags.items && extname(text) && extname(text) === extname(flags.items) && statOf(text)) {
+    if (text !== undefined && !goal) {
+      throw new AwfError(
+        "bad_input",
+        `The workflow ${name} takes no goal. See its flags with: awf run -w ${name} --help`,
+      );
+    }
+    if (
+      text &&
+      typeof flags.items === "string" &&
+      extname(text) &&
+      extname(text) === extname(flags.items) &&
+      statOf(text)
+    ) {
       throw new AwfError(
         "bad_input",
         `The goal ${text} is a file, so the shell may have expanded a glob. Put it in quotes.`,
       );
     }
-    const run = runArguments(name, { goal: text === "-" ? await readAll(process.stdin) : text, ...flags });
+    const those = (isShared: boolean): object =>
+      Object.fromEntries(
+        Object.entries(flags).filter(([field]) => Object.hasOwn(shared, field) === isShared),
+      );
+    const run = runArguments(entry, {
+      goal: text === "-" ? await readAll(process.stdin) : text,
+      ...those(false),
+    });
     const merged = { ...input, ...run.input };
-    return execute("run", { ...run, input: Object.keys(merged).length > 0 ? merged : null }, json);
+    return execute(
+      operation,
+      { ...run, ...withCaps(those(true)), input: Object.keys(merged).length > 0 ? merged : null },
+      json,
+    );
   });
+}
+
+/** No file in the launch folder can stand in for the default workflow. */
+async function chosenIn(argv: string[]): Promise<{ name: string; entry: Entry }> {
+  const options = { workflow: { type: "string", short: "w" } } as const;
+  const { workflow: name } = parseArgs({ args: argv, strict: false, options }).values;
+  if (typeof name !== "string") return { name: DEFAULT_WORKFLOW, entry: BUILT_IN[DEFAULT_WORKFLOW] };
+  return { name, entry: await new Catalog(loadSettings({})).get(name) };
 }

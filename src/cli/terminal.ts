@@ -22,14 +22,14 @@ export function note(text: string, style?: Style): void {
   process.stderr.write(`${style ? paint(style, harmless(text)) : harmless(text)}\n`);
 }
 
-export function table(rows: string[][]): string {
+export function table(rows: string[][], { numbersFrom = Infinity } = {}): string {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
   );
   return rows
     .map((row) =>
       row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .map((cell, column) => cell[column < numbersFrom ? "padEnd" : "padStart"](widths[column] ?? 0))
         .join("  ")
         .trimEnd(),
     )

@@ -1,23 +1,14 @@
+import { relative } from "node:path";
+import { stringify } from "yaml";
+import { isInside } from "../files/text.js";
 import type { OperationName, OutputOf } from "../runtime/operations.js";
-import { dollars, isItemResults, outputText, statusLine, usageText } from "../runtime/report.js";
-import type { Result, Status } from "../spec/result.js";
+import type { Figures, Plan } from "../runtime/plan.js";
+import { dollars, outputText, statusLine, usageText } from "../runtime/report.js";
+import { describeProblem } from "../spec/check.js";
 import { oneLine, plural } from "../spec/values.js";
-import { describeWait } from "../spec/waiting.js";
 import { hopText } from "./progress.js";
+import { detailsOf, runView } from "./result-view.js";
 import { note, print, table } from "./terminal.js";
-
-const EXIT_CODES: Record<Status, number> = {
-  done: 0,
-  running: 0,
-  failed: 1,
-  partial: 3,
-  exhausted: 3,
-  interrupted: 3,
-  waiting: 4,
-  cancelled: 130,
-};
-
-const LISTED_FAILURES = 20;
 
 /** How an operation appears on the command line. */
 export interface View<Output = unknown> {
@@ -29,27 +20,11 @@ export interface View<Output = unknown> {
   drives?: boolean;
 }
 
-const runView = {
-  show(result: Result): void {
-    if (result.output !== null) note("");
-    if (process.stdout.isTTY && result.resumable && isItemResults(result.output)) {
-      const count = result.output.filter(({ ok }) => ok).length;
-      note(`It has ${plural(count, "result")} so far. Read them with: awf show ${result.run}`);
-    } else {
-      print(outputText(result.output));
-    }
-    note(
-      `\n${statusLine(result)}`,
-      result.status === "done" ? "green" : result.status === "failed" ? "red" : "yellow",
-    );
-    for (const line of detailsOf(result)) note(line);
-  },
-  exitCode: ({ status }: Result): number => EXIT_CODES[status],
-};
-
 export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   run: { command: "run", drives: true, ...runView },
   resume: { command: "resume", drives: true, ...runView },
+  plan: { command: "plan", show: showPlan },
+  answer: { command: "answer", drives: true, ...runView },
   resolve: { command: "resolve", drives: true, ...runView },
   wait: { command: "wait", ...runView },
   cancel: {
@@ -113,10 +88,48 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   },
   deleteThread: { command: "threads delete", show: showDeleted },
   prune: { command: "prune", show: showDeleted },
-  workflows: {
-    command: "workflows",
-    show: (all) => list(all, "", ({ name, description }) => [name, description]),
+  workflows: { command: "workflows", show: showCatalog },
+  check: {
+    command: "check",
+    show({ checked, problems }) {
+      print(
+        problems
+          .map((problem) => describeProblem({ ...problem, file: problem.file && short(problem.file) }))
+          .join("\n"),
+      );
+      const what = checked.length === 1 ? short(checked[0] ?? "") : plural(checked.length, "file");
+      if (problems.length > 0) note(`${plural(problems.length, "problem")} in ${what}.`, "red");
+      else
+        print(
+          checked.length > 0
+            ? `No problems in ${what}.`
+            : "There are no workflows or agents of yours. Start with: awf init",
+        );
+    },
+    exitCode: ({ problems }) => (problems.length > 0 ? 2 : 0),
   },
+  graph: { command: "graph", show: print },
+  init: {
+    command: "init",
+    show({ name, files }) {
+      const steps = [`awf check ${name}`, `awf plan "a goal" -w ${name}`, `awf run "a goal" -w ${name}`];
+      print(
+        [
+          "Wrote:",
+          ...files.map((file) => `  ${short(file)}`),
+          "Try:",
+          ...steps.map((step) => `  ${step}`),
+        ].join("\n"),
+      );
+    },
+  },
+  agents: { command: "agents list", show: showCatalog },
+  showAgent: {
+    command: "agents show",
+    show: ({ system, ...keys }) => print(`${stringify(keys, { lineWidth: 0 })}\n${system}`),
+  },
+  saveAgent: { command: "agents save", show: ({ file }) => print(`Saved ${short(file)}.`) },
+  deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${short(file)}.`) },
   tools: {
     command: "tools list",
     show: (all) => list(all, "", ({ name, description }) => [name, description]),
@@ -140,22 +153,43 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   },
 };
 
-function detailsOf({ failures, reason, waiting }: Result): string[] {
-  const unsaid = failures.filter(({ message }) => !reason?.includes(message));
-  const lines = unsaid
-    .slice(0, LISTED_FAILURES)
-    .map(({ item, node, message }) => `  ${item ?? node}: ${message}`);
-  if (unsaid.length > lines.length)
-    lines.push(`  and ${unsaid.length - lines.length} more, which --json lists`);
-  const asked = waiting.slice(0, LISTED_FAILURES).map(describeWait);
-  if (waiting.length > asked.length)
-    asked.push(`and ${waiting.length - asked.length} more, which --json lists`);
-  return [...lines, ...new Set(reason ? [reason, ...asked] : asked)];
-}
-
 function list<Row>(rows: Row[], whenEmpty: string, cells: (row: Row) => string[]): void {
   if (rows.length > 0) print(table(rows.map(cells)));
   else note(whenEmpty);
+}
+
+function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {
+  print(
+    table(
+      all.map(({ name, source = "", description, error }) => [
+        name,
+        source,
+        error ? "(cannot be used)" : oneLine(description, 120),
+      ]),
+    ),
+  );
+  for (const { error } of all) if (error) note(error, "yellow");
+}
+
+function showPlan(plan: Plan): void {
+  const cells = ({ calls, tokens, usd }: Figures): string[] => [
+    calls.toLocaleString("en"),
+    tokens.toLocaleString("en"),
+    usd === null ? "no price" : dollars(usd),
+  ];
+  const row = ({ node, typical, ...most }: Plan["nodes"][number]): string[] => [
+    node,
+    ...cells(most),
+    " ",
+    ...cells(typical),
+  ];
+  const head = [plan.workflow, "most calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
+  print(table([head, ...plan.nodes.map(row), row({ ...plan, node: "the whole run" })], { numbersFrom: 1 }));
+  for (const text of plan.notes) note(text, "dim");
+}
+
+function short(file: string): string {
+  return isInside(file, process.cwd()) ? relative(process.cwd(), file) : file;
 }
 
 function showDeleted({ deleted }: { deleted: string[] }, { dryRun }: Record<string, unknown>): void {

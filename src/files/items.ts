@@ -1,13 +1,16 @@
 import { dirname, extname, relative, sep } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
-import { AwfError, messageOf } from "../spec/errors.js";
-import type { Item } from "../spec/items.js";
-import { asText, isEmpty, isRecord, oneLine, plural } from "../spec/values.js";
+import { z } from "zod";
+import { AwfError, messageOf, parse } from "../spec/errors.js";
+import { type Item, itemOf } from "../spec/items.js";
+import { oneLine, plural } from "../spec/values.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
 import { absolute, isInside, locate, MB, type Place, readText, statOf } from "./text.js";
 
 export const MAX_LIST_ITEMS = 100_000;
+/** Every agent gets all of these in each request. */
+const MAX_FILES = { count: 200, bytes: 2 * MB };
 const MAX_ITEM_BYTES = 10 * MB;
 const MAX_LIST_BYTES = 100 * MB;
 
@@ -40,14 +43,43 @@ function listOf(given: unknown, place: Place): Item[] {
   if (isJson && !statOf(absolute(given, place.cwd))) return elementsOf(given, "The list of items");
 
   const path = locate(given, place);
-  const stats = statOf(path);
-  if (stats?.isDirectory()) return filesOf(glob("**/*", path, ["**/node_modules/**"]), path, place);
-  if (stats) return (FORMATS[extname(path).toLowerCase()] ?? linesOf)(readText(path, MAX_LIST_BYTES), given);
-  if (!isDynamicPattern(given)) throw bad(`There is no folder or file ${path} to take items from.`);
+  if (!statOf(path)?.isFile()) return filesOf(...filesAt(given, place), place);
+  return (FORMATS[extname(path).toLowerCase()] ?? linesOf)(readText(path, MAX_LIST_BYTES), given);
+}
 
+/** The files that come with a goal, each as one item. */
+export function readFiles(given: unknown, place: Place): Item[] {
+  const paths = parse(
+    z.array(z.string().min(1)),
+    [given].flat(),
+    "bad_input",
+    "The files must be a list of paths",
+  );
+  const files = paths.flatMap((path) => {
+    const [found] = statOf(locate(path, place))?.isFile() ? [[locate(path, place)]] : filesAt(path, place);
+    if (found.length === 0) throw bad(`There are no text files in ${path}.`);
+    return found;
+  });
+  const unique = [...new Set(files)];
+  if (
+    unique.length > MAX_FILES.count ||
+    unique.reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0) > MAX_FILES.bytes
+  ) {
+    throw bad(
+      `A goal can bring ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
+    );
+  }
+  return filesOf(unique, place.cwd, place);
+}
+
+/** The files in a folder or of a glob, and the folder that their names start from. */
+function filesAt(given: string, place: Place): [paths: string[], base: string] {
+  const path = locate(given, place);
+  if (statOf(path)?.isDirectory()) return [glob("**/*", path, ["**/node_modules/**"]), path];
+  if (!isDynamicPattern(given)) throw bad(`There is no folder or file ${path}.`);
   let base = path;
   while (!statOf(base)) base = dirname(base);
-  return filesOf(glob(relative(base, path).replaceAll(sep, "/"), base, []), base, place);
+  return [glob(relative(base, path).replaceAll(sep, "/"), base, []), base];
 }
 
 function glob(pattern: string, cwd: string, ignore: string[]): string[] {
@@ -73,11 +105,6 @@ function filesOf(paths: string[], base: string, place: Place): Item[] {
   return files
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .map(({ path, name }) => ({ name, title: name, text: readText(path, MAX_ITEM_BYTES).trim() }));
-}
-
-function itemOf(value: unknown, name: string): Item {
-  const isNothing = value == null || (!isRecord(value) && isEmpty(value));
-  return { name, title: "", text: isNothing ? "" : asText(value).trim() };
 }
 
 function linesIn(text: string): { line: string; name: string }[] {

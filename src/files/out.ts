@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -7,29 +8,33 @@ import { hashOf } from "../store/hash.js";
 /** Sets results apart from a user's own files, so that none is overwritten, and none is read as an item. */
 export const RESULT_SUFFIX = ".result.md";
 
-export function prepareFolder(folder: string): string {
+export function prepareFolder(folder: string): void {
   try {
     mkdirSync(folder, { recursive: true });
     accessSync(folder, constants.W_OK);
-    return folder;
   } catch (error) {
     throw new AwfError("bad_input", `Results cannot be written to ${folder}: ${messageOf(error)}.`);
   }
 }
 
-/** Writes each result whole or not at all. */
+/** Writes a file whole or not at all. */
+export async function writeWhole(file: string, text: string): Promise<void> {
+  const draft = join(dirname(file), `.${randomUUID()}.tmp`);
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(draft, text);
+    await rename(draft, file);
+  } catch (error) {
+    throw new AwfError("out", `${file} cannot be written: ${messageOf(error)}.`);
+  }
+}
+
 export function saverFor(folder: string): (name: string, value: unknown) => Promise<void> {
-  return async (name, value) => {
-    const file = join(folder, `${fileNameOf(name)}${RESULT_SUFFIX}`);
-    const draft = join(dirname(file), `.${hashOf(file)}.tmp`);
-    try {
-      await mkdir(dirname(file), { recursive: true });
-      await writeFile(draft, `${typeof value === "string" ? value : JSON.stringify(value, null, 2)}\n`);
-      await rename(draft, file);
-    } catch (error) {
-      throw new AwfError("out", `The result of ${name} cannot be written: ${messageOf(error)}.`);
-    }
-  };
+  return (name, value) =>
+    writeWhole(
+      join(folder, `${fileNameOf(name)}${RESULT_SUFFIX}`),
+      `${typeof value === "string" ? value : JSON.stringify(value, null, 2)}\n`,
+    );
 }
 
 /** Keeps a name's folders, but no way out of them. A name that had to change gets a hash, so that two never meet. */

@@ -1,4 +1,20 @@
 import { z } from "zod";
+import { parse } from "../spec/errors.js";
+import { MAX_CONCURRENCY } from "../spec/schema.js";
+import type { Workflow } from "../spec/workflow.js";
 
 /** The input that every built-in workflow takes. */
 export const goal = z.string().max(100_000).describe("What to find out or do, in ordinary words");
+
+export type GoalWorkflow<More = unknown, Output = string> = Workflow<
+  { goal: string; files?: readonly string[] } & More,
+  Output
+>;
+
+export const atOnce = z.int().min(1).max(MAX_CONCURRENCY);
+
+export const FINISH = "finish";
+
+export function optionsOf<T>(workflow: string, schema: z.ZodType<T>, given: unknown): T {
+  return parse(schema, given, "bad_input", `Bad options for ${workflow}`);
+}

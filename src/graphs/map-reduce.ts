@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { AwfError, parse } from "../spec/errors.js";
+import { AwfError } from "../spec/errors.js";
 import { type Item, itemList } from "../spec/items.js";
 import type { ItemResult } from "../spec/result.js";
-import { MAX_CONCURRENCY, MAX_ITEMS } from "../spec/schema.js";
+import { MAX_ITEMS } from "../spec/schema.js";
 import { pathsIn } from "../spec/template.js";
 import { defineWorkflow, type Workflow } from "../spec/workflow.js";
-import { goal } from "./goal.js";
+import { atOnce, goal, optionsOf } from "./goal.js";
 
 export const mapReduceOptions = z.strictObject({
   mapPrompt: z
@@ -13,7 +13,7 @@ export const mapReduceOptions = z.strictObject({
     .optional()
     .describe("What to ask about each {{item}}. It may also use {{goal}} and {{name}}"),
   reducePrompt: z.string().optional().describe("How to join some {{results}}. It may also use {{goal}}"),
-  concurrency: z.int().min(1).max(MAX_CONCURRENCY).default(10).describe("How many items run at once"),
+  concurrency: atOnce.default(10).describe("How many items run at once"),
 });
 
 const MAPPER = {
@@ -43,39 +43,43 @@ items that a point comes from. Be shorter than the results are together.
 {{results}}`;
 
 const routes = [
-  { when: { field: "batches", empty: true }, to: "failed", why: "there is no result to reduce" },
   { when: { field: "batches", length: 1 }, to: "reduce", why: "the results fit one request" },
   {
-    when: { field: "isShrinking", is: true },
+    when: { field: "batches", empty: false },
     spend: "levels",
     to: "combine",
     why: "the results need several requests",
   },
   {
+    when: { field: "isStuck", is: true },
     to: "exhausted",
     why: "joining the results does not shorten them. Ask for shorter ones or raise AWF_CONTEXT_TOKENS, in a new run with --reuse",
   },
+  { to: "failed", why: "there is no result to reduce" },
 ] as const;
 
 /** Asks one question of every item, and joins the answers in a tree, so that any number of them fits the context. */
 export function mapReduce(
   options: z.input<typeof mapReduceOptions> = {},
-): Workflow<{ goal?: string; items: string | readonly unknown[] }, string | ItemResult<Item, string>[]> {
+): Workflow<
+  { goal?: string; items: string | readonly unknown[]; files?: readonly string[] },
+  string | ItemResult<Item, string>[]
+> {
   const {
     mapPrompt,
     reducePrompt = REDUCE_PROMPT,
     concurrency,
-  } = parse(mapReduceOptions, options, "bad_input", "Bad options for map-reduce");
+  } = optionsOf("map-reduce", mapReduceOptions, options);
   const mapping =
     mapPrompt === undefined
       ? MAP_PROMPT
       : bind("mapPrompt", mapPrompt, { item: "item.text", name: "item.name" });
   const reducing = (results: string): string => bind("reducePrompt", reducePrompt, { results });
-  const batching = (results: string) =>
+  const batching = (results: string, isFirst: boolean) =>
     ({
       tool: "batch_results",
-      args: { results, ...sizeOf(reducing("item.text")) },
-      writes: ["batches", "isShrinking", "maxWords"],
+      args: { results, isFirst, ...sizeOf(reducing("item.text")) },
+      writes: ["batches", "isStuck", "maxWords"],
       next: routes,
     }) as const;
 
@@ -91,7 +95,7 @@ export function mapReduce(
       parts: z.array(z.unknown()),
       results: z.array(z.any()),
       batches: z.array(z.unknown()),
-      isShrinking: z.boolean(),
+      isStuck: z.boolean(),
       maxWords: z.number(),
       joined: z.array(z.unknown()),
       summary: z.string(),
@@ -116,7 +120,7 @@ export function mapReduce(
         writes: "results",
         next: "batch",
       },
-      batch: batching("{{results}}"),
+      batch: batching("{{results}}", true),
       combine: {
         map: "batches",
         each: { agent: COMBINER, prompt: reducing("item.text") },
@@ -125,7 +129,7 @@ export function mapReduce(
         writes: "joined",
         next: "batch_again",
       },
-      batch_again: batching("{{joined}}"),
+      batch_again: batching("{{joined}}", false),
       reduce: {
         agent: REDUCER,
         prompt: reducing("batches.0.text"),

@@ -1,11 +1,21 @@
 import { z } from "zod";
-import { parse } from "../spec/errors.js";
-import { defineWorkflow, type Workflow } from "../spec/workflow.js";
-import { goal } from "./goal.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import { agentName, agentOption } from "./agents.js";
+import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import { assignments, instruction, team } from "./team.js";
 
-export const supervisorOptions = z.strictObject({
-  maxSteps: z.int().min(0).max(1000).default(8).describe("The most visits to specialists"),
-});
+export const supervisorOptions = z
+  .strictObject({
+    maxSteps: z.int().min(0).max(1000).default(8).describe("The most visits to specialists"),
+    workers: z
+      .array(agentOption)
+      .min(1)
+      .max(20)
+      .optional()
+      .describe("Your own agents, in place of the two specialists"),
+    required: z.array(agentName).optional().describe("The workers that must act before it can finish"),
+  })
+  .refine(({ workers, required }) => workers ?? !required, "required needs workers");
 
 const SUPERVISOR = `You direct two specialists towards the user's goal. Propose who acts next.
 - researcher: searches the documents again. Choose it only for a gap that another search could fill, and name the gap.
@@ -30,16 +40,18 @@ const proposed = <T extends string>(choice: T): { field: "proposal"; is: T } => 
   is: choice,
 });
 
+const { isRepeat, overruling, onFinish } = assignments;
+
 const routes = [
   { when: { not: hasNotes }, spend: "maxSteps", to: "researcher", why: "no research notes yet" },
   {
-    when: { all: [proposed("researcher"), canResearch] },
+    when: { all: [proposed("researcher"), canResearch, { not: isRepeat }] },
     spend: "maxSteps",
     to: "researcher",
     why: "the supervisor proposed it. {{instruction}}",
   },
   {
-    when: proposed("executor"),
+    when: { all: [proposed("executor"), { any: [{ not: isBriefed }, { not: isRepeat }] }] },
     spend: "maxSteps",
     to: "executor",
     why: "the supervisor proposed it. {{instruction}}",
@@ -49,20 +61,21 @@ const routes = [
     spend: "maxSteps",
     to: "executor",
     why: "the notes have no brief yet",
-    overrides: "proposal",
+    ...overruling,
   },
   { when: { all: [isBriefed, proposed("finish")] }, to: "record", why: "the supervisor proposed to finish" },
-  { when: isBriefed, to: "record", why: "the brief is ready", overrides: "proposal" },
+  { when: isBriefed, to: "record", why: "the brief is ready", ...overruling },
   { to: "exhausted", why: "the budget maxSteps was spent before there was a brief" },
 ] as const;
 
-const briefed = { briefed: true, proposal: null, instruction: null };
+/** How a specialist hands back to the supervisor. */
+const reporting = (briefed: boolean) =>
+  ({ ...onFinish, set: { ...onFinish.set, briefed }, next: "supervisor" }) as const;
 
-/** Takes a goal through a researcher and an executor to a Markdown brief with sources. */
-export function supervisor(
-  options: z.input<typeof supervisorOptions> = {},
-): Workflow<{ goal: string }, string> {
-  const { maxSteps } = parse(supervisorOptions, options, "bad_input", "Bad options for supervisor");
+/** Takes a goal through a researcher and an executor to a Markdown brief with sources, or through the user's workers. */
+export function supervisor(options: z.input<typeof supervisorOptions> = {}): GoalWorkflow {
+  const { maxSteps, workers, required = [] } = optionsOf("supervisor", supervisorOptions, options);
+  if (workers) return team(workers, required, maxSteps);
   return defineWorkflow({
     name: "supervisor",
     description:
@@ -70,12 +83,13 @@ export function supervisor(
     input: { goal },
     state: {
       proposal: z.enum(["researcher", "executor", "finish"]),
-      instruction: z.string().default("").describe("What that specialist should do, in one sentence"),
+      instruction,
+      ...assignments.state,
       passages: z.string(),
       memories: z.string(),
       notes: z.string(),
       findings: z
-        .array(z.strictObject({ text: z.string(), source: z.string() }))
+        .array(z.strictObject({ text: z.string().min(1), source: z.string() }))
         .min(1)
         .max(20),
       nextStep: z.string().default(""),
@@ -92,6 +106,7 @@ export function supervisor(
         agent: { system: SUPERVISOR },
         prompt: "Goal: {{goal}}\n\nNotes:\n{{notes}}\n\nBrief:\n{{brief}}",
         writes: ["proposal", "instruction"],
+        set: assignments.onProposal,
         next: routes,
         onError: routes,
         optional: true,
@@ -123,8 +138,7 @@ Earlier notes:
 {{notes}}`,
         maxTurns: 4,
         writes: "notes",
-        set: { ...briefed, briefed: false },
-        next: "supervisor",
+        ...reporting(false),
       },
 
       executor: {
@@ -132,21 +146,22 @@ Earlier notes:
         prompt: "Goal: {{goal}}\n{{instruction}}\n\nNotes:\n{{notes}}\n\nThe brief so far:\n{{brief}}",
         writes: ["findings", "nextStep"],
         next: "draft",
-        onError: { to: "draft_from_notes", why: "the notes stand in for the findings" },
+        onError: [
+          { when: isBriefed, to: "record", why: "the earlier brief stands" },
+          { to: "draft_from_notes", why: "the notes stand in for the findings" },
+        ],
       },
       draft: {
         tool: "draft_brief",
         args: { goal: "{{goal}}", findings: "{{findings}}", nextStep: "{{nextStep}}" },
         writes: "brief",
-        set: briefed,
-        next: "supervisor",
+        ...reporting(true),
       },
       draft_from_notes: {
         tool: "draft_brief",
         args: { goal: "{{goal}}", findings: [{ text: "{{notes}}" }] },
         writes: "brief",
-        set: briefed,
-        next: "supervisor",
+        ...reporting(true),
       },
 
       record: { tool: "memory_store", args: { text: "{{brief}}" }, next: "done" },

@@ -1,5 +1,5 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
-import { CATALOG } from "../graphs/catalog.js";
+import { BUILT_IN } from "../graphs/catalog.js";
 import { runArguments, type Signature, signatureOf, workflowSignature } from "../runtime/arguments.js";
 import type { Engine } from "../runtime/engine.js";
 import { type Caller, OPERATIONS } from "../runtime/operations.js";
@@ -34,15 +34,15 @@ const TOOL_OPTIONS: Record<string, string[]> = {
 };
 
 export async function mcpTools(engine: Engine): Promise<McpTool[]> {
-  const workflows = Object.keys(CATALOG).map((name) => {
-    const signature = workflowSignature(name);
+  const workflows = Object.entries(BUILT_IN).map(([name, entry]) => {
+    const signature = workflowSignature(entry);
     const fields = { ...signature.fields, ...runFields(RUN_OPTIONS) };
     return tool(
       name.replaceAll("-", "_"),
       signature.description,
       { ...signature, fields },
       false,
-      async (args, caller) => runReply(await perform(engine, "run", runArguments(name, args), caller)),
+      async (args, caller) => runReply(await perform(engine, "run", runArguments(entry, args), caller)),
     );
   });
 
@@ -76,7 +76,7 @@ function tool(
   return {
     name,
     description,
-    inputSchema: { type: "object", properties: fields, required },
+    inputSchema: { type: "object", properties: plain(fields), required },
     annotations: { readOnlyHint, destructiveHint: false },
     async call(args, caller) {
       const stray = Object.keys(args).find((key) => !Object.hasOwn(fields, key));
@@ -98,4 +98,12 @@ function runReply(result: Result): CallToolResult {
     structuredContent: { ...result },
     isError: result.status === "failed",
   };
+}
+
+/** Without awf's own formats and its mark for an unset field, which hosts would refuse or show to their model. */
+function plain(fields: Fields): Fields {
+  const isOwn = (key: string, value: unknown): boolean =>
+    (key === "default" && value === null) ||
+    (key === "format" && ["name", "items", "files"].includes(value as string));
+  return JSON.parse(JSON.stringify(fields, (key, value) => (isOwn(key, value) ? undefined : value)));
 }

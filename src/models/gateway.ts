@@ -5,13 +5,15 @@ import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
 import type { HoldBack, Ledger, Settlement } from "../store/ledger.js";
 import { classify } from "./failures.js";
-import { type ModelRequest, promptBound, type Reply } from "./model.js";
-import type { Profile } from "./profile.js";
+import { type Model, type ModelRequest, promptBound, type Reply } from "./model.js";
+import type { Choice, Profile, Profiles } from "./profile.js";
 
 /** A lower limit would buy nothing but a cut-off reply. */
 const LEAST_OUTPUT_TOKENS = 64;
 
 export interface GatewayParts {
+  profiles: Profiles;
+  /** The model of agents that choose none. */
   profile: Profile;
   journal: Journal;
   ledger: Ledger;
@@ -23,6 +25,7 @@ export interface GatewayParts {
 
 export interface Caller {
   agent: string;
+  choice: Choice;
   path: string;
   holdBack?: HoldBack;
 }
@@ -44,7 +47,9 @@ export class Gateway {
 
   async ask(request: ModelRequest, caller: Caller): Promise<StoredReply> {
     const { messages, tools, schema } = request;
-    const hash = hashOf(JSON.stringify([messages, tools.map(({ name }) => name), schema]));
+    const hash = hashOf(
+      JSON.stringify([messages, tools.map(({ name }) => name), schema, caller.choice.effort]),
+    );
     const call: Call = { kind: "model", name: caller.agent, path: caller.path, hash };
     const outcome = await this.#outcome(call, request, caller);
     if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
@@ -58,34 +63,36 @@ export class Gateway {
   }
 
   async #outcome(call: Call, request: ModelRequest, caller: Caller): Promise<Ended> {
-    const { journal, profile, replay } = this.parts;
+    const { journal, profiles, replay } = this.parts;
     const own = (await journal.find<StoredReply>(call)) as Ended | undefined;
-    if (own && (replay || this.#stands(own))) return own;
-    if (replay)
+    if (replay) {
+      if (own) return own;
       throw new AwfError("diverged", `The journal has no such request of ${call.name} at ${call.path}.`);
+    }
+    const profile = await profiles.for(caller.choice);
+    if (own && stands(own, profile)) return own;
     const value = await journal.takeOffer<StoredReply>(
       call,
-      (value) => value.model === profile.model.name && this.#stands({ state: "ok", value }),
+      (value) => value.model === profile.model.name && stands({ state: "ok", value }, profile),
     );
     if (value) return { state: "ok", value };
 
     // A reply that was cut off is asked for again only with more room, and stands if the cap leaves none.
     const cutAt = own?.state === "ok" ? own.value.limit : 0;
-    return this.#send(call, request, caller, cutAt + 1).catch((error: AwfError) => {
+    return this.#send(call, request, { ...caller, profile, floor: cutAt + 1 }).catch((error: AwfError) => {
       if (own?.state === "ok" && error.code === "cap")
         return { ...own, value: { ...own.value, lowered: true } };
       throw error;
     });
   }
 
-  /** An outage may be over by now, and a reply that was cut off may now have room. */
-  #stands(outcome: Ended): boolean {
-    if (outcome.state === "error") return outcome.code === "rejected";
-    return !outcome.value.cutOff || outcome.value.limit >= this.parts.profile.outputLimit;
-  }
-
-  async #send(call: Call, request: ModelRequest, caller: Caller, floor: number): Promise<Ended> {
-    const { profile, journal, ledger, signal, emit } = this.parts;
+  async #send(
+    call: Call,
+    request: ModelRequest,
+    sending: Caller & { profile: Profile; floor: number },
+  ): Promise<Ended> {
+    const { journal, ledger, signal, emit } = this.parts;
+    const { profile, floor, ...caller } = sending;
     const { model, price, outputLimit: most } = profile;
     const least =
       model.fixedLimit === undefined ? Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) : most;
@@ -100,7 +107,7 @@ export class Gateway {
 
     let reply: Reply;
     try {
-      reply = await this.#request(request, limit);
+      reply = await this.#request(model, request, limit);
     } catch (thrown) {
       const { error, mayBeBilled } = classify(thrown, model);
       const stop: unknown = signal.aborted ? signal.reason : error.code === "endpoint" && error;
@@ -128,13 +135,10 @@ export class Gateway {
   }
 
   /** Clients leave their listeners on a signal, so each request gets one of its own. */
-  async #request(request: ModelRequest, limit: number): Promise<Reply> {
+  async #request(model: Model, request: ModelRequest, limit: number): Promise<Reply> {
     const own = new AbortController();
     try {
-      return await untilAborted(
-        this.parts.profile.model.reply(request, limit, own.signal),
-        this.parts.signal,
-      );
+      return await untilAborted(model.reply(request, limit, own.signal), this.parts.signal);
     } catch (error) {
       own.abort();
       throw error;
@@ -143,6 +147,12 @@ export class Gateway {
 }
 
 type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
+
+/** An outage may be over by now, and a reply that was cut off may now have room. */
+function stands(outcome: Ended, { outputLimit }: Profile): boolean {
+  if (outcome.state === "error") return outcome.code === "rejected";
+  return !outcome.value.cutOff || outcome.value.limit >= outputLimit;
+}
 
 /** A reply that comes with no count is charged at its bounds: its text does not show what was spent on reasoning. */
 function tokensOf({ tokens, limit }: StoredReply, promptBytes: number): NonNullable<Reply["tokens"]> {

@@ -41,6 +41,9 @@ export interface Model {
   reply(request: ModelRequest, outputLimit: number, signal: AbortSignal): Promise<Reply>;
 }
 
+/** The usual length of a token, for where none can be counted. */
+export const BYTES_PER_TOKEN = 4;
+
 /** Generous allowances for what a chat template adds. */
 const TEMPLATE = { request: 64, message: 32, tools: 512 };
 

@@ -1,23 +1,24 @@
 import { elementOf, type JsonSchema } from "../spec/fields.js";
 import { isRecord } from "../spec/values.js";
-import { type Model, promptBound } from "./model.js";
+import { BYTES_PER_TOKEN, type Model, promptBound } from "./model.js";
 import { mostRelevant } from "./relevance.js";
 import { type Sentence, sentencesOf } from "./sentences.js";
 
 const MAX_SENTENCES = 6;
-const BYTES_PER_TOKEN = 4;
 const NOTHING = "There is no material to select from.";
 
 /**
  * A deterministic stand-in that writes nothing of its own. It selects the sentences of the prompt's values that
- * bear most on the goal, and gives them as a list or in the shape that a schema asks for. It calls no tools.
+ * bear most on the goal, and gives them as a list or in the shape that a schema asks for. With no values,
+ * it has only the goal to select from. It calls no tools.
  */
 export const offlineModel: Model = {
   provider: "offline",
   name: "offline",
   async reply(request, outputLimit) {
     const { goal, values } = request.material;
-    const sentences = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
+    const chosen = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
+    const sentences = chosen.length > 0 ? chosen : sentencesOf(goal).slice(0, MAX_SENTENCES);
     const whole = request.schema ? JSON.stringify(fillSchema(request.schema, sentences)) : asList(sentences);
     const text = whole.slice(0, outputLimit * BYTES_PER_TOKEN);
     const tokens = {
@@ -37,7 +38,12 @@ function asList(sentences: Sentence[]): string {
 }
 
 /** It cannot judge, so it takes the last choice, says yes, and gives the number nearest to zero. */
-function fillSchema(schema: JsonSchema, sentences: Sentence[], key = "", isCitedApart = false): unknown {
+export function fillSchema(
+  schema: JsonSchema,
+  sentences: Sentence[],
+  key = "",
+  isCitedApart = false,
+): unknown {
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
   if (schema.const !== undefined) return schema.const;
@@ -53,6 +59,7 @@ function fillSchema(schema: JsonSchema, sentences: Sentence[], key = "", isCited
       return Object.fromEntries(properties.map(([name, type]) => [name, fill(name, type)]));
     }
     case "array": {
+      if (Array.isArray(schema.default)) return schema.default;
       const { minItems = 0, maxItems = Infinity, prefixItems } = schema;
       const length = prefixItems?.length ?? Math.max(minItems, Math.min(maxItems, sentences.length));
       return Array.from({ length }, (_, index) => {

@@ -8,6 +8,7 @@ export interface Endpoint {
   baseUrl: string;
   apiKey: string | undefined;
   model: string;
+  effort?: string;
 }
 
 type Completions = ChatOpenAICompletions;
@@ -47,12 +48,13 @@ class Client extends ChatOpenAICompletions {
 }
 
 /** Any server that speaks OpenAI's chat completions. */
-export function openAiModel({ baseUrl, apiKey, model }: Endpoint): Model {
+export function openAiModel({ baseUrl, apiKey, model, effort }: Endpoint): Model {
   // Every value is given, or the client would look for it in the environment. Local servers ignore the key.
   const chat = new Client({
     model,
     apiKey: apiKey ?? "none",
     maxRetries: 0,
+    modelKwargs: effort ? { reasoning_effort: effort } : {},
     verbose: false,
     disableStreaming: true,
     configuration: {

@@ -27,3 +27,15 @@ export async function lookUp({ provider, name, url }: Model, overrides: PriceOve
     calcPrice({ input_tokens: input, output_tokens: output }, name, options)?.total_price ?? null;
   return { price: price ?? listedPrice, contextTokens: listed.model.context_window };
 }
+
+/** Dollars for one token. NaN where there is no price. */
+export interface Rate {
+  input: number;
+  output: number;
+}
+
+/** Some models charge more for every token of a long prompt. */
+export function rateAt(price: Price, promptTokens: number): Rate {
+  const input = price(promptTokens, 0) ?? Number.NaN;
+  return { input: input / promptTokens, output: ((price(promptTokens, 1e6) ?? Number.NaN) - input) / 1e6 };
+}

@@ -62,7 +62,10 @@ function readBlock({ origin, line: first, heading, lines }: Block, index: number
   });
 
   // Notes and briefs are lists of cited lines. All else in them is framing.
-  const cited = first === undefined ? lines.map((line) => line.length < 2000 && CITED.exec(line)) : [];
+  const cited =
+    first === undefined
+      ? lines.map((line) => line.length < 2000 && !NOT_PROSE.test(line) && CITED.exec(line))
+      : [];
   if (cited.some(Boolean)) {
     return cited.flatMap((match) =>
       match ? [{ ...sentence(match[1] ?? "", 0), source: origin || (match[2] ?? ""), isNote: !origin }] : [],

@@ -1,31 +1,18 @@
 import type { StoredReply } from "../models/gateway.js";
-import type { ChatMessage, ModelRequest, ToolCall } from "../models/model.js";
+import type { ModelRequest, ToolCall } from "../models/model.js";
 import { AwfError, asAwfError, choices, messageOf, reachOf } from "../spec/errors.js";
-import { type Fields, toJsonSchema } from "../spec/fields.js";
-import { type Agent, offeredTools, type Work } from "../spec/schema.js";
-import { pathsIn, render } from "../spec/template.js";
-import { asText, clip, isRecord, oneLine, plural, valueAt } from "../spec/values.js";
-import { replyShape } from "./reply-shape.js";
-import type { Executor, Services, Step } from "./step.js";
-
-const DEFAULT_MAX_TURNS = 6;
-const MAX_CALLS_A_TURN = 32;
-const MAX_TOOL_RESULT = 6000;
+import { offeredTools } from "../spec/parts.js";
+import { asText, clip, isRecord, oneLine, plural } from "../spec/values.js";
+import { briefingFor, TOOL_LOOP } from "./briefing.js";
+import type { Setup } from "./executor.js";
+import type { Executor, Step } from "./step.js";
 
 /** A model and tool loop of at most `maxTurns` replies, and one more to repair a reply that does not fit. */
-export function agentExecutor(work: Work, agent: Agent, fields: Fields, services: Services): Executor {
-  const { gateway, gate, goal } = services;
-  const { prompt = "", requires = [] } = work;
-  const shape = replyShape(fields);
-  const reads = [...new Set(pathsIn(prompt))].filter((path) => path !== "goal");
+export function agentExecutor({ work, fields, services }: Setup): Executor {
+  const { gateway, gate, files } = services;
+  const { agent = {}, requires = [] } = work;
+  const { shape, form, maxTurns, firstRequest } = briefingFor(work, fields, (name) => gate.describe(name));
   const names = offeredTools(work);
-  const tools = names.map((name) => {
-    const tool = gate.describe(name);
-    return { name, description: tool?.description ?? "", parameters: tool ? toJsonSchema(tool.input) : {} };
-  });
-  const maxTurns = tools.length > 0 ? (work.maxTurns ?? DEFAULT_MAX_TURNS) : 1;
-  const format =
-    shape.schema && `Answer with one JSON object that fits this schema:\n${JSON.stringify(shape.schema)}`;
 
   const callTool = async (
     { name, args }: ToolCall,
@@ -37,29 +24,29 @@ export function agentExecutor(work: Work, agent: Agent, fields: Fields, services
     try {
       const result = await gate.call(name, args, path);
       succeeded.add(name);
-      return clip(asText(result), MAX_TOOL_RESULT) || "Done.";
+      return clip(asText(result), TOOL_LOOP.resultLength) || "Done.";
     } catch (error) {
       if (reachOf(asAwfError(error)) !== "step") throw error;
-      return `Error: ${clip(messageOf(error), MAX_TOOL_RESULT)}`;
+      return `Error: ${clip(messageOf(error), TOOL_LOOP.resultLength)}`;
     }
   };
 
   return async (step) => {
     const { scope, holdBack } = step;
     const who = agent.name ?? step.node;
-    const system = [render(agent.system, scope), format].filter(Boolean).join("\n\n");
-    const messages: ChatMessage[] = [
-      ...(system ? [{ role: "system", content: system } as const] : []),
-      ...((work.history ?? !step.isItem) ? services.history : []),
-      { role: "user", content: render(prompt, scope) },
-    ];
-    const material = { goal, values: reads.map((path) => valueAt(scope, path)) };
+    const history = (work.history ?? !("item" in scope)) ? services.history : [];
+    const { messages, tools, ...rest } = firstRequest(scope, { history, files });
     const succeeded = new Set<string>();
     let turn = 0;
 
     const ask = async (offered: ModelRequest["tools"]): Promise<StoredReply> => {
-      const request = { messages, tools: offered, schema: shape.schema, material };
-      const reply = await gateway.ask(request, { agent: who, path: `${step.path}/${++turn}`, holdBack });
+      const request = { ...rest, messages, tools: offered };
+      const reply = await gateway.ask(request, {
+        agent: who,
+        choice: agent,
+        path: `${step.path}/${++turn}`,
+        holdBack,
+      });
       if (reply.cutOff) throw cutOff(reply, who, shape.schema ? undefined : step);
       if (reply.refusal) {
         const words = reply.text && ` It said: ${oneLine(reply.text, 200)}`;
@@ -72,8 +59,8 @@ export function agentExecutor(work: Work, agent: Agent, fields: Fields, services
 
     let reply = await nextTurn();
     while (reply.toolCalls.length > 0) {
-      if (turn >= maxTurns || reply.toolCalls.length > MAX_CALLS_A_TURN) {
-        const limits = `${plural(maxTurns, "turn")} of at most ${MAX_CALLS_A_TURN} tool calls`;
+      if (turn >= maxTurns || reply.toolCalls.length > TOOL_LOOP.callsATurn) {
+        const limits = `${plural(maxTurns, "turn")} of at most ${TOOL_LOOP.callsATurn} tool calls`;
         throw new AwfError("bad_reply", `The agent ${who} gave no answer within ${limits}.`);
       }
       // The ids are awf's own, so that a request's hash never depends on a provider's.
@@ -97,10 +84,10 @@ export function agentExecutor(work: Work, agent: Agent, fields: Fields, services
       );
     }
     let reading = shape.read(reply.text);
-    if ("problem" in reading && format) {
+    if ("problem" in reading && form) {
       messages.push(
         { role: "assistant", content: reply.text || "(nothing)" },
-        { role: "user", content: `That reply cannot be used: ${reading.problem}. ${format}` },
+        { role: "user", content: `That reply cannot be used: ${reading.problem}. ${form}` },
       );
       reading = shape.read((await ask([])).text);
     }

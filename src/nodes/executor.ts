@@ -1,38 +1,75 @@
 import { parse } from "../spec/errors.js";
-import { type Fields, objectOf, validatorOf } from "../spec/fields.js";
-import type { Work } from "../spec/schema.js";
-import { fill } from "../spec/template.js";
+import { type Fields, typeOfResult, validatorOf } from "../spec/fields.js";
+import { kindsOf, resultFields } from "../spec/parts.js";
+import type { Kind, Spec, Work } from "../spec/schema.js";
+import { fill, render } from "../spec/template.js";
 import { agentExecutor } from "./agent.js";
-import { mapExecutor } from "./map.js";
-import type { Executor, Services } from "./step.js";
+import { callExecutor } from "./call.js";
+import { mapExecutor, parallelExecutor } from "./map.js";
+import type { Executor, Services, Visitor } from "./step.js";
+
+export interface Setup {
+  work: Work;
+  /** What the result must give. */
+  fields: Fields;
+  services: Services;
+  /** How to visit the nodes of a called workflow. */
+  visitorFor: (spec: Spec, node: string, services: Services) => Visitor;
+  /** The executor for work inside this one. */
+  inner: (work: Work) => Executor;
+}
+
+const EXECUTORS: Record<Kind, (setup: Setup) => Executor> = {
+  agent: agentExecutor,
+  call: callExecutor,
+  map: mapExecutor,
+  parallel: parallelExecutor,
+
+  tool:
+    ({ work: { tool = "", args }, services }) =>
+    ({ scope, path, within, isItem }) =>
+      services.gate.call(tool, args ? fill(args, scope) : scope, `${path}/1`, {
+        endsStep: !isItem && within.length === 0,
+      }),
+
+  ask:
+    ({ work: { ask = "" }, fields, services }) =>
+    ({ scope, path }) =>
+      services.askPerson(path, {
+        kind: "question",
+        question: render(ask, scope),
+        type: typeOfResult(fields) ?? {},
+      }),
+};
 
 /** The executor for a piece of work. Its result is the value of the one field, or an object with all of them. */
-export function executorFor(work: Work, fields: Fields, services: Services): Executor {
-  const types = Object.values(fields);
-  const type = types.length > 1 ? { ...objectOf(fields), additionalProperties: true } : types[0];
-  const execute = uncheckedExecutor(work, fields, services);
+export function executorFor(
+  work: Work,
+  spec: Spec,
+  shared: Pick<Setup, "services" | "visitorFor">,
+): Executor {
+  const [kind] = kindsOf(work);
+  if (!kind) return async () => undefined;
+  const fields = resultFields(work, spec);
+  const execute = EXECUTORS[kind]({
+    ...shared,
+    work,
+    fields,
+    inner: (part) => executorFor(part, spec, shared),
+  });
+  const type = typeOfResult(fields);
   if (!type) return execute;
+
   const validator = validatorOf(type);
   const what = `does not fit ${Object.keys(fields).join(", ")}`;
   return async (step) => {
-    const result = await execute(step);
-    const parsed = parse(validator, result, "bad_value", `The result of ${step.node} ${what}`);
-    return work.each ? result : parsed;
+    try {
+      const result = await execute(step);
+      const parsed = parse(validator, result, "bad_value", `The result of ${step.node} ${what}`);
+      return work.each || work.parallel ? result : parsed;
+    } catch (error) {
+      if (work.call && !validator.safeParse(step.report.partial).success) step.report.partial = undefined;
+      throw error;
+    }
   };
-}
-
-function uncheckedExecutor(work: Work, fields: Fields, services: Services): Executor {
-  const { agent, tool, args, each } = work;
-  if (typeof agent === "object") return agentExecutor(work, agent, fields, services);
-  if (tool !== undefined) {
-    return ({ scope, path, isItem }) =>
-      services.gate.call(tool, args ? fill(args, scope) : scope, `${path}/1`, { endsStep: !isItem });
-  }
-  if (each)
-    return mapExecutor(
-      work,
-      executorFor(each, each.returns ? { result: each.returns } : {}, services),
-      services,
-    );
-  return async () => undefined;
 }

@@ -1,99 +1,73 @@
-import { AwfError, asAwfError, reachOf } from "../spec/errors.js";
+import { AwfError } from "../spec/errors.js";
 import { nameOf } from "../spec/items.js";
-import type { Failure, ItemResult } from "../spec/result.js";
-import type { Work } from "../spec/schema.js";
+import { DEFAULTS, type Work } from "../spec/schema.js";
+import { Update } from "../spec/update.js";
 import { asText, plural, valueAt } from "../spec/values.js";
+import type { Setup } from "./executor.js";
+import { fanOut } from "./fan-out.js";
 import { holdBackFor } from "./hold-back.js";
-import { pool } from "./pool.js";
-import type { Executor, Services, Step } from "./step.js";
+import { type Executor, newReport, type Step } from "./step.js";
 
-const DEFAULT_MAX_ITEMS = 1000;
-const DEFAULT_CONCURRENCY = 10;
-/** So many in a row mean that the endpoint is down. Going on could spend a whole cap on lost requests. */
-const MAX_OUTAGES = 10;
-
-/**
- * Runs `each` for every item on a pool of its own, as one LangGraph step. The journal makes each item resumable,
- * which costs far less than a LangGraph task for each.
- */
-export function mapExecutor(work: Work, each: Executor, services: Services): Executor {
-  const { gateway, signal, emit } = services;
+/** Does the same work for every item of a list. */
+export function mapExecutor({ work, services, inner }: Setup): Executor {
+  const each = inner(work.each ?? {});
   const save = work.save ? services.save : undefined;
 
-  return async (step) => {
-    const { node, scope, report } = step;
+  return (step) => {
     const items = itemsOf(work, step);
-    const harvest = { count: 0, bytes: 0 };
-    const holdBack = work.reserve === undefined ? undefined : holdBackFor(work.reserve, harvest, gateway);
-    const results = Array.from<ItemResult | undefined>({ length: items.length });
-    const failures = new Map<number, Failure>();
     const names = save ? distinct(items.map(nameOf)) : [];
-    /** What kept items from running, without being their fault. */
-    let hindrance: AwfError | undefined;
-    let outages = 0;
+    const harvest = { count: 0, bytes: 0 };
+    const holdBack =
+      work.reserve === undefined ? step.holdBack : holdBackFor(work.reserve, harvest, services.gateway);
 
-    const runItem = async (index: number): Promise<void> => {
+    return fanOut({ work, services, step }, items, (index) => {
       const item = items[index];
       const name = names[index] ?? nameOf(item, index);
-      const path = `${step.path}/${index}`;
-      try {
-        const value = await each({
-          node,
-          path,
-          scope: { ...scope, item },
-          isItem: true,
-          holdBack,
-          report: { failures: [] },
-        });
+      const scope = { ...step.scope, item };
+      const own = {
+        ...step,
+        path: `${step.path}/${index}`,
+        scope,
+        isItem: true,
+        holdBack,
+        report: newReport(),
+      };
+      const run = async (): Promise<unknown> => {
+        const value = await each(own);
         if (save) await save(name, value);
-        results[index] = { item, ok: true, value, error: null };
         harvest.count++;
-        outages = 0;
         if (holdBack) harvest.bytes += Buffer.byteLength(asText(value));
-      } catch (thrown) {
-        const error = asAwfError(thrown);
-        // The items after this one are still tried: the journal may have them, or they may be smaller.
-        if (["cap", "diverged"].includes(error.code) || reachOf(error) === "person") {
-          if (!hindrance || hindrance.code === "cap") hindrance = error;
-          return;
-        }
-        if (!failsOneItem(error)) throw error;
-        if (error.code === "unavailable" && ++outages >= MAX_OUTAGES && !gateway.parts.replay) throw error;
-        results[index] = { item, ok: false, value: null, error: error.message };
-        failures.set(index, { node, path, item: name, code: error.code, message: error.message });
-      }
-      const counts = { done: harvest.count, failed: failures.size, total: items.length };
-      emit({ type: "item", node, item: name, ok: !failures.has(index), ...counts });
-    };
-
-    try {
-      await pool(
-        items.length,
-        services.concurrency ?? work.concurrency ?? DEFAULT_CONCURRENCY,
-        signal,
-        runItem,
-      );
-      if (hindrance && !(hindrance.code === "cap" && holdBack && harvest.count > 0)) throw hindrance;
-    } catch (error) {
-      report.partial = results.filter((result) => result !== undefined);
-      throw error;
-    } finally {
-      report.failures = [...failures].sort(([a], [b]) => a - b).map(([, failure]) => failure);
-    }
-    if (hindrance) {
-      const left = items.length - harvest.count - failures.size;
-      const message = `${left.toLocaleString("en")} of ${plural(items.length, "item")} did not run. ${hindrance.message}`;
-      report.failures.push({ node, path: step.path, code: "cap", message });
-    }
-    return results.map(
-      (result, index) => result ?? { item: items[index], ok: false, value: null, error: NOT_RUN },
-    );
+        return value;
+      };
+      return { name, step: own, run };
+    });
   };
 }
 
-const NOT_RUN = "It did not run: the cap was reached.";
+/** Does different work at once. Each branch sees the fields as they were before any of them. */
+export function parallelExecutor({ work, services, inner }: Setup): Executor {
+  const branches = Object.entries(work.parallel ?? {}).map(([name, branch]) => ({
+    name,
+    branch,
+    execute: inner(branch),
+  }));
+  const items = branches.map(({ name }) => ({ name }));
 
-function itemsOf({ map = "", maxItems = DEFAULT_MAX_ITEMS }: Work, { scope }: Step): readonly unknown[] {
+  return (step) =>
+    fanOut({ work, services, step }, items, (index) => {
+      const { name, branch, execute } = branches[index] as (typeof branches)[number];
+      const within = [...step.within, step.node];
+      const own = { ...step, node: name, path: `${step.path}/${name}`, within, report: newReport() };
+      const run = async (): Promise<unknown> => {
+        const value = await execute(own);
+        Object.assign(step.report.writes, new Update({}).store(branch, value).writes);
+        return value;
+      };
+      return { name: branch.agent?.name ?? name, step: own, run };
+    });
+}
+
+function itemsOf({ map = "", maxItems = DEFAULTS.maxItems }: Work, { scope }: Step): readonly unknown[] {
   const items = valueAt(scope, map) ?? [];
   if (!Array.isArray(items)) throw new AwfError("bad_value", `"${map}" is not a list.`);
   if (items.length <= maxItems) return items;
@@ -101,11 +75,6 @@ function itemsOf({ map = "", maxItems = DEFAULT_MAX_ITEMS }: Work, { scope }: St
     "too_many_items",
     `"${map}" has ${plural(items.length, "item")}, and maxItems is ${maxItems}.`,
   );
-}
-
-/** An outage or an overlong reply stops a lone step, but is no reason to drop the rest of a list. */
-function failsOneItem(error: AwfError): boolean {
-  return reachOf(error) === "step" || error.code === "unavailable" || error.code === "cut_off";
 }
 
 /** Numbers the names that are there more than once, so that each result has a file of its own. */

@@ -1,6 +1,13 @@
 import { describeIssues } from "../spec/errors.js";
-import { type Fields, type JsonSchema, objectOf, validatorOf } from "../spec/fields.js";
-import { isRecord } from "../spec/values.js";
+import {
+  type Fields,
+  isFreeText,
+  type JsonSchema,
+  objectOf,
+  validatorOf,
+  withDeclaredCase,
+} from "../spec/fields.js";
+import { objectIn, type Scope } from "../spec/values.js";
 
 export type Reading = { value: unknown } | { problem: string };
 
@@ -11,43 +18,37 @@ export interface ReplyShape {
   read(text: string): Reading;
 }
 
-/** One free string takes the reply as text. Anything else is a JSON object with a key for each field. */
-export function replyShape(fields: Fields): ReplyShape {
+/**
+ * One free string takes the reply as text. Anything else is a JSON object with a key for each field.
+ * An agent's own `format` says what it gives for one field that is free text or has no type.
+ */
+export function replyShape(fields: Fields, format: JsonSchema | undefined): ReplyShape {
   const [[name, only] = ["", {}], ...others] = Object.entries<JsonSchema>(fields);
-  if (others.length === 0 && isFreeText(only)) {
+  if (others.length > 0) return jsonShape(objectOf(fields), (json) => json);
+  if (!isFreeText(only)) return jsonShape(objectOf(fields), (json) => json[name]);
+  if (!format || isFreeText(format))
     return { read: (text) => (text === "" ? { problem: "it is empty" } : { value: text }) };
-  }
-  const schema = objectOf(fields);
-  const validator = validatorOf({ ...schema, additionalProperties: true });
+
+  const asField = (value: unknown): unknown =>
+    only.type === "string" && typeof value !== "string" ? JSON.stringify(value) : value;
+  return format.type === "object"
+    ? jsonShape(format, asField)
+    : jsonShape(objectOf({ result: format }), ({ result }) => asField(result));
+}
+
+function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): ReplyShape {
+  const validator = validatorOf(schema);
+  // A key too many is dropped, which is cheaper than a repair.
+  const isWanted = ([key]: [string, unknown]): boolean =>
+    schema.additionalProperties !== false || Object.hasOwn(schema.properties ?? {}, key);
   return {
     schema,
     read(text) {
       const json = objectIn(text);
       if (!json) return { problem: "it is not a JSON object" };
-      const { data, error } = validator.safeParse(json);
-      if (error) return { problem: describeIssues(error) };
-      return { value: others.length === 0 ? (data as Record<string, unknown>)[name] : data };
+      const wanted = Object.fromEntries(Object.entries(json).filter(isWanted));
+      const { data, error } = validator.safeParse(withDeclaredCase(wanted, schema));
+      return error ? { problem: describeIssues(error) } : { value: resultOf(data as Scope) };
     },
   };
-}
-
-/** A rule such as a length or a pattern must be told to the model, and can need a repair. */
-function isFreeText({
-  type = "string",
-  description: _a,
-  title: _b,
-  default: _c,
-  ...rules
-}: JsonSchema): boolean {
-  return type === "string" && Object.keys(rules).length === 0;
-}
-
-/** Looks past a code fence or prose around the object, which is not worth a paid repair. */
-function objectIn(text: string): Record<string, unknown> | undefined {
-  try {
-    const json: unknown = JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
-    return isRecord(json) ? json : undefined;
-  } catch {
-    return undefined;
-  }
 }

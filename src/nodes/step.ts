@@ -1,36 +1,98 @@
 import type { Gateway } from "../models/gateway.js";
+import type { AwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
+import type { Budgets } from "../spec/guards.js";
+import type { Item } from "../spec/items.js";
 import type { Failure } from "../spec/result.js";
+import type { Hop } from "../spec/transition.js";
+import type { Update } from "../spec/update.js";
 import type { Scope } from "../spec/values.js";
 import type { HoldBack } from "../store/ledger.js";
+import type { Unfinished } from "../store/runs.js";
 import type { Message } from "../store/threads.js";
-import type { Gate } from "../tools/gate.js";
+import type { AskPerson, Gate } from "../tools/gate.js";
+
+/** What an agent is given beside its own prompt. */
+export interface Surroundings {
+  history: readonly Message[];
+  files: readonly Item[];
+}
 
 /** What the nodes of one run work with. */
-export interface Services {
+export interface Services extends Surroundings {
   gateway: Gateway;
   gate: Gate;
+  askPerson: AskPerson;
   signal: AbortSignal;
   emit: Emit;
-  goal: string;
-  history: readonly Message[];
   /** Replaces each map's own. */
   concurrency?: number;
   /** Writes an item's result to the run's folder, if it has one. */
   save?: (name: string, value: unknown) => Promise<void>;
 }
 
-/** One visit to a node, or one item of a map. */
+/** One visit to a node, one item of a map, or one branch. */
 export interface Step {
   node: string;
-  /** Its place in the run, the same after a resume: `review#2`, or `map#1/17` for an item. */
+  /** Its place in the run, the same after a resume: `review#2`, `map#1/17` for an item, `call#1/write#1` in a child. */
   path: string;
+  /** The nodes that it runs inside, outermost first. */
+  within: string[];
   scope: Scope;
+  /** Whether it is an item of a map, or runs inside one. */
   isItem: boolean;
   holdBack?: HoldBack;
-  /** Work leaves what it has so far here, so that a run that stops keeps it. */
-  report: { failures: Failure[]; partial?: unknown };
+  report: Report;
+}
+
+/** What work leaves beside its result, and keeps even if it stops. */
+export interface Report {
+  failures: Failure[];
+  /** The steps of the workflows that it called. */
+  route: Hop[];
+  /** What its branches wrote. */
+  writes: Record<string, unknown>;
+  /** Its result so far. */
+  partial?: unknown;
+  /** Where its error arose, if that is in a step inside it. */
+  culprit?: Failure;
+}
+
+export function newReport(): Report {
+  return { failures: [], route: [], writes: {} };
+}
+
+export function titleOf({ within, node }: Step): string {
+  return [...within, node].join("/");
+}
+
+export function failureOf(step: Step, { code, message }: AwfError): Failure {
+  return step.report.culprit ?? { node: titleOf(step), path: step.path, code, message };
 }
 
 /** Does a piece of work, and gives its result. */
 export type Executor = (step: Step) => Promise<unknown>;
+
+/** What one visit to a node did, and where it goes on. */
+export interface Visit extends Pick<Update, "scope" | "writes" | "appends"> {
+  left: Budgets;
+  hop: Hop;
+  /** The steps of the workflows that it called, and last its own. */
+  route: Hop[];
+  failures: Failure[];
+}
+
+/** An error that ends the workflow, with what its step had done by then. */
+export class Stop extends Error {
+  constructor(
+    readonly error: AwfError,
+    readonly unfinished: Unfinished = { fields: {}, failures: [], route: [] },
+    /** The failure that the error is, if it is a step's. */
+    readonly culprit?: Failure,
+  ) {
+    super(error.message);
+  }
+}
+
+/** `caller` is the step that this workflow runs inside. Throws nothing but a `Stop`. */
+export type Visitor = (scope: Scope, left: Budgets, count: number, caller?: Step) => Promise<Visit>;

@@ -1,102 +1,105 @@
 import { type AwfError, asAwfError, parse, reachOf } from "../spec/errors.js";
-import { elementOf, type Fields, validatorOf } from "../spec/fields.js";
+import { elementOf, validatorOf } from "../spec/fields.js";
 import { type Budgets, holds } from "../spec/guards.js";
-import type { Failure } from "../spec/result.js";
-import type { Node, Spec } from "../spec/schema.js";
+import type { Node, Route, Spec, Work } from "../spec/schema.js";
 import { fill } from "../spec/template.js";
-import { type Transition, transition } from "../spec/transition.js";
-import type { Scope } from "../spec/values.js";
-import type { Unfinished } from "../store/runs.js";
+import { hopOf, transitions } from "../spec/transition.js";
+import { Update } from "../spec/update.js";
 import { executorFor } from "./executor.js";
-import type { Services, Step } from "./step.js";
-
-/** What one visit to a node did, and where it goes on. */
-export interface Visit extends Transition {
-  writes: Record<string, unknown>;
-  appends: Record<string, unknown>;
-  failures: Failure[];
-}
-
-/** An error that ends the run, with what its step had done by then. */
-export class Stop extends Error {
-  constructor(
-    readonly error: AwfError,
-    readonly unfinished: Unfinished,
-  ) {
-    super(error.message);
-  }
-}
-
-export type Visitor = (scope: Scope, left: Budgets, count: number) => Promise<Visit>;
+import {
+  failureOf,
+  newReport,
+  type Services,
+  type Step,
+  Stop,
+  titleOf,
+  type Visit,
+  type Visitor,
+} from "./step.js";
 
 /** Does a node's work, stores the result, and takes the first route that matches. */
-export function visitorFor(spec: Spec, name: string, node: Node, services: Services): Visitor {
-  const { writes = [], appends, set = {} } = node;
-  const typeOf = (field: string): Fields[string] => spec.state[field] ?? {};
-  const fields: Fields =
-    appends === undefined
-      ? Object.fromEntries(writes.map((field) => [field, typeOf(field)]))
-      : { [appends]: elementOf(typeOf(appends)) };
-  const execute = executorFor(node, fields, services);
-  const setters = Object.entries(set).map(([field, template]) => ({
-    field,
-    template,
-    validator: validatorOf(typeOf(field)).nullable(),
-  }));
+export function visitorFor(spec: Spec, name: string, services: Services): Visitor {
+  const node = spec.nodes[name] as Node;
+  const execute = executorFor(node, spec, { services, visitorFor });
+  const assign = assignerFor(spec, name);
 
-  const toWrites = (result: unknown): Record<string, unknown> =>
-    Object.fromEntries(writes.map((field) => [field, writes.length > 1 ? (result as Scope)[field] : result]));
-
-  const work = async (step: Step, left: Budgets): Promise<Visit> => {
-    const isDue = !node.when || holds(node.when, step.scope, left);
-    const result = isDue ? await execute(step) : undefined;
-    const written = isDue ? toWrites(result) : {};
-    const added = isDue && appends !== undefined ? { [appends]: result ?? null } : {};
-    const after = { ...step.scope, ...written };
-    for (const [field, value] of Object.entries(added))
-      after[field] = [...((after[field] ?? []) as unknown[]), value];
-    for (const { field, template, validator } of isDue ? setters : []) {
-      written[field] = parse(
-        validator,
-        fill(template, after) ?? null,
-        "bad_value",
-        `${name} cannot set ${field}`,
-      );
-      delete added[field];
-    }
-    const next = transition(name, node.next, { ...after, ...written }, left);
-    return { ...next, writes: written, appends: added, failures: step.report.failures };
+  const leave = (step: Step, update: Update, routes: Route[], left: Budgets, error?: AwfError): Visit => {
+    const [taken] = transitions(routes, update.scope, left);
+    const hop = hopOf(name, taken, update.scope);
+    if (error) hop.error = error.message;
+    if (step.within.length > 0) hop.within = step.within.join("/");
+    const { scope, writes, appends } = assign(update, taken.route);
+    if (!step.isItem) services.emit({ type: "route", ...hop });
+    const { route, failures } = step.report;
+    return { scope, writes, appends, left: taken.left, hop, route: [...route, hop], failures };
   };
 
-  return async (scope, left, count) => {
-    const step: Step = {
-      node: name,
-      path: `${name}#${count}`,
-      scope,
-      isItem: false,
-      report: { failures: [] },
-    };
+  const stored = ({ scope, report }: Step, result: unknown): Update => {
+    const update = new Update(scope);
+    for (const [field, value] of Object.entries(report.writes)) update.write(field, value);
+    return result === undefined ? update : update.store(node, result);
+  };
+
+  const work = async (step: Step, left: Budgets): Promise<Visit> => {
+    services.signal.throwIfAborted();
+    if (!step.isItem) services.emit({ type: "node", node: titleOf(step) });
+    if (node.when && !holds(node.when, step.scope, left))
+      return leave(step, new Update(step.scope), node.next, left);
     try {
-      services.signal.throwIfAborted();
-      return await work(step, left);
+      return leave(step, assign(stored(step, (await execute(step)) ?? null), node), node.next, left);
     } catch (thrown) {
       const error = asAwfError(thrown);
-      const { failures, partial } = step.report;
-      const isStepFault = reachOf(error) === "step";
-      const failure = { node: name, path: step.path, code: error.code, message: error.message };
-      if (!isStepFault || !node.onError) {
-        const fields = partial === undefined ? {} : toWrites(partial);
-        throw new Stop(error, { fields, failures: isStepFault ? [...failures, failure] : failures });
-      }
-      const { hop, left: rest } = transition(name, node.onError, scope, left);
-      const counted = node.optional ? [] : [...failures, failure];
-      return {
-        hop: { ...hop, error: error.message },
-        left: rest,
-        writes: {},
-        appends: {},
-        failures: counted,
-      };
+      if (reachOf(error) !== "step" || !node.onError) throw error;
+      const visit = leave(step, stored(step, step.report.partial), node.onError, left, error);
+      return { ...visit, failures: node.optional ? [] : [...visit.failures, failureOf(step, error)] };
     }
+  };
+
+  return (scope, left, count, caller) => {
+    const step: Step = {
+      node: name,
+      path: `${caller ? `${caller.path}/` : ""}${name}#${count}`,
+      within: caller ? [...caller.within, caller.node] : [],
+      scope,
+      isItem: caller?.isItem ?? false,
+      holdBack: caller?.holdBack,
+      report: newReport(),
+    };
+    return work(step, left).catch((thrown: unknown) => {
+      const error = asAwfError(thrown);
+      const { failures, route, partial } = step.report;
+      const culprit = reachOf(error) === "step" ? failureOf(step, error) : undefined;
+      const { writes, appends, scope } = stored(step, partial);
+      const fields = Object.fromEntries(
+        Object.keys({ ...writes, ...appends }).map((field) => [field, scope[field]]),
+      );
+      throw new Stop(
+        error,
+        { fields, route, failures: culprit ? [...failures, culprit] : failures },
+        culprit,
+      );
+    });
+  };
+}
+
+/** Applies a node's or a route's `set` and `add`, once their values are known to fit. */
+function assignerFor(
+  { state }: Spec,
+  name: string,
+): (update: Update, work: Pick<Work, "set" | "add">) => Update {
+  const validators = new Map<string, ReturnType<typeof validatorOf>>();
+  return (update, { set, add }) => {
+    if (!set && !add) return update;
+    for (const [verb, templates] of Object.entries({ set, "add to": add })) {
+      for (const [field, template] of Object.entries(templates ?? {})) {
+        const what = `${name} cannot ${verb} ${field}`;
+        const type = state[field] ?? {};
+        const validator =
+          validators.get(what) ?? validatorOf(verb === "set" ? type : elementOf(type)).nullable();
+        validators.set(what, validator);
+        parse(validator, fill(template, update.scope) ?? null, "bad_value", what);
+      }
+    }
+    return update.assign({ set, add });
   };
 }

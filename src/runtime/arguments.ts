@@ -1,6 +1,7 @@
-import { entryOf } from "../graphs/catalog.js";
+import type { Entry } from "../graphs/catalog.js";
 import { capsSchema } from "../spec/caps.js";
 import { type Fields, isRequired, toJsonSchema } from "../spec/fields.js";
+import { inputsOf } from "../spec/input.js";
 import type { Workflow } from "../spec/workflow.js";
 
 /** Commands and MCP tools take flat arguments. These functions give them their fields, and fold them back. */
@@ -16,12 +17,15 @@ export function signatureOf(input: Parameters<typeof toJsonSchema>[0]): Signatur
   return { fields: { ...fields, ...(caps?.properties as Fields | undefined) }, required };
 }
 
-/** A built-in workflow's inputs and options. */
-export function workflowSignature(name: string): Signature & { description: string } {
-  const entry = entryOf(name);
-  const { input, description } = entry.build({}).spec;
-  const required = Object.entries(input).flatMap(([field, type]) => (isRequired(type) ? [field] : []));
-  return { description, fields: { ...input, ...signatureOf(entry.options).fields }, required };
+/** A workflow's inputs and options. */
+export function workflowSignature({ options, build }: Entry): Signature & { description: string } {
+  const { spec } = build({});
+  const required = Object.entries(spec.input).flatMap(([field, type]) => (isRequired(type) ? [field] : []));
+  return {
+    description: spec.description,
+    fields: { ...inputsOf(spec), ...signatureOf(options).fields },
+    required,
+  };
 }
 
 export function withCaps(flat: object): object {
@@ -30,11 +34,10 @@ export function withCaps(flat: object): object {
 }
 
 /** The input of the `run` operation. With none of the workflow's inputs, it goes on with the thread's latest run. */
-export function runArguments(name: string, flat: object): { workflow: Workflow; input: object | null } {
-  const entry = entryOf(name);
+export function runArguments(entry: Entry, flat: object): { workflow: Workflow; input: object | null } {
   const [options, others] = split(flat, entry.options.shape);
   const workflow = entry.build(options);
-  const [input, rest] = split(others, workflow.spec.input);
+  const [input, rest] = split(others, inputsOf(workflow.spec));
   return { ...withCaps(rest), workflow, input: Object.keys(input).length > 0 ? input : null };
 }
 

@@ -1,3 +1,5 @@
+import { statOf } from "../files/text.js";
+import { readWorkflowFile } from "../files/workflow-file.js";
 import type { Tool } from "../spec/tool.js";
 import type { Workflow } from "../spec/workflow.js";
 import type { Run } from "../store/runs.js";
@@ -13,8 +15,12 @@ export class Code {
     if (run !== undefined && tools.length > 0) this.#byRun.set(run, tools);
   }
 
-  of({ id, workflow }: Run): readonly Tool[] {
-    return this.#byRun.get(id) ?? this.#byWorkflow.get(workflow) ?? [];
+  async of({ id, workflow, options }: Run): Promise<readonly Tool[]> {
+    const own = this.#byRun.get(id);
+    if (own) return own;
+    // A file that is gone gives no tools, and the run then names those that it lacks.
+    const files = await Promise.all((options.modules ?? []).filter(statOf).map(readWorkflowFile));
+    return [...(this.#byWorkflow.get(workflow) ?? []), ...files.flatMap(({ tools }) => tools)];
   }
 
   release(run: string): void {

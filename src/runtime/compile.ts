@@ -11,8 +11,9 @@ import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import type { Services } from "../nodes/step.js";
 import { visitorFor } from "../nodes/visit.js";
 import type { Budgets } from "../spec/guards.js";
+import { appendedFields, initialScope, isTerminal, routesOf } from "../spec/parts.js";
 import type { Failure } from "../spec/result.js";
-import { isTerminal, type Node, routesOf, type Spec } from "../spec/schema.js";
+import type { Spec } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import { Field, ListField, overwrite } from "./channels.js";
@@ -28,17 +29,16 @@ export type Graph = CompiledStateGraph<State, Partial<State>, string>;
 
 /** The state of a run before its first step. */
 export function initialState(spec: Spec, input: Scope): State {
-  const lists = appendedFields(spec);
-  const defaults = Object.entries(spec.state).map(([name, type]) => [
-    name,
-    type.default ?? (lists.has(name) ? [] : undefined),
-  ]);
-  const $counts = { left: spec.budgets, visits: {} };
-  return { ...input, ...Object.fromEntries(defaults), $route: [], $failures: [], $counts };
+  return {
+    ...initialScope(spec, input),
+    $route: [],
+    $failures: [],
+    $counts: { left: spec.budgets, visits: {} },
+  };
 }
 
-function appendedFields({ nodes }: Spec): Set<string | undefined> {
-  return new Set([...Object.values(nodes).map(({ appends }) => appends), "$route", "$failures"]);
+function listsOf(spec: Spec): Set<string> {
+  return new Set([...appendedFields(spec), "$route", "$failures"]);
 }
 
 export interface Binding {
@@ -50,7 +50,7 @@ export interface Binding {
 
 /** Builds the `StateGraph` for one run: a node for each node, and a conditional edge for its routes. */
 export function compile(spec: Spec, { input = {}, services, checkpointer }: Binding): Graph {
-  const lists = appendedFields(spec);
+  const lists = listsOf(spec);
   const unset = Object.fromEntries(Object.keys(spec.input).map((name) => [name, undefined]));
   const channels: Record<string, BaseChannel> = {};
   for (const [name, value] of Object.entries({ ...unset, ...initialState(spec, input) })) {
@@ -65,8 +65,8 @@ export function compile(spec: Spec, { input = {}, services, checkpointer }: Bind
     Partial<State>,
     string
   >;
-  for (const [name, node] of Object.entries(spec.nodes)) {
-    builder.addNode(idOf(name), services ? action(spec, name, node, services) : () => ({}));
+  for (const name of Object.keys(spec.nodes)) {
+    builder.addNode(idOf(name), services ? action(spec, name, services) : () => ({}));
   }
   builder.addEdge(START, idOf(spec.start));
   for (const [name, node] of Object.entries(spec.nodes)) {
@@ -86,25 +86,18 @@ class FollowRoute extends Runnable<State, string> {
   }
 }
 
-function action(
-  spec: Spec,
-  name: string,
-  node: Node,
-  services: Services,
-): (state: State) => Promise<Partial<State>> {
-  const visit = visitorFor(spec, name, node, services);
-  const lists = appendedFields(spec);
+function action(spec: Spec, name: string, services: Services): (state: State) => Promise<Partial<State>> {
+  const visit = visitorFor(spec, name, services);
+  const lists = listsOf(spec);
   return async ({ $route: _route, $failures: _failures, $counts, ...scope }) => {
     const count = ($counts.visits[name] ?? 0) + 1;
-    services.emit({ type: "node", node: name });
-    const { writes, appends, failures, hop, left } = await visit(scope, $counts.left, count);
-    services.emit({ type: "route", ...hop });
+    const { writes, appends, failures, route, left } = await visit(scope, $counts.left, count);
 
     const update: Record<string, unknown> = {};
     for (const [field, value] of Object.entries(writes))
-      update[field] = lists.has(field) ? overwrite(value) : (value ?? null);
+      update[field] = lists.has(field) ? overwrite(value) : value;
     for (const [field, value] of Object.entries(appends)) update[field] = [value];
     if (failures.length > 0) update.$failures = failures;
-    return { ...update, $route: [hop], $counts: { left, visits: { ...$counts.visits, [name]: count } } };
+    return { ...update, $route: route, $counts: { left, visits: { ...$counts.visits, [name]: count } } };
   };
 }

@@ -1,56 +1,64 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { z } from "zod";
+import { HELPERS } from "../graphs/catalog.js";
 import { Documents } from "../memory/documents.js";
-import { loadProfile, type Profile } from "../models/profile.js";
-import { toSpec } from "../spec/check.js";
-import { AwfError, choices, parse } from "../spec/errors.js";
-import { type Agent, agentSchema, label, type Spec, toolsOf, worksOf } from "../spec/schema.js";
+import { BYTES_PER_TOKEN } from "../models/model.js";
+import { type Profile, Profiles } from "../models/profile.js";
+import { AwfError, parse } from "../spec/errors.js";
+import { agentSchema } from "../spec/schema.js";
 import { defineTool, type Tool } from "../spec/tool.js";
-import { isRecord } from "../spec/values.js";
-import type { Workflow } from "../spec/workflow.js";
 import { openStore, type Store } from "../store/store.js";
 import { batchingTools } from "../tools/batching.js";
 import { builtInTools, type Reach } from "../tools/built-in.js";
+import { Agents } from "./agents.js";
+import { Catalog } from "./catalog.js";
 import { Code } from "./code.js";
 import { loadSettings, type SettingOptions, type Settings } from "./settings.js";
+
+const agentsSchema = z.record(
+  z.string(),
+  agentSchema
+    .pick({ description: true, tools: true, model: true, effort: true })
+    .extend({ system: z.string() }),
+);
 
 export interface RuntimeOptions extends Omit<SettingOptions, "model"> {
   /** Any LangChain chat model, or the name of one at the endpoint. */
   model?: BaseChatModel | string;
   /** Tools that workflows can name. One with the name of a built-in tool replaces it. */
   tools?: readonly Tool[];
-  /** Agents that workflows can name. */
-  agents?: Readonly<Record<string, Omit<Agent, "name">>>;
+  /** Agents that workflows can name. They come before those in files. */
+  agents?: z.input<typeof agentsSchema>;
 }
 
 /** The parts that the operations of one runtime share. */
 export class Engine {
   readonly settings: Settings;
   readonly store: Store;
+  readonly profiles: Profiles;
+  readonly catalog: Catalog;
+  readonly agents: Agents;
   readonly code = new Code();
-  readonly #chat: BaseChatModel | undefined;
-  readonly #agents: Readonly<Record<string, Agent>>;
   readonly #tools: readonly Tool[];
   readonly #documents: Documents;
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
-  #profile: Promise<Profile> | undefined;
   #closed: Promise<void> | undefined;
 
   constructor({ model, tools = [], agents = {}, ...options }: RuntimeOptions) {
     if (typeof model === "object" && typeof model._llmType !== "function") {
       throw new AwfError("bad_setting", "The option model takes a LangChain chat model, or a model's name.");
     }
-    this.#chat = typeof model === "object" ? model : undefined;
-    this.#agents = parse(z.record(label, agentSchema), agents, "bad_setting", "Bad agents");
+    const named = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
     this.#tools = tools.map(defineTool);
     this.settings = loadSettings({ ...options, model: typeof model === "object" ? undefined : model });
+    this.profiles = new Profiles(this.settings, typeof model === "object" ? model : undefined);
+    this.catalog = new Catalog(this.settings);
+    this.agents = new Agents(
+      this.settings,
+      named.map(([name, agent]) => ({ name, ...agent })),
+    );
     this.#documents = new Documents(this.settings.cwd);
     this.store = openStore(this.settings.home);
-  }
-
-  profile(): Promise<Profile> {
-    this.#profile ??= loadProfile(this.settings, this.#chat);
-    return this.#profile;
   }
 
   /** The built-in tools and the user's, by name. */
@@ -59,37 +67,13 @@ export class Engine {
   }
 
   /** Every tool that a run's spec may name. */
-  runTools(reach: Reach, room: number, own: readonly Tool[] = []): Map<string, Tool> {
-    return byName([...batchingTools(room), ...this.publicTools(reach).values(), ...own]);
-  }
-
-  /** The spec that a run stores: checked, with its named agents written out, and with every tool at hand. */
-  resolve(workflow: Workflow): Spec {
-    if (!isRecord(workflow) || !("spec" in workflow)) {
-      throw new AwfError(
-        "bad_workflow",
-        "Expected a workflow, such as supervisor() or the result of defineWorkflow.",
-      );
-    }
-    const spec = structuredClone(toSpec(workflow.spec));
-    const fail = (what: string, known: Iterable<string>): never => {
-      throw new AwfError(
-        "bad_workflow",
-        `The workflow "${spec.name}" names ${what}, which is unknown. ${choices(known)}`,
-      );
-    };
-    for (const work of Object.values(spec.nodes).flatMap(worksOf)) {
-      if (typeof work.agent !== "string") continue;
-      if (!Object.hasOwn(this.#agents, work.agent))
-        fail(`the agent "${work.agent}"`, Object.keys(this.#agents));
-      work.agent = { name: work.agent, ...(this.#agents[work.agent] as Agent) };
-    }
-    this.code.keep(workflow);
-    const known = this.runTools(this.settings, 0, workflow.tools);
-    for (const name of toolsOf(spec)) {
-      if (!known.has(name)) fail(`the tool "${name}"`, this.publicTools(this.settings).keys());
-    }
-    return toSpec(spec);
+  runTools(
+    reach: Reach,
+    { room, outputLimit }: Pick<Profile, "room" | "outputLimit">,
+    own: readonly Tool[],
+  ): Map<string, Tool> {
+    const helpers = [...HELPERS, ...batchingTools(room, outputLimit * BYTES_PER_TOKEN)];
+    return byName([...helpers, ...this.publicTools(reach).values(), ...own]);
   }
 
   /** Runs work that `close` must stop and wait for. */

@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import { ensureConfig, mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import {
+  type Command,
   CompiledStateGraph,
   isCommand,
   type LastValue,
@@ -12,9 +13,11 @@ import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Result } from "../spec/result.js";
 import type { Workflow } from "../spec/workflow.js";
 import { Checkpointer } from "../store/checkpointer.js";
+import { askThroughParent, obey } from "./commands.js";
 import { compile, type Graph } from "./compile.js";
 import type { Engine } from "./engine.js";
 import { type CallConfig, forwarded, startOf } from "./invocation.js";
+import { resolveAtHand } from "./resolve.js";
 import type { RunContext } from "./run-options.js";
 import { start } from "./start.js";
 import type { Chunk, Observer } from "./walk.js";
@@ -25,7 +28,7 @@ type Options = NonNullable<Parameters<Base["invoke"]>[1]>;
 /** A compiled `StateGraph` whose `invoke` takes the workflow's input and gives the run's result. */
 export type WorkflowGraph<Input, Output> = {
   invoke(
-    input: Input | null,
+    input: Input | Command | null,
     options?: Omit<Options, "context"> & { context?: RunContext },
   ): Promise<Result<Output>>;
   // oxlint-disable-next-line typescript/no-explicit-any -- as a node it must fit a parent graph of any state
@@ -37,7 +40,8 @@ export function graphFor<Input, Output>(
   engine: Engine,
   workflow: Workflow<Input, Output>,
 ): WorkflowGraph<Input, Output> {
-  const outline = compile(engine.resolve(workflow), {});
+  const outline = compile(resolveAtHand(engine, workflow), {});
+  engine.code.keep(workflow);
   const fields = Object.assign({}, outline, { runner: { engine, workflow } }) as unknown as Fields;
   return new RunGraph(fields) as unknown as WorkflowGraph<Input, Output>;
 }
@@ -134,20 +138,17 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
     return ensureConfig(mergeConfigs(this.config, options));
   }
 
-  async #run(input: unknown, config: CallConfig, observer: Observer): Promise<Result> {
-    if (isCommand(input))
-      throw new AwfError("refused", "A Command is refused: a run follows its declared edges only.");
+  async #run(input: unknown, config: CallConfig, watcher: Observer): Promise<Result> {
     const { engine, workflow } = this.runner;
     const { signal } = config;
-    const result = await engine
+    const observer = { ...watcher, signal, config: forwarded(config) };
+    const request = startOf(workflow, input, config);
+    let result = await engine
       .track(() =>
-        start(engine, startOf(workflow, input, config), {
-          ...observer,
-          signal,
-          config: forwarded(config),
-        }),
+        isCommand(input) ? obey(engine, input, request, observer) : start(engine, request, observer),
       )
       .catch((error: unknown) => Promise.reject(asAwfError(error)));
+    if (request.once) result = await askThroughParent(engine, result, config, observer);
     if (!signal?.aborted || !["cancelled", "running"].includes(result.status)) return result;
     const error = new AwfError("cancelled", result.reason ?? "The wait was cancelled.", {
       cause: signal.reason,

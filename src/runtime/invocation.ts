@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StreamMode } from "@langchain/langgraph";
 import { capsSchema } from "../spec/caps.js";
 import { AwfError, parse } from "../spec/errors.js";
+import { inputsOf } from "../spec/input.js";
 import { isRecord } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import { hashOf } from "../store/hash.js";
@@ -32,7 +33,7 @@ export function startOf(workflow: Workflow, input: unknown, config: CallConfig):
 
   if (task !== undefined) {
     // As a node it is handed its parent's whole state and context, and takes from them what it declares.
-    const own = pick(input, Object.keys(workflow.spec.input));
+    const own = pick(input, Object.keys(inputsOf(workflow.spec)));
     const context = contextOf(pick(config.context, ["caps", "namespace", "data", "docs"]));
     // A thread for each task of the parent: a retry of the task rejoins its run, and tasks side by side do not meet.
     const key = hashOf(JSON.stringify([place, workflow.spec, own, { ...context, caps: undefined }]));
@@ -57,7 +58,7 @@ function refuseMisplaced(config: CallConfig): void {
     ...Object.keys(contextSchema.shape).map((key) => [key, `{ context: { ${key} } }`]),
     ...Object.keys(capsSchema.shape).map((key) => [key, `{ context: { caps: { ${key} } } }`]),
     ["thread", "{ configurable: { thread_id } }"],
-  ].filter(([key = ""]) => key !== "timeout");
+  ].filter(([key = ""]) => !["timeout", "model"].includes(key));
   const [key, place] =
     places.find(([key = ""]) => key in config || key in (config.configurable ?? {})) ??
     ("thread_id" in config ? ["thread_id", "{ configurable: { thread_id } }"] : []);

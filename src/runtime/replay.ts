@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { Stop, visitorFor } from "../nodes/visit.js";
+import { Stop } from "../nodes/step.js";
+import { visitorFor } from "../nodes/visit.js";
 import { AwfError } from "../spec/errors.js";
+import { isTerminal } from "../spec/parts.js";
 import type { Hop } from "../spec/transition.js";
 import type { Run } from "../store/runs.js";
 import type { Engine } from "./engine.js";
@@ -34,10 +36,14 @@ export async function replay(engine: Engine, id: string): Promise<Replay> {
   const route: Hop[] = [];
   const { error, ...progress } = await engine.track(async ({ signal }) => {
     const job = await replayJob(engine, run, signal);
-    return walk(engine, { ...job, emit: (event) => event.type === "route" && route.push(event) }, {});
+    return walk(
+      engine,
+      { ...job, emit: (event) => event.type === "route" && !event.within && route.push(event) },
+      {},
+    );
   });
 
-  const before = workSoFar(stored);
+  const before = { ...workSoFar(stored), route: stored.state.$route.filter(({ within }) => !within) };
   const { status } = error ? stopped(run, error) : ended(run, progress.spec, progress.state);
   const taken = (hop: Hop | undefined): string => (hop ? `${hop.from} → ${hop.to}` : "no step");
   const steps = Array.from({ length: Math.max(route.length, before.route.length) }, (_, index) => index);
@@ -59,17 +65,15 @@ export async function progressFromJournal(engine: Engine, run: Run, signal: Abor
   const progress = await loadProgress(engine.store, run.id);
   const { $route, $failures: _, $counts, ...scope } = progress.state;
   const name = $route.at(-1)?.to ?? progress.spec.start;
-  const node = progress.spec.nodes[name];
-  if (!node) return progress;
+  if (isTerminal(name)) return progress;
   const visit = visitorFor(
     progress.spec,
     name,
-    node,
     await servicesFor(engine, await replayJob(engine, run, signal)),
   );
   try {
-    const { writes, failures } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
-    return { ...progress, unfinished: { fields: writes, failures } };
+    const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
+    return { ...progress, unfinished: { fields: writes, failures, route: route.slice(0, -1) } };
   } catch (error) {
     if (error instanceof Stop) return { ...progress, unfinished: error.unfinished };
     throw error;

@@ -1,5 +1,6 @@
+import { isTerminal, outputOf } from "../spec/parts.js";
 import type { Result } from "../spec/result.js";
-import { isTerminal, type Spec } from "../spec/schema.js";
+import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import { effectsOf } from "../store/journal.js";
@@ -7,7 +8,6 @@ import { usageOf } from "../store/ledger.js";
 import type { Run, Unfinished } from "../store/runs.js";
 import type { Store } from "../store/store.js";
 import { initialState, type State } from "./compile.js";
-import { outputOf } from "./verdict.js";
 
 /** How far a run has got. */
 export interface Progress {
@@ -30,7 +30,7 @@ export function workSoFar(progress: Progress): Pick<Result, "output" | "route" |
   const { spec, state, unfinished } = progress;
   return {
     output: outputOf(spec, outputFields(progress)),
-    route: state.$route,
+    route: [...state.$route, ...unfinished.route],
     failures: [...state.$failures, ...unfinished.failures],
   };
 }

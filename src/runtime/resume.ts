@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { checkCaps } from "../models/profile.js";
 import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
+import { allWork, toolsOf } from "../spec/parts.js";
 import type { Result, Verdict } from "../spec/result.js";
-import { type Spec, toolsOf } from "../spec/schema.js";
+import type { Spec } from "../spec/schema.js";
 import type { Tool } from "../spec/tool.js";
 import { deleteCheckpoints } from "../store/checkpointer.js";
 import type { Statement } from "../store/database.js";
@@ -13,6 +14,7 @@ import { usageOf } from "../store/ledger.js";
 import { putValue, type Run } from "../store/runs.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
+import { equip } from "./equipment.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./replay.js";
 import { loadProgress, outputFields, type Progress, resultOf, workSoFar } from "./results.js";
@@ -95,10 +97,15 @@ async function takeOver(
 ): Promise<Result | undefined> {
   const { store } = engine;
   const { id, thread } = stored;
-  const profile = await engine.profile();
   const progress = await loadProgress(store, id);
-  const tools = engine.runTools(stored.options, profile.room, changes.tools ?? engine.code.of(stored));
-  const missing = whatIsMissing(stored, progress.spec, profile.model.provider, tools);
+  const outset = await store.runs.outset(id);
+  const { tools, used, provider } = await equip(
+    engine,
+    outset,
+    stored.options,
+    changes.tools ?? (await engine.code.of(stored)),
+  );
+  const missing = whatIsMissing(stored, outset.spec, provider, tools);
   if (missing) {
     const verdict = stopped(stored, missing);
     const isAnswered = stored.status === "waiting" && (await store.inbox.open(id)).length === 0;
@@ -113,7 +120,7 @@ async function takeOver(
     concurrency: changes.concurrency ?? stored.options.concurrency,
     rewound: stored.options.rewound || rewind.length > 0,
   };
-  checkCaps(profile, options.caps);
+  for (const profile of used) checkCaps(profile, options.caps);
   if (options.caps.maxUsd !== undefined && (await usageOf(store.db, id)).usd === null) {
     const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
     throw new AwfError("bad_input", `${message} Cap tokens instead.`);
@@ -129,7 +136,7 @@ async function takeOver(
   }
   const run = { ...stored, options };
   await store.runs.amend(lease, run, rewind);
-  return drive(engine, { ...(await store.runs.outset(id)), run, lease, tools }, observer, stop);
+  return drive(engine, { ...outset, run, lease, tools }, observer, stop);
 }
 
 /** Changes how a run stands, unless another process has taken it. */
@@ -144,7 +151,9 @@ function whatIsMissing(
   provider: string,
   tools: ReadonlyMap<string, Tool>,
 ): AwfError | undefined {
-  const missing = [...toolsOf(spec)].filter((name) => !tools.has(name)).map((name) => `the tool ${name}`);
+  const missing = [...new Set(allWork(spec).flatMap(({ work }) => toolsOf(work)))]
+    .filter((name) => !tools.has(name))
+    .map((name) => `the tool ${name}`);
   if (provider !== run.provider)
     missing.push(`the provider ${run.provider} (this process has ${provider}: check AWF_BASE_URL)`);
   return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : undefined;

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { prepareFolder } from "../files/out.js";
 import { locate, type Place } from "../files/text.js";
 import { listDocuments } from "../memory/documents.js";
 import { type Caps, capsSchema, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import { MAX_CONCURRENCY, type Spec } from "../spec/schema.js";
+import { EFFORTS, MAX_CONCURRENCY, type Spec } from "../spec/schema.js";
 import type { RunOptions } from "../store/runs.js";
 import type { Reach } from "../tools/built-in.js";
 import { namespaceSchema } from "./setting-sources.js";
@@ -22,6 +21,8 @@ export const contextSchema = z
   .strictObject({
     caps: capsSchema,
     namespace: namespaceSchema,
+    model: z.string().min(1).describe("The model's name, for every agent"),
+    effort: z.enum(EFFORTS).describe("How much the model reasons, for every agent"),
     data: z.json().describe("JSON for the run's tools"),
     docs: z
       .preprocess((paths: string | string[]) => [paths].flat(), z.array(path))
@@ -34,7 +35,7 @@ export const contextSchema = z
 
 /** What a caller may set for one run, beside its input. */
 export type RunContext = z.input<typeof contextSchema>;
-type Context = z.output<typeof contextSchema>;
+export type Context = z.output<typeof contextSchema>;
 
 export function toolReach({ docs, namespace }: Context, settings: Settings, place: Place): Reach {
   const paths = docs?.length ? docs.map((folder) => locate(folder, place)) : settings.docs;
@@ -53,7 +54,7 @@ export function allowedCaps(caps: Caps = {}, settings: Settings, { roots }: Pick
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */
 export function runOptions(context: Context, spec: Spec, settings: Settings, place: Place): RunOptions {
-  const { caps, data, concurrency, reuse } = context;
+  const { caps, data, concurrency, reuse, model } = context;
   const reach = toolReach(context, settings, place);
   if (context.out !== undefined && !Object.values(spec.nodes).some(({ save }) => save)) {
     throw new AwfError(
@@ -61,7 +62,7 @@ export function runOptions(context: Context, spec: Spec, settings: Settings, pla
       `The workflow ${spec.name} has no item results to write to a folder. Leave "out" unset.`,
     );
   }
-  const out = context.out === undefined ? undefined : prepareFolder(locate(context.out, place));
+  const out = context.out === undefined ? undefined : locate(context.out, place);
   return {
     ...reach,
     docs: [...reach.docs],
@@ -70,5 +71,6 @@ export function runOptions(context: Context, spec: Spec, settings: Settings, pla
     concurrency,
     out,
     reuse,
+    model,
   };
 }

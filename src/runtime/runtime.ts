@@ -21,17 +21,26 @@ type Method<Name extends OperationName> = (
   ]
 ) => Promise<OutputOf<Name>>;
 
-type Methods = { [Name in Exclude<OperationName, "run">]: Method<Name> };
+type Methods = { [Name in Exclude<OperationName, "run" | "plan" | "check" | "init">]: Method<Name> };
 
 export interface Runtime extends Methods {
   /** The workflow as a LangGraph graph that runs on this runtime. */
   compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output>;
-  /** Runs a workflow, or a built-in one by name. With `null` for input, goes on with the thread's latest run. */
+  /** Runs a workflow, or one by its name or file. With `null` for input, goes on with the thread's latest run. */
   run<Input = object, Output = unknown>(
     workflow: Workflow<Input, Output> | string,
     input: NoInfer<Input> | null,
     options?: Options<"run">,
   ): Promise<Result<Output>>;
+  /** The most that this run could spend. It makes no request. */
+  plan<Input = object>(
+    workflow: Workflow<Input> | string,
+    input: NoInfer<Input>,
+    options?: Options<"plan">,
+  ): Promise<OutputOf<"plan">>;
+  /** Every problem of a workflow or a file, or of all the user's. */
+  check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
+  init(name?: string): Promise<OutputOf<"init">>;
   /** Interrupts the runs that are at work here, and closes the store. */
   close(): Promise<void>;
 }

@@ -1,10 +1,10 @@
 import { delimiter, dirname } from "node:path";
 import { parse as parseDotenv } from "dotenv";
-import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { absolute, MB, readText, statOf } from "../files/text.js";
+import { readYaml } from "../files/yaml.js";
 import { capsSchema } from "../spec/caps.js";
-import { AwfError, choices, messageOf, nearest, parse } from "../spec/errors.js";
+import { AwfError, choices, nearest, parse } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -123,16 +123,13 @@ export function fromYaml(file: string, isLocal: boolean): Source {
   if (!statOf(file) && statOf(misnamed))
     throw new AwfError("bad_setting", `${misnamed} is not read. Rename it to ${file}.`);
   const content = readIfPresent(file);
-  let raw: unknown;
-  try {
-    raw = parseYaml(content, { logLevel: "error" }) ?? {};
-  } catch (error) {
-    // The rest of the parser's message quotes the file, which may hold a key.
-    throw new AwfError(
-      "bad_setting",
-      `${file} is not valid YAML: ${messageOf(error).replace(/:?\n.*/s, "")}.`,
-    );
-  }
+  const {
+    data,
+    faults: [fault],
+  } = readYaml(content);
+  if (fault)
+    throw new AwfError("bad_setting", `${file} is not valid YAML: line ${fault.line}: ${fault.message}`);
+  const raw = data ?? {};
   if (!isRecord(raw))
     throw new AwfError("bad_setting", `${file} must hold lines of the form "setting: value".`);
   return source(raw, dirname(file), (key) => `${key} in ${file}`, isLocal);

@@ -16,7 +16,7 @@ import {
   type settingsSchema,
   source,
 } from "./setting-sources.js";
-import { isTrusted } from "./trust.js";
+import { isTrusted, TRUST_ADVICE } from "./trust.js";
 
 export interface SettingOptions extends z.input<typeof settingsSchema> {
   /** The launch folder: where `.env`, `awf.yaml` and relative paths are looked for. */
@@ -32,7 +32,11 @@ export interface Settings extends ModelSettings {
   namespace: string;
   caps: Caps;
   retentionDays: number | undefined;
+  /** Whether the user trusts the launch folder. */
+  isTrusted: () => boolean;
 }
+
+const OPENAI = "https://api.openai.com/v1";
 
 /** The data folder that the user chose, before any file in the launch folder has a say. Trust is kept there. */
 export function ownHome({ home, env = process.env, cwd = "." }: SettingOptions): string {
@@ -55,8 +59,7 @@ export function loadSettings(options: SettingOptions): Settings {
   const refuse = (key: Key, risk: string): void => {
     const from = first(key);
     if (!from?.isLocal || mayAll()) return;
-    const advice = "If the files in this folder are yours, run: awf trust";
-    throw new AwfError("untrusted", `The setting ${from.describe(key)} would ${risk}. ${advice}`);
+    throw new AwfError("untrusted", `The setting ${from.describe(key)} would ${risk}. ${TRUST_ADVICE}`);
   };
 
   const home = first("home")?.values.home ?? ownHome(options);
@@ -94,7 +97,12 @@ export function loadSettings(options: SettingOptions): Settings {
     cwd,
     home,
     provider,
-    baseUrl: values.baseUrl ?? "https://api.openai.com/v1",
+    staysOffline: values.provider === "offline",
+    baseUrl: values.baseUrl ?? OPENAI,
+    trustedBaseUrl:
+      sources.find((from) => from.values.baseUrl && (!from.isLocal || mayAll()))?.values.baseUrl ?? OPENAI,
+    variable: (name) => env[name]?.trim() || dotenv[name],
+    isTrusted: mayAll,
     apiKey: values.apiKey,
     model: values.model ?? "gpt-4o-mini",
     maxOutputTokens: values.maxOutputTokens ?? 4096,

@@ -2,6 +2,8 @@ import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node
 import { dirname, join } from "node:path";
 import { hashOf } from "../store/hash.js";
 
+export const TRUST_ADVICE = "If the files in this folder are yours, run: awf trust";
+
 /** One file for each trusted folder, so that two processes never rewrite one list. */
 function markOf(home: string, folder: string): string {
   return join(home, "trusted", hashOf(realpathSync(folder)));

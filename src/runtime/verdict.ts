@@ -1,15 +1,10 @@
 import { type AwfError, type ErrorCode, reachOf } from "../spec/errors.js";
 import type { Failure, Status, Verdict } from "../spec/result.js";
-import { routesOf, type Spec } from "../spec/schema.js";
-import { isBlank, isEmpty, plural, type Scope } from "../spec/values.js";
+import type { Spec } from "../spec/schema.js";
+import { type Hop, shortfall } from "../spec/transition.js";
+import { plural } from "../spec/values.js";
 import type { Run } from "../store/runs.js";
 import type { State } from "./compile.js";
-
-/** The first of the declared outputs that is not empty, or failing that an empty list. */
-export function outputOf({ output }: Spec, fields: Scope): unknown {
-  const values = output.map((name) => fields[name]);
-  return values.find((value) => !isEmpty(value)) ?? values.find((value) => !isBlank(value)) ?? null;
-}
 
 /** The failures that more room would mend: items that a cap kept out, and replies that were cut off. */
 export function isForLackOfRoom({ code }: Failure): boolean {
@@ -52,6 +47,9 @@ export function stopped(
   if (reachOf(error) === "person") {
     return { status: "waiting", code: error.code, reason: error.message, resumable: true };
   }
+  // A called workflow has run out of a budget, which no resume refills.
+  if (error.code === "budget")
+    return { status: "exhausted", code: error.code, reason: error.message, resumable: hasFailures };
   const flag = hasFailures || reachOf(error) === "step" ? "--retry-failed" : "";
   const [status, wayOn] = STOPS[error.code] ?? ["failed", () => `Try again with: ${resume(run, flag)}`];
   const reason = `${error.message.replace(/[^.!?]$/, "$&.")} ${wayOn(run)}`;
@@ -60,35 +58,19 @@ export function stopped(
 
 /** The verdict on a run that reached a terminal. */
 export function ended(run: RunRef, spec: Spec, state: State): Verdict {
-  const { $route: route, $failures: failures } = state;
-  const { from = "", to, why, error } = route.at(-1) ?? {};
+  const { $route: route, $failures: failures, $counts } = state;
   const short = failures.find(({ code }) => code === "cap") ?? failures.find(isForLackOfRoom);
   if (short) return stopped(run, { code: short.code as ErrorCode, message: describe(short) });
 
   const resumable = failures.length > 0;
-  const retry = resumable ? ` ${summarise(failures)} Retry with: ${resume(run, "--retry-failed")}` : "";
-  const verdict = (status: Status, code: string, reason: string): Verdict => ({
-    status,
-    code,
-    reason: `${reason}${retry}`.trim(),
-    resumable,
-  });
-  const ending = `It ended at ${from}${why ? `: ${why.replace(/\.$/, "")}` : ""}.`;
-
-  if (to === "failed")
-    return verdict("failed", "failed", error && !resumable ? `${ending} ${error}` : ending);
-  if (to === "exhausted") {
-    const node = spec.nodes[from];
-    const spent = (node ? routesOf(node) : []).find(
-      ({ spend }) => spend && state.$counts.left[spend] === 0,
-    )?.spend;
-    return verdict("exhausted", "budget", `${ending}${spent ? ` Run it again with a larger ${spent}.` : ""}`);
-  }
-  if (isBlank(outputOf(spec, state))) {
-    return verdict("failed", "empty", `It reached done with nothing in ${spec.output.join(" or ")}.`);
+  const retry = resumable ? `${summarise(failures)} Retry with: ${resume(run, "--retry-failed")}` : "";
+  const error = shortfall(spec, route.at(-1) as Hop, state, $counts.left);
+  if (error) {
+    const reason = `${error.message} ${retry}`.trim();
+    return { status: error.code === "budget" ? "exhausted" : "failed", code: error.code, reason, resumable };
   }
   return resumable
-    ? verdict("partial", "failures", "")
+    ? { status: "partial", code: "failures", reason: retry, resumable }
     : { status: "done", code: null, reason: null, resumable };
 }
 

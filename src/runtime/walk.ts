@@ -4,8 +4,7 @@ import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StreamMode } from "@langchain/langgraph";
 import { saverFor } from "../files/out.js";
 import { Gateway } from "../models/gateway.js";
-import type { Services } from "../nodes/step.js";
-import { Stop } from "../nodes/visit.js";
+import { type Services, Stop } from "../nodes/step.js";
 import { type AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import type { Tool } from "../spec/tool.js";
@@ -18,6 +17,7 @@ import type { Outset, Run } from "../store/runs.js";
 import { type AskPerson, Gate } from "../tools/gate.js";
 import { compile, initialState, type State } from "./compile.js";
 import type { Engine } from "./engine.js";
+import { filesOf } from "./equipment.js";
 import { loadProgress, type Progress, workSoFar } from "./results.js";
 
 /** A chunk of LangGraph's stream: the namespace, the mode and the payload. */
@@ -78,18 +78,17 @@ export async function walk(
       if (mode === "values" && namespace.length === 0) state = payload as State;
       onChunk?.(chunk);
     }
-    return { spec, state, unfinished: { fields: {}, failures: [] } };
+    return { spec, state, unfinished: { fields: {}, failures: [], route: [] } };
   } catch (thrown) {
     // A stream that fails drops the chunks that it has not delivered, so the store knows better.
     const stored = job.replay ? { spec, state } : await loadProgress(engine.store, run.id);
-    const { error, unfinished } =
-      thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown), { fields: {}, failures: [] });
+    const { error, unfinished } = thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown));
     return { ...stored, unfinished, error };
   }
 }
 
 export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
-  const { store } = engine;
+  const { store, profiles } = engine;
   const { run, lease, tools, signal, emit, replay, history } = job;
   const { caps, data, concurrency, out, reuse, rewound } = run.options;
   setMaxListeners(0, signal);
@@ -101,11 +100,20 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   const ledger = await Ledger.open(store.db, lease, caps);
   const askPerson: AskPerson = (...request) => store.inbox.ask(lease, ...request);
   return {
-    gateway: new Gateway({ profile: await engine.profile(), journal, ledger, signal, emit, replay }),
+    gateway: new Gateway({
+      profiles,
+      profile: await profiles.for(run.options),
+      journal,
+      ledger,
+      signal,
+      emit,
+      replay,
+    }),
     gate: new Gate({ run: run.id, tools, journal, askPerson, data, signal, emit, replay }),
     signal,
     emit,
-    goal: typeof job.input.goal === "string" ? job.input.goal : "",
+    askPerson,
+    files: filesOf(job),
     history,
     concurrency,
     save: out && !replay ? saverFor(out) : undefined,

@@ -1,6 +1,7 @@
 import type { Problem } from "./check.js";
-import { choices } from "./errors.js";
-import { isTerminal, type Route, routesOf, type Spec, TERMINALS } from "./schema.js";
+import { choices, nearest } from "./errors.js";
+import { isTerminal, routesOf } from "./parts.js";
+import { type Route, type Spec, TERMINALS } from "./schema.js";
 
 /** Checks the shape of the graph: real targets, a way on from every node, and a budget on every cycle. */
 export function* checkGraph(spec: Spec): Iterable<Problem> {
@@ -8,7 +9,7 @@ export function* checkGraph(spec: Spec): Iterable<Problem> {
   if (Object.hasOwn(spec.nodes, spec.start)) {
     yield* checkReach(spec);
   } else {
-    const message = `There is no node "${spec.start}". ${choices(Object.keys(spec.nodes))}`;
+    const message = `There is no node "${spec.start}". ${choices(Object.keys(spec.nodes), spec.start)}`;
     yield { code: "unknown_target", path: ["start"], message };
   }
   yield* checkCycles(spec);
@@ -31,7 +32,11 @@ function* checkRoutes({ nodes }: Spec): Iterable<Problem> {
         const isLast = index === routes.length - 1;
         const alwaysMatches = when === undefined && spend === undefined;
         if (!targets.includes(to)) {
-          yield { code: "unknown_target", path, message: `There is no node "${to}". ${choices(targets)}` };
+          yield {
+            code: "unknown_target",
+            path,
+            message: `There is no node "${to}". ${choices(targets, to)}`,
+          };
         }
         if (isLast && !alwaysMatches) {
           const message =
@@ -58,7 +63,12 @@ function successors(
 
 function* checkReach(spec: Spec): Iterable<Problem> {
   const reached = new Set([spec.start]);
-  for (const name of reached) for (const next of successors(spec, name)) reached.add(next);
+  const names = Object.keys(spec.nodes);
+  for (const name of reached) {
+    // A misspelt target is reported once, and not again for each node behind it.
+    for (const next of successors(spec, name))
+      reached.add(isTerminal(next) || names.includes(next) ? next : (nearest(next, names) ?? next));
+  }
   for (const name of Object.keys(spec.nodes).filter((node) => !reached.has(node))) {
     yield {
       code: "unreachable_node",

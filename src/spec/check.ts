@@ -1,21 +1,34 @@
+import { checkFields } from "./check-fields.js";
 import { checkGraph } from "./check-graph.js";
 import { checkNode } from "./check-node.js";
-import { AwfError, choices, messageOf } from "./errors.js";
-import { validatorOf } from "./fields.js";
-import { type Spec, specSchema } from "./schema.js";
+import { checkShape } from "./check-shape.js";
+import { checkWork } from "./check-work.js";
+import { AwfError } from "./errors.js";
+import { ownWork, type Path } from "./parts.js";
+import type { Spec } from "./schema.js";
 
 /** One thing wrong with a workflow. */
 export interface Problem {
   /** A stable word, such as `unknown_field` or `unbounded_cycle`. */
   code: string;
   /** The keys that lead to it in the spec. */
-  path: (string | number)[];
+  path: Path;
   /** What is wrong, and what to do. */
   message: string;
+  /** Where it stands, for a workflow from a file. */
+  file?: string;
+  line?: number;
 }
 
-const MAX_NODES = 1000;
-const MAX_NESTING = 32;
+export interface Examined {
+  /** As much of the workflow as could be read. It can run only if there are no problems. */
+  spec?: Spec;
+  problems: Problem[];
+}
+
+export const MAX_NODES = 1000;
+const MAX_NESTING = 64;
+const MAX_PARTS = 200_000;
 
 /** Every problem of a workflow spec. One with none is sure to end. */
 export function check(spec: unknown): Problem[] {
@@ -24,68 +37,78 @@ export function check(spec: unknown): Problem[] {
 
 /** Parses and checks a spec, or throws with all of its problems. */
 export function toSpec(data: unknown): Spec {
-  const { spec, problems } = examine(data);
-  if (spec && problems.length === 0) return spec;
-  const lines = problems.map(({ path, message }) => `\n  ${path.join(".") || "workflow"}: ${message}`);
-  throw new AwfError(
-    "bad_workflow",
-    `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines.join("")}`,
-  );
+  return accepted(examine(data), data);
 }
 
-function examine(data: unknown): { spec?: Spec; problems: Problem[] } {
-  if (nestsBeyond(data, MAX_NESTING)) {
-    return {
-      problems: [{ code: "too_large", path: [], message: `It nests more than ${MAX_NESTING} deep.` }],
-    };
-  }
-  const { data: spec, error } = specSchema.safeParse(data);
-  if (error) {
-    const problems = error.issues.map((issue) => ({
-      code: issue.code === "unrecognized_keys" ? "unknown_key" : "bad_shape",
-      path: issue.path.map((key) => (typeof key === "number" ? key : String(key))),
-      message: (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message,
-    }));
-    return { problems };
-  }
+export function accepted({ spec, problems }: Examined, data?: unknown): Spec {
+  if (spec && problems.length === 0) return spec;
+  const lines = problems.map((problem) => `\n  ${describeProblem(problem)}`).join("");
+  throw new AwfError("bad_workflow", `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`, {
+    cause: data,
+  });
+}
+
+export function describeProblem({ file, line, path, message }: Problem): string {
+  const place = file && line ? `${file}:${line}` : file;
+  return [place, path.join("."), message].filter(Boolean).join(": ");
+}
+
+export function examine(data: unknown): Examined {
+  const limit = limitPassedBy(data);
+  return limit ? { problems: [{ code: "too_large", path: [], message: limit }] } : examineLevel(data);
+}
+
+function examineLevel(data: unknown): Examined {
+  const { spec, problems, damaged } = checkShape(data);
+  if (!spec) return { problems };
   if (Object.keys(spec.nodes).length > MAX_NODES) {
     return {
       problems: [{ code: "too_large", path: ["nodes"], message: `The limit is ${MAX_NODES} nodes.` }],
     };
   }
-  const nodes = Object.entries(spec.nodes).flatMap(([name, node]) => checkNode(spec, name, node));
-  return { spec, problems: [...checkFields(spec), ...nodes, ...checkGraph(spec)] };
+  for (const { work, at } of ownWork(spec)) {
+    if (typeof work.call !== "object") continue;
+    const child = examineLevel(work.call);
+    work.call = child.spec ?? "";
+    problems.push(
+      ...child.problems.map((problem) => ({ ...problem, path: [...at, "call", ...problem.path] })),
+    );
+  }
+  const found = [
+    ...checkFields(spec),
+    ...ownWork(spec).flatMap((placed) => [...checkWork(placed)]),
+    ...Object.entries(spec.nodes).flatMap(([name, node]) => [...checkNode(spec, name, node)]),
+    ...checkGraph(spec),
+  ];
+  return {
+    spec,
+    problems: [
+      ...problems,
+      ...found.filter((problem) => !damaged.some((part) => followsFrom(problem, part))),
+    ],
+  };
 }
 
-function nestsBeyond(value: unknown, depth: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return depth === 0 || Object.values(value).some((part) => nestsBeyond(part, depth - 1));
+/** Whether a problem may be there only because a part could not be read. */
+function followsFrom({ code, path }: Problem, part: Path): boolean {
+  const shares = (depth: number): boolean => part.slice(0, depth).every((key, index) => path[index] === key);
+  if (code === "unreachable_node")
+    return part[0] === "nodes" && ["next", "onError", undefined].includes(part[2] as string);
+  return shares(code === "bad_node" ? 2 : 3);
 }
 
-function* checkFields({ input, state, output }: Spec): Iterable<Problem> {
-  for (const [where, fields] of Object.entries({ input, state })) {
-    for (const [name, type] of Object.entries(fields)) {
-      const path = [where, name];
-      if (name === "item")
-        yield { code: "reserved_name", path, message: 'Maps use "item". Rename this field.' };
-      if (where === "state" && name in input) {
-        yield { code: "duplicate_field", path, message: `"${name}" is an input too. Rename one of them.` };
-      }
-      try {
-        const fits = validatorOf(type).safeParse(type.default).success;
-        if (type.default != null && !fits)
-          yield { code: "bad_type", path, message: "The default does not fit the type." };
-      } catch (error) {
-        yield { code: "bad_type", path, message: `This JSON Schema cannot be used: ${messageOf(error)}.` };
+function limitPassedBy(data: unknown): string | undefined {
+  let level = [data];
+  for (let depth = 0, parts = 0; level.length > 0; depth++) {
+    if (depth > MAX_NESTING) return `It nests more than ${MAX_NESTING} deep.`;
+    const next: unknown[] = [];
+    for (const value of level) {
+      for (const part of typeof value === "object" && value !== null ? Object.values(value) : []) {
+        if (++parts > MAX_PARTS) return `It has more than ${MAX_PARTS.toLocaleString("en")} parts.`;
+        next.push(part);
       }
     }
+    level = next;
   }
-  const fields = Object.keys({ ...input, ...state });
-  for (const name of output.filter((field) => !fields.includes(field))) {
-    yield {
-      code: "unknown_field",
-      path: ["output"],
-      message: `There is no field "${name}". ${choices(fields)}`,
-    };
-  }
+  return undefined;
 }

@@ -5,6 +5,7 @@ import type { Guard } from "./guards.js";
 import type { Agent, Terminal } from "./schema.js";
 import type { Tool, ToolContext } from "./tool.js";
 import type { Json } from "./values.js";
+import type { Workflow } from "./workflow.js";
 
 interface ShortTypes {
   string: string;
@@ -36,25 +37,40 @@ export type InputOf<F, S = Shape<F>> = Flat<
   }
 >;
 
+/** Any goal can bring files. */
+export type WithFiles<Input> = "goal" extends keyof Input
+  ? "files" extends keyof Input
+    ? Input
+    : Flat<Input & { files?: readonly string[] }>
+  : Input;
+
 type Path<Scope> = (keyof Scope & string) | `${keyof Scope & string}.${string}`;
 type OneOrMore<T> = T | readonly T[];
 
-interface RouteDefinition<Scope, Target, Budget extends string> {
+export interface RouteDefinition<Scope, Target, Budget extends string> {
   /** A node, or `done`, `exhausted` or `failed`. */
   to: Target;
   /** The route matches only where this holds. */
   when?: Guard<Path<Scope>, Budget>;
   /** Takes one trip from this budget. The route does not match once it is empty. */
   spend?: Budget;
+  /** Fields to set if this route is taken, as templates. */
+  set?: { [K in keyof Scope]?: Json };
   /** The reason for the route log, as a template. */
   why?: string;
   /** A field with a model's proposal that this route sets aside. The route log shows it. */
   overrides?: Path<Scope>;
 }
 
+export interface AgentDefinition extends Omit<Agent, "tools" | "format" | "endpoint"> {
+  tools?: readonly (string | Tool)[];
+  /** The JSON that its reply must be. */
+  format?: FieldType;
+}
+
 interface WorkDefinition<Scope> {
-  /** An agent of the runtime by name, or one written here. */
-  agent?: string | Agent;
+  /** An agent by name, or one written here. With a `name` and no `system`, it changes that agent. */
+  agent?: string | AgentDefinition;
   /** What the agent is asked, as a template. */
   prompt?: string;
   /** The tools that the agent may call, in place of its own list. */
@@ -63,11 +79,21 @@ interface WorkDefinition<Scope> {
   requires?: readonly string[];
   /** The most replies in the agent's tool loop, 6 by default. */
   maxTurns?: number;
-  /** Whether the agent sees the thread's earlier messages. It does by default, except inside a map. */
+  /** Nodes whose agents this one is told about, by name and description. */
+  peers?: readonly string[];
+  /** A list of earlier `{ role, content }` messages for the agent. */
+  messages?: Path<Scope>;
+  /** Whether it sees the thread's earlier messages. An agent does by default, except inside a map or a call. */
   history?: boolean;
   /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
   tool?: string | Tool | ((fields: Scope, context: ToolContext) => unknown);
-  /** The tool's arguments, as templates. */
+  /** The workflow to run as a child, or its name. */
+  call?: string | Workflow;
+  /** The options of a workflow that is called by name. */
+  options?: Readonly<Record<string, Json>>;
+  /** A question for a person, as a template. The run waits for the answer. */
+  ask?: string;
+  /** The arguments of the tool or the child, as templates. */
   args?: Readonly<Record<string, Json>>;
 }
 
@@ -79,7 +105,11 @@ export interface NodeDefinition<Scope, Field extends string, Name, Budget extend
   each?: WorkDefinition<Scope & { item: unknown }> & { returns?: FieldType };
   /** A longer list fails the step. 1,000 by default. */
   maxItems?: number;
-  /** How many items run at once, 10 by default. */
+  /** Work to do at once, by name. Each piece can write fields of its own. */
+  parallel?: Readonly<
+    Record<string, WorkDefinition<Scope> & { returns?: FieldType; writes?: OneOrMore<Field> }>
+  >;
+  /** How many items or branches run at once, 10 by default. */
   concurrency?: number;
   /** The least share of each cap that the map leaves to later nodes. */
   reserve?: number;
@@ -93,6 +123,8 @@ export interface NodeDefinition<Scope, Field extends string, Name, Budget extend
   appends?: Field;
   /** Other fields to set once the result is stored, as templates. `null` unsets one. */
   set?: { [K in Field]?: Json };
+  /** Values to add to other lists, as templates. */
+  add?: { [K in Field]?: Json };
   /** Where to go on. The first route that matches is taken. */
   next: OneOrMore<Name | Terminal | RouteDefinition<Scope, Name | Terminal, Budget>>;
   /** Where to go if the step fails. Without it the run fails. */
@@ -112,6 +144,8 @@ export interface WorkflowDefinition<I, S, O, Name extends string, Budget extends
   output: O | readonly O[];
   /** How many trips the routes that spend each budget may make in all. */
   budgets?: Readonly<Record<Budget, number>>;
+  /** Fields that start as the thread's previous run of this workflow left them. */
+  carry?: NoInfer<OneOrMore<keyof Values<S> & string>>;
   start: NoInfer<Name>;
   nodes: {
     [N in Name]: NoInfer<NodeDefinition<Values<I> & Values<S>, keyof Values<S> & string, Name, Budget>>;

@@ -1,4 +1,4 @@
-import { closestMatch } from "leven";
+import leven, { closestMatch } from "leven";
 import type { z } from "zod";
 
 /**
@@ -24,6 +24,9 @@ const REACH = {
   requires: "step",
   tool: "step",
   too_many_items: "step",
+  budget: "step",
+  failed: "step",
+  empty: "step",
 
   unavailable: "run",
   cut_off: "run",
@@ -89,8 +92,13 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, 
 /** The name that was most likely meant by an unknown one. */
 export function nearest(given: string, names: Iterable<string>): string | undefined {
   const byFolded = new Map(Array.from(names, (name) => [name.toLowerCase(), name]));
-  const options = { maxDistance: given.length > 4 ? 2 : 1 };
-  return byFolded.get(closestMatch(given.slice(0, 100).toLowerCase(), [...byFolded.keys()], options) ?? "");
+  const typed = given.slice(0, 100).toLowerCase();
+  const letters = (text: string): string => text.split("").sort().join("");
+  // In a short name, two edits are a slip only if they swap letters.
+  const near = [...byFolded.keys()].filter(
+    (name) => typed.length > 4 || leven(typed, name) < 2 || letters(typed) === letters(name),
+  );
+  return byFolded.get(closestMatch(typed, near, { maxDistance: 2 }) ?? "");
 }
 
 /** The end of a message about an unknown name. */

@@ -97,6 +97,65 @@ export function validatorOf({ default: _, ...type }: JsonSchema): z.ZodType {
   return z.fromJSONSchema(type);
 }
 
+/** Whether a value fits a type. Any value fits one that cannot be used, which is reported on its own. */
+export function fits(value: unknown, type: JsonSchema): boolean {
+  try {
+    return validatorOf(type).safeParse(value).success;
+  } catch {
+    return true;
+  }
+}
+
+/** The type at a dotted path: `{}` where it is not declared, and nothing where there cannot be such a value. */
+export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
+  return path.split(".").reduce<JsonSchema | undefined>((type, key) => {
+    if (!type || (type.format ?? "") in LOADED) return type && {};
+    if (type.type === "array")
+      return key === "length" ? { type: "integer" } : /^\d+$/.test(key) ? elementOf(type) : undefined;
+    const { properties = {}, additionalProperties } = type;
+    if (Object.hasOwn(properties, key)) return isRecord(properties[key]) ? properties[key] : {};
+    const isClosed = type.type === "object" ? additionalProperties === false : typeof type.type === "string";
+    return isClosed ? undefined : {};
+  }, objectOf(fields));
+}
+
+/** The formats of inputs that name things to load. Nodes see what was loaded. */
+const LOADED = { items: true, files: true };
+
+/** Puts the choices of enums in their declared letter case, which is not worth a repair. */
+export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
+  if (typeof value === "string") {
+    const declared = [type, ...(type.anyOf ?? [])].flatMap((variant) => variant.enum ?? []);
+    const fold = (choice: unknown): string => String(choice).trim().toLowerCase();
+    return declared.includes(value)
+      ? value
+      : (declared.find((choice) => fold(choice) === fold(value)) ?? value);
+  }
+  if (Array.isArray(value)) return value.map((element) => withDeclaredCase(element, elementOf(type)));
+  if (!isRecord(value)) return value;
+  const typeOf = (key: string): JsonSchema => (isRecord(type.properties?.[key]) ? type.properties[key] : {});
+  return Object.fromEntries(
+    Object.entries(value).map(([key, part]) => [key, withDeclaredCase(part, typeOf(key))]),
+  );
+}
+
+/** The type of a result: that of its one field, or an object with all of them. */
+export function typeOfResult(fields: Fields): JsonSchema | undefined {
+  const types = Object.values(fields);
+  return types.length > 1 ? { ...objectOf(fields), additionalProperties: true } : types[0];
+}
+
+/** Text with no rule, or no type at all. A rule such as a length must be told to a model, and can need a repair. */
+export function isFreeText({
+  type = "string",
+  description: _a,
+  title: _b,
+  default: _c,
+  ...rules
+}: JsonSchema): boolean {
+  return type === "string" && Object.keys(rules).length === 0;
+}
+
 export function isRequired(type: JsonSchema): boolean {
   return !("default" in type);
 }

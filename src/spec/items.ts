@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { asText, isRecord, oneLine } from "./values.js";
+import { AwfError } from "./errors.js";
+import { asText, isEmpty, isRecord, oneLine } from "./values.js";
 
 /** One thing to work on, read from a list that a user gave. */
 export interface Item {
@@ -17,4 +18,17 @@ export const itemList = z.union([z.string(), z.array(z.unknown())]).meta({ forma
 export function nameOf(item: unknown, index: number): string {
   if (isRecord(item) && typeof item.name === "string") return item.name;
   return `item ${index + 1} (${oneLine(asText(item), 40)})`;
+}
+
+export function itemOf(value: unknown, name: string): Item {
+  const isNothing = value == null || (!isRecord(value) && isEmpty(value));
+  return { name, title: "", text: isNothing ? "" : asText(value).trim() };
+}
+
+/** The items that one workflow passes to another. Only a run's own input can name a file. */
+export function passedItems(list: unknown): Item[] {
+  if (!Array.isArray(list)) throw new AwfError("bad_input", "A called workflow takes its items as a list.");
+  const isItem = (value: unknown): value is Item =>
+    isRecord(value) && Object.keys(value).join() === "name,title,text";
+  return list.map((value, index) => (isItem(value) ? value : itemOf(value, `item ${index + 1}`)));
 }

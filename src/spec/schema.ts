@@ -7,9 +7,12 @@ import { isRecord } from "./values.js";
 export const TERMINALS = ["done", "exhausted", "failed"] as const;
 export type Terminal = (typeof TERMINALS)[number];
 
+export const EFFORTS = ["low", "medium", "high", "xhigh"] as const;
+
 export const MAX_BUDGET = 1_000_000;
 export const MAX_ITEMS = 1_000_000;
 export const MAX_CONCURRENCY = 1000;
+export const DEFAULTS = { maxTurns: 6, maxItems: 1000, concurrency: 10 };
 
 const name = (pattern: RegExp, rule: string): z.ZodString =>
   z
@@ -21,12 +24,23 @@ const name = (pattern: RegExp, rule: string): z.ZodString =>
 const fieldName = name(/^[A-Za-z]\w*$/, "letters, digits and _");
 export const label = name(/^[A-Za-z][\w-]*$/, "letters, digits, _ and -");
 
-/** Lets one value stand for a list of one. */
-const oneOrMore = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
-  z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).min(1));
+/** Lets a short form stand for a long one. Editors read it from `short`, since JSON Schema has no preprocessing. */
+const withShort = <T extends z.ZodType>(
+  long: T,
+  short: object,
+  expand: (value: unknown) => unknown,
+): z.ZodType<z.output<T>> => z.preprocess(expand, long.meta({ ...long.meta(), short }));
 
-const fieldType = z.preprocess(
-  (type) => (typeof type === "string" ? (SHORT_TYPES[type as keyof typeof SHORT_TYPES] ?? type) : type),
+const oneOrMore = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
+  withShort(z.array(item).min(1), { isItem: true }, (value) =>
+    Array.isArray(value) || value === undefined ? value : [value],
+  );
+
+/** A string stands for an object with just this key. */
+const orJust = <T extends z.ZodObject>(key: string, object: T): z.ZodType<z.output<T>> =>
+  withShort(object, { type: "string" }, (value) => (typeof value === "string" ? { [key]: value } : value));
+
+export const fieldType = withShort(
   z
     .custom<JsonSchema>(isRecord, "a type is string, number, boolean, string[] or a JSON Schema")
     .transform((type, context) => {
@@ -36,108 +50,167 @@ const fieldType = z.preprocess(
         context.addIssue(`This JSON Schema cannot be used: ${messageOf(error)}.`);
         return z.NEVER;
       }
+    })
+    .meta({ type: "object" }),
+  { enum: Object.keys(SHORT_TYPES) },
+  (type) => (typeof type === "string" ? (SHORT_TYPES[type as keyof typeof SHORT_TYPES] ?? type) : type),
+);
+
+const templates = z.record(z.string(), z.json());
+const text = (description: string): z.ZodString => z.string().describe(description);
+const names = (description: string): z.ZodArray<z.ZodString> => z.array(z.string()).describe(description);
+
+const routes = oneOrMore(
+  orJust(
+    "to",
+    z.strictObject({
+      to: text("A node, or done, exhausted or failed"),
+      when: guardSchema.optional(),
+      spend: text("A budget to take one trip from. The route does not match once it is empty").optional(),
+      set: templates.describe("Fields to set if this route is taken").optional(),
+      why: text("The reason for the route log").optional(),
+      overrides: text("A field with a model's proposal that this route sets aside").optional(),
     }),
+  ),
 );
 
-const route = z.preprocess(
-  (value) => (typeof value === "string" ? { to: value } : value),
-  z.strictObject({
-    to: z.string(),
-    when: guardSchema.optional(),
-    spend: z.string().optional(),
-    why: z.string().optional(),
-    overrides: z.string().optional(),
-  }),
-);
-
-export const agentSchema = z.strictObject({
-  name: label.optional(),
-  system: z.string(),
-  tools: z.array(z.string()).optional(),
-});
+export const agentSchema = z
+  .strictObject({
+    name: z.string().min(1).max(100).describe("Without system, the agent to take everything else from"),
+    description: text("What it is for"),
+    system: text("Its instructions"),
+    tools: names("The tools that it may call"),
+    vars: z
+      .record(z.string(), z.coerce.string())
+      .describe("Values for the {{var}} in a named agent's instructions"),
+    model: z.string().min(1).describe("The model's name"),
+    effort: z.enum(EFFORTS).describe("How much the model reasons"),
+    format: fieldType.describe("The JSON that its reply must be"),
+    endpoint: z
+      .strictObject({ baseUrl: z.string(), keyEnv: z.string() })
+      .partial()
+      .describe("Set from an agent's file only"),
+  })
+  .partial();
 
 const agentKeys = {
-  agent: z.union([z.string(), agentSchema], "an agent is a name, or { system, tools }"),
-  prompt: z.string(),
-  tools: z.array(z.string()),
-  requires: z.array(z.string()),
-  maxTurns: z.int().min(1).max(100),
-  history: z.boolean(),
+  agent: orJust("name", agentSchema).describe("An agent's name, or an agent written here"),
+  prompt: text("What the agent is asked"),
+  tools: names("The tools that it may call, in place of its own list"),
+  requires: names("Tools that must have succeeded, or the step fails"),
+  maxTurns: z.int().min(1).max(100).describe("The most replies in its tool loop"),
+  peers: names("Nodes whose agents it is told about"),
+  messages: text("A list field of earlier { role, content } messages"),
 };
 
-const toolKeys = {
-  tool: z.string(),
-  args: z.record(z.string(), z.json()),
+/** The keys that go with each kind of work, by the key that marks it. */
+const simpleKeys = {
+  agent: agentKeys,
+  tool: { tool: text("The tool that the graph calls") },
+  call: {
+    // An inline spec is parsed on its own, so that its problems do not hide those around it.
+    call: z
+      .custom<string | Spec>(
+        (value) => typeof value === "string" || isRecord(value),
+        "expected a name or a workflow",
+      )
+      .meta({
+        anyOf: [{ type: "string" }, { $ref: "#" }],
+        description: "A workflow's name, or one written here",
+      }),
+    options: templates.describe("The options of a workflow that is called by name"),
+  },
+  ask: { ask: text("A question for a person") },
 };
 
-const eachSchema = z.strictObject({ ...agentKeys, ...toolKeys, returns: fieldType }).partial();
+/** The keys that several kinds of work share. */
+const sharedKeys = {
+  args: templates.describe("The arguments of a tool or a workflow"),
+  history: z.boolean().describe("Whether it sees the thread's earlier messages"),
+};
+
+const simpleWork = {
+  ...simpleKeys.agent,
+  ...simpleKeys.tool,
+  ...simpleKeys.call,
+  ...simpleKeys.ask,
+  ...sharedKeys,
+};
+const returns = fieldType.describe("The type of its result");
+const writes = oneOrMore(z.string()).describe(
+  "The field that takes the result, or several that take its keys",
+);
+const concurrency = z.int().min(1).max(MAX_CONCURRENCY).describe("How many run at once");
 
 const mapKeys = {
-  map: z.string(),
-  each: eachSchema,
-  maxItems: z.int().min(1).max(MAX_ITEMS),
-  concurrency: z.int().min(1).max(MAX_CONCURRENCY),
-  reserve: z.number().min(0).max(0.9),
-  save: z.boolean(),
+  map: text("The list to work through"),
+  each: z
+    .strictObject({ ...simpleWork, returns })
+    .partial()
+    .describe("The work for one {{item}}"),
+  maxItems: z.int().min(1).max(MAX_ITEMS).describe("A longer list fails the step"),
+  reserve: z.number().min(0).max(0.9).describe("The least share of each cap that it leaves to later nodes"),
+  save: z.boolean().describe("Writes each result to the run's out folder"),
 };
 
-/** The keys of each kind of work, by the key that marks it. */
-export const WORK_KEYS = { agent: agentKeys, tool: toolKeys, map: mapKeys };
+const parallelKeys = {
+  parallel: z
+    .record(
+      label,
+      z.strictObject({ ...simpleWork, returns, writes }).partial(),
+      "expected work by name: { a: { agent, prompt } }",
+    )
+    .describe("Work to do at once, by name"),
+};
+
+export const WORK_KEYS = { ...simpleKeys, map: mapKeys, parallel: parallelKeys };
+export type Kind = keyof typeof WORK_KEYS;
+
+export const SHARED_KEYS: Record<string, Kind[]> = {
+  args: ["tool", "call"],
+  history: ["agent", "call"],
+  concurrency: ["map", "parallel"],
+};
 
 const nodeSchema = z
   .strictObject({
-    ...agentKeys,
-    ...toolKeys,
+    ...simpleWork,
     ...mapKeys,
+    ...parallelKeys,
+    concurrency,
     when: guardSchema,
-    writes: oneOrMore(z.string()),
-    appends: z.string(),
-    set: z.record(z.string(), z.json()),
-    optional: z.boolean(),
-    onError: oneOrMore(route),
+    writes,
+    appends: text("The list that the result is added to"),
+    set: templates.describe("Other fields to set. null unsets one"),
+    add: templates.describe("Values to add to other lists"),
+    optional: z.boolean().describe("Its failure does not make the run partial"),
+    onError: routes.describe("Where to go if the step fails"),
   })
   .partial()
-  .extend({ next: oneOrMore(route) });
+  .extend({ next: routes.describe("Where to go on. The first route that matches is taken") });
 
 export const specSchema = z.strictObject({
   name: label,
-  description: z.string().default(""),
-  input: z.record(fieldName, fieldType).default({}),
-  state: z.record(fieldName, fieldType).default({}),
-  output: oneOrMore(z.string()),
-  budgets: z.record(fieldName, z.int().min(0).max(MAX_BUDGET)).default({}),
-  start: z.string(),
+  description: text("What it does").default(""),
+  input: z.record(fieldName, fieldType).default({}).describe("What a caller gives"),
+  state: z.record(fieldName, fieldType).default({}).describe("What the nodes write"),
+  output: oneOrMore(z.string()).describe(
+    "The field that a run returns. Of several, the first that is not empty",
+  ),
+  budgets: z
+    .record(fieldName, z.int().min(0).max(MAX_BUDGET))
+    .default({})
+    .describe("Trips for the routes that spend each"),
+  carry: oneOrMore(z.string()).optional().describe("Fields taken from the thread's previous run"),
+  start: text("The first node"),
   nodes: z.record(label, nodeSchema),
 });
 
 /** A workflow as data, with every shorthand written out. */
-export type Spec = z.output<typeof specSchema>;
+export interface Spec extends z.output<typeof specSchema> {}
 export type Node = z.output<typeof nodeSchema>;
 export type Route = Node["next"][number];
 export type Agent = z.output<typeof agentSchema>;
 
-/** What a node, or a map for each item, does. A junction has none of these keys. */
-export type Work = Partial<Node> & z.output<typeof eachSchema>;
-
-export function isTerminal(target: string): target is Terminal {
-  return (TERMINALS as readonly string[]).includes(target);
-}
-
-export function routesOf(node: Node): Route[] {
-  return [...node.next, ...(node.onError ?? [])];
-}
-
-/** A node's own work and, for a map, the work that it repeats. */
-export function worksOf(node: Node): Work[] {
-  return node.each ? [node, node.each] : [node];
-}
-
-/** The tools that an agent may call in this piece of work. */
-export function offeredTools({ agent, tools }: Work): string[] {
-  return tools ?? (typeof agent === "object" ? agent.tools : undefined) ?? [];
-}
-
-export function toolsOf(spec: Spec): Set<string> {
-  const works = Object.values(spec.nodes).flatMap(worksOf);
-  return new Set(works.flatMap((work) => (work.tool === undefined ? offeredTools(work) : [work.tool])));
-}
+/** What a node, a map for each item, or a branch does. A junction has none of these keys. */
+export type Work = Partial<Node> & { returns?: JsonSchema };

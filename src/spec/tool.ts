@@ -2,7 +2,8 @@ import { z } from "zod";
 import { parse } from "./errors.js";
 import { isZod } from "./fields.js";
 import { label } from "./schema.js";
-import type { Json } from "./values.js";
+import { boundsOf, isKnown, Unknown } from "./unknown.js";
+import type { Json, Scope } from "./values.js";
 
 /** What a tool gets beside its arguments. */
 export interface ToolContext {
@@ -44,4 +45,22 @@ export function defineTool<Args, Result>(
 ): Tool<Args, Result> {
   const { effect } = parse(toolSchema, tool, "bad_workflow", "The tool is not valid");
   return { ...tool, effect };
+}
+
+/** A tool whose result follows from its arguments alone, so that a plan can work it out. */
+export interface Helper extends Tool {
+  /** The result, or its bounds where some arguments are unknown. */
+  foresee(args: Scope): unknown;
+}
+
+export function defineHelper<Args>(helper: {
+  name: string;
+  input: z.ZodType<Args>;
+  run: (args: Args) => unknown;
+  /** Without it, the result is taken to be at most twice the size of the arguments. */
+  bound?: (args: Scope) => unknown;
+}): Helper {
+  const { name, input, run, bound = (args) => new Unknown(2 * boundsOf(args).bytes + 200) } = helper;
+  const foresee = (args: Scope): unknown => (isKnown(args) ? run(input.parse(args)) : bound(args));
+  return { name, description: "", input, effect: "none", run, foresee };
 }

@@ -1,7 +1,9 @@
-import { type Budgets, holds } from "./guards.js";
+import { AwfError } from "./errors.js";
+import { type Budgets, describeGuard, holds } from "./guards.js";
+import { outputOf, routesOf } from "./parts.js";
 import type { Route, Spec } from "./schema.js";
 import { render } from "./template.js";
-import { asText, isEmpty, oneLine, type Scope, valueAt } from "./values.js";
+import { asText, isBlank, isEmpty, oneLine, type Scope, valueAt } from "./values.js";
 
 /** One line of a run's route log. */
 export interface Hop {
@@ -13,37 +15,83 @@ export interface Hop {
   overridden?: string;
   /** Why the step failed, where this is an `onError` route. */
   error?: string;
+  /** For a step of a called workflow, the node that called it. */
+  within?: string;
 }
 
 export interface Transition {
-  hop: Hop;
+  route: Route;
   left: Budgets;
+  /** An empty budget that kept an earlier route from matching. */
+  emptyBudget?: string;
 }
 
 const MAX_WHY = 300;
 
-/** Takes the first route whose guard holds and whose budget is not empty. Pure: all routing is here. */
-export function transition(from: string, routes: readonly Route[], scope: Scope, left: Budgets): Transition {
+/**
+ * The first route whose guard holds and whose budget is not empty. Pure: all routing is here.
+ * A plan also gets each route before it whose guard only the run can decide.
+ */
+export function transitions(
+  routes: readonly Route[],
+  scope: Scope,
+  left: Budgets,
+): [Transition, ...Transition[]] {
+  const open: Transition[] = [];
   let emptyBudget: string | undefined;
-  for (const { to, when, spend, why, overrides } of routes) {
-    if (when && !holds(when, scope, left)) continue;
+  for (const route of routes) {
+    const { when, spend } = route;
+    const truth = when ? holds(when, scope, left) : true;
+    if (truth === false) continue;
     if (spend !== undefined && !left[spend]) {
       emptyBudget ??= spend;
       continue;
     }
-    const reason = why === undefined ? defaultWhy({ to, when, spend }, emptyBudget) : render(why, scope);
-    const hop: Hop = { from, to, why: oneLine(reason, MAX_WHY) };
-    const proposal = overrides === undefined ? undefined : valueAt(scope, overrides);
-    if (!isEmpty(proposal)) hop.overridden = oneLine(asText(proposal), MAX_WHY);
-    return { hop, left: spend === undefined ? left : { ...left, [spend]: (left[spend] ?? 0) - 1 } };
+    open.push({
+      route,
+      emptyBudget,
+      left: spend === undefined ? left : { ...left, [spend]: (left[spend] ?? 0) - 1 },
+    });
+    if (truth) break;
   }
-  throw new Error(`The last route of "${from}" is conditional, which check() refuses.`);
+  // `check` has made sure that the last route always matches.
+  return open as [Transition, ...Transition[]];
+}
+
+export function hopOf(from: string, { route, emptyBudget }: Transition, scope: Scope): Hop {
+  const { to, why, overrides } = route;
+  const hop: Hop = {
+    from,
+    to,
+    why: oneLine(why === undefined ? defaultWhy(route, emptyBudget) : render(why, scope), MAX_WHY),
+  };
+  const proposal = overrides === undefined ? undefined : valueAt(scope, overrides);
+  if (!isEmpty(proposal)) hop.overridden = oneLine(asText(proposal), MAX_WHY);
+  return hop;
 }
 
 function defaultWhy({ when, spend }: Route, emptyBudget: string | undefined): string {
-  if (when) return `when ${JSON.stringify(when).replaceAll('"', "").replace(/[:,]/g, "$& ")}`;
+  if (when) return describeGuard(when);
   if (emptyBudget !== undefined) return `the budget ${emptyBudget} is spent`;
   return spend === undefined ? "" : `spends ${spend}`;
+}
+
+/** Why a workflow whose last step was this one is not done, if it is not. */
+export function shortfall(
+  spec: Spec,
+  { from, to, why, error }: Hop,
+  scope: Scope,
+  left: Budgets,
+): AwfError | undefined {
+  const ending = `It ended at ${from}${why && `: ${why.replace(/\.$/, "")}`}.`;
+  if (to === "failed") return new AwfError("failed", error ? `${ending} ${error}` : ending);
+  if (to === "exhausted") {
+    const node = spec.nodes[from];
+    const spent = (node ? routesOf(node) : []).findLast(({ spend }) => spend && left[spend] === 0)?.spend;
+    return new AwfError("budget", spent ? `${ending} Run it again with a larger ${spent}.` : ending);
+  }
+  if (!isBlank(outputOf(spec, scope))) return undefined;
+  return new AwfError("empty", `It reached done with nothing in ${spec.output.join(" or ")}.`);
 }
 
 /** The most steps of a checked workflow: between two spends, no node is visited twice. */

@@ -1,3 +1,5 @@
+import { Unknown } from "./unknown.js";
+
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
 /** Fields by name: a run's input and state, and `item` inside a map. */
@@ -11,6 +13,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function valueAt(scope: Scope, path: string): unknown {
   let value: unknown = scope;
   for (const key of path.split(".")) {
+    if (value instanceof Unknown) return new Unknown(value.bytes);
     if (typeof value !== "object" || value === null || !Object.hasOwn(value, key)) return undefined;
     value = (value as Scope)[key];
   }
@@ -44,4 +47,22 @@ export function oneLine(text: string, length: number): string {
 
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The JSON object in a text, past any code fence or prose around it. */
+export function objectIn(text: string): Record<string, unknown> | undefined {
+  try {
+    const json: unknown = JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
+    return isRecord(json) ? json : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Keeps a text to one line that opens no Markdown block, so that it cannot add a section or an entry. */
+export function inline(text: string): string {
+  return text
+    .trim()
+    .replace(/\s+/g, " ")
+    .replace(/^(?:[#>]|[-+*] |```|~~~)/, "\\$&");
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { toSpec } from "./check.js";
-import type { FieldTypes, InputOf, Values, WorkflowDefinition } from "./definition.js";
+import type { FieldTypes, InputOf, Values, WithFiles, WorkflowDefinition } from "./definition.js";
+import { AwfError } from "./errors.js";
 import { storableFields } from "./fields.js";
 import type { Spec } from "./schema.js";
 import type { Tool } from "./tool.js";
@@ -12,6 +13,8 @@ export interface Workflow<Input = never, Output = unknown> {
   readonly spec: Spec;
   /** The tools that the definition held as code. The spec names them. */
   readonly tools: readonly Tool[];
+  /** The file that it was read from, if it was. */
+  readonly file?: string;
   /** Carries the types, and is never set. */
   readonly types?: (input: Input) => Output;
 }
@@ -21,37 +24,61 @@ export function defineWorkflow<
   const I extends FieldTypes = {},
   const S extends FieldTypes = {},
   const O extends keyof (Values<I> & Values<S>) = never,
-  Name extends string = never,
+  Name extends string = string,
   Budget extends string = never,
->(definition: WorkflowDefinition<I, S, O, Name, Budget>): Workflow<InputOf<I>, (Values<I> & Values<S>)[O]> {
-  const tools: Tool[] = [];
+>(
+  definition: WorkflowDefinition<I, S, O, Name, Budget>,
+): Workflow<WithFiles<InputOf<I>>, (Values<I> & Values<S>)[O]> {
+  const tools = new Map<string, Tool>();
+  const keep = (tool: Tool): string => {
+    if ((tools.get(tool.name) ?? tool).run !== tool.run) {
+      throw new AwfError(
+        "bad_workflow",
+        `The workflow "${definition.name}" has two tools named "${tool.name}". Rename one.`,
+      );
+    }
+    tools.set(tool.name, tool);
+    return tool.name;
+  };
 
   const nameOf = (tool: unknown, place: string): unknown => {
     const code =
       typeof tool === "function" ? asTool(tool as Tool["run"], `${definition.name}.${place}`) : tool;
-    if (!isRecord(code) || typeof code.run !== "function") return tool;
-    tools.push(code as unknown as Tool);
-    return code.name;
+    return isRecord(code) && typeof code.run === "function" ? keep(code as unknown as Tool) : tool;
   };
 
   const withoutCode = (work: unknown, place: string): unknown => {
     if (!isRecord(work)) return work;
-    const data = Object.fromEntries(Object.entries(work).filter(([, value]) => value !== undefined));
+    const data = { ...work };
     if (data.tool) data.tool = nameOf(data.tool, place);
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
-    if (data.each) data.each = withoutCode(data.each, place);
-    if (data.returns) Object.assign(data, storableFields({ returns: data.returns }, "state"));
+    for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
+    for (const key of ["returns", "format"])
+      Object.assign(data, storableFields({ [key]: data[key] }, "state"));
+    if (isRecord(data.parallel)) data.parallel = eachWithoutCode(data.parallel, `${place}.`);
+    if (isWorkflow(data.call)) {
+      data.call.tools.forEach(keep);
+      data.call = data.call.spec;
+    }
     return data;
   };
 
-  const nodes = Object.entries(definition.nodes ?? {}).map(([name, node]) => [name, withoutCode(node, name)]);
+  const eachWithoutCode = (works: object, prefix: string): object =>
+    Object.fromEntries(
+      Object.entries(works).map(([name, work]) => [name, withoutCode(work, `${prefix}${name}`)]),
+    );
+
   const spec = toSpec({
     ...definition,
     input: storableFields(definition.input, "input"),
     state: storableFields(definition.state, "state"),
-    nodes: Object.fromEntries(nodes),
+    nodes: eachWithoutCode(definition.nodes ?? {}, ""),
   });
-  return { spec, tools };
+  return { spec, tools: [...tools.values()] };
+}
+
+export function isWorkflow(value: unknown): value is Workflow {
+  return isRecord(value) && isRecord(value.spec) && Array.isArray(value.tools);
 }
 
 function asTool(run: Tool["run"], name: string): Tool {

@@ -4,6 +4,7 @@ import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import type { Failure, Status, Verdict } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
+import type { Hop } from "../spec/transition.js";
 import type { Json, Scope } from "../spec/values.js";
 import { deleteCheckpoints } from "./checkpointer.js";
 import type { Database, Lease, Statement } from "./database.js";
@@ -20,6 +21,10 @@ export interface RunOptions {
   data?: Json;
   concurrency?: number;
   out?: string;
+  /** The model of the call, in place of every agent's. */
+  model?: string;
+  /** The files whose code holds its tools. */
+  modules?: string[];
   /** The run whose model replies this one may take. */
   reuse?: string;
   /** Whether this run has started over, and so may take its own earlier replies. */
@@ -45,6 +50,7 @@ export interface Run extends Verdict {
 export interface Unfinished {
   fields: Scope;
   failures: Failure[];
+  route: Hop[];
 }
 
 export interface Outset {
@@ -60,7 +66,7 @@ interface RunValues extends Outset {
   earlier: Scope;
 }
 
-const UNSET: Partial<RunValues> = { unfinished: { fields: {}, failures: [] }, earlier: {} };
+const UNSET: Partial<RunValues> = { unfinished: { fields: {}, failures: [], route: [] }, earlier: {} };
 
 type NewRun = Pick<
   Run,

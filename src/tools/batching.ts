@@ -1,14 +1,17 @@
 import { z } from "zod";
+import { UnknownResults } from "../spec/bounds.js";
 import { AwfError } from "../spec/errors.js";
 import type { Item } from "../spec/items.js";
 import type { ItemResult } from "../spec/result.js";
-import { defineTool, type Tool } from "../spec/tool.js";
+import { defineHelper, type Helper } from "../spec/tool.js";
+import { boundsOf, Unknown } from "../spec/unknown.js";
 import { oneLine } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 
 /** The bytes kept free for the agent's instructions, a title and the chat template. */
 const MARGIN = 800;
 const LEAST_ROOM = 200;
+const LABEL_BYTES = 500;
 const BYTES_PER_WORD = 7;
 const SEPARATOR = "\n\n";
 
@@ -24,8 +27,11 @@ interface Batch {
 
 type Result = ItemResult<Item | Batch, string>;
 
-/** The two tools that fit a list to a model's context. `room` is the bytes that one prompt may take. */
-export function batchingTools(room: number): Tool[] {
+/**
+ * The two helpers that fit a list to a model's context.
+ * `room` is the bytes that one prompt may take, and `replyBytes` the most that a reply is expected to have.
+ */
+export function batchingTools(room: number, replyBytes: number): Helper[] {
   /** `beside` is the rest of the prompt, and `copies` how often it holds the text. */
   const prompt = { beside: z.string(), copies: z.int().min(1) };
   const roomFor = ({ beside, copies }: { beside: string; copies: number }): number => {
@@ -37,24 +43,39 @@ export function batchingTools(room: number): Tool[] {
     );
   };
 
+  /** What lets a plan bound the tree. Where any two results fit one request, a level never has more batches. */
+  const mostBatches = (results: number, { isFirst, ...sizes }: z.output<typeof level>): number =>
+    isFirst ? results * Math.ceil((2 * replyBytes) / roomFor(sizes)) : Math.floor((results * 2) / 3);
+  const level = z.object({ isFirst: z.boolean(), ...prompt });
+
   return [
-    defineTool({
+    defineHelper({
       name: "split_items",
-      description: "Cuts each item that is too long for one request into parts.",
       input: z.object({ items: z.custom<Item[]>(Array.isArray), ...prompt }),
-      effect: "none",
       run: (args) => splitItems(args.items, roomFor(args)),
     }),
-    defineTool({
+    defineHelper({
       name: "batch_results",
-      description: "Joins results into batches that each fit one request.",
-      input: z.object({ results: z.custom<Result[]>(Array.isArray), ...prompt }),
-      effect: "none",
-      run(args) {
-        const batches = batchResults(args.results, roomFor(args));
-        const isFirstLevel = args.results.every(({ item }) => !("isBatch" in item));
-        const maxWords = Math.ceil(roomFor(args) / 3 / BYTES_PER_WORD);
-        return { batches, isShrinking: isFirstLevel || batches.length < args.results.length, maxWords };
+      input: level.extend({ results: z.custom<Result[]>(Array.isArray) }),
+      run({ results, ...args }) {
+        const batches = batchResults(results, roomFor(args));
+        const isStuck = batches.length > mostBatches(results.length, args);
+        return {
+          batches: isStuck ? [] : batches,
+          isStuck,
+          maxWords: Math.ceil(roomFor(args) / 3 / BYTES_PER_WORD),
+        };
+      },
+      bound({ results, ...rest }) {
+        const { bytes: whole, length } = boundsOf(results);
+        const bytes = results instanceof UnknownResults ? results.valueBytes + length * LABEL_BYTES : whole;
+        const args = level.safeParse(rest).data;
+        const count = args ? mostBatches(length, args) : Infinity;
+        return {
+          batches: new Unknown(Math.min(bytes, count * room), count),
+          isStuck: new Unknown(5),
+          maxWords: new Unknown(9),
+        };
       },
     }),
   ];

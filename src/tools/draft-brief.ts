@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { defineTool } from "../spec/tool.js";
+import { inline } from "../spec/values.js";
 
 const finding = z.object({
   text: z.string().describe("One thing that was found"),
@@ -16,7 +17,9 @@ export const draftBrief = defineTool({
   }),
   effect: "none",
   run({ goal, findings, nextStep }) {
-    const found = findings.filter(({ text }) => text.trim() !== "");
+    const found = findings
+      .flatMap((given) => (given.source ? given : notesIn(given.text)))
+      .filter(({ text }) => text.trim() !== "");
     const lines = found.map(
       ({ text, source }) => `- ${inline(text)}${source.trim() && ` [${inline(source)}]`}`,
     );
@@ -31,10 +34,13 @@ export const draftBrief = defineTool({
   },
 });
 
-/** Keeps a text to one line that opens no block, so that it cannot add a section or a finding. */
-function inline(text: string): string {
-  return text
-    .trim()
-    .replace(/\s+/g, " ")
-    .replace(/^(?:[#>]|[-+*] |```|~~~)/, "\\$&");
+/** A text with no source may be notes as they were taken: a fact a line, each with its source in brackets. */
+function notesIn(text: string): z.output<typeof finding>[] {
+  return text.split("\n").map((line) => {
+    const cut = line.endsWith("]") ? line.lastIndexOf(" [") : -1;
+    return {
+      text: line.slice(0, cut < 0 ? undefined : cut).replace(/^[-*] /, ""),
+      source: cut < 0 ? "" : line.slice(cut + 2, -1),
+    };
+  });
 }

@@ -1,0 +1,121 @@
+import { basename } from "node:path";
+import { z } from "zod";
+import type { Problem } from "../spec/check.js";
+import { choices, nearest } from "../spec/errors.js";
+import { type JsonSchema, objectOf, SHORT_TYPES } from "../spec/fields.js";
+import { type Agent, agentSchema, fieldType } from "../spec/schema.js";
+import { isRecord } from "../spec/values.js";
+import { readYaml } from "./yaml.js";
+
+/** An agent that workflows can name. Its `system` is text, in which `{{var}}` is still to be filled. */
+export interface NamedAgent extends Omit<Agent, "vars"> {
+  name: string;
+  system: string;
+  /** The vars that it cannot do without, and those that are empty unless they are given. */
+  required?: string[];
+  optional?: string[];
+}
+
+/** A list, or its entries with commas between them. */
+const names = z.preprocess(
+  (value) => (typeof value === "string" ? value.split(",").flatMap((name) => name.trim() || []) : value),
+  z.array(z.string(), "expected a list of names"),
+);
+
+const responseFormat = z.preprocess((value) => {
+  const { type = value, json_schema: wrapped } = isRecord(value) ? value : {};
+  if (type === "json" || type === "json_object") return { type: "object" };
+  return type === "text" ? "string" : isRecord(wrapped) ? wrapped.schema : value;
+}, fieldType);
+
+/** Names, or for each name a type or a description. */
+const outputs = z.union(
+  [
+    names.transform((list) =>
+      Object.fromEntries(list.map((name): [string, JsonSchema] => [name, SHORT_TYPES.string])),
+    ),
+    z.record(
+      z.string(),
+      z.union([
+        fieldType,
+        z.string().transform((description): JsonSchema => ({ type: "string", description })),
+      ]),
+    ),
+  ],
+  "expected a list of names, or a type for each name",
+);
+
+const { name, model, effort } = agentSchema.shape;
+const frontmatter = z
+  .object({
+    name,
+    description: z.string(),
+    model,
+    effort,
+    tools: names,
+    response_format: responseFormat,
+    api_base: z.url({ protocol: /^https?$/, error: "expected a URL that starts with http:// or https://" }),
+    api_key_env: z
+      .string()
+      .regex(/^[A-Z_][A-Z\d_]*$/, "expected the name of an environment variable, and not the key"),
+    inputs_required: names,
+    inputs_optional: names,
+    outputs,
+  })
+  .partial();
+
+const FRONTMATTER = /^(\s*---[ \t]*\n.*?)^(?:---|\.\.\.)[ \t]*$\n?/ms;
+const HEADING = /^\s*# +(.{1,100})\n\s*((?:>.*(?:\n|$))+)/;
+
+/** Reads an agent's Markdown. It has either an agent or problems. */
+export function parseAgent(text: string, file: string): { agent?: NamedAgent; problems: Problem[] } {
+  const problem = (line: number, message: string, path: string[] = []): Problem => ({
+    code: "bad_agent",
+    path,
+    message,
+    file,
+    line,
+  });
+  const isFronted = /^\s*---[ \t]*\n/.test(text);
+  const [front = "", yaml = ""] = (isFronted && FRONTMATTER.exec(text)) || [];
+  if (isFronted && !front)
+    return { problems: [problem(1, "The frontmatter has no end. Close it with a line of ---.")] };
+
+  const { data = {}, faults, lineOf } = readYaml(yaml);
+  if (faults.length > 0) return { problems: faults.map(({ line, message }) => problem(line, message)) };
+  if (data !== null && !isRecord(data))
+    return { problems: [problem(2, 'The frontmatter must hold lines of the form "key: value".')] };
+  const given = Object.fromEntries(Object.entries(data ?? {}).filter(([, value]) => value !== null));
+  const known = Object.keys(frontmatter.shape);
+  const { data: keys, error } = frontmatter.safeParse(given);
+  const [heading = "", title, quote] = (!isFronted && HEADING.exec(text)) || [];
+  const system = text.slice(front.length + heading.length).trim();
+  const problems = [
+    // Other programs read these files too, so only a key that looks like one of awf's is an error.
+    ...Object.keys(given)
+      .filter((key) => !known.includes(key) && nearest(key, known))
+      .map((key) => problem(lineOf([key]), `There is no key "${key}". ${choices(known, key)}`)),
+    ...(error?.issues ?? []).map(({ path: [key], message }) =>
+      problem(lineOf([String(key)]), `${message}.`, [String(key)]),
+    ),
+    ...(system
+      ? []
+      : [problem(text.split("\n").length, "There are no instructions. Write them as the file's body.")]),
+  ];
+  if (!keys || problems.length > 0) return { problems };
+
+  const { api_base: baseUrl, api_key_env: keyEnv, response_format: format, outputs } = keys;
+  const agent: NamedAgent = {
+    name: keys.name ?? title?.trim() ?? basename(file).replace(/\.md$/i, ""),
+    description: keys.description ?? quote?.replace(/^> ?/gm, "").replace(/\s+/g, " ").trim(),
+    system,
+    tools: keys.tools,
+    model: keys.model,
+    effort: keys.effort,
+    format: outputs && format?.type !== "string" && !format?.properties ? objectOf(outputs) : format,
+    endpoint: (baseUrl ?? keyEnv) ? { baseUrl, keyEnv } : undefined,
+    required: keys.inputs_required,
+    optional: keys.inputs_optional,
+  };
+  return { agent, problems };
+}

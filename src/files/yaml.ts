@@ -1,0 +1,54 @@
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { messageOf } from "../spec/errors.js";
+import type { Path } from "../spec/parts.js";
+
+export interface Yaml {
+  /** Unset if there are faults. */
+  data: unknown;
+  faults: { line: number; message: string }[];
+  /** The line of the deepest part of a path that is in the text. */
+  lineOf: (path: Path) => number;
+}
+
+const QUOTE = "Put a value in quotes if it has a colon and a space, or starts with {{.";
+
+/** Reads YAML, and so JSON too. No message quotes the text, which may hold a key. */
+export function readYaml(text: string): Yaml {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, logLevel: "silent", merge: true });
+  const lineAt = (node: unknown): number => lineCounter.linePos((isNode(node) && node.range?.[0]) || 0).line;
+
+  const lineOf = (path: Path): number => {
+    let [node, line]: [unknown, number] = [document.contents, 1];
+    for (const key of path) {
+      const pair =
+        isMap(node) && node.items.find((item) => isScalar(item.key) && String(item.key.value) === key);
+      if (pair) [node, line] = [pair.value, lineAt(pair.key)];
+      else if (isSeq(node) && typeof key === "number")
+        [node, line] = [node.items[key], lineAt(node.items[key] ?? node)];
+      // One value can stand for a list of one.
+      else if (key !== 0) break;
+    }
+    return line;
+  };
+
+  const faults = document.errors.map(({ code, message, pos }) => ({
+    line: lineCounter.linePos(pos[0]).line,
+    message: `${message.replace(/\.?$/, ".")}${/IMPLICIT_KEY|UNEXPECTED_TOKEN|BLOCK_IN_FLOW/.test(code) ? ` ${QUOTE}` : ""}`,
+  }));
+  try {
+    if (faults.length > 0) return { data: undefined, faults: faults.filter(isFirstOnItsLine), lineOf };
+    visit(document, {
+      Pair(_, { key }) {
+        if (isMap(key)) faults.push({ line: lineAt(key), message: QUOTE });
+      },
+    });
+    return { data: faults.length > 0 ? undefined : document.toJS(), faults, lineOf };
+  } catch (error) {
+    return { data: undefined, faults: [{ line: 1, message: `${messageOf(error)}.` }], lineOf };
+  }
+}
+
+function isFirstOnItsLine({ line }: { line: number }, index: number, all: { line: number }[]): boolean {
+  return all[index - 1]?.line !== line;
+}

@@ -1,0 +1,91 @@
+/** How the built-in workflows take agents as options. What a user writes there is text, and never a template. */
+import { z } from "zod";
+import type { AgentDefinition } from "../spec/definition.js";
+import { AwfError, choices } from "../spec/errors.js";
+import { isTerminal } from "../spec/parts.js";
+import { agentSchema, label } from "../spec/schema.js";
+import { literal } from "../spec/template.js";
+import type { Tool } from "../spec/tool.js";
+import { asText, isRecord } from "../spec/values.js";
+import { withVars } from "../spec/vars.js";
+
+export const agentName = z.string().trim().min(1).max(100).meta({ format: "name" });
+
+export const toolList = z.array(
+  z
+    .custom<string | Tool>((tool) => typeof tool === "string" || isRecord(tool))
+    .meta({ type: "string", format: "name" }),
+);
+
+const { model, effort } = agentSchema.shape;
+
+export const agentObject = z.strictObject({
+  name: agentName,
+  description: z.string().optional(),
+  system: z.string().optional(),
+  tools: toolList.optional(),
+  vars: z.record(z.string(), z.unknown()).optional(),
+  model,
+  effort,
+});
+
+/** An agent's name, or an object with a `name`. With `system` too, the object is the whole agent. */
+export const agentOption = z.union([agentName, agentObject], "expected an agent's name, or { name, system }");
+
+export type GivenAgent = z.output<typeof agentObject>;
+
+export function asObject<T extends { name: string }>(given: string | T): T {
+  return typeof given === "string" ? ({ name: given } as T) : given;
+}
+
+export function toAgent(given: string | GivenAgent): AgentDefinition {
+  const { name, description, system, tools, vars = {}, model, effort } = asObject(given);
+  const texts = Object.fromEntries(Object.entries(vars).map(([key, value]) => [key, literal(asText(value))]));
+  const own =
+    system === undefined
+      ? Object.keys(texts).length > 0 && { vars: texts }
+      : { system: withVars(system, texts) };
+  return { name, description, tools, model, effort, ...own };
+}
+
+/** Gives each its own node name, as near to its name as the rules allow, and none of those that are `taken`. */
+export function withNodes<T extends { name: string }>(
+  agents: T[],
+  taken: string[],
+): (T & { node: string })[] {
+  const used = new Set(taken);
+  return agents.map((agent) => {
+    const base =
+      agent.name
+        .normalize("NFKD")
+        .replace(/\s+/g, "_")
+        .replace(/[^\w-]|^[^a-z]+/gi, "")
+        .slice(0, 50) || "agent";
+    let node = base;
+    for (let count = 2; used.has(node) || isTerminal(node) || !label.safeParse(node).success; count++)
+      node = `${base}_${count}`;
+    used.add(node);
+    return { ...agent, node };
+  });
+}
+
+/** A model tells agents apart by name, in any letter case. */
+export function checkDistinct(agents: { name: string }[], reserved: string[] = []): void {
+  const names = [...reserved, ...agents.map(({ name }) => name.toLowerCase())];
+  const twice = names.find((name, index) => names.indexOf(name) < index);
+  if (twice === undefined) return;
+  throw new AwfError(
+    "bad_input",
+    `The name "${twice}" is ${reserved.includes(twice) ? "reserved" : "there twice"}. Rename that agent.`,
+  );
+}
+
+export function named<T extends { name: string }>(agents: T[], name: string, where: string): T {
+  const agent = agents.find((known) => known.name.toLowerCase() === name.toLowerCase());
+  if (agent) return agent;
+  const names = agents.map((known) => known.name);
+  throw new AwfError(
+    "bad_input",
+    `${where} names "${name}", which is not among the agents. ${choices(names, name)}`,
+  );
+}

@@ -1,0 +1,117 @@
+import { z } from "zod";
+import { itemList } from "../spec/items.js";
+import { defineHelper } from "../spec/tool.js";
+import { oneLine } from "../spec/values.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import { agent } from "./agent.js";
+import { delegate } from "./delegate.js";
+import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import { hive } from "./hive.js";
+import { mapReduce } from "./map-reduce.js";
+import { orchestrator } from "./orchestrator.js";
+import { parallel, tasks } from "./parallel.js";
+import { pipeline } from "./pipeline.js";
+import { refine } from "./refine.js";
+import { listEntries } from "./split-goal.js";
+import { supervisor } from "./supervisor.js";
+import { swarm } from "./swarm.js";
+
+export const autoOptions = z.strictObject({});
+
+const CHOICES = {
+  "map-reduce": mapReduce,
+  parallel,
+  delegate,
+  hive,
+  swarm,
+  pipeline,
+  refine,
+  orchestrator,
+  supervisor,
+  agent,
+};
+
+/** The first of these whose words are near the start of the goal wins. */
+const SIGNS: [choice: keyof typeof CHOICES, words: RegExp, meaning: string][] = [
+  [
+    "hive",
+    /\b(review|assess|evaluate|risks?|should (we|i)|pros and cons|trade-?offs?)\b|评审|评估|风险/i,
+    "asks for a judgement",
+  ],
+  [
+    "swarm",
+    /\b(code|implement|debug|refactor|bug|function|script|unit tests?)\b|代码|实现|调试/i,
+    "asks for code",
+  ],
+  [
+    "pipeline",
+    /\b(research|look up|find out)\b.*\b(write|draft|summari[sz]e)\b/is,
+    "asks for research, and then a text",
+  ],
+  ["refine", /\b(write|draft|rewrite|compose|edit|polish)\b|撰写|起草|润色/i, "asks for a text"],
+  [
+    "orchestrator",
+    /\b(compare|plan|design|survey|analy[sz]e|strategy)\b|比较|规划|设计|分析/i,
+    "has several parts to work out",
+  ],
+  [
+    "supervisor",
+    /\b(research|find|look up|docs|documents?|documentation|notes|manual|sources?)\b|查找|文档/i,
+    "asks for research",
+  ],
+];
+
+export const pickWorkflow = defineHelper({
+  name: "pick_workflow",
+  input: z.object({ goal: z.string(), items: z.number().nullish(), tasks: z.number().nullish() }),
+  run({ goal, items, tasks }) {
+    if (items) return { choice: "map-reduce", why: "there are items" };
+    if (tasks) return { choice: "parallel", why: "there are tasks" };
+    const [first, ...others] = listEntries(goal);
+    // Under a request such as "Review this:", a list is material and not a list of things to do.
+    const start = goal.slice(0, Math.min(300, first === undefined ? Infinity : goal.indexOf(first)));
+    const sign = SIGNS.find(([, words]) => words.test(start));
+    if (!sign && first !== undefined)
+      return { choice: "delegate", why: `the goal is a list of ${others.length + 1} things` };
+    if (!sign) return { choice: "agent", why: "nothing in the goal needs more than one agent" };
+    const [choice, words, meaning] = sign;
+    return { choice, why: `"${oneLine(words.exec(start)?.[0] ?? "", 40)}" ${meaning}` };
+  },
+});
+
+/** Picks another workflow from the input and the words of the goal, with no model call. The route log says why. */
+export function auto(
+  options: z.input<typeof autoOptions> = {},
+): GoalWorkflow<{ items?: string | readonly unknown[]; tasks?: readonly string[] }, unknown> {
+  optionsOf("auto", autoOptions, options);
+  const names = Object.keys(CHOICES);
+  const calls = Object.entries(CHOICES).map(([name, build]) => [
+    name,
+    { call: build(), history: true, writes: "output", next: "done" },
+  ]);
+  return defineWorkflow({
+    name: "auto",
+    description: "Picks one of the other workflows from the goal's words, with no model call, and says why.",
+    input: {
+      goal,
+      items: itemList.optional().describe("Many things to work through, as for map-reduce"),
+      tasks: tasks.optional().describe("Independent tasks, as for parallel"),
+    },
+    state: { choice: z.enum(names), why: "string", output: {} },
+    output: "output",
+    start: "pick",
+    nodes: {
+      pick: {
+        tool: pickWorkflow.name,
+        args: { goal: "{{goal}}", items: "{{items.length}}", tasks: "{{tasks.length}}" },
+        writes: ["choice", "why"],
+        next: names.map((to) => ({
+          to,
+          why: "{{why}}",
+          ...(to !== "agent" && { when: { field: "choice", is: to } }),
+        })),
+      },
+      ...Object.fromEntries(calls),
+    },
+  }) as GoalWorkflow<unknown, unknown>;
+}

@@ -1,0 +1,190 @@
+import { z } from "zod";
+import type { AgentDefinition } from "../spec/definition.js";
+import { agentSchema } from "../spec/schema.js";
+import { literal, pathsIn, templateOf } from "../spec/template.js";
+import type { Json } from "../spec/values.js";
+import { defineWorkflow, type Workflow } from "../spec/workflow.js";
+import { agentName, checkDistinct, named, toolList } from "./agents.js";
+import { goal, optionsOf } from "./goal.js";
+
+const { model, effort } = agentSchema.shape;
+const text = z.string().trim().min(1);
+const member = z.strictObject({
+  role: agentName,
+  goal: text,
+  backstory: z.string().default(""),
+  tools: toolList.optional(),
+  model,
+  effort,
+});
+const task = z.strictObject({
+  description: text,
+  expectedOutput: z.string().default(""),
+  agent: agentName.optional(),
+});
+
+export const crewOptions = z
+  .strictObject({
+    agents: z.array(member).min(1).max(20).optional().describe("Each a { role, goal, backstory, tools }"),
+    tasks: z
+      .array(task)
+      .min(1)
+      .max(30)
+      .optional()
+      .describe("In order, each a { description, expectedOutput, agent }"),
+    process: z
+      .enum(["sequential", "hierarchical"])
+      .default("sequential")
+      .describe("With hierarchical, a manager assigns and reviews"),
+    maxRevisions: z
+      .int()
+      .min(0)
+      .max(100)
+      .default(2)
+      .describe("How often in all the manager may send work back"),
+  })
+  .refine(({ agents, tasks }) => !agents || tasks, "a crew with its own agents needs its own tasks");
+
+const AGENTS: z.output<typeof member>[] = [
+  {
+    role: "researcher",
+    goal: "Gather the facts that the work needs",
+    backstory: "You keep what is known apart from what is guessed.",
+  },
+  {
+    role: "writer",
+    goal: "Turn findings into a clear text",
+    backstory: "You lead with the answer, and cut what is not needed.",
+  },
+];
+
+const TASKS: z.output<typeof task>[] = [
+  {
+    description: "Research this: {goal}",
+    expectedOutput: "A list of the facts that matter most",
+    agent: "researcher",
+  },
+  {
+    description: "Write the answer to this from the research: {goal}",
+    expectedOutput: "A short Markdown text",
+    agent: "writer",
+  },
+];
+
+const MANAGER = {
+  name: "manager",
+  system: "You manage a crew. You assign its tasks and judge the results, and do none of the work yourself.",
+};
+
+/** Lets a text use `{name}` or `{{name}}` for one of the inputs, and `{goal}` for the goal. */
+function bind(given: string): string {
+  const doubled = given.replace(/(?<!\{)\{([A-Za-z]\w*)\}(?!\})/g, "{$&}");
+  return templateOf(doubled, (path) => (path === "goal" ? "{{goal}}" : `{{inputs.${path}}}`));
+}
+
+export type CrewInput = { goal?: string; inputs?: Readonly<Record<string, Json>>; files?: readonly string[] };
+
+/** Agents with roles do a list of tasks in order. Each task sees the results of those before it. */
+export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewInput, string> {
+  const { agents = AGENTS, tasks = TASKS, process, maxRevisions } = optionsOf("crew", crewOptions, options);
+  const members = agents.map(({ role, goal, backstory, ...rest }): AgentDefinition & { name: string } => ({
+    ...rest,
+    name: role,
+    description: goal,
+    system: [`You are ${bind(role)}.`, bind(backstory), `Your goal: ${bind(goal)}`]
+      .filter(Boolean)
+      .join("\n"),
+  }));
+  checkDistinct(members);
+  const isManaged = process === "hierarchical";
+
+  // The last task is built first, so that each knows where the next one starts.
+  const nodes: Record<string, object> = {};
+  let start = "done";
+  for (const [index, { description, expectedOutput, agent }] of [...tasks.entries()].reverse()) {
+    const id = `task${index + 1}`;
+    const brief = `The overall goal: {{goal}}\n\nThe results so far:{{context}}\n\nThe task: ${bind(description)}${
+      expectedOutput && `\n\nThe expected output: ${bind(expectedOutput)}`
+    }`;
+    const own = agent === undefined ? undefined : named(members, agent, `Task ${index + 1}`);
+    const candidates = own ? [own] : isManaged ? members : members.slice(index % members.length).slice(0, 1);
+    const workers = candidates.map((worker, count) => ({
+      worker,
+      node: candidates.length > 1 ? `${id}_${count + 1}` : id,
+    }));
+    const accept = {
+      set: { context: `{{context}}\n\n## Task ${index + 1}\n{{result}}`, feedback: null },
+      to: start,
+    };
+    const toWorker = (more: object) =>
+      workers.map(({ worker, node }) => ({ when: { field: "worker", is: worker.name }, to: node, ...more }));
+
+    for (const { worker, node } of workers) {
+      const next = isManaged ? `review_${id}` : accept;
+      nodes[node] = {
+        agent: worker,
+        prompt: `${brief}{{feedback}}`,
+        writes: "result",
+        set: { worker: literal(worker.name) },
+        next,
+      };
+    }
+    start = workers[0]?.node ?? id;
+    if (!isManaged) continue;
+
+    const sendBack = {
+      feedback: "\n\nYour last result:\n{{result}}\n\nThe manager sent it back: {{remarks}}",
+    };
+    nodes[`review_${id}`] = {
+      agent: MANAGER,
+      prompt: `${brief}\n\nThe result:\n{{result}}\n\nAccept it if it does the task. If not, say in your remarks what to change.`,
+      writes: ["remarks", "accepted"],
+      next: [
+        { when: { field: "accepted", is: true }, ...accept, why: "the manager accepted it" },
+        ...toWorker({ spend: "maxRevisions", set: sendBack, why: "{{remarks}}" }),
+        { to: "exhausted", why: "the manager has not accepted it. {{remarks}}" },
+      ],
+      onError: { ...accept, why: "it stands unreviewed" },
+    };
+    if (workers.length === 1) continue;
+
+    const fallback = { to: start, why: "the first agent takes it" };
+    start = `assign_${id}`;
+    nodes[start] = {
+      agent: MANAGER,
+      peers: workers.map(({ node }) => node),
+      prompt: `${brief}\n\nChoose the worker who suits this task best.`,
+      writes: "worker",
+      next: [...toWorker({ why: "the manager assigned it" }), fallback],
+      onError: fallback,
+      optional: true,
+    };
+  }
+
+  const used = pathsIn(nodes).flatMap((path) => /^inputs\.(\w+)/.exec(path)?.[1] ?? []);
+  const needed = z.looseObject(Object.fromEntries(used.map((name) => [name, z.any().nonoptional()])));
+  const needsGoal = pathsIn(tasks.map(({ description }) => bind(description))).includes("goal");
+  return defineWorkflow({
+    name: "crew",
+    description:
+      "Agents with roles do a list of tasks in order, with or without a manager. By default: research, then write.",
+    input: {
+      goal: needsGoal ? goal : goal.default("Do the crew's tasks."),
+      inputs: (used.length > 0 ? needed : needed.optional()).describe(
+        `Values for ${used.length > 0 ? [...new Set(used)].join(", ") : "each {name} in the agents and tasks"}`,
+      ),
+    },
+    state: {
+      worker: z.enum(members.map(({ name }) => name)),
+      result: "string",
+      context: "string",
+      remarks: z.string().default(""),
+      accepted: "boolean",
+      feedback: "string",
+    },
+    output: "result",
+    budgets: { maxRevisions },
+    start,
+    nodes: nodes as never,
+  }) as Workflow<CrewInput, string>;
+}

@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { AwfError } from "../spec/errors.js";
+import { defineHelper } from "../spec/tool.js";
+import { Unknown } from "../spec/unknown.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import { agentOption, toAgent } from "./agents.js";
+import { atOnce, type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import { tasks } from "./parallel.js";
+import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { splitGoal } from "./split-goal.js";
+
+export const delegateOptions = z.strictObject({
+  split: z
+    .enum(["auto", "always", "never"])
+    .default("auto")
+    .describe("Split only what is clearly a list, at every separator, or not"),
+  maxDepth: z.int().min(1).max(5).default(2).describe("How often parts are split in turn"),
+  maxChildren: z.int().min(1).max(1000).default(20).describe("The most parts. More is an error"),
+  maxParallel: atOnce.default(5).describe("How many parts run at once"),
+  agent: agentOption.optional().describe("Who does each part"),
+});
+
+const { split, maxDepth, maxChildren } = delegateOptions.shape;
+
+export const splitIntoChildren = defineHelper({
+  name: "split_goal",
+  input: z.object({
+    goal: z.string(),
+    children: z.array(z.string()).nullish(),
+    split,
+    maxDepth,
+    maxChildren,
+  }),
+  run({ goal, children, split, maxDepth, maxChildren }) {
+    const parts = children ?? splitGoal(goal, split, maxDepth);
+    if (parts.length <= maxChildren) return parts;
+    throw new AwfError(
+      "tool",
+      `The goal has ${parts.length} parts, and maxChildren is ${maxChildren}. Run it again with more, or split less.`,
+    );
+  },
+  bound: ({ maxChildren }) => new Unknown(Infinity, Number(maxChildren)),
+});
+
+/** Splits a goal at its list punctuation and conjunctions, and gives each part to a child. */
+export function delegate(
+  options: z.input<typeof delegateOptions> = {},
+): GoalWorkflow<{ children?: readonly string[] }> {
+  const { agent = WORKER, maxParallel, ...limits } = optionsOf("delegate", delegateOptions, options);
+  return defineWorkflow({
+    name: "delegate",
+    description:
+      "Splits a goal that lists several things, with no model call, and does the parts at once. Gives a section for each.",
+    input: { goal, children: tasks.optional().describe("The parts, in place of splitting the goal") },
+    state: { parts: "string[]", ...taskFields },
+    output: ["sections", "results"],
+    start: "split",
+    nodes: {
+      split: {
+        tool: splitIntoChildren.name,
+        args: { goal: "{{goal}}", children: "{{children}}", ...limits },
+        writes: "parts",
+        next: "work",
+      },
+      work: {
+        map: "parts",
+        each: { agent: toAgent(agent), prompt: TASK_PROMPT, history: true },
+        concurrency: maxParallel,
+        writes: "results",
+        next: "join",
+      },
+      join: { ...joining, next: [ifAllFailed, "done"] },
+    },
+  }) as GoalWorkflow;
+}

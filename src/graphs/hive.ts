@@ -1,0 +1,132 @@
+import { z } from "zod";
+import { AwfError } from "../spec/errors.js";
+import { literal } from "../spec/template.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import { agentName, agentObject, asObject, checkDistinct, toAgent, withNodes } from "./agents.js";
+import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import { reviewFields } from "./review.js";
+
+const department = agentObject.extend({ focus: z.string().optional() });
+
+export const hiveOptions = z.strictObject({
+  departments: z
+    .array(z.union([agentName, department], "expected a name, or { name, focus }"))
+    .min(1)
+    .optional()
+    .describe("In place of the six: each a name, or { name, focus }"),
+  waves: z.int().min(1).max(20).default(2).describe("How often every department reports"),
+  maxSubagents: z.int().min(1).max(200).default(200).describe("The most departments times waves"),
+});
+
+const DEPARTMENTS: z.output<typeof department>[] = [
+  { name: "Personnel", focus: "people: who is affected, who does the work, and which skills are missing" },
+  {
+    name: "Revenue",
+    focus: "cost: what it takes to build and to run, what it brings in, and what is uncertain in that",
+  },
+  { name: "Protocol", focus: "compliance: the laws, contracts, standards and policies that apply" },
+  {
+    name: "Defense",
+    focus: "risk: what can go wrong, how likely and how bad it is, and what would limit it",
+  },
+  {
+    name: "Justice",
+    focus: "the red team: the strongest case against, hidden assumptions, and how it could be abused",
+  },
+  {
+    name: "Engineering",
+    focus: "the plan: the steps in order, what each depends on, and how to tell that it works",
+  },
+];
+
+const CRITIC = `You are the critic of a review by several departments. List your objections to their reports: claims with no
+support, contradictions between departments, and what all of them missed. Name the department that each one is for.`;
+
+const CHAIR = `You chair a review by several departments. Merge their reports into findings, and judge how severe each one is.
+Name the departments behind each. List every point on which they still disagree, with who holds what. Add nothing of your own.`;
+
+/** Departments review a goal side by side, in waves. A critic's objections feed each next wave. */
+export function hive(options: z.input<typeof hiveOptions> = {}): GoalWorkflow {
+  const { departments = DEPARTMENTS, waves, maxSubagents } = optionsOf("hive", hiveOptions, options);
+  if (departments.length * waves > maxSubagents) {
+    const count = `${departments.length} departments in ${waves} waves are ${departments.length * waves} subagents`;
+    throw new AwfError(
+      "bad_input",
+      `${count}, and maxSubagents is ${maxSubagents}. Use fewer departments or waves.`,
+    );
+  }
+  const members = withNodes(departments.map(asObject), []).map((member, index) => ({
+    ...member,
+    field: `report${index + 1}`,
+  }));
+  checkDistinct(members);
+
+  const branches = members.map(({ node, field, focus, ...member }) => {
+    const usual = DEPARTMENTS.find(({ name }) => name.toLowerCase() === member.name.toLowerCase());
+    const system = `You are the ${member.name} department in a review. Your angle is ${focus ?? usual?.focus ?? member.name}.
+Keep to that angle. Give your findings as a short list, the most serious first, each with its reason.`;
+    const prompt = `Goal: {{goal}}
+
+Your last report, if you have made one:
+{{${field}}}
+
+The critic's objections, if there are any. Answer those that concern you, and give your whole report again:
+{{objections}}`;
+    return [node, { agent: toAgent({ system, ...member }), prompt, writes: field }];
+  });
+
+  return defineWorkflow({
+    name: "hive",
+    description:
+      "Reviews a plan, design or decision from six angles at once. Gives ranked findings and the disagreements.",
+    input: { goal },
+    state: {
+      ...Object.fromEntries(members.map(({ field }) => [field, "string" as const])),
+      ...reviewFields,
+      reports: "string",
+      objections: "string",
+      review: "string",
+    },
+    output: ["review", "reports"],
+    budgets: { waves: waves - 1 },
+    start: "departments",
+    nodes: {
+      departments: {
+        parallel: Object.fromEntries(branches),
+        set: {
+          reports: members.map(({ name, field }) => `## ${literal(name)}\n\n{{${field}}}`).join("\n\n"),
+        },
+        next: [
+          {
+            when: { all: members.map(({ field }) => ({ field: field as "reports", empty: true })) },
+            set: { reports: null },
+            to: "failed",
+            why: "no department reported",
+          },
+          { spend: "waves", to: "critic", why: "another wave follows" },
+          { to: "chair", why: "that was the last wave" },
+        ],
+      },
+      critic: {
+        agent: { system: CRITIC },
+        prompt: "Goal: {{goal}}\n\n{{reports}}",
+        writes: "objections",
+        next: "departments",
+        onError: { to: "chair", why: "a wave with no objections would add nothing" },
+      },
+      chair: {
+        agent: { system: CHAIR },
+        prompt: "Goal: {{goal}}\n\n{{reports}}",
+        writes: ["findings", "disagreements"],
+        next: "rank",
+        onError: { to: "done", why: "the reports stand in for the findings" },
+      },
+      rank: {
+        tool: "draft_review",
+        args: { findings: "{{findings}}", disagreements: "{{disagreements}}" },
+        writes: "review",
+        next: "done",
+      },
+    },
+  });
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { literal } from "../spec/template.js";
+import { defineHelper } from "../spec/tool.js";
+import { asText, objectIn } from "../spec/values.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import { agentOption, asObject, toAgent, withNodes } from "./agents.js";
+import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+
+export const pipelineOptions = z.strictObject({
+  agents: z
+    .array(agentOption)
+    .min(1)
+    .max(100)
+    .default(["researcher", "writer"])
+    .describe("The agents, in order"),
+});
+
+const HALT =
+  'If you cannot do your step, reply with only {"status": "failed", "reason": "why"}, which stops the pipeline.';
+
+/** Turns the `status` of an output that is a JSON object into a typed field. Prose that quotes one has none. */
+export const readStatus = defineHelper({
+  name: "read_status",
+  input: z.object({ output: z.string() }),
+  run({ output }) {
+    const json = /^(```\w*\s*)?\{.*\}(\s*```)?$/s.test(output) ? objectIn(output) : undefined;
+    const hasFailed = asText(json?.status).toLowerCase() === "failed";
+    return {
+      status: hasFailed ? "failed" : "ok",
+      reason: hasFailed ? asText(json?.reason ?? json?.error) : "",
+    };
+  },
+});
+
+/** Agents in order, each fed the output of the one before. */
+export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWorkflow {
+  const { agents } = optionsOf("pipeline", pipelineOptions, options);
+  const checkOf = (index: number): string => `status_${index + 1}`;
+  const steps = withNodes(
+    agents.map(asObject),
+    agents.map((_, index) => checkOf(index)),
+  );
+
+  const nodes = steps.flatMap((step, index) => {
+    const fed = index === 0 ? "" : "The output of the step before, which you work on:\n{{output}}\n\n";
+    const prompt = `Goal: {{goal}}\n\n${fed}You are step ${index + 1} of ${steps.length}. ${HALT}`;
+    const halt = {
+      when: { field: "status", is: "failed" },
+      to: "failed",
+      why: `${literal(step.name)} reported a failure. {{reason}}`,
+    };
+    const check = { tool: readStatus.name, args: { output: "{{output}}" }, writes: ["status", "reason"] };
+    return [
+      [step.node, { agent: toAgent(step), prompt, writes: "output", next: checkOf(index) }],
+      [checkOf(index), { ...check, next: [halt, steps[index + 1]?.node ?? "done"] }],
+    ];
+  });
+
+  return defineWorkflow({
+    name: "pipeline",
+    description:
+      "Runs agents in a fixed order, each on the output of the one before. A step that fails halts it.",
+    input: { goal },
+    state: { output: "string", status: z.enum(["ok", "failed"]), reason: "string" },
+    output: "output",
+    start: steps[0]?.node ?? "",
+    nodes: Object.fromEntries(nodes),
+  });
+}

@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { defineWorkflow } from "../spec/workflow.js";
+import { agentOption, toAgent } from "./agents.js";
+import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+
+export const refineOptions = z.strictObject({
+  maxRevisions: z.int().min(0).max(100).default(2).describe("The most rewrites after the first draft"),
+  writer: agentOption.default("writer").describe("Who writes"),
+  critic: agentOption.default("critic").describe("Who reviews"),
+});
+
+const WRITE = `Goal: {{goal}}
+
+Your last draft, if there is one:
+{{draft}}
+
+The critic's feedback on it:
+{{feedback}}
+
+Give the whole text that meets the goal, and nothing else.`;
+
+const REVIEW = `Goal: {{goal}}
+
+The draft:
+{{draft}}
+
+Approve it if it meets the goal, even where you would have written it differently. If not, say exactly what to change.`;
+
+/** Writes and reviews until the critic approves. */
+export function refine(options: z.input<typeof refineOptions> = {}): GoalWorkflow {
+  const { maxRevisions, writer, critic } = optionsOf("refine", refineOptions, options);
+  return defineWorkflow({
+    name: "refine",
+    description: "Writes a text, and revises it until a critic approves.",
+    input: { goal },
+    state: { draft: "string", feedback: z.string().default(""), approved: "boolean" },
+    output: "draft",
+    budgets: { maxRevisions },
+    start: "write",
+    nodes: {
+      write: { agent: toAgent(writer), prompt: WRITE, writes: "draft", next: "review" },
+      review: {
+        agent: toAgent(critic),
+        prompt: REVIEW,
+        writes: ["feedback", "approved"],
+        next: [
+          { when: { field: "approved", is: true }, to: "done", why: "the critic approved" },
+          { spend: "maxRevisions", to: "write", why: "{{feedback}}" },
+          { to: "exhausted", why: "the critic has not approved. {{feedback}}" },
+        ],
+      },
+    },
+  });
+}

@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { nameOf } from "../spec/items.js";
+import type { ItemResult } from "../spec/result.js";
+import { defineHelper } from "../spec/tool.js";
+import { asText, inline, oneLine } from "../spec/values.js";
+
+/** A map's results as a Markdown section each, with the failures apart at the end. Empty if none succeeded. */
+export const joinSections = defineHelper({
+  name: "join_sections",
+  input: z.object({ results: z.custom<ItemResult[]>(Array.isArray, "expected a map's results") }),
+  run({ results }) {
+    const titled = results.map((result, index) => ({
+      ...result,
+      title: inline(typeof result.item === "string" ? oneLine(result.item, 120) : nameOf(result.item, index)),
+    }));
+    const sections = titled
+      .filter(({ ok }) => ok)
+      .map(({ title, value }) => `## ${title}\n\n${asText(value)}`);
+    const failures = titled
+      .filter(({ ok }) => !ok)
+      .map(({ title, error }) => `- ${title}: ${inline(error ?? "")}`);
+    if (sections.length > 0 && failures.length > 0) sections.push(`## Failed\n\n${failures.join("\n")}`);
+    return sections.join("\n\n");
+  },
+});
+
+/** The work of the node that follows a map over tasks, and its first route. */
+export const joining = {
+  tool: joinSections.name,
+  args: { results: "{{results}}" },
+  writes: "sections",
+} as const;
+export const ifAllFailed = {
+  when: { field: "sections", empty: true },
+  to: "failed",
+  why: "every task failed",
+} as const;
+
+export const taskFields = { results: z.array(z.any()), sections: z.string() };
+
+export const WORKER = {
+  name: "worker",
+  system: `You do one task of several, and others do the rest. Do yours in full, and leave theirs alone.
+Keep every constraint of the overall goal. Give the result itself, with no preamble.`,
+};
+
+export const TASK_PROMPT = "The overall goal: {{goal}}\n\nYour task: {{item}}";

@@ -1,0 +1,137 @@
+import { z } from "zod";
+import { AwfError } from "../spec/errors.js";
+import { literal } from "../spec/template.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import { asObject, checkDistinct, type GivenAgent, named, toAgent, withNodes } from "./agents.js";
+import { FINISH, type GoalWorkflow, goal } from "./goal.js";
+
+const SUPERVISOR = `You direct workers towards the user's goal, and do none of the work yourself. Propose who acts next, and say
+what they should do. Never repeat an assignment that is finished. Propose "${FINISH}" once the last result answers the goal:
+the user gets that result as it is, and nothing that you write.`;
+
+const WORK = `Goal: {{goal}}
+
+The work so far:{{transcript}}
+
+Your part, if the supervisor has named one: {{instruction}}
+
+Give your whole result. If it is the last, the user gets it as the answer.`;
+
+export const instruction = z.string().default("").describe("What they should do, in one sentence");
+
+/** A supervisor may not give an assignment twice. These keep track of them. */
+export const assignments = {
+  state: { assignment: "string", finished: "string[]" },
+  onProposal: { assignment: "{{proposal}}: {{instruction}}" },
+  isRepeat: { field: "assignment", in: "finished" },
+  /** For a route that sets the proposal aside, so that its instruction reaches nobody else. */
+  overruling: { overrides: "proposal", set: { instruction: null, assignment: null } },
+  onFinish: {
+    set: { proposal: null, instruction: null, assignment: null },
+    add: { finished: "{{assignment}}" },
+  },
+} as const;
+
+/** `supervisor` over the user's own workers. Its output is the last worker's result. */
+export function team(
+  given: (string | GivenAgent)[],
+  requiredNames: string[],
+  maxSteps: number,
+): GoalWorkflow {
+  const workers = withNodes(given.map(asObject), ["supervisor"]);
+  checkDistinct(workers, [FINISH]);
+  // A required worker's first visit has a budget of its own, so that no other visit can use it up.
+  const required = [...new Set(requiredNames.map((name) => named(workers, name, "required")))].map(
+    (worker, index) => ({
+      ...worker,
+      spend: `required${index + 1}`,
+    }),
+  );
+  if (required.length > maxSteps) {
+    throw new AwfError(
+      "bad_input",
+      `${required.length} workers are required, and maxSteps is ${maxSteps}. Raise it.`,
+    );
+  }
+
+  const { isRepeat, overruling, onFinish } = assignments;
+  const proposed = (name: string) => ({ field: "proposal", is: name });
+  const hasAnswer = { field: "answer", empty: false };
+  const asProposed = "the supervisor proposed it. {{instruction}}";
+  const routes = [
+    ...required.map(({ name, node, spend }) => ({ when: proposed(name), spend, to: node, why: asProposed })),
+    ...workers.map(({ name, node }) => ({
+      when: { all: [proposed(name), { not: isRepeat }] },
+      spend: "maxSteps",
+      to: node,
+      why: asProposed,
+    })),
+    ...required.map(({ node, spend }) => ({
+      spend,
+      to: node,
+      why: "it is required, and has not worked yet",
+      ...overruling,
+    })),
+    {
+      when: { not: hasAnswer },
+      spend: "maxSteps",
+      to: workers[0]?.node,
+      why: "no worker has answered yet",
+      ...overruling,
+    },
+    { when: { all: [hasAnswer, proposed(FINISH)] }, to: "done", why: "the supervisor proposed to finish" },
+    {
+      when: { all: [hasAnswer, { field: "proposal", empty: true }] },
+      to: "done",
+      why: "the last result stands",
+    },
+    {
+      when: { all: [hasAnswer, isRepeat] },
+      to: "done",
+      why: "that assignment is finished already",
+      ...overruling,
+    },
+    { to: "exhausted", why: "the steps ran out before the supervisor was content", ...overruling },
+  ];
+
+  const nodes = workers.map((worker) => {
+    const set = { ...onFinish.set, transcript: `{{transcript}}\n\n## ${literal(worker.name)}\n{{answer}}` };
+    return [
+      worker.node,
+      { ...onFinish, set, agent: toAgent(worker), prompt: WORK, writes: "answer", next: "supervisor" },
+    ];
+  });
+
+  return defineWorkflow({
+    name: "supervisor",
+    description: "A supervisor assigns a goal to workers until one of them has the answer.",
+    input: { goal },
+    state: {
+      proposal: z.enum([...workers.map(({ name }) => name), FINISH]),
+      instruction,
+      ...assignments.state,
+      transcript: "string",
+      answer: "string",
+    },
+    output: "answer",
+    budgets: {
+      maxSteps: maxSteps - required.length,
+      ...Object.fromEntries(required.map(({ spend }) => [spend, 1])),
+    },
+    start: "supervisor",
+    nodes: {
+      supervisor: {
+        when: workers.length === 1 ? hasAnswer : undefined,
+        agent: { system: SUPERVISOR },
+        peers: workers.map(({ node }) => node),
+        prompt: "Goal: {{goal}}\n\nThe work so far:{{transcript}}",
+        writes: ["proposal", "instruction"],
+        set: assignments.onProposal,
+        next: routes,
+        onError: routes,
+        optional: true,
+      },
+      ...Object.fromEntries(nodes),
+    },
+  });
+}

@@ -1,0 +1,53 @@
+import { basename } from "node:path";
+import { absolute } from "../files/text.js";
+import { examine, type Problem } from "../spec/check.js";
+import { messageOf } from "../spec/errors.js";
+import type { Workflow } from "../spec/workflow.js";
+import { examineFile } from "./catalog.js";
+import type { Engine } from "./engine.js";
+import { examineNames } from "./resolve.js";
+
+export interface Checked {
+  /** The files or workflows that were looked at. */
+  checked: string[];
+  problems: Problem[];
+}
+
+/** Every problem of a workflow or an agent's file. With neither, those of all the user's workflows and agents. */
+export async function checkAll(engine: Engine, given: string | Workflow | undefined): Promise<Checked> {
+  const { catalog, agents, settings } = engine;
+  if (typeof given === "string" && /\.md$/i.test(given)) {
+    const file = absolute(given, settings.cwd);
+    return {
+      checked: [file],
+      problems: agents.read({ name: basename(file), file, source: "home" }).problems,
+    };
+  }
+  if (given !== undefined) return checkWorkflow(engine, given);
+
+  const own = agents.all().filter(({ source }) => source === "project" || source === "home");
+  const all = own.map(({ file = "", problems }): Checked => ({ checked: [file], problems }));
+  for (const { name, file } of catalog.files()) {
+    const refused = (error: unknown): Checked => ({
+      checked: [file],
+      problems: [{ code: "unreadable", path: [], message: messageOf(error), file, line: 1 }],
+    });
+    all.push(await checkWorkflow(engine, name).catch(refused));
+  }
+  return {
+    checked: all.flatMap(({ checked }) => checked),
+    problems: all.flatMap(({ problems }) => problems),
+  };
+}
+
+async function checkWorkflow(engine: Engine, given: string | Workflow): Promise<Checked> {
+  const file = typeof given === "string" ? engine.catalog.fileOf(given) : undefined;
+  if (file)
+    return {
+      checked: [file],
+      problems: (await examineNames(engine, { ...(await examineFile(file)), file })).problems,
+    };
+  const workflow = typeof given === "string" ? (await engine.catalog.get(given)).build({}) : given;
+  const { problems } = await examineNames(engine, { ...workflow, ...examine(workflow.spec) });
+  return { checked: [workflow.spec.name], problems };
+}

@@ -1,0 +1,105 @@
+import { stringify } from "yaml";
+import { z } from "zod";
+import type { NamedAgent } from "../../files/agent-file.js";
+import { absolute, MB, readText } from "../../files/text.js";
+import { describeProblem } from "../../spec/check.js";
+import { toMermaid } from "../../spec/mermaid.js";
+import { agentSchema, label } from "../../spec/schema.js";
+import type { Found } from "../agents.js";
+import { checkAll } from "../checking.js";
+import { writeStarter } from "../starter.js";
+import { operation, workflow, workflowOf } from "./operation.js";
+
+const name = z.string().describe("An agent's name");
+
+export const CATALOG_OPERATIONS = {
+  workflows: operation({
+    description: "List the built-in workflows and your own",
+    input: z.strictObject({}),
+    args: [],
+    perform: ({ catalog }) => catalog.list(),
+  }),
+
+  check: operation({
+    description: "Report every problem of a workflow or an agent's file, or of all of yours",
+    input: z.strictObject({ file: workflow.optional() }),
+    args: ["file"],
+    perform: (engine, { file }) => checkAll(engine, file),
+  }),
+
+  graph: operation({
+    description: "Draw a workflow as a Mermaid flowchart",
+    input: z.strictObject({ workflow }),
+    args: ["workflow"],
+    perform: async (engine, { workflow }) => toMermaid((await workflowOf(engine, workflow)).spec),
+  }),
+
+  init: operation({
+    description: "Write a starter workflow and its agent into this folder",
+    input: z.strictObject({ name: label.max(50).default("starter").describe("The workflow's name") }),
+    args: ["name"],
+    perform: ({ settings }, { name }) => writeStarter(settings.cwd, name),
+  }),
+
+  agents: operation({
+    description: "List the agents that workflows can name",
+    input: z.strictObject({}),
+    args: [],
+    perform: async ({ agents }) =>
+      agents.all().map(({ agent, problems, ...found }) => ({
+        ...found,
+        description: agent?.description ?? "",
+        error: problems.map(describeProblem).join("\n") || undefined,
+      })),
+  }),
+
+  showAgent: operation({
+    description: "Show an agent's settings and instructions",
+    input: z.strictObject({ name }),
+    args: ["name"],
+    async perform({ agents }, { name }): Promise<NamedAgent & Pick<Found, "source" | "file">> {
+      const { agent, source, file } = agents.get(name);
+      return { ...agent, source, file };
+    },
+  }),
+
+  saveAgent: operation({
+    description: "Save an agent in the data folder",
+    input: z
+      .strictObject({
+        name: z
+          .string()
+          .regex(/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u, "a name holds letters, digits, _ and -")
+          .describe("Its name"),
+        file: z.string().optional().describe("A Markdown file to copy"),
+        ...agentSchema.pick({ system: true, description: true, model: true, effort: true }).shape,
+        tools: z
+          .array(z.string().meta({ format: "name" }))
+          .optional()
+          .describe("The tools that it may call"),
+        project: z.boolean().optional().describe("Save it in this folder's agents/ instead"),
+        overwrite: z.boolean().optional().describe("Replace the file if there is one"),
+      })
+      .refine(
+        ({ file, system, description, model, effort, tools }) =>
+          file === undefined
+            ? system
+            : [system, description, model, effort, tools].every((value) => value === undefined),
+        "give either a file, or its instructions as system",
+      ),
+    args: ["name"],
+    async perform({ agents, settings }, { name, file, system, project, overwrite, ...keys }) {
+      const front = stringify(keys).replace(/^\{\}\n$/, "");
+      const text =
+        file === undefined ? `---\n${front}---\n${system}` : readText(absolute(file, settings.cwd), MB);
+      return agents.save(name, text, { project, overwrite });
+    },
+  }),
+
+  deleteAgent: operation({
+    description: "Delete an agent's file",
+    input: z.strictObject({ name }),
+    args: ["name"],
+    perform: async ({ agents }, { name }) => agents.delete(name),
+  }),
+};

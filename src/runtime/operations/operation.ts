@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { isWorkflow, type Workflow } from "../../spec/workflow.js";
+import type { Engine } from "../engine.js";
+import type { Observer } from "../walk.js";
+
+/** What only a caller in this process can pass. */
+export interface Caller extends Pick<Observer, "signal" | "onEvent"> {
+  /** The folders that paths must stay in, where the caller is not the user. */
+  roots?: readonly string[];
+}
+
+export interface Operation<
+  Input extends z.ZodObject = z.ZodObject,
+  Args extends readonly string[] = readonly string[],
+  Output = unknown,
+> {
+  description: string;
+  input: Input;
+  /** The keys of `input` that a method or a command takes by position. */
+  args: Args;
+  perform(engine: Engine, input: z.output<Input>, caller: Caller): Promise<Output>;
+}
+
+export function operation<
+  Input extends z.ZodObject,
+  const Args extends readonly (keyof Input["shape"] & string)[],
+  Output,
+>(declared: Operation<Input, Args, Output>): Operation<Input, Args, Output> {
+  return declared;
+}
+
+export const limit = (fallback: number): z.ZodDefault<z.ZodInt> =>
+  z.int().min(1).default(fallback).describe("The most to list");
+
+export const workflow = z
+  .custom<string | Workflow>(
+    (value) => typeof value === "string" || isWorkflow(value),
+    "expected a workflow, its name or its file",
+  )
+  .meta({ type: "string", description: "A workflow's name or file" });
+
+export async function workflowOf({ catalog }: Engine, given: string | Workflow): Promise<Workflow> {
+  return typeof given === "string" ? (await catalog.get(given)).build({}) : given;
+}

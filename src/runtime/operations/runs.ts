@@ -1,0 +1,177 @@
+import { z } from "zod";
+import { AwfError } from "../../spec/errors.js";
+import { STATUSES } from "../../spec/result.js";
+import { usageByAgent } from "../../store/ledger.js";
+import { deleteRuns, runsOlderThan } from "../housekeeping.js";
+import { contextSchema, threadSchema } from "../run-options.js";
+import { limit, operation, workflow, workflowOf } from "./operation.js";
+
+const { caps, concurrency } = contextSchema.shape;
+const run = z.string().describe("A run's id");
+const waitingId = z.string().describe("The id of something that a run waits for");
+const start = contextSchema.extend({
+  workflow,
+  input: z.unknown().optional(),
+  thread: threadSchema.optional(),
+});
+
+// The modules that need LangGraph are loaded on use, so that reading this table is quick.
+const lifecycle = (): Promise<typeof import("../resume.js")> => import("../resume.js");
+
+export const RUN_OPERATIONS = {
+  run: operation({
+    description: "Run a workflow",
+    input: start,
+    args: ["workflow", "input"],
+    async perform(engine, { workflow, input, thread, ...context }, { roots, ...observer }) {
+      const request = { workflow: await workflowOf(engine, workflow), input, thread, context, roots };
+      return (await import("../start.js")).start(engine, request, observer);
+    },
+  }),
+
+  plan: operation({
+    description: "Show the most calls, tokens and dollars that a run could spend, without making a request",
+    input: start,
+    args: ["workflow", "input"],
+    async perform(engine, { workflow, input, thread, ...context }, { roots }) {
+      const request = { workflow: await workflowOf(engine, workflow), input, thread, context, roots };
+      return (await import("../plan.js")).planRun(engine, request);
+    },
+  }),
+
+  resume: operation({
+    description: "Go on with a run that stopped, paying only for what is left",
+    input: z.strictObject({
+      run,
+      caps,
+      concurrency,
+      retryFailed: z.boolean().optional().describe("Try the failed items and steps again"),
+    }),
+    args: ["run"],
+    perform: async (engine, { run, ...changes }, caller) =>
+      (await lifecycle()).resume(engine, run, changes, caller),
+  }),
+
+  answer: operation({
+    description: "Answer a question that a run waits on, and go on with the run",
+    input: z.strictObject({
+      id: waitingId,
+      text: z.unknown().meta({ type: "string", description: "The answer" }),
+    }),
+    args: ["id", "text"],
+    perform: async (engine, { id, text }, caller) =>
+      (await import("../answer.js")).answer(engine, [[id, text]], caller),
+  }),
+
+  resolve: operation({
+    description: "Settle a call of a once tool that a run will not make on its own, and go on with the run",
+    input: z
+      .strictObject({
+        id: waitingId,
+        done: z.boolean().optional().describe("It has taken effect, so go on without it"),
+        retry: z.boolean().optional().describe("Make the call"),
+        result: z.json().optional().describe("With done, what the tool gave, as JSON"),
+      })
+      .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),
+    args: ["id"],
+    perform: async (engine, { id, retry = false, result }, caller) =>
+      (await import("../answer.js")).resolve(engine, id, { retry, result }, caller),
+  }),
+
+  wait: operation({
+    description: "Wait for a run that is at work in any process",
+    input: z.strictObject({ run, seconds: z.number().min(0).optional().describe("The longest to wait") }),
+    args: ["run"],
+    perform: async (engine, { run, seconds }, { signal }) =>
+      (await lifecycle()).wait(engine, run, { seconds, signal }),
+  }),
+
+  cancel: operation({
+    description: "Stop a run from any process. It can be resumed",
+    input: z.strictObject({ run }),
+    args: ["run"],
+    perform: async (engine, { run }) => (await lifecycle()).cancel(engine, run),
+  }),
+
+  show: operation({
+    description: "Show a run's status, route, usage and output",
+    input: z.strictObject({ run }),
+    args: ["run"],
+    perform: async (engine, { run }) => (await lifecycle()).wait(engine, run, { seconds: 0 }),
+  }),
+
+  usage: operation({
+    description: "Show what each agent of a run has spent",
+    input: z.strictObject({ run }),
+    args: ["run"],
+    perform: async ({ store }, { run }) => usageByAgent(store.db, (await store.runs.get(run)).id),
+  }),
+
+  replay: operation({
+    description: "Rerun a finished run from its journal, with no network, and report any divergence",
+    input: z.strictObject({ run }),
+    args: ["run"],
+    perform: async (engine, { run }) => (await import("../replay.js")).replay(engine, run),
+  }),
+
+  runs: operation({
+    description: "List runs, the newest first",
+    input: z.strictObject({
+      thread: z.string().optional().describe("Only those of this thread"),
+      workflow: z.string().optional().describe("Only those of this workflow"),
+      status: z.enum(STATUSES).optional().describe("Only those with this status"),
+      limit: limit(20),
+    }),
+    args: [],
+    async perform({ store }, filter) {
+      const runs = await store.runs.list(filter);
+      return runs.map(({ id, thread, workflow, status, goal, createdAt }) => ({
+        run: id,
+        thread,
+        workflow,
+        status,
+        goal,
+        createdAt,
+      }));
+    },
+  }),
+
+  deleteRun: operation({
+    description: "Delete a run with its journal and messages",
+    input: z.strictObject({ run }),
+    args: ["run"],
+    perform: async ({ store }, { run }) => deleteRuns(store, [await store.runs.get(run)]),
+  }),
+
+  threads: operation({
+    description: "List threads, the most recently used first",
+    input: z.strictObject({ limit: limit(20) }),
+    args: [],
+    perform: ({ store }, { limit }) => store.threads.list(limit),
+  }),
+
+  deleteThread: operation({
+    description: "Delete a thread with all of its runs",
+    input: z.strictObject({ thread: z.string().describe("A thread's name") }),
+    args: ["thread"],
+    async perform({ store }, { thread }) {
+      const runs = await store.runs.list({ thread });
+      if (runs.length === 0)
+        throw new AwfError("not_found", `There is no thread "${thread}". List them with: awf threads`);
+      return deleteRuns(store, runs);
+    },
+  }),
+
+  prune: operation({
+    description: "Delete old runs, and threads that are left with none, and give the space back",
+    input: z.strictObject({
+      olderThanDays: z.number().min(0).describe("Runs that have not changed for this many days"),
+      dryRun: z.boolean().optional().describe("List them, and delete nothing"),
+    }),
+    args: [],
+    async perform({ store }, { olderThanDays, dryRun }) {
+      const old = await runsOlderThan(store, olderThanDays);
+      return dryRun ? { deleted: old.map(({ id }) => id) } : deleteRuns(store, old);
+    },
+  }),
+};

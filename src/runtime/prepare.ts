@@ -1,0 +1,70 @@
+import { readFiles, readItems } from "../files/items.js";
+import { MB, type Place } from "../files/text.js";
+import { checkCaps } from "../models/profile.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import { fits } from "../spec/fields.js";
+import { parseInput } from "../spec/input.js";
+import type { Spec } from "../spec/schema.js";
+import type { Scope } from "../spec/values.js";
+import { hashOf } from "../store/hash.js";
+import type { Outset, RunOptions } from "../store/runs.js";
+import type { Store } from "../store/store.js";
+import type { Engine } from "./engine.js";
+import { type Equipment, equip } from "./equipment.js";
+import type { Resolved } from "./resolve.js";
+import { loadProgress } from "./results.js";
+import { type Context, runOptions } from "./run-options.js";
+
+const HISTORY_MESSAGES = 12;
+const MAX_INPUT_BYTES = 128 * MB;
+
+export interface Prepared extends Equipment {
+  spec: Spec;
+  input: Scope;
+  inputHash: string;
+  options: RunOptions;
+}
+
+/** Reads and checks all that a run or its plan starts from. It stores nothing. */
+export async function prepare(
+  engine: Engine,
+  { spec, tools, modules }: Resolved,
+  request: { input: unknown; context: Context; roots?: readonly string[] },
+): Promise<Prepared> {
+  const place: Place = { cwd: engine.settings.cwd, roots: request.roots };
+  const readers = {
+    items: (list: unknown) => readItems(list, place),
+    files: (paths: unknown) => readFiles(paths, place),
+  };
+  const json = toJson(parseInput(spec, request.input ?? {}, readers));
+  const input: Scope = JSON.parse(json);
+  const options = { ...runOptions(request.context, spec, engine.settings, place), modules };
+  const equipment = await equip(engine, { spec, input }, options, tools);
+  for (const profile of equipment.used) checkCaps(profile, options.caps);
+  return { spec, input, inputHash: hashOf(json), options, ...equipment };
+}
+
+/** Adds what a thread brings: its messages, and as the defaults of the carried fields, their last values. */
+export async function onThread(store: Store, { spec, input }: Prepared, thread: string): Promise<Outset> {
+  const history = await store.threads.recent(thread, HISTORY_MESSAGES);
+  const [previous] = spec.carry ? await store.runs.list({ thread, workflow: spec.name, limit: 1 }) : [];
+  if (!previous) return { spec, input, history };
+  const { state: last } = await loadProgress(store, previous.id);
+  const state = Object.entries(spec.state).map(([name, type]) => {
+    // The workflow may have changed since.
+    const isCarried = spec.carry?.includes(name) && last[name] != null && fits(last[name], type);
+    return [name, isCarried ? { ...type, default: last[name] } : type];
+  });
+  return { spec: { ...spec, state: Object.fromEntries(state) }, input, history };
+}
+
+function toJson(input: Scope): string {
+  try {
+    const json = JSON.stringify(input);
+    if (Buffer.byteLength(json) > MAX_INPUT_BYTES)
+      throw new Error(`it is larger than ${MAX_INPUT_BYTES / MB} MB`);
+    return json;
+  } catch (error) {
+    throw new AwfError("bad_input", `The input cannot be stored as JSON: ${messageOf(error)}.`);
+  }
+}

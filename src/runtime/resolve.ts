@@ -1,0 +1,161 @@
+/** Makes the spec that a run stores: every name in it is written out, so that no later edit changes the run. */
+import { isCode, placed } from "../files/workflow-file.js";
+import type { Choice } from "../models/profile.js";
+import { accepted, type Examined, examine, type Problem } from "../spec/check.js";
+import { AwfError, choices, messageOf } from "../spec/errors.js";
+import { inputsOf } from "../spec/input.js";
+import { allWork, type Path, type Placed, toolsOf } from "../spec/parts.js";
+import type { Agent, Spec } from "../spec/schema.js";
+import { literal } from "../spec/template.js";
+import type { Tool } from "../spec/tool.js";
+import { withVars } from "../spec/vars.js";
+import { isWorkflow, type Workflow } from "../spec/workflow.js";
+import type { Engine } from "./engine.js";
+
+/** Calls can multiply: ten workflows that each call the next twice are a thousand. */
+const MAX_CALLED = 500;
+
+export interface Resolved extends Workflow {
+  /** The files whose code holds its tools. */
+  modules: string[];
+}
+
+export async function resolve(engine: Engine, workflow: Workflow, choice: Choice): Promise<Resolved> {
+  const { tools, modules, ...examined } = await examineNames(engine, {
+    ...workflow,
+    ...examineSpec(workflow),
+  });
+  const spec = accepted(examined);
+  const chosen = Object.entries({ model: choice.model, effort: choice.effort }).filter(([, value]) => value);
+  for (const { work } of allWork(spec)) Object.assign(work.agent ?? {}, Object.fromEntries(chosen));
+  return { spec: { ...spec, input: inputsOf(spec) }, tools, modules };
+}
+
+/** As much as can be checked without loading a file's code, for `compile`. */
+export function resolveAtHand(engine: Engine, workflow: Workflow): Spec {
+  const spec = accepted(examineSpec(workflow));
+  const problems = [...resolveAgents(engine, spec), ...checkTools(engine, spec, workflow.tools)];
+  return { ...accepted({ spec, problems }), input: inputsOf(spec) };
+}
+
+function examineSpec(workflow: Workflow): Examined {
+  if (isWorkflow(workflow)) return examine(workflow.spec);
+  throw new AwfError(
+    "bad_workflow",
+    "Expected a workflow, such as supervisor() or the result of defineWorkflow.",
+  );
+}
+
+type Subject = Examined & Pick<Workflow, "tools" | "file">;
+
+/** Adds the problems that only a runtime can find: workflows, agents and tools that it does not have. */
+export async function examineNames(
+  engine: Engine,
+  subject: Subject,
+): Promise<Examined & Omit<Resolved, "spec">> {
+  const { spec, file } = subject;
+  const code = { tools: [...subject.tools], modules: file && isCode(file) ? [file] : [] };
+  if (!spec) return { ...code, problems: placed(subject.problems, file) };
+
+  const problems = [...subject.problems];
+  let called = 0;
+  const inline = async (
+    caller: Spec,
+    root: Path,
+    trail: { name: string; file?: string }[],
+  ): Promise<void> => {
+    for (const { work, at } of allWork(caller, root)) {
+      const name = work.call;
+      if (typeof name !== "string" || name === "" || called > MAX_CALLED) continue;
+      const path = [...at, "call"];
+      try {
+        if (++called > MAX_CALLED) throw new Error(`It calls more than ${MAX_CALLED} workflows in all.`);
+        const child = (await engine.catalog.callee(name, trail.at(-1)?.file)).build(work.options ?? {});
+        const loop = child.file ? trail.findIndex((outer) => outer.file === child.file) : -1;
+        if (loop >= 0) {
+          const names = [...trail.slice(loop).map((outer) => outer.name), name];
+          throw new Error(
+            `The calls ${names.join(" → ")} would never end. Write out the depth that you need.`,
+          );
+        }
+        delete work.options;
+        work.call = structuredClone(child.spec);
+        code.tools.unshift(...child.tools);
+        if (child.file && isCode(child.file)) code.modules.unshift(child.file);
+        await inline(work.call, path, [...trail, { name, file: child.file }]);
+      } catch (error) {
+        problems.push({ code: "bad_call", path, message: messageOf(error) });
+      }
+    }
+  };
+  await inline(spec, [], [{ name: spec.name, file }]);
+  problems.push(...resolveAgents(engine, spec), ...checkTools(engine, spec, code.tools));
+
+  // Arguments and required tools can be checked only now that the names are written out.
+  const isNew = ({ path, message }: Problem): boolean =>
+    problems.length === 0 ||
+    (path.some((key) => key === "args" || key === "requires") &&
+      !problems.some((known) => known.message === message && known.path.join() === path.join()));
+  const late = examine(spec).problems.filter(isNew);
+  return {
+    spec,
+    tools: code.tools,
+    modules: [...new Set(code.modules)],
+    problems: placed([...problems, ...late], file),
+  };
+}
+
+function resolveAgents(engine: Engine, spec: Spec): Problem[] {
+  const agents = allWork(spec).filter(({ work }) => work.agent);
+  const problems = agents.flatMap((placed): Problem[] => {
+    try {
+      placed.work.agent = resolveAgent(engine, placed);
+      return [];
+    } catch (error) {
+      const code = error instanceof AwfError && error.code === "not_found" ? "unknown_agent" : "bad_agent";
+      return [{ code, path: [...placed.at, "agent"], message: messageOf(error) }];
+    }
+  });
+  for (const { work, spec: own } of agents) {
+    if (work.agent?.system === undefined || !work.peers?.length) continue;
+    const lines = work.peers.map((node) => {
+      const { name = node, description } = own.nodes[node]?.agent ?? {};
+      return `- ${name}${description ? `: ${description}` : ""}`;
+    });
+    work.agent.system += literal(`\n\nThe other agents:\n${lines.join("\n")}`);
+  }
+  return problems;
+}
+
+/** What the workflow says of an agent beats what its file says. */
+function resolveAgent({ agents }: Engine, { work, spec, at }: Placed): Agent {
+  const { vars = {}, ...given } = work.agent ?? {};
+  if (given.endpoint)
+    throw new Error("A workflow cannot choose an endpoint. Set api_base in the agent's file.");
+  if (given.system !== undefined || given.name === undefined) return work.agent ?? {};
+
+  const { required = [], optional = [], system, ...agent } = agents.get(given.name).agent;
+  const fields = { ...spec.input, ...spec.state, ...(at.at(-1) === "each" && { item: {} }) };
+  const missing = required.filter((name) => !Object.hasOwn(vars, name) && !Object.hasOwn(fields, name));
+  if (missing.length > 0) {
+    const example = JSON.stringify(Object.fromEntries(missing.map((name) => [name, "…"])));
+    throw new Error(`The agent ${given.name} needs ${missing.join(" and ")}. Give it vars: ${example}.`);
+  }
+  const unset = optional.filter((name) => !Object.hasOwn(fields, name)).map((name) => [name, ""]);
+  return { ...agent, ...given, system: withVars(system, { ...Object.fromEntries(unset), ...vars }, fields) };
+}
+
+function checkTools(engine: Engine, spec: Spec, own: readonly Tool[]): Problem[] {
+  const known = engine.runTools(engine.settings, { room: 0, outputLimit: 0 }, own);
+  const offered = [...engine.publicTools(engine.settings).keys(), ...own.map(({ name }) => name)];
+  return allWork(spec).flatMap(({ work, at }) => {
+    const path = [...at, work.tool === undefined ? (work.tools ? "tools" : "agent") : "tool"];
+    // A function in a module that was refused is still its own tool.
+    const unknown = toolsOf(work).filter((name) => !known.has(name) && !name.startsWith(`${spec.name}.`));
+    return unknown.map((name) => ({
+      code: "unknown_tool",
+      path,
+      message: `There is no tool "${name}". ${choices(offered, name)}`,
+    }));
+  });
+}

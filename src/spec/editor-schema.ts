@@ -1,0 +1,21 @@
+import { z } from "zod";
+import type { JsonSchema } from "./fields.js";
+import { specSchema } from "./schema.js";
+
+/** The JSON Schema of a workflow file, with the short forms that the parser accepts. */
+export function editorSchema(): JsonSchema {
+  return z.toJSONSchema(
+    specSchema.extend({ $schema: z.string().optional() }).meta({ title: "An awf workflow" }),
+    {
+      io: "input",
+      target: "draft-7",
+      unrepresentable: "any",
+      override({ jsonSchema }) {
+        const { short, description: _, ...long } = jsonSchema as JsonSchema & { short?: JsonSchema };
+        if (!short) return;
+        for (const key of ["short", ...Object.keys(long)]) delete jsonSchema[key];
+        jsonSchema.anyOf = [short.isItem ? (long.items as JsonSchema) : short, long];
+      },
+    },
+  );
+}

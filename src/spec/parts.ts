@@ -1,0 +1,108 @@
+/** Ways to read a spec. */
+import { elementOf, type Fields } from "./fields.js";
+import {
+  type Kind,
+  type Node,
+  type Route,
+  type Spec,
+  TERMINALS,
+  type Terminal,
+  WORK_KEYS,
+  type Work,
+} from "./schema.js";
+import { isBlank, isEmpty, type Scope } from "./values.js";
+
+/** The keys that lead to a part of a spec. */
+export type Path = (string | number)[];
+
+export function isTerminal(target: string): target is Terminal {
+  return (TERMINALS as readonly string[]).includes(target);
+}
+
+export function routesOf(node: Node): Route[] {
+  return [...node.next, ...(node.onError ?? [])];
+}
+
+/** One for a checked node, and none for a junction. */
+export function kindsOf(work: Work): Kind[] {
+  return (Object.keys(WORK_KEYS) as Kind[]).filter((kind) => work[kind] !== undefined);
+}
+
+export interface Placed {
+  work: Work;
+  /** The workflow that it is part of. */
+  spec: Spec;
+  at: Path;
+}
+
+/** A workflow's own work: each node's, each map's for an item, and each branch's. */
+export function ownWork(spec: Spec, root: Path = []): Placed[] {
+  return Object.entries(spec.nodes).flatMap(([name, node]) => {
+    const at = [...root, "nodes", name];
+    const branches = Object.entries(node.parallel ?? {});
+    return [
+      { work: node, spec, at },
+      ...(node.each ? [{ work: node.each, spec, at: [...at, "each"] }] : []),
+      ...branches.map(([branch, work]) => ({ work, spec, at: [...at, "parallel", branch] })),
+    ];
+  });
+}
+
+/** The same, with the work of the workflows that are written into it. */
+export function allWork(spec: Spec, root: Path = []): Placed[] {
+  return ownWork(spec, root).flatMap((placed) => {
+    const { call } = placed.work;
+    return typeof call === "object" ? [placed, ...allWork(call, [...placed.at, "call"])] : [placed];
+  });
+}
+
+/** The tools that an agent may call in this piece of work. */
+export function offeredTools({ agent, tools }: Work): string[] {
+  return tools ?? agent?.tools ?? [];
+}
+
+export function toolsOf(work: Work): string[] {
+  return work.tool === undefined ? offeredTools(work) : [work.tool];
+}
+
+/** The fields, with their types, that a piece of work must give a result for. */
+export function resultFields({ writes = [], appends, returns }: Work, { state }: Spec): Fields {
+  if (returns) return { result: returns };
+  if (appends !== undefined) return { [appends]: elementOf(state[appends] ?? {}) };
+  return Object.fromEntries(writes.map((field) => [field, state[field] ?? {}]));
+}
+
+export function appendedFields({ nodes }: Spec): Set<string> {
+  return new Set(
+    Object.values(nodes).flatMap(({ appends, add = {} }) => Object.keys(add).concat(appends ?? [])),
+  );
+}
+
+/** The fields before the first step. */
+export function initialScope(spec: Spec, input: Scope): Scope {
+  const lists = appendedFields(spec);
+  const defaults = Object.entries(spec.state).map(([name, type]) => [
+    name,
+    type.default ?? (lists.has(name) ? [] : undefined),
+  ]);
+  return { ...input, ...Object.fromEntries(defaults) };
+}
+
+/** The first of the declared outputs that is not empty, or failing that an empty list. */
+export function outputOf({ output }: Spec, fields: Scope): unknown {
+  const values = output.map((name) => fields[name]);
+  return values.find((value) => !isEmpty(value)) ?? values.find((value) => !isBlank(value)) ?? null;
+}
+
+/** The nodes, each before those that can follow it without a spend. `check` has made sure that there is such an order. */
+export function spendFreeOrder({ nodes }: Spec): string[] {
+  const finished = new Set<string>();
+  const visit = (name: string): void => {
+    const node = nodes[name];
+    if (!node || finished.has(name)) return;
+    for (const { to, spend } of routesOf(node)) if (spend === undefined) visit(to);
+    finished.add(name);
+  };
+  Object.keys(nodes).forEach(visit);
+  return [...finished].reverse();
+}

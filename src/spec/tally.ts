@@ -1,0 +1,49 @@
+/** An amount of spending. `usd` is NaN where a model has no price. */
+export interface Cost {
+  calls: number;
+  tokens: number;
+  usd: number;
+}
+
+const FREE: Cost = { calls: 0, tokens: 0, usd: 0 };
+
+/** A cost, and each node's part in it. */
+export class Tally {
+  static readonly NONE = new Tally(FREE);
+
+  constructor(
+    readonly cost: Cost,
+    readonly byNode: Readonly<Record<string, Cost>> = {},
+  ) {}
+
+  plus(other: Tally): Tally {
+    return this.combine(other, (a, b) => a + b);
+  }
+
+  /** The larger of each figure, so the nodes' parts can add up to more than the whole. */
+  max(other: Tally): Tally {
+    return this.combine(other, Math.max);
+  }
+
+  times(count: number): Tally {
+    return count === 0 ? Tally.NONE : this.combine(this, (amount) => amount * count);
+  }
+
+  /** All of it as one node's. */
+  under(node: string): Tally {
+    return this.cost.calls === 0 ? Tally.NONE : new Tally(this.cost, { [node]: this.cost });
+  }
+
+  private combine(other: Tally, join: (a: number, b: number) => number): Tally {
+    const both = (a = FREE, b = FREE): Cost => ({
+      calls: join(a.calls, b.calls),
+      tokens: join(a.tokens, b.tokens),
+      usd: join(a.usd, b.usd),
+    });
+    const nodes = Object.keys({ ...this.byNode, ...other.byNode });
+    return new Tally(
+      both(this.cost, other.cost),
+      Object.fromEntries(nodes.map((node) => [node, both(this.byNode[node], other.byNode[node])])),
+    );
+  }
+}
