@@ -32,7 +32,7 @@ export type WorkflowGraph<Input, Output> = {
     options?: Omit<Options, "context"> & { context?: RunContext },
   ): Promise<Result<Output>>;
   // oxlint-disable-next-line typescript/no-explicit-any -- as a node it must fit a parent graph of any state
-} & CompiledStateGraph<any, any, string, Channels<Input>, any>;
+} & Omit<CompiledStateGraph<any, any, string, Channels<Input>, any>, "invoke">;
 
 type Channels<Input> = { [Name in keyof Input & string]: LastValue<Input[Name]> };
 

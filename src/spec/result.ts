@@ -61,8 +61,11 @@ export interface Verdict {
   resumable: boolean;
 }
 
-/** What every surface returns for a run. */
-export interface Result<Output = unknown> extends Verdict {
+/** What every surface returns for a run. One that is `done` or `partial` has an output. */
+export type Result<Output = unknown> = Report<Output> &
+  ({ status: "done" | "partial"; output: Output } | { status: Exclude<Status, "done" | "partial"> });
+
+interface Report<Output> extends Verdict {
   run: string;
   thread: string;
   workflow: string;

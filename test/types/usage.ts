@@ -1,6 +1,6 @@
 // What a user of the built package writes. It is compiled, and never run.
 import { Annotation, START, StateGraph } from "@langchain/langgraph";
-import { createRuntime, defineTool, defineWorkflow, supervisor } from "awf";
+import { agent, createRuntime, defineTool, defineWorkflow, supervisor, swarm } from "awf";
 import { scriptedModel } from "awf/testing";
 import { z } from "zod";
 
@@ -60,6 +60,9 @@ const result = await graph.invoke(
 same<typeof result.output, number | null>(true);
 // @ts-expect-error the goal is a string
 await graph.invoke({ goal: 1 });
+if (result.status === "done") same<typeof result.output, number>(true);
+// @ts-expect-error the goal is required
+await graph.invoke({});
 // @ts-expect-error the goal is required
 await awf.run(workflow, {});
 
@@ -78,3 +81,27 @@ for await (const chunk of await graph.stream({ goal: "g" }, { streamMode: "value
 new StateGraph(Annotation.Root({ goal: Annotation<string>, output: Annotation<number> }))
   .addNode("typed", graph)
   .addEdge(START, "typed");
+
+const sorted = await awf.run(agent({ schema: z.object({ topic: z.string() }) }), {
+  goal: "g",
+  files: ["a.md"],
+});
+same<typeof sorted.output, { topic: string } | null>(true);
+await awf.plan(swarm({ agents: ["coder", { name: "me", system: "", tools: [double], handoffs: [] }] }), {
+  goal: "g",
+});
+
+defineWorkflow({
+  name: "nested",
+  input: { goal: "string" },
+  state: { text: "string", sure: "boolean" },
+  output: "text",
+  carry: "text",
+  start: "a",
+  nodes: {
+    a: { call: workflow, args: { goal: "{{goal}}" }, next: "b" },
+    b: { ask: "Sure?", writes: "sure", next: { to: "c", set: { text: null } } },
+    // @ts-expect-error no such field
+    c: { parallel: { one: { agent: "writer", prompt: "", writes: "txt" } }, next: "done" },
+  },
+});
