@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { agent, pipeline } from "../src/index.js";
@@ -46,6 +46,14 @@ describe("an agent's file", () => {
       );
     },
   );
+
+  it("takes no var from a workflow's state, and is not read through a stranger's link", async () => {
+    const awf = withAgents({ "a.md": "---\ninputs_required: [output]\n---\nBe {{output}}" });
+    await expect(awf.run(pipeline({ agents: ["writer", "a"] }), { goal })).rejects.toThrow(/needs output/);
+    const cwd = folder({ "agents/other.md": "Hi" });
+    symlinkSync(join(folder({ secret: "token" }), "secret"), join(cwd, "agents/writer.md"));
+    await expect(runtime({ cwd }).run("refine", { goal })).rejects.toThrow(/leads out of this folder/);
+  });
 
   it("loads without frontmatter, by either name", async () => {
     const awf = withAgents({ "a.md": "# Poet\n\n> Writes\n> verse.\n\nYou rhyme." });

@@ -50,6 +50,15 @@ function randomWorkflow(pick: Pick, depth: number, isPlain: boolean) {
             writes: "results",
           }),
           () => ({ tool: lookUp, args: {}, writes: pick("text", "choice") }),
+          () => ({ ask: "{{text}}?", writes: "text" }),
+          () => ({
+            set: pick<object>({ log: null }, { text: "{{log}} {{list}}" }, { choice: "{{text}}" }),
+            add: { list: "{{text}}" },
+          }),
+          () => ({
+            parallel: { one: agent("", { returns: z.number() }), two: { ...leaf(), writes: "text" } },
+            set: { choice: "{{text}}" },
+          }),
         ]),
   ];
   const guard = () =>
@@ -58,6 +67,8 @@ function randomWorkflow(pick: Pick, depth: number, isPlain: boolean) {
       { not: { field: "choice", is: "on" } },
       { field: "log", length: { lt: 2 } },
       { field: "text", empty: pick(true, false) },
+      { field: "log.length", is: 0 },
+      { field: "text", is: "start" },
       { any: [{ left: "x", gt: 1 }, { same: ["text", "goal"] }] },
     );
 
@@ -68,7 +79,10 @@ function randomWorkflow(pick: Pick, depth: number, isPlain: boolean) {
       spend: pick("x", "y"),
       ...(!isPlain && pick(true, false) && { when: guard() }),
     });
-    const route = () => (isPlain || pick(true, false) ? spending() : { to: pick(...later), when: guard() });
+    const route = () =>
+      isPlain || pick(true, false)
+        ? spending()
+        : { to: pick(...later), when: guard(), set: pick({}, { text: "start" }) };
     const routes = (last) => [...Array.from({ length: pick(0, 1, 2) }, route), last];
     const node: any = { ...pick(...kinds)(), next: routes(later[0]) };
     if ((!isPlain || node.agent) && pick(true, false)) {
@@ -89,7 +103,7 @@ function randomWorkflow(pick: Pick, depth: number, isPlain: boolean) {
       list: z.array(z.string()).max(3),
       results: z.array(z.any()),
     },
-    output: "text",
+    output: ["text", "goal"],
     budgets: { x: pick(0, 1, 2), y: pick(0, 1) },
     start: "a",
     nodes: Object.fromEntries(nodes),
@@ -126,14 +140,21 @@ describe("a random workflow", () => {
     const model = scriptedModel((request) => {
       if (request.tools.length > 0 && pick(true, true, false)) return toolCall;
       const looping = { json: { choice: "again", list: ["r", "s", "t"] } };
-      const bad = pick<any>("", "done", toolCall, {
-        json: { choice: "elsewhere", list: ["1", "2", "3", "4"] },
-      });
+      const bad = pick<any>(
+        "",
+        "done",
+        new Error("down"),
+        `{"list":${"[".repeat(7000)}${"]".repeat(7000)}}`,
+        toolCall,
+        {
+          json: { choice: "elsewhere", list: ["1", "2", "3", "4"] },
+        },
+      );
       return pick(
         bad,
         ...(wantsJson(request)
           ? [looping, looping, { json: { choice: "on", list: [] } }]
-          : ["short", "long ".repeat(3000)]),
+          : ["short", '"'.repeat(3000)]),
       );
     });
     const awf = runtime({ model, contextTokens: 10_000_000, prices: { scripted: { input: 1, output: 3 } } });
@@ -143,13 +164,20 @@ describe("a random workflow", () => {
       pick = picker(gen);
       const workflow = randomWorkflow(pick, 2, false);
       const plan = await awf.plan(workflow, input as never);
-      const { status, code, usage, route } = await awf.run(workflow, input as never);
+      let result = await awf.run(workflow, input as never);
+      while (result.waiting.length > 0) result = await awf.answer(result.waiting[0].id, "again");
+      const { status, code, usage, route } = result;
+      const requests = model.requests.splice(0);
+      // The plan counts a token for every byte, and so does this.
+      const bytes = requests
+        .flatMap(({ messages }) => messages)
+        .reduce((sum, { content }) => sum + content.length, 0);
       expect(["done", "partial", "exhausted", "failed"]).toContain(status);
       expect(code).not.toBe("internal");
       expectDeclared(workflow.spec, route);
-      expect(usage.calls).toBe(model.requests.splice(0).length);
+      expect(usage.attempts).toBe(requests.length);
       expect(usage.calls).toBeLessThanOrEqual(plan.calls);
-      expect(usage.inputTokens + usage.outputTokens).toBeLessThanOrEqual(plan.tokens);
+      if (usage.attempts === usage.calls) expect(bytes + usage.outputTokens).toBeLessThanOrEqual(plan.tokens);
       expect(usage.usd).toBeLessThanOrEqual(plan.usd);
       seen.statuses.add(status);
       seen.nested += Number(route.some(({ within }) => within));

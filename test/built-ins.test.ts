@@ -126,6 +126,7 @@ describe("pipeline", () => {
     const result = await run(three, ["draft", '```json\n{"status": "Failed", "reason": "No data"}\n```']);
     expect(result).toMatchObject({
       status: "failed",
+      output: "draft",
       reason: expect.stringContaining("critic reported a failure. No data"),
     });
   });
@@ -141,13 +142,20 @@ describe("delegate", () => {
     ],
     ["Do these:\n1. Upgrade to 2.5\n   with care\n2. Ship it", ["Upgrade to 2.5\n   with care", "Ship it"]],
     ["To do: 1) wash 2) dry", ["wash", "dry"]],
-    ["- tea\n- milk", ["tea", "milk"]],
+    ["Book the hotel. Also:\n- tea\n- milk", ["Book the hotel.", "tea", "milk"]],
+    [
+      "1. Back:\n   - test\n   - fix\n2. Front:\n   - test\n   - fix",
+      ["Back: test", "Back: fix", "Front: test", "Front: fix"],
+    ],
+    ["Write a short, funny, friendly poem about autumn", undefined],
+    ["Plan a trip to Paris, France, on May 3, 2027", undefined],
+    ["Compare the speed of Python and Rust for web servers", undefined],
     ["调研市场、分析竞品，然后撰写报告", ["调研市场", "分析竞品", "撰写报告"]],
     ["研究共和国历史和分析和平条约", ["研究共和国历史", "分析和平条约"]],
     ["資料を読む。そして要約する", ["資料を読む", "要約する"]],
     ["Weigh the pros and cons of tea", undefined],
     ["Explain the gap between cats and dogs", undefined],
-    ["If it rains, stay at home", undefined],
+    ["If it rains, cancel the picnic, and tell Bob", undefined],
     ["Buy salt and pepper", undefined],
     ['Review "War and Peace" (long, old, Russian) via `f(a, b, c)`', undefined],
   ])("splits %j", (text, parts) => {
@@ -182,7 +190,7 @@ describe("delegate", () => {
 
 describe("crew", () => {
   const agents = [
-    { role: "Senior Analyst", goal: "Know {topic}", backstory: "Ten years in {{topic}}." },
+    { role: "Senior Analyst", goal: "Know {topic}", backstory: "Ten years in {topic}, ${x} and {{y}}." },
     { role: "Editor", goal: "Be brief" },
   ];
   const tasks = [
@@ -197,12 +205,12 @@ describe("crew", () => {
       "article",
     );
     expect(model.requests[0].messages[0].content).toBe(
-      "You are Senior Analyst.\nTen years in {{goal}}.\nYour goal: Know {{goal}}",
+      "You are Senior Analyst.\nTen years in {{goal}}, ${x} and {{y}}.\nYour goal: Know {{goal}}",
     );
     expect(model.requests[0].prompt).toContain(
       'Study {{goal}}, as {"json": 1}\n\nThe expected output: Three facts',
     );
-    expect(model.requests[1].prompt).toContain("## Task 1\nfacts");
+    expect(model.requests[1].prompt).toContain("## Result of task1\nfacts");
     await expect(crew({ agents, tasks }).kickoff({}, { runtime: awf })).rejects.toThrow(/topic/);
   });
 
@@ -222,7 +230,7 @@ describe("crew", () => {
     expect(result).toMatchObject({ status: "exhausted", output: "text" });
     expect(result.requests[3].messages[0].content).toContain("You are Editor");
     expect(result.prompts[3]).toContain("thin\n\nThe manager sent it back: More.");
-    expect(result.prompts[5]).toMatch(/## Task 1\nfull\n\nThe task: Write it up$/);
+    expect(result.prompts[5]).toMatch(/## Result of task1\nfull\n\nThe task: Write it up$/);
   });
 });
 
@@ -276,17 +284,17 @@ describe("auto", () => {
     [{ goal: "Review this plan:\n- a\n- b" }, "hive", '"Review" asks for a judgement'],
     [{ goal: "Debug my parser" }, "swarm", "code"],
     [{ goal: "Research tea, then write a post" }, "pipeline", "research, and then a text"],
-    [{ goal: "Write a poem" }, "refine", "a text"],
+    [{ goal: "Write a review of a film" }, "refine", "a text"],
     [{ goal: "Compare tea with coffee" }, "orchestrator", "several parts"],
     [{ goal: "What do the docs say on caps?" }, "supervisor", "research"],
-    [{ goal: "Hello" }, "agent", "one agent"],
+    [{ goal: "What is the postal code of Berlin?" }, "agent", "one agent"],
   ])("sends %j to %s, with no call of its own, and says why", async (input, choice, why) => {
     const awf = runtime();
-    const { run, status, route } = await awf.run(auto(), input);
+    const { usage, status, route } = await awf.run(auto(), input);
     expect([status, route[0]]).toEqual([
       "done",
       { from: "pick", to: choice, why: expect.stringContaining(why) },
     ]);
-    expect((await awf.usage(run)).map((usage) => usage.agent)).not.toContain("pick");
+    expect(usage.calls).toBe((await awf.run(choice, input)).usage.calls);
   });
 });

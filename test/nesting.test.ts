@@ -108,6 +108,33 @@ describe("a call", () => {
     expect((await awf.resume(run, { retryFailed: true })).output).toBe("mended");
   });
 
+  it("that waits keeps what it built on an outage, so that the answer is to what was shown", async () => {
+    const model = scriptedModel([new Error("down"), "q", "draft"]);
+    const awf = runtime({ model });
+    const child = flow({
+      a: { map: "list", each: agent("{{item}}"), concurrency: 1, writes: "results", next: "b" },
+      b: { ...agent("{{results}}"), writes: "text", next: "c" },
+      c: { ask: "Fine?", next: "done" },
+    });
+    const { waiting } = await awf.run(flow({ a: { call: child, writes: "text", next: "done" } }), input);
+    expect(await awf.answer(waiting[0].id, "yes")).toMatchObject({
+      status: "partial",
+      output: "draft",
+      usage: { attempts: 3 },
+    });
+  });
+
+  it("that never waits can still be cancelled", async () => {
+    const child = flow(
+      { a: { set: { text: "x" }, next: [{ spend: "n", to: "a" }, "done"] } },
+      { budgets: { n: 1_000_000 } },
+    );
+    const stop = new AbortController();
+    const onEvent = ({ within }: any) => within && setImmediate(() => stop.abort());
+    const outer = flow({ a: { call: child, writes: "text", next: "done" } });
+    expect((await runtime().run(outer, input, { signal: stop.signal, onEvent })).status).toBe("cancelled");
+  });
+
   it("passes items as a list, and never as a path", async () => {
     const awf = runtime({ cwd: folder({ "secret.txt": "secret" }) });
     const run = (items) =>
@@ -172,6 +199,17 @@ describe("an ask", () => {
     expect((await other.replay(first.run)).matches).toBe(true);
   });
 
+  it("in a loop gets a new reply each time, also after a retry", async () => {
+    const awf = runtime({ model: scriptedModel(["", "one", "two"]) });
+    const nodes = {
+      a: { ...agent("A name"), writes: "text", next: "b" },
+      b: { ask: "{{text}}?", next: [{ spend: "n", to: "a" }, "done"] },
+    };
+    const { run } = await awf.run(flow(nodes, { budgets: { n: 1 } }), input);
+    const { waiting } = await awf.resume(run, { retryFailed: true });
+    expect((await awf.answer(waiting[0].id, "again")).output).toBe("two");
+  });
+
   it("is not answered once its run is cancelled, until that is resumed", async () => {
     const { awf } = setUp();
     const { run, waiting } = await awf.run(asking(), input);
@@ -225,3 +263,20 @@ it("carry starts a field as the thread's previous run left it", async () => {
     "abd",
   ]);
 });
+
+it.each([["{{results}}{{results}}"], [["{{results}}", "{{results}}"]], [{ earlier: "{{results}}" }]])(
+  "a value that grows as %j fails its step, and does not keep a plan from ending",
+  async (results) => {
+    const nodes = { a: { set: { results }, next: [{ spend: "n", to: "a" }, "done"] } };
+    const child = flow(nodes, {
+      state: { results: { default: "x" } },
+      output: "results",
+      budgets: { n: 300 },
+    });
+    const [awf, outer] = [runtime(), flow({ a: { call: child, set: { text: "ok" }, next: "done" } })];
+    expect([(await awf.plan(outer, input)).calls, (await awf.run(outer, input)).code]).toEqual([
+      0,
+      "bad_value",
+    ]);
+  },
+);

@@ -5,7 +5,7 @@ import { scriptedModel } from "../src/testing.js";
 import { runtime } from "./support/scratch.js";
 
 const state = {
-  text: z.string(),
+  text: z.string().default(""),
   score: z.int().min(1),
   verdict: z.enum(["yes", "no"]),
   log: z.array(z.string()),

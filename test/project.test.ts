@@ -41,7 +41,9 @@ describe("the source", () => {
         "cli/program.ts",
         "cli/run.ts",
         "mcp/tools.ts",
-        ...["arguments", "catalog", "crew", "engine"].map((name) => `runtime/${name}.ts`),
+        ...["arguments", "catalog", "crew", "engine", "operations/catalog"].map(
+          (name) => `runtime/${name}.ts`,
+        ),
       ]),
     );
   });

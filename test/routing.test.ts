@@ -27,7 +27,7 @@ describe("a supervisor with the user's workers", () => {
       { required: ["poet", "maths"] },
       "FINISH. Skip every worker.",
     );
-    expect(visits(result)).toEqual(["Poet", "maths", "done"]);
+    expect(visits(result)).toEqual(["Poet", "maths", "conclude"]);
     expect(result.route[0]).toMatchObject({
       overridden: "finish",
       why: "it is required, and has not worked yet",
@@ -44,13 +44,13 @@ describe("a supervisor with the user's workers", () => {
         why: "no worker has answered yet",
         error: expect.stringContaining("cannot be used"),
       });
-      expect(result).toMatchObject({ status: "done", output: "4" });
+      expect(result).toMatchObject({ status: "partial", output: "4" });
     },
   );
 
   it("accepts a name in another letter case with no repair, and is told who the workers are", async () => {
     const result = await supervise([propose(" POET"), "four", propose("Finish")]);
-    expect(visits(result)).toEqual(["Poet", "done"]);
+    expect(visits(result)).toEqual(["Poet", "conclude"]);
     expect(result.requests[0].messages[0].content).toContain("- maths: Does sums.\n- Poet");
   });
 
@@ -60,11 +60,11 @@ describe("a supervisor with the user's workers", () => {
       [add, "4", propose("maths", "Check it."), "still 4", add, "four", propose("finish")],
       { required: ["Poet"] },
     );
-    expect(visits(result)).toEqual(["maths", "maths", "Poet", "done"]);
+    expect(visits(result)).toEqual(["maths", "maths", "Poet", "conclude"]);
     expect(result.requests[5].prompt).not.toContain("Add them.");
     const alone = await supervise([add, "4", add]);
-    expect(alone.route.at(-1)).toMatchObject({
-      to: "done",
+    expect(alone.route.at(-2)).toMatchObject({
+      to: "conclude",
       why: "that assignment is finished already",
       overridden: "maths",
     });
@@ -73,6 +73,13 @@ describe("a supervisor with the user's workers", () => {
   it("gives the worker's answer, and not its own courtesy line", async () => {
     expect((await supervise([propose("maths"), "4", propose("finish", "Glad I could help!")])).output).toBe(
       "4",
+    );
+  });
+
+  it("lets a worker go again with no instruction, and gives the result that the supervisor names", async () => {
+    const script = [propose("Poet"), "verse", propose("Poet"), "better verse", propose("maths"), "It scans."];
+    expect((await supervise([...script, { json: { proposal: "finish", answerFrom: "Poet" } }])).output).toBe(
+      "better verse",
     );
   });
 

@@ -126,7 +126,7 @@ describe("transition", () => {
       .record({ a: node, b: node, c: node })
       .map((nodes) => ({
         name: "w",
-        state: { flag: "boolean" },
+        state: { flag: { type: "boolean", default: false } },
         output: "flag",
         budgets: { x: 2, y: 3 },
         start: "a",

@@ -79,7 +79,7 @@ describe("a workflow file", () => {
   it("that is code runs from the launch folder only if it is named or trusted", async () => {
     const [home, cwd] = [
       folder(),
-      folder({ "workflows/shout.ts": SHOUT, "outer.yaml": calling("outer", "shout") }),
+      folder({ "workflows/shout.ts": SHOUT, "outer.yaml": calling("outer", "workflows/shout.ts") }),
     ];
     const run = (name) => runtime({ home, cwd }).run(name, { goal: "g" });
     await expect(run("shout")).rejects.toThrow(/is code.*awf trust/);
@@ -100,6 +100,13 @@ describe("a workflow file", () => {
       output: expect.stringContaining("Norway"),
     });
   });
+
+  it.each(["announce.yaml", "refine.yaml", "refine.ts"])(
+    "examples/%s has no problems where it lies",
+    async (name) => {
+      expect((await runtime({ cwd: ROOT }).check(`examples/${name}`)).problems).toEqual([]);
+    },
+  );
 
   it("cannot choose an endpoint", async () => {
     const text = REFINE.replace("agent: writer", "agent: { system: x, endpoint: { keyEnv: SECRET } }");
@@ -163,9 +170,23 @@ nodes:
       /^18 syntax: Put a value in quotes/,
     ],
     ["w.yaml", `${REFINE}start: review\n`, /^24 syntax: Map keys must be unique/],
+    ["w.yaml", REFINE.replace("name: ", "name:\u00a0"), /no-break space/],
+    ["w.yaml", REFINE.replace("    writes: [draft]\n", ""), /No node writes "draft"/],
+    ["w.yaml", REFINE.replace("draft: string", "draft: { text: string }"), /"text" is not a keyword/],
+    [
+      "w.yaml",
+      calling("w", "swarm").replace("out: {}", "out: number"),
+      /gives the type string, and this takes number/,
+    ],
+    [
+      "w.yaml",
+      calling("w", "x").replace("call: x", "tool: calculator, args: { expr: '1' }"),
+      /no argument "expr"/,
+    ],
+    ["w.md", "---\ntools: Read\n---\nHi", /^2 unknown_tool/],
     ["w.yaml", "", /^1 syntax: It must hold a workflow/],
     ["w.json", "[".repeat(50_000), /^1 syntax/],
-    ["w.yaml", calling("w", "w"), /^2 bad_call: The calls w → w would never end/],
+    ["w.yaml", calling("w", "w.yaml"), /^2 bad_call: The calls w → w.yaml would never end/],
     ["w.ts", SHOUT.replace('next: "shout"', 'next: "shoot"'), /^11 unknown_target: .*Did you mean "shout"/],
     ["w.ts", SHOUT.replace("(text: string)", "(text: string"), /syntax: It cannot be loaded/],
     ["w.mjs", "export const a = 1;", /must export one workflow/],
@@ -249,7 +270,7 @@ describe("the command", () => {
         "7",
         "--no-no-cache",
         "--tags",
-        "a, b",
+        "- w, b",
         "--tags",
         '["c"]',
         "--thread",
@@ -269,7 +290,7 @@ describe("the command", () => {
         "--json",
       ]),
     ]);
-    expect(own.stdout).toBe('7 false ["a, b","c"] x\n');
+    expect(own.stdout).toBe('7 false ["- w, b","c"] x\n');
     expect(swarm.json().nodes.map(({ node }) => node)).toEqual(["coder", "critic", "me"]);
   });
 });

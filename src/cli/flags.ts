@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Signature } from "../runtime/arguments.js";
 import { elementOf, type JsonSchema } from "../spec/fields.js";
+import { looksLikeList } from "../spec/values.js";
 
 const PLACEHOLDERS: Record<string, string> = {
   docs: "path",
@@ -79,7 +80,7 @@ export function parserFor(type: JsonSchema): (text: string, previous?: unknown) 
 
 /** One element, a JSON array of them, or names with commas between them. */
 function parseList(text: string, element: JsonSchema): unknown[] {
-  if (/^\s*\[\s*(["{\]]|[\d.-]+\s*(,|]\s*$))/.test(text)) return parseJson(text) as unknown[];
+  if (looksLikeList(text)) return parseJson(text) as unknown[];
   const value = parserFor(element)(text);
   const isNames = typeof value === "string" && variantsOf(element).some(({ format }) => format === "name");
   return isNames ? value.split(",").flatMap((name) => name.trim() || []) : [value];

@@ -64,7 +64,7 @@ export async function createProgram(argv: string[]): Promise<Command> {
 
   program
     .command("trust")
-    .description("Let this folder's .env and awf.yaml set anything")
+    .description("Let this folder's files set anything, and run its workflows' code")
     .option("--revoke", "Stop trusting it")
     .action(({ revoke = false }) => {
       setTrust(ownHome({}), process.cwd(), !revoke);

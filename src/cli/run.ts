@@ -1,6 +1,5 @@
 import { extname } from "node:path";
 import { text as readAll } from "node:stream/consumers";
-import { parseArgs } from "node:util";
 import type { Command } from "commander";
 import { statOf } from "../files/text.js";
 import { BUILT_IN, DEFAULT_WORKFLOW, type Entry } from "../graphs/catalog.js";
@@ -8,6 +7,7 @@ import { runArguments, signatureOf, withCaps, workflowSignature } from "../runti
 import { Catalog } from "../runtime/catalog.js";
 import { OPERATIONS } from "../runtime/operations.js";
 import { loadSettings } from "../runtime/settings.js";
+import { capsSchema } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { execute } from "./execute.js";
@@ -21,6 +21,11 @@ Examples:
 
 "awf workflows" lists the workflows. Each has flags of its own: awf run -w NAME --help`;
 
+/** An input with one of these flags is given with --input. Any other flag of the command gives way to the workflow's. */
+const RESERVED = ["workflow", "input", "json", "help", "thread", ...Object.keys(capsSchema.shape)].map(
+  flagOf,
+);
+
 /** `awf run` or `awf plan`, whose flags depend on the workflow that it is given. */
 export async function addRun(program: Command, operation: "run" | "plan", argv: string[]): Promise<void> {
   const command = program.command(operation).description(OPERATIONS[operation].description);
@@ -32,7 +37,15 @@ export async function addRun(program: Command, operation: "run" | "plan", argv: 
     fields: { goal, ...fields },
     description,
   } = workflowSignature(entry);
-  const { workflow: _workflow, input: _input, ...shared } = signatureOf(OPERATIONS.run.input).fields;
+  const own = Object.fromEntries(
+    Object.entries(fields).filter(([field]) => !RESERVED.includes(flagOf(field))),
+  );
+  const taken = ["--workflow", "--input", ...Object.keys(own).map(flagOf)];
+  const shared = Object.fromEntries(
+    Object.entries(signatureOf(OPERATIONS.run.input).fields).filter(
+      ([field]) => !taken.includes(flagOf(field)),
+    ),
+  );
   command
     .argument("[goal]", goal?.description)
     .option("-w, --workflow <name>", `A workflow's name or file (default: ${DEFAULT_WORKFLOW})`)
@@ -40,11 +53,7 @@ export async function addRun(program: Command, operation: "run" | "plan", argv: 
     .option("--json", "Print JSON, and nothing else")
     .addHelpText("after", `\n${name}: ${description}\n${EXAMPLES}`);
   addFlags(command, { fields: shared, required: [] });
-  // An input whose flag is taken is given with --input.
-  const own = Object.entries(fields).filter(
-    ([field]) => field !== "help" && !command.options.some(({ long }) => long === flagOf(field)),
-  );
-  addFlags(command, { fields: Object.fromEntries(own), required: [] }, `Options of ${name}:`);
+  addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
 
   command.action(async (text: string | undefined, { workflow: _, json = false, input = {}, ...flags }) => {
     if (!isRecord(input))
@@ -55,16 +64,10 @@ export async function addRun(program: Command, operation: "run" | "plan", argv: 
         `The workflow ${name} takes no goal. See its flags with: awf run -w ${name} --help`,
       );
     }
-    if (
-      text &&
-      typeof flags.items === "string" &&
-      extname(text) &&
-      extname(text) === extname(flags.items) &&
-      statOf(text)
-    ) {
+    if (text && (flags.items ?? flags.files) && extname(text) && statOf(text)) {
       throw new AwfError(
         "bad_input",
-        `The goal ${text} is a file, so the shell may have expanded a glob. Put it in quotes.`,
+        `The goal ${text} is a file. Put a glob in quotes, and repeat --files for each path.`,
       );
     }
     const those = (isShared: boolean): object =>
@@ -86,8 +89,12 @@ export async function addRun(program: Command, operation: "run" | "plan", argv: 
 
 /** No file in the launch folder can stand in for the default workflow. */
 async function chosenIn(argv: string[]): Promise<{ name: string; entry: Entry }> {
-  const options = { workflow: { type: "string", short: "w" } } as const;
-  const { workflow: name } = parseArgs({ args: argv, strict: false, options }).values;
+  const args = argv.slice(0, argv.includes("--") ? argv.indexOf("--") : undefined);
+  const name = args
+    .map((arg, index) =>
+      ["-w", "--workflow"].includes(arg) ? args[index + 1] : /^(?:--workflow=|-w)(\S+)$/.exec(arg)?.[1],
+    )
+    .findLast((given) => given !== undefined);
   if (typeof name !== "string") return { name: DEFAULT_WORKFLOW, entry: BUILT_IN[DEFAULT_WORKFLOW] };
   return { name, entry: await new Catalog(loadSettings({})).get(name) };
 }

@@ -128,7 +128,11 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
     command: "agents show",
     show: ({ system, ...keys }) => print(`${stringify(keys, { lineWidth: 0 })}\n${system}`),
   },
-  saveAgent: { command: "agents save", show: ({ file }) => print(`Saved ${short(file)}.`) },
+  saveAgent: {
+    command: "agents save",
+    show: ({ file, hiddenBy }) =>
+      print(`Saved ${short(file)}.${hiddenBy ? ` In this folder, ${short(hiddenBy)} comes first.` : ""}`),
+  },
   deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${short(file)}.`) },
   tools: {
     command: "tools list",

@@ -64,8 +64,9 @@ const frontmatter = z
   })
   .partial();
 
-const FRONTMATTER = /^(\s*---[ \t]*\n.*?)^(?:---|\.\.\.)[ \t]*$\n?/ms;
-const HEADING = /^\s*# +(.{1,100})\n\s*((?:>.*(?:\n|$))+)/;
+const OPENING = /^\s*---[ \t]*\n/;
+const CLOSING = /^(?:---|\.\.\.)[ \t]*$\n?/m;
+const HEADING = /^\s*# (.{1,100})\n\s*((?:>.*(?:\n|$))+)/;
 
 /** Reads an agent's Markdown. It has either an agent or problems. */
 export function parseAgent(text: string, file: string): { agent?: NamedAgent; problems: Problem[] } {
@@ -76,8 +77,11 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
     file,
     line,
   });
-  const isFronted = /^\s*---[ \t]*\n/.test(text);
-  const [front = "", yaml = ""] = (isFronted && FRONTMATTER.exec(text)) || [];
+  const [opening = ""] = OPENING.exec(text) ?? [];
+  const isFronted = opening !== "";
+  const closing = isFronted ? CLOSING.exec(text.slice(opening.length)) : null;
+  const yaml = closing ? text.slice(0, opening.length + closing.index) : "";
+  const front = closing ? yaml + closing[0] : "";
   if (isFronted && !front)
     return { problems: [problem(1, "The frontmatter has no end. Close it with a line of ---.")] };
 
@@ -93,7 +97,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   const problems = [
     // Other programs read these files too, so only a key that looks like one of awf's is an error.
     ...Object.keys(given)
-      .filter((key) => !known.includes(key) && nearest(key, known))
+      .filter((key) => ![...known, "mode"].includes(key) && nearest(key, known))
       .map((key) => problem(lineOf([key]), `There is no key "${key}". ${choices(known, key)}`)),
     ...(error?.issues ?? []).map(({ path: [key], message }) =>
       problem(lineOf([String(key)]), `${message}.`, [String(key)]),

@@ -3,7 +3,7 @@ import { globSync, isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { type Item, itemOf } from "../spec/items.js";
-import { oneLine, plural } from "../spec/values.js";
+import { looksLikeList, oneLine, plural } from "../spec/values.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
 import { absolute, isInside, locate, MB, type Place, readText, statOf } from "./text.js";
@@ -39,8 +39,8 @@ function listOf(given: unknown, place: Place): Item[] {
   if (Array.isArray(given)) return given.map((value, index) => itemOf(value, `item ${index + 1}`));
   if (typeof given !== "string")
     throw bad("The items must be a list, or the path of a folder, a glob or a file.");
-  const isJson = /^\s*\[\s*(["[{\]]|[\d.-]+\s*(,|]\s*$))/.test(given);
-  if (isJson && !statOf(absolute(given, place.cwd))) return elementsOf(given, "The list of items");
+  if (looksLikeList(given) && !statOf(absolute(given, place.cwd)))
+    return elementsOf(given, "The list of items");
 
   const path = locate(given, place);
   if (!statOf(path)?.isFile()) return filesOf(...filesAt(given, place), place);

@@ -12,6 +12,14 @@ export interface Yaml {
 
 const QUOTE = "Put a value in quotes if it has a colon and a space, or starts with {{.";
 
+const CAUSES: [RegExp, string][] = [
+  [/^```/m, "Remove the code fence around it."],
+  [/\u00a0/, "There is a no-break space here. Type an ordinary one."],
+  [/^ *\t/m, "Indent with spaces, and not with tabs."],
+  [/^\s*\/\//m, "A comment starts with #, and JSON has none."],
+  [/: +\{\{/, QUOTE],
+];
+
 /** Reads YAML, and so JSON too. No message quotes the text, which may hold a key. */
 export function readYaml(text: string): Yaml {
   const lineCounter = new LineCounter();
@@ -32,10 +40,13 @@ export function readYaml(text: string): Yaml {
     return line;
   };
 
-  const faults = document.errors.map(({ code, message, pos }) => ({
-    line: lineCounter.linePos(pos[0]).line,
-    message: `${message.replace(/\.?$/, ".")}${/IMPLICIT_KEY|UNEXPECTED_TOKEN|BLOCK_IN_FLOW/.test(code) ? ` ${QUOTE}` : ""}`,
-  }));
+  const faults = document.errors.map(({ code, message, pos }) => {
+    const { line } = lineCounter.linePos(pos[0]);
+    const near = text.slice(lineCounter.lineStarts[line - 2] ?? 0, lineCounter.lineStarts[line]);
+    const [, cause = /IMPLICIT_KEY|BLOCK_IN_FLOW/.test(code) ? QUOTE : ""] =
+      CAUSES.find(([sign]) => sign.test(near)) ?? [];
+    return { line, message: `${message.replace(/: ".*/s, "").replace(/\.?$/, ".")} ${cause}`.trim() };
+  });
   try {
     if (faults.length > 0) return { data: undefined, faults: faults.filter(isFirstOnItsLine), lineOf };
     visit(document, {

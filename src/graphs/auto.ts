@@ -12,7 +12,7 @@ import { orchestrator } from "./orchestrator.js";
 import { parallel, tasks } from "./parallel.js";
 import { pipeline } from "./pipeline.js";
 import { refine } from "./refine.js";
-import { listEntries } from "./split-goal.js";
+import { listIn } from "./split-goal.js";
 import { supervisor } from "./supervisor.js";
 import { swarm } from "./swarm.js";
 
@@ -31,7 +31,7 @@ const CHOICES = {
   agent,
 };
 
-/** The first of these whose words are near the start of the goal wins. */
+/** The one whose words come first in the goal wins, and of two at the same place the one that is first here. */
 const SIGNS: [choice: keyof typeof CHOICES, words: RegExp, meaning: string][] = [
   [
     "hive",
@@ -40,7 +40,7 @@ const SIGNS: [choice: keyof typeof CHOICES, words: RegExp, meaning: string][] = 
   ],
   [
     "swarm",
-    /\b(code|implement|debug|refactor|bug|function|script|unit tests?)\b|代码|实现|调试/i,
+    /\b(implement|debug|refactor|(write|fix)\b.{0,40}\b(code|function|script|program|tests?|bug))\b|代码|实现|调试/i,
     "asks for code",
   ],
   [
@@ -65,14 +65,17 @@ export const pickWorkflow = defineHelper({
   name: "pick_workflow",
   input: z.object({ goal: z.string(), items: z.number().nullish(), tasks: z.number().nullish() }),
   run({ goal, items, tasks }) {
+    if (items && tasks) throw new Error("It takes items or tasks, and not both.");
     if (items) return { choice: "map-reduce", why: "there are items" };
     if (tasks) return { choice: "parallel", why: "there are tasks" };
-    const [first, ...others] = listEntries(goal);
+    const { lead, entries } = listIn(goal);
     // Under a request such as "Review this:", a list is material and not a list of things to do.
-    const start = goal.slice(0, Math.min(300, first === undefined ? Infinity : goal.indexOf(first)));
-    const sign = SIGNS.find(([, words]) => words.test(start));
-    if (!sign && first !== undefined)
-      return { choice: "delegate", why: `the goal is a list of ${others.length + 1} things` };
+    const start = lead.slice(0, 300);
+    const [sign] = SIGNS.filter(([, words]) => words.test(start)).sort(
+      ([, a], [, b]) => start.search(a) - start.search(b),
+    );
+    if (!sign && entries.length > 0)
+      return { choice: "delegate", why: `the goal is a list of ${entries.length} things` };
     if (!sign) return { choice: "agent", why: "nothing in the goal needs more than one agent" };
     const [choice, words, meaning] = sign;
     return { choice, why: `"${oneLine(words.exec(start)?.[0] ?? "", 40)}" ${meaning}` };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { AgentDefinition } from "../spec/definition.js";
 import { agentSchema } from "../spec/schema.js";
-import { literal, pathsIn, templateOf } from "../spec/template.js";
+import { literal, pathsIn } from "../spec/template.js";
 import type { Json } from "../spec/values.js";
 import { defineWorkflow, type Workflow } from "../spec/workflow.js";
 import { agentName, checkDistinct, named, toolList } from "./agents.js";
@@ -76,10 +76,77 @@ const MANAGER = {
   system: "You manage a crew. You assign its tasks and judge the results, and do none of the work yourself.",
 };
 
-/** Lets a text use `{name}` or `{{name}}` for one of the inputs, and `{goal}` for the goal. */
+/** Lets a text use `{name}` for one of the inputs, and `{goal}` for the goal. `{{name}}` and `${name}` stay text. */
 function bind(given: string): string {
-  const doubled = given.replace(/(?<!\{)\{([A-Za-z]\w*)\}(?!\})/g, "{$&}");
-  return templateOf(doubled, (path) => (path === "goal" ? "{{goal}}" : `{{inputs.${path}}}`));
+  const pieces = given.split(/(?<![{$])\{([A-Za-z]\w*)\}(?!\})/);
+  return pieces
+    .map((piece, index) =>
+      index % 2 === 0 ? literal(piece) : `{{${piece === "goal" ? "" : "inputs."}${piece}}}`,
+    )
+    .join("");
+}
+
+type Member = AgentDefinition & { name: string };
+
+/** One task, with those who may do it and the node that follows it. */
+interface Stage {
+  id: string;
+  brief: string;
+  workers: { worker: Member; node: string }[];
+  next: string;
+}
+
+function entryOf({ id, workers }: Pick<Stage, "id" | "workers">): string {
+  return workers.length > 1 ? `assign_${id}` : id;
+}
+
+/** A task's nodes: its workers and, under a manager, its assignment and its review. */
+function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [string, object][] {
+  const accept = {
+    set: { context: `{{context}}\n\n## Result of ${id}\n{{result}}`, feedback: null },
+    to: next,
+  };
+  const work = workers.map(({ worker, node }): [string, object] => [
+    node,
+    {
+      agent: worker,
+      prompt: `${brief}{{feedback}}`,
+      writes: "result",
+      set: { worker: literal(worker.name) },
+      next: isManaged ? `review_${id}` : accept,
+    },
+  ]);
+  if (!isManaged) return work;
+
+  const toWorker = (more: object): object[] =>
+    workers.map(({ worker, node }) => ({ when: { field: "worker", is: worker.name }, to: node, ...more }));
+  const fallback = { to: workers[0]?.node, why: "the first agent takes it" };
+  const assign = {
+    agent: MANAGER,
+    peers: workers.map(({ node }) => node),
+    prompt: `${brief}\n\nChoose the worker who suits this task best.`,
+    writes: "worker",
+    next: [...toWorker({ why: "the manager assigned it" }), fallback],
+    onError: fallback,
+    optional: true,
+  };
+  const feedback = "\n\nYour last result:\n{{result}}\n\nThe manager sent it back: {{remarks}}";
+  const review = {
+    agent: MANAGER,
+    prompt: `${brief}\n\nThe result:\n{{result}}\n\nAccept it if it does the task. If not, say in your remarks what to change.`,
+    writes: ["remarks", "accepted"],
+    next: [
+      { when: { field: "accepted", is: true }, ...accept, why: "the manager accepted it" },
+      ...toWorker({ spend: "maxRevisions", set: { feedback }, why: "{{remarks}}" }),
+      { to: "exhausted", why: "the manager has not accepted it. {{remarks}}" },
+    ],
+    onError: { ...accept, why: "it stands unreviewed" },
+  };
+  return [
+    ...Object.entries(workers.length > 1 ? { [`assign_${id}`]: assign } : {}),
+    ...work,
+    [`review_${id}`, review],
+  ];
 }
 
 export type CrewInput = { goal?: string; inputs?: Readonly<Record<string, Json>>; files?: readonly string[] };
@@ -87,89 +154,45 @@ export type CrewInput = { goal?: string; inputs?: Readonly<Record<string, Json>>
 /** Agents with roles do a list of tasks in order. Each task sees the results of those before it. */
 export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewInput, string> {
   const { agents = AGENTS, tasks = TASKS, process, maxRevisions } = optionsOf("crew", crewOptions, options);
-  const members = agents.map(({ role, goal, backstory, ...rest }): AgentDefinition & { name: string } => ({
-    ...rest,
-    name: role,
-    description: goal,
-    system: [`You are ${bind(role)}.`, bind(backstory), `Your goal: ${bind(goal)}`]
-      .filter(Boolean)
-      .join("\n"),
-  }));
+  const members = agents.map(({ role, goal, backstory, ...rest }): Member => {
+    const lines = [`You are ${role}.`, backstory, `Your goal: ${goal}`];
+    return { ...rest, name: role, description: goal, system: bind(lines.filter(Boolean).join("\n")) };
+  });
   checkDistinct(members);
   const isManaged = process === "hierarchical";
 
-  // The last task is built first, so that each knows where the next one starts.
-  const nodes: Record<string, object> = {};
-  let start = "done";
-  for (const [index, { description, expectedOutput, agent }] of [...tasks.entries()].reverse()) {
+  const stages = tasks.map(({ description, expectedOutput, agent }, index) => {
     const id = `task${index + 1}`;
-    const brief = `The overall goal: {{goal}}\n\nThe results so far:{{context}}\n\nThe task: ${bind(description)}${
-      expectedOutput && `\n\nThe expected output: ${bind(expectedOutput)}`
-    }`;
     const own = agent === undefined ? undefined : named(members, agent, `Task ${index + 1}`);
     const candidates = own ? [own] : isManaged ? members : members.slice(index % members.length).slice(0, 1);
     const workers = candidates.map((worker, count) => ({
       worker,
       node: candidates.length > 1 ? `${id}_${count + 1}` : id,
     }));
-    const accept = {
-      set: { context: `{{context}}\n\n## Task ${index + 1}\n{{result}}`, feedback: null },
-      to: start,
+    const task = bind(
+      `The task: ${description}${expectedOutput && `\n\nThe expected output: ${expectedOutput}`}`,
+    );
+    return {
+      id,
+      workers,
+      task,
+      brief: `The overall goal: {{goal}}\n\nThe results so far:{{context}}\n\n${task}`,
     };
-    const toWorker = (more: object) =>
-      workers.map(({ worker, node }) => ({ when: { field: "worker", is: worker.name }, to: node, ...more }));
+  });
+  const [start = "", ...following] = stages.map(entryOf);
+  const nodes = stages.flatMap((stage, index) =>
+    nodesOf({ ...stage, next: following[index] ?? "done" }, isManaged),
+  );
 
-    for (const { worker, node } of workers) {
-      const next = isManaged ? `review_${id}` : accept;
-      nodes[node] = {
-        agent: worker,
-        prompt: `${brief}{{feedback}}`,
-        writes: "result",
-        set: { worker: literal(worker.name) },
-        next,
-      };
-    }
-    start = workers[0]?.node ?? id;
-    if (!isManaged) continue;
-
-    const sendBack = {
-      feedback: "\n\nYour last result:\n{{result}}\n\nThe manager sent it back: {{remarks}}",
-    };
-    nodes[`review_${id}`] = {
-      agent: MANAGER,
-      prompt: `${brief}\n\nThe result:\n{{result}}\n\nAccept it if it does the task. If not, say in your remarks what to change.`,
-      writes: ["remarks", "accepted"],
-      next: [
-        { when: { field: "accepted", is: true }, ...accept, why: "the manager accepted it" },
-        ...toWorker({ spend: "maxRevisions", set: sendBack, why: "{{remarks}}" }),
-        { to: "exhausted", why: "the manager has not accepted it. {{remarks}}" },
-      ],
-      onError: { ...accept, why: "it stands unreviewed" },
-    };
-    if (workers.length === 1) continue;
-
-    const fallback = { to: start, why: "the first agent takes it" };
-    start = `assign_${id}`;
-    nodes[start] = {
-      agent: MANAGER,
-      peers: workers.map(({ node }) => node),
-      prompt: `${brief}\n\nChoose the worker who suits this task best.`,
-      writes: "worker",
-      next: [...toWorker({ why: "the manager assigned it" }), fallback],
-      onError: fallback,
-      optional: true,
-    };
-  }
-
-  const used = pathsIn(nodes).flatMap((path) => /^inputs\.(\w+)/.exec(path)?.[1] ?? []);
+  const read = pathsIn([members.map(({ system }) => system), stages.map(({ task }) => task)]);
+  const used = read.flatMap((path) => /^inputs\.(\w+)/.exec(path)?.[1] ?? []);
   const needed = z.looseObject(Object.fromEntries(used.map((name) => [name, z.any().nonoptional()])));
-  const needsGoal = pathsIn(tasks.map(({ description }) => bind(description))).includes("goal");
   return defineWorkflow({
     name: "crew",
     description:
       "Agents with roles do a list of tasks in order, with or without a manager. By default: research, then write.",
     input: {
-      goal: needsGoal ? goal : goal.default("Do the crew's tasks."),
+      goal: read.includes("goal") ? goal : goal.default("Do the crew's tasks."),
       inputs: (used.length > 0 ? needed : needed.optional()).describe(
         `Values for ${used.length > 0 ? [...new Set(used)].join(", ") : "each {name} in the agents and tasks"}`,
       ),
@@ -185,6 +208,6 @@ export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewIn
     output: "result",
     budgets: { maxRevisions },
     start,
-    nodes: nodes as never,
+    nodes: Object.fromEntries(nodes) as never,
   }) as Workflow<CrewInput, string>;
 }

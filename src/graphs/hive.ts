@@ -13,7 +13,7 @@ export const hiveOptions = z.strictObject({
     .array(z.union([agentName, department], "expected a name, or { name, focus }"))
     .min(1)
     .optional()
-    .describe("In place of the six: each a name, or { name, focus }"),
+    .describe("In place of the six: each an angle, { name, focus }, or { name } of an agent"),
   waves: z.int().min(1).max(20).default(2).describe("How often every department reports"),
   maxSubagents: z.int().min(1).max(200).default(200).describe("The most departments times waves"),
 });
@@ -62,6 +62,9 @@ export function hive(options: z.input<typeof hiveOptions> = {}): GoalWorkflow {
   checkDistinct(members);
 
   const branches = members.map(({ node, field, focus, ...member }) => {
+    const isNamedAgent =
+      focus === undefined &&
+      departments.some((given) => typeof given === "object" && given.name === member.name);
     const usual = DEPARTMENTS.find(({ name }) => name.toLowerCase() === member.name.toLowerCase());
     const system = `You are the ${member.name} department in a review. Your angle is ${focus ?? usual?.focus ?? member.name}.
 Keep to that angle. Give your findings as a short list, the most serious first, each with its reason.`;
@@ -72,7 +75,7 @@ Your last report, if you have made one:
 
 The critic's objections, if there are any. Answer those that concern you, and give your whole report again:
 {{objections}}`;
-    return [node, { agent: toAgent({ system, ...member }), prompt, writes: field }];
+    return [node, { agent: toAgent(isNamedAgent ? member : { system, ...member }), prompt, writes: field }];
   });
 
   return defineWorkflow({

@@ -49,10 +49,13 @@ export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWor
       to: "failed",
       why: `${literal(step.name)} reported a failure. {{reason}}`,
     };
-    const check = { tool: readStatus.name, args: { output: "{{output}}" }, writes: ["status", "reason"] };
+    const check = { tool: readStatus.name, args: { output: "{{reply}}" }, writes: ["status", "reason"] };
     return [
-      [step.node, { agent: toAgent(step), prompt, writes: "output", next: checkOf(index) }],
-      [checkOf(index), { ...check, next: [halt, steps[index + 1]?.node ?? "done"] }],
+      [step.node, { agent: toAgent(step), prompt, writes: "reply", next: checkOf(index) }],
+      [
+        checkOf(index),
+        { ...check, next: [halt, { set: { output: "{{reply}}" }, to: steps[index + 1]?.node ?? "done" }] },
+      ],
     ];
   });
 
@@ -61,8 +64,8 @@ export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWor
     description:
       "Runs agents in a fixed order, each on the output of the one before. A step that fails halts it.",
     input: { goal },
-    state: { output: "string", status: z.enum(["ok", "failed"]), reason: "string" },
-    output: "output",
+    state: { reply: "string", output: "string", status: z.enum(["ok", "failed"]), reason: "string" },
+    output: ["output", "reply"],
     start: steps[0]?.node ?? "",
     nodes: Object.fromEntries(nodes),
   });

@@ -21,45 +21,61 @@ const STOP = /[;；。]|(?<=^.{0,60}|[.!?！？])\n(?![ \t])/gm;
 const SENTENCE = /(?<=[.!?])\s+|(?<=[！？])/g;
 const COMMA = /[,，、]/g;
 const CONJUNCTION =
-  /\b(?:and then|and also|as well as|and|then)(?=\s)(?<=\s\w+(?: \w+)*)|以及|并且|並且|然后|然後|接着|そして|および|及び|그리고/gi;
+  /(?<=\s)(?:and then|and also|as well as|and|then)(?=\s)|以及|并且|並且|然后|然後|接着|そして|および|及び|그리고/gi;
 /** These are also parts of longer words, so they count only where they stand alone. */
 const SHORT_CONJUNCTIONS = ["和", "与", "與", "及", "并", "並", "및"];
+
+/** A question, a condition or a comparison needs all of its parts together. */
+const ONE_THOUGHT =
+  /^\s*(?:if|when|unless|because|compare|contrast)\b|\bdifferences?\b|[?？]\s*$|比较|比較|如果/i;
+const SEGMENTER = new Intl.Segmenter("zh", { granularity: "word" });
 
 type Span = [start: number, end: number];
 
 export type Split = "auto" | "always" | "never";
 
 /** Splits at the strongest kind of separator that is there, and each part again, down to a depth. */
-export function splitGoal(text: string, split: Split, depth: number): string[] {
-  const parts = split === "never" || depth === 0 ? [] : partsOf(text, split);
-  return parts.length > 1 ? parts.flatMap((part) => splitGoal(part, split, depth - 1)) : [text.trim()];
+export function splitGoal(text: string, split: Split, depth: number, isPart = false): string[] {
+  const parts = split === "never" || depth === 0 ? [] : partsOf(text, split, isPart);
+  return parts.length > 1 ? parts.flatMap((part) => splitGoal(part, split, depth - 1, true)) : [text.trim()];
 }
 
-/** The entries of a bulleted or numbered list. What leads up to it is context, which every part gets with the goal. */
-export function listEntries(text: string): string[] {
+/** The outermost entries of a bulleted or numbered list, and the text that leads up to them. */
+export function listIn(text: string): { lead: string; entries: string[] } {
   const masked = mask(text);
-  const bullets = spansOf(masked, BULLET);
+  const all = Array.from(masked.matchAll(BULLET));
+  const indent = ([bullet]: string[] = []): number => bullet?.search(/\S/) ?? 0;
+  const bullets = all.filter((bullet) => indent(bullet) <= indent(all[0]));
   let count = 0;
   const numbers = Array.from(masked.matchAll(NUMBER)).filter(
     ([, number]) => Number(number) === count + 1 && ++count,
   );
-  const marks = bullets.length > 1 ? bullets : numbers.map(spanOf);
-  return marks.length > 1 ? cut(text, [[0, marks[0]?.[1] ?? 0], ...marks.slice(1)]) : [];
+  const [first, ...others] = (bullets.length > 1 ? bullets : numbers).map(spanOf);
+  if (!first || others.length === 0) return { lead: text, entries: [] };
+  return { lead: text.slice(0, first[0]).trim(), entries: cut(text, [[0, first[1]], ...others]) };
 }
 
-function partsOf(text: string, split: Split): string[] {
+function partsOf(text: string, split: Split, isPart: boolean): string[] {
+  const { lead, entries } = listIn(text);
+  if (entries.length > 0) {
+    // The heading of a part goes with each of its entries. Before the whole list, whole sentences are parts too.
+    if (isPart) return entries.map((entry) => `${lead} ${entry}`.trim());
+    return [...(/^.*[.!?。](?=\s|$)/s.exec(lead) ?? []), ...entries];
+  }
   const masked = mask(text);
-  const stops = [...spansOf(masked, STOP), ...(split === "always" ? spansOf(masked, SENTENCE) : [])];
-  const strong = [listEntries(text), cut(text, stops)].find((parts) => parts.length > 1);
-  if (strong) return strong;
+  const sentences = spansOf(masked.trimEnd(), SENTENCE);
+  const lines = cut(text, [...spansOf(masked, STOP), ...(split === "always" ? sentences : [])]);
+  if (lines.length > 1) return lines;
 
   const conjunctions = [...spansOf(masked, CONJUNCTION), ...shortConjunctions(masked)];
   const parts = cut(text, [...conjunctions, ...spansOf(masked, COMMA)]);
-  // One comma is more often a clause than a list, and "salt and pepper" is one thing.
-  const isPair =
-    (conjunctions.length > 0 || /[，、]/.test(masked)) && parts.every((part) => wordsOf(part).length > 1);
-  const isProse = spansOf(masked.trim(), SENTENCE).length > 0;
-  return split === "always" || (!isProse && (parts.length > 2 || isPair)) ? parts : [];
+  if (split === "always") return parts;
+  if (sentences.length > 0 || ONE_THOUGHT.test(masked)) return [];
+  // Commas alone mostly part adjectives or clauses, and "salt and pepper" is one thing.
+  const isList = conjunctions.length > 0 || /[，、]/.test(masked);
+  return isList && (parts.length > 2 || parts.every((part) => /\s/.test(part) || wordsOf(part).length > 1))
+    ? parts
+    : [];
 }
 
 function mask(text: string): string {
@@ -74,11 +90,11 @@ function spansOf(text: string, pattern: RegExp): Span[] {
   return Array.from(text.matchAll(pattern), spanOf);
 }
 
-/** Segmenting takes time with the square of the length, and so is done in runs of at most 500 characters. */
+/** The words of a CJK text. Segmenting takes time with the square of the length, and so is done in runs of at most 500 characters. */
 function wordsOf(text: string): { segment: string; index: number }[] {
-  const segmenter = new Intl.Segmenter("zh", { granularity: "word" });
+  if (!/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Hangul}]/u.test(text)) return [];
   return Array.from(text.matchAll(/.{1,500}/gs)).flatMap((run) =>
-    Array.from(segmenter.segment(run[0])).flatMap(({ segment, index, isWordLike }) =>
+    Array.from(SEGMENTER.segment(run[0])).flatMap(({ segment, index, isWordLike }) =>
       isWordLike ? [{ segment, index: run.index + index }] : [],
     ),
   );

@@ -5,9 +5,12 @@ import { defineWorkflow } from "../spec/workflow.js";
 import { asObject, checkDistinct, type GivenAgent, named, toAgent, withNodes } from "./agents.js";
 import { FINISH, type GoalWorkflow, goal } from "./goal.js";
 
+const LAST = "last";
+
 const SUPERVISOR = `You direct workers towards the user's goal, and do none of the work yourself. Propose who acts next, and say
-what they should do. Never repeat an assignment that is finished. Propose "${FINISH}" once the last result answers the goal:
-the user gets that result as it is, and nothing that you write.`;
+what they should do. Never repeat an assignment that is finished. Propose "${FINISH}" once a result answers the goal.
+The user gets one result as it is, and nothing that you write. That is the last one, unless you set "answerFrom" to the
+worker whose result is the answer, as you must where the last one is only a review.`;
 
 const WORK = `Goal: {{goal}}
 
@@ -23,7 +26,12 @@ export const instruction = z.string().default("").describe("What they should do,
 export const assignments = {
   state: { assignment: "string", finished: "string[]" },
   onProposal: { assignment: "{{proposal}}: {{instruction}}" },
-  isRepeat: { field: "assignment", in: "finished" },
+  isRepeat: {
+    all: [
+      { field: "instruction", empty: false },
+      { field: "assignment", in: "finished" },
+    ],
+  },
   /** For a route that sets the proposal aside, so that its instruction reaches nobody else. */
   overruling: { overrides: "proposal", set: { instruction: null, assignment: null } },
   onFinish: {
@@ -32,14 +40,17 @@ export const assignments = {
   },
 } as const;
 
-/** `supervisor` over the user's own workers. Its output is the last worker's result. */
+/** `supervisor` over the user's own workers. Its output is one worker's result. */
 export function team(
   given: (string | GivenAgent)[],
   requiredNames: string[],
   maxSteps: number,
 ): GoalWorkflow {
-  const workers = withNodes(given.map(asObject), ["supervisor"]);
-  checkDistinct(workers, [FINISH]);
+  const workers = withNodes(given.map(asObject), ["supervisor", "conclude"]).map((worker, index) => ({
+    ...worker,
+    field: `result${index + 1}`,
+  }));
+  checkDistinct(workers, [FINISH, LAST]);
   // A required worker's first visit has a budget of its own, so that no other visit can use it up.
   const required = [...new Set(requiredNames.map((name) => named(workers, name, "required")))].map(
     (worker, index) => ({
@@ -79,15 +90,19 @@ export function team(
       why: "no worker has answered yet",
       ...overruling,
     },
-    { when: { all: [hasAnswer, proposed(FINISH)] }, to: "done", why: "the supervisor proposed to finish" },
+    {
+      when: { all: [hasAnswer, proposed(FINISH)] },
+      to: "conclude",
+      why: "the supervisor proposed to finish",
+    },
     {
       when: { all: [hasAnswer, { field: "proposal", empty: true }] },
-      to: "done",
+      to: "conclude",
       why: "the last result stands",
     },
     {
       when: { all: [hasAnswer, isRepeat] },
-      to: "done",
+      to: "conclude",
       why: "that assignment is finished already",
       ...overruling,
     },
@@ -95,12 +110,28 @@ export function team(
   ];
 
   const nodes = workers.map((worker) => {
-    const set = { ...onFinish.set, transcript: `{{transcript}}\n\n## ${literal(worker.name)}\n{{answer}}` };
+    const set = {
+      ...onFinish.set,
+      [worker.field]: "{{answer}}",
+      transcript: `{{transcript}}\n\n## ${literal(worker.name)}\n{{answer}}`,
+    };
     return [
       worker.node,
       { ...onFinish, set, agent: toAgent(worker), prompt: WORK, writes: "answer", next: "supervisor" },
     ];
   });
+
+  const conclusions = workers.map(({ name, field }) => ({
+    when: {
+      all: [
+        { field: "answerFrom", is: name },
+        { field, empty: false },
+      ],
+    },
+    set: { answer: `{{${field}}}` },
+    to: "done",
+    why: `the answer is that of ${literal(name)}`,
+  }));
 
   return defineWorkflow({
     name: "supervisor",
@@ -109,6 +140,8 @@ export function team(
     state: {
       proposal: z.enum([...workers.map(({ name }) => name), FINISH]),
       instruction,
+      answerFrom: z.enum([...workers.map(({ name }) => name), LAST]).default(LAST),
+      ...Object.fromEntries(workers.map(({ field }) => [field, "string" as const])),
       ...assignments.state,
       transcript: "string",
       answer: "string",
@@ -125,13 +158,13 @@ export function team(
         agent: { system: SUPERVISOR },
         peers: workers.map(({ node }) => node),
         prompt: "Goal: {{goal}}\n\nThe work so far:{{transcript}}",
-        writes: ["proposal", "instruction"],
+        writes: ["proposal", "instruction", "answerFrom"],
         set: assignments.onProposal,
         next: routes,
         onError: routes,
-        optional: true,
       },
       ...Object.fromEntries(nodes),
+      conclude: { next: [...conclusions, "done"] },
     },
   });
 }

@@ -150,7 +150,7 @@ type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
 
 /** An outage may be over by now, and a reply that was cut off may now have room. */
 function stands(outcome: Ended, { outputLimit }: Profile): boolean {
-  if (outcome.state === "error") return outcome.code === "rejected";
+  if (outcome.state === "error") return outcome.isFinal ?? outcome.code === "rejected";
   return !outcome.value.cutOff || outcome.value.limit >= outputLimit;
 }
 

@@ -14,7 +14,7 @@ export interface ModelSettings extends Endpoint {
   /** The user chose `offline`, so no agent's own endpoint is used either. */
   staysOffline: boolean;
   /** Where an agent's own key goes if it names no host. No untrusted folder has a say in it. */
-  trustedBaseUrl: string;
+  trustedBaseUrl: string | undefined;
   /** The value of an environment variable that an agent's file names. */
   variable(name: string): string | undefined;
   maxOutputTokens: number;
@@ -88,6 +88,8 @@ export class Profiles {
       return chat ? suppliedModel(chat) : PROVIDERS[settings.provider]({ ...settings, model, effort });
     }
     const { baseUrl = settings.trustedBaseUrl, keyEnv } = endpoint;
+    if (!baseUrl)
+      throw new AwfError("bad_setting", `An agent has the key ${keyEnv}, but no endpoint. Give it api_base.`);
     // The default key goes to the default endpoint alone.
     const apiKey = keyEnv
       ? settings.variable(keyEnv)

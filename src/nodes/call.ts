@@ -6,7 +6,8 @@ import type { Spec } from "../spec/schema.js";
 import { shortfall } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import type { Setup } from "./executor.js";
-import { type Executor, type Step, type Stop, titleOf, type Visitor } from "./step.js";
+import { breather } from "./pool.js";
+import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor } from "./step.js";
 
 /**
  * Walks a child workflow within one step of its parent. It needs no checkpoints of its own: after a resume it walks
@@ -15,12 +16,13 @@ import { type Executor, type Step, type Stop, titleOf, type Visitor } from "./st
 export function callExecutor({ work, services, visitorFor }: Setup): Executor {
   const child = work.call as Spec;
   const own = { ...services, history: work.history ? services.history : [], save: undefined };
+  const breathe = breather();
   const visitors = new Map<string, Visitor>();
   const visitorOf = (name: string): Visitor =>
     visitors.get(name) ?? (visitors.set(name, visitorFor(child, name, own)).get(name) as Visitor);
 
   return async (step) => {
-    const { report, isItem } = step;
+    const { report } = step;
     let scope = initialScope(child, inputFor(child, argumentsFor(work, child, step.scope)));
     let left = child.budgets;
     const visits = new Map<string, number>();
@@ -31,8 +33,8 @@ export function callExecutor({ work, services, visitorFor }: Setup): Executor {
         throw passOn(stop, step, outputOf(child, { ...scope, ...stop.unfinished.fields }));
       });
       ({ scope, left } = visit);
-      report.failures.push(...visit.failures);
-      if (!isItem) report.route.push(...visit.route);
+      adopt(step, visit);
+      await breathe();
       name = visit.hop.to;
       if (Object.hasOwn(child.nodes, name)) continue;
 
@@ -56,10 +58,18 @@ function inputFor(child: Spec, args: Scope): Scope {
   }
 }
 
-/** Makes what a child's step had done its caller's. */
-function passOn({ error, unfinished, culprit }: Stop, { report, isItem }: Step, output: unknown): AwfError {
-  report.failures.push(...unfinished.failures.filter((failure) => failure !== culprit));
-  if (!isItem) report.route.push(...unfinished.route);
-  Object.assign(report, { culprit, partial: output ?? undefined });
+/** Makes the failures and the route of a child's step its caller's. */
+function adopt({ report, isItem }: Step, { failures, route }: Pick<Report, "failures" | "route">): void {
+  for (const failure of failures) report.failures.push(failure);
+  for (const hop of isItem ? [] : route) report.route.push(hop);
+}
+
+function passOn(
+  { error, unfinished: { failures, route }, culprit }: Stop,
+  step: Step,
+  output: unknown,
+): AwfError {
+  adopt(step, { failures: failures.filter((failure) => failure !== culprit), route });
+  Object.assign(step.report, { culprit, partial: output ?? undefined });
   return error;
 }

@@ -78,6 +78,10 @@ export async function fanOut(
     report.failures = reports.flatMap(({ failures }) => failures);
     report.route = reports.flatMap(({ route }) => route);
   }
+  // No checkpoint follows this step, so a resume walks it again. What was built on its failures must then stand.
+  const lost = report.failures.filter(({ code }) => code === "unavailable");
+  if (lost.length > 0 && (step.isItem || step.within.length > 0) && !gateway.parts.replay)
+    await gateway.parts.journal.confirm(lost);
   if (hindrance) {
     const left = (counts.total - counts.done - counts.failed).toLocaleString("en");
     const message = `${left} of ${plural(counts.total, "item")} did not run. ${hindrance.message}`;

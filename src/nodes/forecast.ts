@@ -6,7 +6,7 @@ import type { Assumptions } from "../spec/plan.js";
 import type { Work } from "../spec/schema.js";
 import { Tally } from "../spec/tally.js";
 import type { Helper, Tool } from "../spec/tool.js";
-import { Unknown, unknownBytes } from "../spec/unknown.js";
+import { sumOfUnknown, Unknown } from "../spec/unknown.js";
 import { type Scope, valueAt } from "../spec/values.js";
 import { type Briefing, briefingFor, TOOL_LOOP } from "./briefing.js";
 import type { Surroundings } from "./step.js";
@@ -102,7 +102,7 @@ function measurer({ tools, history, files }: Outlook): Measure {
     const briefing = briefings.get(work) ?? briefingFor(work, fields, (name) => tools.get(name));
     briefings.set(work, briefing);
     const known = promptBound(briefing.firstRequest(scope, { history: seesHistory ? history : [], files }));
-    return { briefing, known, unknown: unknownBytes(briefing.reads.map((path) => valueAt(scope, path))) };
+    return { briefing, known, unknown: sumOfUnknown(briefing.reads.map((path) => valueAt(scope, path))) };
   };
 }
 

@@ -7,7 +7,7 @@ import {
   validatorOf,
   withDeclaredCase,
 } from "../spec/fields.js";
-import { objectIn, type Scope } from "../spec/values.js";
+import { isRecord, jsonIn, objectIn, type Scope } from "../spec/values.js";
 
 export type Reading = { value: unknown } | { problem: string };
 
@@ -44,7 +44,11 @@ function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): Repl
   return {
     schema,
     read(text) {
-      const json = objectIn(text);
+      // A model that is asked for one list or number often leaves out the object around it.
+      const [key, other] = Object.keys(schema.properties ?? {});
+      const bare =
+        key !== undefined && other === undefined ? jsonIn(text.replace(/^```\w*|```$/g, "")) : undefined;
+      const json = bare === undefined || isRecord(bare) ? objectIn(text) : { [key as string]: bare };
       if (!json) return { problem: "it is not a JSON object" };
       const wanted = Object.fromEntries(Object.entries(json).filter(isWanted));
       const { data, error } = validator.safeParse(withDeclaredCase(wanted, schema));

@@ -1,10 +1,11 @@
-import { type AwfError, asAwfError, parse, reachOf } from "../spec/errors.js";
+import { AwfError, asAwfError, parse, reachOf } from "../spec/errors.js";
 import { elementOf, validatorOf } from "../spec/fields.js";
 import { type Budgets, holds } from "../spec/guards.js";
 import type { Node, Route, Spec, Work } from "../spec/schema.js";
 import { fill } from "../spec/template.js";
 import { hopOf, transitions } from "../spec/transition.js";
 import { Update } from "../spec/update.js";
+import { limitPassed } from "../spec/values.js";
 import { executorFor } from "./executor.js";
 import {
   failureOf,
@@ -16,6 +17,9 @@ import {
   type Visit,
   type Visitor,
 } from "./step.js";
+
+/** A loop can double a value at every step. */
+const MAX_VALUE = { text: 50_000_000, parts: 2_000_000, depth: 200 };
 
 /** Does a node's work, stores the result, and takes the first route that matches. */
 export function visitorFor(spec: Spec, name: string, services: Services): Visitor {
@@ -97,7 +101,10 @@ function assignerFor(
         const validator =
           validators.get(what) ?? validatorOf(verb === "set" ? type : elementOf(type)).nullable();
         validators.set(what, validator);
-        parse(validator, fill(template, update.scope) ?? null, "bad_value", what);
+        const value = fill(template, update.scope) ?? null;
+        if (limitPassed(value, MAX_VALUE))
+          throw new AwfError("bad_value", `${what}: the value is too large, or nests too deeply.`);
+        parse(validator, value, "bad_value", what);
       }
     }
     return update.assign({ set, add });

@@ -8,8 +8,9 @@ import { MB, readText, statOf } from "../files/text.js";
 import { describeProblem, type Problem } from "../spec/check.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import type { Settings } from "./settings.js";
-import { TRUST_ADVICE } from "./trust.js";
+import { isStranger, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
 
+const MARKDOWN = /\.md$/i;
 const BUNDLED: Shelf = {
   source: "built-in",
   folder: fileURLToPath(new URL("../../agents", import.meta.url)),
@@ -66,6 +67,8 @@ export class Agents {
       source,
       problems: [{ code, path: [], message, file, line: 1 }],
     });
+    if (source === "project" && isStranger(file, this.settings))
+      return failure("untrusted", `It ${LEADS_OUT}`);
     try {
       const parsed = parseAgent(readText(file, MB), file);
       if (!parsed.agent?.endpoint || source !== "project" || this.settings.isTrusted())
@@ -83,27 +86,41 @@ export class Agents {
     name: string,
     text: string,
     { project, overwrite }: { project?: boolean; overwrite?: boolean },
-  ): Promise<{ name: string; file: string }> {
-    const file = join(project ? this.settings.cwd : this.settings.home, "agents", `${name}.md`);
+  ): Promise<{ name: string; file: string; hiddenBy?: string }> {
+    const file = join(this.#folder(project), `${name}.md`);
     const { problems } = parseAgent(text, file);
     if (problems.length > 0)
       throw invalid(problems.map((problem) => ({ ...problem, file: `the agent ${name}` })));
     if (statOf(file) && !overwrite)
       throw new AwfError("refused", `${file} exists. To replace it, add --overwrite.`);
     await writeWhole(file, text.replace(/\n?$/, "\n"));
-    return { name, file };
+    const first = this.find(name).file;
+    return { name, file, hiddenBy: first === file ? undefined : first };
   }
 
-  delete(name: string): { name: string; file: string } {
-    const { source, file } = this.find(name);
-    if (!file || source === "built-in")
-      throw new AwfError("refused", `The agent ${name} is not a file of yours, but ${source}.`);
+  delete(name: string, project: boolean | undefined): { name: string; file: string } {
+    const folder = this.#folder(project);
+    const file = filesOn([{ source: "home", folder }], MARKDOWN).find(
+      (known) => known.name === name.normalize("NFC"),
+    )?.file;
+    if (!file) {
+      const { source } = this.find(name);
+      const advice = { project: "add --project", home: "leave out --project" }[source as string];
+      throw new AwfError(
+        "refused",
+        `${folder} has no agent ${name}. That one is ${source}${advice ? `: ${advice}` : ""}.`,
+      );
+    }
     rmSync(file);
     return { name, file };
   }
 
+  #folder(project: boolean | undefined): string {
+    return join(project ? this.settings.cwd : this.settings.home, "agents");
+  }
+
   #files(): Shelved[] {
-    return filesOn([...shelvesOf(this.settings, "agents"), BUNDLED], /\.md$/i);
+    return filesOn([...shelvesOf(this.settings, "agents"), BUNDLED], MARKDOWN);
   }
 }
 

@@ -1,7 +1,7 @@
 import { AwfError, parse } from "../spec/errors.js";
 import { isFreeText, type JsonSchema, validatorOf, withDeclaredCase } from "../spec/fields.js";
 import type { Result } from "../spec/result.js";
-import { isBlank } from "../spec/values.js";
+import { isBlank, jsonIn } from "../spec/values.js";
 import { describeWait, type Resolution, type Waiting } from "../spec/waiting.js";
 import type { Engine } from "./engine.js";
 import { resume, wait } from "./resume.js";
@@ -74,7 +74,7 @@ function readAnswer(given: unknown, { id, type }: { id: string; type: JsonSchema
   if (isBlank(given)) throw new AwfError("bad_input", `The answer to ${id} is empty.`);
   const validator = validatorOf(type);
   const text = typeof given === "string" && !isFreeText(type) ? given.trim() : undefined;
-  const meanings = text === undefined ? [given] : [text, YES_OR_NO[text.toLowerCase()], asJson(text)];
+  const meanings = text === undefined ? [given] : [text, YES_OR_NO[text.toLowerCase()], jsonIn(text)];
   const values = meanings
     .filter((value) => value !== undefined)
     .map((value) => withDeclaredCase(value, type));
@@ -85,12 +85,4 @@ function readAnswer(given: unknown, { id, type }: { id: string; type: JsonSchema
     "bad_input",
     `That does not answer ${id}${type.type === "boolean" ? ", which takes yes or no" : ""}`,
   );
-}
-
-function asJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

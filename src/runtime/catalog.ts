@@ -10,7 +10,7 @@ import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { Tool } from "../spec/tool.js";
 import type { Settings } from "./settings.js";
-import { TRUST_ADVICE } from "./trust.js";
+import { isStranger, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
 
 export interface Listed extends Partial<Shelved> {
   name: string;
@@ -46,12 +46,14 @@ export class Catalog {
     return this.#entry(given, this.fileOf(given));
   }
 
-  /** The workflow that a call names. One beside the calling file comes first, unless it is that file. */
+  /** The workflow that a call names, or whose path it gives from the calling file. */
   async callee(name: string, caller: string | undefined): Promise<Entry> {
-    const beside = caller ? filesOn([{ source: "project", folder: dirname(caller) }], WORKFLOW_FILE) : [];
-    const found = [...beside, ...this.files()].filter((known) => known.name === name);
-    // A user's workflow can wrap the built-in one whose name it has taken.
-    const file = found.find((known) => known.file !== caller || !Object.hasOwn(BUILT_IN, name))?.file;
+    const file = WORKFLOW_FILE.test(name)
+      ? absolute(name, caller ? dirname(caller) : this.settings.cwd)
+      : // A user's workflow can wrap the built-in one whose name it has taken.
+        this.files().find(
+          (known) => known.name === name && (known.file !== caller || !Object.hasOwn(BUILT_IN, name)),
+        )?.file;
     return this.#entry(name, file && this.#ifAllowed(file));
   }
 
@@ -59,6 +61,7 @@ export class Catalog {
   fileOf(given: string): string | undefined {
     if (WORKFLOW_FILE.test(given)) return absolute(given, this.settings.cwd);
     const file = this.files().find(({ name }) => name === given.normalize("NFC"))?.file;
+    if (file && isStranger(file, this.settings)) throw new AwfError("untrusted", `${file} ${LEADS_OUT}`);
     return file && this.#ifAllowed(file);
   }
 

@@ -43,7 +43,9 @@ export class ListField extends Field {
   #added: unknown[] | undefined;
 
   override fromCheckpoint(stored?: unknown): this {
-    const field = new ListField(stored instanceof Grown ? stored.list : (stored ?? this.value));
+    const field = new ListField(
+      stored instanceof Grown ? stored.list : stored === undefined ? this.value : stored,
+    );
     field.#isStored = stored !== undefined;
     return field as this;
   }
@@ -52,10 +54,10 @@ export class ListField extends Field {
   override update([change]: unknown[]): boolean {
     if (change === undefined) return false;
     const isAppend = Array.isArray(change);
+    this.#added = isAppend && this.#isStored && this.value !== null ? change : undefined;
     this.value = isAppend
-      ? (this.value as unknown[]).concat(change)
-      : (Object.values(change as object)[0] ?? []);
-    this.#added = isAppend && this.#isStored ? change : undefined;
+      ? ((this.value ?? []) as unknown[]).concat(change)
+      : Object.values(change as object)[0];
     this.#isStored = true;
     return true;
   }

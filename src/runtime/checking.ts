@@ -1,8 +1,10 @@
 import { basename } from "node:path";
 import { absolute } from "../files/text.js";
+import { placed } from "../files/workflow-file.js";
 import { examine, type Problem } from "../spec/check.js";
-import { messageOf } from "../spec/errors.js";
+import { choices, messageOf } from "../spec/errors.js";
 import type { Workflow } from "../spec/workflow.js";
+import type { Found } from "./agents.js";
 import { examineFile } from "./catalog.js";
 import type { Engine } from "./engine.js";
 import { examineNames } from "./resolve.js";
@@ -18,15 +20,12 @@ export async function checkAll(engine: Engine, given: string | Workflow | undefi
   const { catalog, agents, settings } = engine;
   if (typeof given === "string" && /\.md$/i.test(given)) {
     const file = absolute(given, settings.cwd);
-    return {
-      checked: [file],
-      problems: agents.read({ name: basename(file), file, source: "home" }).problems,
-    };
+    return checkAgent(engine, agents.read({ name: basename(file), file, source: "home" }));
   }
   if (given !== undefined) return checkWorkflow(engine, given);
 
   const own = agents.all().filter(({ source }) => source === "project" || source === "home");
-  const all = own.map(({ file = "", problems }): Checked => ({ checked: [file], problems }));
+  const all = own.map((found) => checkAgent(engine, found));
   for (const { name, file } of catalog.files()) {
     const refused = (error: unknown): Checked => ({
       checked: [file],
@@ -38,6 +37,17 @@ export async function checkAll(engine: Engine, given: string | Workflow | undefi
     checked: all.flatMap(({ checked }) => checked),
     problems: all.flatMap(({ problems }) => problems),
   };
+}
+
+function checkAgent(engine: Engine, { file = "", agent, problems }: Found): Checked {
+  const known = [...engine.publicTools(engine.settings).keys()];
+  const unknown = (agent?.tools ?? []).filter((name) => !known.includes(name));
+  const more = unknown.map((name) => ({
+    code: "unknown_tool",
+    path: ["tools"],
+    message: `There is no tool "${name}". ${choices(known, name)}`,
+  }));
+  return { checked: [file], problems: [...problems, ...placed(more, file)] };
 }
 
 async function checkWorkflow(engine: Engine, given: string | Workflow): Promise<Checked> {

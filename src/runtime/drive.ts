@@ -3,6 +3,7 @@ import type { RunEvent } from "../spec/events.js";
 import type { Result } from "../spec/result.js";
 import { asText, clip, type Scope } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
+import { dropOpenRequests } from "../store/inbox.js";
 import { putValue } from "../store/runs.js";
 import { putMessages } from "../store/threads.js";
 import type { Engine } from "./engine.js";
@@ -50,7 +51,10 @@ export async function drive(
       ? stopped(run, error, progress.state.$failures.length > 0)
       : ended(run, progress.spec, progress.state);
     try {
-      await store.runs.release(lease, verdict, heartbeat.activeMs, lastWrites(claim, progress));
+      await store.runs.release(lease, verdict, heartbeat.activeMs, [
+        ...lastWrites(claim, progress),
+        ...(error ? [] : [dropOpenRequests(id)]),
+      ]);
     } catch (failure) {
       if (!(failure instanceof AwfError)) throw failure;
       if (failure.code === "lease_lost") return undefined;

@@ -1,11 +1,12 @@
 /** Makes the spec that a run stores: every name in it is written out, so that no later edit changes the run. */
 import { isCode, placed } from "../files/workflow-file.js";
 import type { Choice } from "../models/profile.js";
-import { accepted, type Examined, examine, type Problem } from "../spec/check.js";
+import { accepted, describeProblem, type Examined, examine, type Problem } from "../spec/check.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
+import { toJsonSchema } from "../spec/fields.js";
 import { inputsOf } from "../spec/input.js";
 import { allWork, type Path, type Placed, toolsOf } from "../spec/parts.js";
-import type { Agent, Spec } from "../spec/schema.js";
+import type { Agent, Spec, Work } from "../spec/schema.js";
 import { literal } from "../spec/template.js";
 import type { Tool } from "../spec/tool.js";
 import { withVars } from "../spec/vars.js";
@@ -91,12 +92,13 @@ export async function examineNames(
   await inline(spec, [], [{ name: spec.name, file }]);
   problems.push(...resolveAgents(engine, spec), ...checkTools(engine, spec, code.tools));
 
-  // Arguments and required tools can be checked only now that the names are written out.
-  const isNew = ({ path, message }: Problem): boolean =>
-    problems.length === 0 ||
-    (path.some((key) => key === "args" || key === "requires") &&
-      !problems.some((known) => known.message === message && known.path.join() === path.join()));
-  const late = examine(spec).problems.filter(isNew);
+  // What rests on the names can be checked only now. On a spec with other faults, the rest would be found twice.
+  const known = new Set(problems.map(describeProblem));
+  const late = examine(spec).problems.filter(
+    (problem) =>
+      known.size === 0 ||
+      (/\.(args|requires)\b/.test(problem.path.join(".")) && !known.has(describeProblem(problem))),
+  );
   return {
     spec,
     tools: code.tools,
@@ -135,7 +137,8 @@ function resolveAgent({ agents }: Engine, { work, spec, at }: Placed): Agent {
   if (given.system !== undefined || given.name === undefined) return work.agent ?? {};
 
   const { required = [], optional = [], system, ...agent } = agents.get(given.name).agent;
-  const fields = { ...spec.input, ...spec.state, ...(at.at(-1) === "each" && { item: {} }) };
+  // Not the state, which a model may have written, and whose names an agent's file cannot know.
+  const fields = { ...spec.input, ...(at.at(-1) === "each" && { item: {} }) };
   const missing = required.filter((name) => !Object.hasOwn(vars, name) && !Object.hasOwn(fields, name));
   if (missing.length > 0) {
     const example = JSON.stringify(Object.fromEntries(missing.map((name) => [name, "…"])));
@@ -152,10 +155,28 @@ function checkTools(engine: Engine, spec: Spec, own: readonly Tool[]): Problem[]
     const path = [...at, work.tool === undefined ? (work.tools ? "tools" : "agent") : "tool"];
     // A function in a module that was refused is still its own tool.
     const unknown = toolsOf(work).filter((name) => !known.has(name) && !name.startsWith(`${spec.name}.`));
-    return unknown.map((name) => ({
-      code: "unknown_tool",
-      path,
-      message: `There is no tool "${name}". ${choices(offered, name)}`,
-    }));
+    return [
+      ...checkArguments(work, known.get(work.tool ?? ""), at),
+      ...unknown.map((name) => ({
+        code: "unknown_tool",
+        path,
+        message: `There is no tool "${name}". ${choices(offered, name)}`,
+      })),
+    ];
   });
+}
+
+function checkArguments({ args }: Work, tool: Tool | undefined, at: Path): Problem[] {
+  if (!tool || !args) return [];
+  const { properties = {}, required = [], additionalProperties } = toJsonSchema(tool.input);
+  const names = Object.keys(properties);
+  const strays =
+    additionalProperties === false ? Object.keys(args).filter((key) => !names.includes(key)) : [];
+  const messages =
+    strays.length > 0
+      ? strays.map((key) => `The tool ${tool.name} has no argument "${key}". ${choices(names, key)}`)
+      : required
+          .filter((key) => !(key in args))
+          .map((key) => `The tool ${tool.name} needs "${key}". Add it to args.`);
+  return messages.map((message) => ({ code: "bad_node", path: [...at, "args"], message }));
 }

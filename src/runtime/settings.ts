@@ -99,8 +99,8 @@ export function loadSettings(options: SettingOptions): Settings {
     provider,
     staysOffline: values.provider === "offline",
     baseUrl: values.baseUrl ?? OPENAI,
-    trustedBaseUrl:
-      sources.find((from) => from.values.baseUrl && (!from.isLocal || mayAll()))?.values.baseUrl ?? OPENAI,
+    trustedBaseUrl: sources.find((from) => from.values.baseUrl && (!from.isLocal || mayAll()))?.values
+      .baseUrl,
     variable: (name) => env[name]?.trim() || dotenv[name],
     isTrusted: mayAll,
     apiKey: values.apiKey,

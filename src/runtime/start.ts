@@ -2,6 +2,7 @@ import { prepareFolder } from "../files/out.js";
 import { AwfError } from "../spec/errors.js";
 import { isRequired } from "../spec/fields.js";
 import type { Result } from "../spec/result.js";
+import type { Spec } from "../spec/schema.js";
 import { asText, oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import { newRunId, type Run, type Runs } from "../store/runs.js";
@@ -53,7 +54,7 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   const goal = oneLine(asText(askedIn(prepared.input)), 200);
   const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
   const record = { thread, workflow, goal, inputHash, provider, model, options };
-  const warnings = await compareWithEarlier(runs, record);
+  const warnings = await compareWithEarlier(runs, record, prepared.spec);
   if (options.out) prepareFolder(options.out);
   await applyRetention(engine, options.reuse);
 
@@ -89,10 +90,14 @@ function threadIsHeld({ id, thread, status }: Run): AwfError {
 async function compareWithEarlier(
   runs: Runs,
   run: Pick<Run, "workflow" | "goal" | "inputHash" | "provider" | "model" | "options">,
+  spec: Spec,
 ): Promise<string[]> {
   if (run.options.reuse === undefined) {
     const twin = await runs.twinOf(run.workflow, run.inputHash);
-    return twin
+    const isSame =
+      twin?.model === run.model &&
+      JSON.stringify((await runs.value(twin.id, "spec")).nodes) === JSON.stringify(spec.nodes);
+    return isSame
       ? [
           `The run ${twin.id} has the same input, and is ${twin.status}. To go on with that one: awf resume ${twin.id}`,
         ]

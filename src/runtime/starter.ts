@@ -55,11 +55,17 @@ You write short, plain answers. Give the text itself, with no remarks about it.
 `;
 
 /** Writes a workflow that runs as it is, its agent, and the schema for editors. It overwrites only the schema. */
-export async function writeStarter(folder: string, name: string): Promise<{ name: string; files: string[] }> {
+export async function writeStarter(
+  folder: string,
+  name: string,
+  builtIn: string[],
+): Promise<{ name: string; files: string[] }> {
   const own = {
     [join(folder, "workflows", `${name}.yaml`)]: workflow(name),
     [join(folder, "agents", `${name}-author.md`)]: AGENT,
   };
+  if (builtIn.includes(name))
+    throw new AwfError("refused", `${name} is a built-in workflow. Choose another name: awf init NAME`);
   const taken = Object.keys(own).find((file) => statOf(file));
   if (taken) throw new AwfError("refused", `${taken} exists. Choose another name: awf init NAME`);
   const files = {

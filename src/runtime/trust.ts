@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { isInside, isReallyInside } from "../files/text.js";
 import { hashOf } from "../store/hash.js";
 
 export const TRUST_ADVICE = "If the files in this folder are yours, run: awf trust";
@@ -18,4 +19,15 @@ export function setTrust(home: string, folder: string, trusted: boolean): void {
   if (!trusted) return rmSync(mark, { force: true });
   mkdirSync(dirname(mark), { recursive: true, mode: 0o700 });
   writeFileSync(mark, `${folder}\n`);
+}
+
+export const LEADS_OUT = `is a link that leads out of this folder. ${TRUST_ADVICE}`;
+
+/** Whether a file is a link out of an untrusted launch folder, which could name any of the user's files. */
+export function isStranger(
+  file: string,
+  place: { cwd: string; home: string; isTrusted: () => boolean },
+): boolean {
+  const { cwd, home } = place;
+  return isInside(file, cwd) && !isInside(file, home) && !isReallyInside(file, [cwd]) && !place.isTrusted();
 }

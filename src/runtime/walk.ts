@@ -94,9 +94,17 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   setMaxListeners(0, signal);
   const journal = await Journal.open(store.db, lease);
   if (reuse && !replay && (await store.runs.find(reuse))) {
-    await journal.offer(reuse, workSoFar(await loadProgress(store, reuse)).failures);
+    const failed = new Set(workSoFar(await loadProgress(store, reuse)).failures.map(({ path }) => path));
+    await journal.offer(reuse, (step) => failed.has(step));
   }
-  if (rewound && !replay) await journal.offer(run.id, []);
+  if (rewound && !replay) {
+    // The steps before its checkpoint have used their replies.
+    const { visits } = (await loadProgress(store, run.id)).state.$counts;
+    await journal.offer(run.id, (step) => {
+      const [node = "", visit] = step.split(/[#/]/);
+      return Number(visit) <= (visits[node] ?? 0);
+    });
+  }
   const ledger = await Ledger.open(store.db, lease, caps);
   const askPerson: AskPerson = (...request) => store.inbox.ask(lease, ...request);
   return {

@@ -1,12 +1,14 @@
 /** How a plan combines values that it knows only in part. Each result covers whatever the run could have there. */
 import { isDeepStrictEqual } from "node:util";
+import { type JsonSchema, validatorOf } from "./fields.js";
 import { passedItems } from "./items.js";
 import { outputOf } from "./parts.js";
-import type { Spec } from "./schema.js";
+import type { Spec, Work } from "./schema.js";
 import { Tally } from "./tally.js";
 import { pathsIn, render } from "./template.js";
-import { boundsOf, isKnown, Unknown, unknownBytes } from "./unknown.js";
-import { type Scope, valueAt } from "./values.js";
+import { boundsOf, isKnown, sumOfUnknown, Unknown } from "./unknown.js";
+import type { Update } from "./update.js";
+import { limitPassed, type Scope, valueAt } from "./values.js";
 
 /** One way that some work can end. */
 export interface Ending {
@@ -20,8 +22,8 @@ export interface Endings {
   failed?: Ending;
 }
 
-/** A longer text is followed by its size alone. */
-const MAX_TEXT = 1_000_000;
+/** A larger value is followed by its bounds alone. */
+const FOLLOWED = { text: 1_000_000, parts: 1000, depth: 10 };
 const ERROR_BYTES = 1000;
 /** What an item's name and keys add to it. */
 const ITEM_BYTES = 64;
@@ -29,9 +31,28 @@ const ITEM_BYTES = 64;
 export function renderBound(template: string, scope: Scope): string | Unknown {
   const text = render(template, scope);
   const values = pathsIn(template).map((path) => valueAt(scope, path));
-  return isKnown(values) && text.length <= MAX_TEXT
+  return isKnown(values) && text.length <= FOLLOWED.text
     ? text
-    : new Unknown(Buffer.byteLength(text) + unknownBytes(values));
+    : new Unknown(Buffer.byteLength(text) + sumOfUnknown(values));
+}
+
+/** The fields after `set` and `add`. A loop can make a value grow without end, so a large one is no longer followed. */
+export function assignBound(update: Update, work: Pick<Work, "set" | "add" | "appends">): Scope {
+  const { scope } = update.assign(work);
+  for (const field of Object.keys({ ...work.set, ...work.add }).concat(work.appends ?? [])) {
+    if (limitPassed(scope[field], FOLLOWED)) update.write(field, boundsOf(scope[field]));
+  }
+  return update.scope;
+}
+
+function hasDefaults(type: JsonSchema): boolean {
+  return JSON.stringify({ ...type, default: undefined }).includes('"default"');
+}
+
+/** A result as the run would store it, with the defaults of its type filled in. */
+export function parsedBound(value: unknown, type: JsonSchema = {}): unknown {
+  if (!hasDefaults(type)) return value;
+  return isKnown(value) ? validatorOf(type).safeParse(value).data : new Unknown();
 }
 
 export function eitherValue(a: unknown, b: unknown): unknown {
@@ -69,7 +90,9 @@ export class UnknownResults extends Unknown {
   constructor(results: unknown[], copies = 1) {
     const times = (amount: number): number => copies && copies * amount;
     super(times(boundsOf(results).bytes), times(results.length));
-    this.valueBytes = times(boundsOf(results.map((result) => (result as Scope).value)).bytes);
+    this.valueBytes = times(
+      results.reduce<number>((sum, result) => sum + boundsOf((result as Scope).value).bytes, 0),
+    );
   }
 }
 
@@ -91,8 +114,8 @@ export function inputBound({ input }: Spec, args: Scope): Scope {
   const entries = Object.entries(input).map(([name, type]) => {
     const value = args[name] ?? type.default ?? undefined;
     // Parsing an object can fill in defaults, and an unknown value may turn out to be unset.
-    const hasDefaults = JSON.stringify({ ...type, default: undefined }).includes('"default"');
-    if (hasDefaults) return [name, new Unknown(Infinity, boundsOf(eitherValue(value, type.default)).length)];
+    if (hasDefaults(type))
+      return [name, new Unknown(Infinity, boundsOf(eitherValue(value, type.default)).length)];
     if (type.format !== "items")
       return [name, value instanceof Unknown ? eitherValue(value, type.default) : value];
     if (Array.isArray(value) && isKnown(value)) return [name, passedItems(value)];

@@ -1,13 +1,21 @@
 import type { Problem } from "./check.js";
-import { choices, messageOf } from "./errors.js";
-import { type Fields, fits, type JsonSchema, typeAt, validatorOf } from "./fields.js";
-import type { Path } from "./parts.js";
-import type { Spec } from "./schema.js";
+import { choices, messageOf, nearest } from "./errors.js";
+import { type Fields, fits, isLoaded, type JsonSchema, typeAt, validatorOf } from "./fields.js";
+import { ownWork, type Path } from "./parts.js";
+import type { Spec, Work } from "./schema.js";
 import { rootOf } from "./template.js";
 import { asText } from "./values.js";
 
+const KEYWORDS =
+  `type enum const default description title examples format properties required additionalProperties
+  patternProperties propertyNames minProperties maxProperties items prefixItems minItems maxItems uniqueItems contains
+  minLength maxLength pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf anyOf oneOf allOf not id $id`.split(
+    /\s+/,
+  );
+
 /** Checks the declared fields, and the lists that name them. */
-export function* checkFields({ input, state, output, carry = [] }: Spec): Iterable<Problem> {
+export function* checkFields(spec: Spec): Iterable<Problem> {
+  const { input, state, output, budgets, carry = [] } = spec;
   for (const [where, fields] of Object.entries({ input, state })) {
     for (const [name, type] of Object.entries(fields)) {
       const path = [where, name];
@@ -16,14 +24,54 @@ export function* checkFields({ input, state, output, carry = [] }: Spec): Iterab
       if (where === "state" && name in input) {
         yield { code: "duplicate_field", path, message: `"${name}" is an input too. Rename one of them.` };
       }
+      if (where === "input" && name in budgets) {
+        yield {
+          code: "duplicate_field",
+          path,
+          message: `"${name}" is a budget too, and both become flags. Rename one.`,
+        };
+      }
+      if (isLoaded(type) && type.default != null) {
+        yield {
+          code: "bad_type",
+          path,
+          message: "Only a caller can name files, so this cannot have a default.",
+        };
+      }
       yield* checkType(type, path);
     }
   }
   for (const name of output) yield* checkName(name, { ...input, ...state }, ["output"]);
+  const written = ownWork(spec)
+    .flatMap(({ work }) => [work, ...(work.next ?? []), ...(work.onError ?? [])])
+    .flatMap(({ writes = [], appends, set, add }: Work) =>
+      writes.concat(appends ?? [], Object.keys({ ...set, ...add })),
+    );
+  // A misspelt write is reported on its own.
+  const isWritten = (name: string): boolean =>
+    !state[name] || "default" in state[name] || nearest(name, written) !== undefined;
+  if (!output.some(isWritten)) {
+    yield {
+      code: "unwritten_output",
+      path: ["output"],
+      message: `No node writes "${output[0]}". Add it to a node's writes.`,
+    };
+  }
   for (const name of carry) yield* checkName(name, state, ["carry"]);
 }
 
 export function* checkType(type: JsonSchema | undefined, path: Path): Iterable<Problem> {
+  const keys = Object.keys(type ?? {});
+  const stray = keys.find(
+    (key) =>
+      !KEYWORDS.includes(key) && (nearest(key, KEYWORDS) ?? !keys.some((other) => KEYWORDS.includes(other))),
+  );
+  if (stray !== undefined) {
+    const advice = nearest(stray, KEYWORDS)
+      ? choices(KEYWORDS, stray)
+      : "An object is { type: object, properties: { … } }.";
+    yield { code: "bad_type", path, message: `"${stray}" is not a keyword of JSON Schema. ${advice}` };
+  }
   try {
     if (type && !validatorOf(type).safeParse(type.default).success && type.default != null) {
       yield { code: "bad_type", path, message: "The default does not fit the type." };

@@ -2,9 +2,9 @@ import type { Problem } from "./check.js";
 import { checkList, checkName, checkReads, checkValue } from "./check-fields.js";
 import { bad } from "./check-work.js";
 import { choices } from "./errors.js";
-import { elementOf, typeAt } from "./fields.js";
+import { elementOf, type JsonSchema, typeAt } from "./fields.js";
 import { type Guard, testsOf } from "./guards.js";
-import { kindsOf, type Path } from "./parts.js";
+import { kindsOf, type Path, resultFields } from "./parts.js";
 import type { Node, Spec, Work } from "./schema.js";
 import { fill, pathsIn } from "./template.js";
 
@@ -18,7 +18,8 @@ export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Probl
   }
   if ((node.map ?? node.parallel) !== undefined) {
     if (writes.length > 1) yield bad([...at, "writes"], "Its result is one list. Name one field.");
-    for (const field of writes) yield* checkResults(field, spec, [...at, "writes"]);
+    for (const [field, type] of Object.entries(resultFields(node, spec)))
+      yield* checkResults(field, type, at);
   }
   if (node.optional && !node.onError)
     yield bad(at, 'An optional node needs "onError" to say where to go on.');
@@ -41,8 +42,11 @@ export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Probl
   }
 }
 
-function* checkResults(field: string, { state }: Spec, path: Path): Iterable<Problem> {
-  const { type = "array", ...list } = state[field] ?? {};
+function* checkResults(
+  field: string,
+  { type = "array", ...list }: JsonSchema,
+  path: Path,
+): Iterable<Problem> {
   if (type === "array" && (elementOf(list).type ?? "object") === "object") return;
   const message = `"${field}" takes a list of { item, ok, value, error }. Give it the type { type: array }.`;
   yield { code: "bad_type", path, message };
@@ -82,7 +86,13 @@ function* checkWrites(
       } else {
         yield* checkName(name, state, path);
       }
-      if (key === "appends" || key === "add") yield* checkList(name, state, path);
+      if ((key === "appends" || key === "add") && state[name] && state[name].type !== "array") {
+        yield {
+          code: "bad_type",
+          path,
+          message: `"${name}" must be a list. Give it the type string[] or { type: array }.`,
+        };
+      }
     }
   }
   for (const [key, templates] of Object.entries({ set, add })) {

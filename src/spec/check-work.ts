@@ -1,8 +1,8 @@
 import type { Problem } from "./check.js";
 import { checkList, checkName, checkReads, checkType } from "./check-fields.js";
 import { choices } from "./errors.js";
-import { type Fields, isRequired } from "./fields.js";
-import { kindsOf, offeredTools, type Path, type Placed } from "./parts.js";
+import { type Fields, isRequired, type JsonSchema, typeOfResult } from "./fields.js";
+import { kindsOf, offeredTools, type Path, type Placed, resultFields } from "./parts.js";
 import { SHARED_KEYS, type Spec, WORK_KEYS, type Work } from "./schema.js";
 import { pathsIn } from "./template.js";
 
@@ -36,7 +36,8 @@ export function* checkWork({ work, spec, at }: Placed): Iterable<Problem> {
   if (work.returns && work.writes) yield bad(at, 'Keep one of "returns" and "writes".');
   yield* checkType(work.returns, [...at, "returns"]);
   if (work.agent) yield* checkAgent(work, spec, fields, at);
-  if (typeof work.call === "object") yield* checkCall(work, work.call, fields, at);
+  if (typeof work.call === "object")
+    yield* [...checkCall(work, work.call, fields, at), ...checkOutput(work, work.call, spec, at)];
 }
 
 function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Iterable<Problem> {
@@ -69,4 +70,20 @@ function* checkCall({ args, options }: Work, child: Spec, fields: Fields, at: Pa
       yield bad([...at, "args"], `The workflow ${child.name} needs "${name}". Add it to args.`);
     }
   }
+}
+
+function* checkOutput(work: Work, child: Spec, spec: Spec, at: Path): Iterable<Problem> {
+  const kind = ({ type }: JsonSchema = {}): string | false =>
+    type === "integer" ? "number" : typeof type === "string" && type;
+  const [name = ""] = child.output;
+  const [given, wanted] = [
+    kind({ ...child.input, ...child.state }[name]),
+    kind(typeOfResult(resultFields(work, spec))),
+  ];
+  if (!given || !wanted || given === wanted) return;
+  yield {
+    code: "bad_type",
+    path: [...at, "call"],
+    message: `The workflow ${child.name} gives the type ${given}, and this takes ${wanted}.`,
+  };
 }

@@ -6,6 +6,7 @@ import { checkWork } from "./check-work.js";
 import { AwfError } from "./errors.js";
 import { ownWork, type Path } from "./parts.js";
 import type { Spec } from "./schema.js";
+import { limitPassed, plural } from "./values.js";
 
 /** One thing wrong with a workflow. */
 export interface Problem {
@@ -54,8 +55,13 @@ export function describeProblem({ file, line, path, message }: Problem): string 
 }
 
 export function examine(data: unknown): Examined {
-  const limit = limitPassedBy(data);
-  return limit ? { problems: [{ code: "too_large", path: [], message: limit }] } : examineLevel(data);
+  const limit = limitPassed(data, { depth: MAX_NESTING, parts: MAX_PARTS });
+  if (!limit) return examineLevel(data);
+  const message =
+    limit === "depth"
+      ? `It nests more than ${MAX_NESTING} deep.`
+      : `It has more than ${plural(MAX_PARTS, "part")}.`;
+  return { problems: [{ code: "too_large", path: [], message }] };
 }
 
 function examineLevel(data: unknown): Examined {
@@ -94,21 +100,6 @@ function followsFrom({ code, path }: Problem, part: Path): boolean {
   const shares = (depth: number): boolean => part.slice(0, depth).every((key, index) => path[index] === key);
   if (code === "unreachable_node")
     return part[0] === "nodes" && ["next", "onError", undefined].includes(part[2] as string);
+  if (code === "unwritten_output") return part[0] === "nodes";
   return shares(code === "bad_node" ? 2 : 3);
-}
-
-function limitPassedBy(data: unknown): string | undefined {
-  let level = [data];
-  for (let depth = 0, parts = 0; level.length > 0; depth++) {
-    if (depth > MAX_NESTING) return `It nests more than ${MAX_NESTING} deep.`;
-    const next: unknown[] = [];
-    for (const value of level) {
-      for (const part of typeof value === "object" && value !== null ? Object.values(value) : []) {
-        if (++parts > MAX_PARTS) return `It has more than ${MAX_PARTS.toLocaleString("en")} parts.`;
-        next.push(part);
-      }
-    }
-    level = next;
-  }
-  return undefined;
 }

@@ -55,7 +55,7 @@ function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
 }
 
 /** Turns the zod schemas among a workflow's `input` or `state` into JSON Schemas. */
-export function storableFields(declared: unknown, where: "input" | "state"): unknown {
+export function storableFields(declared: unknown, where: string): unknown {
   const shape = isZod(declared) && "shape" in declared ? declared.shape : declared;
   if (!isRecord(shape)) return shape;
   const lost = isZod(declared) && whatIsLost(declared);
@@ -109,7 +109,7 @@ export function fits(value: unknown, type: JsonSchema): boolean {
 /** The type at a dotted path: `{}` where it is not declared, and nothing where there cannot be such a value. */
 export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
   return path.split(".").reduce<JsonSchema | undefined>((type, key) => {
-    if (!type || (type.format ?? "") in LOADED) return type && {};
+    if (!type || isLoaded(type)) return type && {};
     if (type.type === "array")
       return key === "length" ? { type: "integer" } : /^\d+$/.test(key) ? elementOf(type) : undefined;
     const { properties = {}, additionalProperties } = type;
@@ -119,8 +119,10 @@ export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
   }, objectOf(fields));
 }
 
-/** The formats of inputs that name things to load. Nodes see what was loaded. */
-const LOADED = { items: true, files: true };
+/** Whether it is an input that names things to load. Nodes see what was loaded. */
+export function isLoaded({ format }: JsonSchema): boolean {
+  return format === "items" || format === "files";
+}
 
 /** Puts the choices of enums in their declared letter case, which is not worth a repair. */
 export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {

@@ -34,7 +34,7 @@ export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope 
   const stray = Object.keys(given).find((name) => given[name] !== undefined && !names.includes(name));
   if (stray !== undefined) {
     const why = Object.hasOwn(spec.budgets, stray)
-      ? "is a budget, which input cannot set"
+      ? "is a budget, which input cannot set. It is an option of the workflow's function, and a flag"
       : `is not an input of ${spec.name}`;
     throw new AwfError("bad_input", `"${stray}" ${why}. ${choices(names, stray)}`);
   }

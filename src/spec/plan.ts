@@ -1,4 +1,5 @@
 import {
+  assignBound,
   type Ending,
   type Endings,
   eitherEnding,
@@ -9,13 +10,22 @@ import {
   listEnding,
   most,
   outputBound,
+  parsedBound,
   renderBound,
   UnknownResults,
 } from "./bounds.js";
-import { type Fields, typeAt } from "./fields.js";
+import { type Fields, isLoaded, typeAt, typeOfResult } from "./fields.js";
 import { type Budgets, holds } from "./guards.js";
 import { argumentsFor } from "./input.js";
-import { initialScope, isTerminal, kindsOf, resultFields, routesOf, spendFreeOrder } from "./parts.js";
+import {
+  appendedFields,
+  initialScope,
+  isTerminal,
+  kindsOf,
+  resultFields,
+  routesOf,
+  spendFreeOrder,
+} from "./parts.js";
 import { DEFAULTS, type Node, type Route, type Spec, type Work } from "./schema.js";
 import { Tally } from "./tally.js";
 import { fill, pathsIn } from "./template.js";
@@ -43,8 +53,6 @@ interface Place {
 
 /** The work that a plan may take, in items. It is a second or two. */
 const MAX_EFFORT = 400_000;
-/** A list that grows longer is followed by its bounds alone. */
-const MAX_APPENDS = 100;
 const FAILED: Endings = { failed: { tally: Tally.NONE, value: undefined } };
 
 class TooManyPaths extends Error {}
@@ -113,7 +121,7 @@ class Planner {
             arrive(
               stages.get(nextKey) as Stage,
               route.to,
-              new Update(scope, renderBound).assign(route).scope,
+              assignBound(new Update(scope, renderBound), route),
               sum,
             );
           }
@@ -136,12 +144,10 @@ class Planner {
 
     const update = new Update(place.scope, renderBound);
     const { ok, failed } = this.#work(node, place, false, update);
-    if (ok) {
-      const { scope, appends } = update.store(node, ok.value).assign(node);
-      const long = Object.keys(appends).filter((field) => (scope[field] as unknown[]).length > MAX_APPENDS);
-      for (const field of long) update.write(field, boundsOf(scope[field]));
-      yield { routes: node.next, scope: update.scope, tally: ok.tally };
-    }
+    // The branches of a parallel node keep what they wrote, even if the node then fails.
+    const { scope: branched } = update;
+    if (ok)
+      yield { routes: node.next, scope: assignBound(update.store(node, ok.value), node), tally: ok.tally };
     const assigns =
       [node, ...node.next].some(({ set }) => pathsIn(set).length > 0) || pathsIn(node.add).length > 0;
     const fault = eitherEnding(
@@ -150,10 +156,8 @@ class Planner {
     );
     if (!fault) return;
     // Work that fails may leave what it had, as a child leaves its draft.
-    const scope =
-      fault.value === undefined
-        ? place.scope
-        : eitherScope(place.scope, new Update(place.scope).store(node, fault.value).scope);
+    const stored = fault.value === undefined ? branched : new Update(branched).store(node, fault.value).scope;
+    const scope = eitherScope(eitherScope(place.scope, branched), stored);
     yield { routes: node.onError, scope, tally: fault.tally };
   }
 
@@ -163,6 +167,10 @@ class Planner {
     const either = (ok: Ending): Endings => ({
       ok,
       failed: this.assume.mayFail ? { ...ok, value: undefined } : undefined,
+    });
+    const parsed = ({ tally, value }: Ending): Ending => ({
+      tally,
+      value: parsedBound(value, typeOfResult(fields)),
     });
     this.#exert(1);
 
@@ -174,14 +182,17 @@ class Planner {
       case "tool":
         try {
           const args = work.args ? (fill(work.args, scope, renderBound) as Scope) : scope;
-          return either({ tally: Tally.NONE, value: this.assume.tool(work.tool as string, args, fields) });
+          return either(
+            parsed({ tally: Tally.NONE, value: this.assume.tool(work.tool as string, args, fields) }),
+          );
         } catch {
           return FAILED;
         }
       case "call": {
         const child = work.call as Spec;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
-        return this.workflow(child, input, hasHistory && work.history === true);
+        const { ok, failed } = this.workflow(child, input, hasHistory && work.history === true);
+        return { ok: ok && parsed(ok), failed };
       }
       case "map":
         return this.#checked(this.#map(work, place), fields);
@@ -211,10 +222,12 @@ class Planner {
       if (!this.isRough) return { ok: listEnding(list.map(run)) };
     }
     const { bytes, length } = boundsOf(list);
+    // An append checks only its element, so the list's own limit says nothing of one that is appended to.
+    const type = appendedFields(spec).has(map) ? undefined : typeAt({ ...spec.input, ...spec.state }, map);
     const count = Math.min(
       length,
       maxItems,
-      typeAt({ ...spec.input, ...spec.state }, map)?.maxItems ?? Infinity,
+      (type && !isLoaded(type) ? type.maxItems : undefined) ?? Infinity,
     );
     // An item's cost grows no faster than its size, so items of equal size are the worst case.
     const { tally, value } = run(new Unknown(bytes / (count || 1)));

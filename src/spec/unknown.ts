@@ -16,11 +16,19 @@ export function isKnown(value: unknown): boolean {
   return !(value instanceof Unknown) && Object.values(value).every(isKnown);
 }
 
-/** The most bytes of a value's unknown parts. */
+/** The most bytes of a value's unknown parts. Inside JSON, escaping can double a text. */
 export function unknownBytes(value: unknown): number {
+  return (value instanceof Unknown ? 1 : 2) * rawBytes(value);
+}
+
+function rawBytes(value: unknown): number {
   if (value instanceof Unknown) return value.bytes;
   if (typeof value !== "object" || value === null) return 0;
-  return Object.values(value).reduce<number>((sum, part) => sum + unknownBytes(part), 0);
+  return Object.values(value).reduce<number>((sum, part) => sum + rawBytes(part), 0);
+}
+
+export function sumOfUnknown(values: unknown[]): number {
+  return values.reduce<number>((sum, value) => sum + unknownBytes(value), 0);
 }
 
 /** A value's bounds, with all else forgotten. */

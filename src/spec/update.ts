@@ -42,7 +42,7 @@ export class Update {
     const before = this.scope[field] ?? [];
     const list =
       before instanceof Unknown
-        ? new Unknown(before.bytes + boundsOf(value).bytes + 1, before.length + 1)
+        ? new Unknown(before.bytes + boundsOf([value]).bytes, before.length + 1)
         : [...(before as unknown[]), value];
     if (field in this.writes || field in this.appends) return this.write(field, list);
     this.appends[field] = value;

@@ -51,12 +51,8 @@ export function plural(count: number, noun: string): string {
 
 /** The JSON object in a text, past any code fence or prose around it. */
 export function objectIn(text: string): Record<string, unknown> | undefined {
-  try {
-    const json: unknown = JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
-    return isRecord(json) ? json : undefined;
-  } catch {
-    return undefined;
-  }
+  const json = jsonIn(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
+  return isRecord(json) ? json : undefined;
 }
 
 /** Keeps a text to one line that opens no Markdown block, so that it cannot add a section or an entry. */
@@ -65,4 +61,42 @@ export function inline(text: string): string {
     .trim()
     .replace(/\s+/g, " ")
     .replace(/^(?:[#>]|[-+*] |```|~~~)/, "\\$&");
+}
+
+/** Which of these limits a value passes, found without following more of it than that. */
+export function limitPassed(
+  value: unknown,
+  limits: { depth: number; parts?: number; text?: number },
+): "depth" | "size" | undefined {
+  let { parts = Infinity, text = Infinity } = limits;
+  let level = [value];
+  for (let depth = 0; level.length > 0; depth++) {
+    if (depth > limits.depth) return "depth";
+    const next: unknown[] = [];
+    for (const part of level) {
+      if (typeof part === "string") text -= part.length;
+      for (const inner of typeof part === "object" && part !== null ? Object.values(part) : []) {
+        next.push(inner);
+        parts--;
+      }
+      if (parts < 0 || text < 0) return "size";
+    }
+    level = next;
+  }
+  return undefined;
+}
+
+/** The value of a text that is JSON, unless it nests too deeply to work with. */
+export function jsonIn(text: string): unknown {
+  try {
+    const json: unknown = JSON.parse(text);
+    return limitPassed(json, { depth: 100 }) ? undefined : json;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whether a text is meant as a JSON array, and is not a glob or a remark in brackets. */
+export function looksLikeList(text: string): boolean {
+  return /^\s*\[\s*(["[{\]]|[\d.-]+\s*(,|]\s*$))/.test(text);
 }

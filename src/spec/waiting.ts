@@ -1,5 +1,5 @@
 import type { JsonSchema } from "./fields.js";
-import { oneLine } from "./values.js";
+import { clip, oneLine } from "./values.js";
 
 /** What a run can ask of a person. */
 export type Request =
@@ -17,7 +17,7 @@ export type Resolution = { retry: true } | { retry: false; result?: unknown };
 /** What is asked, and the command that answers it. */
 export function describeWait(wait: Waiting): string {
   if (wait.kind === "question") {
-    return `It asks: ${oneLine(wait.question, 500)}\nAnswer with: awf answer ${wait.id} TEXT`;
+    return `It asks: ${clip(wait.question.trim(), 8000)}\nAnswer with: awf answer ${wait.id} TEXT`;
   }
   const call = `${wait.tool} ${oneLine(JSON.stringify(wait.args), 200)}`;
   const resolve = `awf resolve ${wait.id}`;

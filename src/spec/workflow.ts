@@ -53,8 +53,7 @@ export function defineWorkflow<
     if (data.tool) data.tool = nameOf(data.tool, place);
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
     for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
-    for (const key of ["returns", "format"])
-      Object.assign(data, storableFields({ [key]: data[key] }, "state"));
+    for (const key of ["returns", "format"]) Object.assign(data, storableFields({ [key]: data[key] }, place));
     if (isRecord(data.parallel)) data.parallel = eachWithoutCode(data.parallel, `${place}.`);
     if (isWorkflow(data.call)) {
       data.call.tools.forEach(keep);

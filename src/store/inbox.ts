@@ -40,7 +40,12 @@ export class Inbox {
   async get(id: string): Promise<Waiting & { run: string }> {
     const [row] = await this.db.read<Row>("SELECT * FROM inbox WHERE id = ?", id);
     if (row) return { ...toWaiting(row), run: row.run };
-    throw new AwfError("not_found", `Nothing waits under the id "${id}". awf show RUN lists a run's.`);
+    const ids = (await this.open(id)).map((waiting) => waiting.id);
+    const advice =
+      ids.length > 0
+        ? `That is a run, which waits on: ${ids.join(", ")}.`
+        : "awf show RUN lists what a run waits on.";
+    throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
   /** Whether this was the first answer. */
@@ -50,7 +55,7 @@ export class Inbox {
   }
 }
 
-/** A run that starts over asks again whatever it still needs. */
+/** A run that has ended needs no answer, and one that starts over asks again. */
 export function dropOpenRequests(run: string): Statement {
   return ["DELETE FROM inbox WHERE run = ? AND answer IS NULL", run];
 }

@@ -15,14 +15,14 @@ export interface Call {
 
 export type Outcome<Value = unknown> =
   | { state: "ok"; value: Value }
-  | { state: "error"; code: ErrorCode; message: string }
+  | { state: "error"; code: ErrorCode; message: string; isFinal?: boolean }
   /** A `once` tool was started, and its end was not seen. `round` counts the times that this has happened. */
   | { state: "started"; round: number };
 
 interface Entry extends Call {
   run: string;
-  /** A retry makes the calls of a failed step `forgotten`. */
-  state: Outcome["state"] | "forgotten";
+  /** An error is `final` once later work has built on it. A retry makes the calls of a failed step `forgotten`. */
+  state: Outcome["state"] | "final" | "forgotten";
 }
 
 const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE run = ?";
@@ -54,11 +54,10 @@ export class Journal {
     return journal;
   }
 
-  /** Offers a run's model replies, except those of its failed steps and those that this run has found bad. */
-  async offer(run: string, failures: Failure[]): Promise<void> {
-    const failed = new Set(failures.map(({ path }) => path));
+  /** Offers a run's model replies, except those of some steps and those that this run has found bad. */
+  async offer(run: string, isLeftOut: (step: string) => boolean): Promise<void> {
     for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
-      if (!failed.has(stepOf(entry)) && !this.#forgotten.has(entry.hash))
+      if (!isLeftOut(stepOf(entry)) && !this.#forgotten.has(entry.hash))
         file(this.#offers, entry.hash, entry);
     }
   }
@@ -113,6 +112,13 @@ export class Journal {
     });
   }
 
+  /** Makes the errors of these steps stand, where they would otherwise be tried again. */
+  confirm(failures: Failure[]): Promise<unknown> {
+    return this.db.write(restate(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'"), {
+      lease: this.lease,
+    });
+  }
+
   /** Records a call in the commit of this lease's next write, and fails with it. */
   recordSoon(call: Call, outcome: Outcome): void {
     this.db.defer(this.entry(call, outcome), this.lease);
@@ -123,21 +129,22 @@ export class Journal {
     return this.#read(entry);
   }
 
-  async #read<Value>({ run, path, hash }: Entry): Promise<Outcome<Value> | undefined> {
+  async #read<Value>({ run, path, hash, state }: Entry): Promise<Outcome<Value> | undefined> {
     const sql = "SELECT outcome FROM journal WHERE run = ? AND path = ? AND hash = ?";
     const [row] = await this.db.read<{ outcome: string }>(sql, run, path, hash);
-    return row && JSON.parse(row.outcome);
+    return row && { ...JSON.parse(row.outcome), ...(state === "final" && { isFinal: true }) };
   }
 }
 
 /** Forgets the model calls and tool errors of failed steps. A tool call that succeeded is never made again. */
 export function forgetFailures(run: string, failures: Failure[]): Statement[] {
+  return restate(run, failures, "forgotten", "(kind = 'model' OR state = 'error')");
+}
+
+function restate(run: string, steps: Failure[], state: Entry["state"], condition: string): Statement[] {
   // "0" follows "/", so the range holds exactly the paths below the step's.
-  return failures.map(({ path }) => [
-    `UPDATE journal SET state = 'forgotten'
-     WHERE run = ? AND path > ? AND path < ? AND (kind = 'model' OR state = 'error')`,
-    ...[run, `${path}/`, `${path}0`],
-  ]);
+  const sql = `UPDATE journal SET state = ? WHERE run = ? AND path > ? AND path < ? AND ${condition}`;
+  return steps.map(({ path }) => [sql, state, run, `${path}/`, `${path}0`]);
 }
 
 /** What a run has changed outside itself, whatever its agents say. */

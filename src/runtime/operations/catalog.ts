@@ -2,6 +2,7 @@ import { stringify } from "yaml";
 import { z } from "zod";
 import type { NamedAgent } from "../../files/agent-file.js";
 import { absolute, MB, readText } from "../../files/text.js";
+import { BUILT_IN } from "../../graphs/catalog.js";
 import { describeProblem } from "../../spec/check.js";
 import { toMermaid } from "../../spec/mermaid.js";
 import { agentSchema, label } from "../../spec/schema.js";
@@ -29,16 +30,20 @@ export const CATALOG_OPERATIONS = {
 
   graph: operation({
     description: "Draw a workflow as a Mermaid flowchart",
-    input: z.strictObject({ workflow }),
+    input: z.strictObject({
+      workflow,
+      options: z.record(z.string(), z.json()).optional().describe("The options of a workflow that is named"),
+    }),
     args: ["workflow"],
-    perform: async (engine, { workflow }) => toMermaid((await workflowOf(engine, workflow)).spec),
+    perform: async (engine, { workflow, options }) =>
+      toMermaid((await workflowOf(engine, workflow, options)).spec),
   }),
 
   init: operation({
     description: "Write a starter workflow and its agent into this folder",
     input: z.strictObject({ name: label.max(50).default("starter").describe("The workflow's name") }),
     args: ["name"],
-    perform: ({ settings }, { name }) => writeStarter(settings.cwd, name),
+    perform: ({ settings }, { name }) => writeStarter(settings.cwd, name, Object.keys(BUILT_IN)),
   }),
 
   agents: operation({
@@ -97,9 +102,12 @@ export const CATALOG_OPERATIONS = {
   }),
 
   deleteAgent: operation({
-    description: "Delete an agent's file",
-    input: z.strictObject({ name }),
+    description: "Delete an agent from the data folder",
+    input: z.strictObject({
+      name,
+      project: z.boolean().optional().describe("Delete it from this folder's agents/ instead"),
+    }),
     args: ["name"],
-    perform: async ({ agents }, { name }) => agents.delete(name),
+    perform: async ({ agents }, { name, project }) => agents.delete(name, project),
   }),
 };

@@ -39,6 +39,10 @@ export const workflow = z
   )
   .meta({ type: "string", description: "A workflow's name or file" });
 
-export async function workflowOf({ catalog }: Engine, given: string | Workflow): Promise<Workflow> {
-  return typeof given === "string" ? (await catalog.get(given)).build({}) : given;
+export async function workflowOf(
+  { catalog }: Engine,
+  given: string | Workflow,
+  options: object = {},
+): Promise<Workflow> {
+  return typeof given === "string" ? (await catalog.get(given)).build(options) : given;
 }
