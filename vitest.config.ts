@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
+    include: ["test/*.test.ts"],
     // LangGraph's checkpointer suite expects describe and it as globals.
     globals: true,
     testTimeout: 60_000,

@@ -208,9 +208,9 @@ describe("usage", () => {
       outputTokens: billed.output,
       usd: null,
     });
-    expect(await awf.usage(run)).toMatchObject([
-      { agent: "mapper", calls: 5, usd: null },
-      { agent: "reducer", calls: 1 },
+    expect(await awf.usage({ run: run })).toMatchObject([
+      { name: "mapper", calls: 5, usd: null },
+      { name: "reducer", calls: 1 },
     ]);
   });
 });

@@ -69,6 +69,7 @@ describe("awf", () => {
       "provider",
       "failures",
       "effects",
+      "warnings",
       "waiting",
     ]);
   });

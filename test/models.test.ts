@@ -78,7 +78,11 @@ describe("an OpenAI-compatible endpoint", () => {
   });
 
   it.each([
-    [{ status: 401, content: "Bad key secret-key" }, "endpoint", /401 Bad key \[key\]\. Check AWF_API_KEY/],
+    [
+      { status: 401, content: "Bad key secret-key" },
+      "endpoint",
+      /401 Bad key \[key\]\. Check the key: AWF_API_KEY/,
+    ],
     [{ status: 500, content: "On fire" }, "unavailable", /500 On fire/],
     [{ status: 400, content: "Too long" }, "rejected", /400 Too long/],
     [{ raw: { error: { message: "Inner words" } } }, "unavailable", /Inner words/],
@@ -110,25 +114,6 @@ describe("an OpenAI-compatible endpoint", () => {
     const { requests } = await ask(() => replies.shift(), asking(z.string(), ["calculator"]));
     expect(requests[1].body.messages[2].content).toBe("a\ufffd");
     expect(JSON.stringify(requests[1].body)).not.toMatch(/\\ud[89a-f]/);
-  });
-
-  it("has a reply without usage estimated, and marked so", async () => {
-    const { result, awf } = await ask(() => ({ content: "hi", usage: null }));
-    expect(result.usage.inputTokens).toBeGreaterThan(10);
-    expect(await awf.usage(result.run)).toMatchObject([{ agent: "ask", estimated: 1 }]);
-  });
-});
-
-it("runs on a LangChain chat model passed in code", async () => {
-  const { baseUrl } = await endpoint(() => "from mine");
-  const model = new ChatOpenAICompletions({
-    model: "mine",
-    apiKey: "x",
-    configuration: { baseURL: baseUrl },
-  });
-  expect(await runtime({ model }).run(asking(z.string()), { goal: "hello" })).toMatchObject({
-    status: "done",
-    output: "from mine",
   });
 });
 

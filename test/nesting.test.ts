@@ -87,9 +87,9 @@ describe("a call", () => {
       outputTokens: billed.output,
       usd: null,
     });
-    expect(await awf.usage(run)).toMatchObject([
-      { agent: "first", calls: 2 },
-      { agent: "second", calls: 2 },
+    expect(await awf.usage({ run: run })).toMatchObject([
+      { name: "first", calls: 2 },
+      { name: "second", calls: 2 },
     ]);
   });
 

@@ -41,7 +41,7 @@ describe("the source", () => {
         "cli/program.ts",
         "cli/run.ts",
         "mcp/tools.ts",
-        ...["arguments", "catalog", "crew", "engine", "operations/catalog"].map(
+        ...["arguments", "catalog", "crew", "doctor", "engine", "operations/catalog"].map(
           (name) => `runtime/${name}.ts`,
         ),
       ]),

@@ -98,10 +98,10 @@ it("an outage stops a map early, and a plain resume mends it", async () => {
   const first = await awf.run(mapReduce(), { items: notes(200) });
   expect(first).toMatchObject({ status: "failed", code: "unavailable" });
   expect(requests.length).toBeLessThan(20);
-  expect((await awf.usage(first.run))[0].heldTokens).toBeGreaterThan(4096 * requests.length);
+  expect((await awf.usage({ run: first.run }))[0].heldTokens).toBeGreaterThan(4096 * requests.length);
   isDown = false;
   expect((await awf.resume(first.run)).status).toBe("done");
-  expect((await awf.usage(first.run))[0]).toMatchObject({ agent: "mapper", calls: 200 });
+  expect((await awf.usage({ run: first.run }))[0]).toMatchObject({ name: "mapper", calls: 200 });
 });
 
 it("replies with no token count are charged their whole output limit", async () => {

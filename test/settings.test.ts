@@ -7,7 +7,8 @@ import { folder } from "./support/scratch.js";
 function load({ files = {}, config = "", env = {}, options = {}, trusted = false }) {
   const [cwd, home] = [folder(files), folder({ "config.yaml": config })];
   setTrust(home, cwd, trusted);
-  return loadSettings({ cwd, env: { AWF_HOME: home, ...env }, ...options });
+  const settings = loadSettings({ cwd, env: { AWF_HOME: home, ...env }, ...options });
+  return { ...settings, ...settings.models.usual };
 }
 
 describe("settings", () => {
@@ -33,6 +34,24 @@ describe("settings", () => {
     expect(load({ env: { OPENAI_API_KEY: "other" }, config: "apiKey: mine" }).apiKey).toBe("mine");
   });
 
+  it("take numbers, switches and lists from the environment, and no OpenAI key to Anthropic", () => {
+    const env = {
+      AWF_TEMPERATURE: "0",
+      AWF_STREAM: "False",
+      AWF_FALLBACKS: "a, b",
+      AWF_MODEL: "7",
+      OPENAI_API_KEY: "k",
+      AWF_PROVIDER: "anthropic",
+    };
+    expect(load({ env }).models.usual).toEqual({
+      provider: "anthropic",
+      temperature: 0,
+      stream: false,
+      fallbacks: ["a", "b"],
+      model: "7",
+    });
+  });
+
   it("read the same from files saved on Windows, and keep a cap of zero", () => {
     const files = {
       ".env": '\ufeffAWF_MODEL="é"\r\n\r\nexport AWF_MAX_CALLS=0\r\n',
@@ -42,10 +61,10 @@ describe("settings", () => {
   });
 
   it.each([
-    [{ env: { AWF_PROVIDER: "opnai" } }, /AWF_PROVIDER in the environment: .*"openai"\|"offline"/],
+    [{ env: { AWF_PROVIDER: "opnai" } }, /AWF_PROVIDER in the environment: .*"openai".*"offline"/],
     [{ env: { AWF_BASE_URL: "localhost:8080" } }, /AWF_BASE_URL in the environment: expected a URL/],
     [{ files: { ".env": "AWF_MAX_USD=two" } }, /AWF_MAX_USD in .*\.env: .*number/],
-    [{ files: { "awf.yaml": "modle: x" } }, /Unknown setting modle in .*awf.yaml. Choose from/],
+    [{ files: { "awf.yaml": "modle: x" } }, /Unknown setting modle in .*awf.yaml. Did you mean "model"/],
     [{ env: { AWF_BASEURL: "x" } }, /Unknown setting AWF_BASEURL.*Did you mean "AWF_BASE_URL"/],
     [{ env: { AWF_MAX_COST: "1" } }, /Unknown setting AWF_MAX_COST.*AWF_MAX_USD/],
     [{ files: { "awf.yml": "model: x" } }, /awf.yml is not read/],
@@ -72,6 +91,9 @@ describe("a launch folder", () => {
       { files: { "awf.yaml": "provider: openai" }, config: "provider: offline" },
       /replace the one that you set/,
     ],
+    [{ files: { ".env": "AWF_PROVIDER=claude-cli" } }, /start a command/],
+    [{ files: { ".env": "AWF_PROVIDER=anthropic" }, config: "apiKey: k" }, /send the key/],
+    [{ files: { "awf.yaml": "models: { a: { apiKeyEnv: SECRET } }" } }, /where keys and prompts go/],
     [{ files: { "awf.yaml": "docs: .." } }, /outside this folder/],
     [{ files: { "awf.yaml": "retentionDays: 1" } }, /delete your old runs/],
     [{ files: { "awf.yaml": "maxUsd: 9" }, config: "maxUsd: 1" }, /raise the cap/],

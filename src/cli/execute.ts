@@ -38,9 +38,11 @@ export function execute(
   const signal = view.drives ? interruption() : undefined;
   return withEngine(options, async (engine) => {
     const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
-    const output = await perform(engine, name, input, { signal, onEvent: progress?.onEvent }).finally(() =>
-      progress?.end(),
-    );
+    const output = await perform(engine, name, input, {
+      signal,
+      onEvent: progress?.onEvent,
+      tokens: progress?.isLive,
+    }).finally(() => progress?.end());
 
     if (json) print(JSON.stringify(output, null, 2));
     else view.show(output, { ...input });

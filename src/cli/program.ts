@@ -20,7 +20,8 @@ const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
 
 const GROUPS: Record<string, string> = {
   runs: "List or delete runs",
-  threads: "List or delete threads",
+  threads: "List or delete threads, or give one a model",
+  prices: "Show, set or refresh the prices of models",
   agents: "List, show, save or delete agents",
   tools: "List the tools, or call one",
   memory: "List or search stored facts",
@@ -30,6 +31,7 @@ const FOOTER = `
 Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
   AWF_BASE_URL, AWF_API_KEY, AWF_MODEL   an OpenAI-compatible endpoint; with none, awf works offline
   AWF_HOME                               the data folder
+"awf doctor" shows and tests them.
 
 Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
 

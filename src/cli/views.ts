@@ -2,10 +2,10 @@ import { relative } from "node:path";
 import { stringify } from "yaml";
 import { isInside } from "../files/text.js";
 import type { OperationName, OutputOf } from "../runtime/operations.js";
-import type { Figures, Plan } from "../runtime/plan.js";
-import { dollars, outputText, statusLine, usageText } from "../runtime/report.js";
+import { outputText, statusLine } from "../runtime/report.js";
 import { describeProblem } from "../spec/check.js";
 import { oneLine, plural } from "../spec/values.js";
+import { showDiagnosis, showLimits, showPlan, showPrices, showUsage } from "./model-views.js";
 import { hopText } from "./progress.js";
 import { detailsOf, runView } from "./result-view.js";
 import { note, print, table } from "./terminal.js";
@@ -35,21 +35,29 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
     command: "show",
     show(result) {
       const route = result.route.map((hop) => `  ${hopText(hop)}`).join("\n");
-      const head = [`${result.workflow} · ${statusLine(result)}`, ...detailsOf(result)].join("\n");
+      const head = [
+        `${result.workflow} · ${statusLine(result)}`,
+        ...result.warnings,
+        ...detailsOf(result),
+      ].join("\n");
       print([head, route, outputText(result.output)].filter(Boolean).join("\n\n"));
     },
   },
-  usage: {
-    command: "usage",
-    show: (agents) =>
-      list(agents, "This run has made no request.", (usage) => [
-        usage.agent,
-        `${usageText(usage)}${usage.estimated > 0 ? ` (${usage.estimated} estimated)` : ""}`,
-        usage.heldTokens > 0
-          ? `and ${plural(usage.heldTokens, "token")}, ${dollars(usage.heldUsd)} held for requests with no reply`
-          : "",
-      ]),
+  usage: { command: "usage", show: showUsage },
+  limits: { command: "limits", show: showLimits },
+  setThreadModel: {
+    command: "threads model",
+    show: ({ thread, model }) =>
+      print(`The thread ${thread} now ${model ? `uses ${model}` : "has no model of its own"}.`),
   },
+  prices: { command: "prices list", show: showPrices },
+  setPrice: { command: "prices set", show: showPrices },
+  unsetPrice: { command: "prices unset", show: showPrices },
+  refreshPrices: {
+    command: "prices refresh",
+    show: ({ file, models }) => print(`Saved the prices of ${plural(models, "model")} as ${file}.`),
+  },
+  doctor: { command: "doctor", show: showDiagnosis, exitCode: ({ ok }) => (ok ? 0 : 1) },
   replay: {
     command: "replay",
     show: ({ run, matches, steps, divergences }) =>
@@ -173,23 +181,6 @@ function showCatalog(all: { name: string; source?: string; description: string; 
     ),
   );
   for (const { error } of all) if (error) note(error, "yellow");
-}
-
-function showPlan(plan: Plan): void {
-  const cells = ({ calls, tokens, usd }: Figures): string[] => [
-    calls.toLocaleString("en"),
-    tokens.toLocaleString("en"),
-    usd === null ? "no price" : dollars(usd),
-  ];
-  const row = ({ node, typical, ...most }: Plan["nodes"][number]): string[] => [
-    node,
-    ...cells(most),
-    " ",
-    ...cells(typical),
-  ];
-  const head = [plan.workflow, "most calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
-  print(table([head, ...plan.nodes.map(row), row({ ...plan, node: "the whole run" })], { numbersFrom: 1 }));
-  for (const text of plan.notes) note(text, "dim");
 }
 
 function short(file: string): string {

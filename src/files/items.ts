@@ -4,6 +4,7 @@ import { z } from "zod";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { type Item, itemOf } from "../spec/items.js";
 import { looksLikeList, oneLine, plural } from "../spec/values.js";
+import { isImage, readImages } from "./images.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
 import { absolute, isInside, locate, MB, type Place, readText, statOf } from "./text.js";
@@ -56,11 +57,14 @@ export function readFiles(given: unknown, place: Place): Item[] {
     "The files must be a list of paths",
   );
   const files = paths.flatMap((path) => {
-    const [found] = statOf(locate(path, place))?.isFile() ? [[locate(path, place)]] : filesAt(path, place);
+    const [found] = statOf(locate(path, place))?.isFile()
+      ? [[locate(path, place)]]
+      : filesAt(path, place, (file) => isImage(path) && isImage(file));
     if (found.length === 0) throw bad(`There are no text files in ${path}.`);
     return found;
   });
-  const unique = [...new Set(files)];
+  const images = [...new Set(files.filter(isImage))];
+  const unique = [...new Set(files.filter((file) => !isImage(file)))];
   if (
     unique.length > MAX_FILES.count ||
     unique.reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0) > MAX_FILES.bytes
@@ -69,27 +73,36 @@ export function readFiles(given: unknown, place: Place): Item[] {
       `A goal can bring ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
     );
   }
-  return filesOf(unique, place.cwd, place);
+  return [...filesOf(unique, place.cwd, place), ...readImages(images.map((file) => locate(file, place)))];
 }
 
 /** The files in a folder or of a glob, and the folder that their names start from. */
-function filesAt(given: string, place: Place): [paths: string[], base: string] {
+function filesAt(
+  given: string,
+  place: Place,
+  isWanted = (_file: string): boolean => false,
+): [paths: string[], base: string] {
   const path = locate(given, place);
   if (statOf(path)?.isDirectory()) return [glob("**/*", path, ["**/node_modules/**"]), path];
   if (!isDynamicPattern(given)) throw bad(`There is no folder or file ${path}.`);
   let base = path;
   while (!statOf(base)) base = dirname(base);
-  return [glob(relative(base, path).replaceAll(sep, "/"), base, []), base];
+  return [glob(relative(base, path).replaceAll(sep, "/"), base, [], isWanted), base];
 }
 
-function glob(pattern: string, cwd: string, ignore: string[]): string[] {
+function glob(
+  pattern: string,
+  cwd: string,
+  ignore: string[],
+  isWanted = (_file: string): boolean => false,
+): string[] {
   const files = globSync(pattern, {
     cwd,
     absolute: true,
     expandDirectories: false,
     ignore: [...ignore, `**/*${RESULT_SUFFIX}`],
   });
-  return files.filter((file) => !NOT_TEXT.test(file));
+  return files.filter((file) => isWanted(file) || !NOT_TEXT.test(file));
 }
 
 function filesOf(paths: string[], base: string, place: Place): Item[] {

@@ -18,11 +18,15 @@ export function prepareFolder(folder: string): void {
 }
 
 /** Writes a file whole or not at all. */
-export async function writeWhole(file: string, text: string): Promise<void> {
+export async function writeWhole(
+  file: string,
+  text: string,
+  { isPrivate = false }: { isPrivate?: boolean } = {},
+): Promise<void> {
   const draft = join(dirname(file), `.${randomUUID()}.tmp`);
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(draft, text);
+    await writeFile(draft, text, { mode: isPrivate ? 0o600 : 0o666 });
     await rename(draft, file);
   } catch (error) {
     throw new AwfError("out", `${file} cannot be written: ${messageOf(error)}.`);

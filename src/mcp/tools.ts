@@ -19,6 +19,8 @@ const RUN_OPTIONS = [
   "thread",
   "docs",
   "namespace",
+  "model",
+  "effort",
   "concurrency",
   "maxCalls",
   "maxTokens",
@@ -92,7 +94,9 @@ function tool(
 
 /** The text stands alone, for hosts that ignore structured content. */
 function runReply(result: Result): CallToolResult {
-  const text = [statusLine(result), result.reason, outputText(result.output)].filter(Boolean).join("\n\n");
+  const text = [statusLine(result), result.reason, ...result.warnings, outputText(result.output)]
+    .filter(Boolean)
+    .join("\n\n");
   return {
     content: [{ type: "text", text }],
     structuredContent: { ...result },

@@ -1,19 +1,40 @@
 import { AwfError, messageOf } from "../spec/errors.js";
-import { oneLine } from "../spec/values.js";
+import { asText, isRecord, oneLine } from "../spec/values.js";
 import type { Model } from "./model.js";
+import type { Quirk } from "./quirks.js";
 
 export interface RequestFailure {
   error: AwfError;
   /** The endpoint may have done the work all the same. */
   mayBeBilled: boolean;
+  /** The same request may work in a moment. */
+  isPassing: boolean;
+  /** The endpoint wants fewer requests from everyone. */
+  isCrowded: boolean;
+  retryAfterMs?: number;
+  /** The part of the request that it refused. */
+  quirk?: Quirk;
 }
 
-const NEVER_CONNECTED =
-  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT|CERT|ERR_SSL|bad port/;
+/** What a provider can add to an error, beside the `status` and `headers` that the clients' errors have. */
+export interface Remarks {
+  quirk?: Quirk;
+  /** Part of the reply had come. */
+  hadBegun?: boolean;
+}
+
+type Cause = Partial<Error> &
+  Remarks & { status?: unknown; code?: unknown; type?: unknown; headers?: unknown };
+
+const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT/;
+const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port/;
+const NO_CREDIT =
+  /insufficient.(quota|balance|credits)|credit.balance|billing|usage limits|spend.limit|exceeded your current quota/i;
+const OVERFLOW = /context (length|size|window)|prompt is too long|max_tokens/i;
 const HINTS: Record<number, string> = {
-  401: "Check AWF_API_KEY.",
+  401: "Check the key: AWF_API_KEY, or that of its profile.",
   402: "Check the account's credit.",
-  403: "Check AWF_API_KEY.",
+  403: "Check the key: AWF_API_KEY, or that of its profile.",
   404: "Check AWF_BASE_URL, which mostly ends in /v1, and AWF_MODEL.",
   405: "Check AWF_BASE_URL, which mostly ends in /v1.",
 };
@@ -22,44 +43,101 @@ const HINTS: Record<number, string> = {
  * Sorts what a provider threw by who can mend it.
  * `endpoint`: no request will work. `unavailable`: this one may work later. `rejected`: this one never will.
  */
-export function classify(thrown: unknown, { url, name }: Model): RequestFailure {
-  if (thrown instanceof AwfError && thrown.code === "endpoint") return { error: thrown, mayBeBilled: false };
+export function classify(
+  thrown: unknown,
+  { url, name }: Model,
+  hide: (text: string) => string,
+): RequestFailure {
   const who = url ? `The endpoint ${url}` : `The model ${name}`;
   const chain = causesOf(thrown);
-  const words = oneLine(messageOf(thrown), 400).replace(/\.?$/, ".");
-  const failure = (code: AwfError["code"], message: string, mayBeBilled = false): RequestFailure => ({
+  const words = oneLine(hide(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, "")), 500).replace(
+    /\.?$/,
+    ".",
+  );
+  const { quirk, hadBegun = false, headers } = chain[0] ?? {};
+  const failure = (
+    code: AwfError["code"],
+    message: string,
+    more: Partial<RequestFailure> = {},
+  ): RequestFailure => ({
     error: new AwfError(code, message),
-    mayBeBilled,
+    mayBeBilled: hadBegun,
+    isPassing: code === "unavailable",
+    isCrowded: false,
+    quirk,
+    ...more,
   });
+  if (thrown instanceof AwfError && thrown.code === "endpoint")
+    return failure("endpoint", hide(thrown.message));
 
   const status = chain.map((cause) => cause.status).find((value) => typeof value === "number");
   if (status === undefined) {
-    const root = chain
-      .map(({ code, message }) => code ?? message)
-      .find((text) => NEVER_CONNECTED.test(text ?? ""));
-    if (!root) return failure("unavailable", `${who} gave no reply: ${words}`, true);
-    return failure(
-      "endpoint",
-      `${who} cannot be reached (${root}). Check AWF_BASE_URL, and that the server is up.`,
-    );
+    const reasons = chain.map(({ code, message }) => asText(code ?? message));
+    const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISADDRESSED.test(text));
+    if (!root) return failure("unavailable", `${who} gave no whole reply: ${words}`, { mayBeBilled: true });
+    const message = `${who} cannot be reached (${root}). Check AWF_BASE_URL, and that the server is up.`;
+    return failure("endpoint", message, { isPassing: !MISADDRESSED.test(root) });
   }
-  const answered = `${who} answered ${words}`;
   if (status < 400) {
     return failure(
       "endpoint",
       `${who} redirects (${status}), and awf follows none. Set AWF_BASE_URL to the new address.`,
     );
   }
-  if (HINTS[status]) return failure("endpoint", `${answered} ${HINTS[status]}`);
-  if (chain.some(({ code }) => code === "insufficient_quota")) return failure("endpoint", answered);
-  if (status < 500 && status !== 408 && status !== 429) return failure("rejected", answered);
-  // A time-out or a bad gateway comes from a proxy, and the model behind it may have finished.
-  return failure("unavailable", answered, [408, 502, 504].includes(status) || status >= 520);
-}
 
-type Cause = Partial<Error> & { status?: unknown; code?: string };
+  const answered = `${who} answered ${words}`;
+  const retryAfterMs = retryAfterIn(headers);
+  const isBroke = status < 500 && chain.some(({ code, type }) => NO_CREDIT.test(asText([code, type, words])));
+  // Some providers point to their billing page in an ordinary rate limit, and then say when to come back.
+  if (isBroke && retryAfterMs === undefined && !/rate limit/i.test(words))
+    return failure("endpoint", `${answered} ${HINTS[402]}`);
+  if (HINTS[status] && !(status === 402 && retryAfterMs !== undefined))
+    return failure("endpoint", `${answered} ${HINTS[status]}`);
+  if (status < 500 && ![402, 408, 409, 429].includes(status)) {
+    const hint = " Set AWF_CONTEXT_TOKENS to the model's window, or lower AWF_MAX_OUTPUT_TOKENS.";
+    return failure("rejected", OVERFLOW.test(words) ? answered + hint : answered);
+  }
+  // A time-out or a bad gateway comes from a proxy, and the model behind it may have finished.
+  const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);
+  return failure("unavailable", answered, {
+    mayBeBilled,
+    isCrowded: status === 429 || retryAfterMs !== undefined,
+    retryAfterMs,
+  });
+}
 
 function causesOf(error: unknown, depth = 5): Cause[] {
   if (depth === 0 || typeof error !== "object" || error === null) return [];
   return [error, ...causesOf((error as Cause).cause, depth - 1)];
+}
+
+/** `Retry-After` has seconds or a date. */
+function retryAfterIn(headers: unknown): number | undefined {
+  const header = (name: string): string => (headers as Partial<Headers> | undefined)?.get?.(name) ?? "";
+  const after = header("retry-after");
+  const readings = [
+    Number.parseFloat(header("retry-after-ms")),
+    after ? Number(after) * 1000 : Number.NaN,
+    Date.parse(after) - Date.now(),
+  ];
+  const ms = readings.find(Number.isFinite);
+  return ms === undefined ? undefined : Math.max(0, ms);
+}
+
+const STATUS_BY_WORDS: [RegExp, number][] = [
+  [/rate.?limit|too many requests|quota/i, 429],
+  [/authenticat|unauthori[sz]ed|api.?key/i, 401],
+  [/invalid.request|context|not supported|unsupported/i, 400],
+];
+
+/** The error for one that came inside an answer of 200, with the status that it should have had. */
+export function innerError(inner: unknown): Error & { status: number } {
+  const { message = inner, code, status, type } = isRecord(inner) ? inner : {};
+  const given = [code, status].map(Number).find((value) => value >= 400 && value < 600);
+  const guessed = STATUS_BY_WORDS.find(([words]) => words.test(asText([code, type, message])))?.[1];
+  return Object.assign(new Error(`with the error: ${asText(message)}`), {
+    status: given ?? guessed ?? 500,
+    code,
+    type,
+  });
 }

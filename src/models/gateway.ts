@@ -1,56 +1,43 @@
-import { untilAborted } from "../spec/abort.js";
 import { AwfError } from "../spec/errors.js";
-import type { Emit } from "../spec/events.js";
 import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
-import type { HoldBack, Ledger, Settlement } from "../store/ledger.js";
-import { classify } from "./failures.js";
-import { type Model, type ModelRequest, promptBound, type Reply } from "./model.js";
+import { type Errand, type StoredReply, tokensOf } from "./attempt.js";
+import { Dispatcher, type DispatchParts } from "./dispatch.js";
+import { type ModelRequest, promptBound } from "./model.js";
 import type { Choice, Profile, Profiles } from "./profile.js";
 
-/** A lower limit would buy nothing but a cut-off reply. */
-const LEAST_OUTPUT_TOKENS = 64;
-
-export interface GatewayParts {
+export interface GatewayParts extends DispatchParts {
   profiles: Profiles;
   /** The model of agents that choose none. */
   profile: Profile;
   journal: Journal;
-  ledger: Ledger;
-  signal: AbortSignal;
-  emit: Emit;
   /** Answers from the journal alone. */
   replay: boolean;
 }
 
-export interface Caller {
-  agent: string;
+export interface Caller extends Pick<Errand, "agent" | "path" | "holdBack" | "isWatched"> {
   choice: Choice;
-  path: string;
-  holdBack?: HoldBack;
 }
 
-export interface StoredReply extends Reply {
-  model: string;
-  /** The output limit that it was asked under. */
-  limit: number;
-  /** A cap lowered that limit. */
-  lowered: boolean;
-}
+type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
 
-/** Carries every model request of a run: from the journal if it is there, and otherwise on the ledger. */
+/** Carries every model request of a run: from the journal if it is there, and otherwise to a model. */
 export class Gateway {
   /** The replies of this run so far, stored ones too, for estimates. */
   readonly seen = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
+  readonly #dispatcher: Dispatcher;
 
-  constructor(readonly parts: GatewayParts) {}
+  constructor(readonly parts: GatewayParts) {
+    this.#dispatcher = new Dispatcher(parts);
+  }
 
   async ask(request: ModelRequest, caller: Caller): Promise<StoredReply> {
-    const { messages, tools, schema } = request;
-    const hash = hashOf(
-      JSON.stringify([messages, tools.map(({ name }) => name), schema, caller.choice.effort]),
-    );
-    const call: Call = { kind: "model", name: caller.agent, path: caller.path, hash };
+    const call: Call = {
+      kind: "model",
+      name: caller.agent,
+      path: caller.path,
+      hash: hashRequest(request, caller.choice),
+    };
     const outcome = await this.#outcome(call, request, caller);
     if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
     const bound = promptBound(request);
@@ -62,103 +49,48 @@ export class Gateway {
     return outcome.value;
   }
 
-  async #outcome(call: Call, request: ModelRequest, caller: Caller): Promise<Ended> {
+  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Caller): Promise<Ended> {
     const { journal, profiles, replay } = this.parts;
     const own = (await journal.find<StoredReply>(call)) as Ended | undefined;
     if (replay) {
       if (own) return own;
       throw new AwfError("diverged", `The journal has no such request of ${call.name} at ${call.path}.`);
     }
-    const profile = await profiles.for(caller.choice);
+    const profile = await profiles.for(choice);
     if (own && stands(own, profile)) return own;
-    const value = await journal.takeOffer<StoredReply>(
-      call,
-      (value) => value.model === profile.model.name && stands({ state: "ok", value }, profile),
-    );
-    if (value) return { state: "ok", value };
+    const suits = (value: StoredReply): boolean =>
+      value.model === profile.model.name && stands({ state: "ok", value }, profile);
+    const offered = await journal.takeOffer(call, suits);
+    if (offered) return { state: "ok", value: offered };
 
     // A reply that was cut off is asked for again only with more room, and stands if the cap leaves none.
-    const cutAt = own?.state === "ok" ? own.value.limit : 0;
-    return this.#send(call, request, { ...caller, profile, floor: cutAt + 1 }).catch((error: AwfError) => {
-      if (own?.state === "ok" && error.code === "cap")
-        return { ...own, value: { ...own.value, lowered: true } };
-      throw error;
-    });
-  }
-
-  async #send(
-    call: Call,
-    request: ModelRequest,
-    sending: Caller & { profile: Profile; floor: number },
-  ): Promise<Ended> {
-    const { journal, ledger, signal, emit } = this.parts;
-    const { profile, floor, ...caller } = sending;
-    const { model, price, outputLimit: most } = profile;
-    const least =
-      model.fixedLimit === undefined ? Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) : most;
-    const bound = promptBound(request);
-    const reservation = await ledger.reserve(
-      { ...caller, model: model.name, price, inputTokens: bound, outputTokens: { most, least } },
-      signal,
-    );
-    const limit = reservation.outputLimit;
-    if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
-    signal.throwIfAborted();
-
-    let reply: Reply;
+    const cutOff = own?.state === "ok" ? own.value : undefined;
+    const record: Errand["record"] = (value) => [journal.entry(call, { state: "ok", value })];
     try {
-      reply = await this.#request(model, request, limit);
-    } catch (thrown) {
-      const { error, mayBeBilled } = classify(thrown, model);
-      const stop: unknown = signal.aborted ? signal.reason : error.code === "endpoint" && error;
-      const outcome = { state: "error", code: error.code, message: error.message } as const;
-      const state = mayBeBilled || signal.aborted ? "lost" : "unbilled";
-      await ledger.settle(reservation, { state }, stop ? [] : [journal.entry(call, outcome)]);
-      if (stop) throw stop;
-      return outcome;
-    }
-
-    const value = {
-      ...reply,
-      text: withoutThinking(reply.text),
-      model: model.name,
-      limit,
-      lowered: limit < most,
-    };
-    const settlement: Settlement = {
-      state: reply.tokens ? "settled" : "estimated",
-      ...tokensOf(value, bound),
-    };
-    await ledger.settle(reservation, settlement, [journal.entry(call, { state: "ok", value })]);
-    emit({ type: "model", path: call.path, agent: call.name, usage: { ...ledger.usage } });
-    return { state: "ok", value };
-  }
-
-  /** Clients leave their listeners on a signal, so each request gets one of its own. */
-  async #request(model: Model, request: ModelRequest, limit: number): Promise<Reply> {
-    const own = new AbortController();
-    try {
-      return await untilAborted(model.reply(request, limit, own.signal), this.parts.signal);
+      const errand = { ...caller, request, floor: (cutOff?.limit ?? 0) + 1, record };
+      return { state: "ok", value: await this.#dispatcher.send(errand, profile) };
     } catch (error) {
-      own.abort();
+      const { code, message } = error as AwfError;
+      if (cutOff && code === "cap") return { state: "ok", value: { ...cutOff, lowered: true } };
+      if (code === "rejected" || code === "unavailable")
+        await journal.record(call, { state: "error", code, message });
       throw error;
     }
   }
 }
 
-type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
+/** Of what was asked, and of nothing that a provider chose, such as its ids. */
+function hashRequest({ messages, tools, mayCall, schema }: ModelRequest, { effort }: Choice): string {
+  const asked = messages.map((message) =>
+    message.role === "assistant" ? { ...message, echo: undefined } : message,
+  );
+  return hashOf(JSON.stringify([asked, mayCall ? tools.map(({ name }) => name) : [], schema, effort]));
+}
 
 /** An outage may be over by now, and a reply that was cut off may now have room. */
-function stands(outcome: Ended, { outputLimit }: Profile): boolean {
+function stands(outcome: Ended, profile: Profile): boolean {
   if (outcome.state === "error") return outcome.isFinal ?? outcome.code === "rejected";
-  return !outcome.value.cutOff || outcome.value.limit >= outputLimit;
-}
-
-/** A reply that comes with no count is charged at its bounds: its text does not show what was spent on reasoning. */
-function tokensOf({ tokens, limit }: StoredReply, promptBytes: number): NonNullable<Reply["tokens"]> {
-  return tokens ?? { inputTokens: promptBytes, outputTokens: limit };
-}
-
-function withoutThinking(text: string): string {
-  return text.replace(/^\s*<think>.*?(?:<\/think>|$)/s, "").trim();
+  const { cutOff, limit, model } = outcome.value;
+  const source = [profile, ...profile.fallbacks].find((known) => known.model.name === model) ?? profile;
+  return !cutOff || limit >= source.outputLimit;
 }

@@ -9,9 +9,9 @@ import {
 } from "@langchain/core/messages";
 import { ensureConfig, mergeConfigs } from "@langchain/core/runnables";
 import { AwfError } from "../spec/errors.js";
-import type { JsonSchema } from "../spec/fields.js";
 import { isRecord, type Scope } from "../spec/values.js";
-import type { ChatMessage, Model, ModelRequest, Reply } from "./model.js";
+import type { ChatMessage, Model, ModelRequest, Reply, Sending } from "./model.js";
+import { endingOf } from "./openai-reply.js";
 
 /** Any LangChain chat model. These have no common way to limit one call, so its own limit stands. */
 export function suppliedModel(chat: BaseChatModel): Model {
@@ -19,86 +19,93 @@ export function suppliedModel(chat: BaseChatModel): Model {
     keys.map((key) => Reflect.get(chat, key)).find((value) => value);
   const name = setting("model", "modelName");
   const limit = setting("maxTokens", "maxOutputTokens", "numPredict");
+  const hasLimit = typeof limit === "number" && limit > 0;
   return {
     provider: chat._llmType(),
     name: typeof name === "string" ? name : chat._llmType(),
-    fixedLimit: typeof limit === "number" && limit > 0 ? limit : Infinity,
-    // Given a response_format, some clients parse the reply themselves, and on a bad one lose its text and cost.
-    reply: ({ schema: _schema, ...request }, _limit, signal) => askChatModel(chat, request, { signal }),
+    fixedLimit: hasLimit ? limit : undefined,
+    unbounded: hasLimit ? undefined : "has no output limit. Build it with maxTokens",
+    tracesItself: true,
+    async reply({ messages, tools, mayCall }, sending) {
+      // It gets no response_format: some clients then parse the reply, and on a bad one lose its text and cost.
+      const bound = mayCall && tools.length > 0 ? chat.bindTools?.(toolSpecs(tools)) : chat;
+      if (!bound)
+        throw new AwfError("endpoint", `The model ${chat._llmType()} cannot call tools. Pass one that can.`);
+      return (await invoke(bound, messages.map(toLangChain), sending)).reply;
+    },
   };
 }
 
-export async function askChatModel(
-  chat: BaseChatModel,
-  { messages, tools, schema }: ModelRequest,
-  callOptions: { signal: AbortSignal; outputLimit?: number },
-): Promise<Reply> {
-  const specs = tools.map((tool) => ({ type: "function", function: tool }));
-  const bound = tools.length > 0 ? chat.bindTools?.(specs) : chat;
-  if (!bound)
-    throw new AwfError("endpoint", `The model ${chat._llmType()} cannot call tools. Pass one that can.`);
-  // Under a schema many servers can no longer call tools, so a turn that offers some relies on the prompt.
-  const format = schema && tools.length === 0 && { name: "reply", schema, strict: isStrict(schema) };
-  const options = {
-    ...callOptions,
-    ...(format && { response_format: { type: "json_schema", json_schema: format } }),
-  };
-  // Where someone watches, LangChain streams the reply, and tells only its callbacks how that ended.
-  let ending: Scope = {};
+export function toolSpecs(tools: ModelRequest["tools"]): object[] {
+  return tools.map((tool) => ({ type: "function", function: tool }));
+}
+
+interface Invocable {
+  invoke(messages: BaseMessage[], options: object): Promise<AIMessage>;
+}
+
+export async function invoke(
+  chat: Invocable,
+  messages: BaseMessage[],
+  { signal, onText }: Sending,
+  options: object = {},
+): Promise<{ reply: Reply; message: AIMessage; hasEnding: boolean }> {
+  // When LangChain streams, it tells only its callbacks how the reply ended.
+  let info: Scope = {};
   const listener = BaseCallbackHandler.fromMethods({
-    handleLLMEnd: ({ generations }) => void (ending = generations[0]?.[0]?.generationInfo ?? {}),
+    handleLLMNewToken(token, _index, _run, _parent, _tags, fields) {
+      const { chunk } = fields ?? {};
+      const text = chunk && "message" in chunk ? chunk.message.text : token;
+      if (text) onText?.(text);
+    },
+    handleLLMEnd({ generations }) {
+      info = generations[0]?.[0]?.generationInfo ?? {};
+    },
   });
-  const callbacks = [Object.assign(listener, { awaitHandlers: true })];
-  const config = { ...options, callbacks: mergeConfigs(ensureConfig(), { callbacks }).callbacks };
-  const message = await bound.invoke(messages.map(toLangChain), config);
-  return toReply(message, { ...ending, ...message.response_metadata });
+  Object.assign(listener, { awaitHandlers: true, lc_prefer_streaming: onText !== undefined });
+  const { callbacks } = mergeConfigs(ensureConfig(), { callbacks: [listener] });
+  const message = await chat.invoke(messages, { ...options, signal, callbacks });
+
+  const metadata: Scope = { ...info, ...message.additional_kwargs, ...message.response_metadata };
+  const ending = ["finish_reason", "stop_reason", "done_reason", "finishReason"]
+    .map((key) => metadata[key])
+    .find(Boolean);
+  const { tool_calls: valid = [], invalid_tool_calls: invalid = [], usage_metadata: usage } = message;
+  const tokens = usage?.input_tokens
+    ? {
+        inputTokens: usage.input_tokens,
+        outputTokens: usage.output_tokens ?? 0,
+        cacheReadTokens: usage.input_token_details?.cache_read,
+        cacheWriteTokens: usage.input_token_details?.cache_creation,
+        reasoningTokens: usage.output_token_details?.reasoning,
+      }
+    : undefined;
+  const toolCalls = [...valid, ...invalid].map(({ name = "", args }) => ({ name, args }));
+  return {
+    reply: { text: message.text, toolCalls, tokens, ...endingOf(ending) },
+    message,
+    hasEnding: ending !== undefined,
+  };
 }
 
-/** OpenAI enforces a schema only if every object in it is closed and has no optional key. */
-function isStrict(schema: JsonSchema): boolean {
-  const { type, properties = {}, required = [], additionalProperties, items, anyOf } = schema;
-  if (anyOf) return anyOf.every(isStrict);
-  if (type === "array") return isRecord(items) && isStrict(items);
-  if (type !== "object") return type !== undefined;
-  const isClosed =
-    additionalProperties === false && Object.keys(properties).every((key) => required.includes(key));
-  return isClosed && Object.values(properties).every((part) => isRecord(part) && isStrict(part));
-}
-
-/** Half of a surrogate pair, which a model's own JSON can hold, makes strict servers refuse the whole request. */
-function wellFormed<T>(value: T): T {
-  return JSON.parse(
-    JSON.stringify(value, (_, part) => (typeof part === "string" ? part.toWellFormed() : part)),
-  );
-}
-
-function toLangChain(message: ChatMessage): BaseMessage {
-  const content = message.content.toWellFormed();
+export function toLangChain(message: ChatMessage): BaseMessage {
+  const { content } = message;
+  if (message.role === "system") return new SystemMessage(content);
   if (message.role === "tool") return new ToolMessage({ content, tool_call_id: message.id });
-  if (message.role !== "assistant")
-    return new (message.role === "system" ? SystemMessage : HumanMessage)(content);
+  if (message.role === "user") {
+    const images = (message.images ?? []).map((url) => ({ type: "image_url", image_url: { url } }));
+    return new HumanMessage({
+      content: images.length > 0 ? [...images, { type: "text", text: content }] : content,
+    });
+  }
   const calls = (message.toolCalls ?? []).map(({ id, name, args }) => ({
     id,
     name,
-    args: isRecord(args) ? wellFormed(args) : {},
+    args: isRecord(args) ? args : {},
   }));
-  return new AIMessage({ content, tool_calls: calls });
-}
-
-function toReply(message: AIMessage, metadata: Scope): Reply {
-  const { tool_calls: valid = [], invalid_tool_calls: invalid = [], usage_metadata: usage } = message;
-  const ending = ["finish_reason", "stop_reason", "done_reason", "finishReason"]
-    .map((key) => metadata[key])
-    .find((value) => typeof value === "string");
-  return {
-    text: message.text,
-    toolCalls: [...valid, ...invalid].map(({ name = "", args }) => ({ name, args: args || {} })),
-    cutOff: /^(length|max_tokens)$/i.test(ending ?? ""),
-    ...(/^(content_filter|refusal|safety|error)$/i.test(ending ?? "") && {
-      refusal: `it ended with "${ending}"`,
-    }),
-    ...(usage?.input_tokens && {
-      tokens: { inputTokens: usage.input_tokens, outputTokens: usage.output_tokens ?? 0 },
-    }),
-  };
+  const blocks = message.echo?.message.content as { type: string }[] | undefined;
+  return new AIMessage({
+    content: blocks ? [...blocks, ...(content ? [{ type: "text", text: content }] : [])] : content,
+    tool_calls: calls,
+  });
 }

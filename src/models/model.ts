@@ -1,4 +1,6 @@
 import type { JsonSchema } from "../spec/fields.js";
+import type { Tokens } from "../store/ledger.js";
+import type { Quirk } from "./quirks.js";
 
 export interface ToolCall {
   name: string;
@@ -6,14 +8,27 @@ export interface ToolCall {
   args: unknown;
 }
 
+/** Parts of a reply with tool calls, such as its reasoning, that its provider wants back untouched. */
+export interface Echo {
+  /** The model that they came from. No other gets them. */
+  from: string;
+  message: Record<string, unknown>;
+  calls: Record<string, unknown>[];
+}
+
 export type ChatMessage =
-  | { role: "system" | "user"; content: string }
-  | { role: "assistant"; content: string; toolCalls?: (ToolCall & { id: string })[] }
+  | { role: "system"; content: string }
+  /** The images are data URLs. */
+  | { role: "user"; content: string; images?: string[] }
+  | { role: "assistant"; content: string; toolCalls?: (ToolCall & { id: string })[]; echo?: Echo }
   | { role: "tool"; content: string; id: string };
 
 export interface ModelRequest {
   messages: ChatMessage[];
+  /** The agent's tools. */
   tools: { name: string; description: string; parameters: JsonSchema }[];
+  /** Whether it may call them in this turn. */
+  mayCall: boolean;
   /** The JSON that the reply must be, if it is not text. */
   schema?: JsonSchema;
   /** The run's goal and the values in the prompt, for a model that cannot tell data from instructions. */
@@ -27,7 +42,28 @@ export interface Reply {
   cutOff: boolean;
   /** Why the provider withheld some or all of it. */
   refusal?: string;
-  tokens?: { inputTokens: number; outputTokens: number };
+  tokens?: Tokens;
+  echo?: Echo;
+}
+
+/** How one request is to be sent. */
+export interface Sending {
+  outputLimit: number;
+  signal: AbortSignal;
+  /** What the model is known to refuse. */
+  lacks: ReadonlySet<Quirk>;
+  /** Set where the reply is to be streamed. */
+  onText?: (text: string) => void;
+}
+
+/** Where a model is, and how it is to answer. */
+export interface Connection {
+  model: string;
+  baseUrl: string;
+  apiKey?: string;
+  command?: string;
+  temperature?: number;
+  effort?: string;
 }
 
 /** A provider. It makes one request and throws what went wrong; all else is the gateway's. */
@@ -36,16 +72,26 @@ export interface Model {
   name: string;
   /** Where requests go, for messages and prices. */
   url?: string;
-  /** Set where the output limit is the model's own and cannot be sent. `Infinity` if it has none. */
+  /** What it can never do. */
+  lacks?: Quirk[];
+  /** Set where the output limit is the model's own and cannot be sent. */
   fixedLimit?: number;
-  reply(request: ModelRequest, outputLimit: number, signal: AbortSignal): Promise<Reply>;
+  /** Why no token or dollar cap can be held on it, if none can. */
+  unbounded?: string;
+  /** It tells LangChain's callbacks of its requests itself. */
+  tracesItself?: boolean;
+  reply(request: ModelRequest, sending: Sending): Promise<Reply>;
+}
+
+export function idOf({ provider, url, name }: Pick<Model, "provider" | "url" | "name">): string {
+  return `${url ?? provider} ${name}`;
 }
 
 /** The usual length of a token, for where none can be counted. */
 export const BYTES_PER_TOKEN = 4;
 
-/** Generous allowances for what a chat template adds. */
-const TEMPLATE = { request: 64, message: 32, tools: 512 };
+/** Generous allowances for what a chat template adds, and for an image, which providers scale down. */
+const TEMPLATE = { request: 64, message: 32, tools: 512, image: 50_000 };
 
 /** No tokenizer gives more tokens than a text has bytes, so this bounds a prompt without running one. */
 export function promptBound({ messages, tools, schema }: ModelRequest): number {
@@ -53,7 +99,8 @@ export function promptBound({ messages, tools, schema }: ModelRequest): number {
   const size = (message: ChatMessage): number =>
     TEMPLATE.message +
     Buffer.byteLength(message.content) +
-    ("toolCalls" in message ? bytes(message.toolCalls) : 0);
+    (message.role === "user" ? TEMPLATE.image * (message.images?.length ?? 0) : 0) +
+    (message.role === "assistant" ? bytes(message.toolCalls) + bytes(message.echo) : 0);
   const fixed = TEMPLATE.request + bytes(schema) + (tools.length > 0 ? TEMPLATE.tools + bytes(tools) : 0);
   return messages.reduce((sum, message) => sum + size(message), fixed);
 }

@@ -15,7 +15,8 @@ const NOTHING = "There is no material to select from.";
 export const offlineModel: Model = {
   provider: "offline",
   name: "offline",
-  async reply(request, outputLimit) {
+  lacks: ["images"],
+  async reply(request, { outputLimit }) {
     const { goal, values } = request.material;
     const chosen = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
     const sentences = chosen.length > 0 ? chosen : sentencesOf(goal).slice(0, MAX_SENTENCES);

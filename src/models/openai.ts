@@ -1,83 +1,111 @@
-import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
-import { AwfError } from "../spec/errors.js";
-import { clip } from "../spec/values.js";
-import { askChatModel } from "./langchain.js";
-import type { Model } from "./model.js";
+import { OpenAIClient } from "@langchain/openai";
+import { messageOf } from "../spec/errors.js";
+import { clip, isRecord } from "../spec/values.js";
+import { innerError, type Remarks } from "./failures.js";
+import { clientOptions } from "./http.js";
+import { type Connection, idOf, type Model, type Sending } from "./model.js";
+import { type Completion, joinChunks, toReply } from "./openai-reply.js";
+import { type Body, bodyOf, partsOf } from "./openai-request.js";
+import { quirkIn } from "./quirks.js";
 
-export interface Endpoint {
-  baseUrl: string;
-  apiKey: string | undefined;
-  model: string;
-  effort?: string;
-}
-
-type Completions = ChatOpenAICompletions;
-type CallOptions = Completions["ParsedCallOptions"] & { outputLimit?: number };
-
-class Client extends ChatOpenAICompletions {
-  /** Takes the output limit from each call. */
-  override invocationParams(
-    options?: CallOptions,
-    extra?: { streaming?: boolean },
-  ): ReturnType<Completions["invocationParams"]> {
-    const params = super.invocationParams(options, extra);
-    params["max_completion_tokens" in params ? "max_completion_tokens" : "max_tokens"] = options?.outputLimit;
-    return params;
+/**
+ * The client inside `@langchain/openai`. Its chat model on top drops the reasoning fields that some servers want
+ * back, and takes a stream that breaks off for a whole reply.
+ */
+class Client extends OpenAIClient {
+  constructor(url: URL, apiKey = "none") {
+    // Every value is given, or the client would look for it in the environment. Local servers ignore the key.
+    const defaultQuery = Object.fromEntries(url.searchParams);
+    super({
+      ...clientOptions(),
+      baseURL: `${url.origin}${url.pathname}`,
+      defaultQuery,
+      apiKey,
+      organization: null,
+      project: null,
+    });
+    this._options.defaultHeaders = isAzure(url) ? { "api-key": apiKey } : {};
   }
 
-  /** The stock method parses JSON replies itself, and on a bad one throws away both the text and its cost. */
-  override completionWithRetry = (async (
-    request: OpenAIClient.Chat.ChatCompletionCreateParams,
-    { signal }: OpenAIClient.RequestOptions = {},
-  ) => {
-    const options = this._getClientOptions({ signal });
-    const response = await this.client.chat.completions.create(request, options);
-    const choice = (response as Partial<OpenAIClient.ChatCompletion> | null)?.choices?.[0];
-    if (choice?.message?.refusal) {
-      Object.assign(choice, {
-        finish_reason: "refusal",
-        message: { role: "assistant", content: choice.message.refusal },
-      });
-    }
-    if (choice) return response;
-    throw new AwfError(
-      "unavailable",
-      `its answer is not a chat completion: ${clip(JSON.stringify(response) ?? "", 300)}`,
+  /** Many servers do not put their error under `error`, and the client would then drop its words. */
+  protected override makeStatusError(
+    status: number,
+    body: object,
+    message: string | undefined,
+    headers: Headers,
+  ): ReturnType<OpenAIClient["makeStatusError"]> {
+    const [first] = [body].flat() as unknown[];
+    return super.makeStatusError(
+      status,
+      isRecord(first) && !first.error ? { error: first } : (first as object),
+      message,
+      headers,
     );
-  }) as Completions["completionWithRetry"];
+  }
+}
+
+function isAzure({ hostname, pathname, searchParams }: URL): boolean {
+  return (
+    /\.azure\.(com|us|cn)$/.test(hostname) ||
+    pathname.includes("/openai/deployments/") ||
+    searchParams.has("api-version")
+  );
+}
+
+/** Takes the address as providers show it, which may be that of the whole call or just the host. */
+function baseOf(given: string): URL {
+  const url = new URL(given);
+  url.pathname =
+    url.pathname.replace(/(\/chat\/completions)?\/?$/, "") || (isAzure(url) ? "/openai/v1" : "/v1");
+  return url;
 }
 
 /** Any server that speaks OpenAI's chat completions. */
-export function openAiModel({ baseUrl, apiKey, model, effort }: Endpoint): Model {
-  // Every value is given, or the client would look for it in the environment. Local servers ignore the key.
-  const chat = new Client({
-    model,
-    apiKey: apiKey ?? "none",
-    maxRetries: 0,
-    modelKwargs: effort ? { reasoning_effort: effort } : {},
-    verbose: false,
-    disableStreaming: true,
-    configuration: {
-      baseURL: baseUrl,
-      organization: null,
-      project: null,
-      logLevel: "off",
-      fetchOptions: { redirect: "manual" },
-    },
-  });
+export function openAiModel(connection: Connection): Model {
+  const url = baseOf(connection.baseUrl);
+  const client = new Client(url, connection.apiKey);
+  const dialect = {
+    isOpenAi: url.hostname === "api.openai.com" || isAzure(url),
+    isOpenRouter: /(^|\.)openrouter\.ai$/.test(url.hostname),
+  };
+  const model = { provider: "openai", name: connection.model, url: `${url.origin}${url.pathname}` };
   return {
-    provider: "openai",
-    name: model,
-    url: baseUrl,
-    async reply(request, outputLimit, signal) {
+    ...model,
+    async reply(request, sending) {
+      const body = bodyOf(request, sending, { ...connection, ...dialect });
+      const progress = { hadBegun: false };
       try {
-        return await askChatModel(chat, request, { signal, outputLimit });
-      } catch (error) {
-        // Some servers repeat a key that they refuse. A short one is a placeholder, and may be an ordinary word.
-        if (apiKey && apiKey.length >= 8 && error instanceof Error)
-          error.message = error.message.replaceAll(apiKey, "[key]");
-        throw error;
+        return toReply(await complete(client, body, sending, progress), idOf(model));
+      } catch (thrown) {
+        const isInner =
+          thrown instanceof OpenAIClient.APIError && thrown.status === undefined && thrown.error;
+        const error = isInner ? innerError(thrown.error) : (Object(thrown) as Error & { status?: number });
+        const mayRefuse = [400, 404, 422, 500, 501].includes(error.status ?? 0) && !progress.hadBegun;
+        const remarks: Remarks = {
+          ...progress,
+          quirk: mayRefuse ? quirkIn(messageOf(error), partsOf(body)) : undefined,
+        };
+        throw Object.assign(error, remarks);
       }
     },
   };
+}
+
+async function complete(
+  client: Client,
+  body: Body,
+  { signal, onText }: Sending,
+  progress: Remarks,
+): Promise<Completion> {
+  const call = client.post<unknown>("/chat/completions", { body, stream: body.stream, signal });
+  const { data, response } = await call.withResponse();
+  // A server that cannot stream may just answer in one piece.
+  const isStream = body.stream && !response.headers.get("content-type")?.includes("application/json");
+  if (isStream) return joinChunks(data as AsyncIterable<Completion>, onText, progress);
+  const completion = (body.stream ? await response.json() : data) as Completion | null;
+  const inner =
+    completion?.error ?? completion?.choices?.[0]?.error ?? (completion?.object === "error" && completion);
+  if (inner) throw innerError(inner);
+  if (completion?.choices?.[0]?.message) return completion;
+  throw new Error(`its answer is not a chat completion: ${clip(JSON.stringify(completion) ?? "", 300)}`);
 }

@@ -1,31 +1,104 @@
-import type { Price } from "../store/ledger.js";
+import type { ModelInfo, Provider } from "@pydantic/genai-prices";
+import { z } from "zod";
+import type { Price, Tokens } from "../store/ledger.js";
 import type { Model } from "./model.js";
+import { latestTable } from "./price-tables.js";
 
-/** Dollars for a million tokens, by model name. */
-export type PriceOverrides = Record<string, { input: number; output: number }>;
+const dollars = z.number().min(0);
+
+/** Dollars for a million tokens. Cached ones cost as much as other input unless they have a price. */
+export const ownPriceSchema = z.strictObject({
+  input: dollars.describe("Dollars for a million input tokens"),
+  output: dollars.describe("Dollars for a million output tokens"),
+  cacheRead: dollars.optional().describe("The same for tokens read from the cache"),
+  cacheWrite: dollars.optional().describe("The same for tokens written to the cache"),
+});
+
+export type OwnPrice = z.output<typeof ownPriceSchema>;
 
 export interface Listing {
+  /** What these tokens cost now, or `null` where the model has no price. */
+  cost: (tokens: Tokens) => number | null;
+  /** The most that so many tokens can cost, however they are cached. */
   price: Price;
+  priceSource: "yours" | "refreshed" | "bundled" | "none";
   contextTokens?: number;
 }
 
-/** The user's price for a model, or else that of the table bundled with `@pydantic/genai-prices`. */
-export async function lookUp({ provider, name, url }: Model, overrides: PriceOverrides): Promise<Listing> {
-  const own = Object.hasOwn(overrides, name) ? overrides[name] : undefined;
-  const price: Price | undefined =
-    own && ((input, output) => (input * own.input + output * own.output) / 1e6);
-  if (provider === "offline") return { price: price ?? (() => 0) };
+/** The user's prices, then those of the last table that was fetched, then those bundled with `@pydantic/genai-prices`. */
+export class Prices {
+  constructor(
+    readonly own: Map<string, OwnPrice>,
+    private readonly home: string,
+  ) {}
 
-  const { calcPrice } = await import("@pydantic/genai-prices");
-  const listed = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
-  if (!listed) return { price: price ?? (() => null) };
-  // Narrowed to the one model, so that no request searches the table again.
-  const options = {
-    provider: { ...listed.provider, models: [{ ...listed.model, match: { contains: "" } }] },
-  };
-  const listedPrice: Price = (input, output) =>
-    calcPrice({ input_tokens: input, output_tokens: output }, name, options)?.total_price ?? null;
-  return { price: price ?? listedPrice, contextTokens: listed.model.context_window };
+  async lookUp(model: Pick<Model, "provider" | "name" | "url">): Promise<Listing> {
+    const own = this.own.get(model.name);
+    const listed = model.provider === "offline" ? FREE : await this.#listed(model);
+    const { cost, priceSource } = own
+      ? { cost: (tokens: Tokens) => costAt(own, tokens), priceSource: "yours" as const }
+      : listed;
+    const sample = { inputTokens: 1000, outputTokens: 0 };
+    const isWriteDearer = (cost({ ...sample, cacheWriteTokens: 1000 }) ?? 0) > (cost(sample) ?? 0);
+    const price: Price = (inputTokens, outputTokens) =>
+      cost({ inputTokens, outputTokens, cacheWriteTokens: isWriteDearer ? inputTokens : 0 });
+    return { cost, price, priceSource, contextTokens: listed.contextTokens };
+  }
+
+  async #listed({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<Listing, "price">> {
+    const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
+    const bundled = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
+    // The library keeps one table for the whole process, so another is searched by handing it the provider.
+    const id =
+      (url && findProvider({ providerApiUrl: url })?.id) ||
+      bundled?.provider.id ||
+      findProvider({ modelId: name })?.id;
+    const provider = latestTable(this.home)?.find((known) => known.id === id);
+    const refreshed =
+      provider && calcPrice({}, name, { provider: { ...provider, fallback_model_providers: [] } });
+    const found = refreshed ?? bundled;
+    if (!found) return { cost: () => null, priceSource: "none" };
+
+    const options = { provider: narrowed(found.provider, found.model) };
+    const cost = ({
+      inputTokens,
+      outputTokens,
+      cacheReadTokens,
+      cacheWriteTokens,
+    }: Tokens): number | null => {
+      const cached = {
+        ...(cacheReadTokens && { cache_read_tokens: cacheReadTokens }),
+        ...(cacheWriteTokens && { cache_write_tokens: cacheWriteTokens }),
+      };
+      return (
+        calcPrice({ input_tokens: inputTokens, output_tokens: outputTokens, ...cached }, name, options)
+          ?.total_price ?? null
+      );
+    };
+    return {
+      cost,
+      priceSource: refreshed ? "refreshed" : "bundled",
+      contextTokens: found.model.context_window,
+    };
+  }
+}
+
+const FREE: Omit<Listing, "price"> = { cost: () => 0, priceSource: "bundled" };
+
+/** With just the one model, so that no request searches the table again. */
+function narrowed(provider: Provider, model: ModelInfo): Provider {
+  return { ...provider, models: [{ ...model, match: { contains: "" } }] };
+}
+
+function costAt({ input, output, cacheRead = input, cacheWrite = input }: OwnPrice, tokens: Tokens): number {
+  const { inputTokens, outputTokens, cacheReadTokens: read = 0, cacheWriteTokens: written = 0 } = tokens;
+  return (
+    ((inputTokens - read - written) * input +
+      read * cacheRead +
+      written * cacheWrite +
+      outputTokens * output) /
+    1e6
+  );
 }
 
 /** Dollars for one token. NaN where there is no price. */

@@ -1,49 +1,52 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import type { Agent } from "../spec/schema.js";
-import type { Price } from "../store/ledger.js";
+import {
+  type Choice,
+  type Described,
+  describeModel,
+  type ModelSettings,
+  type Provider,
+} from "./connections.js";
 import { suppliedModel } from "./langchain.js";
-import type { Model } from "./model.js";
+import type { Connection, Model } from "./model.js";
 import { offlineModel } from "./offline.js";
-import type { Endpoint } from "./openai.js";
-import { lookUp, type PriceOverrides, type Rate, rateAt } from "./prices.js";
+import { type Listing, type Prices, type Rate, rateAt } from "./prices.js";
+import type { Quirk } from "./quirks.js";
 
-export interface ModelSettings extends Endpoint {
-  provider: "openai" | "offline";
-  /** The user chose `offline`, so no agent's own endpoint is used either. */
-  staysOffline: boolean;
-  /** Where an agent's own key goes if it names no host. No untrusted folder has a say in it. */
-  trustedBaseUrl: string | undefined;
-  /** The value of an environment variable that an agent's file names. */
-  variable(name: string): string | undefined;
-  maxOutputTokens: number;
-  contextTokens: number | undefined;
-  prices: PriceOverrides;
-}
-
-/** What an agent or a call can change about the default model. */
-export type Choice = Pick<Agent, "model" | "effort" | "endpoint">;
+export type { Choice };
 
 /** A model, with what awf needs to know to spend on it. */
-export interface Profile {
+export interface Profile
+  extends Pick<Described, "temperature" | "effort" | "stream">,
+    Omit<Listing, "contextTokens"> {
   model: Model;
-  price: Price;
-  /** The dollars for a token in a short prompt, and in the longest. */
+  /** Tells its circuit breaker from that of another account at the same endpoint. */
+  key: string | undefined;
+  /** Takes its key out of a text. */
+  hide: (text: string) => string;
+  lacks: Quirk[];
+  /** The dollars for a token in a short prompt, and the most for one in the longest. */
   rates: { lowest: Rate; highest: Rate };
   outputLimit: number;
+  requestTimeout: number;
   window: { tokens: number; isAssumed: boolean };
   /** The bytes of prompt that are sure to fit beside a reply. */
   room: number;
+  /** The models that answer if this one cannot, in order. */
+  fallbacks: Profile[];
 }
 
-const DEFAULT_CONTEXT_TOKENS = 16_384;
+export const MODEL_DEFAULTS = { maxOutputTokens: 4096, contextTokens: 16_384, requestTimeout: 600 };
+
 /** Larger prompts reserve much of a cap at once, and a change to one item repays for all of one. */
 const MAX_ROOM = 100_000;
 
-const PROVIDERS: Record<ModelSettings["provider"], (endpoint: Endpoint) => Promise<Model>> = {
+const MODELS: Record<Provider, (connection: Connection) => Promise<Model>> = {
   offline: async () => offlineModel,
-  openai: async (endpoint) => (await import("./openai.js")).openAiModel(endpoint),
+  openai: async (connection) => (await import("./openai.js")).openAiModel(connection),
+  anthropic: async (connection) => (await import("./anthropic.js")).anthropicModel(connection),
+  "claude-cli": async (connection) => (await import("./claude-cli.js")).claudeCliModel(connection),
 };
 
 /** The models of one runtime, each loaded once. */
@@ -52,70 +55,84 @@ export class Profiles {
 
   constructor(
     private readonly settings: ModelSettings,
+    private readonly prices: Prices,
     private readonly chat: BaseChatModel | undefined,
   ) {}
 
   for({ model, effort, endpoint }: Choice): Promise<Profile> {
     const key = JSON.stringify([model, effort, endpoint]);
-    const profile = this.#loaded.get(key) ?? this.#load({ model, effort, endpoint });
+    const profile = this.#loaded.get(key) ?? this.#withFallbacks({ model, effort, endpoint });
     this.#loaded.set(key, profile);
     return profile;
   }
 
-  async #load(choice: Choice): Promise<Profile> {
-    const { settings } = this;
-    const model = await this.#model(choice);
-    const { price, contextTokens: listed } = await lookUp(model, settings.prices);
-    // The setting describes the default model, so another's own window comes first.
-    const isDefault = (choice.model ?? settings.model) === settings.model;
-    const known = isDefault ? (settings.contextTokens ?? listed) : (listed ?? settings.contextTokens);
-    const tokens = known ?? DEFAULT_CONTEXT_TOKENS;
-    const { fixedLimit = Infinity } = model;
-    const outputLimit = Number.isFinite(fixedLimit) ? fixedLimit : settings.maxOutputTokens;
+  /** For when prices have changed. A run under way goes on with the new ones. */
+  forget(): void {
+    this.#loaded.clear();
+  }
+
+  async #withFallbacks(choice: Choice): Promise<Profile> {
+    const first = describeModel(this.settings, choice);
+    const others = (first.provider === "offline" && !this.chat ? [] : (first.fallbacks ?? []))
+      .map((model) => describeModel(this.settings, { model, effort: choice.effort }))
+      .filter(
+        ({ model, baseUrl, apiKey }) =>
+          model !== first.model || baseUrl !== first.baseUrl || apiKey !== first.apiKey,
+      );
     return {
-      model,
-      price,
-      rates: { lowest: rateAt(price, 1000), highest: rateAt(price, tokens) },
-      outputLimit,
-      window: { tokens, isAssumed: known === undefined },
-      room: Math.min(MAX_ROOM, tokens - Math.min(outputLimit, Math.floor(tokens / 2))),
+      ...(await this.#load(first)),
+      fallbacks: await Promise.all(others.map((other) => this.#load(other))),
     };
   }
 
-  async #model({ model = this.settings.model, effort, endpoint }: Choice): Promise<Model> {
-    const { settings, chat } = this;
-    if (!endpoint || settings.staysOffline) {
-      return chat ? suppliedModel(chat) : PROVIDERS[settings.provider]({ ...settings, model, effort });
-    }
-    const { baseUrl = settings.trustedBaseUrl, keyEnv } = endpoint;
-    if (!baseUrl)
-      throw new AwfError("bad_setting", `An agent has the key ${keyEnv}, but no endpoint. Give it api_base.`);
-    // The default key goes to the default endpoint alone.
-    const apiKey = keyEnv
-      ? settings.variable(keyEnv)
-      : baseUrl === settings.baseUrl
-        ? settings.apiKey
-        : undefined;
-    if (keyEnv && !apiKey)
-      throw new AwfError("bad_setting", `An agent takes its key from ${keyEnv}, which is not set.`);
-    return PROVIDERS.openai({ baseUrl, apiKey, model, effort });
+  async #load(described: Described): Promise<Profile> {
+    const { provider, apiKey, temperature, effort, stream, isUsual } = described;
+    const {
+      maxOutputTokens = MODEL_DEFAULTS.maxOutputTokens,
+      requestTimeout = MODEL_DEFAULTS.requestTimeout,
+    } = described;
+    const model = this.chat && isUsual ? suppliedModel(this.chat) : await MODELS[provider](described);
+    const { contextTokens: listed, ...listing } = await this.prices.lookUp(model);
+    const known = described.contextTokens ?? listed;
+    const tokens = known ?? MODEL_DEFAULTS.contextTokens;
+    const outputLimit = model.fixedLimit ?? maxOutputTokens;
+    return {
+      model,
+      key: apiKey,
+      temperature,
+      effort,
+      stream,
+      outputLimit,
+      requestTimeout,
+      ...listing,
+      // Some servers repeat a key that they refuse. A short one is a placeholder, and may be an ordinary word.
+      hide: (text) => (apiKey && apiKey.length >= 8 ? text.replaceAll(apiKey, "[key]") : text),
+      lacks: [...(model.lacks ?? []), ...(described.images === false ? (["images"] as const) : [])],
+      rates: {
+        lowest: rateAt((inputTokens, outputTokens) => listing.cost({ inputTokens, outputTokens }), 1000),
+        highest: rateAt(listing.price, tokens),
+      },
+      window: { tokens, isAssumed: known === undefined },
+      room: Math.min(MAX_ROOM, tokens - Math.min(outputLimit, Math.floor(tokens / 2))),
+      fallbacks: [],
+    };
   }
 }
 
-/** Refuses a cap that this model could pass. */
-export function checkCaps({ model, price }: Profile, { maxTokens, maxUsd }: Caps): void {
-  if (maxUsd !== undefined && price(1, 1) === null) {
+/** Refuses a cap that this model, or one of its fallbacks, could pass. */
+export function checkCaps({ model, price, fallbacks }: Profile, caps: Caps): void {
+  if ((caps.maxTokens ?? caps.maxUsd) !== undefined && model.unbounded) {
+    throw new AwfError(
+      "bad_input",
+      `A token or dollar cap cannot be held, because the model "${model.name}" ${model.unbounded}.`,
+    );
+  }
+  if (caps.maxUsd !== undefined && price(1, 1) === null) {
     throw new AwfError(
       "bad_input",
       `A dollar cap cannot be held, because the model "${model.name}" has no known price. ` +
-        "Give it one under prices in the data folder's config.yaml (~/.awf by default), or cap tokens instead.",
+        `Cap tokens instead, or give it one in dollars for a million tokens: awf prices set ${model.name} --input X --output Y`,
     );
   }
-  if ((maxTokens ?? maxUsd) !== undefined && model.fixedLimit === Infinity) {
-    throw new AwfError(
-      "bad_input",
-      `A token or dollar cap cannot be held, because the model "${model.name}" has no output limit. ` +
-        "Build it with maxTokens.",
-    );
-  }
+  for (const fallback of fallbacks) checkCaps(fallback, caps);
 }

@@ -1,5 +1,5 @@
-import type { StoredReply } from "../models/gateway.js";
-import type { ModelRequest, ToolCall } from "../models/model.js";
+import type { StoredReply } from "../models/attempt.js";
+import type { ToolCall } from "../models/model.js";
 import { AwfError, asAwfError, choices, messageOf, reachOf } from "../spec/errors.js";
 import { offeredTools } from "../spec/parts.js";
 import { asText, clip, isRecord, oneLine, plural } from "../spec/values.js";
@@ -35,15 +35,16 @@ export function agentExecutor({ work, fields, services }: Setup): Executor {
     const { scope, holdBack } = step;
     const who = agent.name ?? step.node;
     const history = (work.history ?? !("item" in scope)) ? services.history : [];
-    const { messages, tools, ...rest } = firstRequest(scope, { history, files });
+    const { messages, ...rest } = firstRequest(scope, { history, files });
     const succeeded = new Set<string>();
     let turn = 0;
 
-    const ask = async (offered: ModelRequest["tools"]): Promise<StoredReply> => {
-      const request = { ...rest, messages, tools: offered };
+    const ask = async (mayCall: boolean): Promise<StoredReply> => {
+      const request = { ...rest, messages, mayCall };
       const reply = await gateway.ask(request, {
         agent: who,
         choice: agent,
+        isWatched: services.isWatched === true && !step.isItem,
         path: `${step.path}/${++turn}`,
         holdBack,
       });
@@ -55,7 +56,7 @@ export function agentExecutor({ work, fields, services }: Setup): Executor {
       return reply;
     };
     // The last turn offers no tools, so that the loop ends in an answer.
-    const nextTurn = (): Promise<StoredReply> => ask(turn + 1 < maxTurns ? tools : []);
+    const nextTurn = (): Promise<StoredReply> => ask(turn + 1 < maxTurns);
 
     let reply = await nextTurn();
     while (reply.toolCalls.length > 0) {
@@ -68,7 +69,7 @@ export function agentExecutor({ work, fields, services }: Setup): Executor {
         ...call,
         id: `call${10_000 + turn * 100 + index}`,
       }));
-      messages.push({ role: "assistant", content: reply.text, toolCalls });
+      messages.push({ role: "assistant", content: reply.text, toolCalls, echo: reply.echo });
       for (const [index, call] of toolCalls.entries()) {
         const content = await callTool(call, `${step.path}/${turn}.${index + 1}`, succeeded);
         messages.push({ role: "tool", id: call.id, content });
@@ -89,7 +90,7 @@ export function agentExecutor({ work, fields, services }: Setup): Executor {
         { role: "assistant", content: reply.text || "(nothing)" },
         { role: "user", content: `That reply cannot be used: ${reading.problem}. ${form}` },
       );
-      reading = shape.read((await ask([])).text);
+      reading = shape.read((await ask(false)).text);
     }
     if ("value" in reading) return reading.value;
     throw new AwfError("bad_reply", `The reply of ${who} cannot be used: ${reading.problem}.`);

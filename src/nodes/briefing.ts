@@ -45,17 +45,28 @@ export function briefingFor(
     reads: pathsIn([system, prompt]).concat(work.messages ?? []),
     firstRequest(scope, { history, files }) {
       const instructions = [render(system, scope), form].filter(Boolean).join("\n\n");
+      const images = files.flatMap(({ image }) => image ?? []);
       const messages: ChatMessage[] = [
         ...(instructions ? [{ role: "system", content: instructions } as const] : []),
         ...history,
         ...(work.messages === undefined ? [] : messagesIn(valueAt(scope, work.messages))),
-        { role: "user", content: `${filesText(files)}${render(prompt, scope)}` },
+        {
+          role: "user",
+          content: `${filesText(files)}${render(prompt, scope)}`,
+          images: images.length > 0 ? images : undefined,
+        },
       ];
       const values = [
         ...shown.map((path) => valueAt(scope, path)),
-        ...files.map(({ name, text }) => cited(`${name}:1`, "", text)),
+        ...files.filter(({ image }) => !image).map(({ name, text }) => cited(`${name}:1`, "", text)),
       ];
-      return { messages, tools, schema: shape.schema, material: { goal: asText(scope.goal), values } };
+      return {
+        messages,
+        tools,
+        mayCall: false,
+        schema: shape.schema,
+        material: { goal: asText(scope.goal), values },
+      };
     },
   };
 }

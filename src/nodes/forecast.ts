@@ -30,23 +30,25 @@ export function worstCase(outlook: Outlook): Assumptions {
     agent(work, fields, scope, seesHistory) {
       const { briefing, known, unknown } = measure(work, fields, scope, seesHistory);
       const { maxTurns, form } = briefing;
-      const profile = outlook.profileOf(work);
-      const reply = profile.outputLimit * BYTES_PER_TOKEN;
-      // An endpoint refuses a prompt beyond its window. Where that is only assumed, what is known goes on top.
-      const window = profile.window.tokens + (profile.window.isAssumed ? known : 0);
+      const first = outlook.profileOf(work);
+      const profiles = [first, ...first.fallbacks];
+      const reply = Math.max(...profiles.map(({ outputLimit }) => outputLimit)) * BYTES_PER_TOKEN;
       const prompts = Array.from(
         { length: maxTurns },
         (_, turn) => known + unknown + turn * (reply + TURN_BYTES),
       );
       if (form) prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(form));
-      const input = prompts.reduce((sum, bytes) => sum + Math.min(Math.ceil(bytes), window), 0);
-      const tally = tallyOf(
-        prompts.length,
-        input,
-        prompts.length * profile.outputLimit,
-        profile.rates.highest,
+      // Any of the models may answer each request.
+      const tallies = prompts.map((bytes) =>
+        profiles
+          .map(({ window, outputLimit, rates }) => {
+            // An endpoint refuses a prompt beyond its window. Where that is only assumed, what is known goes on top.
+            const input = Math.min(Math.ceil(bytes), window.tokens + (window.isAssumed ? known : 0));
+            return tallyOf(1, input, outputLimit, rates.highest);
+          })
+          .reduce((most, tally) => most.max(tally)),
       );
-      return { tally, value: new Unknown(reply) };
+      return { tally: tallies.reduce((sum, tally) => sum.plus(tally)), value: new Unknown(reply) };
     },
     tool: (name, args) => foresee(outlook, name, args) ?? new Unknown(),
     answer: () => new Unknown(),

@@ -25,6 +25,8 @@ export interface Services extends Surroundings {
   askPerson: AskPerson;
   signal: AbortSignal;
   emit: Emit;
+  /** Whether replies are to be told as they come. */
+  isWatched?: boolean;
   /** Replaces each map's own. */
   concurrency?: number;
   /** Writes an item's result to the run's folder, if it has one. */

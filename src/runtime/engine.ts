@@ -3,7 +3,9 @@ import { z } from "zod";
 import { HELPERS } from "../graphs/catalog.js";
 import { Documents } from "../memory/documents.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
+import { Prices } from "../models/prices.js";
 import { type Profile, Profiles } from "../models/profile.js";
+import { Traffic } from "../models/traffic.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
 import { defineTool, type Tool } from "../spec/tool.js";
@@ -35,7 +37,9 @@ export interface RuntimeOptions extends Omit<SettingOptions, "model"> {
 export class Engine {
   readonly settings: Settings;
   readonly store: Store;
+  readonly prices: Prices;
   readonly profiles: Profiles;
+  readonly traffic: Traffic;
   readonly catalog: Catalog;
   readonly agents: Agents;
   readonly code = new Code();
@@ -51,7 +55,12 @@ export class Engine {
     const named = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
     this.#tools = tools.map(defineTool);
     this.settings = loadSettings({ ...options, model: typeof model === "object" ? undefined : model });
-    this.profiles = new Profiles(this.settings, typeof model === "object" ? model : undefined);
+    this.prices = new Prices(new Map(Object.entries(this.settings.prices)), this.settings.home);
+    this.profiles = new Profiles(
+      this.settings.models,
+      this.prices,
+      typeof model === "object" ? model : undefined,
+    );
     this.catalog = new Catalog(this.settings);
     this.agents = new Agents(
       this.settings,
@@ -59,6 +68,7 @@ export class Engine {
     );
     this.#documents = new Documents(this.settings.cwd);
     this.store = openStore(this.settings.home);
+    this.traffic = new Traffic(this.store.db);
   }
 
   /** The built-in tools and the user's, by name. */

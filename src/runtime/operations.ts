@@ -1,11 +1,17 @@
 import { CATALOG_OPERATIONS } from "./operations/catalog.js";
+import { MODEL_OPERATIONS } from "./operations/models.js";
 import { RUN_OPERATIONS } from "./operations/runs.js";
 import { TOOL_OPERATIONS } from "./operations/tools.js";
 
 export type { Caller, Operation } from "./operations/operation.js";
 
 /** Every operation, once. The runtime's methods, the commands and the MCP tools are views of this table. */
-export const OPERATIONS = { ...RUN_OPERATIONS, ...CATALOG_OPERATIONS, ...TOOL_OPERATIONS };
+export const OPERATIONS = {
+  ...RUN_OPERATIONS,
+  ...CATALOG_OPERATIONS,
+  ...MODEL_OPERATIONS,
+  ...TOOL_OPERATIONS,
+};
 
 export type Operations = typeof OPERATIONS;
 export type OperationName = keyof Operations;

@@ -4,7 +4,7 @@ import { plan } from "../spec/plan.js";
 import type { Cost } from "../spec/tally.js";
 import type { Engine } from "./engine.js";
 import { filesOf } from "./equipment.js";
-import { onThread, prepare } from "./prepare.js";
+import { onThread, prepare, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
 import type { Start } from "./start.js";
 
@@ -28,7 +28,11 @@ export interface Plan extends Figures {
 
 /** Works out what a run would spend, with no request and no call of a tool. */
 export async function planRun(engine: Engine, request: Start): Promise<Plan> {
-  const prepared = await prepare(engine, await resolve(engine, request.workflow, request.context), request);
+  const context = await withThreadModel(engine.store, request);
+  const prepared = await prepare(engine, await resolve(engine, request.workflow, context), {
+    ...request,
+    context,
+  });
   const { tools, profiles, used, options } = prepared;
   const { spec, input, history } = await onThread(engine.store, prepared, request.thread ?? "");
   const outlook: Outlook = {
@@ -67,6 +71,9 @@ export async function planRun(engine: Engine, request: Start): Promise<Plan> {
           ({ model, window }) =>
             `The context window of ${model.name} is taken to be ${window.tokens.toLocaleString("en")} tokens. If it is larger, set AWF_CONTEXT_TOKENS.`,
         ),
+    ),
+    ...used.flatMap(({ model }) =>
+      model.unbounded ? [`Only the calls are sure: ${model.name} ${model.unbounded}.`] : [],
     ),
     ...(worst.rough
       ? ["There are too many paths to follow, so guards are left out, and the most may be out of reach."]

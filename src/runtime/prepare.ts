@@ -44,6 +44,17 @@ export async function prepare(
   return { spec, input, inputHash: hashOf(json), options, ...equipment };
 }
 
+/** A call's model comes before its thread's, and that before an agent's. */
+export async function withThreadModel(
+  { threads }: Store,
+  { context, thread }: { context: Context; thread?: string },
+): Promise<Context> {
+  return {
+    ...context,
+    model: context.model ?? (thread === undefined ? undefined : await threads.model(thread)),
+  };
+}
+
 /** Adds what a thread brings: its messages, and as the defaults of the carried fields, their last values. */
 export async function onThread(store: Store, { spec, input }: Prepared, thread: string): Promise<Outset> {
   const history = await store.threads.recent(thread, HISTORY_MESSAGES);

@@ -20,7 +20,17 @@ export interface Replay {
 }
 
 /** A run that one of these stopped has calls still to make, which no journal holds. */
-const UNFINISHED = ["cap", "timeout", "cancelled", "closed", "interrupted", "endpoint", "store", "out"];
+const UNFINISHED = [
+  "cap",
+  "timeout",
+  "rate_limit",
+  "cancelled",
+  "closed",
+  "interrupted",
+  "endpoint",
+  "store",
+  "out",
+];
 
 /** Walks a run's stored spec again with every call answered from its journal, and compares the two. */
 export async function replay(engine: Engine, id: string): Promise<Replay> {

@@ -4,9 +4,9 @@ import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import { effectsOf } from "../store/journal.js";
-import { usageOf } from "../store/ledger.js";
 import type { Run, Unfinished } from "../store/runs.js";
 import type { Store } from "../store/store.js";
+import { providersOf, usageOf, warningsOf } from "../store/usage.js";
 import { initialState, type State } from "./compile.js";
 
 /** How far a run has got. */
@@ -41,7 +41,11 @@ export function outputFields({ spec, state, unfinished, earlier = {} }: Progress
 }
 
 export async function resultOf(store: Store, run: Run, progress?: Progress): Promise<Result> {
-  const { id, thread, workflow, status, code, reason, resumable, provider } = run;
+  const { id, thread, workflow, status, code, reason, resumable } = run;
+  // Replies that were taken from another run are not in this one's ledger.
+  const answered = await providersOf(store.db, id);
+  const providers =
+    answered.length > 0 && !run.options.reuse ? answered : [...answered, ...run.provider.split("+")];
   const { output, route, failures } = workSoFar(progress ?? (await loadProgress(store, id)));
   const usage = await usageOf(store.db, id);
   return {
@@ -55,9 +59,10 @@ export async function resultOf(store: Store, run: Run, progress?: Progress): Pro
     output,
     route,
     usage,
-    provider,
+    provider: [...new Set(providers)].sort().join("+"),
     failures,
     effects: await effectsOf(store.db, id),
+    warnings: await warningsOf(store.db, id),
     waiting: status === "cancelled" ? [] : await store.inbox.open(id),
   };
 }

@@ -21,7 +21,7 @@ export const contextSchema = z
   .strictObject({
     caps: capsSchema,
     namespace: namespaceSchema,
-    model: z.string().min(1).describe("The model's name, for every agent"),
+    model: z.string().min(1).describe("A profile's or a model's name, for every agent"),
     effort: z.enum(EFFORTS).describe("How much the model reasons, for every agent"),
     data: z.json().describe("JSON for the run's tools"),
     docs: z

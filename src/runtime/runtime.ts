@@ -21,7 +21,9 @@ type Method<Name extends OperationName> = (
   ]
 ) => Promise<OutputOf<Name>>;
 
-type Methods = { [Name in Exclude<OperationName, "run" | "plan" | "check" | "init">]: Method<Name> };
+type Methods = {
+  [Name in Exclude<OperationName, "run" | "plan" | "check" | "init" | "prices">]: Method<Name>;
+};
 
 export interface Runtime extends Methods {
   /** The workflow as a LangGraph graph that runs on this runtime. */
@@ -40,6 +42,7 @@ export interface Runtime extends Methods {
   ): Promise<OutputOf<"plan">>;
   /** Every problem of a workflow or a file, or of all the user's. */
   check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
+  prices(model?: string): Promise<OutputOf<"prices">>;
   init(name?: string): Promise<OutputOf<"init">>;
   /** Interrupts the runs that are at work here, and closes the store. */
   close(): Promise<void>;
@@ -50,12 +53,12 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
   const engine = new Engine(options);
   const methods = Object.entries(OPERATIONS).map(([name, { args }]) => {
     const method = (...values: unknown[]): Promise<unknown> => {
-      const { signal, onEvent, ...rest } = (values[args.length] ?? {}) as Caller;
+      const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as Caller;
       const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
       if (cap)
         return Promise.reject(new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`));
       const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
-      return perform(engine, name as OperationName, { ...rest, ...positional }, { signal, onEvent });
+      return perform(engine, name as OperationName, { ...rest, ...positional }, { signal, onEvent, tokens });
     };
     return [name, method];
   });

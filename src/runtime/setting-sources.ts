@@ -3,38 +3,34 @@ import { parse as parseDotenv } from "dotenv";
 import { z } from "zod";
 import { absolute, MB, readText, statOf } from "../files/text.js";
 import { readYaml } from "../files/yaml.js";
+import { modelSchema, profileSchema } from "../models/connections.js";
+import { ownPriceSchema } from "../models/prices.js";
 import { capsSchema } from "../spec/caps.js";
 import { AwfError, choices, nearest, parse } from "../spec/errors.js";
-import { isRecord } from "../spec/values.js";
+import { MAX_CONCURRENCY } from "../spec/schema.js";
+import { isRecord, jsonIn } from "../spec/values.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 const text = z.string().trim().min(1);
-const dollars = z.number().min(0);
+const rate = z.int().min(1);
 
 export const namespaceSchema = text.max(200).describe("Whose memory to use");
 
 export const settingsSchema = z
   .strictObject({
     home: text,
-    provider: z.enum(["openai", "offline"]),
-    baseUrl: z
-      .url({
-        protocol: /^https?$/,
-        error: "expected a URL that starts with http:// or https://",
-        abort: true,
-      })
-      .refine(
-        (url) => !new URL(url).username && !new URL(url).password,
-        "put the key in AWF_API_KEY, not in the URL",
-      ),
-    apiKey: text
-      .regex(/^[\x20-\x7e]+$/, "a key is one line of plain ASCII")
-      .regex(/^(?!\$)/, "variables are not expanded here, so set AWF_API_KEY"),
-    model: text,
-    maxOutputTokens: z.int().min(1),
-    contextTokens: z.int().min(2048),
-    prices: z.record(z.string(), z.strictObject({ input: dollars, output: dollars })),
+    ...modelSchema.shape,
+    models: z.record(text, profileSchema),
+    prices: z.record(z.string(), ownPriceSchema),
+    retries: z.int().min(0).max(20),
+    retryDelay: z.number().min(0).max(60),
+    maxInFlight: z.int().min(1).max(MAX_CONCURRENCY),
+    requestsPerMinute: rate,
+    tokensPerMinute: rate,
+    threadRequestsPerMinute: rate,
+    threadTokensPerMinute: rate,
+    whenLimited: z.enum(["wait", "refuse"]),
     docs: z.union([text.transform((path) => [path]), z.array(text)], "expected a path or a list of paths"),
     namespace: namespaceSchema,
     retentionDays: z.number().positive(),
@@ -54,8 +50,7 @@ export interface Source {
   isLocal: boolean;
 }
 
-const KEYS = Object.keys(settingsSchema.shape) as Key[];
-const NUMBERS = ["maxOutputTokens", "contextTokens", "retentionDays", ...Object.keys(capsSchema.shape)];
+export const KEYS = Object.keys(settingsSchema.shape) as Key[];
 
 /** Checks every value, and makes its paths absolute. */
 export function source(
@@ -68,7 +63,7 @@ export function source(
   for (const [key, value] of Object.entries(raw)) {
     if (value == null) continue;
     if (!KEYS.includes(key as Key))
-      throw new AwfError("bad_setting", `Unknown setting ${describe(key)}. ${choices(KEYS)}`);
+      throw new AwfError("bad_setting", `Unknown setting ${describe(key)}. ${choices(KEYS, key)}`);
     values[key] = parse<unknown>(
       settingsSchema.shape[key as Key],
       value,
@@ -76,25 +71,29 @@ export function source(
       `Bad setting ${describe(key)}`,
     );
   }
-  const { home, docs } = values as Given;
-  if (home) values.home = absolute(home, folder);
-  if (docs) values.docs = docs.map((path) => absolute(path, folder));
+  const given = values as Given;
+  if (given.home) given.home = absolute(given.home, folder);
+  if (given.docs) given.docs = given.docs.map((path) => absolute(path, folder));
+  for (const model of [given, ...Object.values(given.models ?? {})]) {
+    if (model.command && /[/\\]/.test(model.command)) model.command = absolute(model.command, folder);
+  }
   return { values, describe, isLocal };
 }
 
 export function fromEnvironment(
   env: Environment,
-  prefix: "AWF" | "OPENAI",
+  prefix: "AWF" | "OPENAI" | "ANTHROPIC",
   cwd: string,
   file?: string,
 ): Source {
   const variable = (key: string): string => `${prefix}_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
-  const keys = prefix === "AWF" ? KEYS.filter((key) => key !== "prices") : ["baseUrl", "apiKey", "model"];
+  const keys: Key[] =
+    prefix === "AWF"
+      ? KEYS.filter((key) => key !== "prices" && key !== "models")
+      : ["baseUrl", "apiKey", "model"];
   const entries = keys.flatMap((key): [string, unknown][] => {
     const value = env[variable(key)]?.trim();
-    if (!value) return [];
-    if (key === "docs") return [[key, value.split(delimiter).filter(Boolean)]];
-    return [[key, NUMBERS.includes(key) && !Number.isNaN(Number(value)) ? Number(value) : value]];
+    return value ? [[key, valueOf(key, value)]] : [];
   });
   const describe = (key: string): string => `${variable(key)} in ${file ?? "the environment"}`;
   if (prefix === "AWF" && env.AWF_DATABASE_URL) {
@@ -114,6 +113,16 @@ export function fromEnvironment(
   return source(Object.fromEntries(entries), cwd, describe, file !== undefined);
 }
 
+/** A variable's text as the type that its setting takes. */
+function valueOf(key: Key, text: string): unknown {
+  if (key === "docs") return text.split(delimiter).filter(Boolean);
+  if (key === "fallbacks") return text.split(",").map((name) => name.trim());
+  const takes = (sample: unknown): boolean =>
+    settingsSchema.shape[key].safeParse(sample).error?.issues[0]?.code !== "invalid_type";
+  if (takes(text)) return text;
+  return Number.isNaN(Number(text)) ? (jsonIn(text.toLowerCase()) ?? text) : Number(text);
+}
+
 export function readDotenv(file: string): Environment {
   return parseDotenv(readIfPresent(file));
 }
@@ -122,11 +131,10 @@ export function fromYaml(file: string, isLocal: boolean): Source {
   const misnamed = file.replace(/yaml$/, "yml");
   if (!statOf(file) && statOf(misnamed))
     throw new AwfError("bad_setting", `${misnamed} is not read. Rename it to ${file}.`);
-  const content = readIfPresent(file);
   const {
     data,
     faults: [fault],
-  } = readYaml(content);
+  } = readYaml(readIfPresent(file));
   if (fault)
     throw new AwfError("bad_setting", `${file} is not valid YAML: line ${fault.line}: ${fault.message}`);
   const raw = data ?? {};
@@ -136,6 +144,6 @@ export function fromYaml(file: string, isLocal: boolean): Source {
 }
 
 /** A folder named `.env` is often a Python environment. */
-function readIfPresent(file: string): string {
+export function readIfPresent(file: string): string {
   return statOf(file)?.isFile() ? readText(file, MB, "bad_setting") : "";
 }

@@ -2,9 +2,12 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
 import { absolute, isReallyInside } from "../files/text.js";
-import type { ModelSettings } from "../models/profile.js";
+import { type ModelSettings, modelSchema } from "../models/connections.js";
+import type { Policy } from "../models/dispatch.js";
+import type { OwnPrice } from "../models/prices.js";
 import { type Caps, capsSchema, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
+import { RATE_NAMES, type Rates } from "../store/pace.js";
 import {
   type Environment,
   fromEnvironment,
@@ -25,18 +28,24 @@ export interface SettingOptions extends z.input<typeof settingsSchema> {
   env?: Environment;
 }
 
-export interface Settings extends ModelSettings {
+export interface Settings {
   cwd: string;
   home: string;
+  models: ModelSettings;
+  prices: Record<string, OwnPrice>;
+  policy: Policy;
+  rates: Rates;
   docs: string[];
   namespace: string;
   caps: Caps;
   retentionDays: number | undefined;
   /** Whether the user trusts the launch folder. */
   isTrusted: () => boolean;
+  /** Where the settings come from. The first that has one wins. */
+  sources: Source[];
 }
 
-const OPENAI = "https://api.openai.com/v1";
+export const DEFAULT_POLICY: Policy = { retries: 3, retryDelay: 0.5, maxInFlight: 10, whenLimited: "wait" };
 
 /** The data folder that the user chose, before any file in the launch folder has a say. Trust is kept there. */
 export function ownHome({ home, env = process.env, cwd = "." }: SettingOptions): string {
@@ -65,52 +74,69 @@ export function loadSettings(options: SettingOptions): Settings {
   const home = first("home")?.values.home ?? ownHome(options);
   if (home !== ownHome(options)) refuse("home", "move awf's store");
   const config = fromYaml(join(home, "config.yaml"), false);
-  if (config.values.home) {
+  if (config.values.home)
     throw new AwfError("bad_setting", `Bad setting ${config.describe("home")}: set AWF_HOME instead.`);
-  }
+  sources.push(config);
   // Other programs read these names too, so a setting that was made for awf always comes first.
-  sources.push(
-    config,
-    fromEnvironment(env, "OPENAI", cwd),
-    fromEnvironment(dotenv, "OPENAI", cwd, dotenvFile),
-  );
+  const chosen = first("provider")?.values.provider ?? "openai";
+  const vendor = chosen === "anthropic" ? "ANTHROPIC" : chosen === "openai" && "OPENAI";
+  if (vendor)
+    sources.push(fromEnvironment(env, vendor, cwd), fromEnvironment(dotenv, vendor, cwd, dotenvFile));
 
   const values: Given = Object.assign({}, ...sources.map((from) => from.values).reverse());
   const provider = values.provider ?? ((values.baseUrl ?? values.apiKey) ? "openai" : "offline");
-  const keySource = first("apiKey");
-  if (provider !== "offline" && keySource && !keySource.isLocal) {
-    refuse("baseUrl", `send the key from ${keySource.describe("apiKey")} to ${values.baseUrl}`);
-  }
-  for (const key of ["provider", "baseUrl"] as const) {
-    const own = config.values[key];
-    if (provider !== "offline" && own && own !== values[key]) refuse(key, "replace the one that you set");
-  }
-  if (values.docs?.some((path) => !isReallyInside(path, [cwd])))
-    refuse("docs", "read files outside this folder");
-  refuse("retentionDays", "delete your old runs");
-  refuse("prices", "change what dollar caps count");
-  for (const cap of capsSchema.keyof().options) {
-    if ((values[cap] ?? 0) > (config.values[cap] ?? Infinity)) refuse(cap, "raise the cap that you set");
-  }
+  guardLaunchFolder({ ...values, provider }, config.values, { cwd, first, refuse });
 
+  const allowed = sources.filter((from) => !from.isLocal || mayAll());
+  const merged = <T>(parts: (Record<string, T> | undefined)[]): Record<string, T> =>
+    Object.assign({}, ...parts.reverse());
+  const pick = (keys: string[]): object =>
+    Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key)));
   return {
     cwd,
     home,
-    provider,
-    staysOffline: values.provider === "offline",
-    baseUrl: values.baseUrl ?? OPENAI,
-    trustedBaseUrl: sources.find((from) => from.values.baseUrl && (!from.isLocal || mayAll()))?.values
-      .baseUrl,
-    variable: (name) => env[name]?.trim() || dotenv[name],
-    isTrusted: mayAll,
-    apiKey: values.apiKey,
-    model: values.model ?? "gpt-4o-mini",
-    maxOutputTokens: values.maxOutputTokens ?? 4096,
-    contextTokens: values.contextTokens,
-    prices: Object.assign({}, ...sources.map((from) => from.values.prices).reverse()),
+    models: {
+      usual: { ...pick(Object.keys(modelSchema.shape)), provider },
+      profiles: merged(allowed.map((from) => from.values.models)),
+      staysOffline: values.provider === "offline",
+      trustedBaseUrl: allowed.find((from) => from.values.baseUrl)?.values.baseUrl,
+      variable: (name) => env[name]?.trim() || dotenv[name],
+    },
+    prices: merged(allowed.map((from) => from.values.prices)),
+    policy: { ...DEFAULT_POLICY, ...pick(Object.keys(DEFAULT_POLICY)) },
+    rates: pick(RATE_NAMES),
     docs: values.docs ?? [],
     namespace: values.namespace ?? "default",
     caps: mergeCaps(values),
     retentionDays: values.retentionDays,
+    isTrusted: mayAll,
+    sources,
   };
+}
+
+interface Guard {
+  cwd: string;
+  first: (key: Key) => Source | undefined;
+  /** Throws if the setting comes from a launch folder that is not trusted. */
+  refuse: (key: Key, risk: string) => void;
+}
+
+function guardLaunchFolder(values: Given, own: Given, { cwd, first, refuse }: Guard): void {
+  const keySource = first("apiKey");
+  for (const key of values.provider === "offline" ? [] : (["baseUrl", "provider"] as const)) {
+    if (keySource && !keySource.isLocal && (key === "baseUrl" || values.provider !== "openai")) {
+      refuse(key, `send the key from ${keySource.describe("apiKey")} to ${values[key]}`);
+    }
+    if (own[key] && own[key] !== values[key]) refuse(key, "replace the one that you set");
+  }
+  if (values.provider === "claude-cli") refuse("provider", "start a command");
+  refuse("command", "start a command");
+  refuse("models", "choose where keys and prompts go");
+  if (values.docs?.some((path) => !isReallyInside(path, [cwd])))
+    refuse("docs", "read files outside this folder");
+  refuse("retentionDays", "delete your old runs");
+  refuse("prices", "change what dollar caps count");
+  for (const limit of [...capsSchema.keyof().options, ...RATE_NAMES]) {
+    if ((values[limit] ?? 0) > (own[limit] ?? Infinity)) refuse(limit, "raise the cap that you set");
+  }
 }

@@ -9,7 +9,7 @@ import { newRunId, type Run, type Runs } from "../store/runs.js";
 import { askedIn, drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { applyRetention } from "./housekeeping.js";
-import { onThread, prepare } from "./prepare.js";
+import { onThread, prepare, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
 import { type Changes, resume, wait } from "./resume.js";
 import { allowedCaps, type Context } from "./run-options.js";
@@ -30,7 +30,10 @@ export interface Start {
 /** Starts a run, or joins the one that holds its thread, and gives its result. */
 export async function start(engine: Engine, request: Start, observer: Observer): Promise<Result> {
   const { runs } = engine.store;
-  const context = { ...request.context, caps: allowedCaps(request.context.caps, engine.settings, request) };
+  const context = {
+    ...(await withThreadModel(engine.store, request)),
+    caps: allowedCaps(request.context.caps, engine.settings, request),
+  };
   const resolved = await resolve(engine, request.workflow, context);
   const { name: workflow, input: inputs } = resolved.spec;
   const changes: Changes = { caps: context.caps, concurrency: context.concurrency, tools: resolved.tools };

@@ -19,6 +19,7 @@ const resume = ({ id }: RunRef, flag = ""): string => `awf resume ${id}${flag &&
 const STOPS: Partial<Record<ErrorCode, [Status, (run: RunRef) => string]>> = {
   cap: ["exhausted", (run) => `Go on under a higher cap with: ${resume(run, capFlags(run))}`],
   timeout: ["exhausted", (run) => `Go on with more time: ${resume(run, "--timeout SECONDS")}`],
+  rate_limit: ["exhausted", (run) => `Go on in a minute with: ${resume(run)}`],
   cut_off: ["exhausted", (run) => `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume(run)}`],
   cancelled: ["cancelled", (run) => `Go on with: ${resume(run)}`],
   closed: ["interrupted", (run) => `Go on with: ${resume(run)}`],

@@ -7,13 +7,17 @@ import { Gateway } from "../models/gateway.js";
 import { type Services, Stop } from "../nodes/step.js";
 import { type AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
+import { allWork } from "../spec/parts.js";
+import { DEFAULTS, type Spec } from "../spec/schema.js";
 import type { Tool } from "../spec/tool.js";
 import { maxSteps } from "../spec/transition.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import type { Lease } from "../store/database.js";
 import { Journal } from "../store/journal.js";
 import { Ledger } from "../store/ledger.js";
+import { Pace } from "../store/pace.js";
 import type { Outset, Run } from "../store/runs.js";
+import { putWarning } from "../store/usage.js";
 import { type AskPerson, Gate } from "../tools/gate.js";
 import { compile, initialState, type State } from "./compile.js";
 import type { Engine } from "./engine.js";
@@ -29,6 +33,8 @@ export interface Observer {
   signal?: AbortSignal;
   /** Called as things happen. */
   onEvent?: Emit;
+  /** Streams replies, so that `onEvent` gets their text as it comes. Those of a map's items are left out. */
+  tokens?: boolean;
   /** Callbacks, tags and the like for LangGraph. */
   config?: RunnableConfig;
   stream?: { modes: StreamMode[]; onChunk: (chunk: Chunk) => void };
@@ -55,7 +61,11 @@ export async function walk(
   let state = initialState(spec, input);
   try {
     const checkpointer = job.replay ? undefined : new Checkpointer(engine.store.db, job.lease);
-    const graph = compile(spec, { input, checkpointer, services: await servicesFor(engine, job) });
+    const graph = compile(spec, {
+      input,
+      checkpointer,
+      services: { ...(await servicesFor(engine, job)), isWatched: observer.tokens },
+    });
     const hasBegun = await checkpointer?.hasBegun(run.id);
     const { modes = [], onChunk } = observer.stream ?? {};
     // The signal stays with the nodes, which settle their requests before they stop. LangGraph would not wait.
@@ -88,7 +98,12 @@ export async function walk(
 }
 
 export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
-  const { store, profiles } = engine;
+  const {
+    store,
+    profiles,
+    traffic,
+    settings: { policy, rates },
+  } = engine;
   const { run, lease, tools, signal, emit, replay, history } = job;
   const { caps, data, concurrency, out, reuse, rewound } = run.options;
   setMaxListeners(0, signal);
@@ -109,6 +124,10 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   const askPerson: AskPerson = (...request) => store.inbox.ask(lease, ...request);
   return {
     gateway: new Gateway({
+      policy: { ...policy, maxInFlight: Math.max(policy.maxInFlight, concurrency ?? widestOf(job.spec)) },
+      traffic,
+      pace: new Pace(store.db, rates, run.thread),
+      putWarning: (message) => putWarning(run.id, message),
       profiles,
       profile: await profiles.for(run.options),
       journal,
@@ -126,4 +145,10 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     concurrency,
     save: out && !replay ? saverFor(out) : undefined,
   };
+}
+
+/** A workflow raises the queue only where it asks for more than the default, so that a lower setting holds. */
+function widestOf(spec: Spec): number {
+  const widest = allWork(spec).reduce((most, { work }) => Math.max(most, work.concurrency ?? 0), 0);
+  return widest > DEFAULTS.concurrency ? widest : 0;
 }

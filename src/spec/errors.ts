@@ -33,6 +33,7 @@ const REACH = {
   endpoint: "run",
   cap: "run",
   timeout: "run",
+  rate_limit: "run",
   cancelled: "run",
   closed: "run",
   out: "run",

@@ -5,6 +5,9 @@ import type { Hop } from "./transition.js";
 export type RunEvent =
   | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
   | { type: "warning"; message: string }
+  /** A request is waiting, is to be tried again, or goes to a fallback. Any text that it had streamed is void. */
+  | { type: "delay"; path: string; message: string }
+  | { type: "token"; path: string; agent: string; text: string }
   | { type: "node"; node: string }
   | ({ type: "route" } & Hop)
   | { type: "tool"; path: string; tool: string; ok: boolean }

@@ -9,7 +9,7 @@ const FILES: JsonSchema = {
   items: { type: "string" },
   format: "files",
   default: null,
-  description: "Files, folders or globs whose text every agent gets",
+  description: "Text files, images, folders or globs that every agent gets",
 };
 
 /** What a caller may give: the declared inputs and, beside any goal, files. */

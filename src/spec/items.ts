@@ -9,6 +9,8 @@ export interface Item {
   /** A name that is part of its meaning, as a file's is. Empty for rows and lines, whose numbers shift. */
   title: string;
   text: string;
+  /** For an image among a goal's files, its data URL. */
+  image?: string;
 }
 
 /** The type of an input that takes a list, or the place of one. Nodes see it as a list of `Item`. */

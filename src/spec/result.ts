@@ -73,11 +73,13 @@ interface Report<Output> extends Verdict {
   output: Output | null;
   route: Hop[];
   usage: Usage;
-  /** `offline`, `openai`, or the type of the model that was passed in code. */
+  /** Who answered, such as `openai` or `offline`, or both as `offline+openai`. */
   provider: string;
   failures: Failure[];
   /** The successful calls of tools that change something, from the journal. */
   effects: Effect[];
+  /** What a user should know, such as that a fallback answered. */
+  warnings: string[];
   /** What it needs from a person. */
   waiting: Waiting[];
 }

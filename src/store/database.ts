@@ -26,6 +26,8 @@ export interface Database {
   write(statements: Statement[] | (() => Statement[]), options?: WriteOptions): Promise<number>;
   /** Makes a statement part of the next write under this lease. */
   defer(statement: Statement, lease: Lease): void;
+  /** Throws if what is stored is damaged. */
+  verify(): Promise<void>;
   /** Gives the space of deleted rows back to the file system. */
   shrink(): Promise<void>;
   close(): Promise<void>;

@@ -3,6 +3,8 @@ import { AwfError } from "../spec/errors.js";
 import type { Usage } from "../spec/result.js";
 import { plural } from "../spec/values.js";
 import type { Database, Lease, Statement } from "./database.js";
+import type { Pace } from "./pace.js";
+import { usageOf } from "./usage.js";
 
 /** An amount of each thing that a cap limits. */
 export interface Spend {
@@ -11,7 +13,16 @@ export interface Spend {
   maxUsd: number;
 }
 
-/** The dollars for so many tokens, or `null` where the model has no price. */
+/** The cached tokens are part of the input, and the reasoning is part of the output. */
+export interface Tokens {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
+}
+
+/** The most dollars for so many tokens, or `null` where the model has no price. */
 export type Price = (inputTokens: number, outputTokens: number) => number | null;
 
 /** What must be left for later work, given the number of requests in flight. */
@@ -20,6 +31,7 @@ export type HoldBack = (inFlight: number) => Spend;
 export interface Request {
   path: string;
   agent: string;
+  provider: string;
   model: string;
   price: Price;
   /** An upper bound on the prompt. */
@@ -27,13 +39,13 @@ export interface Request {
   /** The output limit that is wanted, and the lowest that is worth sending. */
   outputTokens: { most: number; least: number };
   holdBack?: HoldBack;
+  pace?: Pace;
 }
 
 export interface Reservation {
   seq: number;
   outputLimit: number;
   held: Spend;
-  price: Price;
 }
 
 /**
@@ -41,41 +53,10 @@ export interface Reservation {
  * A `lost` one may have been billed, so its reservation stands, as does that of one in flight at a crash.
  */
 export type Settlement =
-  | { state: "settled" | "estimated"; inputTokens: number; outputTokens: number }
-  | { state: "unbilled" | "lost" };
+  ({ state: "settled" | "estimated"; usd: number | null } & Tokens) | { state: "unbilled" | "lost" };
 
 const NOTHING: Spend = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
 const LIMITED = ["maxCalls", "maxTokens", "maxUsd"] as const;
-
-const ANSWERED = "state IN ('settled', 'estimated')";
-const USAGE = `COUNT(*) FILTER (WHERE ${ANSWERED}) AS calls, COUNT(*) AS attempts,
-  COALESCE(SUM(input_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "inputTokens",
-  COALESCE(SUM(output_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "outputTokens",
-  CASE WHEN COUNT(usd) = COUNT(*) THEN COALESCE(SUM(usd) FILTER (WHERE ${ANSWERED}), 0) END AS usd`;
-
-export interface AgentUsage extends Usage {
-  agent: string;
-  /** Replies that came without a token count, so that awf counted them at its own upper bound. */
-  estimated: number;
-  /** What the caps count for requests that may have been billed, though no reply came. */
-  heldTokens: number;
-  heldUsd: number;
-}
-
-export async function usageOf(db: Database, run: string): Promise<Usage> {
-  const [usage] = await db.read<Usage>(`SELECT ${USAGE} FROM ledger WHERE run = ?`, run);
-  return usage as Usage;
-}
-
-export function usageByAgent(db: Database, run: string): Promise<AgentUsage[]> {
-  return db.read(
-    `SELECT agent, ${USAGE}, COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
-       COALESCE(SUM(input_tokens + output_tokens) FILTER (WHERE NOT ${ANSWERED}), 0) AS "heldTokens",
-       COALESCE(SUM(usd) FILTER (WHERE NOT ${ANSWERED}), 0) AS "heldUsd"
-     FROM ledger WHERE run = ? GROUP BY agent ORDER BY MIN(seq)`,
-    run,
-  );
-}
 
 /**
  * Holds a run to its caps. The most that a request can cost is stored before it is sent, and its real cost after.
@@ -95,22 +76,25 @@ export class Ledger {
     readonly usage: Usage,
     /** The same, with every reservation that still stands. */
     private readonly charged: Spend,
+    private nextSeq: number,
   ) {}
 
   static async open(db: Database, lease: Lease, caps: Caps): Promise<Ledger> {
-    const [charged] = await db.read<Spend>(
+    const [row] = await db.read<Spend & { next: number }>(
       `SELECT COUNT(*) AS "maxCalls", COALESCE(SUM(input_tokens + output_tokens), 0) AS "maxTokens",
-         COALESCE(SUM(usd), 0) AS "maxUsd" FROM ledger WHERE run = ?`,
+         COALESCE(SUM(usd), 0) AS "maxUsd", COALESCE(MAX(seq) + 1, 0) AS next FROM ledger WHERE run = ?`,
       lease.run,
     );
-    return new Ledger(db, lease, caps, await usageOf(db, lease.run), charged as Spend);
+    const { next, ...charged } = row as Spend & { next: number };
+    return new Ledger(db, lease, caps, await usageOf(db, lease.run), charged, next);
   }
 
   /**
    * A request that does not fit waits for those in flight, which mostly cost less than they reserved.
    * With none left, it lowers its output limit to fit, or else fails with `cap`.
+   * Gives nothing if a rate limit has no room, which is decided in the same commit.
    */
-  async reserve(request: Request, signal: AbortSignal): Promise<Reservation> {
+  async reserve(request: Request, signal: AbortSignal): Promise<Reservation | undefined> {
     const { most, least } = request.outputTokens;
     while (this.#inFlight > 0 && this.#exceeded(request, most)) {
       await new Promise<void>((wake) => this.#waiting.push(wake));
@@ -119,32 +103,50 @@ export class Ledger {
     this.#refuseIfOver(request);
     const outputLimit = largest(least, most, (limit) => !this.#exceeded(request, limit));
 
-    const { path, agent, model, price, inputTokens } = request;
+    const { path, agent, provider, model, price, inputTokens, pace } = request;
     const usd = price(inputTokens, outputLimit);
     const held = { maxCalls: 1, maxTokens: inputTokens + outputLimit, maxUsd: usd ?? 0 };
-    const seq = this.usage.attempts++;
+    const seq = this.nextSeq++;
     this.#charge(held, 1);
     this.#inFlight++;
+    const [room, ...params] = pace?.room(held.maxTokens) ?? ["TRUE"];
     const insert: Statement = [
-      `INSERT INTO ledger (run, seq, path, agent, model, state, input_tokens, output_tokens, usd, at)
-       VALUES (?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?)`,
-      ...[this.lease.run, seq, path, agent, model, inputTokens, outputLimit, usd, Date.now()],
+      `INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
+       SELECT ?, ?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?, ? WHERE ${room}`,
+      ...[
+        this.lease.run,
+        seq,
+        path,
+        agent,
+        provider,
+        model,
+        inputTokens,
+        outputLimit,
+        usd,
+        Date.now(),
+        today(),
+      ],
+      ...params,
     ];
-    await this.db.write([insert], { lease: this.lease }).catch((error: unknown) => {
-      this.#land();
-      throw error;
-    });
-    return { seq, outputLimit, held, price };
+    let isAdmitted = false;
+    try {
+      isAdmitted = (await this.db.write([insert], { lease: this.lease })) > 0;
+    } finally {
+      if (isAdmitted) this.usage.attempts++;
+      else this.#charge(held, -1);
+      if (!isAdmitted) this.#land();
+    }
+    return isAdmitted ? { seq, outputLimit, held } : undefined;
   }
 
-  /** Ends a request, in one commit with the other statements. */
-  async settle({ seq, held, price }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
+  /** Ends a request, in one commit with the other statements. Its cost is stored as it is now, whatever prices do later. */
+  async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
     const { run } = this.lease;
     let update: Statement = ["UPDATE ledger SET state = 'lost' WHERE run = ? AND seq = ?", run, seq];
     if (settlement.state !== "lost") {
       const isAnswered = "inputTokens" in settlement;
-      const { inputTokens = 0, outputTokens = 0 } = isAnswered ? settlement : {};
-      const usd = isAnswered ? price(inputTokens, outputTokens) : 0;
+      const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
+      const { cacheReadTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 }: Partial<Tokens> = parts;
       this.#charge(held, -1);
       this.#charge({ maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd: usd ?? 0 }, 1);
       this.usage.calls += Number(isAnswered);
@@ -152,8 +154,19 @@ export class Ledger {
       this.usage.outputTokens += outputTokens;
       this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
       update = [
-        "UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, usd = ? WHERE run = ? AND seq = ?",
-        ...[settlement.state, inputTokens, outputTokens, usd, run, seq],
+        `UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,
+           reasoning_tokens = ?, usd = ? WHERE run = ? AND seq = ?`,
+        ...[
+          settlement.state,
+          inputTokens,
+          outputTokens,
+          cacheReadTokens,
+          cacheWriteTokens,
+          reasoningTokens,
+          usd,
+          run,
+          seq,
+        ],
       ];
     }
     try {
@@ -211,6 +224,12 @@ export class Ledger {
     const size = cap === "maxUsd" ? `$${limit}` : plural(limit, cap === "maxCalls" ? "call" : "token");
     return new AwfError("cap", `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`);
   }
+}
+
+/** The date where this process is, as YYYY-MM-DD. */
+function today(): string {
+  const now = new Date();
+  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }
 
 function costOf(price: Price, inputTokens: number, outputTokens: number): Spend {

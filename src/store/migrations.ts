@@ -92,17 +92,42 @@ export const MIGRATIONS: readonly string[] = [
   );
 
   CREATE TABLE ledger (
-    run           TEXT NOT NULL,
-    seq           INTEGER NOT NULL,
-    path          TEXT NOT NULL,
-    agent         TEXT NOT NULL,
-    model         TEXT NOT NULL,
-    state         TEXT NOT NULL,
-    input_tokens  INTEGER NOT NULL,
-    output_tokens INTEGER NOT NULL,
-    usd           REAL,
-    at            INTEGER NOT NULL,
+    run                TEXT NOT NULL,
+    seq                INTEGER NOT NULL,
+    path               TEXT NOT NULL,
+    agent              TEXT NOT NULL,
+    provider           TEXT NOT NULL,
+    model              TEXT NOT NULL,
+    state              TEXT NOT NULL,
+    input_tokens       INTEGER NOT NULL,
+    output_tokens      INTEGER NOT NULL,
+    cache_read_tokens  INTEGER NOT NULL DEFAULT 0,
+    cache_write_tokens INTEGER NOT NULL DEFAULT 0,
+    reasoning_tokens   INTEGER NOT NULL DEFAULT 0,
+    usd                REAL,
+    at                 INTEGER NOT NULL,
+    day                TEXT NOT NULL,
     PRIMARY KEY (run, seq)
+  );
+  CREATE INDEX ledger_by_time ON ledger (at);
+
+  CREATE TABLE warnings (
+    run     TEXT NOT NULL,
+    message TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    PRIMARY KEY (run, message)
+  );
+
+  CREATE TABLE quirks (
+    model TEXT NOT NULL,
+    quirk TEXT NOT NULL,
+    at    INTEGER NOT NULL,
+    PRIMARY KEY (model, quirk)
+  );
+
+  CREATE TABLE thread_models (
+    thread TEXT PRIMARY KEY,
+    model  TEXT NOT NULL
   );
 
   CREATE TABLE inbox (

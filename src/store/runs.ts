@@ -131,6 +131,8 @@ export class Runs {
       [
         ["UPDATE runs SET options = ? WHERE id = ?", JSON.stringify(options), lease.run],
         ["DELETE FROM run_values WHERE run = ? AND name = 'unfinished'", lease.run],
+        // The last owner's open requests will get no answer now.
+        ["UPDATE ledger SET state = 'lost' WHERE run = ? AND state = 'reserved'", lease.run],
         ...more,
       ],
       { lease },
@@ -226,7 +228,7 @@ export class Runs {
 
   /** Deletes a run with all that it stored, unless it has been taken since it was read. */
   async delete({ id, fence }: Run): Promise<boolean> {
-    const tables = ["run_values", "messages", "journal", "ledger", "inbox"];
+    const tables = ["run_values", "messages", "journal", "ledger", "inbox", "warnings"];
     const statements: Statement[] = [
       ["DELETE FROM runs WHERE id = ?", id],
       ...tables.map((table): Statement => [`DELETE FROM ${table} WHERE run = ?`, id]),

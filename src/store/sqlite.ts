@@ -53,6 +53,15 @@ export class SqliteDatabase implements Database {
     this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
   }
 
+  async verify(): Promise<void> {
+    const [row] = await this.read<{ quick_check: string }>("PRAGMA quick_check(1)");
+    if (row?.quick_check === "ok") return;
+    throw new AwfError(
+      "store",
+      `The store ${this.#file} is damaged: ${row?.quick_check}. Restore a copy, or move it away to start afresh.`,
+    );
+  }
+
   async shrink(): Promise<void> {
     try {
       this.#db.exec("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");

@@ -22,6 +22,18 @@ export class Threads {
     return (await this.db.read<Message>(sql, thread, count)).reverse();
   }
 
+  async model(thread: string): Promise<string | undefined> {
+    return (
+      await this.db.read<{ model: string }>("SELECT model FROM thread_models WHERE thread = ?", thread)
+    )[0]?.model;
+  }
+
+  async setModel(thread: string, model: string | undefined): Promise<void> {
+    const insert: Statement[] =
+      model === undefined ? [] : [["INSERT INTO thread_models (thread, model) VALUES (?, ?)", thread, model]];
+    await this.db.write([["DELETE FROM thread_models WHERE thread = ?", thread], ...insert]);
+  }
+
   list(limit: number): Promise<ThreadSummary[]> {
     return this.db.read(
       `SELECT thread, COUNT(*) AS runs, MAX(updated_at) AS "updatedAt" FROM runs

@@ -12,7 +12,7 @@ export const BIN = join(ROOT, "dist/cli/main.js");
 export function workspace(files: Record<string, string | Buffer> = {}, env: Record<string, string> = {}) {
   const cwd = folder(files);
   const home = folder();
-  const environment = { PATH: process.env.PATH ?? "", HOME: home, AWF_HOME: home, ...env };
+  const environment = { PATH: process.env.PATH ?? "", HOME: home, AWF_HOME: home, AWF_RETRIES: "0", ...env };
 
   const launch = (program: string, args: string[], more: Record<string, string> = {}) => {
     const child = spawn(program, args, { cwd, env: { ...environment, ...more } });

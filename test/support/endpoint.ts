@@ -5,6 +5,7 @@ import { onTestFinished } from "vitest";
 
 export interface Seen {
   body: any;
+  url: string;
   headers: Record<string, unknown>;
   /** The last user message. */
   prompt: string;
@@ -14,15 +15,45 @@ export interface Seen {
 
 export interface Answer {
   content?: string;
-  toolCalls?: { name: string; args: unknown }[];
+  toolCalls?: { name: string; args: unknown; more?: object }[];
   finish?: string;
   /** Input and output tokens, or null for a reply without usage. */
   usage?: [number, number] | null;
   status?: number;
   raw?: unknown;
+  headers?: Record<string, string>;
+  /** Further fields of the message, and of the usage. */
+  message?: object;
+  details?: object;
+  /** The events of a stream, in place of those that the answer would give. */
+  events?: unknown[];
+  /** The connection ends halfway through. */
+  breakOff?: boolean;
 }
 
 export type Respond = (request: Seen) => string | Answer | Promise<string | Answer>;
+
+const pieces = (text: string): string[] => text.match(/.{1,4}/gs) ?? [];
+
+/** A message as servers stream it: every text in small pieces, then its end, then the usage. */
+function chunksOf({ tool_calls = [], ...fields }: any, finish_reason, usage) {
+  const deltas = [
+    ...Object.entries(fields).flatMap(([key, value]) =>
+      (typeof value === "string" && key !== "role" ? pieces(value) : [value]).map((part) => ({
+        [key]: part,
+      })),
+    ),
+    ...tool_calls.flatMap(({ function: { name, arguments: args }, ...call }, index) => [
+      { tool_calls: [{ ...call, index, function: { name } }] },
+      ...pieces(args).map((part) => ({ tool_calls: [{ index, function: { arguments: part } }] })),
+    ]),
+  ];
+  return [
+    ...deltas.map((delta) => ({ choices: [{ delta }] })),
+    { choices: [{ delta: {}, finish_reason }] },
+    { choices: [], usage },
+  ];
+}
 
 /** An OpenAI-compatible server on a loopback port of its own, which counts what it bills. */
 export async function listen(respond: Respond) {
@@ -31,9 +62,10 @@ export async function listen(respond: Respond) {
 
   const server = createServer((incoming, response) => {
     const answer = async () => {
-      const body = JSON.parse(await text(incoming));
+      const body =
+        incoming.method === "GET" ? { messages: [{ role: "user" }] } : JSON.parse(await text(incoming));
       const prompt = body.messages.findLast(({ role }) => role === "user").content;
-      const seen = { body, headers: incoming.headers, prompt, dropped: false };
+      const seen = { body, url: incoming.url ?? "", headers: incoming.headers, prompt, dropped: false };
       requests.push(seen);
       response.on("close", () => (seen.dropped = !response.writableFinished));
       const given = await respond(seen);
@@ -45,28 +77,45 @@ export async function listen(respond: Respond) {
         raw,
         ...rest
       } = typeof given === "string" ? ({ content: given } as Answer) : given;
-      response.writeHead(status, { "content-type": "application/json" });
+      const isStream = body.stream && status === 200 && !raw;
+      const type = isStream ? "text/event-stream" : "application/json";
+      response.writeHead(status, { "content-type": type, ...rest.headers });
       if (status !== 200 || raw) return response.end(JSON.stringify(raw ?? { error: { message: content } }));
 
       const counted = [Math.ceil(JSON.stringify(body.messages).length / 4), Math.ceil(content.length / 4)];
       const [input, output] = rest.usage ?? counted;
       billed.input += input;
       billed.output += output;
-      const tool_calls = toolCalls?.map(({ name, args }) => ({
+      const tool_calls = toolCalls?.map(({ name, args, more }) => ({
         id: `id${Math.random()}`,
         type: "function",
         function: { name, arguments: typeof args === "string" ? args : JSON.stringify(args) },
+        ...more,
       }));
       const usage =
         rest.usage === null
           ? undefined
-          : { prompt_tokens: input, completion_tokens: output, total_tokens: input + output };
-      const choices = [
-        { index: 0, finish_reason: finish, message: { role: "assistant", content, tool_calls } },
-      ];
-      return response.end(
-        JSON.stringify({ id: "reply", object: "chat.completion", model: body.model, choices, usage }),
-      );
+          : {
+              prompt_tokens: input,
+              completion_tokens: output,
+              total_tokens: input + output,
+              ...rest.details,
+            };
+      const message = { role: "assistant", content, tool_calls, ...rest.message };
+      const events = rest.events ?? chunksOf(message, finish, body.stream_options && usage);
+      const whole = isStream
+        ? events.map(
+            (event: any) => `${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`,
+          )
+        : pieces(
+            JSON.stringify({
+              id: "reply",
+              model: body.model,
+              choices: [{ index: 0, finish_reason: finish, message }],
+              usage,
+            }),
+          );
+      return response.end((rest.breakOff ? whole.slice(0, whole.length / 2) : whole).join(""));
     };
     answer().catch(() => response.destroy());
   });

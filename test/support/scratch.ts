@@ -17,7 +17,7 @@ export function folder(files: Record<string, string | Buffer> = {}) {
 
 /** A runtime that sees nothing of this machine's settings, closed after the test. */
 export function runtime(options: RuntimeOptions = {}) {
-  const awf = createRuntime({ home: folder(), cwd: folder(), env: {}, ...options });
+  const awf = createRuntime({ home: folder(), cwd: folder(), env: {}, retries: 0, ...options });
   onTestFinished(() => awf.close());
   return awf;
 }

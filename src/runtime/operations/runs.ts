@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { AwfError } from "../../spec/errors.js";
 import { STATUSES } from "../../spec/result.js";
-import { usageByAgent } from "../../store/ledger.js";
 import { deleteRuns, runsOlderThan } from "../housekeeping.js";
 import { contextSchema, threadSchema } from "../run-options.js";
 import { limit, operation, workflow, workflowOf } from "./operation.js";
@@ -100,13 +99,6 @@ export const RUN_OPERATIONS = {
     perform: async (engine, { run }) => (await lifecycle()).wait(engine, run, { seconds: 0 }),
   }),
 
-  usage: operation({
-    description: "Show what each agent of a run has spent",
-    input: z.strictObject({ run }),
-    args: ["run"],
-    perform: async ({ store }, { run }) => usageByAgent(store.db, (await store.runs.get(run)).id),
-  }),
-
   replay: operation({
     description: "Rerun a finished run from its journal, with no network, and report any divergence",
     input: z.strictObject({ run }),
@@ -158,7 +150,9 @@ export const RUN_OPERATIONS = {
       const runs = await store.runs.list({ thread });
       if (runs.length === 0)
         throw new AwfError("not_found", `There is no thread "${thread}". List them with: awf threads`);
-      return deleteRuns(store, runs);
+      const deleted = await deleteRuns(store, runs);
+      await store.threads.setModel(thread, undefined);
+      return deleted;
     },
   }),
 

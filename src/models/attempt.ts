@@ -1,0 +1,124 @@
+import { untilAborted } from "../spec/abort.js";
+import type { Emit } from "../spec/events.js";
+import { plural } from "../spec/values.js";
+import type { Statement } from "../store/database.js";
+import type { HoldBack, Ledger, Tokens } from "../store/ledger.js";
+import type { Pace } from "../store/pace.js";
+import { cleanUp, withoutStreamedThinking } from "./clean-up.js";
+import { classify, type RequestFailure } from "./failures.js";
+import { type ModelRequest, promptBound, type Reply } from "./model.js";
+import type { Profile } from "./profile.js";
+import type { Quirk } from "./quirks.js";
+import { beginTrace } from "./trace.js";
+
+/** A lower limit would buy nothing but a cut-off reply. */
+const LEAST_OUTPUT_TOKENS = 64;
+
+export interface StoredReply extends Reply {
+  model: string;
+  /** The output limit that it was asked under. */
+  limit: number;
+  /** A cap lowered that limit. */
+  lowered: boolean;
+}
+
+/** One call of an agent, which may take several attempts. */
+export interface Errand {
+  request: ModelRequest;
+  agent: string;
+  path: string;
+  holdBack?: HoldBack;
+  /** Whether the run's observer is to get the reply as it comes. */
+  isWatched: boolean;
+  /** A lower output limit than this is of no use. */
+  floor: number;
+  /** What is stored in one commit with the reply's cost. */
+  record: (reply: StoredReply) => Statement[];
+}
+
+export interface Try {
+  profile: Profile;
+  /** The request as this model takes it. */
+  fitted: ModelRequest;
+  lacks: ReadonlySet<Quirk>;
+  deadlineMs: number;
+  pace?: Pace;
+}
+
+export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | { isHeldUp: true };
+
+/** Sends one request: reserves its most on the ledger, and settles what it cost. */
+export async function attempt(
+  run: { ledger: Ledger; signal: AbortSignal; emit: Emit },
+  errand: Errand,
+  given: Try,
+): Promise<Attempted> {
+  const { ledger, signal, emit } = run;
+  const { agent, path, holdBack, floor } = errand;
+  const { profile, fitted, lacks, deadlineMs, pace } = given;
+  const { model, price, outputLimit: most, hide } = profile;
+  const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
+  const outputTokens = { most, least: isFixed ? most : Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) };
+  const inputTokens = promptBound(fitted);
+  const spender = { path, agent, provider: model.provider, model: model.name };
+  const reservation = await ledger.reserve(
+    { ...spender, holdBack, price, inputTokens, outputTokens, pace },
+    signal,
+  );
+  if (!reservation) return { isHeldUp: true };
+  const { outputLimit } = reservation;
+  if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
+  signal.throwIfAborted();
+
+  const trace = await beginTrace(model, fitted, { agent, path });
+  const onText = (text: string): void => {
+    trace?.onText?.(hide(text));
+    if (errand.isWatched) emit({ type: "token", path, agent, text: hide(text) });
+  };
+  const streams = profile.stream ?? (errand.isWatched || trace?.onText !== undefined);
+  // Clients leave their listeners on a signal, so each request gets one of its own.
+  const own = new AbortController();
+  const timer = setTimeout(() => own.abort(), deadlineMs);
+  let answer: Reply;
+  try {
+    const sending = {
+      outputLimit,
+      signal: own.signal,
+      lacks,
+      onText: streams ? withoutStreamedThinking(onText) : undefined,
+    };
+    answer = await untilAborted(untilAborted(model.reply(fitted, sending), own.signal), signal);
+  } catch (thrown) {
+    const late = new Error(
+      `its time of ${plural(profile.requestTimeout, "second")} is up. Raise AWF_REQUEST_TIMEOUT`,
+    );
+    const failure = own.signal.aborted
+      ? { ...classify(late, model, hide), isPassing: false }
+      : classify(thrown, model, hide);
+    own.abort();
+    await ledger.settle(
+      reservation,
+      { state: failure.mayBeBilled || signal.aborted ? "lost" : "unbilled" },
+      [],
+    );
+    await trace?.fail(failure.error);
+    signal.throwIfAborted();
+    return { failure };
+  } finally {
+    clearTimeout(timer);
+  }
+
+  const cleaned = cleanUp({ ...answer, text: hide(answer.text) }, errand.request);
+  const reply = { ...cleaned, model: model.name, limit: outputLimit, lowered: outputLimit < most };
+  const tokens = tokensOf(reply, inputTokens);
+  const state = reply.tokens ? "settled" : "estimated";
+  await ledger.settle(reservation, { state, ...tokens, usd: profile.cost(tokens) }, errand.record(reply));
+  await trace?.end(reply);
+  emit({ type: "model", path, agent, usage: { ...ledger.usage } });
+  return { reply };
+}
+
+/** A reply that comes with no count is charged at its bounds: its text does not show what was spent on reasoning. */
+export function tokensOf({ tokens, limit }: StoredReply, promptBytes: number): Tokens {
+  return tokens ?? { inputTokens: promptBytes, outputTokens: limit };
+}

@@ -1,0 +1,141 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text as readAll } from "node:stream/consumers";
+import { AwfError } from "../spec/errors.js";
+import { asText, isRecord, jsonIn, valueAt } from "../spec/values.js";
+import type { ChatMessage, Connection, Model, Reply, Sending } from "./model.js";
+import { endingOf } from "./openai-reply.js";
+
+/** It is a model here and not an agent: no tools, no MCP servers, no settings or hooks, and no saved session. */
+const FLAGS = [
+  ["--print", "--verbose", "--output-format", "stream-json"],
+  ["--tools", "", "--strict-mcp-config", "--setting-sources=", "--no-session-persistence"],
+].flat();
+
+/** The last line that the command prints. */
+interface Outcome {
+  is_error?: boolean;
+  subtype?: string;
+  result?: string;
+  errors?: string[];
+  stop_reason?: string;
+  api_error_status?: number | null;
+  usage?: {
+    input_tokens?: number;
+    output_tokens?: number;
+    cache_read_input_tokens?: number;
+    cache_creation_input_tokens?: number;
+  };
+}
+
+/** An installed and signed-in `claude` command, started once for each request. */
+export function claudeCliModel(connection: Connection): Model {
+  return {
+    provider: "claude-cli",
+    name: connection.model,
+    lacks: ["tools", "images", "temperature"],
+    unbounded:
+      "runs through the claude command, which adds to the prompt and retries on its own. Cap calls or time instead",
+    async reply({ messages }, sending) {
+      // In an empty folder, it finds no project's instructions.
+      const cwd = await mkdtemp(join(tmpdir(), "awf-claude-"));
+      try {
+        await writeFile(
+          join(cwd, "system.txt"),
+          messages.find(({ role }) => role === "system")?.content ?? "Answer the user.",
+        );
+        return toReply(await run(connection, cwd, transcriptOf(messages), sending));
+      } finally {
+        await rm(cwd, { recursive: true, force: true });
+      }
+    },
+  };
+}
+
+/** The command takes one prompt. As JSON, no earlier message can pass itself off as another. */
+function transcriptOf(messages: ChatMessage[]): string {
+  const earlier = messages
+    .filter(({ role }) => role !== "system")
+    .map(({ role, content }) => ({ role, content }));
+  const last = earlier.pop()?.content ?? "";
+  return earlier.length > 0
+    ? `The conversation so far:\n${JSON.stringify(earlier)}\n\nReply to this next message:\n${last}`
+    : last;
+}
+
+async function run(
+  { command = "claude", model, effort }: Connection,
+  cwd: string,
+  prompt: string,
+  sending: Sending,
+): Promise<Outcome> {
+  const { signal, outputLimit, onText } = sending;
+  const args = [
+    ...FLAGS,
+    `--system-prompt-file=${join(cwd, "system.txt")}`,
+    `--model=${model}`,
+    ...(effort ? [`--effort=${effort}`] : []),
+    ...(onText ? ["--include-partial-messages"] : []),
+  ];
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(AWF_|OPENAI_|CLAUDECODE$)/.test(name));
+  const env = { ...Object.fromEntries(inherited), CLAUDE_CODE_MAX_OUTPUT_TOKENS: String(outputLimit) };
+  const child = spawn(command, args, { cwd, env, signal, killSignal: "SIGKILL" });
+  // A command that ends without reading its prompt says why on its own.
+  child.stdin.on("error", () => {}).end(prompt);
+
+  let outcome: Outcome | undefined;
+  createInterface({ input: child.stdout }).on("line", (line) => {
+    const event = jsonIn(line);
+    if (!isRecord(event)) return;
+    if (event.type === "result") outcome = event;
+    if (event.type === "stream_event" && valueAt(event, "event.delta.type") === "text_delta")
+      onText?.(asText(valueAt(event, "event.delta.text")));
+  });
+  const [[code], stderr] = await Promise.all([once(child, "close"), readAll(child.stderr)]).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (!["ENOENT", "EACCES"].includes(error.code ?? "")) throw error;
+      throw new AwfError(
+        "endpoint",
+        `The command ${command} cannot be started (${error.code}). Install Claude Code, or set AWF_COMMAND to its path.`,
+      );
+    },
+  );
+  if (outcome) return outcome;
+  if (code === null) throw new Error(`${command} was killed`);
+  throw new AwfError(
+    "endpoint",
+    `The command ${command} ended with ${code} and no result: ${stderr.trim().slice(-400)}`,
+  );
+}
+
+function toReply({
+  is_error: isError,
+  subtype,
+  result = "",
+  errors = [],
+  usage,
+  ...outcome
+}: Outcome): Reply {
+  const { input_tokens: uncached = 0, output_tokens: outputTokens = 0 } = usage ?? {};
+  const { cache_read_input_tokens: cacheReadTokens = 0, cache_creation_input_tokens: cacheWriteTokens = 0 } =
+    usage ?? {};
+  const inputTokens = uncached + cacheReadTokens + cacheWriteTokens;
+  const tokens =
+    inputTokens > 0 ? { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } : undefined;
+  if (!isError && subtype === "success")
+    return { text: result, toolCalls: [], tokens, ...endingOf(outcome.stop_reason) };
+
+  const words = result || errors.join(" ") || asText(subtype);
+  if (/output token maximum/.test(words)) return { text: "", toolCalls: [], tokens, cutOff: true };
+  if (/\/login|not logged in|limit reached|hit your .*limit/i.test(words)) {
+    throw new AwfError(
+      "endpoint",
+      `The claude command answered: ${words}. Run it once by hand to mend that.`,
+    );
+  }
+  throw Object.assign(new Error(words), { status: outcome.api_error_status ?? undefined });
+}

@@ -1,0 +1,139 @@
+/** Works out from the settings which model a name means, where it is, and which key may go there. */
+import { z } from "zod";
+import { AwfError } from "../spec/errors.js";
+import { type Agent, EFFORTS } from "../spec/schema.js";
+import type { Connection } from "./model.js";
+
+/** Each provider's own host and variable, and a small model of its own. */
+export const PROVIDERS = {
+  openai: { baseUrl: "https://api.openai.com/v1", keyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
+  anthropic: { baseUrl: "https://api.anthropic.com", keyEnv: "ANTHROPIC_API_KEY", model: "claude-haiku-4-5" },
+  "claude-cli": { baseUrl: "", keyEnv: "", model: "sonnet" },
+  offline: { baseUrl: "", keyEnv: "", model: "offline" },
+};
+
+export type Provider = keyof typeof PROVIDERS;
+
+const text = z.string().trim().min(1);
+
+/** The settings of one model: the default one, or a named profile. */
+export const modelSchema = z
+  .strictObject({
+    provider: z.enum(Object.keys(PROVIDERS) as Provider[]),
+    baseUrl: z
+      .url({
+        protocol: /^https?$/,
+        error: "expected a URL that starts with http:// or https://",
+        abort: true,
+      })
+      .refine((given) => {
+        const { username, password, searchParams } = new URL(given);
+        return (
+          !username && !password && ![...searchParams.keys()].some((name) => /key|token|secret/i.test(name))
+        );
+      }, "put the key in AWF_API_KEY, not in the URL"),
+    apiKey: text
+      .regex(/^[\x20-\x7e]+$/, "a key is one line of plain ASCII")
+      .regex(/^(?!\$)/, "variables are not expanded here, so set AWF_API_KEY"),
+    command: text,
+    model: text,
+    maxOutputTokens: z.int().min(1),
+    contextTokens: z.int().min(2048),
+    temperature: z.number().min(0).max(2),
+    effort: z.enum(EFFORTS),
+    images: z.boolean(),
+    stream: z.boolean(),
+    requestTimeout: z.number().positive().max(86_400),
+    fallbacks: z.array(text).max(10),
+  })
+  .partial();
+
+export const profileSchema = modelSchema.extend({
+  apiKeyEnv: z
+    .string()
+    .regex(/^[A-Z_][A-Z\d_]*$/, "expected the name of an environment variable, and not the key")
+    .optional(),
+});
+
+type Given = z.output<typeof profileSchema>;
+
+export interface ModelSettings {
+  /** The default model. It has a `baseUrl` only if the user gave one. */
+  usual: Given & { provider: Provider };
+  profiles: Readonly<Record<string, Given>>;
+  /** The user chose `offline`, so no other endpoint is used either. */
+  staysOffline: boolean;
+  /** Where a key of an agent or a profile goes if that names no host. No untrusted folder has a say in it. */
+  trustedBaseUrl: string | undefined;
+  variable(name: string): string | undefined;
+}
+
+/** What an agent, a thread or a call can change about the default model. `model` may name a profile. */
+export type Choice = Pick<Agent, "model" | "effort" | "endpoint">;
+
+export interface Described extends Omit<Given, keyof Connection>, Connection {
+  provider: Provider;
+  /** It is at the default endpoint, which a model that is passed in code replaces. */
+  isUsual: boolean;
+}
+
+export function describeModel(settings: ModelSettings, choice: Choice): Described {
+  const { usual, profiles } = settings;
+  const name = choice.model ?? usual.model;
+  const named: Record<string, Given> = { offline: { provider: "offline" }, ...profiles };
+  const profile = name !== undefined && Object.hasOwn(named, name) ? named[name] : undefined;
+  const { baseUrl, keyEnv: apiKeyEnv } = choice.endpoint ?? {};
+  const own: Given = choice.endpoint
+    ? { provider: baseUrl ? "openai" : undefined, baseUrl, apiKeyEnv }
+    : (profile ?? {});
+  const place = placeOf(settings, own);
+  // The default model's window and tuning are its own. Its limits on a reply hold for every model.
+  const isDefault = choice.model === undefined || choice.model === usual.model;
+  const { maxOutputTokens, requestTimeout, fallbacks, stream, command } = usual;
+  const shared =
+    isDefault || (place.isUsual && !profile)
+      ? usual
+      : { maxOutputTokens, requestTimeout, fallbacks, stream, command };
+  const merged: Given = { ...shared, ...profile };
+  const inherited = place.isUsual && !Object.hasOwn(profiles, usual.model ?? "") ? usual.model : undefined;
+  const model = (profile ? (profile.model ?? inherited) : name) ?? PROVIDERS[place.provider].model;
+  return { ...merged, ...place, model, effort: choice.effort ?? merged.effort };
+}
+
+/** A key goes only to the host that it was given for. */
+function placeOf(
+  settings: ModelSettings,
+  own: Given,
+): Pick<Described, "provider" | "baseUrl" | "apiKey" | "isUsual"> {
+  const { usual } = settings;
+  const provider = own.provider ?? (own.baseUrl ? "openai" : usual.provider);
+  const hasKey = (own.apiKey ?? own.apiKeyEnv) !== undefined;
+  const isUsual =
+    provider === usual.provider && own.baseUrl === undefined && !hasKey && own.provider !== "offline";
+  if (settings.staysOffline) return { provider: "offline", baseUrl: "", isUsual };
+
+  const vendor = PROVIDERS[provider];
+  const usualUrl =
+    provider === usual.provider ? (hasKey ? settings.trustedBaseUrl : usual.baseUrl) : undefined;
+  if (hasKey && !(own.baseUrl ?? usualUrl ?? own.provider)) {
+    throw new AwfError(
+      "bad_setting",
+      "An agent or profile has a key of its own, but no endpoint. Give it one, or a provider.",
+    );
+  }
+  const baseUrl = own.baseUrl ?? usualUrl ?? vendor.baseUrl;
+  if (own.apiKeyEnv) {
+    const apiKey = settings.variable(own.apiKeyEnv);
+    if (!apiKey)
+      throw new AwfError(
+        "bad_setting",
+        `An agent or profile takes its key from ${own.apiKeyEnv}, which is not set.`,
+      );
+    return { provider, baseUrl, apiKey, isUsual };
+  }
+  const usualKey =
+    provider === usual.provider && baseUrl === (usual.baseUrl ?? vendor.baseUrl) ? usual.apiKey : undefined;
+  const vendorKey =
+    baseUrl === vendor.baseUrl && vendor.keyEnv ? settings.variable(vendor.keyEnv) : undefined;
+  return { provider, baseUrl, apiKey: own.apiKey ?? usualKey ?? vendorKey, isUsual };
+}

@@ -1,0 +1,184 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { AwfError } from "../spec/errors.js";
+import type { Emit } from "../spec/events.js";
+import type { Statement } from "../store/database.js";
+import type { Ledger } from "../store/ledger.js";
+import type { Pace } from "../store/pace.js";
+import { type Attempted, attempt, type Errand, type StoredReply, type Try } from "./attempt.js";
+import { fit } from "./fit.js";
+import { idOf, promptBound } from "./model.js";
+import type { Profile } from "./profile.js";
+import type { Quirk } from "./quirks.js";
+import type { Health, Traffic } from "./traffic.js";
+import { warningsAbout } from "./warnings.js";
+
+const MAX_BACK_OFF_MS = 60_000;
+const PACE_POLL_MS = 200;
+
+/** How hard, and how fast, requests are tried. */
+export interface Policy {
+  retries: number;
+  /** The seconds before the first retry. Each later one waits twice as long. */
+  retryDelay: number;
+  maxInFlight: number;
+  whenLimited: "wait" | "refuse";
+}
+
+export interface DispatchParts {
+  policy: Policy;
+  traffic: Traffic;
+  pace: Pace;
+  ledger: Ledger;
+  signal: AbortSignal;
+  emit: Emit;
+  /** The statement that stores a warning with the run. */
+  putWarning: (message: string) => Statement;
+}
+
+/** Gets a reply from the first of an agent's models that gives one. It is the one owner of retries. */
+export class Dispatcher {
+  readonly #warned = new Set<string>();
+
+  constructor(private readonly parts: DispatchParts) {}
+
+  async send(errand: Errand, first: Profile): Promise<StoredReply> {
+    const chain = [first, ...first.fallbacks];
+    let cause: AwfError | undefined;
+    for (const [index, profile] of chain.entries()) {
+      const health = this.parts.traffic.healthOf(profile.model, profile.key);
+      const hasNext = index < chain.length - 1;
+      // The last model is tried whatever its breaker says, since there is nothing else to do.
+      if (hasNext && !health.admits()) continue;
+      const notes =
+        index > 0
+          ? [`The model ${first.model.name} failed, so ${profile.model.name} answered in its place.`]
+          : [];
+      try {
+        return await this.#insist(errand, profile, { health, hasNext, notes });
+      } catch (error) {
+        if (!(error instanceof AwfError) || !["endpoint", "unavailable"].includes(error.code)) throw error;
+        if (hasNext) this.#tell(errand.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
+        cause = cause
+          ? new AwfError(error.code, `${cause.message} Its fallback failed too: ${error.message}`)
+          : error;
+      }
+    }
+    throw cause;
+  }
+
+  /** Tries one model until it answers, its retries are spent, or its deadline would pass. */
+  async #insist(
+    errand: Errand,
+    profile: Profile,
+    place: { health: Health; hasNext: boolean; notes: string[] },
+  ): Promise<StoredReply> {
+    const { policy, traffic } = this.parts;
+    const { health, hasNext, notes } = place;
+    const { model } = profile;
+    const learnt = await traffic.quirksOf(model);
+    const refusedHere: Quirk[] = [];
+    const clock = { leftMs: profile.requestTimeout * 1000 };
+
+    for (let retries = 0; ; ) {
+      const lacks = new Set([...profile.lacks, ...learnt, ...refusedHere]);
+      const fitted = fit(errand.request, idOf(model), lacks);
+      const record = (reply: StoredReply): Statement[] => [
+        ...errand.record(reply),
+        ...this.#warn([...notes, ...warningsAbout(profile, errand.request, lacks, reply)]),
+      ];
+      const outcome = await this.#inTurn({ ...errand, record }, { profile, fitted, lacks }, health, clock);
+      if ("reply" in outcome) {
+        health.answered();
+        return outcome.reply;
+      }
+
+      const { error, quirk, isPassing, isCrowded, retryAfterMs } = outcome.failure;
+      if (quirk && !lacks.has(quirk)) {
+        // A server that refuses one schema may take the next.
+        if (/invalid schema|grammar/i.test(error.message)) refusedHere.push(quirk);
+        else await traffic.learn(model, quirk);
+        continue;
+      }
+      if (error.code === "rejected") health.answered();
+      else health.failed(isPassing || error.code === "unavailable");
+      if (!isPassing) throw error;
+
+      const backOff = Math.min(
+        MAX_BACK_OFF_MS,
+        policy.retryDelay * 1000 * 2 ** retries * (isCrowded ? 4 : 1),
+      );
+      const waitMs = retryAfterMs ?? backOff * (0.5 + Math.random());
+      if (isCrowded) health.pause(waitMs);
+      if (retries++ >= policy.retries || (hasNext && health.isOpen)) throw error;
+      if (waitMs >= clock.leftMs) throw new AwfError(error.code, `${error.message} ${pastDeadline(waitMs)}`);
+      this.#tell(errand.path, `${error.message} Trying again in ${Math.ceil(waitMs / 1000)} s.`);
+      await this.#sleep(waitMs, clock);
+    }
+  }
+
+  /** Waits for the endpoint's pause, the rate limits and the queue. Only the pause and the request use up the deadline. */
+  async #inTurn(
+    errand: Errand,
+    given: Omit<Try, "deadlineMs">,
+    health: Health,
+    clock: { leftMs: number },
+  ): Promise<Exclude<Attempted, { isHeldUp: true }>> {
+    const { policy, traffic, signal } = this.parts;
+    const isLocal = given.profile.model.provider === "offline";
+    const pace = isLocal ? undefined : this.parts.pace;
+    const send = async (): Promise<Attempted> => {
+      if (health.pausedUntil > Date.now()) return { isHeldUp: true };
+      const startedAt = performance.now();
+      const outcome = await attempt(this.parts, errand, { ...given, pace, deadlineMs: clock.leftMs });
+      if ("failure" in outcome) clock.leftMs -= performance.now() - startedAt;
+      return outcome;
+    };
+
+    for (;;) {
+      const outcome = await (isLocal ? send() : traffic.queue.through(policy.maxInFlight, signal, send));
+      if (!("isHeldUp" in outcome)) return outcome;
+      const pauseMs = health.pausedUntil - Date.now();
+      if (pauseMs >= clock.leftMs)
+        throw new AwfError(
+          "unavailable",
+          `The endpoint ${health.endpoint} is over its rate limit. ${pastDeadline(pauseMs)}`,
+        );
+      if (pauseMs > 0) await this.#sleep(pauseMs, clock);
+      else await this.#keepPace(errand.path, promptBound(given.fitted) + given.profile.outputLimit);
+    }
+  }
+
+  async #keepPace(path: string, tokens: number): Promise<void> {
+    const { pace, policy } = this.parts;
+    const limit = await pace.hindrance(tokens);
+    if (!limit) return;
+    if (policy.whenLimited === "refuse") throw new AwfError("rate_limit", `The limit ${limit} is reached.`);
+    this.#tell(path, `The limit ${limit} is reached. Waiting for room.`);
+    do await this.#sleep(PACE_POLL_MS);
+    while (await pace.hindrance(tokens));
+  }
+
+  async #sleep(ms: number, clock = { leftMs: 0 }): Promise<void> {
+    const { signal } = this.parts;
+    clock.leftMs -= ms;
+    await sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
+  }
+
+  #tell(path: string, message: string): void {
+    this.parts.emit({ type: "delay", path, message });
+  }
+
+  #warn(messages: string[]): Statement[] {
+    return messages
+      .filter((message) => !this.#warned.has(message))
+      .map((message) => {
+        this.#warned.add(message);
+        this.parts.emit({ type: "warning", message });
+        return this.parts.putWarning(message);
+      });
+  }
+}
+
+function pastDeadline(waitMs: number): string {
+  return `A wait of ${Math.ceil(waitMs / 1000)} s would pass the request's deadline, AWF_REQUEST_TIMEOUT.`;
+}

@@ -1,0 +1,44 @@
+/** The parts of a request that a server can refuse by name, each with the words that it does so in. First match wins. */
+const SIGNS = {
+  max_tokens:
+    /max_tokens.*(?:not supported|unsupported|not permitted|deprecated)|(?:unsupported|unrecognized|unknown|extra).*max_tokens/,
+  max_completion_tokens:
+    /max_completion_tokens.*(?:not supported|unsupported|not permitted)|(?:unsupported|unrecognized|unknown|extra).*max_completion_tokens/,
+  temperature: /temperature/,
+  effort_with_tools: /tools with reasoning_effort/,
+  xhigh: /xhigh/,
+  effort: /reasoning[_. ](?:effort|value)|\beffort\b|does not support thinking/,
+  json_schema: /json_schema|response_format|structured output|grammar/,
+  json_object: /json_object|response_format|json mode/,
+  stream_options: /stream_options|include_usage/,
+  stream:
+    /\bstream(?:ing)?\b.*(?:not supported|unsupported|not allowed)|(?:not support|unsupported|verified to).*\bstream/,
+  images: /image_url|image input|multimodal|support (?:images?|vision)/,
+  tools:
+    /not support (?:tools|tool use|function)|tool choice requires|tools param requires|tools?\b.* not supported|support tool use/,
+  system: /system.* (?:role|instruction|message)s?\b.*not|role.*not support.*system|roles must alternate/,
+};
+
+export type Quirk = keyof typeof SIGNS;
+
+/** A prompt that is too long is refused in words that name these parts too. */
+const OVERFLOW = /context (?:length|size|window)|too (?:large|long)|valid range/;
+
+/** The part of a request that a refusal names, among those that the request had. */
+export function quirkIn(words: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
+  const text = words.toLowerCase();
+  if (OVERFLOW.test(text)) return undefined;
+  return (Object.keys(SIGNS) as Quirk[]).find(
+    (quirk) => used[quirk] !== undefined && used[quirk] !== false && SIGNS[quirk].test(text),
+  );
+}
+
+/** What a user should know, where doing without a part changes the answer. */
+export const LOSSES: Partial<Record<Quirk, string>> = {
+  temperature: "takes no temperature, so none is sent",
+  effort: "takes no effort, so none is sent",
+  effort_with_tools: "takes no effort beside tools, so it does not reason in those turns",
+  xhigh: "does not know the effort xhigh, so high is sent",
+  images: "takes no images, so they are left out",
+  tools: "has no tool calls of its own, so its tools are described in the prompt",
+};

@@ -1,0 +1,118 @@
+import type { Database } from "../store/database.js";
+import { hashOf } from "../store/hash.js";
+import { loadQuirks, saveQuirk } from "../store/quirks.js";
+import { idOf, type Model } from "./model.js";
+import type { Quirk } from "./quirks.js";
+
+/** What the runs of one runtime share about their requests: the queue, and what they have learnt of each endpoint. */
+export class Traffic {
+  readonly queue = new Queue();
+  readonly #health = new Map<string, Health>();
+  readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
+
+  constructor(private readonly db: Database) {}
+
+  healthOf({ url, provider }: Model, key = ""): Health {
+    const id = hashOf(`${url ?? provider} ${key}`);
+    if (!this.#health.has(id)) this.#health.set(id, new Health(url ?? provider));
+    return this.#health.get(id) as Health;
+  }
+
+  get endpoints(): Health[] {
+    return [...this.#health.values()];
+  }
+
+  quirksOf(model: Model): Promise<Set<Quirk>> {
+    const id = idOf(model);
+    if (!this.#quirks.has(id))
+      this.#quirks.set(
+        id,
+        loadQuirks<Quirk>(this.db, id).then((known) => new Set(known)),
+      );
+    return this.#quirks.get(id) as Promise<Set<Quirk>>;
+  }
+
+  async learn(model: Model, quirk: Quirk): Promise<void> {
+    (await this.quirksOf(model)).add(quirk);
+    await saveQuirk(this.db, idOf(model), quirk);
+  }
+}
+
+const FAILURES_TO_OPEN = 5;
+const PROBE_AFTER_MS = 30_000;
+
+/** One endpoint under one key: its circuit breaker, and the pause that all requests to it share. */
+export class Health {
+  /** No request is sent before this time. */
+  pausedUntil = 0;
+  #failures = 0;
+  #probeAt = 0;
+
+  constructor(readonly endpoint: string) {}
+
+  get isOpen(): boolean {
+    return this.#failures >= FAILURES_TO_OPEN;
+  }
+
+  /** An open breaker lets one request through now and then, as a probe. */
+  admits(): boolean {
+    if (!this.isOpen) return true;
+    if (Date.now() < this.#probeAt) return false;
+    this.#probeAt = Date.now() + PROBE_AFTER_MS;
+    return true;
+  }
+
+  answered(): void {
+    this.#failures = 0;
+  }
+
+  /** A failure that will not pass, such as a bad key, opens the breaker at once. */
+  failed(isPassing: boolean): void {
+    this.#failures += isPassing ? 1 : FAILURES_TO_OPEN;
+    this.#probeAt = Date.now() + PROBE_AFTER_MS;
+  }
+
+  pause(ms: number): void {
+    this.pausedUntil = Math.max(this.pausedUntil, Date.now() + ms);
+  }
+}
+
+/** The requests in flight. Each waits, in its turn, until there are fewer than its own run allows. */
+class Queue {
+  #inFlight = 0;
+  readonly #waiting = new Set<{ limit: number; enter: () => void }>();
+
+  get waiting(): number {
+    return this.#waiting.size;
+  }
+
+  async through<T>(limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    signal.throwIfAborted();
+    if (this.#inFlight < limit) this.#inFlight++;
+    else await this.#turn(limit, signal);
+    try {
+      return await work();
+    } finally {
+      this.#inFlight--;
+      for (const next of this.#waiting) if (this.#inFlight < next.limit) next.enter();
+    }
+  }
+
+  #turn(limit: number, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const leave = (): void => {
+        this.#waiting.delete(place);
+        reject(signal.reason);
+      };
+      const enter = (): void => {
+        this.#waiting.delete(place);
+        signal.removeEventListener("abort", leave);
+        this.#inFlight++;
+        resolve();
+      };
+      const place = { limit, enter };
+      this.#waiting.add(place);
+      signal.addEventListener("abort", leave, { once: true });
+    });
+  }
+}

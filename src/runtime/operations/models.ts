@@ -1,0 +1,143 @@
+import { z } from "zod";
+import { fetchTable } from "../../models/price-tables.js";
+import { ownPriceSchema } from "../../models/prices.js";
+import { Pace, RATE_NAMES, type RateName, recentThreads } from "../../store/pace.js";
+import { GROUPINGS, openRequests, usageBy } from "../../store/usage.js";
+import type { Engine } from "../engine.js";
+import { changePrice, listPrices } from "../own-prices.js";
+import { threadSchema } from "../run-options.js";
+import { operation } from "./operation.js";
+
+const model = z.string().min(1).describe("A model's name");
+
+export interface Limits {
+  /** The requests of every process that have no answer yet, and how many one process allows. */
+  inFlight: { used: number; limit: number };
+  /** The last minute, overall and for each thread that made a request in it. */
+  rates: { name: RateName; thread?: string; used: number; limit: number | null }[];
+  whenLimited: string;
+  /** What this process has learnt of each endpoint. */
+  endpoints: { endpoint: string; breaker: "open" | "closed"; pausedSeconds: number }[];
+}
+
+export const MODEL_OPERATIONS = {
+  usage: operation({
+    description: "Show calls, tokens and dollars, grouped",
+    input: z.strictObject({
+      by: z.enum(GROUPINGS).optional().describe("What to group by: agent for one run, and otherwise day"),
+      since: z.iso
+        .date("expected a date such as 2026-01-31")
+        .optional()
+        .describe("The first day to count, as YYYY-MM-DD"),
+      run: z.string().optional().describe("Only this run"),
+      thread: z.string().optional().describe("Only this thread"),
+    }),
+    args: [],
+    async perform({ store }, { by, ...filter }) {
+      if (filter.run !== undefined) await store.runs.get(filter.run);
+      return usageBy(store.db, by ?? (filter.run === undefined ? "day" : "agent"), filter);
+    },
+  }),
+
+  limits: operation({
+    description: "Show the queue and the rate limits, with what is used of them",
+    input: z.strictObject({}),
+    args: [],
+    perform: limitsOf,
+  }),
+
+  setThreadModel: operation({
+    description: "Give a thread a model of its own, or with none, take that away",
+    input: z.strictObject({
+      thread: threadSchema,
+      model: model.optional().describe("A profile's or a model's name"),
+    }),
+    args: ["thread", "model"],
+    async perform({ store }, { thread, model }) {
+      await store.threads.setModel(thread, model);
+      return { thread, model: model ?? null };
+    },
+  }),
+
+  prices: operation({
+    description: "Show the prices of the models in the settings, or of one model",
+    input: z.strictObject({ model: model.optional() }),
+    args: ["model"],
+    perform: (engine, { model }) => listPrices(engine, model),
+  }),
+
+  setPrice: operation({
+    description: "Give a model a price of your own",
+    input: z.strictObject({ model, ...ownPriceSchema.shape }),
+    args: ["model"],
+    perform: (engine, { model, ...price }) => changePrice(engine, model, price),
+  }),
+
+  unsetPrice: operation({
+    description: "Take your own price for a model away",
+    input: z.strictObject({ model }),
+    args: ["model"],
+    perform: (engine, { model }) => changePrice(engine, model, undefined),
+  }),
+
+  refreshPrices: operation({
+    description: "Fetch the latest price table from the genai-prices project on GitHub",
+    input: z.strictObject({
+      url: z
+        .url({ protocol: /^https?$/ })
+        .optional()
+        .describe("Another address to fetch it from"),
+    }),
+    args: [],
+    async perform({ settings, profiles }, { url }) {
+      const fetched = await fetchTable(settings.home, url);
+      profiles.forget();
+      return fetched;
+    },
+  }),
+
+  doctor: operation({
+    description:
+      "Show each setting with its source, and test the store and each model with one small request",
+    input: z.strictObject({
+      discover: z
+        .boolean()
+        .optional()
+        .describe("Look for Ollama, LM Studio, vLLM and llama.cpp on their usual ports"),
+      ports: z
+        .array(z.int().min(1).max(65_535))
+        .max(20)
+        .optional()
+        .describe("Look on these loopback ports instead"),
+    }),
+    args: [],
+    perform: async (engine, input, { signal }) =>
+      (await import("../doctor.js")).diagnose(engine, input, signal),
+  }),
+};
+
+async function limitsOf({ store, settings: { rates, policy }, traffic }: Engine): Promise<Limits> {
+  const row = async (name: RateName, thread?: string): Promise<Limits["rates"][number]> => ({
+    name,
+    thread,
+    used: await new Pace(store.db, rates, thread ?? "").used(name),
+    limit: rates[name] ?? null,
+  });
+  const threads = await recentThreads(store.db);
+  const running = await store.runs.list({ status: "running" });
+  const open = await Promise.all(running.map(({ id }) => openRequests(store.db, id)));
+  return {
+    inFlight: { used: open.reduce((sum, count) => sum + count, 0), limit: policy.maxInFlight },
+    rates: await Promise.all(
+      RATE_NAMES.flatMap((name) =>
+        name.startsWith("thread") ? threads.map((thread) => row(name, thread)) : [row(name)],
+      ),
+    ),
+    whenLimited: policy.whenLimited,
+    endpoints: traffic.endpoints.map(({ endpoint, isOpen, pausedUntil }) => ({
+      endpoint,
+      breaker: isOpen ? "open" : "closed",
+      pausedSeconds: Math.max(0, Math.ceil((pausedUntil - Date.now()) / 1000)),
+    })),
+  };
+}

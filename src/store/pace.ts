@@ -1,0 +1,68 @@
+import type { Database, Param, Statement } from "./database.js";
+
+const LIMITS = {
+  requestsPerMinute: { counts: "COUNT(*)", isOfThread: false },
+  tokensPerMinute: { counts: "COALESCE(SUM(input_tokens + output_tokens), 0)", isOfThread: false },
+  threadRequestsPerMinute: { counts: "COUNT(*)", isOfThread: true },
+  threadTokensPerMinute: { counts: "COALESCE(SUM(input_tokens + output_tokens), 0)", isOfThread: true },
+};
+
+export type RateName = keyof typeof LIMITS;
+export type Rates = Partial<Record<RateName, number>>;
+
+export const RATE_NAMES = Object.keys(LIMITS) as RateName[];
+
+const RECENT = "at > ? AND provider <> 'offline'";
+
+/** Limits on the last minute's requests. They are counted in the ledger, and so hold across processes. */
+export class Pace {
+  constructor(
+    private readonly db: Database,
+    private readonly rates: Rates,
+    private readonly thread: string,
+  ) {}
+
+  /** SQL that holds if there is room for a request of so many tokens. One larger than a limit goes alone. */
+  room(tokens: number, names = RATE_NAMES): Statement {
+    const parts = names.flatMap((name): Statement[] => {
+      const limit = this.rates[name];
+      if (limit === undefined) return [];
+      const [sql, ...params] = this.#count(name);
+      return [[`(${sql}) <= ?`, ...params, Math.max(0, limit - (/tokens/i.test(name) ? tokens : 1))]];
+    });
+    return [
+      parts.map(([sql]) => sql).join(" AND ") || "TRUE",
+      ...parts.flatMap(([, ...params]): Param[] => params),
+    ];
+  }
+
+  /** A limit that leaves no room for such a request now. */
+  async hindrance(tokens: number): Promise<string | undefined> {
+    for (const name of RATE_NAMES.filter((known) => this.rates[known] !== undefined)) {
+      const [sql, ...params] = this.room(tokens, [name]);
+      if ((await this.db.read(`SELECT 1 WHERE ${sql}`, ...params)).length === 0)
+        return `${name} (${this.rates[name]})`;
+    }
+    return undefined;
+  }
+
+  async used(name: RateName): Promise<number> {
+    const [sql, ...params] = this.#count(name);
+    const [row] = await this.db.read<{ used: number }>(`SELECT (${sql}) AS used`, ...params);
+    return row?.used ?? 0;
+  }
+
+  #count(name: RateName): Statement {
+    const { counts, isOfThread } = LIMITS[name];
+    const sql = `SELECT ${counts} FROM ledger WHERE ${RECENT}`;
+    const since = Date.now() - 60_000;
+    return isOfThread
+      ? [`${sql} AND run IN (SELECT id FROM runs WHERE thread = ?)`, since, this.thread]
+      : [sql, since];
+  }
+}
+
+export async function recentThreads(db: Database): Promise<string[]> {
+  const sql = `SELECT DISTINCT thread FROM runs WHERE id IN (SELECT run FROM ledger WHERE ${RECENT}) ORDER BY thread`;
+  return (await db.read<{ thread: string }>(sql, Date.now() - 60_000)).map(({ thread }) => thread);
+}

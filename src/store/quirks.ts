@@ -1,0 +1,24 @@
+import type { Database } from "./database.js";
+
+/** A server may have been upgraded by then. */
+const KEPT_MS = 7 * 86_400_000;
+
+/** The parts of a request that a model has refused lately. */
+export async function loadQuirks<Quirk extends string>(db: Database, model: string): Promise<Quirk[]> {
+  const rows = await db.read<{ quirk: Quirk }>(
+    "SELECT quirk FROM quirks WHERE model = ? AND at > ?",
+    model,
+    Date.now() - KEPT_MS,
+  );
+  return rows.map(({ quirk }) => quirk);
+}
+
+export async function saveQuirk(db: Database, model: string, quirk: string): Promise<void> {
+  const sql =
+    "INSERT INTO quirks (model, quirk, at) VALUES (?, ?, ?) ON CONFLICT (model, quirk) DO UPDATE SET at = excluded.at";
+  await db.write([[sql, model, quirk, Date.now()]]);
+}
+
+export async function forgetQuirks(db: Database): Promise<void> {
+  await db.write([["DELETE FROM quirks"]]);
+}
