@@ -1,17 +1,14 @@
-import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { agent } from "../src/index.js";
-import { bodyOf } from "../src/models/openai-request.js";
 import { asking, inOrder } from "./support/asking.js";
-import { endpoint, never } from "./support/endpoint.js";
+import { endpoint, never, refusal } from "./support/endpoint.js";
 import { folder, runtime } from "./support/scratch.js";
 
 const goal = "hello";
 const look = (args: unknown = { at: "x" }, more = {}) => ({ toolCalls: [{ name: "look", args, more }] });
-const refusal = (content, status = 400) => ({ status, content });
 
 describe.each([false, true])("with stream %s", (stream) => {
   async function ask(respond, workflow: any = asking(), options = {}, input = {}) {
@@ -304,9 +301,13 @@ describe.each([false, true])("with stream %s", (stream) => {
   });
 
   it("images go to a model that takes them, and are left out with a warning for one that does not", async () => {
-    const options = [asking(), { cwd: folder({ "a.PNG": "png" }) }, { files: ["a.PNG"] }] as const;
+    const options = [
+      asking(),
+      { cwd: folder({ "a.PNG": Buffer.from("R0lGODlh", "base64") }) },
+      { files: ["a.PNG"] },
+    ] as const;
     const { prompt } = (await ask(() => "ok", ...options)).requests[0];
-    expect(prompt[0]).toEqual({ type: "image_url", image_url: { url: "data:image/png;base64,cG5n" } });
+    expect(prompt[0]).toEqual({ type: "image_url", image_url: { url: "data:image/gif;base64,R0lGODlh" } });
     const blind = await ask(
       (request) =>
         Array.isArray(request.prompt) ? refusal("image input is not supported - hint: mmproj", 500) : "ok",
@@ -325,95 +326,5 @@ describe.each([false, true])("with stream %s", (stream) => {
       expect.stringContaining("Bad key [key]"),
       "Yours is [key]",
     ]);
-  });
-});
-
-describe("streaming", () => {
-  it("gives tokens, without thinking, to graph.stream and to onEvent", async () => {
-    const { baseUrl } = await endpoint(() => "<think>Hmm.</think>\nHello there, you");
-    const awf = runtime({ baseUrl });
-    const chunks = await Readable.from(
-      await awf.compile(asking()).stream({ goal }, { streamMode: "messages" }),
-    ).toArray();
-    expect(chunks.map(([message]) => message.text)).toEqual(["Hell", "o th", "ere,", " you"]);
-    expect(chunks[0][1]).toMatchObject({ langgraph_node: "ask", agent: "ask" });
-    let text = "";
-    await awf.run(
-      asking(),
-      { goal },
-      { tokens: true, onEvent: (event) => (text += event.type === "token" ? event.text : "") },
-    );
-    expect(text).toBe("Hello there, you");
-  });
-
-  it.each([
-    [
-      ({ body }) =>
-        body.stream_options ? refusal("Unrecognized request argument supplied: stream_options") : "ok",
-    ],
-    [({ body }) => (body.stream ? refusal("Your organization must be verified to stream this model") : "ok")],
-    [() => ({ raw: { choices: [{ message: { content: "ok" } }] } })],
-  ])("does without what a server cannot do (%#)", async (respond) => {
-    const { baseUrl } = await endpoint(respond);
-    expect((await runtime({ baseUrl, stream: true }).run(asking(), { goal })).output).toBe("ok");
-  });
-
-  it("joins the pieces of reasoning, and tells calls apart that all have the index 0", async () => {
-    const piece = (more) => ({ reasoning_details: [{ type: "reasoning.text", index: 0, ...more }] });
-    const call = (id, at) => ({
-      tool_calls: [{ index: 0, id, function: { name: "look", arguments: JSON.stringify({ at }) } }],
-    });
-    const deltas = [
-      piece({ text: "Le" }),
-      piece({ text: "t me" }),
-      piece({ signature: "s" }),
-      call("a", "x"),
-      call("b", "y"),
-    ];
-    const events = [
-      ...deltas.map((delta) => ({ choices: [{ delta }] })),
-      { choices: [{ finish_reason: "tool_calls" }] },
-    ];
-    const { baseUrl, requests } = await endpoint(inOrder({ events }, "ok"));
-    const workflow = asking({ tools: true });
-    await runtime({ baseUrl, stream: true }).run(workflow, { goal });
-    expect(workflow.calls).toEqual([{ at: "x" }, { at: "y" }]);
-    expect(requests[1].body.messages[2].reasoning_details).toEqual([
-      { type: "reasoning.text", index: 0, text: "Let me", signature: "s" },
-    ]);
-  });
-});
-
-describe("addresses and dialects", () => {
-  it("Azure gets its key and version where it wants them, and the newer name of the limit until it refuses that", async () => {
-    const { baseUrl, requests } = await endpoint(({ body }) =>
-      body.max_tokens ? "ok" : refusal("Unrecognized request argument supplied: max_completion_tokens"),
-    );
-    const path = "/openai/deployments/mine/chat/completions?api-version=2024-06-01";
-    const { output } = await runtime({ baseUrl: baseUrl.replace("/v1", path), apiKey: "azure-key" }).run(
-      asking(),
-      { goal },
-    );
-    expect([output, requests.length]).toEqual(["ok", 2]);
-    expect(requests[0]).toMatchObject({ url: path, headers: { "api-key": "azure-key" } });
-  });
-
-  it("a bare host gets /v1", async () => {
-    const { baseUrl, requests } = await endpoint(() => "ok");
-    await runtime({ baseUrl: baseUrl.replace("/v1", "") }).run(asking(), { goal });
-    expect(requests[0].url).toBe("/v1/chat/completions");
-  });
-
-  it("OpenRouter gets the effort in its own form", () => {
-    const request = { messages: [], tools: [], mayCall: false, material: { goal, values: [] } };
-    const sending = { outputLimit: 9, lacks: new Set<never>(), signal: new AbortController().signal };
-    const dialect = { model: "m", baseUrl: "", effort: "low", isOpenAi: false, isOpenRouter: true };
-    expect(JSON.parse(JSON.stringify(bodyOf(request, sending, dialect)))).toEqual({
-      model: "m",
-      messages: [],
-      stream: false,
-      max_tokens: 9,
-      reasoning: { effort: "low" },
-    });
   });
 });

@@ -81,7 +81,7 @@ describe("an OpenAI-compatible endpoint", () => {
     [
       { status: 401, content: "Bad key secret-key" },
       "endpoint",
-      /401 Bad key \[key\]\. Check the key: AWF_API_KEY/,
+      /401 Bad key \[key\]\. Check the key, AWF_API_KEY/,
     ],
     [{ status: 500, content: "On fire" }, "unavailable", /500 On fire/],
     [{ status: 400, content: "Too long" }, "rejected", /400 Too long/],

@@ -140,7 +140,7 @@ describe("claude-cli", () => {
     expect([provider, limit, streamed, workflow.calls.length]).toEqual(["claude-cli", "4096", output, 1]);
     expect([system, prompt]).toEqual([
       expect.stringMatching(/Help\.$/),
-      expect.stringMatching(/--help \$\(x\).*seen 1$/s),
+      expect.stringMatching(/--help \$\(x\).*seen 1"}]$/s),
     ]);
     expect(await awf.usage()).toMatchObject([
       { uncachedTokens: 20, cacheReadTokens: 120, cacheWriteTokens: 60 },

@@ -47,8 +47,10 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   limits: { command: "limits", show: showLimits },
   setThreadModel: {
     command: "threads model",
-    show: ({ thread, model }) =>
-      print(`The thread ${thread} now ${model ? `uses ${model}` : "has no model of its own"}.`),
+    show: ({ thread, model, isNew }) =>
+      print(
+        `The thread ${thread}${isNew ? ", which has no runs yet," : ""} now ${model ? `uses ${model}` : "has no model of its own"}.`,
+      ),
   },
   prices: { command: "prices list", show: showPrices },
   setPrice: { command: "prices set", show: showPrices },
@@ -88,10 +90,11 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   threads: {
     command: "threads list",
     show: (threads) =>
-      list(threads, "No threads.", ({ thread, runs, updatedAt }) => [
+      list(threads, "No threads.", ({ thread, runs, updatedAt, model }) => [
         thread,
         plural(runs, "run"),
         timeOf(updatedAt),
+        model ?? "",
       ]),
   },
   deleteThread: { command: "threads delete", show: showDeleted },

@@ -1,20 +1,15 @@
 import { readFileSync } from "node:fs";
-import { basename, extname } from "node:path";
+import { basename } from "node:path";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Item } from "../spec/items.js";
 import { MB, statOf } from "./text.js";
 
-const TYPES: Record<string, string> = {
-  ".png": "png",
-  ".jpg": "jpeg",
-  ".jpeg": "jpeg",
-  ".gif": "gif",
-  ".webp": "webp",
-};
+/** How each type starts, in base64. Providers refuse an image that is labelled by a wrong ending. */
+const SIGNATURES = { png: "iVBORw0KGg", jpeg: "/9j/", gif: "R0lGOD", webp: "UklGR" };
 const MAX_IMAGES = { count: 10, bytes: 5 * MB };
 
 export function isImage(file: string): boolean {
-  return Object.hasOwn(TYPES, extname(file).toLowerCase());
+  return /\.(png|jpe?g|gif|webp)$/i.test(file);
 }
 
 export function readImages(files: string[]): Item[] {
@@ -25,7 +20,10 @@ export function readImages(files: string[]): Item[] {
       const size = statOf(file)?.size ?? 0;
       if (size === 0 || size > MAX_IMAGES.bytes)
         throw new Error(`it is empty, or larger than the limit of ${MAX_IMAGES.bytes / MB} MB`);
-      const image = `data:image/${TYPES[extname(file).toLowerCase()]};base64,${readFileSync(file, "base64")}`;
+      const data = readFileSync(file, "base64");
+      const [type] = Object.entries(SIGNATURES).find(([, start]) => data.startsWith(start)) ?? [];
+      if (!type) throw new Error("it is not a PNG, JPEG, GIF or WebP image");
+      const image = `data:image/${type};base64,${data}`;
       return { name: basename(file), title: basename(file), text: "(an image)", image };
     } catch (error) {
       throw new AwfError("bad_input", `Cannot read ${file}: ${messageOf(error)}.`);

@@ -2,10 +2,11 @@ import { untilAborted } from "../spec/abort.js";
 import type { Emit } from "../spec/events.js";
 import { plural } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
-import type { HoldBack, Ledger, Tokens } from "../store/ledger.js";
+import type { HeldUp, HoldBack, Ledger, Tokens } from "../store/ledger.js";
 import type { Pace } from "../store/pace.js";
 import { cleanUp, withoutStreamedThinking } from "./clean-up.js";
 import { classify, type RequestFailure } from "./failures.js";
+import { streamWithoutKey, withoutKey } from "./keys.js";
 import { type ModelRequest, promptBound, type Reply } from "./model.js";
 import type { Profile } from "./profile.js";
 import type { Quirk } from "./quirks.js";
@@ -43,9 +44,11 @@ export interface Try {
   lacks: ReadonlySet<Quirk>;
   deadlineMs: number;
   pace?: Pace;
+  /** Told before the ledger lets the next request go, so that this can hold it back. */
+  onFailure: (failure: RequestFailure) => void;
 }
 
-export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | { isHeldUp: true };
+export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | HeldUp;
 
 /** Sends one request: reserves its most on the ledger, and settles what it cost. */
 export async function attempt(
@@ -55,8 +58,8 @@ export async function attempt(
 ): Promise<Attempted> {
   const { ledger, signal, emit } = run;
   const { agent, path, holdBack, floor } = errand;
-  const { profile, fitted, lacks, deadlineMs, pace } = given;
-  const { model, price, outputLimit: most, hide } = profile;
+  const { profile, fitted, lacks, deadlineMs, pace, onFailure } = given;
+  const { model, price, outputLimit: most, key } = profile;
   const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
   const outputTokens = { most, least: isFixed ? most : Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) };
   const inputTokens = promptBound(fitted);
@@ -65,16 +68,16 @@ export async function attempt(
     { ...spender, holdBack, price, inputTokens, outputTokens, pace },
     signal,
   );
-  if (!reservation) return { isHeldUp: true };
+  if ("isHeldUp" in reservation) return reservation;
   const { outputLimit } = reservation;
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
   signal.throwIfAborted();
 
   const trace = await beginTrace(model, fitted, { agent, path });
-  const onText = (text: string): void => {
-    trace?.onText?.(hide(text));
-    if (errand.isWatched) emit({ type: "token", path, agent, text: hide(text) });
-  };
+  const shown = streamWithoutKey(key, (text) => {
+    trace?.onText?.(text);
+    if (errand.isWatched) emit({ type: "token", path, agent, text });
+  });
   const streams = profile.stream ?? (errand.isWatched || trace?.onText !== undefined);
   // Clients leave their listeners on a signal, so each request gets one of its own.
   const own = new AbortController();
@@ -85,17 +88,19 @@ export async function attempt(
       outputLimit,
       signal: own.signal,
       lacks,
-      onText: streams ? withoutStreamedThinking(onText) : undefined,
+      onText: streams ? withoutStreamedThinking(shown.write) : undefined,
     };
     answer = await untilAborted(untilAborted(model.reply(fitted, sending), own.signal), signal);
+    shown.end();
   } catch (thrown) {
     const late = new Error(
-      `its time of ${plural(profile.requestTimeout, "second")} is up. Raise AWF_REQUEST_TIMEOUT`,
+      `its time of ${plural(profile.requestTimeout, "second")} is up. Raise ${profile.settingName("requestTimeout")}`,
     );
     const failure = own.signal.aborted
-      ? { ...classify(late, model, hide), isPassing: false }
-      : classify(thrown, model, hide);
+      ? { ...classify(late, profile), isPassing: false }
+      : classify(thrown, profile);
     own.abort();
+    onFailure(failure);
     await ledger.settle(
       reservation,
       { state: failure.mayBeBilled || signal.aborted ? "lost" : "unbilled" },
@@ -108,7 +113,7 @@ export async function attempt(
     clearTimeout(timer);
   }
 
-  const cleaned = cleanUp({ ...answer, text: hide(answer.text) }, errand.request);
+  const cleaned = withoutKey(cleanUp(answer, errand.request), key);
   const reply = { ...cleaned, model: model.name, limit: outputLimit, lowered: outputLimit < most };
   const tokens = tokensOf(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";

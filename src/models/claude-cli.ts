@@ -56,15 +56,17 @@ export function claudeCliModel(connection: Connection): Model {
   };
 }
 
-/** The command takes one prompt. As JSON, no earlier message can pass itself off as another. */
+/**
+ * The command takes one prompt. As JSON, no earlier message can pass itself off as another, and no text is taken for a
+ * slash command, or for an `@path` whose file the command would read.
+ */
 function transcriptOf(messages: ChatMessage[]): string {
-  const earlier = messages
+  const turns = messages
     .filter(({ role }) => role !== "system")
     .map(({ role, content }) => ({ role, content }));
-  const last = earlier.pop()?.content ?? "";
-  return earlier.length > 0
-    ? `The conversation so far:\n${JSON.stringify(earlier)}\n\nReply to this next message:\n${last}`
-    : last;
+  const [only, other] = turns;
+  if (only && !other && !/^\s*\/|@/.test(only.content)) return only.content;
+  return `Reply to the last message of this conversation:\n${JSON.stringify(turns).replaceAll("@", "\\u0040")}`;
 }
 
 async function run(
@@ -100,7 +102,7 @@ async function run(
       if (!["ENOENT", "EACCES"].includes(error.code ?? "")) throw error;
       throw new AwfError(
         "endpoint",
-        `The command ${command} cannot be started (${error.code}). Install Claude Code, or set AWF_COMMAND to its path.`,
+        `The command ${command} cannot be started (${error.code}). Install Claude Code, or set the command to its path, with no arguments.`,
       );
     },
   );
@@ -131,7 +133,8 @@ function toReply({
 
   const words = result || errors.join(" ") || asText(subtype);
   if (/output token maximum/.test(words)) return { text: "", toolCalls: [], tokens, cutOff: true };
-  if (/\/login|not logged in|limit reached|hit your .*limit/i.test(words)) {
+  const isPassing = (outcome.api_error_status ?? 0) >= 429 && !/usage limit|hit your/i.test(words);
+  if (!isPassing && /\/login|not logged in|limit reached|hit your .*limit/i.test(words)) {
     throw new AwfError(
       "endpoint",
       `The claude command answered: ${words}. Run it once by hand to mend that.`,

@@ -1,10 +1,12 @@
 import { asText, isBlank, isRecord, jsonIn } from "../spec/values.js";
 import type { ModelRequest, Reply, ToolCall } from "./model.js";
 
-const THINKING = /^\s*<(think|thinking)>.*?(?:<\/\1>|$)/s;
-
+const THINKING = /^(?:\s*(?:<(think|thinking)>.*?(?:<\/\1>|$)|\[THINK\].*?(?:\[\/THINK\]|$)))+/s;
+const OPENINGS = ["<think>", "<thinking>", "[THINK]"];
+/** Fenced, inline and indented code, where a mark is only being talked about. */
+const CODE = /```.*?```|`[^`\n]*`|(?<=^|\n) {4}[^\n]*/gs;
 /** How chat templates mark a tool call. A server that does not parse it passes it on as text. */
-const CALL_MARK = /^[ \t]*(?:<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁calls▁begin｜>)/m;
+const CALL_MARK = /(?:<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<｜tool▁calls▁begin｜>)/g;
 
 /** A reply as every later step may take it: with no thinking in its text, and no tool call passing for an answer. */
 export function cleanUp(reply: Reply, { tools }: ModelRequest): Reply {
@@ -27,10 +29,16 @@ export function cleanUp(reply: Reply, { tools }: ModelRequest): Reply {
 function withoutThinking(text: string): string {
   if (THINKING.test(text)) return text.replace(THINKING, "").trim();
   // Where the chat template has opened the block, the reply has only its end.
-  const end = text.search(/^<\/think>/m);
-  return (
-    end < 0 || text.slice(0, end).includes("<think>") ? text : text.slice(end + "</think>".length)
-  ).trim();
+  const prose = withoutCode(text);
+  const end = prose.indexOf("</think>");
+  // In JSON, the mark is part of a string.
+  const isOwn = end >= 0 && !prose.slice(0, end).includes("<think>") && jsonIn(text) === undefined;
+  return (isOwn ? text.slice(end + "</think>".length) : text).trim();
+}
+
+/** With spaces in place of code, so that every index stays. */
+function withoutCode(text: string): string {
+  return text.replace(CODE, (code) => " ".repeat(code.length));
 }
 
 /** No text stands for no arguments, and some servers encode them twice. */
@@ -41,10 +49,14 @@ function argumentsOf(args: unknown): unknown {
 }
 
 /** One that cannot be read is a call with bad arguments, so that the model is told and can try again. */
-function callsIn(text: string, names: string[]): { text: string; toolCalls: ToolCall[] } | undefined {
-  const mark = CALL_MARK.exec(text);
-  const isQuoted = mark && text.slice(0, mark.index).split("```").length % 2 === 0;
-  if (!mark || isQuoted) {
+function callsIn(reply: string, names: string[]): { text: string; toolCalls: ToolCall[] } | undefined {
+  const text = /^```\w*\n((?:(?!```).)*)```$/s.exec(reply)?.[1]?.trim() ?? reply;
+  const prose = withoutCode(text);
+  const endsInCall = /<\/(?:tool_call|function)>$/.test(text);
+  const mark = Array.from(prose.matchAll(CALL_MARK)).find(
+    ({ index }) => endsInCall || prose.slice(prose.lastIndexOf("\n", index) + 1, index).trim() === "",
+  );
+  if (!mark) {
     const toolCalls = asCalls(jsonIn(text.replace(/^```\w*|```$/g, "")));
     return toolCalls.length > 0 && toolCalls.every(({ name }) => names.includes(name))
       ? { text: "", toolCalls }
@@ -89,10 +101,8 @@ export function withoutStreamedThinking(onText: (text: string) => void): (text: 
   return (text) => {
     if (held === undefined) return onText(text);
     held += text;
-    const start = held.trimStart();
-    if ("<think>".startsWith(start) || "<thinking>".startsWith(start)) return;
     const visible = held.replace(THINKING, "").trimStart();
-    if (visible === "") return;
+    if (OPENINGS.some((opening) => opening.startsWith(visible))) return;
     held = undefined;
     onText(visible);
   };

@@ -1,6 +1,6 @@
 /** Works out from the settings which model a name means, where it is, and which key may go there. */
 import { z } from "zod";
-import { AwfError } from "../spec/errors.js";
+import { AwfError, nearest } from "../spec/errors.js";
 import { type Agent, EFFORTS } from "../spec/schema.js";
 import type { Connection } from "./model.js";
 
@@ -75,18 +75,37 @@ export interface Described extends Omit<Given, keyof Connection>, Connection {
   provider: Provider;
   /** It is at the default endpoint, which a model that is passed in code replaces. */
   isUsual: boolean;
+  /** Where a user changes one of its settings, for messages. */
+  settingName: (key: keyof Given) => string;
+}
+
+export function variableOf(setting: string, prefix = "AWF"): string {
+  return `${prefix}_${setting.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+}
+
+/** A slip in the name of a local profile would send prompts to the default endpoint. Models' own names have digits. */
+export function refuseMisspelt({ profiles }: ModelSettings, name: string | undefined): void {
+  const known = ["offline", ...Object.keys(profiles)];
+  if (name === undefined || /\d/.test(name) || known.includes(name)) return;
+  const meant = nearest(name, known);
+  if (meant)
+    throw new AwfError(
+      "bad_setting",
+      `There is no profile "${name}". Did you mean "${meant}"? For a model of that name, give it a profile.`,
+    );
 }
 
 export function describeModel(settings: ModelSettings, choice: Choice): Described {
   const { usual, profiles } = settings;
   const name = choice.model ?? usual.model;
+  refuseMisspelt(settings, name);
   const named: Record<string, Given> = { offline: { provider: "offline" }, ...profiles };
   const profile = name !== undefined && Object.hasOwn(named, name) ? named[name] : undefined;
   const { baseUrl, keyEnv: apiKeyEnv } = choice.endpoint ?? {};
   const own: Given = choice.endpoint
     ? { provider: baseUrl ? "openai" : undefined, baseUrl, apiKeyEnv }
     : (profile ?? {});
-  const place = placeOf(settings, own);
+  const place = placeOf(settings, own, choice.endpoint ? "An agent" : `The profile ${name}`);
   // The default model's window and tuning are its own. Its limits on a reply hold for every model.
   const isDefault = choice.model === undefined || choice.model === usual.model;
   const { maxOutputTokens, requestTimeout, fallbacks, stream, command } = usual;
@@ -97,13 +116,19 @@ export function describeModel(settings: ModelSettings, choice: Choice): Describe
   const merged: Given = { ...shared, ...profile };
   const inherited = place.isUsual && !Object.hasOwn(profiles, usual.model ?? "") ? usual.model : undefined;
   const model = (profile ? (profile.model ?? inherited) : name) ?? PROVIDERS[place.provider].model;
-  return { ...merged, ...place, model, effort: choice.effort ?? merged.effort };
+  const settingName = (key: keyof Given): string => {
+    if (key === "apiKey" && own.apiKeyEnv) return own.apiKeyEnv;
+    const isInherited = key === "baseUrl" || key === "apiKey" ? place.isUsual : key in shared;
+    return profile && (key in profile || !isInherited) ? `models.${name}.${key}` : variableOf(key);
+  };
+  return { ...merged, ...place, model, effort: choice.effort ?? merged.effort, settingName };
 }
 
 /** A key goes only to the host that it was given for. */
 function placeOf(
   settings: ModelSettings,
   own: Given,
+  who: string,
 ): Pick<Described, "provider" | "baseUrl" | "apiKey" | "isUsual"> {
   const { usual } = settings;
   const provider = own.provider ?? (own.baseUrl ? "openai" : usual.provider);
@@ -118,17 +143,14 @@ function placeOf(
   if (hasKey && !(own.baseUrl ?? usualUrl ?? own.provider)) {
     throw new AwfError(
       "bad_setting",
-      "An agent or profile has a key of its own, but no endpoint. Give it one, or a provider.",
+      `${who} has a key of its own, but no endpoint. Give it one, or a provider.`,
     );
   }
   const baseUrl = own.baseUrl ?? usualUrl ?? vendor.baseUrl;
   if (own.apiKeyEnv) {
     const apiKey = settings.variable(own.apiKeyEnv);
     if (!apiKey)
-      throw new AwfError(
-        "bad_setting",
-        `An agent or profile takes its key from ${own.apiKeyEnv}, which is not set.`,
-      );
+      throw new AwfError("bad_setting", `${who} takes its key from ${own.apiKeyEnv}, which is not set.`);
     return { provider, baseUrl, apiKey, isUsual };
   }
   const usualKey =

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import type { Statement } from "../store/database.js";
-import type { Ledger } from "../store/ledger.js";
+import type { HeldUp, Ledger } from "../store/ledger.js";
 import type { Pace } from "../store/pace.js";
 import { type Attempted, attempt, type Errand, type StoredReply, type Try } from "./attempt.js";
+import type { RequestFailure } from "./failures.js";
 import { fit } from "./fit.js";
 import { idOf, promptBound } from "./model.js";
 import type { Profile } from "./profile.js";
@@ -56,11 +57,15 @@ export class Dispatcher {
       try {
         return await this.#insist(errand, profile, { health, hasNext, notes });
       } catch (error) {
-        if (!(error instanceof AwfError) || !["endpoint", "unavailable"].includes(error.code)) throw error;
+        if (!(error instanceof AwfError)) throw error;
+        // What a fallback rejects, the first model may still take once it is back.
+        const code = index > 0 && error.code === "rejected" ? "unavailable" : error.code;
+        if (code !== "endpoint" && code !== "unavailable") throw error;
         if (hasNext) this.#tell(errand.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
-        cause = cause
-          ? new AwfError(error.code, `${cause.message} Its fallback failed too: ${error.message}`)
-          : error;
+        cause = new AwfError(
+          code,
+          cause ? `${cause.message} Its fallback failed too: ${error.message}` : error.message,
+        );
       }
     }
     throw cause;
@@ -76,53 +81,59 @@ export class Dispatcher {
     const { health, hasNext, notes } = place;
     const { model } = profile;
     const learnt = await traffic.quirksOf(model);
-    const refusedHere: Quirk[] = [];
+    const refused = new Map<Quirk, { isLasting: boolean }>();
     const clock = { leftMs: profile.requestTimeout * 1000 };
 
     for (let retries = 0; ; ) {
-      const lacks = new Set([...profile.lacks, ...learnt, ...refusedHere]);
+      const lacks = new Set([...profile.lacks, ...learnt, ...refused.keys()]);
       const fitted = fit(errand.request, idOf(model), lacks);
       const record = (reply: StoredReply): Statement[] => [
         ...errand.record(reply),
         ...this.#warn([...notes, ...warningsAbout(profile, errand.request, lacks, reply)]),
       ];
-      const outcome = await this.#inTurn({ ...errand, record }, { profile, fitted, lacks }, health, clock);
+      let waitMs = 0;
+      const onFailure = (failure: RequestFailure): void => {
+        waitMs = failure.retryAfterMs ?? backOff(policy, retries, failure);
+        if (failure.isCrowded) health.pause(waitMs);
+      };
+      const outcome = await this.#inTurn(
+        { ...errand, record },
+        { profile, fitted, lacks, onFailure },
+        health,
+        clock,
+      );
       if ("reply" in outcome) {
         health.answered();
+        // Only a reply shows that the refused parts were what stood in the way.
+        for (const [quirk, { isLasting }] of refused) if (isLasting) await traffic.learn(model, quirk);
         return outcome.reply;
       }
 
-      const { error, quirk, isPassing, isCrowded, retryAfterMs } = outcome.failure;
+      const { error, quirk, isPassing } = outcome.failure;
       if (quirk && !lacks.has(quirk)) {
         // A server that refuses one schema may take the next.
-        if (/invalid schema|grammar/i.test(error.message)) refusedHere.push(quirk);
-        else await traffic.learn(model, quirk);
+        refused.set(quirk, { isLasting: !/invalid schema|grammar/i.test(error.message) });
         continue;
       }
       if (error.code === "rejected") health.answered();
       else health.failed(isPassing || error.code === "unavailable");
       if (!isPassing) throw error;
 
-      const backOff = Math.min(
-        MAX_BACK_OFF_MS,
-        policy.retryDelay * 1000 * 2 ** retries * (isCrowded ? 4 : 1),
-      );
-      const waitMs = retryAfterMs ?? backOff * (0.5 + Math.random());
-      if (isCrowded) health.pause(waitMs);
       if (retries++ >= policy.retries || (hasNext && health.isOpen)) throw error;
-      if (waitMs >= clock.leftMs) throw new AwfError(error.code, `${error.message} ${pastDeadline(waitMs)}`);
-      this.#tell(errand.path, `${error.message} Trying again in ${Math.ceil(waitMs / 1000)} s.`);
+      if (waitMs >= clock.leftMs)
+        throw new AwfError(error.code, `${error.message} ${pastDeadline(waitMs, profile)}`);
+      this.#tell(errand.path, `${error.message} Trying again in ${seconds(waitMs)}.`);
       await this.#sleep(waitMs, clock);
     }
   }
 
-  /** Waits for the endpoint's pause, the rate limits and the queue. Only the pause and the request use up the deadline. */
+  /** Waits for the endpoint's pause, the caps, the rate limits and the queue. Only the pause and the request use up the deadline. */
   async #inTurn(
     errand: Errand,
     given: Omit<Try, "deadlineMs">,
     health: Health,
     clock: { leftMs: number },
-  ): Promise<Exclude<Attempted, { isHeldUp: true }>> {
+  ): Promise<Exclude<Attempted, HeldUp>> {
     const { policy, traffic, signal } = this.parts;
     const isLocal = given.profile.model.provider === "offline";
     const pace = isLocal ? undefined : this.parts.pace;
@@ -141,9 +152,10 @@ export class Dispatcher {
       if (pauseMs >= clock.leftMs)
         throw new AwfError(
           "unavailable",
-          `The endpoint ${health.endpoint} is over its rate limit. ${pastDeadline(pauseMs)}`,
+          `The endpoint ${health.endpoint} is over its rate limit. ${pastDeadline(pauseMs, given.profile)}`,
         );
       if (pauseMs > 0) await this.#sleep(pauseMs, clock);
+      else if (outcome.landing) await outcome.landing;
       else await this.#keepPace(errand.path, promptBound(given.fitted) + given.profile.outputLimit);
     }
   }
@@ -179,6 +191,16 @@ export class Dispatcher {
   }
 }
 
-function pastDeadline(waitMs: number): string {
-  return `A wait of ${Math.ceil(waitMs / 1000)} s would pass the request's deadline, AWF_REQUEST_TIMEOUT.`;
+function backOff({ retryDelay }: Policy, retries: number, { isCrowded }: RequestFailure): number {
+  return (
+    Math.min(MAX_BACK_OFF_MS, retryDelay * 1000 * 2 ** retries * (isCrowded ? 4 : 1)) * (0.5 + Math.random())
+  );
+}
+
+function seconds(ms: number): string {
+  return `${ms < 10_000 ? Number((ms / 1000).toPrecision(2)) : Math.ceil(ms / 1000)} s`;
+}
+
+function pastDeadline(waitMs: number, { settingName }: Profile): string {
+  return `A wait of ${seconds(waitMs)} would pass the request's deadline, ${settingName("requestTimeout")}.`;
 }

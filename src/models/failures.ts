@@ -1,6 +1,7 @@
 import { AwfError, messageOf } from "../spec/errors.js";
 import { asText, isRecord, oneLine } from "../spec/values.js";
-import type { Model } from "./model.js";
+import { withoutKey } from "./keys.js";
+import type { Profile } from "./profile.js";
 import type { Quirk } from "./quirks.js";
 
 export interface RequestFailure {
@@ -29,15 +30,16 @@ type Cause = Partial<Error> &
 const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT/;
 const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port/;
 const NO_CREDIT =
-  /insufficient.(quota|balance|credits)|credit.balance|billing|usage limits|spend.limit|exceeded your current quota/i;
-const OVERFLOW = /context (length|size|window)|prompt is too long|max_tokens/i;
-const HINTS: Record<number, string> = {
-  401: "Check the key: AWF_API_KEY, or that of its profile.",
-  402: "Check the account's credit.",
-  403: "Check the key: AWF_API_KEY, or that of its profile.",
-  404: "Check AWF_BASE_URL, which mostly ends in /v1, and AWF_MODEL.",
-  405: "Check AWF_BASE_URL, which mostly ends in /v1.",
-};
+  /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
+const OVERFLOW = /context (length|size|window)|prompt is too long/i;
+const CHECK_CREDIT = "Check the account's credit.";
+
+function hintFor(status: number, named: Profile["settingName"]): string | undefined {
+  if (status === 401 || status === 403) return `Check the key, ${named("apiKey")}.`;
+  if (status === 404 || status === 405)
+    return `Check ${named("baseUrl")}, which mostly ends in /v1, and ${named("model")}.`;
+  return status === 402 ? CHECK_CREDIT : undefined;
+}
 
 /**
  * Sorts what a provider threw by who can mend it.
@@ -45,15 +47,14 @@ const HINTS: Record<number, string> = {
  */
 export function classify(
   thrown: unknown,
-  { url, name }: Model,
-  hide: (text: string) => string,
+  { model: { url, name }, key, settingName: named }: Profile,
 ): RequestFailure {
   const who = url ? `The endpoint ${url}` : `The model ${name}`;
   const chain = causesOf(thrown);
-  const words = oneLine(hide(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, "")), 500).replace(
-    /\.?$/,
-    ".",
-  );
+  const words = oneLine(
+    withoutKey(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, ""), key),
+    500,
+  ).replace(/\.?$/, ".");
   const { quirk, hadBegun = false, headers } = chain[0] ?? {};
   const failure = (
     code: AwfError["code"],
@@ -68,20 +69,20 @@ export function classify(
     ...more,
   });
   if (thrown instanceof AwfError && thrown.code === "endpoint")
-    return failure("endpoint", hide(thrown.message));
+    return failure("endpoint", withoutKey(thrown.message, key));
 
   const status = chain.map((cause) => cause.status).find((value) => typeof value === "number");
   if (status === undefined) {
     const reasons = chain.map(({ code, message }) => asText(code ?? message));
     const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISADDRESSED.test(text));
     if (!root) return failure("unavailable", `${who} gave no whole reply: ${words}`, { mayBeBilled: true });
-    const message = `${who} cannot be reached (${root}). Check AWF_BASE_URL, and that the server is up.`;
+    const message = `${who} cannot be reached (${root}). Check ${named("baseUrl")}, and that the server is up.`;
     return failure("endpoint", message, { isPassing: !MISADDRESSED.test(root) });
   }
   if (status < 400) {
     return failure(
       "endpoint",
-      `${who} redirects (${status}), and awf follows none. Set AWF_BASE_URL to the new address.`,
+      `${who} redirects (${status}), and awf follows none. Set ${named("baseUrl")} to the new address.`,
     );
   }
 
@@ -89,13 +90,23 @@ export function classify(
   const retryAfterMs = retryAfterIn(headers);
   const isBroke = status < 500 && chain.some(({ code, type }) => NO_CREDIT.test(asText([code, type, words])));
   // Some providers point to their billing page in an ordinary rate limit, and then say when to come back.
-  if (isBroke && retryAfterMs === undefined && !/rate limit/i.test(words))
-    return failure("endpoint", `${answered} ${HINTS[402]}`);
-  if (HINTS[status] && !(status === 402 && retryAfterMs !== undefined))
-    return failure("endpoint", `${answered} ${HINTS[status]}`);
+  if (isBroke && retryAfterMs === undefined && !/rate.?limit|retry in/i.test(words))
+    return failure("endpoint", `${answered} ${CHECK_CREDIT}`);
+  // Moderation refuses one prompt with the status of a bad key.
+  if (status === 403 && /flagged|moderation/i.test(words)) return failure("rejected", answered);
+  const hint = hintFor(status, named);
+  if (hint && !(status === 402 && retryAfterMs !== undefined))
+    return failure("endpoint", `${answered} ${hint}`);
   if (status < 500 && ![402, 408, 409, 429].includes(status)) {
-    const hint = " Set AWF_CONTEXT_TOKENS to the model's window, or lower AWF_MAX_OUTPUT_TOKENS.";
-    return failure("rejected", OVERFLOW.test(words) ? answered + hint : answered);
+    if (OVERFLOW.test(words))
+      return failure(
+        "rejected",
+        `${answered} Set ${named("contextTokens")} to the model's window, or lower ${named("maxOutputTokens")}.`,
+      );
+    return failure(
+      "rejected",
+      /max_(completion_)?tokens/.test(words) ? `${answered} Lower ${named("maxOutputTokens")}.` : answered,
+    );
   }
   // A time-out or a bad gateway comes from a proxy, and the model behind it may have finished.
   const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);

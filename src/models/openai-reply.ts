@@ -49,21 +49,14 @@ export function toReply({ choices: [choice] = [], usage }: Completion, modelId: 
   };
 }
 
-/** What the providers' words for how a reply ended say of it. */
+/** What the providers' words for how a reply ended say of it. One that the server gave up on is no reply. */
 export function endingOf(ending: unknown): Pick<Reply, "cutOff" | "refusal"> {
   const word = asText(ending).toLowerCase();
+  const why = `it ended with "${word}"`;
+  if (["error", "abort", "insufficient_system_resource"].includes(word)) throw new Error(why);
   return {
     cutOff: ["length", "max_tokens", "model_length", "model_context_window_exceeded"].includes(word),
-    refusal: [
-      "content_filter",
-      "refusal",
-      "safety",
-      "error",
-      "abort",
-      "insufficient_system_resource",
-    ].includes(word)
-      ? `it ended with "${word}"`
-      : undefined,
+    refusal: ["content_filter", "refusal", "safety"].includes(word) ? why : undefined,
   };
 }
 

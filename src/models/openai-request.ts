@@ -36,7 +36,7 @@ export function bodyOf(
   if (!limit)
     throw new AwfError(
       "endpoint",
-      `The model ${dialect.model} takes no output limit, without which no cap holds.`,
+      `The model ${dialect.model} takes no output limit, without which no cap holds. If its server has changed, run: awf doctor`,
     );
   const stream = onText !== undefined && !lacks.has("stream");
   const offersTools = mayCall && tools.length > 0;

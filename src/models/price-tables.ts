@@ -58,12 +58,9 @@ export async function fetchTable(
     if (!response.ok) throw new Error(`it answered ${response.status}`);
     const text = await response.text();
     if (text.length > MAX_TABLE_BYTES) throw new Error(`it is larger than ${MAX_TABLE_BYTES / MB} MB`);
-    const table = parse(
-      tableSchema,
-      jsonIn(text),
-      "endpoint",
-      "it is not a price table",
-    ) as unknown as Provider[];
+    const json = jsonIn(text);
+    if (json === undefined) throw new Error("it is not JSON");
+    const table = parse(tableSchema, json, "endpoint", "it is not a price table") as unknown as Provider[];
     // A table in a newer form must fail here, and not in the middle of a run.
     for (const provider of table) {
       for (const { id } of provider.models)

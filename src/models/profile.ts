@@ -18,13 +18,12 @@ export type { Choice };
 
 /** A model, with what awf needs to know to spend on it. */
 export interface Profile
-  extends Pick<Described, "temperature" | "effort" | "stream">,
+  extends Pick<Described, "temperature" | "effort" | "stream" | "images" | "settingName">,
     Omit<Listing, "contextTokens"> {
   model: Model;
   /** Tells its circuit breaker from that of another account at the same endpoint. */
   key: string | undefined;
-  /** Takes its key out of a text. */
-  hide: (text: string) => string;
+
   lacks: Quirk[];
   /** The dollars for a token in a short prompt, and the most for one in the longest. */
   rates: { lowest: Rate; highest: Rate };
@@ -86,7 +85,7 @@ export class Profiles {
   }
 
   async #load(described: Described): Promise<Profile> {
-    const { provider, apiKey, temperature, effort, stream, isUsual } = described;
+    const { provider, apiKey, temperature, effort, stream, images, settingName, isUsual } = described;
     const {
       maxOutputTokens = MODEL_DEFAULTS.maxOutputTokens,
       requestTimeout = MODEL_DEFAULTS.requestTimeout,
@@ -102,12 +101,12 @@ export class Profiles {
       temperature,
       effort,
       stream,
+      images,
       outputLimit,
       requestTimeout,
       ...listing,
-      // Some servers repeat a key that they refuse. A short one is a placeholder, and may be an ordinary word.
-      hide: (text) => (apiKey && apiKey.length >= 8 ? text.replaceAll(apiKey, "[key]") : text),
-      lacks: [...(model.lacks ?? []), ...(described.images === false ? (["images"] as const) : [])],
+      settingName,
+      lacks: [...(model.lacks ?? []), ...(images === false ? (["images"] as const) : [])],
       rates: {
         lowest: rateAt((inputTokens, outputTokens) => listing.cost({ inputTokens, outputTokens }), 1000),
         highest: rateAt(listing.price, tokens),

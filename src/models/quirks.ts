@@ -1,9 +1,9 @@
 /** The parts of a request that a server can refuse by name, each with the words that it does so in. First match wins. */
 const SIGNS = {
   max_tokens:
-    /max_tokens.*(?:not supported|unsupported|not permitted|deprecated)|(?:unsupported|unrecognized|unknown|extra).*max_tokens/,
+    /max_tokens.{0,60}(?:not supported|unsupported|not permitted|deprecated)|(?:unsupported|unrecognized|unknown|extra).{0,60}max_tokens/,
   max_completion_tokens:
-    /max_completion_tokens.*(?:not supported|unsupported|not permitted)|(?:unsupported|unrecognized|unknown|extra).*max_completion_tokens/,
+    /max_completion_tokens.{0,60}(?:not supported|unsupported|not permitted)|(?:unsupported|unrecognized|unknown|extra).{0,60}max_completion_tokens/,
   temperature: /temperature/,
   effort_with_tools: /tools with reasoning_effort/,
   xhigh: /xhigh/,
@@ -12,22 +12,25 @@ const SIGNS = {
   json_object: /json_object|response_format|json mode/,
   stream_options: /stream_options|include_usage/,
   stream:
-    /\bstream(?:ing)?\b.*(?:not supported|unsupported|not allowed)|(?:not support|unsupported|verified to).*\bstream/,
+    /\bstream(?:ing)?\b.{0,60}(?:not supported|unsupported|not allowed)|(?:not support|unsupported|verified to).{0,60}\bstream/,
   images: /image_url|image input|multimodal|support (?:images?|vision)/,
   tools:
-    /not support (?:tools|tool use|function)|tool choice requires|tools param requires|tools?\b.* not supported|support tool use/,
-  system: /system.* (?:role|instruction|message)s?\b.*not|role.*not support.*system|roles must alternate/,
+    /not support (?:tools|tool use|function)|tool choice requires|tools param requires|tools?\b.{0,60} not supported|support tool use/,
+  system:
+    /system.{0,60} (?:role|instruction|message)s?\b.{0,60}not|role.{0,60}not support.{0,60}system|roles must alternate/,
 };
 
 export type Quirk = keyof typeof SIGNS;
 
-/** A prompt that is too long is refused in words that name these parts too. */
-const OVERFLOW = /context (?:length|size|window)|too (?:large|long)|valid range/;
+/** A prompt that is too long, and a bad value, are refused in words that name these parts too. */
+const BAD_VALUE =
+  /context (?:length|size|window)|too (?:large|long)|\brange\b|\bbetween\b|(?:less|greater) than|(?:min|max)imum value|base64|decod/;
 
 /** The part of a request that a refusal names, among those that the request had. */
 export function quirkIn(words: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
-  const text = words.toLowerCase();
-  if (OVERFLOW.test(text)) return undefined;
+  // Some servers repeat the request, whose own words say nothing of what they lack.
+  const text = words.toLowerCase().replace(/["']input["']:.*/s, "");
+  if (BAD_VALUE.test(text)) return undefined;
   return (Object.keys(SIGNS) as Quirk[]).find(
     (quirk) => used[quirk] !== undefined && used[quirk] !== false && SIGNS[quirk].test(text),
   );

@@ -33,7 +33,9 @@ export class Traffic {
   }
 
   async learn(model: Model, quirk: Quirk): Promise<void> {
-    (await this.quirksOf(model)).add(quirk);
+    const known = await this.quirksOf(model);
+    if (known.has(quirk)) return;
+    known.add(quirk);
     await saveQuirk(this.db, idOf(model), quirk);
   }
 }
@@ -81,10 +83,6 @@ export class Health {
 class Queue {
   #inFlight = 0;
   readonly #waiting = new Set<{ limit: number; enter: () => void }>();
-
-  get waiting(): number {
-    return this.#waiting.size;
-  }
 
   async through<T>(limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     signal.throwIfAborted();

@@ -24,14 +24,20 @@ export function warningsAbout(
     images: messages.some((message) => message.role === "user" && message.images !== undefined),
     tools: tools.length > 0,
   };
-  const warnings = [...lacks].filter((quirk) => wanted[quirk]).map((quirk) => LOSSES[quirk]);
+  const warnings = [...lacks]
+    .filter((quirk) => wanted[quirk])
+    .map((quirk) =>
+      quirk === "images" && profile.images === false
+        ? `gets no images, since ${profile.settingName("images")} is false`
+        : LOSSES[quirk],
+    );
 
   const bytes = messages.reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
   if (!tokens) warnings.push("reports no token counts, so its usage is estimated at the most that it can be");
   else if (bytes > LEAST_CUT_BYTES && bytes / tokens.inputTokens > IMPLAUSIBLE_BYTES_PER_TOKEN) {
     warnings.push(
       "counted far fewer tokens than it was sent, so it has probably cut the prompt. Raise its context window " +
-        "(for Ollama, OLLAMA_CONTEXT_LENGTH), and set AWF_CONTEXT_TOKENS to match",
+        `(for Ollama, OLLAMA_CONTEXT_LENGTH), and set ${profile.settingName("contextTokens")} to match`,
     );
   }
   return warnings.map((text) => `The model ${model.name} ${text}.`);

@@ -81,7 +81,7 @@ async function tryModel(
     { ...request, context: { model: name, caps: { timeout: 120 } } },
     {
       signal,
-      onEvent: (event) => event.type === "delay" && failures.push(event.message),
+      onEvent: (event) => event.type === "delay" && failures.push(event.message.replace(/ Trying .*/, "")),
     },
   );
   if (result.usage.calls === 0)

@@ -59,9 +59,10 @@ export async function listPrices(
 /** Sets or removes one of the user's prices in `config.yaml`, whose other lines and comments stay. */
 export async function changePrice(
   engine: Engine,
-  model: string,
+  name: string,
   price: OwnPrice | undefined,
 ): Promise<PriceList> {
+  const model = engine.settings.models.profiles[name]?.model ?? name;
   const file = join(engine.settings.home, "config.yaml");
   const config = parseDocument(readIfPresent(file));
   if (!isMap(config.get("prices"))) config.set("prices", config.createNode({}));

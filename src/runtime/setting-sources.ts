@@ -3,7 +3,7 @@ import { parse as parseDotenv } from "dotenv";
 import { z } from "zod";
 import { absolute, MB, readText, statOf } from "../files/text.js";
 import { readYaml } from "../files/yaml.js";
-import { modelSchema, profileSchema } from "../models/connections.js";
+import { modelSchema, profileSchema, variableOf } from "../models/connections.js";
 import { ownPriceSchema } from "../models/prices.js";
 import { capsSchema } from "../spec/caps.js";
 import { AwfError, choices, nearest, parse } from "../spec/errors.js";
@@ -86,7 +86,7 @@ export function fromEnvironment(
   cwd: string,
   file?: string,
 ): Source {
-  const variable = (key: string): string => `${prefix}_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+  const variable = (key: string): string => variableOf(key, prefix);
   const keys: Key[] =
     prefix === "AWF"
       ? KEYS.filter((key) => key !== "prices" && key !== "models")

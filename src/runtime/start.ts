@@ -102,7 +102,7 @@ async function compareWithEarlier(
       JSON.stringify((await runs.value(twin.id, "spec")).nodes) === JSON.stringify(spec.nodes);
     return isSame
       ? [
-          `The run ${twin.id} has the same input, and is ${twin.status}. To go on with that one: awf resume ${twin.id}`,
+          `The run ${twin.id} has the same input, and is ${twin.status}. To go on with that one: awf resume ${twin.id}${twin.reason?.includes("--retry-failed") ? " --retry-failed" : ""}`,
         ]
       : [];
   }

@@ -48,6 +48,12 @@ export interface Reservation {
   held: Spend;
 }
 
+/** A request must wait: for `landing`, if a cap has no room while others are in flight, or else for a rate limit. */
+export interface HeldUp {
+  isHeldUp: true;
+  landing?: Promise<void>;
+}
+
 /**
  * How a request ended. An `unbilled` one was refused by the endpoint, or never reached it.
  * A `lost` one may have been billed, so its reservation stands, as does that of one in flight at a crash.
@@ -90,16 +96,15 @@ export class Ledger {
   }
 
   /**
-   * A request that does not fit waits for those in flight, which mostly cost less than they reserved.
+   * A request that does not fit is held up for those in flight, which mostly cost less than they reserved.
    * With none left, it lowers its output limit to fit, or else fails with `cap`.
-   * Gives nothing if a rate limit has no room, which is decided in the same commit.
+   * Whether a rate limit has room is decided in the same commit.
    */
-  async reserve(request: Request, signal: AbortSignal): Promise<Reservation | undefined> {
+  async reserve(request: Request, signal: AbortSignal): Promise<Reservation | HeldUp> {
     const { most, least } = request.outputTokens;
-    while (this.#inFlight > 0 && this.#exceeded(request, most)) {
-      await new Promise<void>((wake) => this.#waiting.push(wake));
-    }
     signal.throwIfAborted();
+    if (this.#inFlight > 0 && this.#exceeded(request, most))
+      return { isHeldUp: true, landing: new Promise((wake) => this.#waiting.push(wake)) };
     this.#refuseIfOver(request);
     const outputLimit = largest(least, most, (limit) => !this.#exceeded(request, limit));
 
@@ -136,7 +141,7 @@ export class Ledger {
       else this.#charge(held, -1);
       if (!isAdmitted) this.#land();
     }
-    return isAdmitted ? { seq, outputLimit, held } : undefined;
+    return isAdmitted ? { seq, outputLimit, held } : { isHeldUp: true };
   }
 
   /** Ends a request, in one commit with the other statements. Its cost is stored as it is now, whatever prices do later. */

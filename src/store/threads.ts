@@ -10,6 +10,8 @@ export interface ThreadSummary {
   thread: string;
   runs: number;
   updatedAt: number;
+  /** Its own model, if it has one. */
+  model: string | null;
 }
 
 /** The conversations that runs share. */
@@ -36,7 +38,8 @@ export class Threads {
 
   list(limit: number): Promise<ThreadSummary[]> {
     return this.db.read(
-      `SELECT thread, COUNT(*) AS runs, MAX(updated_at) AS "updatedAt" FROM runs
+      `SELECT thread, COUNT(*) AS runs, MAX(updated_at) AS "updatedAt", MAX(model) AS model
+       FROM (SELECT thread, updated_at FROM runs) AS turns LEFT JOIN thread_models USING (thread)
        GROUP BY thread ORDER BY "updatedAt" DESC LIMIT ?`,
       limit,
     );

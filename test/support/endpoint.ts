@@ -136,3 +136,5 @@ export async function endpoint(respond: Respond) {
 }
 
 export const never = () => new Promise<never>(() => {});
+
+export const refusal = (content, status = 400) => ({ status, content });

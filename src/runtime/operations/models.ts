@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { refuseMisspelt } from "../../models/connections.js";
 import { fetchTable } from "../../models/price-tables.js";
 import { ownPriceSchema } from "../../models/prices.js";
 import { Pace, RATE_NAMES, type RateName, recentThreads } from "../../store/pace.js";
@@ -13,7 +14,7 @@ const model = z.string().min(1).describe("A model's name");
 export interface Limits {
   /** The requests of every process that have no answer yet, and how many one process allows. */
   inFlight: { used: number; limit: number };
-  /** The last minute, overall and for each thread that made a request in it. */
+  /** The last minute, overall and, where threads have a limit, for each that made a request in it. */
   rates: { name: RateName; thread?: string; used: number; limit: number | null }[];
   whenLimited: string;
   /** What this process has learnt of each endpoint. */
@@ -53,9 +54,14 @@ export const MODEL_OPERATIONS = {
       model: model.optional().describe("A profile's or a model's name"),
     }),
     args: ["thread", "model"],
-    async perform({ store }, { thread, model }) {
+    async perform({ store, settings }, { thread, model }) {
+      refuseMisspelt(settings.models, model);
       await store.threads.setModel(thread, model);
-      return { thread, model: model ?? null };
+      return {
+        thread,
+        model: model ?? null,
+        isNew: (await store.runs.list({ thread, limit: 1 })).length === 0,
+      };
     },
   }),
 
@@ -130,7 +136,9 @@ async function limitsOf({ store, settings: { rates, policy }, traffic }: Engine)
     inFlight: { used: open.reduce((sum, count) => sum + count, 0), limit: policy.maxInFlight },
     rates: await Promise.all(
       RATE_NAMES.flatMap((name) =>
-        name.startsWith("thread") ? threads.map((thread) => row(name, thread)) : [row(name)],
+        name.startsWith("thread")
+          ? (rates[name] ? threads : []).map((thread) => row(name, thread))
+          : [row(name)],
       ),
     ),
     whenLimited: policy.whenLimited,
