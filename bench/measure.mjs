@@ -7,7 +7,7 @@ import { WORKLOADS } from "./workloads.mjs";
 const job = JSON.parse(process.argv[2]);
 const home = mkdtempSync(join(tmpdir(), "awf-bench-"));
 try {
-  const work = WORKLOADS[job.workload]({ ...job, home });
+  const work = await WORKLOADS[job.workload]({ ...job, home });
   const [cpuBefore, wallBefore] = [process.cpuUsage(), performance.now()];
   const done = await work();
   const [{ user, system }, wall] = [process.cpuUsage(cpuBefore), performance.now() - wallBefore];

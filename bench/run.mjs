@@ -1,5 +1,5 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [latency]
+// node bench/run.mjs [loop] [fanOut] [vault] [latency]
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -98,6 +98,21 @@ const BENCHMARKS = {
     target("CPU of Send with the stock saver, as a multiple of awf's", stock.cpu / awf.cpu, { least: 10 });
     target("CPU at ten times the items, as a multiple", large.cpu / awf.cpu, { most: 11 });
     target("peak memory at ten times the items, MB", large.memory, { most: 500 });
+  },
+
+  async vault() {
+    const [scan, , later] = await compare(
+      "Vault: one search of 10,000 notes of 2 KB",
+      { workload: "vault", size: 10_000 },
+      [
+        { label: "reading every note, with no ranking", variant: "scan" },
+        { label: "awf, a process's first search", variant: "first" },
+        { label: "awf, a later search, after a note has changed", variant: "later" },
+      ],
+    );
+    console.log(
+      `        A later search, as a multiple of reading every note: ${(later.wall / scan.wall).toFixed(2)}`,
+    );
   },
 
   async latency() {

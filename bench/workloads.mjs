@@ -1,3 +1,4 @@
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 // Each workload prepares itself in a folder, and returns the work to measure. The work returns how much it did.
 import { join } from "node:path";
 import { Runnable } from "@langchain/core/runnables";
@@ -130,6 +131,26 @@ export const WORKLOADS = {
         ? agent("{{item}}")
         : { tool: tool(variant === "once" ? "once" : "none", ({ n }) => n * 2), args: { n: "{{item}}" } };
     return awfMap(each, size, POOL.fanOut, home);
+  },
+
+  /** `variant` is scan, or which search is measured: the first, or a later one after a note has changed. */
+  async vault({ variant, size, home }) {
+    const vault = join(home, "vault");
+    for (const n of range(size)) {
+      const words = range(300).map(
+        (index) => `w${(n * 7919 + index * index * 31) % 20_000}${index % 50 === 49 ? "\n\n" : ""}`,
+      );
+      mkdirSync(join(vault, `folder ${n % 100}`), { recursive: true });
+      writeFileSync(join(vault, `folder ${n % 100}`, `note ${n}.md`), `# Note ${n}\n\n${words.join(" ")}`);
+    }
+    const runtime = createRuntime({ home: join(home, "awf"), cwd: home, env: {}, vault });
+    const search = () => runtime.callTool("vault_search", { query: "kettle w31" });
+    if (variant === "later") await search();
+    appendFileSync(join(vault, "folder 7", "note 7.md"), " kettle");
+    if (variant !== "scan") return async () => (await search()).includes("note 7.md") && size;
+    const notes = () => readdirSync(vault, { recursive: true }).filter((name) => name.endsWith(".md"));
+    return async () =>
+      notes().some((name) => /absent/i.test(readFileSync(join(vault, name), "utf8"))) || size;
   },
 
   latency({ variant, size, home, baseUrl }) {

@@ -37,11 +37,13 @@ describe("awf", () => {
     expect(list.stdout).toMatch(/^#1 .*# Brief/);
     expect(recall.stdout).toContain(ran.stdout.trim());
     expect(tools.stdout.match(/^\w+/gm)).toEqual([
+      "tool",
       "knowledge_search",
       "calculator",
       "draft_brief",
       "memory_recall",
       "memory_store",
+      "ask_person",
     ]);
   });
 

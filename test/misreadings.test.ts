@@ -1,5 +1,7 @@
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
-import { mapReduce } from "../src/index.js";
+import { agent, mapReduce } from "../src/index.js";
 import { asking, inOrder } from "./support/asking.js";
 import { endpoint, refusal } from "./support/endpoint.js";
 import { folder, gate, runtime } from "./support/scratch.js";
@@ -124,4 +126,37 @@ it("a run that waits for room under its cap leaves the queue to others", async (
   expect((await awf.run(asking(), { goal })).output).toBe("ok");
   open();
   expect((await capped).status).toBe("done");
+});
+
+describe("a key", () => {
+  it("that was set beside one endpoint does not go to another", async () => {
+    const [mine, other] = [await endpoint(() => "ok"), await endpoint(() => "ok")];
+    await runtime({
+      env: { OPENAI_BASE_URL: mine.baseUrl, OPENAI_API_KEY: "a-long-secret", AWF_BASE_URL: other.baseUrl },
+    }).run(asking(), { goal });
+    expect(other.requests[0].headers.authorization).not.toContain("secret");
+  });
+
+  it("is not taken through a link out of an untrusted folder, nor shown in a message", () => {
+    const cwd = folder();
+    symlinkSync(join(folder({ ".env": "AWF_API_KEY=k" }), ".env"), join(cwd, ".env"));
+    expect(() => runtime({ cwd })).toThrow("link that leads out");
+    expect(() => runtime({ home: folder({ "config.yaml": "models: { w: { apiKey:secret } }" }) })).toThrow(
+      'no setting "apiKey:…"',
+    );
+  });
+});
+
+it("the call's model takes the place of an agent's own endpoint", async () => {
+  const { baseUrl, requests } = await endpoint(() => "ok");
+  const awf = runtime({ home: folder({ "agents/far.md": `---\napi_base: ${baseUrl}\n---\nHelp.` }) });
+  expect([
+    (await awf.run(agent({ agent: "far" }), { goal }, { model: "offline" })).provider,
+    requests,
+  ]).toEqual(["offline", []]);
+});
+
+it("a damaged price table is passed over", async () => {
+  const awf = runtime({ home: folder({ "prices/9.json": Buffer.from([0xff]) }) });
+  expect((await awf.prices("gpt-4o")).models).toMatchObject([{ source: "bundled" }]);
 });

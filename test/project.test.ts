@@ -41,20 +41,23 @@ describe("the source", () => {
         "cli/program.ts",
         "cli/run.ts",
         "mcp/tools.ts",
-        ...["arguments", "catalog", "crew", "doctor", "engine", "operations/catalog"].map(
+        ...["arguments", "catalog", "crew", "doctor", "resolve", "toolbox", "operations/catalog"].map(
           (name) => `runtime/${name}.ts`,
         ),
       ]),
     );
   });
 
-  it("keeps LangChain and I/O out of the spec, and the MCP SDK in one folder", () => {
+  it("keeps LangChain and I/O out of the spec, and the MCP SDK in the server and the connection", () => {
     const outside = imports.filter(({ isOwn }) => !isOwn);
     expect(new Set(outside.filter(({ file }) => /^(spec|graphs)\//.test(file)).map(({ to }) => to))).toEqual(
       new Set(["zod", "leven", "node:util"]),
     );
     expect(
-      outside.filter(({ file, to }) => to.startsWith("@modelcontextprotocol") && !file.startsWith("mcp/")),
+      outside.filter(
+        ({ file, to }) =>
+          to.startsWith("@modelcontextprotocol") && !/^(mcp\/|tools\/mcp-connection)/.test(file),
+      ),
     ).toEqual([]);
   });
 });

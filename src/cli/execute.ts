@@ -1,6 +1,7 @@
 import type { Engine, RuntimeOptions } from "../runtime/engine.js";
-import type { OperationName } from "../runtime/operations.js";
+import type { Caller, OperationName } from "../runtime/operations.js";
 import { perform } from "../runtime/perform.js";
+import type { Result } from "../spec/result.js";
 import { Progress } from "./progress.js";
 import { print } from "./terminal.js";
 import { VIEWS, type View } from "./views.js";
@@ -38,14 +39,32 @@ export function execute(
   const signal = view.drives ? interruption() : undefined;
   return withEngine(options, async (engine) => {
     const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
-    const output = await perform(engine, name, input, {
-      signal,
-      onEvent: progress?.onEvent,
-      tokens: progress?.isLive,
-    }).finally(() => progress?.end());
-
+    const caller = { signal, onEvent: progress?.onEvent, tokens: progress?.isLive };
+    const isAttended = view.drives && !json && process.stdin.isTTY && process.stderr.isTTY;
+    const output = await perform(engine, name, input, caller)
+      .then((first) => (isAttended ? attendAtTerminal(engine, first as Result, caller, progress) : first))
+      .finally(() => progress?.end());
     if (json) print(JSON.stringify(output, null, 2));
     else view.show(output, { ...input });
     process.exitCode = view.exitCode?.(output) ?? 0;
   });
+}
+
+async function attendAtTerminal(
+  engine: Engine,
+  result: Result,
+  caller: Caller,
+  progress: Progress | undefined,
+): Promise<Result> {
+  const [{ attend }, { atTerminal }] = await Promise.all([
+    import("../runtime/attend.js"),
+    import("./prompt.js"),
+  ]);
+  const person = atTerminal();
+  return attend(
+    engine,
+    result,
+    (...request) => progress?.aside(() => person(...request)) ?? person(...request),
+    caller,
+  );
 }

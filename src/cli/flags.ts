@@ -13,6 +13,8 @@ const PLACEHOLDERS: Record<string, string> = {
   since: "date",
   url: "url",
   out: "dir",
+  vault: "dir",
+  by: "name",
   reuse: "run",
   thread: "id",
   namespace: "name",

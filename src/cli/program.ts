@@ -2,13 +2,14 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, type CommanderError } from "commander";
+import { VERSION } from "../files/version.js";
 import { DEFAULT_WORKFLOW } from "../graphs/catalog.js";
-import { listDocuments } from "../memory/documents.js";
+import { checkDocuments } from "../memory/documents.js";
 import { signatureOf, withCaps } from "../runtime/arguments.js";
 import { OPERATIONS, type OperationName } from "../runtime/operations.js";
+import { toolReach } from "../runtime/run-options.js";
 import { ownHome } from "../runtime/settings.js";
 import { setTrust } from "../runtime/trust.js";
-import { VERSION } from "../runtime/version.js";
 import { AwfError } from "../spec/errors.js";
 import { execute, interruption, withEngine } from "./execute.js";
 import { addFlags, parserFor } from "./flags.js";
@@ -23,7 +24,7 @@ const GROUPS: Record<string, string> = {
   threads: "List or delete threads, or give one a model",
   prices: "Show, set or refresh the prices of models",
   agents: "List, show, save or delete agents",
-  tools: "List the tools, or call one",
+  tools: "List and verify the tools, or call one",
   memory: "List or search stored facts",
 };
 
@@ -54,11 +55,11 @@ export async function createProgram(argv: string[]): Promise<Command> {
   }
 
   const serve = program.command("serve").description("Serve the workflows and tools over MCP on stdio");
-  const { docs = {}, namespace = {} } = signatureOf(OPERATIONS.run.input).fields;
-  addFlags(serve, { fields: { docs, namespace }, required: [] });
+  const { docs = {}, vault = {}, vaultWrite = {}, namespace = {} } = signatureOf(OPERATIONS.run.input).fields;
+  addFlags(serve, { fields: { docs, vault, vaultWrite, namespace }, required: [] });
   serve.action((options) =>
     withEngine(options, async (engine) => {
-      listDocuments(engine.settings.docs);
+      checkDocuments(toolReach(options, engine.settings, engine.settings).docs);
       await (await import("../mcp/server.js")).serveStdio(engine, interruption());
       process.stdin.destroy();
     }),

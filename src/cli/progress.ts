@@ -28,6 +28,7 @@ export class Progress {
   readonly #timer = setInterval(() => this.#draw(), this.isLive ? REDRAW_MS : LOG_MS).unref();
   #node = "";
   #frame = 0;
+  #isAside = false;
   #usd: number | null = 0;
   #items: Items | undefined;
   /** The end of each reply that is being streamed, by its path. */
@@ -74,6 +75,13 @@ export class Progress {
     }
   };
 
+  /** Leaves the terminal to something else for a while. */
+  async aside<T>(work: () => Promise<T>): Promise<T> {
+    this.#clear();
+    this.#isAside = true;
+    return work().finally(() => (this.#isAside = false));
+  }
+
   end(): void {
     clearInterval(this.#timer);
     this.#clear();
@@ -90,6 +98,7 @@ export class Progress {
   }
 
   #draw(): void {
+    if (this.#isAside) return;
     const status = this.#items ? this.#itemsText(this.#items) : dollars(this.#usd);
     if (!this.isLive) {
       if (this.#items) note(`  ${this.#node}: ${status}`);

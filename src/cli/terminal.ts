@@ -35,3 +35,13 @@ export function table(rows: string[][], { numbersFrom = Infinity } = {}): string
     )
     .join("\n");
 }
+
+export function list<Row>(rows: Row[], whenEmpty: string, cells: (row: Row) => string[]): void {
+  if (rows.length > 0) print(table(rows.map(cells)));
+  else note(whenEmpty);
+}
+
+/** Local time to the minute. Swedish writes it year first. */
+export function timeOf(ms: number): string {
+  return new Date(ms).toLocaleString("sv").slice(0, 16);
+}

@@ -8,7 +8,8 @@ import { oneLine, plural } from "../spec/values.js";
 import { showDiagnosis, showLimits, showPlan, showPrices, showUsage } from "./model-views.js";
 import { hopText } from "./progress.js";
 import { detailsOf, runView } from "./result-view.js";
-import { note, print, table } from "./terminal.js";
+import { list, note, print, table, timeOf } from "./terminal.js";
+import { showApprovals, showTools } from "./tool-views.js";
 
 /** How an operation appears on the command line. */
 export interface View<Output = unknown> {
@@ -24,6 +25,9 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   run: { command: "run", drives: true, ...runView },
   resume: { command: "resume", drives: true, ...runView },
   plan: { command: "plan", show: showPlan },
+  approve: { command: "approve", drives: true, ...runView },
+  deny: { command: "deny", drives: true, ...runView },
+  approvals: { command: "approvals", show: showApprovals },
   answer: { command: "answer", drives: true, ...runView },
   resolve: { command: "resolve", drives: true, ...runView },
   wait: { command: "wait", ...runView },
@@ -145,10 +149,7 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
       print(`Saved ${short(file)}.${hiddenBy ? ` In this folder, ${short(hiddenBy)} comes first.` : ""}`),
   },
   deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${short(file)}.`) },
-  tools: {
-    command: "tools list",
-    show: (all) => list(all, "", ({ name, description }) => [name, description]),
-  },
+  tools: { command: "tools list", show: showTools, exitCode: ({ errors }) => (errors.length > 0 ? 1 : 0) },
   callTool: { command: "tools call", show: (value) => print(outputText(value)) },
   listMemory: {
     command: "memory list",
@@ -167,11 +168,6 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
         : note("No stored fact matches."),
   },
 };
-
-function list<Row>(rows: Row[], whenEmpty: string, cells: (row: Row) => string[]): void {
-  if (rows.length > 0) print(table(rows.map(cells)));
-  else note(whenEmpty);
-}
 
 function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {
   print(
@@ -196,9 +192,4 @@ function showDeleted({ deleted }: { deleted: string[] }, { dryRun }: Record<stri
       ? [`Would delete ${plural(deleted.length, "run")}.`, ...deleted].join("\n")
       : `Deleted ${plural(deleted.length, "run")}.`,
   );
-}
-
-/** Local time to the minute. Swedish writes it year first. */
-function timeOf(ms: number): string {
-  return new Date(ms).toLocaleString("sv").slice(0, 16);
 }

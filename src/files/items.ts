@@ -1,4 +1,4 @@
-import { dirname, extname, relative, sep } from "node:path";
+import { dirname, extname, join, relative, sep } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
@@ -7,7 +7,7 @@ import { looksLikeList, oneLine, plural } from "../spec/values.js";
 import { isImage, readImages } from "./images.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
-import { absolute, isInside, locate, MB, type Place, readText, statOf } from "./text.js";
+import { absolute, isInside, isReallyInside, locate, MB, type Place, readText, statOf } from "./text.js";
 
 export const MAX_LIST_ITEMS = 100_000;
 /** Every agent gets all of these in each request. */
@@ -83,6 +83,9 @@ function filesAt(
   isWanted = (_file: string): boolean => false,
 ): [paths: string[], base: string] {
   const path = locate(given, place);
+  // An Obsidian vault's notes are its Markdown files.
+  if (statOf(join(path, ".obsidian")))
+    return [glob("**/*.md", path, []).filter((file) => isReallyInside(file, [path])), path];
   if (statOf(path)?.isDirectory()) return [glob("**/*", path, ["**/node_modules/**"]), path];
   if (!isDynamicPattern(given)) throw bad(`There is no folder or file ${path}.`);
   let base = path;

@@ -5,7 +5,7 @@ import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
 
-const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
+export const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
 
 const NOT_TEXT =
   "it is not UTF-8 text, but binary, UTF-16 or in an older encoding. " +
@@ -13,13 +13,22 @@ const NOT_TEXT =
 
 /** A UTF-8 file's text, with no byte-order mark and with plain line endings. */
 export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
+  return plainText(readExactly(file, maxBytes, code));
+}
+
+export function plainText(text: string): string {
+  return text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
+}
+
+/** A UTF-8 file's text, from which the same bytes can be written again. */
+export function readExactly(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
   try {
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error("it is not a regular file");
     if (stats.size > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(file));
     if (text.includes("\0")) throw new TypeError("It has NUL bytes.");
-    return text.replace(/\r\n?/g, "\n");
+    return text;
   } catch (error) {
     const cause = error instanceof TypeError ? NOT_TEXT : messageOf(error);
     throw new AwfError(code, `Cannot read ${file}: ${cause}.`);

@@ -1,11 +1,10 @@
-import { createRequire } from "node:module";
-import { dirname } from "node:path";
 import type { Problem } from "../spec/check.js";
-import { type AwfError, messageOf } from "../spec/errors.js";
+import { type AwfError } from "../spec/errors.js";
 import type { Path } from "../spec/parts.js";
-import type { Tool } from "../spec/tool.js";
-import { isRecord, oneLine } from "../spec/values.js";
+import type { AnyTool } from "../spec/tool.js";
+import { isRecord } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
+import { importModule, loadFault } from "./module.js";
 import { MB, readText } from "./text.js";
 import { readYaml } from "./yaml.js";
 
@@ -18,7 +17,7 @@ export function isCode(file: string): boolean {
 export interface WorkflowFile {
   /** The spec, not yet checked. Unset if the file could not be read as far as that. */
   data?: unknown;
-  tools: readonly Tool[];
+  tools: readonly AnyTool[];
   /** Why it could not. */
   problems: Problem[];
 }
@@ -37,13 +36,8 @@ export async function readWorkflowFile(file: string): Promise<WorkflowFile> {
 }
 
 async function importWorkflow(file: string): Promise<WorkflowFile> {
-  const { createJiti } = await import("jiti");
-  const own = createRequire(import.meta.url);
-  // A file in the data folder has no node_modules above it, so it gets awf's own copies.
-  const alias = { awf: own.resolve("awf"), zod: dirname(own.resolve("zod")) };
   try {
-    const jiti = createJiti(file, { alias, moduleCache: false, fsCache: false, interopDefault: false });
-    const exported = await jiti.import<Record<string, unknown>>(file);
+    const exported = await importModule(file);
     const [workflow, other] = isWorkflow(exported.default)
       ? [exported.default]
       : Object.values(exported).filter(isWorkflow);
@@ -54,11 +48,7 @@ async function importWorkflow(file: string): Promise<WorkflowFile> {
     const { code, cause, stack } = Object(error) as Partial<AwfError>;
     if (code === "bad_workflow" && isRecord(cause)) return { data: cause, tools: [], problems: [] };
     const [, line] = /^:(\d+)/.exec(String(stack).split(file)[1] ?? "") ?? [];
-    return failure(
-      file,
-      `It cannot be loaded: ${oneLine(messageOf(error).replace(/\nRequire stack.*/s, ""), 300)}`,
-      Number(line ?? 1),
-    );
+    return failure(file, `It cannot be loaded: ${loadFault(error)}`, Number(line ?? 1));
   }
 }
 

@@ -39,7 +39,9 @@ export function agent<O extends Options = Options>(
   if (schema && format === "text")
     throw new AwfError("bad_input", 'A schema asks for JSON, so format cannot be "text".');
   const given =
-    name === undefined ? { name: "assistant", ...rest, system: rest.system ?? ASSISTANT } : { name, ...rest };
+    name === undefined
+      ? { name: "assistant", ...rest, tools: rest.tools ?? ["vault_*"], system: rest.system ?? ASSISTANT }
+      : { name, ...rest };
 
   return defineWorkflow({
     name: "agent",

@@ -5,15 +5,16 @@ import { AwfError, choices } from "../spec/errors.js";
 import { isTerminal } from "../spec/parts.js";
 import { agentSchema, label } from "../spec/schema.js";
 import { literal } from "../spec/template.js";
-import type { Tool } from "../spec/tool.js";
+import type { AnyTool } from "../spec/tool.js";
 import { asText, isRecord } from "../spec/values.js";
 import { withVars } from "../spec/vars.js";
+import type { Workflow } from "../spec/workflow.js";
 
 export const agentName = z.string().trim().min(1).max(100).meta({ format: "name" });
 
 export const toolList = z.array(
   z
-    .custom<string | Tool>((tool) => typeof tool === "string" || isRecord(tool))
+    .custom<string | AnyTool | Workflow>((tool) => typeof tool === "string" || isRecord(tool))
     .meta({ type: "string", format: "name" }),
 );
 

@@ -123,7 +123,7 @@ export function supervisor(options: z.input<typeof supervisorOptions> = {}): Goa
         agent: {
           name: "researcher",
           system: RESEARCHER,
-          tools: ["knowledge_search", "memory_recall", "calculator"],
+          tools: ["knowledge_search", "memory_recall", "calculator", "vault_*"],
         },
         prompt: `Goal: {{goal}}
 {{instruction}}

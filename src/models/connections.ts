@@ -139,7 +139,13 @@ function placeOf(
 
   const vendor = PROVIDERS[provider];
   const usualUrl =
-    provider === usual.provider ? (hasKey ? settings.trustedBaseUrl : usual.baseUrl) : undefined;
+    provider === usual.provider
+      ? hasKey
+        ? own.provider
+          ? undefined
+          : settings.trustedBaseUrl
+        : usual.baseUrl
+      : undefined;
   if (hasKey && !(own.baseUrl ?? usualUrl ?? own.provider)) {
     throw new AwfError(
       "bad_setting",

@@ -41,8 +41,9 @@ export function tableHistory(home: string): string[] {
 /** A file that has been damaged since is passed over. */
 export function latestTable(home: string): Provider[] | undefined {
   for (const file of tableHistory(home)) {
-    const { data } = tableSchema.safeParse(jsonIn(readText(file, MAX_TABLE_BYTES)));
-    if (data) return data as unknown as Provider[];
+    try {
+      return tableSchema.parse(JSON.parse(readText(file, MAX_TABLE_BYTES))) as unknown as Provider[];
+    } catch {}
   }
   return undefined;
 }
@@ -62,10 +63,12 @@ export async function fetchTable(
     if (json === undefined) throw new Error("it is not JSON");
     const table = parse(tableSchema, json, "endpoint", "it is not a price table") as unknown as Provider[];
     // A table in a newer form must fail here, and not in the middle of a run.
-    for (const provider of table) {
-      for (const { id } of provider.models)
-        calcPrice({ input_tokens: 1, output_tokens: 1 }, id, { provider });
-    }
+    const costs = table.flatMap((provider) =>
+      provider.models.map(
+        ({ id }) => calcPrice({ input_tokens: 1, output_tokens: 1 }, id, { provider })?.total_price,
+      ),
+    );
+    if (!costs.some(Boolean)) throw new Error("none of its models has a price that this awf can read");
     const file = join(home, "prices", `${new Date().toISOString().replaceAll(":", "-")}.json`);
     await writeWhole(file, text);
     return { file, models: table.reduce((sum, { models }) => sum + models.length, 0) };

@@ -1,46 +1,29 @@
 import type { StoredReply } from "../models/attempt.js";
-import type { ToolCall } from "../models/model.js";
-import { AwfError, asAwfError, choices, messageOf, reachOf } from "../spec/errors.js";
-import { offeredTools } from "../spec/parts.js";
-import { asText, clip, isRecord, oneLine, plural } from "../spec/values.js";
+import { AwfError } from "../spec/errors.js";
+import { oneLine, plural } from "../spec/values.js";
 import { briefingFor, TOOL_LOOP } from "./briefing.js";
 import type { Setup } from "./executor.js";
 import type { Executor, Step } from "./step.js";
+import { Toolkit } from "./toolkit.js";
 
 /** A model and tool loop of at most `maxTurns` replies, and one more to repair a reply that does not fit. */
-export function agentExecutor({ work, fields, services }: Setup): Executor {
+export function agentExecutor(setup: Setup): Executor {
+  const { work, fields, services } = setup;
   const { gateway, gate, files } = services;
   const { agent = {}, requires = [] } = work;
-  const { shape, form, maxTurns, firstRequest } = briefingFor(work, fields, (name) => gate.describe(name));
-  const names = offeredTools(work);
-
-  const callTool = async (
-    { name, args }: ToolCall,
-    path: string,
-    succeeded: Set<string>,
-  ): Promise<string> => {
-    if (!names.includes(name)) return `Error: there is no tool "${name}". ${choices(names)}`;
-    if (!isRecord(args)) return "Error: the arguments are not a JSON object.";
-    try {
-      const result = await gate.call(name, args, path);
-      succeeded.add(name);
-      return clip(asText(result), TOOL_LOOP.resultLength) || "Done.";
-    } catch (error) {
-      if (reachOf(asAwfError(error)) !== "step") throw error;
-      return `Error: ${clip(messageOf(error), TOOL_LOOP.resultLength)}`;
-    }
-  };
+  const briefing = briefingFor(work, fields, (name) => gate.describe(name));
+  const { shape, form, maxTurns, firstRequest } = briefing;
 
   return async (step) => {
     const { scope, holdBack } = step;
     const who = agent.name ?? step.node;
     const history = (work.history ?? !("item" in scope)) ? services.history : [];
     const { messages, ...rest } = firstRequest(scope, { history, files });
-    const succeeded = new Set<string>();
+    const toolkit = new Toolkit(setup, briefing, step);
     let turn = 0;
 
     const ask = async (mayCall: boolean): Promise<StoredReply> => {
-      const request = { ...rest, messages, mayCall };
+      const request = { ...rest, messages, tools: toolkit.offered, mayCall };
       const reply = await gateway.ask(request, {
         agent: who,
         choice: agent,
@@ -70,14 +53,13 @@ export function agentExecutor({ work, fields, services }: Setup): Executor {
         id: `call${10_000 + turn * 100 + index}`,
       }));
       messages.push({ role: "assistant", content: reply.text, toolCalls, echo: reply.echo });
-      for (const [index, call] of toolCalls.entries()) {
-        const content = await callTool(call, `${step.path}/${turn}.${index + 1}`, succeeded);
-        messages.push({ role: "tool", id: call.id, content });
-      }
+      const results = await toolkit.callAll(toolCalls, turn);
+      for (const [index, { id }] of toolCalls.entries())
+        messages.push({ role: "tool", id, content: results[index] as string });
       reply = await nextTurn();
     }
 
-    const unmet = requires.filter((name) => !succeeded.has(name));
+    const unmet = requires.filter((name) => !toolkit.succeeded.has(name));
     if (unmet.length > 0) {
       throw new AwfError(
         "requires",

@@ -1,16 +1,19 @@
 import type { ChatMessage, ModelRequest } from "../models/model.js";
-import { type Fields, toJsonSchema } from "../spec/fields.js";
+import { type Fields, isRequired, type JsonSchema, objectOf, SHORT_TYPES } from "../spec/fields.js";
 import type { Item } from "../spec/items.js";
-import { offeredTools } from "../spec/parts.js";
-import { DEFAULTS, type Work } from "../spec/schema.js";
+import { callablesOf } from "../spec/parts.js";
+import { DEFAULTS, type Spec, type Work } from "../spec/schema.js";
 import { pathsIn, render } from "../spec/template.js";
-import type { Tool } from "../spec/tool.js";
-import { asText, isRecord, type Scope, valueAt } from "../spec/values.js";
+import { parametersOf, type Tool } from "../spec/tool.js";
+import { asText, isRecord, plural, type Scope, valueAt } from "../spec/values.js";
 import { cited } from "../tools/cited.js";
+import { MAX_OFFERED, toolFinder } from "../tools/finder.js";
 import { type ReplyShape, replyShape } from "./reply-shape.js";
 import type { Surroundings } from "./step.js";
 
-export const TOOL_LOOP = { callsATurn: 32, resultLength: 6000 };
+export const TOOL_LOOP = { callsATurn: 32, atOnce: 8 };
+
+export type Offer = ModelRequest["tools"][number];
 
 /** What an agent is told and may do. Its executor follows this, and the plan measures it. */
 export interface Briefing {
@@ -18,6 +21,10 @@ export interface Briefing {
   /** What it is told about the form of its reply, unless that is text. */
   form?: string;
   maxTurns: number;
+  /** All that it may be offered. */
+  tools: Offer[];
+  /** Set where those are too many to offer at once. */
+  finder?: Tool;
   /** The paths that its first request reads. */
   reads: string[];
   firstRequest: (scope: Scope, surroundings: Surroundings) => ModelRequest;
@@ -32,15 +39,19 @@ export function briefingFor(
   const shape = replyShape(fields, format);
   const form =
     shape.schema && `Answer with one JSON object that fits this schema:\n${JSON.stringify(shape.schema)}`;
-  const tools = offeredTools(work).map((name) => {
-    const tool = toolOf(name);
-    return { name, description: tool?.description ?? "", parameters: tool ? toJsonSchema(tool.input) : {} };
+  const given = callablesOf(work).map((name) => {
+    const child = work.workflows?.[name];
+    return child ? workflowOffer(name, child) : offerOf(name, toolOf(name));
   });
+  const finder = given.length > MAX_OFFERED ? toolFinder(given) : undefined;
+  const tools = finder ? [offerOf(finder.name, finder), ...given] : given;
   const shown = [...new Set(pathsIn(prompt))].filter((path) => path !== "goal");
 
   return {
     shape,
     form,
+    tools,
+    finder,
     maxTurns: tools.length > 0 ? (work.maxTurns ?? DEFAULTS.maxTurns) : 1,
     reads: pathsIn([system, prompt]).concat(work.messages ?? []),
     firstRequest(scope, { history, files }) {
@@ -68,6 +79,26 @@ export function briefingFor(
         material: { goal: asText(scope.goal), values },
       };
     },
+  };
+}
+
+/** A replay has no tools, and needs only their names. */
+export function offerOf(name: string, tool: Tool | undefined): Offer {
+  return { name, description: tool?.description ?? "", parameters: tool ? parametersOf(tool) : {} };
+}
+
+/** A model gives items as a list, and never names a file. */
+function workflowOffer(name: string, { call, maxUses = DEFAULTS.maxUses }: Work): Offer {
+  const { description, input } = call as Spec;
+  const inputs = Object.entries(input).filter(([, { format }]) => format !== "files");
+  const plain = ({ default: _, ...type }: JsonSchema): JsonSchema =>
+    type.format === "items" ? SHORT_TYPES["string[]"] : type;
+  const fields = Object.fromEntries(inputs.map(([field, type]) => [field, plain(type)]));
+  const required = inputs.flatMap(([field, type]) => (isRequired(type) ? [field] : []));
+  return {
+    name,
+    description: `${description} You can call it ${plural(maxUses, "time")}.`.trim(),
+    parameters: objectOf(fields, required),
   };
 }
 

@@ -1,3 +1,4 @@
+import { breather } from "../spec/breather.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { argumentsFor, parseInput } from "../spec/input.js";
 import { passedItems } from "../spec/items.js";
@@ -6,7 +7,6 @@ import type { Spec } from "../spec/schema.js";
 import { shortfall } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import type { Setup } from "./executor.js";
-import { breather } from "./pool.js";
 import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor } from "./step.js";
 
 /**

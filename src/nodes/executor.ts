@@ -1,6 +1,7 @@
 import { parse } from "../spec/errors.js";
 import { type Fields, typeOfResult, validatorOf } from "../spec/fields.js";
 import { kindsOf, resultFields } from "../spec/parts.js";
+import { layered } from "../spec/permissions.js";
 import type { Kind, Spec, Work } from "../spec/schema.js";
 import { fill, render } from "../spec/template.js";
 import { agentExecutor } from "./agent.js";
@@ -28,7 +29,11 @@ const EXECUTORS: Record<Kind, (setup: Setup) => Executor> = {
   tool:
     ({ work: { tool = "", args }, services }) =>
     ({ scope, path, within, isItem }) =>
-      services.gate.call(tool, args ? fill(args, scope) : scope, `${path}/1`, {
+      services.gate.call({
+        name: tool,
+        args: args ? fill(args, scope) : scope,
+        path: `${path}/1`,
+        permissions: services.permissions,
         endsStep: !isItem && within.length === 0,
       }),
 
@@ -43,13 +48,11 @@ const EXECUTORS: Record<Kind, (setup: Setup) => Executor> = {
 };
 
 /** The executor for a piece of work. Its result is the value of the one field, or an object with all of them. */
-export function executorFor(
-  work: Work,
-  spec: Spec,
-  shared: Pick<Setup, "services" | "visitorFor">,
-): Executor {
+export function executorFor(work: Work, spec: Spec, given: Pick<Setup, "services" | "visitorFor">): Executor {
   const [kind] = kindsOf(work);
   if (!kind) return async () => undefined;
+  const permissions = layered(...given.services.permissions, spec.permissions, work.permissions);
+  const shared = { ...given, services: { ...given.services, permissions } };
   const fields = resultFields(work, spec);
   const execute = EXECUTORS[kind]({
     ...shared,

@@ -5,9 +5,10 @@ import { isFreeText, type JsonSchema, typeOfResult } from "../spec/fields.js";
 import type { Assumptions } from "../spec/plan.js";
 import type { Work } from "../spec/schema.js";
 import { Tally } from "../spec/tally.js";
-import type { Helper, Tool } from "../spec/tool.js";
+import { isHelper, type Tool } from "../spec/tool.js";
 import { sumOfUnknown, Unknown } from "../spec/unknown.js";
 import { type Scope, valueAt } from "../spec/values.js";
+import { RESULT_LENGTH } from "../tools/paging.js";
 import { type Briefing, briefingFor, TOOL_LOOP } from "./briefing.js";
 import type { Surroundings } from "./step.js";
 
@@ -19,8 +20,10 @@ export interface Outlook extends Surroundings {
 
 /** What a repair adds to the bad reply and the form: the problems, and two messages. */
 const REPAIR_BYTES = 2000;
+/** What `read_result` adds, once it is offered. */
+const PAGER_BYTES = 500;
 /** A character of a tool's result has at most three bytes. */
-const TURN_BYTES = TOOL_LOOP.callsATurn * (3 * TOOL_LOOP.resultLength + 100);
+const TURN_BYTES = TOOL_LOOP.callsATurn * (3 * RESULT_LENGTH + 100) + PAGER_BYTES;
 
 /** Every agent takes all of its turns and its repair, and every reply and tool result is as long as it can be. */
 export function worstCase(outlook: Outlook): Assumptions {
@@ -109,7 +112,8 @@ function measurer({ tools, history, files }: Outlook): Measure {
 }
 
 function foresee({ tools }: Outlook, name: string, args: Scope): unknown {
-  return (tools.get(name) as Partial<Helper> | undefined)?.foresee?.(args);
+  const tool = tools.get(name);
+  return tool && isHelper(tool) ? tool.foresee(args) : undefined;
 }
 
 function tallyOf(calls: number, input: number, output: number, rate: Profile["rates"]["lowest"]): Tally {

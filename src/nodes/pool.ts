@@ -1,17 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
-
-/** Jobs that the journal answers never wait, and would keep the heartbeat and Ctrl-C from their turn. */
-const MAX_BUSY_MS = 20;
-
-/** Gives a function to await between jobs, which lets the event loop turn now and then. */
-export function breather(): () => Promise<void> {
-  let restedAt = performance.now();
-  return async () => {
-    if (performance.now() - restedAt < MAX_BUSY_MS) return;
-    await nextTurn();
-    restedAt = performance.now();
-  };
-}
+import { breather } from "../spec/breather.js";
 
 /** After an error no new job starts. Those under way are paid for, so they finish before it is thrown. */
 export async function pool(

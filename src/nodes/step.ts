@@ -3,6 +3,7 @@ import type { AwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import type { Budgets } from "../spec/guards.js";
 import type { Item } from "../spec/items.js";
+import type { Permissions } from "../spec/permissions.js";
 import type { Failure } from "../spec/result.js";
 import type { Hop } from "../spec/transition.js";
 import type { Update } from "../spec/update.js";
@@ -22,6 +23,8 @@ export interface Surroundings {
 export interface Services extends Surroundings {
   gateway: Gateway;
   gate: Gate;
+  /** Those of the run, and of every workflow and node that this work is inside. */
+  permissions: readonly Permissions[];
   askPerson: AskPerson;
   signal: AbortSignal;
   emit: Emit;

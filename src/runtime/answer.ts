@@ -1,63 +1,63 @@
+import { userInfo } from "node:os";
 import { AwfError, parse } from "../spec/errors.js";
 import { isFreeText, type JsonSchema, validatorOf, withDeclaredCase } from "../spec/fields.js";
 import type { Result } from "../spec/result.js";
 import { isBlank, jsonIn } from "../spec/values.js";
-import { describeWait, type Resolution, type Waiting } from "../spec/waiting.js";
+import { type Decision, describeWait, type Resolution, type Waiting } from "../spec/waiting.js";
 import type { Engine } from "./engine.js";
 import { resume, wait } from "./resume.js";
 import type { Observer } from "./walk.js";
 
-/** Answers questions by their ids, and goes on with their run. */
-export async function answer(
-  engine: Engine,
-  answers: [id: string, given: unknown][],
-  observer: Observer,
-): Promise<Result> {
-  const read = (given: unknown) => (waiting: Waiting) =>
-    waiting.kind === "question" ? readAnswer(given, waiting) : undefined;
-  // All are read before any is stored, so that a bad one leaves every question open.
-  const readings = await Promise.all(answers.map(([id, given]) => reading(engine, id, read(given))));
-  for (const one of readings) await record(engine, one);
-  return goOn(engine, readings[0]?.run ?? "", observer);
-}
-
-/** Settles a call that a run will not make on its own, and goes on with the run. */
-export async function resolve(
-  engine: Engine,
-  id: string,
-  resolution: Resolution,
-  observer: Observer,
-): Promise<Result> {
-  const one = await reading(engine, id, ({ kind }) => (kind === "question" ? undefined : resolution));
-  await record(engine, one);
-  return goOn(engine, one.run, observer);
-}
-
-interface Reading {
+/** A person's reply to one request. `read` makes the answer of it, and gives nothing for a request of another kind. */
+export interface Reply {
   id: string;
-  run: string;
-  value: unknown;
+  read: (waiting: Waiting) => unknown;
+  /** Who gave it. By default, the user of this process. */
+  by?: string;
 }
 
-/** `read` gives nothing for a request of another kind. */
-async function reading({ store }: Engine, id: string, read: (waiting: Waiting) => unknown): Promise<Reading> {
-  const { run, ...waiting } = await store.inbox.get(id);
-  const value = read(waiting);
-  if (value === undefined)
-    throw new AwfError("bad_input", `That does not answer ${id}. ${describeWait(waiting)}`);
-  if ((await store.runs.get(run)).status !== "cancelled") return { id, run, value };
-  throw new AwfError("refused", `The run ${run} is cancelled. To answer it, first: awf resume ${run}`);
+export function answering(id: string, given: unknown): Reply {
+  return { id, read: (waiting) => (waiting.kind === "question" ? readAnswer(given, waiting) : undefined) };
 }
 
-async function record({ store }: Engine, { id, run, value }: Reading): Promise<void> {
-  if (await store.inbox.answer(id, value)) return;
-  throw new AwfError("refused", `${id} has been answered already. See its run with: awf show ${run}`);
+export function deciding(id: string, decision: Decision, by?: string): Reply {
+  return { id, by, read: ({ kind }) => (kind === "approval" ? decision : undefined) };
 }
 
-async function goOn(engine: Engine, run: string, observer: Observer): Promise<Result> {
+export function resolving(id: string, resolution: Resolution): Reply {
+  return {
+    id,
+    read: ({ kind }) => (kind === "unknown_outcome" || kind === "repeat" ? resolution : undefined),
+  };
+}
+
+/** Stores the replies to a run's requests, and goes on with the run. */
+export async function respond(engine: Engine, replies: Reply[], observer: Observer): Promise<Result> {
+  // All are read before any is stored, so that a bad one leaves every request open.
+  const readings = await Promise.all(replies.map((reply) => reading(engine, reply)));
+  for (const { id, value, by = userName() } of readings) await engine.store.inbox.answer(id, value, by);
+  const run = readings[0]?.run ?? "";
   // An owner that is at work may have passed the request already. Any later one sees the answer.
   await wait(engine, run, { signal: observer.signal });
   return resume(engine, run, {}, observer);
+}
+
+async function reading({ store }: Engine, reply: Reply): Promise<Reply & { run: string; value: unknown }> {
+  const { run, ...waiting } = await store.inbox.get(reply.id);
+  const value = reply.read(waiting);
+  if (value === undefined)
+    throw new AwfError("bad_input", `That does not answer ${reply.id}. ${describeWait(waiting)}`);
+  if ((await store.runs.get(run)).status !== "cancelled") return { ...reply, run, value };
+  throw new AwfError("refused", `The run ${run} is cancelled. To answer it, first: awf resume ${run}`);
+}
+
+/** A container's user may have no name. */
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `user ${process.getuid?.()}`;
+  }
 }
 
 const YES_OR_NO: Record<string, boolean> = {

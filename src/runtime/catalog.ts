@@ -8,7 +8,7 @@ import { optionsOf } from "../graphs/goal.js";
 import { accepted, type Examined, examine } from "../spec/check.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { MAX_BUDGET } from "../spec/schema.js";
-import type { Tool } from "../spec/tool.js";
+import type { AnyTool } from "../spec/tool.js";
 import type { Settings } from "./settings.js";
 import { isStranger, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
 
@@ -87,7 +87,7 @@ export class Catalog {
   }
 }
 
-export async function examineFile(file: string): Promise<Examined & { tools: readonly Tool[] }> {
+export async function examineFile(file: string): Promise<Examined & { tools: readonly AnyTool[] }> {
   const { data, tools, problems } = await readWorkflowFile(file);
   return data === undefined ? { problems, tools } : { ...examine(data), tools };
 }

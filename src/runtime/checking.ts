@@ -2,12 +2,13 @@ import { basename } from "node:path";
 import { absolute } from "../files/text.js";
 import { placed } from "../files/workflow-file.js";
 import { examine, type Problem } from "../spec/check.js";
-import { choices, messageOf } from "../spec/errors.js";
+import { messageOf } from "../spec/errors.js";
 import type { Workflow } from "../spec/workflow.js";
 import type { Found } from "./agents.js";
 import { examineFile } from "./catalog.js";
 import type { Engine } from "./engine.js";
-import { examineNames } from "./resolve.js";
+import { examineNames, workflowNames } from "./resolve.js";
+import { expandTools, noSuchTool } from "./resolve-tools.js";
 
 export interface Checked {
   /** The files or workflows that were looked at. */
@@ -25,7 +26,7 @@ export async function checkAll(engine: Engine, given: string | Workflow | undefi
   if (given !== undefined) return checkWorkflow(engine, given);
 
   const own = agents.all().filter(({ source }) => source === "project" || source === "home");
-  const all = own.map((found) => checkAgent(engine, found));
+  const all = await Promise.all(own.map((found) => checkAgent(engine, found)));
   for (const { name, file } of catalog.files()) {
     const refused = (error: unknown): Checked => ({
       checked: [file],
@@ -39,14 +40,13 @@ export async function checkAll(engine: Engine, given: string | Workflow | undefi
   };
 }
 
-function checkAgent(engine: Engine, { file = "", agent, problems }: Found): Checked {
-  const known = [...engine.publicTools(engine.settings).keys()];
-  const unknown = (agent?.tools ?? []).filter((name) => !known.includes(name));
-  const more = unknown.map((name) => ({
-    code: "unknown_tool",
-    path: ["tools"],
-    message: `There is no tool "${name}". ${choices(known, name)}`,
-  }));
+async function checkAgent(engine: Engine, { file = "", agent, problems }: Found): Promise<Checked> {
+  const work = { tools: agent?.tools ?? [] };
+  const tools = await engine.toolbox.load(engine.settings, work.tools);
+  expandTools(work, { tools, workflows: workflowNames(engine), permissions: [] });
+  const more = work.tools
+    .filter((name) => !tools.has(name))
+    .map((name) => ({ code: "unknown_tool", path: ["tools"], message: noSuchTool(name, [...tools.keys()]) }));
   return { checked: [file], problems: [...problems, ...placed(more, file)] };
 }
 

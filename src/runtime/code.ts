@@ -1,13 +1,13 @@
 import { statOf } from "../files/text.js";
 import { readWorkflowFile } from "../files/workflow-file.js";
-import type { Tool } from "../spec/tool.js";
+import type { AnyTool } from "../spec/tool.js";
 import type { Workflow } from "../spec/workflow.js";
 import type { Run } from "../store/runs.js";
 
 /** The tools that workflows hold as code. No store can keep them, so a resume by id looks here. */
 export class Code {
-  readonly #byRun = new Map<string, readonly Tool[]>();
-  readonly #byWorkflow = new Map<string, readonly Tool[]>();
+  readonly #byRun = new Map<string, readonly AnyTool[]>();
+  readonly #byWorkflow = new Map<string, readonly AnyTool[]>();
 
   /** Keeps a workflow's tools for runs of its name, and for this run above all. */
   keep({ spec, tools }: Workflow, run?: string): void {
@@ -15,7 +15,7 @@ export class Code {
     if (run !== undefined && tools.length > 0) this.#byRun.set(run, tools);
   }
 
-  async of({ id, workflow, options }: Run): Promise<readonly Tool[]> {
+  async of({ id, workflow, options }: Run): Promise<readonly AnyTool[]> {
     const own = this.#byRun.get(id);
     if (own) return own;
     // A file that is gone gives no tools, and the run then names those that it lacks.

@@ -1,16 +1,40 @@
 /** LangGraph's way to wait for a person, on top of awf's own. */
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type Command, interrupt } from "@langchain/langgraph";
-import { AwfError, choices } from "../spec/errors.js";
+import { z } from "zod";
+import { AwfError, choices, parse } from "../spec/errors.js";
 import type { Result } from "../spec/result.js";
 import { isEmpty, isRecord } from "../spec/values.js";
-import { answer } from "./answer.js";
+import type { Waiting } from "../spec/waiting.js";
+import { answering, deciding, type Reply, respond } from "./answer.js";
 import type { Engine } from "./engine.js";
 import type { CallConfig } from "./invocation.js";
 import type { Start } from "./start.js";
 import type { Observer } from "./walk.js";
 
-/** `Command({ resume })` has answers by id or, where one question is open, just its answer. */
+const decisionSchema = z.preprocess(
+  (given) => (typeof given === "boolean" ? { approved: given } : given),
+  z.strictObject({ approved: z.boolean(), reason: z.string().optional(), by: z.string().min(1).optional() }),
+);
+
+function replyTo({ id, kind }: Waiting, given: unknown): Reply {
+  if (kind !== "approval") return answering(id, given);
+  const { by, ...decision } = parse(
+    decisionSchema,
+    given,
+    "bad_input",
+    `${id} takes true, false or { approved, reason, by }`,
+  );
+  return deciding(id, decision, by);
+}
+
+function repliesIn(answers: unknown, open: Waiting[]): Reply[] {
+  return open.flatMap((waiting) =>
+    isRecord(answers) && Object.hasOwn(answers, waiting.id) ? [replyTo(waiting, answers[waiting.id])] : [],
+  );
+}
+
+/** `Command({ resume })` has answers by id or, where one question is open, just its answer. An approval always needs its id. */
 export async function obey(
   engine: Engine,
   command: Command,
@@ -25,18 +49,20 @@ export async function obey(
     );
   }
   const run = thread === undefined ? undefined : await engine.store.runs.holder(thread);
-  const ids =
-    run?.workflow === workflow.spec.name ? (await engine.store.inbox.open(run.id)).map(({ id }) => id) : [];
+  const open = run?.workflow === workflow.spec.name ? await engine.store.inbox.open(run.id) : [];
+  const ids = open.map(({ id }) => id);
   if (ids.length === 0)
     throw new AwfError(
       "refused",
       "Command({ resume }) is refused: no run of this thread_id waits for an answer.",
     );
 
-  const entries = isRecord(resume) ? Object.entries(resume) : [];
-  const isById = entries.some(([key]) => /^[\da-f]{12}$/.test(key));
-  if (isById ? entries.every(([id]) => ids.includes(id)) : ids.length === 1) {
-    return answer(engine, isById ? entries : ids.map((id) => [id, resume]), observer);
+  const keys = Object.keys(isRecord(resume) ? resume : {});
+  const [only, other] = open;
+  if (keys.some((key) => /^[\da-f]{12}$/.test(key))) {
+    if (keys.every((id) => ids.includes(id))) return respond(engine, repliesIn(resume, open), observer);
+  } else if (only?.kind === "question" && !other) {
+    return respond(engine, [answering(only.id, resume)], observer);
   }
   throw new AwfError(
     "bad_input",
@@ -62,14 +88,11 @@ export async function askThroughParent(
     const given: unknown = AsyncLocalStorageProviderSingleton.runWithConfig(config, () =>
       interrupt({ run, waiting, error }),
     );
-    // LangGraph hands a node all of its earlier answers again, so only an id can tell which one is new.
-    const answers = Object.entries(isRecord(given) ? given : {}).filter(([key]) =>
-      waiting.some(({ id }) => id === key),
-    );
     error = isRecord(given) ? undefined : "Answer by id, with Command({ resume: { [id]: answer } }).";
-    if (answers.length === 0) continue;
     try {
-      result = await answer(engine, answers, observer);
+      // LangGraph hands a node all of its earlier answers again, so only an id can tell which one is new.
+      const replies = repliesIn(given, waiting);
+      if (replies.length > 0) result = await respond(engine, replies, observer);
     } catch (thrown) {
       if (!(thrown instanceof AwfError) || thrown.code !== "bad_input") throw thrown;
       error = thrown.message;

@@ -67,6 +67,7 @@ async function tryModel(
 ): Promise<string> {
   const { model } = await engine.profiles.for({ model: name });
   if (model.provider === "offline") {
+    if (engine.settings.models.staysOffline) return "The provider is set to offline, so no endpoint is used.";
     return name
       ? "It is offline."
       : "No endpoint is set, so awf works offline. Set AWF_BASE_URL, or try: awf doctor --discover";
@@ -100,6 +101,7 @@ async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["se
   const defaults: Record<string, unknown> = {
     ...MODEL_DEFAULTS,
     ...DEFAULT_POLICY,
+    toolTimeout: settings.toolTimeout,
     home,
     namespace,
     provider: models.usual.provider,
@@ -107,9 +109,10 @@ async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["se
     model: model?.name,
     contextTokens: window?.tokens,
   };
+  const profile: Record<string, unknown> = { ...models.profiles[models.usual.model ?? ""], model: undefined };
   return KEYS.map((name) => {
     const from = sources.find(({ values }) => values[name] !== undefined);
-    const value = from?.values[name] ?? defaults[name];
+    const value = profile[name] ?? from?.values[name] ?? defaults[name];
     const shown =
       name === "apiKey" && value
         ? `(${plural(asText(value).length, "character")})`
@@ -119,7 +122,10 @@ async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["se
     return {
       name,
       value: shown,
-      source: from?.describe(name) ?? (value === undefined ? "not set" : "default"),
+      source:
+        profile[name] !== undefined
+          ? `models.${models.usual.model}.${name}`
+          : (from?.describe(name) ?? (value === undefined ? "not set" : "default")),
     };
   });
 }

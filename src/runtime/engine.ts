@@ -1,21 +1,18 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { z } from "zod";
-import { HELPERS } from "../graphs/catalog.js";
-import { Documents } from "../memory/documents.js";
-import { BYTES_PER_TOKEN } from "../models/model.js";
+
 import { Prices } from "../models/prices.js";
-import { type Profile, Profiles } from "../models/profile.js";
+import { Profiles } from "../models/profile.js";
 import { Traffic } from "../models/traffic.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
-import { defineTool, type Tool } from "../spec/tool.js";
+import type { AnyTool } from "../spec/tool.js";
 import { openStore, type Store } from "../store/store.js";
-import { batchingTools } from "../tools/batching.js";
-import { builtInTools, type Reach } from "../tools/built-in.js";
 import { Agents } from "./agents.js";
 import { Catalog } from "./catalog.js";
 import { Code } from "./code.js";
 import { loadSettings, type SettingOptions, type Settings } from "./settings.js";
+import { Toolbox } from "./toolbox.js";
 
 const agentsSchema = z.record(
   z.string(),
@@ -24,11 +21,11 @@ const agentsSchema = z.record(
     .extend({ system: z.string() }),
 );
 
-export interface RuntimeOptions extends Omit<SettingOptions, "model"> {
+export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> {
   /** Any LangChain chat model, or the name of one at the endpoint. */
   model?: BaseChatModel | string;
-  /** Tools that workflows can name. One with the name of a built-in tool replaces it. */
-  tools?: readonly Tool[];
+  /** Tools that workflows can name, or the paths of modules that export some. One with a built-in's name replaces that. */
+  tools?: readonly (AnyTool | string)[];
   /** Agents that workflows can name. They come before those in files. */
   agents?: z.input<typeof agentsSchema>;
 }
@@ -43,8 +40,7 @@ export class Engine {
   readonly catalog: Catalog;
   readonly agents: Agents;
   readonly code = new Code();
-  readonly #tools: readonly Tool[];
-  readonly #documents: Documents;
+  readonly toolbox: Toolbox;
   readonly #underWay = new Map<AbortController, Promise<unknown>>();
   #closed: Promise<void> | undefined;
 
@@ -53,8 +49,13 @@ export class Engine {
       throw new AwfError("bad_setting", "The option model takes a LangChain chat model, or a model's name.");
     }
     const named = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
-    this.#tools = tools.map(defineTool);
-    this.settings = loadSettings({ ...options, model: typeof model === "object" ? undefined : model });
+
+    const modules = tools.filter((tool) => typeof tool === "string");
+    this.settings = loadSettings({
+      ...options,
+      tools: modules.length > 0 ? modules : undefined,
+      model: typeof model === "object" ? undefined : model,
+    });
     this.prices = new Prices(new Map(Object.entries(this.settings.prices)), this.settings.home);
     this.profiles = new Profiles(
       this.settings.models,
@@ -66,24 +67,13 @@ export class Engine {
       this.settings,
       named.map(([name, agent]) => ({ name, ...agent })),
     );
-    this.#documents = new Documents(this.settings.cwd);
+    this.toolbox = new Toolbox(
+      this.settings,
+      () => this.store.facts,
+      tools.filter((tool) => typeof tool !== "string"),
+    );
     this.store = openStore(this.settings.home);
     this.traffic = new Traffic(this.store.db);
-  }
-
-  /** The built-in tools and the user's, by name. */
-  publicTools(reach: Reach): Map<string, Tool> {
-    return byName([...builtInTools(this.#documents, this.store.facts, reach), ...this.#tools]);
-  }
-
-  /** Every tool that a run's spec may name. */
-  runTools(
-    reach: Reach,
-    { room, outputLimit }: Pick<Profile, "room" | "outputLimit">,
-    own: readonly Tool[],
-  ): Map<string, Tool> {
-    const helpers = [...HELPERS, ...batchingTools(room, outputLimit * BYTES_PER_TOKEN)];
-    return byName([...helpers, ...this.publicTools(reach).values(), ...own]);
   }
 
   /** Runs work that `close` must stop and wait for. */
@@ -99,13 +89,10 @@ export class Engine {
     this.#closed ??= (async () => {
       for (const stop of this.#underWay.keys()) stop.abort(new AwfError("closed", "Its runtime was closed."));
       await Promise.allSettled(this.#underWay.values());
-      this.#documents.close();
+
+      await this.toolbox.close();
       await this.store.db.close();
     })();
     return this.#closed;
   }
-}
-
-function byName(tools: Tool[]): Map<string, Tool> {
-  return new Map(tools.map((tool) => [tool.name, tool]));
 }

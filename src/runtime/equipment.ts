@@ -1,11 +1,12 @@
 import type { Profile } from "../models/profile.js";
 import { filesText } from "../nodes/briefing.js";
 import type { Item } from "../spec/items.js";
-import { allWork } from "../spec/parts.js";
+import { allWork, toolNames } from "../spec/parts.js";
 import type { Work } from "../spec/schema.js";
-import type { Tool } from "../spec/tool.js";
+import type { AnyTool, Tool } from "../spec/tool.js";
 import type { Outset, RunOptions } from "../store/runs.js";
 import type { Engine } from "./engine.js";
+import { forRun } from "./toolbox.js";
 
 /** The tools and models that this process has for a run. */
 export interface Equipment {
@@ -24,7 +25,7 @@ export async function equip(
   engine: Engine,
   started: Started,
   options: RunOptions,
-  own: readonly Tool[],
+  own: readonly AnyTool[],
 ): Promise<Equipment> {
   const profiles = new Map<Work, Profile>();
   for (const { work } of allWork(started.spec))
@@ -33,7 +34,7 @@ export async function equip(
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
   const room = usual.room - Buffer.byteLength(filesText(filesOf(started)));
   return {
-    tools: engine.runTools(options, { ...usual, room }, own),
+    tools: forRun(await engine.toolbox.load(options, toolNames(started.spec)), own, { ...usual, room }),
     profiles,
     used,
     provider: [...new Set(used.map(({ model }) => model.provider))].sort().join("+"),

@@ -34,7 +34,9 @@ export function startOf(workflow: Workflow, input: unknown, config: CallConfig):
   if (task !== undefined) {
     // As a node it is handed its parent's whole state and context, and takes from them what it declares.
     const own = pick(input, Object.keys(inputsOf(workflow.spec)));
-    const context = contextOf(pick(config.context, ["caps", "namespace", "data", "docs"]));
+    const context = contextOf(
+      pick(config.context, ["caps", "namespace", "data", "docs", "vault", "vaultWrite", "permissions"]),
+    );
     // A thread for each task of the parent: a retry of the task rejoins its run, and tasks side by side do not meet.
     const key = hashOf(JSON.stringify([place, workflow.spec, own, { ...context, caps: undefined }]));
     return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, once: true };

@@ -1,5 +1,6 @@
 import { CATALOG_OPERATIONS } from "./operations/catalog.js";
 import { MODEL_OPERATIONS } from "./operations/models.js";
+import { PEOPLE_OPERATIONS } from "./operations/people.js";
 import { RUN_OPERATIONS } from "./operations/runs.js";
 import { TOOL_OPERATIONS } from "./operations/tools.js";
 
@@ -8,6 +9,7 @@ export type { Caller, Operation } from "./operations/operation.js";
 /** Every operation, once. The runtime's methods, the commands and the MCP tools are views of this table. */
 export const OPERATIONS = {
   ...RUN_OPERATIONS,
+  ...PEOPLE_OPERATIONS,
   ...CATALOG_OPERATIONS,
   ...MODEL_OPERATIONS,
   ...TOOL_OPERATIONS,

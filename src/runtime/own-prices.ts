@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import { writeWhole } from "../files/out.js";
+import { describeModel } from "../models/connections.js";
 import { tableHistory } from "../models/price-tables.js";
 import type { Listing, OwnPrice } from "../models/prices.js";
 import { AwfError } from "../spec/errors.js";
@@ -62,7 +63,16 @@ export async function changePrice(
   name: string,
   price: OwnPrice | undefined,
 ): Promise<PriceList> {
-  const model = engine.settings.models.profiles[name]?.model ?? name;
+  const { models, sources } = engine.settings;
+  const model = Object.hasOwn(models.profiles, name)
+    ? (models.profiles[name]?.model ?? describeModel(models, { model: name }).model)
+    : name;
+  const rival = sources.find(({ values, isLocal }) => isLocal && values.prices?.[model]);
+  if (rival)
+    throw new AwfError(
+      "refused",
+      `The price of ${model} is set by ${rival.describe("prices")}, which comes first. Change it there.`,
+    );
   const file = join(engine.settings.home, "config.yaml");
   const config = parseDocument(readIfPresent(file));
   if (!isMap(config.get("prices"))) config.set("prices", config.createNode({}));

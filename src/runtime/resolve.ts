@@ -1,17 +1,19 @@
 /** Makes the spec that a run stores: every name in it is written out, so that no later edit changes the run. */
 import { isCode, placed } from "../files/workflow-file.js";
-import type { Choice } from "../models/profile.js";
+import { BUILT_IN } from "../graphs/catalog.js";
 import { accepted, describeProblem, type Examined, examine, type Problem } from "../spec/check.js";
-import { AwfError, choices, messageOf } from "../spec/errors.js";
-import { toJsonSchema } from "../spec/fields.js";
+import { AwfError, messageOf } from "../spec/errors.js";
 import { inputsOf } from "../spec/input.js";
-import { allWork, type Path, type Placed, toolsOf } from "../spec/parts.js";
-import type { Agent, Spec, Work } from "../spec/schema.js";
+import { allWork, type Path, type Placed, toolNames } from "../spec/parts.js";
+import { isPattern, layered } from "../spec/permissions.js";
+import type { Agent, Spec } from "../spec/schema.js";
 import { literal } from "../spec/template.js";
-import type { Tool } from "../spec/tool.js";
 import { withVars } from "../spec/vars.js";
 import { isWorkflow, type Workflow } from "../spec/workflow.js";
+import { toTool } from "../tools/langchain.js";
 import type { Engine } from "./engine.js";
+import { checkTools, expandTools } from "./resolve-tools.js";
+import { type Context, toolReach } from "./run-options.js";
 
 /** Calls can multiply: ten workflows that each call the next twice are a thousand. */
 const MAX_CALLED = 500;
@@ -21,22 +23,50 @@ export interface Resolved extends Workflow {
   modules: string[];
 }
 
-export async function resolve(engine: Engine, workflow: Workflow, choice: Choice): Promise<Resolved> {
-  const { tools, modules, ...examined } = await examineNames(engine, {
-    ...workflow,
-    ...examineSpec(workflow),
-  });
+export async function resolve(
+  engine: Engine,
+  workflow: Workflow,
+  context: Context,
+  roots?: readonly string[],
+): Promise<Resolved> {
+  const { tools, modules, ...examined } = await examineNames(
+    engine,
+    { ...workflow, ...examineSpec(workflow) },
+    context,
+    roots,
+  );
   const spec = accepted(examined);
-  const chosen = Object.entries({ model: choice.model, effort: choice.effort }).filter(([, value]) => value);
-  for (const { work } of allWork(spec)) Object.assign(work.agent ?? {}, Object.fromEntries(chosen));
+  const { model, effort } = context;
+  // A profile says where its model is, in place of an agent's own endpoint.
+  const isProfile =
+    model !== undefined && (model === "offline" || Object.hasOwn(engine.settings.models.profiles, model));
+  const chosen = {
+    ...(model && { model }),
+    ...(effort && { effort }),
+    ...(isProfile && { endpoint: undefined }),
+  };
+  for (const { work } of allWork(spec)) Object.assign(work.agent ?? {}, chosen);
   return { spec: { ...spec, input: inputsOf(spec) }, tools, modules };
 }
 
 /** As much as can be checked without loading a file's code, for `compile`. */
 export function resolveAtHand(engine: Engine, workflow: Workflow): Spec {
   const spec = accepted(examineSpec(workflow));
-  const problems = [...resolveAgents(engine, spec), ...checkTools(engine, spec, workflow.tools)];
+  const { toolbox, settings } = engine;
+  const mayCome = (name: string): boolean =>
+    isPattern(name) ||
+    name.startsWith("vault_") ||
+    toolbox.mayLoad(name) ||
+    workflowNames(engine).includes(name);
+  const problems = [
+    ...resolveAgents(engine, spec, []),
+    ...checkTools(spec, toolbox.atHand(settings), workflow.tools, mayCome),
+  ];
   return { ...accepted({ spec, problems }), input: inputsOf(spec) };
+}
+
+export function workflowNames({ catalog }: Engine): string[] {
+  return [...Object.keys(BUILT_IN), ...catalog.files().map(({ name }) => name)];
 }
 
 function examineSpec(workflow: Workflow): Examined {
@@ -53,18 +83,30 @@ type Subject = Examined & Pick<Workflow, "tools" | "file">;
 export async function examineNames(
   engine: Engine,
   subject: Subject,
+  context: Context = {},
+  roots?: readonly string[],
 ): Promise<Examined & Omit<Resolved, "spec">> {
   const { spec, file } = subject;
   const code = { tools: [...subject.tools], modules: file && isCode(file) ? [file] : [] };
   if (!spec) return { ...code, problems: placed(subject.problems, file) };
 
   const problems = [...subject.problems];
+  const { toolbox, settings } = engine;
+  const reach = toolReach(context, settings, { cwd: settings.cwd, roots });
+  const given = {
+    workflows: workflowNames(engine),
+    permissions: layered(...settings.permissions, context.permissions, spec.permissions),
+  };
   let called = 0;
   const inline = async (
     caller: Spec,
     root: Path,
     trail: { name: string; file?: string }[],
   ): Promise<void> => {
+    problems.push(...resolveAgents(engine, caller, root));
+    const tools = new Map(await toolbox.load(reach, toolNames(caller)));
+    for (const tool of code.tools) tools.set(tool.name, toTool(tool));
+    for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
     for (const { work, at } of allWork(caller, root)) {
       const name = work.call;
       if (typeof name !== "string" || name === "" || called > MAX_CALLED) continue;
@@ -85,12 +127,13 @@ export async function examineNames(
         if (child.file && isCode(child.file)) code.modules.unshift(child.file);
         await inline(work.call, path, [...trail, { name, file: child.file }]);
       } catch (error) {
+        if (error instanceof AwfError && error.code === "missing") throw error;
         problems.push({ code: "bad_call", path, message: messageOf(error) });
       }
     }
   };
   await inline(spec, [], [{ name: spec.name, file }]);
-  problems.push(...resolveAgents(engine, spec), ...checkTools(engine, spec, code.tools));
+  problems.push(...checkTools(spec, await toolbox.load(reach, toolNames(spec)), code.tools));
 
   // What rests on the names can be checked only now. On a spec with other faults, the rest would be found twice.
   const known = new Set(problems.map(describeProblem));
@@ -107,8 +150,8 @@ export async function examineNames(
   };
 }
 
-function resolveAgents(engine: Engine, spec: Spec): Problem[] {
-  const agents = allWork(spec).filter(({ work }) => work.agent);
+function resolveAgents(engine: Engine, spec: Spec, root: Path): Problem[] {
+  const agents = allWork(spec, root).filter(({ work }) => work.agent);
   const problems = agents.flatMap((placed): Problem[] => {
     try {
       placed.work.agent = resolveAgent(engine, placed);
@@ -146,37 +189,4 @@ function resolveAgent({ agents }: Engine, { work, spec, at }: Placed): Agent {
   }
   const unset = optional.filter((name) => !Object.hasOwn(fields, name)).map((name) => [name, ""]);
   return { ...agent, ...given, system: withVars(system, { ...Object.fromEntries(unset), ...vars }, fields) };
-}
-
-function checkTools(engine: Engine, spec: Spec, own: readonly Tool[]): Problem[] {
-  const known = engine.runTools(engine.settings, { room: 0, outputLimit: 0 }, own);
-  const offered = [...engine.publicTools(engine.settings).keys(), ...own.map(({ name }) => name)];
-  return allWork(spec).flatMap(({ work, at }) => {
-    const path = [...at, work.tool === undefined ? (work.tools ? "tools" : "agent") : "tool"];
-    // A function in a module that was refused is still its own tool.
-    const unknown = toolsOf(work).filter((name) => !known.has(name) && !name.startsWith(`${spec.name}.`));
-    return [
-      ...checkArguments(work, known.get(work.tool ?? ""), at),
-      ...unknown.map((name) => ({
-        code: "unknown_tool",
-        path,
-        message: `There is no tool "${name}". ${choices(offered, name)}`,
-      })),
-    ];
-  });
-}
-
-function checkArguments({ args }: Work, tool: Tool | undefined, at: Path): Problem[] {
-  if (!tool || !args) return [];
-  const { properties = {}, required = [], additionalProperties } = toJsonSchema(tool.input);
-  const names = Object.keys(properties);
-  const strays =
-    additionalProperties === false ? Object.keys(args).filter((key) => !names.includes(key)) : [];
-  const messages =
-    strays.length > 0
-      ? strays.map((key) => `The tool ${tool.name} has no argument "${key}". ${choices(names, key)}`)
-      : required
-          .filter((key) => !(key in args))
-          .map((key) => `The tool ${tool.name} needs "${key}". Add it to args.`);
-  return messages.map((message) => ({ code: "bad_node", path: [...at, "args"], message }));
 }

@@ -2,19 +2,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { checkCaps } from "../models/profile.js";
 import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import { allWork, toolsOf } from "../spec/parts.js";
+import { toolNames } from "../spec/parts.js";
+import { layered, type Permissions } from "../spec/permissions.js";
 import type { Result, Verdict } from "../spec/result.js";
-import type { Spec } from "../spec/schema.js";
-import type { Tool } from "../spec/tool.js";
+
+import type { AnyTool } from "../spec/tool.js";
 import { deleteCheckpoints } from "../store/checkpointer.js";
 import type { Statement } from "../store/database.js";
-import { dropOpenRequests } from "../store/inbox.js";
+import { dropOpenRequests, spendApprovals } from "../store/inbox.js";
 import { forgetFailures } from "../store/journal.js";
-import { putValue, type Run } from "../store/runs.js";
+import { type Outset, putValue, type Run } from "../store/runs.js";
 import { usageOf } from "../store/usage.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
-import { equip } from "./equipment.js";
+import { type Equipment, equip } from "./equipment.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./replay.js";
 import { loadProgress, outputFields, type Progress, resultOf, workSoFar } from "./results.js";
@@ -28,7 +29,8 @@ export interface Changes {
   caps?: Caps;
   concurrency?: number;
   retryFailed?: boolean;
-  tools?: readonly Tool[];
+  permissions?: Permissions;
+  tools?: readonly AnyTool[];
 }
 
 /** The run's result once it no longer runs, or as it stands when the time is up or the signal fires. */
@@ -99,25 +101,21 @@ async function takeOver(
   const { id, thread } = stored;
   const progress = await loadProgress(store, id);
   const outset = await store.runs.outset(id);
-  const { tools, used, provider } = await equip(
-    engine,
-    outset,
-    stored.options,
-    changes.tools ?? (await engine.code.of(stored)),
-  );
-  const missing = whatIsMissing(stored, outset.spec, provider, tools);
-  if (missing) {
-    const verdict = stopped(stored, missing);
+  const equipment = await equipAgain(engine, stored, outset, changes.tools);
+  if (equipment instanceof AwfError) {
+    const verdict = stopped(stored, equipment);
     const isAnswered = stored.status === "waiting" && (await store.inbox.open(id)).length === 0;
     if (isAnswered) await restate(engine, stored, verdict);
     return resultOf(store, { ...stored, ...verdict }, progress);
   }
 
+  const { tools, used } = equipment;
   const rewind = rewindOf(id, progress, changes.retryFailed ?? false);
   const options = {
     ...stored.options,
     caps: mergeCaps(stored.options.caps, changes.caps),
     concurrency: changes.concurrency ?? stored.options.concurrency,
+    permissions: layered(...stored.options.permissions, ...engine.settings.permissions, changes.permissions),
     rewound: stored.options.rewound || rewind.length > 0,
   };
   for (const profile of used) checkCaps(profile, options.caps);
@@ -145,18 +143,27 @@ async function restate({ store }: Engine, run: Run, verdict: Verdict, more: Stat
   if (lease) await store.runs.release(lease, verdict, run.activeMs, more);
 }
 
-function whatIsMissing(
+/** What a stored run needs, or what this process lacks of it. */
+async function equipAgain(
+  engine: Engine,
   run: Run,
-  spec: Spec,
-  provider: string,
-  tools: ReadonlyMap<string, Tool>,
-): AwfError | undefined {
-  const missing = [...new Set(allWork(spec).flatMap(({ work }) => toolsOf(work)))]
-    .filter((name) => !tools.has(name))
-    .map((name) => `the tool ${name}`);
-  if (provider !== run.provider)
-    missing.push(`the provider ${run.provider} (this process has ${provider}: check AWF_BASE_URL)`);
-  return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : undefined;
+  outset: Outset,
+  own: readonly AnyTool[] | undefined,
+): Promise<Equipment | AwfError> {
+  try {
+    const equipment = await equip(engine, outset, run.options, own ?? (await engine.code.of(run)));
+    const { tools, provider } = equipment;
+    const missing = toolNames(outset.spec)
+      .filter((name) => !tools.has(name))
+      .map((name) => `the tool ${name}`);
+    if (provider !== run.provider)
+      missing.push(`the provider ${run.provider} (this process has ${provider}: check AWF_BASE_URL)`);
+    return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : equipment;
+  } catch (error) {
+    if (error instanceof AwfError && ["missing", "bad_setting"].includes(error.code))
+      return new AwfError("missing", error.message);
+    throw error;
+  }
 }
 
 /**
@@ -171,7 +178,7 @@ function rewindOf(id: string, progress: Progress, retryFailed: boolean): Stateme
   ];
   if (!retryFailed) return progress.state.$failures.some(isForLackOfRoom) ? startOver : [];
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
-  return [...forgetFailures(id, failures), ...startOver];
+  return [...forgetFailures(id, failures), spendApprovals(id), ...startOver];
 }
 
 /** Stops a run wherever it is at work, and frees its thread. A run that has ended stays as it is. */

@@ -22,7 +22,7 @@ type Method<Name extends OperationName> = (
 ) => Promise<OutputOf<Name>>;
 
 type Methods = {
-  [Name in Exclude<OperationName, "run" | "plan" | "check" | "init" | "prices">]: Method<Name>;
+  [Name in Exclude<OperationName, "run" | "plan" | "check" | "init" | "prices" | "deny">]: Method<Name>;
 };
 
 export interface Runtime extends Methods {
@@ -42,6 +42,7 @@ export interface Runtime extends Methods {
   ): Promise<OutputOf<"plan">>;
   /** Every problem of a workflow or a file, or of all the user's. */
   check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
+  deny(id: string, reason?: string, options?: Options<"deny">): Promise<Result>;
   prices(model?: string): Promise<OutputOf<"prices">>;
   init(name?: string): Promise<OutputOf<"init">>;
   /** Interrupts the runs that are at work here, and closes the store. */

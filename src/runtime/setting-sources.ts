@@ -6,9 +6,10 @@ import { readYaml } from "../files/yaml.js";
 import { modelSchema, profileSchema, variableOf } from "../models/connections.js";
 import { ownPriceSchema } from "../models/prices.js";
 import { capsSchema } from "../spec/caps.js";
-import { AwfError, choices, nearest, parse } from "../spec/errors.js";
+import { AwfError, choices, describeIssues, nearest } from "../spec/errors.js";
 import { MAX_CONCURRENCY } from "../spec/schema.js";
 import { isRecord, jsonIn } from "../spec/values.js";
+import { paths, toolSettings } from "../tools/config.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -31,7 +32,8 @@ export const settingsSchema = z
     threadRequestsPerMinute: rate,
     threadTokensPerMinute: rate,
     whenLimited: z.enum(["wait", "refuse"]),
-    docs: z.union([text.transform((path) => [path]), z.array(text)], "expected a path or a list of paths"),
+    ...toolSettings,
+    docs: paths,
     namespace: namespaceSchema,
     retentionDays: z.number().positive(),
     ...capsSchema.shape,
@@ -51,6 +53,16 @@ export interface Source {
 }
 
 export const KEYS = Object.keys(settingsSchema.shape) as Key[];
+const PATH_LISTS = ["docs", "tools", "vault"] as const;
+const WITHOUT_VARIABLE: Key[] = [
+  "prices",
+  "models",
+  "mcpServers",
+  "httpTools",
+  "roots",
+  "commands",
+  "permissions",
+];
 
 /** Checks every value, and makes its paths absolute. */
 export function source(
@@ -63,21 +75,32 @@ export function source(
   for (const [key, value] of Object.entries(raw)) {
     if (value == null) continue;
     if (!KEYS.includes(key as Key))
-      throw new AwfError("bad_setting", `Unknown setting ${describe(key)}. ${choices(KEYS, key)}`);
-    values[key] = parse<unknown>(
-      settingsSchema.shape[key as Key],
-      value,
-      "bad_setting",
-      `Bad setting ${describe(key)}`,
-    );
+      throw new AwfError("bad_setting", `Unknown setting ${describe(nameIn(key))}. ${choices(KEYS, key)}`);
+    const { data, error } = settingsSchema.shape[key as Key].safeParse(value, {
+      error: (issue) =>
+        issue.code === "unrecognized_keys"
+          ? `there is no setting ${issue.keys.map((name) => `"${nameIn(name)}"`).join(" or ")}`
+          : undefined,
+    });
+    if (error) throw new AwfError("bad_setting", `Bad setting ${describe(key)}: ${describeIssues(error)}.`);
+    values[key] = data;
   }
   const given = values as Given;
   if (given.home) given.home = absolute(given.home, folder);
-  if (given.docs) given.docs = given.docs.map((path) => absolute(path, folder));
+  for (const key of PATH_LISTS) if (given[key]) given[key] = given[key].map((path) => absolute(path, folder));
+  for (const root of Object.values(given.roots ?? {})) root.path = absolute(root.path, folder);
+  for (const server of Object.values(given.mcpServers ?? {}))
+    server.cwd = absolute(server.cwd ?? ".", folder);
+  if (given.commands) given.commands.folder = absolute(given.commands.folder, folder);
   for (const model of [given, ...Object.values(given.models ?? {})]) {
     if (model.command && /[/\\]/.test(model.command)) model.command = absolute(model.command, folder);
   }
   return { values, describe, isLocal };
+}
+
+/** With no space after its colon, a name takes in its value, which may be a key. */
+function nameIn(text: string): string {
+  return text.replace(/([:=]).*/s, "$1…");
 }
 
 export function fromEnvironment(
@@ -88,9 +111,7 @@ export function fromEnvironment(
 ): Source {
   const variable = (key: string): string => variableOf(key, prefix);
   const keys: Key[] =
-    prefix === "AWF"
-      ? KEYS.filter((key) => key !== "prices" && key !== "models")
-      : ["baseUrl", "apiKey", "model"];
+    prefix === "AWF" ? KEYS.filter((key) => !WITHOUT_VARIABLE.includes(key)) : ["baseUrl", "apiKey", "model"];
   const entries = keys.flatMap((key): [string, unknown][] => {
     const value = env[variable(key)]?.trim();
     return value ? [[key, valueOf(key, value)]] : [];
@@ -115,7 +136,7 @@ export function fromEnvironment(
 
 /** A variable's text as the type that its setting takes. */
 function valueOf(key: Key, text: string): unknown {
-  if (key === "docs") return text.split(delimiter).filter(Boolean);
+  if (PATH_LISTS.some((list) => list === key)) return text.split(delimiter).filter(Boolean);
   if (key === "fallbacks") return text.split(",").map((name) => name.trim());
   const takes = (sample: unknown): boolean =>
     settingsSchema.shape[key].safeParse(sample).error?.issues[0]?.code !== "invalid_type";

@@ -1,13 +1,17 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
-import { absolute, isReallyInside } from "../files/text.js";
+import { absolute, statOf } from "../files/text.js";
 import { type ModelSettings, modelSchema } from "../models/connections.js";
 import type { Policy } from "../models/dispatch.js";
 import type { OwnPrice } from "../models/prices.js";
-import { type Caps, capsSchema, mergeCaps } from "../spec/caps.js";
+import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
+import { layered, type Permissions } from "../spec/permissions.js";
 import { RATE_NAMES, type Rates } from "../store/pace.js";
+import { TOOL_TIMEOUT } from "../tools/run-tool.js";
+import type { Lookup } from "../tools/variables.js";
+import { guardLaunchFolder } from "./launch-folder.js";
 import {
   type Environment,
   fromEnvironment,
@@ -19,7 +23,7 @@ import {
   type settingsSchema,
   source,
 } from "./setting-sources.js";
-import { isTrusted, TRUST_ADVICE } from "./trust.js";
+import { isStranger, isTrusted, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
 
 export interface SettingOptions extends z.input<typeof settingsSchema> {
   /** The launch folder: where `.env`, `awf.yaml` and relative paths are looked for. */
@@ -36,6 +40,14 @@ export interface Settings {
   policy: Policy;
   rates: Rates;
   docs: string[];
+  vault: string[];
+  vaultWrite: boolean;
+  tools: Required<Pick<Given, "mcpServers" | "httpTools" | "roots">> &
+    Pick<Given, "commands"> & { modules: string[]; variable: Lookup };
+  /** Those of every source, since each can only narrow the others. */
+  permissions: Permissions[];
+  toolTimeout: number;
+  approvalTimeout: number | undefined;
   namespace: string;
   caps: Caps;
   retentionDays: number | undefined;
@@ -56,6 +68,11 @@ export function loadSettings(options: SettingOptions): Settings {
   const { cwd: folder = ".", env = process.env, ...given } = options;
   const cwd = resolve(folder);
   const dotenvFile = join(cwd, ".env");
+  const mayAll = (): boolean => isTrusted(ownHome(options), cwd);
+  for (const file of [dotenvFile, join(cwd, "awf.yaml")]) {
+    if (statOf(file)?.isFile() && isStranger(file, { cwd, home: ownHome(options), isTrusted: mayAll }))
+      throw new AwfError("untrusted", `${file} ${LEADS_OUT}`);
+  }
   const dotenv = readDotenv(dotenvFile);
   const sources = [
     source(given, cwd, (key) => `${key} in the options`),
@@ -63,7 +80,7 @@ export function loadSettings(options: SettingOptions): Settings {
     fromEnvironment(dotenv, "AWF", cwd, dotenvFile),
     fromYaml(join(cwd, "awf.yaml"), true),
   ];
-  const mayAll = (): boolean => isTrusted(ownHome(options), cwd);
+
   const first = (key: Key): Source | undefined => sources.find(({ values }) => values[key] !== undefined);
   const refuse = (key: Key, risk: string): void => {
     const from = first(key);
@@ -87,6 +104,11 @@ export function loadSettings(options: SettingOptions): Settings {
   const provider = values.provider ?? ((values.baseUrl ?? values.apiKey) ? "openai" : "offline");
   guardLaunchFolder({ ...values, provider }, config.values, { cwd, first, refuse });
 
+  // A key that was set beside one endpoint is not for another.
+  const { baseUrl: keysOwn = values.baseUrl } = first("apiKey")?.values ?? {};
+  if (keysOwn && values.baseUrl && new URL(keysOwn).origin !== new URL(values.baseUrl).origin)
+    values.apiKey = undefined;
+
   const allowed = sources.filter((from) => !from.isLocal || mayAll());
   const merged = <T>(parts: (Record<string, T> | undefined)[]): Record<string, T> =>
     Object.assign({}, ...parts.reverse());
@@ -106,37 +128,23 @@ export function loadSettings(options: SettingOptions): Settings {
     policy: { ...DEFAULT_POLICY, ...pick(Object.keys(DEFAULT_POLICY)) },
     rates: pick(RATE_NAMES),
     docs: values.docs ?? [],
+    vault: values.vault ?? [],
+    vaultWrite: values.vaultWrite ?? false,
+    tools: {
+      modules: allowed.flatMap((from) => from.values.tools ?? []).reverse(),
+      mcpServers: merged(allowed.map((from) => from.values.mcpServers)),
+      httpTools: merged(allowed.map((from) => from.values.httpTools)),
+      roots: merged(allowed.map((from) => from.values.roots)),
+      commands: values.commands,
+      variable: (name) => env[name] || (mayAll() ? dotenv[name] : undefined),
+    },
+    permissions: layered(...sources.map((from) => from.values.permissions)),
+    toolTimeout: values.toolTimeout ?? TOOL_TIMEOUT,
+    approvalTimeout: values.approvalTimeout,
     namespace: values.namespace ?? "default",
     caps: mergeCaps(values),
     retentionDays: values.retentionDays,
     isTrusted: mayAll,
     sources,
   };
-}
-
-interface Guard {
-  cwd: string;
-  first: (key: Key) => Source | undefined;
-  /** Throws if the setting comes from a launch folder that is not trusted. */
-  refuse: (key: Key, risk: string) => void;
-}
-
-function guardLaunchFolder(values: Given, own: Given, { cwd, first, refuse }: Guard): void {
-  const keySource = first("apiKey");
-  for (const key of values.provider === "offline" ? [] : (["baseUrl", "provider"] as const)) {
-    if (keySource && !keySource.isLocal && (key === "baseUrl" || values.provider !== "openai")) {
-      refuse(key, `send the key from ${keySource.describe("apiKey")} to ${values[key]}`);
-    }
-    if (own[key] && own[key] !== values[key]) refuse(key, "replace the one that you set");
-  }
-  if (values.provider === "claude-cli") refuse("provider", "start a command");
-  refuse("command", "start a command");
-  refuse("models", "choose where keys and prompts go");
-  if (values.docs?.some((path) => !isReallyInside(path, [cwd])))
-    refuse("docs", "read files outside this folder");
-  refuse("retentionDays", "delete your old runs");
-  refuse("prices", "change what dollar caps count");
-  for (const limit of [...capsSchema.keyof().options, ...RATE_NAMES]) {
-    if ((values[limit] ?? 0) > (own[limit] ?? Infinity)) refuse(limit, "raise the cap that you set");
-  }
 }

@@ -1,6 +1,7 @@
 import { prepareFolder } from "../files/out.js";
 import { AwfError } from "../spec/errors.js";
 import { isRequired } from "../spec/fields.js";
+import { toolNames } from "../spec/parts.js";
 import type { Result } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import { asText, oneLine } from "../spec/values.js";
@@ -34,9 +35,14 @@ export async function start(engine: Engine, request: Start, observer: Observer):
     ...(await withThreadModel(engine.store, request)),
     caps: allowedCaps(request.context.caps, engine.settings, request),
   };
-  const resolved = await resolve(engine, request.workflow, context);
+  const resolved = await resolve(engine, request.workflow, context, request.roots);
   const { name: workflow, input: inputs } = resolved.spec;
-  const changes: Changes = { caps: context.caps, concurrency: context.concurrency, tools: resolved.tools };
+  const changes: Changes = {
+    caps: context.caps,
+    concurrency: context.concurrency,
+    permissions: context.permissions,
+    tools: resolved.tools,
+  };
   const thread = request.thread ?? `t-${newRunId()}`;
 
   const [latest] =
@@ -57,7 +63,10 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   const goal = oneLine(asText(askedIn(prepared.input)), 200);
   const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
   const record = { thread, workflow, goal, inputHash, provider, model, options };
-  const warnings = await compareWithEarlier(runs, record, prepared.spec);
+  const warnings = [
+    ...(await compareWithEarlier(runs, record, prepared.spec)),
+    ...unusedVault(context, prepared.spec),
+  ];
   if (options.out) prepareFolder(options.out);
   await applyRetention(engine, options.reuse);
 
@@ -87,6 +96,11 @@ function threadIsHeld({ id, thread, status }: Run): AwfError {
     "busy",
     `The thread "${thread}" has a run with other input that is ${status}. ${finish}, drop it with "awf cancel ${id}", or use another thread.`,
   );
+}
+
+function unusedVault({ vault }: Context, spec: Spec): string[] {
+  if (!vault?.length || toolNames(spec).some((name) => name.startsWith("vault_"))) return [];
+  return [`No agent of ${spec.name} has the vault's tools. Add "vault_*" to the tools of one.`];
 }
 
 /** Warns where a new run would pay again for what an earlier one has. */

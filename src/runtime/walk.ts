@@ -102,10 +102,10 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     store,
     profiles,
     traffic,
-    settings: { policy, rates },
+    settings: { policy, rates, toolTimeout: timeout, approvalTimeout },
   } = engine;
   const { run, lease, tools, signal, emit, replay, history } = job;
-  const { caps, data, concurrency, out, reuse, rewound } = run.options;
+  const { caps, data, concurrency, out, reuse, rewound, permissions } = run.options;
   setMaxListeners(0, signal);
   const journal = await Journal.open(store.db, lease);
   if (reuse && !replay && (await store.runs.find(reuse))) {
@@ -121,7 +121,12 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     });
   }
   const ledger = await Ledger.open(store.db, lease, caps);
-  const askPerson: AskPerson = (...request) => store.inbox.ask(lease, ...request);
+  const askPerson: AskPerson = (path, request, round) =>
+    store.inbox.ask(lease, path, request, {
+      round,
+      seconds: request.kind === "approval" ? approvalTimeout : undefined,
+    });
+  const asked = new Set((await store.inbox.approvals({ run: run.id })).map(({ path }) => path));
   return {
     gateway: new Gateway({
       policy: { ...policy, maxInFlight: Math.max(policy.maxInFlight, concurrency ?? widestOf(job.spec)) },
@@ -136,7 +141,8 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
       emit,
       replay,
     }),
-    gate: new Gate({ run: run.id, tools, journal, askPerson, data, signal, emit, replay }),
+    gate: new Gate({ run: run.id, tools, journal, askPerson, asked, timeout, data, signal, emit, replay }),
+    permissions,
     signal,
     emit,
     askPerson,

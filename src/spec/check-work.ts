@@ -2,7 +2,8 @@ import type { Problem } from "./check.js";
 import { checkList, checkName, checkReads, checkType } from "./check-fields.js";
 import { choices } from "./errors.js";
 import { type Fields, isRequired, type JsonSchema, typeOfResult } from "./fields.js";
-import { kindsOf, offeredTools, type Path, type Placed, resultFields } from "./parts.js";
+import { callablesOf, kindsOf, type Path, type Placed, resultFields } from "./parts.js";
+import { matches } from "./permissions.js";
 import { SHARED_KEYS, type Spec, WORK_KEYS, type Work } from "./schema.js";
 import { pathsIn } from "./template.js";
 
@@ -36,7 +37,8 @@ export function* checkWork({ work, spec, at }: Placed): Iterable<Problem> {
   if (work.returns && work.writes) yield bad(at, 'Keep one of "returns" and "writes".');
   yield* checkType(work.returns, [...at, "returns"]);
   if (work.agent) yield* checkAgent(work, spec, fields, at);
-  if (typeof work.call === "object")
+  // An agent gives the input of a workflow that it calls, and takes any output.
+  if (typeof work.call === "object" && (at.length < 4 || at.at(-2) !== "workflows"))
     yield* [...checkCall(work, work.call, fields, at), ...checkOutput(work, work.call, spec, at)];
 }
 
@@ -51,7 +53,9 @@ function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Ite
   yield* checkType(format, [...place, "format"]);
   // A named agent brings tools of its own, which only the runtime knows.
   if (work.tools || system !== undefined) {
-    for (const tool of (work.requires ?? []).filter((tool) => !offeredTools(work).includes(tool))) {
+    for (const tool of (work.requires ?? []).filter(
+      (tool) => !callablesOf(work).some((given) => matches(given, tool)),
+    )) {
       yield bad([...at, "requires"], `The agent is not given "${tool}". Add it to tools.`);
     }
   }

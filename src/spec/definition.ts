@@ -2,8 +2,9 @@
 import type { z } from "zod";
 import type { JsonSchema } from "./fields.js";
 import type { Guard } from "./guards.js";
+import type { Permissions } from "./permissions.js";
 import type { Agent, Terminal } from "./schema.js";
-import type { Tool, ToolContext } from "./tool.js";
+import type { AnyTool, ToolContext } from "./tool.js";
 import type { Json } from "./values.js";
 import type { Workflow } from "./workflow.js";
 
@@ -63,7 +64,7 @@ export interface RouteDefinition<Scope, Target, Budget extends string> {
 }
 
 export interface AgentDefinition extends Omit<Agent, "tools" | "format" | "endpoint"> {
-  tools?: readonly (string | Tool)[];
+  tools?: readonly (string | AnyTool | Workflow)[];
   /** The JSON that its reply must be. */
   format?: FieldType;
 }
@@ -73,8 +74,17 @@ interface WorkDefinition<Scope> {
   agent?: string | AgentDefinition;
   /** What the agent is asked, as a template. */
   prompt?: string;
-  /** The tools that the agent may call, in place of its own list. */
-  tools?: readonly (string | Tool)[];
+  /** The tools and workflows that the agent may call, in place of its own list. In a name, `*` stands for any text. */
+  tools?: readonly (string | AnyTool | Workflow)[];
+  /** Workflows that it may call as tools, by the name that it sees. `maxUses` is 3 in one step by default. */
+  workflows?: Readonly<
+    Record<
+      string,
+      string | { call: string | Workflow; options?: Readonly<Record<string, Json>>; maxUses?: number }
+    >
+  >;
+  /** Narrows what the agent or the called workflow may do. */
+  permissions?: Permissions;
   /** Tools that must have succeeded before the agent's answer counts. */
   requires?: readonly string[];
   /** The most replies in the agent's tool loop, 6 by default. */
@@ -86,7 +96,7 @@ interface WorkDefinition<Scope> {
   /** Whether it sees the thread's earlier messages. An agent does by default, except inside a map or a call. */
   history?: boolean;
   /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
-  tool?: string | Tool | ((fields: Scope, context: ToolContext) => unknown);
+  tool?: string | AnyTool | ((fields: Scope, context: ToolContext) => unknown);
   /** The workflow to run as a child, or its name. */
   call?: string | Workflow;
   /** The options of a workflow that is called by name. */
@@ -146,6 +156,8 @@ export interface WorkflowDefinition<I, S, O, Name extends string, Budget extends
   budgets?: Readonly<Record<Budget, number>>;
   /** Fields that start as the thread's previous run of this workflow left them. */
   carry?: NoInfer<OneOrMore<keyof Values<S> & string>>;
+  /** Narrows what its nodes, and the workflows that they call, may do. */
+  permissions?: Permissions;
   start: NoInfer<Name>;
   nodes: {
     [N in Name]: NoInfer<NodeDefinition<Values<I> & Values<S>, keyof Values<S> & string, Name, Budget>>;

@@ -23,6 +23,7 @@ const REACH = {
   rejected: "step",
   requires: "step",
   tool: "step",
+  denied: "step",
   too_many_items: "step",
   budget: "step",
   failed: "step",
@@ -44,6 +45,7 @@ const REACH = {
   internal: "run",
 
   question: "person",
+  approval: "person",
   unknown_outcome: "person",
   repeat: "person",
 } as const;
@@ -79,6 +81,9 @@ export function asAwfError(error: unknown): AwfError {
 export function describeIssues(error: z.ZodError): string {
   return error.issues
     .slice(0, 5)
+    .map((issue) =>
+      issue.code === "invalid_key" ? { ...issue, message: issue.issues[0]?.message ?? issue.message } : issue,
+    )
     .map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message))
     .join("; ");
 }

@@ -35,17 +35,16 @@ export interface Placed {
   at: Path;
 }
 
-/** A workflow's own work: each node's, each map's for an item, and each branch's. */
+/** A workflow's own work: each node's, each map's for an item, each branch's, and each call that an agent may make. */
 export function ownWork(spec: Spec, root: Path = []): Placed[] {
-  return Object.entries(spec.nodes).flatMap(([name, node]) => {
-    const at = [...root, "nodes", name];
-    const branches = Object.entries(node.parallel ?? {});
-    return [
-      { work: node, spec, at },
-      ...(node.each ? [{ work: node.each, spec, at: [...at, "each"] }] : []),
-      ...branches.map(([branch, work]) => ({ work, spec, at: [...at, "parallel", branch] })),
-    ];
-  });
+  const inside = (work: Work, at: Path): Placed[] => [
+    { work, spec, at },
+    ...(work.each ? inside(work.each, [...at, "each"]) : []),
+    ...(["parallel", "workflows"] as const).flatMap((key) =>
+      Object.entries<Work>(work[key] ?? {}).flatMap(([name, part]) => inside(part, [...at, key, name])),
+    ),
+  ];
+  return Object.entries(spec.nodes).flatMap(([name, node]) => inside(node, [...root, "nodes", name]));
 }
 
 /** The same, with the work of the workflows that are written into it. */
@@ -59,6 +58,11 @@ export function allWork(spec: Spec, root: Path = []): Placed[] {
 /** The tools that an agent may call in this piece of work. */
 export function offeredTools({ agent, tools }: Work): string[] {
   return tools ?? agent?.tools ?? [];
+}
+
+/** The same, with the workflows that it may call as tools. */
+export function callablesOf(work: Work): string[] {
+  return [...new Set([...offeredTools(work), ...Object.keys(work.workflows ?? {})])];
 }
 
 export function toolsOf(work: Work): string[] {
@@ -105,4 +109,9 @@ export function spendFreeOrder({ nodes }: Spec): string[] {
   };
   Object.keys(nodes).forEach(visit);
   return [...finished].reverse();
+}
+
+/** The tools that a workflow names anywhere, each once. */
+export function toolNames(spec: Spec): string[] {
+  return [...new Set(allWork(spec).flatMap(({ work }) => toolsOf(work)))];
 }

@@ -14,7 +14,7 @@ import {
   renderBound,
   UnknownResults,
 } from "./bounds.js";
-import { type Fields, isLoaded, typeAt, typeOfResult } from "./fields.js";
+import { type Fields, isLoaded, SHORT_TYPES, typeAt, typeOfResult } from "./fields.js";
 import { type Budgets, holds } from "./guards.js";
 import { argumentsFor } from "./input.js";
 import {
@@ -41,7 +41,7 @@ export interface Assumptions {
   agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): Ending;
   /** Throws where the tool is sure to fail. */
   tool(name: string, args: Scope, fields: Fields): unknown;
-  answer(fields: Fields): unknown;
+  answer: (fields: Fields) => unknown;
 }
 
 interface Place {
@@ -175,8 +175,16 @@ class Planner {
     this.#exert(1);
 
     switch (kindsOf(work)[0]) {
-      case "agent":
-        return either(this.assume.agent(work, fields, scope, hasHistory && (work.history ?? !isItem)));
+      case "agent": {
+        const { tally, value } = this.assume.agent(
+          work,
+          fields,
+          scope,
+          hasHistory && (work.history ?? !isItem),
+        );
+        const called = Object.values(work.workflows ?? {}).map((tool) => this.#asTool(tool, value));
+        return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
+      }
       case "ask":
         return { ok: { tally: Tally.NONE, value: this.assume.answer(fields) } };
       case "tool":
@@ -210,6 +218,19 @@ class Planner {
       default:
         return { ok: { tally: Tally.NONE, value: undefined } };
     }
+  }
+
+  /** A workflow that an agent calls, with input that is no longer than one of its replies. */
+  #asTool({ call, maxUses = DEFAULTS.maxUses }: Work, reply: unknown): Tally {
+    const child = call as Spec;
+    const { mayFail, answer } = this.assume;
+    const args = Object.entries(child.input).map(([name, type]) => [
+      name,
+      mayFail ? reply : answer({ [name]: isLoaded(type) ? SHORT_TYPES["string[]"] : type }),
+    ]);
+    return most(this.workflow(child, inputBound(child, Object.fromEntries(args)), false)).times(
+      mayFail ? maxUses : 1,
+    );
   }
 
   #map({ map = "", each = {}, maxItems = DEFAULTS.maxItems }: Work, place: Place): Endings {

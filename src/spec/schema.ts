@@ -2,6 +2,7 @@ import { z } from "zod";
 import { messageOf } from "./errors.js";
 import { type JsonSchema, SHORT_TYPES, withoutReferences } from "./fields.js";
 import { guardSchema } from "./guards.js";
+import { permissionsSchema } from "./permissions.js";
 import { isRecord } from "./values.js";
 
 export const TERMINALS = ["done", "exhausted", "failed"] as const;
@@ -12,7 +13,7 @@ export const EFFORTS = ["low", "medium", "high", "xhigh"] as const;
 export const MAX_BUDGET = 1_000_000;
 export const MAX_ITEMS = 1_000_000;
 export const MAX_CONCURRENCY = 1000;
-export const DEFAULTS = { maxTurns: 6, maxItems: 1000, concurrency: 10 };
+export const DEFAULTS = { maxTurns: 6, maxUses: 3, maxItems: 1000, concurrency: 10 };
 
 const name = (pattern: RegExp, rule: string): z.ZodString =>
   z
@@ -79,7 +80,7 @@ export const agentSchema = z
     name: z.string().min(1).max(100).describe("Without system, the agent to take everything else from"),
     description: text("What it is for"),
     system: text("Its instructions"),
-    tools: names("The tools that it may call"),
+    tools: names("The tools or workflows that it may call. In a name, * stands for any text"),
     vars: z
       .record(z.string(), z.coerce.string())
       .describe("Values for the {{var}} in a named agent's instructions"),
@@ -93,10 +94,38 @@ export const agentSchema = z
   })
   .partial();
 
+const permissions = permissionsSchema.meta({ ...permissionsSchema.meta(), id: "permissions" });
+
+const callKeys = {
+  // An inline spec is parsed on its own, so that its problems do not hide those around it.
+  call: z
+    .custom<string | Spec>(
+      (value) => typeof value === "string" || isRecord(value),
+      "expected a name or a workflow",
+    )
+    .meta({
+      anyOf: [{ type: "string" }, { $ref: "#" }],
+      description: "A workflow's name, or one written here",
+    }),
+  options: templates.describe("The options of a workflow that is called by name"),
+};
+
+const workflowTool = orJust(
+  "call",
+  z.strictObject({
+    call: callKeys.call,
+    options: callKeys.options.optional(),
+    maxUses: z.int().min(1).max(100).optional().describe("The most calls in one step"),
+  }),
+);
+
 const agentKeys = {
   agent: orJust("name", agentSchema).describe("An agent's name, or an agent written here"),
   prompt: text("What the agent is asked"),
   tools: names("The tools that it may call, in place of its own list"),
+  workflows: z
+    .record(label, workflowTool)
+    .describe("Workflows that it may call as tools, by the name that it sees"),
   requires: names("Tools that must have succeeded, or the step fails"),
   maxTurns: z.int().min(1).max(100).describe("The most replies in its tool loop"),
   peers: names("Nodes whose agents it is told about"),
@@ -107,19 +136,7 @@ const agentKeys = {
 const simpleKeys = {
   agent: agentKeys,
   tool: { tool: text("The tool that the graph calls") },
-  call: {
-    // An inline spec is parsed on its own, so that its problems do not hide those around it.
-    call: z
-      .custom<string | Spec>(
-        (value) => typeof value === "string" || isRecord(value),
-        "expected a name or a workflow",
-      )
-      .meta({
-        anyOf: [{ type: "string" }, { $ref: "#" }],
-        description: "A workflow's name, or one written here",
-      }),
-    options: templates.describe("The options of a workflow that is called by name"),
-  },
+  call: callKeys,
   ask: { ask: text("A question for a person") },
 };
 
@@ -127,6 +144,7 @@ const simpleKeys = {
 const sharedKeys = {
   args: templates.describe("The arguments of a tool or a workflow"),
   history: z.boolean().describe("Whether it sees the thread's earlier messages"),
+  permissions,
 };
 
 const simpleWork = {
@@ -169,6 +187,7 @@ export type Kind = keyof typeof WORK_KEYS;
 export const SHARED_KEYS: Record<string, Kind[]> = {
   args: ["tool", "call"],
   history: ["agent", "call"],
+  permissions: ["agent", "call"],
   concurrency: ["map", "parallel"],
 };
 
@@ -202,6 +221,7 @@ export const specSchema = z.strictObject({
     .default({})
     .describe("Trips for the routes that spend each"),
   carry: oneOrMore(z.string()).optional().describe("Fields taken from the thread's previous run"),
+  permissions: permissions.optional(),
   start: text("The first node"),
   nodes: z.record(label, nodeSchema),
 });
@@ -213,4 +233,4 @@ export type Route = Node["next"][number];
 export type Agent = z.output<typeof agentSchema>;
 
 /** What a node, a map for each item, or a branch does. A junction has none of these keys. */
-export type Work = Partial<Node> & { returns?: JsonSchema };
+export type Work = Partial<Node> & { returns?: JsonSchema; maxUses?: number };

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { parse } from "./errors.js";
-import { isZod } from "./fields.js";
+import { isZod, type JsonSchema, toJsonSchema } from "./fields.js";
 import { label } from "./schema.js";
 import { boundsOf, isKnown, Unknown } from "./unknown.js";
-import type { Json, Scope } from "./values.js";
+import { isRecord, type Json, type Scope } from "./values.js";
 
 /** What a tool gets beside its arguments. */
 export interface ToolContext {
-  /** Fires when the run is cancelled or out of time. */
+  /** Fires when the run is cancelled, or it or the call is out of time. */
   signal: AbortSignal;
   /** The same for every repeat of this call, and different for every other call. */
   idempotencyKey: string;
@@ -27,15 +27,55 @@ export interface Tool<Args = unknown, Result = unknown> {
    * and never if it is `once`.
    */
   effect: "none" | "idempotent" | "once";
+  /** Every call waits for a person to approve it, whatever the permissions allow. */
+  approval?: "required";
+  /** The seconds that a call may take, in place of the setting `toolTimeout`. */
+  timeout?: number;
   /** Returns text or JSON. */
   run(args: Args, context: ToolContext): Result | Promise<Result>;
 }
+
+/** What awf needs of a LangChain tool. Its `metadata` can hold `effect`, `approval` and `timeout`. */
+export interface LangChainTool {
+  name: string;
+  description: string;
+  schema: unknown;
+  metadata?: Record<string, unknown>;
+  invoke(args: never, config?: never): Promise<unknown>;
+}
+
+export type AnyTool = Tool | LangChainTool;
+
+/** A tool that checks its own arguments, against this schema. */
+export interface ForeignTool extends Tool {
+  parameters: JsonSchema;
+}
+
+export function isTool(value: unknown): value is AnyTool {
+  if (!isRecord(value) || typeof value.name !== "string") return false;
+  return typeof value.run === "function" || (typeof value.invoke === "function" && "schema" in value);
+}
+
+export function parametersOf(tool: Tool | ForeignTool): JsonSchema {
+  return "parameters" in tool ? tool.parameters : toJsonSchema(tool.input);
+}
+
+export const toolTimeout = z.number().positive().max(86_400);
+
+/** How calls of a tool are to be treated. */
+export const conductSchema = z
+  .object({
+    effect: z.enum(["none", "idempotent", "once"]),
+    approval: z.literal("required"),
+    timeout: toolTimeout,
+  })
+  .partial();
 
 const toolSchema = z.strictObject({
   name: label,
   description: z.string(),
   input: z.custom((input) => isZod(input) && input._zod.def.type === "object", "expected a zod object"),
-  effect: z.enum(["none", "idempotent", "once"]).default("once"),
+  ...conductSchema.shape,
   run: z.custom((run) => typeof run === "function", "expected a function"),
 });
 
@@ -43,24 +83,35 @@ const toolSchema = z.strictObject({
 export function defineTool<Args, Result>(
   tool: Omit<Tool<Args, Result>, "effect"> & { effect?: Tool["effect"] },
 ): Tool<Args, Result> {
-  const { effect } = parse(toolSchema, tool, "bad_workflow", "The tool is not valid");
+  const { effect = "once" } = parse(toolSchema, tool, "bad_workflow", "The tool is not valid");
   return { ...tool, effect };
 }
 
-/** A tool whose result follows from its arguments alone, so that a plan can work it out. */
+/** A tool whose result follows from its arguments alone, so that a plan can work it out. It needs no permission. */
 export interface Helper extends Tool {
   /** The result, or its bounds where some arguments are unknown. */
   foresee(args: Scope): unknown;
 }
 
+export function isHelper(tool: Tool): tool is Helper {
+  return "foresee" in tool;
+}
+
 export function defineHelper<Args>(helper: {
   name: string;
+  description?: string;
   input: z.ZodType<Args>;
   run: (args: Args) => unknown;
   /** Without it, the result is taken to be at most twice the size of the arguments. */
   bound?: (args: Scope) => unknown;
 }): Helper {
-  const { name, input, run, bound = (args) => new Unknown(2 * boundsOf(args).bytes + 200) } = helper;
+  const {
+    name,
+    description = "",
+    input,
+    run,
+    bound = (args) => new Unknown(2 * boundsOf(args).bytes + 200),
+  } = helper;
   const foresee = (args: Scope): unknown => (isKnown(args) ? run(input.parse(args)) : bound(args));
-  return { name, description: "", input, effect: "none", run, foresee };
+  return { name, description, input, effect: "none", run, foresee };
 }

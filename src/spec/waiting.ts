@@ -1,15 +1,35 @@
 import type { JsonSchema } from "./fields.js";
-import { clip, oneLine } from "./values.js";
+import { clip } from "./values.js";
 
 /** What a run can ask of a person. */
 export type Request =
-  /** An ask node's question, and the type of its answer. */
+  /** An ask node's or an agent's question, and the type of its answer. */
   | { kind: "question"; question: string; type: JsonSchema }
+  /** A call that may be made only once a person has approved these very arguments. */
+  | { kind: "approval"; tool: string; args: unknown }
   /** A call of a `once` tool: its end was not seen, or its step has called that tool before. */
   | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown };
 
-/** A request that has no answer yet. `path` is its place in the run. */
-export type Waiting = Request & { id: string; path: string };
+/** A request that has no answer yet. `path` is its place in the run, and `expiresAt` is in ms since 1970. */
+export type Waiting = Request & { id: string; path: string; expiresAt?: number };
+
+/** The answer to an approval. */
+export interface Decision {
+  approved: boolean;
+  reason?: string;
+}
+
+const SHOWN = 8000;
+
+/** A call with all of its arguments. Characters that cannot be seen, or that turn the text round, are spelt out. */
+export function describeCall({ tool, args }: { tool: string; args: unknown }): string {
+  const spelt = (sign: string): string =>
+    sign
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join("");
+  return `${tool} ${JSON.stringify(args).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelt)}`;
+}
 
 /** How a person settles a call: make it, or go on as if it had given this result. */
 export type Resolution = { retry: true } | { retry: false; result?: unknown };
@@ -17,13 +37,19 @@ export type Resolution = { retry: true } | { retry: false; result?: unknown };
 /** What is asked, and the command that answers it. */
 export function describeWait(wait: Waiting): string {
   if (wait.kind === "question") {
-    return `It asks: ${clip(wait.question.trim(), 8000)}\nAnswer with: awf answer ${wait.id} TEXT`;
+    return `It asks: ${clip(wait.question.trim(), SHOWN)}\nAnswer with: awf answer ${wait.id} TEXT`;
   }
-  const call = `${wait.tool} ${oneLine(JSON.stringify(wait.args), 200)}`;
+  const whole = describeCall(wait);
+  const call =
+    whole.length > SHOWN ? `${clip(whole, SHOWN)} (cut: awf approvals --json has all of it)` : whole;
+  if (wait.kind === "approval") {
+    const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
+    return `It needs a person's approval${until}, to call: ${call}\nDecide with: awf approve ${wait.id}, or: awf deny ${wait.id} [REASON]`;
+  }
   const resolve = `awf resolve ${wait.id}`;
   return wait.kind === "repeat"
     ? `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}\n` +
         `To let the earlier call stand: ${resolve} --done. To make this one too: ${resolve} --retry`
-    : `It stopped during the call ${call}, so nobody knows if that took effect.\n` +
-        `If it did: ${resolve} --done. If it did not: ${resolve} --retry`;
+    : `No end was seen of the call ${call}, so its outcome is unknown.\n` +
+        `If it took effect: ${resolve} --done. If it did not: ${resolve} --retry`;
 }

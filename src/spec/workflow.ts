@@ -4,7 +4,7 @@ import type { FieldTypes, InputOf, Values, WithFiles, WorkflowDefinition } from 
 import { AwfError } from "./errors.js";
 import { storableFields } from "./fields.js";
 import type { Spec } from "./schema.js";
-import type { Tool } from "./tool.js";
+import { type AnyTool, isTool, type Tool } from "./tool.js";
 import { isRecord } from "./values.js";
 
 /** A checked workflow, ready for `compile` or `run`. */
@@ -12,7 +12,7 @@ export interface Workflow<Input = never, Output = unknown> {
   /** The workflow as JSON, which is what a run stores. */
   readonly spec: Spec;
   /** The tools that the definition held as code. The spec names them. */
-  readonly tools: readonly Tool[];
+  readonly tools: readonly AnyTool[];
   /** The file that it was read from, if it was. */
   readonly file?: string;
   /** Carries the types, and is never set. */
@@ -29,9 +29,10 @@ export function defineWorkflow<
 >(
   definition: WorkflowDefinition<I, S, O, Name, Budget>,
 ): Workflow<WithFiles<InputOf<I>>, (Values<I> & Values<S>)[O]> {
-  const tools = new Map<string, Tool>();
-  const keep = (tool: Tool): string => {
-    if ((tools.get(tool.name) ?? tool).run !== tool.run) {
+  const tools = new Map<string, AnyTool>();
+  const codeOf = (tool: AnyTool): unknown => Reflect.get(tool, "run") ?? tool;
+  const keep = (tool: AnyTool): string => {
+    if (codeOf(tools.get(tool.name) ?? tool) !== codeOf(tool)) {
       throw new AwfError(
         "bad_workflow",
         `The workflow "${definition.name}" has two tools named "${tool.name}". Rename one.`,
@@ -44,17 +45,18 @@ export function defineWorkflow<
   const nameOf = (tool: unknown, place: string): unknown => {
     const code =
       typeof tool === "function" ? asTool(tool as Tool["run"], `${definition.name}.${place}`) : tool;
-    return isRecord(code) && typeof code.run === "function" ? keep(code as unknown as Tool) : tool;
+    return isTool(code) ? keep(code) : tool;
   };
 
   const withoutCode = (work: unknown, place: string): unknown => {
     if (!isRecord(work)) return work;
-    const data = { ...work };
+    const data = withWorkflowsApart(work);
     if (data.tool) data.tool = nameOf(data.tool, place);
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
     for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
     for (const key of ["returns", "format"]) Object.assign(data, storableFields({ [key]: data[key] }, place));
-    if (isRecord(data.parallel)) data.parallel = eachWithoutCode(data.parallel, `${place}.`);
+    for (const key of ["parallel", "workflows"])
+      if (isRecord(data[key])) data[key] = eachWithoutCode(data[key], `${place}.`);
     if (isWorkflow(data.call)) {
       data.call.tools.forEach(keep);
       data.call = data.call.spec;
@@ -82,4 +84,18 @@ export function isWorkflow(value: unknown): value is Workflow {
 
 function asTool(run: Tool["run"], name: string): Tool {
   return { name, description: "", input: z.looseObject({}), effect: "once", run };
+}
+
+/** Moves the workflows among an agent's tools to `workflows`. */
+function withWorkflowsApart(work: Record<string, unknown>): Record<string, unknown> {
+  const { tools, agent } = work;
+  const given = tools ?? (isRecord(agent) && agent.tools);
+  if (!agent || !Array.isArray(given) || !given.some(isWorkflow)) return { ...work };
+  const calls = Object.fromEntries(given.filter(isWorkflow).map((call) => [call.spec.name, { call }]));
+  return {
+    ...work,
+    agent: isRecord(agent) ? { ...agent, tools: undefined } : agent,
+    tools: given.filter((tool) => !isWorkflow(tool)),
+    workflows: { ...calls, ...(work.workflows as object) },
+  };
 }

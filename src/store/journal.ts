@@ -5,8 +5,8 @@ import type { Database, Lease, Statement } from "./database.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface Call {
-  /** For a tool, its effect. */
-  kind: "model" | Tool["effect"];
+  /** For a tool, its effect. An agent's call of a workflow stores the path under which that runs. */
+  kind: "model" | "workflow" | Tool["effect"];
   /** The agent or the tool. */
   name: string;
   path: string;
@@ -31,7 +31,7 @@ const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE ru
 export class Journal {
   /** What was stored before this process took the run, and no step has come back for. A new run never reads. */
   readonly #unclaimed = new Map<string, Entry>();
-  /** Of those, the `once` calls that took effect or may have, by step. */
+  /** Of those, the calls of `once` tools and workflows that took effect or may have, by step. */
   readonly #effects = new Map<string, Entry[]>();
   /** Replies that any request with their hash may take, once each. */
   readonly #offers = new Map<string, Entry[]>();
@@ -47,7 +47,7 @@ export class Journal {
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
       else journal.#unclaimed.set(keyOf(entry), entry);
-      if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
+      if (["once", "workflow"].includes(entry.kind) && ["ok", "started"].includes(entry.state)) {
         file(journal.#effects, stepOf(entry), entry);
       }
     }

@@ -134,10 +134,14 @@ export const MIGRATIONS: readonly string[] = [
     id          TEXT PRIMARY KEY,
     run         TEXT NOT NULL,
     path        TEXT NOT NULL,
+    kind        TEXT NOT NULL,
     request     TEXT NOT NULL,
     answer      TEXT,
+    spent       INTEGER NOT NULL DEFAULT 0,
     asked_at    INTEGER NOT NULL,
-    answered_at INTEGER
+    expires_at  INTEGER,
+    answered_at INTEGER,
+    answered_by TEXT
   );
   CREATE INDEX inbox_by_run ON inbox (run);
 

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
+import type { Permissions } from "../spec/permissions.js";
 import type { Failure, Status, Verdict } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
@@ -18,6 +19,12 @@ export interface RunOptions {
   caps: Caps;
   namespace: string;
   docs: string[];
+  vault: string[];
+  vaultWrite: boolean;
+  /** Those of the call, and of every process that has worked on the run. */
+  permissions: Permissions[];
+  /** The tool modules that the settings named. */
+  toolModules: string[];
   data?: Json;
   concurrency?: number;
   out?: string;

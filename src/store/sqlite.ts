@@ -129,7 +129,11 @@ export class SqliteDatabase implements Database {
 
   #explain(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
-    const hint = /^SQLITE_(FULL|IOERR)/.test(codeOf(error)) ? " Check that its disk has free space." : "";
+    const hint = /^SQLITE_(FULL|IOERR)/.test(codeOf(error))
+      ? " Check that its disk has free space."
+      : /^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(error))
+        ? " Restore a copy, or move it away to start afresh."
+        : "";
     const message = `The store ${this.#file} could not be ${verb}: ${messageOf(error)}.${hint}`;
     return new AwfError("store", message, { cause: error });
   }

@@ -6,6 +6,7 @@ const FILLER = new Set(
   was we were what when where which who whom why will with would you your`.split(/\s+/),
 );
 
+export const TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'";
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu;
 const END_WORDS = 32;
 const END_LENGTH = 2000;

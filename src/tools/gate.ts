@@ -1,12 +1,14 @@
-import { inspect } from "node:util";
-import { untilAborted } from "../spec/abort.js";
-import { AwfError, describeIssues, messageOf } from "../spec/errors.js";
+import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
-import type { Tool, ToolContext } from "../spec/tool.js";
+import { SHORT_TYPES } from "../spec/fields.js";
+import { type Permissions, permissionFor } from "../spec/permissions.js";
+import { isHelper, type Tool } from "../spec/tool.js";
 import type { Json } from "../spec/values.js";
-import type { Request, Resolution } from "../spec/waiting.js";
+import type { Decision, Request, Resolution } from "../spec/waiting.js";
 import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
+import { ASK_PERSON } from "./ask-person.js";
+import { argumentsOf, denial, runTool } from "./run-tool.js";
 
 /** Gives a person's answer, or throws to leave the run waiting for it. */
 export type AskPerson = (path: string, request: Request, round?: number) => Promise<unknown>;
@@ -16,6 +18,9 @@ export interface GateParts {
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
   askPerson: AskPerson;
+  /** The paths of calls that a person has been asked about. No later change of a tool lets one pass without them. */
+  asked: ReadonlySet<string>;
+  timeout: number;
   data: Json | undefined;
   signal: AbortSignal;
   emit: Emit;
@@ -23,9 +28,22 @@ export interface GateParts {
   replay: boolean;
 }
 
-type Ended = Exclude<Outcome, { state: "started" }>;
+export interface ToolRequest {
+  name: string;
+  args: unknown;
+  path: string;
+  permissions: readonly Permissions[];
+  /** The tool, where it is the caller's own and not the run's. */
+  tool?: Tool;
+  /** The caller runs a workflow itself, under the path that the gate gives as the result. */
+  isWorkflow?: boolean;
+  endsStep?: boolean;
+}
 
-/** Carries every tool call of a run. */
+type Ended = Exclude<Outcome, { state: "started" }>;
+type Passage = ToolRequest & { call: Call };
+
+/** Carries every tool call of a run: from the journal if it is there, and otherwise past the permissions to the tool. */
 export class Gate {
   constructor(private readonly parts: GateParts) {}
 
@@ -33,91 +51,120 @@ export class Gate {
     return this.parts.tools.get(name);
   }
 
-  /** The call's result as JSON, from the journal if it is there. A tool's own error is thrown as `tool`. */
-  async call(name: string, args: unknown, path: string, { endsStep = false } = {}): Promise<unknown> {
-    const json = JSON.stringify(args);
-    const kind = this.describe(name)?.effect ?? "once";
-    const outcome = await this.#outcome(
-      { kind, name, path, hash: hashOf(`${name} ${json}`) },
-      json,
-      endsStep,
-    );
-    this.parts.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
-    if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
-    return outcome.value;
+  /** The call's result as JSON. A tool's own error is thrown as `tool`, and a refusal as `denied`. */
+  async call(request: ToolRequest): Promise<unknown> {
+    return (await this.prepare(request))();
   }
 
-  async #outcome(call: Call, json: string, endsStep: boolean): Promise<Ended> {
-    const { journal, askPerson } = this.parts;
-    const own = await journal.find(call);
-    const earlier = own ? { outcome: own, isSame: true } : await journal.findEffect(call);
-    if (earlier?.isSame && earlier.outcome.state !== "started") return earlier.outcome;
-    const args: unknown = JSON.parse(json);
-    if (!earlier) return this.#make(call, args, endsStep, 0);
+  /** Calls that run side by side are all prepared first, so that none takes another's entry for an earlier try of its own. */
+  async prepare(request: ToolRequest): Promise<() => Promise<unknown>> {
+    const { name, path, isWorkflow, tool = isWorkflow ? undefined : this.describe(name) } = request;
+    const json = JSON.stringify(request.args);
+    const kind = isWorkflow ? "workflow" : (tool?.effect ?? "once");
+    const call: Call = { kind, name, path, hash: hashOf(`${name} ${json}`) };
+    const own = await this.parts.journal.find(call);
+    return async () => {
+      const outcome = await this.#outcome({ ...request, tool, call, args: JSON.parse(json) }, own);
+      this.parts.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
+      if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
+      return outcome.value;
+    };
+  }
 
-    // Going on might repeat an effect, which only a person can allow.
+  async #outcome(passage: Passage, own: Outcome | undefined): Promise<Ended> {
+    const earlier = own ? { outcome: own, isSame: true } : await this.parts.journal.findEffect(passage.call);
+    if (!earlier) return this.#make(passage, 0);
     const { outcome, isSame } = earlier;
-    const round = outcome.state === "started" ? outcome.round : 0;
-    const request = { kind: isSame ? "unknown_outcome" : "repeat", tool: call.name, args } as const;
-    const resolution = (await askPerson(call.path, request, round)) as Resolution;
-    if (resolution.retry) return this.#make(call, args, endsStep, round + 1);
+    if (isSame && outcome.state !== "started") return outcome;
+    // A workflow takes the place of its earlier call, where its own once tools find what they have done.
+    if (passage.isWorkflow) return (await this.#refusal(passage)) ?? (outcome as Ended);
+    return this.#settle(passage, outcome, { isSame, isOwn: own !== undefined });
+  }
+
+  /** Going on might repeat an effect, which only a person can allow. */
+  async #settle(
+    passage: Passage,
+    earlier: Outcome,
+    { isSame, isOwn }: { isSame: boolean; isOwn: boolean },
+  ): Promise<Ended> {
+    const { journal, askPerson } = this.parts;
+    const { name: tool, args, path, call } = passage;
+    const round = earlier.state === "started" ? earlier.round : 0;
+    const resolution = (await askPerson(
+      path,
+      { kind: isSame ? "unknown_outcome" : "repeat", tool, args },
+      round,
+    )) as Resolution;
+    if (resolution.retry) return this.#make(passage, round + 1);
     const settled: Ended = {
       state: "ok",
-      value: resolution.result ?? (outcome.state === "ok" ? outcome.value : "Done."),
+      value: resolution.result ?? (earlier.state === "ok" ? earlier.value : "Done."),
     };
-    if (own) await journal.record(call, settled);
+    if (isOwn) await journal.record(call, settled);
     return settled;
   }
 
-  async #make(call: Call, args: unknown, endsStep: boolean, round: number): Promise<Ended> {
-    const { run, journal, data, signal, replay } = this.parts;
-    const tool = this.describe(call.name);
-    if (replay || !tool)
-      throw new AwfError("diverged", `The journal has no such call of ${call.name} at ${call.path}.`);
+  async #make(passage: Passage, round: number): Promise<Ended> {
+    const { journal, signal, replay, emit } = this.parts;
+    const { name, path, tool, call, isWorkflow, endsStep } = passage;
+    if (replay || !(tool || isWorkflow))
+      throw new AwfError("diverged", `The journal has no such call of ${name} at ${path}.`);
     signal.throwIfAborted();
-    const context = { signal, data, idempotencyKey: `${run}/${call.path}/${call.hash}` };
-    const isOnce = tool.effect === "once";
-    if (isOnce) await journal.record(call, { state: "started", round });
-    let outcome: Ended;
-    try {
-      // A cancel waits for a tool that cannot be repeated, so that its outcome is known.
-      const working = runTool(tool, args, context);
-      outcome = { state: "ok", value: await (isOnce ? working : untilAborted(working, signal)) };
-    } catch (error) {
-      signal.throwIfAborted();
-      if (error instanceof AwfError && error.code === "store") throw error;
-      outcome = { state: "error", code: "tool", message: messageOf(error) };
+    const outcome =
+      (await this.#refusal(passage)) ??
+      (tool ? await this.#run(tool, passage, round) : { state: "ok", value: path });
+    if (outcome.state === "error" && outcome.code === "unknown_outcome") {
+      emit({ type: "warning", message: outcome.message });
+      return this.#settle(passage, { state: "started", round }, { isSame: true, isOwn: true });
     }
     // A result that goes straight into a checkpoint shares its commit, which halves a loop's commits.
-    if (endsStep && !isOnce) journal.recordSoon(call, outcome);
+    if (endsStep && call.kind !== "once") journal.recordSoon(call, outcome);
     else await journal.record(call, outcome);
     return outcome;
   }
-}
 
-/** Checks the arguments, runs the tool, and gives its result as it will read once stored. */
-export async function runTool(tool: Tool, args: unknown, context: ToolContext): Promise<unknown> {
-  const { data, error } = tool.input.safeParse(args);
-  if (error) throw new AwfError("bad_input", `Bad arguments for ${tool.name}: ${describeIssues(error)}.`);
-  try {
-    return storable(await tool.run(data, context));
-  } catch (cause) {
-    if (cause instanceof AwfError) throw cause;
-    throw new AwfError("tool", `The tool ${tool.name} failed: ${messageOf(cause)}`, { cause });
+  /** Why the call may not be made, if it may not. Throws while it waits for a person. */
+  async #refusal({ name, args, path, permissions, tool }: Passage): Promise<Ended | undefined> {
+    const { askPerson, asked } = this.parts;
+    if (tool && isHelper(tool)) return undefined;
+    const permission = permissionFor(tool ?? { name }, permissions);
+    if (permission === "deny") return failure(denial(name));
+    if ((permission === "allow" && !asked.has(path)) || tool === ASK_PERSON) return undefined;
+    // Nobody is asked about arguments that the tool will not take.
+    if (tool && !tool.input.safeParse(args).success) return undefined;
+    const { approved, reason } = (await askPerson(path, { kind: "approval", tool: name, args })) as Decision;
+    if (approved) return undefined;
+    return failure(
+      new AwfError(
+        "denied",
+        `The call of ${name} was denied, and not made.${reason ? ` The reason: ${reason}` : ""}`,
+      ),
+    );
+  }
+
+  async #run(tool: Tool, { args, path, call }: Passage, round: number): Promise<Ended> {
+    const { run, journal, data, signal, timeout, askPerson } = this.parts;
+    const question = tool === ASK_PERSON && ASK_PERSON.input.safeParse(args).data?.question;
+    if (question)
+      return {
+        state: "ok",
+        value: await askPerson(path, { kind: "question", question, type: SHORT_TYPES.string }),
+      };
+    const isOnce = tool.effect === "once";
+    signal.throwIfAborted();
+    if (isOnce) await journal.record(call, { state: "started", round });
+    try {
+      const context = { signal, data, idempotencyKey: `${run}/${path}/${call.hash}` };
+      return { state: "ok", value: await runTool(tool, argumentsOf(tool, args), context, timeout) };
+    } catch (thrown) {
+      signal.throwIfAborted();
+      const { code, message } = asAwfError(thrown);
+      if (code === "store") throw thrown;
+      return { state: "error", code: isOnce && code === "unknown_outcome" ? code : "tool", message };
+    }
   }
 }
 
-/** What JSON cannot hold is kept as text. The tool has done its work, so this must not count as a failure. */
-function storable(result: unknown): unknown {
-  try {
-    return typeof result === "string"
-      ? result
-      : JSON.parse(JSON.stringify(result, withCollections) ?? "null");
-  } catch {
-    return inspect(result, { depth: 6 });
-  }
-}
-
-function withCollections(_key: string, value: unknown): unknown {
-  return value instanceof Map ? Object.fromEntries(value) : value instanceof Set ? [...value] : value;
+function failure({ code, message }: AwfError): Ended {
+  return { state: "error", code, message };
 }

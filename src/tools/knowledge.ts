@@ -1,11 +1,12 @@
 import { z } from "zod";
 import type { Documents } from "../memory/documents.js";
+import type { Found } from "../memory/passage-index.js";
 import { AwfError } from "../spec/errors.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { plural } from "../spec/values.js";
 import { cited } from "./cited.js";
 
-const input = z.strictObject({
+export const searchInput = z.strictObject({
   query: z.string().describe("A question or keywords, in ordinary words"),
   limit: z.int().min(1).max(20).default(5).describe("The most passages"),
 });
@@ -15,17 +16,22 @@ export function knowledgeSearch(documents: Documents, paths: readonly string[]):
     name: "knowledge_search",
     description:
       "Finds the passages of the user's documents that best match a question, each with file and line.",
-    input,
+    input: searchInput,
     effect: "none",
-    run({ query, limit }) {
-      const { passages, files, skipped } = documents.search(paths, query, limit);
-      if (files === 0) throw new AwfError("tool", `No document can be searched. ${skipped[0]}`);
-      const where = paths.length > 0 ? `the ${plural(files, "file")} searched` : "awf's manual";
-      const blocks = passages.map(({ file, line, heading, text }) => cited(`${file}:${line}`, heading, text));
-      const more =
-        skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
-      const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);
-      return [...notes, ...(blocks.length > 0 ? blocks : [`No passage in ${where} matches.`])].join("\n\n");
+    async run({ query, limit }) {
+      const found = await documents.search(paths, query, limit);
+      if (found.files === 0) throw new AwfError("tool", `No document can be searched. ${found.skipped[0]}`);
+      return passagesText(
+        found,
+        paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
+      );
     },
   });
+}
+
+export function passagesText({ passages, skipped }: Found, where: string): string {
+  const blocks = passages.map(({ file, line, heading, text }) => cited(`${file}:${line}`, heading, text));
+  const more = skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
+  const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);
+  return [...notes, ...(blocks.length > 0 ? blocks : [`No passage in ${where} matches.`])].join("\n\n");
 }

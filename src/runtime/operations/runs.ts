@@ -7,7 +7,7 @@ import { limit, operation, workflow, workflowOf } from "./operation.js";
 
 const { caps, concurrency } = contextSchema.shape;
 const run = z.string().describe("A run's id");
-const waitingId = z.string().describe("The id of something that a run waits for");
+
 const start = contextSchema.extend({
   workflow,
   input: z.unknown().optional(),
@@ -49,32 +49,6 @@ export const RUN_OPERATIONS = {
     args: ["run"],
     perform: async (engine, { run, ...changes }, caller) =>
       (await lifecycle()).resume(engine, run, changes, caller),
-  }),
-
-  answer: operation({
-    description: "Answer a question that a run waits on, and go on with the run",
-    input: z.strictObject({
-      id: waitingId,
-      text: z.unknown().meta({ type: "string", description: "The answer" }),
-    }),
-    args: ["id", "text"],
-    perform: async (engine, { id, text }, caller) =>
-      (await import("../answer.js")).answer(engine, [[id, text]], caller),
-  }),
-
-  resolve: operation({
-    description: "Settle a call of a once tool that a run will not make on its own, and go on with the run",
-    input: z
-      .strictObject({
-        id: waitingId,
-        done: z.boolean().optional().describe("It has taken effect, so go on without it"),
-        retry: z.boolean().optional().describe("Make the call"),
-        result: z.json().optional().describe("With done, what the tool gave, as JSON"),
-      })
-      .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),
-    args: ["id"],
-    perform: async (engine, { id, retry = false, result }, caller) =>
-      (await import("../answer.js")).resolve(engine, id, { retry, result }, caller),
   }),
 
   wait: operation({

@@ -1,31 +1,54 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { AwfError, choices } from "../../spec/errors.js";
-import { type JsonSchema, toJsonSchema } from "../../spec/fields.js";
-import type { Tool } from "../../spec/tool.js";
-import { runTool } from "../../tools/gate.js";
+import { AwfError } from "../../spec/errors.js";
+import type { JsonSchema } from "../../spec/fields.js";
+import { type Permission, permissionFor } from "../../spec/permissions.js";
+import { parametersOf, type Tool } from "../../spec/tool.js";
+import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
+import { noSuchTool } from "../resolve-tools.js";
 import { contextSchema, toolReach } from "../run-options.js";
 import { limit, operation } from "./operation.js";
 
-const { namespace, docs, data } = contextSchema.shape;
+const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
 
 export interface ListedTool extends Pick<Tool, "name" | "description" | "effect"> {
   input: JsonSchema;
+  /** `built-in`, `code`, a module's file, or the setting that gives it. */
+  source: string;
+  permission: Permission;
 }
 
 export const TOOL_OPERATIONS = {
   tools: operation({
-    description: "List the tools that agents can be given",
-    input: z.strictObject({}),
+    description:
+      "List the tools that agents can be given, and verify every module, server and folder that they come from",
+    input: z.strictObject({ vault, vaultWrite }),
     args: [],
-    async perform(engine): Promise<ListedTool[]> {
-      const tools = [...engine.publicTools(engine.settings).values()];
-      return tools.map(({ name, description, effect, input }) => ({
-        name,
-        description,
-        effect,
-        input: toJsonSchema(input),
-      }));
+    async perform(
+      { toolbox, settings },
+      context,
+    ): Promise<{ tools: ListedTool[]; errors: { source: string; message: string }[] }> {
+      const shelves = await toolbox.shelves(toolReach(context, settings, settings), ["*"]);
+      const all = shelves.flatMap(({ source, tools }) =>
+        tools.map((tool): [string, ListedTool] => {
+          const { name, description, effect } = tool;
+          return [
+            name,
+            {
+              name,
+              description,
+              effect,
+              input: parametersOf(tool),
+              source,
+              permission: permissionFor(tool, settings.permissions),
+            },
+          ];
+        }),
+      );
+      const errors = shelves.flatMap(({ source, error }) =>
+        error ? [{ source, message: error.message }] : [],
+      );
+      return { tools: [...new Map(all).values()], errors: [...errors, ...toolbox.absentFolders()] };
     },
   }),
 
@@ -33,23 +56,33 @@ export const TOOL_OPERATIONS = {
     description: "Call one tool, outside any run",
     input: z.strictObject({
       tool: z.string().describe("A tool's name"),
-      args: z.record(z.string(), z.json()).describe("Its arguments, as JSON"),
+      args: z.record(z.string(), z.json()).default({}).describe("Its arguments, as JSON"),
+      approve: z.boolean().optional().describe("Approve this call, if it needs that"),
       namespace,
       docs,
+      vault,
+      vaultWrite,
       data,
     }),
     args: ["tool", "args"],
     async perform(
-      engine,
-      { tool: name, args, data, ...context },
+      { toolbox, settings },
+      { tool: name, args, approve, data, ...context },
       { roots, signal = new AbortController().signal },
     ) {
-      const tools = engine.publicTools(
-        toolReach(context, engine.settings, { cwd: engine.settings.cwd, roots }),
-      );
+      const tools = await toolbox.load(toolReach(context, settings, { cwd: settings.cwd, roots }), [name]);
       const tool = tools.get(name);
-      if (!tool) throw new AwfError("not_found", `There is no tool "${name}". ${choices(tools.keys())}`);
-      return runTool(tool, args, { signal, data, idempotencyKey: randomUUID() });
+      if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
+      const permission = permissionFor(tool, settings.permissions);
+      if (permission === "deny") throw denial(name);
+      const parsed = argumentsOf(tool, args);
+      if (permission === "ask" && !approve) {
+        throw new AwfError(
+          "approval",
+          `The tool ${name} needs a person's approval, so it was not called. A person can run: awf tools call ${name} JSON --approve`,
+        );
+      }
+      return runTool(tool, parsed, { signal, data, idempotencyKey: randomUUID() }, settings.toolTimeout);
     },
   }),
 

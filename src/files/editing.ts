@@ -1,0 +1,106 @@
+/** Changes to a user's file. Each is synchronous, so that the calls of one turn cannot come between each other. */
+import { randomUUID } from "node:crypto";
+import {
+  accessSync,
+  appendFileSync,
+  chmodSync,
+  constants,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { AwfError } from "../spec/errors.js";
+import { hashOf } from "../store/hash.js";
+import type { Located } from "./root.js";
+import { MB, plainText, readExactly, statOf } from "./text.js";
+
+export const MAX_FILE_BYTES = 5 * MB;
+
+export function textOf({ file, name }: Located): string {
+  if (!statOf(file)) throw new AwfError("not_found", `There is no file ${JSON.stringify(name)}.`);
+  return readExactly(file, MAX_FILE_BYTES);
+}
+
+/** Names a file's content, so that a write can say what it means to replace. */
+export function versionOf(text: string): string {
+  return hashOf(text).slice(0, 8);
+}
+
+/** A text with the line endings that most lines of another have. */
+export function withEndingsOf(model: string, text: string): string {
+  const isWindows = 2 * (model.split("\r\n").length - 1) > model.split("\n").length - 1;
+  return isWindows ? plainText(text).replaceAll("\n", "\r\n") : plainText(text);
+}
+
+/** Writes a new file, or replaces one that is still at this version. Gives the new version. */
+export function write(place: Located, content: string, version: string | undefined): string {
+  const name = JSON.stringify(place.name);
+  if (!statOf(place.file)) {
+    if (version)
+      throw new AwfError(
+        "refused",
+        `${name} is gone since it was read. To write it afresh, give no version.`,
+      );
+    return put(place, content, undefined);
+  }
+  if (!version) throw new AwfError("refused", `${name} exists. To replace it, read it and give its version.`);
+  return change(place, (before) => {
+    if (versionOf(before) !== version) throw changed(place);
+    return `${before.startsWith("\ufeff") ? "\ufeff" : ""}${withEndingsOf(before, content)}`;
+  });
+}
+
+export function change(place: Located, edit: (text: string) => string): string {
+  const before = textOf(place);
+  return put(place, edit(before), before);
+}
+
+/** Adds whole lines in one write to the file's end, so that two processes lose nothing of each other's. */
+export function append(place: Located, content: string): string {
+  const before = statOf(place.file) ? textOf(place) : "";
+  const added = withEndingsOf(
+    before,
+    `${/[^\n\ufeff]$/.test(before.slice(-1)) ? "\n" : ""}${content}${content.endsWith("\n") ? "" : "\n"}`,
+  );
+  checkSize(place, before + added);
+  mkdirSync(dirname(place.file), { recursive: true });
+  appendFileSync(place.file, added, { flush: true });
+  return versionOf(before + added);
+}
+
+function put(place: Located, text: string, before: string | undefined): string {
+  const { file } = place;
+  checkSize(place, text);
+  // A rename would replace a read-only file as readily as any other.
+  if (before !== undefined) accessSync(file, constants.W_OK);
+  mkdirSync(dirname(file), { recursive: true });
+  const draft = join(dirname(file), `.${randomUUID()}.tmp`);
+  try {
+    writeFileSync(draft, text, { flush: true });
+    if (before === undefined) writeFileSync(file, "", { flag: "wx" });
+    else if (textOf(place) !== before) throw changed(place);
+    chmodSync(draft, statOf(file)?.mode ?? 0o600);
+    renameSync(draft, file);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  return versionOf(text.toWellFormed());
+}
+
+function checkSize({ name }: Located, text: string): void {
+  if (Buffer.byteLength(text) > MAX_FILE_BYTES)
+    throw new AwfError(
+      "refused",
+      `${JSON.stringify(name)} would pass the limit of ${MAX_FILE_BYTES / MB} MB.`,
+    );
+  if (text.includes("\0")) throw new AwfError("refused", "Text cannot hold a NUL character.");
+}
+
+function changed({ name }: Located): AwfError {
+  return new AwfError(
+    "refused",
+    `${JSON.stringify(name)} has changed since it was read, so it was not written. Read it again.`,
+  );
+}

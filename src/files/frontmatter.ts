@@ -1,0 +1,83 @@
+import { isDeepStrictEqual } from "node:util";
+import { isMap, isNode, isScalar, parseDocument, stringify } from "yaml";
+import { AwfError } from "../spec/errors.js";
+import { isRecord, type Json, type Scope } from "../spec/values.js";
+import { withEndingsOf } from "./editing.js";
+import { plainText } from "./text.js";
+import { readYaml } from "./yaml.js";
+
+const OPENING = /^\ufeff?---[ \t]*\r?\n/;
+const CLOSING = /^---[ \t]*$/m;
+
+/** Where a note's YAML starts and ends. As in Obsidian, a first line of `---` with no second one is just a rule. */
+function spanOf(note: string): [number, number] | undefined {
+  const start = OPENING.exec(note)?.[0].length;
+  const length = start ? note.slice(start).search(CLOSING) : -1;
+  return start && length >= 0 ? [start, start + length] : undefined;
+}
+
+export function propertiesOf(note: string): { properties: Scope; fault?: string } {
+  const span = spanOf(note);
+  const {
+    data,
+    faults: [fault],
+  } = readYaml(span ? plainText(note.slice(...span)) : "");
+  if (fault) return { properties: {}, fault: `line ${fault.line + 1}: ${fault.message}` };
+  if (data === null || isRecord(data)) return { properties: data ?? {} };
+  return { properties: {}, fault: 'it does not hold lines of the form "name: value".' };
+}
+
+/** The note with one property set, or removed for `null`. Every other byte stays. */
+export function withProperty(note: string, name: string, value: Json): string {
+  const { properties, fault } = propertiesOf(note);
+  if (fault)
+    throw new AwfError("refused", `The note's frontmatter is broken, so it was not changed: ${fault}`);
+  const { [name]: old, ...others } = properties;
+  if (value === null ? !Object.hasOwn(properties, name) : isDeepStrictEqual(old, value)) return note;
+
+  const span = spanOf(note);
+  const start = span?.[0] ?? Number(note.startsWith("\ufeff"));
+  const [from, to, text] = spliceFor(span ? note.slice(...span) : "", name, value);
+  const added = withEndingsOf(span ? note.slice(0, start) : note, span ? text : `---\n${text}---\n`);
+  const edited = `${note.slice(0, start + from)}${added}${note.slice(start + to)}`;
+
+  // An anchor, or YAML all on one line, can tie one property to another.
+  const after = propertiesOf(edited);
+  if (
+    !after.fault &&
+    isDeepStrictEqual(after.properties, value === null ? others : { ...others, [name]: value })
+  )
+    return edited;
+  throw new AwfError(
+    "refused",
+    `"${name}" cannot be set without changing other properties, so the note was not changed.`,
+  );
+}
+
+/** The part of the YAML to replace, and with what. A list is written as Obsidian writes it, an entry on each line. */
+function spliceFor(yaml: string, name: string, value: Json): [from: number, to: number, text: string] {
+  const block = Array.isArray(value) ? value.map((entry) => `  - ${onOneLine(entry)}\n`).join("") : "";
+  const line = block ? "" : ` ${onOneLine(value)}`;
+  const { contents } = parseDocument(yaml);
+  const pair = isMap(contents)
+    ? contents.items.find(({ key }) => isScalar(key) && String(key.value) === name)
+    : undefined;
+  if (!pair) return [yaml.length, yaml.length, `${onOneLine(name)}:${line}\n${block}`];
+
+  const [keyStart, keyEnd] = pair.key.range;
+  const colon = yaml.indexOf(":", keyEnd) + 1;
+  const end = Math.max(
+    colon,
+    yaml.slice(0, isNode(pair.value) ? pair.value.range[1] : colon).trimEnd().length,
+  );
+  const [firstLineEnd, lastLineEnd] = [yaml.indexOf("\n", colon), yaml.indexOf("\n", end)];
+  if (value === null) return [yaml.lastIndexOf("\n", keyStart) + 1, lastLineEnd + 1, ""];
+  // A comment on the property's first line stays there.
+  const [comment = ""] = /^\s+#.*/.exec(yaml.slice(end > firstLineEnd ? colon : end, firstLineEnd)) ?? [];
+  return [colon, lastLineEnd + 1, `${line}${comment}\n${block}`];
+}
+
+function onOneLine(value: Json): string {
+  const text = stringify(value, { lineWidth: 0, blockQuote: false }).slice(0, -1);
+  return text.includes("\n") ? JSON.stringify(value) : text;
+}

@@ -1,0 +1,103 @@
+import { lstatSync, readdirSync, realpathSync } from "node:fs";
+import { join, relative, resolve, sep } from "node:path";
+import { glob } from "tinyglobby";
+import { AwfError } from "../spec/errors.js";
+import { isInside, isReallyInside, MAY_HOLD_KEYS, statOf } from "./text.js";
+
+export interface Grant {
+  path: string;
+  write: boolean;
+}
+
+/** A file inside a root: its real path, and the name that a model knows it by. */
+export interface Located {
+  file: string;
+  name: string;
+}
+
+/** A folder that the user has granted. No path that it gives leads out of it. */
+export class Root {
+  constructor(
+    readonly name: string,
+    readonly grant: Grant,
+    /** What stays out of reach even where it lies inside, such as awf's own store. */
+    private readonly guarded: readonly string[],
+  ) {}
+
+  /** The root itself may be a link. */
+  get folder(): string {
+    if (statOf(this.grant.path)?.isDirectory()) return realpathSync(this.grant.path);
+    throw new AwfError(
+      "bad_setting",
+      `There is no folder ${this.grant.path}, which is granted as "${this.name}".`,
+    );
+  }
+
+  /** Follows a path link by link. Its last parts need not exist yet. */
+  locate(given: string): Located {
+    const { folder } = this;
+    const refuse = (why: string): never => {
+      throw new AwfError("refused", `The path ${JSON.stringify(given)} is refused: ${why}.`);
+    };
+    const outside = `it leads out of "${this.name}". Give a path inside it, such as notes/a.md`;
+    if (/\p{Cc}/u.test(given) || given.length > 1000)
+      refuse("it has a control character, or is longer than 1,000 characters");
+    const whole = resolve(folder, given);
+    const way = relative(
+      [folder, this.grant.path].find((base) => isInside(whole, base)) ?? refuse(outside),
+      whole,
+    );
+    let file = folder;
+    for (const part of way.split(sep)) {
+      file = entryOf(file, part);
+      if (!isLink(file)) continue;
+      file = statOf(file) ? realpathSync(file) : refuse("it is a link to nothing");
+      if (!isInside(file, folder)) refuse(outside);
+    }
+    const isHidden = [way, relative(folder, file)].some((name) => MAY_HOLD_KEYS.test(name));
+    if (isHidden || this.#guardedIn(folder).some((path) => isInside(file, path)))
+      refuse("it is hidden, or holds awf's settings, store or code");
+    return { file, name: nameOf(way) };
+  }
+
+  /** The files below a path, in order, without links, hidden files and node_modules. */
+  async files(path: string, pattern: string): Promise<Located[]> {
+    const { folder } = this;
+    const start = this.locate(path);
+    const stats = statOf(start.file);
+    if (!stats)
+      throw new AwfError("not_found", `There is no folder ${JSON.stringify(path)} in "${this.name}".`);
+    if (!stats.isDirectory()) return [start];
+    const options = { followSymbolicLinks: false, caseSensitiveMatch: false, ignore: "**/node_modules/**" };
+    const guarded = this.#guardedIn(folder);
+    const above = nameOf(relative(folder, start.file)).replace(/.$/, "$&/");
+    return (await glob(pattern, { ...options, cwd: start.file }))
+      .map((way) => ({ file: join(start.file, way), name: above + way.normalize() }))
+      .filter(({ file, name }) => !MAY_HOLD_KEYS.test(name) && !guarded.some((path) => isInside(file, path)))
+      .sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  #guardedIn(folder: string): string[] {
+    return this.guarded
+      .filter((path) => statOf(path) && isReallyInside(path, [folder]))
+      .map((path) => realpathSync(path));
+  }
+}
+
+function isLink(path: string): boolean {
+  return (
+    statOf(join(path, ".."))?.isDirectory() === true &&
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true
+  );
+}
+
+/** macOS stores the accent of a name apart from its letter, and people type the two as one. */
+function entryOf(folder: string, name: string): string {
+  const path = join(folder, name);
+  if (statOf(path) || !statOf(folder)?.isDirectory()) return path;
+  return join(folder, readdirSync(folder).find((entry) => entry.normalize() === name.normalize()) ?? name);
+}
+
+function nameOf(way: string): string {
+  return way.replaceAll(sep, "/").normalize();
+}

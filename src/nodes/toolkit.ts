@@ -1,0 +1,104 @@
+import type { ToolCall } from "../models/model.js";
+import { AwfError, asAwfError, choices, reachOf } from "../spec/errors.js";
+import { DEFAULTS } from "../spec/schema.js";
+import { asText, isRecord, plural, type Scope } from "../spec/values.js";
+import type { Findable } from "../tools/finder.js";
+import { Pages, RESULT_LENGTH } from "../tools/paging.js";
+import { type Briefing, type Offer, offerOf, TOOL_LOOP } from "./briefing.js";
+import type { Setup } from "./executor.js";
+import { pool } from "./pool.js";
+import { newReport, type Report, type Step } from "./step.js";
+
+type Ready = (report: Report) => Promise<unknown>;
+
+/** An agent's tools during one step: which of them it is offered, and what its calls give. */
+export class Toolkit {
+  readonly succeeded = new Set<string>();
+  readonly #found: Set<string>;
+  readonly #uses = new Map<string, number>();
+  #pages: Pages | undefined;
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly briefing: Briefing,
+    private readonly step: Step,
+  ) {
+    this.#found = new Set(setup.work.requires);
+  }
+
+  get offered(): Offer[] {
+    const { tools, finder } = this.briefing;
+    const own = finder ? tools.filter(({ name }) => name === finder.name || this.#found.has(name)) : tools;
+    return this.#pages ? [...own, offerOf(this.#pages.tool.name, this.#pages.tool)] : own;
+  }
+
+  /** The results of a turn's calls, in their order. A call that waits for a person holds up none of the others. */
+  async callAll(calls: (ToolCall & { id: string })[], turn: number): Promise<string[]> {
+    const { step, setup } = this;
+    const ready = await Promise.all(
+      calls.map((call, index) => this.#prepare(call, `${step.path}/${turn}.${index + 1}`)),
+    );
+    const reports = calls.map(newReport);
+    const results: string[] = [];
+    const waits: AwfError[] = [];
+    try {
+      await pool(calls.length, TOOL_LOOP.atOnce, setup.services.signal, async (index) => {
+        const { name } = calls[index] as ToolCall;
+        try {
+          const result = await (ready[index] as Ready)(reports[index] as Report);
+          this.succeeded.add(name);
+          if (name === this.briefing.finder?.name)
+            for (const tool of result as Findable[]) this.#found.add(tool.name);
+          results[index] = asText(result) || "Done.";
+        } catch (thrown) {
+          const error = asAwfError(thrown);
+          if (reachOf(error) === "person") waits[index] = error;
+          else if (reachOf(error) === "step") results[index] = `Error: ${error.message}`;
+          else throw error;
+        }
+      });
+    } finally {
+      step.report.failures = step.report.failures.concat(reports.flatMap(({ failures }) => failures));
+      step.report.route = step.report.route.concat(reports.flatMap(({ route }) => route));
+    }
+    const wait = waits.find(Boolean);
+    if (wait) throw wait;
+    return calls.map(({ id }, index) => {
+      const text = results[index] as string;
+      return text.length > RESULT_LENGTH ? (this.#pages ??= new Pages()).shorten(id, text) : text;
+    });
+  }
+
+  async #prepare({ name, args }: ToolCall, path: string): Promise<Ready> {
+    const { work, services, inner } = this.setup;
+    const { gate, permissions } = services;
+    const refuse =
+      (message: string): Ready =>
+      () =>
+        Promise.reject(new AwfError("tool", message));
+    const tool = [this.briefing.finder, this.#pages?.tool].find((own) => own?.name === name);
+    if (!tool && !this.briefing.tools.some((given) => given.name === name)) {
+      return refuse(`there is no tool "${name}". ${choices(this.offered.map((offer) => offer.name))}`);
+    }
+    if (!isRecord(args)) return refuse("the arguments are not a JSON object.");
+    const child = work.workflows?.[name];
+    if (!child) return gate.prepare({ name, args, path, permissions, tool });
+
+    const { maxUses = DEFAULTS.maxUses } = child;
+    const uses = (this.#uses.get(name) ?? 0) + 1;
+    this.#uses.set(name, uses);
+    if (uses > maxUses)
+      return refuse(`${name} can be called ${plural(maxUses, "time")}, and that is used up.`);
+    const enter = await gate.prepare({ name, args, path, permissions, isWorkflow: true });
+    const within = [...this.step.within, this.step.node];
+    return async (report) =>
+      inner(child)({
+        ...this.step,
+        node: name,
+        path: asText(await enter()),
+        within,
+        scope: args as Scope,
+        report,
+      });
+  }
+}

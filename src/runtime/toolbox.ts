@@ -1,0 +1,175 @@
+import { basename } from "node:path";
+import { importTools } from "../files/module.js";
+import { Root } from "../files/root.js";
+import { statOf } from "../files/text.js";
+import { HELPERS } from "../graphs/catalog.js";
+import { Documents } from "../memory/documents.js";
+import { BYTES_PER_TOKEN } from "../models/model.js";
+import type { Profile } from "../models/profile.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import { isPattern } from "../spec/permissions.js";
+import type { AnyTool, Tool } from "../spec/tool.js";
+import type { Facts } from "../store/facts.js";
+import { batchingTools } from "../tools/batching.js";
+import { builtInTools, type Reach } from "../tools/built-in.js";
+import { commandTool } from "../tools/command.js";
+import { fileTools } from "../tools/files.js";
+import { httpTool } from "../tools/http.js";
+import { toTool } from "../tools/langchain.js";
+import { McpServer } from "../tools/mcp-server.js";
+import { vaultTools } from "../tools/vault.js";
+import type { Settings } from "./settings.js";
+
+export type Tools = ReadonlyMap<string, Tool>;
+
+/** Somewhere that tools come from, with its tools or with why it has none. */
+export interface Shelf {
+  source: string;
+  tools: Tool[];
+  error?: AwfError;
+}
+
+/** Every tool that this runtime can give an agent. Modules and servers are loaded when they are first needed. */
+export class Toolbox {
+  readonly #documents: Documents;
+  readonly #granted: Shelf[];
+  readonly #inCode: Shelf;
+  readonly #servers: McpServer[];
+  readonly #modules = new Map<string, Promise<Tool[]>>();
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly facts: () => Facts,
+    inCode: readonly AnyTool[],
+  ) {
+    const { roots, commands, httpTools, mcpServers, variable } = settings.tools;
+    this.#documents = new Documents(settings.cwd);
+    this.#inCode = { source: "code", tools: inCode.map(toTool) };
+    this.#granted = [
+      {
+        source: "roots",
+        tools: fileTools(Object.entries(roots).map(([name, grant]) => new Root(name, grant, this.#guarded))),
+      },
+      { source: "commands", tools: commands ? [commandTool(commands, variable, this.#guarded)] : [] },
+      {
+        source: "httpTools",
+        tools: Object.entries(httpTools).map(([name, config]) => httpTool(name, config, variable)),
+      },
+    ];
+    this.#servers = Object.entries(mcpServers).flatMap(([name, config]) =>
+      config.disabled ? [] : [new McpServer(name, config, variable)],
+    );
+  }
+
+  /** The tools that need no loading. */
+  atHand(reach: Reach): Tools {
+    return byName(this.#shelves(reach, []).flatMap(({ tools }) => tools));
+  }
+
+  /** Whether a module or a server might have a tool of this name. */
+  mayLoad(name: string): boolean {
+    return this.settings.tools.modules.length > 0 || this.#serversFor([name]).length > 0;
+  }
+
+  /** All that is needed for tools of these names or patterns. Of two tools with one name, the later wins. */
+  async shelves(reach: Reach & { toolModules?: string[] }, names: readonly string[]): Promise<Shelf[]> {
+    const shelf = (source: string, loading: Promise<Tool[]>): Promise<Shelf> =>
+      loading.then(
+        (tools) => ({ source, tools }),
+        (error: unknown) => ({
+          source,
+          tools: [],
+          error:
+            error instanceof AwfError ? error : new AwfError("bad_setting", `${source}: ${messageOf(error)}`),
+        }),
+      );
+    const files =
+      names.length > 0 ? new Set([...this.settings.tools.modules, ...(reach.toolModules ?? [])]) : [];
+    const loaded = await Promise.all([
+      ...this.#serversFor(names).map((server) => shelf(`mcpServers.${server.name}`, server.tools())),
+      ...Array.from(files, (file) => shelf(file, this.#module(file))),
+    ]);
+    return this.#shelves(reach, loaded);
+  }
+
+  /** The same by name, or the first error. */
+  async load(reach: Reach & { toolModules?: string[] }, names: readonly string[]): Promise<Tools> {
+    const shelves = await this.shelves(reach, names);
+    const { error } = shelves.find((shelf) => shelf.error) ?? {};
+    if (error) throw error;
+    return byName(shelves.flatMap(({ tools }) => tools));
+  }
+
+  /** The granted folders that are not there. */
+  absentFolders(): { source: string; message: string }[] {
+    const { roots, commands } = this.settings.tools;
+    const folders = [
+      ...Object.entries(roots).map(([name, { path }]) => [`roots.${name}`, path]),
+      ["commands.folder", commands?.folder],
+    ];
+    return folders.flatMap(([source = "", path]) =>
+      path && !statOf(path)?.isDirectory()
+        ? [{ source, message: `There is no folder ${path}. Check ${source}.` }]
+        : [],
+    );
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#servers.map((server) => server.close()));
+  }
+
+  /** What no file tool or command may reach, since it would let an agent change what it is allowed. */
+  get #guarded(): string[] {
+    return [this.settings.home, ...this.settings.tools.modules];
+  }
+
+  #shelves(reach: Reach, loaded: Shelf[]): Shelf[] {
+    const paths = [...new Set(reach.vault)];
+    const vaults = paths.map((path, index) => {
+      const isTaken = paths.slice(0, index).some((other) => basename(other) === basename(path));
+      return new Root(
+        `${basename(path)}${isTaken ? ` ${index + 1}` : ""}`,
+        { path, write: reach.vaultWrite },
+        this.#guarded,
+      );
+    });
+    return [
+      { source: "built-in", tools: builtInTools(this.#documents, this.facts(), reach) },
+      { source: "vault", tools: vaultTools(vaults, this.#documents) },
+      ...this.#granted,
+      ...loaded,
+      this.#inCode,
+    ];
+  }
+
+  #serversFor(names: readonly string[]): McpServer[] {
+    const starts = (prefix: string, name: string): boolean =>
+      name.startsWith(prefix) || (isPattern(name) && prefix.startsWith(name.slice(0, name.indexOf("*"))));
+    return this.#servers.filter(({ prefix }) => names.some((name) => starts(prefix, name)));
+  }
+
+  #module(file: string): Promise<Tool[]> {
+    const tools = this.#modules.get(file) ?? importTools(file).then((given) => given.map(toTool));
+    this.#modules.set(file, tools);
+    tools.catch(() => this.#modules.delete(file));
+    return tools;
+  }
+}
+
+/** Adds what only a run's spec may name: the built-in workflows' helpers, and the workflow's own tools. */
+export function forRun(
+  tools: Tools,
+  own: readonly AnyTool[],
+  { room, outputLimit }: Pick<Profile, "room" | "outputLimit"> = { room: 0, outputLimit: 0 },
+): Tools {
+  return byName([
+    ...HELPERS,
+    ...batchingTools(room, outputLimit * BYTES_PER_TOKEN),
+    ...tools.values(),
+    ...own.map(toTool),
+  ]);
+}
+
+function byName(tools: Tool[]): Tools {
+  return new Map(tools.map((tool) => [tool.name, tool]));
+}

@@ -1,0 +1,12 @@
+/** Work that never waits, such as jobs that the journal answers, would keep the heartbeat and Ctrl-C from their turn. */
+const MAX_BUSY_MS = 20;
+
+/** Gives a function to await between jobs, which lets the event loop turn now and then. */
+export function breather(): () => Promise<void> {
+  let restedAt = performance.now();
+  return async () => {
+    if (performance.now() - restedAt < MAX_BUSY_MS) return;
+    await new Promise(setImmediate);
+    restedAt = performance.now();
+  };
+}

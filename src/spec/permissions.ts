@@ -1,0 +1,59 @@
+import { z } from "zod";
+
+const pattern = z
+  .string()
+  .max(200)
+  .regex(/^[\w.*-]+$/, "expected a tool's name, in which * stands for any text");
+const patterns = (description: string): z.ZodArray<z.ZodString> => z.array(pattern).describe(description);
+
+export const permissionsSchema = z
+  .strictObject({
+    allow: patterns("Tools that a wider pattern under ask does not cover"),
+    ask: patterns("Tools whose every call a person must approve"),
+    deny: patterns("Tools that are never called"),
+  })
+  .partial()
+  .describe("Which tools need approval or are denied: { allow, ask, deny }");
+
+export type Permissions = z.output<typeof permissionsSchema>;
+export type Permission = keyof Permissions;
+
+export function isPattern(name: string): boolean {
+  return name.includes("*");
+}
+
+export function matches(pattern: string, name: string): boolean {
+  const [first = "", ...parts] = pattern.split("*");
+  const last = parts.pop();
+  if (last === undefined) return pattern === name;
+  let at = name.startsWith(first) ? first.length : -1;
+  for (const part of parts)
+    at = at >= 0 && name.includes(part, at) ? name.indexOf(part, at) + part.length : -1;
+  return at >= 0 && name.slice(at).endsWith(last);
+}
+
+/**
+ * The strictest of what each layer says, so that none can widen another. Within a layer, deny wins, and then the
+ * pattern that spells out more of the name. `approval: "required"` is a layer of its own.
+ */
+export function permissionFor(
+  { name, approval }: { name: string; approval?: "required" },
+  layers: readonly Permissions[],
+): Permission {
+  const closeness = (patterns: string[] = []): number =>
+    Math.max(
+      -1,
+      ...patterns.filter((known) => matches(known, name)).map((known) => known.replaceAll("*", "").length),
+    );
+  if (layers.some(({ deny }) => closeness(deny) >= 0)) return "deny";
+  return approval || layers.some(({ allow, ask }) => closeness(ask) >= Math.max(0, closeness(allow)))
+    ? "ask"
+    : "allow";
+}
+
+/** These layers, each once. */
+export function layered(...layers: (Permissions | undefined)[]): Permissions[] {
+  return [
+    ...new Map(layers.flatMap((layer) => (layer ? [[JSON.stringify(layer), layer] as const] : []))).values(),
+  ];
+}

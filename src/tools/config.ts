@@ -1,0 +1,95 @@
+/** The settings that give agents tools. */
+import { z } from "zod";
+import { permissionsSchema } from "../spec/permissions.js";
+import { fieldType, label } from "../spec/schema.js";
+import { conductSchema, toolTimeout } from "../spec/tool.js";
+
+const text = z.string().trim().min(1);
+export const paths = z.union(
+  [text.transform((path) => [path]), z.array(text)],
+  "expected a path or a list of paths",
+);
+const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
+const texts = z.record(z.string(), word);
+
+/** Hosts add keys of their own to this format, so an entry can be copied from one as it is. */
+const server = z
+  .object({
+    command: text,
+    args: z.array(word),
+    env: texts,
+    cwd: text,
+    url: text,
+    headers: texts,
+    type: z.enum(["stdio", "http", "streamable-http", "streamableHttp", "sse"]),
+    disabled: z.boolean(),
+    toolTimeout,
+    connectTimeout: toolTimeout,
+  })
+  .partial()
+  .refine(({ command, url }) => !command !== !url, "give it either a command or a url");
+
+const httpTool = z.strictObject({
+  description: text,
+  method: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]))
+    .default("GET"),
+  url: text.refine(
+    (url) => /^(?:https?:\/\/|\$\{)(?:(?!\{\{)[^/?#])+(?:[/?#]|$)/.test(url),
+    "expected an http or https URL with no {{value}} in its host",
+  ),
+  headers: texts.default({}),
+  body: z.json().optional(),
+  input: z.record(z.string(), fieldType).default({}),
+  ...conductSchema.shape,
+});
+
+/** The words of a command. A last word of `*` stands for any further arguments. */
+const allowed = z
+  .union(
+    [text.transform((line) => line.split(/\s+/)), z.array(word).min(1)],
+    "expected a command, or a list of its words",
+  )
+  .refine(
+    (words) =>
+      words.every(
+        (one, index) => !one.includes("*") || (one === "*" && index > 0 && index === words.length - 1),
+      ),
+    "* can only be the last word, after the program",
+  );
+
+const commands = z.strictObject({
+  folder: text,
+  allow: z.array(allowed).min(1),
+  timeout: toolTimeout.default(60),
+  env: z.array(text).default([]),
+  sandbox: z.enum(["auto", "required", "off"]).default("auto"),
+  network: z.array(text).default([]),
+});
+
+const root = z.preprocess(
+  (given) => (typeof given === "string" ? { path: given } : given),
+  z.strictObject({ path: text, write: z.boolean().default(false) }),
+);
+
+export const toolSettings = {
+  tools: paths,
+  mcpServers: z.record(
+    label.max(30).refine((name) => !/__|_$/.test(name), "a server's name cannot hold __ or end in _"),
+    server,
+  ),
+  httpTools: z.record(label, httpTool),
+  roots: z.record(label, root),
+  commands,
+  vault: paths,
+  vaultWrite: z.boolean(),
+  permissions: permissionsSchema,
+  toolTimeout,
+  approvalTimeout: z.number().positive().max(1e9),
+};
+
+export type ServerConfig = z.output<typeof server>;
+export type HttpToolConfig = z.output<typeof httpTool>;
+export type CommandsConfig = z.output<typeof commands>;

@@ -1,0 +1,25 @@
+import { AwfError } from "../spec/errors.js";
+
+const MAX_REDIRECTS = 5;
+
+/** A fetch that follows a redirect only within the origin that it was sent to. */
+export async function fetchWithin(
+  url: string | URL,
+  init: RequestInit = {},
+  redirects = 0,
+): Promise<Response> {
+  const response = await fetch(url, { ...init, redirect: "manual" });
+  const location = response.headers.get("location");
+  if (![301, 302, 303, 307, 308].includes(response.status) || !location) return response;
+  await response.body?.cancel();
+  const next = new URL(location, url);
+  if (next.origin !== new URL(url).origin)
+    throw new AwfError("refused", `It redirects to another host, ${next.origin}, which was not asked.`);
+  if (redirects === MAX_REDIRECTS)
+    throw new AwfError("refused", `It redirects more than ${MAX_REDIRECTS} times.`);
+  return fetchWithin(
+    next,
+    response.status >= 307 ? init : { ...init, method: "GET", body: undefined },
+    redirects + 1,
+  );
+}

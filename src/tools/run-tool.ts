@@ -1,0 +1,65 @@
+import { inspect } from "node:util";
+import { untilAborted } from "../spec/abort.js";
+import { AwfError, messageOf, parse } from "../spec/errors.js";
+import type { Tool, ToolContext } from "../spec/tool.js";
+import { plural } from "../spec/values.js";
+
+export const TOOL_TIMEOUT = 120;
+
+export function argumentsOf(tool: Tool, args: unknown): unknown {
+  return parse(tool.input, args, "bad_input", `Bad arguments for ${tool.name}`);
+}
+
+export function denial(name: string): AwfError {
+  return new AwfError("denied", `The permissions deny the tool ${name}, so it was not called.`);
+}
+
+/** Runs a tool within its time, and gives its result as it will read once stored. */
+export async function runTool(
+  tool: Tool,
+  args: unknown,
+  context: ToolContext,
+  usualTimeout: number,
+): Promise<unknown> {
+  const { name, effect, timeout = usualTimeout } = tool;
+  const own = new AbortController();
+  const relay = (): void => own.abort(context.signal.reason);
+  context.signal.addEventListener("abort", relay);
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    const working = new Promise((resolve, reject) => {
+      timer = setTimeout(() => {
+        const late = new AwfError(
+          "unknown_outcome",
+          `The tool ${name} did not finish within its time-out of ${plural(timeout, "second")}.`,
+        );
+        reject(late);
+        own.abort(late);
+      }, timeout * 1000);
+      Promise.resolve(tool.run(args, { ...context, signal: own.signal })).then(resolve, reject);
+    });
+    // A cancel waits for a tool that cannot be repeated, so that its outcome is known.
+    return storable(await (effect === "once" ? working : untilAborted(working, context.signal)));
+  } catch (cause) {
+    if (cause instanceof AwfError) throw cause;
+    throw new AwfError("tool", `The tool ${name} failed: ${messageOf(cause)}`, { cause });
+  } finally {
+    clearTimeout(timer);
+    context.signal.removeEventListener("abort", relay);
+  }
+}
+
+/** What JSON cannot hold is kept as text. The tool has done its work, so this must not count as a failure. */
+function storable(result: unknown): unknown {
+  try {
+    return typeof result === "string"
+      ? result
+      : JSON.parse(JSON.stringify(result, withCollections) ?? "null");
+  } catch {
+    return inspect(result, { depth: 6 });
+  }
+}
+
+function withCollections(_key: string, value: unknown): unknown {
+  return value instanceof Map ? Object.fromEntries(value) : value instanceof Set ? [...value] : value;
+}

@@ -1,0 +1,38 @@
+import { withoutKey } from "../models/keys.js";
+import { AwfError } from "../spec/errors.js";
+
+export type Lookup = (name: string) => string | undefined;
+
+/** Fills in the `${NAME}` and `${NAME:-default}` of a setting, and keeps the values out of what comes back. */
+export class Variables {
+  readonly #secrets = new Set<string>();
+
+  constructor(
+    private readonly lookUp: Lookup,
+    private readonly owner: string,
+  ) {}
+
+  expand(text: string): string {
+    return text.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
+      const value = this.lookUp(name);
+      // The secret of a webhook is the path of its URL.
+      if (value) this.#secrets.add(value).add(value.replace(/^https?:\/\/[^/]*/, ""));
+      else if (fallback === undefined)
+        throw new AwfError("bad_setting", `${this.owner} needs the variable ${name}, which is not set.`);
+      return value || (fallback as string);
+    });
+  }
+
+  /** For a value that is no secret, such as a path. */
+  reveal(text: string): string {
+    return new Variables(this.lookUp, this.owner).expand(text);
+  }
+
+  expandAll(texts: Record<string, string> = {}): Record<string, string> {
+    return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, this.expand(text)]));
+  }
+
+  hide<Value>(value: Value): Value {
+    return [...this.#secrets].reduce((hidden, secret) => withoutKey(hidden, secret), value);
+  }
+}

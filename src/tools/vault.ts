@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { append, change, textOf, write } from "../files/editing.js";
+import { propertiesOf, withProperty } from "../files/frontmatter.js";
+import type { Located, Root } from "../files/root.js";
+import { statOf } from "../files/text.js";
+import type { Documents } from "../memory/documents.js";
+import { AwfError, choices } from "../spec/errors.js";
+import { defineTool, type Tool } from "../spec/tool.js";
+import { type Json, plural } from "../spec/values.js";
+import { passagesText, searchInput } from "./knowledge.js";
+import { listed, rootName, rootNamed, shown, version, written } from "./rooted.js";
+
+const NOTES = "**/*.md";
+
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+
+/** Tools for the notes of Obsidian vaults. */
+export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[] {
+  if (vaults.length === 0) return [];
+  const vault = rootName(vaults);
+  const note = {
+    path: z.string().min(1).describe("A note's path in the vault, such as Projects/Plan.md"),
+    vault,
+  };
+  const content = z.string().describe("Markdown");
+  const everywhere = vault.describe("Only this one");
+
+  /** With several vaults, each name starts with its own. */
+  const notesIn = async (name: unknown, path = "."): Promise<Located[]> => {
+    const chosen = vaults.filter((root) =>
+      name ? root.name === name : vaults.length === 1 || statOf(root.locate(path).file),
+    );
+    const lists = chosen.map(async (root) =>
+      (await root.files(path, NOTES)).map((place) =>
+        vaults.length > 1 ? { ...place, name: `${root.name}: ${place.name}` } : place,
+      ),
+    );
+    return (await Promise.all(lists)).flat();
+  };
+
+  /** The vault that is named, in the argument or as listings do, or else the first that has the note. */
+  const locate = (name: unknown, given: string): Located => {
+    const prefix = vaults.length > 1 ? vaults.find((root) => given.startsWith(`${root.name}: `)) : undefined;
+    const path = `${given.slice(prefix ? prefix.name.length + 2 : 0)}${/\.md$/i.test(given) ? "" : ".md"}`;
+    const holder = name || prefix ? prefix : vaults.find((root) => statOf(root.locate(path).file));
+    return rootNamed(vaults, name ?? holder?.name).locate(path);
+  };
+
+  /** A wikilink names a note without its folder. */
+  const find = async (name: unknown, given: string): Promise<Located> => {
+    const place = locate(name, /^\[\[([^|#\]]+).*\]\]$/.exec(given)?.[1] ?? given);
+    if (statOf(place.file)) return place;
+    const notes = await notesIn(name);
+    const wanted = `/${place.name.toLowerCase()}`;
+    const [only, ...others] = notes.filter((known) =>
+      `/${known.name.toLowerCase().replace(": ", "/")}`.endsWith(wanted),
+    );
+    if (only && others.length === 0) return only;
+    const advice = only
+      ? choices([only, ...others].slice(0, 20).map((known) => known.name))
+      : "Find it with vault_search or vault_list.";
+    throw new AwfError("not_found", `There is no note ${JSON.stringify(place.name)}. ${advice}`);
+  };
+
+  const reading = [
+    defineTool({
+      name: "vault_list",
+      description: "Lists the notes of the Obsidian vault, or of one of its folders.",
+      input: z.strictObject({
+        path: z.string().default(".").describe("A folder in the vault"),
+        vault: everywhere,
+      }),
+      effect: "none",
+      run: async ({ vault, path }) => listed((await notesIn(vault, path)).map(({ name }) => name)),
+    }),
+    defineTool({
+      name: "vault_read",
+      description: "Reads a note of the Obsidian vault, by its path or by the name that a [[wikilink]] has.",
+      input: z.strictObject(note),
+      effect: "none",
+      async run({ vault, path }) {
+        const place = await find(vault, path);
+        const text = textOf(place);
+        const { fault } = propertiesOf(text);
+        return shown(place, text, fault && `its frontmatter is broken: ${fault}`);
+      },
+    }),
+    defineTool({
+      name: "vault_search",
+      description:
+        "Finds the passages of the Obsidian vault that best match a question, each with note and line.",
+      input: searchInput.extend({ vault: everywhere }),
+      effect: "none",
+      async run({ vault, query, limit }) {
+        const notes = await notesIn(vault);
+
+        const index = documents.indexOf(JSON.stringify([vault, vaults.map(({ grant }) => grant.path)]));
+        return passagesText(await index.search(notes, query, limit), plural(notes.length, "note"));
+      },
+    }),
+  ];
+  if (!vaults.every(({ grant }) => grant.write)) return reading;
+
+  const edit = (name: unknown, path: string, action: (place: Located) => string): string => {
+    const place = locate(name, path);
+    return written(place, action(place));
+  };
+  return [
+    ...reading,
+    defineTool({
+      name: "vault_write",
+      description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
+      input: z.strictObject({ ...note, content, version }),
+      run: ({ vault, path, content, version }) =>
+        edit(vault, path, (place) => write(place, content, version)),
+    }),
+    defineTool({
+      name: "vault_append",
+      description: "Adds lines to the end of a note of the Obsidian vault, which is made if it is not there.",
+      input: z.strictObject({ ...note, content: content.min(1) }),
+      run: ({ vault, path, content }) => edit(vault, path, (place) => append(place, content)),
+    }),
+    defineTool({
+      name: "vault_set_property",
+      description: "Sets one property in a note's frontmatter, and leaves the rest of the note as it is.",
+      input: z.strictObject({
+        ...note,
+        name: z.string().min(1).max(200).describe("The property"),
+        value: z.union([...scalar.options, z.array(scalar), z.null()]).describe("Its value. null removes it"),
+      }),
+      effect: "idempotent",
+      run: ({ vault, path, name, value }) =>
+        edit(vault, path, (place) => change(place, (text) => withProperty(text, name, value as Json))),
+    }),
+  ];
+}
