@@ -1,8 +1,10 @@
+import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "@langchain/langgraph";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineWorkflow } from "../src/index.js";
+import { setTrust } from "../src/runtime/trust.js";
 import { matches, permissionFor } from "../src/spec/permissions.js";
 import { acting, calling, logging } from "./support/acting.js";
 import { folder, runtime } from "./support/scratch.js";
@@ -108,7 +110,7 @@ describe("an approval", () => {
       "Error: The call of refund was denied, and not made. The reason: Too old | refund 2",
     );
     expect([log, (await awf.replay(run)).matches]).toEqual([[2], true]);
-    const record = (await awf.approvals({ run })).toSorted((a, b) => a.path.localeCompare(b.path));
+    const record = (await awf.approvals({ run })).toReversed();
     expect(record).toMatchObject([
       { status: "denied", decidedBy: "Ben", reason: "Too old", decidedAt: expect.any(Number) },
       { status: "approved", decidedBy: "Ana", args: { what: 2 } },
@@ -184,4 +186,33 @@ describe("an approval", () => {
       [1],
     ]);
   });
+});
+
+it("an approval from another project does not write to that one's files", async () => {
+  const [home, model] = [folder(), calling([["file_write", { path: "a", content: "" }]])];
+  const [mine, other] = [1, 2].map(() => folder({ "awf.yaml": "roots: { here: { path: ., write: true } }" }));
+  for (const cwd of [mine, other]) setTrust(home, cwd, true);
+  const { waiting, run } = await runtime({ home, model, cwd: mine }).run(
+    acting(["file_write"]),
+    {},
+    { permissions: { ask: ["*"] } },
+  );
+  expect((await runtime({ home, model, cwd: other }).approve(waiting[0].id)).reason).toContain(
+    `file_write of roots in ${mine}`,
+  );
+  await runtime({ home, model, cwd: mine }).resume(run);
+  expect([readdirSync(mine), readdirSync(other)]).toEqual([["a", "awf.yaml"], ["awf.yaml"]]);
+});
+
+it("a slip in a permission is pointed out, and another name does not get a workflow past one", async () => {
+  const awf = runtime({
+    model: calling([["polish", { goal: "x" }]]),
+    permissions: { deny: ["refine", "Calculator"] },
+  });
+  expect((await awf.tools()).errors).toEqual([
+    { source: "permissions", message: expect.stringContaining('Did you mean "calculator"?') },
+  ]);
+  expect((await awf.run(acting([], { workflows: { polish: "refine" } }), {})).output).toContain(
+    "The permissions deny",
+  );
 });

@@ -201,3 +201,10 @@ it.skipIf(!canSandbox)(
     expect(await attempts("off")).toBe(`${Array(5).fill("fulfilled").join()}\n`);
   },
 );
+
+it.skipIf(!canSandbox)("Git does not see the sandbox's stand-ins", async () => {
+  const { run, path } = commanding({ sandbox: "required", allow: ["git *"] }, { "a.txt": "" });
+  spawnSync("git", ["init"], { cwd: path });
+  await run("git", "add", "-A");
+  expect(await run("git", "status", "--short")).toBe("A  a.txt\n");
+});

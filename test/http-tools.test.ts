@@ -95,3 +95,38 @@ it("an answer is cut at 1 MB", async () => {
     `${"x".repeat(2 ** 20)}\n[The answer is cut at 1 MB.]`,
   );
 });
+
+it("a secret is hidden where it is encoded, and where the message is cut", async () => {
+  const TOKEN = "a/long/secret+key";
+  const { origin } = await site((_, response) =>
+    response.writeHead(400).end(`${encodeURIComponent(TOKEN)} ${"x".repeat(1965)} ${TOKEN} end`),
+  );
+  const { message } = await withTool({ url: origin, headers: { key: "${TOKEN}" } }, { env: { TOKEN } })
+    .callTool("web", {})
+    .catch((error) => error);
+  expect(message).toMatch(/400: \[key\] x+ \[key\] end$/);
+});
+
+it("a form is encoded, an unset parameter is left out, and an answer is read in its own charset", async () => {
+  const { seen, origin } = await site((_, response) =>
+    response.setHeader("content-type", "text/plain; charset=iso-8859-1").end(Buffer.from("café", "latin1")),
+  );
+  const input = { limit: { type: "number", default: null }, tags: "string[]" };
+  const tool = {
+    method: "POST",
+    url: `${origin}/?limit={{limit}}&tags={{tags}}`,
+    input,
+    headers: { "Content-Type": "application/x-www-form-urlencoded" },
+    body: { a: "{{text}}" },
+  };
+  expect(await withTool(tool).callTool("web", { tags: ["a", "b,c"], text: "x&y" })).toBe("café");
+  expect(seen).toMatchObject([{ url: "/?tags=a,b%2Cc", body: "a=x%26y" }]);
+});
+
+it.each([
+  [{ input: { title: "string" } }, "would not be sent"],
+  [{ headers: { a: "{{b}}" } }, "a header cannot"],
+  [{ body: {} }, "a GET has no body"],
+])("%j is refused at the start", (more, message) => {
+  expect(() => withTool({ url: "http://127.0.0.1/", ...more })).toThrow(message);
+});

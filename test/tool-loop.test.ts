@@ -229,3 +229,15 @@ describe("a workflow as a tool", () => {
     expect(helped.calls).toBe(6 + 3 * alone.calls);
   });
 });
+
+it("a tool that is not well formed, or whose result JSON would lose, is not passed over", async () => {
+  const cwd = folder({ "a.mjs": "export default { name: 'x', description: '', run() {} };" });
+  expect((await runtime({ cwd, tools: ["a.mjs"] }).tools()).errors[0].message).toMatch(
+    /a\.mjs: .*expected a zod object/,
+  );
+  expect(() =>
+    runtime({ tools: [tool(() => "", { name: "t", metadata: { aproval: "required" } })] }),
+  ).toThrow('Did you mean "approval"?');
+  const awf = runtime({ tools: [logging("get", { run: () => new Response("") })[0]] });
+  expect(await awf.callTool("get", { what: 1 })).toContain("status: 200");
+});

@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import { withProperty } from "../src/files/frontmatter.js";
 import { agent, mapReduce, supervisor } from "../src/index.js";
 import { calling } from "./support/acting.js";
-import { workspace } from "./support/command.js";
+import { ROOT, workspace } from "./support/command.js";
 import { folder, runtime } from "./support/scratch.js";
 
 const NOTE = `---
@@ -205,4 +205,38 @@ describe("a vault", () => {
     await serve(["--vault-write"], "vault_write", note);
     expect(readFileSync(join(cwd, "home/c.md"), "utf8")).toBe("New");
   });
+});
+
+it.each([
+  ["a:\n  -\n# keep\n", "a: 1\n# keep\n"],
+  ["a: [x,\n  y] # keep\n", "a: 1 # keep\n"],
+  ["a: | # keep\n  x\n", "a: 1 # keep\n"],
+])("the comment in %j stays", (before, after) => {
+  expect(withProperty(`---\n${before}b: 2\n---\n`, "a", 1)).toBe(`---\n${after}b: 2\n---\n`);
+});
+
+it("an append goes to the note that a read finds", async () => {
+  const model = calling(
+    ["Plan", "![[Plan#^a]]", "projects/plan.md"].map((path) => ["vault_append", { path, content: path }]),
+  );
+  const { awf, call, read } = vault({ "Projects/Plan.md": "" }, { model });
+  await awf.run(agent(), { goal: "Log" });
+  expect([read("Projects/Plan.md"), await call("list", {})]).toEqual([
+    "Plan\n![[Plan#^a]]\nprojects/plan.md\n",
+    "Projects/Plan.md",
+  ]);
+});
+
+it("two processes that edit one note lose nothing of each other's", async () => {
+  const { launch, cwd } = workspace({ "v/a.md": "" });
+  const script = (call) =>
+    `const awf = (await import("${join(ROOT, "dist/index.js")}")).createRuntime({ vault: "v", vaultWrite: true }); for (let n = 1; n <= 300; n++) await awf.callTool(${call});`;
+  const calls = [
+    '"vault_append", { path: "a", content: "line" }',
+    '"vault_set_property", { path: "a", name: "n", value: n }',
+  ];
+  await Promise.all(
+    calls.map((call) => launch(process.execPath, ["--input-type=module", "-e", script(call)]).ended),
+  );
+  expect(readFileSync(join(cwd, "v/a.md"), "utf8")).toBe(`---\nn: 300\n---\n${"line\n".repeat(300)}`);
 });

@@ -22,7 +22,7 @@ export async function withEngine(
 /** Fires on the first Ctrl-C, or when the process is asked to end. The next one ends it at once. */
 export function interruption(): AbortSignal {
   const stop = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) {
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => (stop.signal.aborted ? process.exit(130) : stop.abort()));
   }
   return stop.signal;
@@ -37,6 +37,8 @@ export function execute(
 ): Promise<void> {
   const view = VIEWS[name] as View;
   const signal = view.drives ? interruption() : undefined;
+  // Ending by exit, and not by the signal, ends the processes that a tool has started too.
+  if (view.command.startsWith("tools")) interruption().addEventListener("abort", () => process.exit(130));
   return withEngine(options, async (engine) => {
     const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
     const caller = { signal, onEvent: progress?.onEvent, tokens: progress?.isLive };

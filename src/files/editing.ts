@@ -13,6 +13,7 @@ import {
 import { dirname, join } from "node:path";
 import { AwfError } from "../spec/errors.js";
 import { hashOf } from "../store/hash.js";
+import { withLock } from "./lock.js";
 import type { Located } from "./root.js";
 import { MB, plainText, readExactly, statOf } from "./text.js";
 
@@ -53,21 +54,25 @@ export function write(place: Located, content: string, version: string | undefin
 }
 
 export function change(place: Located, edit: (text: string) => string): string {
-  const before = textOf(place);
-  return put(place, edit(before), before);
+  return withLock(place.file, () => {
+    const before = textOf(place);
+    return put(place, edit(before), before);
+  });
 }
 
-/** Adds whole lines in one write to the file's end, so that two processes lose nothing of each other's. */
+/** Adds whole lines, in one write to the file's end. */
 export function append(place: Located, content: string): string {
-  const before = statOf(place.file) ? textOf(place) : "";
-  const added = withEndingsOf(
-    before,
-    `${/[^\n\ufeff]$/.test(before.slice(-1)) ? "\n" : ""}${content}${content.endsWith("\n") ? "" : "\n"}`,
-  );
-  checkSize(place, before + added);
-  mkdirSync(dirname(place.file), { recursive: true });
-  appendFileSync(place.file, added, { flush: true });
-  return versionOf(before + added);
+  return withLock(place.file, () => {
+    const before = statOf(place.file) ? textOf(place) : "";
+    const added = withEndingsOf(
+      before,
+      `${/[^\n\ufeff]$/.test(before.slice(-1)) ? "\n" : ""}${content}${content.endsWith("\n") ? "" : "\n"}`,
+    );
+    checkSize(place, before + added);
+    mkdirSync(dirname(place.file), { recursive: true });
+    appendFileSync(place.file, added, { flush: true });
+    return versionOf(before + added);
+  });
 }
 
 function put(place: Located, text: string, before: string | undefined): string {

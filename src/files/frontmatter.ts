@@ -6,7 +6,7 @@ import { withEndingsOf } from "./editing.js";
 import { plainText } from "./text.js";
 import { readYaml } from "./yaml.js";
 
-const OPENING = /^\ufeff?---[ \t]*\r?\n/;
+const OPENING = /^\ufeff?---[ \t]*(?:\r\n?|\n)/;
 const CLOSING = /^---[ \t]*$/m;
 
 /** Where a note's YAML starts and ends. As in Obsidian, a first line of `---` with no second one is just a rule. */
@@ -32,6 +32,8 @@ export function withProperty(note: string, name: string, value: Json): string {
   const { properties, fault } = propertiesOf(note);
   if (fault)
     throw new AwfError("refused", `The note's frontmatter is broken, so it was not changed: ${fault}`);
+  if (/^[^\n]*\r(?!\n)/.test(note))
+    throw new AwfError("refused", "The note ends its lines with CR alone. Save it with LF or CRLF first.");
   const { [name]: old, ...others } = properties;
   if (value === null ? !Object.hasOwn(properties, name) : isDeepStrictEqual(old, value)) return note;
 
@@ -66,14 +68,16 @@ function spliceFor(yaml: string, name: string, value: Json): [from: number, to: 
 
   const [keyStart, keyEnd] = pair.key.range;
   const colon = yaml.indexOf(":", keyEnd) + 1;
+  const written = yaml.slice(0, isNode(pair.value) ? pair.value.range[1] : colon).trimEnd();
   const end = Math.max(
     colon,
-    yaml.slice(0, isNode(pair.value) ? pair.value.range[1] : colon).trimEnd().length,
+    (isScalar(pair.value) ? written : written.replace(/(?:\n[ \t]*#[^\n]*)+$/, "").trimEnd()).length,
   );
   const [firstLineEnd, lastLineEnd] = [yaml.indexOf("\n", colon), yaml.indexOf("\n", end)];
   if (value === null) return [yaml.lastIndexOf("\n", keyStart) + 1, lastLineEnd + 1, ""];
-  // A comment on the property's first line stays there.
-  const [comment = ""] = /^\s+#.*/.exec(yaml.slice(end > firstLineEnd ? colon : end, firstLineEnd)) ?? [];
+  // A comment after the name, or else after the value, stays on the property's line.
+  const [, afterName] = /^(?:\s+[|>][-+\d]*)?(\s+#.*)/.exec(yaml.slice(colon, firstLineEnd)) ?? [];
+  const comment = afterName ?? /^\s+#.*/.exec(yaml.slice(end, lastLineEnd))?.[0] ?? "";
   return [colon, lastLineEnd + 1, `${line}${comment}\n${block}`];
 }
 

@@ -2,7 +2,9 @@ import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import { glob } from "tinyglobby";
 import { AwfError } from "../spec/errors.js";
-import { isInside, isReallyInside, MAY_HOLD_KEYS, statOf } from "./text.js";
+import { isInside, isReallyInside, statOf } from "./text.js";
+
+const HIDDEN = /(^|[/\\])(\.|awf\.yaml$)/i;
 
 export interface Grant {
   path: string;
@@ -54,7 +56,7 @@ export class Root {
       file = statOf(file) ? realpathSync(file) : refuse("it is a link to nothing");
       if (!isInside(file, folder)) refuse(outside);
     }
-    const isHidden = [way, relative(folder, file)].some((name) => MAY_HOLD_KEYS.test(name));
+    const isHidden = [way, relative(folder, file)].some((name) => HIDDEN.test(name));
     if (isHidden || this.#guardedIn(folder).some((path) => isInside(file, path)))
       refuse("it is hidden, or holds awf's settings, store or code");
     return { file, name: nameOf(way) };
@@ -73,7 +75,7 @@ export class Root {
     const above = nameOf(relative(folder, start.file)).replace(/.$/, "$&/");
     return (await glob(pattern, { ...options, cwd: start.file }))
       .map((way) => ({ file: join(start.file, way), name: above + way.normalize() }))
-      .filter(({ file, name }) => !MAY_HOLD_KEYS.test(name) && !guarded.some((path) => isInside(file, path)))
+      .filter(({ file, name }) => !HIDDEN.test(name) && !guarded.some((path) => isInside(file, path)))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 

@@ -5,7 +5,7 @@ import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
 
-export const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
+const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
 
 const NOT_TEXT =
   "it is not UTF-8 text, but binary, UTF-16 or in an older encoding. " +

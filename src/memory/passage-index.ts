@@ -4,8 +4,8 @@ import Sqlite from "better-sqlite3";
 import { MAX_FILE_BYTES } from "../files/editing.js";
 import type { Located } from "../files/root.js";
 import { MB, readText, statOf } from "../files/text.js";
-import { breather } from "../spec/breather.js";
 import { AwfError, messageOf } from "../spec/errors.js";
+import { breather, oneAtATime } from "../spec/scheduling.js";
 import { indexable, matchAny, TOKENIZER } from "../store/words.js";
 import { type Passage, passagesOf } from "./passages.js";
 
@@ -37,11 +37,11 @@ export class PassageIndex {
   readonly #delete = this.#db.prepare("DELETE FROM passages WHERE rowid >= ? AND rowid < ?");
   readonly #indexed = new Map<string, Indexed>();
   #nextRow = 1;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = oneAtATime();
 
   /** Searches go one at a time, since each first brings the index up to date. */
   search(files: readonly Located[], question: string, limit: number): Promise<Found> {
-    const found = this.#last.then(async () => {
+    return this.#inTurn(async () => {
       await this.#refresh(files);
       const skipped = files.flatMap(({ file }) => this.#indexed.get(file)?.fault ?? []);
       const query = matchAny(question);
@@ -54,8 +54,6 @@ export class PassageIndex {
         skipped,
       };
     });
-    this.#last = found.catch(() => {});
-    return found;
   }
 
   async #refresh(files: readonly Located[]): Promise<void> {

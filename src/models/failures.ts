@@ -28,7 +28,7 @@ type Cause = Partial<Error> &
   Remarks & { status?: unknown; code?: unknown; type?: unknown; headers?: unknown };
 
 export const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT/;
-const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port/;
+export const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port/;
 const NO_CREDIT =
   /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
 const OVERFLOW = /context (length|size|window)|prompt is too long/i;

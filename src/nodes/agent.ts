@@ -53,7 +53,7 @@ export function agentExecutor(setup: Setup): Executor {
         id: `call${10_000 + turn * 100 + index}`,
       }));
       messages.push({ role: "assistant", content: reply.text, toolCalls, echo: reply.echo });
-      const results = await toolkit.callAll(toolCalls, turn);
+      const results = await toolkit.callAll(toolCalls);
       for (const [index, { id }] of toolCalls.entries())
         messages.push({ role: "tool", id, content: results[index] as string });
       reply = await nextTurn();

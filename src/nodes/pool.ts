@@ -1,4 +1,4 @@
-import { breather } from "../spec/breather.js";
+import { breather } from "../spec/scheduling.js";
 
 /** After an error no new job starts. Those under way are paid for, so they finish before it is thrown. */
 export async function pool(

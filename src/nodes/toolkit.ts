@@ -1,7 +1,8 @@
 import type { ToolCall } from "../models/model.js";
 import { AwfError, asAwfError, choices, reachOf } from "../spec/errors.js";
-import { DEFAULTS } from "../spec/schema.js";
+import { DEFAULTS, type Spec } from "../spec/schema.js";
 import { asText, isRecord, plural, type Scope } from "../spec/values.js";
+import { pathOfCall } from "../store/journal.js";
 import type { Findable } from "../tools/finder.js";
 import { Pages, RESULT_LENGTH } from "../tools/paging.js";
 import { type Briefing, type Offer, offerOf, TOOL_LOOP } from "./briefing.js";
@@ -16,6 +17,7 @@ export class Toolkit {
   readonly succeeded = new Set<string>();
   readonly #found: Set<string>;
   readonly #uses = new Map<string, number>();
+  readonly #counts = new Map<string, number>();
   #pages: Pages | undefined;
 
   constructor(
@@ -33,11 +35,9 @@ export class Toolkit {
   }
 
   /** The results of a turn's calls, in their order. A call that waits for a person holds up none of the others. */
-  async callAll(calls: (ToolCall & { id: string })[], turn: number): Promise<string[]> {
+  async callAll(calls: (ToolCall & { id: string })[]): Promise<string[]> {
     const { step, setup } = this;
-    const ready = await Promise.all(
-      calls.map((call, index) => this.#prepare(call, `${step.path}/${turn}.${index + 1}`)),
-    );
+    const ready = await Promise.all(calls.map((call) => this.#prepare(call)));
     const reports = calls.map(newReport);
     const results: string[] = [];
     const waits: AwfError[] = [];
@@ -69,7 +69,7 @@ export class Toolkit {
     });
   }
 
-  async #prepare({ name, args }: ToolCall, path: string): Promise<Ready> {
+  async #prepare({ name, args }: ToolCall): Promise<Ready> {
     const { work, services, inner } = this.setup;
     const { gate, permissions } = services;
     const refuse =
@@ -81,6 +81,7 @@ export class Toolkit {
       return refuse(`there is no tool "${name}". ${choices(this.offered.map((offer) => offer.name))}`);
     }
     if (!isRecord(args)) return refuse("the arguments are not a JSON object.");
+    const path = pathOfCall(this.step.path, name, args, this.#counts);
     const child = work.workflows?.[name];
     if (!child) return gate.prepare({ name, args, path, permissions, tool });
 
@@ -89,16 +90,11 @@ export class Toolkit {
     this.#uses.set(name, uses);
     if (uses > maxUses)
       return refuse(`${name} can be called ${plural(maxUses, "time")}, and that is used up.`);
-    const enter = await gate.prepare({ name, args, path, permissions, isWorkflow: true });
+    const enter = await gate.prepare({ name, args, path, permissions, workflow: (child.call as Spec).name });
     const within = [...this.step.within, this.step.node];
-    return async (report) =>
-      inner(child)({
-        ...this.step,
-        node: name,
-        path: asText(await enter()),
-        within,
-        scope: args as Scope,
-        report,
-      });
+    return async (report) => {
+      await enter();
+      return inner(child)({ ...this.step, node: name, path, within, scope: args as Scope, report });
+    };
   }
 }

@@ -28,6 +28,10 @@ function replyTo({ id, kind }: Waiting, given: unknown): Reply {
   return deciding(id, decision, by);
 }
 
+function hasIds(answers: unknown): boolean {
+  return isRecord(answers) && Object.keys(answers).some((key) => /^[\da-f]{12}$/.test(key));
+}
+
 function repliesIn(answers: unknown, open: Waiting[]): Reply[] {
   return open.flatMap((waiting) =>
     isRecord(answers) && Object.hasOwn(answers, waiting.id) ? [replyTo(waiting, answers[waiting.id])] : [],
@@ -59,7 +63,7 @@ export async function obey(
 
   const keys = Object.keys(isRecord(resume) ? resume : {});
   const [only, other] = open;
-  if (keys.some((key) => /^[\da-f]{12}$/.test(key))) {
+  if (hasIds(resume)) {
     if (keys.every((id) => ids.includes(id))) return respond(engine, repliesIn(resume, open), observer);
   } else if (only?.kind === "question" && !other) {
     return respond(engine, [answering(only.id, resume)], observer);
@@ -88,7 +92,7 @@ export async function askThroughParent(
     const given: unknown = AsyncLocalStorageProviderSingleton.runWithConfig(config, () =>
       interrupt({ run, waiting, error }),
     );
-    error = isRecord(given) ? undefined : "Answer by id, with Command({ resume: { [id]: answer } }).";
+    error = hasIds(given) ? undefined : "Answer by id, with Command({ resume: { [id]: answer } }).";
     try {
       // LangGraph hands a node all of its earlier answers again, so only an id can tell which one is new.
       const replies = repliesIn(given, waiting);

@@ -4,6 +4,7 @@ import { checkCaps } from "../models/profile.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { fits } from "../spec/fields.js";
 import { parseInput } from "../spec/input.js";
+import { toolNames } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
@@ -38,7 +39,8 @@ export async function prepare(
   };
   const json = toJson(parseInput(spec, request.input ?? {}, readers));
   const input: Scope = JSON.parse(json);
-  const options = { ...runOptions(request.context, spec, engine.settings, place), modules };
+  const origins = Object.fromEntries(toolNames(spec).map((name) => [name, engine.toolbox.originOf(name)]));
+  const options = { ...runOptions(request.context, spec, engine.settings, place), modules, origins };
   const equipment = await equip(engine, { spec, input }, options, tools);
   for (const profile of equipment.used) checkCaps(profile, options.caps);
   return { spec, input, inputHash: hashOf(json), options, ...equipment };

@@ -2,6 +2,7 @@ import { isTerminal, outputOf } from "../spec/parts.js";
 import type { Result } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
+import { describeWait } from "../spec/waiting.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import { effectsOf } from "../store/journal.js";
 import type { Run, Unfinished } from "../store/runs.js";
@@ -48,13 +49,16 @@ export async function resultOf(store: Store, run: Run, progress?: Progress): Pro
     answered.length > 0 && !run.options.reuse ? answered : [...answered, ...run.provider.split("+")];
   const { output, route, failures } = workSoFar(progress ?? (await loadProgress(store, id)));
   const usage = await usageOf(store.db, id);
+  const waiting = status === "cancelled" ? [] : await store.inbox.open(id);
+  // What it stopped for may have been answered or have expired since.
+  const stale = `It has its answers. Go on with: awf resume ${id}`;
   return {
     run: id,
     thread,
     workflow,
     status,
     code,
-    reason,
+    reason: status !== "waiting" ? reason : waiting[0] ? describeWait(waiting[0]) : stale,
     resumable,
     output,
     route,
@@ -63,6 +67,6 @@ export async function resultOf(store: Store, run: Run, progress?: Progress): Pro
     failures,
     effects: await effectsOf(store.db, id),
     warnings: await warningsOf(store.db, id),
-    waiting: status === "cancelled" ? [] : await store.inbox.open(id),
+    waiting,
   };
 }

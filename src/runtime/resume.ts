@@ -9,7 +9,7 @@ import type { Result, Verdict } from "../spec/result.js";
 import type { AnyTool } from "../spec/tool.js";
 import { deleteCheckpoints } from "../store/checkpointer.js";
 import type { Statement } from "../store/database.js";
-import { dropOpenRequests, spendApprovals } from "../store/inbox.js";
+import { dropOpenRequests, spendAnswers } from "../store/inbox.js";
 import { forgetFailures } from "../store/journal.js";
 import { type Outset, putValue, type Run } from "../store/runs.js";
 import { usageOf } from "../store/usage.js";
@@ -153,9 +153,11 @@ async function equipAgain(
   try {
     const equipment = await equip(engine, outset, run.options, own ?? (await engine.code.of(run)));
     const { tools, provider } = equipment;
-    const missing = toolNames(outset.spec)
-      .filter((name) => !tools.has(name))
-      .map((name) => `the tool ${name}`);
+    const missing = toolNames(outset.spec).flatMap((name) => {
+      const origin = run.options.origins?.[name];
+      const isSame = tools.has(name) && (!origin || origin === engine.toolbox.originOf(name));
+      return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
+    });
     if (provider !== run.provider)
       missing.push(`the provider ${run.provider} (this process has ${provider}: check AWF_BASE_URL)`);
     return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : equipment;
@@ -178,7 +180,7 @@ function rewindOf(id: string, progress: Progress, retryFailed: boolean): Stateme
   ];
   if (!retryFailed) return progress.state.$failures.some(isForLackOfRoom) ? startOver : [];
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
-  return [...forgetFailures(id, failures), spendApprovals(id), ...startOver];
+  return [...forgetFailures(id, failures), spendAnswers(id), ...startOver];
 }
 
 /** Stops a run wherever it is at work, and frees its thread. A run that has ended stays as it is. */

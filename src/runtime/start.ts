@@ -2,6 +2,7 @@ import { prepareFolder } from "../files/out.js";
 import { AwfError } from "../spec/errors.js";
 import { isRequired } from "../spec/fields.js";
 import { toolNames } from "../spec/parts.js";
+import { layered, slipsIn } from "../spec/permissions.js";
 import type { Result } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import { asText, oneLine } from "../spec/values.js";
@@ -66,6 +67,7 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   const warnings = [
     ...(await compareWithEarlier(runs, record, prepared.spec)),
     ...unusedVault(context, prepared.spec),
+    ...slipsIn(layered(...options.permissions, prepared.spec.permissions), [...tools.keys()]),
   ];
   if (options.out) prepareFolder(options.out);
   await applyRetention(engine, options.reuse);

@@ -8,7 +8,7 @@ import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { isPattern } from "../spec/permissions.js";
-import type { AnyTool, Tool } from "../spec/tool.js";
+import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
 import type { Facts } from "../store/facts.js";
 import { batchingTools } from "../tools/batching.js";
 import { builtInTools, type Reach } from "../tools/built-in.js";
@@ -18,6 +18,7 @@ import { httpTool } from "../tools/http.js";
 import { toTool } from "../tools/langchain.js";
 import { McpServer } from "../tools/mcp-server.js";
 import { vaultTools } from "../tools/vault.js";
+import type { Given, Key } from "./setting-sources.js";
 import type { Settings } from "./settings.js";
 
 export type Tools = ReadonlyMap<string, Tool>;
@@ -44,7 +45,7 @@ export class Toolbox {
   ) {
     const { roots, commands, httpTools, mcpServers, variable } = settings.tools;
     this.#documents = new Documents(settings.cwd);
-    this.#inCode = { source: "code", tools: inCode.map(toTool) };
+    this.#inCode = { source: "code", tools: inCode.map(checked) };
     this.#granted = [
       {
         source: "roots",
@@ -80,7 +81,9 @@ export class Toolbox {
           source,
           tools: [],
           error:
-            error instanceof AwfError ? error : new AwfError("bad_setting", `${source}: ${messageOf(error)}`),
+            error instanceof AwfError && error.code !== "bad_workflow"
+              ? error
+              : new AwfError("bad_setting", `${source}: ${messageOf(error)}`),
         }),
       );
     const files =
@@ -98,6 +101,21 @@ export class Toolbox {
     const { error } = shelves.find((shelf) => shelf.error) ?? {};
     if (error) throw error;
     return byName(shelves.flatMap(({ tools }) => tools));
+  }
+
+  /** Where the settings declare a tool. Another project can give the same name to other files or hosts. */
+  originOf(name: string): string | undefined {
+    const declares = {
+      roots: ({ roots }: Given) => roots && name.startsWith("file_"),
+      commands: ({ commands }: Given) => commands && name === "run_command",
+      httpTools: ({ httpTools = {} }: Given) => Object.hasOwn(httpTools, name),
+      mcpServers: ({ mcpServers = {} }: Given) =>
+        name.includes("__") && Object.hasOwn(mcpServers, name.slice(0, name.indexOf("__"))),
+    };
+    const origins = Object.entries(declares).map(([key, test]) =>
+      this.settings.sources.find(({ values }) => test(values))?.describe(key as Key),
+    );
+    return origins.find(Boolean);
   }
 
   /** The granted folders that are not there. */
@@ -149,7 +167,7 @@ export class Toolbox {
   }
 
   #module(file: string): Promise<Tool[]> {
-    const tools = this.#modules.get(file) ?? importTools(file).then((given) => given.map(toTool));
+    const tools = this.#modules.get(file) ?? importTools(file).then((given) => given.map(checked));
     this.#modules.set(file, tools);
     tools.catch(() => this.#modules.delete(file));
     return tools;
@@ -170,6 +188,17 @@ export function forRun(
   ]);
 }
 
+/** It may be a plain object that has not been through `defineTool`. */
+function checked(given: AnyTool): Tool {
+  return isTool(given) && "run" in given ? defineTool(given) : toTool(given);
+}
+
+/** A tool that takes the name of one that needs approval needs it too. */
 function byName(tools: Tool[]): Tools {
-  return new Map(tools.map((tool) => [tool.name, tool]));
+  const named = new Map<string, Tool>();
+  for (const tool of tools) {
+    const { approval } = named.get(tool.name) ?? {};
+    named.set(tool.name, approval ? { ...tool, approval } : tool);
+  }
+  return named;
 }

@@ -107,7 +107,7 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   const { run, lease, tools, signal, emit, replay, history } = job;
   const { caps, data, concurrency, out, reuse, rewound, permissions } = run.options;
   setMaxListeners(0, signal);
-  const journal = await Journal.open(store.db, lease);
+  const journal = await Journal.open(store.db, lease, rewound);
   if (reuse && !replay && (await store.runs.find(reuse))) {
     const failed = new Set(workSoFar(await loadProgress(store, reuse)).failures.map(({ path }) => path));
     await journal.offer(reuse, (step) => failed.has(step));

@@ -114,3 +114,9 @@ export function choices(names: Iterable<string>, given?: string): string {
   if (meant !== undefined) return `Did you mean "${meant}"?`;
   return all.length > 0 ? `Choose from: ${all.join(", ")}.` : "None is declared.";
 }
+
+/** Of an object that may hold other programs' keys, what is wrong with the first that looks like a misspelt one of these. */
+export function slipAmong(object: object, known: string[]): string | undefined {
+  const slip = Object.keys(object).find((key) => !known.includes(key) && nearest(key, known));
+  return slip && `there is no key "${slip}". ${choices(known, slip)}`;
+}

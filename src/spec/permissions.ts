@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { choices, nearest } from "./errors.js";
 
 const pattern = z
   .string()
@@ -56,4 +57,11 @@ export function layered(...layers: (Permissions | undefined)[]): Permissions[] {
   return [
     ...new Map(layers.flatMap((layer) => (layer ? [[JSON.stringify(layer), layer] as const] : []))).values(),
   ];
+}
+
+/** A slip in a name would let a tool pass in silence. One that is like no tool's may be meant for another workflow. */
+export function slipsIn(layers: readonly Permissions[], names: string[]): string[] {
+  return [...new Set(layers.flatMap(({ ask = [], deny = [] }) => [...ask, ...deny]))]
+    .filter((given) => !isPattern(given) && !names.includes(given) && nearest(given, names))
+    .map((given) => `The permissions name "${given}", which is no tool. ${choices(names, given)}`);
 }

@@ -32,7 +32,10 @@ export function describeCall({ tool, args }: { tool: string; args: unknown }): s
 }
 
 /** How a person settles a call: make it, or go on as if it had given this result. */
-export type Resolution = { retry: true } | { retry: false; result?: unknown };
+export interface Resolution {
+  retry: boolean;
+  result?: unknown;
+}
 
 /** What is asked, and the command that answers it. */
 export function describeWait(wait: Waiting): string {
@@ -43,6 +46,8 @@ export function describeWait(wait: Waiting): string {
   const call =
     whole.length > SHOWN ? `${clip(whole, SHOWN)} (cut: awf approvals --json has all of it)` : whole;
   if (wait.kind === "approval") {
+    if (wait.expiresAt && wait.expiresAt <= Date.now())
+      return `The approval ${wait.id} has expired, which denies the call: ${call}\nawf resume goes on without it.`;
     const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
     return `It needs a person's approval${until}, to call: ${call}\nDecide with: awf approve ${wait.id}, or: awf deny ${wait.id} [REASON]`;
   }

@@ -49,16 +49,16 @@ export class Inbox {
     lease: Lease,
     path: string,
     request: Request,
-    { round = 0, seconds }: { round?: number; seconds?: number },
+    { round = 0, seconds, spent = 0 }: { round?: number; seconds?: number; spent?: number },
   ): Promise<unknown> {
     const json = JSON.stringify(request);
-    const id = hash("sha256", JSON.stringify([lease.run, path, json, round])).slice(0, 12);
+    const id = hash("sha256", JSON.stringify([lease.run, path, json, round, spent])).slice(0, 12);
     const row = await this.#row(id);
-    if (row?.spent) return this.ask(lease, path, request, { round: round + 1, seconds });
+    if (row?.spent) return this.ask(lease, path, request, { round, seconds, spent: spent + 1 });
     if (row?.answer != null) return JSON.parse(row.answer);
     if (row && isOverdue(row)) {
       await this.db.write([[ANSWER, JSON.stringify(EXPIRED), row.expires_at, null, id]], { lease });
-      return this.ask(lease, path, request, { round });
+      return this.ask(lease, path, request, { round, spent });
     }
     const expiresAt = row
       ? row.expires_at
@@ -66,9 +66,12 @@ export class Inbox {
         ? null
         : Math.round(Date.now() + seconds * 1000);
     if (!row) {
-      const sql =
-        "INSERT INTO inbox (id, run, path, kind, request, asked_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)";
-      await this.db.write([[sql, id, lease.run, path, request.kind, json, Date.now(), expiresAt]], { lease });
+      const sql = `INSERT INTO inbox (id, run, seq, path, kind, request, asked_at, expires_at)
+        SELECT ?, ?, COALESCE(MAX(seq) + 1, 0), ?, ?, ?, ?, ? FROM inbox WHERE run = ?`;
+      await this.db.write(
+        [[sql, id, lease.run, path, request.kind, json, Date.now(), expiresAt, lease.run]],
+        { lease },
+      );
     }
     throw new AwfError(
       request.kind,
@@ -78,7 +81,7 @@ export class Inbox {
 
   /** A run's requests that have no answer, the oldest first. */
   async open(run: string): Promise<Waiting[]> {
-    const sql = "SELECT * FROM inbox WHERE run = ? AND answer IS NULL ORDER BY asked_at, path";
+    const sql = "SELECT * FROM inbox WHERE run = ? AND answer IS NULL ORDER BY seq";
     return (await this.db.read<Row>(sql, run)).map(toWaiting);
   }
 
@@ -122,7 +125,7 @@ export class Inbox {
     limit?: number;
   }): Promise<Approval[]> {
     const sql = `SELECT * FROM inbox WHERE kind = 'approval'${run === undefined ? "" : " AND run = ?"}${status === "pending" ? " AND answer IS NULL" : ""}
-      ORDER BY asked_at DESC, path LIMIT ?`;
+      ORDER BY asked_at DESC, seq DESC LIMIT ?`;
     const rows = await this.db.read<Row>(
       sql,
       ...(run === undefined ? [] : [run]),
@@ -144,9 +147,13 @@ export function dropOpenRequests(run: string): Statement {
   return ["DELETE FROM inbox WHERE run = ? AND answer IS NULL", run];
 }
 
-/** A decision is for one try of a call, so a run that tries its failures again asks again. */
-export function spendApprovals(run: string): Statement {
-  return ["UPDATE inbox SET spent = 1 WHERE run = ? AND kind = 'approval' AND answer IS NOT NULL", run];
+/** A person's leave is for one try of a call, so a run that tries its failures again asks again. */
+export function spendAnswers(run: string): Statement {
+  return [
+    `UPDATE inbox SET spent = 1 WHERE run = ? AND answer IS NOT NULL
+    AND (kind = 'approval' OR (kind <> 'question' AND answer LIKE '{"retry":true%'))`,
+    run,
+  ];
 }
 
 function isOverdue({ expires_at: expiresAt }: Row): boolean {

@@ -2,10 +2,11 @@ import type { ErrorCode } from "../spec/errors.js";
 import type { Effect, Failure } from "../spec/result.js";
 import type { Tool } from "../spec/tool.js";
 import type { Database, Lease, Statement } from "./database.js";
+import { hashOf } from "./hash.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface Call {
-  /** For a tool, its effect. An agent's call of a workflow stores the path under which that runs. */
+  /** For a tool, its effect. For an agent's call of a workflow, only that it was let through is stored. */
   kind: "model" | "workflow" | Tool["effect"];
   /** The agent or the tool. */
   name: string;
@@ -31,7 +32,7 @@ const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE ru
 export class Journal {
   /** What was stored before this process took the run, and no step has come back for. A new run never reads. */
   readonly #unclaimed = new Map<string, Entry>();
-  /** Of those, the calls of `once` tools and workflows that took effect or may have, by step. */
+  /** Of those, the `once` calls that took effect or may have, by step. */
   readonly #effects = new Map<string, Entry[]>();
   /** Replies that any request with their hash may take, once each. */
   readonly #offers = new Map<string, Entry[]>();
@@ -40,15 +41,16 @@ export class Journal {
   private constructor(
     private readonly db: Database,
     private readonly lease: Lease,
+    private readonly isRewound: boolean,
   ) {}
 
-  static async open(db: Database, lease: Lease): Promise<Journal> {
-    const journal = new Journal(db, lease);
+  static async open(db: Database, lease: Lease, isRewound = false): Promise<Journal> {
+    const journal = new Journal(db, lease, isRewound);
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
       else journal.#unclaimed.set(keyOf(entry), entry);
-      if (["once", "workflow"].includes(entry.kind) && ["ok", "started"].includes(entry.state)) {
-        file(journal.#effects, stepOf(entry), entry);
+      if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
+        file(journal.#effects, journal.#placeOf(entry), entry);
       }
     }
     return journal;
@@ -68,14 +70,12 @@ export class Journal {
     return entry && this.#claim(entry);
   }
 
-  /** The outcome of a `once` call that the same step made before it was run again, of the same tool. */
-  async findEffect(call: Call): Promise<{ outcome: Outcome; isSame: boolean } | undefined> {
-    const earlier = (this.#effects.get(stepOf(call)) ?? []).filter(
-      (entry) => entry.name === call.name && this.#unclaimed.has(keyOf(entry)),
-    );
-    const entry = earlier.find(({ hash }) => hash === call.hash) ?? earlier[0];
-    const outcome = entry && (await this.#claim(entry));
-    return outcome && { outcome, isSame: entry?.hash === call.hash };
+  /** The outcome of another call of this `once` tool, which the same step made before it was run again and has not come back for. */
+  async findEffect(call: Call): Promise<Outcome | undefined> {
+    const entry = this.#effects
+      .get(this.#placeOf(call))
+      ?.find((known) => known.name === call.name && this.#unclaimed.has(keyOf(known)));
+    return entry && this.#read(entry);
   }
 
   /** Takes an offered reply to the same request, wherever it was made, and records it as this call's. */
@@ -124,6 +124,11 @@ export class Journal {
     this.db.defer(this.entry(call, outcome), this.lease);
   }
 
+  /** After a run has started over, an agent may call a workflow with other arguments in place of its earlier call. */
+  #placeOf(call: Call): string {
+    return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
+  }
+
   #claim<Value>(entry: Entry): Promise<Outcome<Value> | undefined> {
     this.#unclaimed.delete(keyOf(entry));
     return this.#read(entry);
@@ -166,4 +171,14 @@ function stepOf({ path }: Call): string {
 
 function file(index: Map<string, Entry[]>, key: string, entry: Entry): void {
   if (!index.get(key)?.push(entry)) index.set(key, [entry]);
+}
+
+/**
+ * An agent's call is placed by what it asks, and by how often its step has asked that before. A step that is run
+ * again then finds it at whatever turn the model makes it.
+ */
+export function pathOfCall(step: string, name: string, args: unknown, counts: Map<string, number>): string {
+  const path = `${step}/${name}~${hashOf(JSON.stringify(args)).slice(0, 8)}`;
+  counts.set(path, (counts.get(path) ?? 0) + 1);
+  return `${path}.${counts.get(path)}`;
 }

@@ -133,6 +133,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE inbox (
     id          TEXT PRIMARY KEY,
     run         TEXT NOT NULL,
+    seq         INTEGER NOT NULL,
     path        TEXT NOT NULL,
     kind        TEXT NOT NULL,
     request     TEXT NOT NULL,
@@ -143,7 +144,7 @@ export const MIGRATIONS: readonly string[] = [
     answered_at INTEGER,
     answered_by TEXT
   );
-  CREATE INDEX inbox_by_run ON inbox (run);
+  CREATE INDEX inbox_by_run ON inbox (run, seq);
 
   CREATE TABLE facts (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -25,6 +25,8 @@ export interface RunOptions {
   permissions: Permissions[];
   /** The tool modules that the settings named. */
   toolModules: string[];
+  /** For each tool that the settings declare, where they do. */
+  origins?: Record<string, string | undefined>;
   data?: Json;
   concurrency?: number;
   out?: string;

@@ -5,6 +5,7 @@ import type { Readable } from "node:stream";
 import { z } from "zod";
 import { statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
+import { oneAtATime } from "../spec/scheduling.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { plural } from "../spec/values.js";
 import type { CommandsConfig } from "./config.js";
@@ -18,7 +19,10 @@ const INHERITED = ["LANG", "LC_ALL", "TZ", "SYSTEMROOT", "PATHEXT"];
 
 /** `guarded` is what a sandboxed command can neither read nor write. */
 export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: readonly string[]): Tool {
-  const { allow, folder, timeout } = config;
+  const { allow, folder } = config;
+  const isSandboxed = sandboxFor(config) !== undefined;
+  // The sandbox puts stand-ins for protected files into the folder, and takes them away at its end.
+  const inTurn = isSandboxed ? oneAtATime() : <T>(work: () => Promise<T>): Promise<T> => work();
   const rules = `Allowed: ${allow.map((words) => JSON.stringify(words)).join(", ")}. A last "*" stands for any further arguments.`;
   const isAllowed = (command: string[]): boolean =>
     allow.some((words) => {
@@ -31,7 +35,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
 
   return defineTool({
     name: "run_command",
-    description: `Runs a program, with no shell and ${sandboxFor(config) ? "in a" : "no"} sandbox. ${rules}`,
+    description: `Runs a program, with no shell and ${isSandboxed ? "in a" : "no"} sandbox. ${rules}`,
     input: z.strictObject({
       command: z
         .array(z.string().max(100_000), "expected a list of words, and not a shell line")
@@ -40,7 +44,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
         .describe("The program, then each argument"),
     }),
     // It ends its own process at the time-out, and then knows what became of the call.
-    timeout: Math.min(86_400, timeout + 30),
+    timeout: 86_400,
     async run({ command }, { signal }) {
       if (!isAllowed(command))
         throw new AwfError("refused", `The command ${JSON.stringify(command)} is not allowed. ${rules}`);
@@ -51,7 +55,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
         const home = join(scratch, "home");
         await mkdir(home);
         const words = await confined(command, config, { scratch, home, guarded });
-        return await run(words, config, environmentOf(config, lookUp, home), signal);
+        return await inTurn(() => run(words, config, environmentOf(config, lookUp, home), signal));
       } finally {
         await rm(scratch, { recursive: true, force: true });
       }

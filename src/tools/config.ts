@@ -1,8 +1,11 @@
 /** The settings that give agents tools. */
 import { z } from "zod";
+import { slipAmong } from "../spec/errors.js";
 import { permissionsSchema } from "../spec/permissions.js";
 import { fieldType, label } from "../spec/schema.js";
+import { pathsIn, rootOf } from "../spec/template.js";
 import { conductSchema, toolTimeout } from "../spec/tool.js";
+import { isRecord } from "../spec/values.js";
 
 const text = z.string().trim().min(1);
 export const paths = z.union(
@@ -13,7 +16,7 @@ const word = z.union([z.string(), z.number(), z.boolean()], "expected text").tra
 const texts = z.record(z.string(), word);
 
 /** Hosts add keys of their own to this format, so an entry can be copied from one as it is. */
-const server = z
+const serverKeys = z
   .object({
     command: text,
     args: z.array(word),
@@ -26,25 +29,51 @@ const server = z
     toolTimeout,
     connectTimeout: toolTimeout,
   })
-  .partial()
+  .partial();
+
+const server = z
+  .looseObject({})
+  .superRefine((given, context) => {
+    const slip = slipAmong(given, Object.keys(serverKeys.shape));
+    if (slip) context.addIssue(slip);
+  })
+  .pipe(serverKeys)
   .refine(({ command, url }) => !command !== !url, "give it either a command or a url");
 
-const httpTool = z.strictObject({
-  description: text,
-  method: z
-    .string()
-    .toUpperCase()
-    .pipe(z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]))
-    .default("GET"),
-  url: text.refine(
-    (url) => /^(?:https?:\/\/|\$\{)(?:(?!\{\{)[^/?#])+(?:[/?#]|$)/.test(url),
-    "expected an http or https URL with no {{value}} in its host",
-  ),
-  headers: texts.default({}),
-  body: z.json().optional(),
-  input: z.record(z.string(), fieldType).default({}),
-  ...conductSchema.shape,
-});
+const httpTool = z
+  .strictObject({
+    description: text,
+    method: z
+      .string()
+      .toUpperCase()
+      .pipe(z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]))
+      .default("GET"),
+    url: text.refine(
+      (url) => /^(?:https?:\/\/|\$\{)(?:(?!\{\{)[^/?#])+(?:[/?#]|$)/.test(url),
+      "expected an http or https URL with no {{value}} in its host",
+    ),
+    headers: texts.default({}),
+    body: z.json().optional(),
+    input: z.record(z.string(), fieldType).default({}),
+    ...conductSchema.shape,
+  })
+  .superRefine(({ method, url, headers, body, input }, context) => {
+    const unused = Object.keys(input).find((name) => !pathsIn([url, body]).map(rootOf).includes(name));
+    if (pathsIn(headers).length > 0) context.addIssue("a header cannot hold a {{value}}");
+    else if (unused)
+      context.addIssue(`"${unused}" would not be sent. Put {{${unused}}} in the url or the body`);
+    if (body === undefined) return;
+    const type = contentTypeOf(headers);
+    if (method === "GET") context.addIssue("a GET has no body. Give it another method");
+    else if (!type.includes("json") && !(type.includes("urlencoded") && isRecord(body)))
+      context.addIssue("a body is sent as JSON, or as a form if it is written as { name: value }");
+  });
+
+export function contentTypeOf(headers: Record<string, string>): string {
+  return (
+    Object.entries(headers).find(([name]) => name.toLowerCase() === "content-type")?.[1] ?? "application/json"
+  );
+}
 
 /** The words of a command. A last word of `*` stands for any further arguments. */
 const allowed = z

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { change, MAX_FILE_BYTES, textOf, withEndingsOf, write } from "../files/editing.js";
 import type { Located, Root } from "../files/root.js";
 import { plainText, readText } from "../files/text.js";
-import { breather } from "../spec/breather.js";
 import { AwfError } from "../spec/errors.js";
+import { breather } from "../spec/scheduling.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { clip, plural } from "../spec/values.js";
 import { listed, rootName, rootNamed, shown, version, writable, written } from "./rooted.js";
@@ -85,7 +85,7 @@ export function fileTools(roots: readonly Root[]): Tool[] {
 
 /** A model sees plain line endings, so the passage is found in those, and then placed among the file's own. */
 function replaced(text: string, old: string, replacement: string): string {
-  const [plain, passage] = [text.replaceAll("\r\n", "\n"), plainText(old)];
+  const [plain, passage] = [text.replace(/\r\n?/g, "\n"), plainText(old)];
   const start = plain.indexOf(passage);
   if (start < 0)
     throw new AwfError("refused", "The passage is not in the file. Read it, and copy the passage exactly.");

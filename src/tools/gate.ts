@@ -35,8 +35,8 @@ export interface ToolRequest {
   permissions: readonly Permissions[];
   /** The tool, where it is the caller's own and not the run's. */
   tool?: Tool;
-  /** The caller runs a workflow itself, under the path that the gate gives as the result. */
-  isWorkflow?: boolean;
+  /** The name of the workflow that the caller runs itself, once the gate has let it. */
+  workflow?: string;
   endsStep?: boolean;
 }
 
@@ -58,9 +58,9 @@ export class Gate {
 
   /** Calls that run side by side are all prepared first, so that none takes another's entry for an earlier try of its own. */
   async prepare(request: ToolRequest): Promise<() => Promise<unknown>> {
-    const { name, path, isWorkflow, tool = isWorkflow ? undefined : this.describe(name) } = request;
+    const { name, path, workflow, tool = workflow ? undefined : this.describe(name) } = request;
     const json = JSON.stringify(request.args);
-    const kind = isWorkflow ? "workflow" : (tool?.effect ?? "once");
+    const kind = workflow ? "workflow" : (tool?.effect ?? "once");
     const call: Call = { kind, name, path, hash: hashOf(`${name} ${json}`) };
     const own = await this.parts.journal.find(call);
     return async () => {
@@ -72,50 +72,44 @@ export class Gate {
   }
 
   async #outcome(passage: Passage, own: Outcome | undefined): Promise<Ended> {
-    const earlier = own ? { outcome: own, isSame: true } : await this.parts.journal.findEffect(passage.call);
+    if (own) return own.state === "started" ? this.#settleUnknown(passage, own.round) : own;
+    const earlier = await this.parts.journal.findEffect(passage.call);
     if (!earlier) return this.#make(passage, 0);
-    const { outcome, isSame } = earlier;
-    if (isSame && outcome.state !== "started") return outcome;
-    // A workflow takes the place of its earlier call, where its own once tools find what they have done.
-    if (passage.isWorkflow) return (await this.#refusal(passage)) ?? (outcome as Ended);
-    return this.#settle(passage, outcome, { isSame, isOwn: own !== undefined });
+    const { retry, result } = await this.#resolution("repeat", passage, 0);
+    return retry
+      ? this.#make(passage, 0)
+      : { state: "ok", value: result ?? (earlier.state === "ok" ? earlier.value : "Done.") };
+  }
+
+  async #settleUnknown(passage: Passage, round: number): Promise<Ended> {
+    const { retry, result } = await this.#resolution("unknown_outcome", passage, round);
+    if (retry) return this.#make(passage, round + 1);
+    const settled: Ended = { state: "ok", value: result ?? "Done." };
+    await this.parts.journal.record(passage.call, settled);
+    return settled;
   }
 
   /** Going on might repeat an effect, which only a person can allow. */
-  async #settle(
-    passage: Passage,
-    earlier: Outcome,
-    { isSame, isOwn }: { isSame: boolean; isOwn: boolean },
-  ): Promise<Ended> {
-    const { journal, askPerson } = this.parts;
-    const { name: tool, args, path, call } = passage;
-    const round = earlier.state === "started" ? earlier.round : 0;
-    const resolution = (await askPerson(
-      path,
-      { kind: isSame ? "unknown_outcome" : "repeat", tool, args },
-      round,
-    )) as Resolution;
-    if (resolution.retry) return this.#make(passage, round + 1);
-    const settled: Ended = {
-      state: "ok",
-      value: resolution.result ?? (earlier.state === "ok" ? earlier.value : "Done."),
-    };
-    if (isOwn) await journal.record(call, settled);
-    return settled;
+  async #resolution(
+    kind: "unknown_outcome" | "repeat",
+    { name: tool, args, path }: Passage,
+    round: number,
+  ): Promise<Resolution> {
+    return (await this.parts.askPerson(path, { kind, tool, args }, round)) as Resolution;
   }
 
   async #make(passage: Passage, round: number): Promise<Ended> {
     const { journal, signal, replay, emit } = this.parts;
-    const { name, path, tool, call, isWorkflow, endsStep } = passage;
-    if (replay || !(tool || isWorkflow))
+    const { name, path, tool, call, workflow, endsStep } = passage;
+    if (replay || !(tool || workflow))
       throw new AwfError("diverged", `The journal has no such call of ${name} at ${path}.`);
     signal.throwIfAborted();
     const outcome =
       (await this.#refusal(passage)) ??
-      (tool ? await this.#run(tool, passage, round) : { state: "ok", value: path });
+      (tool ? await this.#run(tool, passage, round) : { state: "ok", value: null });
     if (outcome.state === "error" && outcome.code === "unknown_outcome") {
       emit({ type: "warning", message: outcome.message });
-      return this.#settle(passage, { state: "started", round }, { isSame: true, isOwn: true });
+      return this.#settleUnknown(passage, round);
     }
     // A result that goes straight into a checkpoint shares its commit, which halves a loop's commits.
     if (endsStep && call.kind !== "once") journal.recordSoon(call, outcome);
@@ -124,12 +118,14 @@ export class Gate {
   }
 
   /** Why the call may not be made, if it may not. Throws while it waits for a person. */
-  async #refusal({ name, args, path, permissions, tool }: Passage): Promise<Ended | undefined> {
+  async #refusal({ name, args, path, permissions, tool, workflow }: Passage): Promise<Ended | undefined> {
     const { askPerson, asked } = this.parts;
     if (tool && isHelper(tool)) return undefined;
-    const permission = permissionFor(tool ?? { name }, permissions);
-    if (permission === "deny") return failure(denial(name));
-    if ((permission === "allow" && !asked.has(path)) || tool === ASK_PERSON) return undefined;
+    const verdicts = [tool ?? { name }, ...(workflow ? [{ name: workflow }] : [])].map((one) =>
+      permissionFor(one, permissions),
+    );
+    if (verdicts.includes("deny")) return failure(denial(name));
+    if ((!verdicts.includes("ask") && !asked.has(path)) || tool === ASK_PERSON) return undefined;
     // Nobody is asked about arguments that the tool will not take.
     if (tool && !tool.input.safeParse(args).success) return undefined;
     const { approved, reason } = (await askPerson(path, { kind: "approval", tool: name, args })) as Decision;

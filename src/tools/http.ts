@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { MB } from "../files/text.js";
-import { NEVER_CONNECTED } from "../models/failures.js";
+import { MISADDRESSED, NEVER_CONNECTED } from "../models/failures.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { isRequired, type JsonSchema, SHORT_TYPES, validatorOf } from "../spec/fields.js";
-import { fill, pathsIn, render, rootOf } from "../spec/template.js";
+import { fill, pathsIn, rootOf } from "../spec/template.js";
 import { defineTool, type Tool, type ToolContext } from "../spec/tool.js";
 import { asText, clip, jsonIn, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
-import type { HttpToolConfig } from "./config.js";
+import { contentTypeOf, type HttpToolConfig } from "./config.js";
 import { fetchWithin } from "./fetch-within.js";
 import { type Lookup, Variables } from "./variables.js";
 
@@ -75,22 +75,26 @@ async function send(
     method,
     headers,
     signal,
-    body: body === undefined ? undefined : JSON.stringify(fill(body, args)),
+    body: body === undefined ? undefined : bodyOf(config, args),
   };
 
   const { response, text } = await fetchWithin(url, init)
     .then(read)
     .catch((error: Error) => {
-      if (error instanceof AwfError) throw error;
+      // A request may have done its work before it was sent on.
+      if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
       const { code = "", message } = (error.cause ?? error) as NodeJS.ErrnoException;
-      const mayHaveArrived =
-        !NEVER_CONNECTED.test(code) && !/CERT|SELF_SIGNED|bad port/.test(code || message);
+      const mayHaveArrived = !NEVER_CONNECTED.test(code) && !MISADDRESSED.test(code || message);
       throw new AwfError(
         mayHaveArrived ? "unknown_outcome" : "tool",
         `${url.host} gave no whole answer (${code || message}).`,
       );
     });
-  if (!response.ok) throw new Error(`${url.host} answered ${response.status}: ${clip(text, 2000)}`);
+  if (!response.ok) {
+    // These come from a proxy, and the server behind it may have finished.
+    const code = [502, 504].includes(response.status) ? "unknown_outcome" : "tool";
+    throw new AwfError(code, `${url.host} answered ${response.status}: ${clip(variables.hide(text), 2000)}`);
+  }
   const json = response.headers.get("content-type")?.includes("json") ? jsonIn(text) : undefined;
   // A long id would lose digits as a number.
   return json === undefined || /[:,[]\s*-?\d{16}/.test(text)
@@ -98,12 +102,26 @@ async function send(
     : json;
 }
 
+function bodyOf({ body, headers }: HttpToolConfig, args: Scope): string {
+  const filled = fill(body, args);
+  if (contentTypeOf(headers).includes("json")) return JSON.stringify(filled);
+  const fields = Object.entries(filled as Scope).filter(([, value]) => value !== undefined);
+  return new URLSearchParams(
+    fields.map(([name, value]): [string, string] => [name, asText(value)]),
+  ).toString();
+}
+
 function urlOf(template: string, args: Scope): URL {
-  const encoded = (text: string): string =>
-    text.replace(/\{\{[^{}]*\}\}/g, (placeholder) =>
-      encodeURIComponent(asText(render(placeholder, args)).toWellFormed()),
-    );
-  const text = encoded(template);
+  const encode = (placeholder: string): string =>
+    [fill(placeholder, args)]
+      .flat()
+      .map((value) => encodeURIComponent(asText(value).toWellFormed()))
+      .join(",");
+  const encoded = (text: string): string => text.replace(/\{\{[^{}]*\}\}/g, encode);
+  const withoutUnset = template.replace(/(?<=[?&])[^=&]+=(\{\{[^{}]*\}\})(?:&|$)/g, (pair, value: string) =>
+    fill(value, args) === undefined ? "" : pair,
+  );
+  const text = encoded(withoutUnset.replace(/[?&]$/, ""));
   const url = URL.parse(text);
   if (
     !url ||
@@ -126,7 +144,12 @@ async function read(response: Response): Promise<{ response: Response; text: str
     size += chunk.length;
     if (size > MAX_RESPONSE_BYTES) break;
   }
-  const text = new TextDecoder().decode(Buffer.concat(chunks).subarray(0, MAX_RESPONSE_BYTES));
+  const type = response.headers.get("content-type") ?? "";
+  if (/^(image|audio|video|font)\/(?!svg)|\/(pdf|zip)\b/.test(type))
+    return { response, text: `[An answer of the type ${type} is left out.]` };
+  const text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]).decode(
+    Buffer.concat(chunks).subarray(0, MAX_RESPONSE_BYTES),
+  );
   return {
     response,
     text: size > MAX_RESPONSE_BYTES ? `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]` : text,

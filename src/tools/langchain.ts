@@ -1,6 +1,6 @@
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { z } from "zod";
-import { AwfError, parse } from "../spec/errors.js";
+import { AwfError, parse, slipAmong } from "../spec/errors.js";
 import type { JsonSchema } from "../spec/fields.js";
 import {
   type AnyTool,
@@ -11,6 +11,7 @@ import {
   type LangChainTool,
   type Tool,
 } from "../spec/tool.js";
+import { asText } from "../spec/values.js";
 
 /** Either kind of tool as awf's own. */
 export function toTool(given: AnyTool): Tool {
@@ -22,12 +23,20 @@ export function toTool(given: AnyTool): Tool {
 function fromLangChain(given: LangChainTool): ForeignTool {
   const { name, description, schema, metadata = {} } = given;
   const { $schema: _, ...parameters } = toJsonSchema(schema as never) as JsonSchema;
+  const slip = slipAmong(metadata, Object.keys(conductSchema.shape));
+  if (slip) throw new AwfError("bad_workflow", `In the metadata of the tool ${name}, ${slip}`);
   const tool = defineTool({
     name,
     description,
     ...parse(conductSchema, metadata, "bad_workflow", `The metadata of the tool ${name} is not valid`),
     input: z.looseObject({}),
-    run: (args, { signal, ...context }) => given.invoke(args as never, { signal, context } as never),
+    async run(args, { signal, ...context }) {
+      const result = await given.invoke(args as never, { signal, context } as never);
+      const { type, status, content } = Object(result) as Record<string, unknown>;
+      if (type !== "tool" || content === undefined) return result;
+      if (status === "error") throw new Error(asText(content));
+      return content;
+    },
   });
   return { ...tool, parameters };
 }

@@ -15,7 +15,7 @@ import { VERSION } from "../files/version.js";
 import { NEVER_CONNECTED } from "../models/failures.js";
 import { untilAborted } from "../spec/abort.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { oneLine, plural, type Scope } from "../spec/values.js";
+import { plural, type Scope } from "../spec/values.js";
 import type { ServerConfig } from "./config.js";
 import { fetchWithin } from "./fetch-within.js";
 import { startGroup } from "./process-group.js";
@@ -142,7 +142,7 @@ async function listTools(client: Client): Promise<McpTool[]> {
     const page = await client.listTools({ cursor }, { timeout: NO_TIMEOUT });
     if (tools.push(...page.tools.slice(0, MAX_TOOLS + 1)) > MAX_TOOLS)
       throw new Error(`it has more than ${plural(MAX_TOOLS, "tool")}`);
-    if (!page.nextCursor) return tools;
+    if (!page.nextCursor) return tools.filter(({ execution }) => execution?.taskSupport !== "required");
     cursor = page.nextCursor;
   }
 }
@@ -182,5 +182,5 @@ function textOf(part: CallToolResult["content"][number]): string {
 function describe(error: unknown): string {
   const { code, cause } = Object(error) as { code?: unknown; cause?: NodeJS.ErrnoException };
   const status = typeof code === "number" && code >= 400 ? ` (HTTP ${code})` : "";
-  return `${oneLine(messageOf(error), 400)}${cause ? ` (${cause.code ?? cause.message})` : status}`;
+  return `${messageOf(error)}${cause ? ` (${cause.code ?? cause.message})` : status}`;
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { JsonSchema } from "../spec/fields.js";
 import type { ForeignTool } from "../spec/tool.js";
-import type { Scope } from "../spec/values.js";
+import { oneLine, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import type { ServerConfig } from "./config.js";
 import type { Connection } from "./mcp-connection.js";
@@ -76,7 +76,7 @@ export class McpServer {
     };
     const connection = await known.catch((error: unknown) => {
       forget();
-      const cause = this.#variables.hide(messageOf(error)).replace(/\.?$/, ".");
+      const cause = oneLine(this.#variables.hide(messageOf(error)), 600).replace(/\.?$/, ".");
       throw new AwfError(
         "missing",
         `The MCP server "${this.name}" cannot be used: ${cause} Check mcpServers.${this.name} with: awf tools`,

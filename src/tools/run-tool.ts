@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { untilAborted } from "../spec/abort.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import type { Tool, ToolContext } from "../spec/tool.js";
-import { plural } from "../spec/values.js";
+import { isEmpty, isRecord, plural } from "../spec/values.js";
 
 export const TOOL_TIMEOUT = 120;
 
@@ -51,6 +51,14 @@ export async function runTool(
 
 /** What JSON cannot hold is kept as text. The tool has done its work, so this must not count as a failure. */
 function storable(result: unknown): unknown {
+  // A class can keep all that it has out of sight of JSON, as a Response does.
+  if (
+    isRecord(result) &&
+    result.constructor !== Object &&
+    isEmpty(result) &&
+    !("toJSON" in result || Symbol.iterator in result)
+  )
+    return inspect(result);
   try {
     return typeof result === "string"
       ? result

@@ -1,8 +1,8 @@
-import { writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { isInside } from "../files/text.js";
+import { isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
 import type { CommandsConfig } from "./config.js";
 
@@ -19,6 +19,12 @@ const CREDENTIALS = [
   ".npmrc",
   ".git-credentials",
 ];
+
+/** What the sandbox protects in the folder. Where one is not there, it shows a stand-in. */
+const PROTECTED =
+  ".env awf.yaml .gitconfig .gitmodules .bashrc .bash_profile .zshrc .zprofile .profile .ripgreprc .mcp.json .vscode .idea .claude".split(
+    " ",
+  );
 
 /** The sandbox's own command, if it is installed and wanted. Its library holds one policy for the whole process. */
 export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
@@ -55,6 +61,11 @@ export async function confined(
       denyWrite: [...own, ...place.guarded.filter((path) => !isInside(folder, path))],
     },
   };
+  await mkdir(join(place.home, ".config/git"), { recursive: true });
+  await writeFile(
+    join(place.home, ".config/git/ignore"),
+    PROTECTED.filter((name) => !statOf(join(folder, name))).join("\n"),
+  );
   const file = join(place.scratch, "policy.json");
   await writeFile(file, JSON.stringify(policy));
   return [process.execPath, program, "--settings", file, "--", ...words];

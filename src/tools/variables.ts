@@ -1,3 +1,5 @@
+import { isAbsolute } from "node:path";
+import { statOf } from "../files/text.js";
 import { withoutKey } from "../models/keys.js";
 import { AwfError } from "../spec/errors.js";
 
@@ -15,8 +17,7 @@ export class Variables {
   expand(text: string): string {
     return text.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
       const value = this.lookUp(name);
-      // The secret of a webhook is the path of its URL.
-      if (value) this.#secrets.add(value).add(value.replace(/^https?:\/\/[^/]*/, ""));
+      if (value) for (const form of formsOf(value)) this.#secrets.add(form);
       else if (fallback === undefined)
         throw new AwfError("bad_setting", `${this.owner} needs the variable ${name}, which is not set.`);
       return value || (fallback as string);
@@ -35,4 +36,14 @@ export class Variables {
   hide<Value>(value: Value): Value {
     return [...this.#secrets].reduce((hidden, secret) => withoutKey(hidden, secret), value);
   }
+}
+
+/** How a secret may come back. That of a webhook is the path of its URL. */
+function formsOf(secret: string): string[] {
+  if (isAbsolute(secret) && statOf(secret)) return [];
+  return [secret, secret.replace(/^https?:\/\/[^/]*/, "")].flatMap((text) => [
+    text,
+    encodeURIComponent(text),
+    text.replaceAll("/", "\\/"),
+  ]);
 }

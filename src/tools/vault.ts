@@ -5,6 +5,7 @@ import type { Located, Root } from "../files/root.js";
 import { statOf } from "../files/text.js";
 import type { Documents } from "../memory/documents.js";
 import { AwfError, choices } from "../spec/errors.js";
+import { oneAtATime } from "../spec/scheduling.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { type Json, plural } from "../spec/values.js";
 import { passagesText, searchInput } from "./knowledge.js";
@@ -38,28 +39,32 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
     return (await Promise.all(lists)).flat();
   };
 
+  const prefixOf = (path: string): Root | undefined =>
+    vaults.length > 1 ? vaults.find((root) => path.startsWith(`${root.name}: `)) : undefined;
+
   /** The vault that is named, in the argument or as listings do, or else the first that has the note. */
   const locate = (name: unknown, given: string): Located => {
-    const prefix = vaults.length > 1 ? vaults.find((root) => given.startsWith(`${root.name}: `)) : undefined;
-    const path = `${given.slice(prefix ? prefix.name.length + 2 : 0)}${/\.md$/i.test(given) ? "" : ".md"}`;
+    const prefix = prefixOf(given);
+    const bare =
+      /^!?\[\[([^|#\]]+).*\]\]$/.exec(given)?.[1] ?? given.slice(prefix ? prefix.name.length + 2 : 0);
+    const path = /\.md$/i.test(bare) ? bare : `${bare}.md`;
     const holder = name || prefix ? prefix : vaults.find((root) => statOf(root.locate(path).file));
     return rootNamed(vaults, name ?? holder?.name).locate(path);
   };
 
-  /** A wikilink names a note without its folder. */
+  /** The note at a path, or the one that has this name in any folder, as for a wikilink. It need not exist. */
   const find = async (name: unknown, given: string): Promise<Located> => {
-    const place = locate(name, /^\[\[([^|#\]]+).*\]\]$/.exec(given)?.[1] ?? given);
+    const place = locate(name, given);
     if (statOf(place.file)) return place;
-    const notes = await notesIn(name);
     const wanted = `/${place.name.toLowerCase()}`;
-    const [only, ...others] = notes.filter((known) =>
+    const found = (await notesIn(name ?? prefixOf(given)?.name)).filter((known) =>
       `/${known.name.toLowerCase().replace(": ", "/")}`.endsWith(wanted),
     );
-    if (only && others.length === 0) return only;
-    const advice = only
-      ? choices([only, ...others].slice(0, 20).map((known) => known.name))
-      : "Find it with vault_search or vault_list.";
-    throw new AwfError("not_found", `There is no note ${JSON.stringify(place.name)}. ${advice}`);
+    if (found.length < 2) return found[0] ?? place;
+    throw new AwfError(
+      "bad_input",
+      `Several notes have the name ${JSON.stringify(place.name)}. ${choices(found.slice(0, 20).map((known) => known.name))}`,
+    );
   };
 
   const reading = [
@@ -101,10 +106,18 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   ];
   if (!vaults.every(({ grant }) => grant.write)) return reading;
 
-  const edit = (name: unknown, path: string, action: (place: Located) => string): string => {
-    const place = locate(name, path);
-    return written(place, action(place));
-  };
+  // Finding a note can take a moment, and the edits of one turn must keep their order.
+  const inTurn = oneAtATime();
+  const edit = (
+    found: () => Located | Promise<Located>,
+    action: (place: Located) => string,
+  ): Promise<string> =>
+    inTurn(async () => {
+      const place = await found();
+      if (/[#^[\]|?*:"<>\\]/.test(place.name.replace(/^.*: /, "")) && !statOf(place.file))
+        throw new AwfError("bad_input", `A new note's path cannot hold any of # ^ [ ] | ? * : " < > \\.`);
+      return written(place, action(place));
+    });
   return [
     ...reading,
     defineTool({
@@ -112,13 +125,20 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
       input: z.strictObject({ ...note, content, version }),
       run: ({ vault, path, content, version }) =>
-        edit(vault, path, (place) => write(place, content, version)),
+        edit(
+          () => (version ? find : locate)(vault, path),
+          (place) => write(place, content, version),
+        ),
     }),
     defineTool({
       name: "vault_append",
       description: "Adds lines to the end of a note of the Obsidian vault, which is made if it is not there.",
       input: z.strictObject({ ...note, content: content.min(1) }),
-      run: ({ vault, path, content }) => edit(vault, path, (place) => append(place, content)),
+      run: ({ vault, path, content }) =>
+        edit(
+          () => find(vault, path),
+          (place) => append(place, content),
+        ),
     }),
     defineTool({
       name: "vault_set_property",
@@ -130,7 +150,10 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       }),
       effect: "idempotent",
       run: ({ vault, path, name, value }) =>
-        edit(vault, path, (place) => change(place, (text) => withProperty(text, name, value as Json))),
+        edit(
+          () => find(vault, path),
+          (place) => change(place, (text) => withProperty(text, name, value as Json)),
+        ),
     }),
   ];
 }

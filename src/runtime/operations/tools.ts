@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { AwfError } from "../../spec/errors.js";
 import type { JsonSchema } from "../../spec/fields.js";
-import { type Permission, permissionFor } from "../../spec/permissions.js";
+import { type Permission, permissionFor, slipsIn } from "../../spec/permissions.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
 import { noSuchTool } from "../resolve-tools.js";
@@ -48,7 +48,17 @@ export const TOOL_OPERATIONS = {
       const errors = shelves.flatMap(({ source, error }) =>
         error ? [{ source, message: error.message }] : [],
       );
-      return { tools: [...new Map(all).values()], errors: [...errors, ...toolbox.absentFolders()] };
+      return {
+        tools: [...new Map(all).values()],
+        errors: [
+          ...errors,
+          ...toolbox.absentFolders(),
+          ...slipsIn(
+            settings.permissions,
+            all.map(([name]) => name),
+          ).map((message) => ({ source: "permissions", message })),
+        ],
+      };
     },
   }),
 

@@ -10,3 +10,13 @@ export function breather(): () => Promise<void> {
     restedAt = performance.now();
   };
 }
+
+/** Gives a function that does each piece of work after the one before has ended. */
+export function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (work) => {
+    const done = last.then(work);
+    last = done.catch(() => {});
+    return done;
+  };
+}

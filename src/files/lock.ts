@@ -1,0 +1,33 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { hashOf } from "../store/hash.js";
+import { statOf } from "./text.js";
+
+/** A lock is held for one write, so an older one is that of a process that was killed. */
+const STALE_MS = 3000;
+
+/** Keeps other awf processes from writing a file during this work. */
+export function withLock<T>(file: string, work: () => T): T {
+  const lock = join(tmpdir(), `awf-${hashOf(file)}.lock`);
+  while (!take(lock)) {
+    if (Math.abs(Date.now() - (statOf(lock)?.mtimeMs ?? Date.now())) > STALE_MS)
+      rmSync(lock, { force: true });
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1 + Math.random() * 5);
+  }
+  try {
+    return work();
+  } finally {
+    rmSync(lock, { force: true });
+  }
+}
+
+function take(lock: string): boolean {
+  try {
+    writeFileSync(lock, "", { flag: "wx" });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}
