@@ -1,5 +1,6 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [vault] [latency]
+// node bench/run.mjs [loop] [fanOut] [vault] [latency] [start] [clients]
+
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -8,6 +9,8 @@ import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { rounds } from "./clients.mjs";
+import { startTimes } from "./start.mjs";
 import { POOL } from "./workloads.mjs";
 
 const MEASURE = fileURLToPath(new URL("measure.mjs", import.meta.url));
@@ -113,6 +116,38 @@ const BENCHMARKS = {
     console.log(
       `        A later search, as a multiple of reading every note: ${(later.wall / scan.wall).toFixed(2)}`,
     );
+  },
+
+  async start() {
+    const { empty, plain, awf } = await startTimes();
+    console.log(`\nStart: from spawn to the answer to tools/list`);
+    for (const [label, ms] of Object.entries({
+      "an empty Node": empty,
+      "a plain LangGraph and MCP server": plain,
+      "awf serve": awf,
+    }))
+      console.log(`${ms.toFixed(0).padStart(6)} ms  ${label}`);
+    target("wall time, as a multiple of the plain server's", awf / plain, { most: 0.4 });
+  },
+
+  async clients() {
+    console.log("\nClients: rounds of 50 over HTTP that run 1,000 offline workflows in all");
+    const all = [];
+    for await (const round of rounds({ count: 3, clients: 50, each: 20 })) {
+      const { done, wall, heap, rss } = round;
+      console.log(
+        `${String(done).padStart(9)} done in ${wall.toFixed(0)} s, and then a heap of ${heap.toFixed(1)} MB in ${rss.toFixed(0)} MB`,
+      );
+      all.push(round);
+    }
+    target(
+      "workflows lost",
+      all.reduce((lost, { done }) => lost + 1000 - done, 0),
+      { most: 0 },
+    );
+    target("heap after the last round, as a multiple of the first", all.at(-1).heap / all[0].heap, {
+      most: 1.1,
+    });
   },
 
   async latency() {

@@ -10,7 +10,7 @@ const LAYERS = [
   ["models", "tools", "memory"],
   ["nodes"],
   ["runtime"],
-  ["cli", "mcp"],
+  ["cli", "mcp", "http", "install"],
 ];
 
 const imports = readdirSync(join(ROOT, "src"), { recursive: true, encoding: "utf8" })
@@ -38,9 +38,10 @@ describe("the source", () => {
     );
     expect(new Set(importers.map(({ file }) => file))).toEqual(
       new Set([
-        "cli/program.ts",
+        "cli/commands.ts",
         "cli/run.ts",
-        "mcp/tools.ts",
+        "mcp/tools/all.ts",
+        "mcp/tools/built-ins.ts",
         ...["arguments", "catalog", "crew", "doctor", "resolve", "toolbox", "operations/catalog"].map(
           (name) => `runtime/${name}.ts`,
         ),

@@ -2,30 +2,19 @@ import type { Engine, RuntimeOptions } from "../runtime/engine.js";
 import type { Caller, OperationName } from "../runtime/operations.js";
 import { perform } from "../runtime/perform.js";
 import type { Result } from "../spec/result.js";
+import { interruption } from "./interruption.js";
 import { Progress } from "./progress.js";
 import { print } from "./terminal.js";
 import { VIEWS, type View } from "./views.js";
 
 /** Opens an engine for one command. It is loaded only now, so that help and usage errors are quick. */
-export async function withEngine(
-  options: RuntimeOptions,
-  work: (engine: Engine) => Promise<void>,
-): Promise<void> {
-  const engine = new (await import("../runtime/engine.js")).Engine(options);
+async function withEngine(options: RuntimeOptions, work: (engine: Engine) => Promise<void>): Promise<void> {
+  const engine = (await import("../runtime/engine.js")).openEngine(options);
   try {
     await work(engine);
   } finally {
     await engine.close();
   }
-}
-
-/** Fires on the first Ctrl-C, or when the process is asked to end. The next one ends it at once. */
-export function interruption(): AbortSignal {
-  const stop = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-    process.on(name, () => (stop.signal.aborted ? process.exit(130) : stop.abort()));
-  }
-  return stop.signal;
 }
 
 /** Performs an operation, shows its output, and sets the exit code. */

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Signature } from "../runtime/arguments.js";
 import { elementOf, type JsonSchema } from "../spec/fields.js";
-import { looksLikeList } from "../spec/values.js";
+import { isEmpty, looksLikeList } from "../spec/values.js";
 
 const PLACEHOLDERS: Record<string, string> = {
   docs: "path",
@@ -22,6 +22,14 @@ const PLACEHOLDERS: Record<string, string> = {
   maxUsd: "dollars",
   data: "json",
   result: "json",
+  allowDir: "dir",
+  allowHost: "name",
+  allowOrigin: "url",
+  host: "address",
+  path: "path",
+  waitSeconds: "seconds",
+  idleSeconds: "seconds",
+  toolsets: "names",
 };
 
 export function flagOf(field: string): string {
@@ -36,7 +44,7 @@ export function addFlags(command: Command, { fields, required }: Signature, head
   for (const [field, type] of Object.entries(fields)) {
     const isSwitch = type.type === "boolean";
     const remarks = [
-      type.default != null && `default: ${JSON.stringify(type.default)}`,
+      type.default != null && !isEmpty(type.default) && `default: ${JSON.stringify(type.default)}`,
       type.type === "array" && "repeatable",
     ].filter(Boolean);
     const description =

@@ -1,5 +1,5 @@
 import type { Diagnosis } from "../runtime/doctor.js";
-import type { Limits } from "../runtime/operations/models.js";
+import type { Limits, ListedModel } from "../runtime/operations/models.js";
 import type { PriceList } from "../runtime/own-prices.js";
 import type { Figures, Plan } from "../runtime/plan.js";
 import { dollars } from "../runtime/report.js";
@@ -78,6 +78,20 @@ export function showLimits({ inFlight, rates, whenLimited }: Limits): void {
     }),
   );
   note(`At a rate limit, a run ${whenLimited === "wait" ? "waits" : "stops, and can be resumed"}.`, "dim");
+}
+
+export function showModels(models: ListedModel[]): void {
+  const rows = models.map(
+    ({ profile, provider = "", model = "(cannot be used)", url = "", contextTokens }) => [
+      profile ?? "(default)",
+      provider,
+      model,
+      url,
+      contextTokens === undefined ? "" : count(contextTokens),
+    ],
+  );
+  print(table([["profile", "provider", "model", "endpoint", "window"], ...rows], { numbersFrom: 4 }));
+  for (const { error } of models) if (error) note(error, "yellow");
 }
 
 export function showPrices({ models, tables }: PriceList): void {

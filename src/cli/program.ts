@@ -1,32 +1,6 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { Command, type CommanderError } from "commander";
 import { VERSION } from "../files/version.js";
-import { DEFAULT_WORKFLOW } from "../graphs/catalog.js";
-import { checkDocuments } from "../memory/documents.js";
-import { signatureOf, withCaps } from "../runtime/arguments.js";
-import { OPERATIONS, type OperationName } from "../runtime/operations.js";
-import { toolReach } from "../runtime/run-options.js";
-import { ownHome } from "../runtime/settings.js";
-import { setTrust } from "../runtime/trust.js";
 import { AwfError } from "../spec/errors.js";
-import { execute, interruption, withEngine } from "./execute.js";
-import { addFlags, parserFor } from "./flags.js";
-import { addRun } from "./run.js";
-import { note, print } from "./terminal.js";
-import { VIEWS } from "./views.js";
-
-const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
-
-const GROUPS: Record<string, string> = {
-  runs: "List or delete runs",
-  threads: "List or delete threads, or give one a model",
-  prices: "Show, set or refresh the prices of models",
-  agents: "List, show, save or delete agents",
-  tools: "List and verify the tools, or call one",
-  memory: "List or search stored facts",
-};
 
 const FOOTER = `
 Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
@@ -44,35 +18,11 @@ export async function createProgram(argv: string[]): Promise<Command> {
     .configureOutput({ outputError() {} })
     .addHelpText("after", FOOTER);
 
-  program
-    .command("demo")
-    .description("Watch the supervisor answer a question offline, from awf's manual")
-    .option("--json", "Print the result as JSON")
-    .action(demo);
-  for (const name of Object.keys(OPERATIONS) as OperationName[]) {
-    if (name === "run" || name === "plan") await addRun(program, name, argv);
-    else addOperation(program, name);
-  }
-
-  const serve = program.command("serve").description("Serve the workflows and tools over MCP on stdio");
-  const { docs = {}, vault = {}, vaultWrite = {}, namespace = {} } = signatureOf(OPERATIONS.run.input).fields;
-  addFlags(serve, { fields: { docs, vault, vaultWrite, namespace }, required: [] });
-  serve.action((options) =>
-    withEngine(options, async (engine) => {
-      checkDocuments(toolReach(options, engine.settings, engine.settings).docs);
-      await (await import("../mcp/server.js")).serveStdio(engine, interruption());
-      process.stdin.destroy();
-    }),
-  );
-
-  program
-    .command("trust")
-    .description("Let this folder's files set anything, and run its workflows' code")
-    .option("--revoke", "Stop trusting it")
-    .action(({ revoke = false }) => {
-      setTrust(ownHome({}), process.cwd(), !revoke);
-      print(`${process.cwd()} is ${revoke ? "no longer" : "now"} trusted.`);
-    });
+  // A host waits for the server to start, so that loads no other command, and they do not load the server.
+  const [first = "help"] = argv;
+  if (first !== "serve") await (await import("./commands.js")).addCommands(program, argv);
+  const isOther = first !== "serve" && program.commands.some((command) => command.name() === first);
+  if (!isOther) (await import("./serve.js")).addServe(program);
   return program;
 }
 
@@ -88,51 +38,4 @@ export function usageError({ code, message }: CommanderError, [command]: string[
       isRun && !text.includes("Did you") && "Each workflow has its own: awf run -w NAME --help",
   };
   return new AwfError("bad_input", hints[code] ? `${text.replace(/\.?$/, ".")} ${hints[code]}` : text);
-}
-
-/** `awf runs` is short for `awf runs list`. */
-function addOperation(program: Command, name: OperationName): void {
-  const { description, input, args } = OPERATIONS[name];
-  const [first = "", second] = VIEWS[name].command.split(" ");
-  const top =
-    program.commands.find((known) => known.name() === first) ??
-    program.command(first).description(GROUPS[first] ?? "");
-  const command = (second ? top.command(second, { isDefault: second === "list" }) : top).description(
-    description,
-  );
-
-  const { fields, required } = signatureOf(input);
-  for (const arg of args) {
-    const { [arg]: type = {} } = fields;
-    command.argument(
-      required.includes(arg) ? `<${arg}>` : `[${arg}]`,
-      type.description ?? "",
-      parserFor(type),
-    );
-    delete fields[arg];
-  }
-  addFlags(command, { fields, required });
-  if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);
-  command.option("--json", "Print JSON, and nothing else").action(() => {
-    const { json = false, ...flags } = command.opts();
-    const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
-    return execute(name, withCaps({ ...flags, ...positional }), json);
-  });
-}
-
-/** In a folder of its own and with no environment, so that no setting reaches it and it leaves nothing behind. */
-async function demo({ json = false }): Promise<void> {
-  const home = mkdtempSync(join(tmpdir(), "awf-demo-"));
-  // LangChain reads these itself, and would upload a trace.
-  for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_/.test(name)) delete process.env[name];
-  try {
-    await execute("run", { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } }, json, {
-      home,
-      cwd: home,
-      env: {},
-    });
-    if (!json) note('Nothing was kept. Now ask your own documents: awf run "your question" --docs FOLDER');
-  } finally {
-    rmSync(home, { recursive: true, force: true });
-  }
 }

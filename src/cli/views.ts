@@ -5,7 +5,7 @@ import type { OperationName, OutputOf } from "../runtime/operations.js";
 import { outputText, statusLine } from "../runtime/report.js";
 import { describeProblem } from "../spec/check.js";
 import { oneLine, plural } from "../spec/values.js";
-import { showDiagnosis, showLimits, showPlan, showPrices, showUsage } from "./model-views.js";
+import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./model-views.js";
 import { hopText } from "./progress.js";
 import { detailsOf, runView } from "./result-view.js";
 import { list, note, print, table, timeOf } from "./terminal.js";
@@ -49,6 +49,7 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   },
   usage: { command: "usage", show: showUsage },
   limits: { command: "limits", show: showLimits },
+  models: { command: "models", show: showModels },
   setThreadModel: {
     command: "threads model",
     show: ({ thread, model, isNew }) =>

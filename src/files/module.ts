@@ -5,12 +5,18 @@ import { type AnyTool, isTool } from "../spec/tool.js";
 import { oneLine } from "../spec/values.js";
 import { statOf } from "./text.js";
 
+/** Set in the bundled command, so that a user's file gets the copy of awf that runs it. */
+declare const BUNDLED_LIBRARY: string | undefined;
+
 /** Runs a JavaScript or TypeScript file, and so is for one that the user has named or trusts. */
 export async function importModule(file: string): Promise<Record<string, unknown>> {
   const { createJiti } = await import("jiti");
   const own = createRequire(import.meta.url);
   // A file in the data folder has no node_modules above it, so it gets awf's own copies.
-  const alias = { awf: own.resolve("awf"), zod: dirname(own.resolve("zod")) };
+  const alias = {
+    awf: own.resolve(typeof BUNDLED_LIBRARY === "string" ? BUNDLED_LIBRARY : "awf"),
+    zod: dirname(own.resolve("zod")),
+  };
   return createJiti(file, { alias, moduleCache: false, fsCache: false, interopDefault: false }).import(file);
 }
 

@@ -21,12 +21,12 @@ export function prepareFolder(folder: string): void {
 export async function writeWhole(
   file: string,
   text: string,
-  { isPrivate = false }: { isPrivate?: boolean } = {},
+  { mode }: { mode?: number } = {},
 ): Promise<void> {
   const draft = join(dirname(file), `.${randomUUID()}.tmp`);
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(draft, text, { mode: isPrivate ? 0o600 : 0o666 });
+    await writeFile(draft, text, { mode });
     await rename(draft, file);
   } catch (error) {
     throw new AwfError("out", `${file} cannot be written: ${messageOf(error)}.`);

@@ -2,6 +2,8 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { statOf } from "./text.js";
 
+export const WORKFLOW_FILE = /\.(ya?ml|json|[cm]?[jt]s)$/i;
+
 /** A folder of workflows or agents. */
 export interface Shelf {
   source: "project" | "home" | "built-in";

@@ -1,11 +1,15 @@
 import { readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { isAbsolute, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
 
 const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
+
+const MAX_PATH = 1000;
+/** The end of a path, from its first part that has a wildcard. */
+const GLOB_PART = /[^/\\]*[*?{[].*$/;
 
 const NOT_TEXT =
   "it is not UTF-8 text, but binary, UTF-16 or in an older encoding. " +
@@ -53,8 +57,10 @@ export function isInside(path: string, folder: string): boolean {
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
 
+/** With links followed as far as the path exists. */
 function real(path: string): string {
-  return statOf(path) ? realpathSync(path) : path;
+  if (statOf(path)) return realpathSync(path);
+  return dirname(path) === path ? path : join(real(dirname(path)), basename(path));
 }
 
 /** Whether a path lies in one of these folders once links are followed. */
@@ -68,16 +74,21 @@ export interface Place {
   roots?: readonly string[];
 }
 
+/** A guest's relative path may also start from one of its folders, since hosts launch a server anywhere. */
 export function locate(path: string, { cwd, roots }: Place): string {
-  const file = absolute(path, cwd);
-  if (!roots) return file;
-  const ways = roots.flatMap((root) =>
-    isReallyInside(file, [root]) ? [relative(real(root), real(file))] : [],
-  );
-  if (ways.some((way) => !MAY_HOLD_KEYS.test(way))) return file;
+  if (!roots) return absolute(path, cwd);
+  if (path.length > MAX_PATH) throw new AwfError("refused", `A path can have ${MAX_PATH} characters.`);
+  const waysTo = (file: string): string[] =>
+    roots.flatMap((root) => (isReallyInside(file, [root]) ? [relative(real(root), real(file))] : []));
+  const inside = [cwd, ...roots]
+    .map((base) => absolute(path, base))
+    .filter((file) => roots.some((root) => isInside(file, root)) || waysTo(file).length > 0);
+  const file = inside.find(statOf) ?? inside.find((one) => statOf(one.replace(GLOB_PART, ""))) ?? inside[0];
+  const ways = file ? waysTo(file) : [];
+  if (file && ways.some((way) => !MAY_HOLD_KEYS.test(way))) return file;
   const why =
     ways.length > 0
       ? "is hidden or holds settings, so this server does not read it"
-      : `is outside the folders that this server may read: ${roots.join(", ")}`;
+      : `is outside the folders that this server may read (${roots.join(", ") || "none"}). Its operator can grant one with --allow-dir`;
   throw new AwfError("refused", `${path} ${why}.`);
 }

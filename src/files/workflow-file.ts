@@ -8,8 +8,6 @@ import { importModule, loadFault } from "./module.js";
 import { MB, readText } from "./text.js";
 import { readYaml } from "./yaml.js";
 
-export const WORKFLOW_FILE = /\.(ya?ml|json|[cm]?[jt]s)$/i;
-
 export function isCode(file: string): boolean {
   return /\.[cm]?[jt]s$/i.test(file);
 }

@@ -21,23 +21,29 @@ export interface Entry {
   options: z.ZodObject;
   // oxlint-disable-next-line typescript/no-explicit-any -- each workflow parses its own options
   build: (options: any) => Workflow;
+  /** What to choose it for, in words that follow "Choose it for". */
+  when?: string;
 }
 
 export const DEFAULT_WORKFLOW = "supervisor";
 
 export const BUILT_IN = {
-  supervisor: { options: supervisorOptions, build: supervisor },
-  "map-reduce": { options: mapReduceOptions, build: mapReduce },
-  swarm: { options: swarmOptions, build: swarm },
-  hive: { options: hiveOptions, build: hive },
-  orchestrator: { options: orchestratorOptions, build: orchestrator },
-  parallel: { options: parallelOptions, build: parallel },
-  pipeline: { options: pipelineOptions, build: pipeline },
-  delegate: { options: delegateOptions, build: delegate },
-  crew: { options: crewOptions, build: crew },
-  refine: { options: refineOptions, build: refine },
-  agent: { options: agentOptions, build: agent },
-  auto: { options: autoOptions, build: auto },
+  supervisor: { options: supervisorOptions, build: supervisor, when: "a question that documents can answer" },
+  "map-reduce": { options: mapReduceOptions, build: mapReduce, when: "more text than you can read at once" },
+  swarm: { options: swarmOptions, build: swarm, when: "a job that needs several skills" },
+  hive: { options: hiveOptions, build: hive, when: "a review, with the design in files" },
+  orchestrator: {
+    options: orchestratorOptions,
+    build: orchestrator,
+    when: "a goal whose parts you do not know",
+  },
+  parallel: { options: parallelOptions, build: parallel, when: "tasks that you can list" },
+  pipeline: { options: pipelineOptions, build: pipeline, when: "steps that you know, in order" },
+  delegate: { options: delegateOptions, build: delegate, when: 'a goal like "a, b and c"' },
+  crew: { options: crewOptions, build: crew, when: "roles and tasks that the user gives" },
+  refine: { options: refineOptions, build: refine, when: "one text that must be good" },
+  agent: { options: agentOptions, build: agent, when: "a single reply" },
+  auto: { options: autoOptions, build: auto, when: "a goal that no other clearly fits" },
 } satisfies Record<string, Entry>;
 
 /** The code that the built-in workflows name. Every process has it, so any can resume their runs. */

@@ -1,71 +1,153 @@
-import { once } from "node:events";
-import { Readable } from "node:stream";
-import { setImmediate as nextTurn } from "node:timers/promises";
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+/** The protocol's requests, for one client. */
+import { Server, type ServerOptions } from "@modelcontextprotocol/sdk/server/index.js";
+import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import {
+  type CallToolRequest,
   CallToolRequestSchema,
   type CallToolResult,
+  CompleteRequestSchema,
   ErrorCode,
+  GetPromptRequestSchema,
+  ListPromptsRequestSchema,
+  ListResourcesRequestSchema,
+  ListResourceTemplatesRequestSchema,
   ListToolsRequestSchema,
   McpError,
+  ReadResourceRequestSchema,
+  type ServerNotification,
+  type ServerRequest,
+  SubscribeRequestSchema,
+  UnsubscribeRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
 import { VERSION } from "../files/version.js";
-import type { Engine } from "../runtime/engine.js";
-import { choices, messageOf } from "../spec/errors.js";
-import { HostUser } from "./elicit.js";
-import { mcpTools } from "./tools.js";
+import { choices, messageOf, nearest } from "../spec/errors.js";
+import { clip, oneLine } from "../spec/values.js";
+import { Host, type Link } from "./host.js";
+import { getPrompt, PROMPTS } from "./prompts.js";
 
-/** Serves MCP on stdio until stdin ends and every open request is answered, or until the signal fires. */
-export async function serveStdio(engine: Engine, stop: AbortSignal): Promise<void> {
-  const tools = mcpTools(engine);
-  const roots = [engine.settings.cwd, ...engine.settings.docs, ...engine.settings.vault];
-  const gone = new AbortController();
-  const open = new Set<Promise<unknown>>();
-  const server = new Server({ name: "awf", version: VERSION }, { capabilities: { tools: {} } });
+import { readArguments } from "./schema.js";
+import type { Service } from "./service.js";
+import { listing, textReply } from "./tool.js";
 
-  server.setRequestHandler(ListToolsRequestSchema, () => ({
-    tools: tools.map(({ call: _, ...listed }) => listed),
-  }));
-  server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
-    const tool = tools.find(({ name }) => name === params.name);
-    if (!tool) {
-      throw new McpError(
-        ErrorCode.InvalidParams,
-        `There is no tool "${params.name}". ${choices(tools.map(({ name }) => name))}`,
-      );
-    }
-    const user = new HostUser(server, AbortSignal.any([signal, gone.signal]));
-    // The request's own signal is left out: a host's time-out fires it, and that must not end a run.
-    const answer = tool.call(params.arguments ?? {}, { roots }, user).catch(errorReply);
-    open.add(answer);
-    return answer.finally(() => open.delete(answer));
-  });
+const MAX_COMPLETIONS = 100;
+const MAX_ERROR = 8000;
+
+const resources = (): Promise<typeof import("./resources.js")> => import("./resources.js");
+
+const capabilities = {
+  tools: { listChanged: true },
+  resources: { listChanged: true, subscribe: true },
+  prompts: {},
+  completions: {},
+  logging: {},
+};
+
+/** The SDK would build a validator for each client, only to check forms, whose answers awf checks itself. */
+const jsonSchemaValidator: ServerOptions["jsonSchemaValidator"] = {
+  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+};
+
+function instructionsFor({ waitSeconds }: Service["options"]): string {
+  return `awf runs multi-agent workflows, each as a tool. A call answers within waitSeconds (${waitSeconds} by default). \
+If its status is "running", the run goes on: call run_wait with its id, and do not start it again. Only run_cancel stops a run. \
+Runs cost money, and workflow_plan gives the most that one can spend. maxCalls, maxTokens, maxUsd and timeout cap a run. \
+Runs with the same thread share a conversation, and those with the same namespace share memory. \
+model and effort choose the model of every agent, and concurrency is how many items run at once. \
+Give files as paths, and not as their text. Where a tool takes an agent, give its name, or { name, system } to define one. \
+Only a person can approve a call or answer a run's question.`;
+}
+
+export function hostFor(service: Service, link: Link): Host {
+  const instructions = instructionsFor(service.options);
+  const server = new Server(
+    { name: "awf", version: VERSION },
+    { capabilities, instructions, jsonSchemaValidator },
+  );
+  const host = new Host(server, link, { engine: () => service.engine(), grants: service.grants });
+  const { held } = service;
+
+  server.setRequestHandler(
+    ListToolsRequestSchema,
+    held(async () => ({ tools: (await service.tools.tools()).map(listing) })),
+  );
+  server.setRequestHandler(CallToolRequestSchema, (request, extra) =>
+    held(() => host.during(extra.requestId, extra.signal, () => callTool(service, host, request, extra)))(),
+  );
+  server.setRequestHandler(
+    ListResourcesRequestSchema,
+    held(async () => ({ resources: await (await resources()).listResources(await host.engine()) })),
+  );
+  server.setRequestHandler(
+    ListResourceTemplatesRequestSchema,
+    held(async () => ({ resourceTemplates: (await resources()).TEMPLATES })),
+  );
+  server.setRequestHandler(
+    ReadResourceRequestSchema,
+    held(async ({ params }) => (await resources()).readResource(await host.engine(), params.uri)),
+  );
+  for (const schema of [SubscribeRequestSchema, UnsubscribeRequestSchema]) {
+    server.setRequestHandler(schema, ({ params }) => {
+      host.subscribe(params.uri, schema === SubscribeRequestSchema);
+      return {};
+    });
+  }
+  server.setRequestHandler(ListPromptsRequestSchema, () => ({ prompts: PROMPTS }));
+  server.setRequestHandler(GetPromptRequestSchema, ({ params }) => getPrompt(params.name, params.arguments));
+  server.setRequestHandler(
+    CompleteRequestSchema,
+    held(async ({ params: { ref, argument } }) => {
+      const template = ref.type === "ref/resource" ? ref.uri : argument.name === "run" && "awf://runs/{name}";
+      const names = template ? await (await resources()).namesFor(await host.engine(), template) : [];
+      return {
+        completion: {
+          values: names.filter((name) => name.startsWith(argument.value)).slice(0, MAX_COMPLETIONS),
+        },
+      };
+    }),
+  );
   server.onerror = (error) =>
-    console.error(`awf: a message was not understood: ${error.message.split("\n")[0]}`);
+    console.error(`awf: a message was not understood: ${oneLine(error.message, 200)}`);
+  return host;
+}
 
-  const input = Readable.from(withLastNewline(process.stdin));
-  await server.connect(new StdioServerTransport(input));
-  const drained = async (): Promise<void> => {
-    await once(input, "end");
-    gone.abort();
-    await nextTurn();
-    await Promise.all(open);
+async function callTool(
+  service: Service,
+  host: Host,
+  { params: { name, arguments: given = {}, _meta } }: CallToolRequest,
+  { signal, sendNotification }: RequestHandlerExtra<ServerRequest, ServerNotification>,
+): Promise<CallToolResult> {
+  const calledAt = performance.now();
+  const tools = await service.tools.tools();
+  const tool = tools.find((known) => known.name === name);
+  if (!tool) {
+    const names = tools.map((known) => known.name);
+    const advice = nearest(name, names)
+      ? choices(names, name)
+      : "workflow_list has every workflow, and why one cannot be used.";
+    throw new McpError(ErrorCode.InvalidParams, `There is no tool "${name}". ${advice}`);
+  }
+
+  const progressToken = _meta?.progressToken;
+  let progress = 0;
+  const report = (message: string): void => {
+    if (progressToken === undefined) return;
+    sendNotification({
+      method: "notifications/progress",
+      params: { progressToken, progress: ++progress, message },
+    }).catch(() => {});
   };
-  await Promise.race([drained(), once(stop, "abort")]);
-  gone.abort();
-  await engine.close();
-  await nextTurn();
-  await server.close();
-}
-
-function errorReply(error: unknown): CallToolResult {
-  return { content: [{ type: "text", text: messageOf(error) }], isError: true };
-}
-
-/** A request piped in by hand often lacks the newline that ends it. */
-async function* withLastNewline(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let last: Buffer | undefined;
-  for await (last of source) yield last;
-  if (last && last.at(-1) !== 0x0a) yield Buffer.from("\n");
+  const dueAt = (seconds = service.options.waitSeconds): number => calledAt + seconds * 1000;
+  try {
+    const args = readArguments(name, tool, given);
+    return await tool.call(args, {
+      engine: await host.engine(),
+      host,
+      jobs: service.jobs,
+      signal,
+      dueAt,
+      report,
+    });
+  } catch (error) {
+    return { ...textReply(clip(messageOf(error), MAX_ERROR)), isError: true };
+  }
 }

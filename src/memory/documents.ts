@@ -7,7 +7,7 @@ import { isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
 import { type Found, PassageIndex, statsOf } from "./passage-index.js";
 
-const MANUAL = fileURLToPath(new URL("../../docs", import.meta.url));
+export const MANUAL = fileURLToPath(new URL("../../docs", import.meta.url));
 const EXTENSIONS = ["md", "markdown", "mdx", "txt", "text", "rst"];
 
 const KEPT_INDEXES = 4;

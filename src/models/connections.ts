@@ -9,6 +9,7 @@ export const PROVIDERS = {
   openai: { baseUrl: "https://api.openai.com/v1", keyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
   anthropic: { baseUrl: "https://api.anthropic.com", keyEnv: "ANTHROPIC_API_KEY", model: "claude-haiku-4-5" },
   "claude-cli": { baseUrl: "", keyEnv: "", model: "sonnet" },
+  host: { baseUrl: "", keyEnv: "", model: "host" },
   offline: { baseUrl: "", keyEnv: "", model: "offline" },
 };
 

@@ -70,6 +70,8 @@ export function classify(
   });
   if (thrown instanceof AwfError && thrown.code === "endpoint")
     return failure("endpoint", withoutKey(thrown.message, key));
+  if (thrown instanceof AwfError && thrown.code === "closed")
+    return failure("closed", thrown.message, { mayBeBilled: true });
 
   const status = chain.map((cause) => cause.status).find((value) => typeof value === "number");
   if (status === undefined) {

@@ -34,7 +34,7 @@ export class Prices {
 
   async lookUp(model: Pick<Model, "provider" | "name" | "url">): Promise<Listing> {
     const own = this.own.get(model.name);
-    const listed = model.provider === "offline" ? FREE : await this.#listed(model);
+    const listed = UNLISTED[model.provider] ?? (await this.#listed(model));
     const { cost, priceSource } = own
       ? { cost: (tokens: Tokens) => costAt(own, tokens), priceSource: "yours" as const }
       : listed;
@@ -57,7 +57,7 @@ export class Prices {
     const refreshed =
       provider && calcPrice({}, name, { provider: { ...provider, fallback_model_providers: [] } });
     const found = refreshed ?? bundled;
-    if (!found) return { cost: () => null, priceSource: "none" };
+    if (!found) return UNPRICED;
 
     const options = { provider: narrowed(found.provider, found.model) };
     const cost = ({
@@ -83,7 +83,13 @@ export class Prices {
   }
 }
 
-const FREE: Omit<Listing, "price"> = { cost: () => 0, priceSource: "bundled" };
+const UNPRICED: Omit<Listing, "price"> = { cost: () => null, priceSource: "none" };
+
+/** A host takes a model's name as a wish only, so the name says nothing of the price. */
+const UNLISTED: Partial<Record<string, Omit<Listing, "price">>> = {
+  offline: { cost: () => 0, priceSource: "bundled" },
+  host: UNPRICED,
+};
 
 /** With just the one model, so that no request searches the table again. */
 function narrowed(provider: Provider, model: ModelInfo): Provider {

@@ -43,10 +43,20 @@ const MAX_ROOM = 100_000;
 
 const MODELS: Record<Provider, (connection: Connection) => Promise<Model>> = {
   offline: async () => offlineModel,
+  host: () =>
+    Promise.reject(
+      new AwfError(
+        "bad_setting",
+        "The provider host is the model of an MCP client that offers sampling, and there is none here.",
+      ),
+    ),
   openai: async (connection) => (await import("./openai.js")).openAiModel(connection),
   anthropic: async (connection) => (await import("./anthropic.js")).anthropicModel(connection),
   "claude-cli": async (connection) => (await import("./claude-cli.js")).claudeCliModel(connection),
 };
+
+/** The model of an MCP client's host. */
+export type HostModel = (connection: Connection) => Model;
 
 /** The models of one runtime, each loaded once. */
 export class Profiles {
@@ -55,7 +65,8 @@ export class Profiles {
   constructor(
     private readonly settings: ModelSettings,
     private readonly prices: Prices,
-    private readonly chat: BaseChatModel | undefined,
+    /** Models that no setting can describe. */
+    private readonly lent: { chat?: BaseChatModel; host?: HostModel },
   ) {}
 
   for({ model, effort, endpoint }: Choice): Promise<Profile> {
@@ -72,7 +83,7 @@ export class Profiles {
 
   async #withFallbacks(choice: Choice): Promise<Profile> {
     const first = describeModel(this.settings, choice);
-    const others = (first.provider === "offline" && !this.chat ? [] : (first.fallbacks ?? []))
+    const others = (first.provider === "offline" && !this.lent.chat ? [] : (first.fallbacks ?? []))
       .map((model) => describeModel(this.settings, { model, effort: choice.effort }))
       .filter(
         ({ model, baseUrl, apiKey }) =>
@@ -84,13 +95,19 @@ export class Profiles {
     };
   }
 
+  async #model(described: Described): Promise<Model> {
+    const { chat, host } = this.lent;
+    if (chat && described.isUsual) return suppliedModel(chat);
+    return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
+  }
+
   async #load(described: Described): Promise<Profile> {
-    const { provider, apiKey, temperature, effort, stream, images, settingName, isUsual } = described;
+    const { apiKey, temperature, effort, stream, images, settingName } = described;
     const {
       maxOutputTokens = MODEL_DEFAULTS.maxOutputTokens,
       requestTimeout = MODEL_DEFAULTS.requestTimeout,
     } = described;
-    const model = this.chat && isUsual ? suppliedModel(this.chat) : await MODELS[provider](described);
+    const model = await this.#model(described);
     const { contextTokens: listed, ...listing } = await this.prices.lookUp(model);
     const known = described.contextTokens ?? listed;
     const tokens = known ?? MODEL_DEFAULTS.contextTokens;

@@ -10,6 +10,8 @@ export interface Signature {
   required: string[];
 }
 
+export type Described = Signature & { description: string };
+
 /** An operation's input, with the caps in place of `caps`. */
 export function signatureOf(input: Parameters<typeof toJsonSchema>[0]): Signature {
   const { properties = {}, required = [] } = toJsonSchema(input);
@@ -18,7 +20,7 @@ export function signatureOf(input: Parameters<typeof toJsonSchema>[0]): Signatur
 }
 
 /** A workflow's inputs and options. */
-export function workflowSignature({ options, build }: Entry): Signature & { description: string } {
+export function workflowSignature({ options, build }: Entry): Described {
   const { spec } = build({});
   const required = Object.entries(spec.input).flatMap(([field, type]) => (isRequired(type) ? [field] : []));
   return {

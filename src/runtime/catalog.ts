@@ -1,14 +1,15 @@
 import { dirname } from "node:path";
 import { z } from "zod";
-import { filesOn, type Shelved, shelvesOf } from "../files/shelves.js";
+import { filesOn, type Shelved, shelvesOf, WORKFLOW_FILE } from "../files/shelves.js";
 import { absolute, isReallyInside } from "../files/text.js";
-import { isCode, placed, readWorkflowFile, WORKFLOW_FILE } from "../files/workflow-file.js";
+import { isCode, placed, readWorkflowFile } from "../files/workflow-file.js";
 import { BUILT_IN, type Entry } from "../graphs/catalog.js";
 import { optionsOf } from "../graphs/goal.js";
 import { accepted, type Examined, examine } from "../spec/check.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
+import type { Workflow } from "../spec/workflow.js";
 import type { Settings } from "./settings.js";
 import { isStranger, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
 
@@ -21,7 +22,10 @@ export interface Listed extends Partial<Shelved> {
 
 /** The workflows that can be named: the project's, the user's and the built-in ones, in that order. */
 export class Catalog {
-  constructor(private readonly settings: Settings) {}
+  constructor(
+    private readonly settings: Settings,
+    private readonly caller = { isGuest: false },
+  ) {}
 
   files(): Shelved[] {
     return filesOn(shelvesOf(this.settings, "workflows"), WORKFLOW_FILE);
@@ -49,7 +53,9 @@ export class Catalog {
   /** The workflow that a call names, or whose path it gives from the calling file. */
   async callee(name: string, caller: string | undefined): Promise<Entry> {
     const file = WORKFLOW_FILE.test(name)
-      ? absolute(name, caller ? dirname(caller) : this.settings.cwd)
+      ? caller
+        ? absolute(name, dirname(caller))
+        : this.fileOf(name)
       : // A user's workflow can wrap the built-in one whose name it has taken.
         this.files().find(
           (known) => known.name === name && (known.file !== caller || !Object.hasOwn(BUILT_IN, name)),
@@ -59,7 +65,10 @@ export class Catalog {
 
   /** Nothing for a name that no file has. */
   fileOf(given: string): string | undefined {
-    if (WORKFLOW_FILE.test(given)) return absolute(given, this.settings.cwd);
+    if (WORKFLOW_FILE.test(given)) {
+      if (!this.caller.isGuest) return absolute(given, this.settings.cwd);
+      throw new AwfError("refused", `This server takes a workflow's name, and not a file such as ${given}.`);
+    }
     const file = this.files().find(({ name }) => name === given.normalize("NFC"))?.file;
     if (file && isStranger(file, this.settings)) throw new AwfError("untrusted", `${file} ${LEADS_OUT}`);
     return file && this.#ifAllowed(file);
@@ -92,10 +101,13 @@ export async function examineFile(file: string): Promise<Examined & { tools: rea
   return data === undefined ? { problems, tools } : { ...examine(data), tools };
 }
 
-/** A file's options are its budgets. */
 async function entryFrom(file: string): Promise<Entry> {
   const { tools, ...examined } = await examineFile(file);
-  const spec = accepted({ ...examined, problems: placed(examined.problems, file) });
+  return entryOf({ spec: accepted({ ...examined, problems: placed(examined.problems, file) }), tools, file });
+}
+
+/** The options of a user's workflow are its budgets. */
+export function entryOf({ spec, tools, file }: Workflow): Entry {
   const budgets = Object.entries(spec.budgets).map(([name, trips]) => [
     name,
     z.int().min(0).max(MAX_BUDGET).default(trips).describe("The trips of this budget"),

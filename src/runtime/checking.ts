@@ -4,11 +4,12 @@ import { placed } from "../files/workflow-file.js";
 import { examine, type Problem } from "../spec/check.js";
 import { messageOf } from "../spec/errors.js";
 import type { Workflow } from "../spec/workflow.js";
+import { noSuchTool } from "../tools/unknown-tool.js";
 import type { Found } from "./agents.js";
 import { examineFile } from "./catalog.js";
 import type { Engine } from "./engine.js";
 import { examineNames, workflowNames } from "./resolve.js";
-import { expandTools, noSuchTool } from "./resolve-tools.js";
+import { expandTools } from "./resolve-tools.js";
 
 export interface Checked {
   /** The files or workflows that were looked at. */

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { type CrewInput, type crewOptions, crew as crewWorkflow } from "../graphs/crew.js";
 import type { Result } from "../spec/result.js";
 import type { Workflow } from "../spec/workflow.js";
-import type { RunContext } from "./run-options.js";
+import type { RunContext } from "./context.js";
 import { createRuntime, type Runtime } from "./runtime.js";
 
 export interface Crew extends Workflow<CrewInput, string> {

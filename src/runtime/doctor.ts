@@ -114,7 +114,7 @@ async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["se
     const from = sources.find(({ values }) => values[name] !== undefined);
     const value = profile[name] ?? from?.values[name] ?? defaults[name];
     const shown =
-      name === "apiKey" && value
+      (name === "apiKey" || name === "serverToken") && value
         ? `(${plural(asText(value).length, "character")})`
         : isRecord(value)
           ? Object.keys(value).join(", ")

@@ -1,8 +1,9 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { z } from "zod";
+import type { Place } from "../files/text.js";
 
 import { Prices } from "../models/prices.js";
-import { Profiles } from "../models/profile.js";
+import { type HostModel, Profiles } from "../models/profile.js";
 import { Traffic } from "../models/traffic.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
@@ -31,7 +32,7 @@ export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> 
 }
 
 /** The parts that the operations of one runtime share. */
-export class Engine {
+export interface Engine {
   readonly settings: Settings;
   readonly store: Store;
   readonly prices: Prices;
@@ -39,60 +40,84 @@ export class Engine {
   readonly traffic: Traffic;
   readonly catalog: Catalog;
   readonly agents: Agents;
-  readonly code = new Code();
+  readonly code: Code;
   readonly toolbox: Toolbox;
-  readonly #underWay = new Map<AbortController, Promise<unknown>>();
-  #closed: Promise<void> | undefined;
-
-  constructor({ model, tools = [], agents = {}, ...options }: RuntimeOptions) {
-    if (typeof model === "object" && typeof model._llmType !== "function") {
-      throw new AwfError("bad_setting", "The option model takes a LangChain chat model, or a model's name.");
-    }
-    const named = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
-
-    const modules = tools.filter((tool) => typeof tool === "string");
-    this.settings = loadSettings({
-      ...options,
-      tools: modules.length > 0 ? modules : undefined,
-      model: typeof model === "object" ? undefined : model,
-    });
-    this.prices = new Prices(new Map(Object.entries(this.settings.prices)), this.settings.home);
-    this.profiles = new Profiles(
-      this.settings.models,
-      this.prices,
-      typeof model === "object" ? model : undefined,
-    );
-    this.catalog = new Catalog(this.settings);
-    this.agents = new Agents(
-      this.settings,
-      named.map(([name, agent]) => ({ name, ...agent })),
-    );
-    this.toolbox = new Toolbox(
-      this.settings,
-      () => this.store.facts,
-      tools.filter((tool) => typeof tool !== "string"),
-    );
-    this.store = openStore(this.settings.home);
-    this.traffic = new Traffic(this.store.db);
-  }
-
+  /** Where a caller's paths start from. It has `roots` where the caller is a guest. */
+  readonly place: Place;
   /** Runs work that `close` must stop and wait for. */
-  async track<T>(work: (stop: AbortController) => Promise<T>): Promise<T> {
-    if (this.#closed) throw new AwfError("refused", "This runtime is closed. Create another.");
-    const stop = new AbortController();
-    const done = work(stop);
-    this.#underWay.set(stop, done);
-    return done.finally(() => this.#underWay.delete(stop));
-  }
+  readonly track: <T>(work: (stop: AbortController) => Promise<T>) => Promise<T>;
+  readonly close: () => Promise<void>;
+}
 
-  close(): Promise<void> {
-    this.#closed ??= (async () => {
-      for (const stop of this.#underWay.keys()) stop.abort(new AwfError("closed", "Its runtime was closed."));
-      await Promise.allSettled(this.#underWay.values());
-
-      await this.toolbox.close();
-      await this.store.db.close();
-    })();
-    return this.#closed;
+export function openEngine({ model, tools = [], agents = {}, ...options }: RuntimeOptions): Engine {
+  if (typeof model === "object" && typeof model._llmType !== "function") {
+    throw new AwfError("bad_setting", "The option model takes a LangChain chat model, or a model's name.");
   }
+  const named = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
+  const modules = tools.filter((tool) => typeof tool === "string");
+  const settings = loadSettings({
+    ...options,
+    tools: modules.length > 0 ? modules : undefined,
+    model: typeof model === "object" ? undefined : model,
+  });
+  const prices = new Prices(new Map(Object.entries(settings.prices)), settings.home);
+  const toolbox = new Toolbox(
+    settings,
+    () => store.facts,
+    tools.filter((tool) => typeof tool !== "string"),
+  );
+  const store: Store = openStore(settings.home);
+  return {
+    settings,
+    store,
+    prices,
+    profiles: new Profiles(settings.models, prices, { chat: typeof model === "object" ? model : undefined }),
+    traffic: new Traffic(store.db),
+    catalog: new Catalog(settings),
+    agents: new Agents(
+      settings,
+      named.map(([name, agent]) => ({ name, ...agent })),
+    ),
+    code: new Code(),
+    toolbox,
+    place: { cwd: settings.cwd },
+    ...lifetime(async () => {
+      await toolbox.close();
+      await store.db.close();
+    }),
+  };
+}
+
+/** The same engine for a guest, whose paths must stay in these folders. Its host's model is the default where none is set. */
+export function forGuest(engine: Engine, roots: readonly string[], host?: HostModel): Engine {
+  const { settings, prices } = engine;
+  const { usual, staysOffline } = settings.models;
+  const provider = usual.provider === "offline" && !staysOffline ? "host" : usual.provider;
+  return {
+    ...engine,
+    place: { cwd: settings.cwd, roots },
+    catalog: new Catalog(settings, { isGuest: true }),
+    profiles: host
+      ? new Profiles({ ...settings.models, usual: { ...usual, provider } }, prices, { host })
+      : engine.profiles,
+  };
+}
+
+function lifetime(release: () => Promise<void>): Pick<Engine, "track" | "close"> {
+  const underWay = new Map<AbortController, Promise<unknown>>();
+  let closed: Promise<void> | undefined;
+  return {
+    async track(work) {
+      if (closed) throw new AwfError("refused", "This runtime is closed. Create another.");
+      const stop = new AbortController();
+      const done = work(stop);
+      underWay.set(stop, done);
+      return done.finally(() => underWay.delete(stop));
+    },
+    close() {
+      for (const stop of underWay.keys()) stop.abort(new AwfError("closed", "Its runtime was closed."));
+      closed ??= Promise.allSettled(underWay.values()).then(release);
+      return closed;
+    },
+  };
 }

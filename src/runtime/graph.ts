@@ -15,10 +15,10 @@ import type { Workflow } from "../spec/workflow.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import { askThroughParent, obey } from "./commands.js";
 import { compile, type Graph } from "./compile.js";
+import type { RunContext } from "./context.js";
 import type { Engine } from "./engine.js";
 import { type CallConfig, forwarded, startOf } from "./invocation.js";
 import { resolveAtHand } from "./resolve.js";
-import type { RunContext } from "./run-options.js";
 import { start } from "./start.js";
 import type { Chunk, Observer } from "./walk.js";
 

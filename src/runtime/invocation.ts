@@ -6,7 +6,7 @@ import { inputsOf } from "../spec/input.js";
 import { isRecord } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import { hashOf } from "../store/hash.js";
-import { contextSchema, threadSchema } from "./run-options.js";
+import { contextSchema, threadSchema } from "./context.js";
 import type { Start } from "./start.js";
 
 export interface CallConfig extends RunnableConfig {

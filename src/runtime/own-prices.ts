@@ -79,7 +79,7 @@ export async function changePrice(
   if (price) config.setIn(["prices", model], config.createNode(price, { flow: true }));
   else if (!config.deleteIn(["prices", model]))
     throw new AwfError("not_found", `${file} has no price for "${model}".`);
-  await writeWhole(file, config.toString({ lineWidth: 0 }), { isPrivate: true });
+  await writeWhole(file, config.toString({ lineWidth: 0 }), { mode: 0o600 });
 
   if (price) engine.prices.own.set(model, price);
   else engine.prices.own.delete(model);

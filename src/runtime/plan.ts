@@ -29,7 +29,7 @@ export interface Plan extends Figures {
 /** Works out what a run would spend, with no request and no call of a tool. */
 export async function planRun(engine: Engine, request: Start): Promise<Plan> {
   const context = await withThreadModel(engine.store, request);
-  const prepared = await prepare(engine, await resolve(engine, request.workflow, context, request.roots), {
+  const prepared = await prepare(engine, await resolve(engine, request.workflow, context), {
     ...request,
     context,
   });

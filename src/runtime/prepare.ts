@@ -1,5 +1,5 @@
 import { readFiles, readItems } from "../files/items.js";
-import { MB, type Place } from "../files/text.js";
+import { MB } from "../files/text.js";
 import { checkCaps } from "../models/profile.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { fits } from "../spec/fields.js";
@@ -10,11 +10,12 @@ import type { Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import type { Outset, RunOptions } from "../store/runs.js";
 import type { Store } from "../store/store.js";
+import { type Context } from "./context.js";
 import type { Engine } from "./engine.js";
 import { type Equipment, equip } from "./equipment.js";
 import type { Resolved } from "./resolve.js";
 import { loadProgress } from "./results.js";
-import { type Context, runOptions } from "./run-options.js";
+import { runOptions } from "./run-options.js";
 
 const HISTORY_MESSAGES = 12;
 const MAX_INPUT_BYTES = 128 * MB;
@@ -30,9 +31,9 @@ export interface Prepared extends Equipment {
 export async function prepare(
   engine: Engine,
   { spec, tools, modules }: Resolved,
-  request: { input: unknown; context: Context; roots?: readonly string[] },
+  request: { input: unknown; context: Context },
 ): Promise<Prepared> {
-  const place: Place = { cwd: engine.settings.cwd, roots: request.roots };
+  const { place } = engine;
   const readers = {
     items: (list: unknown) => readItems(list, place),
     files: (paths: unknown) => readFiles(paths, place),
@@ -40,7 +41,7 @@ export async function prepare(
   const json = toJson(parseInput(spec, request.input ?? {}, readers));
   const input: Scope = JSON.parse(json);
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, engine.toolbox.originOf(name)]));
-  const options = { ...runOptions(request.context, spec, engine.settings, place), modules, origins };
+  const options = { ...runOptions(request.context, spec, engine), modules, origins };
   const equipment = await equip(engine, { spec, input }, options, tools);
   for (const profile of equipment.used) checkCaps(profile, options.caps);
   return { spec, input, inputHash: hashOf(json), options, ...equipment };

@@ -1,4 +1,5 @@
 /** Writes out which tools each agent of a spec has, and finds those that are not there. */
+
 import type { Problem } from "../spec/check.js";
 import { choices } from "../spec/errors.js";
 import { allWork, offeredTools, type Path, toolsOf } from "../spec/parts.js";
@@ -6,26 +7,11 @@ import { isPattern, matches, type Permissions, permissionFor } from "../spec/per
 import type { Spec, Work } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
 import { parametersOf, type Tool } from "../spec/tool.js";
+import { noSuchTool } from "../tools/unknown-tool.js";
 import { forRun, type Tools } from "./toolbox.js";
 
 /** The built-in agents name this, so that they use a vault where there is one. */
 const ANY_VAULT_TOOL = "vault_*";
-
-/** The tools that are off until a setting grants them. */
-const GRANTS: [RegExp, string][] = [
-  [/^vault_(write|append|set)/, "It needs --vault and --vault-write."],
-  [/^vault_/, "It needs --vault."],
-  [/^file_(write|edit)/, "It needs a folder under roots in the settings, with write: true."],
-  [/^file_/, "It needs a folder under roots in the settings."],
-  [/^run_command$/, "It needs commands in the settings."],
-  [/__/, "It needs its server under mcpServers in the settings. awf tools lists what those have."],
-];
-
-export function noSuchTool(name: string, known: string[]): string {
-  const [, grant] =
-    GRANTS.find(([names]) => names.test(name) && !known.some((other) => names.test(other))) ?? [];
-  return `There is no tool "${name}". ${grant ?? choices(known, name)}`;
-}
 
 /** Replaces each pattern by the tools that it matches and no layer denies, and each workflow's name by a call. */
 export function expandTools(

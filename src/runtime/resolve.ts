@@ -11,9 +11,10 @@ import { literal } from "../spec/template.js";
 import { withVars } from "../spec/vars.js";
 import { isWorkflow, type Workflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
+import { type Context } from "./context.js";
 import type { Engine } from "./engine.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
-import { type Context, toolReach } from "./run-options.js";
+import { toolReach } from "./run-options.js";
 
 /** Calls can multiply: ten workflows that each call the next twice are a thousand. */
 const MAX_CALLED = 500;
@@ -23,17 +24,11 @@ export interface Resolved extends Workflow {
   modules: string[];
 }
 
-export async function resolve(
-  engine: Engine,
-  workflow: Workflow,
-  context: Context,
-  roots?: readonly string[],
-): Promise<Resolved> {
+export async function resolve(engine: Engine, workflow: Workflow, context: Context): Promise<Resolved> {
   const { tools, modules, ...examined } = await examineNames(
     engine,
     { ...workflow, ...examineSpec(workflow) },
     context,
-    roots,
   );
   const spec = accepted(examined);
   const { model, effort } = context;
@@ -84,7 +79,6 @@ export async function examineNames(
   engine: Engine,
   subject: Subject,
   context: Context = {},
-  roots?: readonly string[],
 ): Promise<Examined & Omit<Resolved, "spec">> {
   const { spec, file } = subject;
   const code = { tools: [...subject.tools], modules: file && isCode(file) ? [file] : [] };
@@ -92,7 +86,7 @@ export async function examineNames(
 
   const problems = [...subject.problems];
   const { toolbox, settings } = engine;
-  const reach = toolReach(context, settings, { cwd: settings.cwd, roots });
+  const reach = toolReach(context, engine);
   const given = {
     workflows: workflowNames(engine),
     permissions: layered(...settings.permissions, context.permissions, spec.permissions),

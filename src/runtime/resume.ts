@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkCaps } from "../models/profile.js";
-import { type Caps, mergeCaps } from "../spec/caps.js";
+import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { toolNames } from "../spec/parts.js";
 import { layered, type Permissions } from "../spec/permissions.js";
 import type { Result, Verdict } from "../spec/result.js";
-
 import type { AnyTool } from "../spec/tool.js";
 import { deleteCheckpoints } from "../store/checkpointer.js";
 import type { Statement } from "../store/database.js";
@@ -16,6 +15,7 @@ import { usageOf } from "../store/usage.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { type Equipment, equip } from "./equipment.js";
+import { allowedCaps } from "./guest.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./replay.js";
 import { loadProgress, outputFields, type Progress, resultOf, workSoFar } from "./results.js";
@@ -74,6 +74,7 @@ export function resume(engine: Engine, id: string, changes: Changes, observer: O
   const { store } = engine;
   return engine.track(async (stop) => {
     let run = await store.runs.get(id);
+    observer.onRun?.(id);
     for (;;) {
       if (run.status === "running") {
         run = await settled(engine, id, [stop.signal, observer.signal]);
@@ -113,7 +114,7 @@ async function takeOver(
   const rewind = rewindOf(id, progress, changes.retryFailed ?? false);
   const options = {
     ...stored.options,
-    caps: mergeCaps(stored.options.caps, changes.caps),
+    caps: allowedCaps(engine, stored.options.caps, changes.caps),
     concurrency: changes.concurrency ?? stored.options.concurrency,
     permissions: layered(...stored.options.permissions, ...engine.settings.permissions, changes.permissions),
     rewound: stored.options.rewound || rewind.length > 0,
@@ -159,7 +160,9 @@ async function equipAgain(
       return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
     });
     if (provider !== run.provider)
-      missing.push(`the provider ${run.provider} (this process has ${provider}: check AWF_BASE_URL)`);
+      missing.push(
+        `the provider ${run.provider} (this process has ${provider}${run.provider.includes("host") ? "" : ": check AWF_BASE_URL"})`,
+      );
     return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : equipment;
   } catch (error) {
     if (error instanceof AwfError && ["missing", "bad_setting"].includes(error.code))

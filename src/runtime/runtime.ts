@@ -3,7 +3,7 @@ import { capsSchema } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import type { Result } from "../spec/result.js";
 import type { Workflow } from "../spec/workflow.js";
-import { Engine, type RuntimeOptions } from "./engine.js";
+import { openEngine, type RuntimeOptions } from "./engine.js";
 import { graphFor, type WorkflowGraph } from "./graph.js";
 import { type Caller, OPERATIONS, type OperationName, type Operations, type OutputOf } from "./operations.js";
 import { perform } from "./perform.js";
@@ -11,7 +11,7 @@ import { perform } from "./perform.js";
 type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
 type Options<Name extends OperationName> = Omit<Given<Name>, Operations[Name]["args"][number]> &
-  Omit<Caller, "roots">;
+  Omit<Caller, "onRun">;
 
 /** An operation as a method: its positional arguments, then the rest of its input as options. */
 type Method<Name extends OperationName> = (
@@ -51,7 +51,7 @@ export interface Runtime extends Methods {
 
 /** Reads the settings and opens the store. Runtimes share nothing, so several can live in one process. */
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
-  const engine = new Engine(options);
+  const engine = openEngine(options);
   const methods = Object.entries(OPERATIONS).map(([name, { args }]) => {
     const method = (...values: unknown[]): Promise<unknown> => {
       const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as Caller;

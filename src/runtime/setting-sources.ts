@@ -36,6 +36,10 @@ export const settingsSchema = z
     docs: paths,
     namespace: namespaceSchema,
     retentionDays: z.number().positive(),
+    serverToken: text.regex(
+      /^[\x21-\x7e]{16,}$/,
+      "expected at least 16 characters of plain ASCII, with no spaces",
+    ),
     ...capsSchema.shape,
   })
   .partial();

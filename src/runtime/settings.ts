@@ -51,6 +51,8 @@ export interface Settings {
   namespace: string;
   caps: Caps;
   retentionDays: number | undefined;
+  /** What callers over HTTP must send. */
+  serverToken: string | undefined;
   /** Whether the user trusts the launch folder. */
   isTrusted: () => boolean;
   /** Where the settings come from. The first that has one wins. */
@@ -144,6 +146,7 @@ export function loadSettings(options: SettingOptions): Settings {
     namespace: values.namespace ?? "default",
     caps: mergeCaps(values),
     retentionDays: values.retentionDays,
+    serverToken: values.serverToken,
     isTrusted: mayAll,
     sources,
   };

@@ -8,13 +8,13 @@ import type { Spec } from "../spec/schema.js";
 import { asText, oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import { newRunId, type Run, type Runs } from "../store/runs.js";
+import type { Context } from "./context.js";
 import { askedIn, drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { applyRetention } from "./housekeeping.js";
 import { onThread, prepare, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
 import { type Changes, resume, wait } from "./resume.js";
-import { allowedCaps, type Context } from "./run-options.js";
 import type { Observer } from "./walk.js";
 
 export interface Start {
@@ -25,18 +25,13 @@ export interface Start {
   thread?: string;
   /** The thread stands for one piece of work, so an earlier run of it is rejoined even if that has ended. */
   once?: boolean;
-  /** The folders that paths must stay in, where the caller is not the user. */
-  roots?: readonly string[];
 }
 
 /** Starts a run, or joins the one that holds its thread, and gives its result. */
 export async function start(engine: Engine, request: Start, observer: Observer): Promise<Result> {
   const { runs } = engine.store;
-  const context = {
-    ...(await withThreadModel(engine.store, request)),
-    caps: allowedCaps(request.context.caps, engine.settings, request),
-  };
-  const resolved = await resolve(engine, request.workflow, context, request.roots);
+  const context = await withThreadModel(engine.store, request);
+  const resolved = await resolve(engine, request.workflow, context);
   const { name: workflow, input: inputs } = resolved.spec;
   const changes: Changes = {
     caps: context.caps,
@@ -84,6 +79,7 @@ export async function start(engine: Engine, request: Start, observer: Observer):
       const lease = await runs.create({ id, ...record }, outset);
       if (!lease) return undefined;
       engine.code.keep(resolved, id);
+      observer.onRun?.(id);
       const claim = { ...outset, run: await runs.get(id), lease, tools, warnings };
       return (await drive(engine, claim, observer, stop)) ?? wait(engine, id, { signal: stop.signal });
     });

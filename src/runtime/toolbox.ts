@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { importTools } from "../files/module.js";
 import { Root } from "../files/root.js";
 import { statOf } from "../files/text.js";
@@ -17,7 +16,7 @@ import { fileTools } from "../tools/files.js";
 import { httpTool } from "../tools/http.js";
 import { toTool } from "../tools/langchain.js";
 import { McpServer } from "../tools/mcp-server.js";
-import { vaultTools } from "../tools/vault.js";
+import { vaultsOf, vaultTools } from "../tools/vault.js";
 import type { Given, Key } from "./setting-sources.js";
 import type { Settings } from "./settings.js";
 
@@ -142,18 +141,9 @@ export class Toolbox {
   }
 
   #shelves(reach: Reach, loaded: Shelf[]): Shelf[] {
-    const paths = [...new Set(reach.vault)];
-    const vaults = paths.map((path, index) => {
-      const isTaken = paths.slice(0, index).some((other) => basename(other) === basename(path));
-      return new Root(
-        `${basename(path)}${isTaken ? ` ${index + 1}` : ""}`,
-        { path, write: reach.vaultWrite },
-        this.#guarded,
-      );
-    });
     return [
-      { source: "built-in", tools: builtInTools(this.#documents, this.facts(), reach) },
-      { source: "vault", tools: vaultTools(vaults, this.#documents) },
+      { source: "built-in", tools: builtInTools(this.#documents, this.facts, reach) },
+      { source: "vault", tools: vaultTools(vaultsOf(reach, this.#guarded), this.#documents) },
       ...this.#granted,
       ...loaded,
       this.#inCode,

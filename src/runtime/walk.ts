@@ -22,6 +22,7 @@ import { type AskPerson, Gate } from "../tools/gate.js";
 import { compile, initialState, type State } from "./compile.js";
 import type { Engine } from "./engine.js";
 import { filesOf } from "./equipment.js";
+import { allowedInFlight } from "./guest.js";
 import { loadProgress, type Progress, workSoFar } from "./results.js";
 
 /** A chunk of LangGraph's stream: the namespace, the mode and the payload. */
@@ -33,6 +34,8 @@ export interface Observer {
   signal?: AbortSignal;
   /** Called as things happen. */
   onEvent?: Emit;
+  /** Told the run's id as soon as there is one, even if another process works on it. */
+  onRun?: (id: string) => void;
   /** Streams replies, so that `onEvent` gets their text as it comes. Those of a map's items are left out. */
   tokens?: boolean;
   /** Callbacks, tags and the like for LangGraph. */
@@ -129,7 +132,7 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
   const asked = new Set((await store.inbox.approvals({ run: run.id })).map(({ path }) => path));
   return {
     gateway: new Gateway({
-      policy: { ...policy, maxInFlight: Math.max(policy.maxInFlight, concurrency ?? widestOf(job.spec)) },
+      policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(job.spec)) },
       traffic,
       pace: new Pace(store.db, rates, run.thread),
       putWarning: (message) => putWarning(run.id, message),

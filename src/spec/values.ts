@@ -100,3 +100,13 @@ export function jsonIn(text: string): unknown {
 export function looksLikeList(text: string): boolean {
   return /^\s*\[\s*(["[{\]]|[\d.-]+\s*(,|]\s*$))/.test(text);
 }
+
+/** JSON with its keys in order, which is the same for equal values. */
+export function canonical(value: unknown): string {
+  return JSON.stringify(value, (_, part: unknown) => {
+    if (typeof part === "bigint") return String(part);
+    return isRecord(part)
+      ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : part;
+  });
+}

@@ -129,6 +129,12 @@ export class SqliteDatabase implements Database {
 
   #explain(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
+    if (isForOtherNode(error)) {
+      const message = `SQLite's binding, better-sqlite3, was built for another Node than this one (${process.version}, at ${process.execPath}).`;
+      const fix =
+        'Start awf with the Node that installed it, which "awf install" writes into a host\'s config, or run "npm rebuild better-sqlite3" with this one.';
+      return new AwfError("store", `${message} ${fix}`, { cause: error });
+    }
     const hint = /^SQLITE_(FULL|IOERR)/.test(codeOf(error))
       ? " Check that its disk has free space."
       : /^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(error))
@@ -186,6 +192,12 @@ function retryWhileBusy(action: () => void): void {
 
 function codeOf(error: unknown): string {
   return error instanceof Sqlite.SqliteError ? error.code : "";
+}
+
+function isForOtherNode(error: unknown): boolean {
+  return /NODE_MODULE_VERSION|did not self-register|undefined symbol|incompatible architecture/.test(
+    messageOf(error),
+  );
 }
 
 function isBusy(error: unknown): boolean {

@@ -15,7 +15,7 @@ export interface Reach {
   vaultWrite: boolean;
 }
 
-export function builtInTools(documents: Documents, facts: Facts, { docs, namespace }: Reach): Tool[] {
+export function builtInTools(documents: Documents, facts: () => Facts, { docs, namespace }: Reach): Tool[] {
   return [
     knowledgeSearch(documents, docs),
     calculator,

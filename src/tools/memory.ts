@@ -18,7 +18,7 @@ const storeInput = z.strictObject({
 });
 
 /** The namespace is the caller's to choose and never a model's, so one user's facts cannot reach another. */
-export function memoryTools(facts: Facts, namespace: string): Tool[] {
+export function memoryTools(facts: () => Facts, namespace: string): Tool[] {
   return [
     defineTool({
       name: "memory_recall",
@@ -26,7 +26,7 @@ export function memoryTools(facts: Facts, namespace: string): Tool[] {
       input: recallInput,
       effect: "none",
       async run({ query, limit }) {
-        const found = await facts.recall(namespace, query, limit);
+        const found = await facts().recall(namespace, query, limit);
         const blocks = found.map(({ id, text }) => cited(`memory #${id}`, "", clip(text, RECALLED_LENGTH)));
         return blocks.join("\n\n") || "No stored fact matches.";
       },
@@ -36,7 +36,7 @@ export function memoryTools(facts: Facts, namespace: string): Tool[] {
       description: "Stores a fact for later runs to recall. The same text is stored once.",
       input: storeInput,
       effect: "idempotent",
-      run: async ({ text }) => `Stored as memory #${await facts.add(namespace, text)}.`,
+      run: async ({ text }) => `Stored as memory #${await facts().add(namespace, text)}.`,
     }),
   ];
 }

@@ -1,13 +1,15 @@
+import { basename } from "node:path";
 import { z } from "zod";
 import { append, change, textOf, write } from "../files/editing.js";
 import { propertiesOf, withProperty } from "../files/frontmatter.js";
-import type { Located, Root } from "../files/root.js";
+import { type Located, Root } from "../files/root.js";
 import { statOf } from "../files/text.js";
 import type { Documents } from "../memory/documents.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { oneAtATime } from "../spec/scheduling.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { type Json, plural } from "../spec/values.js";
+import type { Reach } from "./built-in.js";
 import { passagesText, searchInput } from "./knowledge.js";
 import { listed, rootName, rootNamed, shown, version, written } from "./rooted.js";
 
@@ -156,4 +158,17 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
         ),
     }),
   ];
+}
+
+/** Each is named for its folder. */
+export function vaultsOf({ vault, vaultWrite }: Reach, guarded: readonly string[]): Root[] {
+  const paths = [...new Set(vault)];
+  return paths.map((path, index) => {
+    const isTaken = paths.slice(0, index).some((other) => basename(other) === basename(path));
+    return new Root(
+      `${basename(path)}${isTaken ? ` ${index + 1}` : ""}`,
+      { path, write: vaultWrite },
+      guarded,
+    );
+  });
 }

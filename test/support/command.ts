@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest";
 import { folder } from "./scratch.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
-export const BIN = join(ROOT, "dist/cli/main.js");
+export const BIN = join(ROOT, "dist/bin/awf.js");
 
 /** A launch folder and a home of their own, for running the built command in child processes. */
 export function workspace(files: Record<string, string | Buffer> = {}, env: Record<string, string> = {}) {

@@ -7,7 +7,7 @@ import { describeProblem } from "../../spec/check.js";
 import { toMermaid } from "../../spec/mermaid.js";
 import { agentSchema, label } from "../../spec/schema.js";
 import type { Found } from "../agents.js";
-import { checkAll } from "../checking.js";
+
 import { writeStarter } from "../starter.js";
 import { operation, workflow, workflowOf } from "./operation.js";
 
@@ -25,7 +25,7 @@ export const CATALOG_OPERATIONS = {
     description: "Report every problem of a workflow or an agent's file, or of all of yours",
     input: z.strictObject({ file: workflow.optional() }),
     args: ["file"],
-    perform: (engine, { file }) => checkAll(engine, file),
+    perform: async (engine, { file }) => (await import("../checking.js")).checkAll(engine, file),
   }),
 
   graph: operation({

@@ -2,11 +2,12 @@ import { z } from "zod";
 import { refuseMisspelt } from "../../models/connections.js";
 import { fetchTable } from "../../models/price-tables.js";
 import { ownPriceSchema } from "../../models/prices.js";
+import { messageOf } from "../../spec/errors.js";
 import { Pace, RATE_NAMES, type RateName, recentThreads } from "../../store/pace.js";
 import { GROUPINGS, openRequests, usageBy } from "../../store/usage.js";
+import { threadSchema } from "../context.js";
 import type { Engine } from "../engine.js";
 import { changePrice, listPrices } from "../own-prices.js";
-import { threadSchema } from "../run-options.js";
 import { operation } from "./operation.js";
 
 const model = z.string().min(1).describe("A model's name");
@@ -19,6 +20,17 @@ export interface Limits {
   whenLimited: string;
   /** What this process has learnt of each endpoint. */
   endpoints: { endpoint: string; breaker: "open" | "closed"; pausedSeconds: number }[];
+}
+
+export interface ListedModel {
+  /** `null` for the default model. */
+  profile: string | null;
+  provider?: string;
+  model?: string;
+  url?: string;
+  contextTokens?: number;
+  /** Why it cannot be used. */
+  error?: string;
 }
 
 export const MODEL_OPERATIONS = {
@@ -45,6 +57,16 @@ export const MODEL_OPERATIONS = {
     input: z.strictObject({}),
     args: [],
     perform: limitsOf,
+  }),
+
+  models: operation({
+    description: "List the default model and the profiles, which a run can name as its model",
+    input: z.strictObject({}),
+    args: [],
+    perform: (engine) =>
+      Promise.all(
+        [undefined, ...Object.keys(engine.settings.models.profiles)].map((name) => listModel(engine, name)),
+      ),
   }),
 
   setThreadModel: operation({
@@ -121,6 +143,20 @@ export const MODEL_OPERATIONS = {
       (await import("../doctor.js")).diagnose(engine, input, signal),
   }),
 };
+
+function listModel({ profiles }: Engine, name: string | undefined): Promise<ListedModel> {
+  const profile = name ?? null;
+  return profiles.for({ model: name }).then(
+    ({ model: { provider, name: model, url }, window }) => ({
+      profile,
+      provider,
+      model,
+      url,
+      contextTokens: window.tokens,
+    }),
+    (error: unknown) => ({ profile, error: messageOf(error) }),
+  );
+}
 
 async function limitsOf({ store, settings: { rates, policy }, traffic }: Engine): Promise<Limits> {
   const row = async (name: RateName, thread?: string): Promise<Limits["rates"][number]> => ({

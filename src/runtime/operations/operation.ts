@@ -4,10 +4,7 @@ import type { Engine } from "../engine.js";
 import type { Observer } from "../walk.js";
 
 /** What only a caller in this process can pass. */
-export interface Caller extends Pick<Observer, "signal" | "onEvent" | "tokens"> {
-  /** The folders that paths must stay in, where the caller is not the user. */
-  roots?: readonly string[];
-}
+export type Caller = Pick<Observer, "signal" | "onEvent" | "onRun" | "tokens">;
 
 export interface Operation<
   Input extends z.ZodObject = z.ZodObject,

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { AwfError } from "../../spec/errors.js";
 import { STATUSES } from "../../spec/result.js";
+import { contextSchema, threadSchema } from "../context.js";
 import { deleteRuns, runsOlderThan } from "../housekeeping.js";
-import { contextSchema, threadSchema } from "../run-options.js";
 import { limit, operation, workflow, workflowOf } from "./operation.js";
 
 const { caps, concurrency } = contextSchema.shape;
@@ -22,8 +22,8 @@ export const RUN_OPERATIONS = {
     description: "Run a workflow",
     input: start,
     args: ["workflow", "input"],
-    async perform(engine, { workflow, input, thread, ...context }, { roots, ...observer }) {
-      const request = { workflow: await workflowOf(engine, workflow), input, thread, context, roots };
+    async perform(engine, { workflow, input, thread, ...context }, observer) {
+      const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
       return (await import("../start.js")).start(engine, request, observer);
     },
   }),
@@ -32,8 +32,8 @@ export const RUN_OPERATIONS = {
     description: "Show the most calls, tokens and dollars that a run could spend, without making a request",
     input: start,
     args: ["workflow", "input"],
-    async perform(engine, { workflow, input, thread, ...context }, { roots }) {
-      const request = { workflow: await workflowOf(engine, workflow), input, thread, context, roots };
+    async perform(engine, { workflow, input, thread, ...context }) {
+      const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
       return (await import("../plan.js")).planRun(engine, request);
     },
   }),

@@ -5,8 +5,9 @@ import type { JsonSchema } from "../../spec/fields.js";
 import { type Permission, permissionFor, slipsIn } from "../../spec/permissions.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
-import { noSuchTool } from "../resolve-tools.js";
-import { contextSchema, toolReach } from "../run-options.js";
+import { noSuchTool } from "../../tools/unknown-tool.js";
+import { contextSchema } from "../context.js";
+import { toolReach } from "../run-options.js";
 import { limit, operation } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
@@ -25,10 +26,10 @@ export const TOOL_OPERATIONS = {
     input: z.strictObject({ vault, vaultWrite }),
     args: [],
     async perform(
-      { toolbox, settings },
+      { toolbox, settings, place },
       context,
     ): Promise<{ tools: ListedTool[]; errors: { source: string; message: string }[] }> {
-      const shelves = await toolbox.shelves(toolReach(context, settings, settings), ["*"]);
+      const shelves = await toolbox.shelves(toolReach(context, { settings, place }), ["*"]);
       const all = shelves.flatMap(({ source, tools }) =>
         tools.map((tool): [string, ListedTool] => {
           const { name, description, effect } = tool;
@@ -76,11 +77,11 @@ export const TOOL_OPERATIONS = {
     }),
     args: ["tool", "args"],
     async perform(
-      { toolbox, settings },
+      { toolbox, settings, place },
       { tool: name, args, approve, data, ...context },
-      { roots, signal = new AbortController().signal },
+      { signal = new AbortController().signal },
     ) {
-      const tools = await toolbox.load(toolReach(context, settings, { cwd: settings.cwd, roots }), [name]);
+      const tools = await toolbox.load(toolReach(context, { settings, place }), [name]);
       const tool = tools.get(name);
       if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
       const permission = permissionFor(tool, settings.permissions);

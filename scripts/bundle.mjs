@@ -1,0 +1,64 @@
+// After tsc: bundles the command into dist/bin, so that it starts without reading thousands of files.
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { writeManifest } from "../dist/mcp/manifest.js";
+
+// As deep as the folders of dist, so that paths from import.meta.url hold in both.
+const OUT = "dist/bin";
+
+/** A third of what the server would read before its first answer is never used: zod's translations, and a validator that awf replaces. */
+const withoutUnused = {
+  name: "without-unused",
+  setup(hooks) {
+    const unused = { path: "unused", namespace: "unused" };
+    hooks.onResolve({ filter: /locales\/index\.js$/ }, ({ importer }) =>
+      /[/\\]zod[/\\]/.test(importer) ? unused : undefined,
+    );
+    hooks.onResolve({ filter: /ajv-provider\.js$/ }, ({ importer }) =>
+      /server[/\\]index\.js$/.test(importer) ? unused : undefined,
+    );
+    hooks.onLoad({ filter: /./, namespace: "unused" }, () => ({
+      contents: "export const AjvJsonSchemaValidator = null;",
+    }));
+  },
+};
+
+await writeManifest();
+rmSync(OUT, { recursive: true, force: true });
+const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const { metafile } = await build({
+  entryPoints: { awf: "dist/cli/main.js", library: "dist/index.js" },
+  outdir: OUT,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: "none",
+  metafile: true,
+  plugins: [withoutUnused],
+  // A native binding, a compiler that loads its own files, and the optional packages.
+  external: ["better-sqlite3", "jiti", ...Object.keys(peerDependencies)],
+  // Its default build requires its own files in a way that no bundler can follow.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
+  define: { BUNDLED_LIBRARY: '"./library.js"' },
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+});
+chmodSync(join(OUT, "awf.js"), 0o755);
+
+const packages = new Set(
+  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
+);
+const notices = [...packages].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const texts = readdirSync(folder)
+    .filter((file) => /^(licen[cs]e|notice)/i.test(file))
+    .map((file) => readFileSync(join(folder, file), "utf8"));
+  return [`${name} ${version} (${license})`, ...texts].join("\n\n");
+});
+writeFileSync(join(OUT, "THIRD-PARTY-LICENSES.txt"), notices.join(`\n${"-".repeat(80)}\n`));

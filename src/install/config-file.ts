@@ -1,0 +1,74 @@
+import { accessSync, constants, copyFileSync, lstatSync, realpathSync, rmSync } from "node:fs";
+import { writeWhole } from "../files/out.js";
+import { MB, plainText, readExactly, statOf } from "../files/text.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import { canonical } from "../spec/values.js";
+import type { Entry, Format } from "./format.js";
+
+/** Claude Code keeps its history in the same file. */
+const MAX_BYTES = 64 * MB;
+
+/** A host's config. Nothing of it but awf's entry ever changes. */
+export class ConfigFile {
+  readonly entry: Entry | undefined;
+  readonly #exact: string;
+
+  constructor(
+    readonly file: string,
+    private readonly format: Format,
+  ) {
+    this.#exact = statOf(file) ? readExactly(file, MAX_BYTES) : "";
+    this.entry = this.#or(() => {
+      if (!statOf(file) && isLink(file)) throw new Error("it is a link to nothing");
+      return format.read(plainText(this.#exact)).entry;
+    });
+  }
+
+  /** Its text with this entry, or with none. It is read back, and refused if anything else has changed. */
+  edited(entry: Entry | undefined): string | undefined {
+    const { read, write } = this.format;
+    const before = plainText(this.#exact);
+    const after = this.#or(() => {
+      const text = write(before, entry);
+      if (!readsAs(() => read(text ?? ""), { entry, others: read(before).others }))
+        throw new Error("its servers are written in a form that cannot be edited safely");
+      return text;
+    });
+    const mark = this.#exact.startsWith("\ufeff") ? "\ufeff" : "";
+    return after && mark + after.replaceAll("\n", this.#exact.includes("\r\n") ? "\r\n" : "\n");
+  }
+
+  /** Gives the path of the backup, if there was a file. A link stays one. */
+  async save(text: string | undefined): Promise<string | undefined> {
+    const stats = statOf(this.file);
+    const backup = stats && `${this.file}.${new Date().toISOString().replace(/\D/g, "")}.bak`;
+    this.#or(() => {
+      if (!backup) return;
+      accessSync(this.file, constants.W_OK);
+      copyFileSync(this.file, backup, constants.COPYFILE_EXCL);
+    });
+    if (text === undefined) rmSync(this.file);
+    else await writeWhole(stats ? realpathSync(this.file) : this.file, text, { mode: stats?.mode });
+    return backup;
+  }
+
+  #or<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw new AwfError("refused", `${this.file} is left as it is: ${messageOf(error)}.`);
+    }
+  }
+}
+
+function readsAs(read: () => unknown, wanted: unknown): boolean {
+  try {
+    return canonical(read()) === canonical(wanted);
+  } catch {
+    return false;
+  }
+}
+
+function isLink(file: string): boolean {
+  return lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink() === true;
+}

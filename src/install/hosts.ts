@@ -1,0 +1,106 @@
+import { join } from "node:path";
+import type { Entry, Format } from "./format.js";
+import { jsonFormat } from "./json.js";
+import { tomlFormat } from "./toml.js";
+import { yamlFormat } from "./yaml.js";
+
+export const TOKEN_VARIABLE = "AWF_SERVER_TOKEN";
+
+/** The user's machine, as far as it decides where hosts keep their files. */
+export interface Machine {
+  home: string;
+  platform: NodeJS.Platform;
+  env: NodeJS.ProcessEnv;
+}
+
+export interface HostApp {
+  title: string;
+  format: Format;
+  /** Its file for every project, if it has one that can be written. */
+  userFile?: (machine: Machine) => string;
+  projectFile?: string;
+  /** Its entry for a command. */
+  local?: (launch: { command: string; args: string[] }, machine: Machine) => Entry;
+  /** Its entry for a URL, and the keys that make it send the token from its variable. */
+  remote?: { keys?: Entry; token?: Entry };
+  /** What a new entry gets, and a user may then change. */
+  defaults?: Entry;
+  afterwards: string;
+}
+
+function appData({ home, platform, env }: Machine): string {
+  if (platform === "darwin") return join(home, "Library", "Application Support");
+  return platform === "win32"
+    ? env.APPDATA || join(home, "AppData", "Roaming")
+    : env.XDG_CONFIG_HOME || join(home, ".config");
+}
+
+const bearer = (variable: string): Entry => ({ headers: { Authorization: `Bearer ${variable}` } });
+
+export const HOSTS: Record<string, HostApp> = {
+  "claude-desktop": {
+    title: "Claude Desktop",
+    format: jsonFormat("mcpServers"),
+    userFile: (machine) => join(appData(machine), "Claude", "claude_desktop_config.json"),
+    afterwards: "Quit Claude Desktop, and start it again.",
+  },
+  "claude-code": {
+    title: "Claude Code",
+    format: jsonFormat("mcpServers"),
+    userFile: ({ home, env }) => join(env.CLAUDE_CONFIG_DIR || home, ".claude.json"),
+    projectFile: ".mcp.json",
+    local: (launch) => ({ type: "stdio", ...launch }),
+    remote: { keys: { type: "http" }, token: bearer(`\${${TOKEN_VARIABLE}}`) },
+    afterwards: "Start Claude Code again. /mcp shows the server.",
+  },
+  cursor: {
+    title: "Cursor",
+    format: jsonFormat("mcpServers"),
+    userFile: ({ home }) => join(home, ".cursor", "mcp.json"),
+    projectFile: ".cursor/mcp.json",
+    remote: { token: bearer(`\${env:${TOKEN_VARIABLE}}`) },
+    afterwards: "Switch awf on in Cursor's MCP settings.",
+  },
+  vscode: {
+    title: "VS Code",
+    format: jsonFormat("servers"),
+    userFile: (machine) => join(appData(machine), "Code", "User", "mcp.json"),
+    projectFile: ".vscode/mcp.json",
+    local: (launch) => ({ type: "stdio", ...launch }),
+    remote: { keys: { type: "http" }, token: bearer(`\${env:${TOKEN_VARIABLE}}`) },
+    afterwards: 'Start awf from the command "MCP: List Servers".',
+  },
+  codex: {
+    title: "Codex",
+    format: tomlFormat,
+    userFile: ({ home, env }) => join(env.CODEX_HOME || join(home, ".codex"), "config.toml"),
+    projectFile: ".codex/config.toml",
+    remote: { token: { bearer_token_env_var: TOKEN_VARIABLE } },
+    defaults: { tool_timeout_sec: 120 },
+    afterwards: "Start Codex again. /mcp shows the server.",
+  },
+  continue: {
+    title: "Continue",
+    format: yamlFormat,
+    projectFile: ".continue/mcpServers/awf.yaml",
+    remote: {
+      keys: { type: "streamable-http" },
+      token: { requestOptions: bearer(`\${{ secrets.${TOKEN_VARIABLE} }}`) },
+    },
+    afterwards: "Continue offers the tools in agent mode.",
+  },
+  trae: {
+    title: "Trae",
+    format: jsonFormat("mcpServers"),
+    projectFile: ".trae/mcp.json",
+    // Its command cannot hold a space, so one that has none starts Node.
+    local({ command, args }, { platform }) {
+      if (!command.includes(" ")) return { command, args };
+      return platform === "win32"
+        ? { command: "cmd", args: ["/c", command, ...args] }
+        : { command: "/usr/bin/env", args: [command, ...args] };
+    },
+    remote: {},
+    afterwards: "Enable project MCP in Trae's settings.",
+  },
+};

@@ -1,0 +1,71 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  applyEdits,
+  createScanner,
+  findNodeAtLocation,
+  modify,
+  type ParseError,
+  parse,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser";
+import { type Format, NAME, split } from "./format.js";
+
+/** JSON, with any comments and trailing commas, that has its servers under this key. */
+export function jsonFormat(key: string): Format {
+  const read: Format["read"] = (text) => {
+    const errors: ParseError[] = [];
+    const document: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+    const [fault] = errors;
+    if (!fault) return split(document === undefined ? {} : document, key);
+    throw new Error(
+      `line ${text.slice(0, fault.offset).split("\n").length} is not valid JSON (${printParseErrorCode(fault.error)})`,
+    );
+  };
+  return {
+    read,
+    write(given, entry) {
+      const { entry: old } = read(given);
+      if (!entry) return without(given, [key, NAME]);
+      if (!old)
+        return set(parseTree(given) ? given : `${given.replace(/\S\s*$/, "$&\n")}{}\n`, [key, NAME], entry);
+      // Key by key, so that the entry's own comments stay.
+      return Object.keys({ ...old, ...entry })
+        .filter((name) => !isDeepStrictEqual(old[name], entry[name]))
+        .reduce(
+          (text, name) =>
+            name in entry ? set(text, [key, NAME, name], entry[name]) : without(text, [key, NAME, name]),
+          given,
+        );
+    },
+  };
+}
+
+/** A new key goes first, where it takes no remark from the end of another's line. */
+function set(text: string, path: string[], value: unknown): string {
+  const [, indent = "  "] = /^([ \t]+)"/m.exec(text) ?? [];
+  const formattingOptions = { insertSpaces: !indent.includes("\t"), tabSize: indent.length };
+  return applyEdits(text, modify(text, path, value, { formattingOptions, getInsertionIndex: () => 0 }));
+}
+
+/** The library's own removal takes the comments around a key with it. */
+function without(text: string, path: string[]): string {
+  const property = findNodeAtLocation(
+    parseTree(text) ?? { type: "null", offset: 0, length: 0 },
+    path,
+  )?.parent;
+  if (!property) return text;
+  const siblings = property.parent?.children ?? [];
+  const commas = [property, siblings[siblings.indexOf(property) - 1]].flatMap((node) => {
+    const scanner = createScanner(text, true);
+    scanner.setPosition(node ? node.offset + node.length : text.length);
+    scanner.scan();
+    return text[scanner.getTokenOffset()] === ","
+      ? [{ offset: scanner.getTokenOffset(), length: 1, content: "" }]
+      : [];
+  });
+  const end = property.offset + property.length;
+  const fillsLines = /^[ \t]*,?[ \t]*\n/.test(text.slice(end, end + 200));
+  const start = fillsLines ? text.slice(0, property.offset).replace(/\n[ \t]*$/, "").length : property.offset;
+  return applyEdits(text, [{ offset: start, length: end - start, content: "" }, ...commas.slice(0, 1)]);
+}

@@ -1,0 +1,48 @@
+import { isDeepStrictEqual } from "node:util";
+import { parseDocument } from "yaml";
+import { VERSION } from "../files/version.js";
+import { readYaml } from "../files/yaml.js";
+import { isRecord } from "../spec/values.js";
+import { type Entry, type Format, NAME } from "./format.js";
+
+const KEY = "mcpServers";
+
+function serversIn(text: string): Entry[] {
+  const {
+    data,
+    faults: [fault],
+  } = readYaml(text);
+  if (fault) throw new Error(`line ${fault.line} is not valid YAML`);
+  const servers = isRecord(data) ? (data[KEY] ?? []) : (data ?? []);
+  if (Array.isArray(servers) && servers.every(isRecord) && !Array.isArray(data)) return servers;
+  throw new Error(`it has no list of ${KEY}`);
+}
+
+/** A block of Continue's: a file of awf's own, with a list of named servers. */
+export const yamlFormat: Format = {
+  read(text) {
+    const servers = serversIn(text);
+    const { name, ...entry } = servers.find((server) => server.name === NAME) ?? {};
+    return {
+      entry: name === undefined ? undefined : entry,
+      others: servers.filter((server) => server.name !== NAME),
+    };
+  },
+  write(text, entry) {
+    const servers = serversIn(text);
+    const index = servers.findIndex(({ name }) => name === NAME);
+    const document = parseDocument(text.trim() ? text : `name: ${NAME}\nversion: ${VERSION}\nschema: v1\n`);
+    if (!entry && servers.length === 1) return undefined;
+    if (!entry) document.deleteIn([KEY, index]);
+    else if (servers.length === 0) document.set(KEY, [{ name: NAME, ...entry }]);
+    else if (index < 0) document.addIn([KEY], { name: NAME, ...entry });
+    else {
+      const { name: _, ...old } = servers[index] ?? {};
+      for (const name of Object.keys({ ...old, ...entry })) {
+        if (!(name in entry)) document.deleteIn([KEY, index, name]);
+        else if (!isDeepStrictEqual(old[name], entry[name])) document.setIn([KEY, index, name], entry[name]);
+      }
+    }
+    return document.toString({ lineWidth: 0 });
+  },
+};

@@ -1,0 +1,158 @@
+/** Ties calls, which must be answered soon, to runs, which take as long as they take. */
+
+import { setTimeout as sleep } from "node:timers/promises";
+import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import type { Engine } from "../runtime/engine.js";
+import { perform } from "../runtime/perform.js";
+import { statusLine } from "../runtime/report.js";
+import type { Caps } from "../spec/caps.js";
+import type { Result, Status } from "../spec/result.js";
+import { Job, type Work } from "./jobs.js";
+import { runReply } from "./run-reply.js";
+import { type Call, textReply } from "./tool.js";
+
+const REPORT_MS = 250;
+/** Some hosts give up on a call that is silent for long, so the same progress is repeated. */
+const REPEAT_MS = 5000;
+/** Even a call that does not want to wait needs its run's id. */
+const BEGIN_MS = 10_000;
+
+const UNSETTLED: Status[] = ["running", "waiting", "interrupted"];
+
+export interface Wish {
+  waitSeconds?: number;
+  caps?: Caps;
+}
+
+/** Starts a run, unless the same start has led to one whose end its caller has not seen. */
+export async function startOrJoin(call: Call, key: string, work: Work, wish: Wish): Promise<CallToolResult> {
+  const earlier = call.jobs.startedBy(key);
+  if (!earlier) return follow(call, call.jobs.begin(attended(call, work), key), wish, lowered(call, wish));
+  const notes = ["The same call had started this run, so no new one was started."];
+  if (earlier instanceof Job) return follow(call, earlier, wish, notes);
+  if (await call.engine.store.runs.find(earlier.run)) return awaitRun(call, earlier.run, wish, notes);
+  call.jobs.forget(earlier.run);
+  return startOrJoin(call, key, work, wish);
+}
+
+/** Waits for a run, and picks it up if the process that had it is gone. */
+export async function awaitRun(
+  call: Call,
+  run: string,
+  wish: Wish,
+  notes: string[] = [],
+): Promise<CallToolResult> {
+  const engine = await engineFor(call, run);
+  const work: Work = async (observer) => {
+    const { status } = await engine.store.runs.get(run);
+    const isAnswered = status === "waiting" && !(await engine.store.inbox.open(run)).some(isPending);
+    return perform(
+      engine,
+      status === "running" || status === "interrupted" || isAnswered ? "resume" : "show",
+      { run },
+      observer,
+    );
+  };
+  return follow(call, call.jobs.on(run) ?? beginOn({ ...call, engine }, run, work), wish, notes);
+}
+
+function isPending({ expiresAt = Infinity }: { expiresAt?: number }): boolean {
+  return expiresAt > Date.now();
+}
+
+export async function resumeRun(
+  call: Call,
+  run: string,
+  changes: object,
+  wish: Wish,
+): Promise<CallToolResult> {
+  const engine = await engineFor(call, run);
+  const active = call.jobs.on(run);
+  if (active) return follow(call, active, wish, ["The run had not stopped, so nothing of it was changed."]);
+  const work: Work = (observer) => perform(engine, "resume", { run, ...changes }, observer);
+  return follow(call, beginOn({ ...call, engine }, run, work), wish, lowered(call, wish));
+}
+
+function beginOn(call: Call, run: string, work: Work): Job {
+  return call.jobs.begin((observer) => {
+    observer.onRun?.(run);
+    return attended(call, work)(observer);
+  });
+}
+
+/** A run that began without the host's model goes on without it. */
+async function engineFor({ engine, host }: Call, run: string): Promise<Engine> {
+  const { provider } = await engine.store.runs.get(run);
+  return provider.split("+").includes("host") ? engine : host.engine({ lendsModel: false });
+}
+
+/** Puts what the run waits for to the host's user, where the host has forms for that. */
+function attended({ engine, host }: Call, work: Work): Work {
+  return async (observer) => {
+    const first = await work(observer);
+    const isAsked = first.status === "waiting" && host.hasForms;
+    const result = isAsked
+      ? await (await import("./elicit.js")).attendInHost(engine, host, first, observer)
+      : first;
+    host.log(`${result.workflow} · ${statusLine(result)}`);
+    return result;
+  };
+}
+
+function lowered({ engine }: Call, { caps = {} }: Wish): string[] {
+  return Object.entries(engine.settings.caps).flatMap(([name, ceiling]) =>
+    (caps[name as keyof Caps] ?? 0) > ceiling ? [`${name} is lowered to this server's ${ceiling}.`] : [],
+  );
+}
+
+async function follow(call: Call, job: Job, { waitSeconds }: Wish, notes: string[]): Promise<CallToolResult> {
+  const dueAt = call.dueAt(waitSeconds);
+  await watch(call, job, job.done, dueAt);
+  await watch(call, job, job.begun, Math.max(dueAt, call.dueAt(0) + BEGIN_MS));
+  call.signal.throwIfAborted();
+  const { isOver, run, progress, warnings } = job;
+  if (!isOver && run === undefined)
+    return textReply("The run is still being prepared. Repeat this call, which joins it.");
+  const result = await (isOver ? job.done : perform(call.engine, "show", { run }));
+  // A resume that has not claimed its run yet leaves it as it had stopped.
+  if (!isOver && result.status !== "running" && result.status !== "waiting") {
+    await watch(call, job, job.done, performance.now() + REPORT_MS);
+    return follow(call, job, { waitSeconds }, notes);
+  }
+  return answer(call, result, [...notes, ...warnings], isOver ? undefined : progress);
+}
+
+export function answer(
+  { engine, jobs, host, signal }: Call,
+  result: Result,
+  notes: string[],
+  progress?: string,
+): CallToolResult {
+  if (!UNSETTLED.includes(result.status) && !signal.aborted) {
+    jobs.forget(result.run);
+    host.tell("resources");
+  }
+  return runReply(result, { ceilings: engine.settings.caps, progress, notes });
+}
+
+/** Reports a job's progress until something has happened, the time is up or the client gives up. */
+async function watch(
+  { report, signal }: Call,
+  job: Job,
+  awaited: Promise<unknown>,
+  dueAt: number,
+): Promise<void> {
+  const happened = new AbortController();
+  const stop = (): void => happened.abort();
+  awaited.then(stop, stop);
+  let last = { text: "", at: 0 };
+  await Promise.resolve();
+  while (!happened.signal.aborted && !signal.aborted && performance.now() < dueAt) {
+    const text = `${job.run ? `run ${job.run} · ` : ""}${job.progress}`;
+    if (text !== last.text || performance.now() - last.at > REPEAT_MS) {
+      last = { text, at: performance.now() };
+      report(text);
+    }
+    await sleep(Math.min(REPORT_MS, dueAt - performance.now()), undefined, happened).catch(() => {});
+  }
+}

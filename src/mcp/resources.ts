@@ -1,0 +1,119 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { unescape } from "node:querystring";
+import {
+  McpError,
+  type ReadResourceResult,
+  type Resource,
+  type ResourceTemplate,
+} from "@modelcontextprotocol/sdk/types.js";
+import { stringify } from "yaml";
+import { MB, readText } from "../files/text.js";
+import { MANUAL } from "../memory/documents.js";
+import { workflowSignature } from "../runtime/arguments.js";
+import type { Engine } from "../runtime/engine.js";
+import { perform } from "../runtime/perform.js";
+import { outputText, statusLine } from "../runtime/report.js";
+import { AwfError, choices, reachOf } from "../spec/errors.js";
+import { oneLine } from "../spec/values.js";
+
+const NOT_FOUND = -32_002;
+const mimeType = "text/markdown";
+
+interface Kind {
+  description: string;
+  list: (engine: Engine) => Promise<{ name: string; description?: string }[]>;
+  read: (engine: Engine, name: string) => Promise<string>;
+}
+
+const manualPages = (): string[] => readdirSync(MANUAL).flatMap((file) => /^(.+)\.md$/.exec(file)?.[1] ?? []);
+
+/** Each is served as `awf://KIND/NAME`. */
+const KINDS: Record<string, Kind> = {
+  workflows: {
+    description: "A workflow's arguments and diagram",
+    list: async (engine) => (await perform(engine, "workflows", {})).filter(({ error }) => !error),
+    async read(engine, name) {
+      const { description, fields, required } = workflowSignature(await engine.catalog.get(name));
+      const lines = Object.entries(fields).map(
+        ([field, type]) =>
+          `- \`${field}\`${required.includes(field) ? " (required)" : ""}${type.description ? `: ${type.description}` : ""}`,
+      );
+      const diagram = await perform(engine, "graph", { workflow: name });
+      return [`# ${name}`, description, lines.join("\n"), `\`\`\`mermaid\n${diagram}\n\`\`\``]
+        .filter(Boolean)
+        .join("\n\n");
+    },
+  },
+  agents: {
+    description: "An agent's settings and instructions",
+    list: async (engine) => (await perform(engine, "agents", {})).filter(({ error }) => !error),
+    async read(engine, name) {
+      const { system, ...keys } = await perform(engine, "showAgent", { name });
+      return `---\n${stringify(keys, { lineWidth: 0 })}---\n${system}`;
+    },
+  },
+  runs: {
+    description: "A run's status and its whole output",
+    list: async (engine) =>
+      (await perform(engine, "runs", {})).map(({ run, workflow, status, goal }) => ({
+        name: run,
+        description: `${workflow}, ${status}: ${goal}`,
+      })),
+    async read(engine, run) {
+      const result = await perform(engine, "show", { run });
+      return [statusLine(result), result.reason, outputText(result.output)].filter(Boolean).join("\n\n");
+    },
+  },
+  manual: {
+    description: "A page of awf's manual",
+    list: async () => manualPages().map((name) => ({ name })),
+    async read(_engine, name) {
+      if (manualPages().includes(name)) return readText(join(MANUAL, `${name}.md`), MB);
+      throw new AwfError("not_found", `The manual has no page "${name}". ${choices(manualPages(), name)}`);
+    },
+  },
+};
+
+export const TEMPLATES: ResourceTemplate[] = Object.entries(KINDS).map(([kind, { description }]) => ({
+  name: kind,
+  uriTemplate: `awf://${kind}/{name}`,
+  description,
+  mimeType,
+}));
+
+export async function listResources(engine: Engine): Promise<Resource[]> {
+  const lists = Object.entries(KINDS).map(async ([kind, { list, description: usual }]) =>
+    (await list(engine)).map(({ name, description }) => ({
+      uri: `awf://${kind}/${encodeURIComponent(name)}`,
+      name: `${kind}/${name}`,
+      description: oneLine(description || usual, 200),
+      mimeType,
+    })),
+  );
+  return (await Promise.all(lists)).flat();
+}
+
+function partsOf(uri: string): { kind: Kind; name: string } {
+  const [, kind = "", name = ""] = /^awf:\/\/(\w+)\/(.+)$/.exec(uri) ?? [];
+  if (Object.hasOwn(KINDS, kind)) return { kind: KINDS[kind] as Kind, name: unescape(name) };
+  throw new McpError(
+    NOT_FOUND,
+    `There is no resource ${uri}. ${choices(TEMPLATES.map(({ uriTemplate }) => uriTemplate))}`,
+  );
+}
+
+export async function readResource(engine: Engine, uri: string): Promise<ReadResourceResult> {
+  const { kind, name } = partsOf(uri);
+  const text = await kind.read(engine, name).catch((error: unknown) => {
+    throw error instanceof AwfError && reachOf(error) === "request"
+      ? new McpError(NOT_FOUND, error.message)
+      : error;
+  });
+  return { contents: [{ uri, mimeType, text }] };
+}
+
+/** The names that can complete a template. */
+export async function namesFor(engine: Engine, template: string): Promise<string[]> {
+  return (await partsOf(template).kind.list(engine)).map(({ name }) => name);
+}

@@ -1,0 +1,55 @@
+import { type CreateMessageRequestParams, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import { PROVIDERS } from "../models/connections.js";
+import type { Connection, ModelRequest, Reply } from "../models/model.js";
+import type { HostModel } from "../models/profile.js";
+import { AwfError } from "../spec/errors.js";
+import type { Host } from "./host.js";
+
+/** The gateway has its own deadline, and ends a request by its signal. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+/** What the protocol has a client answer when its user says no. */
+const USER_REFUSED = -1;
+const REFUSALS: number[] = [USER_REFUSED, ErrorCode.MethodNotFound, ErrorCode.InvalidRequest];
+
+/** The provider `host`: the client's own model, through sampling. */
+export function hostModel(host: Host): HostModel {
+  return (connection) => ({
+    provider: "host",
+    name: connection.model,
+    lacks: ["tools", "images", "effort"],
+    async reply(request, { signal, outputLimit }): Promise<Reply> {
+      const params = { ...paramsOf(connection, request), maxTokens: outputLimit };
+      const { content, stopReason } = await host
+        .ask(signal, NO_TIMEOUT_MS, (options) => host.server.createMessage(params, options))
+        .catch((error: unknown) => {
+          if (!(error instanceof McpError) || !REFUSALS.includes(error.code)) throw error;
+          throw new AwfError(
+            "endpoint",
+            `The host did not lend its model (${error.message}). Allow sampling there, or set AWF_BASE_URL.`,
+          );
+        });
+      return {
+        text: content.type === "text" ? content.text : "",
+        toolCalls: [],
+        cutOff: stopReason === "maxTokens",
+      };
+    },
+  });
+}
+
+function paramsOf(
+  { model, temperature }: Connection,
+  { messages }: ModelRequest,
+): Omit<CreateMessageRequestParams, "maxTokens" | "tools"> {
+  return {
+    systemPrompt: messages.find(({ role }) => role === "system")?.content,
+    messages: messages.flatMap(({ role, content }) =>
+      role === "user" || role === "assistant"
+        ? [{ role, content: { type: "text" as const, text: content } }]
+        : [],
+    ),
+    includeContext: "none",
+    temperature,
+    modelPreferences: model === PROVIDERS.host.model ? undefined : { hints: [{ name: model }] },
+  };
+}

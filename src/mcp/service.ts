@@ -1,0 +1,120 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { absolute, statOf } from "../files/text.js";
+
+import type { Engine } from "../runtime/engine.js";
+
+import { loadSettings, type SettingOptions, type Settings } from "../runtime/settings.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import type { Host, Link } from "./host.js";
+import { Jobs } from "./jobs.js";
+import { hostFor } from "./server.js";
+import type { Toolset } from "./tool.js";
+import { ToolList } from "./tool-list.js";
+
+const WATCH_MS = 1000;
+
+export interface ServiceOptions {
+  /** Folders that callers may name, beside their own roots. */
+  allowDir: string[];
+  toolsets: Toolset[];
+  waitSeconds: number;
+}
+
+/** What all the clients of one process share. The engine is loaded when the first of them needs it. */
+export class Service {
+  readonly settings: Settings;
+  readonly grants: string[];
+  readonly tools: ToolList;
+  readonly jobs = new Jobs((run) => {
+    for (const host of this.#hosts) host.updated(`awf://runs/${run}`);
+  });
+  readonly #hosts = new Set<Host>();
+  readonly #open = new Set<Promise<unknown>>();
+  readonly #watcher: NodeJS.Timeout;
+  #engine: Promise<Engine> | undefined;
+  #version: string;
+
+  constructor(
+    private readonly given: Omit<SettingOptions, "tools">,
+    readonly options: ServiceOptions,
+  ) {
+    const settings = loadSettings(given);
+    this.settings = settings;
+    this.grants = [
+      ...options.allowDir.map((folder) => absolute(folder, settings.cwd)),
+      ...settings.docs,
+      ...settings.vault,
+    ];
+    const absent = this.grants.find((path) => !statOf(path));
+    if (absent)
+      throw new AwfError("bad_input", `There is no folder ${absent}. Check --allow-dir, docs and vault.`);
+    if (given.vaultWrite && settings.vault.length === 0)
+      throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
+    this.tools = new ToolList(settings, options.toolsets);
+    this.#version = this.tools.version;
+    this.#watcher = setInterval(() => this.#watch(), WATCH_MS).unref();
+  }
+
+  engine(): Promise<Engine> {
+    this.#engine ??= import("../runtime/engine.js")
+      .then(({ openEngine }) => openEngine(this.given))
+      .catch((error: unknown) => {
+        this.#engine = undefined;
+        console.error(`awf: ${messageOf(error)}`);
+        throw error;
+      });
+    return this.#engine;
+  }
+
+  async connect(transport: Transport, link: Link): Promise<Host> {
+    const host = hostFor(this, link);
+    this.#hosts.add(host);
+    host.server.onclose = () => {
+      host.leave();
+      this.#hosts.delete(host);
+    };
+    await host.server.connect(transport);
+    return host;
+  }
+
+  /** Makes `answered` wait for what a handler does. */
+  readonly held =
+    <Args extends unknown[], T>(handler: (...args: Args) => Promise<T>) =>
+    (...args: Args): Promise<T> => {
+      const answer = handler(...args).finally(() => this.#open.delete(answer));
+      this.#open.add(answer);
+      return answer;
+    };
+
+  /** Settles once every request that has come is answered. */
+  async answered(): Promise<void> {
+    await nextTurn();
+    await Promise.allSettled(this.#open);
+    await nextTurn();
+  }
+
+  /** Interrupts the runs at work, which answers the calls that wait for them, and lets go of the clients. */
+  async close(): Promise<void> {
+    clearInterval(this.#watcher);
+    const closed = this.#engine?.then(
+      (engine) => engine.close(),
+      () => {},
+    );
+    for (const host of this.#hosts) host.leave();
+    await closed;
+    await this.answered();
+    await Promise.all(Array.from(this.#hosts, ({ server }) => server.close()));
+  }
+
+  #watch(): void {
+    const { version } = this.tools;
+    if (version === this.#version) return;
+    this.#version = version;
+    for (const host of this.#hosts) {
+      host.tell("tools");
+      host.tell("resources");
+      host.updated("awf://workflows/");
+    }
+  }
+}

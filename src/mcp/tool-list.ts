@@ -1,0 +1,63 @@
+import { filesOn, type Shelved, shelvesOf, WORKFLOW_FILE } from "../files/shelves.js";
+import { statOf } from "../files/text.js";
+import type { Settings } from "../runtime/settings.js";
+import { permissionFor } from "../spec/permissions.js";
+import { readManifest } from "./manifest.js";
+import type { McpTool, Toolset } from "./tool.js";
+
+/** Some hosts offer their model no more than this. */
+const MAX_TOOLS = 40;
+/** Hosts put a prefix before a name, and then allow 60 or 64 characters. */
+const TOOL_NAME = /^[a-z][\w-]{0,39}$/i;
+
+/** The server's tools, which follow the user's workflow files. It needs no engine. */
+export class ToolList {
+  readonly #fixed: McpTool[];
+  #latest: { version: string; tools: Promise<McpTool[]> } | undefined;
+
+  constructor(
+    private readonly settings: Settings,
+    toolsets: readonly Toolset[],
+  ) {
+    this.#fixed = readManifest().filter(({ toolset }) => !toolset || toolsets.includes(toolset));
+  }
+
+  /** Changes whenever the list may have. */
+  get version(): string {
+    const files = this.#files().map(({ file }) => [file, statOf(file)?.mtimeMs, statOf(file)?.size]);
+    return JSON.stringify([files, files.length > 0 && this.settings.isTrusted()]);
+  }
+
+  tools(): Promise<McpTool[]> {
+    const { version } = this;
+    if (this.#latest?.version !== version) this.#latest = { version, tools: this.#read() };
+    return this.#latest.tools;
+  }
+
+  #files(): Shelved[] {
+    return filesOn(shelvesOf(this.settings, "workflows"), WORKFLOW_FILE);
+  }
+
+  async #read(): Promise<McpTool[]> {
+    const { settings } = this;
+    const own = new Set(
+      this.#files()
+        .map(({ name }) => name)
+        .filter((name) => TOOL_NAME.test(name)),
+    );
+    const vault =
+      settings.vault.length > 0 ? (await import("./tools/direct.js")).directVaultTools(settings) : [];
+    const offered = [...this.#fixed, ...vault].filter(
+      (tool) => !tool.isDirect || permissionFor(tool, settings.permissions) !== "deny",
+    );
+    // A file with the name of a built-in workflow takes its place, and so comes before the others.
+    const replaced = offered.flatMap(({ workflow = "" }) => (own.has(workflow) ? [workflow] : []));
+    const tools = offered.filter(({ workflow = "" }) => !own.has(workflow));
+    for (const name of new Set([...replaced, ...own])) {
+      if (tools.length >= MAX_TOOLS && !replaced.includes(name)) break;
+      const tool = await (await import("./tools/own.js")).ownTool(settings, name);
+      if (tool && tools.every((known) => known.name !== tool.name)) tools.push(tool);
+    }
+    return tools;
+  }
+}

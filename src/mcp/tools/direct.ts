@@ -1,0 +1,74 @@
+import { Documents } from "../../memory/documents.js";
+import { perform } from "../../runtime/perform.js";
+
+import { AwfError } from "../../spec/errors.js";
+import type { Fields } from "../../spec/fields.js";
+
+import { parametersOf, type Tool } from "../../spec/tool.js";
+import { asText } from "../../spec/values.js";
+import { builtInTools, type Reach } from "../../tools/built-in.js";
+import { vaultsOf, vaultTools } from "../../tools/vault.js";
+import { PAGE_FIELD, pagedText } from "../pages.js";
+import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
+import { pick, RUN_FIELDS } from "./options.js";
+
+/** The built-in tools that a host's model may call itself, each with what it may choose that inside a run is fixed. */
+const SERVED: Partial<Record<string, Fields>> = {
+  knowledge_search: { ...pick(RUN_FIELDS, "docs"), ...PAGE_FIELD },
+  calculator: {},
+  draft_brief: PAGE_FIELD,
+  memory_recall: { ...pick(RUN_FIELDS, "namespace"), ...PAGE_FIELD },
+  memory_store: pick(RUN_FIELDS, "namespace"),
+  vault_list: PAGE_FIELD,
+  vault_read: PAGE_FIELD,
+  vault_search: PAGE_FIELD,
+  vault_write: {},
+  vault_append: {},
+  vault_set_property: {},
+};
+
+const NO_REACH = { docs: [], namespace: "", vault: [], vaultWrite: false };
+
+// These tools are only read for their signatures. A call goes to the engine's own.
+export const DIRECT_TOOLS = builtInTools(new Documents(""), unreached, NO_REACH)
+  .filter(({ name }) => SERVED[name])
+  .map(served);
+
+export function directVaultTools(reach: Reach): McpTool[] {
+  return vaultTools(vaultsOf(reach, []), new Documents("")).map(served);
+}
+
+function unreached(): never {
+  throw new AwfError("internal", "A tool that is only listed was called.");
+}
+
+function served(tool: Tool): McpTool {
+  const { name, description, effect } = tool;
+  const { properties, required = [] } = parametersOf(tool);
+  return {
+    name,
+    description,
+    fields: { ...(properties as Fields), ...SERVED[name] },
+    required,
+    isDirect: true,
+    does: effect === "none" ? "reads" : /^vault_(write|set)/.test(name) ? "changes" : "adds",
+    call: async ({ page, ...args }, call) =>
+      textReply(pagedText(asText(await callAsking(name, args, call)), page)),
+  };
+}
+
+/** A call that needs approval is put to the host's user. */
+async function callAsking(tool: string, given: Arguments, { host, signal }: Call): Promise<unknown> {
+  const { docs, namespace, ...args } = given;
+  const engine = await host.engine({ readsPaths: docs !== undefined });
+  const call = (approve: boolean): Promise<unknown> =>
+    perform(engine, "callTool", { tool, args, docs, namespace, approve });
+  return call(false).catch(async (error: AwfError) => {
+    const decision =
+      error.code === "approval" &&
+      (await (await import("../elicit.js")).decide(host, { tool, args: given }, signal));
+    if (!decision) throw error;
+    if (decision.approved) return call(true);
+    throw new AwfError("denied", `The user denied this call. ${decision.reason ?? ""}`.trim());
+  });
+}

@@ -1,0 +1,37 @@
+import { z } from "zod";
+import { signatureOf } from "../../runtime/arguments.js";
+import { contextSchema, threadSchema } from "../../runtime/context.js";
+import type { Fields } from "../../spec/fields.js";
+import { mapFields } from "../schema.js";
+import { WAIT_SECONDS } from "../tool.js";
+
+export const waitSchema = z.number().min(0).max(WAIT_SECONDS.most).optional();
+
+const { docs, namespace, model, effort, concurrency, caps } = contextSchema.shape;
+
+/** Every workflow's tool repeats these, so those whose names say enough are explained once, in the server's instructions. */
+const DESCRIPTIONS: Partial<Record<string, string>> = {
+  docs: "Folders to search",
+  timeout: "Seconds",
+};
+
+/** What a host's model may set for a run. */
+export const RUN_FIELDS: Fields = mapFields(
+  signatureOf(
+    z.object({
+      thread: threadSchema,
+      waitSeconds: waitSchema,
+      docs,
+      namespace,
+      model,
+      effort,
+      concurrency,
+      caps,
+    }),
+  ).fields,
+  (type, name) => ({ ...type, description: DESCRIPTIONS[name] }),
+);
+
+export function pick(fields: Fields, ...names: string[]): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([name]) => names.includes(name)));
+}

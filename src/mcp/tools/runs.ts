@@ -1,0 +1,111 @@
+import { z } from "zod";
+import { signatureOf, withCaps } from "../../runtime/arguments.js";
+import { OPERATIONS } from "../../runtime/operations.js";
+import { perform } from "../../runtime/perform.js";
+import { outputText, statusLine } from "../../runtime/report.js";
+import { parse } from "../../spec/errors.js";
+import { oneLine } from "../../spec/values.js";
+import { answer, awaitRun, resumeRun, type Wish } from "../following.js";
+import { PAGE_FIELD, pagedText, pageOf } from "../pages.js";
+import { mapFields } from "../schema.js";
+import { type McpTool, textReply } from "../tool.js";
+import { pick, RUN_FIELDS, waitSchema } from "./options.js";
+
+const run = { type: "string", description: "The run's id" } as const;
+const PARTS = ["output", "route", "failures", "waiting"] as const;
+
+const waitingSchema = z.looseObject({ run: z.string(), waitSeconds: waitSchema });
+const outputSchema = z.looseObject({ run: z.string(), part: z.enum(PARTS).default("output") });
+
+export const RUN_TOOLS: McpTool[] = [
+  {
+    name: "run_wait",
+    description:
+      "Waits for a run that is running, and gives its result. It also picks up one that a restart interrupted.",
+    fields: { run, ...pick(RUN_FIELDS, "waitSeconds") },
+    required: ["run"],
+    does: "runs",
+    call(args, call) {
+      const { run, waitSeconds } = parse(waitingSchema, args, "bad_input", "Bad arguments");
+      return awaitRun(call, run, { waitSeconds });
+    },
+  },
+  {
+    name: "run_resume",
+    description:
+      "Goes on with a run that was cancelled, failed or reached a cap, and pays only for what is left.",
+    fields: {
+      run,
+      ...pick(signatureOf(OPERATIONS.resume.input).fields, "retryFailed"),
+      ...pick(RUN_FIELDS, "waitSeconds", "concurrency", "maxCalls", "maxTokens", "maxUsd", "timeout"),
+    },
+    required: ["run"],
+    does: "runs",
+    call(args, call) {
+      const { run, waitSeconds, ...flat } = parse(waitingSchema, args, "bad_input", "Bad arguments");
+      const changes: Wish = withCaps(flat);
+      return resumeRun(call, run, changes, { waitSeconds, caps: changes.caps });
+    },
+  },
+  {
+    name: "run_cancel",
+    description:
+      "Stops a run, and so its spending. Nothing else does. Its work is kept, and run_resume can go on.",
+    fields: { run },
+    required: ["run"],
+    does: "adds",
+    call: async (args, call) => answer(call, await perform(call.engine, "cancel", args), []),
+  },
+  {
+    name: "run_list",
+    description: "Lists runs, the newest first. Use it to find a run whose id you have lost.",
+    fields: {
+      ...mapFields(signatureOf(OPERATIONS.runs.input).fields, (type) => ({
+        ...type,
+        description: undefined,
+      })),
+      ...PAGE_FIELD,
+    },
+    required: [],
+    does: "reads",
+    async call({ page, ...filter }, { engine }) {
+      const lines = (await perform(engine, "runs", filter)).map(
+        ({ run, status, workflow, thread, createdAt, goal }) =>
+          [
+            status,
+            `run ${run}`,
+            workflow,
+            `thread ${oneLine(thread, 256)}`,
+            new Date(createdAt).toISOString(),
+            goal,
+          ].join(" · "),
+      );
+      return textReply(pagedText(lines.join("\n") || "No run matches.", page));
+    },
+  },
+  {
+    name: "run_output",
+    description:
+      "Reads a run's output page by page, without waiting. Use it when a result says that there is more.",
+    fields: { run, ...PAGE_FIELD, part: { type: "string", enum: [...PARTS] } },
+    required: ["run"],
+    does: "reads",
+    async call(args, { engine }) {
+      const { run, part, page: wanted } = parse(outputSchema, args, "bad_input", "Bad arguments");
+      const result = await perform(engine, "show", { run });
+      const whole =
+        part === "output"
+          ? outputText(result.output)
+          : result[part].map((entry) => JSON.stringify(entry)).join("\n");
+      const { text, page, pages } = pageOf(whole, wanted);
+      const next =
+        page < pages ? `For more, call run_output ${JSON.stringify({ ...args, page: page + 1 })}.` : null;
+      return {
+        ...textReply(
+          `${statusLine(result)}\nPage ${page} of ${pages} of its ${part}.${next ? ` ${next}` : ""}\n\n${text}`,
+        ),
+        structuredContent: { status: result.status, run, part, page, pages, next, text },
+      };
+    },
+  },
+];

@@ -1,0 +1,51 @@
+import { signatureOf } from "../../runtime/arguments.js";
+import { OPERATIONS, type OperationName } from "../../runtime/operations.js";
+import { perform } from "../../runtime/perform.js";
+import { PAGE_FIELD, pagedText } from "../pages.js";
+import { type McpTool, TOOLSETS, type Toolset, textReply } from "../tool.js";
+
+/** An operation, what it does, and the arguments of it that are for the user alone. */
+type Offer = [operation: OperationName, does: McpTool["does"], ...withheld: string[]];
+
+/** Nothing here lets a caller approve, change a price, or name a file or a port. */
+const OFFERS: Record<Toolset, Record<string, Offer>> = {
+  agents: {
+    agent_list: ["agents", "reads"],
+    agent_show: ["showAgent", "reads"],
+    agent_save: ["saveAgent", "changes", "file", "project"],
+    agent_delete: ["deleteAgent", "changes", "project"],
+  },
+  memory: { memory_list: ["listMemory", "reads"] },
+  threads: {
+    thread_list: ["threads", "reads"],
+    thread_set_model: ["setThreadModel", "adds"],
+    thread_delete: ["deleteThread", "changes"],
+  },
+  usage: { usage: ["usage", "reads"] },
+  limits: { limits: ["limits", "reads"] },
+  prices: { price_list: ["prices", "reads"] },
+  models: { model_list: ["models", "reads"] },
+  health: { health: ["doctor", "runs", "discover", "ports"] },
+};
+
+export const TOOLSET_TOOLS: McpTool[] = TOOLSETS.flatMap((toolset) =>
+  Object.entries(OFFERS[toolset]).map((offer) => ({ ...offered(offer), toolset })),
+);
+
+function offered([name, [operation, does, ...withheld]]: [string, Offer]): McpTool {
+  const { description, input } = OPERATIONS[operation];
+  const { fields, required } = signatureOf(input);
+  for (const field of withheld) delete fields[field];
+  return {
+    name,
+    description: `${description}.`,
+    fields: { ...fields, ...(does === "reads" && PAGE_FIELD) },
+    required,
+    does,
+    async call({ page, ...args }, { engine, dueAt }) {
+      const signal = AbortSignal.timeout(Math.max(0, Math.round(dueAt() - performance.now())));
+      const text = JSON.stringify(await perform(engine, operation, args, { signal }));
+      return textReply(does === "reads" ? pagedText(text, page) : text);
+    },
+  };
+}
