@@ -183,3 +183,24 @@ it("changes nothing else of any JSON file, and drops no comment", () => {
     { seed: 7, numRuns: 500 },
   );
 });
+
+it("keeps earlier caps when it is installed again, and gives Codex time for a long wait", async () => {
+  const { install, entry } = project("codex");
+  await install("--max-calls", "9", "--wait-seconds", "5");
+  expect((await install("--wait-seconds", "300")).stderr).toContain("serve --max-calls 9 --wait-seconds 300");
+  expect(entry()).toMatchObject({
+    args: [BIN, "serve", "--max-calls", "9", "--wait-seconds", "300"],
+    tool_timeout_sec: 330,
+  });
+  expect(parseToml((await install("--docs", "docs", "--dry-run")).stdout.replace(/.*/, ""))).toHaveProperty(
+    "mcp_servers.awf.env.AWF_HOME",
+  );
+  expect((await install("--vault-write")).code).toBe(2);
+});
+
+it("leaves a user's own keys in Continue's file when it takes awf out", async () => {
+  const { install, read } = project("continue", "name: awf\nrules: [Be brief]\n");
+  await install();
+  await install("--uninstall");
+  expect(parseYaml(read())).toMatchObject({ rules: ["Be brief"], mcpServers: [] });
+});

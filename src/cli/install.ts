@@ -95,11 +95,17 @@ async function install(
   const text = config.edited(entry);
   if (dryRun) {
     // The entry may hold the user's keys.
-    const shown = JSON.stringify(
-      entry,
-      (key, value) => (/^(env|(http_)?headers)$/.test(key) ? Object.keys(value) : value),
-      2,
+    const hide = (values: object): object =>
+      Object.fromEntries(
+        Object.entries(values).map(([name, value]) => [
+          name,
+          name === "AWF_HOME" || asText(value).includes("${") ? value : "(kept)",
+        ]),
+      );
+    const masked = JSON.stringify(entry ?? {}, (key, value) =>
+      /^(env|(http_)?headers)$/.test(key) ? hide(value) : value,
     );
+    const shown = host.format.write("", JSON.parse(masked))?.trimEnd();
     return print(entry ? `Would write into ${file}:\n${shown}` : `Would take awf out of ${file}.`);
   }
   const backup = await config.save(text);
@@ -116,7 +122,7 @@ interface Proposal {
 
 function forCommand(host: HostApp, machine: Machine, flags: object, old: Entry | undefined): Proposal {
   parse(serviceSchema, flags, "bad_input", "Bad flag");
-  const { home, sources } = loadSettings({});
+  const { home, sources, vault, models, prices } = loadSettings({});
   const launch: Launch = {
     // SQLite's binding works only with the Node that built it, and a host's PATH may find another.
     node: process.execPath,
@@ -133,13 +139,22 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: Entry |
         .map((key) => source.describe(key)),
     )
     .filter((place) => !place.endsWith("config.yaml"));
+  const entry = commandEntry(host, machine, launch, old);
+  const args = entry.args as string[];
+  if (args.includes("--vault-write") && !args.includes("--vault") && vault.length === 0)
+    throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
   const advice = [
+    `It starts: awf ${args.slice(args.indexOf("serve")).join(" ")}`,
+    args.includes("--max-usd") &&
+      models.usual.provider === "offline" &&
+      !prices.host &&
+      "No endpoint is set, and a host's own model has no price, so --max-usd would refuse its runs. Set an endpoint, cap tokens instead, or: awf prices set host --input X --output Y",
     unseen.length > 0 &&
       `The host may not see ${unseen.join(", ")}. Settings in ${resolve(home, "config.yaml")} always reach it.`,
     /[/\\]_npx[/\\]/.test(launch.awf) &&
       "This awf lies in npx's cache, which may be cleared. Install it, and run this again.",
   ];
-  return { entry: commandEntry(host, machine, launch, old), advice: advice.filter((line) => line !== false) };
+  return { entry, advice: advice.filter((line) => line !== false) };
 }
 
 /** A host starts the server in a folder of its own choice, so paths are made absolute. */

@@ -33,6 +33,7 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
 
   // A slip in one user's tool must not end every client's runs.
   process.on("unhandledRejection", (error) => note(`awf: a promise was left to fail: ${messageOf(error)}`));
+  process.on("uncaughtException", (error) => note(`awf: an error was not caught: ${messageOf(error)}`));
   if (http) await serveHttp(service, web, interruption());
   else await (await import("../mcp/stdio.js")).serveStdio(service, interruption());
   // A tool may have left a timer or a socket open.
@@ -53,7 +54,7 @@ async function serveHttp(
   const { origin, close } = await listen(
     door,
     port,
-    new HttpClients(service, { path, idleSeconds, isLocal: isPrivate(door) }).handle,
+    new HttpClients(service, { path, idleSeconds, isLocal: isPrivate(door) && !door.token }).handle,
   );
   note(`awf serves MCP at ${origin}${path}`);
   await once(stop, "abort");

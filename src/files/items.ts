@@ -7,7 +7,17 @@ import { looksLikeList, oneLine, plural } from "../spec/values.js";
 import { isImage, readImages } from "./images.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
-import { absolute, isInside, isReallyInside, locate, MB, type Place, readText, statOf } from "./text.js";
+import {
+  absolute,
+  isInside,
+  isReallyInside,
+  isWithheld,
+  locate,
+  MB,
+  type Place,
+  readText,
+  statOf,
+} from "./text.js";
 
 export const MAX_LIST_ITEMS = 100_000;
 /** Every agent gets all of these in each request. */
@@ -80,7 +90,16 @@ export function readFiles(given: unknown, place: Place): Item[] {
 function filesAt(
   given: string,
   place: Place,
-  isWanted = (_file: string): boolean => false,
+  isWanted?: (file: string) => boolean,
+): [paths: string[], base: string] {
+  const [paths, base] = expand(given, place, isWanted);
+  return [paths.filter((file) => !isWithheld(file, place)), base];
+}
+
+function expand(
+  given: string,
+  place: Place,
+  isWanted?: (file: string) => boolean,
 ): [paths: string[], base: string] {
   const path = locate(given, place);
   // An Obsidian vault's notes are its Markdown files.

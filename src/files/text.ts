@@ -1,6 +1,7 @@
 import { readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
 import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
@@ -74,8 +75,14 @@ export interface Place {
   roots?: readonly string[];
 }
 
+/** Whether a file that a folder or a glob leads to is one of the settings that no guest may read. */
+export function isWithheld(file: string, { roots }: Place): boolean {
+  return roots !== undefined && MAY_HOLD_KEYS.test(basename(file));
+}
+
 /** A guest's relative path may also start from one of its folders, since hosts launch a server anywhere. */
-export function locate(path: string, { cwd, roots }: Place): string {
+export function locate(given: string, { cwd, roots }: Place): string {
+  const path = given.startsWith("file:///") ? fileURLToPath(given) : given;
   if (!roots) return absolute(path, cwd);
   if (path.length > MAX_PATH) throw new AwfError("refused", `A path can have ${MAX_PATH} characters.`);
   const waysTo = (file: string): string[] =>

@@ -14,10 +14,13 @@ const URL_KEYS = [
   "env_http_headers",
 ];
 
+/** How much longer than awf a host must wait. */
+const SLACK_SECONDS = 30;
+
 export interface Launch {
   node: string;
   awf: string;
-  /** Those of `serve`. With none, an entry keeps the ones that it has. */
+  /** Those of `serve`. An entry keeps any others that it has. */
   flags: string[];
   env: Record<string, string>;
 }
@@ -30,13 +33,20 @@ export function commandEntry(
   old: Entry = {},
 ): Entry {
   const oldArgs = Array.isArray(old.args) ? old.args.map(String) : [];
-  const kept = oldArgs.includes("serve") ? oldArgs.slice(oldArgs.indexOf("serve") + 1) : [];
-  const launch = { command: node, args: [awf, "serve", ...(flags.length > 0 ? flags : kept)] };
+  const before = oldArgs.includes("serve") ? oldArgs.slice(oldArgs.indexOf("serve") + 1) : [];
+  const flagOf = (index: number): string =>
+    before.slice(0, index + 1).findLast((word) => word.startsWith("--")) ?? "";
+  const kept = before.filter((_, index) => !flags.includes(flagOf(index).replace(/=.*/s, "")));
+  const args = [awf, "serve", ...kept, ...flags];
+  const launch = { command: node, args };
+  const wait = args.includes("--wait-seconds") ? Number(args[args.indexOf("--wait-seconds") + 1]) : 0;
+  const { tool_timeout_sec: timeout }: Entry = { ...host.defaults, ...old };
   const variables = { ...(isRecord(old.env) && old.env), ...env };
   return {
     ...(host.local?.(launch, machine) ?? launch),
     ...host.defaults,
     ...omit(old, ["command", "args", ...URL_KEYS]),
+    ...(Number(timeout) < wait + SLACK_SECONDS && { tool_timeout_sec: Math.ceil(wait) + SLACK_SECONDS }),
     ...(Object.keys(variables).length > 0 && { env: variables }),
   };
 }
@@ -57,6 +67,7 @@ export function urlEntry(
     typeof old.url === "string" && URL.canParse(old.url) && new URL(old.url).origin === new URL(url).origin;
   return {
     ...remote.keys,
+    ...(remote.keys && /\/sse\/?$/.test(new URL(url).pathname) && { type: "sse" }),
     url,
     ...(hasToken && remote.token),
     ...defaults,

@@ -6,6 +6,7 @@ import { isRecord } from "../spec/values.js";
 import { type Entry, type Format, NAME } from "./format.js";
 
 const KEY = "mcpServers";
+const OWN_KEYS = ["name", "version", "schema", KEY];
 
 function serversIn(text: string): Entry[] {
   const {
@@ -32,7 +33,11 @@ export const yamlFormat: Format = {
     const servers = serversIn(text);
     const index = servers.findIndex(({ name }) => name === NAME);
     const document = parseDocument(text.trim() ? text : `name: ${NAME}\nversion: ${VERSION}\nschema: v1\n`);
-    if (!entry && servers.length === 1) return undefined;
+    const isAllOurs =
+      Object.keys(document.toJS()).every((key) => OWN_KEYS.includes(key)) &&
+      document.get("name") === NAME &&
+      !/(^|\s)#/.test(text);
+    if (!entry && servers.length === 1 && isAllOurs) return undefined;
     if (!entry) document.deleteIn([KEY, index]);
     else if (servers.length === 0) document.set(KEY, [{ name: NAME, ...entry }]);
     else if (index < 0) document.addIn([KEY], { name: NAME, ...entry });

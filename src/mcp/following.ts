@@ -28,7 +28,9 @@ export interface Wish {
 export async function startOrJoin(call: Call, key: string, work: Work, wish: Wish): Promise<CallToolResult> {
   const earlier = call.jobs.startedBy(key);
   if (!earlier) return follow(call, call.jobs.begin(attended(call, work), key), wish, lowered(call, wish));
-  const notes = ["The same call had started this run, so no new one was started."];
+  const notes = [
+    `The same call had started this run, so no new one was started.${wish.caps ? " Its caps stay as they were." : ""}`,
+  ];
   if (earlier instanceof Job) return follow(call, earlier, wish, notes);
   if (await call.engine.store.runs.find(earlier.run)) return awaitRun(call, earlier.run, wish, notes);
   call.jobs.forget(earlier.run);
@@ -44,14 +46,15 @@ export async function awaitRun(
 ): Promise<CallToolResult> {
   const engine = await engineFor(call, run);
   const work: Work = async (observer) => {
+    // Another process's run is watched only while someone waits, and taken over only then.
+    if ((await engine.store.runs.get(run)).status === "running") {
+      const seconds = Math.max(0, call.dueAt(wish.waitSeconds) - performance.now()) / 1000;
+      const result = await perform(engine, "wait", { run, seconds }, observer);
+      if (result.code !== "interrupted") return result;
+    }
     const { status } = await engine.store.runs.get(run);
     const isAnswered = status === "waiting" && !(await engine.store.inbox.open(run)).some(isPending);
-    return perform(
-      engine,
-      status === "running" || status === "interrupted" || isAnswered ? "resume" : "show",
-      { run },
-      observer,
-    );
+    return perform(engine, status === "interrupted" || isAnswered ? "resume" : "show", { run }, observer);
   };
   return follow(call, call.jobs.on(run) ?? beginOn({ ...call, engine }, run, work), wish, notes);
 }
@@ -71,6 +74,21 @@ export async function resumeRun(
   if (active) return follow(call, active, wish, ["The run had not stopped, so nothing of it was changed."]);
   const work: Work = (observer) => perform(engine, "resume", { run, ...changes }, observer);
   return follow(call, beginOn({ ...call, engine }, run, work), wish, lowered(call, wish));
+}
+
+/** A `once` tool is left to end, which can take longer than a call may. */
+export async function cancelRun(call: Call, run: string): Promise<CallToolResult> {
+  await call.engine.store.runs.get(run);
+  const job = call.jobs.on(run);
+  job?.cancel();
+  const cancelling = call.jobs.begin(async (observer) => {
+    observer.onRun?.(run);
+    await job?.done.catch(() => {});
+    return perform(call.engine, "cancel", { run });
+  });
+  await watch(call, cancelling, cancelling.done, Math.max(call.dueAt(), call.dueAt(0) + BEGIN_MS));
+  if (cancelling.isOver) return answer(call, await cancelling.done, []);
+  return textReply(`The run stops once its tool call has ended. Call run_wait ${JSON.stringify({ run })}.`);
 }
 
 function beginOn(call: Call, run: string, work: Work): Job {
@@ -116,23 +134,24 @@ async function follow(call: Call, job: Job, { waitSeconds }: Wish, notes: string
   const result = await (isOver ? job.done : perform(call.engine, "show", { run }));
   // A resume that has not claimed its run yet leaves it as it had stopped.
   if (!isOver && result.status !== "running" && result.status !== "waiting") {
+    if (performance.now() > Math.max(dueAt, call.dueAt(0) + BEGIN_MS))
+      return textReply(`The run is being resumed. Call run_wait ${JSON.stringify({ run })}.`);
     await watch(call, job, job.done, performance.now() + REPORT_MS);
     return follow(call, job, { waitSeconds }, notes);
   }
   return answer(call, result, [...notes, ...warnings], isOver ? undefined : progress);
 }
 
-export function answer(
-  { engine, jobs, host, signal }: Call,
-  result: Result,
-  notes: string[],
-  progress?: string,
-): CallToolResult {
-  if (!UNSETTLED.includes(result.status) && !signal.aborted) {
-    jobs.forget(result.run);
-    host.tell("resources");
-  }
-  return runReply(result, { ceilings: engine.settings.caps, progress, notes });
+function answer(call: Call, result: Result, notes: string[], progress?: string): CallToolResult {
+  markSeen(call, result);
+  return runReply(result, { ceilings: call.engine.settings.caps, progress, notes });
+}
+
+/** Once a caller has had the end of a run, the same start begins a new one. */
+export function markSeen({ jobs, host, signal }: Call, { run, status }: Result): void {
+  if (UNSETTLED.includes(status) || signal.aborted) return;
+  jobs.forget(run);
+  host.tell("resources");
 }
 
 /** Reports a job's progress until something has happened, the time is up or the client gives up. */

@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { isAbsolute } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import type { AuthInfo } from "@modelcontextprotocol/sdk/server/auth/types.js";
 import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
@@ -25,6 +26,8 @@ export interface Link {
   isListening: () => boolean;
   /** Told of a call that the client has given up, and that gets no answer. */
   onDropped?: (call: RequestId) => void;
+  /** A call's signal, where its connection can also break with no word from the client. */
+  untilDropped?: (call: { signal: AbortSignal; authInfo?: AuthInfo }) => AbortSignal;
 }
 
 /** One connected client, and what awf can ask of it. */
@@ -65,6 +68,7 @@ export class Host {
       this.link.onDropped?.(call);
     };
     this.#calls.add(call);
+    if (signal.aborted) drop();
     signal.addEventListener("abort", drop);
     return work().finally(() => this.#calls.delete(call));
   }

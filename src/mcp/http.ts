@@ -48,6 +48,10 @@ export class HttpClients {
 
   async #streamable(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const id = request.headers["mcp-session-id"];
+    const broken = new AbortController();
+    response.once("close", () => response.writableFinished || broken.abort());
+    // This is all of a request that the SDK hands on to its handler.
+    Object.assign(request, { auth: { extra: { broken: broken.signal } } });
     if (id !== undefined)
       return this.#use(String(id), StreamableHTTPServerTransport, request, response).handleRequest(
         request,
@@ -66,6 +70,8 @@ export class HttpClients {
       isLocal: this.options.isLocal,
       isListening: () => [...open].some(({ method }) => method === "GET"),
       onDropped: (call) => transport.closeSSEStream(call),
+      untilDropped: ({ signal, authInfo }) =>
+        AbortSignal.any([signal, authInfo?.extra?.broken as AbortSignal]),
     });
     await transport.handleRequest(request, response).finally(() => transport.sessionId ?? transport.close());
   }

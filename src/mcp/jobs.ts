@@ -18,6 +18,8 @@ export class Job {
   readonly warnings: string[] = [];
   readonly #state = { node: "Starting", items: "", usage: "", delay: "" };
 
+  readonly #stop = new AbortController();
+
   constructor(work: Work, onEnd: () => void) {
     let onBegun = (): void => {};
     const onRun = (id: string): void => {
@@ -25,13 +27,20 @@ export class Job {
       onBegun();
     };
     this.begun = new Promise<void>((resolve) => (onBegun = resolve));
-    this.done = work({ onRun, onEvent: (event) => this.#note(event) }).finally(() => {
-      this.isOver = true;
-      onEnd();
-      onBegun();
-    });
+    this.done = work({ onRun, signal: this.#stop.signal, onEvent: (event) => this.#note(event) }).finally(
+      () => {
+        this.isOver = true;
+        onEnd();
+        onBegun();
+      },
+    );
     // Nobody may be waiting when it fails.
     this.done.catch(() => {});
+  }
+
+  /** Reaches a run that this job has yet to claim, which a request in the store would not. */
+  cancel(): void {
+    this.#stop.abort();
   }
 
   get progress(): string {

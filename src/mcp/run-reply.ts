@@ -4,6 +4,7 @@ import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/result.js";
 import { clip, plural } from "../spec/values.js";
 import { describeWait } from "../spec/waiting.js";
+import { inToolTerms } from "./advice.js";
 import { pageOf } from "./pages.js";
 
 const LIST_BYTES = 3000;
@@ -41,8 +42,9 @@ export function runReply(result: Result, { ceilings, progress, notes }: Circumst
     );
   const next = [wayOn(result, ceilings, progress !== undefined), ...more].filter(Boolean).join(" ") || null;
   const reason =
-    result.reason && (result.status === "waiting" ? result.reason : clip(result.reason, MAX_REMARK));
-  const warnings = [...new Set([...notes, ...result.warnings])];
+    result.reason &&
+    (result.status === "waiting" ? result.reason : inToolTerms(clip(result.reason, MAX_REMARK)));
+  const warnings = [...new Set([...notes, ...result.warnings])].map(inToolTerms);
 
   const remarks = [
     `${statusLine(result)}${progress ? `\n${progress}` : ""}`,
@@ -90,7 +92,7 @@ function wayOn(
   if (status === "running") return `The run goes on. Do not start it again: call ${wait}.`;
   if (status === "waiting") {
     return isInHand
-      ? `The host is asking the user. Call ${wait}.`
+      ? `The host is asking the user, so do not run that command yourself. Call ${wait}.`
       : `Only a person can answer that. Show them the command, and do not run it yourself. Afterwards call ${wait}.`;
   }
   if (!resumable || code === "missing") return "";
@@ -99,6 +101,9 @@ function wayOn(
     const retryFailed = failures.length > 0 || reason?.includes("--retry-failed") || undefined;
     return `If the user wants it to go on, call run_resume ${JSON.stringify({ run, retryFailed })}.`;
   }
+  const [, size, cap] = /cap of \$?([\d,.]+\d|\d)[^(]*\((max\w+)\)/.exec(reason ?? "") ?? [];
+  if (Number(size?.replaceAll(",", "")) === ceilings[cap as keyof Caps])
+    return `That is this server's ceiling for ${cap}, which only its operator can raise.`;
   const limits = Object.entries(ceilings).map(([name, limit]) => `${name} ${limit}`);
   const allowed = limits.length > 0 ? ` This server allows a run at most ${limits.join(", ")}.` : "";
   return `If the user wants it to go on, call run_resume ${JSON.stringify({ run })} with a higher cap.${allowed}`;

@@ -1,4 +1,5 @@
 /** The protocol's requests, for one client. */
+
 import { Server, type ServerOptions } from "@modelcontextprotocol/sdk/server/index.js";
 import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import {
@@ -22,6 +23,7 @@ import {
 import { VERSION } from "../files/version.js";
 import { choices, messageOf, nearest } from "../spec/errors.js";
 import { clip, oneLine } from "../spec/values.js";
+import { inToolTerms } from "./advice.js";
 import { Host, type Link } from "./host.js";
 import { getPrompt, PROMPTS } from "./prompts.js";
 
@@ -53,7 +55,7 @@ If its status is "running", the run goes on: call run_wait with its id, and do n
 Runs cost money, and workflow_plan gives the most that one can spend. maxCalls, maxTokens, maxUsd and timeout cap a run. \
 Runs with the same thread share a conversation, and those with the same namespace share memory. \
 model and effort choose the model of every agent, and concurrency is how many items run at once. \
-Give files as paths, and not as their text. Where a tool takes an agent, give its name, or { name, system } to define one. \
+Give files as paths, and not as their text. With no docs of the user's, a search reads awf's own manual. Where a tool takes an agent, give its name, or { name, system } to define one. \
 Only a person can approve a call or answer a run's question.`;
 }
 
@@ -70,9 +72,11 @@ export function hostFor(service: Service, link: Link): Host {
     ListToolsRequestSchema,
     held(async () => ({ tools: (await service.tools.tools()).map(listing) })),
   );
-  server.setRequestHandler(CallToolRequestSchema, (request, extra) =>
-    held(() => host.during(extra.requestId, extra.signal, () => callTool(service, host, request, extra)))(),
-  );
+  server.setRequestHandler(CallToolRequestSchema, (request, extra) => {
+    const signal = link.untilDropped?.(extra) ?? extra.signal;
+    const work = (): Promise<CallToolResult> => callTool(service, host, request, { ...extra, signal });
+    return held(() => host.during(extra.requestId, signal, work))();
+  });
   server.setRequestHandler(
     ListResourcesRequestSchema,
     held(async () => ({ resources: await (await resources()).listResources(await host.engine()) })),
@@ -117,10 +121,9 @@ async function callTool(
   { signal, sendNotification }: RequestHandlerExtra<ServerRequest, ServerNotification>,
 ): Promise<CallToolResult> {
   const calledAt = performance.now();
-  const tools = await service.tools.tools();
-  const tool = tools.find((known) => known.name === name);
+  const tool = await service.tools.find(name);
   if (!tool) {
-    const names = tools.map((known) => known.name);
+    const names = (await service.tools.tools()).map((known) => known.name);
     const advice = nearest(name, names)
       ? choices(names, name)
       : "workflow_list has every workflow, and why one cannot be used.";
@@ -148,6 +151,11 @@ async function callTool(
       report,
     });
   } catch (error) {
-    return { ...textReply(clip(messageOf(error), MAX_ERROR)), isError: true };
+    const message = inToolTerms(clip(messageOf(error), MAX_ERROR));
+    const isOperators = message.startsWith("A dollar cap") && service.settings.caps.maxUsd !== undefined;
+    const remark = isOperators
+      ? "\nThis server sets that cap for every run, so only its operator can mend this."
+      : "";
+    return { ...textReply(message + remark), isError: true };
   }
 }

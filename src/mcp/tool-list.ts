@@ -34,6 +34,17 @@ export class ToolList {
     return this.#latest.tools;
   }
 
+  /** A tool of awf's own does not wait for the user's files to load. */
+  async find(name: string): Promise<McpTool | undefined> {
+    const fixed = this.#fixed.find((tool) => tool.name === name && this.#isAllowed(tool));
+    if (fixed && this.#files().every((file) => file.name !== fixed.workflow)) return fixed;
+    return (await this.tools()).find((tool) => tool.name === name);
+  }
+
+  #isAllowed(tool: McpTool): boolean {
+    return !tool.isDirect || permissionFor(tool, this.settings.permissions) !== "deny";
+  }
+
   #files(): Shelved[] {
     return filesOn(shelvesOf(this.settings, "workflows"), WORKFLOW_FILE);
   }
@@ -47,9 +58,7 @@ export class ToolList {
     );
     const vault =
       settings.vault.length > 0 ? (await import("./tools/direct.js")).directVaultTools(settings) : [];
-    const offered = [...this.#fixed, ...vault].filter(
-      (tool) => !tool.isDirect || permissionFor(tool, settings.permissions) !== "deny",
-    );
+    const offered = [...this.#fixed, ...vault].filter((tool) => this.#isAllowed(tool));
     // A file with the name of a built-in workflow takes its place, and so comes before the others.
     const replaced = offered.flatMap(({ workflow = "" }) => (own.has(workflow) ? [workflow] : []));
     const tools = offered.filter(({ workflow = "" }) => !own.has(workflow));

@@ -11,8 +11,9 @@ export class Code {
 
   /** Keeps a workflow's tools for runs of its name, and for this run above all. */
   keep({ spec, tools }: Workflow, run?: string): void {
+    if (tools.length === 0) return;
     this.#byWorkflow.set(spec.name, tools);
-    if (run !== undefined && tools.length > 0) this.#byRun.set(run, tools);
+    if (run !== undefined) this.#byRun.set(run, tools);
   }
 
   async of({ id, workflow, options }: Run): Promise<readonly AnyTool[]> {

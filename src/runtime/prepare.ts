@@ -1,24 +1,20 @@
-import { readFiles, readItems } from "../files/items.js";
-import { MB } from "../files/text.js";
 import { checkCaps } from "../models/profile.js";
-import { AwfError, messageOf } from "../spec/errors.js";
 import { fits } from "../spec/fields.js";
-import { parseInput } from "../spec/input.js";
 import { toolNames } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import type { Outset, RunOptions } from "../store/runs.js";
 import type { Store } from "../store/store.js";
-import { type Context } from "./context.js";
+import type { Context } from "./context.js";
 import type { Engine } from "./engine.js";
 import { type Equipment, equip } from "./equipment.js";
+import { readInput } from "./read-input.js";
 import type { Resolved } from "./resolve.js";
 import { loadProgress } from "./results.js";
 import { runOptions } from "./run-options.js";
 
 const HISTORY_MESSAGES = 12;
-const MAX_INPUT_BYTES = 128 * MB;
 
 export interface Prepared extends Equipment {
   spec: Spec;
@@ -33,12 +29,7 @@ export async function prepare(
   { spec, tools, modules }: Resolved,
   request: { input: unknown; context: Context },
 ): Promise<Prepared> {
-  const { place } = engine;
-  const readers = {
-    items: (list: unknown) => readItems(list, place),
-    files: (paths: unknown) => readFiles(paths, place),
-  };
-  const json = toJson(parseInput(spec, request.input ?? {}, readers));
+  const json = readInput(spec, request.input, engine.place);
   const input: Scope = JSON.parse(json);
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, engine.toolbox.originOf(name)]));
   const options = { ...runOptions(request.context, spec, engine), modules, origins };
@@ -70,15 +61,4 @@ export async function onThread(store: Store, { spec, input }: Prepared, thread: 
     return [name, isCarried ? { ...type, default: last[name] } : type];
   });
   return { spec: { ...spec, state: Object.fromEntries(state) }, input, history };
-}
-
-function toJson(input: Scope): string {
-  try {
-    const json = JSON.stringify(input);
-    if (Buffer.byteLength(json) > MAX_INPUT_BYTES)
-      throw new Error(`it is larger than ${MAX_INPUT_BYTES / MB} MB`);
-    return json;
-  } catch (error) {
-    throw new AwfError("bad_input", `The input cannot be stored as JSON: ${messageOf(error)}.`);
-  }
 }

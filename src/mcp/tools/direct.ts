@@ -58,15 +58,18 @@ function served(tool: Tool): McpTool {
 }
 
 /** A call that needs approval is put to the host's user. */
-async function callAsking(tool: string, given: Arguments, { host, signal }: Call): Promise<unknown> {
+async function callAsking(tool: string, given: Arguments, { host, signal, dueAt }: Call): Promise<unknown> {
   const { docs, namespace, ...args } = given;
   const engine = await host.engine({ readsPaths: docs !== undefined });
   const call = (approve: boolean): Promise<unknown> =>
     perform(engine, "callTool", { tool, args, docs, namespace, approve });
   return call(false).catch(async (error: AwfError) => {
+    // No run would keep a later answer, so the form goes when the call is due.
+    const due = AbortSignal.timeout(Math.max(1, Math.round(dueAt() - performance.now())));
+    const { decide } = await import("../elicit.js");
     const decision =
       error.code === "approval" &&
-      (await (await import("../elicit.js")).decide(host, { tool, args: given }, signal));
+      (await decide(host, { tool, args: given }, AbortSignal.any([signal, due])));
     if (!decision) throw error;
     if (decision.approved) return call(true);
     throw new AwfError("denied", `The user denied this call. ${decision.reason ?? ""}`.trim());

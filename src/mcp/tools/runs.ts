@@ -5,7 +5,7 @@ import { perform } from "../../runtime/perform.js";
 import { outputText, statusLine } from "../../runtime/report.js";
 import { parse } from "../../spec/errors.js";
 import { oneLine } from "../../spec/values.js";
-import { answer, awaitRun, resumeRun, type Wish } from "../following.js";
+import { awaitRun, cancelRun, markSeen, resumeRun, type Wish } from "../following.js";
 import { PAGE_FIELD, pagedText, pageOf } from "../pages.js";
 import { mapFields } from "../schema.js";
 import { type McpTool, textReply } from "../tool.js";
@@ -54,7 +54,7 @@ export const RUN_TOOLS: McpTool[] = [
     fields: { run },
     required: ["run"],
     does: "adds",
-    call: async (args, call) => answer(call, await perform(call.engine, "cancel", args), []),
+    call: (args, call) => cancelRun(call, parse(waitingSchema, args, "bad_input", "Bad arguments").run),
   },
   {
     name: "run_list",
@@ -90,9 +90,10 @@ export const RUN_TOOLS: McpTool[] = [
     fields: { run, ...PAGE_FIELD, part: { type: "string", enum: [...PARTS] } },
     required: ["run"],
     does: "reads",
-    async call(args, { engine }) {
+    async call(args, call) {
       const { run, part, page: wanted } = parse(outputSchema, args, "bad_input", "Bad arguments");
-      const result = await perform(engine, "show", { run });
+      const result = await perform(call.engine, "show", { run });
+      markSeen(call, result);
       const whole =
         part === "output"
           ? outputText(result.output)

@@ -7,9 +7,11 @@ import { entryOf } from "../../runtime/catalog.js";
 import type { Engine } from "../../runtime/engine.js";
 import { perform } from "../../runtime/perform.js";
 import type { Plan } from "../../runtime/plan.js";
+import { readInput } from "../../runtime/read-input.js";
 import { dollars } from "../../runtime/report.js";
 import { toSpec } from "../../spec/check.js";
 import { AwfError, parse } from "../../spec/errors.js";
+import { inputsOf } from "../../spec/input.js";
 import { canonical, oneLine, plural } from "../../spec/values.js";
 import type { Workflow } from "../../spec/workflow.js";
 import { hashOf } from "../../store/hash.js";
@@ -18,6 +20,7 @@ import { PAGE_FIELD, pagedText } from "../pages.js";
 import { inputSchemaOf, readArguments } from "../schema.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { pick, RUN_FIELDS, waitSchema } from "./options.js";
+import { refusePathList, refusePatterns, schemasIn } from "./refusals.js";
 
 const PLANNED_NODES = 20;
 
@@ -110,9 +113,10 @@ async function run(
   const wish = { caps, waitSeconds: parse(waitSchema, waitSeconds, "bad_input", "Bad waitSeconds") };
   const engine = await call.host.engine({ readsPaths: true });
   const request = await requestOf(engine, { ...order, options });
-  const key = hashOf(
-    canonical([rest.thread ? "" : call.host.id, request.workflow.spec, request.input, rest]),
-  );
+  const { spec } = request.workflow;
+  // By what the files hold, so that a repeat after an edit is a new run.
+  const input = request.input && readInput({ ...spec, input: inputsOf(spec) }, request.input, engine.place);
+  const key = hashOf(canonical([rest.thread ? "" : call.host.id, spec, input, rest]));
   return startOrJoin({ ...call, engine }, key, (observer) => perform(engine, "run", request, observer), wish);
 }
 
@@ -126,6 +130,8 @@ async function requestOf(
       ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] })
       : await named(engine, workflow);
   const own = readArguments(workflow ?? "The spec", workflowSignature(entry), input);
+  refusePatterns(spec === undefined ? own.schema : schemasIn(entry.build({}).spec));
+  refusePathList(own.items, engine.place);
   return { ...withCaps(options), ...runArguments(entry, own) };
 }
 
