@@ -1,5 +1,5 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [vault] [latency] [start] [clients]
+// node bench/run.mjs [loop] [fanOut] [vault] [memory] [latency] [start] [clients]
 
 import { execFile } from "node:child_process";
 import { once } from "node:events";
@@ -10,6 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { rounds } from "./clients.mjs";
+import { prefixShare, recallTimes } from "./memory.mjs";
 import { startTimes } from "./start.mjs";
 import { POOL } from "./workloads.mjs";
 
@@ -116,6 +117,30 @@ const BENCHMARKS = {
     console.log(
       `        A later search, as a multiple of reading every note: ${(later.wall / scan.wall).toFixed(2)}`,
     );
+  },
+
+  async memory() {
+    console.log("\nMemory: a thread of 200 turns, with 50 facts and a block");
+    const cases = {
+      "the tools of awf chat": ["memory_*", "block_*", "history_read", "knowledge_search", "calculator"],
+      "no tools": [],
+    };
+    for (const [label, tools] of Object.entries(cases)) {
+      const { share, longest } = await prefixShare({ turns: 200, tools });
+      target(
+        `prompt bytes that repeat the last prompt's start, with ${label} (longest ${(longest / 1000).toFixed(0)} KB)`,
+        share,
+        { least: 0.8 },
+      );
+    }
+    for (const size of [10_000, 100_000]) {
+      const { bare, awf } = await recallTimes(size);
+      target(
+        `a search of ${size.toLocaleString("en")} passages, ${awf.toFixed(1)} ms, as a multiple of bare FTS5's ${bare.toFixed(1)} ms`,
+        awf / bare,
+        { most: 2 },
+      );
+    }
   },
 
   async start() {

@@ -40,8 +40,8 @@ const { metafile } = await build({
   legalComments: "none",
   metafile: true,
   plugins: [withoutUnused],
-  // A native binding, a compiler that loads its own files, and the optional packages.
-  external: ["better-sqlite3", "jiti", ...Object.keys(peerDependencies)],
+  // Native code, a compiler that loads its own files, and the optional packages.
+  external: ["better-sqlite3", "sqlite-vec", "jiti", ...Object.keys(peerDependencies)],
   // Its default build requires its own files in a way that no bundler can follow.
   alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   define: { BUNDLED_LIBRARY: '"./library.js"' },

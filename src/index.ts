@@ -25,4 +25,7 @@ export { defineTool, type Tool, type ToolContext } from "./spec/tool.js";
 export type { Hop } from "./spec/transition.js";
 export type { Waiting } from "./spec/waiting.js";
 export { defineWorkflow, type Workflow } from "./spec/workflow.js";
+export type { Block } from "./store/blocks.js";
+export type { Fact } from "./store/facts.js";
 export type { Approval } from "./store/inbox.js";
+export type { Turn } from "./store/threads.js";

@@ -16,7 +16,7 @@ describe("awf", () => {
     );
     const { code, stdout, stderr } = await awf(["demo"]);
     expect(code).toBe(0);
-    expect(stdout).toMatch(/^# Brief\n.*budget.*\[docs\/workflows.md:\d+\]/s);
+    expect(stdout).toMatch(/^# Brief\n.*budget.*\[awf-manual\/workflows.md:\d+\]/s);
     expect(stderr).toMatch(/supervisor → researcher.*supervisor → executor.*done · .* offline/s);
     expect([requests, readdirSync(home)]).toEqual([[], []]);
   });
@@ -43,6 +43,9 @@ describe("awf", () => {
       "draft_brief",
       "memory_recall",
       "memory_store",
+      "block_append",
+      "block_replace",
+      "history_read",
       "ask_person",
     ]);
   });

@@ -95,7 +95,7 @@ describe("the tools", () => {
   it("come in toolsets, which name no file and no port", async () => {
     const { call, names } = await serve(["--toolsets", "all"]);
     expect((await names()).slice(25).join(" ")).toBe(
-      "agent_list agent_show agent_save agent_delete memory_list thread_list thread_set_model thread_delete usage limits price_list model_list health",
+      "agent_list agent_show agent_save agent_delete memory_list memory_forget block_list block_set block_append block_replace docs_list thread_list thread_history thread_set_model thread_delete usage limits price_list model_list health",
     );
     const json = async (name, args?) => JSON.parse((await call(name, args)).text);
     await call("agent_save", { name: "poet", system: "Rhyme." });

@@ -38,13 +38,21 @@ describe("the source", () => {
     );
     expect(new Set(importers.map(({ file }) => file))).toEqual(
       new Set([
+        "cli/chat/chat.ts",
         "cli/commands.ts",
         "cli/run.ts",
         "mcp/tools/all.ts",
         "mcp/tools/built-ins.ts",
-        ...["arguments", "catalog", "crew", "doctor", "resolve", "toolbox", "operations/catalog"].map(
-          (name) => `runtime/${name}.ts`,
-        ),
+        ...[
+          "arguments",
+          "catalog",
+          "consolidate",
+          "crew",
+          "doctor",
+          "resolve",
+          "toolbox",
+          "operations/catalog",
+        ].map((name) => `runtime/${name}.ts`),
       ]),
     );
   });

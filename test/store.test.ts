@@ -95,7 +95,7 @@ describe("opening a store", () => {
     const { launch, home } = workspace();
     const script = `const { openStore } = await import(${JSON.stringify(join(ROOT, "dist/store/store.js"))});
       console.log("ready");
-      process.stdin.once("data", async () => await openStore(process.env.AWF_HOME).facts.add("n", String(process.pid)));`;
+      process.stdin.once("data", async () => await openStore(process.env.AWF_HOME).facts.add({ namespace: "n", text: String(process.pid), source: "", importance: 1, kind: "episodic" }));`;
     const children = Array.from({ length: 8 }, () =>
       launch(process.execPath, ["--input-type=module", "-e", script]),
     );

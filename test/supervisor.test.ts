@@ -186,20 +186,3 @@ describe("routing", () => {
     });
   });
 });
-
-describe("threads", () => {
-  it("shows a run the last 12 messages of its own thread", async () => {
-    const model = scriptedModel(({ prompt }) => `answer to ${/question \d/.exec(prompt)?.[0]}`);
-    const awf = handbook({ model });
-    const ask = (n, thread) => awf.run(supervisor({ maxSteps: 1 }), { goal: `question ${n}` }, { thread });
-    for (let n = 1; n <= 8; n++) await ask(n, "a");
-    const history = model.requests[7].messages.slice(1, -1);
-    expect(history).toHaveLength(12);
-    expect(history.slice(0, 2)).toEqual([
-      { role: "user", content: "question 2" },
-      { role: "assistant", content: "answer to question 2" },
-    ]);
-    await ask(9, "b");
-    expect(model.requests[8].messages).toHaveLength(2);
-  });
-});

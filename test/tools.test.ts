@@ -95,7 +95,7 @@ describe("knowledge_search", () => {
 
   it("searches the manual without docs", async () => {
     expect(await runtime().callTool("knowledge_search", { query: "exit codes" })).toMatch(
-      /^\[docs\/command-line.md:\d+\]/,
+      /^\[awf-manual\/command-line.md:\d+\]/,
     );
   });
 

@@ -7,6 +7,7 @@ import { signatureOf, withCaps } from "../runtime/arguments.js";
 import { OPERATIONS, type OperationName } from "../runtime/operations.js";
 import { ownHome } from "../runtime/settings.js";
 import { setTrust } from "../runtime/trust.js";
+import { addChat } from "./chat/command.js";
 import { execute } from "./execute.js";
 import { addFlags, parserFor } from "./flags.js";
 import { addInstall } from "./install.js";
@@ -18,11 +19,13 @@ const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
 
 const GROUPS: Record<string, string> = {
   runs: "List or delete runs",
-  threads: "List or delete threads, or give one a model",
+  threads: "List, read or delete threads, or give one a model",
   prices: "Show, set or refresh the prices of models",
   agents: "List, show, save or delete agents",
   tools: "List and verify the tools, or call one",
-  memory: "List or search stored facts",
+  memory: "List, search, add or forget the facts that agents remember",
+  docs: "Keep an index of your documents for knowledge_search",
+  blocks: "Show or change the notes that are in every prompt of a thread",
 };
 
 /** Every command but `serve`. */
@@ -37,6 +40,7 @@ export async function addCommands(program: Command, argv: string[]): Promise<voi
     else addOperation(program, name);
   }
 
+  addChat(program);
   program
     .command("trust")
     .description("Let this folder's files set anything, and run its workflows' code")

@@ -1,14 +1,19 @@
 import type { Engine, RuntimeOptions } from "../runtime/engine.js";
 import type { Caller, OperationName } from "../runtime/operations.js";
 import { perform } from "../runtime/perform.js";
+import type { RunEvent } from "../spec/events.js";
 import type { Result } from "../spec/result.js";
 import { interruption } from "./interruption.js";
 import { Progress } from "./progress.js";
-import { print } from "./terminal.js";
-import { VIEWS, type View } from "./views.js";
+import { note, print } from "./terminal.js";
+import type { View } from "./view.js";
+import { VIEWS } from "./views.js";
 
 /** Opens an engine for one command. It is loaded only now, so that help and usage errors are quick. */
-async function withEngine(options: RuntimeOptions, work: (engine: Engine) => Promise<void>): Promise<void> {
+export async function withEngine(
+  options: RuntimeOptions,
+  work: (engine: Engine) => Promise<void>,
+): Promise<void> {
   const engine = (await import("../runtime/engine.js")).openEngine(options);
   try {
     await work(engine);
@@ -30,10 +35,18 @@ export function execute(
   if (view.command.startsWith("tools")) interruption().addEventListener("abort", () => process.exit(130));
   return withEngine(options, async (engine) => {
     const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
-    const caller = { signal, onEvent: progress?.onEvent, tokens: progress?.isLive };
+    const caller = {
+      signal,
+      onEvent: progress?.onEvent ?? (view.drives ? undefined : showWarning),
+      tokens: progress?.isLive,
+    };
     const isAttended = view.drives && !json && process.stdin.isTTY && process.stderr.isTTY;
     const output = await perform(engine, name, input, caller)
-      .then((first) => (isAttended ? attendAtTerminal(engine, first as Result, caller, progress) : first))
+      .then((first) =>
+        isAttended && "status" in (first as object)
+          ? attendAtTerminal(engine, first as Result, caller, progress)
+          : first,
+      )
       .finally(() => progress?.end());
     if (json) print(JSON.stringify(output, null, 2));
     else view.show(output, { ...input });
@@ -41,7 +54,7 @@ export function execute(
   });
 }
 
-async function attendAtTerminal(
+export async function attendAtTerminal(
   engine: Engine,
   result: Result,
   caller: Caller,
@@ -58,4 +71,8 @@ async function attendAtTerminal(
     (...request) => progress?.aside(() => person(...request)) ?? person(...request),
     caller,
   );
+}
+
+export function showWarning(event: RunEvent): void {
+  if (event.type === "warning") note(event.message, "yellow");
 }

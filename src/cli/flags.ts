@@ -100,7 +100,8 @@ function parseList(text: string, element: JsonSchema): unknown[] {
 }
 
 function parseNumber(text: string, { type, minimum = -Infinity, maximum = Infinity }: JsonSchema): number {
-  const value = text.trim() === "" ? Number.NaN : Number(text);
+  // Facts are listed as #12.
+  const value = text.trim() === "" ? Number.NaN : Number(text.replace(/^#(?=\d)/, ""));
   if (
     (type === "integer" ? Number.isInteger(value) : Number.isFinite(value)) &&
     value >= minimum &&

@@ -1,27 +1,18 @@
 import { relative } from "node:path";
 import { stringify } from "yaml";
 import { isInside } from "../files/text.js";
-import type { OperationName, OutputOf } from "../runtime/operations.js";
 import { outputText, statusLine } from "../runtime/report.js";
 import { describeProblem } from "../spec/check.js";
 import { oneLine, plural } from "../spec/values.js";
+import { MEMORY_VIEWS } from "./memory-views.js";
 import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./model-views.js";
 import { hopText } from "./progress.js";
 import { detailsOf, runView } from "./result-view.js";
 import { list, note, print, table, timeOf } from "./terminal.js";
 import { showApprovals, showTools } from "./tool-views.js";
+import type { Views } from "./view.js";
 
-/** How an operation appears on the command line. */
-export interface View<Output = unknown> {
-  /** The words that call it. */
-  command: string;
-  show(output: Output, input: Record<string, unknown>): void;
-  exitCode?(output: Output): number;
-  /** It does a run's work, and so shows progress and is cancelled by Ctrl-C. */
-  drives?: boolean;
-}
-
-export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
+export const VIEWS: Views = {
   run: { command: "run", drives: true, ...runView },
   resume: { command: "resume", drives: true, ...runView },
   plan: { command: "plan", show: showPlan },
@@ -98,7 +89,7 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
       list(threads, "No threads.", ({ thread, runs, updatedAt, model }) => [
         thread,
         plural(runs, "run"),
-        timeOf(updatedAt),
+        updatedAt === null ? "" : timeOf(updatedAt),
         model ?? "",
       ]),
   },
@@ -152,22 +143,7 @@ export const VIEWS: { [Name in OperationName]: View<OutputOf<Name>> } = {
   deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${short(file)}.`) },
   tools: { command: "tools list", show: showTools, exitCode: ({ errors }) => (errors.length > 0 ? 1 : 0) },
   callTool: { command: "tools call", show: (value) => print(outputText(value)) },
-  listMemory: {
-    command: "memory list",
-    show: (facts) =>
-      list(facts, "No facts are stored.", ({ id, createdAt, text }) => [
-        `#${id}`,
-        timeOf(createdAt),
-        oneLine(text, 90),
-      ]),
-  },
-  recallMemory: {
-    command: "memory recall",
-    show: (facts) =>
-      facts.length > 0
-        ? print(facts.map(({ id, text }) => `[memory #${id}]\n${text}`).join("\n\n"))
-        : note("No stored fact matches."),
-  },
+  ...MEMORY_VIEWS,
 };
 
 function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {

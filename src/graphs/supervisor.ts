@@ -164,7 +164,7 @@ Earlier notes:
         ...reporting(true),
       },
 
-      record: { tool: "memory_store", args: { text: "{{brief}}" }, next: "done" },
+      record: { tool: "memory_store", args: { text: "{{brief}}", importance: 0 }, next: "done" },
     },
   });
 }

@@ -1,11 +1,11 @@
-import { dirname, relative, sep } from "node:path";
+import { basename, relative, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { globSync } from "tinyglobby";
-
 import type { Located } from "../files/root.js";
 import { isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
-import { type Found, PassageIndex, statsOf } from "./passage-index.js";
+import { FileIndex, type Found, statsOf } from "./file-index.js";
+import type { Seeker } from "./retrieve.js";
 
 export const MANUAL = fileURLToPath(new URL("../../docs", import.meta.url));
 const EXTENSIONS = ["md", "markdown", "mdx", "txt", "text", "rst"];
@@ -14,22 +14,26 @@ const KEPT_INDEXES = 4;
 
 /** Refuses paths that cannot be searched, before anything is spent. */
 export function checkDocuments(paths: readonly string[]): void {
-  statsOf([...new Set(paths.flatMap(filesAt))]);
+  statsOf([...new Set(paths.flatMap(documentsAt))]);
 }
 
 /** The Markdown and text files at a path. A folder's hidden files, links and node_modules are left out. */
-function filesAt(path: string): string[] {
-  const stats = statOf(path);
-  if (!stats)
-    throw new AwfError("bad_input", `There is no folder or file ${path} to search. Check the docs path.`);
-  if (!stats.isDirectory()) return [path];
-  const files = globSync(`**/*.{${EXTENSIONS.join(",")}}`, {
+export function textFilesAt(path: string): string[] {
+  if (!statOf(path)?.isDirectory()) return [path];
+  return globSync(`**/*.{${EXTENSIONS.join(",")}}`, {
     cwd: path,
     absolute: true,
     ignore: "**/node_modules/**",
     followSymbolicLinks: false,
     caseSensitiveMatch: false,
   });
+}
+
+/** The same, or why there are none. */
+export function documentsAt(path: string): string[] {
+  if (!statOf(path))
+    throw new AwfError("bad_input", `There is no folder or file ${path} to search. Check the docs path.`);
+  const files = textFilesAt(path);
   if (files.length > 0) return files;
   throw new AwfError(
     "bad_input",
@@ -37,26 +41,29 @@ function filesAt(path: string): string[] {
   );
 }
 
+export function citedAs(file: string, cwd: string): string {
+  return isInside(file, cwd) ? relative(cwd, file).replaceAll(sep, "/") : file;
+}
+
 /** The indexes of the folders that were searched last. */
 export class Documents {
-  readonly #indexes = new Map<string, PassageIndex>();
+  readonly #indexes = new Map<string, FileIndex>();
 
   constructor(private readonly cwd: string) {}
 
   /** With no paths, searches awf's own manual. */
-  async search(paths: readonly string[], question: string, limit: number): Promise<Found> {
-    const base = paths.length > 0 ? this.cwd : dirname(MANUAL);
-    const files = [...new Set((paths.length > 0 ? paths : [MANUAL]).flatMap(filesAt))].map(
+  async search(paths: readonly string[], question: string, limit: number, seeker?: Seeker): Promise<Found> {
+    const files = [...new Set((paths.length > 0 ? paths : [MANUAL]).flatMap(documentsAt))].map(
       (file): Located => ({
         file,
-        name: isInside(file, base) ? relative(base, file).replaceAll(sep, "/") : file,
+        name: paths.length > 0 ? citedAs(file, this.cwd) : `awf-manual/${basename(file)}`,
       }),
     );
-    return this.indexOf(JSON.stringify(paths)).search(files, question, limit);
+    return this.indexOf(JSON.stringify(paths)).searchIn(files, question, limit, seeker);
   }
 
-  indexOf(key: string): PassageIndex {
-    const index = this.#indexes.get(key) ?? new PassageIndex();
+  indexOf(key: string): FileIndex {
+    const index = this.#indexes.get(key) ?? new FileIndex();
     this.#indexes.delete(key);
     this.#indexes.set(key, index);
     for (const old of [...this.#indexes.keys()].slice(0, -KEPT_INDEXES)) this.#indexes.delete(old);

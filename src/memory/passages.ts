@@ -1,11 +1,4 @@
-export interface Passage {
-  /** The line of the file that it starts on, counted from 1. */
-  line: number;
-  /** The headings above it, outermost first. */
-  heading: string;
-  /** The file's own lines, unchanged. */
-  text: string;
-}
+import type { Passage } from "../store/passages.js";
 
 /** A passage ends at the first blank line past this many characters, and at any line before twice as many. */
 const PASSAGE_LENGTH = 600;

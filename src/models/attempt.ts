@@ -7,7 +7,7 @@ import type { Pace } from "../store/pace.js";
 import { cleanUp, withoutStreamedThinking } from "./clean-up.js";
 import { classify, type RequestFailure } from "./failures.js";
 import { streamWithoutKey, withoutKey } from "./keys.js";
-import { type ModelRequest, promptBound, type Reply } from "./model.js";
+import { type ModelRequest, promptBound, promptRoom, type Reply } from "./model.js";
 import type { Profile } from "./profile.js";
 import type { Quirk } from "./quirks.js";
 import { beginTrace } from "./trace.js";
@@ -21,6 +21,8 @@ export interface StoredReply extends Reply {
   limit: number;
   /** A cap lowered that limit. */
   lowered: boolean;
+  /** The tokens of prompt that its model takes beside a reply. */
+  room: number;
 }
 
 /** One call of an agent, which may take several attempts. */
@@ -114,7 +116,13 @@ export async function attempt(
   }
 
   const cleaned = withoutKey(cleanUp(answer, errand.request), key);
-  const reply = { ...cleaned, model: model.name, limit: outputLimit, lowered: outputLimit < most };
+  const reply = {
+    ...cleaned,
+    model: model.name,
+    limit: outputLimit,
+    lowered: outputLimit < most,
+    room: promptRoom(profile.window.tokens, most),
+  };
   const tokens = tokensOf(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";
   await ledger.settle(reservation, { state, ...tokens, usd: profile.cost(tokens) }, errand.record(reply));

@@ -32,8 +32,8 @@ export interface DispatchParts {
   ledger: Ledger;
   signal: AbortSignal;
   emit: Emit;
-  /** The statement that stores a warning with the run. */
-  putWarning: (message: string) => Statement;
+  /** What stores a warning with the run. */
+  putWarning: (message: string) => Statement[];
 }
 
 /** Gets a reply from the first of an agent's models that gives one. It is the one owner of retries. */
@@ -89,7 +89,7 @@ export class Dispatcher {
       const fitted = fit(errand.request, idOf(model), lacks);
       const record = (reply: StoredReply): Statement[] => [
         ...errand.record(reply),
-        ...this.#warn([...notes, ...warningsAbout(profile, errand.request, lacks, reply)]),
+        ...this.warn([...notes, ...warningsAbout(profile, errand.request, lacks, reply)]),
       ];
       let waitMs = 0;
       const onFailure = (failure: RequestFailure): void => {
@@ -180,10 +180,11 @@ export class Dispatcher {
     this.parts.emit({ type: "delay", path, message });
   }
 
-  #warn(messages: string[]): Statement[] {
+  /** Tells each once, and gives the statements that store them. */
+  warn(messages: string[]): Statement[] {
     return messages
       .filter((message) => !this.#warned.has(message))
-      .map((message) => {
+      .flatMap((message) => {
         this.#warned.add(message);
         this.parts.emit({ type: "warning", message });
         return this.parts.putWarning(message);

@@ -25,10 +25,10 @@ type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
 export class Gateway {
   /** The replies of this run so far, stored ones too, for estimates. */
   readonly seen = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
-  readonly #dispatcher: Dispatcher;
+  readonly dispatcher: Dispatcher;
 
   constructor(readonly parts: GatewayParts) {
-    this.#dispatcher = new Dispatcher(parts);
+    this.dispatcher = new Dispatcher(parts);
   }
 
   async ask(request: ModelRequest, caller: Caller): Promise<StoredReply> {
@@ -68,7 +68,7 @@ export class Gateway {
     const record: Errand["record"] = (value) => [journal.entry(call, { state: "ok", value })];
     try {
       const errand = { ...caller, request, floor: (cutOff?.limit ?? 0) + 1, record };
-      return { state: "ok", value: await this.#dispatcher.send(errand, profile) };
+      return { state: "ok", value: await this.dispatcher.send(errand, profile) };
     } catch (error) {
       const { code, message } = error as AwfError;
       if (cutOff && code === "cap") return { state: "ok", value: { ...cutOff, lowered: true } };

@@ -32,7 +32,7 @@ export interface ModelRequest {
   /** The JSON that the reply must be, if it is not text. */
   schema?: JsonSchema;
   /** The run's goal and the values in the prompt, for a model that cannot tell data from instructions. */
-  material: { goal: string; values: unknown[] };
+  material: { goal: string; values: unknown[]; remembered?: string[] };
 }
 
 export interface Reply {
@@ -103,4 +103,9 @@ export function promptBound({ messages, tools, schema }: ModelRequest): number {
     (message.role === "assistant" ? bytes(message.toolCalls) + bytes(message.echo) : 0);
   const fixed = TEMPLATE.request + bytes(schema) + (tools.length > 0 ? TEMPLATE.tools + bytes(tools) : 0);
   return messages.reduce((sum, message) => sum + size(message), fixed);
+}
+
+/** The tokens of a window that are left to the prompt. */
+export function promptRoom(window: number, outputLimit: number): number {
+  return window - Math.min(outputLimit, Math.floor(window / 2));
 }

@@ -1,7 +1,7 @@
 import { elementOf, type JsonSchema } from "../spec/fields.js";
 import { isRecord } from "../spec/values.js";
 import { BYTES_PER_TOKEN, type Model, promptBound } from "./model.js";
-import { mostRelevant } from "./relevance.js";
+import { matching, mostRelevant } from "./relevance.js";
 import { type Sentence, sentencesOf } from "./sentences.js";
 
 const MAX_SENTENCES = 6;
@@ -10,15 +10,16 @@ const NOTHING = "There is no material to select from.";
 /**
  * A deterministic stand-in that writes nothing of its own. It selects the sentences of the prompt's values that
  * bear most on the goal, and gives them as a list or in the shape that a schema asks for. With no values,
- * it has only the goal to select from. It calls no tools.
+ * it selects from what is remembered, or else from the goal. It calls no tools.
  */
 export const offlineModel: Model = {
   provider: "offline",
   name: "offline",
   lacks: ["images"],
   async reply(request, { outputLimit }) {
-    const { goal, values } = request.material;
-    const chosen = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
+    const { goal, values, remembered = [] } = request.material;
+    const given = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
+    const chosen = given.length > 0 ? given : matching(goal, sentencesOf(remembered)).slice(0, MAX_SENTENCES);
     const sentences = chosen.length > 0 ? chosen : sentencesOf(goal).slice(0, MAX_SENTENCES);
     const whole = request.schema ? JSON.stringify(fillSchema(request.schema, sentences)) : asList(sentences);
     const text = whole.slice(0, outputLimit * BYTES_PER_TOKEN);

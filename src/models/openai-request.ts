@@ -62,7 +62,7 @@ export function effortOf({ effort }: Connection, lacks: ReadonlySet<Quirk>): str
 }
 
 /** The parts of a request that a server could refuse. */
-export function partsOf(body: Body): Record<Quirk, unknown> {
+export function partsOf(body: Body): Partial<Record<Quirk, unknown>> {
   const { messages, tools, response_format: format } = body;
   const effort = body.reasoning?.effort ?? body.reasoning_effort;
   return {

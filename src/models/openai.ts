@@ -1,64 +1,12 @@
 import { OpenAIClient } from "@langchain/openai";
 import { messageOf } from "../spec/errors.js";
-import { clip, isRecord } from "../spec/values.js";
+import { clip } from "../spec/values.js";
 import { innerError, type Remarks } from "./failures.js";
-import { clientOptions } from "./http.js";
 import { type Connection, idOf, type Model, type Sending } from "./model.js";
+import { baseOf, Client, isAzure } from "./openai-client.js";
 import { type Completion, joinChunks, toReply } from "./openai-reply.js";
 import { type Body, bodyOf, partsOf } from "./openai-request.js";
 import { quirkIn } from "./quirks.js";
-
-/**
- * The client inside `@langchain/openai`. Its chat model on top drops the reasoning fields that some servers want
- * back, and takes a stream that breaks off for a whole reply.
- */
-class Client extends OpenAIClient {
-  constructor(url: URL, apiKey = "none") {
-    // Every value is given, or the client would look for it in the environment. Local servers ignore the key.
-    const defaultQuery = Object.fromEntries(url.searchParams);
-    super({
-      ...clientOptions(),
-      baseURL: `${url.origin}${url.pathname}`,
-      defaultQuery,
-      apiKey,
-      organization: null,
-      project: null,
-    });
-    this._options.defaultHeaders = isAzure(url) ? { "api-key": apiKey } : {};
-  }
-
-  /** Many servers do not put their error under `error`, and the client would then drop its words. */
-  protected override makeStatusError(
-    status: number,
-    body: object,
-    message: string | undefined,
-    headers: Headers,
-  ): ReturnType<OpenAIClient["makeStatusError"]> {
-    const [first] = [body].flat() as unknown[];
-    return super.makeStatusError(
-      status,
-      isRecord(first) && !first.error ? { error: first } : (first as object),
-      message,
-      headers,
-    );
-  }
-}
-
-function isAzure({ hostname, pathname, searchParams }: URL): boolean {
-  return (
-    /\.azure\.(com|us|cn)$/.test(hostname) ||
-    pathname.includes("/openai/deployments/") ||
-    searchParams.has("api-version")
-  );
-}
-
-/** Takes the address as providers show it, which may be that of the whole call or just the host. */
-function baseOf(given: string): URL {
-  const url = new URL(given);
-  url.pathname =
-    url.pathname.replace(/(\/chat\/completions)?\/?$/, "") || (isAzure(url) ? "/openai/v1" : "/v1");
-  return url;
-}
 
 /** Any server that speaks OpenAI's chat completions. */
 export function openAiModel(connection: Connection): Model {

@@ -7,9 +7,11 @@ import {
   describeModel,
   type ModelSettings,
   type Provider,
+  variableOf,
 } from "./connections.js";
 import { suppliedModel } from "./langchain.js";
 import type { Connection, Model } from "./model.js";
+import { promptRoom } from "./model.js";
 import { offlineModel } from "./offline.js";
 import { type Listing, type Prices, type Rate, rateAt } from "./prices.js";
 import type { Quirk } from "./quirks.js";
@@ -40,6 +42,8 @@ export const MODEL_DEFAULTS = { maxOutputTokens: 4096, contextTokens: 16_384, re
 
 /** Larger prompts reserve much of a cap at once, and a change to one item repays for all of one. */
 const MAX_ROOM = 100_000;
+/** A search can do without its models, and so does not wait long for them. */
+const SEARCH_TIMEOUT = 60;
 
 const MODELS: Record<Provider, (connection: Connection) => Promise<Model>> = {
   offline: async () => offlineModel,
@@ -76,6 +80,29 @@ export class Profiles {
     return profile;
   }
 
+  /** An embedding or a reranking model, by its name at the user's endpoint or by a profile's. Nothing while offline. */
+  async forSearch(api: "embeddings" | "rerank", name: string | undefined): Promise<Profile | undefined> {
+    if (name === undefined || this.settings.staysOffline) return undefined;
+    const setting = variableOf(api === "rerank" ? "rerankModel" : "embeddingModel");
+    const described = describeModel(this.settings, { model: name });
+    if (described.provider !== "openai")
+      throw new AwfError(
+        "bad_setting",
+        `${setting} names ${name}, which has no OpenAI-compatible endpoint. Set AWF_BASE_URL, or name a profile.`,
+      );
+    const requestTimeout = Math.min(described.requestTimeout ?? Infinity, SEARCH_TIMEOUT);
+    const settingName: Profile["settingName"] = (key) =>
+      key === "model" ? setting : described.settingName(key);
+    const key = JSON.stringify([api, name]);
+    const profile =
+      this.#loaded.get(key) ??
+      import("./search-models.js").then(({ searchModel }) =>
+        this.#load({ ...described, requestTimeout, settingName, stream: false }, searchModel(api, described)),
+      );
+    this.#loaded.set(key, profile);
+    return profile;
+  }
+
   /** For when prices have changed. A run under way goes on with the new ones. */
   forget(): void {
     this.#loaded.clear();
@@ -101,13 +128,13 @@ export class Profiles {
     return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
   }
 
-  async #load(described: Described): Promise<Profile> {
+  async #load(described: Described, given?: Model): Promise<Profile> {
     const { apiKey, temperature, effort, stream, images, settingName } = described;
     const {
       maxOutputTokens = MODEL_DEFAULTS.maxOutputTokens,
       requestTimeout = MODEL_DEFAULTS.requestTimeout,
     } = described;
-    const model = await this.#model(described);
+    const model = given ?? (await this.#model(described));
     const { contextTokens: listed, ...listing } = await this.prices.lookUp(model);
     const known = described.contextTokens ?? listed;
     const tokens = known ?? MODEL_DEFAULTS.contextTokens;
@@ -129,7 +156,7 @@ export class Profiles {
         highest: rateAt(listing.price, tokens),
       },
       window: { tokens, isAssumed: known === undefined },
-      room: Math.min(MAX_ROOM, tokens - Math.min(outputLimit, Math.floor(tokens / 2))),
+      room: Math.min(MAX_ROOM, promptRoom(tokens, outputLimit)),
       fallbacks: [],
     };
   }

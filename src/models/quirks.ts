@@ -20,7 +20,8 @@ const SIGNS = {
     /system.{0,60} (?:role|instruction|message)s?\b.{0,60}not|role.{0,60}not support.{0,60}system|roles must alternate/,
 };
 
-export type Quirk = keyof typeof SIGNS;
+/** `long_text` is a text to embed or rerank that passes the model's few tokens. */
+export type Quirk = keyof typeof SIGNS | "long_text";
 
 /** A prompt that is too long, and a bad value, are refused in words that name these parts too. */
 const BAD_VALUE =
@@ -31,7 +32,7 @@ export function quirkIn(words: string, used: Partial<Record<Quirk, unknown>>): Q
   // Some servers repeat the request, whose own words say nothing of what they lack.
   const text = words.toLowerCase().replace(/["']input["']:.*/s, "");
   if (BAD_VALUE.test(text)) return undefined;
-  return (Object.keys(SIGNS) as Quirk[]).find(
+  return (Object.keys(SIGNS) as (keyof typeof SIGNS)[]).find(
     (quirk) => used[quirk] !== undefined && used[quirk] !== false && SIGNS[quirk].test(text),
   );
 }

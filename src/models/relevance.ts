@@ -6,21 +6,30 @@ const LEAST_SHARE = 0.4;
 
 /** The sentences that bear most on a goal, the best first. Where none does, those that the material leads with. */
 export function mostRelevant(goal: string, all: Sentence[], limit: number): Sentence[] {
-  const sentences = [...new Map(all.toReversed().map((sentence) => [sentence.text, sentence])).values()]
-    .reverse()
-    .filter(({ text }) => text !== goal.trim());
+  const sentences = distinct(goal, all);
   const cited = sentences.filter(({ source }) => source !== "");
   const warnings =
     cited.length > 0 ? sentences.filter(({ text, source }) => !source && text.startsWith("Warning: ")) : [];
   if (cited.length > 0 && cited.every(({ isNote }) => isNote)) return [...cited.slice(0, limit), ...warnings];
-  const scored = score(goal, cited.length > 0 ? cited : sentences).sort((a, b) => b.score - a.score);
-  const best = scored[0]?.score ?? 0;
-  const chosen = scored
-    .filter(({ score }) => score > 0 && score >= best * LEAST_SHARE)
-    .map(({ sentence }) => sentence);
+  const chosen = matching(goal, cited.length > 0 ? cited : sentences);
   const own = sentences.filter(({ source }) => !source.startsWith("memory"));
   const leading = own.some(isProse) ? own.filter(isProse) : own;
   return chosen.length > 0 ? [...chosen.slice(0, limit), ...warnings] : leading.slice(0, limit);
+}
+
+/** Only those that bear on the goal, the best first. */
+export function matching(goal: string, sentences: Sentence[]): Sentence[] {
+  const scored = score(goal, distinct(goal, sentences)).sort((a, b) => b.score - a.score);
+  const best = scored[0]?.score ?? 0;
+  return scored
+    .filter(({ score }) => score > 0 && score >= best * LEAST_SHARE)
+    .map(({ sentence }) => sentence);
+}
+
+function distinct(goal: string, all: Sentence[]): Sentence[] {
+  return [...new Map(all.toReversed().map((sentence) => [sentence.text, sentence])).values()]
+    .reverse()
+    .filter(({ text }) => text !== goal.trim());
 }
 
 /** More than a name or a label. */

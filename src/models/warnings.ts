@@ -16,6 +16,7 @@ export function warningsAbout(
 ): string[] {
   const { model, temperature, effort } = profile;
   const { messages, tools } = request;
+  if (profile.outputLimit === 0) return [];
   const wanted: Partial<Record<Quirk, boolean>> = {
     temperature: temperature !== undefined,
     effort: effort !== undefined,

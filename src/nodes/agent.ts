@@ -1,10 +1,13 @@
 import type { StoredReply } from "../models/attempt.js";
+import type { ChatMessage, ModelRequest } from "../models/model.js";
 import { AwfError } from "../spec/errors.js";
+import { NO_MEMORY } from "../spec/memory.js";
 import { oneLine, plural } from "../spec/values.js";
 import { briefingFor, TOOL_LOOP } from "./briefing.js";
 import type { Setup } from "./executor.js";
 import type { Executor, Step } from "./step.js";
 import { Toolkit } from "./toolkit.js";
+import { Transcript } from "./transcript.js";
 
 /** A model and tool loop of at most `maxTurns` replies, and one more to repair a reply that does not fit. */
 export function agentExecutor(setup: Setup): Executor {
@@ -17,20 +20,26 @@ export function agentExecutor(setup: Setup): Executor {
   return async (step) => {
     const { scope, holdBack } = step;
     const who = agent.name ?? step.node;
-    const history = (work.history ?? !("item" in scope)) ? services.history : [];
-    const { messages, ...rest } = firstRequest(scope, { history, files });
+    const remembers = work.history ?? !("item" in scope);
+    const memory = (remembers && (await services.remember?.(step.path))) || NO_MEMORY;
+    const first = firstRequest(scope, { memory, files });
+    const transcript = new Transcript(first);
     const toolkit = new Toolkit(setup, briefing, step);
-    let turn = 0;
 
-    const ask = async (mayCall: boolean): Promise<StoredReply> => {
-      const request = { ...rest, messages, tools: toolkit.offered, mayCall };
-      const reply = await gateway.ask(request, {
+    let turn = 0;
+    const send = (request: ModelRequest, isWatched: boolean): Promise<StoredReply> =>
+      gateway.ask(request, {
         agent: who,
         choice: agent,
-        isWatched: services.isWatched === true && !step.isItem,
+        isWatched,
         path: `${step.path}/${++turn}`,
         holdBack,
       });
+    const summarise = async (messages: ChatMessage[]): Promise<string> =>
+      (await send({ ...first, messages, tools: toolkit.offered, schema: undefined }, false)).text;
+    const ask = async (mayCall: boolean): Promise<StoredReply> => {
+      const request = { ...first, messages: transcript.messages, tools: toolkit.offered, mayCall };
+      const reply = await send(request, services.isWatched === true && !step.isItem);
       if (reply.cutOff) throw cutOff(reply, who, shape.schema ? undefined : step);
       if (reply.refusal) {
         const words = reply.text && ` It said: ${oneLine(reply.text, 200)}`;
@@ -38,6 +47,7 @@ export function agentExecutor(setup: Setup): Executor {
       }
       return reply;
     };
+
     // The last turn offers no tools, so that the loop ends in an answer.
     const nextTurn = (): Promise<StoredReply> => ask(turn + 1 < maxTurns);
 
@@ -52,10 +62,17 @@ export function agentExecutor(setup: Setup): Executor {
         ...call,
         id: `call${10_000 + turn * 100 + index}`,
       }));
-      messages.push({ role: "assistant", content: reply.text, toolCalls, echo: reply.echo });
       const results = await toolkit.callAll(toolCalls);
-      for (const [index, { id }] of toolCalls.entries())
-        messages.push({ role: "tool", id, content: results[index] as string });
+      transcript.add(
+        { role: "assistant", content: reply.text, toolCalls, echo: reply.echo },
+        ...toolCalls.map(({ id }, index) => ({
+          role: "tool" as const,
+          id,
+          content: results[index] as string,
+        })),
+      );
+      // A summary takes one of the turns, and so adds nothing to the plan.
+      await transcript.makeRoom(reply, turn + 1 < maxTurns ? summarise : undefined);
       reply = await nextTurn();
     }
 
@@ -68,7 +85,7 @@ export function agentExecutor(setup: Setup): Executor {
     }
     let reading = shape.read(reply.text);
     if ("problem" in reading && form) {
-      messages.push(
+      transcript.add(
         { role: "assistant", content: reply.text || "(nothing)" },
         { role: "user", content: `That reply cannot be used: ${reading.problem}. ${form}` },
       );

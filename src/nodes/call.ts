@@ -15,7 +15,7 @@ import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor
  */
 export function callExecutor({ work, services, visitorFor }: Setup): Executor {
   const child = work.call as Spec;
-  const own = { ...services, history: work.history ? services.history : [], save: undefined };
+  const own = { ...services, remember: work.history ? services.remember : undefined, save: undefined };
   const breathe = breather();
   const visitors = new Map<string, Visitor>();
   const visitorOf = (name: string): Visitor =>

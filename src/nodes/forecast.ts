@@ -1,13 +1,21 @@
+import type { SearchModels } from "../memory/ranker.js";
+import { BATCH, TEXT_BYTES } from "../memory/ranker.js";
+import { MAX_RECALLED_BYTES } from "../memory/remember.js";
+import { CANDIDATES } from "../memory/retrieve.js";
 import { BYTES_PER_TOKEN, promptBound } from "../models/model.js";
 import { fillSchema } from "../models/offline.js";
 import type { Profile } from "../models/profile.js";
 import { isFreeText, type JsonSchema, typeOfResult } from "../spec/fields.js";
+import { NO_MEMORY } from "../spec/memory.js";
+import { offeredTools } from "../spec/parts.js";
 import type { Assumptions } from "../spec/plan.js";
 import type { Work } from "../spec/schema.js";
 import { Tally } from "../spec/tally.js";
 import { isHelper, type Tool } from "../spec/tool.js";
 import { sumOfUnknown, Unknown } from "../spec/unknown.js";
 import { type Scope, valueAt } from "../spec/values.js";
+import { BLOCK_LIMITS } from "../store/blocks.js";
+import { SEARCHES } from "../tools/origin.js";
 import { RESULT_LENGTH } from "../tools/paging.js";
 import { type Briefing, briefingFor, TOOL_LOOP } from "./briefing.js";
 import type { Surroundings } from "./step.js";
@@ -16,6 +24,10 @@ import type { Surroundings } from "./step.js";
 export interface Outlook extends Surroundings {
   tools: ReadonlyMap<string, Tool>;
   profileOf(work: Work): Profile;
+  /** The most that one search spends on embedding and reranking. */
+  search: Tally;
+  /** Whether its agents can change the blocks that later ones are shown. */
+  editsBlocks: boolean;
 }
 
 /** What a repair adds to the bad reply and the form: the problems, and two messages. */
@@ -36,9 +48,10 @@ export function worstCase(outlook: Outlook): Assumptions {
       const first = outlook.profileOf(work);
       const profiles = [first, ...first.fallbacks];
       const reply = Math.max(...profiles.map(({ outputLimit }) => outputLimit)) * BYTES_PER_TOKEN;
+      const remembered = seesHistory ? memoryToCome(outlook) : 0;
       const prompts = Array.from(
         { length: maxTurns },
-        (_, turn) => known + unknown + turn * (reply + TURN_BYTES),
+        (_, turn) => known + unknown + remembered + turn * (reply + TURN_BYTES),
       );
       if (form) prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(form));
       // Any of the models may answer each request.
@@ -51,8 +64,10 @@ export function worstCase(outlook: Outlook): Assumptions {
           })
           .reduce((most, tally) => most.max(tally)),
       );
-      return { tally: tallies.reduce((sum, tally) => sum.plus(tally)), value: new Unknown(reply) };
+      const searches = outlook.search.times(maxTurns > 1 && maySearch(work) ? SEARCHES.aStep : 0);
+      return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value: new Unknown(reply) };
     },
+    toolCost: (name) => searchCost(outlook, name),
     tool: (name, args) => foresee(outlook, name, args) ?? new Unknown(),
     answer: () => new Unknown(),
   };
@@ -89,6 +104,7 @@ export function typicalCase(outlook: Outlook): Assumptions {
       const tally = tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest);
       return { tally, value: "value" in reading ? reading.value : new Unknown(text.length) };
     },
+    toolCost: (name) => searchCost(outlook, name),
     tool: (name, args, fields) => foresee(outlook, name, args) ?? sample(typeOfResult(fields)),
     answer: (fields) => sample(typeOfResult(fields)),
   };
@@ -101,14 +117,41 @@ type Measure = (...args: Parameters<Assumptions["agent"]>) => {
 };
 
 /** Gives the bytes of an agent's first request. */
-function measurer({ tools, history, files }: Outlook): Measure {
+function measurer({ tools, memory, files }: Outlook): Measure {
   const briefings = new Map<Work, Briefing>();
   return (work, fields, scope, seesHistory) => {
     const briefing = briefings.get(work) ?? briefingFor(work, fields, (name) => tools.get(name));
     briefings.set(work, briefing);
-    const known = promptBound(briefing.firstRequest(scope, { history: seesHistory ? history : [], files }));
+    const known = promptBound(
+      briefing.firstRequest(scope, { memory: seesHistory ? memory : NO_MEMORY, files }),
+    );
     return { briefing, known, unknown: sumOfUnknown(briefing.reads.map((path) => valueAt(scope, path))) };
   };
+}
+
+/** The bytes of memory that only the run will know. */
+function memoryToCome({ memory, editsBlocks }: Outlook): number {
+  return (
+    (memory.mayRecall ? MAX_RECALLED_BYTES : 0) +
+    (editsBlocks ? 6 * BLOCK_LIMITS.count * BLOCK_LIMITS.most : 0)
+  );
+}
+
+function maySearch(work: Work): boolean {
+  return offeredTools(work).some((name) => SEARCHES.tools.includes(name));
+}
+
+function searchCost({ search }: Outlook, tool: string): Tally {
+  return SEARCHES.tools.includes(tool) ? search : Tally.NONE;
+}
+
+/** An embedding of the query with a batch of passages, and a reranking of the candidates from turns and facts. */
+export function searchTally({ embedding, rerank }: SearchModels): Tally {
+  const request = (profile: Profile | undefined, bytes: number): Tally =>
+    profile ? tallyOf(1, bytes + 100, 0, profile.rates.highest) : Tally.NONE;
+  return request(embedding, (BATCH + 1) * (TEXT_BYTES + 16)).plus(
+    request(rerank, 2 * CANDIDATES * (2 * TEXT_BYTES + 16)),
+  );
 }
 
 function foresee({ tools }: Outlook, name: string, args: Scope): unknown {

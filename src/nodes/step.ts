@@ -3,6 +3,7 @@ import type { AwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import type { Budgets } from "../spec/guards.js";
 import type { Item } from "../spec/items.js";
+import type { Memory } from "../spec/memory.js";
 import type { Permissions } from "../spec/permissions.js";
 import type { Failure } from "../spec/result.js";
 import type { Hop } from "../spec/transition.js";
@@ -10,17 +11,19 @@ import type { Update } from "../spec/update.js";
 import type { Scope } from "../spec/values.js";
 import type { HoldBack } from "../store/ledger.js";
 import type { Unfinished } from "../store/runs.js";
-import type { Message } from "../store/threads.js";
+
 import type { AskPerson, Gate } from "../tools/gate.js";
 
 /** What an agent is given beside its own prompt. */
 export interface Surroundings {
-  history: readonly Message[];
+  memory: Memory;
   files: readonly Item[];
 }
 
 /** What the nodes of one run work with. */
-export interface Services extends Surroundings {
+export interface Services extends Pick<Surroundings, "files"> {
+  /** What the agent of the step at this path remembers. Unset where the thread does not reach. */
+  remember?: (path: string) => Promise<Memory>;
   gateway: Gateway;
   gate: Gate;
   /** Those of the run, and of every workflow and node that this work is inside. */

@@ -4,6 +4,7 @@ import { DEFAULTS, type Spec } from "../spec/schema.js";
 import { asText, isRecord, plural, type Scope } from "../spec/values.js";
 import { pathOfCall } from "../store/journal.js";
 import type { Findable } from "../tools/finder.js";
+import { SEARCHES } from "../tools/origin.js";
 import { Pages, RESULT_LENGTH } from "../tools/paging.js";
 import { type Briefing, type Offer, offerOf, TOOL_LOOP } from "./briefing.js";
 import type { Setup } from "./executor.js";
@@ -19,6 +20,7 @@ export class Toolkit {
   readonly #uses = new Map<string, number>();
   readonly #counts = new Map<string, number>();
   #pages: Pages | undefined;
+  #searches = 0;
 
   constructor(
     private readonly setup: Setup,
@@ -83,7 +85,8 @@ export class Toolkit {
     if (!isRecord(args)) return refuse("the arguments are not a JSON object.");
     const path = pathOfCall(this.step.path, name, args, this.#counts);
     const child = work.workflows?.[name];
-    if (!child) return gate.prepare({ name, args, path, permissions, tool });
+    const isByKeyword = SEARCHES.tools.includes(name) && ++this.#searches > SEARCHES.aStep;
+    if (!child) return gate.prepare({ name, args, path, permissions, tool, isByKeyword });
 
     const { maxUses = DEFAULTS.maxUses } = child;
     const uses = (this.#uses.get(name) ?? 0) + 1;

@@ -20,7 +20,7 @@ export const contextSchema = z
     model: z.string().min(1).describe("A profile's or a model's name, for every agent"),
     effort: z.enum(EFFORTS).describe("How much the model reasons, for every agent"),
     data: z.json().describe("JSON for the run's tools"),
-    docs: paths.describe("Folders or files for knowledge_search, in place of awf's manual"),
+    docs: paths.describe("Folders or files for knowledge_search, in place of those that were added"),
     vault: paths.describe("An Obsidian vault, for agents that have the vault tools"),
     vaultWrite: z.boolean().describe("Let them write to the vault"),
     permissions: permissionsSchema,

@@ -6,7 +6,7 @@ import { forgetQuirks } from "../store/quirks.js";
 import type { Engine } from "./engine.js";
 import { usageText } from "./report.js";
 import { KEYS } from "./setting-sources.js";
-import { DEFAULT_POLICY } from "./settings.js";
+import { DEFAULT_MEMORY, DEFAULT_POLICY } from "./settings.js";
 import { start } from "./start.js";
 
 export interface Diagnosis {
@@ -101,6 +101,7 @@ async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["se
   const defaults: Record<string, unknown> = {
     ...MODEL_DEFAULTS,
     ...DEFAULT_POLICY,
+    ...DEFAULT_MEMORY,
     toolTimeout: settings.toolTimeout,
     home,
     namespace,

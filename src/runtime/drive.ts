@@ -1,19 +1,21 @@
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { RunEvent } from "../spec/events.js";
+import { askedIn } from "../spec/input.js";
 import type { Result } from "../spec/result.js";
-import { asText, clip, type Scope } from "../spec/values.js";
+import { asText, clip } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
 import { dropOpenRequests } from "../store/inbox.js";
 import { putValue } from "../store/runs.js";
-import { putMessages } from "../store/threads.js";
+import { endTurn } from "../store/threads.js";
 import type { Engine } from "./engine.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
+import { consolidateWhenIdle } from "./idle.js";
 import { type Progress, resultOf, workSoFar } from "./results.js";
 import { ended, stopped } from "./verdict.js";
 import { type Job, type Observer, walk } from "./walk.js";
 
-/** Every later run of a thread pays for its messages. */
-const MAX_MESSAGE_LENGTH = 8000;
+/** What a thread keeps of a message. A run has all of its own. */
+const MAX_MESSAGE_LENGTH = 100_000;
 
 export type Claim = Omit<Job, "signal" | "emit" | "replay"> & { warnings?: string[] };
 
@@ -62,6 +64,7 @@ export async function drive(
       return await resultOf(store, { ...run, ...stopped(run, failure) }, progress);
     }
     if (!verdict.resumable) engine.code.release(id);
+    consolidateWhenIdle(engine, run);
     return await resultOf(store, { ...run, ...verdict }, progress);
   } finally {
     heartbeat.end();
@@ -71,16 +74,8 @@ export async function drive(
 
 function lastWrites({ run, input }: Claim, progress: Progress): Statement[] {
   const { output } = workSoFar(progress);
-  const turn = putMessages(run, [
-    { role: "user", content: asMessage(askedIn(input)) },
-    { role: "assistant", content: asMessage(output) },
-  ]);
-  return [putValue(run.id, "unfinished", progress.unfinished), ...(output === null ? [] : turn)];
-}
-
-/** What the user said: the goal, or else the whole input. */
-export function askedIn(input: Scope): unknown {
-  return typeof input.goal === "string" ? input.goal : input;
+  const turn = endTurn(run.id, asMessage(askedIn(input)), asMessage(output));
+  return [putValue(run.id, "unfinished", progress.unfinished), ...(output === null ? [] : [turn])];
 }
 
 function asMessage(value: unknown): string {

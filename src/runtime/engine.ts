@@ -1,7 +1,8 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { z } from "zod";
 import type { Place } from "../files/text.js";
-
+import { Documents } from "../memory/documents.js";
+import { Library } from "../memory/library.js";
 import { Prices } from "../models/prices.js";
 import { type HostModel, Profiles } from "../models/profile.js";
 import { Traffic } from "../models/traffic.js";
@@ -13,7 +14,7 @@ import { Agents } from "./agents.js";
 import { Catalog } from "./catalog.js";
 import { Code } from "./code.js";
 import { loadSettings, type SettingOptions, type Settings } from "./settings.js";
-import { Toolbox } from "./toolbox.js";
+import { checkedTool, Toolbox } from "./toolbox.js";
 
 const agentsSchema = z.record(
   z.string(),
@@ -35,6 +36,9 @@ export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> 
 export interface Engine {
   readonly settings: Settings;
   readonly store: Store;
+  readonly library: Library;
+  /** For each thread that waits to be consolidated, its timer. */
+  readonly idle: Map<string, NodeJS.Timeout>;
   readonly prices: Prices;
   readonly profiles: Profiles;
   readonly traffic: Traffic;
@@ -61,15 +65,16 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
     model: typeof model === "object" ? undefined : model,
   });
   const prices = new Prices(new Map(Object.entries(settings.prices)), settings.home);
-  const toolbox = new Toolbox(
-    settings,
-    () => store.facts,
-    tools.filter((tool) => typeof tool !== "string"),
-  );
-  const store: Store = openStore(settings.home);
+  const inCode = tools.filter((tool) => typeof tool !== "string").map(checkedTool);
+  const store = openStore(settings.home);
+  const library = new Library(store.db, settings.cwd);
+  const toolbox = new Toolbox(settings, { store, library, documents: new Documents(settings.cwd) }, inCode);
+  const idle = new Map<string, NodeJS.Timeout>();
   return {
     settings,
     store,
+    library,
+    idle,
     prices,
     profiles: new Profiles(settings.models, prices, { chat: typeof model === "object" ? model : undefined }),
     traffic: new Traffic(store.db),
@@ -82,6 +87,7 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
     toolbox,
     place: { cwd: settings.cwd },
     ...lifetime(async () => {
+      for (const timer of idle.values()) clearTimeout(timer);
       await toolbox.close();
       await store.db.close();
     }),

@@ -1,5 +1,5 @@
 import type { Profile } from "../models/profile.js";
-import { filesText } from "../nodes/briefing.js";
+import { filesText } from "../nodes/context.js";
 import type { Item } from "../spec/items.js";
 import { allWork, toolNames } from "../spec/parts.js";
 import type { Work } from "../spec/schema.js";

@@ -36,6 +36,7 @@ export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refus
   if (values.docs?.some((path) => !isReallyInside(path, [cwd])))
     refuse("docs", "read files outside this folder");
   refuse("retentionDays", "delete your old runs");
+  if (values.autoConsolidate) refuse("autoConsolidate", "call a model unasked");
   refuse("serverToken", "choose who may call your server");
   refuse("prices", "change what dollar caps count");
   for (const limit of [...capsSchema.keyof().options, ...RATE_NAMES, "approvalTimeout" as const]) {

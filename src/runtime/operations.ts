@@ -1,7 +1,9 @@
 import { CATALOG_OPERATIONS } from "./operations/catalog.js";
+import { MEMORY_OPERATIONS } from "./operations/memory.js";
 import { MODEL_OPERATIONS } from "./operations/models.js";
 import { PEOPLE_OPERATIONS } from "./operations/people.js";
 import { RUN_OPERATIONS } from "./operations/runs.js";
+import { THREAD_OPERATIONS } from "./operations/threads.js";
 import { TOOL_OPERATIONS } from "./operations/tools.js";
 
 export type { Caller, Operation } from "./operations/operation.js";
@@ -13,6 +15,8 @@ export const OPERATIONS = {
   ...CATALOG_OPERATIONS,
   ...MODEL_OPERATIONS,
   ...TOOL_OPERATIONS,
+  ...THREAD_OPERATIONS,
+  ...MEMORY_OPERATIONS,
 };
 
 export type Operations = typeof OPERATIONS;

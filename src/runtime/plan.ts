@@ -1,9 +1,11 @@
 import type { Profile } from "../models/profile.js";
-import { type Outlook, typicalCase, worstCase } from "../nodes/forecast.js";
+import { type Outlook, searchTally, typicalCase, worstCase } from "../nodes/forecast.js";
 import { plan } from "../spec/plan.js";
 import type { Cost } from "../spec/tally.js";
+import { Tally } from "../spec/tally.js";
 import type { Engine } from "./engine.js";
 import { filesOf } from "./equipment.js";
+import { editsBlocks, searchModels } from "./memory.js";
 import { onThread, prepare, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
 import type { Start } from "./start.js";
@@ -26,6 +28,9 @@ export interface Plan extends Figures {
   notes: string[];
 }
 
+/** What a plan calls the search that a run makes of its memory. No node can have this name. */
+const RECALL = "(recall)";
+
 /** Works out what a run would spend, with no request and no call of a tool. */
 export async function planRun(engine: Engine, request: Start): Promise<Plan> {
   const context = await withThreadModel(engine.store, request);
@@ -34,15 +39,20 @@ export async function planRun(engine: Engine, request: Start): Promise<Plan> {
     context,
   });
   const { tools, profiles, used, options } = prepared;
-  const { spec, input, history } = await onThread(engine.store, prepared, request.thread ?? "");
+  const { spec, input, memory } = (await onThread(engine, prepared, request.thread ?? "")).outset;
+  const models = await searchModels(engine, options.caps);
   const outlook: Outlook = {
     tools,
-    history,
+    memory,
+    search: searchTally(models),
+    editsBlocks: editsBlocks(spec),
     files: filesOf(prepared),
     profileOf: (work) => profiles.get(work) as Profile,
   };
-  const worst = plan(spec, input, worstCase(outlook));
-  const usual = plan(spec, input, typicalCase(outlook)).tally;
+  const recall = memory.mayRecall ? outlook.search.under(RECALL) : Tally.NONE;
+  const { tally, rough } = plan(spec, input, worstCase(outlook));
+  const worst = { tally: tally.plus(recall), rough };
+  const usual = plan(spec, input, typicalCase(outlook)).tally.plus(recall);
 
   const { maxCalls = Infinity, maxTokens = Infinity, maxUsd = Infinity } = options.caps;
   const caps = { calls: maxCalls, tokens: maxTokens, usd: maxUsd };
@@ -80,7 +90,7 @@ export async function planRun(engine: Engine, request: Start): Promise<Plan> {
       : []),
   ];
   const { cost, byNode } = worst.tally;
-  const nodes = Object.keys(spec.nodes).flatMap((node) =>
+  const nodes = [RECALL, ...Object.keys(spec.nodes)].flatMap((node) =>
     byNode[node] ? [{ node, ...figures(byNode[node], usual.byNode[node]) }] : [],
   );
   return { workflow: spec.name, ...figures(cost, usual.cost), nodes, notes };

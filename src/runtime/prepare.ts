@@ -1,8 +1,11 @@
+import { memoryAtStart } from "../memory/remember.js";
 import { checkCaps } from "../models/profile.js";
+import { AwfError } from "../spec/errors.js";
 import { fits } from "../spec/fields.js";
 import { toolNames } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
+import type { Statement } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
 import type { Outset, RunOptions } from "../store/runs.js";
 import type { Store } from "../store/store.js";
@@ -13,8 +16,6 @@ import { readInput } from "./read-input.js";
 import type { Resolved } from "./resolve.js";
 import { loadProgress } from "./results.js";
 import { runOptions } from "./run-options.js";
-
-const HISTORY_MESSAGES = 12;
 
 export interface Prepared extends Equipment {
   spec: Spec;
@@ -45,20 +46,55 @@ export async function withThreadModel(
 ): Promise<Context> {
   return {
     ...context,
-    model: context.model ?? (thread === undefined ? undefined : await threads.model(thread)),
+    model:
+      context.model ?? (thread === undefined ? undefined : ((await threads.get(thread)).model ?? undefined)),
   };
 }
 
-/** Adds what a thread brings: its messages, and as the defaults of the carried fields, their last values. */
-export async function onThread(store: Store, { spec, input }: Prepared, thread: string): Promise<Outset> {
-  const history = await store.threads.recent(thread, HISTORY_MESSAGES);
+/** A thread's turns and blocks are one user's, as its namespace's facts are. */
+export async function checkNamespace(
+  { threads }: Store,
+  thread: string,
+  wanted: string | undefined,
+): Promise<void> {
+  const { namespace } = await threads.get(thread);
+  if (namespace === null || wanted === undefined || wanted === namespace) return;
+  throw new AwfError(
+    "refused",
+    `The thread "${thread}" belongs to another namespace than "${wanted}". Give its own, or use another thread.`,
+  );
+}
+
+/** Adds what a thread brings: its memory, and as the defaults of the carried fields, their last values. */
+export async function onThread(
+  { store, settings }: Engine,
+  prepared: Prepared,
+  thread: string,
+): Promise<{ outset: Outset; statements: Statement[] }> {
+  const {
+    spec,
+    input,
+    options: { namespace },
+    used,
+  } = prepared;
+  await checkNamespace(store, thread, namespace);
+  const size = {
+    messages: settings.memory.historyMessages,
+    bytes: Math.min(...used.map(({ room }) => room)),
+  };
+  const { memory, statements } = await memoryAtStart(store, { thread, namespace }, size);
+  return { outset: { spec: await withCarried(store, spec, thread), input, memory }, statements };
+}
+
+async function withCarried(store: Store, spec: Spec, thread: string): Promise<Spec> {
   const [previous] = spec.carry ? await store.runs.list({ thread, workflow: spec.name, limit: 1 }) : [];
-  if (!previous) return { spec, input, history };
+  if (!previous) return spec;
+
   const { state: last } = await loadProgress(store, previous.id);
   const state = Object.entries(spec.state).map(([name, type]) => {
     // The workflow may have changed since.
     const isCarried = spec.carry?.includes(name) && last[name] != null && fits(last[name], type);
     return [name, isCarried ? { ...type, default: last[name] } : type];
   });
-  return { spec: { ...spec, state: Object.fromEntries(state) }, input, history };
+  return { ...spec, state: Object.fromEntries(state) };
 }

@@ -22,7 +22,10 @@ type Method<Name extends OperationName> = (
 ) => Promise<OutputOf<Name>>;
 
 type Methods = {
-  [Name in Exclude<OperationName, "run" | "plan" | "check" | "init" | "prices" | "deny">]: Method<Name>;
+  [Name in Exclude<
+    OperationName,
+    "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs"
+  >]: Method<Name>;
 };
 
 export interface Runtime extends Methods {
@@ -44,6 +47,7 @@ export interface Runtime extends Methods {
   check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
   deny(id: string, reason?: string, options?: Options<"deny">): Promise<Result>;
   prices(model?: string): Promise<OutputOf<"prices">>;
+  addDocs(path?: string, options?: Options<"addDocs">): Promise<OutputOf<"addDocs">>;
   init(name?: string): Promise<OutputOf<"init">>;
   /** Interrupts the runs that are at work here, and closes the store. */
   close(): Promise<void>;

@@ -35,6 +35,11 @@ export const settingsSchema = z
     ...toolSettings,
     docs: paths,
     namespace: namespaceSchema,
+    historyMessages: z.int().min(0).max(1000),
+    embeddingModel: text,
+    rerankModel: text,
+    autoConsolidate: z.boolean(),
+    idleMinutes: z.number().positive().max(10_000),
     retentionDays: z.number().positive(),
     serverToken: text.regex(
       /^[\x21-\x7e]{16,}$/,

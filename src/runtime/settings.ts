@@ -49,6 +49,7 @@ export interface Settings {
   toolTimeout: number;
   approvalTimeout: number | undefined;
   namespace: string;
+  memory: typeof DEFAULT_MEMORY & Pick<Given, "embeddingModel" | "rerankModel">;
   caps: Caps;
   retentionDays: number | undefined;
   /** What callers over HTTP must send. */
@@ -60,6 +61,8 @@ export interface Settings {
 }
 
 export const DEFAULT_POLICY: Policy = { retries: 3, retryDelay: 0.5, maxInFlight: 10, whenLimited: "wait" };
+
+export const DEFAULT_MEMORY = { historyMessages: 12, autoConsolidate: false as boolean, idleMinutes: 15 };
 
 /** The data folder that the user chose, before any file in the launch folder has a say. Trust is kept there. */
 export function ownHome({ home, env = process.env, cwd = "." }: SettingOptions): string {
@@ -144,6 +147,7 @@ export function loadSettings(options: SettingOptions): Settings {
     toolTimeout: values.toolTimeout ?? TOOL_TIMEOUT,
     approvalTimeout: values.approvalTimeout,
     namespace: values.namespace ?? "default",
+    memory: { ...DEFAULT_MEMORY, ...pick([...Object.keys(DEFAULT_MEMORY), "embeddingModel", "rerankModel"]) },
     caps: mergeCaps(values),
     retentionDays: values.retentionDays,
     serverToken: values.serverToken,

@@ -1,6 +1,7 @@
 import { prepareFolder } from "../files/out.js";
 import { AwfError } from "../spec/errors.js";
 import { isRequired } from "../spec/fields.js";
+import { askedIn } from "../spec/input.js";
 import { toolNames } from "../spec/parts.js";
 import { layered, slipsIn } from "../spec/permissions.js";
 import type { Result } from "../spec/result.js";
@@ -9,10 +10,10 @@ import { asText, oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import { newRunId, type Run, type Runs } from "../store/runs.js";
 import type { Context } from "./context.js";
-import { askedIn, drive } from "./drive.js";
+import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { applyRetention } from "./housekeeping.js";
-import { onThread, prepare, withThreadModel } from "./prepare.js";
+import { checkNamespace, onThread, prepare, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
 import { type Changes, resume, wait } from "./resume.js";
 import type { Observer } from "./walk.js";
@@ -41,6 +42,7 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   };
   const thread = request.thread ?? `t-${newRunId()}`;
 
+  await checkNamespace(engine.store, thread, context.namespace);
   const [latest] =
     request.input == null || request.once ? await runs.list({ thread, workflow, limit: 1 }) : [];
   if (latest) {
@@ -69,14 +71,15 @@ export async function start(engine: Engine, request: Start, observer: Observer):
 
   for (;;) {
     const holder = await runs.holder(thread);
+    await checkNamespace(engine.store, thread, options.namespace);
     if (holder?.workflow === workflow && holder.inputHash === inputHash)
       return resume(engine, holder.id, changes, observer);
     if (holder) throw threadIsHeld(holder);
 
     const id = newRunId();
-    const outset = await onThread(engine.store, prepared, thread);
+    const { outset, statements } = await onThread(engine, prepared, thread);
     const result = await engine.track(async (stop) => {
-      const lease = await runs.create({ id, ...record }, outset);
+      const lease = await runs.create({ id, ...record }, outset, statements);
       if (!lease) return undefined;
       engine.code.keep(resolved, id);
       observer.onRun?.(id);

@@ -2,13 +2,11 @@ import { importTools } from "../files/module.js";
 import { Root } from "../files/root.js";
 import { statOf } from "../files/text.js";
 import { HELPERS } from "../graphs/catalog.js";
-import { Documents } from "../memory/documents.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { isPattern } from "../spec/permissions.js";
 import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
-import type { Facts } from "../store/facts.js";
 import { batchingTools } from "../tools/batching.js";
 import { builtInTools, type Reach } from "../tools/built-in.js";
 import { commandTool } from "../tools/command.js";
@@ -16,6 +14,7 @@ import { fileTools } from "../tools/files.js";
 import { httpTool } from "../tools/http.js";
 import { toTool } from "../tools/langchain.js";
 import { McpServer } from "../tools/mcp-server.js";
+import type { Stores } from "../tools/stores.js";
 import { vaultsOf, vaultTools } from "../tools/vault.js";
 import type { Given, Key } from "./setting-sources.js";
 import type { Settings } from "./settings.js";
@@ -31,7 +30,6 @@ export interface Shelf {
 
 /** Every tool that this runtime can give an agent. Modules and servers are loaded when they are first needed. */
 export class Toolbox {
-  readonly #documents: Documents;
   readonly #granted: Shelf[];
   readonly #inCode: Shelf;
   readonly #servers: McpServer[];
@@ -39,12 +37,12 @@ export class Toolbox {
 
   constructor(
     private readonly settings: Settings,
-    private readonly facts: () => Facts,
-    inCode: readonly AnyTool[],
+    private readonly stores: Stores,
+    inCode: Tool[],
   ) {
     const { roots, commands, httpTools, mcpServers, variable } = settings.tools;
-    this.#documents = new Documents(settings.cwd);
-    this.#inCode = { source: "code", tools: inCode.map(checked) };
+
+    this.#inCode = { source: "code", tools: inCode };
     this.#granted = [
       {
         source: "roots",
@@ -142,8 +140,8 @@ export class Toolbox {
 
   #shelves(reach: Reach, loaded: Shelf[]): Shelf[] {
     return [
-      { source: "built-in", tools: builtInTools(this.#documents, this.facts, reach) },
-      { source: "vault", tools: vaultTools(vaultsOf(reach, this.#guarded), this.#documents) },
+      { source: "built-in", tools: builtInTools(this.stores, reach) },
+      { source: "vault", tools: vaultTools(vaultsOf(reach, this.#guarded), this.stores.documents) },
       ...this.#granted,
       ...loaded,
       this.#inCode,
@@ -157,7 +155,7 @@ export class Toolbox {
   }
 
   #module(file: string): Promise<Tool[]> {
-    const tools = this.#modules.get(file) ?? importTools(file).then((given) => given.map(checked));
+    const tools = this.#modules.get(file) ?? importTools(file).then((given) => given.map(checkedTool));
     this.#modules.set(file, tools);
     tools.catch(() => this.#modules.delete(file));
     return tools;
@@ -179,7 +177,7 @@ export function forRun(
 }
 
 /** It may be a plain object that has not been through `defineTool`. */
-function checked(given: AnyTool): Tool {
+export function checkedTool(given: AnyTool): Tool {
   return isTool(given) && "run" in given ? defineTool(given) : toTool(given);
 }
 

@@ -3,6 +3,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StreamMode } from "@langchain/langgraph";
 import { saverFor } from "../files/out.js";
+import { Ranker } from "../memory/ranker.js";
 import { Gateway } from "../models/gateway.js";
 import { type Services, Stop } from "../nodes/step.js";
 import { type AwfError, asAwfError } from "../spec/errors.js";
@@ -23,6 +24,7 @@ import { compile, initialState, type State } from "./compile.js";
 import type { Engine } from "./engine.js";
 import { filesOf } from "./equipment.js";
 import { allowedInFlight } from "./guest.js";
+import { rememberer, searchModels } from "./memory.js";
 import { loadProgress, type Progress, workSoFar } from "./results.js";
 
 /** A chunk of LangGraph's stream: the namespace, the mode and the payload. */
@@ -107,7 +109,7 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     traffic,
     settings: { policy, rates, toolTimeout: timeout, approvalTimeout },
   } = engine;
-  const { run, lease, tools, signal, emit, replay, history } = job;
+  const { run, lease, tools, signal, emit, replay } = job;
   const { caps, data, concurrency, out, reuse, rewound, permissions } = run.options;
   setMaxListeners(0, signal);
   const journal = await Journal.open(store.db, lease, rewound);
@@ -123,34 +125,49 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
       return Number(visit) <= (visits[node] ?? 0);
     });
   }
-  const ledger = await Ledger.open(store.db, lease, caps);
+  const ledger = await Ledger.open(store.db, { run: run.id, lease }, caps);
   const askPerson: AskPerson = (path, request, round) =>
     store.inbox.ask(lease, path, request, {
       round,
       seconds: request.kind === "approval" ? approvalTimeout : undefined,
     });
   const asked = new Set((await store.inbox.approvals({ run: run.id })).map(({ path }) => path));
+  const gateway = new Gateway({
+    policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(job.spec)) },
+    traffic,
+    pace: new Pace(store.db, rates, run.thread),
+    putWarning: (message) => [putWarning(run.id, message)],
+    profiles,
+    profile: await profiles.for(run.options),
+    journal,
+    ledger,
+    signal,
+    emit,
+    replay,
+  });
+  const ranker = new Ranker(await searchModels(engine, caps), gateway.dispatcher, store.db, journal);
+  const gate = new Gate({
+    run,
+    ranker,
+    tools,
+    journal,
+    askPerson,
+    asked,
+    timeout,
+    data,
+    signal,
+    emit,
+    replay,
+  });
   return {
-    gateway: new Gateway({
-      policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(job.spec)) },
-      traffic,
-      pace: new Pace(store.db, rates, run.thread),
-      putWarning: (message) => putWarning(run.id, message),
-      profiles,
-      profile: await profiles.for(run.options),
-      journal,
-      ledger,
-      signal,
-      emit,
-      replay,
-    }),
-    gate: new Gate({ run: run.id, tools, journal, askPerson, asked, timeout, data, signal, emit, replay }),
+    gateway,
+    gate,
     permissions,
     signal,
     emit,
     askPerson,
     files: filesOf(job),
-    history,
+    remember: rememberer(store, gate, run, job),
     concurrency,
     save: out && !replay ? saverFor(out) : undefined,
   };

@@ -56,3 +56,8 @@ export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope 
 function hint({ description }: JsonSchema): string {
   return description ? ` It takes: ${description.replace(/^./, (first) => first.toLowerCase())}.` : "";
 }
+
+/** What the user said: the goal, or else the whole input. */
+export function askedIn(input: Scope): unknown {
+  return typeof input.goal === "string" ? input.goal : input;
+}

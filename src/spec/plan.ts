@@ -41,6 +41,8 @@ export interface Assumptions {
   agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): Ending;
   /** Throws where the tool is sure to fail. */
   tool(name: string, args: Scope, fields: Fields): unknown;
+  /** What awf itself spends on a call of this tool. */
+  toolCost?: (name: string) => Tally;
   answer: (fields: Fields) => unknown;
 }
 
@@ -191,7 +193,10 @@ class Planner {
         try {
           const args = work.args ? (fill(work.args, scope, renderBound) as Scope) : scope;
           return either(
-            parsed({ tally: Tally.NONE, value: this.assume.tool(work.tool as string, args, fields) }),
+            parsed({
+              tally: this.assume.toolCost?.(work.tool as string) ?? Tally.NONE,
+              value: this.assume.tool(work.tool as string, args, fields),
+            }),
           );
         } catch {
           return FAILED;

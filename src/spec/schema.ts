@@ -143,7 +143,7 @@ const simpleKeys = {
 /** The keys that several kinds of work share. */
 const sharedKeys = {
   args: templates.describe("The arguments of a tool or a workflow"),
-  history: z.boolean().describe("Whether it sees the thread's earlier messages"),
+  history: z.boolean().describe("Whether it is shown the thread's turns and blocks, and stored facts"),
   permissions,
 };
 

@@ -41,6 +41,11 @@ export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
+/** As much of a text as has so many bytes in UTF-8. */
+export function firstBytes(text: string, bytes: number): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read).toWellFormed();
+}
+
 export function oneLine(text: string, length: number): string {
   return clip(clip(text.trim(), length * 8).replace(/\s+/g, " "), length);
 }

@@ -1,4 +1,4 @@
-export type Param = string | number | null;
+export type Param = string | number | Uint8Array | null;
 
 /** SQL with `?` placeholders, and their values. */
 export type Statement = readonly [sql: string, ...params: Param[]];
@@ -26,6 +26,8 @@ export interface Database {
   write(statements: Statement[] | (() => Statement[]), options?: WriteOptions): Promise<number>;
   /** Makes a statement part of the next write under this lease. */
   defer(statement: Statement, lease: Lease): void;
+  /** Makes the functions on vectors available. */
+  loadVectors(): Promise<void>;
   /** Throws if what is stored is damaged. */
   verify(): Promise<void>;
   /** Gives the space of deleted rows back to the file system. */

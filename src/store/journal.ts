@@ -6,8 +6,8 @@ import { hashOf } from "./hash.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface Call {
-  /** For a tool, its effect. For an agent's call of a workflow, only that it was let through is stored. */
-  kind: "model" | "workflow" | Tool["effect"];
+  /** For a tool, its effect, and `search` for what memory reads and asks. For an agent's call of a workflow, only that it was let through is stored. */
+  kind: "model" | "search" | "workflow" | Tool["effect"];
   /** The agent or the tool. */
   name: string;
   path: string;

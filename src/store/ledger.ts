@@ -61,6 +61,12 @@ export interface HeldUp {
 export type Settlement =
   ({ state: "settled" | "estimated"; usd: number | null } & Tokens) | { state: "unbilled" | "lost" };
 
+/** Whose requests they are. Those outside any run have a name in place of its id, and no lease. */
+interface Owner {
+  run: string;
+  lease?: Lease;
+}
+
 const NOTHING: Spend = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
 const LIMITED = ["maxCalls", "maxTokens", "maxUsd"] as const;
 
@@ -76,7 +82,7 @@ export class Ledger {
 
   private constructor(
     private readonly db: Database,
-    private readonly lease: Lease,
+    private readonly owner: Owner,
     readonly caps: Caps,
     /** What is known to be spent. */
     readonly usage: Usage,
@@ -85,14 +91,14 @@ export class Ledger {
     private nextSeq: number,
   ) {}
 
-  static async open(db: Database, lease: Lease, caps: Caps): Promise<Ledger> {
+  static async open(db: Database, owner: Owner, caps: Caps): Promise<Ledger> {
     const [row] = await db.read<Spend & { next: number }>(
       `SELECT COUNT(*) AS "maxCalls", COALESCE(SUM(input_tokens + output_tokens), 0) AS "maxTokens",
          COALESCE(SUM(usd), 0) AS "maxUsd", COALESCE(MAX(seq) + 1, 0) AS next FROM ledger WHERE run = ?`,
-      lease.run,
+      owner.run,
     );
     const { next, ...charged } = row as Spend & { next: number };
-    return new Ledger(db, lease, caps, await usageOf(db, lease.run), charged, next);
+    return new Ledger(db, owner, caps, await usageOf(db, owner.run), charged, next);
   }
 
   /**
@@ -119,7 +125,7 @@ export class Ledger {
       `INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
        SELECT ?, ?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?, ? WHERE ${room}`,
       ...[
-        this.lease.run,
+        this.owner.run,
         seq,
         path,
         agent,
@@ -135,7 +141,7 @@ export class Ledger {
     ];
     let isAdmitted = false;
     try {
-      isAdmitted = (await this.db.write([insert], { lease: this.lease })) > 0;
+      isAdmitted = (await this.db.write([insert], this.owner)) > 0;
     } finally {
       if (isAdmitted) this.usage.attempts++;
       else this.#charge(held, -1);
@@ -146,7 +152,7 @@ export class Ledger {
 
   /** Ends a request, in one commit with the other statements. Its cost is stored as it is now, whatever prices do later. */
   async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
-    const { run } = this.lease;
+    const { run } = this.owner;
     let update: Statement = ["UPDATE ledger SET state = 'lost' WHERE run = ? AND seq = ?", run, seq];
     if (settlement.state !== "lost") {
       const isAnswered = "inputTokens" in settlement;
@@ -175,7 +181,7 @@ export class Ledger {
       ];
     }
     try {
-      await this.db.write([update, ...more], { lease: this.lease });
+      await this.db.write([update, ...more], this.owner);
     } finally {
       this.#land();
     }

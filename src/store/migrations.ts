@@ -37,16 +37,36 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (run, name)
   );
 
-  CREATE TABLE messages (
-    thread  TEXT NOT NULL,
-    run     TEXT NOT NULL,
-    seq     INTEGER NOT NULL,
-    role    TEXT NOT NULL,
-    content TEXT NOT NULL,
-    at      INTEGER NOT NULL,
-    PRIMARY KEY (run, seq)
+  CREATE TABLE threads (
+    thread       TEXT PRIMARY KEY,
+    namespace    TEXT,
+    model        TEXT,
+    -- The number of the first turn that its runs see, and of the last that facts have been drawn from.
+    window_from  INTEGER NOT NULL DEFAULT 1,
+    consolidated INTEGER NOT NULL DEFAULT 0,
+    -- Turns are numbered by the runs that the thread has had, so a deleted one's number is not used again.
+    begun        INTEGER NOT NULL DEFAULT 0
   );
-  CREATE INDEX messages_by_thread ON messages (thread, at);
+
+  CREATE TABLE turns (
+    run      TEXT PRIMARY KEY,
+    thread   TEXT NOT NULL,
+    turn     INTEGER NOT NULL,
+    asked    TEXT,
+    answered TEXT,
+    indexed  INTEGER NOT NULL DEFAULT 0,
+    at       INTEGER NOT NULL
+  );
+  CREATE INDEX turns_in_order ON turns (thread, turn);
+  CREATE INDEX turns_to_index ON turns (thread, turn) WHERE indexed = 0;
+
+  CREATE TABLE blocks (
+    thread     TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    text       TEXT NOT NULL,
+    max_length INTEGER NOT NULL,
+    PRIMARY KEY (thread, name)
+  );
 
   CREATE TABLE checkpoints (
     run        TEXT NOT NULL,
@@ -125,11 +145,6 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (model, quirk)
   );
 
-  CREATE TABLE thread_models (
-    thread TEXT PRIMARY KEY,
-    model  TEXT NOT NULL
-  );
-
   CREATE TABLE inbox (
     id          TEXT PRIMARY KEY,
     run         TEXT NOT NULL,
@@ -150,10 +165,49 @@ export const MIGRATIONS: readonly string[] = [
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     namespace  TEXT NOT NULL,
     hash       TEXT NOT NULL,
-    text       TEXT NOT NULL,
+    source     TEXT NOT NULL,
+    importance INTEGER NOT NULL,
+    kind       TEXT NOT NULL,
+    uses       INTEGER NOT NULL DEFAULT 0,
+    last_user  TEXT,
     created_at INTEGER NOT NULL,
+    text       TEXT NOT NULL,
     UNIQUE (namespace, hash)
   );
-  CREATE VIRTUAL TABLE fact_words USING fts5 (words, tokenize = 'porter unicode61 remove_diacritics 2');
+  CREATE INDEX facts_by_rank ON facts (namespace, importance, kind, id);
+
+  CREATE TABLE document_sources (path TEXT PRIMARY KEY);
+
+  CREATE TABLE documents (
+    file  TEXT PRIMARY KEY,
+    stamp TEXT NOT NULL,
+    fault TEXT
+  );
+
+  -- All that can be searched. An owner is a file, a fact's hash or a turn's run.
+  CREATE TABLE passages (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    corpus  TEXT NOT NULL,
+    owner   TEXT NOT NULL,
+    line    INTEGER NOT NULL,
+    heading TEXT NOT NULL,
+    text    TEXT NOT NULL
+  );
+  CREATE INDEX passages_by_owner ON passages (corpus, owner);
+  -- A search checks the corpus of every match, which would otherwise read its whole row.
+  CREATE INDEX passages_by_corpus ON passages (corpus, id);
+  CREATE VIRTUAL TABLE passage_words USING fts5 (title, words, tokenize = 'porter unicode61 remove_diacritics 2');
+
+  CREATE TABLE vectors (
+    passage INTEGER NOT NULL,
+    model   TEXT NOT NULL,
+    vector  BLOB NOT NULL,
+    PRIMARY KEY (passage, model)
+  );
+
+  CREATE TRIGGER passage_leaves_its_indexes AFTER DELETE ON passages BEGIN
+    DELETE FROM passage_words WHERE rowid = old.id;
+    DELETE FROM vectors WHERE passage = old.id;
+  END;
   `,
 ];

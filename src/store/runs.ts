@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
+import type { Memory } from "../spec/memory.js";
 import type { Permissions } from "../spec/permissions.js";
 import type { Failure, Status, Verdict } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
@@ -9,7 +10,7 @@ import type { Hop } from "../spec/transition.js";
 import type { Json, Scope } from "../spec/values.js";
 import { deleteCheckpoints } from "./checkpointer.js";
 import type { Database, Lease, Statement } from "./database.js";
-import type { Message } from "./threads.js";
+import { beginTurn, deleteTurn } from "./threads.js";
 
 /** How long a silent owner keeps a run. One that is known to be dead loses it at once. */
 export const LEASE_MS = 10_000;
@@ -65,8 +66,8 @@ export interface Unfinished {
 export interface Outset {
   spec: Spec;
   input: Scope;
-  /** The thread's messages as they were at the start, so that a resume builds the same requests. */
-  history: Message[];
+  /** What it remembered at its start, so that a resume builds the same requests. */
+  memory: Memory;
 }
 
 interface RunValues extends Outset {
@@ -104,7 +105,7 @@ export class Runs {
   constructor(private readonly db: Database) {}
 
   /** Stores a run under a first lease. Gives nothing if another run holds the thread. */
-  async create(run: NewRun, values: Outset): Promise<Lease | undefined> {
+  async create(run: NewRun, values: Outset, more: Statement[] = []): Promise<Lease | undefined> {
     const now = Date.now();
     const created = await this.db.write([
       [
@@ -115,6 +116,8 @@ export class Runs {
         ...[JSON.stringify(run.options), hostname(), process.pid, now + LEASE_MS, now, now],
       ],
       ...Object.entries(values).map(([name, value]) => putValue(run.id, name, value)),
+      ...beginTurn(run.id, run.thread, run.options.namespace),
+      ...more,
     ]);
     return created ? { run: run.id, fence: 1 } : undefined;
   }
@@ -196,7 +199,7 @@ export class Runs {
     return {
       spec: await this.value(id, "spec"),
       input: await this.value(id, "input"),
-      history: await this.value(id, "history"),
+      memory: await this.value(id, "memory"),
     };
   }
 
@@ -236,12 +239,13 @@ export class Runs {
   }
 
   /** Deletes a run with all that it stored, unless it has been taken since it was read. */
-  async delete({ id, fence }: Run): Promise<boolean> {
-    const tables = ["run_values", "messages", "journal", "ledger", "inbox", "warnings"];
+  async delete({ id, thread, fence }: Run): Promise<boolean> {
+    const tables = ["run_values", "journal", "ledger", "inbox", "warnings"];
     const statements: Statement[] = [
       ["DELETE FROM runs WHERE id = ?", id],
       ...tables.map((table): Statement => [`DELETE FROM ${table} WHERE run = ?`, id]),
       ...deleteCheckpoints(id),
+      ...deleteTurn(id, thread),
     ];
     try {
       return (await this.db.write(statements, { lease: { run: id, fence } })) > 0;

@@ -21,6 +21,7 @@ export class SqliteDatabase implements Database {
   readonly #transaction: Sqlite.Transaction<(writes: Write[]) => (number | AwfError)[]>;
   readonly #deferred = new WeakMap<Lease, Statement[]>();
   #queue: Write[] = [];
+  #vectors: Promise<void> | undefined;
 
   constructor(file: string) {
     this.#file = file;
@@ -51,6 +52,11 @@ export class SqliteDatabase implements Database {
 
   defer(statement: Statement, lease: Lease): void {
     this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
+  }
+
+  loadVectors(): Promise<void> {
+    this.#vectors ??= import("sqlite-vec").then(({ load }) => load(this.#db));
+    return this.#vectors;
   }
 
   async verify(): Promise<void> {

@@ -1,7 +1,9 @@
 import { join } from "node:path";
+import { Blocks } from "./blocks.js";
 import type { Database } from "./database.js";
 import { Facts } from "./facts.js";
 import { Inbox } from "./inbox.js";
+import { Passages } from "./passages.js";
 import { Runs } from "./runs.js";
 import { SqliteDatabase } from "./sqlite.js";
 import { Threads } from "./threads.js";
@@ -11,11 +13,21 @@ export interface Store {
   db: Database;
   runs: Runs;
   threads: Threads;
+  blocks: Blocks;
   facts: Facts;
+  passages: Passages;
   inbox: Inbox;
 }
 
 export function openStore(home: string): Store {
   const db = new SqliteDatabase(join(home, "awf.sqlite"));
-  return { db, runs: new Runs(db), threads: new Threads(db), facts: new Facts(db), inbox: new Inbox(db) };
+  return {
+    db,
+    runs: new Runs(db),
+    threads: new Threads(db),
+    blocks: new Blocks(db),
+    facts: new Facts(db),
+    passages: new Passages(db),
+    inbox: new Inbox(db),
+  };
 }

@@ -1,56 +1,139 @@
 import type { Database, Statement } from "./database.js";
-import type { Run } from "./runs.js";
+import { CORPUS, piecesOf, putPassages } from "./passages.js";
 
-export interface Message {
-  role: "user" | "assistant";
-  content: string;
+/** What a run was asked, and what it gave. */
+export interface Turn {
+  /** Its place in its thread, from 1. */
+  turn: number;
+  run: string;
+  asked: string;
+  answered: string;
+  /** Milliseconds since 1970. */
+  at: number;
 }
 
-export interface ThreadSummary {
-  thread: string;
-  runs: number;
-  updatedAt: number;
+export interface Thread {
+  /** That of its first run, which every later one must share. */
+  namespace: string | null;
   /** Its own model, if it has one. */
   model: string | null;
+  /** The first turn that its runs are shown. */
+  windowFrom: number;
+  /** The last turn that facts have been drawn from. */
+  consolidated: number;
 }
+
+export interface ThreadSummary extends Pick<Thread, "namespace" | "model"> {
+  thread: string;
+  runs: number;
+  /** `null` until it has a run. */
+  updatedAt: number | null;
+}
+
+const NEW: Thread = { namespace: null, model: null, windowFrom: 1, consolidated: 0 };
+const TURNS = "SELECT turn, run, asked, answered, at FROM turns WHERE thread = ? AND answered IS NOT NULL";
 
 /** The conversations that runs share. */
 export class Threads {
   constructor(private readonly db: Database) {}
 
-  /** A thread's last messages, oldest first. */
-  async recent(thread: string, count: number): Promise<Message[]> {
-    const sql = "SELECT role, content FROM messages WHERE thread = ? ORDER BY at DESC, run, seq DESC LIMIT ?";
-    return (await this.db.read<Message>(sql, thread, count)).reverse();
+  async find(thread: string): Promise<Thread | undefined> {
+    const sql =
+      'SELECT namespace, model, window_from AS "windowFrom", consolidated FROM threads WHERE thread = ?';
+    return (await this.db.read<Thread>(sql, thread))[0];
   }
 
-  async model(thread: string): Promise<string | undefined> {
-    return (
-      await this.db.read<{ model: string }>("SELECT model FROM thread_models WHERE thread = ?", thread)
-    )[0]?.model;
+  /** Any name is a thread, if only a new one. */
+  async get(thread: string): Promise<Thread> {
+    return (await this.find(thread)) ?? NEW;
+  }
+
+  /** The oldest first. */
+  turns(thread: string, from: number, limit = Number.MAX_SAFE_INTEGER): Promise<Turn[]> {
+    return this.db.read(`${TURNS} AND turn >= ? ORDER BY turn LIMIT ?`, thread, from, limit);
+  }
+
+  /** The statements that start the window at this turn, and let the turns before it be recalled. */
+  async moveWindow(thread: string, from: number): Promise<Statement[]> {
+    const left = await this.db.read<Turn>(`${TURNS} AND indexed = 0 AND turn < ?`, thread, from);
+    return [
+      ["UPDATE threads SET window_from = ? WHERE thread = ?", from, thread],
+      ...left.flatMap(({ run, turn, asked, answered }): Statement[] => [
+        ...putPassages(CORPUS.turns(thread), run, piecesOf(`User: ${asked}\nYou: ${answered}`, turn)),
+        ["UPDATE turns SET indexed = 1 WHERE run = ?", run],
+      ]),
+    ];
   }
 
   async setModel(thread: string, model: string | undefined): Promise<void> {
-    const insert: Statement[] =
-      model === undefined ? [] : [["INSERT INTO thread_models (thread, model) VALUES (?, ?)", thread, model]];
-    await this.db.write([["DELETE FROM thread_models WHERE thread = ?", thread], ...insert]);
+    await this.db.write([
+      putThread(thread),
+      ["UPDATE threads SET model = ? WHERE thread = ?", model ?? null, thread],
+      dropIfEmpty(thread),
+    ]);
+  }
+
+  async setConsolidated(thread: string, turn: number): Promise<void> {
+    await this.db.write([
+      ["UPDATE threads SET consolidated = ? WHERE thread = ? AND consolidated < ?", turn, thread, turn],
+    ]);
+  }
+
+  /** Deletes what a thread has beside its runs. */
+  async delete(thread: string): Promise<void> {
+    await this.db.write([
+      ["DELETE FROM blocks WHERE thread = ?", thread],
+      ["UPDATE threads SET model = NULL WHERE thread = ?", thread],
+      dropIfEmpty(thread),
+    ]);
   }
 
   list(limit: number): Promise<ThreadSummary[]> {
     return this.db.read(
-      `SELECT thread, COUNT(*) AS runs, MAX(updated_at) AS "updatedAt", MAX(model) AS model
-       FROM (SELECT thread, updated_at FROM runs) AS turns LEFT JOIN thread_models USING (thread)
-       GROUP BY thread ORDER BY "updatedAt" DESC LIMIT ?`,
+      `SELECT thread, COUNT(id) AS runs, MAX(updated_at) AS "updatedAt", namespace, threads.model
+       FROM threads LEFT JOIN runs USING (thread) GROUP BY thread ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
       limit,
     );
   }
 }
 
-/** Records a run's turn in its thread. A resumed run replaces its own. */
-export function putMessages({ id, thread, createdAt }: Run, messages: Message[]): Statement[] {
-  return messages.map(({ role, content }, seq) => [
-    `INSERT INTO messages (thread, run, seq, role, content, at) VALUES (?, ?, ?, ?, ?, ?)
-     ON CONFLICT (run, seq) DO UPDATE SET content = excluded.content`,
-    ...[thread, id, seq, role, content, createdAt],
-  ]);
+export function putThread(thread: string): Statement {
+  return ["INSERT INTO threads (thread) VALUES (?) ON CONFLICT DO NOTHING", thread];
+}
+
+/** Gives a run that has just been stored its place in its thread. If it was not stored, these do nothing. */
+export function beginTurn(run: string, thread: string, namespace: string): Statement[] {
+  return [
+    [
+      `INSERT INTO threads (thread, namespace, begun) SELECT thread, ?, 1 FROM runs WHERE id = ?
+       ON CONFLICT (thread) DO UPDATE SET namespace = excluded.namespace, begun = threads.begun + 1`,
+      ...[namespace, run],
+    ],
+    [
+      `INSERT INTO turns (run, thread, turn, at)
+       SELECT id, thread, (SELECT begun FROM threads WHERE thread = ?), created_at FROM runs WHERE id = ?`,
+      ...[thread, run],
+    ],
+  ];
+}
+
+/** A resumed run replaces its own answer. */
+export function endTurn(run: string, asked: string, answered: string): Statement {
+  return ["UPDATE turns SET asked = ?, answered = ?, indexed = 0 WHERE run = ?", asked, answered, run];
+}
+
+export function deleteTurn(run: string, thread: string): Statement[] {
+  return [
+    ["DELETE FROM turns WHERE run = ?", run],
+    ...putPassages(CORPUS.turns(thread), run, []),
+    dropIfEmpty(thread),
+  ];
+}
+
+export function dropIfEmpty(thread: string): Statement {
+  return [
+    `DELETE FROM threads WHERE thread = ? AND model IS NULL
+     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ?) AND NOT EXISTS (SELECT 1 FROM blocks WHERE thread = ?)`,
+    ...[thread, thread, thread],
+  ];
 }

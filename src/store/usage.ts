@@ -42,23 +42,23 @@ export function usageBy(
     ([, value]) => value !== undefined,
   );
   return db.read(
-    `SELECT ${by} AS name, ${USAGE},
+    `SELECT COALESCE(${by}, '(none)') AS name, ${USAGE},
        ${sum("input_tokens - cache_read_tokens - cache_write_tokens")} AS "uncachedTokens",
        ${sum("cache_read_tokens")} AS "cacheReadTokens", ${sum("cache_write_tokens")} AS "cacheWriteTokens",
        ${sum("reasoning_tokens")} AS "reasoningTokens",
        COALESCE(MAX(input_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "peakContext",
        COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
        ${sum("input_tokens + output_tokens", `NOT ${ANSWERED}`)} AS "heldTokens", ${sum("usd", `NOT ${ANSWERED}`)} AS "heldUsd"
-     FROM ledger JOIN (SELECT id, thread FROM runs) AS owners ON owners.id = ledger.run
+     FROM ledger LEFT JOIN (SELECT id, thread FROM runs) AS owners ON owners.id = ledger.run
      WHERE ${conditions.map(([sql]) => sql).join(" AND ") || "TRUE"} GROUP BY ${by} ORDER BY MIN(at), MIN(seq)`,
     ...conditions.map(([, value]) => value ?? null),
   );
 }
 
-/** The providers that have answered a run. */
+/** The providers that have answered a run's agents. */
 export async function providersOf(db: Database, run: string): Promise<string[]> {
   const rows = await db.read<{ provider: string }>(
-    `SELECT DISTINCT provider FROM ledger WHERE run = ? AND ${ANSWERED}`,
+    `SELECT DISTINCT provider FROM ledger WHERE run = ? AND ${ANSWERED} AND provider NOT IN ('embeddings', 'rerank')`,
     run,
   );
   return rows.map(({ provider }) => provider);

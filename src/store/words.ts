@@ -7,13 +7,23 @@ const FILLER = new Set(
 );
 
 export const TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'";
-const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]/gu;
+/** Korean has spaces, but joins its particles to the word before them. */
+const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}ー]/gu;
+/** Letters whose accent is not a mark that can be taken off. */
+const PLAIN: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
 const END_WORDS = 32;
 const END_LENGTH = 2000;
 
 /** FTS5 splits on spaces, so scripts written without them are indexed character by character. */
 export function indexable(text: string): string {
-  return text.normalize("NFC").replace(UNSPACED, " $& ");
+  if (!/[^\p{ASCII}]/u.test(text)) return text;
+  return text
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[\u0300-\u036f]/g, "")
+    .normalize("NFC")
+    .replace(/[ßæœøłđıς]/g, (letter) => PLAIN[letter] as string)
+    .replace(UNSPACED, " $& ");
 }
 
 /** The words of a question that carry its meaning, or all of them if none does. Of a long one, both ends count. */
@@ -34,7 +44,15 @@ export function keywords(text: string): string[] {
 export function matchAny(question: string): string | undefined {
   return (
     keywords(question)
+      .flatMap(withPairs)
       .map((word) => `"${indexable(word)}"`)
       .join(" OR ") || undefined
   );
+}
+
+/** Where words have no clear edges, two characters side by side are what most of them share. */
+function withPairs(word: string): string[] {
+  const signs = word.match(UNSPACED) ?? [];
+  if (signs.length < 3 || signs.length > 12) return [word];
+  return [word, ...signs.slice(1).map((sign, index) => `${signs[index]}${sign}`)];
 }

@@ -1,11 +1,11 @@
-import type { Documents } from "../memory/documents.js";
 import type { Tool } from "../spec/tool.js";
-import type { Facts } from "../store/facts.js";
 import { ASK_PERSON } from "./ask-person.js";
 import { calculator } from "./calculator.js";
 import { draftBrief } from "./draft-brief.js";
 import { knowledgeSearch } from "./knowledge.js";
 import { memoryTools } from "./memory.js";
+import type { Stores } from "./stores.js";
+import { threadTools } from "./thread.js";
 
 /** What the tools of one run, or of one direct call, can reach. */
 export interface Reach {
@@ -15,12 +15,13 @@ export interface Reach {
   vaultWrite: boolean;
 }
 
-export function builtInTools(documents: Documents, facts: () => Facts, { docs, namespace }: Reach): Tool[] {
+export function builtInTools(stores: Stores, { docs, namespace }: Reach): Tool[] {
   return [
-    knowledgeSearch(documents, docs),
+    knowledgeSearch(stores, docs),
     calculator,
     draftBrief,
-    ...memoryTools(facts, namespace),
+    ...memoryTools(stores, namespace),
+    ...threadTools(stores),
     ASK_PERSON,
   ];
 }

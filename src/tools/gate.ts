@@ -1,3 +1,5 @@
+import type { Ranker } from "../memory/ranker.js";
+import type { Seeker } from "../memory/retrieve.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import { SHORT_TYPES } from "../spec/fields.js";
@@ -8,13 +10,16 @@ import type { Decision, Request, Resolution } from "../spec/waiting.js";
 import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
 import { ASK_PERSON } from "./ask-person.js";
+import type { Origin } from "./origin.js";
+import { ORIGIN } from "./origin.js";
 import { argumentsOf, denial, runTool } from "./run-tool.js";
 
 /** Gives a person's answer, or throws to leave the run waiting for it. */
 export type AskPerson = (path: string, request: Request, round?: number) => Promise<unknown>;
 
 export interface GateParts {
-  run: string;
+  run: { id: string; thread: string };
+  ranker: Ranker;
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
   askPerson: AskPerson;
@@ -38,6 +43,8 @@ export interface ToolRequest {
   /** The name of the workflow that the caller runs itself, once the gate has let it. */
   workflow?: string;
   endsStep?: boolean;
+  /** A search that is past those that the plan has counted asks no model. */
+  isByKeyword?: boolean;
 }
 
 type Ended = Exclude<Outcome, { state: "started" }>;
@@ -54,6 +61,18 @@ export class Gate {
   /** The call's result as JSON. A tool's own error is thrown as `tool`, and a refusal as `denied`. */
   async call(request: ToolRequest): Promise<unknown> {
     return (await this.prepare(request))();
+  }
+
+  /** What awf itself reads for a step, such as its memory. It is journaled like a call, so that a resume reads the same. */
+  async read<Value>(name: string, path: string, work: (seeker: Seeker) => Promise<Value>): Promise<Value> {
+    const { journal, ranker, replay } = this.parts;
+    const call: Call = { kind: "search", name, path: `${path}/${name}`, hash: hashOf(name) };
+    const earlier = await journal.find<Value>(call);
+    if (earlier?.state === "ok") return earlier.value;
+    if (replay) throw new AwfError("diverged", `The journal has no ${name} at ${path}.`);
+    const value = await work({ ranker, path: call.path });
+    await journal.record(call, { state: "ok", value });
+    return value;
   }
 
   /** Calls that run side by side are all prepared first, so that none takes another's entry for an earlier try of its own. */
@@ -138,8 +157,8 @@ export class Gate {
     );
   }
 
-  async #run(tool: Tool, { args, path, call }: Passage, round: number): Promise<Ended> {
-    const { run, journal, data, signal, timeout, askPerson } = this.parts;
+  async #run(tool: Tool, { args, path, call, isByKeyword }: Passage, round: number): Promise<Ended> {
+    const { run, ranker, journal, data, signal, timeout, askPerson } = this.parts;
     const question = tool === ASK_PERSON && ASK_PERSON.input.safeParse(args).data?.question;
     if (question)
       return {
@@ -150,7 +169,11 @@ export class Gate {
     signal.throwIfAborted();
     if (isOnce) await journal.record(call, { state: "started", round });
     try {
-      const context = { signal, data, idempotencyKey: `${run}/${path}/${call.hash}` };
+      const origin: Origin = {
+        run,
+        seeker: isByKeyword ? undefined : { ranker, path: `${path}/${call.hash}` },
+      };
+      const context = { signal, data, idempotencyKey: `${run.id}/${path}/${call.hash}`, [ORIGIN]: origin };
       return { state: "ok", value: await runTool(tool, argumentsOf(tool, args), context, timeout) };
     } catch (thrown) {
       signal.throwIfAborted();

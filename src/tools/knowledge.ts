@@ -1,29 +1,38 @@
 import { z } from "zod";
-import type { Documents } from "../memory/documents.js";
-import type { Found } from "../memory/passage-index.js";
+import type { Found } from "../memory/file-index.js";
 import { AwfError } from "../spec/errors.js";
 import { defineTool, type Tool } from "../spec/tool.js";
 import { plural } from "../spec/values.js";
 import { cited } from "./cited.js";
+import { originOf } from "./origin.js";
+import type { Stores } from "./stores.js";
 
 export const searchInput = z.strictObject({
   query: z.string().describe("A question or keywords, in ordinary words"),
   limit: z.int().min(1).max(20).default(5).describe("The most passages"),
 });
 
-export function knowledgeSearch(documents: Documents, paths: readonly string[]): Tool {
+export function knowledgeSearch({ documents, library }: Stores, paths: readonly string[]): Tool {
   return defineTool({
     name: "knowledge_search",
     description:
       "Finds the passages of the user's documents that best match a question, each with file and line.",
     input: searchInput,
     effect: "none",
-    async run({ query, limit }) {
-      const found = await documents.search(paths, query, limit);
-      if (found.files === 0) throw new AwfError("tool", `No document can be searched. ${found.skipped[0]}`);
+    async run({ query, limit }, context) {
+      const { seeker } = originOf(context);
+      const isAdded = paths.length === 0 && !(await library.isEmpty());
+      const found = await (isAdded
+        ? library.search(query, limit, seeker)
+        : documents.search(paths, query, limit, seeker));
+      if (found.files === 0)
+        throw new AwfError(
+          "tool",
+          `No document can be searched. ${found.skipped[0] ?? "The added folders have none."}`,
+        );
       return passagesText(
         found,
-        paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
+        isAdded || paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
       );
     },
   });

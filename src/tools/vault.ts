@@ -102,7 +102,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
         const notes = await notesIn(vault);
 
         const index = documents.indexOf(JSON.stringify([vault, vaults.map(({ grant }) => grant.path)]));
-        return passagesText(await index.search(notes, query, limit), plural(notes.length, "note"));
+        return passagesText(await index.searchIn(notes, query, limit), plural(notes.length, "note"));
       },
     }),
   ];

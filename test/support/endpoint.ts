@@ -64,7 +64,7 @@ export async function listen(respond: Respond) {
     const answer = async () => {
       const body =
         incoming.method === "GET" ? { messages: [{ role: "user" }] } : JSON.parse(await text(incoming));
-      const prompt = body.messages.findLast(({ role }) => role === "user").content;
+      const prompt = body.messages?.findLast(({ role }) => role === "user").content ?? "";
       const seen = { body, url: incoming.url ?? "", headers: incoming.headers, prompt, dropped: false };
       requests.push(seen);
       response.on("close", () => (seen.dropped = !response.writableFinished));

@@ -1,12 +1,11 @@
 import { Documents } from "../../memory/documents.js";
 import { perform } from "../../runtime/perform.js";
-
 import { AwfError } from "../../spec/errors.js";
 import type { Fields } from "../../spec/fields.js";
-
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { asText } from "../../spec/values.js";
 import { builtInTools, type Reach } from "../../tools/built-in.js";
+import type { Stores } from "../../tools/stores.js";
 import { vaultsOf, vaultTools } from "../../tools/vault.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
@@ -30,16 +29,12 @@ const SERVED: Partial<Record<string, Fields>> = {
 const NO_REACH = { docs: [], namespace: "", vault: [], vaultWrite: false };
 
 // These tools are only read for their signatures. A call goes to the engine's own.
-export const DIRECT_TOOLS = builtInTools(new Documents(""), unreached, NO_REACH)
+export const DIRECT_TOOLS = builtInTools({} as Stores, NO_REACH)
   .filter(({ name }) => SERVED[name])
   .map(served);
 
 export function directVaultTools(reach: Reach): McpTool[] {
   return vaultTools(vaultsOf(reach, []), new Documents("")).map(served);
-}
-
-function unreached(): never {
-  throw new AwfError("internal", "A tool that is only listed was called.");
 }
 
 function served(tool: Tool): McpTool {

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { AwfError } from "../../spec/errors.js";
 import { STATUSES } from "../../spec/result.js";
 import { contextSchema, threadSchema } from "../context.js";
 import { deleteRuns, runsOlderThan } from "../housekeeping.js";
@@ -103,31 +102,10 @@ export const RUN_OPERATIONS = {
   }),
 
   deleteRun: operation({
-    description: "Delete a run with its journal and messages",
+    description: "Delete a run with its journal and its turn in its thread",
     input: z.strictObject({ run }),
     args: ["run"],
     perform: async ({ store }, { run }) => deleteRuns(store, [await store.runs.get(run)]),
-  }),
-
-  threads: operation({
-    description: "List threads, the most recently used first",
-    input: z.strictObject({ limit: limit(20) }),
-    args: [],
-    perform: ({ store }, { limit }) => store.threads.list(limit),
-  }),
-
-  deleteThread: operation({
-    description: "Delete a thread with all of its runs",
-    input: z.strictObject({ thread: z.string().describe("A thread's name") }),
-    args: ["thread"],
-    async perform({ store }, { thread }) {
-      const runs = await store.runs.list({ thread });
-      if (runs.length === 0)
-        throw new AwfError("not_found", `There is no thread "${thread}". List them with: awf threads`);
-      const deleted = await deleteRuns(store, runs);
-      await store.threads.setModel(thread, undefined);
-      return deleted;
-    },
   }),
 
   prune: operation({

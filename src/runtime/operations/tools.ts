@@ -4,11 +4,13 @@ import { AwfError } from "../../spec/errors.js";
 import type { JsonSchema } from "../../spec/fields.js";
 import { type Permission, permissionFor, slipsIn } from "../../spec/permissions.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
+import { ORIGIN, SEARCHES } from "../../tools/origin.js";
 import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
 import { noSuchTool } from "../../tools/unknown-tool.js";
 import { contextSchema } from "../context.js";
+import { loneSeeker } from "../memory.js";
 import { toolReach } from "../run-options.js";
-import { limit, operation } from "./operation.js";
+import { operation } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
 
@@ -77,10 +79,11 @@ export const TOOL_OPERATIONS = {
     }),
     args: ["tool", "args"],
     async perform(
-      { toolbox, settings, place },
+      engine,
       { tool: name, args, approve, data, ...context },
-      { signal = new AbortController().signal },
+      { signal = new AbortController().signal, onEvent },
     ) {
+      const { toolbox, settings, place } = engine;
       const tools = await toolbox.load(toolReach(context, { settings, place }), [name]);
       const tool = tools.get(name);
       if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
@@ -93,27 +96,11 @@ export const TOOL_OPERATIONS = {
           `The tool ${name} needs a person's approval, so it was not called. A person can run: awf tools call ${name} JSON --approve`,
         );
       }
-      return runTool(tool, parsed, { signal, data, idempotencyKey: randomUUID() }, settings.toolTimeout);
+      const seeker = SEARCHES.tools.includes(name)
+        ? await loneSeeker(engine, { signal, onEvent })
+        : undefined;
+      const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { seeker } };
+      return runTool(tool, parsed, given, settings.toolTimeout);
     },
-  }),
-
-  listMemory: operation({
-    description: "List stored facts, the newest first",
-    input: z.strictObject({ namespace, limit: limit(20) }),
-    args: [],
-    perform: ({ store, settings }, { namespace = settings.namespace, limit }) =>
-      store.facts.list(namespace, limit),
-  }),
-
-  recallMemory: operation({
-    description: "Find stored facts, the most relevant first",
-    input: z.strictObject({
-      query: z.string().describe("A question or keywords"),
-      namespace,
-      limit: limit(5),
-    }),
-    args: ["query"],
-    perform: ({ store, settings }, { query, namespace = settings.namespace, limit }) =>
-      store.facts.recall(namespace, query, limit),
   }),
 };

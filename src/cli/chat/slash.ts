@@ -1,0 +1,140 @@
+/** The commands of a chat. Most are an operation, shown as its own command shows it. */
+
+import type { Context } from "../../runtime/context.js";
+import { threadSchema } from "../../runtime/context.js";
+import type { Engine } from "../../runtime/engine.js";
+import type { Caller, OperationName } from "../../runtime/operations.js";
+import { perform } from "../../runtime/perform.js";
+import { checkNamespace, withThreadModel } from "../../runtime/prepare.js";
+import { AwfError, choices, parse } from "../../spec/errors.js";
+import type { Result } from "../../spec/result.js";
+import { plural } from "../../spec/values.js";
+import { newRunId } from "../../store/runs.js";
+import { showWarning } from "../execute.js";
+import { note, print, table } from "../terminal.js";
+import type { View } from "../view.js";
+import { VIEWS } from "../views.js";
+
+export interface Conversation {
+  engine: Engine;
+  thread: string;
+  context: Context;
+  /** Those that its agents have. */
+  tools: string[];
+  /** Does work that Ctrl-C can stop. */
+  stoppable: (work: (signal: AbortSignal) => Promise<void>) => Promise<void>;
+  /** Does a turn's work, and shows it. */
+  take: (work: (caller: Caller) => Promise<Result>) => Promise<void>;
+}
+
+type Slash = [usage: string, description: string, act: (chat: Conversation, words: string) => Promise<void>];
+
+const SLASHES: Slash[] = [
+  [
+    "/memory [WORDS]",
+    "List the stored facts, or those that match",
+    (chat, matching) => show(chat, "listMemory", { ...whose(chat), matching }),
+  ],
+  ["/remember TEXT", "Store a fact", (chat, text) => show(chat, "addMemory", { ...whose(chat), text })],
+  [
+    "/forget NUMBER",
+    "Delete a fact",
+    (chat, id) => show(chat, "forgetMemory", { ...whose(chat), id: Number(id.replace("#", "")) }),
+  ],
+  [
+    "/consolidate",
+    "Draw facts from the new turns",
+    (chat) =>
+      show(chat, "consolidateMemory", {
+        thread: chat.thread,
+        model: chat.context.model,
+        caps: chat.context.caps,
+      }),
+  ],
+  ["/blocks", "Show the thread's blocks", (chat) => show(chat, "blocks", { thread: chat.thread })],
+  [
+    "/history",
+    "Show the thread's turns",
+    (chat) => show(chat, "history", { thread: chat.thread, limit: Number.MAX_SAFE_INTEGER }),
+  ],
+  ["/threads", "List the threads", (chat) => show(chat, "threads", {})],
+  ["/thread NAME", "Go to another thread", enter],
+  ["/new", "Begin a new thread", (chat) => enter(chat, newThread())],
+  ["/model [NAME]", "List the models, or give the thread one", chooseModel],
+  ["/tools", "List the agent's tools", async ({ tools }) => print(tools.join(", ") || "It has none.")],
+  [
+    "/usage",
+    "Show what the thread has spent",
+    (chat) => show(chat, "usage", { thread: chat.thread, by: "model" }),
+  ],
+  [
+    "/resume",
+    "Go on with a turn that stopped or waits",
+    async (chat) => {
+      const run = await lastRun(chat);
+      await chat.take((caller) => perform(chat.engine, "resume", { run, caps: chat.context.caps }, caller));
+    },
+  ],
+  ["/cancel", "Drop a turn that waits", async (chat) => show(chat, "cancel", { run: await lastRun(chat) })],
+  [
+    "/help",
+    "Show this list",
+    async () =>
+      print(table([...SLASHES.map(([usage, description]) => [usage, description]), ["/exit", "Leave"]])),
+  ],
+];
+
+export async function obeySlash(chat: Conversation, line: string): Promise<void> {
+  const [, name = "", words = ""] = /^(\S+)\s*(.*)/s.exec(line) ?? [];
+  const nameOf = ([usage]: Slash): string => usage.replace(/ .*/, "");
+  const [usage, , act] = SLASHES.find((slash) => nameOf(slash) === name) ?? [];
+  if (!act)
+    throw new AwfError("bad_input", `There is no command ${name}. ${choices(SLASHES.map(nameOf), name)}`);
+  if (!words && /^\S+ [A-Z]/.test(usage ?? "")) throw new AwfError("bad_input", `Give it as: ${usage}`);
+  await act(chat, words);
+}
+
+export function newThread(): string {
+  return `chat-${newRunId().slice(0, 8)}`;
+}
+
+/** Makes a thread the conversation's, and says where it stands. */
+export async function enter(chat: Conversation, name: string): Promise<void> {
+  const { store, profiles, settings } = chat.engine;
+  const thread = parse(threadSchema, name, "bad_input", "Bad thread");
+  await checkNamespace(store, thread, chat.context.namespace ?? settings.namespace);
+  const { model } = await profiles.for(await withThreadModel(store, { context: chat.context, thread }));
+  const runs = await store.runs.list({ thread });
+  chat.thread = thread;
+  const offline = model.provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
+  note(
+    `Thread ${thread} · ${runs.length > 0 ? plural(runs.length, "turn") : "new"} · ${model.name}${offline}`,
+    "dim",
+  );
+}
+
+async function chooseModel(chat: Conversation, model: string): Promise<void> {
+  if (!model) return show(chat, "models", {}).then(() => enter(chat, chat.thread));
+  await show(chat, "setThreadModel", { thread: chat.thread, model });
+  chat.context = { ...chat.context, model: undefined };
+}
+
+function whose({ context }: Conversation): object {
+  return { namespace: context.namespace };
+}
+
+async function lastRun({ engine, thread }: Conversation): Promise<string> {
+  const [run] = await engine.store.runs.list({ thread, limit: 1 });
+  if (run?.resumable || run?.status === "running") return run.id;
+  throw new AwfError("not_found", "No turn of this thread is unfinished.");
+}
+
+function show(
+  { engine, stoppable }: Conversation,
+  name: OperationName,
+  input: Record<string, unknown>,
+): Promise<void> {
+  return stoppable(async (signal) =>
+    (VIEWS[name] as View).show(await perform(engine, name, input, { signal, onEvent: showWarning }), input),
+  );
+}

@@ -1,0 +1,49 @@
+import type { Engine } from "../../runtime/engine.js";
+import type { Caller } from "../../runtime/operations.js";
+import { outputText, statusLine, usageText } from "../../runtime/report.js";
+import type { RunEvent } from "../../spec/events.js";
+import type { Result } from "../../spec/result.js";
+import { attendAtTerminal, showWarning } from "../execute.js";
+import { Progress } from "../progress.js";
+import { detailsOf } from "../result-view.js";
+import { harmless, note, print } from "../terminal.js";
+
+/** Shows one turn: the reply as it comes, and in between what the agent does. Where there are several agents, their route. */
+export async function showTurn(
+  engine: Engine,
+  work: (caller: Caller) => Promise<Result>,
+  { signal, isOneAgent }: { signal: AbortSignal; isOneAgent: boolean },
+): Promise<void> {
+  const progress = isOneAgent ? undefined : new Progress();
+  let streamed = "";
+  let lastReply = "";
+  const endLine = (): void => {
+    if (streamed && !streamed.endsWith("\n")) process.stdout.write("\n");
+    [lastReply, streamed] = [streamed || lastReply, ""];
+  };
+  const onEvent = (event: RunEvent): void => {
+    if (event.type === "token") {
+      const text = streamed ? event.text : event.text.trimStart();
+      streamed += text;
+      process.stdout.write(harmless(text));
+      return;
+    }
+    endLine();
+    if (event.type === "tool") note(`  ${event.tool}${event.ok ? "" : " failed"}`, "dim");
+    else if (event.type === "delay") note(`  ${event.message}`, "dim");
+    else showWarning(event);
+  };
+  const caller = { signal, onEvent: progress?.onEvent ?? onEvent, tokens: process.stdout.isTTY };
+  const result = await work(caller)
+    .then((first) => (process.stdin.isTTY ? attendAtTerminal(engine, first, caller, progress) : first))
+    .finally(() => {
+      endLine();
+      progress?.end();
+    });
+  const output = outputText(result.output);
+  if (output.trim() !== lastReply.trim()) print(output);
+  if (result.status === "done") return note(usageText(result.usage), "dim");
+  if (result.status === "cancelled") return note("Stopped. /resume goes on with it.", "yellow");
+  note([statusLine(result), ...detailsOf(result)].join("\n"), "yellow");
+  if (result.status === "waiting") note("/resume asks again, and /cancel drops the turn.", "dim");
+}

@@ -1,0 +1,124 @@
+import type { Stats } from "node:fs";
+import { basename, extname } from "node:path";
+import { MAX_FILE_BYTES } from "../files/editing.js";
+import type { Located } from "../files/root.js";
+import { MB, readText, statOf } from "../files/text.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import { oneAtATime } from "../spec/scheduling.js";
+import type { Database, Statement } from "../store/database.js";
+import { DocumentRecords, deleteDocument, putDocument } from "../store/documents.js";
+import type { Passage } from "../store/passages.js";
+import { CORPUS, Passages } from "../store/passages.js";
+import { SqliteDatabase } from "../store/sqlite.js";
+import { passagesOf } from "./passages.js";
+import type { Seeker } from "./retrieve.js";
+import { retrieve } from "./retrieve.js";
+
+const MAX_FILES = 20_000;
+const MAX_BYTES = 200 * MB;
+/** Files share a commit up to about this many statements, so that no other writer waits long. */
+const COMMIT_SIZE = 2000;
+
+export interface Found {
+  passages: (Passage & { file: string })[];
+  /** How many files were searched. */
+  files: number;
+  /** Why each of the others could not be read. */
+  skipped: string[];
+}
+
+export interface Refreshed extends Omit<Found, "passages"> {
+  /** The files that were new or had changed. */
+  read: number;
+  removed: number;
+}
+
+/** The passages of some files. It reads again only those that have changed. */
+export class FileIndex {
+  readonly records: DocumentRecords;
+  readonly passages: Passages;
+  /** A refresh and its search go together. */
+  readonly inTurn = oneAtATime();
+
+  private readonly db: Database;
+
+  /** With no database, it lives in memory. */
+  constructor(stored?: Database) {
+    this.db = stored ?? new SqliteDatabase(":memory:");
+    this.records = new DocumentRecords(this.db);
+    this.passages = new Passages(this.db, stored !== undefined);
+  }
+
+  /** Searches just these files. */
+  searchIn(files: readonly Located[], question: string, limit: number, seeker?: Seeker): Promise<Found> {
+    const names = new Map(files.map(({ file, name }) => [file, name]));
+    return this.inTurn(async () => ({
+      ...(await this.refresh([...names.keys()])),
+      passages: await this.search(question, limit, (file) => names.get(file) ?? file, seeker),
+    }));
+  }
+
+  async search(
+    question: string,
+    limit: number,
+    nameOf: (file: string) => string,
+    seeker?: Seeker,
+  ): Promise<Found["passages"]> {
+    const [hits = []] = await retrieve(
+      this.passages,
+      [{ corpora: [CORPUS.documents] }],
+      question,
+      limit,
+      seeker,
+    );
+    return hits.map(({ owner, line, heading, text }) => ({ file: nameOf(owner), line, heading, text }));
+  }
+
+  /** Makes it hold these files as they are now, and of the others only those that are to be kept. */
+  async refresh(files: readonly string[], isKept = (_file: string): boolean => false): Promise<Refreshed> {
+    const stats = statsOf(files);
+    const known = new Map((await this.records.files()).map((record) => [record.file, record]));
+    const current = new Set(files);
+    const gone = [...known.keys()].filter((file) => !current.has(file) && !isKept(file));
+    let [pending, read]: [Statement[], number] = [[], 0];
+    const write = async (statements: Statement[], least = COMMIT_SIZE): Promise<void> => {
+      pending = pending.concat(statements);
+      if (pending.length >= least) await this.db.write(pending.splice(0));
+    };
+    for (const [index, file] of files.entries()) {
+      const { size, mtimeMs, ctimeMs } = stats[index] ?? {};
+      const stamp = `${size} ${mtimeMs} ${ctimeMs}`;
+      if (known.get(file)?.stamp === stamp) continue;
+      const { passages, fault } = readPassages(file);
+      known.set(file, { file, stamp, fault });
+      read++;
+      await write(putDocument({ file, stamp, fault }, basename(file, extname(file)), passages));
+    }
+    for (const file of gone) {
+      known.delete(file);
+      await write(deleteDocument(file));
+    }
+    await write([], 1);
+    const skipped = [...known.values()].flatMap(({ fault }) => fault ?? []);
+    return { files: known.size - skipped.length, skipped, read, removed: gone.length };
+  }
+}
+
+function readPassages(file: string): { passages: Passage[]; fault: string | null } {
+  try {
+    return { passages: passagesOf(readText(file, MAX_FILE_BYTES)), fault: null };
+  } catch (error) {
+    return { passages: [], fault: messageOf(error) };
+  }
+}
+
+/** Throws if the files are more than an index takes. */
+export function statsOf(files: readonly string[]): (Stats | undefined)[] {
+  const tooMany = (limit: string): AwfError =>
+    new AwfError("bad_input", `The documents pass the limit of ${limit}. Name a smaller folder.`);
+  if (files.length > MAX_FILES) throw tooMany(`${MAX_FILES.toLocaleString("en")} files`);
+  const stats = files.map(statOf);
+  const bytes = stats.reduce((sum, one) => sum + (one && one.size <= MAX_FILE_BYTES ? one.size : 0), 0);
+  if (bytes > MAX_BYTES) throw tooMany(`${MAX_BYTES / MB} MB`);
+  return stats;
+}

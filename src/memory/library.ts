@@ -1,0 +1,110 @@
+import { isInside, statOf } from "../files/text.js";
+import { AwfError, choices } from "../spec/errors.js";
+import type { Database } from "../store/database.js";
+import { CORPUS } from "../store/passages.js";
+import { citedAs, documentsAt, textFilesAt } from "./documents.js";
+import type { Found, Refreshed } from "./file-index.js";
+import { FileIndex, statsOf } from "./file-index.js";
+import type { Ranker } from "./ranker.js";
+import { BATCH } from "./ranker.js";
+import type { Seeker } from "./retrieve.js";
+
+/** Looking at more files than this before every search would take longer than the search. */
+const CHECKED_ALWAYS = 200;
+const FRESH_MS = 5000;
+
+export interface DocumentSource {
+  path: string;
+  files: number;
+  passages: number;
+  /** The passages that have a vector of the embedding model. */
+  embedded: number;
+}
+
+/** The documents that the user has added to the store. */
+export class Library {
+  readonly #index: FileIndex;
+  #last: { sources: string; at: number; refreshed: Refreshed } | undefined;
+
+  constructor(
+    db: Database,
+    private readonly cwd: string,
+  ) {
+    this.#index = new FileIndex(db);
+  }
+
+  async isEmpty(): Promise<boolean> {
+    return (await this.#index.records.sources()).length === 0;
+  }
+
+  /** Adds a folder or a file, or with none just catches up. It then embeds every passage that has no vector. */
+  async add(path: string | undefined, ranker: Ranker): Promise<Refreshed> {
+    const { records, passages } = this.#index;
+    if (path !== undefined) {
+      documentsAt(path);
+      statsOf(filesOf([...(await records.sources()), path]).files);
+      await records.addSource(path);
+    }
+    const refreshed = await this.#refresh(0);
+    await ranker.tellFaults();
+    for (let batch = 0; ranker.model; batch++) {
+      const due = await passages.unembedded([CORPUS.documents], ranker.model, 100 * BATCH);
+      if (due.length === 0) break;
+      while (due.length > 0) await ranker.embed(`documents/${batch}`, undefined, due.splice(0, BATCH));
+    }
+    return refreshed;
+  }
+
+  async remove(path: string): Promise<Refreshed> {
+    if (await this.#index.records.removeSource(path)) return this.#refresh(0);
+    const sources = await this.#index.records.sources();
+    throw new AwfError(
+      "not_found",
+      `${path} was not added. ${sources.length > 0 ? choices(sources) : "Nothing has been."}`,
+    );
+  }
+
+  async list(model = ""): Promise<DocumentSource[]> {
+    const counts = await this.#index.passages.counts(CORPUS.documents, model);
+    return (await this.#index.records.sources()).map((path) => {
+      const own = counts.filter(({ owner }) => isInside(owner, path));
+      const sum = (key: "passages" | "embedded"): number => own.reduce((all, one) => all + one[key], 0);
+      return { path, files: own.length, passages: sum("passages"), embedded: sum("embedded") };
+    });
+  }
+
+  async search(question: string, limit: number, seeker?: Seeker): Promise<Found> {
+    const { files, skipped } = await this.#refresh(FRESH_MS);
+    const nameOf = (file: string): string => citedAs(file, this.cwd);
+    return { files, skipped, passages: await this.#index.search(question, limit, nameOf, seeker) };
+  }
+
+  /** What was read from a source that is not there stays, since its disk may only be unplugged. */
+  #refresh(maxAgeMs: number): Promise<Refreshed> {
+    return this.#index.inTurn(async () => {
+      const sources = await this.#index.records.sources();
+      const last = this.#last;
+      const isFresh = last?.sources === sources.join("\n") && performance.now() - last.at < maxAgeMs;
+      if (isFresh && last.refreshed.files > CHECKED_ALWAYS) return last.refreshed;
+      const { files, absent } = filesOf(sources);
+      const refreshed = await this.#index.refresh(files, (file) =>
+        absent.some((path) => isInside(file, path)),
+      );
+      refreshed.skipped.unshift(
+        ...absent.map(
+          (path) =>
+            `${path} is not there, so it is searched as it last was. To drop it: awf docs remove PATH`,
+        ),
+      );
+      this.#last = { sources: sources.join("\n"), at: performance.now(), refreshed };
+      return refreshed;
+    });
+  }
+}
+
+function filesOf(sources: string[]): { files: string[]; absent: string[] } {
+  return {
+    files: [...new Set(sources.filter(statOf).flatMap(textFilesAt))],
+    absent: sources.filter((path) => !statOf(path)),
+  };
+}

@@ -1,0 +1,133 @@
+import type { StoredReply } from "../models/attempt.js";
+import type { Dispatcher } from "../models/dispatch.js";
+import type { ModelRequest } from "../models/model.js";
+import type { Profile } from "../models/profile.js";
+import { AwfError } from "../spec/errors.js";
+import { firstBytes } from "../spec/values.js";
+import type { Database, Statement } from "../store/database.js";
+import { hashOf } from "../store/hash.js";
+import type { Call, Journal } from "../store/journal.js";
+import type { Hit } from "../store/passages.js";
+import { putVector } from "../store/passages.js";
+
+/** The most passages in one request. */
+export const BATCH = 32;
+/** Of a longer text only the start is sent. Small local models take 512 tokens. */
+export const TEXT_BYTES = 1200;
+
+export interface SearchModels {
+  embedding?: Profile;
+  rerank?: Profile;
+  /** Why one that is set cannot be used. */
+  faults: string[];
+}
+
+const GIVES_UP = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
+
+/** The embedding and reranking requests of one run or command. After one fails, its searches go on without that model. */
+export class Ranker {
+  readonly #failed = new Set<Profile>();
+
+  constructor(
+    private readonly models: SearchModels,
+    private readonly dispatcher: Dispatcher,
+    private readonly db: Database,
+    private readonly journal?: Journal,
+  ) {}
+
+  /** The name that vectors are kept under. */
+  get model(): string | undefined {
+    const { embedding } = this.models;
+    return embedding && !this.#failed.has(embedding) ? embedding.model.name : undefined;
+  }
+
+  get reranks(): boolean {
+    return this.models.rerank !== undefined;
+  }
+
+  async tellFaults(): Promise<void> {
+    for (const fault of this.models.faults) await this.#warn(fault);
+  }
+
+  /** Stores the vectors of these passages, and gives that of the query. Nothing if it failed. */
+  async embed(path: string, query: string | undefined, passages: Hit[]): Promise<number[] | undefined> {
+    const { embedding } = this.models;
+    const texts = [...passages.map(wordsOf), ...(query === undefined ? [] : [startOf(query)])];
+    return this.#ask(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
+      value: vectors[passages.length] ?? [],
+      statements: passages.map(({ id }, index) =>
+        putVector(id, embedding?.model.name ?? "", vectors[index] ?? []),
+      ),
+    }));
+  }
+
+  /** How well each passage answers the query, by its id. */
+  async rerank(path: string, query: string, passages: Hit[]): Promise<Record<number, number> | undefined> {
+    if (passages.length < 2) return undefined;
+    return this.#ask(
+      this.models.rerank,
+      `${path}/rerank`,
+      startOf(query),
+      passages.map(wordsOf),
+      (scores: number[]) => ({
+        value: Object.fromEntries(passages.map(({ id }, index) => [id, scores[index] ?? 0])),
+        statements: [],
+      }),
+    );
+  }
+
+  /** The journal finds a request by its place alone, since the passages in it may be others after a kill. */
+  async #ask<Answer, Value>(
+    profile: Profile | undefined,
+    path: string,
+    query: string,
+    texts: string[],
+    keep: (answer: Answer) => { value: Value; statements: Statement[] },
+  ): Promise<Value | undefined> {
+    if (!profile || this.#failed.has(profile)) return undefined;
+    const { provider: agent, name } = profile.model;
+    const call: Call = { kind: "search", name: agent, path, hash: hashOf(name) };
+    // What the ledger reserves for: the query is read with each text, and a template adds a few tokens to both.
+    const content = texts.map((text) => `${query}${text}${" ".repeat(16)}`).join("");
+    const request: ModelRequest = {
+      messages: [{ role: "user", content }],
+      tools: [],
+      mayCall: false,
+      material: { goal: query, values: texts },
+    };
+    const record = ({ text }: StoredReply): Statement[] => {
+      const { value, statements } = keep(JSON.parse(text));
+      return [...statements, ...(this.journal ? [this.journal.entry(call, { state: "ok", value })] : [])];
+    };
+    try {
+      const earlier = await this.journal?.find<Value>(call);
+      if (earlier?.state === "ok") return earlier.value;
+
+      const { text } = await this.dispatcher.send(
+        { request, agent, path, isWatched: false, floor: 0, record },
+        profile,
+      );
+      return keep(JSON.parse(text)).value;
+    } catch (error) {
+      if (!(error instanceof AwfError) || !GIVES_UP.includes(error.code)) throw error;
+      if (!this.#failed.has(profile)) {
+        this.#failed.add(profile);
+        await this.#warn(`Keyword search goes on without ${name}. ${error.message}`);
+      }
+      return undefined;
+    }
+  }
+
+  async #warn(message: string): Promise<void> {
+    const statements = this.dispatcher.warn([message]);
+    if (statements.length > 0) await this.db.write(statements);
+  }
+}
+
+function wordsOf({ heading, text }: Hit): string {
+  return startOf(`${heading}\n${text}`.trim());
+}
+
+function startOf(text: string): string {
+  return firstBytes(text, TEXT_BYTES);
+}

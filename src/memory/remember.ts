@@ -1,0 +1,119 @@
+/** What a run is told of its thread and its namespace. */
+
+import type { Memory, Message, Recalled } from "../spec/memory.js";
+import { clip } from "../spec/values.js";
+import type { Block } from "../store/blocks.js";
+import type { Statement } from "../store/database.js";
+import type { Fact } from "../store/facts.js";
+import { hashOf } from "../store/hash.js";
+import type { Hit } from "../store/passages.js";
+import { CORPUS } from "../store/passages.js";
+import type { Store } from "../store/store.js";
+import type { Turn } from "../store/threads.js";
+import type { Seeker } from "./retrieve.js";
+import { CANDIDATES, retrieve } from "./retrieve.js";
+
+/** The window grows to so many times its size, and then drops its oldest turns at once. Until then, each prompt starts as the last did. */
+const STRIDE = 3;
+const MAX_MESSAGE_LENGTH = 8000;
+const TOP_FACTS = 5;
+const FACT_LENGTH = 600;
+/** Of turns and of facts, each. No cache can serve these, so they are paid for in full at every turn. */
+const RECALLED = { count: 5, length: 1000 };
+/** A character can take six bytes once it is escaped. */
+export const MAX_RECALLED_BYTES = 2 * (6 * RECALLED.length + 50 * RECALLED.count) + 300;
+
+export interface Whose {
+  thread: string;
+  namespace: string;
+}
+
+/** The memory that a new run starts with, and the statements that move the thread's window to match. */
+export async function memoryAtStart(
+  { threads, blocks, facts, passages }: Store,
+  { thread, namespace }: Whose,
+  size: { messages: number; bytes: number },
+): Promise<{ memory: Memory; statements: Statement[] }> {
+  const { windowFrom } = await threads.get(thread);
+  const turns = await threads.turns(thread, windowFrom);
+  const kept = windowOf(turns, size);
+  const from = kept[0]?.turn ?? (turns.at(-1)?.turn ?? windowFrom - 1) + 1;
+  const top = await facts.top(namespace, TOP_FACTS);
+  const memory = {
+    history: kept.flatMap(messagesOf),
+    blocks: filled(await blocks.list(thread)),
+    facts: top.map(({ id, text }) => ({ id, text: clip(text, FACT_LENGTH) })),
+    mayRecall: top.length > 0 || kept.length < turns.length || (await passages.has([CORPUS.turns(thread)])),
+  };
+  return { memory, statements: from > 1 ? await threads.moveWindow(thread, from) : [] };
+}
+
+export function filled(blocks: Block[]): Memory["blocks"] {
+  return Object.fromEntries(blocks.flatMap(({ name, text }) => (text ? [[name, text]] : [])));
+}
+
+function messagesOf({ asked, answered }: Turn): Message[] {
+  return [
+    { role: "user", content: clip(asked, MAX_MESSAGE_LENGTH) },
+    { role: "assistant", content: clip(answered, MAX_MESSAGE_LENGTH) },
+  ];
+}
+
+/** Whole turns only. Where bytes are what is short, a stride leaves half of them, but always the last turn. */
+function windowOf(turns: Turn[], { messages, bytes }: { messages: number; bytes: number }): Turn[] {
+  const bytesOf = (some: Turn[]): number =>
+    some.flatMap(messagesOf).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
+  const least = Math.ceil(messages / 2);
+  if (turns.length <= STRIDE * least && bytesOf(turns) <= bytes) return turns;
+  const kept = turns.slice(Math.max(0, turns.length - least));
+  while (kept.length > 1 && bytesOf(kept) > bytes / 2) kept.shift();
+  return kept;
+}
+
+/** The older turns and the facts that bear on what a run was asked. Each of those facts counts as used by it. */
+export async function recallFor(
+  store: Store,
+  { thread, namespace, run }: Whose & { run: string },
+  asked: string,
+  seeker?: Seeker,
+): Promise<Recalled> {
+  const groups = [
+    { corpora: [CORPUS.turns(thread)], isChoosy: true },
+    { corpora: [CORPUS.facts(namespace)] },
+  ];
+  const [turns = [], hits = []] = await retrieve(store.passages, groups, asked, CANDIDATES, seeker);
+  const facts = await factsOf(store, namespace, best(hits), RECALLED.count);
+  await store.facts.use(facts, run);
+  return {
+    turns: best(turns)
+      .sort((a, b) => a.line - b.line || a.id - b.id)
+      .map(({ line, text }) => ({ turn: line, text })),
+    facts: facts.map(({ id, text }) => ({
+      id,
+      text: hits.find(({ owner }) => owner === hashOf(text))?.text ?? "",
+    })),
+  };
+}
+
+function best(hits: Hit[]): Hit[] {
+  let length = 0;
+  return hits.slice(0, RECALLED.count).filter(({ text }) => (length += text.length) <= RECALLED.length);
+}
+
+/** The facts that match a question, of any importance, the most relevant first. */
+export async function searchFacts(
+  store: Store,
+  namespace: string,
+  question: string,
+  limit: number,
+  seeker?: Seeker,
+): Promise<Fact[]> {
+  const corpora = [CORPUS.facts(namespace), CORPUS.notes(namespace)];
+  // A long fact has several passages.
+  const [hits = []] = await retrieve(store.passages, [{ corpora }], question, 10 * limit, seeker);
+  return factsOf(store, namespace, hits, limit);
+}
+
+function factsOf({ facts }: Store, namespace: string, hits: Hit[], limit: number): Promise<Fact[]> {
+  return facts.withHashes(namespace, [...new Set(hits.map(({ owner }) => owner))].slice(0, limit));
+}

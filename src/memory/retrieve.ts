@@ -1,0 +1,74 @@
+import type { Hit, Passages } from "../store/passages.js";
+import type { Ranker } from "./ranker.js";
+import { BATCH } from "./ranker.js";
+
+/** The candidates that each ranking gives, at least. */
+export const CANDIDATES = 20;
+/** The usual constant of reciprocal rank fusion, which keeps one ranking's first from outweighing agreement. */
+const FUSION_OFFSET = 60;
+
+/** How much better than the last candidate a match must be, to be more than a word that comes up all the time. */
+const STANDS_OUT = 1.5;
+
+export interface Group {
+  corpora: string[];
+  /** Where a great many match about as well, it takes none of them by keyword. */
+  isChoosy?: boolean;
+}
+
+/** Who searches, for a search that may ask models. */
+export interface Seeker {
+  ranker: Ranker;
+  /** The search's place in its run. */
+  path: string;
+}
+
+/**
+ * The passages of each group of corpora that bear most on a query, the best first. It makes at most one embedding
+ * request, which also takes a batch of passages that have no vector yet, and one reranking request.
+ */
+export async function retrieve(
+  passages: Passages,
+  groups: Group[],
+  query: string,
+  limit: number,
+  seeker?: Seeker,
+): Promise<Hit[][]> {
+  const all = groups.flatMap(({ corpora }) => corpora);
+  const count = Math.max(limit, CANDIDATES);
+  const { ranker, path = "" } = query.trim() && seeker && (await passages.has(all)) ? seeker : {};
+  await ranker?.tellFaults();
+  const model = passages.keepsVectors ? ranker?.model : undefined;
+  const vector = model && (await ranker?.embed(path, query, await passages.unembedded(all, model, BATCH)));
+
+  const found = await Promise.all(
+    groups.map(async ({ corpora, isChoosy }) => {
+      const matches = await passages.matching(
+        corpora,
+        query,
+        isChoosy || vector || ranker?.reranks ? count : limit,
+      );
+      const floor = isChoosy ? STANDS_OUT * (matches[count - 1]?.score ?? 0) : 0;
+      const byWords: Hit[] = matches.filter(({ score }) => score >= floor);
+      return vector
+        ? fuse([byWords, await passages.nearest(corpora, model, vector, count)]).slice(0, count)
+        : byWords;
+    }),
+  );
+  const scores = await ranker?.rerank(
+    path,
+    query,
+    found.flatMap((hits) => hits.slice(0, CANDIDATES)),
+  );
+  const scoreOf = ({ id }: Hit): number => scores?.[id] ?? -Number.MAX_VALUE;
+  return found.map((hits) => hits.sort((a, b) => scoreOf(b) - scoreOf(a)).slice(0, limit));
+}
+
+function fuse(rankings: Hit[][]): Hit[] {
+  const fused = new Map<number, { hit: Hit; score: number }>();
+  for (const ranking of rankings) {
+    for (const [rank, hit] of ranking.entries())
+      fused.set(hit.id, { hit, score: (fused.get(hit.id)?.score ?? 0) + 1 / (FUSION_OFFSET + rank) });
+  }
+  return [...fused.values()].sort((a, b) => b.score - a.score).map(({ hit }) => hit);
+}

@@ -1,0 +1,56 @@
+import { OpenAIClient } from "@langchain/openai";
+import { isRecord } from "../spec/values.js";
+import { clientOptions } from "./http.js";
+
+/**
+ * The client inside `@langchain/openai`. Its chat model on top drops the reasoning fields that some servers want
+ * back, and takes a stream that breaks off for a whole reply.
+ */
+export class Client extends OpenAIClient {
+  constructor(url: URL, apiKey = "none") {
+    // Every value is given, or the client would look for it in the environment. Local servers ignore the key.
+    const defaultQuery = Object.fromEntries(url.searchParams);
+    super({
+      ...clientOptions(),
+      baseURL: `${url.origin}${url.pathname}`,
+      defaultQuery,
+      apiKey,
+      organization: null,
+      project: null,
+    });
+    this._options.defaultHeaders = isAzure(url) ? { "api-key": apiKey } : {};
+  }
+
+  /** Many servers do not put their error under `error`, and the client would then drop its words. */
+  protected override makeStatusError(
+    status: number,
+    body: object,
+    message: string | undefined,
+    headers: Headers,
+  ): ReturnType<OpenAIClient["makeStatusError"]> {
+    const [first] = [body].flat() as unknown[];
+    return super.makeStatusError(
+      status,
+      isRecord(first) && !first.error ? { error: first } : (first as object),
+      message,
+      headers,
+    );
+  }
+}
+
+export function isAzure({ hostname, pathname, searchParams }: URL): boolean {
+  return (
+    /\.azure\.(com|us|cn)$/.test(hostname) ||
+    pathname.includes("/openai/deployments/") ||
+    searchParams.has("api-version")
+  );
+}
+
+/** Takes the address as providers show it, which may be that of the whole call or just the host. */
+export function baseOf(given: string): URL {
+  const url = new URL(given);
+  url.pathname =
+    url.pathname.replace(/(\/chat\/completions|\/embeddings|\/rerank)?\/?$/, "") ||
+    (isAzure(url) ? "/openai/v1" : "/v1");
+  return url;
+}
