@@ -1,4 +1,4 @@
-// After tsc: bundles the command into dist/bin, so that it starts without reading thousands of files.
+// After tsc: bundles the command into dist/bin, so that it starts without reading thousands of files, and the studio's app into dist/web.
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -40,8 +40,8 @@ const { metafile } = await build({
   legalComments: "none",
   metafile: true,
   plugins: [withoutUnused],
-  // Native code, a compiler that loads its own files, and the optional packages.
-  external: ["better-sqlite3", "sqlite-vec", "jiti", ...Object.keys(peerDependencies)],
+  // Native code, packages that load their own files, and the optional packages.
+  external: ["better-sqlite3", "sqlite-vec", "jiti", "open", "pino", ...Object.keys(peerDependencies)],
   // Its default build requires its own files in a way that no bundler can follow.
   alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   define: { BUNDLED_LIBRARY: '"./library.js"' },
@@ -51,8 +51,28 @@ const { metafile } = await build({
 });
 chmodSync(join(OUT, "awf.js"), 0o755);
 
+const web = await build({
+  entryPoints: [
+    { in: "src/studio/web/main.tsx", out: "app" },
+    { in: "src/studio/web/styles/all.css", out: "app" },
+    ...["index.html", "icon.svg"].map((file) => ({
+      in: `src/studio/web/${file}`,
+      out: file.replace(/\..*/, ""),
+    })),
+  ],
+  loader: { ".html": "copy", ".svg": "copy" },
+  outdir: "dist/web",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  legalComments: "none",
+  metafile: true,
+});
+
 const packages = new Set(
-  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
+  Object.keys({ ...metafile.inputs, ...web.metafile.inputs }).flatMap(
+    (file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
+  ),
 );
 const notices = [...packages].sort().map((folder) => {
   const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));

@@ -56,6 +56,38 @@ describe("a thread", () => {
     expect((await say("What opens the safe?")).sent).toContain("4711");
   });
 
+  it("recalls the best of many turns that share a word, and is not stopped by one that is too long", async () => {
+    const { say } = talking({ contextTokens: 4000 });
+    await say("My dog is Biscuit.");
+    for (let day = 1; day < 39; day++) await say(`Walked the dog in the park, day ${day}.`);
+    expect((await say("What is my dog's name?")).sent).toContain("Biscuit");
+    await say("y".repeat(8000));
+    expect((await say("Hi")).sent.length).toBeLessThan(3000);
+  });
+
+  it("is the namespace's that wrote its first block, for runs and for every command", async () => {
+    const home = folder();
+    const [ada, bob] = ["ada", "bob"].map((namespace) => runtime({ home, namespace }));
+    await ada.setBlock("t", "user_profile", "Secret");
+    await expect(bob.run("agent", { goal: "Hi" }, { thread: "t" })).rejects.toThrow(/another namespace/);
+    await ada.run("agent", { goal: "Hi" }, { thread: "t" });
+    for (const attempt of [
+      () => bob.run("agent", null, { thread: "t" }),
+      () => bob.blocks("t"),
+      () => bob.history("t"),
+      () => bob.appendBlock("t", "x", "y"),
+      () => bob.deleteThread("t"),
+    ])
+      await expect(attempt()).rejects.toThrow(/another namespace/);
+    expect([await bob.threads(), await runtime({ home }).threads()]).toMatchObject([
+      [],
+      [{ namespace: "ada" }],
+    ]);
+    await expect(bob.run("agent", { goal: "Hi" }, { thread: "t/consolidate" })).rejects.toThrow(
+      /keeps for itself/,
+    );
+  });
+
   it("can be read in order by its agent", async () => {
     const read: any = [[["history_read", { from: 2, limit: 1 }]]];
     const { awf, say } = talking({ historyMessages: 0 }, ({ tools, messages }) =>
@@ -151,7 +183,7 @@ describe("core blocks", () => {
       /13 characters, and its limit is 10/,
     );
     await expect(awf.replaceInBlock("t", "small", "abc", "x")).rejects.toThrow(/more than once/);
-    await expect(awf.replaceInBlock("t", "small", "z", "x")).rejects.toThrow(/does not have/);
+    await expect(awf.replaceInBlock("t", "small", "z", "abc")).rejects.toThrow(/does not have/);
     const lines = Array.from({ length: 10 }, (_, index) => `line ${index}`);
     await Promise.all([...lines, ...lines].map((line) => awf.appendBlock("t", "log", line)));
     expect((await awf.blocks("t")).slice(3).map(({ text }) => text.split("\n").sort())).toEqual([
@@ -204,7 +236,7 @@ describe("facts", () => {
   it("leave every index when they are forgotten", async () => {
     const home = folder();
     const awf = runtime({ home });
-    const { id } = await awf.addMemory("The code is swordfish.");
+    const { id } = await awf.addMemory("The code is swordfish \ud83d");
     await awf.addMemory("Soon gone.");
     await awf.addMemory("Here to stay.", { permanent: true });
     await awf.forgetMemory(id);
@@ -216,7 +248,21 @@ describe("facts", () => {
         db.prepare(`SELECT ${from}`).pluck().all(),
       ),
     ).toEqual(Array(3).fill(["Here to stay."]));
+    expect(db.prepare("SELECT block FROM passage_words_data").pluck().all().join()).not.toContain("wordfish");
     db.close();
+  });
+
+  it("keep the most of two adds at once, and give the piece of a long one that matched", async () => {
+    const { awf, say } = talking();
+    const text = `${"Filler. ".repeat(700)}The zebra likes kiwi.`;
+    await Promise.all([
+      awf.addMemory(text, { importance: 5, permanent: true }),
+      awf.addMemory(text, { importance: 0 }),
+    ]);
+    expect(await awf.listMemory()).toMatchObject([{ importance: 5, kind: "permanent" }]);
+    expect([await awf.callTool("memory_recall", { query: "zebra" }), (await say("zebra")).sent]).toEqual(
+      Array(2).fill(expect.stringContaining("kiwi")),
+    );
   });
 
   it("are merged only where they say the same", async () => {
@@ -289,6 +335,28 @@ describe("consolidation", () => {
     expect(await awf.consolidateMemory("t")).toMatchObject({ turns: 0, result: null });
     await awf.deleteThread("t");
     expect(await awf.threads()).toEqual([]);
+  });
+
+  it("keeps no copy of a turn, and gives up a batch that fails twice", async () => {
+    const { awf, say } = talking({}, (request) =>
+      /^The conversation.*poison/s.test(request.messages[1].content) ? "No." : archivist(request),
+    );
+    const { run } = await say("I like poison.");
+    expect((await awf.consolidateMemory("t")).result?.status).toBe("partial");
+    await awf.deleteRun(run);
+    expect(await awf.runs()).toEqual([]);
+    await say("I like poison.");
+    await awf.consolidateMemory("t");
+    await say("I like tea.");
+    expect(await awf.consolidateMemory("t")).toMatchObject({
+      turns: 2,
+      facts: [{ text: "Likes tea." }],
+      result: { status: "partial" },
+    });
+    expect([(await awf.runs()).length, await awf.usage({ by: "agent" })]).toMatchObject([
+      2,
+      expect.arrayContaining([expect.objectContaining({ name: "archivist" })]),
+    ]);
   });
 
   it("follows an idle spell only where it is switched on", async () => {

@@ -6,15 +6,15 @@ import { ROOT, workspace } from "./support/command.js";
 const LAYERS = [
   ["spec"],
   ["graphs"],
-  ["store", "files"],
-  ["models", "tools", "memory"],
+  ["store", "files", "draw"],
+  ["models", "tools", "memory", "telemetry"],
   ["nodes"],
   ["runtime"],
-  ["cli", "mcp", "http", "install"],
+  ["cli", "mcp", "http", "install", "studio"],
 ];
 
 const imports = readdirSync(join(ROOT, "src"), { recursive: true, encoding: "utf8" })
-  .filter((file) => /\/.*\.ts$/.test(file))
+  .filter((file) => /\/.*\.tsx?$/.test(file))
   .flatMap((file) => {
     const targets = readFileSync(join(ROOT, "src", file), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g);
     return Array.from(targets, ([, to]) => ({

@@ -173,6 +173,23 @@ describe("with an embedding model", () => {
     expect(await filesFor(awf, "tea")).toEqual(["n/d.md"]);
   });
 
+  it("embeds afresh when the vectors change their size, and keeps none of zeros", async () => {
+    let change = (vector) => vector.map(() => 0);
+    const { baseUrl } = await endpoint(({ body: { input } }) =>
+      input ? { raw: { data: input.map((text) => ({ embedding: change(vectorOf(text)) })) } } : "OK",
+    );
+    const awf = runtime({ baseUrl, embeddingModel: "small-1", cwd: folder(NOTES) });
+    expect([(await awf.addDocs("n")).embedded, (await awf.doctor()).checks.at(-1)]).toMatchObject([
+      0,
+      { name: "search", ok: false },
+    ]);
+    change = (vector) => vector;
+    expect((await awf.addDocs()).embedded).toBe(4);
+    change = (vector) => [...vector, 0];
+    await filesFor(awf, "tea");
+    expect(await filesFor(awf, "tea")).toEqual(["n/d.md"]);
+  });
+
   it("sends shorter texts to an endpoint that refuses long ones", async () => {
     const { baseUrl, requests } = await endpoint(({ body: { input } }) =>
       input.some(({ length }) => length > 512)

@@ -12,6 +12,7 @@ import { execute } from "./execute.js";
 import { addFlags, parserFor } from "./flags.js";
 import { addInstall } from "./install.js";
 import { addRun } from "./run.js";
+import { addStudio } from "./studio.js";
 import { note, print } from "./terminal.js";
 import { VIEWS } from "./views.js";
 
@@ -24,6 +25,7 @@ const GROUPS: Record<string, string> = {
   agents: "List, show, save or delete agents",
   tools: "List and verify the tools, or call one",
   memory: "List, search, add or forget the facts that agents remember",
+  calls: "List a run's model and tool calls, or show one",
   docs: "Keep an index of your documents for knowledge_search",
   blocks: "Show or change the notes that are in every prompt of a thread",
 };
@@ -41,6 +43,7 @@ export async function addCommands(program: Command, argv: string[]): Promise<voi
   }
 
   addChat(program);
+  addStudio(program);
   program
     .command("trust")
     .description("Let this folder's files set anything, and run its workflows' code")

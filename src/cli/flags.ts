@@ -21,6 +21,8 @@ const PLACEHOLDERS: Record<string, string> = {
   timeout: "seconds",
   maxUsd: "dollars",
   data: "json",
+  logFile: "file",
+  traces: "url or file",
   result: "json",
   allowDir: "dir",
   allowHost: "name",
@@ -67,6 +69,7 @@ export function addFlags(command: Command, { fields, required }: Signature, head
 
 function placeholderOf(field: string, type: JsonSchema): string {
   const [one = {}] = variantsOf(type.type === "array" ? elementOf(type) : type);
+  if (field === "out" && type.description === "The file to write") return "file";
   if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
   if (one.type === "integer" || one.type === "number") return "n";
   return one.type === "string" ? (one.format === "name" ? "name" : "text") : "json";

@@ -73,13 +73,14 @@ export const MEMORY_VIEWS = {
   consolidateMemory: {
     command: "memory consolidate",
     drives: true,
-    show({ turns, facts, result }) {
+    show({ thread, turns, facts, result }) {
       if (!result) return note("The thread has no new turns.");
       if (facts.length > 0) showFacts(facts, "");
       note(`${plural(facts.length, "fact")} from ${plural(turns, "turn")} · ${statusLine(result)}`);
-      if (result.status !== "done")
+      for (const { item, message } of result.failures) note(`  ${item}: ${message}`, "yellow");
+      if (result.status !== "done" && turns === 0)
         note(
-          `${result.reason}\nIts facts are stored once it is done and you consolidate again, which also takes it on.`,
+          `${result.reason?.replace(/ (Go on|Retry|Try again).*/, "")} Go on with: awf memory consolidate ${thread}`,
           "yellow",
         );
     },
@@ -104,7 +105,13 @@ export const MEMORY_VIEWS = {
         ],
       ),
   },
-  addDocs: { command: "docs add", show: showRefreshed },
+  addDocs: {
+    command: "docs add",
+    show(added) {
+      showRefreshed(added);
+      if (added.embedded > 0) print(`${plural(added.embedded, "passage")} embedded.`);
+    },
+  },
   removeDocs: { command: "docs remove", show: showRefreshed },
   searchDocs: {
     command: "docs search",

@@ -2,8 +2,7 @@ import type { Diagnosis } from "../runtime/doctor.js";
 import type { Limits, ListedModel } from "../runtime/operations/models.js";
 import type { PriceList } from "../runtime/own-prices.js";
 import type { Figures, Plan } from "../runtime/plan.js";
-import { dollars } from "../runtime/report.js";
-import { oneLine, plural } from "../spec/values.js";
+import { dollars, oneLine, plural } from "../spec/values.js";
 import type { UsageRow } from "../store/usage.js";
 import { note, print, table } from "./terminal.js";
 

@@ -1,6 +1,7 @@
 import { Command, type CommanderError } from "commander";
 import { VERSION } from "../files/version.js";
 import { AwfError } from "../spec/errors.js";
+import { addTelemetryFlags, fromCommand } from "./telemetry-flags.js";
 
 const FOOTER = `
 Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
@@ -10,13 +11,15 @@ Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
 
 Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
 
-export async function createProgram(argv: string[]): Promise<Command> {
+export async function createProgram(given: string[]): Promise<Command> {
+  const argv = fromCommand(given);
   const program = new Command("awf")
     .description("Multi-agent workflows that can be left alone.")
     .version(VERSION)
     .exitOverride()
     .configureOutput({ outputError() {} })
     .addHelpText("after", FOOTER);
+  addTelemetryFlags(program);
 
   // A host waits for the server to start, so that loads no other command, and they do not load the server.
   const [first = "help"] = argv;

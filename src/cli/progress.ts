@@ -1,7 +1,6 @@
-import { dollars } from "../runtime/report.js";
 import type { RunEvent } from "../spec/events.js";
 import type { Hop } from "../spec/transition.js";
-import { clip } from "../spec/values.js";
+import { clip, dollars } from "../spec/values.js";
 import { harmless, note, paint } from "./terminal.js";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

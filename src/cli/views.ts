@@ -3,7 +3,7 @@ import { stringify } from "yaml";
 import { isInside } from "../files/text.js";
 import { outputText, statusLine } from "../runtime/report.js";
 import { describeProblem } from "../spec/check.js";
-import { oneLine, plural } from "../spec/values.js";
+import { dollars, oneLine, plural } from "../spec/values.js";
 import { MEMORY_VIEWS } from "./memory-views.js";
 import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./model-views.js";
 import { hopText } from "./progress.js";
@@ -11,6 +11,7 @@ import { detailsOf, runView } from "./result-view.js";
 import { list, note, print, table, timeOf } from "./terminal.js";
 import { showApprovals, showTools } from "./tool-views.js";
 import type { Views } from "./view.js";
+import { showDrawing, WATCHING_VIEWS } from "./watching-views.js";
 
 export const VIEWS: Views = {
   run: { command: "run", drives: true, ...runView },
@@ -76,6 +77,7 @@ export const VIEWS: Views = {
         timeOf(run.createdAt),
         run.workflow,
         run.status,
+        dollars(run.usage.usd),
         oneLine(run.thread, 24),
         oneLine(run.goal, 50),
       ]);
@@ -86,10 +88,11 @@ export const VIEWS: Views = {
   threads: {
     command: "threads list",
     show: (threads) =>
-      list(threads, "No threads.", ({ thread, runs, updatedAt, model }) => [
+      list(threads, "No threads.", ({ thread, runs, updatedAt, namespace, model }) => [
         thread,
         plural(runs, "run"),
         updatedAt === null ? "" : timeOf(updatedAt),
+        namespace === null ? "" : `in ${namespace}`,
         model ?? "",
       ]),
   },
@@ -115,7 +118,7 @@ export const VIEWS: Views = {
     },
     exitCode: ({ problems }) => (problems.length > 0 ? 2 : 0),
   },
-  graph: { command: "graph", show: print },
+  graph: { command: "graph", show: showDrawing },
   init: {
     command: "init",
     show({ name, files }) {
@@ -144,6 +147,7 @@ export const VIEWS: Views = {
   tools: { command: "tools list", show: showTools, exitCode: ({ errors }) => (errors.length > 0 ? 1 : 0) },
   callTool: { command: "tools call", show: (value) => print(outputText(value)) },
   ...MEMORY_VIEWS,
+  ...WATCHING_VIEWS,
 };
 
 function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {

@@ -14,15 +14,15 @@ const facts = z.array(z.strictObject({ text: z.string(), importance: z.int().min
 
 export const CONSOLIDATE = "consolidate";
 
-/** Draws facts from the turns of a thread up to `upTo`, which come in batches that fit the model. */
+/** Draws facts from the turns of these runs, which come in batches that fit the model. */
 export function consolidation(): Workflow<
-  { batches: unknown[]; upTo: number },
+  { batches: unknown[]; runs: string[] },
   ItemResult<unknown, z.output<typeof facts>>[]
 > {
   return defineWorkflow({
     name: CONSOLIDATE,
     description: "Draws lasting facts from a thread's new turns.",
-    input: { batches: z.array(z.unknown()), upTo: z.int() },
+    input: { batches: z.array(z.unknown()), runs: z.array(z.string()) },
     state: { found: z.array(z.unknown()) },
     output: "found",
     start: "extract",

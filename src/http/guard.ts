@@ -14,6 +14,8 @@ export interface Door {
   /** The web pages that may call it. */
   allowOrigin: string[];
   token: string | undefined;
+  /** The paths that hold nothing of the user's, and that anyone may read. */
+  publicPaths?: string[];
 }
 
 /** Why a request is turned away. */
@@ -56,7 +58,11 @@ export function checkDoor(door: Door): void {
 }
 
 /** Throws a `Refusal` unless the request may come in. A browser's preflight has no token, and needs none. */
-export function admit(door: Door, { headers, method }: IncomingMessage, response: ServerResponse): void {
+export function admit(
+  door: Door,
+  { headers, method, url = "" }: IncomingMessage,
+  response: ServerResponse,
+): void {
   const { host = "", origin, authorization = "" } = headers;
   const name = urlOf(`http://${host}`)?.hostname ?? "";
   // Only a name can be pointed elsewhere, so any address is safe.
@@ -78,6 +84,7 @@ export function admit(door: Door, { headers, method }: IncomingMessage, response
   if (
     door.token &&
     method !== "OPTIONS" &&
+    !(method === "GET" && door.publicPaths?.includes(url.replace(/\?.*/s, ""))) &&
     !isSame(/^bearer +(.+)/i.exec(authorization)?.[1] ?? "", door.token)
   ) {
     response.setHeader("www-authenticate", "Bearer");

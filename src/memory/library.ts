@@ -38,19 +38,22 @@ export class Library {
   }
 
   /** Adds a folder or a file, or with none just catches up. It then embeds every passage that has no vector. */
-  async add(path: string | undefined, ranker: Ranker): Promise<Refreshed> {
+  async add(path: string | undefined, ranker: Ranker): Promise<Refreshed & { embedded: number }> {
     const { records, passages } = this.#index;
     if (path !== undefined) {
       documentsAt(path);
       statsOf(filesOf([...(await records.sources()), path]).files);
       await records.addSource(path);
     }
-    const refreshed = await this.#refresh(0);
+    const refreshed = { ...(await this.#refresh(0)), embedded: 0 };
     await ranker.tellFaults();
     for (let batch = 0; ranker.model; batch++) {
       const due = await passages.unembedded([CORPUS.documents], ranker.model, 100 * BATCH);
       if (due.length === 0) break;
-      while (due.length > 0) await ranker.embed(`documents/${batch}`, undefined, due.splice(0, BATCH));
+      while (due.length > 0) {
+        const some = due.splice(0, BATCH);
+        if (await ranker.embed(`documents/${batch}`, undefined, some)) refreshed.embedded += some.length;
+      }
     }
     return refreshed;
   }

@@ -8,7 +8,7 @@ import type { Database, Statement } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
 import type { Call, Journal } from "../store/journal.js";
 import type { Hit } from "../store/passages.js";
-import { putVector } from "../store/passages.js";
+import { dropOutdated, putVector } from "../store/passages.js";
 
 /** The most passages in one request. */
 export const BATCH = 32;
@@ -52,12 +52,14 @@ export class Ranker {
   /** Stores the vectors of these passages, and gives that of the query. Nothing if it failed. */
   async embed(path: string, query: string | undefined, passages: Hit[]): Promise<number[] | undefined> {
     const { embedding } = this.models;
+    const model = embedding?.model.name ?? "";
     const texts = [...passages.map(wordsOf), ...(query === undefined ? [] : [startOf(query)])];
     return this.#ask(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
       value: vectors[passages.length] ?? [],
-      statements: passages.map(({ id }, index) =>
-        putVector(id, embedding?.model.name ?? "", vectors[index] ?? []),
-      ),
+      statements: [
+        dropOutdated(model, vectors[0] ?? []),
+        ...passages.map(({ id }, index) => putVector(id, model, vectors[index] ?? [])),
+      ],
     }));
   }
 

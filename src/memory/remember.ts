@@ -1,7 +1,7 @@
 /** What a run is told of its thread and its namespace. */
 
-import type { Memory, Message, Recalled } from "../spec/memory.js";
-import { clip } from "../spec/values.js";
+import type { Known, Memory, Message, Recalled } from "../spec/memory.js";
+import { clip, firstBytes } from "../spec/values.js";
 import type { Block } from "../store/blocks.js";
 import type { Statement } from "../store/database.js";
 import type { Fact } from "../store/facts.js";
@@ -21,7 +21,12 @@ const FACT_LENGTH = 600;
 /** Of turns and of facts, each. No cache can serve these, so they are paid for in full at every turn. */
 const RECALLED = { count: 5, length: 1000 };
 /** A character can take six bytes once it is escaped. */
-export const MAX_RECALLED_BYTES = 2 * (6 * RECALLED.length + 50 * RECALLED.count) + 300;
+export const MAX_RECALLED_BYTES = 2 * (6 * RECALLED.length + 70 * RECALLED.count) + 300;
+
+interface FoundFact extends Fact {
+  /** The piece of it that matched best. */
+  match: string;
+}
 
 export interface Whose {
   thread: string;
@@ -40,9 +45,9 @@ export async function memoryAtStart(
   const from = kept[0]?.turn ?? (turns.at(-1)?.turn ?? windowFrom - 1) + 1;
   const top = await facts.top(namespace, TOP_FACTS);
   const memory = {
-    history: kept.flatMap(messagesOf),
+    history: messagesOf(kept, size.bytes),
     blocks: filled(await blocks.list(thread)),
-    facts: top.map(({ id, text }) => ({ id, text: clip(text, FACT_LENGTH) })),
+    facts: top.map((fact) => known(fact, clip(fact.text, FACT_LENGTH))),
     mayRecall: top.length > 0 || kept.length < turns.length || (await passages.has([CORPUS.turns(thread)])),
   };
   return { memory, statements: from > 1 ? await threads.moveWindow(thread, from) : [] };
@@ -52,17 +57,20 @@ export function filled(blocks: Block[]): Memory["blocks"] {
   return Object.fromEntries(blocks.flatMap(({ name, text }) => (text ? [[name, text]] : [])));
 }
 
-function messagesOf({ asked, answered }: Turn): Message[] {
-  return [
-    { role: "user", content: clip(asked, MAX_MESSAGE_LENGTH) },
-    { role: "assistant", content: clip(answered, MAX_MESSAGE_LENGTH) },
-  ];
+/** No message is longer than the whole window, or one turn could make every later request fail. */
+function messagesOf(turns: Turn[], bytes: number): Message[] {
+  const shown = (text: string): string =>
+    clip(text, Math.min(MAX_MESSAGE_LENGTH, firstBytes(text, bytes).length));
+  return turns.flatMap(({ asked, answered }): Message[] => [
+    { role: "user", content: shown(asked) },
+    { role: "assistant", content: shown(answered) },
+  ]);
 }
 
 /** Whole turns only. Where bytes are what is short, a stride leaves half of them, but always the last turn. */
 function windowOf(turns: Turn[], { messages, bytes }: { messages: number; bytes: number }): Turn[] {
   const bytesOf = (some: Turn[]): number =>
-    some.flatMap(messagesOf).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
+    messagesOf(some, bytes).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
   const least = Math.ceil(messages / 2);
   if (turns.length <= STRIDE * least && bytesOf(turns) <= bytes) return turns;
   const kept = turns.slice(Math.max(0, turns.length - least));
@@ -88,11 +96,13 @@ export async function recallFor(
     turns: best(turns)
       .sort((a, b) => a.line - b.line || a.id - b.id)
       .map(({ line, text }) => ({ turn: line, text })),
-    facts: facts.map(({ id, text }) => ({
-      id,
-      text: hits.find(({ owner }) => owner === hashOf(text))?.text ?? "",
-    })),
+    facts: facts.map((fact) => known(fact, fact.match)),
   };
+}
+
+/** With its date, so that a model can tell a correction from what it corrects. */
+function known({ id, createdAt }: Fact, text: string): Known {
+  return { id, on: new Date(createdAt).toISOString().slice(0, 10), text };
 }
 
 function best(hits: Hit[]): Hit[] {
@@ -107,13 +117,25 @@ export async function searchFacts(
   question: string,
   limit: number,
   seeker?: Seeker,
-): Promise<Fact[]> {
+): Promise<FoundFact[]> {
   const corpora = [CORPUS.facts(namespace), CORPUS.notes(namespace)];
   // A long fact has several passages.
   const [hits = []] = await retrieve(store.passages, [{ corpora }], question, 10 * limit, seeker);
   return factsOf(store, namespace, hits, limit);
 }
 
-function factsOf({ facts }: Store, namespace: string, hits: Hit[], limit: number): Promise<Fact[]> {
-  return facts.withHashes(namespace, [...new Set(hits.map(({ owner }) => owner))].slice(0, limit));
+async function factsOf(
+  { facts }: Store,
+  namespace: string,
+  hits: Hit[],
+  limit: number,
+): Promise<FoundFact[]> {
+  const found = await facts.withHashes(
+    namespace,
+    [...new Set(hits.map(({ owner }) => owner))].slice(0, limit),
+  );
+  return found.map((fact) => {
+    const hash = hashOf(fact.text);
+    return { ...fact, match: hits.find(({ owner }) => owner === hash)?.text ?? "" };
+  });
 }

@@ -12,7 +12,7 @@ const STANDS_OUT = 1.5;
 
 export interface Group {
   corpora: string[];
-  /** Where a great many match about as well, it takes none of them by keyword. */
+  /** Where a great many match about as well, it takes only the best two by keyword. */
   isChoosy?: boolean;
 }
 
@@ -49,7 +49,7 @@ export async function retrieve(
         isChoosy || vector || ranker?.reranks ? count : limit,
       );
       const floor = isChoosy ? STANDS_OUT * (matches[count - 1]?.score ?? 0) : 0;
-      const byWords: Hit[] = matches.filter(({ score }) => score >= floor);
+      const byWords: Hit[] = matches.filter(({ score }, rank) => score >= floor || rank < 2);
       return vector
         ? fuse([byWords, await passages.nearest(corpora, model, vector, count)]).slice(0, count)
         : byWords;

@@ -36,8 +36,17 @@ export async function anthropicModel(connection: Connection): Promise<Model> {
       const progress = { hadBegun: false, wasSent: false };
       const fetch: typeof shared.fetch = async (...request) => {
         progress.wasSent = true;
+        sending.tap?.("request", request[1]?.body);
         const response = await shared.fetch(...request);
         progress.hadBegun = response.ok;
+        if (sending.tap)
+          response
+            .clone()
+            .text()
+            .then(
+              (body) => sending.tap?.("reply", body),
+              () => {},
+            );
         return response;
       };
       const chat = new ChatAnthropic({

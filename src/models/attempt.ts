@@ -1,5 +1,7 @@
 import { untilAborted } from "../spec/abort.js";
+import { asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
+import type { Probe } from "../spec/probe.js";
 import { plural } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
 import type { HeldUp, HoldBack, Ledger, Tokens } from "../store/ledger.js";
@@ -54,7 +56,7 @@ export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | H
 
 /** Sends one request: reserves its most on the ledger, and settles what it cost. */
 export async function attempt(
-  run: { ledger: Ledger; signal: AbortSignal; emit: Emit },
+  run: { ledger: Ledger; signal: AbortSignal; emit: Emit; probe?: Probe },
   errand: Errand,
   given: Try,
 ): Promise<Attempted> {
@@ -75,6 +77,13 @@ export async function attempt(
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
   signal.throwIfAborted();
 
+  const probed = run.probe?.({
+    kind: "model",
+    ...spender,
+    url: model.url,
+    outputLimit,
+    messages: fitted.messages,
+  });
   const trace = await beginTrace(model, fitted, { agent, path });
   const shown = streamWithoutKey(key, (text) => {
     trace?.onText?.(text);
@@ -90,9 +99,11 @@ export async function attempt(
       outputLimit,
       signal: own.signal,
       lacks,
+      tap: probed?.tap,
       onText: streams ? withoutStreamedThinking(shown.write) : undefined,
     };
-    answer = await untilAborted(untilAborted(model.reply(fitted, sending), own.signal), signal);
+    const send = (): Promise<Reply> => model.reply(fitted, sending);
+    answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), own.signal), signal);
     shown.end();
   } catch (thrown) {
     const late = new Error(
@@ -103,6 +114,7 @@ export async function attempt(
       : classify(thrown, profile);
     own.abort();
     onFailure(failure);
+    probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
     await ledger.settle(
       reservation,
       { state: failure.mayBeBilled || signal.aborted ? "lost" : "unbilled" },
@@ -125,7 +137,15 @@ export async function attempt(
   };
   const tokens = tokensOf(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";
-  await ledger.settle(reservation, { state, ...tokens, usd: profile.cost(tokens) }, errand.record(reply));
+  const usd = profile.cost(tokens);
+  const { text, toolCalls } = reply;
+  probed?.end({
+    tokens,
+    usd,
+    result: { text, toolCalls },
+    outcome: reply.cutOff ? "length" : toolCalls.length > 0 ? "tool_call" : "stop",
+  });
+  await ledger.settle(reservation, { state, ...tokens, usd }, errand.record(reply));
   await trace?.end(reply);
   emit({ type: "model", path, agent, usage: { ...ledger.usage } });
   return { reply };

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
+import type { Probe } from "../spec/probe.js";
 import type { Statement } from "../store/database.js";
 import type { HeldUp, Ledger } from "../store/ledger.js";
 import type { Pace } from "../store/pace.js";
@@ -32,6 +33,7 @@ export interface DispatchParts {
   ledger: Ledger;
   signal: AbortSignal;
   emit: Emit;
+  probe?: Probe;
   /** What stores a warning with the run. */
   putWarning: (message: string) => Statement[];
 }

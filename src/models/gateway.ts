@@ -3,6 +3,7 @@ import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
 import { type Errand, type StoredReply, tokensOf } from "./attempt.js";
 import { Dispatcher, type DispatchParts } from "./dispatch.js";
+import type { ChatMessage } from "./model.js";
 import { type ModelRequest, promptBound } from "./model.js";
 import type { Choice, Profile, Profiles } from "./profile.js";
 
@@ -13,6 +14,8 @@ export interface GatewayParts extends DispatchParts {
   journal: Journal;
   /** Answers from the journal alone. */
   replay: boolean;
+  /** Shown each request as it is built. */
+  peek?: (path: string, asked: { messages: ChatMessage[] }) => void;
 }
 
 export interface Caller extends Pick<Errand, "agent" | "path" | "holdBack" | "isWatched"> {
@@ -38,6 +41,7 @@ export class Gateway {
       path: caller.path,
       hash: hashRequest(request, caller.choice),
     };
+    this.parts.peek?.(caller.path, request);
     const outcome = await this.#outcome(call, request, caller);
     if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
     const bound = promptBound(request);

@@ -1,4 +1,5 @@
 import type { JsonSchema } from "../spec/fields.js";
+import type { Tap } from "../spec/probe.js";
 import type { Tokens } from "../store/ledger.js";
 import type { Quirk } from "./quirks.js";
 
@@ -54,6 +55,8 @@ export interface Sending {
   lacks: ReadonlySet<Quirk>;
   /** Set where the reply is to be streamed. */
   onText?: (text: string) => void;
+  /** Set where bodies are logged. */
+  tap?: Tap;
 }
 
 /** Where a model is, and how it is to answer. */

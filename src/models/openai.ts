@@ -23,7 +23,10 @@ export function openAiModel(connection: Connection): Model {
       const body = bodyOf(request, sending, { ...connection, ...dialect });
       const progress = { hadBegun: false };
       try {
-        return toReply(await complete(client, body, sending, progress), idOf(model));
+        sending.tap?.("request", body);
+        const completion = await complete(client, body, sending, progress);
+        sending.tap?.("reply", completion);
+        return toReply(completion, idOf(model));
       } catch (thrown) {
         const isInner =
           thrown instanceof OpenAIClient.APIError && thrown.status === undefined && thrown.error;

@@ -15,7 +15,12 @@ const APIS = {
   embeddings: {
     body: (_query: string, input: unknown[]) => ({ input, encoding_format: "float" }),
     answer: z
-      .object({ data: z.array(z.object({ index, embedding: z.array(z.number()).min(1) })), usage })
+      .object({
+        data: z.array(
+          z.object({ index, embedding: z.array(z.number()).refine((vector) => vector.some(Boolean)) }),
+        ),
+        usage,
+      })
       .transform(({ data, usage }) => ({
         usage,
         results: data.map(({ index, embedding }) => ({ index, value: embedding })),

@@ -35,8 +35,10 @@ export function agentExecutor(setup: Setup): Executor {
         path: `${step.path}/${++turn}`,
         holdBack,
       });
-    const summarise = async (messages: ChatMessage[]): Promise<string> =>
-      (await send({ ...first, messages, tools: toolkit.offered, schema: undefined }, false)).text;
+    const summarise = async (messages: ChatMessage[]): Promise<string> => {
+      const notes = await send({ ...first, messages, tools: toolkit.offered, schema: undefined }, false);
+      return notes.cutOff || notes.refusal ? "" : notes.text;
+    };
     const ask = async (mayCall: boolean): Promise<StoredReply> => {
       const request = { ...first, messages: transcript.messages, tools: toolkit.offered, mayCall };
       const reply = await send(request, services.isWatched === true && !step.isItem);

@@ -5,6 +5,7 @@ import type { Budgets } from "../spec/guards.js";
 import type { Item } from "../spec/items.js";
 import type { Memory } from "../spec/memory.js";
 import type { Permissions } from "../spec/permissions.js";
+import type { Probe } from "../spec/probe.js";
 import type { Failure } from "../spec/result.js";
 import type { Hop } from "../spec/transition.js";
 import type { Update } from "../spec/update.js";
@@ -31,6 +32,8 @@ export interface Services extends Pick<Surroundings, "files"> {
   askPerson: AskPerson;
   signal: AbortSignal;
   emit: Emit;
+  /** Unset where nothing logs or traces. */
+  probe?: Probe;
   /** Whether replies are to be told as they come. */
   isWatched?: boolean;
   /** Replaces each map's own. */

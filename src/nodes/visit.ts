@@ -69,8 +69,17 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
       holdBack: caller?.holdBack,
       report: newReport(),
     };
-    return work(step, left).catch((thrown: unknown) => {
+    const probed = services.probe?.({ kind: "node", path: step.path, node: name });
+    const ended = (visit: Visit): Visit => {
+      probed?.end({
+        outcome: visit.hop.to,
+        error: visit.hop.error === undefined ? undefined : { code: "failed", message: visit.hop.error },
+      });
+      return visit;
+    };
+    return work(step, left).then(ended, (thrown: unknown) => {
       const error = asAwfError(thrown);
+      probed?.end(reachOf(error) === "person" ? { outcome: "waiting" } : { error });
       const { failures, route, partial } = step.report;
       const culprit = reachOf(error) === "step" ? failureOf(step, error) : undefined;
       const { writes, appends, scope } = stored(step, partial);

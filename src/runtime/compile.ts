@@ -13,7 +13,7 @@ import { visitorFor } from "../nodes/visit.js";
 import type { Budgets } from "../spec/guards.js";
 import { appendedFields, initialScope, isTerminal, routesOf } from "../spec/parts.js";
 import type { Failure } from "../spec/result.js";
-import type { Spec } from "../spec/schema.js";
+import type { Node, Spec } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import { Field, ListField, overwrite } from "./channels.js";
@@ -30,9 +30,9 @@ export type Graph = CompiledStateGraph<State, Partial<State>, string>;
 /** The state of a run before its first step. */
 export function initialState(spec: Spec, input: Scope): State {
   return {
+    $failures: [],
     ...initialScope(spec, input),
     $route: [],
-    $failures: [],
     $counts: { left: spec.budgets, visits: {} },
   };
 }
@@ -65,16 +65,24 @@ export function compile(spec: Spec, { input = {}, services, checkpointer }: Bind
     Partial<State>,
     string
   >;
-  for (const name of Object.keys(spec.nodes)) {
+  const nodes = reachable(spec);
+  for (const [name] of nodes) {
     builder.addNode(idOf(name), services ? action(spec, name, services) : () => ({}));
   }
   builder.addEdge(START, idOf(spec.start));
-  for (const [name, node] of Object.entries(spec.nodes)) {
+  for (const [name, node] of nodes) {
     // An edge cannot write state, so the route is chosen, and its budget spent, with the node's own writes.
     const targets = Object.fromEntries(routesOf(node).map(({ to }) => [to, idOf(to)]));
     builder.addConditionalEdges(idOf(name), new FollowRoute(), targets);
   }
   return builder.compile({ checkpointer, name: spec.name, description: spec.description }) as Graph;
+}
+
+/** A fork starts in the middle, and LangGraph refuses a node that nothing leads to. */
+function reachable({ start, nodes }: Spec): [string, Node][] {
+  const names = new Set([start]);
+  for (const name of names) for (const { to } of nodes[name] ? routesOf(nodes[name]) : []) names.add(to);
+  return Object.entries(nodes).filter(([name]) => names.has(name));
 }
 
 /** The conditional edge. A plain function would get a trace of its own, at a tenth of the cost of a whole step. */

@@ -1,4 +1,4 @@
-import { CONSOLIDATE, consolidation } from "../graphs/consolidate.js";
+import { consolidation } from "../graphs/consolidate.js";
 import { AwfError } from "../spec/errors.js";
 import type { ItemResult, Result } from "../spec/result.js";
 import { isBlank } from "../spec/values.js";
@@ -20,11 +20,14 @@ export interface Consolidated {
   turns: number;
   /** What was drawn from them. */
   facts: Fact[];
-  /** The run that read them, if there were any. Unless it is done, the next request takes it on. */
+  /** The run that read them, if there were any. Once its facts are stored, only its usage is kept. */
   result: Result | null;
 }
 
-/** Draws facts from the turns that a thread has had since it was last consolidated. */
+/** A batch that fails in one of these ways twice is given up, or it would hold up every later turn. */
+const HOPELESS = ["bad_reply", "bad_value", "rejected"];
+
+/** Draws facts from the turns of a thread that have not been consolidated. */
 export async function consolidate(
   engine: Engine,
   thread: string,
@@ -32,32 +35,35 @@ export async function consolidate(
   observer: Observer,
 ): Promise<Consolidated> {
   const { threads, runs, facts } = engine.store;
-  const { namespace, consolidated } = await threads.get(thread);
+  const { namespace } = await threads.get(thread);
   if (namespace === null)
     throw new AwfError("not_found", `There is no thread "${thread}" with turns. List them with: awf threads`);
-  const turns = await threads.turns(thread, consolidated + 1);
+  const turns = await threads.unconsolidated(thread);
   if (turns.length === 0) return { thread, turns: 0, facts: [], result: null };
 
-  const own = consolidationThread(thread);
-  const [latest] = await runs.list({ thread: own, workflow: CONSOLIDATE, limit: 1 });
-  const reached = latest ? Number((await runs.value(latest.id, "input")).upTo) : 0;
-  const earlier = reached > consolidated ? latest : undefined;
-  const upTo = earlier ? reached : (turns.at(-1)?.turn ?? 0);
   const chosen = { ...(await withThreadModel(engine.store, { context, thread })), namespace };
-  const { room } = await engine.profiles.for(chosen);
+  const earlier = await stoppedTry(engine, thread, turns, chosen);
+  const read = earlier?.runs ?? turns.map(({ run }) => run);
+  const input = {
+    batches: batchesOf(turns, (await engine.profiles.for(chosen)).room - INSTRUCTION_BYTES),
+    runs: read,
+  };
   const result = await (earlier
     ? resume(engine, earlier.id, { caps: context.caps, retryFailed: true }, observer)
     : start(
         engine,
         {
           workflow: consolidation(),
-          input: { batches: batchesOf(turns, room - INSTRUCTION_BYTES), upTo },
+          input,
           context: chosen,
-          thread: own,
+          thread: consolidationThread(thread),
+          isOwn: true,
         },
         observer,
       ));
-  if (result.status !== "done") return { thread, turns: 0, facts: [], result };
+  const isGivenUp =
+    earlier && result.status === "partial" && result.failures.every(({ code }) => HOPELESS.includes(code));
+  if (result.status !== "done" && !isGivenUp) return { thread, turns: 0, facts: [], result };
 
   const drawn: Fact[] = [];
   for (const { value } of result.output as ItemResult<unknown, Pick<Fact, "text" | "importance">[]>[]) {
@@ -72,14 +78,34 @@ export async function consolidate(
         }),
       );
   }
-  await threads.setConsolidated(thread, upTo);
+  await threads.setConsolidated(read);
+  // It holds a copy of the turns and the facts, which must not outlive them.
+  const spent = await runs.find(result.run);
+  if (spent) await runs.delete(spent, { keepUsage: true });
   const rest = earlier && (await consolidate(engine, thread, context, observer));
   return {
     thread,
-    turns: turns.filter(({ turn }) => turn <= upTo).length + (rest?.turns ?? 0),
+    turns: read.length + (rest?.turns ?? 0),
     facts: [...new Map([...drawn, ...(rest?.facts ?? [])].map((fact) => [fact.id, fact])).values()],
-    result: rest?.result ?? result,
+    result: isGivenUp && rest?.result?.status === "done" ? result : (rest?.result ?? result),
   };
+}
+
+/** The try that stopped short, if it still fits. One that does not is deleted. */
+async function stoppedTry(
+  { store }: Engine,
+  thread: string,
+  turns: Turn[],
+  { model }: Context,
+): Promise<{ id: string; runs: string[] } | undefined> {
+  const [latest] = await store.runs.list({ thread: consolidationThread(thread), limit: 1 });
+  if (!latest) return undefined;
+  const runs = (await store.runs.value(latest.id, "input")).runs as string[];
+  const due = new Set(turns.map(({ run }) => run));
+  if (latest.status === "running" || (latest.options.model === model && runs.every((run) => due.has(run))))
+    return { id: latest.id, runs };
+  await store.runs.delete(latest, { keepUsage: true });
+  return undefined;
 }
 
 /** Messages in order, in groups of at most so many bytes. One that is longer is cut into several. */

@@ -4,6 +4,7 @@ import { messageOf } from "../spec/errors.js";
 import { asText, isRecord, plural } from "../spec/values.js";
 import { forgetQuirks } from "../store/quirks.js";
 import type { Engine } from "./engine.js";
+import { loneSeeker } from "./memory.js";
 import { usageText } from "./report.js";
 import { KEYS } from "./setting-sources.js";
 import { DEFAULT_MEMORY, DEFAULT_POLICY } from "./settings.js";
@@ -48,7 +49,10 @@ export async function diagnose(
   );
   const wanted = ports ?? (discover ? Object.keys(LOCAL_SERVERS).map(Number) : undefined);
   const found = wanted && (await Promise.all(wanted.map(lookAt))).flat();
-  const checks = [store, ...models];
+  const { embeddingModel, rerankModel } = engine.settings.memory;
+  const search =
+    (embeddingModel ?? rerankModel) ? [await checked("search", () => trySearch(engine, signal))] : [];
+  const checks = [store, ...models, ...search];
   return { ok: checks.every(({ ok }) => ok), settings: await settingsOf(engine), checks, found };
 }
 
@@ -93,6 +97,23 @@ async function tryModel(
     `${model.name} answers at ${model.url ?? model.provider} (${usageText(result.usage)}).`,
     ...result.warnings,
   ].join(" ");
+}
+
+async function trySearch(engine: Engine, signal: AbortSignal | undefined): Promise<string> {
+  const faults: string[] = [];
+  const { ranker, path } = await loneSeeker(engine, {
+    signal,
+    onEvent: (event) => event.type === "warning" && faults.push(event.message),
+  });
+  await ranker.tellFaults();
+  await ranker.embed(path, "test", []);
+  await ranker.rerank(
+    path,
+    "test",
+    ["one", "two"].map((text, id) => ({ id, text, heading: "", line: 1, corpus: "", owner: "" })),
+  );
+  if (faults.length > 0) throw new Error(faults.join(" "));
+  return engine.settings.models.staysOffline ? "It is offline, and goes by keyword." : "Its models answer.";
 }
 
 async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["settings"]> {

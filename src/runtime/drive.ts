@@ -7,6 +7,7 @@ import type { Statement } from "../store/database.js";
 import { dropOpenRequests } from "../store/inbox.js";
 import { putValue } from "../store/runs.js";
 import { endTurn } from "../store/threads.js";
+import type { Watch } from "../telemetry/watch.js";
 import type { Engine } from "./engine.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
 import { consolidateWhenIdle } from "./idle.js";
@@ -26,9 +27,29 @@ export async function drive(
   observer: Observer,
   stop: AbortController,
 ): Promise<Result | undefined> {
+  const watch = await engine.telemetry.watch(claim.run);
+  let result: Result | undefined;
+  try {
+    result = await work(engine, claim, observer, stop, watch);
+    return result;
+  } finally {
+    watch?.end(result);
+  }
+}
+
+async function work(
+  engine: Engine,
+  claim: Claim,
+  observer: Observer,
+  stop: AbortController,
+  watch: Watch | undefined,
+): Promise<Result | undefined> {
   const { store } = engine;
   const { run, lease } = claim;
+  const heartbeat = new Heartbeat(store.runs, run, lease, stop);
   const emit = (event: RunEvent): void => {
+    heartbeat.note(event);
+    watch?.onEvent?.(event);
     try {
       observer.onEvent?.(event);
     } catch (error) {
@@ -38,15 +59,13 @@ export async function drive(
   const cancel = (): void => stop.abort(cancelled());
   if (observer.signal?.aborted) cancel();
   observer.signal?.addEventListener("abort", cancel);
-  const heartbeat = new Heartbeat(store.runs, run, lease, stop);
-
   try {
     const { id, thread, workflow, provider } = run;
     emit({ type: "start", run: id, thread, workflow, provider, resumed: lease.fence > 1 });
     for (const message of claim.warnings ?? []) emit({ type: "warning", message });
     const { error, ...progress } = await walk(
       engine,
-      { ...claim, signal: stop.signal, emit, replay: false },
+      { ...claim, signal: stop.signal, emit, replay: false, probe: watch?.probe },
       observer,
     );
     const verdict = error

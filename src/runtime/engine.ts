@@ -10,6 +10,7 @@ import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
 import { openStore, type Store } from "../store/store.js";
+import { Telemetry } from "../telemetry/telemetry.js";
 import { Agents } from "./agents.js";
 import { Catalog } from "./catalog.js";
 import { Code } from "./code.js";
@@ -39,6 +40,7 @@ export interface Engine {
   readonly library: Library;
   /** For each thread that waits to be consolidated, its timer. */
   readonly idle: Map<string, NodeJS.Timeout>;
+  readonly telemetry: Telemetry;
   readonly prices: Prices;
   readonly profiles: Profiles;
   readonly traffic: Traffic;
@@ -69,12 +71,14 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
   const store = openStore(settings.home);
   const library = new Library(store.db, settings.cwd);
   const toolbox = new Toolbox(settings, { store, library, documents: new Documents(settings.cwd) }, inCode);
+  const telemetry = new Telemetry(settings.telemetry);
   const idle = new Map<string, NodeJS.Timeout>();
   return {
     settings,
     store,
     library,
     idle,
+    telemetry,
     prices,
     profiles: new Profiles(settings.models, prices, { chat: typeof model === "object" ? model : undefined }),
     traffic: new Traffic(store.db),
@@ -90,6 +94,7 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
       for (const timer of idle.values()) clearTimeout(timer);
       await toolbox.close();
       await store.db.close();
+      await telemetry.close();
     }),
   };
 }

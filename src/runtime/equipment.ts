@@ -27,6 +27,7 @@ export async function equip(
   options: RunOptions,
   own: readonly AnyTool[],
 ): Promise<Equipment> {
+  await engine.telemetry.open();
   const profiles = new Map<Work, Profile>();
   for (const { work } of allWork(started.spec))
     if (work.agent) profiles.set(work, await engine.profiles.for(work.agent));

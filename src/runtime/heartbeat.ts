@@ -1,9 +1,13 @@
 import { AwfError } from "../spec/errors.js";
+import type { RunEvent } from "../spec/events.js";
 import type { Lease } from "../store/database.js";
+import type { Activity } from "../store/runs.js";
 import { LEASE_MS, type Run, type Runs } from "../store/runs.js";
 
 const TICK_MS = 100;
 const RENEW_MS = LEASE_MS / 10;
+/** How soon a watcher in another process learns what a run is doing. */
+const TELL_MS = 300;
 
 export function cancelled(): AwfError {
   return new AwfError("cancelled", "It was cancelled.");
@@ -14,6 +18,8 @@ export class Heartbeat {
   readonly #startedAt = performance.now();
   readonly #timer: NodeJS.Timeout;
   #renewedAt = this.#startedAt;
+  #activity: Activity | undefined;
+  #told: Activity | undefined;
 
   constructor(
     private readonly runs: Runs,
@@ -30,6 +36,13 @@ export class Heartbeat {
     return this.run.activeMs + Math.round(performance.now() - this.#startedAt);
   }
 
+  note(event: RunEvent): void {
+    if (event.type === "node") this.#activity = { node: event.node };
+    if (event.type !== "item") return;
+    const { node, done, failed, total } = event;
+    this.#activity = { node, items: { done, failed, total } };
+  }
+
   end(): void {
     clearInterval(this.#timer);
   }
@@ -37,9 +50,10 @@ export class Heartbeat {
   async #tick(): Promise<void> {
     this.#checkTime();
     if (await this.runs.isCancelRequested(this.run.id)) this.stop.abort(cancelled());
-    if (performance.now() - this.#renewedAt < RENEW_MS) return;
+    if (performance.now() - this.#renewedAt < (this.#activity === this.#told ? RENEW_MS : TELL_MS)) return;
+    this.#told = this.#activity;
     this.#renewedAt = performance.now();
-    await this.runs.renew(this.lease, this.activeMs);
+    await this.runs.renew(this.lease, this.activeMs, this.#activity);
   }
 
   #checkTime(): void {

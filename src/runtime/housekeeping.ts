@@ -2,6 +2,7 @@ import { AwfError } from "../spec/errors.js";
 import type { Run } from "../store/runs.js";
 import type { Store } from "../store/store.js";
 import type { Engine } from "./engine.js";
+import { consolidationThread } from "./idle.js";
 
 const DAY_MS = 86_400_000;
 
@@ -16,6 +17,11 @@ export async function deleteRuns({ runs, db }: Store, doomed: Run[]): Promise<De
   if (running)
     throw new AwfError("busy", `The run ${running.id} is running. Stop it first: awf cancel ${running.id}`);
   const gone = await Promise.all(doomed.map((run) => runs.delete(run)));
+  // A consolidation that stopped short has a copy of their turns.
+  for (const thread of new Set(doomed.map((run) => run.thread))) {
+    for (const copy of await runs.list({ thread: consolidationThread(thread) }))
+      if (copy.status !== "running") await runs.delete(copy, { keepUsage: true });
+  }
   if (doomed.length > 0) await db.shrink();
   return { deleted: doomed.filter((_, index) => gone[index]).map(({ id }) => id) };
 }

@@ -37,6 +37,10 @@ export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refus
     refuse("docs", "read files outside this folder");
   refuse("retentionDays", "delete your old runs");
   if (values.autoConsolidate) refuse("autoConsolidate", "call a model unasked");
+  refuse("traces", "choose where traces of your runs go");
+  refuse("logFile", "write to a file of its choice");
+  for (const key of ["logBodies", "traceContent"] as const)
+    if (values[key]) refuse(key, "record your prompts");
   refuse("serverToken", "choose who may call your server");
   refuse("prices", "change what dollar caps count");
   for (const limit of [...capsSchema.keyof().options, ...RATE_NAMES, "approvalTimeout" as const]) {

@@ -5,6 +5,7 @@ import { PEOPLE_OPERATIONS } from "./operations/people.js";
 import { RUN_OPERATIONS } from "./operations/runs.js";
 import { THREAD_OPERATIONS } from "./operations/threads.js";
 import { TOOL_OPERATIONS } from "./operations/tools.js";
+import { WATCHING_OPERATIONS } from "./operations/watching.js";
 
 export type { Caller, Operation } from "./operations/operation.js";
 
@@ -15,6 +16,7 @@ export const OPERATIONS = {
   ...CATALOG_OPERATIONS,
   ...MODEL_OPERATIONS,
   ...TOOL_OPERATIONS,
+  ...WATCHING_OPERATIONS,
   ...THREAD_OPERATIONS,
   ...MEMORY_OPERATIONS,
 };

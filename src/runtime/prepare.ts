@@ -1,6 +1,5 @@
 import { memoryAtStart } from "../memory/remember.js";
 import { checkCaps } from "../models/profile.js";
-import { AwfError } from "../spec/errors.js";
 import { fits } from "../spec/fields.js";
 import { toolNames } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
@@ -51,20 +50,6 @@ export async function withThreadModel(
   };
 }
 
-/** A thread's turns and blocks are one user's, as its namespace's facts are. */
-export async function checkNamespace(
-  { threads }: Store,
-  thread: string,
-  wanted: string | undefined,
-): Promise<void> {
-  const { namespace } = await threads.get(thread);
-  if (namespace === null || wanted === undefined || wanted === namespace) return;
-  throw new AwfError(
-    "refused",
-    `The thread "${thread}" belongs to another namespace than "${wanted}". Give its own, or use another thread.`,
-  );
-}
-
 /** Adds what a thread brings: its memory, and as the defaults of the carried fields, their last values. */
 export async function onThread(
   { store, settings }: Engine,
@@ -77,7 +62,7 @@ export async function onThread(
     options: { namespace },
     used,
   } = prepared;
-  await checkNamespace(store, thread, namespace);
+  await store.threads.check(thread, namespace);
   const size = {
     messages: settings.memory.historyMessages,
     bytes: Math.min(...used.map(({ room }) => room)),

@@ -90,7 +90,7 @@ export async function progressFromJournal(engine: Engine, run: Run, signal: Abor
   }
 }
 
-async function replayJob({ store }: Engine, run: Run, signal: AbortSignal): Promise<Job> {
+export async function replayJob({ store }: Engine, run: Run, signal: AbortSignal): Promise<Job> {
   // No run has a fence of zero, so the store would refuse any write.
   const lease = { run: run.id, fence: 0 };
   return {

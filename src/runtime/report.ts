@@ -1,12 +1,8 @@
 /** A result in words, the same on every surface. */
+
 import { nameOf } from "../spec/items.js";
 import type { ItemResult, Result, Usage } from "../spec/result.js";
-import { isRecord, plural } from "../spec/values.js";
-
-export function dollars(usd: number | null): string {
-  if (usd === null) return "cost unknown";
-  return `$${usd === 0 || usd >= 0.1 ? usd.toFixed(2) : usd.toPrecision(2)}`;
-}
+import { dollars, isRecord, plural } from "../spec/values.js";
 
 export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
   const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";

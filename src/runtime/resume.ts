@@ -145,7 +145,7 @@ async function restate({ store }: Engine, run: Run, verdict: Verdict, more: Stat
 }
 
 /** What a stored run needs, or what this process lacks of it. */
-async function equipAgain(
+export async function equipAgain(
   engine: Engine,
   run: Run,
   outset: Outset,

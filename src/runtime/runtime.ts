@@ -24,7 +24,7 @@ type Method<Name extends OperationName> = (
 type Methods = {
   [Name in Exclude<
     OperationName,
-    "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs"
+    "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs" | "state" | "fork"
   >]: Method<Name>;
 };
 
@@ -48,6 +48,8 @@ export interface Runtime extends Methods {
   deny(id: string, reason?: string, options?: Options<"deny">): Promise<Result>;
   prices(model?: string): Promise<OutputOf<"prices">>;
   addDocs(path?: string, options?: Options<"addDocs">): Promise<OutputOf<"addDocs">>;
+  state(run: string, step?: string): Promise<OutputOf<"state">>;
+  fork(run: string, step?: string, options?: Options<"fork">): Promise<Result>;
   init(name?: string): Promise<OutputOf<"init">>;
   /** Interrupts the runs that are at work here, and closes the store. */
   close(): Promise<void>;

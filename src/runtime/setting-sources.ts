@@ -9,6 +9,7 @@ import { capsSchema } from "../spec/caps.js";
 import { AwfError, choices, describeIssues, nearest } from "../spec/errors.js";
 import { MAX_CONCURRENCY } from "../spec/schema.js";
 import { isRecord, jsonIn } from "../spec/values.js";
+import { isUrl, telemetrySchema } from "../telemetry/settings.js";
 import { paths, toolSettings } from "../tools/config.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -45,6 +46,7 @@ export const settingsSchema = z
       /^[\x21-\x7e]{16,}$/,
       "expected at least 16 characters of plain ASCII, with no spaces",
     ),
+    ...telemetrySchema.shape,
     ...capsSchema.shape,
   })
   .partial();
@@ -95,6 +97,8 @@ export function source(
     values[key] = data;
   }
   const given = values as Given;
+  if (given.logFile) given.logFile = absolute(given.logFile, folder);
+  if (given.traces && !isUrl(given.traces)) given.traces = absolute(given.traces, folder);
   if (given.home) given.home = absolute(given.home, folder);
   for (const key of PATH_LISTS) if (given[key]) given[key] = given[key].map((path) => absolute(path, folder));
   for (const root of Object.values(given.roots ?? {})) root.path = absolute(root.path, folder);

@@ -9,6 +9,8 @@ import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { layered, type Permissions } from "../spec/permissions.js";
 import { RATE_NAMES, type Rates } from "../store/pace.js";
+import type { TelemetrySettings } from "../telemetry/settings.js";
+import { telemetrySchema } from "../telemetry/settings.js";
 import { TOOL_TIMEOUT } from "../tools/run-tool.js";
 import type { Lookup } from "../tools/variables.js";
 import { guardLaunchFolder } from "./launch-folder.js";
@@ -51,6 +53,7 @@ export interface Settings {
   namespace: string;
   memory: typeof DEFAULT_MEMORY & Pick<Given, "embeddingModel" | "rerankModel">;
   caps: Caps;
+  telemetry: TelemetrySettings;
   retentionDays: number | undefined;
   /** What callers over HTTP must send. */
   serverToken: string | undefined;
@@ -149,6 +152,19 @@ export function loadSettings(options: SettingOptions): Settings {
     namespace: values.namespace ?? "default",
     memory: { ...DEFAULT_MEMORY, ...pick([...Object.keys(DEFAULT_MEMORY), "embeddingModel", "rerankModel"]) },
     caps: mergeCaps(values),
+    telemetry: {
+      ...pick(Object.keys(telemetrySchema.shape)),
+      secrets: [
+        ...sources.flatMap(({ values }) => [
+          values.apiKey,
+          values.serverToken,
+          ...Object.values(values.models ?? {}).map(({ apiKey }) => apiKey),
+        ]),
+        ...Object.entries({ ...dotenv, ...env }).map(([name, value]) =>
+          /KEY|TOKEN$|SECRET|PASSWORD/i.test(name) ? value : undefined,
+        ),
+      ].filter((secret) => secret !== undefined),
+    },
     retentionDays: values.retentionDays,
     serverToken: values.serverToken,
     isTrusted: mayAll,

@@ -6,14 +6,19 @@ import { toolNames } from "../spec/parts.js";
 import { layered, slipsIn } from "../spec/permissions.js";
 import type { Result } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
+import type { AnyTool } from "../spec/tool.js";
 import { asText, oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
+import type { Statement } from "../store/database.js";
+import type { NewRun, Outset } from "../store/runs.js";
 import { newRunId, type Run, type Runs } from "../store/runs.js";
 import type { Context } from "./context.js";
+import type { Claim } from "./drive.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { applyRetention } from "./housekeeping.js";
-import { checkNamespace, onThread, prepare, withThreadModel } from "./prepare.js";
+import { consolidationThread } from "./idle.js";
+import { onThread, prepare, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
 import { type Changes, resume, wait } from "./resume.js";
 import type { Observer } from "./walk.js";
@@ -26,6 +31,8 @@ export interface Start {
   thread?: string;
   /** The thread stands for one piece of work, so an earlier run of it is rejoined even if that has ended. */
   once?: boolean;
+  /** It is awf's own run, on a thread that is reserved for that. */
+  isOwn?: boolean;
 }
 
 /** Starts a run, or joins the one that holds its thread, and gives its result. */
@@ -42,7 +49,12 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   };
   const thread = request.thread ?? `t-${newRunId()}`;
 
-  await checkNamespace(engine.store, thread, context.namespace);
+  if (thread.endsWith(consolidationThread("")) && !request.isOwn)
+    throw new AwfError(
+      "bad_input",
+      `A thread's name cannot end in ${consolidationThread("")}, which awf keeps for itself.`,
+    );
+  await engine.store.threads.check(thread, context.namespace ?? engine.settings.namespace);
   const [latest] =
     request.input == null || request.once ? await runs.list({ thread, workflow, limit: 1 }) : [];
   if (latest) {
@@ -71,23 +83,43 @@ export async function start(engine: Engine, request: Start, observer: Observer):
 
   for (;;) {
     const holder = await runs.holder(thread);
-    await checkNamespace(engine.store, thread, options.namespace);
+    await engine.store.threads.check(thread, options.namespace);
     if (holder?.workflow === workflow && holder.inputHash === inputHash)
       return resume(engine, holder.id, changes, observer);
     if (holder) throw threadIsHeld(holder);
 
-    const id = newRunId();
-    const { outset, statements } = await onThread(engine, prepared, thread);
-    const result = await engine.track(async (stop) => {
-      const lease = await runs.create({ id, ...record }, outset, statements);
-      if (!lease) return undefined;
-      engine.code.keep(resolved, id);
-      observer.onRun?.(id);
-      const claim = { ...outset, run: await runs.get(id), lease, tools, warnings };
-      return (await drive(engine, claim, observer, stop)) ?? wait(engine, id, { signal: stop.signal });
-    });
+    const given = { ...(await onThread(engine, prepared, thread)), own: resolved.tools, tools, warnings };
+    const result = await launch(engine, { id: newRunId(), ...record }, given, observer);
     if (result) return result;
   }
+}
+
+/** Stores a new run, and works on it. Gives nothing if another run has taken its thread. */
+export function launch(
+  engine: Engine,
+  record: NewRun,
+  {
+    outset,
+    statements,
+    own,
+    ...rest
+  }: Pick<Claim, "tools" | "warnings"> & {
+    outset: Outset;
+    statements?: Statement[];
+    own: readonly AnyTool[];
+  },
+  observer: Observer,
+): Promise<Result | undefined> {
+  const { runs } = engine.store;
+  const { id } = record;
+  return engine.track(async (stop) => {
+    const lease = await runs.create(record, outset, statements);
+    if (!lease) return undefined;
+    engine.code.keep({ spec: outset.spec, tools: own }, id);
+    observer.onRun?.(id);
+    const claim = { ...outset, ...rest, run: await runs.get(id), lease };
+    return (await drive(engine, claim, observer, stop)) ?? wait(engine, id, { signal: stop.signal });
+  });
 }
 
 function threadIsHeld({ id, thread, status }: Run): AwfError {

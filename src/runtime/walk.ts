@@ -5,13 +5,16 @@ import type { StreamMode } from "@langchain/langgraph";
 import { saverFor } from "../files/out.js";
 import { Ranker } from "../memory/ranker.js";
 import { Gateway } from "../models/gateway.js";
+import type { ChatMessage } from "../models/model.js";
 import { type Services, Stop } from "../nodes/step.js";
 import { type AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import { allWork } from "../spec/parts.js";
+import type { Probe } from "../spec/probe.js";
 import { DEFAULTS, type Spec } from "../spec/schema.js";
 import type { Tool } from "../spec/tool.js";
 import { maxSteps } from "../spec/transition.js";
+import { isRecord } from "../spec/values.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import type { Lease } from "../store/database.js";
 import { Journal } from "../store/journal.js";
@@ -54,6 +57,8 @@ export interface Job extends Outset {
   emit: Emit;
   /** Walks from the start on the journal alone, and stores nothing. */
   replay: boolean;
+  probe?: Probe;
+  peek?: (path: string, asked: { messages: ChatMessage[] } | { args: unknown }) => void;
 }
 
 /** Takes a run through its graph, from its last checkpoint to a terminal or to the error that stops it. */
@@ -109,7 +114,7 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     traffic,
     settings: { policy, rates, toolTimeout: timeout, approvalTimeout },
   } = engine;
-  const { run, lease, tools, signal, emit, replay } = job;
+  const { run, lease, tools, signal, emit, replay, probe, peek } = job;
   const { caps, data, concurrency, out, reuse, rewound, permissions } = run.options;
   setMaxListeners(0, signal);
   const journal = await Journal.open(store.db, lease, rewound);
@@ -126,12 +131,23 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     });
   }
   const ledger = await Ledger.open(store.db, { run: run.id, lease }, caps);
-  const askPerson: AskPerson = (path, request, round) =>
-    store.inbox.ask(lease, path, request, {
-      round,
-      seconds: request.kind === "approval" ? approvalTimeout : undefined,
-    });
-  const asked = new Set((await store.inbox.approvals({ run: run.id })).map(({ path }) => path));
+  const asked = new Map(
+    (await store.inbox.approvals({ run: run.id })).map(({ path, askedAt }) => [path, askedAt]),
+  );
+  const askPerson: AskPerson = async (path, request, round) => {
+    const isApproval = request.kind === "approval";
+    const probed = isApproval ? probe?.({ ...request, path, askedAt: asked.get(path) }) : undefined;
+    let answer: unknown;
+    try {
+      answer = await store.inbox.ask(lease, path, request, {
+        round,
+        seconds: isApproval ? approvalTimeout : undefined,
+      });
+      return answer;
+    } finally {
+      probed?.end({ outcome: isRecord(answer) ? (answer.approved ? "approved" : "denied") : "pending" });
+    }
+  };
   const gateway = new Gateway({
     policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(job.spec)) },
     traffic,
@@ -144,6 +160,8 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     signal,
     emit,
     replay,
+    probe,
+    peek,
   });
   const ranker = new Ranker(await searchModels(engine, caps), gateway.dispatcher, store.db, journal);
   const gate = new Gate({
@@ -152,12 +170,14 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     tools,
     journal,
     askPerson,
-    asked,
+    asked: new Set(asked.keys()),
     timeout,
     data,
     signal,
     emit,
     replay,
+    probe,
+    peek,
   });
   return {
     gateway,
@@ -166,6 +186,7 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     signal,
     emit,
     askPerson,
+    probe,
     files: filesOf(job),
     remember: rememberer(store, gate, run, job),
     concurrency,

@@ -5,6 +5,8 @@ export interface Message {
 
 export interface Known {
   id: number;
+  /** The day that it was stored. */
+  on: string;
   text: string;
 }
 

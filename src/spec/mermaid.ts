@@ -48,7 +48,7 @@ function box(name: string, node: Node): string {
   return `${open}${quoted([name, work !== name && work])}${close}`;
 }
 
-function describeWork({ agent, tool, call, map, each, parallel }: Work): string | undefined {
+export function describeWork({ agent, tool, call, map, each, parallel }: Work): string | undefined {
   if (each) return `each of ${map}: ${describeWork(each) ?? "an agent"}`;
   if (parallel) return `at once: ${Object.keys(parallel).join(", ")}`;
   return agent?.name ?? tool ?? (typeof call === "object" ? call.name : call);

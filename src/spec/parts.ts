@@ -82,14 +82,14 @@ export function appendedFields({ nodes }: Spec): Set<string> {
   );
 }
 
-/** The fields before the first step. */
+/** The fields before the first step. A fork's input has the state that it starts from. */
 export function initialScope(spec: Spec, input: Scope): Scope {
   const lists = appendedFields(spec);
   const defaults = Object.entries(spec.state).map(([name, type]) => [
     name,
     type.default ?? (lists.has(name) ? [] : undefined),
   ]);
-  return { ...input, ...Object.fromEntries(defaults) };
+  return { ...Object.fromEntries(defaults), ...input };
 }
 
 /** The first of the declared outputs that is not empty, or failing that an empty list. */

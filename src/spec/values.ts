@@ -54,6 +54,11 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function dollars(usd: number | null): string {
+  if (usd === null) return "cost unknown";
+  return `$${usd === 0 || usd >= 0.1 ? usd.toFixed(2) : usd.toPrecision(2)}`;
+}
+
 /** The JSON object in a text, past any code fence or prose around it. */
 export function objectIn(text: string): Record<string, unknown> | undefined {
   const json = jsonIn(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));

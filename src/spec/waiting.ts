@@ -21,14 +21,19 @@ export interface Decision {
 
 const SHOWN = 8000;
 
-/** A call with all of its arguments. Characters that cannot be seen, or that turn the text round, are spelt out. */
-export function describeCall({ tool, args }: { tool: string; args: unknown }): string {
+/** Spells out the characters that cannot be seen, or that turn a text round. */
+export function visible(text: string): string {
   const spelt = (sign: string): string =>
     sign
       .split("")
       .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
       .join("");
-  return `${tool} ${JSON.stringify(args).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelt)}`;
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelt);
+}
+
+/** A call with all of its arguments. */
+export function describeCall({ tool, args }: { tool: string; args: unknown }): string {
+  return `${tool} ${visible(JSON.stringify(args))}`;
 }
 
 /** How a person settles a call: make it, or go on as if it had given this result. */

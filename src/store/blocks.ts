@@ -38,11 +38,11 @@ export class Blocks {
     );
   }
 
-  /** Replaces a part that the block has once. A repeat changes nothing. */
+  /** Replaces a part that the block has once. A repeat changes nothing, even where the new text holds the old. */
   replace(thread: string, name: string, old: string, fresh: string): Promise<Block> {
     return this.#change(thread, name, (text) => {
       const parts = text.split(old);
-      if (fresh !== "" && text.includes(fresh) && (parts.length === 1 || fresh.includes(old))) return text;
+      if (fresh.includes(old) && text.includes(fresh) && !text.replace(fresh, "").includes(old)) return text;
       if (parts.length === 2) return parts.join(fresh);
       const fault =
         parts.length === 1 ? "does not have that text" : "has that text more than once, so give more of it";

@@ -137,6 +137,19 @@ export class Checkpointer extends BaseCheckpointSaver {
     for (const row of rows.filter(matches).slice(0, limit)) yield await this.#tuple(row);
   }
 
+  /** Some of a run's latest values, without reading the others, which can be large. */
+  async latest(run: string, channels: string[]): Promise<Record<string, unknown>> {
+    const [row] = await this.#db.read<Row>(
+      "SELECT checkpoint FROM checkpoints WHERE run = ? AND ns = '' ORDER BY id DESC LIMIT 1",
+      run,
+    );
+    const { channel_versions: versions = {} }: Partial<Checkpoint> = JSON.parse(row?.checkpoint ?? "{}");
+    const values: Record<string, unknown> = {};
+    for (const [channel, version] of Object.entries(versions))
+      if (channels.includes(channel)) values[channel] = await this.#value(run, "", channel, version);
+    return values;
+  }
+
   async hasBegun(run: string): Promise<boolean> {
     return (await this.#db.read("SELECT 1 FROM checkpoints WHERE run = ? LIMIT 1", run)).length > 0;
   }

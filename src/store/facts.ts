@@ -1,7 +1,7 @@
 import { AwfError } from "../spec/errors.js";
 import type { Database, Statement } from "./database.js";
 import { hashOf } from "./hash.js";
-import { CORPUS, piecesOf, putPassages } from "./passages.js";
+import { CORPUS, erasing, piecesOf, putPassages } from "./passages.js";
 
 export const FACT_KINDS = ["episodic", "permanent"] as const;
 
@@ -32,21 +32,35 @@ export class Facts {
 
   /** Stores a text once, however often it is given. A repeat can only raise its importance, or make it permanent. */
   async add(given: NewFact): Promise<Fact> {
-    const hash = hashOf(given.text);
-    const [known] = await this.withHashes(given.namespace, [hash]);
-    const fact = known ? { ...known, ...strongest([known, given]) } : given;
+    const fact = { ...given, text: given.text.toWellFormed() };
     const { namespace, text, source, importance, kind } = fact;
+    const hash = hashOf(text);
+    const stored = async (): Promise<Fact | undefined> => (await this.withHashes(namespace, [hash]))[0];
+    const known = await stored();
     await this.db.write([
-      known
-        ? ["UPDATE facts SET importance = ?, kind = ? WHERE id = ?", importance, kind, known.id]
-        : [
-            `INSERT INTO facts (namespace, hash, text, source, importance, kind, created_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-            ...[namespace, hash, text, source, importance, kind, Date.now()],
-          ],
-      ...(known && corpusOf(known) === corpusOf(fact) ? [] : indexed(fact)),
+      [
+        `INSERT INTO facts (namespace, hash, text, source, importance, kind, created_at) SELECT ?, ?, ?, ?, ?, ?, ?
+         WHERE NOT EXISTS (SELECT 1 FROM facts WHERE namespace = ? AND hash = ?) ON CONFLICT DO NOTHING`,
+        ...[namespace, hash, text, source, importance, kind, Date.now(), namespace, hash],
+      ],
+      [
+        "UPDATE facts SET importance = ? WHERE namespace = ? AND hash = ? AND importance < ?",
+        importance,
+        namespace,
+        hash,
+        importance,
+      ],
+      [
+        "UPDATE facts SET kind = ? WHERE namespace = ? AND hash = ? AND kind = 'episodic'",
+        kind,
+        namespace,
+        hash,
+      ],
+      ...(known ? [] : indexed(fact)),
     ]);
-    return (await this.withHashes(namespace, [hash]))[0] as Fact;
+    const added = (await stored()) as Fact;
+    if (corpusOf(added) !== corpusOf(known ?? fact)) await this.db.write(indexed(added));
+    return added;
   }
 
   /** The newest first. */
@@ -97,7 +111,7 @@ export class Facts {
   }
 
   async forget(facts: Fact[]): Promise<void> {
-    await this.db.write(facts.flatMap(removal));
+    await this.db.write(erasing(facts.flatMap(removal)));
   }
 
   /** One fact takes the place of others that say the same, with their uses and the most that any of them had. */

@@ -12,6 +12,8 @@ export interface Call {
   name: string;
   path: string;
   hash: string;
+  /** When it was made, in ms since 1970, if that took any time. */
+  startedAt?: number;
 }
 
 export type Outcome<Value = unknown> =
@@ -97,11 +99,21 @@ export class Journal {
   }
 
   /** The statement that records a call, for a caller that commits it along with its own. */
-  entry({ kind, name, path, hash }: Call, outcome: Outcome): Statement {
+  entry({ kind, name, path, hash, startedAt = Date.now() }: Call, outcome: Outcome): Statement {
     return [
-      `INSERT INTO journal (run, path, hash, kind, name, state, outcome, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-       ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at`,
-      ...[this.lease.run, path, hash, kind, name, outcome.state, JSON.stringify(outcome), Date.now()],
+      `INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+       ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at, ms = excluded.ms`,
+      ...[
+        this.lease.run,
+        path,
+        hash,
+        kind,
+        name,
+        outcome.state,
+        JSON.stringify(outcome),
+        startedAt,
+        Date.now() - startedAt,
+      ],
     ];
   }
 

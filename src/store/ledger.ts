@@ -153,7 +153,12 @@ export class Ledger {
   /** Ends a request, in one commit with the other statements. Its cost is stored as it is now, whatever prices do later. */
   async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
     const { run } = this.owner;
-    let update: Statement = ["UPDATE ledger SET state = 'lost' WHERE run = ? AND seq = ?", run, seq];
+    let update: Statement = [
+      "UPDATE ledger SET state = 'lost', ms = ? - at WHERE run = ? AND seq = ?",
+      Date.now(),
+      run,
+      seq,
+    ];
     if (settlement.state !== "lost") {
       const isAnswered = "inputTokens" in settlement;
       const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
@@ -166,7 +171,7 @@ export class Ledger {
       this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
       update = [
         `UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,
-           reasoning_tokens = ?, usd = ? WHERE run = ? AND seq = ?`,
+           reasoning_tokens = ?, usd = ?, ms = ? - at WHERE run = ? AND seq = ?`,
         ...[
           settlement.state,
           inputTokens,
@@ -175,6 +180,7 @@ export class Ledger {
           cacheWriteTokens,
           reasoningTokens,
           usd,
+          Date.now(),
           run,
           seq,
         ],

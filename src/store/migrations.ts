@@ -20,6 +20,7 @@ export const MIGRATIONS: readonly string[] = [
     pid         INTEGER NOT NULL,
     lease_until INTEGER NOT NULL,
     cancel      INTEGER NOT NULL DEFAULT 0,
+    activity    TEXT,
     created_at  INTEGER NOT NULL,
     updated_at  INTEGER NOT NULL
   );
@@ -41,21 +42,21 @@ export const MIGRATIONS: readonly string[] = [
     thread       TEXT PRIMARY KEY,
     namespace    TEXT,
     model        TEXT,
-    -- The number of the first turn that its runs see, and of the last that facts have been drawn from.
+    -- The number of the first turn that its runs see.
     window_from  INTEGER NOT NULL DEFAULT 1,
-    consolidated INTEGER NOT NULL DEFAULT 0,
     -- Turns are numbered by the runs that the thread has had, so a deleted one's number is not used again.
     begun        INTEGER NOT NULL DEFAULT 0
   );
 
   CREATE TABLE turns (
-    run      TEXT PRIMARY KEY,
-    thread   TEXT NOT NULL,
-    turn     INTEGER NOT NULL,
-    asked    TEXT,
-    answered TEXT,
-    indexed  INTEGER NOT NULL DEFAULT 0,
-    at       INTEGER NOT NULL
+    run          TEXT PRIMARY KEY,
+    thread       TEXT NOT NULL,
+    turn         INTEGER NOT NULL,
+    indexed      INTEGER NOT NULL DEFAULT 0,
+    consolidated INTEGER NOT NULL DEFAULT 0,
+    at           INTEGER NOT NULL,
+    asked        TEXT,
+    answered     TEXT
   );
   CREATE INDEX turns_in_order ON turns (thread, turn);
   CREATE INDEX turns_to_index ON turns (thread, turn) WHERE indexed = 0;
@@ -106,8 +107,9 @@ export const MIGRATIONS: readonly string[] = [
     kind    TEXT NOT NULL,
     name    TEXT NOT NULL,
     state   TEXT NOT NULL,
-    outcome TEXT NOT NULL,
     at      INTEGER NOT NULL,
+    ms      INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
     PRIMARY KEY (run, path, hash)
   );
 
@@ -126,6 +128,7 @@ export const MIGRATIONS: readonly string[] = [
     reasoning_tokens   INTEGER NOT NULL DEFAULT 0,
     usd                REAL,
     at                 INTEGER NOT NULL,
+    ms                 INTEGER,
     day                TEXT NOT NULL,
     PRIMARY KEY (run, seq)
   );

@@ -56,6 +56,25 @@ export function putPassages(corpus: string, owner: string, passages: Passage[], 
   ];
 }
 
+/** FTS5 otherwise only marks words as deleted. This is too slow for a whole folder of documents. */
+export function erasing(deletions: Statement[]): Statement[] {
+  const secure = (flag: number): Statement => [
+    `INSERT INTO passage_words (passage_words, rank) VALUES ('secure-delete', ${flag})`,
+  ];
+  return [secure(1), ...deletions, secure(0)];
+}
+
+/** Vectors of another size than a model gives now were made by another model of that name. */
+export function dropOutdated(model: string, vector: readonly number[]): Statement {
+  const size = bytesOf(vector).length;
+  return [
+    "DELETE FROM vectors WHERE model = ? AND (SELECT length(vector) FROM vectors WHERE model = ? LIMIT 1) <> ?",
+    model,
+    model,
+    size,
+  ];
+}
+
 export function putVector(passage: number, model: string, vector: readonly number[]): Statement {
   const sql =
     "INSERT INTO vectors (passage, model, vector) SELECT id, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING";

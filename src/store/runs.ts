@@ -39,6 +39,8 @@ export interface RunOptions {
   reuse?: string;
   /** Whether this run has started over, and so may take its own earlier replies. */
   rewound?: boolean;
+  /** Where it was forked from. */
+  forked?: { run: string; step: string };
 }
 
 export interface Run extends Verdict {
@@ -51,9 +53,17 @@ export interface Run extends Verdict {
   model: string;
   options: RunOptions;
   activeMs: number;
+  /** What it was last seen doing, while it runs. */
+  activity: Activity | null;
   fence: number;
   createdAt: number;
   updatedAt: number;
+}
+
+export interface Activity {
+  /** With the nodes that it runs inside, as `outer/inner`. */
+  node: string;
+  items?: { done: number; failed: number; total: number };
 }
 
 /** Work of a step that was stopped before its checkpoint. */
@@ -78,12 +88,13 @@ interface RunValues extends Outset {
 
 const UNSET: Partial<RunValues> = { unfinished: { fields: {}, failures: [], route: [] }, earlier: {} };
 
-type NewRun = Pick<
+export type NewRun = Pick<
   Run,
   "id" | "thread" | "workflow" | "goal" | "inputHash" | "provider" | "model" | "options"
 >;
 
-interface Row extends Omit<Run, "options" | "resumable"> {
+interface Row extends Omit<Run, "options" | "resumable" | "activity"> {
+  activity: string | null;
   options: string;
   resumable: number;
   host: string;
@@ -93,7 +104,7 @@ interface Row extends Omit<Run, "options" | "resumable"> {
 
 const HOLDING = "('running', 'waiting', 'interrupted')";
 const SELECT = `SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
-  reason, resumable, active_ms AS "activeMs", fence, host, pid, lease_until AS "leaseUntil",
+  reason, resumable, activity, active_ms AS "activeMs", fence, host, pid, lease_until AS "leaseUntil",
   created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
 
 export function newRunId(): string {
@@ -151,17 +162,19 @@ export class Runs {
     );
   }
 
-  async renew(lease: Lease, activeMs: number): Promise<void> {
+  async renew(lease: Lease, activeMs: number, activity: Activity | undefined): Promise<void> {
     const now = Date.now();
-    const sql = "UPDATE runs SET lease_until = ?, active_ms = ?, updated_at = ? WHERE id = ?";
-    await this.db.write([[sql, now + LEASE_MS, activeMs, now, lease.run]], { lease });
+    const sql = "UPDATE runs SET lease_until = ?, active_ms = ?, activity = ?, updated_at = ? WHERE id = ?";
+    await this.db.write([[sql, now + LEASE_MS, activeMs, JSON.stringify(activity ?? null), now, lease.run]], {
+      lease,
+    });
   }
 
   /** Stores how the run stopped, and voids the lease so that no straggler can write after it. */
   async release(lease: Lease, verdict: Verdict, activeMs: number, more: Statement[] = []): Promise<void> {
     const { status, code, reason, resumable } = verdict;
     const update: Statement = [
-      `UPDATE runs SET status = ?, code = ?, reason = ?, resumable = ?, active_ms = ?, fence = fence + 1,
+      `UPDATE runs SET status = ?, code = ?, reason = ?, resumable = ?, activity = NULL, active_ms = ?, fence = fence + 1,
          updated_at = ? WHERE id = ?`,
       ...[status, code, reason, Number(resumable), activeMs, Date.now(), lease.run],
     ];
@@ -219,11 +232,17 @@ export class Runs {
     thread?: string;
     workflow?: string;
     status?: Status;
+    matching?: string;
     limit?: number;
   }): Promise<Run[]> {
-    const { thread, workflow, status, limit = Number.MAX_SAFE_INTEGER } = filter;
-    const equal = Object.entries({ thread, workflow }).filter(([, value]) => value !== undefined);
-    const where = equal.map(([column]) => `${column} = ?`).join(" AND ") || "TRUE";
+    const { thread, workflow, status, matching, limit = Number.MAX_SAFE_INTEGER } = filter;
+    const equal = Object.entries({
+      "thread = ?": thread,
+      "workflow = ?": workflow,
+      "LOWER(goal || ' ' || thread || ' ' || id) LIKE LOWER(?) ESCAPE '!'":
+        matching === undefined ? undefined : `%${matching.replace(/[!%_]/g, "!$&")}%`,
+    }).filter(([, value]) => value !== undefined);
+    const where = equal.map(([sql]) => sql).join(" AND ") || "TRUE";
     // Whether a run is running or interrupted is not stored: it depends on its owner being alive.
     const runs = await this.#select(
       `WHERE ${where} ORDER BY created_at DESC, id LIMIT ?`,
@@ -239,8 +258,8 @@ export class Runs {
   }
 
   /** Deletes a run with all that it stored, unless it has been taken since it was read. */
-  async delete({ id, thread, fence }: Run): Promise<boolean> {
-    const tables = ["run_values", "journal", "ledger", "inbox", "warnings"];
+  async delete({ id, thread, fence }: Run, { keepUsage = false } = {}): Promise<boolean> {
+    const tables = ["run_values", "journal", "inbox", "warnings", ...(keepUsage ? [] : ["ledger"])];
     const statements: Statement[] = [
       ["DELETE FROM runs WHERE id = ?", id],
       ...tables.map((table): Statement => [`DELETE FROM ${table} WHERE run = ?`, id]),
@@ -269,7 +288,12 @@ export function putValue(run: string, name: string, value: unknown): Statement {
 }
 
 function toRun({ host, pid, leaseUntil, ...row }: Row): Run {
-  const run = { ...row, options: JSON.parse(row.options), resumable: row.resumable === 1 };
+  const run = {
+    ...row,
+    options: JSON.parse(row.options),
+    resumable: row.resumable === 1,
+    activity: JSON.parse(row.activity ?? "null"),
+  };
   const isAbandoned =
     run.status === "running" && (leaseUntil < Date.now() || (host === hostname() && isDead(pid)));
   if (!isAbandoned) return run;

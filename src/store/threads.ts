@@ -1,3 +1,4 @@
+import { AwfError } from "../spec/errors.js";
 import type { Database, Statement } from "./database.js";
 import { CORPUS, piecesOf, putPassages } from "./passages.js";
 
@@ -19,8 +20,6 @@ export interface Thread {
   model: string | null;
   /** The first turn that its runs are shown. */
   windowFrom: number;
-  /** The last turn that facts have been drawn from. */
-  consolidated: number;
 }
 
 export interface ThreadSummary extends Pick<Thread, "namespace" | "model"> {
@@ -30,7 +29,7 @@ export interface ThreadSummary extends Pick<Thread, "namespace" | "model"> {
   updatedAt: number | null;
 }
 
-const NEW: Thread = { namespace: null, model: null, windowFrom: 1, consolidated: 0 };
+const NEW: Thread = { namespace: null, model: null, windowFrom: 1 };
 const TURNS = "SELECT turn, run, asked, answered, at FROM turns WHERE thread = ? AND answered IS NOT NULL";
 
 /** The conversations that runs share. */
@@ -38,14 +37,23 @@ export class Threads {
   constructor(private readonly db: Database) {}
 
   async find(thread: string): Promise<Thread | undefined> {
-    const sql =
-      'SELECT namespace, model, window_from AS "windowFrom", consolidated FROM threads WHERE thread = ?';
+    const sql = 'SELECT namespace, model, window_from AS "windowFrom" FROM threads WHERE thread = ?';
     return (await this.db.read<Thread>(sql, thread))[0];
   }
 
   /** Any name is a thread, if only a new one. */
   async get(thread: string): Promise<Thread> {
     return (await this.find(thread)) ?? NEW;
+  }
+
+  /** A thread's turns and blocks are one user's, as its namespace's facts are. */
+  async check(thread: string, wanted: string | undefined): Promise<void> {
+    const { namespace } = await this.get(thread);
+    if (namespace === null || wanted === undefined || wanted === namespace) return;
+    throw new AwfError(
+      "refused",
+      `The thread "${thread}" belongs to another namespace than "${wanted}". Give its own, or use another thread.`,
+    );
   }
 
   /** The oldest first. */
@@ -73,9 +81,19 @@ export class Threads {
     ]);
   }
 
-  async setConsolidated(thread: string, turn: number): Promise<void> {
+  /** The turns that no facts have been drawn from yet. */
+  unconsolidated(thread: string): Promise<Turn[]> {
+    return this.db.read(`${TURNS} AND consolidated = 0 ORDER BY turn`, thread);
+  }
+
+  async setConsolidated(runs: string[]): Promise<void> {
+    await this.db.write(runs.map((run) => ["UPDATE turns SET consolidated = 1 WHERE run = ?", run]));
+  }
+
+  /** Gives a thread that has no namespace yet this one. */
+  async claim(thread: string, namespace: string): Promise<void> {
     await this.db.write([
-      ["UPDATE threads SET consolidated = ? WHERE thread = ? AND consolidated < ?", turn, thread, turn],
+      ["UPDATE threads SET namespace = ? WHERE thread = ? AND namespace IS NULL", namespace, thread],
     ]);
   }
 
@@ -88,10 +106,12 @@ export class Threads {
     ]);
   }
 
-  list(limit: number): Promise<ThreadSummary[]> {
+  list(limit: number, namespace?: string): Promise<ThreadSummary[]> {
     return this.db.read(
       `SELECT thread, COUNT(id) AS runs, MAX(updated_at) AS "updatedAt", namespace, threads.model
-       FROM threads LEFT JOIN runs USING (thread) GROUP BY thread ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
+       FROM threads LEFT JOIN runs USING (thread) WHERE COALESCE(namespace, '') = COALESCE(?, namespace, '')
+       GROUP BY thread ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
+      namespace ?? null,
       limit,
     );
   }
@@ -119,7 +139,12 @@ export function beginTurn(run: string, thread: string, namespace: string): State
 
 /** A resumed run replaces its own answer. */
 export function endTurn(run: string, asked: string, answered: string): Statement {
-  return ["UPDATE turns SET asked = ?, answered = ?, indexed = 0 WHERE run = ?", asked, answered, run];
+  return [
+    "UPDATE turns SET asked = ?, answered = ?, indexed = 0, consolidated = 0 WHERE run = ?",
+    asked,
+    answered,
+    run,
+  ];
 }
 
 export function deleteTurn(run: string, thread: string): Statement[] {

@@ -4,6 +4,7 @@ import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import { SHORT_TYPES } from "../spec/fields.js";
 import { type Permissions, permissionFor } from "../spec/permissions.js";
+import type { Probe } from "../spec/probe.js";
 import { isHelper, type Tool } from "../spec/tool.js";
 import type { Json } from "../spec/values.js";
 import type { Decision, Request, Resolution } from "../spec/waiting.js";
@@ -31,6 +32,9 @@ export interface GateParts {
   emit: Emit;
   /** Answers from the journal alone. */
   replay: boolean;
+  probe?: Probe;
+  /** Shown each call as it is built. */
+  peek?: (path: string, asked: { args: unknown }) => void;
 }
 
 export interface ToolRequest {
@@ -81,6 +85,7 @@ export class Gate {
     const json = JSON.stringify(request.args);
     const kind = workflow ? "workflow" : (tool?.effect ?? "once");
     const call: Call = { kind, name, path, hash: hashOf(`${name} ${json}`) };
+    this.parts.peek?.(path, request);
     const own = await this.parts.journal.find(call);
     return async () => {
       const outcome = await this.#outcome({ ...request, tool, call, args: JSON.parse(json) }, own);
@@ -167,17 +172,23 @@ export class Gate {
       };
     const isOnce = tool.effect === "once";
     signal.throwIfAborted();
+    call.startedAt = Date.now();
     if (isOnce) await journal.record(call, { state: "started", round });
+    const probed = this.parts.probe?.({ kind: "tool", path, tool: tool.name, args });
     try {
       const origin: Origin = {
         run,
         seeker: isByKeyword ? undefined : { ranker, path: `${path}/${call.hash}` },
       };
       const context = { signal, data, idempotencyKey: `${run.id}/${path}/${call.hash}`, [ORIGIN]: origin };
-      return { state: "ok", value: await runTool(tool, argumentsOf(tool, args), context, timeout) };
+      const work = (): Promise<unknown> => runTool(tool, argumentsOf(tool, args), context, timeout);
+      const value = await (probed?.within?.(work) ?? work());
+      probed?.end({ result: value });
+      return { state: "ok", value };
     } catch (thrown) {
-      signal.throwIfAborted();
       const { code, message } = asAwfError(thrown);
+      probed?.end({ error: { code, message } });
+      signal.throwIfAborted();
       if (code === "store") throw thrown;
       return { state: "error", code: isOnce && code === "unknown_outcome" ? code : "tool", message };
     }

@@ -7,7 +7,7 @@ import { originOf } from "./origin.js";
 import type { Stores } from "./stores.js";
 
 const MAX_FACT_LENGTH = 200_000;
-/** Facts go into prompts, so a long one is recalled by its start. */
+/** Facts go into prompts, so a long one is recalled by its start and the piece that matched. */
 const RECALLED_LENGTH = 2000;
 
 const recallInput = z.strictObject({
@@ -32,7 +32,10 @@ export function memoryTools({ store }: Stores, namespace: string): Tool[] {
         const { run, seeker } = originOf(context);
         const found = await searchFacts(store, namespace, query, limit, seeker);
         await store.facts.use(found, run?.id ?? context.idempotencyKey);
-        const blocks = found.map(({ id, text }) => cited(`memory #${id}`, "", clip(text, RECALLED_LENGTH)));
+        const blocks = found.map(({ id, text, match }) => {
+          const start = clip(text, RECALLED_LENGTH);
+          return cited(`memory #${id}`, "", start.includes(match) ? start : `${start}\n${match}`);
+        });
         return blocks.join("\n\n") || "No stored fact matches.";
       },
     }),

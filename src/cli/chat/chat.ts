@@ -73,11 +73,10 @@ export async function chat(engine: Engine, options: ChatOptions): Promise<void> 
       );
     }
   }
-  if (await engine.store.threads.find(conversation.thread))
-    note(
-      `To go on: awf chat --thread ${JSON.stringify(conversation.thread).replace(/^"([\w./-]+)"$/, "$1")}`,
-      "dim",
-    );
+  const quoted = (word: string): string =>
+    /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  const flags = `--thread ${quoted(conversation.thread)}${context.namespace ? ` --namespace ${quoted(context.namespace)}` : ""}`;
+  if (await engine.store.threads.find(conversation.thread)) note(`To go on: awf chat ${flags}`, "dim");
 }
 
 async function workflowFor(

@@ -5,7 +5,7 @@ import { threadSchema } from "../../runtime/context.js";
 import type { Engine } from "../../runtime/engine.js";
 import type { Caller, OperationName } from "../../runtime/operations.js";
 import { perform } from "../../runtime/perform.js";
-import { checkNamespace, withThreadModel } from "../../runtime/prepare.js";
+import { withThreadModel } from "../../runtime/prepare.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/result.js";
 import { plural } from "../../spec/values.js";
@@ -36,11 +36,7 @@ const SLASHES: Slash[] = [
     (chat, matching) => show(chat, "listMemory", { ...whose(chat), matching }),
   ],
   ["/remember TEXT", "Store a fact", (chat, text) => show(chat, "addMemory", { ...whose(chat), text })],
-  [
-    "/forget NUMBER",
-    "Delete a fact",
-    (chat, id) => show(chat, "forgetMemory", { ...whose(chat), id: Number(id.replace("#", "")) }),
-  ],
+  ["/forget NUMBER", "Delete a fact", forget],
   [
     "/consolidate",
     "Draw facts from the new turns",
@@ -51,13 +47,21 @@ const SLASHES: Slash[] = [
         caps: chat.context.caps,
       }),
   ],
-  ["/blocks", "Show the thread's blocks", (chat) => show(chat, "blocks", { thread: chat.thread })],
+  [
+    "/blocks",
+    "Show the thread's blocks",
+    (chat) => show(chat, "blocks", { ...whose(chat), thread: chat.thread }),
+  ],
   [
     "/history",
     "Show the thread's turns",
-    (chat) => show(chat, "history", { thread: chat.thread, limit: Number.MAX_SAFE_INTEGER }),
+    (chat) => show(chat, "history", { ...whose(chat), thread: chat.thread, limit: Number.MAX_SAFE_INTEGER }),
   ],
-  ["/threads", "List the threads", (chat) => show(chat, "threads", {})],
+  [
+    "/threads",
+    "List the threads",
+    (chat) => show(chat, "threads", { namespace: chat.context.namespace ?? chat.engine.settings.namespace }),
+  ],
   ["/thread NAME", "Go to another thread", enter],
   ["/new", "Begin a new thread", (chat) => enter(chat, newThread())],
   ["/model [NAME]", "List the models, or give the thread one", chooseModel],
@@ -102,7 +106,7 @@ export function newThread(): string {
 export async function enter(chat: Conversation, name: string): Promise<void> {
   const { store, profiles, settings } = chat.engine;
   const thread = parse(threadSchema, name, "bad_input", "Bad thread");
-  await checkNamespace(store, thread, chat.context.namespace ?? settings.namespace);
+  await store.threads.check(thread, chat.context.namespace ?? settings.namespace);
   const { model } = await profiles.for(await withThreadModel(store, { context: chat.context, thread }));
   const runs = await store.runs.list({ thread });
   chat.thread = thread;
@@ -117,6 +121,12 @@ async function chooseModel(chat: Conversation, model: string): Promise<void> {
   if (!model) return show(chat, "models", {}).then(() => enter(chat, chat.thread));
   await show(chat, "setThreadModel", { thread: chat.thread, model });
   chat.context = { ...chat.context, model: undefined };
+}
+
+async function forget(chat: Conversation, number: string): Promise<void> {
+  if (!/^#?\d+$/.test(number))
+    throw new AwfError("bad_input", "Give the fact's number, which /memory lists.");
+  await show(chat, "forgetMemory", { ...whose(chat), id: Number(number.replace("#", "")) });
 }
 
 function whose({ context }: Conversation): object {

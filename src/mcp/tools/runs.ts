@@ -60,10 +60,13 @@ export const RUN_TOOLS: McpTool[] = [
     name: "run_list",
     description: "Lists runs, the newest first. Use it to find a run whose id you have lost.",
     fields: {
-      ...mapFields(signatureOf(OPERATIONS.runs.input).fields, (type) => ({
-        ...type,
-        description: undefined,
-      })),
+      ...mapFields(
+        pick(signatureOf(OPERATIONS.runs.input).fields, "thread", "workflow", "status", "limit"),
+        (type) => ({
+          ...type,
+          description: undefined,
+        }),
+      ),
       ...PAGE_FIELD,
     },
     required: [],

@@ -1,7 +1,8 @@
 import { stringify } from "yaml";
 import { z } from "zod";
 import type { NamedAgent } from "../../files/agent-file.js";
-import { absolute, MB, readText } from "../../files/text.js";
+import { writeWhole } from "../../files/out.js";
+import { absolute, locate, MB, readText } from "../../files/text.js";
 import { BUILT_IN } from "../../graphs/catalog.js";
 import { describeProblem } from "../../spec/check.js";
 import { toMermaid } from "../../spec/mermaid.js";
@@ -29,14 +30,27 @@ export const CATALOG_OPERATIONS = {
   }),
 
   graph: operation({
-    description: "Draw a workflow as a Mermaid flowchart",
+    description: "Draw a workflow as a Mermaid flowchart, or as SVG",
     input: z.strictObject({
       workflow,
       options: z.record(z.string(), z.json()).optional().describe("The options of a workflow that is named"),
+      format: z
+        .enum(["mermaid", "svg"])
+        .optional()
+        .describe("By default svg for a file that ends so, and otherwise mermaid"),
+      out: z.string().min(1).optional().describe("The file to write"),
     }),
     args: ["workflow"],
-    perform: async (engine, { workflow, options }) =>
-      toMermaid((await workflowOf(engine, workflow, options)).spec),
+    async perform(
+      engine,
+      { workflow, options, out, format = /\.svg$/i.test(out ?? "") ? "svg" : "mermaid" },
+    ) {
+      const { spec } = await workflowOf(engine, workflow, options);
+      const drawing =
+        format === "svg" ? (await import("../../draw/diagram.js")).toSvg(spec) : toMermaid(spec);
+      if (out !== undefined) await writeWhole(locate(out, engine.place), `${drawing}\n`);
+      return drawing;
+    },
   }),
 
   init: operation({

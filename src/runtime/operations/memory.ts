@@ -31,7 +31,7 @@ export const MEMORY_OPERATIONS = {
     async perform({ store, settings }, { namespace = settings.namespace, matching, ...filter }) {
       if (isBlank(matching)) return store.facts.list(namespace, filter);
       const found = await searchFacts(store, namespace, matching ?? "", filter.limit);
-      return found.filter(({ kind }) => kind === (filter.kind ?? kind));
+      return found.map(({ match: _, ...fact }) => fact).filter(({ kind }) => kind === (filter.kind ?? kind));
     },
   }),
 
@@ -125,10 +125,17 @@ export const MEMORY_OPERATIONS = {
 
   consolidateMemory: operation({
     description: "Have a model draw facts from the turns that a thread has had since the last time",
-    input: z.strictObject({ thread: threadSchema.describe("A thread's name"), model, caps }),
+    input: z.strictObject({
+      thread: threadSchema.describe("A thread's name"),
+      namespace: namespace.describe("Refuse a thread of any other namespace"),
+      model,
+      caps,
+    }),
     args: ["thread"],
-    perform: async (engine, { thread, ...context }, caller) =>
-      (await import("../consolidate.js")).consolidate(engine, thread, context, caller),
+    async perform(engine, { thread, namespace, ...context }, caller) {
+      await engine.store.threads.check(thread, namespace);
+      return (await import("../consolidate.js")).consolidate(engine, thread, context, caller);
+    },
   }),
 
   docs: operation({

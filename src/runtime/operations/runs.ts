@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { STATUSES } from "../../spec/result.js";
+import { usageOf } from "../../store/usage.js";
 import { contextSchema, threadSchema } from "../context.js";
 import { deleteRuns, runsOlderThan } from "../housekeeping.js";
 import { limit, operation, workflow, workflowOf } from "./operation.js";
@@ -85,19 +86,23 @@ export const RUN_OPERATIONS = {
       thread: z.string().optional().describe("Only those of this thread"),
       workflow: z.string().optional().describe("Only those of this workflow"),
       status: z.enum(STATUSES).optional().describe("Only those with this status"),
+      matching: z.string().optional().describe("Only those with this in their goal, thread or id"),
       limit: limit(20),
     }),
     args: [],
     async perform({ store }, filter) {
       const runs = await store.runs.list(filter);
-      return runs.map(({ id, thread, workflow, status, goal, createdAt }) => ({
-        run: id,
-        thread,
-        workflow,
-        status,
-        goal,
-        createdAt,
-      }));
+      return Promise.all(
+        runs.map(async ({ id, thread, workflow, status, goal, createdAt }) => ({
+          run: id,
+          thread,
+          workflow,
+          status,
+          goal,
+          createdAt,
+          usage: await usageOf(store.db, id),
+        })),
+      );
     },
   }),
 

@@ -1,0 +1,26 @@
+import type { Command } from "commander";
+import { variableOf } from "../models/connections.js";
+import { signatureOf } from "../runtime/arguments.js";
+import { asText } from "../spec/values.js";
+import { telemetrySchema } from "../telemetry/settings.js";
+import { addFlags, flagOf } from "./flags.js";
+
+/** Every command takes these. They set their variables, which every engine that the command opens then reads. */
+export function addTelemetryFlags(program: Command): void {
+  addFlags(program, signatureOf(telemetrySchema), "Logs and traces, with any command:");
+  program.hook("preAction", () => {
+    for (const [name, value] of Object.entries(program.opts())) process.env[variableOf(name)] = asText(value);
+  });
+}
+
+/** The arguments from the command's name on. */
+export function fromCommand(argv: string[]): string[] {
+  const [first = ""] = argv;
+  const name = Object.keys(telemetrySchema.shape).find(
+    (field) => first.replace(/=.*/s, "") === flagOf(field),
+  );
+  if (name === undefined) return argv;
+  return fromCommand(
+    argv.slice(first.includes("=") || name === "logBodies" || name === "traceContent" ? 1 : 2),
+  );
+}

@@ -1,0 +1,161 @@
+import { Graph, layout } from "@dagrejs/dagre";
+import { AwfError } from "../spec/errors.js";
+import { describeGuard } from "../spec/guards.js";
+import { describeWork } from "../spec/mermaid.js";
+import { isTerminal, kindsOf, routesOf } from "../spec/parts.js";
+import type { Node, Route, Spec } from "../spec/schema.js";
+import { plural } from "../spec/values.js";
+import { escaped, fitted, label, type Palette, picture, widthOf } from "./svg.js";
+
+const MAX_WIDTH = 220;
+const MARGIN = 20;
+/** With more edges than this, as in a swarm, a label on each would spread the picture too wide to read. */
+const MAX_LABELLED = 20;
+const MAX_BRANCHES = 8;
+/** The layout takes minutes beyond this. */
+const MAX_EDGES = 1000;
+const START = "$start";
+
+interface Point {
+  x: number;
+  y: number;
+}
+
+interface Box extends Point {
+  width: number;
+  height: number;
+}
+
+/** The routes from one node to another, which are drawn as one arrow. */
+interface Edge {
+  from: string;
+  to: string;
+  routes: Route[];
+  isOnError: boolean;
+  tag: string;
+}
+
+const style = ({ page, card, line, edge, text, soft, accent }: Palette): string => `
+.page { fill: ${page} } text { text-anchor: middle; fill: ${text} }
+.name { font-size: 14px; font-weight: 600 } .detail, .tag { font-size: 11px; fill: ${soft} } .budget .tag { fill: ${accent} }
+.node rect { fill: ${card}; stroke: ${line}; stroke-width: 1.5 } .node circle, .head { fill: ${edge} }
+.line { fill: none; stroke: ${edge}; stroke-width: 1.5 } .on-error .line { stroke-dasharray: 4 4 }`;
+
+/** A workflow as a picture. Its parts have `data-node`, `data-from` and `data-to`, by which the studio lights them. */
+export function toSvg(spec: Spec): string {
+  const edges = edgesOf(spec);
+  if (edges.length > MAX_EDGES)
+    throw new AwfError(
+      "refused",
+      `A picture can have ${plural(MAX_EDGES, "edge")}. Draw this one as Mermaid.`,
+    );
+  const names = [START, ...Object.keys(spec.nodes), ...new Set(edges.map(({ to }) => to).filter(isTerminal))];
+  const graph = new Graph().setGraph({ nodesep: 28, ranksep: 36, edgesep: 14 });
+  for (const name of names) graph.setNode(name, sizeOfNode(name, spec.nodes[name]));
+  for (const edge of edges) {
+    graph.setEdge(edge.from, edge.to, {
+      width: widthOf(edge.tag, 11),
+      height: edge.tag ? 14 : 0,
+      labelpos: "r",
+      labeloffset: 6,
+    });
+  }
+  layout(graph);
+  // The layout's own size leaves out the edges that swing round its sides.
+  const { width = 0, height = 0 } = graph.graph();
+  const across = edges.flatMap(({ from, to }) => graph.edge(from, to).points.map(({ x }: Point) => x));
+  const [left, right] = [Math.min(0, ...across) - MARGIN, Math.max(width, ...across) + MARGIN];
+  return picture(
+    { title: `The workflow ${spec.name}`, width: right - left, height: height + 2 * MARGIN },
+    style,
+    [
+      `<g transform="translate(${-left} ${MARGIN})">`,
+      ...edges.map((edge) => drawEdge(edge, graph.edge(edge.from, edge.to))),
+      ...names.map((name) => drawNode(name, spec.nodes[name], graph.node(name))),
+      "</g>",
+    ],
+  );
+}
+
+function edgesOf({ start, nodes, budgets }: Spec): Edge[] {
+  const own = Object.entries(nodes).flatMap(([from, node]) =>
+    Array.from(new Set(routesOf(node).map(({ to }) => to)), (to) => {
+      const usual = node.next.filter((route) => route.to === to);
+      return {
+        from,
+        to,
+        isOnError: usual.length === 0,
+        routes: usual.length > 0 ? usual : routesOf(node).filter((route) => route.to === to),
+      };
+    }),
+  );
+  const tags = own.map((edge) => tagOf(edge, budgets));
+  const isShown = (tag: string, index: number): boolean =>
+    own.length <= MAX_LABELLED || (/: \d+$/.test(tag) && tags.indexOf(tag) === index);
+  const tagged = own.map((edge, index) => ({
+    ...edge,
+    tag: isShown(tags[index] ?? "", index) ? (tags[index] ?? "") : "",
+  }));
+  return [{ from: START, to: start, routes: [], isOnError: false, tag: "" }, ...tagged];
+}
+
+function tagOf({ routes, isOnError }: Pick<Edge, "routes" | "isOnError">, budgets: Spec["budgets"]): string {
+  const spend = routes.find((route) => route.spend)?.spend;
+  const [when, other] = routes.map((route) => route.when);
+  if (spend) return `${spend}: ${budgets[spend]}`;
+  const guard = when && !other ? describeGuard(when) : "";
+  return isOnError ? "on error" : guard.length <= 28 ? guard : "";
+}
+
+function linesOf(name: string, node: Node | undefined): string[] {
+  const branches = Object.keys(node?.parallel ?? {});
+  const more = branches.length > MAX_BRANCHES ? [`and ${branches.length - MAX_BRANCHES} more`] : [];
+  const work = node && describeWork(node);
+  const details =
+    branches.length > 0
+      ? [...branches.slice(0, MAX_BRANCHES), ...more]
+      : [work && work !== name ? work : kindsOf(node ?? {})[0]];
+  return [
+    fitted(name, 14, MAX_WIDTH),
+    ...details.flatMap((text) => (text ? [fitted(text, 11, MAX_WIDTH)] : [])),
+  ];
+}
+
+function sizeOfNode(name: string, node: Node | undefined): Pick<Box, "width" | "height"> {
+  if (name === START) return { width: 12, height: 12 };
+  const lines = linesOf(name, node);
+  const width = Math.max(node ? 80 : 0, ...lines.map((text, index) => widthOf(text, index === 0 ? 14 : 11)));
+  return { width: width + 32, height: 18 + 16 * lines.length };
+}
+
+function drawNode(name: string, node: Node | undefined, { x, y, width, height }: Box): string {
+  const open = `<g class="node" data-node="${escaped(name)}">`;
+  if (name === START) return `${open}<circle cx="${x}" cy="${y}" r="6"/></g>`;
+  const top = y - height / 2;
+  const lines = linesOf(name, node).map((text, index) =>
+    label(text, x, top + 22 + 16 * index, index === 0 ? "name" : "detail"),
+  );
+  return `${open}<rect x="${x - width / 2}" y="${top}" width="${width}" height="${height}" rx="${node ? 10 : height / 2}"/>${lines.join("")}</g>`;
+}
+
+function drawEdge(edge: Edge, { points, x, y }: Partial<Point> & { points: Point[] }): string {
+  const { from, to, routes, isOnError, tag } = edge;
+  const at = (point: Point): string => `${point.x.toFixed(1)} ${point.y.toFixed(1)}`;
+  const [first, before, last] = [points[0], points.at(-2), points.at(-1)] as [Point, Point, Point];
+  // Each bend is rounded between the middles of its two sides.
+  const bends = points.slice(1, -1).map((bend, index) => {
+    const next = points[index + 2] as Point;
+    return `Q${at(bend)} ${at({ x: (bend.x + next.x) / 2, y: (bend.y + next.y) / 2 })}`;
+  });
+  const angle = (Math.atan2(last.y - before.y, last.x - before.x) * 180) / Math.PI;
+  const spend = routes.find((route) => route.spend)?.spend;
+  const why = routes.map(({ when }) => (when ? describeGuard(when) : "otherwise")).join("\n");
+  return [
+    `<g class="edge${isOnError ? " on-error" : ""}${spend ? " budget" : ""}" data-from="${escaped(from)}" data-to="${escaped(to)}"${spend ? ` data-budget="${escaped(spend)}"` : ""}>`,
+    routes.some(({ when }) => when) ? `<title>${escaped(why)}</title>` : "",
+    `<path class="line" d="M${at(first)} ${bends.join(" ")} L${at(last)}"/>`,
+    `<path class="head" d="M0 0L-8 -4L-8 4Z" transform="translate(${at(last)}) rotate(${angle.toFixed(1)})"/>`,
+    tag ? label(tag, x ?? 0, (y ?? 0) + 4, "tag") : "",
+    "</g>",
+  ].join("");
+}

@@ -1,0 +1,185 @@
+import { z } from "zod";
+import type { Place } from "../files/text.js";
+import { checkCaps } from "../models/profile.js";
+import type { Caps } from "../spec/caps.js";
+import { AwfError, choices, parse } from "../spec/errors.js";
+import { validatorOf } from "../spec/fields.js";
+import type { Budgets } from "../spec/guards.js";
+import { layered } from "../spec/permissions.js";
+import type { Failure, Result } from "../spec/result.js";
+import type { Spec } from "../spec/schema.js";
+import { MAX_BUDGET } from "../spec/schema.js";
+import type { Scope } from "../spec/values.js";
+import { oneLine } from "../spec/values.js";
+import { onceCalls } from "../store/calls.js";
+import { Checkpointer } from "../store/checkpointer.js";
+import { hashOf } from "../store/hash.js";
+import type { RunOptions } from "../store/runs.js";
+import { newRunId } from "../store/runs.js";
+import type { State } from "./compile.js";
+import { initialState } from "./compile.js";
+import type { Engine } from "./engine.js";
+import { allowedCaps } from "./guest.js";
+import { stepsOf } from "./inspect.js";
+import { readInput } from "./read-input.js";
+import { equipAgain } from "./resume.js";
+import { launch } from "./start.js";
+import type { Observer } from "./walk.js";
+
+/** A run as it was just before one of its steps. */
+export interface Moment {
+  step: string;
+  node: string;
+  /** Its input and its state. */
+  fields: Scope;
+  budgets: Budgets;
+}
+
+/** A node's name alone means its last visit. With no step, it is the last one that the run began. */
+async function stateBefore(
+  { store }: Engine,
+  id: string,
+  given: string | undefined,
+): Promise<Moment & { failures: Failure[]; later: Set<string> }> {
+  await store.runs.get(id);
+  const { spec, input } = await store.runs.outset(id);
+  const checkpointer = new Checkpointer(store.db);
+  const { $route: route = [] }: Partial<State> = await checkpointer.latest(id, ["$route"]);
+  const { steps, next } = stepsOf(spec, route);
+  const all = [...steps.map(({ step, from }) => ({ step, node: from })), ...(next ? [next] : [])];
+  const index = all.findLastIndex(
+    ({ step, node }) => given === undefined || step === given || node === given,
+  );
+  const place = all[index];
+  if (!place)
+    throw new AwfError(
+      "not_found",
+      `The run ${id} has no step "${given}". ${choices(
+        all.slice(-30).map(({ step }) => step),
+        given,
+      )}`,
+    );
+
+  let values = {};
+  // LangGraph numbers a checkpoint by the steps that came before it.
+  for await (const { checkpoint } of checkpointer.list(
+    { configurable: { thread_id: id, checkpoint_ns: "" } },
+    { filter: { step: index }, limit: 1 },
+  ))
+    values = checkpoint.channel_values;
+  const state: State = { ...initialState(spec, input), ...values };
+  const fields = Object.fromEntries(
+    Object.keys({ ...spec.input, ...spec.state }).map((name) => [name, state[name] ?? null]),
+  );
+  return {
+    ...place,
+    fields,
+    budgets: state.$counts.left,
+    failures: state.$failures,
+    later: new Set(all.slice(index).map(({ step }) => step)),
+  };
+}
+
+export async function momentOf(engine: Engine, id: string, step: string | undefined): Promise<Moment> {
+  const { failures: _, later: __, ...moment } = await stateBefore(engine, id, step);
+  return moment;
+}
+
+export interface Fork {
+  run: string;
+  step?: string;
+  /** New values for fields or budgets. */
+  set?: Scope;
+  caps?: Caps;
+}
+
+/** Starts a new run, on a new thread, from where another was before one of its steps. */
+export async function fork(
+  engine: Engine,
+  { run: id, step: given, set = {}, caps }: Fork,
+  observer: Observer,
+): Promise<Result> {
+  const { runs, blocks, db } = engine.store;
+  const { step, node, fields, budgets, failures, later } = await stateBefore(engine, id, given);
+  const parent = await runs.get(id);
+  const { spec: whole, memory } = await runs.outset(id);
+  const changed = changesTo(whole, set, engine.place);
+  const spec = { ...whole, start: node, budgets: { ...budgets, ...changed.budgets } };
+  // What failed before the step is still missing from what follows it, and only the first run can try that again.
+  const $failures = failures.map((failure) => ({
+    ...failure,
+    path: `${id}:${failure.path}`,
+    code: "forked",
+  }));
+  const input: Scope = {
+    ...Object.fromEntries(
+      Object.entries({ ...fields, ...changed.fields }).filter(([, value]) => value !== null),
+    ),
+    $failures,
+  };
+
+  const repeated = (await onceCalls(db, id)).flatMap(({ name, path }) =>
+    later.has(path.replace(/\/.*/s, "")) ? [name] : [],
+  );
+  const options: RunOptions = {
+    ...parent.options,
+    caps: allowedCaps(engine, parent.options.caps, caps),
+    permissions: layered(
+      ...parent.options.permissions,
+      ...engine.settings.permissions,
+      repeated.length > 0 ? { ask: [...new Set(repeated)] } : undefined,
+    ),
+    forked: { run: id, step },
+    out: undefined,
+    reuse: undefined,
+    rewound: undefined,
+  };
+  const own = await engine.code.of(parent);
+  const equipment = await equipAgain(engine, { ...parent, options }, { spec, input, memory }, own);
+  if (equipment instanceof AwfError)
+    throw new AwfError("refused", `The run ${id} cannot be forked here. ${equipment.message}`);
+  for (const profile of equipment.used) checkCaps(profile, options.caps);
+
+  const goal = typeof input.goal === "string" ? oneLine(input.goal, 200) : parent.goal;
+  const record = {
+    ...parent,
+    id: newRunId(),
+    thread: `t-${newRunId()}`,
+    goal,
+    inputHash: hashOf(JSON.stringify([id, step, set])),
+    options,
+  };
+  for (const { name, text, limit } of await blocks.list(parent.thread))
+    if (Object.hasOwn(memory.blocks, name)) await blocks.set(record.thread, name, text, limit);
+  return (await launch(
+    engine,
+    record,
+    { outset: { spec, input, memory }, own, tools: equipment.tools },
+    observer,
+  )) as Result;
+}
+
+function changesTo(spec: Spec, set: Scope, place: Place): { fields: Scope; budgets: Budgets } {
+  const changed = { fields: {} as Record<string, unknown>, budgets: {} as Record<string, number> };
+  for (const [name, value] of Object.entries(set)) {
+    const what = `Bad value for ${name}`;
+    if (Object.hasOwn(spec.input, name))
+      Object.assign(
+        changed.fields,
+        { [name]: null },
+        JSON.parse(
+          readInput({ ...spec, input: { [name]: spec.input[name] ?? {} } }, { [name]: value }, place),
+        ),
+      );
+    else if (Object.hasOwn(spec.state, name))
+      changed.fields[name] = parse(validatorOf(spec.state[name] ?? {}).nullable(), value, "bad_input", what);
+    else if (Object.hasOwn(spec.budgets, name))
+      changed.budgets[name] = parse(z.int().min(0).max(MAX_BUDGET), value, "bad_input", what);
+    else
+      throw new AwfError(
+        "bad_input",
+        `${spec.name} has no field or budget "${name}". ${choices(Object.keys({ ...spec.input, ...spec.state, ...spec.budgets }), name)}`,
+      );
+  }
+  return changed;
+}

@@ -1,0 +1,41 @@
+import DOMPurify from "dompurify";
+import { Marked } from "marked";
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { escaped } from "../../draw/svg.js";
+
+/** Markup in the text is shown as text. An image is named and not loaded, since its address could carry data away. */
+const marked = new Marked({
+  tokenizer: { html: () => undefined, tag: () => undefined },
+  renderer: {
+    image: ({ text, href }) => escaped(`[image: ${text || href}]`),
+    checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
+  },
+});
+
+const ALLOWED = {
+  ALLOWED_TAGS:
+    "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(
+      " ",
+    ),
+  ALLOWED_ATTR: ["href", "start", "align"],
+  ADD_URI_SAFE_ATTR: ["start", "align"],
+  ALLOWED_URI_REGEXP: /^(https?|mailto):/i,
+};
+
+DOMPurify.addHook("afterSanitizeAttributes", (node) => {
+  if (node instanceof HTMLAnchorElement)
+    Object.assign(node, { target: "_blank", rel: "noopener noreferrer" });
+});
+
+export function Markdown({ text }: { text: string }): JSX.Element {
+  const html = useMemo(() => {
+    try {
+      return DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED);
+    } catch {
+      // It nests too deeply to be read as Markdown.
+      return `<pre>${escaped(text)}</pre>`;
+    }
+  }, [text]);
+  return <div class="prose" dangerouslySetInnerHTML={{ __html: html }} />;
+}

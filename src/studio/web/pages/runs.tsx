@@ -1,0 +1,103 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { STATUSES, type Status } from "../../../spec/result.js";
+import { useApi } from "../api.js";
+import { ago, count, dollars, linkTo, titleOf } from "../format.js";
+import { Await, Badge, Choice, Empty, Heading, Search } from "../parts.js";
+
+const PAGE = 50;
+
+export function RunsPage(): JSX.Element {
+  const [[matching, status, workflow], setFilter] = useState<[string, string, string]>(["", "", ""]);
+  const [limit, setLimit] = useState(PAGE);
+  const filter = {
+    matching: matching || undefined,
+    status: (status || undefined) as Status | undefined,
+    workflow: workflow || undefined,
+  };
+  const runs = useApi("runs", { ...filter, limit }, { every: 1000 });
+  const known = useApi("workflows", {}).data ?? [];
+  const names = new Set([...known.map(({ name }) => name), ...(runs.data ?? []).map((run) => run.workflow)]);
+  return (
+    <>
+      <Heading title="Runs" about="From every process that shares this store, as they happen.">
+        <a class="button primary" href={linkTo("workflows")}>
+          New run
+        </a>
+      </Heading>
+      <div class="row filters">
+        <Search
+          name="Search goals, threads and ids"
+          value={matching}
+          onInput={(text) => setFilter([text, status, workflow])}
+        />
+        <Choice
+          name="Status"
+          value={status}
+          onChange={(word) => setFilter([matching, word, workflow])}
+          options={[["", "Any status"], ...STATUSES.map((word): [string, string] => [word, titleOf(word)])]}
+        />
+        <Choice
+          name="Workflow"
+          value={workflow}
+          onChange={(name) => setFilter([matching, status, name])}
+          options={[["", "Any workflow"], ...Array.from(names, (name): [string, string] => [name, name])]}
+        />
+      </div>
+      <Await of={runs}>
+        {(all) =>
+          all.length === 0 ? (
+            matching || status || workflow ? (
+              <Empty title="No run matches">Try fewer words, or another status.</Empty>
+            ) : (
+              <Empty title="No runs yet">
+                <a href={linkTo("workflows")}>Choose a workflow</a> to start one, or try{" "}
+                <code>awf run "your goal"</code> in a terminal. It works offline too.
+              </Empty>
+            )
+          ) : (
+            <div class="card">
+              <table class="linked">
+                <thead>
+                  <tr>
+                    <th class="grow">Goal</th>
+                    <th>Status</th>
+                    <th class="wide">Workflow</th>
+                    <th class="number wide">Calls</th>
+                    <th class="number">Cost</th>
+                    <th class="number wide">Started</th>
+                  </tr>
+                </thead>
+                <tbody>
+                  {all.map(({ run, goal, status, workflow, usage, createdAt }) => (
+                    <tr key={run}>
+                      <td class="grow">
+                        <a href={linkTo("runs", run)}>{goal || run}</a>
+                      </td>
+                      <td>
+                        <Badge word={status} />
+                      </td>
+                      <td class="soft wide">{workflow}</td>
+                      <td class="number wide">{count(usage.calls)}</td>
+                      <td class="number">{usage.usd === null ? "no price" : dollars(usage.usd)}</td>
+                      <td class="number soft wide" title={new Date(createdAt).toLocaleString()}>
+                        {ago(createdAt)}
+                      </td>
+                    </tr>
+                  ))}
+                </tbody>
+              </table>
+              {all.length === limit && (
+                <div class="pager">
+                  <button type="button" onClick={() => setLimit(limit + PAGE)}>
+                    Show older runs
+                  </button>
+                </div>
+              )}
+            </div>
+          )
+        }
+      </Await>
+    </>
+  );
+}

@@ -1,0 +1,34 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Caps } from "../../../spec/caps.js";
+import { call, type Output, useAction } from "../api.js";
+import { CapFields } from "../caps.js";
+import { Dialog, Form, Problem } from "../parts.js";
+
+export function ResumeDialog({
+  run: { run, caps: usual, reason },
+  onClose,
+}: {
+  run: Output<"progress">;
+  onClose: () => void;
+}): JSX.Element {
+  const [caps, setCaps] = useState<Caps>({});
+  const [retryFailed, setRetry] = useState(reason?.includes("--retry-failed") ?? false);
+  const { act, error, isBusy } = useAction();
+  return (
+    <Dialog title="Resume this run" onClose={onClose}>
+      <Form onSubmit={() => act(() => call("resume", { run, caps, retryFailed }).then(onClose))}>
+        <p class="soft">It pays only for what is left. Its caps count all that it has spent.</p>
+        <CapFields caps={caps} usual={usual} onChange={setCaps} />
+        <label class="check">
+          <input type="checkbox" checked={retryFailed} onChange={() => setRetry(!retryFailed)} /> Try the
+          failed items and steps again
+        </label>
+        <Problem error={error} />
+        <button type="submit" class="primary" disabled={isBusy} autofocus>
+          Go on
+        </button>
+      </Form>
+    </Dialog>
+  );
+}

@@ -1,0 +1,180 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { type Output, useApi } from "../api.js";
+import { count, dollars, duration, pretty } from "../format.js";
+import { Await, Badge, Card, Choice, Dialog, Pager, Problem, Verbatim } from "../parts.js";
+
+const PAGE = 50;
+const FILTERS = {
+  "All calls": {},
+  Models: { kind: "model" },
+  Tools: { kind: "tool" },
+  Failed: { failed: true },
+} as const;
+
+type Listed = Output<"calls">["calls"][number];
+
+export function Timeline({
+  run: { run, status, edges, at, updatedAt },
+}: {
+  run: Output<"progress">;
+}): JSX.Element {
+  const [[shown, node, page], setView] = useState<[string, string, number]>(["All calls", "", 1]);
+  const [opened, setOpened] = useState<Listed>();
+  const isRunning = status === "running";
+  const filter = {
+    ...FILTERS[shown as keyof typeof FILTERS],
+    node: node || undefined,
+    offset: (page - 1) * PAGE,
+    limit: PAGE,
+  };
+  const calls = useApi(
+    "calls",
+    { run, ...filter },
+    { every: isRunning && 700, version: isRunning || updatedAt },
+  );
+  const nodes = new Set([...edges.map(({ from }) => from), ...(at ? [at.node] : [])]);
+  const aside = (
+    <>
+      <Choice
+        name="Kind of call"
+        value={shown}
+        onChange={(name) => setView([name, node, 1])}
+        options={Object.keys(FILTERS).map((name) => [name, name])}
+      />
+      <Choice
+        name="Node"
+        value={node}
+        onChange={(name) => setView([shown, name, 1])}
+        options={[["", "Every node"], ...Array.from(nodes, (name): [string, string] => [name, name])]}
+      />
+    </>
+  );
+  return (
+    <Card title="Timeline" aside={aside}>
+      <Await of={calls}>
+        {({ total, calls }) =>
+          total === 0 ? (
+            <p class="padded soft">There are no such calls.</p>
+          ) : (
+            <>
+              <Table calls={calls} isRunning={isRunning} onOpen={setOpened} />
+              <Pager
+                page={page}
+                pages={Math.ceil(total / PAGE)}
+                onPage={(to) => setView([shown, node, to])}
+              />
+            </>
+          )
+        }
+      </Await>
+      {opened && <CallDialog run={run} listed={opened} onClose={() => setOpened(undefined)} />}
+    </Card>
+  );
+}
+
+function Table({
+  calls,
+  isRunning,
+  onOpen,
+}: {
+  calls: Listed[];
+  isRunning: boolean;
+  onOpen: (call: Listed) => void;
+}): JSX.Element {
+  const lengthOf = ({ at, ms, state }: Listed): number =>
+    state === "open" && isRunning ? Date.now() - at : (ms ?? 0);
+  const start = calls[0]?.at ?? 0;
+  const share = (ms: number): string =>
+    `${(100 * ms) / Math.max(1, ...calls.map((call) => call.at + lengthOf(call) - start))}%`;
+  return (
+    <table class="linked timeline">
+      <thead>
+        <tr>
+          <th>Call</th>
+          <th class="wide">Step</th>
+          <th class="grow wide">When</th>
+          <th class="number wide">Tokens in</th>
+          <th class="number wide">out</th>
+          <th class="number">Cost</th>
+          <th class="number">Time</th>
+        </tr>
+      </thead>
+      <tbody>
+        {calls.map((call, index) => (
+          <tr key={index}>
+            <td class="who">
+              <button type="button" onClick={() => onOpen(call)}>
+                {call.name}
+              </button>{" "}
+              <small class="wide">{call.model ?? "tool"}</small>{" "}
+              {call.state === "failed" && <Badge word="failed" />}
+            </td>
+            <td class="soft wide step" title={call.path}>
+              {call.path.replace(/\/[^/]*$/, "")}
+            </td>
+            <td class="grow wide">
+              <i
+                class={`span is-${call.kind} is-${call.state}`}
+                style={{ marginLeft: share(call.at - start), width: share(lengthOf(call)) }}
+              />
+            </td>
+            <td class="number wide">{call.inputTokens !== null && count(call.inputTokens)}</td>
+            <td class="number wide">{call.outputTokens !== null && count(call.outputTokens)}</td>
+            <td class="number">{call.usd !== null && dollars(call.usd)}</td>
+            <td class="number soft">
+              {call.state === "open" ? (isRunning ? "…" : "no end") : call.ms !== null && duration(call.ms)}
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function CallDialog({
+  run,
+  listed: { path, name, state, kind },
+  onClose,
+}: {
+  run: string;
+  listed: Listed;
+  onClose: () => void;
+}): JSX.Element {
+  const shown = useApi("showCall", { run, path });
+  const part = (title: string, value: unknown): JSX.Element | false =>
+    value !== undefined && (
+      <section>
+        <h3>{title}</h3>
+        <Verbatim text={pretty(value)} />
+      </section>
+    );
+  const said = (text: string, calls: { name: string; args: unknown }[] = []): string =>
+    [text, ...calls.map(({ name, args }) => `${name} ${pretty(args)}`)].filter(Boolean).join("\n");
+  return (
+    <Dialog title={`${name} · ${path}`} onClose={onClose}>
+      <div class="form">
+        <Await of={shown}>
+          {({ messages, args, reply, result, error }) => (
+            <>
+              {messages?.map((message) =>
+                part(
+                  message.role,
+                  said(message.content, message.role === "assistant" ? message.toolCalls : []),
+                ),
+              )}
+              {kind === "model" && !messages && <p class="soft">Its prompt is not kept.</p>}
+              {part("arguments", args)}
+              {state === "failed" && !error && (
+                <p class="notice">This attempt failed.{reply && " The reply is that of a later one."}</p>
+              )}
+              {part(reply?.cutOff ? "reply, cut off" : "reply", reply && said(reply.text, reply.toolCalls))}
+              {part("result", result)}
+              <Problem error={error} />
+            </>
+          )}
+        </Await>
+      </div>
+    </Dialog>
+  );
+}

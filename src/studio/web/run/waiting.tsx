@@ -1,0 +1,108 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { visible, type Waiting } from "../../../spec/waiting.js";
+import { call, useAction } from "../api.js";
+import { plural } from "../format.js";
+import { Card, Form, Problem, Verbatim } from "../parts.js";
+
+const SHOWN = 5;
+
+const TITLES = {
+  question: "A question for you",
+  approval: "This call needs your approval",
+  unknown_outcome: "No end was seen of this call. Did it take effect?",
+  repeat: "This step has called the tool before. Call it again?",
+};
+
+/** What a run waits for, each with the ways to answer it. */
+export function Requests({ waiting, onChange }: { waiting: Waiting[]; onChange: () => void }): JSX.Element {
+  return (
+    <>
+      {waiting.slice(0, SHOWN).map((request) => (
+        <Request key={request.id} request={request} onChange={onChange} />
+      ))}
+      {waiting.length > SHOWN && (
+        <p class="notice">{plural(waiting.length - SHOWN, "more request")} will follow.</p>
+      )}
+    </>
+  );
+}
+
+function Request({ request, onChange }: { request: Waiting; onChange: () => void }): JSX.Element {
+  const [text, setText] = useState("");
+  const { act, error, isBusy } = useAction();
+  const { id, kind, expiresAt } = request;
+  const button = (label: string, work: () => Promise<unknown>, look = ""): JSX.Element => (
+    <button
+      key={label}
+      type="button"
+      class={look}
+      disabled={isBusy}
+      onClick={() => act(() => work().then(onChange))}
+    >
+      {label}
+    </button>
+  );
+  const input = (name: string): JSX.Element => (
+    <input
+      aria-label={name}
+      placeholder={name}
+      value={text}
+      onInput={(event) => setText(event.currentTarget.value)}
+    />
+  );
+  const until = expiresAt && (
+    <small>
+      {expiresAt > Date.now()
+        ? `until ${new Date(expiresAt).toLocaleString()}`
+        : "It has expired, which denies it."}
+    </small>
+  );
+
+  if (request.kind === "question") {
+    const choices = request.type.type === "boolean" ? ["Yes", "No"] : request.type.enum?.map(String);
+    return (
+      <Card title={TITLES.question} kind="is-asking">
+        <div class="form">
+          <p class="question">{request.question}</p>
+          {choices ? (
+            <div class="row">
+              {choices.map((choice) => button(choice, () => call("answer", { id, text: choice })))}
+            </div>
+          ) : (
+            <Form kind="row filters" onSubmit={() => act(() => call("answer", { id, text }).then(onChange))}>
+              {input("Your answer")}
+              <button type="submit" class="primary" disabled={isBusy}>
+                Answer
+              </button>
+            </Form>
+          )}
+          <Problem error={error} />
+        </div>
+      </Card>
+    );
+  }
+  return (
+    <Card title={TITLES[kind]} kind="is-asking" aside={until}>
+      <div class="form">
+        <b>{request.tool}</b>
+        <Verbatim text={JSON.stringify(request.args, null, 2).split("\n").map(visible).join("\n")} />
+        {kind === "approval" ? (
+          <div class="row filters">
+            {button("Approve", () => call("approve", { id }), "primary")}
+            {button("Deny", () => call("deny", { id, reason: text || undefined }))}
+            {input("A reason to deny it, which the agent is told")}
+          </div>
+        ) : (
+          <div class="row">
+            {button(kind === "repeat" ? "Let the earlier call stand" : "It did: go on", () =>
+              call("resolve", { id, done: true }),
+            )}
+            {button("Make the call", () => call("resolve", { id, retry: true }), "danger")}
+          </div>
+        )}
+        <Problem error={error} />
+      </div>
+    </Card>
+  );
+}

@@ -1,0 +1,103 @@
+import { basename, dirname } from "node:path";
+import { type Logger, pino } from "pino";
+import { createStream } from "rotating-file-stream";
+import { checkWritable } from "./file.js";
+import type { Redact } from "./redact.js";
+import type { TelemetrySettings } from "./settings.js";
+import type { Sink, Watch } from "./watch.js";
+
+const ROTATION = { size: "10M", rotate: 5 } as const;
+
+export function openLog(
+  { logLevel: level, logFormat, logFile, logBodies }: TelemetrySettings,
+  redact: Redact,
+): Sink {
+  if (logFile) checkWritable(logFile, "logFile");
+  const file =
+    logFile && createStream(basename(logFile), { path: dirname(logFile), mode: 0o600, ...ROTATION });
+  if (file) file.on("error", (error) => process.emitWarning(`awf cannot write its log: ${error.message}`));
+  const write = (line: string): boolean =>
+    (file || process.stderr).write(logFormat === "json" ? line : asLine(JSON.parse(line)));
+  const logger = pino(
+    {
+      level,
+      base: { pid: process.pid },
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+    },
+    { write },
+  );
+  return {
+    watch: ({ id, thread }) => watchFor(logger.child({ run: id, thread }), redact, logBodies),
+    close: () => new Promise((resolve) => (file ? file.end(resolve) : resolve())),
+  };
+}
+
+/** One line, whatever the values hold. */
+function asLine({ time, level, msg, pid: _, ...fields }: Record<string, string>): string {
+  const pairs = Object.entries(fields).map(
+    ([name, value]) => `${name}=${/^[\w#/.:~-]+$/.test(value) ? value : JSON.stringify(value)}`,
+  );
+  return `${time} ${level?.toUpperCase().padEnd(5)} ${msg} ${pairs.join(" ")}\n`;
+}
+
+function watchFor(log: Logger, redact: Redact, withBodies = false): Watch {
+  return {
+    probe(act) {
+      const startedAt = performance.now();
+      const { kind, path } = act;
+      const body = (what: string, value: unknown): void => {
+        if (withBodies && value !== undefined) log.info({ path, body: redact(value) }, what);
+      };
+      let isTapped = false;
+      if (kind === "tool") body("arguments", act.args);
+      return {
+        tap: withBodies
+          ? (direction, value) => {
+              isTapped = true;
+              body(direction, value);
+            }
+          : undefined,
+        end({ error, result, outcome, tokens, usd }) {
+          if (kind === "model" && !isTapped) body("request", act.messages);
+          if (!isTapped) body(kind === "model" ? "reply" : "result", result);
+          const subject =
+            kind === "model"
+              ? { agent: act.agent, model: act.model }
+              : kind === "node"
+                ? { node: act.node }
+                : { tool: act.tool };
+          const fields = {
+            path,
+            ...subject,
+            outcome,
+            ms: Math.round(performance.now() - startedAt),
+            ...tokens,
+            usd,
+          };
+          if (error)
+            log.warn({ ...fields, code: error.code, error: redact(error.message) }, `${kind} failed`);
+          else log[kind === "node" ? "debug" : "info"](fields, kind);
+        },
+      };
+    },
+    onEvent(event) {
+      if (event.type === "start")
+        log.info(
+          { workflow: event.workflow, provider: event.provider },
+          event.resumed ? "run resumed" : "run started",
+        );
+      else if (event.type === "warning" || event.type === "delay")
+        log.warn({ message: redact(event.message) }, event.type);
+    },
+    end(result) {
+      if (!result) return log.warn("run taken over");
+      const { status, code, reason, usage } = result;
+      const level =
+        status === "failed" ? "error" : status === "done" || status === "waiting" ? "info" : "warn";
+      // The reason of a run that waits has the call's arguments.
+      const why = reason && status !== "waiting" ? redact(reason) : undefined;
+      log[level]({ status, code: code ?? undefined, reason: why, ...usage }, "run stopped");
+    },
+  };
+}

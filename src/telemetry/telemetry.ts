@@ -1,0 +1,48 @@
+import { redactor } from "./redact.js";
+import type { TelemetrySettings } from "./settings.js";
+import type { Sink, Watch, Watched } from "./watch.js";
+
+/** The logs and traces of one runtime. Their libraries are loaded only where they are used. */
+export class Telemetry {
+  #sinks: Promise<Sink[]> | undefined;
+
+  constructor(private readonly settings: TelemetrySettings) {}
+
+  /** Throws if a file cannot be written or a package is missing, and so comes before a run. */
+  open(): Promise<Sink[]> {
+    this.#sinks ??= this.#open();
+    return this.#sinks;
+  }
+
+  /** Nothing where no one listens, which costs a run nothing. */
+  async watch(run: Watched): Promise<Watch | undefined> {
+    const watches = (await this.open()).flatMap((sink) => sink.watch(run) ?? []);
+    if (watches.length < 2) return watches[0];
+    return {
+      probe(act) {
+        const all = watches.map(({ probe }) => probe(act));
+        return { ...Object.assign({}, ...all), end: (ending) => all.forEach((one) => one.end(ending)) };
+      },
+      onEvent: (event) => watches.forEach(({ onEvent }) => onEvent?.(event)),
+      end: (result) => watches.forEach(({ end }) => end(result)),
+    };
+  }
+
+  async close(): Promise<void> {
+    const sinks = await this.#sinks?.catch(() => []);
+    await Promise.all((sinks ?? []).map((sink) => sink.close()));
+  }
+
+  async #open(): Promise<Sink[]> {
+    const { settings } = this;
+    const { logLevel, logFormat, logFile, logBodies } = settings;
+    const level = logLevel ?? ((logFormat ?? logFile ?? logBodies) ? "info" : "silent");
+    const redact = redactor(settings.secrets);
+    const traces = await (await import("./traces.js")).openTraces(settings, redact);
+    const log =
+      level === "silent"
+        ? undefined
+        : (await import("./log.js")).openLog({ ...settings, logLevel: level }, redact);
+    return [traces, log].filter((sink) => sink !== undefined);
+  }
+}

@@ -1,0 +1,103 @@
+/** Where spans go. OpenTelemetry's packages are optional, so each is loaded only here. */
+
+import { appendFileSync } from "node:fs";
+import type { BasicTracerProvider, ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
+import { VERSION } from "../files/version.js";
+import { AwfError } from "../spec/errors.js";
+import { checkWritable } from "./file.js";
+import type { Redact } from "./redact.js";
+import type { TelemetrySettings } from "./settings.js";
+import { isUrl } from "./settings.js";
+import { spansFor } from "./spans.js";
+import type { Sink } from "./watch.js";
+
+const INSTALL =
+  "npm install @opentelemetry/api@1.9 @opentelemetry/sdk-trace-base@2 @opentelemetry/resources@2 @opentelemetry/exporter-trace-otlp-http@0.223";
+const EXPORT_MS = 5000;
+/** A map can end many thousands of spans between two exports, and the SDK drops what passes its queue. */
+const BATCHES = { maxQueueSize: 200_000, maxExportBatchSize: 2000, scheduledDelayMillis: 1000 };
+
+function missing(): never {
+  throw new AwfError(
+    "bad_setting",
+    `The setting traces needs OpenTelemetry. Install it beside awf: ${INSTALL}`,
+  );
+}
+
+/** With no setting, spans go to the provider that the host application has registered, if it has. */
+export async function openTraces(
+  { traces, traceContent }: TelemetrySettings,
+  redact: Redact,
+): Promise<Sink | undefined> {
+  const api = await import("@opentelemetry/api").catch(() => (traces ? missing() : undefined));
+  if (!api) return undefined;
+  const provider = traces === undefined ? undefined : await providerFor(traces);
+  return {
+    watch: (run) =>
+      spansFor(api, (provider ?? api.trace).getTracer("awf", VERSION), run, {
+        redact,
+        withContent: traceContent === true,
+      }),
+    close: async () => provider?.shutdown().catch(() => {}),
+  };
+}
+
+async function providerFor(target: string): Promise<BasicTracerProvider> {
+  const sdk = await import("@opentelemetry/sdk-trace-base").catch(missing);
+  const { defaultResource, resourceFromAttributes } = await import("@opentelemetry/resources").catch(missing);
+  const exporter = isUrl(target) ? await toEndpoint(new URL(target)) : toFile(target);
+  const service = { "service.name": process.env.OTEL_SERVICE_NAME || "awf", "service.version": VERSION };
+  return new sdk.BasicTracerProvider({
+    resource: defaultResource().merge(resourceFromAttributes(service)),
+    spanProcessors: [new sdk.BatchSpanProcessor(warningOnce(exporter), BATCHES)],
+  });
+}
+
+async function toEndpoint(url: URL): Promise<SpanExporter> {
+  const { OTLPTraceExporter } = await import("@opentelemetry/exporter-trace-otlp-http").catch(missing);
+  if (url.pathname === "/") url.pathname = "/v1/traces";
+  return new OTLPTraceExporter({
+    url: url.href,
+    timeoutMillis: EXPORT_MS,
+    concurrencyLimit: BATCHES.maxQueueSize / BATCHES.maxExportBatchSize,
+  });
+}
+
+function toFile(file: string): SpanExporter {
+  checkWritable(file, "traces");
+  const lineOf = (span: ReadableSpan): string => {
+    const { name, parentSpanContext: parent, startTime, duration, status, attributes } = span;
+    const { traceId, spanId } = span.spanContext();
+    const ms = ([seconds, nanoseconds]: number[]): number => (seconds ?? 0) * 1000 + (nanoseconds ?? 0) / 1e6;
+    const start = new Date(ms(startTime)).toISOString();
+    return `${JSON.stringify({ traceId, spanId, parentSpanId: parent?.spanId, name, start, ms: ms(duration), status, attributes })}\n`;
+  };
+  return {
+    export(spans, done) {
+      try {
+        appendFileSync(file, spans.map(lineOf).join(""));
+        done({ code: 0 });
+      } catch (error) {
+        done({ code: 1, error: error as Error });
+      }
+    },
+    shutdown: async () => {},
+  };
+}
+
+/** The SDK says nothing of spans that it loses. */
+function warningOnce(exporter: SpanExporter): SpanExporter {
+  let hasWarned = false;
+  return {
+    export: (spans, done) =>
+      exporter.export(spans, (result) => {
+        if (result.code !== 0 && !hasWarned)
+          process.emitWarning(
+            `awf could not send its traces: ${result.error?.message || "there was no answer"}`,
+          );
+        hasWarned ||= result.code !== 0;
+        done(result);
+      }),
+    shutdown: () => exporter.shutdown(),
+  };
+}
