@@ -28,7 +28,7 @@ await writeManifest();
 rmSync(OUT, { recursive: true, force: true });
 const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const { metafile } = await build({
-  entryPoints: { awf: "dist/cli/main.js", library: "dist/index.js" },
+  entryPoints: { awf: "dist/cli/main.js", background: "dist/cli/background.js", library: "dist/index.js" },
   outdir: OUT,
   bundle: true,
   splitting: true,

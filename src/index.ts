@@ -13,6 +13,7 @@ export type { RunContext } from "./runtime/context.js";
 export { type Crew, crew } from "./runtime/crew.js";
 export type { RuntimeOptions } from "./runtime/engine.js";
 export type { WorkflowGraph } from "./runtime/graph.js";
+export type { Job } from "./runtime/operations/jobs.js";
 export type { Plan } from "./runtime/plan.js";
 export { createRuntime, type Runtime } from "./runtime/runtime.js";
 export type { Caps } from "./spec/caps.js";

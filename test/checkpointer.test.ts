@@ -2,23 +2,25 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { validate } from "@langchain/langgraph-checkpoint-validation";
+import { afterAll } from "vitest";
 import { Checkpointer } from "../src/store/checkpointer.js";
-import { SqliteDatabase } from "../src/store/sqlite.js";
+import { openStore } from "../src/store/store.js";
+import { databaseFor } from "./support/scratch.js";
 
-const open = new Map();
+const home = mkdtempSync(join(tmpdir(), "awf-test-"));
+const { db } = openStore(home, databaseFor(home));
+
+afterAll(async () => {
+  await db.close();
+  rmSync(home, { recursive: true, force: true });
+});
 
 validate({
   checkpointerName: "awf",
-  createCheckpointer() {
-    const home = mkdtempSync(join(tmpdir(), "awf-test-"));
-    const db = new SqliteDatabase(join(home, "awf.sqlite"));
-    const checkpointer = new Checkpointer(db);
-    open.set(checkpointer, { db, home });
-    return checkpointer;
-  },
-  async destroyCheckpointer(checkpointer) {
-    const { db, home } = open.get(checkpointer);
-    await db.close();
-    rmSync(home, { recursive: true, force: true });
+  createCheckpointer: () => new Checkpointer(db),
+  async destroyCheckpointer() {
+    await db.write(
+      ["checkpoints", "channel_values", "pending_writes"].map((table) => [`DELETE FROM ${table}`]),
+    );
   },
 });

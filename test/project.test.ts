@@ -10,7 +10,7 @@ const LAYERS = [
   ["models", "tools", "memory", "telemetry"],
   ["nodes"],
   ["runtime"],
-  ["cli", "mcp", "http", "install", "studio"],
+  ["cli", "mcp", "http", "install", "studio", "remote"],
 ];
 
 const imports = readdirSync(join(ROOT, "src"), { recursive: true, encoding: "utf8" })
@@ -33,28 +33,9 @@ describe("the source", () => {
   });
 
   it("has no built-in workflow in the compiler", () => {
-    const importers = imports.filter(
-      ({ file, to }) => to.startsWith("graphs/") && !file.startsWith("graphs/"),
-    );
-    expect(new Set(importers.map(({ file }) => file))).toEqual(
-      new Set([
-        "cli/chat/chat.ts",
-        "cli/commands.ts",
-        "cli/run.ts",
-        "mcp/tools/all.ts",
-        "mcp/tools/built-ins.ts",
-        ...[
-          "arguments",
-          "catalog",
-          "consolidate",
-          "crew",
-          "doctor",
-          "resolve",
-          "toolbox",
-          "operations/catalog",
-        ].map((name) => `runtime/${name}.ts`),
-      ]),
-    );
+    const compiler = /^(nodes\/|runtime\/(compile|walk|drive|verdict)\.)/;
+    expect(imports.filter(({ file }) => compiler.test(file)).length).toBeGreaterThan(50);
+    expect(imports.filter(({ file, to }) => compiler.test(file) && to.startsWith("graphs/"))).toEqual([]);
   });
 
   it("keeps LangChain and I/O out of the spec, and the MCP SDK in the server and the connection", () => {

@@ -4,7 +4,6 @@ import Sqlite from "better-sqlite3";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { z } from "zod";
 import { defineWorkflow } from "../src/index.js";
-import { SqliteDatabase } from "../src/store/sqlite.js";
 import { ROOT, workspace } from "./support/command.js";
 import { folder, gate, runtime } from "./support/scratch.js";
 
@@ -123,14 +122,6 @@ describe("opening a store", () => {
       /awf.sqlite could not be opened/,
     );
   });
-});
-
-it("a bad write does not take those that share its commit with it", async () => {
-  const db = new SqliteDatabase(join(folder(), "awf.sqlite"));
-  onTestFinished(() => db.close());
-  const put = (name) => db.write([["INSERT INTO run_values VALUES ('r', ?, '1')", name]]);
-  const outcomes = await Promise.allSettled([put("a"), put("a"), put("b")]);
-  expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
 });
 
 describe("deleting", () => {

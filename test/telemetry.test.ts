@@ -189,8 +189,18 @@ describe("logs", () => {
     '{"api_key": "abcdef123456"}',
     "PASSWORD=abcdef123456&x=1",
     "data:image/png;base64,abcdef123456",
-  ])("hide %s", (text) => {
-    expect(redactor([])({ text })).not.toContain("abcdef");
+    "key:\nsk-abcdef123456abcdef123456",
+    "a\ntoken=abcdef123456",
+    'password = "abcdef123456"',
+    "{'password': 'abcdef123456'}",
+    'export API_KEY="abcdef123456"',
+    "AWS_SECRET_ACCESS_KEY=abcdef123456",
+    "postgres://u:abcdef123456@host/db",
+    "Authorization: Basic abcdef123456",
+    "-----BEGIN RSA PRIVATE KEY-----\nMII\nabcdef123456\n-----END RSA PRIVATE KEY-----",
+    { type: "base64", media_type: "image/png", data: "abcdef123456" },
+  ])("hide %j", (text) => {
+    expect(redactor([])({ text }) + redactor([])(text)).not.toContain("abcdef");
   });
 });
 

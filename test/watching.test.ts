@@ -64,6 +64,34 @@ describe("a fork", () => {
     expect((await awf.fork(fork.run, "write#1", { set: { more: 0 } })).output).toEqual(["mine", "d6"]);
   });
 
+  it("asks before an effect that threw, or that a retry has left off the route, and keeps a field that was cleared", async () => {
+    let tries = 0;
+    const [send, sent] = logging("send");
+    const [flaky] = logging("flaky", {
+      run: () => (++tries === 2 ? "fine" : Promise.reject(new Error("502"))),
+    });
+    const workflow = defineWorkflow({
+      name: "mending",
+      state: { note: { type: "string", default: "DEFAULT" }, out: "string" },
+      output: "out",
+      start: "clear",
+      nodes: {
+        clear: { set: { note: null }, next: "try" },
+        try: { tool: flaky, args: { what: 1 }, writes: "out", next: "done", onError: "tell" },
+        tell: { tool: send, args: { what: "[{{note}}]" }, writes: "out", next: "done" },
+      },
+    } as never);
+    const awf = runtime();
+    const { run } = await awf.run(workflow, {} as never);
+    expect((await awf.fork(run, "try")).waiting).toMatchObject([{ tool: "flaky" }]);
+    await awf.resume(run, { retryFailed: true });
+    const { waiting } = await awf.fork(run, "try");
+    expect([(await awf.approve(waiting[0].id)).waiting, sent]).toMatchObject([
+      [{ tool: "send", args: { what: "[]" } }],
+      ["[]"],
+    ]);
+  });
+
   it("finds its step in a run that was resumed", async () => {
     const { awf } = numbering();
     const { run } = await awf.run(drafting, { goal: "tea" }, { caps: { maxCalls: 1 } });
@@ -125,7 +153,8 @@ describe("a run's calls", () => {
       args: {},
       error: expect.stringMatching(/look/),
     });
-    expect([(await awf.calls(run, { node: "ac" })).total, model.requests.length]).toEqual([0, 2]);
+    await expect(awf.calls(run, { node: "ac" })).rejects.toThrow(/Did you mean "act"/);
+    expect(model.requests).toHaveLength(2);
   });
 
   it("can be watched from another process while it runs", async () => {

@@ -15,10 +15,13 @@ import { addRun } from "./run.js";
 import { addStudio } from "./studio.js";
 import { note, print } from "./terminal.js";
 import { VIEWS } from "./views.js";
+import { addWorker } from "./worker.js";
 
 const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
 
 const GROUPS: Record<string, string> = {
+  jobs: "Add, list, pause or remove scheduled runs",
+  store: "Move the store",
   runs: "List or delete runs",
   threads: "List, read or delete threads, or give one a model",
   prices: "Show, set or refresh the prices of models",
@@ -38,12 +41,14 @@ export async function addCommands(program: Command, argv: string[]): Promise<voi
     .option("--json", "Print the result as JSON")
     .action(demo);
   for (const name of Object.keys(OPERATIONS) as OperationName[]) {
-    if (name === "run" || name === "plan") await addRun(program, name, argv);
-    else addOperation(program, name);
+    const command = commandFor(program, name);
+    if (name === "run" || name === "plan" || name === "addJob") await addRun(command, name, argv);
+    else addOperation(command, name);
   }
 
   addChat(program);
   addStudio(program);
+  addWorker(program);
   program
     .command("trust")
     .description("Let this folder's files set anything, and run its workflows' code")
@@ -56,16 +61,20 @@ export async function addCommands(program: Command, argv: string[]): Promise<voi
 }
 
 /** `awf runs` is short for `awf runs list`. */
-function addOperation(program: Command, name: OperationName): void {
-  const { description, input, args } = OPERATIONS[name];
+function commandFor(program: Command, name: OperationName): Command {
   const [first = "", second] = VIEWS[name].command.split(" ");
   const top =
     program.commands.find((known) => known.name() === first) ??
     program.command(first).description(GROUPS[first] ?? "");
   const command = (second ? top.command(second, { isDefault: second === "list" }) : top).description(
-    description,
+    OPERATIONS[name].description,
   );
+  if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);
+  return command;
+}
 
+function addOperation(command: Command, name: OperationName): void {
+  const { input, args } = OPERATIONS[name];
   const { fields, required } = signatureOf(input);
   for (const arg of args) {
     const { [arg]: type = {} } = fields;
@@ -77,7 +86,6 @@ function addOperation(program: Command, name: OperationName): void {
     delete fields[arg];
   }
   addFlags(command, { fields, required });
-  if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);
   command.option("--json", "Print JSON, and nothing else").action(() => {
     const { json = false, ...flags } = command.opts();
     const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Signature } from "../runtime/arguments.js";
-import { elementOf, type JsonSchema } from "../spec/fields.js";
-import { isEmpty, looksLikeList } from "../spec/values.js";
+import { elementOf, type JsonSchema, variantsOf } from "../spec/fields.js";
+import { asText, isEmpty, looksLikeList } from "../spec/values.js";
 
 const PLACEHOLDERS: Record<string, string> = {
   docs: "path",
@@ -32,6 +32,11 @@ const PLACEHOLDERS: Record<string, string> = {
   waitSeconds: "seconds",
   idleSeconds: "seconds",
   toolsets: "names",
+  cron: "line",
+  every: "interval",
+  at: "time",
+  timezone: "zone",
+  graceSeconds: "seconds",
 };
 
 export function flagOf(field: string): string {
@@ -60,9 +65,13 @@ export function addFlags(command: Command, { fields, required }: Signature, head
     const named = (flag: Option): Option =>
       Object.assign(flag.helpGroup(heading), { attributeName: () => field, negate: false });
     command.addOption(named(option.makeOptionMandatory(required.includes(field))));
-    if (isSwitch && type.default === true)
+    if (isSwitch && (type.default === true || type.negation))
       command.addOption(
-        named(new Option(`--no${flagOf(field).slice(1)}`).preset(false).argParser(() => false)),
+        named(
+          new Option(`--no${flagOf(field).slice(1)}`, asText(type.negation))
+            .preset(false)
+            .argParser(() => false),
+        ),
       );
   }
 }
@@ -73,10 +82,6 @@ function placeholderOf(field: string, type: JsonSchema): string {
   if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
   if (one.type === "integer" || one.type === "number") return "n";
   return one.type === "string" ? (one.format === "name" ? "name" : "text") : "json";
-}
-
-function variantsOf(type: JsonSchema): JsonSchema[] {
-  return type.anyOf ?? [type];
 }
 
 export function parserFor(type: JsonSchema): (text: string, previous?: unknown) => unknown {

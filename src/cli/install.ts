@@ -6,7 +6,7 @@ import { z } from "zod";
 import { absolute, statOf } from "../files/text.js";
 import { ConfigFile } from "../install/config-file.js";
 import { commandEntry, type Launch, urlEntry } from "../install/entry.js";
-import type { Entry } from "../install/format.js";
+import type { ServerEntry } from "../install/format.js";
 import { HOSTS, type HostApp, type Machine, TOKEN_VARIABLE } from "../install/hosts.js";
 import { loadSettings, ownHome } from "../runtime/settings.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
@@ -116,11 +116,11 @@ async function install(
 }
 
 interface Proposal {
-  entry: Entry;
+  entry: ServerEntry;
   advice: string[];
 }
 
-function forCommand(host: HostApp, machine: Machine, flags: object, old: Entry | undefined): Proposal {
+function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerEntry | undefined): Proposal {
   parse(serviceSchema, flags, "bad_input", "Bad flag");
   const { home, sources, vault, models, prices } = loadSettings({});
   const launch: Launch = {
@@ -166,7 +166,7 @@ function wordsOf(name: string, value: unknown): string[] {
   throw new AwfError("bad_input", `There is no ${path}, which ${flagOf(name)} names.`);
 }
 
-function forUrl(host: HostApp, url: string, old: Entry | undefined): Proposal {
+function forUrl(host: HostApp, url: string, old: ServerEntry | undefined): Proposal {
   const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(url).hostname);
   const hasToken = !isLoopback || loadSettings({}).serverToken !== undefined;
   const advice = host.remote?.token

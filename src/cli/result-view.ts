@@ -18,7 +18,11 @@ const EXIT_CODES: Record<Status, number> = {
 const LISTED_FAILURES = 20;
 
 export const runView = {
-  show(result: Result): void {
+  show(result: Result, { detach }: Record<string, unknown> = {}): void {
+    if (detach && result.status === "running") {
+      print(result.run);
+      return note(`It goes on without this command. Follow it with: awf wait ${result.run}`);
+    }
     if (result.output !== null) note("");
     if (process.stdout.isTTY && result.resumable && isItemResults(result.output)) {
       const count = result.output.filter(({ ok }) => ok).length;

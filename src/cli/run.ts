@@ -12,6 +12,7 @@ import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { execute } from "./execute.js";
 import { addFlags, flagOf, parseJson } from "./flags.js";
+import { VIEWS } from "./views.js";
 
 const EXAMPLES = `
 Examples:
@@ -21,41 +22,61 @@ Examples:
 
 "awf workflows" lists the workflows. Each has flags of its own: awf run -w NAME --help`;
 
+const JOB_EXAMPLES = `
+Examples:
+  awf jobs add digest "Summarise" -w map-reduce --items ./inbox --cron "0 9 * * 1-5" --max-usd 0.5
+  awf jobs add watch "What has changed?" --every 15m --max-calls 10
+
+A job is fired by "awf worker".`;
+
 /** An input with one of these flags is given with --input. Any other flag of the command gives way to the workflow's. */
 const RESERVED = ["workflow", "input", "json", "help", "thread", ...Object.keys(capsSchema.shape)].map(
   flagOf,
 );
 
-/** `awf run` or `awf plan`, whose flags depend on the workflow that it is given. */
-export async function addRun(program: Command, operation: "run" | "plan", argv: string[]): Promise<void> {
-  const command = program.command(operation).description(OPERATIONS[operation].description);
-  const isCalled = argv[0] === operation || (argv[0] === "help" && argv[1] === operation);
-  if (!isCalled) return;
+/** `awf run`, `awf plan` or `awf jobs add`, whose flags depend on the workflow that it is given. */
+export async function addRun(
+  command: Command,
+  operation: "run" | "plan" | "addJob",
+  argv: string[],
+): Promise<void> {
+  const words = argv.filter((word) => word !== "help");
+  if (!VIEWS[operation].command.split(" ").every((word, index) => words[index] === word)) return;
+  const isJob = operation === "addJob";
 
   const { name, entry } = await chosenIn(argv);
   const {
     fields: { goal, ...fields },
     description,
   } = workflowSignature(entry);
+  const reserved = [
+    ...RESERVED,
+    ...(isJob ? ["cron", "every", "at", "timezone", "when"] : ["detach"]).map(flagOf),
+  ];
   const own = Object.fromEntries(
-    Object.entries(fields).filter(([field]) => !RESERVED.includes(flagOf(field))),
+    Object.entries(fields).filter(([field]) => !reserved.includes(flagOf(field))),
   );
   const taken = ["--workflow", "--input", ...Object.keys(own).map(flagOf)];
   const shared = Object.fromEntries(
-    Object.entries(signatureOf(OPERATIONS.run.input).fields).filter(
-      ([field]) => !taken.includes(flagOf(field)),
+    Object.entries(signatureOf(OPERATIONS[operation].input).fields).filter(
+      ([field]) => field !== "name" && !taken.includes(flagOf(field)),
     ),
   );
+  if (isJob) command.argument("<name>", "The job's name");
   command
     .argument("[goal]", goal?.description)
     .option("-w, --workflow <name>", `A workflow's name or file (default: ${DEFAULT_WORKFLOW})`)
     .option("--input <json>", "The workflow's input as one JSON object", parseJson)
     .option("--json", "Print JSON, and nothing else")
-    .addHelpText("after", `\n${name}: ${description}\n${EXAMPLES}`);
+    .addHelpText("after", `\n${name}: ${description}\n${isJob ? JOB_EXAMPLES : EXAMPLES}`);
   addFlags(command, { fields: shared, required: [] });
   addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
 
-  command.action(async (text: string | undefined, { workflow: _, json = false, input = {}, ...flags }) => {
+  command.action(async () => {
+    const { workflow: _, json = false, input = {}, ...flags } = command.opts();
+    const [job, text]: (string | undefined)[] = isJob
+      ? command.processedArgs
+      : [undefined, ...command.processedArgs];
     if (!isRecord(input))
       throw new AwfError("bad_input", '--input takes a JSON object, such as {"goal": "…"}.');
     if (text !== undefined && !goal) {
@@ -81,7 +102,12 @@ export async function addRun(program: Command, operation: "run" | "plan", argv: 
     const merged = { ...input, ...run.input };
     return execute(
       operation,
-      { ...run, ...withCaps(those(true)), input: Object.keys(merged).length > 0 ? merged : null },
+      {
+        ...(isJob && { name: job }),
+        ...run,
+        ...withCaps(those(true)),
+        input: Object.keys(merged).length > 0 ? merged : null,
+      },
       json,
     );
   });

@@ -30,11 +30,15 @@ export const httpSchema = z.object({
   path: z
     .string()
     .regex(
-      /^\/(?!(sse|messages)\/?$)[\w~/-]*$/,
-      "expected a path such as /mcp, other than /sse and /messages",
+      /^\/(?!(sse|messages|a2a|healthz|readyz)\/?$|v1\/)[\w~/-]*$/,
+      "expected a path such as /mcp, other than /sse, /messages, /a2a, /healthz, /readyz and those in /v1/",
     )
     .default("/mcp")
     .describe("Where MCP is served"),
+  publish: z
+    .array(text.meta({ format: "name" }))
+    .default([])
+    .describe("A workflow to publish as a skill over A2A"),
   allowHost: z.array(text).default([]).describe("A name that it is reached by, as through a proxy"),
   allowOrigin: z
     .array(text)

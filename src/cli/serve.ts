@@ -4,14 +4,17 @@ import type { z } from "zod";
 import { Service } from "../mcp/service.js";
 import { TOOLSETS } from "../mcp/tool.js";
 import { signatureOf } from "../runtime/arguments.js";
-import { AwfError, messageOf, parse } from "../spec/errors.js";
+import type { Engine } from "../runtime/engine.js";
+import { AwfError, parse } from "../spec/errors.js";
 import { addFlags, flagOf } from "./flags.js";
-import { interruption } from "./interruption.js";
+import { interruption, outliveStrayErrors } from "./interruption.js";
 import { addServerFlags, httpSchema, serviceSchema } from "./serve-flags.js";
 import { note } from "./terminal.js";
 
 export function addServe(program: Command): void {
-  const command = program.command("serve").description("Serve the workflows and tools over MCP");
+  const command = program
+    .command("serve")
+    .description("Serve the workflows over MCP, and with --http as chat models and over A2A too");
   command.option("--http", "Serve HTTP, in place of stdio");
   addServerFlags(command);
   addFlags(command, signatureOf(httpSchema), "With --http:");
@@ -31,9 +34,7 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
     toolsets: toolsets.flatMap((name) => (name === "all" ? TOOLSETS : [name])),
   });
 
-  // A slip in one user's tool must not end every client's runs.
-  process.on("unhandledRejection", (error) => note(`awf: a promise was left to fail: ${messageOf(error)}`));
-  process.on("uncaughtException", (error) => note(`awf: an error was not caught: ${messageOf(error)}`));
+  outliveStrayErrors();
   if (http) await serveHttp(service, web, interruption());
   else await (await import("../mcp/stdio.js")).serveStdio(service, interruption());
   // A tool may have left a timer or a socket open.
@@ -42,21 +43,28 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
 
 async function serveHttp(
   service: Service,
-  { port, path, idleSeconds, ...names }: z.output<typeof httpSchema>,
+  { port, path, idleSeconds, publish, ...names }: z.output<typeof httpSchema>,
   stop: AbortSignal,
 ): Promise<void> {
-  const [{ listen }, { isPrivate }, { HttpClients }] = await Promise.all([
-    import("../http/listen.js"),
-    import("../http/guard.js"),
-    import("../mcp/http.js"),
-  ]);
-  const door = { ...names, token: service.settings.serverToken };
+  const [{ listen }, { isPrivate }, { HttpClients }, { withFronts, PUBLIC_PATHS, A2A_PATHS }] =
+    await Promise.all([
+      import("../http/listen.js"),
+      import("../http/guard.js"),
+      import("../mcp/http.js"),
+      import("../remote/fronts.js"),
+    ]);
+  const door = { ...names, token: service.settings.serverToken, publicPaths: PUBLIC_PATHS };
+  const clients = new HttpClients(service, { path, idleSeconds, isLocal: isPrivate(door) && !door.token });
+  const guest = async (): Promise<Engine> =>
+    (await import("../runtime/engine.js")).forGuest(await service.engine(), service.grants);
   const { origin, close } = await listen(
     door,
     port,
-    new HttpClients(service, { path, idleSeconds, isLocal: isPrivate(door) && !door.token }).handle,
+    await withFronts(clients.handle, { guest, publish, stopping: stop }),
   );
-  note(`awf serves MCP at ${origin}${path}`);
+  note(
+    `awf serves MCP at ${origin}${path} and chat models at ${origin}/v1${publish.length > 0 ? `, with its A2A card at ${origin}${A2A_PATHS.card}` : ""}`,
+  );
   await once(stop, "abort");
   await service.close();
   await service.answered();

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { variableOf } from "../models/connections.js";
 import { signatureOf } from "../runtime/arguments.js";
+import { source } from "../runtime/setting-sources.js";
 import { asText } from "../spec/values.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { addFlags, flagOf } from "./flags.js";
@@ -9,6 +10,7 @@ import { addFlags, flagOf } from "./flags.js";
 export function addTelemetryFlags(program: Command): void {
   addFlags(program, signatureOf(telemetrySchema), "Logs and traces, with any command:");
   program.hook("preAction", () => {
+    source(program.opts(), process.cwd(), flagOf);
     for (const [name, value] of Object.entries(program.opts())) process.env[variableOf(name)] = asText(value);
   });
 }

@@ -4,6 +4,7 @@ import { isInside } from "../files/text.js";
 import { outputText, statusLine } from "../runtime/report.js";
 import { describeProblem } from "../spec/check.js";
 import { dollars, oneLine, plural } from "../spec/values.js";
+import { JOB_VIEWS } from "./job-views.js";
 import { MEMORY_VIEWS } from "./memory-views.js";
 import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./model-views.js";
 import { hopText } from "./progress.js";
@@ -79,7 +80,7 @@ export const VIEWS: Views = {
         run.status,
         dollars(run.usage.usd),
         oneLine(run.thread, 24),
-        oneLine(run.goal, 50),
+        `${oneLine(run.goal, 50)}${run.forkedFrom ? ` (fork of ${run.forkedFrom})` : ""}`,
       ]);
       if (runs.length === limit) note(`These are the newest ${limit}. --limit N lists more.`);
     },
@@ -98,6 +99,13 @@ export const VIEWS: Views = {
   },
   deleteThread: { command: "threads delete", show: showDeleted },
   prune: { command: "prune", show: showDeleted },
+  copyStore: {
+    command: "store copy",
+    show: ({ from, to, rows }) =>
+      print(
+        `Copied ${plural(rows.runs ?? 0, "run")}, ${plural(rows.facts ?? 0, "fact")} and all else from ${from} to ${to}. The file is as it was.`,
+      ),
+  },
   workflows: { command: "workflows", show: showCatalog },
   check: {
     command: "check",
@@ -148,6 +156,7 @@ export const VIEWS: Views = {
   callTool: { command: "tools call", show: (value) => print(outputText(value)) },
   ...MEMORY_VIEWS,
   ...WATCHING_VIEWS,
+  ...JOB_VIEWS,
 };
 
 function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {

@@ -13,11 +13,13 @@ export const showDrawing = (drawing: string, { out }: Record<string, unknown>): 
 export const WATCHING_VIEWS = {
   progress: {
     command: "progress",
-    show({ run, workflow, status, usage, budgets, steps, at, activity }) {
+    show({ run, workflow, status, usage, budgets, steps, at, activity, forked }) {
       const items =
         activity?.items &&
         `, ${activity.items.done} of ${activity.items.total} done, ${activity.items.failed} failed`;
-      print(`${workflow} · ${status} · run ${run} · ${usageText(usage)}`);
+      print(
+        `${workflow} · ${status} · run ${run} · ${usageText(usage)}${forked ? ` · forked from ${forked.run} at ${forked.step}` : ""}`,
+      );
       print(
         table([
           ...steps.map((hop) => [`  ${hop.step}`, hopText(hop)]),

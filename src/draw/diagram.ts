@@ -12,8 +12,9 @@ const MARGIN = 20;
 /** With more edges than this, as in a swarm, a label on each would spread the picture too wide to read. */
 const MAX_LABELLED = 20;
 const MAX_BRANCHES = 8;
-/** The layout takes minutes beyond this. */
-const MAX_EDGES = 1000;
+/** The layout takes seconds beyond this, in which the process does nothing else. */
+const MAX_EDGES = 300;
+const LOOP_WIDTH = 34;
 const START = "$start";
 
 interface Point {
@@ -54,16 +55,21 @@ export function toSvg(spec: Spec): string {
   for (const name of names) graph.setNode(name, sizeOfNode(name, spec.nodes[name]));
   for (const edge of edges) {
     graph.setEdge(edge.from, edge.to, {
-      width: widthOf(edge.tag, 11),
+      width: widthOf(edge.tag, 11) + (edge.from === edge.to ? LOOP_WIDTH : 0),
       height: edge.tag ? 14 : 0,
       labelpos: "r",
       labeloffset: 6,
     });
   }
   layout(graph);
+  for (const { from, to, tag } of edges)
+    if (from === to) Object.assign(graph.edge(from, to), loopBeside(graph.node(from), tag));
   // The layout's own size leaves out the edges that swing round its sides.
   const { width = 0, height = 0 } = graph.graph();
-  const across = edges.flatMap(({ from, to }) => graph.edge(from, to).points.map(({ x }: Point) => x));
+  const across = edges.flatMap(({ from, to, tag }) => {
+    const { points, x = 0 } = graph.edge(from, to);
+    return [...points.map((point: Point) => point.x), x + widthOf(tag, 11) / 2];
+  });
   const [left, right] = [Math.min(0, ...across) - MARGIN, Math.max(width, ...across) + MARGIN];
   return picture(
     { title: `The workflow ${spec.name}`, width: right - left, height: height + 2 * MARGIN },
@@ -75,6 +81,22 @@ export function toSvg(spec: Spec): string {
       "</g>",
     ],
   );
+}
+
+/** The layout keeps room for an edge from a node to itself, but does not lead it back. */
+function loopBeside({ x, y, width }: Box, tag: string): Point & { points: Point[] } {
+  const side = x + width / 2;
+  const corners = [
+    [0, -8],
+    [LOOP_WIDTH, -20],
+    [LOOP_WIDTH, 20],
+    [0, 8],
+  ] as const;
+  return {
+    points: corners.map(([dx, dy]) => ({ x: side + dx, y: y + dy })),
+    x: side + LOOP_WIDTH + 6 + widthOf(tag, 11) / 2,
+    y,
+  };
 }
 
 function edgesOf({ start, nodes, budgets }: Spec): Edge[] {

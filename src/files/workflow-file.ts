@@ -1,5 +1,5 @@
 import type { Problem } from "../spec/check.js";
-import { type AwfError } from "../spec/errors.js";
+import type { AwfError } from "../spec/errors.js";
 import type { Path } from "../spec/parts.js";
 import type { AnyTool } from "../spec/tool.js";
 import { isRecord } from "../spec/values.js";

@@ -3,14 +3,14 @@ import { writeWhole } from "../files/out.js";
 import { MB, plainText, readExactly, statOf } from "../files/text.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { canonical } from "../spec/values.js";
-import type { Entry, Format } from "./format.js";
+import type { Format, ServerEntry } from "./format.js";
 
 /** Claude Code keeps its history in the same file. */
 const MAX_BYTES = 64 * MB;
 
 /** A host's config. Nothing of it but awf's entry ever changes. */
 export class ConfigFile {
-  readonly entry: Entry | undefined;
+  readonly entry: ServerEntry | undefined;
   readonly #exact: string;
 
   constructor(
@@ -25,7 +25,7 @@ export class ConfigFile {
   }
 
   /** Its text with this entry, or with none. It is read back, and refused if anything else has changed. */
-  edited(entry: Entry | undefined): string | undefined {
+  edited(entry: ServerEntry | undefined): string | undefined {
     const { read, write } = this.format;
     const before = plainText(this.#exact);
     const after = this.#or(() => {

@@ -1,6 +1,6 @@
 import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
-import type { Entry } from "./format.js";
+import type { ServerEntry } from "./format.js";
 import type { HostApp, Machine } from "./hosts.js";
 
 const COMMAND_KEYS = ["type", "command", "args", "env", "cwd", "envFile", "env_vars"];
@@ -30,8 +30,8 @@ export function commandEntry(
   host: HostApp,
   machine: Machine,
   { node, awf, flags, env }: Launch,
-  old: Entry = {},
-): Entry {
+  old: ServerEntry = {},
+): ServerEntry {
   const oldArgs = Array.isArray(old.args) ? old.args.map(String) : [];
   const before = oldArgs.includes("serve") ? oldArgs.slice(oldArgs.indexOf("serve") + 1) : [];
   const flagOf = (index: number): string =>
@@ -40,7 +40,7 @@ export function commandEntry(
   const args = [awf, "serve", ...kept, ...flags];
   const launch = { command: node, args };
   const wait = args.includes("--wait-seconds") ? Number(args[args.indexOf("--wait-seconds") + 1]) : 0;
-  const { tool_timeout_sec: timeout }: Entry = { ...host.defaults, ...old };
+  const { tool_timeout_sec: timeout }: ServerEntry = { ...host.defaults, ...old };
   const variables = { ...(isRecord(old.env) && old.env), ...env };
   return {
     ...(host.local?.(launch, machine) ?? launch),
@@ -56,8 +56,8 @@ export function urlEntry(
   { title, remote, defaults }: HostApp,
   url: string,
   hasToken: boolean,
-  old: Entry = {},
-): Entry {
+  old: ServerEntry = {},
+): ServerEntry {
   if (!remote)
     throw new AwfError(
       "refused",
@@ -75,6 +75,6 @@ export function urlEntry(
   };
 }
 
-function omit(entry: Entry, keys: string[]): Entry {
+function omit(entry: ServerEntry, keys: string[]): ServerEntry {
   return Object.fromEntries(Object.entries(entry).filter(([key]) => !keys.includes(key)));
 }

@@ -3,14 +3,14 @@ import { isRecord } from "../spec/values.js";
 /** The name of awf's entry in every host's config. */
 export const NAME = "awf";
 
-export type Entry = Record<string, unknown>;
+export type ServerEntry = Record<string, unknown>;
 
 /** One kind of config file. Each function throws an `Error` that says why it cannot do its job. */
 export interface Format {
   /** awf's entry, and all else that the text means. */
-  read: (text: string) => { entry: Entry | undefined; others: unknown };
+  read: (text: string) => { entry: ServerEntry | undefined; others: unknown };
   /** The text with this entry, or with none. Nothing where the file has no use any more. */
-  write: (text: string, entry: Entry | undefined) => string | undefined;
+  write: (text: string, entry: ServerEntry | undefined) => string | undefined;
 }
 
 /** Reads a document that keeps its servers by name under one key. */

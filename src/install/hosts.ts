@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Entry, Format } from "./format.js";
+import type { Format, ServerEntry } from "./format.js";
 import { jsonFormat } from "./json.js";
 import { tomlFormat } from "./toml.js";
 import { yamlFormat } from "./yaml.js";
@@ -20,11 +20,11 @@ export interface HostApp {
   userFile?: (machine: Machine) => string;
   projectFile?: string;
   /** Its entry for a command. */
-  local?: (launch: { command: string; args: string[] }, machine: Machine) => Entry;
+  local?: (launch: { command: string; args: string[] }, machine: Machine) => ServerEntry;
   /** Its entry for a URL, and the keys that make it send the token from its variable. */
-  remote?: { keys?: Entry; token?: Entry };
+  remote?: { keys?: ServerEntry; token?: ServerEntry };
   /** What a new entry gets, and a user may then change. */
-  defaults?: Entry;
+  defaults?: ServerEntry;
   afterwards: string;
 }
 
@@ -35,7 +35,7 @@ function appData({ home, platform, env }: Machine): string {
     : env.XDG_CONFIG_HOME || join(home, ".config");
 }
 
-const bearer = (variable: string): Entry => ({ headers: { Authorization: `Bearer ${variable}` } });
+const bearer = (variable: string): ServerEntry => ({ headers: { Authorization: `Bearer ${variable}` } });
 
 export const HOSTS: Record<string, HostApp> = {
   "claude-desktop": {

@@ -3,12 +3,12 @@ import { parseDocument } from "yaml";
 import { VERSION } from "../files/version.js";
 import { readYaml } from "../files/yaml.js";
 import { isRecord } from "../spec/values.js";
-import { type Entry, type Format, NAME } from "./format.js";
+import { type Format, NAME, type ServerEntry } from "./format.js";
 
 const KEY = "mcpServers";
 const OWN_KEYS = ["name", "version", "schema", KEY];
 
-function serversIn(text: string): Entry[] {
+function serversIn(text: string): ServerEntry[] {
   const {
     data,
     faults: [fault],

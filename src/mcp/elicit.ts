@@ -4,7 +4,7 @@ import { answering, deciding, type Reply } from "../runtime/answer.js";
 import { attend } from "../runtime/attend.js";
 import type { Engine } from "../runtime/engine.js";
 import type { Caller } from "../runtime/operations.js";
-import { wait } from "../runtime/resume.js";
+import { wait } from "../runtime/wait.js";
 import type { Result } from "../spec/result.js";
 import { asText } from "../spec/values.js";
 import { type Decision, describeCall, type Waiting } from "../spec/waiting.js";

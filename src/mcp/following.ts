@@ -6,9 +6,10 @@ import type { Engine } from "../runtime/engine.js";
 import { perform } from "../runtime/perform.js";
 import { statusLine } from "../runtime/report.js";
 import type { Caps } from "../spec/caps.js";
-import type { Result, Status } from "../spec/result.js";
-import { Job, type Work } from "./jobs.js";
+import type { Result } from "../spec/result.js";
+import { isUnsettled } from "../spec/result.js";
 import { runReply } from "./run-reply.js";
+import { Shift, type Work } from "./shifts.js";
 import { type Call, textReply } from "./tool.js";
 
 const REPORT_MS = 250;
@@ -17,8 +18,6 @@ const REPEAT_MS = 5000;
 /** Even a call that does not want to wait needs its run's id. */
 const BEGIN_MS = 10_000;
 
-const UNSETTLED: Status[] = ["running", "waiting", "interrupted"];
-
 export interface Wish {
   waitSeconds?: number;
   caps?: Caps;
@@ -26,14 +25,14 @@ export interface Wish {
 
 /** Starts a run, unless the same start has led to one whose end its caller has not seen. */
 export async function startOrJoin(call: Call, key: string, work: Work, wish: Wish): Promise<CallToolResult> {
-  const earlier = call.jobs.startedBy(key);
-  if (!earlier) return follow(call, call.jobs.begin(attended(call, work), key), wish, lowered(call, wish));
+  const earlier = call.shifts.startedBy(key);
+  if (!earlier) return follow(call, call.shifts.begin(attended(call, work), key), wish, lowered(call, wish));
   const notes = [
     `The same call had started this run, so no new one was started.${wish.caps ? " Its caps stay as they were." : ""}`,
   ];
-  if (earlier instanceof Job) return follow(call, earlier, wish, notes);
+  if (earlier instanceof Shift) return follow(call, earlier, wish, notes);
   if (await call.engine.store.runs.find(earlier.run)) return awaitRun(call, earlier.run, wish, notes);
-  call.jobs.forget(earlier.run);
+  call.shifts.forget(earlier.run);
   return startOrJoin(call, key, work, wish);
 }
 
@@ -56,7 +55,7 @@ export async function awaitRun(
     const isAnswered = status === "waiting" && !(await engine.store.inbox.open(run)).some(isPending);
     return perform(engine, status === "interrupted" || isAnswered ? "resume" : "show", { run }, observer);
   };
-  return follow(call, call.jobs.on(run) ?? beginOn({ ...call, engine }, run, work), wish, notes);
+  return follow(call, call.shifts.on(run) ?? beginOn({ ...call, engine }, run, work), wish, notes);
 }
 
 function isPending({ expiresAt = Infinity }: { expiresAt?: number }): boolean {
@@ -70,7 +69,7 @@ export async function resumeRun(
   wish: Wish,
 ): Promise<CallToolResult> {
   const engine = await engineFor(call, run);
-  const active = call.jobs.on(run);
+  const active = call.shifts.on(run);
   if (active) return follow(call, active, wish, ["The run had not stopped, so nothing of it was changed."]);
   const work: Work = (observer) => perform(engine, "resume", { run, ...changes }, observer);
   return follow(call, beginOn({ ...call, engine }, run, work), wish, lowered(call, wish));
@@ -79,11 +78,11 @@ export async function resumeRun(
 /** A `once` tool is left to end, which can take longer than a call may. */
 export async function cancelRun(call: Call, run: string): Promise<CallToolResult> {
   await call.engine.store.runs.get(run);
-  const job = call.jobs.on(run);
-  job?.cancel();
-  const cancelling = call.jobs.begin(async (observer) => {
+  const shift = call.shifts.on(run);
+  shift?.cancel();
+  const cancelling = call.shifts.begin(async (observer) => {
     observer.onRun?.(run);
-    await job?.done.catch(() => {});
+    await shift?.done.catch(() => {});
     return perform(call.engine, "cancel", { run });
   });
   await watch(call, cancelling, cancelling.done, Math.max(call.dueAt(), call.dueAt(0) + BEGIN_MS));
@@ -91,8 +90,8 @@ export async function cancelRun(call: Call, run: string): Promise<CallToolResult
   return textReply(`The run stops once its tool call has ended. Call run_wait ${JSON.stringify({ run })}.`);
 }
 
-function beginOn(call: Call, run: string, work: Work): Job {
-  return call.jobs.begin((observer) => {
+function beginOn(call: Call, run: string, work: Work): Shift {
+  return call.shifts.begin((observer) => {
     observer.onRun?.(run);
     return attended(call, work)(observer);
   });
@@ -123,21 +122,26 @@ function lowered({ engine }: Call, { caps = {} }: Wish): string[] {
   );
 }
 
-async function follow(call: Call, job: Job, { waitSeconds }: Wish, notes: string[]): Promise<CallToolResult> {
+async function follow(
+  call: Call,
+  shift: Shift,
+  { waitSeconds }: Wish,
+  notes: string[],
+): Promise<CallToolResult> {
   const dueAt = call.dueAt(waitSeconds);
-  await watch(call, job, job.done, dueAt);
-  await watch(call, job, job.begun, Math.max(dueAt, call.dueAt(0) + BEGIN_MS));
+  await watch(call, shift, shift.done, dueAt);
+  await watch(call, shift, shift.begun, Math.max(dueAt, call.dueAt(0) + BEGIN_MS));
   call.signal.throwIfAborted();
-  const { isOver, run, progress, warnings } = job;
+  const { isOver, run, progress, warnings } = shift;
   if (!isOver && run === undefined)
     return textReply("The run is still being prepared. Repeat this call, which joins it.");
-  const result = await (isOver ? job.done : perform(call.engine, "show", { run }));
+  const result = await (isOver ? shift.done : perform(call.engine, "show", { run }));
   // A resume that has not claimed its run yet leaves it as it had stopped.
   if (!isOver && result.status !== "running" && result.status !== "waiting") {
     if (performance.now() > Math.max(dueAt, call.dueAt(0) + BEGIN_MS))
       return textReply(`The run is being resumed. Call run_wait ${JSON.stringify({ run })}.`);
-    await watch(call, job, job.done, performance.now() + REPORT_MS);
-    return follow(call, job, { waitSeconds }, notes);
+    await watch(call, shift, shift.done, performance.now() + REPORT_MS);
+    return follow(call, shift, { waitSeconds }, notes);
   }
   return answer(call, result, [...notes, ...warnings], isOver ? undefined : progress);
 }
@@ -148,16 +152,16 @@ function answer(call: Call, result: Result, notes: string[], progress?: string):
 }
 
 /** Once a caller has had the end of a run, the same start begins a new one. */
-export function markSeen({ jobs, host, signal }: Call, { run, status }: Result): void {
-  if (UNSETTLED.includes(status) || signal.aborted) return;
-  jobs.forget(run);
+export function markSeen({ shifts, host, signal }: Call, { run, status }: Result): void {
+  if (isUnsettled({ status }) || signal.aborted) return;
+  shifts.forget(run);
   host.tell("resources");
 }
 
-/** Reports a job's progress until something has happened, the time is up or the client gives up. */
+/** Reports a shift's progress until something has happened, the time is up or the client gives up. */
 async function watch(
   { report, signal }: Call,
-  job: Job,
+  shift: Shift,
   awaited: Promise<unknown>,
   dueAt: number,
 ): Promise<void> {
@@ -167,7 +171,7 @@ async function watch(
   let last = { text: "", at: 0 };
   await Promise.resolve();
   while (!happened.signal.aborted && !signal.aborted && performance.now() < dueAt) {
-    const text = `${job.run ? `run ${job.run} · ` : ""}${job.progress}`;
+    const text = `${shift.run ? `run ${shift.run} · ` : ""}${shift.progress}`;
     if (text !== last.text || performance.now() - last.at > REPEAT_MS) {
       last = { text, at: performance.now() };
       report(text);

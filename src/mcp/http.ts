@@ -2,14 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { departure, keepAlive } from "../http/exchange.js";
 import { MAX_BODY_BYTES, Refusal } from "../http/guard.js";
 import type { Handler } from "../http/listen.js";
 import type { Service } from "./service.js";
 
 const MAX_CLIENTS = 1000;
-/** Proxies and clients close a stream that stays silent. */
-const KEEP_ALIVE_MS = 15_000;
-
 export const SSE_PATHS = { stream: "/sse", messages: "/messages" };
 
 interface Client {
@@ -48,10 +46,8 @@ export class HttpClients {
 
   async #streamable(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const id = request.headers["mcp-session-id"];
-    const broken = new AbortController();
-    response.once("close", () => response.writableFinished || broken.abort());
     // This is all of a request that the SDK hands on to its handler.
-    Object.assign(request, { auth: { extra: { broken: broken.signal } } });
+    Object.assign(request, { auth: { extra: { broken: departure(response) } } });
     if (id !== undefined)
       return this.#use(String(id), StreamableHTTPServerTransport, request, response).handleRequest(
         request,
@@ -79,11 +75,8 @@ export class HttpClients {
   async #openStream(request: IncomingMessage, response: ServerResponse): Promise<void> {
     this.#makeRoom();
     const transport = new SSEServerTransport(SSE_PATHS.messages, response);
-    const timer = setInterval(() => response.write(": keepalive\n\n"), KEEP_ALIVE_MS);
-    transport.onclose = () => {
-      clearInterval(timer);
-      this.#remove(transport.sessionId);
-    };
+    keepAlive(response);
+    transport.onclose = () => this.#remove(transport.sessionId);
     this.#add(transport.sessionId, { transport, open: new Set() }, request, response);
     await this.service.connect(transport, { isLocal: this.options.isLocal, isListening: () => true });
   }

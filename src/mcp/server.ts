@@ -21,13 +21,13 @@ import {
   UnsubscribeRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
 import { VERSION } from "../files/version.js";
+import { readArguments } from "../runtime/read-arguments.js";
 import { choices, messageOf, nearest } from "../spec/errors.js";
 import { clip, oneLine } from "../spec/values.js";
 import { inToolTerms } from "./advice.js";
 import { Host, type Link } from "./host.js";
 import { getPrompt, PROMPTS } from "./prompts.js";
 
-import { readArguments } from "./schema.js";
 import type { Service } from "./service.js";
 import { listing, textReply } from "./tool.js";
 
@@ -145,7 +145,7 @@ async function callTool(
     return await tool.call(args, {
       engine: await host.engine(),
       host,
-      jobs: service.jobs,
+      shifts: service.shifts,
       signal,
       dueAt,
       report,

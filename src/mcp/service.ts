@@ -7,8 +7,8 @@ import type { Engine } from "../runtime/engine.js";
 import { loadSettings, type SettingOptions, type Settings } from "../runtime/settings.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Host, Link } from "./host.js";
-import { Jobs } from "./jobs.js";
 import { hostFor } from "./server.js";
+import { Shifts } from "./shifts.js";
 import type { Toolset } from "./tool.js";
 import { ToolList } from "./tool-list.js";
 
@@ -26,7 +26,7 @@ export class Service {
   readonly settings: Settings;
   readonly grants: string[];
   readonly tools: ToolList;
-  readonly jobs = new Jobs((run) => {
+  readonly shifts = new Shifts((run) => {
     for (const host of this.#hosts) host.updated(`awf://runs/${run}`);
   });
   readonly #hosts = new Set<Host>();

@@ -2,8 +2,8 @@ import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Described } from "../runtime/arguments.js";
 import type { Engine } from "../runtime/engine.js";
 import type { Host } from "./host.js";
-import type { Jobs } from "./jobs.js";
 import { inputSchemaOf } from "./schema.js";
+import type { Shifts } from "./shifts.js";
 
 export const TOOLSETS = [
   "agents",
@@ -27,7 +27,7 @@ export interface Call {
   /** As this caller may use it. */
   engine: Engine;
   host: Host;
-  jobs: Jobs;
+  shifts: Shifts;
   /** Fires when the client gives up. That ends the call, and never a run. */
   signal: AbortSignal;
   /** When the call is due, by `performance.now()`, if it may take so many seconds or else the server's usual. */

@@ -9,7 +9,7 @@ import type { Database, Statement } from "../store/database.js";
 import { DocumentRecords, deleteDocument, putDocument } from "../store/documents.js";
 import type { Passage } from "../store/passages.js";
 import { CORPUS, Passages } from "../store/passages.js";
-import { SqliteDatabase } from "../store/sqlite.js";
+import { SqliteDatabase } from "../store/sqlite/database.js";
 import { passagesOf } from "./passages.js";
 import type { Seeker } from "./retrieve.js";
 import { retrieve } from "./retrieve.js";
@@ -92,7 +92,7 @@ export class FileIndex {
       const { passages, fault } = readPassages(file);
       known.set(file, { file, stamp, fault });
       read++;
-      await write(putDocument({ file, stamp, fault }, basename(file, extname(file)), passages));
+      await write(putDocument(this.db, { file, stamp, fault }, basename(file, extname(file)), passages));
     }
     for (const file of gone) {
       known.delete(file);

@@ -53,12 +53,31 @@ export async function memoryAtStart(
   return { memory, statements: from > 1 ? await threads.moveWindow(thread, from) : [] };
 }
 
+/** A conversation that its caller keeps, and sends whole each time. */
+export interface Conversation {
+  instructions: string;
+  turns: Pick<Turn, "asked" | "answered">[];
+}
+
+/** Puts it in place of a thread's window, within the same limits. */
+export function withConversation(
+  memory: Memory,
+  { instructions, turns }: Conversation,
+  size: { messages: number; bytes: number },
+): Memory {
+  return {
+    ...memory,
+    history: messagesOf(windowOf(turns, size), size.bytes),
+    blocks: { ...memory.blocks, ...(instructions && { instructions }) },
+  };
+}
+
 export function filled(blocks: Block[]): Memory["blocks"] {
   return Object.fromEntries(blocks.flatMap(({ name, text }) => (text ? [[name, text]] : [])));
 }
 
 /** No message is longer than the whole window, or one turn could make every later request fail. */
-function messagesOf(turns: Turn[], bytes: number): Message[] {
+function messagesOf(turns: Conversation["turns"], bytes: number): Message[] {
   const shown = (text: string): string =>
     clip(text, Math.min(MAX_MESSAGE_LENGTH, firstBytes(text, bytes).length));
   return turns.flatMap(({ asked, answered }): Message[] => [
@@ -68,8 +87,11 @@ function messagesOf(turns: Turn[], bytes: number): Message[] {
 }
 
 /** Whole turns only. Where bytes are what is short, a stride leaves half of them, but always the last turn. */
-function windowOf(turns: Turn[], { messages, bytes }: { messages: number; bytes: number }): Turn[] {
-  const bytesOf = (some: Turn[]): number =>
+function windowOf<T extends Conversation["turns"][number]>(
+  turns: T[],
+  { messages, bytes }: { messages: number; bytes: number },
+): T[] {
+  const bytesOf = (some: T[]): number =>
     messagesOf(some, bytes).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
   const least = Math.ceil(messages / 2);
   if (turns.length <= STRIDE * least && bytesOf(turns) <= bytes) return turns;

@@ -18,7 +18,7 @@ export interface GatewayParts extends DispatchParts {
   peek?: (path: string, asked: { messages: ChatMessage[] }) => void;
 }
 
-export interface Caller extends Pick<Errand, "agent" | "path" | "holdBack" | "isWatched"> {
+export interface Asker extends Pick<Errand, "agent" | "path" | "holdBack" | "isWatched"> {
   choice: Choice;
 }
 
@@ -34,7 +34,7 @@ export class Gateway {
     this.dispatcher = new Dispatcher(parts);
   }
 
-  async ask(request: ModelRequest, caller: Caller): Promise<StoredReply> {
+  async ask(request: ModelRequest, caller: Asker): Promise<StoredReply> {
     const call: Call = {
       kind: "model",
       name: caller.agent,
@@ -53,7 +53,7 @@ export class Gateway {
     return outcome.value;
   }
 
-  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Caller): Promise<Ended> {
+  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Asker): Promise<Ended> {
     const { journal, profiles, replay } = this.parts;
     const own = (await journal.find<StoredReply>(call)) as Ended | undefined;
     if (replay) {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Database } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
 import { loadQuirks, saveQuirk } from "../store/quirks.js";
@@ -82,18 +83,26 @@ export class Health {
 /** The requests in flight. Each waits, in its turn, until there are fewer than its own run allows. */
 class Queue {
   #inFlight = 0;
+  #isDraining = false;
   readonly #waiting = new Set<{ limit: number; enter: () => void }>();
 
   async through<T>(limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     signal.throwIfAborted();
-    if (this.#inFlight < limit) this.#inFlight++;
+    if (this.#inFlight < limit && !this.#isDraining) this.#inFlight++;
     else await this.#turn(limit, signal);
     try {
       return await work();
     } finally {
       this.#inFlight--;
-      for (const next of this.#waiting) if (this.#inFlight < next.limit) next.enter();
+      for (const next of this.#waiting) if (this.#inFlight < next.limit && !this.#isDraining) next.enter();
     }
+  }
+
+  /** Lets no more requests go, and gives those in flight some time to land, so that they need not be paid for again. */
+  async drain(ms: number): Promise<void> {
+    this.#isDraining = true;
+    const deadline = performance.now() + ms;
+    while (this.#inFlight > 0 && performance.now() < deadline) await sleep(20);
   }
 
   #turn(limit: number, signal: AbortSignal): Promise<void> {

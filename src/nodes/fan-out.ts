@@ -10,31 +10,31 @@ const MAX_OUTAGES = 10;
 const NOT_RUN = "It did not run: the cap was reached.";
 
 /** One of the things that a map or a parallel node does at once. */
-export interface Job {
+export interface Branch {
   name: string;
   step: Step;
   run: () => Promise<unknown>;
 }
 
 /**
- * Runs a job for each item on a pool of its own, within one LangGraph step. The journal makes each resumable, which
- * costs far less than a LangGraph task for each. A job that fails is named, and the others go on.
+ * Runs a branch for each item on a pool of its own, within one LangGraph step. The journal makes each resumable, which
+ * costs far less than a LangGraph task for each. A branch that fails is named, and the others go on.
  */
 export async function fanOut(
   { work, services, step }: { work: Work; services: Services; step: Step },
   items: readonly unknown[],
-  jobFor: (index: number) => Job,
+  branchFor: (index: number) => Branch,
 ): Promise<ItemResult[]> {
   const { gateway, signal, emit } = services;
   const results = Array.from<ItemResult | undefined>({ length: items.length });
   const reports: Pick<Report, "failures" | "route">[] = [];
   const counts = { done: 0, failed: 0, total: items.length };
-  /** What kept jobs from running, without being their fault. */
+  /** What kept branches from running, without being their fault. */
   let hindrance: AwfError | undefined;
   let outages = 0;
 
   const runJob = async (index: number): Promise<void> => {
-    const { name, step: own, run } = jobFor(index);
+    const { name, step: own, run } = branchFor(index);
     const { failures, route } = own.report;
     try {
       results[index] = { item: items[index], ok: true, value: await run(), error: null };
@@ -42,7 +42,7 @@ export async function fanOut(
       outages = 0;
     } catch (thrown) {
       const error = asAwfError(thrown);
-      // The jobs after this one are still tried: the journal may have them, or they may be smaller.
+      // The branches after this one are still tried: the journal may have them, or they may be smaller.
       if (["cap", "diverged"].includes(error.code) || reachOf(error) === "person") {
         if (!hindrance || hindrance.code === "cap") hindrance = error;
         return;

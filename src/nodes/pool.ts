@@ -1,8 +1,8 @@
 import { breather } from "../spec/scheduling.js";
 
-/** After an error no new job starts. Those under way are paid for, so they finish before it is thrown. */
+/** After an error no new work starts. Those under way are paid for, so they finish before it is thrown. */
 export async function pool(
-  jobs: number,
+  count: number,
   size: number,
   signal: AbortSignal,
   run: (index: number) => Promise<void>,
@@ -12,7 +12,7 @@ export async function pool(
   const worker = async (): Promise<void> => {
     const breathe = breather();
     try {
-      while (next < jobs && errors.length === 0) {
+      while (next < count && errors.length === 0) {
         signal.throwIfAborted();
         await run(next++);
         await breathe();
@@ -21,6 +21,6 @@ export async function pool(
       errors.push(error);
     }
   };
-  await Promise.all(Array.from({ length: Math.min(size, jobs) }, worker));
+  await Promise.all(Array.from({ length: Math.min(size, count) }, worker));
   if (errors.length > 0) throw errors[0];
 }

@@ -11,7 +11,7 @@ import type { Hop } from "../spec/transition.js";
 import type { Update } from "../spec/update.js";
 import type { Scope } from "../spec/values.js";
 import type { HoldBack } from "../store/ledger.js";
-import type { Unfinished } from "../store/runs.js";
+import type { Unfinished } from "../store/run.js";
 
 import type { AskPerson, Gate } from "../tools/gate.js";
 

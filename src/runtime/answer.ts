@@ -5,7 +5,8 @@ import type { Result } from "../spec/result.js";
 import { isBlank, jsonIn } from "../spec/values.js";
 import { type Decision, describeWait, type Resolution, type Waiting } from "../spec/waiting.js";
 import type { Engine } from "./engine.js";
-import { resume, wait } from "./resume.js";
+import { resume } from "./resume.js";
+import { wait } from "./wait.js";
 import type { Observer } from "./walk.js";
 
 /** A person's reply to one request. `read` makes the answer of it, and gives nothing for a request of another kind. */
@@ -32,14 +33,19 @@ export function resolving(id: string, resolution: Resolution): Reply {
 }
 
 /** Stores the replies to a run's requests, and goes on with the run. */
-export async function respond(engine: Engine, replies: Reply[], observer: Observer): Promise<Result> {
+export async function respond(
+  engine: Engine,
+  replies: Reply[],
+  observer: Observer,
+  detach?: boolean,
+): Promise<Result> {
   // All are read before any is stored, so that a bad one leaves every request open.
   const readings = await Promise.all(replies.map((reply) => reading(engine, reply)));
   for (const { id, value, by = userName() } of readings) await engine.store.inbox.answer(id, value, by);
   const run = readings[0]?.run ?? "";
   // An owner that is at work may have passed the request already. Any later one sees the answer.
   await wait(engine, run, { signal: observer.signal });
-  return resume(engine, run, {}, observer);
+  return resume(engine, run, { detach }, observer);
 }
 
 async function reading({ store }: Engine, reply: Reply): Promise<Reply & { run: string; value: unknown }> {

@@ -3,7 +3,7 @@ import type { Result } from "../spec/result.js";
 import type { Waiting } from "../spec/waiting.js";
 import { type Reply, respond } from "./answer.js";
 import type { Engine } from "./engine.js";
-import { wait } from "./resume.js";
+import { wait } from "./wait.js";
 import type { Observer } from "./walk.js";
 
 /** Puts a request to a person who is at hand, with why their last reply was not taken. Gives nothing to leave it waiting. */

@@ -2,7 +2,7 @@ import { statOf } from "../files/text.js";
 import { readWorkflowFile } from "../files/workflow-file.js";
 import type { AnyTool } from "../spec/tool.js";
 import type { Workflow } from "../spec/workflow.js";
-import type { Run } from "../store/runs.js";
+import type { Run, RunOptions } from "../store/run.js";
 
 /** The tools that workflows hold as code. No store can keep them, so a resume by id looks here. */
 export class Code {
@@ -16,7 +16,11 @@ export class Code {
     if (run !== undefined) this.#byRun.set(run, tools);
   }
 
-  async of({ id, workflow, options }: Run): Promise<readonly AnyTool[]> {
+  async of({
+    id,
+    workflow,
+    options,
+  }: Pick<Run, "id" | "workflow"> & { options: Pick<RunOptions, "modules"> }): Promise<readonly AnyTool[]> {
     const own = this.#byRun.get(id);
     if (own) return own;
     // A file that is gone gives no tools, and the run then names those that it lacks.

@@ -2,6 +2,7 @@ import { agent } from "../graphs/agent.js";
 import { MODEL_DEFAULTS } from "../models/profile.js";
 import { messageOf } from "../spec/errors.js";
 import { asText, isRecord, plural } from "../spec/values.js";
+import { addressOf } from "../store/postgres/address.js";
 import { forgetQuirks } from "../store/quirks.js";
 import type { Engine } from "./engine.js";
 import { loneSeeker } from "./memory.js";
@@ -83,7 +84,7 @@ async function tryModel(
   };
   const result = await start(
     engine,
-    { ...request, context: { model: name, caps: { timeout: 120 } } },
+    { ...request, detach: false, context: { model: name, caps: { timeout: 120 } } },
     {
       signal,
       onEvent: (event) => event.type === "delay" && failures.push(event.message.replace(/ Trying .*/, "")),
@@ -138,9 +139,11 @@ async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["se
     const shown =
       (name === "apiKey" || name === "serverToken") && value
         ? `(${plural(asText(value).length, "character")})`
-        : isRecord(value)
-          ? Object.keys(value).join(", ")
-          : asText(value);
+        : name === "databaseUrl" && value
+          ? addressOf(asText(value)).name
+          : isRecord(value)
+            ? Object.keys(value).join(", ")
+            : asText(value);
     return {
       name,
       value: shown,

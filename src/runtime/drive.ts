@@ -13,12 +13,13 @@ import { cancelled, Heartbeat } from "./heartbeat.js";
 import { consolidateWhenIdle } from "./idle.js";
 import { type Progress, resultOf, workSoFar } from "./results.js";
 import { ended, stopped } from "./verdict.js";
-import { type Job, type Observer, walk } from "./walk.js";
+import { type Assignment, type Observer, walk } from "./walk.js";
+import { callWorker } from "./workers/hand-over.js";
 
 /** What a thread keeps of a message. A run has all of its own. */
 const MAX_MESSAGE_LENGTH = 100_000;
 
-export type Claim = Omit<Job, "signal" | "emit" | "replay"> & { warnings?: string[] };
+export type Claim = Omit<Assignment, "signal" | "emit" | "replay"> & { warnings?: string[] };
 
 /** Works on a run under its lease until it stops, and stores how. Gives nothing if another process took it over. */
 export async function drive(
@@ -46,7 +47,7 @@ async function work(
 ): Promise<Result | undefined> {
   const { store } = engine;
   const { run, lease } = claim;
-  const heartbeat = new Heartbeat(store.runs, run, lease, stop);
+  const heartbeat = new Heartbeat(store, run, lease, stop);
   const emit = (event: RunEvent): void => {
     heartbeat.note(event);
     watch?.onEvent?.(event);
@@ -61,7 +62,14 @@ async function work(
   observer.signal?.addEventListener("abort", cancel);
   try {
     const { id, thread, workflow, provider } = run;
-    emit({ type: "start", run: id, thread, workflow, provider, resumed: lease.fence > 1 });
+    emit({
+      type: "start",
+      run: id,
+      thread,
+      workflow,
+      provider,
+      resumed: lease.fence > (run.detached ? 2 : 1),
+    });
     for (const message of claim.warnings ?? []) emit({ type: "warning", message });
     const { error, ...progress } = await walk(
       engine,
@@ -72,6 +80,13 @@ async function work(
       ? stopped(run, error, progress.state.$failures.length > 0)
       : ended(run, progress.spec, progress.state);
     try {
+      // A worker that stops hands its run back. One whose store has failed lets its lease lapse, for another to try.
+      if (run.detached && error?.code === "store") throw error;
+      if (run.detached && error?.code === "closed") {
+        await store.runs.handOver(lease, heartbeat.activeMs, lastWrites(claim, progress));
+        if (store.db.isShared) await callWorker(engine, { id, fence: lease.fence + 1 });
+        return await resultOf(store, { ...run, ...verdict }, progress);
+      }
       await store.runs.release(lease, verdict, heartbeat.activeMs, [
         ...lastWrites(claim, progress),
         ...(error ? [] : [dropOpenRequests(id)]),

@@ -9,6 +9,7 @@ import { Traffic } from "../models/traffic.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
+import { addressOf } from "../store/postgres/address.js";
 import { openStore, type Store } from "../store/store.js";
 import { Telemetry } from "../telemetry/telemetry.js";
 import { Agents } from "./agents.js";
@@ -16,6 +17,9 @@ import { Catalog } from "./catalog.js";
 import { Code } from "./code.js";
 import { loadSettings, type SettingOptions, type Settings } from "./settings.js";
 import { checkedTool, Toolbox } from "./toolbox.js";
+import { Background } from "./workers/background.js";
+import { RunQueue } from "./workers/queue.js";
+import type { Workers } from "./workers/workers.js";
 
 const agentsSchema = z.record(
   z.string(),
@@ -33,6 +37,8 @@ export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> 
   agents?: z.input<typeof agentsSchema>;
 }
 
+type Parting = () => Promise<() => Promise<void>>;
+
 /** The parts that the operations of one runtime share. */
 export interface Engine {
   readonly settings: Settings;
@@ -48,10 +54,13 @@ export interface Engine {
   readonly agents: Agents;
   readonly code: Code;
   readonly toolbox: Toolbox;
+  readonly workers: Workers;
   /** Where a caller's paths start from. It has `roots` where the caller is a guest. */
   readonly place: Place;
   /** Runs work that `close` must stop and wait for. */
   readonly track: <T>(work: (stop: AbortController) => Promise<T>) => Promise<T>;
+  /** Adds what `close` does before it stops the work. It gives what to wait for after that. */
+  readonly beforeClose: (step: Parting) => void;
   readonly close: () => Promise<void>;
 }
 
@@ -68,9 +77,12 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
   });
   const prices = new Prices(new Map(Object.entries(settings.prices)), settings.home);
   const inCode = tools.filter((tool) => typeof tool !== "string").map(checkedTool);
-  const store = openStore(settings.home);
+  const store = openStore(settings.home, settings.databaseUrl);
   const library = new Library(store.db, settings.cwd);
   const toolbox = new Toolbox(settings, { store, library, documents: new Documents(settings.cwd) }, inCode);
+  const workers = settings.databaseUrl
+    ? new RunQueue(addressOf(settings.databaseUrl))
+    : new Background(settings, { ...options, model, tools, agents });
   const telemetry = new Telemetry(settings.telemetry);
   const idle = new Map<string, NodeJS.Timeout>();
   return {
@@ -89,10 +101,12 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
     ),
     code: new Code(),
     toolbox,
+    workers,
     place: { cwd: settings.cwd },
     ...lifetime(async () => {
       for (const timer of idle.values()) clearTimeout(timer);
       await toolbox.close();
+      await workers.close();
       await store.db.close();
       await telemetry.close();
     }),
@@ -114,9 +128,16 @@ export function forGuest(engine: Engine, roots: readonly string[], host?: HostMo
   };
 }
 
-function lifetime(release: () => Promise<void>): Pick<Engine, "track" | "close"> {
+function lifetime(release: () => Promise<void>): Pick<Engine, "track" | "beforeClose" | "close"> {
   const underWay = new Map<AbortController, Promise<unknown>>();
+  const partings: Parting[] = [];
   let closed: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    const afterwards = partings.length > 0 ? await Promise.all(partings.map((step) => step())) : [];
+    for (const stop of underWay.keys()) stop.abort(new AwfError("closed", "Its runtime was closed."));
+    await Promise.allSettled([...underWay.values(), ...afterwards.map((step) => step())]);
+    await release();
+  };
   return {
     async track(work) {
       if (closed) throw new AwfError("refused", "This runtime is closed. Create another.");
@@ -125,10 +146,7 @@ function lifetime(release: () => Promise<void>): Pick<Engine, "track" | "close">
       underWay.set(stop, done);
       return done.finally(() => underWay.delete(stop));
     },
-    close() {
-      for (const stop of underWay.keys()) stop.abort(new AwfError("closed", "Its runtime was closed."));
-      closed ??= Promise.allSettled(underWay.values()).then(release);
-      return closed;
-    },
+    beforeClose: (step) => void partings.push(step),
+    close: () => (closed ??= close()),
   };
 }

@@ -4,7 +4,7 @@ import type { Item } from "../spec/items.js";
 import { allWork, toolNames } from "../spec/parts.js";
 import type { Work } from "../spec/schema.js";
 import type { AnyTool, Tool } from "../spec/tool.js";
-import type { Outset, RunOptions } from "../store/runs.js";
+import type { Outset, RunOptions } from "../store/run.js";
 import type { Engine } from "./engine.js";
 import { forRun } from "./toolbox.js";
 

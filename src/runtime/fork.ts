@@ -5,16 +5,19 @@ import type { Caps } from "../spec/caps.js";
 import { AwfError, choices, parse } from "../spec/errors.js";
 import { validatorOf } from "../spec/fields.js";
 import type { Budgets } from "../spec/guards.js";
+import { toolNames } from "../spec/parts.js";
 import { layered } from "../spec/permissions.js";
 import type { Failure, Result } from "../spec/result.js";
+import { isUnsettled } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
 import { oneLine } from "../spec/values.js";
+import { BLOCK_LIMITS } from "../store/blocks.js";
 import { onceCalls } from "../store/calls.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import { hashOf } from "../store/hash.js";
-import type { RunOptions } from "../store/runs.js";
+import type { RunOptions } from "../store/run.js";
 import { newRunId } from "../store/runs.js";
 import type { State } from "./compile.js";
 import { initialState } from "./compile.js";
@@ -40,7 +43,7 @@ async function stateBefore(
   { store }: Engine,
   id: string,
   given: string | undefined,
-): Promise<Moment & { failures: Failure[]; later: Set<string> }> {
+): Promise<Moment & { failures: Failure[]; earlier: Set<string> }> {
   await store.runs.get(id);
   const { spec, input } = await store.runs.outset(id);
   const checkpointer = new Checkpointer(store.db);
@@ -76,12 +79,12 @@ async function stateBefore(
     fields,
     budgets: state.$counts.left,
     failures: state.$failures,
-    later: new Set(all.slice(index).map(({ step }) => step)),
+    earlier: new Set(all.slice(0, index).map(({ step }) => step)),
   };
 }
 
 export async function momentOf(engine: Engine, id: string, step: string | undefined): Promise<Moment> {
-  const { failures: _, later: __, ...moment } = await stateBefore(engine, id, step);
+  const { failures: _, earlier: __, ...moment } = await stateBefore(engine, id, step);
   return moment;
 }
 
@@ -100,7 +103,7 @@ export async function fork(
   observer: Observer,
 ): Promise<Result> {
   const { runs, blocks, db } = engine.store;
-  const { step, node, fields, budgets, failures, later } = await stateBefore(engine, id, given);
+  const { step, node, fields, budgets, failures, earlier } = await stateBefore(engine, id, given);
   const parent = await runs.get(id);
   const { spec: whole, memory } = await runs.outset(id);
   const changed = changesTo(whole, set, engine.place);
@@ -113,22 +116,17 @@ export async function fork(
   }));
   const input: Scope = {
     ...Object.fromEntries(
-      Object.entries({ ...fields, ...changed.fields }).filter(([, value]) => value !== null),
+      Object.entries({ ...fields, ...changed.fields }).filter(
+        ([name, value]) => value !== null || whole.state[name]?.default != null,
+      ),
     ),
     $failures,
   };
 
-  const repeated = (await onceCalls(db, id)).flatMap(({ name, path }) =>
-    later.has(path.replace(/\/.*/s, "")) ? [name] : [],
-  );
   const options: RunOptions = {
     ...parent.options,
     caps: allowedCaps(engine, parent.options.caps, caps),
-    permissions: layered(
-      ...parent.options.permissions,
-      ...engine.settings.permissions,
-      repeated.length > 0 ? { ask: [...new Set(repeated)] } : undefined,
-    ),
+    permissions: layered(...parent.options.permissions, ...engine.settings.permissions),
     forked: { run: id, step },
     out: undefined,
     reuse: undefined,
@@ -140,6 +138,17 @@ export async function fork(
     throw new AwfError("refused", `The run ${id} cannot be forked here. ${equipment.message}`);
   for (const profile of equipment.used) checkCaps(profile, options.caps);
 
+  // The journal keeps calls of routes that a retry has replaced, and a run that has not ended may make any.
+  const repeated = [
+    ...(await onceCalls(db, id))
+      .filter(({ path }) => !earlier.has(path.replace(/\/.*/s, "")))
+      .map(({ name }) => name),
+    ...(isUnsettled(parent)
+      ? toolNames(spec).filter((name) => equipment.tools.get(name)?.effect === "once")
+      : []),
+  ];
+  if (repeated.length > 0) options.permissions.push({ ask: [...new Set(repeated)] });
+
   const goal = typeof input.goal === "string" ? oneLine(input.goal, 200) : parent.goal;
   const record = {
     ...parent,
@@ -149,8 +158,15 @@ export async function fork(
     inputHash: hashOf(JSON.stringify([id, step, set])),
     options,
   };
-  for (const { name, text, limit } of await blocks.list(parent.thread))
-    if (Object.hasOwn(memory.blocks, name)) await blocks.set(record.thread, name, text, limit);
+  const limits = new Map((await blocks.list(parent.thread)).map(({ name, limit }) => [name, limit]));
+  for (const [name, text] of Object.entries(memory.blocks))
+    if (text.length <= BLOCK_LIMITS.most)
+      await blocks.set(
+        record.thread,
+        name,
+        text,
+        Math.max(text.length, limits.get(name) ?? BLOCK_LIMITS.usual),
+      );
   return (await launch(
     engine,
     record,

@@ -1,11 +1,11 @@
 import { AwfError } from "../spec/errors.js";
 import type { RunEvent } from "../spec/events.js";
 import type { Lease } from "../store/database.js";
-import type { Activity } from "../store/runs.js";
-import { LEASE_MS, type Run, type Runs } from "../store/runs.js";
+import { pollMs } from "../store/database.js";
+import type { Activity, Run } from "../store/run.js";
+import type { Store } from "../store/store.js";
 
-const TICK_MS = 100;
-const RENEW_MS = LEASE_MS / 10;
+const RENEW_MS = 1000;
 /** How soon a watcher in another process learns what a run is doing. */
 const TELL_MS = 300;
 
@@ -20,15 +20,19 @@ export class Heartbeat {
   #renewedAt = this.#startedAt;
   #activity: Activity | undefined;
   #told: Activity | undefined;
+  #isAsking = false;
 
   constructor(
-    private readonly runs: Runs,
+    private readonly store: Store,
     private readonly run: Run,
     private readonly lease: Lease,
     private readonly stop: AbortController,
   ) {
     this.#checkTime();
-    this.#timer = setInterval(() => void this.#tick().catch((error: unknown) => stop.abort(error)), TICK_MS);
+    this.#timer = setInterval(
+      () => void this.#tick().catch((error: unknown) => stop.abort(error)),
+      pollMs(store.db),
+    );
   }
 
   /** The time that the run has been at work, over all of its resumes. */
@@ -49,11 +53,17 @@ export class Heartbeat {
 
   async #tick(): Promise<void> {
     this.#checkTime();
-    if (await this.runs.isCancelRequested(this.run.id)) this.stop.abort(cancelled());
+    if (this.#isAsking) return;
+    this.#isAsking = true;
+    await this.#ask().finally(() => (this.#isAsking = false));
+  }
+
+  async #ask(): Promise<void> {
+    if (await this.store.runs.isCancelRequested(this.run.id)) this.stop.abort(cancelled());
     if (performance.now() - this.#renewedAt < (this.#activity === this.#told ? RENEW_MS : TELL_MS)) return;
     this.#told = this.#activity;
     this.#renewedAt = performance.now();
-    await this.runs.renew(this.lease, this.activeMs, this.#activity);
+    await this.store.runs.renew(this.lease, this.activeMs, this.#activity);
   }
 
   #checkTime(): void {

@@ -1,5 +1,5 @@
 import { AwfError } from "../spec/errors.js";
-import type { Run } from "../store/runs.js";
+import type { Run } from "../store/run.js";
 import type { Store } from "../store/store.js";
 import type { Engine } from "./engine.js";
 import { consolidationThread } from "./idle.js";

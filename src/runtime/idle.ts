@@ -1,4 +1,4 @@
-import type { Run } from "../store/runs.js";
+import type { Run } from "../store/run.js";
 import type { Engine } from "./engine.js";
 
 /** A thread that nobody named has only its one run. */

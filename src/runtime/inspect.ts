@@ -10,12 +10,12 @@ import type { Hop } from "../spec/transition.js";
 import type { Waiting } from "../spec/waiting.js";
 import { outcomeAt } from "../store/calls.js";
 import { Checkpointer } from "../store/checkpointer.js";
-import type { Activity, Run, RunOptions } from "../store/runs.js";
+import type { Activity, Run, RunOptions } from "../store/run.js";
 import { usageOf, warningsOf } from "../store/usage.js";
 import type { State } from "./compile.js";
 import type { Engine } from "./engine.js";
-import { replayJob } from "./replay.js";
-import type { Job } from "./walk.js";
+import { forReplay } from "./replay.js";
+import type { Assignment } from "./walk.js";
 import { walk } from "./walk.js";
 
 const RECENT_STEPS = 200;
@@ -133,7 +133,7 @@ export async function showCall(engine: Engine, id: string, path: string): Promis
   const run = await engine.store.runs.get(id);
   const shown: ShownCall = { path };
   await engine.track(async (stop) => {
-    const peek: Job["peek"] = (at, asked) => {
+    const peek: Assignment["peek"] = (at, asked) => {
       if (at !== path) return;
       if ("messages" in asked)
         shown.messages = asked.messages.map((message) => ({
@@ -143,7 +143,7 @@ export async function showCall(engine: Engine, id: string, path: string): Promis
       else shown.args = asked.args;
       stop.abort(new AwfError("cancelled", "The call is found."));
     };
-    await walk(engine, { ...(await replayJob(engine, run, stop.signal)), peek }, {});
+    await walk(engine, { ...(await forReplay(engine, run, stop.signal)), peek }, {});
   });
   const { kind, outcome } = (await outcomeAt(engine.store.db, id, path)) ?? {};
   if (outcome?.state === "error") shown.error = outcome.message;
@@ -154,6 +154,6 @@ export async function showCall(engine: Engine, id: string, path: string): Promis
   if (outcome || Object.keys(shown).length > 1) return shown;
   throw new AwfError(
     "not_found",
-    `The run ${id} has kept nothing of a call at "${path}". List its calls with: awf calls ${id}`,
+    `The run ${id} has no call at "${path}". A path is a step and more, as in write#1/1. List them with: awf calls ${id}`,
   );
 }

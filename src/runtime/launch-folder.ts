@@ -22,7 +22,8 @@ export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refus
   if (values.provider === "claude-cli") refuse("provider", "start a command");
   refuse("command", "start a command");
   for (const key of ["tools", "mcpServers", "commands"] as const) refuse(key, "run code");
-  refuse("httpTools", "send your variables to its hosts");
+  refuse("databaseUrl", "move awf's store");
+  for (const key of ["httpTools", "remoteAgents"] as const) refuse(key, "send your variables to its hosts");
   for (const key of ["roots", "vault", "vaultWrite"] as const) refuse(key, "give agents your files");
   if (
     Object.values(own.models ?? {}).some(

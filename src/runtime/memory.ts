@@ -18,7 +18,7 @@ import type { Spec } from "../spec/schema.js";
 import { asText } from "../spec/values.js";
 import { Ledger } from "../store/ledger.js";
 import { Pace } from "../store/pace.js";
-import type { Outset, Run } from "../store/runs.js";
+import type { Outset, Run } from "../store/run.js";
 import type { Store } from "../store/store.js";
 import type { Gate } from "../tools/gate.js";
 import { BLOCK_TOOLS } from "../tools/thread.js";
@@ -34,7 +34,7 @@ export async function searchModels({ profiles, settings, store }: Engine, caps: 
     try {
       const profile = await profiles.forSearch(api, name);
       if (profile) checkCaps(profile, caps);
-      if (profile && api === "embeddings") await store.db.loadVectors();
+      if (profile && api === "embeddings") await store.db.search.distance();
       return profile;
     } catch (error) {
       faults.push(`Keyword search goes on without ${name}. ${messageOf(error)}`);

@@ -1,4 +1,5 @@
 import { CATALOG_OPERATIONS } from "./operations/catalog.js";
+import { JOB_OPERATIONS } from "./operations/jobs.js";
 import { MEMORY_OPERATIONS } from "./operations/memory.js";
 import { MODEL_OPERATIONS } from "./operations/models.js";
 import { PEOPLE_OPERATIONS } from "./operations/people.js";
@@ -19,6 +20,7 @@ export const OPERATIONS = {
   ...WATCHING_OPERATIONS,
   ...THREAD_OPERATIONS,
   ...MEMORY_OPERATIONS,
+  ...JOB_OPERATIONS,
 };
 
 export type Operations = typeof OPERATIONS;

@@ -1,12 +1,16 @@
-import { memoryAtStart } from "../memory/remember.js";
+import type { Conversation } from "../memory/remember.js";
+import { memoryAtStart, withConversation } from "../memory/remember.js";
 import { checkCaps } from "../models/profile.js";
 import { fits } from "../spec/fields.js";
+import { askedIn } from "../spec/input.js";
 import { toolNames } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
+import { asText, oneLine } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
-import type { Outset, RunOptions } from "../store/runs.js";
+import type { NewRun, Outset, RunOptions } from "../store/run.js";
+import { newRunId } from "../store/runs.js";
 import type { Store } from "../store/store.js";
 import type { Context } from "./context.js";
 import type { Engine } from "./engine.js";
@@ -38,6 +42,23 @@ export async function prepare(
   return { spec, input, inputHash: hashOf(json), options, ...equipment };
 }
 
+export function recordOf(
+  { spec, input, inputHash, provider, used, options }: Prepared,
+  thread: string,
+): NewRun {
+  const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
+  return {
+    id: newRunId(),
+    thread,
+    workflow: spec.name,
+    goal: oneLine(asText(askedIn(input)), 200),
+    inputHash,
+    provider,
+    model,
+    options,
+  };
+}
+
 /** A call's model comes before its thread's, and that before an agent's. */
 export async function withThreadModel(
   { threads }: Store,
@@ -55,6 +76,7 @@ export async function onThread(
   { store, settings }: Engine,
   prepared: Prepared,
   thread: string,
+  conversation?: Conversation,
 ): Promise<{ outset: Outset; statements: Statement[] }> {
   const {
     spec,
@@ -68,7 +90,14 @@ export async function onThread(
     bytes: Math.min(...used.map(({ room }) => room)),
   };
   const { memory, statements } = await memoryAtStart(store, { thread, namespace }, size);
-  return { outset: { spec: await withCarried(store, spec, thread), input, memory }, statements };
+  return {
+    outset: {
+      spec: await withCarried(store, spec, thread),
+      input,
+      memory: conversation ? withConversation(memory, conversation, size) : memory,
+    },
+    statements,
+  };
 }
 
 async function withCarried(store: Store, spec: Spec, thread: string): Promise<Spec> {

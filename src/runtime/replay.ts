@@ -4,11 +4,11 @@ import { visitorFor } from "../nodes/visit.js";
 import { AwfError } from "../spec/errors.js";
 import { isTerminal } from "../spec/parts.js";
 import type { Hop } from "../spec/transition.js";
-import type { Run } from "../store/runs.js";
+import type { Run } from "../store/run.js";
 import type { Engine } from "./engine.js";
 import { loadProgress, type Progress, workSoFar } from "./results.js";
 import { ended, stopped } from "./verdict.js";
-import { type Job, servicesFor, walk } from "./walk.js";
+import { type Assignment, servicesFor, walk } from "./walk.js";
 
 export interface Replay {
   run: string;
@@ -45,10 +45,10 @@ export async function replay(engine: Engine, id: string): Promise<Replay> {
   const stored = await loadProgress(store, id);
   const route: Hop[] = [];
   const { error, ...progress } = await engine.track(async ({ signal }) => {
-    const job = await replayJob(engine, run, signal);
+    const assignment = await forReplay(engine, run, signal);
     return walk(
       engine,
-      { ...job, emit: (event) => event.type === "route" && !event.within && route.push(event) },
+      { ...assignment, emit: (event) => event.type === "route" && !event.within && route.push(event) },
       {},
     );
   });
@@ -79,7 +79,7 @@ export async function progressFromJournal(engine: Engine, run: Run, signal: Abor
   const visit = visitorFor(
     progress.spec,
     name,
-    await servicesFor(engine, await replayJob(engine, run, signal)),
+    await servicesFor(engine, await forReplay(engine, run, signal)),
   );
   try {
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
@@ -90,7 +90,7 @@ export async function progressFromJournal(engine: Engine, run: Run, signal: Abor
   }
 }
 
-export async function replayJob({ store }: Engine, run: Run, signal: AbortSignal): Promise<Job> {
+export async function forReplay({ store }: Engine, run: Run, signal: AbortSignal): Promise<Assignment> {
   // No run has a fence of zero, so the store would refuse any write.
   const lease = { run: run.id, fence: 0 };
   return {

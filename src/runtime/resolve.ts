@@ -11,7 +11,7 @@ import { literal } from "../spec/template.js";
 import { withVars } from "../spec/vars.js";
 import { isWorkflow, type Workflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
-import { type Context } from "./context.js";
+import type { Context } from "./context.js";
 import type { Engine } from "./engine.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
 import { toolReach } from "./run-options.js";

@@ -5,7 +5,7 @@ import type { Scope } from "../spec/values.js";
 import { describeWait } from "../spec/waiting.js";
 import { Checkpointer } from "../store/checkpointer.js";
 import { effectsOf } from "../store/journal.js";
-import type { Run, Unfinished } from "../store/runs.js";
+import type { Run, Unfinished } from "../store/run.js";
 import type { Store } from "../store/store.js";
 import { providersOf, usageOf, warningsOf } from "../store/usage.js";
 import { initialState, type State } from "./compile.js";

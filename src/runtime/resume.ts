@@ -1,28 +1,26 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { checkCaps } from "../models/profile.js";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { toolNames } from "../spec/parts.js";
 import { layered, type Permissions } from "../spec/permissions.js";
-import type { Result, Verdict } from "../spec/result.js";
+import type { Result } from "../spec/result.js";
 import type { AnyTool } from "../spec/tool.js";
 import { deleteCheckpoints } from "../store/checkpointer.js";
 import type { Statement } from "../store/database.js";
 import { dropOpenRequests, spendAnswers } from "../store/inbox.js";
 import { forgetFailures } from "../store/journal.js";
-import { type Outset, putValue, type Run } from "../store/runs.js";
+import type { Outset, Run } from "../store/run.js";
+import { putValue } from "../store/runs.js";
 import { usageOf } from "../store/usage.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { type Equipment, equip } from "./equipment.js";
 import { allowedCaps } from "./guest.js";
-import { cancelled } from "./heartbeat.js";
-import { progressFromJournal } from "./replay.js";
 import { loadProgress, outputFields, type Progress, resultOf, workSoFar } from "./results.js";
 import { isForLackOfRoom, stopped } from "./verdict.js";
+import { fromWorker, restate, resultNow, watchRun } from "./wait.js";
 import type { Observer } from "./walk.js";
-
-const POLL_MS = 100;
+import { callWorker, forWorkers, goesToWorker } from "./workers/hand-over.js";
 
 /** What a resume may change. */
 export interface Changes {
@@ -31,42 +29,8 @@ export interface Changes {
   retryFailed?: boolean;
   permissions?: Permissions;
   tools?: readonly AnyTool[];
-}
-
-/** The run's result once it no longer runs, or as it stands when the time is up or the signal fires. */
-export async function wait(
-  engine: Engine,
-  id: string,
-  until: { seconds?: number; signal?: AbortSignal },
-): Promise<Result> {
-  return engine.track(async (stop) => {
-    const run = await settled(engine, id, [stop.signal, until.signal], until.seconds);
-    const isUnreported = run.status === "running" || run.code === "interrupted";
-    return resultOf(
-      engine.store,
-      run,
-      isUnreported ? await progressFromJournal(engine, run, stop.signal) : undefined,
-    );
-  });
-}
-
-async function settled(
-  engine: Engine,
-  id: string,
-  signals: (AbortSignal | undefined)[],
-  seconds = Infinity,
-): Promise<Run> {
-  const deadline = performance.now() + seconds * 1000;
-  for (;;) {
-    const run = await engine.store.runs.get(id);
-    if (
-      run.status !== "running" ||
-      performance.now() >= deadline ||
-      signals.some((signal) => signal?.aborted)
-    )
-      return run;
-    await sleep(POLL_MS);
-  }
+  /** True leaves the run to a worker and returns at once, and false takes it on here. */
+  detach?: boolean;
 }
 
 /** Takes a run on from where it stopped. While another process has it, waits for that one. */
@@ -76,12 +40,17 @@ export function resume(engine: Engine, id: string, changes: Changes, observer: O
     let run = await store.runs.get(id);
     observer.onRun?.(id);
     for (;;) {
-      if (run.status === "running") {
-        run = await settled(engine, id, [stop.signal, observer.signal]);
+      const isFree = run.code === "queued" && changes.detach === false;
+      if (run.status === "running" && !isFree) {
+        if (changes.detach) return resultNow(engine, run, stop.signal);
+        run = await watchRun(engine, id, {
+          signals: [stop.signal, observer.signal],
+          onEvent: observer.onEvent,
+        });
         // What its owner made of it stands, unless that owner died.
         if (run.code !== "interrupted") return resultOf(store, run);
       }
-      if (!run.resumable) return resultOf(store, run);
+      if (!run.resumable && !isFree) return resultOf(store, run);
       const result = await takeOver(engine, run, changes, observer, stop);
       if (result) return result;
       run = await store.runs.get(id);
@@ -90,28 +59,34 @@ export function resume(engine: Engine, id: string, changes: Changes, observer: O
   });
 }
 
-/** Gives nothing if another process has the run by now. */
-async function takeOver(
+/** Takes the run on here, or hands it to a worker. Gives nothing if another process has it by now. */
+export async function takeOver(
   engine: Engine,
   stored: Run,
-  changes: Changes,
+  changes: Changes & { asWorker?: boolean },
   observer: Observer,
   stop: AbortController,
 ): Promise<Result | undefined> {
   const { store } = engine;
   const { id, thread } = stored;
+  const { asWorker = false } = changes;
+  const isHandedOver = !asWorker && goesToWorker(engine, stored, changes.detach);
   const progress = await loadProgress(store, id);
   const outset = await store.runs.outset(id);
-  const equipment = await equipAgain(engine, stored, outset, changes.tools);
+  if (isHandedOver)
+    await engine.workers.check(
+      stored.options.modules?.length ? [] : (changes.tools ?? (await engine.code.of(stored))),
+    );
+  const equipment = isHandedOver ? undefined : await equipAgain(engine, stored, outset, changes.tools);
   if (equipment instanceof AwfError) {
     const verdict = stopped(stored, equipment);
     const isAnswered = stored.status === "waiting" && (await store.inbox.open(id)).length === 0;
-    if (isAnswered) await restate(engine, stored, verdict);
+    if (isAnswered || asWorker) await restate(engine, stored, verdict);
     return resultOf(store, { ...stored, ...verdict }, progress);
   }
 
-  const { tools, used } = equipment;
-  const rewind = rewindOf(id, progress, changes.retryFailed ?? false);
+  // A run that a worker takes has been made ready by its caller, or is in the middle of its work.
+  const rewind = asWorker ? [] : rewindOf(id, progress, changes.retryFailed ?? false);
   const options = {
     ...stored.options,
     caps: allowedCaps(engine, stored.options.caps, changes.caps),
@@ -119,12 +94,12 @@ async function takeOver(
     permissions: layered(...stored.options.permissions, ...engine.settings.permissions, changes.permissions),
     rewound: stored.options.rewound || rewind.length > 0,
   };
-  for (const profile of used) checkCaps(profile, options.caps);
+  for (const profile of equipment?.used ?? []) checkCaps(profile, options.caps);
   if (options.caps.maxUsd !== undefined && (await usageOf(store.db, id)).usd === null) {
     const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
     throw new AwfError("bad_input", `${message} Cap tokens instead.`);
   }
-  const lease = await store.runs.claim(stored);
+  const lease = await store.runs.claim(stored, { asWorker });
   if (!lease) {
     const holder = await store.runs.holder(thread);
     if (!holder || holder.id === id) return undefined;
@@ -133,15 +108,18 @@ async function takeOver(
       `The run ${holder.id} holds the thread "${thread}". Let it end, or: awf cancel ${holder.id}`,
     );
   }
-  const run = { ...stored, options };
+  const run = {
+    ...stored,
+    options: isHandedOver ? forWorkers(engine, options) : options,
+    detached: asWorker,
+  };
   await store.runs.amend(lease, run, rewind);
-  return drive(engine, { ...outset, run, lease, tools }, observer, stop);
-}
-
-/** Changes how a run stands, unless another process has taken it. */
-async function restate({ store }: Engine, run: Run, verdict: Verdict, more: Statement[] = []): Promise<void> {
-  const lease = await store.runs.claim(run);
-  if (lease) await store.runs.release(lease, verdict, run.activeMs, more);
+  if (equipment) return drive(engine, { ...outset, run, lease, tools: equipment.tools }, observer, stop);
+  await store.runs.handOver(lease, run.activeMs);
+  await callWorker(engine, { id, fence: lease.fence + 1 });
+  return changes.detach
+    ? resultNow(engine, await store.runs.get(id), stop.signal)
+    : fromWorker(engine, id, observer, stop.signal);
 }
 
 /** What a stored run needs, or what this process lacks of it. */
@@ -159,7 +137,7 @@ export async function equipAgain(
       const isSame = tools.has(name) && (!origin || origin === engine.toolbox.originOf(name));
       return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
     });
-    if (provider !== run.provider)
+    if (provider !== run.provider && equipment.profiles.size > 0)
       missing.push(
         `the provider ${run.provider} (this process has ${provider}${run.provider.includes("host") ? "" : ": check AWF_BASE_URL"})`,
       );
@@ -184,19 +162,4 @@ function rewindOf(id: string, progress: Progress, retryFailed: boolean): Stateme
   if (!retryFailed) return progress.state.$failures.some(isForLackOfRoom) ? startOver : [];
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
   return [...forgetFailures(id, failures), spendAnswers(id), ...startOver];
-}
-
-/** Stops a run wherever it is at work, and frees its thread. A run that has ended stays as it is. */
-export function cancel(engine: Engine, id: string): Promise<Result> {
-  const { store } = engine;
-  return engine.track(async (stop) => {
-    for (;;) {
-      await store.runs.requestCancel(id);
-      const run = await settled(engine, id, [stop.signal], 1);
-      if (run.status === "running" && !stop.signal.aborted) continue;
-      if (!["interrupted", "waiting"].includes(run.status)) return resultOf(store, run);
-      const { unfinished } = await progressFromJournal(engine, run, stop.signal);
-      await restate(engine, run, stopped(run, cancelled()), [putValue(id, "unfinished", unfinished)]);
-    }
-  });
 }

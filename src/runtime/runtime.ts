@@ -5,8 +5,11 @@ import type { Result } from "../spec/result.js";
 import type { Workflow } from "../spec/workflow.js";
 import { openEngine, type RuntimeOptions } from "./engine.js";
 import { graphFor, type WorkflowGraph } from "./graph.js";
+import type { Job } from "./operations/jobs.js";
 import { type Caller, OPERATIONS, type OperationName, type Operations, type OutputOf } from "./operations.js";
 import { perform } from "./perform.js";
+import type { WorkerOptions } from "./workers/options.js";
+import { work } from "./workers/worker.js";
 
 type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
@@ -24,7 +27,7 @@ type Method<Name extends OperationName> = (
 type Methods = {
   [Name in Exclude<
     OperationName,
-    "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs" | "state" | "fork"
+    "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs" | "state" | "fork" | "addJob"
   >]: Method<Name>;
 };
 
@@ -51,6 +54,15 @@ export interface Runtime extends Methods {
   state(run: string, step?: string): Promise<OutputOf<"state">>;
   fork(run: string, step?: string, options?: Options<"fork">): Promise<Result>;
   init(name?: string): Promise<OutputOf<"init">>;
+  /** Schedules a workflow. A worker fires it. */
+  addJob<Input = object>(
+    name: string,
+    workflow: Workflow<Input> | string,
+    input: NoInfer<Input>,
+    options: Options<"addJob">,
+  ): Promise<Job>;
+  /** Makes this process a worker until `close`, with the tools of this runtime and of the workflows that it has compiled. */
+  work(options?: WorkerOptions): Promise<void>;
   /** Interrupts the runs that are at work here, and closes the store. */
   close(): Promise<void>;
 }
@@ -70,8 +82,9 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     return [name, method];
   });
   return {
-    ...(Object.fromEntries(methods) as Omit<Runtime, "compile" | "close">),
+    ...(Object.fromEntries(methods) as Omit<Runtime, "compile" | "work" | "close">),
     compile: (workflow) => graphFor(engine, workflow),
+    work: (options = {}) => work(engine, options),
     close: () => engine.close(),
   };
 }

@@ -9,6 +9,7 @@ import { capsSchema } from "../spec/caps.js";
 import { AwfError, choices, describeIssues, nearest } from "../spec/errors.js";
 import { MAX_CONCURRENCY } from "../spec/schema.js";
 import { isRecord, jsonIn } from "../spec/values.js";
+import { databaseUrl } from "../store/postgres/address.js";
 import { isUrl, telemetrySchema } from "../telemetry/settings.js";
 import { paths, toolSettings } from "../tools/config.js";
 
@@ -22,6 +23,8 @@ export const namespaceSchema = text.max(200).describe("Whose memory to use");
 export const settingsSchema = z
   .strictObject({
     home: text,
+    databaseUrl,
+    useWorkers: z.boolean(),
     ...modelSchema.shape,
     models: z.record(text, profileSchema),
     prices: z.record(z.string(), ownPriceSchema),
@@ -70,6 +73,7 @@ const WITHOUT_VARIABLE: Key[] = [
   "models",
   "mcpServers",
   "httpTools",
+  "remoteAgents",
   "roots",
   "commands",
   "permissions",
@@ -130,12 +134,6 @@ export function fromEnvironment(
     return value ? [[key, valueOf(key, value)]] : [];
   });
   const describe = (key: string): string => `${variable(key)} in ${file ?? "the environment"}`;
-  if (prefix === "AWF" && env.AWF_DATABASE_URL) {
-    throw new AwfError(
-      "bad_setting",
-      `Bad setting ${describe("databaseUrl")}: this awf stores in SQLite only. Unset it.`,
-    );
-  }
   const known = keys.map(variable);
   for (const name of Object.keys(env).filter((name) => prefix === "AWF" && name.startsWith("AWF_"))) {
     if (known.includes(name) || !(nearest(name, known) ?? name.startsWith("AWF_MAX_"))) continue;

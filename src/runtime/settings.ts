@@ -37,6 +37,10 @@ export interface SettingOptions extends z.input<typeof settingsSchema> {
 export interface Settings {
   cwd: string;
   home: string;
+  /** Postgres, in place of SQLite. */
+  databaseUrl: string | undefined;
+  /** Runs are left to workers, unless a call says otherwise. */
+  useWorkers: boolean;
   models: ModelSettings;
   prices: Record<string, OwnPrice>;
   policy: Policy;
@@ -44,7 +48,7 @@ export interface Settings {
   docs: string[];
   vault: string[];
   vaultWrite: boolean;
-  tools: Required<Pick<Given, "mcpServers" | "httpTools" | "roots">> &
+  tools: Required<Pick<Given, "mcpServers" | "httpTools" | "remoteAgents" | "roots">> &
     Pick<Given, "commands"> & { modules: string[]; variable: Lookup };
   /** Those of every source, since each can only narrow the others. */
   permissions: Permissions[];
@@ -122,9 +126,16 @@ export function loadSettings(options: SettingOptions): Settings {
     Object.assign({}, ...parts.reverse());
   const pick = (keys: string[]): object =>
     Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key)));
+  if (values.useWorkers && !values.databaseUrl)
+    throw new AwfError(
+      "bad_setting",
+      `The setting ${first("useWorkers")?.describe("useWorkers")} needs Postgres. Set AWF_DATABASE_URL.`,
+    );
   return {
     cwd,
     home,
+    databaseUrl: values.databaseUrl,
+    useWorkers: values.useWorkers ?? false,
     models: {
       usual: { ...pick(Object.keys(modelSchema.shape)), provider },
       profiles: merged(allowed.map((from) => from.values.models)),
@@ -142,6 +153,7 @@ export function loadSettings(options: SettingOptions): Settings {
       modules: allowed.flatMap((from) => from.values.tools ?? []).reverse(),
       mcpServers: merged(allowed.map((from) => from.values.mcpServers)),
       httpTools: merged(allowed.map((from) => from.values.httpTools)),
+      remoteAgents: merged(allowed.map((from) => from.values.remoteAgents)),
       roots: merged(allowed.map((from) => from.values.roots)),
       commands: values.commands,
       variable: (name) => env[name] || (mayAll() ? dotenv[name] : undefined),
@@ -158,6 +170,7 @@ export function loadSettings(options: SettingOptions): Settings {
         ...sources.flatMap(({ values }) => [
           values.apiKey,
           values.serverToken,
+          values.databaseUrl && new URL(values.databaseUrl).password,
           ...Object.values(values.models ?? {}).map(({ apiKey }) => apiKey),
         ]),
         ...Object.entries({ ...dotenv, ...env }).map(([name, value]) =>

@@ -1,27 +1,28 @@
 import { prepareFolder } from "../files/out.js";
+import type { Conversation } from "../memory/remember.js";
 import { AwfError } from "../spec/errors.js";
 import { isRequired } from "../spec/fields.js";
-import { askedIn } from "../spec/input.js";
 import { toolNames } from "../spec/parts.js";
 import { layered, slipsIn } from "../spec/permissions.js";
 import type { Result } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
-import { asText, oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 import type { Statement } from "../store/database.js";
-import type { NewRun, Outset } from "../store/runs.js";
-import { newRunId, type Run, type Runs } from "../store/runs.js";
+import type { NewRun, Outset, Run } from "../store/run.js";
+import { newRunId, type Runs } from "../store/runs.js";
 import type { Context } from "./context.js";
 import type { Claim } from "./drive.js";
 import { drive } from "./drive.js";
 import type { Engine } from "./engine.js";
 import { applyRetention } from "./housekeeping.js";
 import { consolidationThread } from "./idle.js";
-import { onThread, prepare, withThreadModel } from "./prepare.js";
+import { onThread, prepare, recordOf, withThreadModel } from "./prepare.js";
 import { resolve } from "./resolve.js";
-import { type Changes, resume, wait } from "./resume.js";
+import { type Changes, resume } from "./resume.js";
+import { fromWorker, resultNow, wait } from "./wait.js";
 import type { Observer } from "./walk.js";
+import { callWorker, forWorkers, goesToWorker } from "./workers/hand-over.js";
 
 export interface Start {
   workflow: Workflow;
@@ -33,6 +34,10 @@ export interface Start {
   once?: boolean;
   /** It is awf's own run, on a thread that is reserved for that. */
   isOwn?: boolean;
+  /** True leaves the run to a worker and returns at once, and false keeps it here. */
+  detach?: boolean;
+  /** The conversation so far, from a caller that keeps it itself. */
+  conversation?: Conversation;
 }
 
 /** Starts a run, or joins the one that holds its thread, and gives its result. */
@@ -46,6 +51,7 @@ export async function start(engine: Engine, request: Start, observer: Observer):
     concurrency: context.concurrency,
     permissions: context.permissions,
     tools: resolved.tools,
+    detach: request.isOwn ? false : request.detach,
   };
   const thread = request.thread ?? `t-${newRunId()}`;
 
@@ -69,10 +75,8 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   }
 
   const prepared = await prepare(engine, resolved, { ...request, context });
-  const { inputHash, options, provider, tools, used } = prepared;
-  const goal = oneLine(asText(askedIn(prepared.input)), 200);
-  const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
-  const record = { thread, workflow, goal, inputHash, provider, model, options };
+  const { inputHash, options, tools } = prepared;
+  const record = recordOf(prepared, thread);
   const warnings = [
     ...(await compareWithEarlier(runs, record, prepared.spec)),
     ...unusedVault(context, prepared.spec),
@@ -88,35 +92,53 @@ export async function start(engine: Engine, request: Start, observer: Observer):
       return resume(engine, holder.id, changes, observer);
     if (holder) throw threadIsHeld(holder);
 
-    const given = { ...(await onThread(engine, prepared, thread)), own: resolved.tools, tools, warnings };
-    const result = await launch(engine, { id: newRunId(), ...record }, given, observer);
+    const given = {
+      ...(await onThread(engine, prepared, thread, request.conversation)),
+      own: resolved.tools,
+      tools,
+      warnings,
+      detach: changes.detach,
+    };
+    const result = await launch(engine, record, given, observer);
     if (result) return result;
   }
 }
 
-/** Stores a new run, and works on it. Gives nothing if another run has taken its thread. */
+/** Stores a new run, and works on it or leaves it to a worker. Gives nothing if another run has taken its thread. */
 export function launch(
   engine: Engine,
   record: NewRun,
   {
     outset,
-    statements,
+    statements: more,
     own,
+    detach,
     ...rest
   }: Pick<Claim, "tools" | "warnings"> & {
     outset: Outset;
     statements?: Statement[];
     own: readonly AnyTool[];
+    detach?: boolean;
   },
   observer: Observer,
 ): Promise<Result | undefined> {
   const { runs } = engine.store;
   const { id } = record;
   return engine.track(async (stop) => {
-    const lease = await runs.create(record, outset, statements);
+    const isQueued = goesToWorker(engine, record, detach);
+    if (isQueued) await engine.workers.check(record.options.modules?.length ? [] : own);
+    const options = isQueued ? forWorkers(engine, record.options) : record.options;
+    const lease = await runs.create({ ...record, options }, outset, { more, isQueued });
     if (!lease) return undefined;
-    engine.code.keep({ spec: outset.spec, tools: own }, id);
+    engine.code.keep({ spec: outset.spec, tools: own }, isQueued ? undefined : id);
     observer.onRun?.(id);
+    if (isQueued) {
+      for (const message of rest.warnings ?? []) observer.onEvent?.({ type: "warning", message });
+      await callWorker(engine, { id, fence: lease.fence });
+      return detach
+        ? resultNow(engine, await runs.get(id), stop.signal)
+        : fromWorker(engine, id, observer, stop.signal);
+    }
     const claim = { ...outset, ...rest, run: await runs.get(id), lease };
     return (await drive(engine, claim, observer, stop)) ?? wait(engine, id, { signal: stop.signal });
   });

@@ -5,7 +5,7 @@ import { HELPERS } from "../graphs/catalog.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { isPattern } from "../spec/permissions.js";
+import { isPattern, matches } from "../spec/permissions.js";
 import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
 import { batchingTools } from "../tools/batching.js";
 import { builtInTools, type Reach } from "../tools/built-in.js";
@@ -14,6 +14,7 @@ import { fileTools } from "../tools/files.js";
 import { httpTool } from "../tools/http.js";
 import { toTool } from "../tools/langchain.js";
 import { McpServer } from "../tools/mcp-server.js";
+import { RemoteAgent } from "../tools/remote-agent.js";
 import type { Stores } from "../tools/stores.js";
 import { vaultsOf, vaultTools } from "../tools/vault.js";
 import type { Given, Key } from "./setting-sources.js";
@@ -33,6 +34,7 @@ export class Toolbox {
   readonly #granted: Shelf[];
   readonly #inCode: Shelf;
   readonly #servers: McpServer[];
+  readonly #remotes: RemoteAgent[];
   readonly #modules = new Map<string, Promise<Tool[]>>();
 
   constructor(
@@ -40,7 +42,7 @@ export class Toolbox {
     private readonly stores: Stores,
     inCode: Tool[],
   ) {
-    const { roots, commands, httpTools, mcpServers, variable } = settings.tools;
+    const { roots, commands, httpTools, mcpServers, remoteAgents, variable } = settings.tools;
 
     this.#inCode = { source: "code", tools: inCode };
     this.#granted = [
@@ -54,6 +56,9 @@ export class Toolbox {
         tools: Object.entries(httpTools).map(([name, config]) => httpTool(name, config, variable)),
       },
     ];
+    this.#remotes = Object.entries(remoteAgents).map(
+      ([name, config]) => new RemoteAgent(name, config, variable),
+    );
     this.#servers = Object.entries(mcpServers).flatMap(([name, config]) =>
       config.disabled ? [] : [new McpServer(name, config, variable)],
     );
@@ -64,9 +69,13 @@ export class Toolbox {
     return byName(this.#shelves(reach, []).flatMap(({ tools }) => tools));
   }
 
-  /** Whether a module or a server might have a tool of this name. */
+  /** Whether a module, a server or a remote agent might have a tool of this name. */
   mayLoad(name: string): boolean {
-    return this.settings.tools.modules.length > 0 || this.#serversFor([name]).length > 0;
+    return (
+      this.settings.tools.modules.length > 0 ||
+      this.#serversFor([name]).length > 0 ||
+      this.#remotesFor([name]).length > 0
+    );
   }
 
   /** All that is needed for tools of these names or patterns. Of two tools with one name, the later wins. */
@@ -87,6 +96,12 @@ export class Toolbox {
       names.length > 0 ? new Set([...this.settings.tools.modules, ...(reach.toolModules ?? [])]) : [];
     const loaded = await Promise.all([
       ...this.#serversFor(names).map((server) => shelf(`mcpServers.${server.name}`, server.tools())),
+      ...this.#remotesFor(names).map((remote) =>
+        shelf(
+          `remoteAgents.${remote.name}`,
+          remote.tool().then((tool) => [tool]),
+        ),
+      ),
       ...Array.from(files, (file) => shelf(file, this.#module(file))),
     ]);
     return this.#shelves(reach, loaded);
@@ -106,6 +121,7 @@ export class Toolbox {
       roots: ({ roots }: Given) => roots && name.startsWith("file_"),
       commands: ({ commands }: Given) => commands && name === "run_command",
       httpTools: ({ httpTools = {} }: Given) => Object.hasOwn(httpTools, name),
+      remoteAgents: ({ remoteAgents = {} }: Given) => Object.hasOwn(remoteAgents, name),
       mcpServers: ({ mcpServers = {} }: Given) =>
         name.includes("__") && Object.hasOwn(mcpServers, name.slice(0, name.indexOf("__"))),
     };
@@ -129,7 +145,18 @@ export class Toolbox {
     );
   }
 
+  async silentAgents(): Promise<{ source: string; message: string }[]> {
+    const faults = await Promise.all(
+      this.#remotes.map(async (remote) => ({
+        source: `remoteAgents.${remote.name}`,
+        message: (await remote.fault()) ?? "",
+      })),
+    );
+    return faults.filter(({ message }) => message);
+  }
+
   async close(): Promise<void> {
+    for (const remote of this.#remotes) remote.close();
     await Promise.all(this.#servers.map((server) => server.close()));
   }
 
@@ -146,6 +173,10 @@ export class Toolbox {
       ...loaded,
       this.#inCode,
     ];
+  }
+
+  #remotesFor(names: readonly string[]): RemoteAgent[] {
+    return this.#remotes.filter((remote) => names.some((name) => matches(name, remote.name)));
   }
 
   #serversFor(names: readonly string[]): McpServer[] {

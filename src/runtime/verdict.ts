@@ -3,7 +3,7 @@ import type { Failure, Status, Verdict } from "../spec/result.js";
 import type { Spec } from "../spec/schema.js";
 import { type Hop, shortfall } from "../spec/transition.js";
 import { plural } from "../spec/values.js";
-import type { Run } from "../store/runs.js";
+import type { Run } from "../store/run.js";
 import type { State } from "./compile.js";
 
 /** The failures that more room would mend: items that a cap kept out, and replies that were cut off. */

@@ -20,7 +20,7 @@ import type { Lease } from "../store/database.js";
 import { Journal } from "../store/journal.js";
 import { Ledger } from "../store/ledger.js";
 import { Pace } from "../store/pace.js";
-import type { Outset, Run } from "../store/runs.js";
+import type { Outset, Run } from "../store/run.js";
 import { putWarning } from "../store/usage.js";
 import { type AskPerson, Gate } from "../tools/gate.js";
 import { compile, initialState, type State } from "./compile.js";
@@ -49,7 +49,7 @@ export interface Observer {
 }
 
 /** A run in this process's hands. */
-export interface Job extends Outset {
+export interface Assignment extends Outset {
   run: Run;
   lease: Lease;
   tools: ReadonlyMap<string, Tool>;
@@ -64,17 +64,17 @@ export interface Job extends Outset {
 /** Takes a run through its graph, from its last checkpoint to a terminal or to the error that stops it. */
 export async function walk(
   engine: Engine,
-  job: Job,
+  assignment: Assignment,
   observer: Observer,
 ): Promise<Progress & { error?: AwfError }> {
-  const { run, spec, input } = job;
+  const { run, spec, input } = assignment;
   let state = initialState(spec, input);
   try {
-    const checkpointer = job.replay ? undefined : new Checkpointer(engine.store.db, job.lease);
+    const checkpointer = assignment.replay ? undefined : new Checkpointer(engine.store.db, assignment.lease);
     const graph = compile(spec, {
       input,
       checkpointer,
-      services: { ...(await servicesFor(engine, job)), isWatched: observer.tokens },
+      services: { ...(await servicesFor(engine, assignment)), isWatched: observer.tokens },
     });
     const hasBegun = await checkpointer?.hasBegun(run.id);
     const { modes = [], onChunk } = observer.stream ?? {};
@@ -101,20 +101,20 @@ export async function walk(
     return { spec, state, unfinished: { fields: {}, failures: [], route: [] } };
   } catch (thrown) {
     // A stream that fails drops the chunks that it has not delivered, so the store knows better.
-    const stored = job.replay ? { spec, state } : await loadProgress(engine.store, run.id);
+    const stored = assignment.replay ? { spec, state } : await loadProgress(engine.store, run.id);
     const { error, unfinished } = thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown));
     return { ...stored, unfinished, error };
   }
 }
 
-export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
+export async function servicesFor(engine: Engine, assignment: Assignment): Promise<Services> {
   const {
     store,
     profiles,
     traffic,
     settings: { policy, rates, toolTimeout: timeout, approvalTimeout },
   } = engine;
-  const { run, lease, tools, signal, emit, replay, probe, peek } = job;
+  const { run, lease, tools, signal, emit, replay, probe, peek } = assignment;
   const { caps, data, concurrency, out, reuse, rewound, permissions } = run.options;
   setMaxListeners(0, signal);
   const journal = await Journal.open(store.db, lease, rewound);
@@ -149,7 +149,7 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     }
   };
   const gateway = new Gateway({
-    policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(job.spec)) },
+    policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(assignment.spec)) },
     traffic,
     pace: new Pace(store.db, rates, run.thread),
     putWarning: (message) => [putWarning(run.id, message)],
@@ -187,8 +187,8 @@ export async function servicesFor(engine: Engine, job: Job): Promise<Services> {
     emit,
     askPerson,
     probe,
-    files: filesOf(job),
-    remember: rememberer(store, gate, run, job),
+    files: filesOf(assignment),
+    remember: rememberer(store, gate, run, assignment),
     concurrency,
     save: out && !replay ? saverFor(out) : undefined,
   };

@@ -4,6 +4,8 @@ import type { Hop } from "./transition.js";
 /** What a run reports while it works. */
 export type RunEvent =
   | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
+  /** It is left to a worker. Of its events, only `node` is seen here from then on. */
+  | { type: "queued"; run: string }
   | { type: "warning"; message: string }
   /** A request is waiting, is to be tried again, or goes to a fallback. Any text that it had streamed is void. */
   | { type: "delay"; path: string; message: string }

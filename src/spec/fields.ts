@@ -170,3 +170,16 @@ export function elementOf(list: JsonSchema): JsonSchema {
 export function objectOf(fields: Fields, required: string[] = Object.keys(fields)): JsonSchema {
   return { type: "object", properties: fields, required, additionalProperties: false };
 }
+
+/** The types that a value can have, apart from null. */
+export function variantsOf(type: JsonSchema): JsonSchema[] {
+  const kinds = Array.isArray(type.type) ? (type.type as JsonSchema["type"][]) : undefined;
+  const variants = type.anyOf ?? type.oneOf ?? kinds?.map((kind) => ({ ...type, type: kind }));
+  return variants ? variants.flatMap(variantsOf) : type.type === "null" ? [] : [type];
+}
+
+export function mapFields(fields: object, change: (type: JsonSchema, name: string) => JsonSchema): Fields {
+  return Object.fromEntries(
+    Object.entries(fields).map(([name, type]) => [name, change(isRecord(type) ? type : {}, name)]),
+  );
+}

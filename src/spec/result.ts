@@ -14,6 +14,11 @@ export const STATUSES = [
 
 export type Status = (typeof STATUSES)[number];
 
+/** Whether a run has yet to end, and so holds its thread. */
+export function isUnsettled({ status }: { status: Status }): boolean {
+  return status === "running" || status === "waiting" || status === "interrupted";
+}
+
 export interface Usage {
   /** Model replies that the run received. */
   calls: number;

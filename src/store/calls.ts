@@ -11,8 +11,8 @@ export interface ListedCall {
   /** The agent or the tool. */
   name: string;
   model: string | null;
-  /** A call is `open` until its end is seen. */
-  state: "ok" | "failed" | "open";
+  /** A call is `open` until its end is seen. A request is `lost` if it may have been billed and no reply came, as after a cancel. */
+  state: "ok" | "failed" | "lost" | "open";
   inputTokens: number | null;
   outputTokens: number | null;
   usd: number | null;
@@ -33,14 +33,14 @@ const answered = (column: string): string => `CASE WHEN state IN ('settled', 'es
 
 const CALLS = `(
   SELECT 'model' AS kind, path, agent AS name, model,
-    COALESCE(${answered("'ok'")}, CASE state WHEN 'reserved' THEN 'open' ELSE 'failed' END) AS state,
+    COALESCE(${answered("'ok'")}, CASE state WHEN 'reserved' THEN 'open' WHEN 'lost' THEN 'lost' ELSE 'failed' END) AS state,
     ${answered("input_tokens")} AS "inputTokens", ${answered("output_tokens")} AS "outputTokens", ${answered("usd")} AS usd, at, ms, seq
   FROM ledger WHERE run = ?
   UNION ALL
   SELECT 'tool', path, name, NULL, CASE state WHEN 'ok' THEN 'ok' WHEN 'started' THEN 'open' ELSE 'failed' END,
     NULL, NULL, NULL, at, ms, -1
   FROM journal WHERE run = ? AND kind IN ('none', 'idempotent', 'once')
-) AS calls WHERE SUBSTR(path, 1, ?) = ? AND kind = COALESCE(?, kind) AND state = COALESCE(?, state)`;
+) AS calls WHERE SUBSTR(path, 1, ?) = ? AND kind = COALESCE(?, kind) AND (? = 0 OR state IN ('failed', 'lost'))`;
 
 /** One page of them, the oldest first, and how many there are. */
 export async function callsOf(
@@ -49,7 +49,7 @@ export async function callsOf(
   { node, kind, failed, offset, limit }: CallFilter,
 ): Promise<{ total: number; calls: ListedCall[] }> {
   const start = node === undefined ? "" : `${node}#`;
-  const params = [run, run, start.length, start, kind ?? null, failed ? "failed" : null];
+  const params = [run, run, start.length, start, kind ?? null, Number(failed ?? false)];
   const [count] = await db.read<{ total: number }>(`SELECT COUNT(*) AS total FROM ${CALLS}`, ...params);
   const rows = await db.read<ListedCall & { seq: number }>(
     `SELECT * FROM ${CALLS} ORDER BY at, seq, path LIMIT ? OFFSET ?`,
@@ -74,10 +74,10 @@ export async function outcomeAt(
   return row && { kind: row.kind, outcome: JSON.parse(row.outcome) };
 }
 
-/** The calls of `once` tools that took effect, or may have. */
+/** The calls of `once` tools that took effect, or may have, as one that has thrown. */
 export function onceCalls(db: Database, run: string): Promise<{ name: string; path: string }[]> {
   return db.read(
-    "SELECT name, path FROM journal WHERE run = ? AND kind = 'once' AND state IN ('ok', 'started')",
+    `SELECT name, path FROM journal WHERE run = ? AND kind = 'once' AND outcome NOT LIKE '{"state":"error","code":"denied"%'`,
     run,
   );
 }

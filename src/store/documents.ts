@@ -1,6 +1,6 @@
 import type { Database, Statement } from "./database.js";
 import type { Passage } from "./passages.js";
-import { CORPUS, putPassages } from "./passages.js";
+import { CORPUS, dropPassages, putPassages } from "./passages.js";
 
 export interface IndexedFile {
   file: string;
@@ -34,6 +34,7 @@ export class DocumentRecords {
 }
 
 export function putDocument(
+  db: Database,
   { file, stamp, fault }: IndexedFile,
   title: string,
   passages: Passage[],
@@ -45,10 +46,10 @@ export function putDocument(
       stamp,
       fault,
     ],
-    ...putPassages(CORPUS.documents, file, passages, title),
+    ...putPassages(db, CORPUS.documents, file, passages, title),
   ];
 }
 
 export function deleteDocument(file: string): Statement[] {
-  return [["DELETE FROM documents WHERE file = ?", file], ...putPassages(CORPUS.documents, file, [])];
+  return [["DELETE FROM documents WHERE file = ?", file], dropPassages(CORPUS.documents, file)];
 }

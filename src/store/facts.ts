@@ -1,7 +1,7 @@
 import { AwfError } from "../spec/errors.js";
 import type { Database, Statement } from "./database.js";
 import { hashOf } from "./hash.js";
-import { CORPUS, erasing, piecesOf, putPassages } from "./passages.js";
+import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
 
 export const FACT_KINDS = ["episodic", "permanent"] as const;
 
@@ -56,10 +56,10 @@ export class Facts {
         namespace,
         hash,
       ],
-      ...(known ? [] : indexed(fact)),
+      ...(known ? [] : indexed(this.db, fact)),
     ]);
     const added = (await stored()) as Fact;
-    if (corpusOf(added) !== corpusOf(known ?? fact)) await this.db.write(indexed(added));
+    if (corpusOf(added) !== corpusOf(known ?? fact)) await this.db.write(indexed(this.db, added));
     return added;
   }
 
@@ -111,7 +111,7 @@ export class Facts {
   }
 
   async forget(facts: Fact[]): Promise<void> {
-    await this.db.write(erasing(facts.flatMap(removal)));
+    await this.db.write(this.db.search.erasing(facts.flatMap(removal)));
   }
 
   /** One fact takes the place of others that say the same, with their uses and the most that any of them had. */
@@ -127,7 +127,7 @@ export class Facts {
         uses,
         kept.id,
       ],
-      ...indexed({ ...kept, importance }),
+      ...indexed(this.db, { ...kept, importance }),
       ...others.flatMap(removal),
     ]);
   }
@@ -145,13 +145,13 @@ function corpusOf({ namespace, importance }: NewFact): string {
 }
 
 function unindexed({ namespace, text }: NewFact): Statement[] {
-  return [CORPUS.facts(namespace), CORPUS.notes(namespace)].flatMap((corpus) =>
-    putPassages(corpus, hashOf(text), []),
+  return [CORPUS.facts(namespace), CORPUS.notes(namespace)].map((corpus) =>
+    dropPassages(corpus, hashOf(text)),
   );
 }
 
-function indexed(fact: NewFact): Statement[] {
-  return [...unindexed(fact), ...putPassages(corpusOf(fact), hashOf(fact.text), piecesOf(fact.text, 1))];
+function indexed(db: Database, fact: NewFact): Statement[] {
+  return [...unindexed(fact), ...putPassages(db, corpusOf(fact), hashOf(fact.text), piecesOf(fact.text, 1))];
 }
 
 function removal(fact: Fact): Statement[] {

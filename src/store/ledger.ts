@@ -141,7 +141,7 @@ export class Ledger {
     ];
     let isAdmitted = false;
     try {
-      isAdmitted = (await this.db.write([insert], this.owner)) > 0;
+      isAdmitted = (await this.db.write([insert], { ...this.owner, inTurn: params.length > 0 })) > 0;
     } finally {
       if (isAdmitted) this.usage.attempts++;
       else this.#charge(held, -1);

@@ -1,6 +1,24 @@
+import { AwfError } from "../spec/errors.js";
+
+interface Migration {
+  /** In SQLite's types, which `postgres/schema.ts` translates. */
+  shared: string;
+  sqlite?: string;
+  postgres?: string;
+}
+
+export function tooNew(store: string, version: number): AwfError {
+  const versions = `schema ${version}; this one knows ${MIGRATIONS.length}`;
+  return new AwfError(
+    "store",
+    `The store ${store} was written by a newer awf (${versions}). It has not been changed. Upgrade awf, or use another store.`,
+  );
+}
+
 /** The store's schema, in order. Its version is the number applied. A released one is never edited. */
-export const MIGRATIONS: readonly string[] = [
-  `
+export const MIGRATIONS: readonly Migration[] = [
+  {
+    shared: `
   CREATE TABLE runs (
     id          TEXT PRIMARY KEY,
     thread      TEXT NOT NULL,
@@ -17,8 +35,12 @@ export const MIGRATIONS: readonly string[] = [
     active_ms   INTEGER NOT NULL DEFAULT 0,
     fence       INTEGER NOT NULL,
     host        TEXT NOT NULL,
+    -- 0 while it waits for a worker.
     pid         INTEGER NOT NULL,
     lease_until INTEGER NOT NULL,
+    detached    INTEGER NOT NULL DEFAULT 0,
+    -- How many owners in a row have gone silent.
+    losses      INTEGER NOT NULL DEFAULT 0,
     cancel      INTEGER NOT NULL DEFAULT 0,
     activity    TEXT,
     created_at  INTEGER NOT NULL,
@@ -27,6 +49,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX runs_by_thread ON runs (thread, created_at);
   CREATE INDEX runs_by_input ON runs (input_hash, created_at);
   CREATE INDEX runs_by_age ON runs (created_at);
+  CREATE INDEX runs_of_workers ON runs (lease_until) WHERE detached = 1 AND status = 'running';
   CREATE UNIQUE INDEX one_run_holds_a_thread ON runs (thread)
     WHERE status IN ('running', 'waiting', 'interrupted');
 
@@ -136,9 +159,10 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE warnings (
     run     TEXT NOT NULL,
+    hash    TEXT NOT NULL,
     message TEXT NOT NULL,
     at      INTEGER NOT NULL,
-    PRIMARY KEY (run, message)
+    PRIMARY KEY (run, hash)
   );
 
   CREATE TABLE quirks (
@@ -199,18 +223,60 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX passages_by_owner ON passages (corpus, owner);
   -- A search checks the corpus of every match, which would otherwise read its whole row.
   CREATE INDEX passages_by_corpus ON passages (corpus, id);
-  CREATE VIRTUAL TABLE passage_words USING fts5 (title, words, tokenize = 'porter unicode61 remove_diacritics 2');
 
   CREATE TABLE vectors (
-    passage INTEGER NOT NULL,
+    passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
     model   TEXT NOT NULL,
+    size    INTEGER NOT NULL,
     vector  BLOB NOT NULL,
     PRIMARY KEY (passage, model)
   );
 
-  CREATE TRIGGER passage_leaves_its_indexes AFTER DELETE ON passages BEGIN
+  CREATE TABLE jobs (
+    name       TEXT PRIMARY KEY,
+    paused     INTEGER NOT NULL DEFAULT 0,
+    next_at    INTEGER,
+    -- Until then, one worker is seeing to its tick.
+    held_until INTEGER NOT NULL DEFAULT 0,
+    last_run   TEXT,
+    created_at INTEGER NOT NULL,
+    terms      TEXT NOT NULL,
+    work       TEXT NOT NULL
+  );
+
+  CREATE TABLE ticks (
+    job     TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    at      INTEGER NOT NULL,
+    outcome TEXT NOT NULL,
+    run     TEXT,
+    reason  TEXT,
+    PRIMARY KEY (job, at)
+  );
+  `,
+    sqlite: `
+  CREATE VIRTUAL TABLE passage_words USING fts5 (title, words, tokenize = 'porter unicode61 remove_diacritics 2');
+  CREATE TRIGGER passage_leaves_its_index AFTER DELETE ON passages BEGIN
     DELETE FROM passage_words WHERE rowid = old.id;
-    DELETE FROM vectors WHERE passage = old.id;
   END;
   `,
+    postgres: `
+  -- The number of each process's last commit.
+  CREATE TABLE receipts (
+    writer TEXT PRIMARY KEY,
+    number BIGINT NOT NULL,
+    at     BIGINT NOT NULL
+  );
+
+  -- The built-in English drops words such as "not".
+  CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, LANGUAGE = english);
+  CREATE TEXT SEARCH CONFIGURATION stemmed (COPY = simple);
+  ALTER TEXT SEARCH CONFIGURATION stemmed ALTER MAPPING FOR asciiword WITH stems;
+
+  CREATE TABLE passage_words (
+    passage BIGINT PRIMARY KEY REFERENCES passages ON DELETE CASCADE,
+    words   TSVECTOR NOT NULL
+  );
+  CREATE INDEX passages_by_word ON passage_words USING gin (words);
+  `,
+  },
 ];

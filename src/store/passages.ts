@@ -1,7 +1,7 @@
 /** The one index of all that can be searched. A search names its corpora, and sees no other. */
 
 import type { Database, Statement } from "./database.js";
-import { indexable, matchAny } from "./words.js";
+import { indexable, phrasesOf } from "./words.js";
 
 export interface Passage {
   /** The line of the file that it starts on, or the number of its turn, counted from 1. */
@@ -34,10 +34,20 @@ export function piecesOf(text: string, line: number): Passage[] {
   return pieces.map((piece) => ({ line, heading: "", text: piece.trimEnd() }));
 }
 
+export function dropPassages(corpus: string, owner: string): Statement {
+  return ["DELETE FROM passages WHERE corpus = ? AND owner = ?", corpus, owner];
+}
+
 /** Replaces an owner's passages. The title weighs more than the text, as do headings. */
-export function putPassages(corpus: string, owner: string, passages: Passage[], title = ""): Statement[] {
+export function putPassages(
+  { search }: Database,
+  corpus: string,
+  owner: string,
+  passages: Passage[],
+  title = "",
+): Statement[] {
   return [
-    ["DELETE FROM passages WHERE corpus = ? AND owner = ?", corpus, owner],
+    dropPassages(corpus, owner),
     ...passages.flatMap(({ line, heading, text }): Statement[] => [
       [
         "INSERT INTO passages (corpus, owner, line, heading, text) VALUES (?, ?, ?, ?, ?)",
@@ -47,38 +57,25 @@ export function putPassages(corpus: string, owner: string, passages: Passage[], 
         heading,
         text,
       ],
-      [
-        "INSERT INTO passage_words (rowid, title, words) VALUES (last_insert_rowid(), ?, ?)",
-        indexable(`${title} ${heading}`),
-        indexable(text),
-      ],
+      search.index(indexable(`${title} ${heading}`), indexable(text)),
     ]),
   ];
 }
 
-/** FTS5 otherwise only marks words as deleted. This is too slow for a whole folder of documents. */
-export function erasing(deletions: Statement[]): Statement[] {
-  const secure = (flag: number): Statement => [
-    `INSERT INTO passage_words (passage_words, rank) VALUES ('secure-delete', ${flag})`,
-  ];
-  return [secure(1), ...deletions, secure(0)];
-}
-
 /** Vectors of another size than a model gives now were made by another model of that name. */
-export function dropOutdated(model: string, vector: readonly number[]): Statement {
-  const size = bytesOf(vector).length;
+export function dropOutdated(model: string, { length }: readonly number[]): Statement {
   return [
-    "DELETE FROM vectors WHERE model = ? AND (SELECT length(vector) FROM vectors WHERE model = ? LIMIT 1) <> ?",
+    "DELETE FROM vectors WHERE model = ? AND (SELECT size FROM vectors WHERE model = ? LIMIT 1) <> ?",
     model,
     model,
-    size,
+    length,
   ];
 }
 
 export function putVector(passage: number, model: string, vector: readonly number[]): Statement {
   const sql =
-    "INSERT INTO vectors (passage, model, vector) SELECT id, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING";
-  return [sql, model, bytesOf(vector), passage];
+    "INSERT INTO vectors (passage, model, size, vector) SELECT id, ?, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING";
+  return [sql, model, vector.length, Float32Array.from(vector), passage];
 }
 
 export class Passages {
@@ -93,29 +90,26 @@ export class Passages {
     );
   }
 
-  /** The best first, by BM25, and of equals the newest. */
+  /** The best first, and of equals the newest. Rare words count for more. */
   async matching(corpora: string[], question: string, limit: number): Promise<(Hit & { score: number })[]> {
-    const query = matchAny(question);
-    if (!query) return [];
+    const phrases = phrasesOf(question);
+    if (phrases.length === 0) return [];
+    const [scores, ...params] = this.db.search.scores(phrases, [within(corpora), ...corpora]);
     return this.db.read(
-      `SELECT passages.*, score FROM (
-         SELECT id, -bm25(passage_words, 2, 1) AS score
-         FROM passage_words CROSS JOIN passages INDEXED BY passages_by_corpus ON id = passage_words.rowid
-         WHERE passage_words MATCH ? AND ${within(corpora)} ORDER BY score DESC, id DESC LIMIT ?
-       ) AS best JOIN passages USING (id) ORDER BY score DESC, id DESC`,
-      ...[query, ...corpora, limit],
+      `SELECT passages.*, score FROM (${scores} ORDER BY score DESC, id DESC LIMIT ?) AS best
+       JOIN passages USING (id) ORDER BY score DESC, id DESC`,
+      ...[...params, limit],
     );
   }
 
   /** The nearest first, of those that this model has embedded. */
   async nearest(corpora: string[], model: string, vector: readonly number[], limit: number): Promise<Hit[]> {
-    const bytes = bytesOf(vector);
     return this.db.read(
       `SELECT passages.* FROM (
-         SELECT id, vec_distance_cosine(vector, ?) AS distance FROM passages JOIN vectors ON passage = id
-         WHERE ${within(corpora)} AND model = ? AND length(vector) = ? ORDER BY distance NULLS LAST, id DESC LIMIT ?
+         SELECT id, ${await this.db.search.distance()} AS distance FROM passages JOIN vectors ON passage = id
+         WHERE ${within(corpora)} AND model = ? AND size = ? ORDER BY distance NULLS LAST, id DESC LIMIT ?
        ) AS best JOIN passages USING (id) WHERE distance <= ? ORDER BY distance, id DESC`,
-      ...[bytes, ...corpora, model, bytes.length, limit, MAX_DISTANCE],
+      ...[Float32Array.from(vector), ...corpora, model, vector.length, limit, MAX_DISTANCE],
     );
   }
 
@@ -142,8 +136,4 @@ export class Passages {
 
 function within(corpora: string[]): string {
   return `corpus IN (${corpora.map(() => "?").join(", ")})`;
-}
-
-function bytesOf(vector: readonly number[]): Uint8Array {
-  return Buffer.from(Float32Array.from(vector).buffer);
 }

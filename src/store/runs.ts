@@ -1,99 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
-import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import type { Memory } from "../spec/memory.js";
-import type { Permissions } from "../spec/permissions.js";
-import type { Failure, Status, Verdict } from "../spec/result.js";
-import type { Spec } from "../spec/schema.js";
-import type { Hop } from "../spec/transition.js";
-import type { Json, Scope } from "../spec/values.js";
+import type { Status, Verdict } from "../spec/result.js";
 import { deleteCheckpoints } from "./checkpointer.js";
 import type { Database, Lease, Statement } from "./database.js";
+import type { Activity, NewRun, Outset, Run, RunValues } from "./run.js";
 import { beginTurn, deleteTurn } from "./threads.js";
 
-/** How long a silent owner keeps a run. One that is known to be dead loses it at once. */
-export const LEASE_MS = 10_000;
-
-/** How a run was asked to work. Paths are absolute, so any process can resume it. */
-export interface RunOptions {
-  caps: Caps;
-  namespace: string;
-  docs: string[];
-  vault: string[];
-  vaultWrite: boolean;
-  /** Those of the call, and of every process that has worked on the run. */
-  permissions: Permissions[];
-  /** The tool modules that the settings named. */
-  toolModules: string[];
-  /** For each tool that the settings declare, where they do. */
-  origins?: Record<string, string | undefined>;
-  data?: Json;
-  concurrency?: number;
-  out?: string;
-  /** The model of the call, in place of every agent's. */
-  model?: string;
-  /** The files whose code holds its tools. */
-  modules?: string[];
-  /** The run whose model replies this one may take. */
-  reuse?: string;
-  /** Whether this run has started over, and so may take its own earlier replies. */
-  rewound?: boolean;
-  /** Where it was forked from. */
-  forked?: { run: string; step: string };
-}
-
-export interface Run extends Verdict {
-  id: string;
-  thread: string;
-  workflow: string;
-  goal: string;
-  inputHash: string;
-  provider: string;
-  model: string;
-  options: RunOptions;
-  activeMs: number;
-  /** What it was last seen doing, while it runs. */
-  activity: Activity | null;
-  fence: number;
-  createdAt: number;
-  updatedAt: number;
-}
-
-export interface Activity {
-  /** With the nodes that it runs inside, as `outer/inner`. */
-  node: string;
-  items?: { done: number; failed: number; total: number };
-}
-
-/** Work of a step that was stopped before its checkpoint. */
-export interface Unfinished {
-  fields: Scope;
-  failures: Failure[];
-  route: Hop[];
-}
-
-export interface Outset {
-  spec: Spec;
-  input: Scope;
-  /** What it remembered at its start, so that a resume builds the same requests. */
-  memory: Memory;
-}
-
-interface RunValues extends Outset {
-  unfinished: Unfinished;
-  /** The output that it had before it started over, by field. */
-  earlier: Scope;
-}
+/** How long a silent owner keeps a run. On SQLite, one that is known to be dead loses it at once. */
+export const LEASE_MS = 7000;
 
 const UNSET: Partial<RunValues> = { unfinished: { fields: {}, failures: [], route: [] }, earlier: {} };
 
-export type NewRun = Pick<
-  Run,
-  "id" | "thread" | "workflow" | "goal" | "inputHash" | "provider" | "model" | "options"
->;
-
-interface Row extends Omit<Run, "options" | "resumable" | "activity"> {
+interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached"> {
+  detached: number;
   activity: string | null;
   options: string;
   resumable: number;
@@ -102,9 +22,12 @@ interface Row extends Omit<Run, "options" | "resumable" | "activity"> {
   leaseUntil: number;
 }
 
+/** In place of an owner, while a run waits for a worker. */
+const NOBODY = 0;
+
 const HOLDING = "('running', 'waiting', 'interrupted')";
 const SELECT = `SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
-  reason, resumable, activity, active_ms AS "activeMs", fence, host, pid, lease_until AS "leaseUntil",
+  reason, resumable, activity, active_ms AS "activeMs", fence, detached, losses, host, pid, lease_until AS "leaseUntil",
   created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
 
 export function newRunId(): string {
@@ -115,16 +38,41 @@ export function newRunId(): string {
 export class Runs {
   constructor(private readonly db: Database) {}
 
-  /** Stores a run under a first lease. Gives nothing if another run holds the thread. */
-  async create(run: NewRun, values: Outset, more: Statement[] = []): Promise<Lease | undefined> {
+  /** Stores a run under a first lease, or for a worker. Gives nothing if another run holds the thread, or `only` does not hold. */
+  async create(
+    run: NewRun,
+    values: Outset,
+    {
+      more = [],
+      isQueued = false,
+      only: [condition, ...params] = ["TRUE"],
+    }: { more?: Statement[]; isQueued?: boolean; only?: Statement },
+  ): Promise<Lease | undefined> {
     const now = Date.now();
     const created = await this.db.write([
       [
-        `INSERT INTO runs (id, thread, workflow, goal, input_hash, provider, model, options, status, fence, host, pid,
-           lease_until, created_at, updated_at)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'running', 1, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-        ...[run.id, run.thread, run.workflow, run.goal, run.inputHash, run.provider, run.model],
-        ...[JSON.stringify(run.options), hostname(), process.pid, now + LEASE_MS, now, now],
+        `INSERT INTO runs (id, thread, workflow, goal, input_hash, provider, model, options, status, fence, detached,
+           host, pid, lease_until, created_at, updated_at)
+         SELECT ?, ?, ?, ?, ?, ?, ?, ?, 'running', 1, ?, ?, ?, ?, ?, ? WHERE ${condition} ON CONFLICT DO NOTHING`,
+        ...[
+          run.id,
+          run.thread,
+          run.workflow,
+          run.goal,
+          run.inputHash,
+          run.provider,
+          run.model,
+          JSON.stringify(run.options),
+        ],
+        ...[
+          Number(isQueued),
+          hostname(),
+          isQueued ? NOBODY : process.pid,
+          now + LEASE_MS,
+          now,
+          now,
+          ...params,
+        ],
       ],
       ...Object.entries(values).map(([name, value]) => putValue(run.id, name, value)),
       ...beginTurn(run.id, run.thread, run.options.namespace),
@@ -134,15 +82,30 @@ export class Runs {
   }
 
   /** Takes the run as it was read. Gives nothing if it has changed since, or another run holds its thread. */
-  async claim({ id, thread, fence, updatedAt }: Run): Promise<Lease | undefined> {
+  async claim({ id, thread, fence, updatedAt }: Run, { asWorker = false } = {}): Promise<Lease | undefined> {
     const now = Date.now();
     const claimed = await this.db.write([
       [
-        `UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, cancel = 0, fence = fence + 1,
+        `UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, fence = fence + 1,
+           cancel = CASE WHEN status = 'running' AND ? = 1 THEN cancel ELSE 0 END, detached = ?,
+           losses = CASE WHEN status = 'running' AND pid <> ${NOBODY} THEN losses + 1 ELSE losses END,
+          
            host = ?, pid = ?, lease_until = ?, updated_at = ?
          WHERE id = ? AND fence = ? AND updated_at = ?
            AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ? AND id <> ? AND status IN ${HOLDING})`,
-        ...[hostname(), process.pid, now + LEASE_MS, now, id, fence, updatedAt, thread, id],
+        ...[
+          Number(asWorker),
+          Number(asWorker),
+          hostname(),
+          process.pid,
+          now + LEASE_MS,
+          now,
+          id,
+          fence,
+          updatedAt,
+          thread,
+          id,
+        ],
       ],
     ]);
     return claimed ? { run: id, fence: fence + 1 } : undefined;
@@ -174,11 +137,24 @@ export class Runs {
   async release(lease: Lease, verdict: Verdict, activeMs: number, more: Statement[] = []): Promise<void> {
     const { status, code, reason, resumable } = verdict;
     const update: Statement = [
-      `UPDATE runs SET status = ?, code = ?, reason = ?, resumable = ?, activity = NULL, active_ms = ?, fence = fence + 1,
+      `UPDATE runs SET status = ?, code = ?, reason = ?, resumable = ?, activity = NULL, losses = 0, active_ms = ?, fence = fence + 1,
          updated_at = ? WHERE id = ?`,
       ...[status, code, reason, Number(resumable), activeMs, Date.now(), lease.run],
     ];
     await this.db.write([update, ...more], { lease });
+  }
+
+  /** Leaves the run to the next worker that is free. */
+  async handOver(lease: Lease, activeMs: number, more: Statement[] = []): Promise<void> {
+    const sql = `UPDATE runs SET detached = 1, pid = ${NOBODY}, lease_until = ?, activity = NULL, active_ms = ?,
+      fence = fence + 1, updated_at = ? WHERE id = ?`;
+    await this.db.write([[sql, Date.now() + LEASE_MS, activeMs, Date.now(), lease.run], ...more], { lease });
+  }
+
+  /** Detached runs that no worker has seen to in time: first those whose worker has gone silent, and then the oldest. */
+  async unattended(limit: number): Promise<Run[]> {
+    const where = `WHERE detached = 1 AND status = 'running' AND lease_until < ? ORDER BY pid = ${NOBODY}, created_at LIMIT ?`;
+    return this.#select(where, Date.now(), limit);
   }
 
   async requestCancel(id: string): Promise<void> {
@@ -254,7 +230,7 @@ export class Runs {
 
   /** Runs that no longer hold their thread, and last changed before this time. */
   endedBefore(time: number): Promise<Run[]> {
-    return this.#select(`WHERE updated_at <= ? AND status NOT IN ${HOLDING}`, time);
+    return this.#select(`WHERE updated_at <= ? AND status NOT IN ${HOLDING}`, Math.floor(time));
   }
 
   /** Deletes a run with all that it stored, unless it has been taken since it was read. */
@@ -275,7 +251,7 @@ export class Runs {
   }
 
   async #select(...[where, ...params]: Statement): Promise<Run[]> {
-    return (await this.db.read<Row>(`${SELECT} ${where}`, ...params)).map(toRun);
+    return (await this.db.read<Row>(`${SELECT} ${where}`, ...params)).map((row) => toRun(row, this.db));
   }
 }
 
@@ -287,15 +263,29 @@ export function putValue(run: string, name: string, value: unknown): Statement {
   ];
 }
 
-function toRun({ host, pid, leaseUntil, ...row }: Row): Run {
+function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): Run {
   const run = {
     ...row,
     options: JSON.parse(row.options),
     resumable: row.resumable === 1,
+    detached: row.detached === 1,
     activity: JSON.parse(row.activity ?? "null"),
   };
+  if (run.status !== "running") return run;
+  // Containers and machines can have one name, so a process id tells nothing in a store that they share.
   const isAbandoned =
-    run.status === "running" && (leaseUntil < Date.now() || (host === hostname() && isDead(pid)));
+    leaseUntil < Date.now() || (!isShared && pid !== NOBODY && host === hostname() && isDead(pid));
+  if (isAbandoned ? isShared && run.detached : pid === NOBODY) {
+    const why =
+      pid === NOBODY ? "It waits for a worker." : "Its worker has gone silent, so it waits for another.";
+    return {
+      ...run,
+      code: "queued",
+      reason: isShared
+        ? `${why} If none is running, start one with: awf worker`
+        : "It is starting in the background.",
+    };
+  }
   if (!isAbandoned) return run;
   const reason = `The process that ran it has stopped. Go on with: awf resume ${run.id}`;
   return { ...run, status: "interrupted", code: "interrupted", reason, resumable: true };

@@ -3,9 +3,12 @@ import { Blocks } from "./blocks.js";
 import type { Database } from "./database.js";
 import { Facts } from "./facts.js";
 import { Inbox } from "./inbox.js";
+import { JobRecords } from "./jobs.js";
 import { Passages } from "./passages.js";
+import { addressOf } from "./postgres/address.js";
+import { PostgresDatabase } from "./postgres/database.js";
 import { Runs } from "./runs.js";
-import { SqliteDatabase } from "./sqlite.js";
+import { SqliteDatabase } from "./sqlite/database.js";
 import { Threads } from "./threads.js";
 
 /** Everything that awf keeps. A run's checkpointer, journal and ledger are opened on `db` under its lease. */
@@ -17,10 +20,17 @@ export interface Store {
   facts: Facts;
   passages: Passages;
   inbox: Inbox;
+  jobs: JobRecords;
 }
 
-export function openStore(home: string): Store {
-  const db = new SqliteDatabase(join(home, "awf.sqlite"));
+export function sqliteFile(home: string): string {
+  return join(home, "awf.sqlite");
+}
+
+export function openStore(home: string, databaseUrl?: string): Store {
+  const db = databaseUrl
+    ? new PostgresDatabase(addressOf(databaseUrl))
+    : new SqliteDatabase(sqliteFile(home));
   return {
     db,
     runs: new Runs(db),
@@ -29,5 +39,6 @@ export function openStore(home: string): Store {
     facts: new Facts(db),
     passages: new Passages(db),
     inbox: new Inbox(db),
+    jobs: new JobRecords(db),
   };
 }

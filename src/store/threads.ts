@@ -1,6 +1,6 @@
 import { AwfError } from "../spec/errors.js";
 import type { Database, Statement } from "./database.js";
-import { CORPUS, piecesOf, putPassages } from "./passages.js";
+import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
 
 /** What a run was asked, and what it gave. */
 export interface Turn {
@@ -67,7 +67,12 @@ export class Threads {
     return [
       ["UPDATE threads SET window_from = ? WHERE thread = ?", from, thread],
       ...left.flatMap(({ run, turn, asked, answered }): Statement[] => [
-        ...putPassages(CORPUS.turns(thread), run, piecesOf(`User: ${asked}\nYou: ${answered}`, turn)),
+        ...putPassages(
+          this.db,
+          CORPUS.turns(thread),
+          run,
+          piecesOf(`User: ${asked}\nYou: ${answered}`, turn),
+        ),
         ["UPDATE turns SET indexed = 1 WHERE run = ?", run],
       ]),
     ];
@@ -110,7 +115,7 @@ export class Threads {
     return this.db.read(
       `SELECT thread, COUNT(id) AS runs, MAX(updated_at) AS "updatedAt", namespace, threads.model
        FROM threads LEFT JOIN runs USING (thread) WHERE COALESCE(namespace, '') = COALESCE(?, namespace, '')
-       GROUP BY thread ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
+       GROUP BY thread, namespace, threads.model ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
       namespace ?? null,
       limit,
     );
@@ -150,7 +155,7 @@ export function endTurn(run: string, asked: string, answered: string): Statement
 export function deleteTurn(run: string, thread: string): Statement[] {
   return [
     ["DELETE FROM turns WHERE run = ?", run],
-    ...putPassages(CORPUS.turns(thread), run, []),
+    dropPassages(CORPUS.turns(thread), run),
     dropIfEmpty(thread),
   ];
 }

@@ -1,5 +1,6 @@
 import type { Usage } from "../spec/result.js";
 import type { Database, Statement } from "./database.js";
+import { hashOf } from "./hash.js";
 
 const ANSWERED = "state IN ('settled', 'estimated')";
 const sum = (column: string, where = ANSWERED): string =>
@@ -72,8 +73,9 @@ export async function openRequests(db: Database, run: string): Promise<number> {
 
 export function putWarning(run: string, message: string): Statement {
   return [
-    "INSERT INTO warnings (run, message, at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+    "INSERT INTO warnings (run, hash, message, at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
     run,
+    hashOf(message),
     message,
     Date.now(),
   ];

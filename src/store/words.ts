@@ -1,4 +1,4 @@
-/** Turns ordinary text into what FTS5 indexes and matches. */
+/** Turns ordinary text into what a search indexes and matches. */
 
 const FILLER = new Set(
   `a about also am an and any are as at be been but by can could did do does for from had has have how i if in into is
@@ -6,7 +6,6 @@ const FILLER = new Set(
   was we were what when where which who whom why will with would you your`.split(/\s+/),
 );
 
-export const TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'";
 /** Korean has spaces, but joins its particles to the word before them. */
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}ー]/gu;
 /** Letters whose accent is not a mark that can be taken off. */
@@ -14,7 +13,7 @@ const PLAIN: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", �
 const END_WORDS = 32;
 const END_LENGTH = 2000;
 
-/** FTS5 splits on spaces, so scripts written without them are indexed character by character. */
+/** An index splits on spaces, so scripts written without them are indexed character by character. */
 export function indexable(text: string): string {
   if (!/[^\p{ASCII}]/u.test(text)) return text;
   return text
@@ -40,14 +39,9 @@ export function keywords(text: string): string[] {
   return [...new Set([...first(words), ...first(words.toReversed()).reverse()])];
 }
 
-/** A query for any of a question's keywords. Each is quoted, so nothing in a question is FTS5 syntax. */
-export function matchAny(question: string): string | undefined {
-  return (
-    keywords(question)
-      .flatMap(withPairs)
-      .map((word) => `"${indexable(word)}"`)
-      .join(" OR ") || undefined
-  );
+/** What a text must have one of, to match a question. */
+export function phrasesOf(question: string): string[] {
+  return keywords(question).flatMap(withPairs).map(indexable);
 }
 
 /** Where words have no clear edges, two characters side by side are what most of them share. */

@@ -1,16 +1,16 @@
 /** What the app can ask for: operations as they are, and a few in the shape that a page needs. */
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { toSvg } from "../draw/diagram.js";
-import { readArguments } from "../mcp/schema.js";
 import type { Described } from "../runtime/arguments.js";
 import { runArguments, workflowSignature } from "../runtime/arguments.js";
+import { begin } from "../runtime/begin.js";
 import { contextSchema, threadSchema } from "../runtime/context.js";
 import type { Engine } from "../runtime/engine.js";
 import type { Caller, OperationName, Operations, OutputOf } from "../runtime/operations.js";
 import { perform } from "../runtime/perform.js";
 import type { Plan } from "../runtime/plan.js";
+import { readArguments } from "../runtime/read-arguments.js";
 import { isItemResults, outputText } from "../runtime/report.js";
 import type { Caps } from "../spec/caps.js";
 import { AwfError, parse } from "../spec/errors.js";
@@ -21,9 +21,6 @@ import type { Workflow } from "../spec/workflow.js";
 
 const PAGE_LENGTH = 50_000;
 const LISTED_FAILURES = 50;
-/** How long a run that exists may take to begin before the page is sent to it. */
-const BEGIN_MS = 3000;
-
 type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 
 /** A workflow with its arguments as a form has them, and the options of its run. */
@@ -40,7 +37,7 @@ const plain =
 const driving =
   <Name extends "resume" | "approve" | "deny" | "answer" | "resolve" | "fork">(name: Name) =>
   (engine: Engine, input: Given<Name>): Promise<{ run: string }> =>
-    begin((caller) => perform(engine, name, input, caller) as Promise<Result>);
+    begun((caller) => perform(engine, name, input, caller) as Promise<Result>);
 
 export const API = {
   runs: plain("runs"),
@@ -51,6 +48,10 @@ export const API = {
   threads: plain("threads"),
   history: plain("history"),
   usage: plain("usage"),
+  jobs: plain("jobs"),
+  showJob: plain("showJob"),
+  pauseJob: plain("pauseJob"),
+  resumeJob: plain("resumeJob"),
   namespaces: plain("namespaces"),
   listMemory: plain("listMemory"),
   addMemory: plain("addMemory"),
@@ -68,7 +69,7 @@ export const API = {
 
   async start(engine: Engine, order: Order): Promise<{ run: string }> {
     const request = await requestFor(engine, order);
-    return begin((caller) => perform(engine, "run", request, caller));
+    return begun((caller) => perform(engine, "run", request, caller));
   },
 
   plan: async (engine: Engine, order: Order): Promise<Plan> =>
@@ -168,16 +169,9 @@ async function requestFor({ catalog }: Engine, order: Order): Promise<{ workflow
   return { ...options, ...request, input: request.input ?? {} };
 }
 
-/** Answers once a run is at work, and leaves it to go on. What keeps it from beginning is thrown. */
-function begin(work: (caller: Caller) => Promise<Result>): Promise<{ run: string }> {
-  return new Promise((resolve, reject) => {
-    work({
-      onRun: (run) => void sleep(BEGIN_MS, { run }, { ref: false }).then(resolve),
-      onEvent: (event) => event.type === "start" && resolve({ run: event.run }),
-    }).then(
-      ({ run, code, reason }) =>
-        code === "missing" ? reject(new AwfError("refused", reason ?? "")) : resolve({ run }),
-      reject,
-    );
-  });
+/** What keeps a run from beginning is thrown. */
+async function begun(work: (caller: Caller) => Promise<Result>): Promise<{ run: string }> {
+  const { run, result } = await begin(work);
+  if (result?.code === "missing") throw new AwfError("refused", result.reason ?? "");
+  return { run };
 }

@@ -1,11 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { json } from "node:stream/consumers";
+import { readObject, statusOf } from "../http/exchange.js";
 import { Refusal } from "../http/guard.js";
 import { listen } from "../http/listen.js";
 import type { Engine } from "../runtime/engine.js";
-import { asAwfError, reachOf } from "../spec/errors.js";
-import { isRecord } from "../spec/values.js";
+import { asAwfError } from "../spec/errors.js";
 import { API } from "./api.js";
 
 const FILES: Record<string, [file: string, type: string]> = {
@@ -40,9 +39,7 @@ export async function serveStudio(
     const name = pathname.replace(/^\/api\//, "");
     if (request.method !== "POST" || !Object.hasOwn(API, name))
       throw new Refusal(404, "The studio has no such page.");
-    if (request.headers["content-length"] === undefined) throw new Refusal(411, "Send the body's length.");
-    const input = await json(request).catch(() => undefined);
-    if (!isRecord(input)) throw new Refusal(400, "Send a JSON object.");
+    const input = await readObject(request);
     try {
       send(
         200,
@@ -50,12 +47,9 @@ export async function serveStudio(
         JSON.stringify(await API[name as keyof typeof API](engine, input as never)),
       );
     } catch (thrown) {
-      const { code, message } = asAwfError(thrown);
-      send(
-        code === "not_found" ? 404 : reachOf({ code }) === "request" ? 400 : 500,
-        "application/json",
-        JSON.stringify({ error: { code, message } }),
-      );
+      const error = asAwfError(thrown);
+      const { code, message } = error;
+      send(statusOf(error), "application/json", JSON.stringify({ error: { code, message } }));
     }
   });
   return { url: `${origin}/#token=${encodeURIComponent(token)}`, close };

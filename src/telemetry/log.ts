@@ -71,7 +71,10 @@ function watchFor(log: Logger, redact: Redact, withBodies = false): Watch {
             path,
             ...subject,
             outcome,
-            ms: Math.round(performance.now() - startedAt),
+            ms:
+              kind === "approval"
+                ? act.askedAt && Date.now() - act.askedAt
+                : Math.round(performance.now() - startedAt),
             ...tokens,
             usd,
           };

@@ -2,8 +2,8 @@
 
 import { appendFileSync } from "node:fs";
 import type { BasicTracerProvider, ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
+import { needs } from "../files/optional.js";
 import { VERSION } from "../files/version.js";
-import { AwfError } from "../spec/errors.js";
 import { checkWritable } from "./file.js";
 import type { Redact } from "./redact.js";
 import type { TelemetrySettings } from "./settings.js";
@@ -11,25 +11,17 @@ import { isUrl } from "./settings.js";
 import { spansFor } from "./spans.js";
 import type { Sink } from "./watch.js";
 
-const INSTALL =
-  "npm install @opentelemetry/api@1.9 @opentelemetry/sdk-trace-base@2 @opentelemetry/resources@2 @opentelemetry/exporter-trace-otlp-http@0.223";
+const missing = needs("OpenTelemetry");
 const EXPORT_MS = 5000;
 /** A map can end many thousands of spans between two exports, and the SDK drops what passes its queue. */
 const BATCHES = { maxQueueSize: 200_000, maxExportBatchSize: 2000, scheduledDelayMillis: 1000 };
-
-function missing(): never {
-  throw new AwfError(
-    "bad_setting",
-    `The setting traces needs OpenTelemetry. Install it beside awf: ${INSTALL}`,
-  );
-}
 
 /** With no setting, spans go to the provider that the host application has registered, if it has. */
 export async function openTraces(
   { traces, traceContent }: TelemetrySettings,
   redact: Redact,
 ): Promise<Sink | undefined> {
-  const api = await import("@opentelemetry/api").catch(() => (traces ? missing() : undefined));
+  const api = await import("@opentelemetry/api").catch(traces ? missing : () => undefined);
   if (!api) return undefined;
   const provider = traces === undefined ? undefined : await providerFor(traces);
   return {

@@ -103,6 +103,16 @@ const root = z.preprocess(
   z.strictObject({ path: text, write: z.boolean().default(false) }),
 );
 
+const remoteAgent = z.preprocess(
+  (given) => (typeof given === "string" ? { url: given } : given),
+  z.strictObject({
+    url: text.regex(/^(https?:\/\/|\$\{)/, "expected an http or https URL"),
+    description: text.optional(),
+    headers: texts.default({}),
+    ...conductSchema.shape,
+  }),
+);
+
 export const toolSettings = {
   tools: paths,
   mcpServers: z.record(
@@ -110,6 +120,7 @@ export const toolSettings = {
     server,
   ),
   httpTools: z.record(label, httpTool),
+  remoteAgents: z.record(label, remoteAgent),
   roots: z.record(label, root),
   commands,
   vault: paths,
@@ -122,3 +133,4 @@ export const toolSettings = {
 export type ServerConfig = z.output<typeof server>;
 export type HttpToolConfig = z.output<typeof httpTool>;
 export type CommandsConfig = z.output<typeof commands>;
+export type RemoteAgentConfig = z.output<typeof remoteAgent>;

@@ -1,3 +1,4 @@
+import { MISADDRESSED, NEVER_CONNECTED } from "../models/failures.js";
 import { AwfError } from "../spec/errors.js";
 
 const MAX_REDIRECTS = 5;
@@ -22,4 +23,15 @@ export async function fetchWithin(
     response.status >= 307 ? init : { ...init, method: "GET", body: undefined },
     redirects + 1,
   );
+}
+
+/** Why a fetch failed, and whether its request may still have done its work. */
+export function fetchFailure(error: Error): { code: string; message: string; mayHaveArrived: boolean } {
+  const { code: given, message } = (error.cause ?? error) as NodeJS.ErrnoException;
+  const code = typeof given === "string" ? given : "";
+  return {
+    code,
+    message,
+    mayHaveArrived: !NEVER_CONNECTED.test(code) && !MISADDRESSED.test(code || message),
+  };
 }

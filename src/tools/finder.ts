@@ -2,7 +2,8 @@ import Sqlite from "better-sqlite3";
 import { z } from "zod";
 import { defineHelper, type Helper } from "../spec/tool.js";
 import { clip, oneLine } from "../spec/values.js";
-import { indexable, matchAny, TOKENIZER } from "../store/words.js";
+import { matchAny, TOKENIZER } from "../store/sqlite/search.js";
+import { indexable, phrasesOf } from "../store/words.js";
 
 /** An agent with more tools than this is offered only those that it has searched for. */
 export const MAX_OFFERED = 20;
@@ -26,7 +27,7 @@ export function toolFinder(tools: readonly Findable[]): Helper {
 
 function ranked(tools: readonly Findable[], question: string): Findable[] {
   const spaced = (text: string): string => text.replace(/_|(?<=[a-z])(?=[A-Z])/g, " ");
-  const query = matchAny(spaced(question));
+  const query = matchAny(phrasesOf(spaced(question)));
   if (!query) return [];
   const db = new Sqlite(":memory:");
   try {

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { MB } from "../files/text.js";
-import { MISADDRESSED, NEVER_CONNECTED } from "../models/failures.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { isRequired, type JsonSchema, SHORT_TYPES, validatorOf } from "../spec/fields.js";
 import { fill, pathsIn, rootOf } from "../spec/template.js";
@@ -8,7 +7,7 @@ import { defineTool, type Tool, type ToolContext } from "../spec/tool.js";
 import { asText, clip, jsonIn, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import { contentTypeOf, type HttpToolConfig } from "./config.js";
-import { fetchWithin } from "./fetch-within.js";
+import { fetchFailure, fetchWithin } from "./fetch-within.js";
 import { type Lookup, Variables } from "./variables.js";
 
 const MAX_RESPONSE_BYTES = MB;
@@ -83,8 +82,7 @@ async function send(
     .catch((error: Error) => {
       // A request may have done its work before it was sent on.
       if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
-      const { code = "", message } = (error.cause ?? error) as NodeJS.ErrnoException;
-      const mayHaveArrived = !NEVER_CONNECTED.test(code) && !MISADDRESSED.test(code || message);
+      const { code, message, mayHaveArrived } = fetchFailure(error);
       throw new AwfError(
         mayHaveArrived ? "unknown_outcome" : "tool",
         `${url.host} gave no whole answer (${code || message}).`,

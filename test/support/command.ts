@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { folder } from "./scratch.js";
+import { databaseFor, folder } from "./scratch.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BIN = join(ROOT, "dist/bin/awf.js");
@@ -12,7 +12,14 @@ export const BIN = join(ROOT, "dist/bin/awf.js");
 export function workspace(files: Record<string, string | Buffer> = {}, env: Record<string, string> = {}) {
   const cwd = folder(files);
   const home = folder();
-  const environment = { PATH: process.env.PATH ?? "", HOME: home, AWF_HOME: home, AWF_RETRIES: "0", ...env };
+  const environment = {
+    PATH: process.env.PATH ?? "",
+    HOME: home,
+    AWF_HOME: home,
+    AWF_DATABASE_URL: databaseFor(home) ?? "",
+    AWF_RETRIES: "0",
+    ...env,
+  };
 
   const launch = (program: string, args: string[], more: Record<string, string> = {}) => {
     const child = spawn(program, args, { cwd, env: { ...environment, ...more } });

@@ -61,7 +61,7 @@ export function overStdio(
 export async function httpServer(space: Space, flags: string[] = []) {
   const server = space.start(["serve", "--http", "--port", "0", ...flags]);
   const url = await soon(
-    () => new URL(/http:\S+(?=\n)/.exec(server.output.stderr)?.[0] ?? server.output.stderr),
+    () => new URL(/http:\S+(?=\s)/.exec(server.output.stderr)?.[0] ?? server.output.stderr),
   );
   const join = (offers?: Offers, options = {}) =>
     connect(new StreamableHTTPClientTransport(url, options), offers);

@@ -1,8 +1,10 @@
+import { hash } from "node:crypto";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { createRuntime, type RuntimeOptions } from "../../src/index.js";
+import { openStore } from "../../src/store/store.js";
 
 /** A folder with these files, removed after the test. */
 export function folder(files: Record<string, string | Buffer> = {}) {
@@ -15,9 +17,31 @@ export function folder(files: Record<string, string | Buffer> = {}) {
   return root;
 }
 
+/** Set where the tests run on Postgres. */
+export const POSTGRES = process.env.TEST_POSTGRES;
+
+/** There, each data folder stands for a store of its own. */
+export function databaseFor(home: string) {
+  return POSTGRES && `${POSTGRES}?schema=t${hash("sha256", home).slice(0, 16)}`;
+}
+
+export function storeAt(home: string) {
+  const store = openStore(home, databaseFor(home));
+  onTestFinished(() => store.db.close());
+  return store;
+}
+
 /** A runtime that sees nothing of this machine's settings, closed after the test. */
 export function runtime(options: RuntimeOptions = {}) {
-  const awf = createRuntime({ home: folder(), cwd: folder(), env: {}, retries: 0, ...options });
+  const { home = folder() } = options;
+  const awf = createRuntime({
+    home,
+    databaseUrl: databaseFor(home),
+    cwd: folder(),
+    env: {},
+    retries: 0,
+    ...options,
+  });
   onTestFinished(() => awf.close());
   return awf;
 }

@@ -10,7 +10,7 @@ import type { Workflow } from "../../spec/workflow.js";
 import { note, paint } from "../terminal.js";
 import type { ChatOptions } from "./command.js";
 import { reader } from "./lines.js";
-import type { Conversation } from "./slash.js";
+import type { Chat } from "./slash.js";
 import { enter, newThread, obeySlash } from "./slash.js";
 import { showTurn } from "./turn.js";
 
@@ -37,7 +37,7 @@ export async function chat(engine: Engine, options: ChatOptions): Promise<void> 
     turn = new AbortController();
     await work(turn.signal).finally(() => (turn = undefined));
   };
-  const conversation: Conversation = {
+  const conversation: Chat = {
     engine,
     thread,
     context,

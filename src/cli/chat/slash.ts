@@ -15,7 +15,7 @@ import { note, print, table } from "../terminal.js";
 import type { View } from "../view.js";
 import { VIEWS } from "../views.js";
 
-export interface Conversation {
+export interface Chat {
   engine: Engine;
   thread: string;
   context: Context;
@@ -27,7 +27,7 @@ export interface Conversation {
   take: (work: (caller: Caller) => Promise<Result>) => Promise<void>;
 }
 
-type Slash = [usage: string, description: string, act: (chat: Conversation, words: string) => Promise<void>];
+type Slash = [usage: string, description: string, act: (chat: Chat, words: string) => Promise<void>];
 
 const SLASHES: Slash[] = [
   [
@@ -88,7 +88,7 @@ const SLASHES: Slash[] = [
   ],
 ];
 
-export async function obeySlash(chat: Conversation, line: string): Promise<void> {
+export async function obeySlash(chat: Chat, line: string): Promise<void> {
   const [, name = "", words = ""] = /^(\S+)\s*(.*)/s.exec(line) ?? [];
   const nameOf = ([usage]: Slash): string => usage.replace(/ .*/, "");
   const [usage, , act] = SLASHES.find((slash) => nameOf(slash) === name) ?? [];
@@ -103,7 +103,7 @@ export function newThread(): string {
 }
 
 /** Makes a thread the conversation's, and says where it stands. */
-export async function enter(chat: Conversation, name: string): Promise<void> {
+export async function enter(chat: Chat, name: string): Promise<void> {
   const { store, profiles, settings } = chat.engine;
   const thread = parse(threadSchema, name, "bad_input", "Bad thread");
   await store.threads.check(thread, chat.context.namespace ?? settings.namespace);
@@ -117,30 +117,30 @@ export async function enter(chat: Conversation, name: string): Promise<void> {
   );
 }
 
-async function chooseModel(chat: Conversation, model: string): Promise<void> {
+async function chooseModel(chat: Chat, model: string): Promise<void> {
   if (!model) return show(chat, "models", {}).then(() => enter(chat, chat.thread));
   await show(chat, "setThreadModel", { thread: chat.thread, model });
   chat.context = { ...chat.context, model: undefined };
 }
 
-async function forget(chat: Conversation, number: string): Promise<void> {
+async function forget(chat: Chat, number: string): Promise<void> {
   if (!/^#?\d+$/.test(number))
     throw new AwfError("bad_input", "Give the fact's number, which /memory lists.");
   await show(chat, "forgetMemory", { ...whose(chat), id: Number(number.replace("#", "")) });
 }
 
-function whose({ context }: Conversation): object {
+function whose({ context }: Chat): object {
   return { namespace: context.namespace };
 }
 
-async function lastRun({ engine, thread }: Conversation): Promise<string> {
+async function lastRun({ engine, thread }: Chat): Promise<string> {
   const [run] = await engine.store.runs.list({ thread, limit: 1 });
   if (run?.resumable || run?.status === "running") return run.id;
   throw new AwfError("not_found", "No turn of this thread is unfinished.");
 }
 
 function show(
-  { engine, stoppable }: Conversation,
+  { engine, stoppable }: Chat,
   name: OperationName,
   input: Record<string, unknown>,
 ): Promise<void> {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { signatureOf } from "../../runtime/arguments.js";
 import { contextSchema, threadSchema } from "../../runtime/context.js";
 import type { Fields } from "../../spec/fields.js";
-import { mapFields } from "../schema.js";
+import { mapFields } from "../../spec/fields.js";
 import { WAIT_SECONDS } from "../tool.js";
 
 export const waitSchema = z.number().min(0).max(WAIT_SECONDS.most).optional();

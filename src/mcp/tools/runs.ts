@@ -4,10 +4,10 @@ import { OPERATIONS } from "../../runtime/operations.js";
 import { perform } from "../../runtime/perform.js";
 import { outputText, statusLine } from "../../runtime/report.js";
 import { parse } from "../../spec/errors.js";
+import { mapFields } from "../../spec/fields.js";
 import { oneLine } from "../../spec/values.js";
 import { awaitRun, cancelRun, markSeen, resumeRun, type Wish } from "../following.js";
 import { PAGE_FIELD, pagedText, pageOf } from "../pages.js";
-import { mapFields } from "../schema.js";
 import { type McpTool, textReply } from "../tool.js";
 import { pick, RUN_FIELDS, waitSchema } from "./options.js";
 

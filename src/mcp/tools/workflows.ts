@@ -2,12 +2,13 @@ import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
 import { z } from "zod";
 import { readYaml } from "../../files/yaml.js";
-import { type Described, runArguments, withCaps, workflowSignature } from "../../runtime/arguments.js";
+import { type Described, withCaps, workflowSignature } from "../../runtime/arguments.js";
 import { entryOf } from "../../runtime/catalog.js";
 import type { Engine } from "../../runtime/engine.js";
 import { perform } from "../../runtime/perform.js";
 import type { Plan } from "../../runtime/plan.js";
 import { readInput } from "../../runtime/read-input.js";
+import { guestArguments, refusePatterns, schemasIn } from "../../runtime/refusals.js";
 import { toSpec } from "../../spec/check.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { inputsOf } from "../../spec/input.js";
@@ -16,10 +17,9 @@ import type { Workflow } from "../../spec/workflow.js";
 import { hashOf } from "../../store/hash.js";
 import { startOrJoin, type Wish } from "../following.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
-import { inputSchemaOf, readArguments } from "../schema.js";
+import { inputSchemaOf } from "../schema.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { pick, RUN_FIELDS, waitSchema } from "./options.js";
-import { refusePathList, refusePatterns, schemasIn } from "./refusals.js";
 
 const PLANNED_NODES = 20;
 
@@ -128,10 +128,8 @@ async function requestOf(
     workflow === undefined
       ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] })
       : await named(engine, workflow);
-  const own = readArguments(workflow ?? "The spec", workflowSignature(entry), input);
-  refusePatterns(spec === undefined ? own.schema : schemasIn(entry.build({}).spec));
-  refusePathList(own.items, engine.place);
-  return { ...withCaps(options), ...runArguments(entry, own) };
+  if (spec !== undefined) refusePatterns(schemasIn(entry.build({}).spec));
+  return { ...withCaps(options), ...guestArguments(engine, entry, input) };
 }
 
 /** A model may well give the name of the workflow's tool. */

@@ -8,9 +8,8 @@ import { describeProblem } from "../../spec/check.js";
 import { toMermaid } from "../../spec/mermaid.js";
 import { agentSchema, label } from "../../spec/schema.js";
 import type { Found } from "../agents.js";
-
 import { writeStarter } from "../starter.js";
-import { operation, workflow, workflowOf } from "./operation.js";
+import { drawingFile, operation, workflow, workflowOf } from "./operation.js";
 
 const name = z.string().describe("An agent's name");
 
@@ -38,7 +37,7 @@ export const CATALOG_OPERATIONS = {
         .enum(["mermaid", "svg"])
         .optional()
         .describe("By default svg for a file that ends so, and otherwise mermaid"),
-      out: z.string().min(1).optional().describe("The file to write"),
+      out: drawingFile,
     }),
     args: ["workflow"],
     async perform(

@@ -26,6 +26,21 @@ export function operation<
   return declared;
 }
 
+export const detach = z.boolean().optional().meta({
+  description: "Leave the run to a worker, and return at once",
+  negation: "Work on it in this process, and not in a worker",
+});
+
+export const drawingFile = z
+  .string()
+  .min(1)
+  .refine(
+    (file) => !/\.(png|jpe?g|gif|webp|pdf)$/i.test(file),
+    "awf draws no such picture. End the name in .svg",
+  )
+  .optional()
+  .describe("The file to write");
+
 export const limit = (fallback: number): z.ZodDefault<z.ZodInt> =>
   z.int().min(1).default(fallback).describe("The most to list");
 

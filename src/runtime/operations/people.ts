@@ -3,7 +3,7 @@ import type { Result } from "../../spec/result.js";
 import { APPROVAL_STATUSES } from "../../store/inbox.js";
 import type * as answers from "../answer.js";
 import type { Engine } from "../engine.js";
-import { type Caller, limit, operation } from "./operation.js";
+import { type Caller, detach, limit, operation } from "./operation.js";
 
 const id = z.string().describe("The id of something that a run waits for");
 const by = z
@@ -17,20 +17,21 @@ const by = z
 async function reply(
   engine: Engine,
   caller: Caller,
+  detach: boolean | undefined,
   make: (kinds: typeof answers) => answers.Reply,
 ): Promise<Result> {
   const kinds = await import("../answer.js");
-  return kinds.respond(engine, [make(kinds)], caller);
+  return kinds.respond(engine, [make(kinds)], caller, detach);
 }
 
 /** What only a person may do. No surface offers these to a model. */
 export const PEOPLE_OPERATIONS = {
   approve: operation({
     description: "Approve a call that a run waits on, and go on with the run",
-    input: z.strictObject({ id, by }),
+    input: z.strictObject({ id, by, detach }),
     args: ["id"],
-    perform: (engine, { id, by }, caller) =>
-      reply(engine, caller, ({ deciding }) => deciding(id, { approved: true }, by)),
+    perform: (engine, { id, by, detach }, caller) =>
+      reply(engine, caller, detach, ({ deciding }) => deciding(id, { approved: true }, by)),
   }),
 
   deny: operation({
@@ -39,10 +40,11 @@ export const PEOPLE_OPERATIONS = {
       id,
       reason: z.string().max(2000).optional().describe("Why. The agent is told"),
       by,
+      detach,
     }),
     args: ["id", "reason"],
-    perform: (engine, { id, reason, by }, caller) =>
-      reply(engine, caller, ({ deciding }) => deciding(id, { approved: false, reason }, by)),
+    perform: (engine, { id, reason, by, detach }, caller) =>
+      reply(engine, caller, detach, ({ deciding }) => deciding(id, { approved: false, reason }, by)),
   }),
 
   approvals: operation({
@@ -61,9 +63,14 @@ export const PEOPLE_OPERATIONS = {
 
   answer: operation({
     description: "Answer a question that a run waits on, and go on with the run",
-    input: z.strictObject({ id, text: z.unknown().meta({ type: "string", description: "The answer" }) }),
+    input: z.strictObject({
+      id,
+      text: z.unknown().meta({ type: "string", description: "The answer" }),
+      detach,
+    }),
     args: ["id", "text"],
-    perform: (engine, { id, text }, caller) => reply(engine, caller, ({ answering }) => answering(id, text)),
+    perform: (engine, { id, text, detach }, caller) =>
+      reply(engine, caller, detach, ({ answering }) => answering(id, text)),
   }),
 
   resolve: operation({
@@ -74,10 +81,11 @@ export const PEOPLE_OPERATIONS = {
         done: z.boolean().optional().describe("It has taken effect, so go on without it"),
         retry: z.boolean().optional().describe("Make the call"),
         result: z.json().optional().describe("With done, what the tool gave, as JSON"),
+        detach,
       })
       .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),
     args: ["id"],
-    perform: (engine, { id, retry = false, result }, caller) =>
-      reply(engine, caller, ({ resolving }) => resolving(id, { retry, result })),
+    perform: (engine, { id, retry = false, result, detach }, caller) =>
+      reply(engine, caller, detach, ({ resolving }) => resolving(id, { retry, result })),
   }),
 };

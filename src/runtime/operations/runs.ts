@@ -1,36 +1,40 @@
 import { z } from "zod";
+import { locate } from "../../files/text.js";
+import { AwfError } from "../../spec/errors.js";
 import { STATUSES } from "../../spec/result.js";
+import { addressOf, databaseUrl } from "../../store/postgres/address.js";
+import { sqliteFile } from "../../store/store.js";
 import { usageOf } from "../../store/usage.js";
 import { contextSchema, threadSchema } from "../context.js";
 import { deleteRuns, runsOlderThan } from "../housekeeping.js";
-import { limit, operation, workflow, workflowOf } from "./operation.js";
+import { detach, limit, operation, workflow, workflowOf } from "./operation.js";
 
 const { caps, concurrency } = contextSchema.shape;
 const run = z.string().describe("A run's id");
 
-const start = contextSchema.extend({
+export const startSchema = contextSchema.extend({
   workflow,
   input: z.unknown().optional(),
   thread: threadSchema.optional(),
 });
 
 // The modules that need LangGraph are loaded on use, so that reading this table is quick.
-const lifecycle = (): Promise<typeof import("../resume.js")> => import("../resume.js");
+const waiting = (): Promise<typeof import("../wait.js")> => import("../wait.js");
 
 export const RUN_OPERATIONS = {
   run: operation({
     description: "Run a workflow",
-    input: start,
+    input: startSchema.extend({ detach }),
     args: ["workflow", "input"],
-    async perform(engine, { workflow, input, thread, ...context }, observer) {
-      const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
+    async perform(engine, { workflow, input, thread, detach, ...context }, observer) {
+      const request = { workflow: await workflowOf(engine, workflow), input, thread, detach, context };
       return (await import("../start.js")).start(engine, request, observer);
     },
   }),
 
   plan: operation({
     description: "Show the most calls, tokens and dollars that a run could spend, without making a request",
-    input: start,
+    input: startSchema,
     args: ["workflow", "input"],
     async perform(engine, { workflow, input, thread, ...context }) {
       const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
@@ -44,33 +48,34 @@ export const RUN_OPERATIONS = {
       run,
       caps,
       concurrency,
+      detach,
       retryFailed: z.boolean().optional().describe("Try the failed items and steps again"),
     }),
     args: ["run"],
     perform: async (engine, { run, ...changes }, caller) =>
-      (await lifecycle()).resume(engine, run, changes, caller),
+      (await import("../resume.js")).resume(engine, run, changes, caller),
   }),
 
   wait: operation({
     description: "Wait for a run that is at work in any process",
     input: z.strictObject({ run, seconds: z.number().min(0).optional().describe("The longest to wait") }),
     args: ["run"],
-    perform: async (engine, { run, seconds }, { signal }) =>
-      (await lifecycle()).wait(engine, run, { seconds, signal }),
+    perform: async (engine, { run, seconds }, { signal, onEvent }) =>
+      (await waiting()).wait(engine, run, { seconds, signal, onEvent }),
   }),
 
   cancel: operation({
     description: "Stop a run from any process. It can be resumed",
     input: z.strictObject({ run }),
     args: ["run"],
-    perform: async (engine, { run }) => (await lifecycle()).cancel(engine, run),
+    perform: async (engine, { run }) => (await waiting()).cancel(engine, run),
   }),
 
   show: operation({
     description: "Show a run's status, route, usage and output",
     input: z.strictObject({ run }),
     args: ["run"],
-    perform: async (engine, { run }) => (await lifecycle()).wait(engine, run, { seconds: 0 }),
+    perform: async (engine, { run }) => (await waiting()).wait(engine, run, { seconds: 0 }),
   }),
 
   replay: operation({
@@ -93,13 +98,14 @@ export const RUN_OPERATIONS = {
     async perform({ store }, filter) {
       const runs = await store.runs.list(filter);
       return Promise.all(
-        runs.map(async ({ id, thread, workflow, status, goal, createdAt }) => ({
+        runs.map(async ({ id, thread, workflow, status, goal, createdAt, options }) => ({
           run: id,
           thread,
           workflow,
           status,
           goal,
           createdAt,
+          forkedFrom: options.forked?.run,
           usage: await usageOf(store.db, id),
         })),
       );
@@ -111,6 +117,23 @@ export const RUN_OPERATIONS = {
     input: z.strictObject({ run }),
     args: ["run"],
     perform: async ({ store }, { run }) => deleteRuns(store, [await store.runs.get(run)]),
+  }),
+
+  copyStore: operation({
+    description: "Copy the SQLite store, whole, into an empty store in Postgres",
+    input: z.strictObject({
+      to: databaseUrl.optional().describe("The URL of the database. By default, AWF_DATABASE_URL"),
+      from: z.string().min(1).optional().describe("The SQLite file. By default, that of the data folder"),
+    }),
+    args: [],
+    async perform({ settings, place }, { to = settings.databaseUrl, from = sqliteFile(settings.home) }) {
+      if (to === undefined)
+        throw new AwfError(
+          "bad_input",
+          "There is nowhere to copy to. Set AWF_DATABASE_URL, or give --to URL.",
+        );
+      return (await import("../../store/copy.js")).copyStore(locate(from, place), addressOf(to));
+    },
   }),
 
   prune: operation({

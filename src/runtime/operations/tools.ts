@@ -56,6 +56,7 @@ export const TOOL_OPERATIONS = {
         errors: [
           ...errors,
           ...toolbox.absentFolders(),
+          ...(await toolbox.silentAgents()),
           ...slipsIn(
             settings.permissions,
             all.map(([name]) => name),

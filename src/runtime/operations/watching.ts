@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { writeWhole } from "../../files/out.js";
 import { locate } from "../../files/text.js";
+import { AwfError, choices } from "../../spec/errors.js";
 import { CALL_KINDS, callsOf } from "../../store/calls.js";
 import { contextSchema } from "../context.js";
-import { limit, operation } from "./operation.js";
+import { drawingFile, limit, operation } from "./operation.js";
 
 const run = z.string().describe("A run's id");
 const step = z
@@ -32,6 +33,12 @@ export const WATCHING_OPERATIONS = {
     args: ["run"],
     async perform({ store }, { run, ...filter }) {
       await store.runs.get(run);
+      const { nodes } = await store.runs.value(run, "spec");
+      if (filter.node !== undefined && !Object.hasOwn(nodes, filter.node))
+        throw new AwfError(
+          "not_found",
+          `The run ${run} has no node "${filter.node}". ${choices(Object.keys(nodes), filter.node)}`,
+        );
       return callsOf(store.db, run, filter);
     },
   }),
@@ -67,7 +74,7 @@ export const WATCHING_OPERATIONS = {
 
   panel: operation({
     description: "Draw the server, the model and the workflows as one SVG",
-    input: z.strictObject({ out: z.string().min(1).optional().describe("The file to write") }),
+    input: z.strictObject({ out: drawingFile }),
     args: [],
     async perform(engine, { out }) {
       const svg = await (await import("../panel.js")).panelOf(engine);

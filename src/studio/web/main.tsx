@@ -2,6 +2,7 @@ import { type JSX, render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { keepToken } from "./api.js";
 import { linkTo, titleOf } from "./format.js";
+import { JobsPage } from "./pages/jobs.js";
 import { MemoryPage } from "./pages/memory.js";
 import { RunsPage } from "./pages/runs.js";
 import { UsagePage } from "./pages/usage.js";
@@ -14,6 +15,7 @@ const PAGES: Record<string, (name?: string, thread?: string) => JSX.Element> = {
   runs: (run) => (run ? <RunPage key={run} run={run} /> : <RunsPage />),
   workflows: (name, thread) =>
     name ? <WorkflowPage key={`${name}/${thread}`} workflow={name} thread={thread} /> : <WorkflowsPage />,
+  jobs: () => <JobsPage />,
   usage: () => <UsagePage />,
   memory: () => <MemoryPage />,
 };

@@ -71,10 +71,11 @@ export function MemoryPage(): JSX.Element {
           aria-label="A new fact"
           placeholder="A new fact, in words that stand on their own"
           required
+          pattern=".*\S.*"
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
         />
-        <button type="submit" disabled={isBusy}>
+        <button type="submit" aria-disabled={isBusy}>
           Remember
         </button>
       </Form>
@@ -104,7 +105,8 @@ function FactRow({ fact, onForget }: { fact: Output<"addMemory">; onForget: () =
       <button
         type="button"
         class={isSure ? "danger" : ""}
-        onClick={() => (isSure ? onForget() : setSure(true))}
+        // The second half of a double click is no answer.
+        onClick={({ detail }) => (isSure ? detail < 2 && onForget() : setSure(true))}
         onBlur={() => setSure(false)}
       >
         {isSure ? "Forget for good?" : "Forget"}

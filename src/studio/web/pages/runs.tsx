@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { STATUSES, type Status } from "../../../spec/result.js";
 import { useApi } from "../api.js";
 import { ago, count, dollars, linkTo, titleOf } from "../format.js";
@@ -8,7 +8,10 @@ import { Await, Badge, Choice, Empty, Heading, Search } from "../parts.js";
 const PAGE = 50;
 
 export function RunsPage(): JSX.Element {
-  const [[matching, status, workflow], setFilter] = useState<[string, string, string]>(["", "", ""]);
+  // The page's entry in the history keeps the filter, for the way back.
+  const [chosen, setFilter] = useState<[string, string, string]>(history.state ?? ["", "", ""]);
+  useEffect(() => history.replaceState(chosen, ""), [chosen]);
+  const [matching, status, workflow] = chosen;
   const [limit, setLimit] = useState(PAGE);
   const filter = {
     matching: matching || undefined,
@@ -69,10 +72,10 @@ export function RunsPage(): JSX.Element {
                   </tr>
                 </thead>
                 <tbody>
-                  {all.map(({ run, goal, status, workflow, usage, createdAt }) => (
+                  {all.map(({ run, goal, status, workflow, usage, createdAt, forkedFrom }) => (
                     <tr key={run}>
                       <td class="grow">
-                        <a href={linkTo("runs", run)}>{goal || run}</a>
+                        {forkedFrom && <Badge word="fork" />} <a href={linkTo("runs", run)}>{goal || run}</a>
                       </td>
                       <td>
                         <Badge word={status} />

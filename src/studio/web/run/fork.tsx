@@ -69,7 +69,7 @@ export function ForkDialog({
         <CapFields caps={caps} usual={usual} onChange={setCaps} />
         <footer>
           <Problem error={error} />
-          <button type="submit" class="primary" disabled={isBusy}>
+          <button type="submit" class="primary" aria-disabled={isBusy}>
             Start the fork
           </button>
         </footer>

@@ -79,7 +79,7 @@ function Head({ run: standing, onChange }: { run: Standing; onChange: () => void
         {["running", "waiting", "interrupted"].includes(status) && (
           <button
             type="button"
-            disabled={isBusy}
+            aria-disabled={isBusy}
             onClick={() => act(() => call("cancel", { run }).then(onChange))}
           >
             {isBusy ? "Stopping…" : "Cancel"}

@@ -6,7 +6,7 @@ import { CapFields } from "../caps.js";
 import { Dialog, Form, Problem } from "../parts.js";
 
 export function ResumeDialog({
-  run: { run, caps: usual, reason },
+  run: { run, caps: usual, code, reason },
   onClose,
 }: {
   run: Output<"progress">;
@@ -15,9 +15,18 @@ export function ResumeDialog({
   const [caps, setCaps] = useState<Caps>({});
   const [retryFailed, setRetry] = useState(reason?.includes("--retry-failed") ?? false);
   const { act, error, isBusy } = useAction();
+  const resume = async (): Promise<void> => {
+    const isRaised = (Object.keys(caps) as (keyof Caps)[]).some(
+      (cap) => (caps[cap] ?? 0) > (usual[cap] ?? Infinity),
+    );
+    if ((code === "cap" || code === "timeout") && !isRaised)
+      throw new Error("It has reached a cap, so raise that first. The grey figures are its caps now.");
+    await call("resume", { run, caps, retryFailed });
+    onClose();
+  };
   return (
     <Dialog title="Resume this run" onClose={onClose}>
-      <Form onSubmit={() => act(() => call("resume", { run, caps, retryFailed }).then(onClose))}>
+      <Form onSubmit={() => act(resume)}>
         <p class="soft">It pays only for what is left. Its caps count all that it has spent.</p>
         <CapFields caps={caps} usual={usual} onChange={setCaps} />
         <label class="check">
@@ -25,7 +34,7 @@ export function ResumeDialog({
           failed items and steps again
         </label>
         <Problem error={error} />
-        <button type="submit" class="primary" disabled={isBusy} autofocus>
+        <button type="submit" class="primary" aria-disabled={isBusy} autofocus>
           Go on
         </button>
       </Form>

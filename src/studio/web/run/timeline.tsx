@@ -108,7 +108,7 @@ function Table({
                 {call.name}
               </button>{" "}
               <small class="wide">{call.model ?? "tool"}</small>{" "}
-              {call.state === "failed" && <Badge word="failed" />}
+              {(call.state === "failed" || call.state === "lost") && <Badge word={call.state} />}
             </td>
             <td class="soft wide step" title={call.path}>
               {call.path.replace(/\/[^/]*$/, "")}
@@ -165,6 +165,12 @@ function CallDialog({
               )}
               {kind === "model" && !messages && <p class="soft">Its prompt is not kept.</p>}
               {part("arguments", args)}
+              {state === "lost" && (
+                <p class="notice">
+                  No reply came, as after a cancel or a broken connection.
+                  {reply && " The reply is that of a later attempt."}
+                </p>
+              )}
               {state === "failed" && !error && (
                 <p class="notice">This attempt failed.{reply && " The reply is that of a later one."}</p>
               )}

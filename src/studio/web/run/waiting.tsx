@@ -37,7 +37,7 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
       key={label}
       type="button"
       class={look}
-      disabled={isBusy}
+      aria-disabled={isBusy}
       onClick={() => act(() => work().then(onChange))}
     >
       {label}
@@ -72,7 +72,7 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
           ) : (
             <Form kind="row filters" onSubmit={() => act(() => call("answer", { id, text }).then(onChange))}>
               {input("Your answer")}
-              <button type="submit" class="primary" disabled={isBusy}>
+              <button type="submit" class="primary" aria-disabled={isBusy}>
                 Answer
               </button>
             </Form>
@@ -88,11 +88,16 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
         <b>{request.tool}</b>
         <Verbatim text={JSON.stringify(request.args, null, 2).split("\n").map(visible).join("\n")} />
         {kind === "approval" ? (
-          <div class="row filters">
+          <Form
+            kind="row filters"
+            onSubmit={() => act(() => call("deny", { id, reason: text || undefined }).then(onChange))}
+          >
             {button("Approve", () => call("approve", { id }), "primary")}
-            {button("Deny", () => call("deny", { id, reason: text || undefined }))}
             {input("A reason to deny it, which the agent is told")}
-          </div>
+            <button type="submit" aria-disabled={isBusy}>
+              Deny
+            </button>
+          </Form>
         ) : (
           <div class="row">
             {button(kind === "repeat" ? "Let the earlier call stand" : "It did: go on", () =>

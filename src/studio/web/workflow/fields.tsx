@@ -20,7 +20,7 @@ export function argumentsOf(fields: Fields, typed: Typed): Record<string, unknow
 }
 
 function formOf({ type, format, enum: choices }: JsonSchema): string | undefined {
-  if (format === "items") return "A path or a glob, or one item a line";
+  if (format === "items") return "Or write the items here, one a line";
   if (type === "array") return "One a line, or a JSON array";
   return type === "object" && !choices ? "As JSON" : undefined;
 }

@@ -118,7 +118,7 @@ function Starter({
             </details>
             <Problem error={error} />
             <div class="row">
-              <button type="submit" class="primary" disabled={isBusy}>
+              <button type="submit" class="primary" aria-disabled={isBusy}>
                 {thread ? "Send" : "Start the run"}
               </button>
               <small>Ctrl-Enter</small>

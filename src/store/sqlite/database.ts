@@ -1,32 +1,27 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
-import { AwfError, messageOf } from "../spec/errors.js";
-import type { Database, Lease, Statement, WriteOptions } from "./database.js";
-import { MIGRATIONS } from "./migrations.js";
+import { AwfError, messageOf } from "../../spec/errors.js";
+import type { Database, Statement } from "../database.js";
+import { MIGRATIONS, tooNew } from "../migrations.js";
+import { HOLDS_LEASE, leaseLost, type Write, WriteQueue } from "../write-queue.js";
+import { sqliteSearch } from "./search.js";
 
 const BUSY_TIMEOUT_MS = 15_000;
 
-interface Write extends WriteOptions {
-  statements: Statement[] | (() => Statement[]);
-  deferred: Statement[];
-  resolve(changes: number): void;
-  reject(error: AwfError): void;
-}
-
 export class SqliteDatabase implements Database {
-  readonly #file: string;
+  readonly isShared = false;
+  readonly search = sqliteSearch(async () => (await import("sqlite-vec")).load(this.#db));
   readonly #db: Sqlite.Database;
   readonly #prepared = new Map<string, Sqlite.Statement>();
   readonly #transaction: Sqlite.Transaction<(writes: Write[]) => (number | AwfError)[]>;
-  readonly #deferred = new WeakMap<Lease, Statement[]>();
-  #queue: Write[] = [];
-  #vectors: Promise<void> | undefined;
+  readonly #queue = new WriteQueue(() => this.#flush());
+  readonly write = this.#queue.write;
+  readonly defer = this.#queue.defer;
 
-  constructor(file: string) {
-    this.#file = file;
+  constructor(readonly name: string) {
     try {
-      this.#db = open(file);
+      this.#db = open(name);
     } catch (error) {
       throw this.#explain(error, "opened");
     }
@@ -41,22 +36,13 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  write(statements: Write["statements"], { lease, sync }: WriteOptions = {}): Promise<number> {
-    const deferred = (lease && this.#deferred.get(lease)) ?? [];
-    if (lease) this.#deferred.delete(lease);
-    return new Promise((resolve, reject) => {
-      const length = this.#queue.push({ statements, deferred, lease, sync, resolve, reject });
-      if (length === 1) setImmediate(() => this.#flush());
-    });
+  /** From now on, reads see the store as it is at the first of them. */
+  holdStill(): void {
+    this.#db.exec("BEGIN");
   }
 
-  defer(statement: Statement, lease: Lease): void {
-    this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
-  }
-
-  loadVectors(): Promise<void> {
-    this.#vectors ??= import("sqlite-vec").then(({ load }) => load(this.#db));
-    return this.#vectors;
+  each<Row>(sql: string): Iterable<Row> {
+    return this.#prepare(sql).iterate() as Iterable<Row>;
   }
 
   async verify(): Promise<void> {
@@ -64,7 +50,7 @@ export class SqliteDatabase implements Database {
     if (row?.quick_check === "ok") return;
     throw new AwfError(
       "store",
-      `The store ${this.#file} is damaged: ${row?.quick_check}. Restore a copy, or move it away to start afresh.`,
+      `The store ${this.name} is damaged: ${row?.quick_check}. Restore a copy, or move it away to start afresh.`,
     );
   }
 
@@ -82,8 +68,7 @@ export class SqliteDatabase implements Database {
   }
 
   #flush(): void {
-    const writes = this.#queue;
-    this.#queue = [];
+    const writes = this.#queue.take();
     if (writes.length > 0) this.#commit(writes);
   }
 
@@ -113,15 +98,9 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  #apply({ statements, deferred, lease }: Write): number | AwfError {
-    if (
-      lease &&
-      !this.#prepare("SELECT 1 FROM runs WHERE id = ? AND fence = ?").get(lease.run, lease.fence)
-    ) {
-      return new AwfError("lease_lost", "Another process has taken this run over.");
-    }
-    const all = [...(typeof statements === "function" ? statements() : statements), ...deferred];
-    return all.map(([sql, ...params]) => this.#prepare(sql).run(params).changes)[0] ?? 0;
+  #apply({ statements, lease }: Write): number | AwfError {
+    if (lease && !this.#prepare(HOLDS_LEASE).get(lease.run, lease.fence)) return leaseLost();
+    return statements.map(([sql, ...params]) => this.#prepare(sql).run(params).changes)[0] ?? 0;
   }
 
   #prepare(sql: string): Sqlite.Statement {
@@ -146,7 +125,7 @@ export class SqliteDatabase implements Database {
       : /^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(error))
         ? " Restore a copy, or move it away to start afresh."
         : "";
-    const message = `The store ${this.#file} could not be ${verb}: ${messageOf(error)}.${hint}`;
+    const message = `The store ${this.name} could not be ${verb}: ${messageOf(error)}.${hint}`;
     return new AwfError("store", message, { cause: error });
   }
 }
@@ -171,15 +150,11 @@ function open(file: string): Sqlite.Database {
 function versionOf(db: Sqlite.Database): number {
   const version = Number(db.pragma("user_version", { simple: true }));
   if (version <= MIGRATIONS.length) return version;
-  throw new AwfError(
-    "store",
-    `The store ${db.name} was written by a newer awf (schema ${version}; this one knows ${MIGRATIONS.length}). ` +
-      "It has not been changed. Upgrade awf, or set AWF_HOME to another folder.",
-  );
+  throw tooNew(db.name, version);
 }
 
 function migrate(db: Sqlite.Database): void {
-  for (const migration of MIGRATIONS.slice(versionOf(db))) db.exec(migration);
+  for (const { shared, sqlite = "" } of MIGRATIONS.slice(versionOf(db))) db.exec(`${shared}${sqlite}`);
   db.pragma(`user_version = ${MIGRATIONS.length}`);
 }
 

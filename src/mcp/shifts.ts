@@ -9,7 +9,7 @@ const REMEMBERED_MS = 3_600_000;
 export type Work = (observer: Caller) => Promise<Result>;
 
 /** Work on one run, which goes on when the call that began it has been answered. */
-export class Job {
+export class Shift {
   run: string | undefined;
   isOver = false;
   readonly done: Promise<Result>;
@@ -38,7 +38,7 @@ export class Job {
     this.done.catch(() => {});
   }
 
-  /** Reaches a run that this job has yet to claim, which a request in the store would not. */
+  /** Reaches a run that this shift has yet to claim, which a request in the store would not. */
   cancel(): void {
     this.#stop.abort();
   }
@@ -58,34 +58,34 @@ export class Job {
   }
 }
 
-/** The jobs of all clients, and which start led to which run. */
-export class Jobs {
-  readonly #active = new Set<Job>();
-  readonly #starts = new Map<string, Job | { run: string; expiry: NodeJS.Timeout }>();
+/** The shifts of all clients, and which start led to which run. */
+export class Shifts {
+  readonly #active = new Set<Shift>();
+  readonly #starts = new Map<string, Shift | { run: string; expiry: NodeJS.Timeout }>();
 
   constructor(private readonly onStop: (run: string) => void) {}
 
-  on(run: string): Job | undefined {
-    return [...this.#active].findLast((job) => job.run === run);
+  on(run: string): Shift | undefined {
+    return [...this.#active].findLast((shift) => shift.run === run);
   }
 
   /** What an earlier start with this key led to, unless its caller has had the last word of it. */
-  startedBy(key: string): Job | { run: string } | undefined {
+  startedBy(key: string): Shift | { run: string } | undefined {
     return this.#starts.get(key);
   }
 
-  begin(work: Work, key?: string): Job {
-    const job = new Job(work, () => {
-      this.#active.delete(job);
-      if (job.run !== undefined) this.onStop(job.run);
-      if (key === undefined || this.#starts.get(key) !== job) return;
+  begin(work: Work, key?: string): Shift {
+    const shift = new Shift(work, () => {
+      this.#active.delete(shift);
+      if (shift.run !== undefined) this.onStop(shift.run);
+      if (key === undefined || this.#starts.get(key) !== shift) return;
       const forget = (): boolean => this.#starts.delete(key);
-      if (job.run === undefined) forget();
-      else this.#starts.set(key, { run: job.run, expiry: setTimeout(forget, REMEMBERED_MS).unref() });
+      if (shift.run === undefined) forget();
+      else this.#starts.set(key, { run: shift.run, expiry: setTimeout(forget, REMEMBERED_MS).unref() });
     });
-    this.#active.add(job);
-    if (key !== undefined) this.#starts.set(key, job);
-    return job;
+    this.#active.add(shift);
+    if (key !== undefined) this.#starts.set(key, shift);
+    return shift;
   }
 
   /** From now on, the start that led to this run begins a new one. */

@@ -1,8 +1,25 @@
-/** What the user may give a workflow, and a host's model may not. */
-import { absolute, isReallyInside, type Place, statOf } from "../../files/text.js";
-import { AwfError } from "../../spec/errors.js";
-import { allWork } from "../../spec/parts.js";
-import type { Spec } from "../../spec/schema.js";
+/** What the user may give a workflow, and a guest may not. */
+
+import { absolute, isReallyInside, type Place, statOf } from "../files/text.js";
+import type { Entry } from "../graphs/catalog.js";
+import { AwfError } from "../spec/errors.js";
+import { allWork } from "../spec/parts.js";
+import type { Spec } from "../spec/schema.js";
+import { runArguments, workflowSignature } from "./arguments.js";
+import type { Engine } from "./engine.js";
+import { readArguments } from "./read-arguments.js";
+
+/** A guest's flat arguments for a workflow, as the input of the operation `run`. */
+export function guestArguments(
+  { place }: Engine,
+  entry: Entry,
+  given: object,
+): ReturnType<typeof runArguments> {
+  const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
+  refusePatterns(own.schema);
+  refusePathList(own.items, place);
+  return runArguments(entry, own);
+}
 
 /** One regular expression can take hours, during which the server would answer nobody. */
 export function refusePatterns(schemas: unknown): void {
@@ -21,7 +38,7 @@ export function schemasIn(spec: Spec): unknown[] {
 }
 
 /** A run over the names of files would be paid for, and look like one over their text. */
-export function refusePathList(items: unknown, { cwd, roots = [] }: Place): void {
+function refusePathList(items: unknown, { cwd, roots = [] }: Place): void {
   const isFile = (item: unknown): boolean =>
     typeof item === "string" &&
     [cwd, ...roots].some(

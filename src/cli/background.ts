@@ -1,0 +1,13 @@
+/** The process of one detached run on SQLite. It gets the run's id as its argument, and a runtime's options on stdin. */
+
+import { json } from "node:stream/consumers";
+import type { RuntimeOptions } from "../runtime/engine.js";
+import { openEngine } from "../runtime/engine.js";
+import { adopt } from "../runtime/workers/worker.js";
+import { interruption } from "./interruption.js";
+
+const engine = openEngine((await json(process.stdin)) as RuntimeOptions);
+interruption().addEventListener("abort", () => void engine.close());
+await adopt(engine, process.argv[2] ?? "").finally(engine.close);
+// A tool may have left a timer or a socket open.
+process.exit();

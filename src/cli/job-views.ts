@@ -1,0 +1,62 @@
+import type { Job } from "../runtime/operations/jobs.js";
+import { describeGuard } from "../spec/guards.js";
+import { oneLine } from "../spec/values.js";
+import { describeCall } from "../spec/waiting.js";
+import type { Tick } from "../store/jobs.js";
+import { flagOf } from "./flags.js";
+import { list, note, print, table, timeOf } from "./terminal.js";
+import type { Views } from "./view.js";
+
+function nextOf({ status, nextAt }: Job): string {
+  if (nextAt === null) return status;
+  return nextAt < Date.now() - 5000
+    ? `due since ${timeOf(nextAt)}, with no worker`
+    : `next at ${timeOf(nextAt)}`;
+}
+
+function tickText({ outcome, run, reason }: Tick): string {
+  return run ? `${outcome} the run ${run}` : `${outcome}: ${reason}`;
+}
+
+function showJob(job: Job): void {
+  const { name, workflow, goal, caps, thread, when, ticks } = job;
+  const facts = {
+    workflow: `${workflow}: ${goal}`,
+    caps:
+      Object.entries(caps)
+        .map(([cap, limit]) => `${flagOf(cap)} ${limit}`)
+        .join(" ") || "none",
+    thread,
+    when: when && `${describeCall(when)} gives one where ${describeGuard(when.guard)}`,
+  };
+  print(`${name} · ${job.schedule} · ${nextOf(job)}`);
+  print(table(Object.entries(facts).flatMap(([label, text]) => (text ? [[`  ${label}`, text]] : []))));
+  print(table(ticks.map((tick) => [`  ${new Date(tick.at).toLocaleString("sv")}`, tickText(tick)])));
+}
+
+const showState = (job: Job): void => print(`${job.name} · ${nextOf(job)}`);
+
+export const JOB_VIEWS = {
+  addJob: {
+    command: "jobs add",
+    show(job) {
+      showJob(job);
+      note('It is fired while "awf worker" is running.');
+    },
+  },
+  jobs: {
+    command: "jobs list",
+    show: (jobs) =>
+      list(jobs, "No jobs. Add one with: awf jobs add", (job) => [
+        job.name,
+        job.workflow,
+        job.schedule,
+        nextOf(job),
+        job.ticks[0] ? oneLine(`last ${tickText(job.ticks[0])}`, 70) : "",
+      ]),
+  },
+  showJob: { command: "jobs show", show: showJob },
+  pauseJob: { command: "jobs pause", show: showState },
+  resumeJob: { command: "jobs resume", show: showState },
+  removeJob: { command: "jobs remove", show: ({ name }) => print(`Removed the job ${name}.`) },
+} satisfies Partial<Views>;

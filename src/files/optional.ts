@@ -1,0 +1,18 @@
+import { AwfError } from "../spec/errors.js";
+
+/** The packages that only some features need, and that the user installs for them. */
+const PACKAGES = {
+  Postgres: "pg@8 bullmq@6.9",
+  A2A: "@a2a-js/sdk@1.3",
+  OpenTelemetry:
+    "@opentelemetry/api@1.9 @opentelemetry/sdk-trace-base@2 @opentelemetry/resources@2 @opentelemetry/exporter-trace-otlp-http@0.223",
+};
+
+/** For the failure of a feature's import: gives the command that installs it. */
+export function needs(feature: keyof typeof PACKAGES): (error: NodeJS.ErrnoException) => never {
+  return (error) => {
+    if (!error.code?.endsWith("MODULE_NOT_FOUND")) throw error;
+    const message = `${feature} needs packages that are not installed. Install them beside awf: npm install ${PACKAGES[feature]}`;
+    throw new AwfError("bad_setting", message, { cause: error });
+  };
+}

@@ -1,0 +1,148 @@
+/** Workflows as the models of an OpenAI-compatible endpoint. */
+
+import type { ServerResponse } from "node:http";
+import { departure, readObject, sendEvent, sendJson, statusOf } from "../http/exchange.js";
+import { Refusal } from "../http/guard.js";
+import type { Handler } from "../http/listen.js";
+import { workflowSignature } from "../runtime/arguments.js";
+import type { Engine } from "../runtime/engine.js";
+import type { Caller } from "../runtime/operations/operation.js";
+import { perform } from "../runtime/perform.js";
+import { outputText } from "../runtime/report.js";
+import { start } from "../runtime/start.js";
+import { AwfError, asAwfError } from "../spec/errors.js";
+import type { Result, Usage } from "../spec/result.js";
+import type { ChatRequest } from "./chat-request.js";
+import { readChatRequest } from "./chat-request.js";
+import { isStalled, questionOf, startFrom, textField } from "./message.js";
+
+/** A chat client keeps nothing but the text of a reply, so that is where a run that goes on is named. */
+const markOf = (run: string): string => `[run ${run} is waiting]`;
+const MARK = /\[run ([\da-f]{12}) is waiting\]\s*$/;
+
+export function openaiFront(guest: () => Promise<Engine>): Handler {
+  return async (request, response, { pathname }) => {
+    try {
+      const engine = await guest();
+      if (pathname === "/v1/chat/completions")
+        return await complete(engine, readChatRequest(await readObject(request)), response);
+      const models = await modelsOf(engine);
+      const found =
+        pathname === "/v1/models"
+          ? { object: "list", data: models }
+          : models.find(({ id }) => pathname === `/v1/models/${encodeURIComponent(id)}`);
+      if (!found)
+        throw new AwfError(
+          "not_found",
+          "There is no such model or route. This serves /v1/models and /v1/chat/completions.",
+        );
+      sendJson(response, 200, found);
+    } catch (thrown) {
+      const error = asAwfError(thrown);
+      fail(response, thrown instanceof Refusal ? thrown.status : statusOf(error), error);
+    }
+  };
+}
+
+/** The workflows that a text alone can start. */
+async function modelsOf({
+  catalog,
+}: Engine): Promise<{ id: string; object: "model"; created: number; owned_by: string }[]> {
+  const names = (await catalog.list()).flatMap(({ name, error }) => (error ? [] : [name]));
+  const entries = await Promise.all(names.map(async (name) => ({ name, entry: await catalog.get(name) })));
+  return entries
+    .filter(
+      ({ entry }) =>
+        textField(entry) && workflowSignature(entry).required.every((field) => field === textField(entry)),
+    )
+    .map(({ name }) => ({ id: name, object: "model", created: 0, owned_by: "awf" }));
+}
+
+/** A client that leaves, as by its stop button, cancels the run. */
+async function complete(engine: Engine, chat: ChatRequest, response: ServerResponse): Promise<void> {
+  const head = { id: "", created: Math.floor(Date.now() / 1000), model: chat.workflow };
+  const sendChunk = (delta: object | null, rest: object = {}, finish_reason: string | null = null): void =>
+    sendEvent(response, {
+      ...head,
+      object: "chat.completion.chunk",
+      choices: delta ? [{ index: 0, delta, finish_reason }] : [],
+      ...rest,
+    });
+  const onRun = (run: string): void => {
+    head.id = `chatcmpl-${run}`;
+    if (chat.isStreamed && !response.headersSent) sendChunk({ role: "assistant", content: "" });
+  };
+  const { result, before } = await runFor(engine, chat, { signal: departure(response), onRun });
+
+  const { output, route: _route, ...awf } = result;
+  const { status, code, reason } = result;
+  if (output === null && status !== "waiting")
+    return fail(response, 422, {
+      code: code ?? status,
+      message: `The run ${result.run} is ${status}. ${reason}`,
+    });
+  const [prompt_tokens, completion_tokens] = [
+    result.usage.inputTokens - before.inputTokens,
+    result.usage.outputTokens - before.outputTokens,
+  ];
+  const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
+  const finish_reason = status === "done" || status === "waiting" ? "stop" : "length";
+  const content = replyOf(result);
+  if (!chat.isStreamed) {
+    const choices = [
+      { index: 0, message: { role: "assistant", content, refusal: null }, logprobs: null, finish_reason },
+    ];
+    return sendJson(response, 200, { ...head, object: "chat.completion", choices, usage, awf });
+  }
+  sendChunk({ content });
+  sendChunk({}, { awf }, finish_reason);
+  if (chat.wantsUsage) sendChunk(null, { usage });
+  sendEvent(response, "[DONE]");
+  response.end();
+}
+
+/** Goes on with the run that the last reply left waiting, or else starts one. `before` is what it had used until now. */
+async function runFor(
+  engine: Engine,
+  { workflow, text, conversation, args }: ChatRequest,
+  caller: Caller,
+): Promise<{ result: Result; before: Pick<Usage, "inputTokens" | "outputTokens"> }> {
+  const run = MARK.exec(conversation.turns.at(-1)?.answered ?? "")?.[1];
+  if (run === undefined || !(await engine.store.runs.find(run))) {
+    const request = startFrom(engine, await engine.catalog.get(workflow), text, args);
+    const result = await engine.track(() => start(engine, { ...request, conversation }, caller));
+    return { result, before: { inputTokens: 0, outputTokens: 0 } };
+  }
+  const known = await perform(engine, "wait", { run }, caller);
+  const question = questionOf(known);
+  const result = question
+    ? await perform(engine, "answer", { id: question.id, text }, caller)
+    : isStalled(known)
+      ? await perform(engine, "resume", { run }, caller)
+      : known;
+  caller.onRun?.(run);
+  return { result, before: known.usage };
+}
+
+/** Work that is short of done says so, since a chat client shows no status. */
+function replyOf(result: Result): string {
+  const { run, status, reason, output } = result;
+  if (status === "waiting")
+    return `${questionOf(result)?.question ?? `${reason}\nThen send any message.`}\n\n${markOf(run)}`;
+  return status === "done"
+    ? outputText(output)
+    : `${outputText(output)}\n\n[run ${run} is ${status}. ${reason}]`;
+}
+
+/** Clients retry a failure unless they are told not to, and each try would be a run. */
+function fail(
+  response: ServerResponse,
+  status: number,
+  { code, message }: { code: string; message: string },
+): void {
+  const error = { message, type: status < 500 ? "invalid_request_error" : "server_error", param: null, code };
+  if (!response.headersSent)
+    return sendJson(response.setHeader("x-should-retry", "false"), status, { error });
+  sendEvent(response, { error });
+  response.end();
+}

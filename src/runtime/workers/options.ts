@@ -1,0 +1,16 @@
+import { z } from "zod";
+
+export const workerSchema = z.strictObject({
+  concurrency: z.int().min(1).max(1000).default(10).describe("How many runs it works on at once"),
+  graceSeconds: z
+    .number()
+    .min(0)
+    .max(3600)
+    .default(8)
+    .describe("How long requests in flight may take to end, once it is told to stop"),
+});
+
+export interface WorkerOptions extends z.input<typeof workerSchema> {
+  /** Told of each run that stops, each tick of a job, and each fault. */
+  onNote?: (message: string) => void;
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import type { Caps } from "./caps.js";
+import type { Guard } from "./guards.js";
+import { guardSchema, testsOf } from "./guards.js";
+import { rootOf } from "./template.js";
+
+const UNITS = { s: 1, m: 60, h: 3600, d: 86_400 };
+const MAX_SECONDS = 366 * UNITS.d;
+
+/** The seconds of a text such as `15m`. */
+export function secondsIn(interval: string): number {
+  const [, count, unit] = /^(\d+) ?([smhd])$/.exec(interval) ?? [];
+  return Number(count) * UNITS[unit as keyof typeof UNITS];
+}
+
+export const conditionSchema = z
+  .strictObject({
+    tool: z.string().min(1),
+    args: z.record(z.string(), z.json()).default({}),
+    guard: guardSchema.refine(
+      (guard) =>
+        testsOf(guard).every(
+          (test) => !("left" in test) && pathsOf(test).every((path) => rootOf(path) === "result"),
+        ),
+      'its guard tests the field "result", or a path in it such as "result.count"',
+    ),
+  })
+  .describe(
+    'What must hold before a run starts: {"tool": NAME, "args": {…}, "guard": {"field": "result.count", "gt": 0}}',
+  );
+
+function pathsOf(test: Guard): readonly string[] {
+  if ("same" in test) return test.same;
+  return "field" in test ? [test.field, ...(typeof test.in === "string" ? [test.in] : [])] : [];
+}
+
+export const timingSchema = z
+  .strictObject({
+    cron: z.string().trim().min(1).max(200).describe('A cron line, such as "0 9 * * 1-5"'),
+    every: z
+      .string()
+      .trim()
+      .refine(
+        (text) => secondsIn(text) >= 1 && secondsIn(text) <= MAX_SECONDS,
+        "expected an interval from 1s to 366d, such as 30s, 15m, 2h or 1d",
+      )
+      .describe("An interval, such as 30s, 15m, 2h or 1d"),
+    at: z.string().trim().min(1).max(40).describe("A single time, such as 2030-01-31T09:00"),
+    timezone: z
+      .string()
+      .trim()
+      .min(1)
+      .describe("The zone of cron and at, such as Europe/Oslo. By default this machine's"),
+    missed: z
+      .enum(["once", "skip"])
+      .describe("For the ticks that no worker was there for, run once, which is the default, or skip them"),
+  })
+  .partial();
+
+export type Timing = z.output<typeof timingSchema> & { timezone: string };
+
+/** What a person would ask of a job: what it runs, when, and within what. */
+export interface Terms extends Timing {
+  workflow: string;
+  goal: string;
+  caps: Caps;
+  thread?: string;
+  when?: z.output<typeof conditionSchema>;
+}

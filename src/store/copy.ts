@@ -1,0 +1,100 @@
+/** Moves a SQLite store into Postgres. */
+
+import { existsSync } from "node:fs";
+import { AwfError } from "../spec/errors.js";
+import type { Database, Param, Statement } from "./database.js";
+import { MIGRATIONS } from "./migrations.js";
+import type { Address } from "./postgres/address.js";
+import { PostgresDatabase } from "./postgres/database.js";
+import { wordsOf } from "./postgres/search.js";
+import { Runs } from "./runs.js";
+import { SqliteDatabase } from "./sqlite/database.js";
+
+const PAGE_BYTES = 4_000_000;
+const PAGE_ROWS = 1000;
+
+export interface Copied {
+  from: string;
+  to: string;
+  /** The rows of each table. */
+  rows: Record<string, number>;
+}
+
+/** In the order of their creation, in which a table comes after those that it refers to. */
+const TABLES = MIGRATIONS.flatMap(({ shared }) =>
+  Array.from(shared.matchAll(/CREATE TABLE (\w+)/g), ([, name = ""]) => name),
+);
+
+/** Copies the store as it is at one moment, in one commit, and leaves the file as it was. */
+export async function copyStore(file: string, address: Address): Promise<Copied> {
+  if (!existsSync(file))
+    throw new AwfError("not_found", `There is no store at ${file}. Name its file with --from.`);
+  const source = new SqliteDatabase(file);
+  const target = new PostgresDatabase(address);
+  const rows: Copied["rows"] = {};
+  try {
+    source.holdStill();
+    const [running] = await new Runs(source).list({ status: "running", limit: 1 });
+    if (running)
+      throw new AwfError(
+        "busy",
+        `The run ${running.id} is running. Let it end, or: awf cancel ${running.id}`,
+      );
+    await target.load(async function* () {
+      await refuseUsed(target);
+      for (const table of TABLES) {
+        rows[table] = 0;
+        for (const page of pages(source.each(`SELECT * FROM ${table}`))) {
+          rows[table] += page.length;
+          yield page.map((row) => insertion(table, row));
+        }
+      }
+      for (const page of pages(source.each("SELECT rowid, title, words FROM passage_words")))
+        yield page.map(({ rowid, title, words }) => wordsOf(Number(rowid), String(title), String(words)));
+      const counters = await source.read<{ name: string; seq: number }>(
+        "SELECT name, seq FROM sqlite_sequence WHERE seq > 0",
+      );
+      yield counters.map(({ name, seq }) => ["SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", name, seq]);
+    });
+    return { from: file, to: target.name, rows };
+  } finally {
+    await source.close();
+    await target.close();
+  }
+}
+
+/** Two stores cannot be merged, since their threads and facts share names and numbers. */
+async function refuseUsed(target: Database): Promise<void> {
+  for (const table of TABLES) {
+    if ((await target.read(`SELECT 1 FROM ${table} LIMIT 1`)).length === 0) continue;
+    throw new AwfError(
+      "refused",
+      `The store ${target.name} is not empty: it has ${table}. Copy into a new database, or add ?schema=NAME to the URL.`,
+    );
+  }
+}
+
+type Row = Record<string, string | number | Buffer | null>;
+
+function* pages(rows: Iterable<Row>): Generator<Row[]> {
+  let [page, bytes]: [Row[], number] = [[], 0];
+  for (const row of rows) {
+    page.push(row);
+    for (const value of Object.values(row)) bytes += typeof value === "number" ? 0 : (value?.length ?? 0);
+    if (page.length < PAGE_ROWS && bytes < PAGE_BYTES) continue;
+    yield page;
+    [page, bytes] = [[], 0];
+  }
+  yield page;
+}
+
+function insertion(table: string, row: Row): Statement {
+  const columns = Object.keys(row);
+  const values = Object.values(row).map((value) =>
+    value instanceof Buffer ? new Float32Array(Uint8Array.from(value).buffer) : (value as Param),
+  );
+  return [
+    `INSERT INTO ${table} (${columns.join(", ")}) VALUES (${columns.map(() => "?").join(", ")})`,
+    ...values,
+  ];
+}

@@ -1,0 +1,48 @@
+import type { Database, SearchSql, Statement } from "../database.js";
+
+/** Postgres keeps a path, an address or a number with a point as one word. Only letters and digits count here, as in SQLite. */
+function plain(text: string): string {
+  return text.replace(/[^\p{L}\p{N}\p{M}]+/gu, " ").trim();
+}
+
+export function wordsOf(passage: number | null, title: string, words: string): Statement {
+  return [
+    `INSERT INTO passage_words (passage, words) VALUES (COALESCE(CAST(? AS BIGINT), currval('passages_id_seq')),
+       setweight(to_tsvector('stemmed', ?), 'B') || setweight(to_tsvector('stemmed', ?), 'C'))`,
+    ...[passage, plain(title), plain(words)],
+  ];
+}
+
+const COSINE = `(SELECT 1 - SUM(a * b) / NULLIF(SQRT(SUM(a * a) * SUM(b * b)), 0)
+  FROM unnest(CAST(vector AS FLOAT8[]), CAST(? AS FLOAT8[])) AS pairs (a, b))`;
+
+/** Full-text search for words. For vectors, pgvector where the database has it, and otherwise plain SQL. */
+export function postgresSearch(db: Pick<Database, "read">): SearchSql {
+  let distance: string | undefined;
+  return {
+    index: (title, words) => wordsOf(null, title, words),
+    erasing: (deletions) => deletions,
+    // ts_rank knows nothing of how rare a word is, so each phrase is weighed by that as in BM25.
+    scores: (phrases, [within, ...params]) => [
+      `SELECT id, SUM(rank * LN(1 + (total - found + 0.5) / (found + 0.5))) AS score FROM (
+         SELECT id, ts_rank(words, query, 1) AS rank, COUNT(*) OVER (PARTITION BY phrase) AS found
+         FROM string_to_table(?, '|') AS phrase, phraseto_tsquery('stemmed', phrase) AS query, passage_words, passages
+         WHERE words @@ query AND id = passage AND ${within}
+       ) AS matches, (SELECT COUNT(*) AS total FROM passages WHERE ${within}) AS sizes GROUP BY id`,
+      ...[[...new Set(phrases.map(plain))].join("|"), ...params, ...params],
+    ],
+    async distance() {
+      distance ??= (await withPgvector(db)) ?? COSINE;
+      return distance;
+    },
+  };
+}
+
+async function withPgvector(db: Pick<Database, "read">): Promise<string | undefined> {
+  const [found] = await db.read<{ schema: string }>(
+    "SELECT CAST(CAST(extnamespace AS REGNAMESPACE) AS TEXT) AS schema FROM pg_extension WHERE extname = 'vector'",
+  );
+  if (!found) return undefined;
+  const type = `${found.schema}.vector`;
+  return `${found.schema}.cosine_distance(CAST(vector AS ${type}), CAST(CAST(? AS REAL[]) AS ${type}))`;
+}

@@ -1,0 +1,44 @@
+import { AwfError } from "../spec/errors.js";
+import type { Database, Lease, Statement, WriteOptions } from "./database.js";
+
+export interface Write extends WriteOptions {
+  statements: Statement[];
+  resolve(changes: number): void;
+  reject(error: AwfError): void;
+}
+
+export const HOLDS_LEASE = "SELECT 1 FROM runs WHERE id = ? AND fence = ?";
+
+export function leaseLost(): AwfError {
+  return new AwfError("lease_lost", "Another process has taken this run over.");
+}
+
+/** The writes that wait for the next commit. */
+export class WriteQueue {
+  readonly #deferred = new WeakMap<Lease, Statement[]>();
+  readonly #waiting: (() => Write)[] = [];
+
+  /** `onDue` is called at the end of a turn of the event loop that has brought a first write. */
+  constructor(private readonly onDue: () => void) {}
+
+  readonly write: Database["write"] = (given, options = {}) => {
+    const { lease } = options;
+    const deferred = (lease && this.#deferred.get(lease)) ?? [];
+    if (lease) this.#deferred.delete(lease);
+    return new Promise((resolve, reject) => {
+      const length = this.#waiting.push(() => {
+        const statements = [...(typeof given === "function" ? given() : given), ...deferred];
+        return { lease, sync: options.sync, inTurn: options.inTurn, statements, resolve, reject };
+      });
+      if (length === 1) setImmediate(this.onDue);
+    });
+  };
+
+  readonly defer: Database["defer"] = (statement, lease) => {
+    this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
+  };
+
+  take(): Write[] {
+    return this.#waiting.splice(0).map((build) => build());
+  }
+}
