@@ -1,17 +1,16 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [vault] [memory] [latency] [start] [clients]
+// node bench/run.mjs [loop] [fanOut] [vault] [memory] [latency] [start] [clients] [workers]
 
 import { execFile } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { cpus } from "node:os";
-import { json } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { startPostgres } from "../test/support/postgres.mjs";
 import { rounds } from "./clients.mjs";
 import { prefixShare, recallTimes } from "./memory.mjs";
+import { slowModel } from "./slow-model.mjs";
 import { startTimes } from "./start.mjs";
+import { throughput } from "./workers.mjs";
 import { POOL } from "./workloads.mjs";
 
 const MEASURE = fileURLToPath(new URL("measure.mjs", import.meta.url));
@@ -175,23 +174,36 @@ const BENCHMARKS = {
     });
   },
 
-  async latency() {
-    const answer = async (request, response) => {
-      const { messages } = await json(request);
-      await sleep(latencyOf(Number(messages.at(-1).content)));
-      const choices = [{ index: 0, finish_reason: "stop", message: { role: "assistant", content: "ok" } }];
-      response.setHeader("content-type", "application/json");
-      response.end(
-        JSON.stringify({ choices, usage: { prompt_tokens: 9, completion_tokens: 1, total_tokens: 10 } }),
+  async workers() {
+    console.log(
+      "\nWorkers: runs of three calls in a row, of 500 ms on average, on a Postgres that syncs each commit",
+    );
+    const postgres = await startPostgres({ isDurable: true });
+    const measure = async (workers, concurrency, queued) => {
+      const databaseUrl = `${postgres.url}?schema=w${workers}c${concurrency}`;
+      const { rate, load } = await throughput({ databaseUrl, workers, concurrency, queued });
+      console.log(
+        `${rate.toFixed(1).padStart(9)} runs a second, with the cores ${(100 * load).toFixed(0)}% busy: ${workers} × ${concurrency} runs at once`,
       );
+      return rate;
     };
-    const server = createServer((request, response) => void answer(request, response));
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    const common = {
-      workload: "latency",
-      size: 1000,
-      baseUrl: `http://127.0.0.1:${server.address().port}/v1`,
-    };
+    try {
+      const one = await measure(1, 5, 150);
+      for (const workers of [2, 4])
+        target(
+          `${workers} workers, as a share of linear`,
+          (await measure(workers, 5, 150 * workers)) / workers / one,
+          { least: 0.8 },
+        );
+      await measure(2, 50, 2000);
+    } finally {
+      await postgres.remove();
+    }
+  },
+
+  async latency() {
+    const server = await slowModel((prompt) => latencyOf(Number(prompt)));
+    const common = { workload: "latency", size: 1000, baseUrl: server.baseUrl };
     const [, awf] = await compare(
       "Latency: 1,000 calls over loopback, 16 at once, 200 ms each and 5% at 2 s",
       common,

@@ -87,7 +87,7 @@ describe("a call whose end was not seen", () => {
     await awf.resolve(c.id, { done: true });
     await runtime({ home }).resolve(a.id, { done: true });
     expect(await awf.show(run)).toMatchObject({ status: "interrupted", code: "missing" });
-    expect([(await awf.resume(run)).status, sent]).toEqual(["done", ["a", "b", "c", "b"]]);
+    expect([(await awf.resume(run)).status, sent]).toEqual(["done", ["a", "b", "c", (b as any).args.what]]);
   });
 });
 

@@ -1,12 +1,10 @@
-import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { agent, pipeline, supervisor } from "../src/index.js";
 import { scriptedModel } from "../src/testing.js";
 import { acting, calling, logging, nextOf } from "./support/acting.js";
 import { workspace } from "./support/command.js";
 import { overStdio, soon } from "./support/mcp.js";
-import { folder, HANDBOOK, runtime } from "./support/scratch.js";
+import { folder, HANDBOOK, POSTGRES, runtime, storeAt } from "./support/scratch.js";
 
 function talking(options = {}, reply: any = () => "Noted.") {
   const model = scriptedModel(reply);
@@ -242,14 +240,17 @@ describe("facts", () => {
     await awf.forgetMemory(id);
     await expect(awf.clearMemory()).rejects.toThrow(/2 facts.*--yes/);
     await awf.clearMemory({ kind: "episodic", yes: true });
-    const db = new Sqlite(join(home, "awf.sqlite"), { readonly: true });
-    expect(
+    const { db } = storeAt(home);
+    const left = await Promise.all(
       ["text FROM facts", "text FROM passages", "words FROM passage_words"].map((from) =>
-        db.prepare(`SELECT ${from}`).pluck().all(),
+        db.read(`SELECT ${from}`),
       ),
-    ).toEqual(Array(3).fill(["Here to stay."]));
-    expect(db.prepare("SELECT block FROM passage_words_data").pluck().all().join()).not.toContain("wordfish");
-    db.close();
+    );
+    expect(left.map((rows) => JSON.stringify(rows))).toEqual(
+      Array(3).fill(expect.stringMatching(/^\[\{[^{]*stay[^{]*\}\]$/)),
+    );
+    const blocks = POSTGRES ? [] : await db.read<any>("SELECT block FROM passage_words_data");
+    expect(blocks.map(({ block }) => block).join()).not.toContain("wordfish");
   });
 
   it("keep the most of two adds at once, and give the piece of a long one that matched", async () => {

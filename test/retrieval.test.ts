@@ -1,12 +1,11 @@
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { describe, expect, it } from "vitest";
 import { agent } from "../src/index.js";
 import { acting, nextOf } from "./support/acting.js";
 import { workspace } from "./support/command.js";
 import { endpoint, refusal } from "./support/endpoint.js";
-import { folder, HANDBOOK, runtime } from "./support/scratch.js";
+import { folder, HANDBOOK, runtime, storeAt } from "./support/scratch.js";
 
 const MEANINGS = [/dog|puppy|hound/i, /car\b|vehicle/i, /tea|brew/i];
 const vectorOf = (text: string) => [
@@ -129,11 +128,10 @@ describe("with an embedding model", () => {
     expect([requests.at(-1)?.prompt.includes("hound"), usage.calls, provider]).toEqual([true, 2, "openai"]);
     expect(await awf.recallMemory("dog", { namespace: "bob" })).toEqual([]);
     await awf.forgetMemory(id);
-    const db = new Sqlite(join(home, "awf.sqlite"), { readonly: true });
-    expect([await awf.recallMemory("dog"), db.prepare("SELECT COUNT(*) FROM vectors").pluck().get()]).toEqual(
-      [[], 5],
-    );
-    db.close();
+    expect([
+      await awf.recallMemory("dog"),
+      await storeAt(home).db.read("SELECT COUNT(*) AS count FROM vectors"),
+    ]).toEqual([[], [{ count: 5 }]]);
   });
 
   it("keeps a run that searches without end within its plan and its caps", async () => {

@@ -112,7 +112,7 @@ it("200 runs over three workers end rightly through kills, freezes and a crash o
         1,
       ]);
   }
-  const { calls, attempts } = (await awf.usage({ by: "model" })).rows[0];
+  const [{ calls, attempts }] = await awf.usage({ by: "model" });
   console.log(`${calls} replies took ${attempts} attempts, and ${unknown} payments had to be looked up.`);
   expect(attempts).toBeGreaterThan(calls);
   expect(workers.map(({ child }) => child.exitCode)).toEqual([null, null, null]);

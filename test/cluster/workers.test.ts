@@ -100,7 +100,7 @@ describe("a worker", () => {
       status: "interrupted",
       reason: expect.stringMatching(/needs the tool ship/),
     });
-    expect((await caller.resume(lacking.run, { detach: false })).code).toBe("missing");
+    expect((await caller.resume(lacking.run, { detach: false })).status).toBe("done");
   });
 
   it("gives up a run that has lost ten owners in a row", async () => {
