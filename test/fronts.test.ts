@@ -18,11 +18,12 @@ const FILES = {
 name: order
 description: Takes an order.
 input: { dish: string }
-state: { size: string, out: string }
+state: { size: string, sure: string, out: string }
 output: out
 start: size
 nodes:
-  size: { ask: "What size of {{dish}}?", writes: size, next: note }
+  size: { ask: "What size of {{dish}}?", writes: size, next: [{ when: { field: dish, is: cake }, to: check }, note] }
+  check: { ask: "Sure?", writes: sure, next: note }
   note: { set: { out: "One {{size}} {{dish}}" }, next: done }`,
   "workflows/sum.yaml": `
 name: sum
@@ -95,7 +96,14 @@ describe("the OpenAI front", () => {
       (await client.chat.completions.create({ model: "order", messages: said })).choices[0].message;
     const question = await ask(user("soup"));
     expect(question.content).toMatch(/^What size of soup\?/);
+    expect((await ask(user("soup"), question, user(" "))).content).toMatch(/is empty.*What size/s);
     expect((await ask(user("soup"), question, user("large"))).content).toBe("One large soup");
+    const twice = [user("cake"), await ask(user("cake")), user("small")];
+    expect([(await ask(...twice)).content, (await ask(...twice)).content]).toEqual(
+      Array(2).fill(expect.stringMatching(/^Sure/m)),
+    );
+    await awf.cancel((await awf.runs({ status: "waiting" }))[0].run);
+    expect((await ask(...twice)).content).toMatch(/^What size of small/);
 
     const approval = (await client.chat.completions.create({ model: "sum", messages: [user("1+1")] }))
       .choices[0].message;
@@ -184,6 +192,11 @@ describe("A2A", () => {
       plain(await client.sendMessage(message("small", { taskId: asking.id }))).artifacts[0].parts,
     ).toMatchObject([{ text: "One small tea" }]);
 
+    const cake = plain(await client.sendMessage(message("cake", { metadata: { skill: "order" } })));
+    const size = message("small", { taskId: cake.id });
+    await client.sendMessage(size);
+    expect(plain(await client.sendMessage(size)).status.message.parts).toMatchObject([{ text: "Sure?" }]);
+
     const held = plain(await client.sendMessage(message("2*3", { metadata: { skill: "sum" } })));
     expect(plain(await client.sendMessage(message("I approve", { taskId: held.id }))).status.state).toBe(
       "TASK_STATE_INPUT_REQUIRED",
@@ -238,6 +251,28 @@ describe("A2A", () => {
     open();
     await serve("--port", url.port);
     expect(await slow).toBe("Heard: slow");
+  });
+
+  it("asks a person where an agent's reply breaks off", async () => {
+    const agent = await endpoint(({ url }) =>
+      url.includes("card")
+        ? {
+            raw: {
+              name: "x",
+              description: "",
+              skills: [],
+              supportedInterfaces: [
+                { url: agent.baseUrl, protocolBinding: "JSONRPC", protocolVersion: "1.0" },
+              ],
+            },
+          }
+        : { breakOff: true, usage: [1, 1] },
+    );
+    const awf = runtime({
+      remoteAgents: { shop: agent.baseUrl },
+      model: calling([["shop", { message: "Buy it" }]]),
+    });
+    expect((await awf.run(acting(["shop"]), {})).code).toBe("unknown_outcome");
   });
 
   it("goes on without an agent that is dead, and sends nothing where a card points elsewhere", async () => {

@@ -137,6 +137,46 @@ describe("a job", () => {
     expect(await awf.jobs()).toMatchObject([{ status: "finished", ticks: [{ outcome: "started" }] }]);
   });
 
+  it("keeps the permissions and the provider of whoever added it, and its worker lets a tool end before it stops", async () => {
+    const { open, opened } = gate();
+    const [pay, paid] = logging("pay");
+    const [slow] = logging("slow", {
+      run: (_, { signal }) => (paid.push("slow"), opened.then(() => signal.throwIfAborted())),
+    });
+    const home = folder();
+    const calls = (tool) =>
+      defineWorkflow({
+        name: tool,
+        state: { a: {} },
+        output: "a",
+        start: "a",
+        nodes: { a: { tool, args: { what: 1 }, set: { a: 1 }, next: "done" } },
+      });
+    const adder = runtime({
+      home,
+      tools: [pay, slow],
+      permissions: { ask: ["pay"] },
+      model: scriptedModel([]),
+    });
+    const start = Date.now();
+    at(start);
+    for (const workflow of [calls("pay"), calls("slow")])
+      await adder.addJob(workflow.spec.name, workflow, {}, { every: "1h" });
+    await adder.addJob("talk", "agent", HELLO, { every: "1h" });
+    at(start + HOUR);
+    const awf = await workers(1, { home, tools: [pay, slow] });
+    expect(await ticksOf(awf, "talk", 1)).toMatchObject([
+      { outcome: "failed", reason: expect.stringMatching(/this worker has offline/) },
+    ]);
+    expect((await awf.wait((await ticksOf(awf, "pay", 1))[0].run)).code).toBe("approval");
+    await soon(() => expect(paid).toEqual(["slow"]));
+    setTimeout(open, 200);
+    await awf.close();
+    expect(await adder.resume((await ticksOf(adder, "slow", 1))[0].run, { detach: false })).toMatchObject({
+      status: "done",
+    });
+  });
+
   it.each([
     [{}, /one of cron, every and at/],
     [{ cron: "61 * * * *" }, /cannot be read/],

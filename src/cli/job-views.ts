@@ -4,14 +4,17 @@ import { oneLine } from "../spec/values.js";
 import { describeCall } from "../spec/waiting.js";
 import type { Tick } from "../store/jobs.js";
 import { flagOf } from "./flags.js";
-import { list, note, print, table, timeOf } from "./terminal.js";
+import { list, note, print, table } from "./terminal.js";
 import type { Views } from "./view.js";
 
-function nextOf({ status, nextAt }: Job): string {
+function timeIn(timeZone: string, ms: number): string {
+  return new Date(ms).toLocaleString("sv", { timeZone });
+}
+
+function nextOf({ status, nextAt, timezone }: Job): string {
   if (nextAt === null) return status;
-  return nextAt < Date.now() - 5000
-    ? `due since ${timeOf(nextAt)}, with no worker`
-    : `next at ${timeOf(nextAt)}`;
+  const time = timeIn(timezone, nextAt);
+  return nextAt < Date.now() - 5000 ? `due since ${time}, with no worker` : `next at ${time}`;
 }
 
 function tickText({ outcome, run, reason }: Tick): string {
@@ -31,7 +34,7 @@ function showJob(job: Job): void {
   };
   print(`${name} · ${job.schedule} · ${nextOf(job)}`);
   print(table(Object.entries(facts).flatMap(([label, text]) => (text ? [[`  ${label}`, text]] : []))));
-  print(table(ticks.map((tick) => [`  ${new Date(tick.at).toLocaleString("sv")}`, tickText(tick)])));
+  print(table(ticks.map((tick) => [`  ${timeIn(job.timezone, tick.at)}`, tickText(tick)])));
 }
 
 const showState = (job: Job): void => print(`${job.name} · ${nextOf(job)}`);
@@ -41,7 +44,7 @@ export const JOB_VIEWS = {
     command: "jobs add",
     show(job) {
       showJob(job);
-      note('It is fired while "awf worker" is running.');
+      if (job.status === "active") note('It is fired while "awf worker" is running.');
     },
   },
   jobs: {

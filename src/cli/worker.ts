@@ -49,7 +49,7 @@ export function addWorker(program: Command): void {
         throw error;
       }
       note(
-        `awf works on ${engine.store.db.name}, ${plural(options.concurrency, "run")} at once${listening ? `. Its health is at ${listening.origin}/healthz` : "."}`,
+        `awf works on ${engine.store.db.name}, ${plural(options.concurrency, "run")} at once, with the provider ${engine.settings.models.usual.provider}${listening ? `. Its health is at ${listening.origin}/healthz` : "."}`,
       );
       if (!stop.aborted) await once(stop, "abort");
     });

@@ -8,6 +8,8 @@ import type { Quirk } from "./quirks.js";
 /** What the runs of one runtime share about their requests: the queue, and what they have learnt of each endpoint. */
 export class Traffic {
   readonly queue = new Queue();
+  /** They have no limit, but are drained with the requests. */
+  readonly toolCalls = new Queue();
   readonly #health = new Map<string, Health>();
   readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
 
@@ -81,7 +83,7 @@ export class Health {
 }
 
 /** The requests in flight. Each waits, in its turn, until there are fewer than its own run allows. */
-class Queue {
+export class Queue {
   #inFlight = 0;
   #isDraining = false;
   readonly #waiting = new Set<{ limit: number; enter: () => void }>();

@@ -19,6 +19,7 @@ import {
   UnsupportedOperationError,
 } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
+import { answering, respond } from "../runtime/answer.js";
 import { begin } from "../runtime/begin.js";
 import { threadSchema } from "../runtime/context.js";
 import type { Engine } from "../runtime/engine.js";
@@ -31,6 +32,7 @@ import type { Result } from "../spec/result.js";
 import { isUnsettled } from "../spec/result.js";
 import { asText, isRecord } from "../spec/values.js";
 import { pollMs } from "../store/database.js";
+import { hashOf } from "../store/hash.js";
 import type { Run } from "../store/run.js";
 import { readParts } from "../tools/a2a-parts.js";
 import { cardOf, isAtWork, stateOf, taskOf } from "./a2a-forms.js";
@@ -153,17 +155,22 @@ export class A2aTasks implements A2ARequestHandler {
     return (await begin((caller) => this.engine.track(() => start(this.engine, request, caller)))).run;
   }
 
-  async #answer({ taskId: id, contextId }: Message, given: unknown): Promise<string> {
+  async #answer({ taskId: id, contextId, messageId }: Message, given: unknown): Promise<string> {
     const { result } = await this.#look(id);
     if (contextId && contextId !== result.thread)
       throw new RequestMalformedError(`The task ${id} is of another context.`);
+    // A message that is sent again must not answer the next question.
+    const by = `the A2A message ${hashOf(messageId)}`;
+    if (await this.engine.store.inbox.hasAnswerBy(id, by)) return id;
     if (!isUnsettled(result))
       throw new UnsupportedOperationError(
         `The task ${id} has ended. For a new one in its context, leave the taskId out.`,
       );
     const question = questionOf(result);
     if (question)
-      await begin((caller) => perform(this.engine, "answer", { id: question.id, text: given }, caller));
+      await begin((caller) =>
+        this.engine.track(() => respond(this.engine, [{ ...answering(question.id, given), by }], caller)),
+      );
     return id;
   }
 

@@ -12,13 +12,14 @@ import { outputText } from "../runtime/report.js";
 import { start } from "../runtime/start.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Result, Usage } from "../spec/result.js";
+import { isUnsettled } from "../spec/result.js";
 import type { ChatRequest } from "./chat-request.js";
 import { readChatRequest } from "./chat-request.js";
 import { isStalled, questionOf, startFrom, textField } from "./message.js";
 
 /** A chat client keeps nothing but the text of a reply, so that is where a run that goes on is named. */
-const markOf = (run: string): string => `[run ${run} is waiting]`;
-const MARK = /\[run ([\da-f]{12}) is waiting\]\s*$/;
+const markOf = (run: string, request = ""): string => `[run ${run} waits on ${request}]`;
+const MARK = /\[run ([\da-f]{12}) waits on (\w*)\]\s*$/;
 
 export function openaiFront(guest: () => Promise<Engine>): Handler {
   return async (request, response, { pathname }) => {
@@ -72,7 +73,7 @@ async function complete(engine: Engine, chat: ChatRequest, response: ServerRespo
     head.id = `chatcmpl-${run}`;
     if (chat.isStreamed && !response.headersSent) sendChunk({ role: "assistant", content: "" });
   };
-  const { result, before } = await runFor(engine, chat, { signal: departure(response), onRun });
+  const { result, before, remark } = await runFor(engine, chat, { signal: departure(response), onRun });
 
   const { output, route: _route, ...awf } = result;
   const { status, code, reason } = result;
@@ -87,7 +88,7 @@ async function complete(engine: Engine, chat: ChatRequest, response: ServerRespo
   ];
   const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
   const finish_reason = status === "done" || status === "waiting" ? "stop" : "length";
-  const content = replyOf(result);
+  const content = [remark, replyOf(result)].filter(Boolean).join("\n\n");
   if (!chat.isStreamed) {
     const choices = [
       { index: 0, message: { role: "assistant", content, refusal: null }, logprobs: null, finish_reason },
@@ -106,29 +107,40 @@ async function runFor(
   engine: Engine,
   { workflow, text, conversation, args }: ChatRequest,
   caller: Caller,
-): Promise<{ result: Result; before: Pick<Usage, "inputTokens" | "outputTokens"> }> {
-  const run = MARK.exec(conversation.turns.at(-1)?.answered ?? "")?.[1];
-  if (run === undefined || !(await engine.store.runs.find(run))) {
+): Promise<{ result: Result; before: Pick<Usage, "inputTokens" | "outputTokens">; remark?: string }> {
+  const [, run = "", asked] = MARK.exec(conversation.turns.at(-1)?.answered ?? "") ?? [];
+  const stored = await engine.store.runs.find(run);
+  if (!stored || (stored.resumable && !isUnsettled(stored) && stored.status !== "partial")) {
     const request = startFrom(engine, await engine.catalog.get(workflow), text, args);
     const result = await engine.track(() => start(engine, { ...request, conversation }, caller));
     return { result, before: { inputTokens: 0, outputTokens: 0 } };
   }
   const known = await perform(engine, "wait", { run }, caller);
-  const question = questionOf(known);
-  const result = question
-    ? await perform(engine, "answer", { id: question.id, text }, caller)
-    : isStalled(known)
-      ? await perform(engine, "resume", { run }, caller)
-      : known;
   caller.onRun?.(run);
-  return { result, before: known.usage };
+  const before = known.usage;
+  // A request that is sent again must not answer the next question.
+  if (asked && questionOf(known)?.id === asked) {
+    try {
+      return { before, result: await perform(engine, "answer", { id: asked, text }, caller) };
+    } catch (error) {
+      if (!(error instanceof AwfError) || error.code !== "bad_input") throw error;
+      return { before, result: known, remark: error.message };
+    }
+  }
+  const wasQuestion = (await engine.store.inbox.get(asked ?? "").catch(() => undefined))?.kind === "question";
+  const result = isStalled(known) ? await perform(engine, "resume", { run }, caller) : known;
+  return {
+    before,
+    result,
+    remark: wasQuestion ? "That question had been answered, and its first answer stands." : undefined,
+  };
 }
 
 /** Work that is short of done says so, since a chat client shows no status. */
 function replyOf(result: Result): string {
   const { run, status, reason, output } = result;
   if (status === "waiting")
-    return `${questionOf(result)?.question ?? `${reason}\nThen send any message.`}\n\n${markOf(run)}`;
+    return `${questionOf(result)?.question ?? `${reason}\nThen send any message.`}\n\n${markOf(run, (questionOf(result) ?? result.waiting[0])?.id)}`;
   return status === "done"
     ? outputText(output)
     : `${outputText(output)}\n\n[run ${run} is ${status}. ${reason}]`;

@@ -5,8 +5,9 @@ import type { Result } from "../spec/result.js";
 import { isBlank, jsonIn } from "../spec/values.js";
 import { type Decision, describeWait, type Resolution, type Waiting } from "../spec/waiting.js";
 import type { Engine } from "./engine.js";
+import { resultOf } from "./results.js";
 import { resume } from "./resume.js";
-import { wait } from "./wait.js";
+import { watchRun } from "./wait.js";
 import type { Observer } from "./walk.js";
 
 /** A person's reply to one request. `read` makes the answer of it, and gives nothing for a request of another kind. */
@@ -44,8 +45,12 @@ export async function respond(
   for (const { id, value, by = userName() } of readings) await engine.store.inbox.answer(id, value, by);
   const run = readings[0]?.run ?? "";
   // An owner that is at work may have passed the request already. Any later one sees the answer.
-  await wait(engine, run, { signal: observer.signal });
-  return resume(engine, run, { detach }, observer);
+  const stopped = await engine.track((stop) =>
+    watchRun(engine, run, { signals: [stop.signal, observer.signal], untilQueued: true }),
+  );
+  return stopped.status === "cancelled"
+    ? resultOf(engine.store, stopped)
+    : resume(engine, run, { detach }, observer);
 }
 
 async function reading({ store }: Engine, reply: Reply): Promise<Reply & { run: string; value: unknown }> {

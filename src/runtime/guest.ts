@@ -1,5 +1,7 @@
 /** A guest is a caller that is not the user, such as a host's model. What the user has set binds it. */
+
 import { type Caps, mergeCaps } from "../spec/caps.js";
+import type { RunOptions } from "../store/run.js";
 import type { Engine } from "./engine.js";
 
 /** The user can raise the caps in the settings. For a guest they are ceilings. */
@@ -11,7 +13,7 @@ export function allowedCaps({ place, settings }: Engine, ...layers: (Caps | unde
 }
 
 /** The user can widen the queue of requests for a run. A guest can only where the settings leave it at its default. */
-export function allowedInFlight({ place, settings }: Engine, wanted: number): number {
-  const isBound = place.roots && settings.sources.some(({ values }) => values.maxInFlight !== undefined);
+export function allowedInFlight({ settings }: Engine, { isGuest }: RunOptions, wanted: number): number {
+  const isBound = isGuest && settings.sources.some(({ values }) => values.maxInFlight !== undefined);
   return Math.max(settings.policy.maxInFlight, isBound ? 0 : wanted);
 }

@@ -92,6 +92,7 @@ export async function takeOver(
     caps: allowedCaps(engine, stored.options.caps, changes.caps),
     concurrency: changes.concurrency ?? stored.options.concurrency,
     permissions: layered(...stored.options.permissions, ...engine.settings.permissions, changes.permissions),
+    isGuest: asWorker ? stored.options.isGuest : engine.place.roots && true,
     rewound: stored.options.rewound || rewind.length > 0,
   };
   for (const profile of equipment?.used ?? []) checkCaps(profile, options.caps);
@@ -117,9 +118,16 @@ export async function takeOver(
   if (equipment) return drive(engine, { ...outset, run, lease, tools: equipment.tools }, observer, stop);
   await store.runs.handOver(lease, run.activeMs);
   await callWorker(engine, { id, fence: lease.fence + 1 });
-  return changes.detach
-    ? resultNow(engine, await store.runs.get(id), stop.signal)
-    : fromWorker(engine, id, observer, stop.signal);
+  if (changes.detach) return resultNow(engine, await store.runs.get(id), stop.signal);
+  // A run that was detached is not this caller's to cancel by leaving.
+  return engine.settings.useWorkers
+    ? fromWorker(engine, id, observer, stop.signal)
+    : fromWorker(
+        engine,
+        id,
+        { onEvent: observer.onEvent },
+        AbortSignal.any([stop.signal, observer.signal ?? stop.signal]),
+      );
 }
 
 /** What a stored run needs, or what this process lacks of it. */

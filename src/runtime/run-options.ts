@@ -50,5 +50,6 @@ export function runOptions(context: Context, spec: Spec, engine: Engine): RunOpt
     out,
     reuse,
     model,
+    isGuest: place.roots && true,
   };
 }

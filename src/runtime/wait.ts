@@ -15,7 +15,7 @@ import type { Observer } from "./walk.js";
 /** Waits for a run, or stops it, whichever process has it. */
 
 /** How long a run may be queued before its caller is told so. */
-const PATIENCE_MS = 3000;
+const PATIENCE_MS = 2000;
 
 /** The run's result once it no longer runs, or as it stands when the time is up or the signal fires. */
 export async function wait(
@@ -59,7 +59,8 @@ export async function watchRun(
     signals,
     seconds = Infinity,
     onEvent,
-  }: { signals: (AbortSignal | undefined)[]; seconds?: number; onEvent?: Emit },
+    untilQueued,
+  }: { signals: (AbortSignal | undefined)[]; untilQueued?: boolean; seconds?: number; onEvent?: Emit },
 ): Promise<Run> {
   const startedAt = performance.now();
   const told = { node: "", isQueued: false };
@@ -68,6 +69,7 @@ export async function watchRun(
     const waitedMs = performance.now() - startedAt;
     if (run.status !== "running" || waitedMs >= seconds * 1000 || signals.some((signal) => signal?.aborted))
       return run;
+    if (untilQueued && run.code === "queued") return run;
     const node = run.activity?.node ?? told.node;
     if (node !== told.node) onEvent?.({ type: "node", node });
     const isQueued = run.code === "queued" && waitedMs > PATIENCE_MS;
@@ -95,7 +97,7 @@ export function cancel(engine: Engine, id: string): Promise<Result> {
   return engine.track(async (stop) => {
     for (;;) {
       await store.runs.requestCancel(id);
-      const run = await watchRun(engine, id, { signals: [stop.signal], seconds: pollMs(store.db) / 1000 });
+      const run = await watchRun(engine, id, { signals: [stop.signal], seconds: 1, untilQueued: true });
       const hasNoOwner = ["interrupted", "waiting"].includes(run.status) || run.code === "queued";
       if (!hasNoOwner && run.status === "running" && !stop.signal.aborted) continue;
       if (!hasNoOwner) return resultOf(store, run);

@@ -149,7 +149,10 @@ export async function servicesFor(engine: Engine, assignment: Assignment): Promi
     }
   };
   const gateway = new Gateway({
-    policy: { ...policy, maxInFlight: allowedInFlight(engine, concurrency ?? widestOf(assignment.spec)) },
+    policy: {
+      ...policy,
+      maxInFlight: allowedInFlight(engine, run.options, concurrency ?? widestOf(assignment.spec)),
+    },
     traffic,
     pace: new Pace(store.db, rates, run.thread),
     putWarning: (message) => [putWarning(run.id, message)],
@@ -166,6 +169,7 @@ export async function servicesFor(engine: Engine, assignment: Assignment): Promi
   const ranker = new Ranker(await searchModels(engine, caps), gateway.dispatcher, store.db, journal);
   const gate = new Gate({
     run,
+    calls: traffic.toolCalls,
     ranker,
     tools,
     journal,

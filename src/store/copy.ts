@@ -1,6 +1,5 @@
 /** Moves a SQLite store into Postgres. */
 
-import { existsSync } from "node:fs";
 import { AwfError } from "../spec/errors.js";
 import type { Database, Param, Statement } from "./database.js";
 import { MIGRATIONS } from "./migrations.js";
@@ -8,7 +7,7 @@ import type { Address } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
 import { wordsOf } from "./postgres/search.js";
 import { Runs } from "./runs.js";
-import { SqliteDatabase } from "./sqlite/database.js";
+import { isStore, SqliteDatabase } from "./sqlite/database.js";
 
 const PAGE_BYTES = 4_000_000;
 const PAGE_ROWS = 1000;
@@ -27,7 +26,7 @@ const TABLES = MIGRATIONS.flatMap(({ shared }) =>
 
 /** Copies the store as it is at one moment, in one commit, and leaves the file as it was. */
 export async function copyStore(file: string, address: Address): Promise<Copied> {
-  if (!existsSync(file))
+  if (!isStore(file))
     throw new AwfError("not_found", `There is no store at ${file}. Name its file with --from.`);
   const source = new SqliteDatabase(file);
   const target = new PostgresDatabase(address);

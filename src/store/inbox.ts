@@ -96,6 +96,10 @@ export class Inbox {
     throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
+  async hasAnswerBy(run: string, by: string): Promise<boolean> {
+    return (await this.db.read("SELECT 1 FROM inbox WHERE run = ? AND answered_by = ?", run, by)).length > 0;
+  }
+
   /** Throws unless this is the first answer, and in time. */
   async answer(id: string, answer: unknown, by: string): Promise<void> {
     const now = Date.now();

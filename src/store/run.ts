@@ -30,6 +30,8 @@ export interface RunOptions {
   reuse?: string;
   /** Whether this run has started over, and so may take its own earlier replies. */
   rewound?: boolean;
+  /** A guest started it, or resumed it last. A worker holds it to the limits of one. */
+  isGuest?: boolean;
   /** Where it was forked from. */
   forked?: { run: string; step: string };
 }

@@ -154,7 +154,9 @@ export class Runs {
   /** Detached runs that no worker has seen to in time: first those whose worker has gone silent, and then the oldest. */
   async unattended(limit: number): Promise<Run[]> {
     const where = `WHERE detached = 1 AND status = 'running' AND lease_until < ? ORDER BY pid = ${NOBODY}, created_at LIMIT ?`;
-    return this.#select(where, Date.now(), limit);
+    // On one machine, a run is free as soon as its process is gone.
+    const runs = await this.#select(where, this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER, limit);
+    return runs.filter(({ code }) => code !== null);
   }
 
   async requestCancel(id: string): Promise<void> {
@@ -215,8 +217,10 @@ export class Runs {
     const equal = Object.entries({
       "thread = ?": thread,
       "workflow = ?": workflow,
-      "LOWER(goal || ' ' || thread || ' ' || id) LIKE LOWER(?) ESCAPE '!'":
-        matching === undefined ? undefined : `%${matching.replace(/[!%_]/g, "!$&")}%`,
+      "LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'":
+        matching === undefined
+          ? undefined
+          : `%${matching.replace(/[!%_]/g, "!$&").replace(/[A-Z]/g, (letter) => letter.toLowerCase())}%`,
     }).filter(([, value]) => value !== undefined);
     const where = equal.map(([sql]) => sql).join(" AND ") || "TRUE";
     // Whether a run is running or interrupted is not stored: it depends on its owner being alive.
@@ -287,7 +291,7 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
     };
   }
   if (!isAbandoned) return run;
-  const reason = `The process that ran it has stopped. Go on with: awf resume ${run.id}`;
+  const reason = `${pid === NOBODY ? "No process has taken it on" : "The process that ran it has stopped"}. Go on with: awf resume ${run.id}`;
   return { ...run, status: "interrupted", code: "interrupted", reason, resumable: true };
 }
 

@@ -18,10 +18,10 @@ import {
 import { MB } from "../files/text.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import type { ToolContext } from "../spec/tool.js";
-import { asText, clip, oneLine, plural } from "../spec/values.js";
+import { asText, clip, jsonIn, oneLine, plural } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import { partOf, readParts } from "./a2a-parts.js";
-import { fetchFailure, fetchWithin } from "./fetch-within.js";
+import { bodyWithin, fetchFailure, fetchWithin } from "./fetch-within.js";
 import type { RemoteCall } from "./remote-agent.js";
 
 const CARD_MS = 5000;
@@ -144,22 +144,24 @@ function fetcher(home: URL, own: Record<string, string>): typeof fetch {
       throw new Error(`Its card leads to ${url.origin}, which is not the host in its url.`);
     const headers = new Headers(init.headers);
     for (const [name, value] of Object.entries(own)) headers.set(name, value);
-    const response = await fetchWithin(url, { ...init, headers }).catch((error: Error) => {
-      const { code, message, mayHaveArrived } = fetchFailure(error);
-      throw new Silence(`${url.host} gave no answer (${code || message}).`, mayHaveArrived);
-    });
+    const response = await fetchWithin(url, { ...init, headers })
+      .then(whole)
+      .catch((error: Error) => {
+        const { code, message, mayHaveArrived } = fetchFailure(error);
+        throw new Silence(`${url.host} gave no whole answer (${code || message}).`, mayHaveArrived);
+      });
+    // These come from a proxy, and the server behind it may have finished.
     if ([502, 504].includes(response.status))
       throw new Silence(`${url.host} answered ${response.status}.`, true);
-    let size = 0;
-    const limited = new TransformStream<Uint8Array, Uint8Array>({
-      transform(chunk, stream) {
-        size += chunk.length;
-        if (size > MAX_BYTES) throw new Error(`Its answer is larger than ${MAX_BYTES / MB} MB.`);
-        stream.enqueue(chunk);
-      },
-    });
-    return new Response(response.body?.pipeThrough(limited), response);
+    return response;
   };
+}
+
+async function whole(response: Response): Promise<Response> {
+  const bytes = await bodyWithin(response, MAX_BYTES);
+  if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES / MB} MB`);
+  if (response.ok && jsonIn(bytes.toString()) === undefined) throw new Error("it is not JSON");
+  return new Response(bytes, response);
 }
 
 function outcomeOf({ id, status, artifacts }: Task): unknown {

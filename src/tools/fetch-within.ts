@@ -35,3 +35,15 @@ export function fetchFailure(error: Error): { code: string; message: string; may
     mayHaveArrived: !NEVER_CONNECTED.test(code) && !MISADDRESSED.test(code || message),
   };
 }
+
+/** A response's body, of which no more is read once it has passed so many bytes. */
+export async function bodyWithin(response: Response, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) break;
+  }
+  return Buffer.concat(chunks);
+}

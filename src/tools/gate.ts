@@ -1,5 +1,6 @@
 import type { Ranker } from "../memory/ranker.js";
 import type { Seeker } from "../memory/retrieve.js";
+import type { Queue } from "../models/traffic.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Emit } from "../spec/events.js";
 import { SHORT_TYPES } from "../spec/fields.js";
@@ -21,6 +22,7 @@ export type AskPerson = (path: string, request: Request, round?: number) => Prom
 export interface GateParts {
   run: { id: string; thread: string };
   ranker: Ranker;
+  calls: Queue;
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
   askPerson: AskPerson;
@@ -123,14 +125,16 @@ export class Gate {
   }
 
   async #make(passage: Passage, round: number): Promise<Ended> {
-    const { journal, signal, replay, emit } = this.parts;
+    const { journal, calls, signal, replay, emit } = this.parts;
     const { name, path, tool, call, workflow, endsStep } = passage;
     if (replay || !(tool || workflow))
       throw new AwfError("diverged", `The journal has no such call of ${name} at ${path}.`);
     signal.throwIfAborted();
     const outcome =
       (await this.#refusal(passage)) ??
-      (tool ? await this.#run(tool, passage, round) : { state: "ok", value: null });
+      (tool
+        ? await calls.through(Infinity, signal, () => this.#run(tool, passage, round))
+        : { state: "ok", value: null });
     if (outcome.state === "error" && outcome.code === "unknown_outcome") {
       emit({ type: "warning", message: outcome.message });
       return this.#settleUnknown(passage, round);

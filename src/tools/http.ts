@@ -7,7 +7,7 @@ import { defineTool, type Tool, type ToolContext } from "../spec/tool.js";
 import { asText, clip, jsonIn, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import { contentTypeOf, type HttpToolConfig } from "./config.js";
-import { fetchFailure, fetchWithin } from "./fetch-within.js";
+import { bodyWithin, fetchFailure, fetchWithin } from "./fetch-within.js";
 import { type Lookup, Variables } from "./variables.js";
 
 const MAX_RESPONSE_BYTES = MB;
@@ -135,21 +135,18 @@ function urlOf(template: string, args: Scope): URL {
 }
 
 async function read(response: Response): Promise<{ response: Response; text: string }> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > MAX_RESPONSE_BYTES) break;
-  }
+  const bytes = await bodyWithin(response, MAX_RESPONSE_BYTES);
   const type = response.headers.get("content-type") ?? "";
   if (/^(image|audio|video|font)\/(?!svg)|\/(pdf|zip)\b/.test(type))
     return { response, text: `[An answer of the type ${type} is left out.]` };
   const text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]).decode(
-    Buffer.concat(chunks).subarray(0, MAX_RESPONSE_BYTES),
+    bytes.subarray(0, MAX_RESPONSE_BYTES),
   );
   return {
     response,
-    text: size > MAX_RESPONSE_BYTES ? `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]` : text,
+    text:
+      bytes.length > MAX_RESPONSE_BYTES
+        ? `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]`
+        : text,
   };
 }

@@ -133,6 +133,28 @@ describe("a queued run", () => {
     expect((await awf.resume(late)).status).toBe("done");
   });
 
+  it("takes a second answer at once, and stays cancelled", async () => {
+    const [home, [pay, paid]] = [folder(), logging("pay", { approval: "required" })];
+    const awf = runtime({
+      home,
+      tools: [pay],
+      model: calling([
+        ["pay", { what: 1 }],
+        ["pay", { what: 2 }],
+      ]),
+    });
+    const { run, waiting } = await awf.run(acting(["pay"]), {});
+    expect((await awf.approve(waiting[0].id, { detach: true })).code).toBe("queued");
+    const second = awf.approve(waiting[1].id);
+    await soon(async () => expect(await awf.approvals({ status: "pending" })).toEqual([]));
+    await awf.cancel(run);
+    expect([(await second).status, (await awf.show(run)).status, paid]).toEqual([
+      "cancelled",
+      "cancelled",
+      [],
+    ]);
+  });
+
   it("is found by the workers though its entry in the queue was lost", async () => {
     const [home, model] = [folder(), scriptedModel(() => "Hello.")];
     const awf = runtime({ home, model });

@@ -1,6 +1,8 @@
 import { prepareFolder } from "../../files/out.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
 import type { Terms, Timing } from "../../spec/job.js";
+import type { Permissions } from "../../spec/permissions.js";
+import { layered } from "../../spec/permissions.js";
 import { isUnsettled } from "../../spec/result.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Database } from "../../store/database.js";
@@ -28,6 +30,9 @@ interface Work {
   modules: string[];
   input: unknown;
   context: Context;
+  /** As they were for whoever added it. A worker's settings can only narrow them. */
+  permissions: Permissions[];
+  provider: string;
   cwd: string;
 }
 
@@ -55,12 +60,15 @@ export async function addJob(
 
   const { workflow, goal, options } = recordOf(prepared, "");
   const terms = { ...timing, workflow, goal, caps: options.caps, thread, when };
-  const own = { ...context, caps: options.caps, namespace: options.namespace };
+  const { caps, namespace, docs, vault, vaultWrite, permissions } = options;
+  const own = { ...context, caps, namespace, docs, vault, vaultWrite };
   const work: Work = {
     spec: resolved.spec,
     modules: resolved.modules,
     input,
     context: own,
+    permissions,
+    provider: prepared.provider,
     cwd: engine.place.cwd,
   };
   if (!(await engine.store.jobs.put({ name, nextAt: first, terms }, work, replace)))
@@ -102,7 +110,8 @@ async function startTick(given: Engine, job: JobRecord, signal: AbortSignal): Pr
   const work = await jobs.workOf<Work>(name);
   if (!work) return undefined;
   const { spec, modules, cwd, context } = work;
-  const engine = { ...given, place: { cwd } };
+  const permissions = layered(...work.permissions, ...given.settings.permissions);
+  const engine = { ...given, place: { cwd }, settings: { ...given.settings, permissions } };
   if (terms.when) {
     const call = await callOf(engine, terms.when, context);
     const reason = unmet(terms.when, await call(signal, `${name}/${at}`));
@@ -111,6 +120,11 @@ async function startTick(given: Engine, job: JobRecord, signal: AbortSignal): Pr
 
   const tools = await engine.code.of({ id: "", workflow: spec.name, options: { modules } });
   const prepared = await prepare(engine, { spec, tools, modules }, work);
+  if (prepared.profiles.size > 0 && prepared.provider !== work.provider)
+    throw new AwfError(
+      "missing",
+      `It was added with the provider ${work.provider}, and this worker has ${prepared.provider}.`,
+    );
   const record = recordOf(prepared, thread);
   if (record.options.out) prepareFolder(record.options.out);
   await applyRetention(engine, record.options.reuse);

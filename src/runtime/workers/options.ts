@@ -7,7 +7,7 @@ export const workerSchema = z.strictObject({
     .min(0)
     .max(3600)
     .default(8)
-    .describe("How long requests in flight may take to end, once it is told to stop"),
+    .describe("How long calls in flight may take to end, once it is told to stop"),
 });
 
 export interface WorkerOptions extends z.input<typeof workerSchema> {

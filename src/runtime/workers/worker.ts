@@ -48,13 +48,14 @@ export function adopt(engine: Engine, id: string): Promise<Result | undefined> {
   });
 }
 
-/** Works until the engine closes. That first gives requests in flight their grace, and then hands the runs back. */
+/** Works until the engine closes. That first gives the calls in flight their grace, and then hands the runs back. */
 export async function work(engine: Engine, { onNote = () => {}, ...given }: WorkerOptions): Promise<void> {
   const { concurrency, graceSeconds } = parse(workerSchema, given, "bad_input", "Bad arguments");
   const worker = await startWorker(engine, concurrency, onNote);
   engine.beforeClose(async () => {
     const stopped = worker.stop();
-    await engine.traffic.queue.drain(graceSeconds * 1000);
+    const { queue, toolCalls } = engine.traffic;
+    await Promise.all([queue.drain(graceSeconds * 1000), toolCalls.drain(graceSeconds * 1000)]);
     return () => stopped;
   });
 }
@@ -70,6 +71,8 @@ async function startWorker(
   let lastFault = "";
   const onError = (error: unknown): void => {
     const fault = causeOf(error);
+    // BullMQ tells of entries that others have taken meanwhile, which is no fault.
+    if (/^(Missing (key|lock) for|Lock mismatch for|could not renew lock for) job/.test(fault)) return;
     if (fault !== lastFault && !stopping.signal.aborted) onNote(fault);
     lastFault = fault;
   };
@@ -87,7 +90,7 @@ async function startWorker(
   const queue = workers instanceof RunQueue ? workers : undefined;
   const finish = await queue?.consume(concurrency, take, onError);
   const [ticks, runs] = [new Tasks(Infinity, onError), new Tasks(concurrency, onError)];
-  // SQLite has no queue. A run that finds no room here is offered again once its lease has lapsed.
+  // SQLite has no queue. A run that finds no room here is offered again in a later round.
   const offer = async (due: Pick<Run, "id" | "fence">[]): Promise<void> => {
     if (queue) await queue.callFor(due);
     else for (const { id } of due) runs.begin(id, () => take(id));

@@ -184,3 +184,18 @@ function isForOtherNode(error: unknown): boolean {
 function isBusy(error: unknown): boolean {
   return codeOf(error).startsWith("SQLITE_BUSY");
 }
+
+/** Looks without changing the file, which may be another program's. */
+export function isStore(file: string): boolean {
+  let db: Sqlite.Database | undefined;
+  try {
+    db = new Sqlite(file, { readonly: true });
+    return (
+      db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'one_run_holds_a_thread'").get() !== undefined
+    );
+  } catch {
+    return false;
+  } finally {
+    db?.close();
+  }
+}
