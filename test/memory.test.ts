@@ -215,12 +215,10 @@ describe("facts", () => {
     const kinds: string[] = [];
     for (let count = 0; count < 3; count++) {
       await awf.run(acting(["memory_*"]), { goal: "boiler" });
-      kinds.push(
-        ...(await awf.listMemory({ matching: "boiler" })).map(({ kind, uses }) => `${kind} ${uses}`),
-      );
+      kinds.push(...(await awf.memory({ matching: "boiler" })).map(({ kind, uses }) => `${kind} ${uses}`));
     }
     expect(kinds).toEqual(["episodic 1", "episodic 2", "permanent 3"]);
-    expect(await awf.listMemory()).toMatchObject([
+    expect(await awf.memory()).toMatchObject([
       { importance: 2, source: expect.stringMatching(/^run \w{12}$/) },
     ]);
   });
@@ -260,7 +258,7 @@ describe("facts", () => {
       awf.addMemory(text, { importance: 5, permanent: true }),
       awf.addMemory(text, { importance: 0 }),
     ]);
-    expect(await awf.listMemory()).toMatchObject([{ importance: 5, kind: "permanent" }]);
+    expect(await awf.memory()).toMatchObject([{ importance: 5, kind: "permanent" }]);
     expect([await awf.callTool("memory_recall", { query: "zebra" }), (await say("zebra")).sent]).toEqual(
       Array(2).fill(expect.stringContaining("kiwi")),
     );
@@ -280,7 +278,7 @@ describe("facts", () => {
     await awf.addMemory("ada  likes tea", { importance: 5, permanent: true });
     expect(await awf.dedupMemory({ dryRun: true })).toMatchObject([{ kept: { id: 1 }, merged: [{ id: 8 }] }]);
     await awf.dedupMemory();
-    expect((await awf.listMemory()).reverse()).toMatchObject([
+    expect((await awf.memory()).reverse()).toMatchObject([
       { importance: 5, kind: "permanent" },
       ...others.map((text) => ({ text })),
     ]);
@@ -366,7 +364,7 @@ describe("consolidation", () => {
     );
     await off.say("I like tea.");
     await on.say("I like tea.");
-    await soon(async () => expect(await on.awf.listMemory()).toMatchObject([{ text: "Likes tea." }]));
+    await soon(async () => expect(await on.awf.memory()).toMatchObject([{ text: "Likes tea." }]));
     expect([on.model.requests.length, off.model.requests.length]).toEqual([2, 1]);
   });
 });

@@ -73,7 +73,7 @@ describe("an agent node", () => {
       expect.stringMatching(/^Error: Bad arguments for calculator: expression/),
       'Error: there is no tool "memory_store". Choose from: calculator.',
     ]);
-    expect(await awf.listMemory()).toEqual([]);
+    expect(await awf.memory()).toEqual([]);
   });
 
   it("stops a tool loop at maxTurns, having offered no tools on the last", async () => {

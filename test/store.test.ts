@@ -105,7 +105,7 @@ describe("opening a store", () => {
     expect(await Promise.all(children.map(async ({ ended }) => (await ended).stderr))).toEqual(
       Array(8).fill(""),
     );
-    expect(await runtime({ home }).listMemory({ namespace: "n" })).toHaveLength(8);
+    expect(await runtime({ home }).memory({ namespace: "n" })).toHaveLength(8);
   });
 
   it("refuses one from a newer awf, untouched", () => {

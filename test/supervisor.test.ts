@@ -65,7 +65,7 @@ describe("offline", () => {
   it("records the brief, which a later run recalls in that namespace alone", async () => {
     const awf = handbook();
     const first = await awf.run("supervisor", { goal }, { namespace: "ana" });
-    expect((await awf.listMemory({ namespace: "ana" })).map(({ text }) => text)).toEqual([first.output]);
+    expect((await awf.memory({ namespace: "ana" })).map(({ text }) => text)).toEqual([first.output]);
 
     const later = (namespace) => awf.run("supervisor", { goal }, { namespace, docs: "docs/office.txt" });
     expect((await later("ana")).output).toContain("three times. [memory #1]");
@@ -172,7 +172,7 @@ describe("routing", () => {
       output: "the notes",
       reason: expect.stringContaining("larger maxSteps"),
     });
-    expect(await awf.listMemory()).toEqual([]);
+    expect(await awf.memory()).toEqual([]);
   });
 
   it("lets the researcher search further", async () => {

@@ -32,6 +32,9 @@ const PLACEHOLDERS: Record<string, string> = {
   waitSeconds: "seconds",
   idleSeconds: "seconds",
   toolsets: "names",
+  to: "url",
+  workflow: "name",
+  node: "name",
   cron: "line",
   every: "interval",
   at: "time",
@@ -79,9 +82,14 @@ export function addFlags(command: Command, { fields, required }: Signature, head
 function placeholderOf(field: string, type: JsonSchema): string {
   const [one = {}] = variantsOf(type.type === "array" ? elementOf(type) : type);
   if (field === "out" && type.description === "The file to write") return "file";
+  if (one.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
   if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
   if (one.type === "integer" || one.type === "number") return "n";
-  return one.type === "string" ? (one.format === "name" ? "name" : "text") : "json";
+  return one.type === "string"
+    ? one.format === "name" || one.format === "file"
+      ? one.format
+      : "text"
+    : "json";
 }
 
 export function parserFor(type: JsonSchema): (text: string, previous?: unknown) => unknown {

@@ -31,7 +31,7 @@ function showRefreshed({ files, read, removed, skipped }: Refreshed): void {
 const showBlock = (block: Block): void => print(sizeOf(block));
 
 export const MEMORY_VIEWS = {
-  listMemory: {
+  memory: {
     command: "memory list",
     show(facts, { limit = 20, kind, matching }) {
       showFacts(

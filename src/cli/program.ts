@@ -1,5 +1,5 @@
 import { Command, type CommanderError } from "commander";
-import { VERSION } from "../files/version.js";
+import { VERSION } from "../files/package.js";
 import { AwfError } from "../spec/errors.js";
 import { addTelemetryFlags, fromCommand } from "./telemetry-flags.js";
 
@@ -9,23 +9,61 @@ Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
   AWF_HOME                               the data folder
 "awf doctor" shows and tests them.
 
+Any command takes --log-level, --log-format, --log-file, --log-bodies, --traces and --trace-content.
+
 Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
 
+/** The commands in the order of the help. */
+const CHAPTERS = {
+  Start: "demo run plan chat studio init doctor",
+  "Steer a run": "resume wait cancel fork approve deny answer resolve approvals",
+  "Look into runs": "runs show progress calls state replay usage limits",
+  "Workflows, agents and models": "workflows check graph agents tools models prices panel",
+  Memory: "threads blocks memory docs",
+  Serve: "serve install worker jobs",
+  Upkeep: "trust prune store",
+};
+
+/** The commands that are more than a view of one operation. */
+const OWN: Record<string, () => Promise<(program: Command) => void>> = {
+  demo: async () => (await import("./demo.js")).addDemo,
+  chat: async () => (await import("./chat/command.js")).addChat,
+  studio: async () => (await import("./studio.js")).addStudio,
+  serve: async () => (await import("./serve.js")).addServe,
+  install: async () => (await import("./install.js")).addInstall,
+  worker: async () => (await import("./worker.js")).addWorker,
+  trust: async () => (await import("./trust.js")).addTrust,
+};
+
+/** It loads only the command that is called, since a host or a person is waiting. */
 export async function createProgram(given: string[]): Promise<Command> {
   const argv = fromCommand(given);
   const program = new Command("awf")
     .description("Multi-agent workflows that can be left alone.")
     .version(VERSION)
     .exitOverride()
+    .configureHelp({
+      subcommandTerm: (command) =>
+        `${command.name()} ${command.usage().replace("[options]", "")}`.replace(/ +/g, " ").trim(),
+    })
     .configureOutput({ outputError() {} })
     .addHelpText("after", FOOTER);
   addTelemetryFlags(program);
 
-  // A host waits for the server to start, so that loads no other command, and they do not load the server.
   const [first = "help"] = argv;
-  if (first !== "serve") await (await import("./commands.js")).addCommands(program, argv);
-  const isOther = first !== "serve" && program.commands.some((command) => command.name() === first);
-  if (!isOther) (await import("./serve.js")).addServe(program);
+  if (first === "-V" || first === "--version") return program;
+  const places = Object.entries(CHAPTERS).flatMap(([chapter, names]) =>
+    names.split(" ").map((name) => ({ chapter, name })),
+  );
+  const called = places.find(({ name }) => name === first)?.name;
+  for (const [name, load] of Object.entries(OWN))
+    if (called === undefined || called === name) (await load())(program);
+  if (program.commands.length !== 1)
+    await (await import("./commands.js")).addOperations(program, argv, called);
+
+  const placeOf = (command: Command): number => places.findIndex(({ name }) => name === command.name());
+  for (const command of (program.commands as Command[]).sort((a, b) => placeOf(a) - placeOf(b)))
+    command.helpGroup(`${places[placeOf(command)]?.chapter}:`);
   return program;
 }
 

@@ -8,7 +8,9 @@ import { addFlags, flagOf } from "./flags.js";
 
 /** Every command takes these. They set their variables, which every engine that the command opens then reads. */
 export function addTelemetryFlags(program: Command): void {
-  addFlags(program, signatureOf(telemetrySchema), "Logs and traces, with any command:");
+  addFlags(program, signatureOf(telemetrySchema));
+  // They would fill the first screen of the help, whose footer names them.
+  for (const option of program.options) option.hideHelp(option.long !== "--version");
   program.hook("preAction", () => {
     source(program.opts(), process.cwd(), flagOf);
     for (const [name, value] of Object.entries(program.opts())) process.env[variableOf(name)] = asText(value);

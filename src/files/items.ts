@@ -19,7 +19,7 @@ import {
   statOf,
 } from "./text.js";
 
-export const MAX_LIST_ITEMS = 100_000;
+const MAX_LIST_ITEMS = 100_000;
 /** Every agent gets all of these in each request. */
 const MAX_FILES = { count: 200, bytes: 2 * MB };
 const MAX_ITEM_BYTES = 10 * MB;

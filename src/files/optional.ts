@@ -3,6 +3,7 @@ import { AwfError } from "../spec/errors.js";
 /** The packages that only some features need, and that the user installs for them. */
 const PACKAGES = {
   Postgres: "pg@8 bullmq@6.9",
+  Anthropic: "@langchain/anthropic@1",
   A2A: "@a2a-js/sdk@1.3",
   OpenTelemetry:
     "@opentelemetry/api@1.9 @opentelemetry/sdk-trace-base@2 @opentelemetry/resources@2 @opentelemetry/exporter-trace-otlp-http@0.223",
@@ -12,7 +13,7 @@ const PACKAGES = {
 export function needs(feature: keyof typeof PACKAGES): (error: NodeJS.ErrnoException) => never {
   return (error) => {
     if (!error.code?.endsWith("MODULE_NOT_FOUND")) throw error;
-    const message = `${feature} needs packages that are not installed. Install them beside awf: npm install ${PACKAGES[feature]}`;
+    const message = `${feature} needs a package that is not installed. Run this beside awf: npm install ${PACKAGES[feature]}`;
     throw new AwfError("bad_setting", message, { cause: error });
   };
 }

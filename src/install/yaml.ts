@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseDocument } from "yaml";
-import { VERSION } from "../files/version.js";
+import { VERSION } from "../files/package.js";
 import { readYaml } from "../files/yaml.js";
 import { isRecord } from "../spec/values.js";
 import { type Format, NAME, type ServerEntry } from "./format.js";

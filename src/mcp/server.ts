@@ -20,7 +20,7 @@ import {
   SubscribeRequestSchema,
   UnsubscribeRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import { VERSION } from "../files/version.js";
+import { VERSION } from "../files/package.js";
 import { readArguments } from "../runtime/read-arguments.js";
 import { choices, messageOf, nearest } from "../spec/errors.js";
 import { clip, oneLine } from "../spec/values.js";

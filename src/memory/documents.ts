@@ -1,13 +1,13 @@
-import { basename, relative, sep } from "node:path";
-import { fileURLToPath } from "node:url";
+import { basename, join, relative, sep } from "node:path";
 import { globSync } from "tinyglobby";
+import { PACKAGE_ROOT } from "../files/package.js";
 import type { Located } from "../files/root.js";
 import { isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
 import { FileIndex, type Found, statsOf } from "./file-index.js";
 import type { Seeker } from "./retrieve.js";
 
-export const MANUAL = fileURLToPath(new URL("../../docs", import.meta.url));
+export const MANUAL = join(PACKAGE_ROOT, "docs");
 const EXTENSIONS = ["md", "markdown", "mdx", "txt", "text", "rst"];
 
 const KEPT_INDEXES = 4;

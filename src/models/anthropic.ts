@@ -1,6 +1,7 @@
 import { SystemMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
-import { AwfError, messageOf } from "../spec/errors.js";
+import { needs } from "../files/optional.js";
+import { messageOf } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { innerError, type Remarks } from "./failures.js";
 import { clientOptions } from "./http.js";
@@ -13,12 +14,7 @@ const CACHED = { type: "ephemeral" } as const;
 
 /** Anthropic's Messages API, with prompt caching. */
 export async function anthropicModel(connection: Connection): Promise<Model> {
-  const { ChatAnthropic } = await import("@langchain/anthropic").catch((): never => {
-    throw new AwfError(
-      "bad_setting",
-      "The provider anthropic needs a package. Install it beside awf: npm install @langchain/anthropic",
-    );
-  });
+  const { ChatAnthropic } = await import("@langchain/anthropic").catch(needs("Anthropic"));
   const { model: name, apiKey = "none" } = connection;
   const model = {
     provider: "anthropic",

@@ -9,7 +9,6 @@ import {
   type Provider,
   variableOf,
 } from "./connections.js";
-import { suppliedModel } from "./langchain.js";
 import type { Connection, Model } from "./model.js";
 import { promptRoom } from "./model.js";
 import { offlineModel } from "./offline.js";
@@ -124,7 +123,7 @@ export class Profiles {
 
   async #model(described: Described): Promise<Model> {
     const { chat, host } = this.lent;
-    if (chat && described.isUsual) return suppliedModel(chat);
+    if (chat && described.isUsual) return (await import("./langchain.js")).suppliedModel(chat);
     return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
   }
 

@@ -33,7 +33,7 @@ export async function fanOut(
   let hindrance: AwfError | undefined;
   let outages = 0;
 
-  const runJob = async (index: number): Promise<void> => {
+  const runBranch = async (index: number): Promise<void> => {
     const { name, step: own, run } = branchFor(index);
     const { failures, route } = own.report;
     try {
@@ -47,7 +47,7 @@ export async function fanOut(
         if (!hindrance || hindrance.code === "cap") hindrance = error;
         return;
       }
-      if (!failsOneJob(error)) throw error;
+      if (!failsOneBranch(error)) throw error;
       if (error.code === "unavailable" && ++outages >= MAX_OUTAGES && !gateway.parts.replay) throw error;
       results[index] = { item: items[index], ok: false, value: null, error: error.message };
       failures.push(failureOf(own, error));
@@ -66,7 +66,7 @@ export async function fanOut(
       items.length,
       services.concurrency ?? work.concurrency ?? DEFAULTS.concurrency,
       signal,
-      runJob,
+      runBranch,
     );
     // A map that has held back for later nodes goes on to them with what it has.
     if (hindrance && !(hindrance.code === "cap" && work.reserve !== undefined && counts.done > 0))
@@ -93,6 +93,6 @@ export async function fanOut(
 }
 
 /** An outage or an overlong reply stops a lone step, but is no reason to drop the rest of a list. */
-function failsOneJob(error: AwfError): boolean {
+function failsOneBranch(error: AwfError): boolean {
   return reachOf(error) === "step" || error.code === "unavailable" || error.code === "cut_off";
 }

@@ -1,7 +1,7 @@
 /** A catalog as an agent card, and a run as a task. */
 
 import { AgentCard, Task, TaskState } from "@a2a-js/sdk";
-import { VERSION } from "../files/version.js";
+import { VERSION } from "../files/package.js";
 import { workflowSignature } from "../runtime/arguments.js";
 import type { Engine } from "../runtime/engine.js";
 import type { Result, Status, Verdict } from "../spec/result.js";

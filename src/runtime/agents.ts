@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { type NamedAgent, parseAgent } from "../files/agent-file.js";
 import { writeWhole } from "../files/out.js";
+import { PACKAGE_ROOT } from "../files/package.js";
 import { filesOn, type Shelf, type Shelved, shelvesOf } from "../files/shelves.js";
 import { MB, readText, statOf } from "../files/text.js";
 import { describeProblem, type Problem } from "../spec/check.js";
@@ -13,7 +13,7 @@ import { isStranger, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
 const MARKDOWN = /\.md$/i;
 const BUNDLED: Shelf = {
   source: "built-in",
-  folder: fileURLToPath(new URL("../../agents", import.meta.url)),
+  folder: join(PACKAGE_ROOT, "agents"),
 };
 
 /** An agent and where it comes from, or else what is wrong with its file. */

@@ -2,8 +2,8 @@ import { homedir } from "node:os";
 import { basename } from "node:path";
 import type { Card } from "../draw/cards.js";
 import { cardsSvg } from "../draw/cards.js";
+import { VERSION } from "../files/package.js";
 import { isInside } from "../files/text.js";
-import { VERSION } from "../files/version.js";
 import { plural } from "../spec/values.js";
 import type { Engine } from "./engine.js";
 

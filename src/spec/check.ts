@@ -27,7 +27,7 @@ export interface Examined {
   problems: Problem[];
 }
 
-export const MAX_NODES = 1000;
+const MAX_NODES = 1000;
 const MAX_NESTING = 64;
 const MAX_PARTS = 200_000;
 

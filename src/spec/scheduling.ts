@@ -1,7 +1,7 @@
-/** Work that never waits, such as jobs that the journal answers, would keep the heartbeat and Ctrl-C from their turn. */
+/** Work that never waits, such as calls that the journal answers, would keep the heartbeat and Ctrl-C from their turn. */
 const MAX_BUSY_MS = 20;
 
-/** Gives a function to await between jobs, which lets the event loop turn now and then. */
+/** Gives a function to await between its pieces, which lets the event loop turn now and then. */
 export function breather(): () => Promise<void> {
   let restedAt = performance.now();
   return async () => {

@@ -17,7 +17,7 @@ export function isKnown(value: unknown): boolean {
 }
 
 /** The most bytes of a value's unknown parts. Inside JSON, escaping can double a text. */
-export function unknownBytes(value: unknown): number {
+function unknownBytes(value: unknown): number {
   return (value instanceof Unknown ? 1 : 2) * rawBytes(value);
 }
 

@@ -14,6 +14,7 @@ import {
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
 import type { Database, Lease, Statement } from "./database.js";
+import { deleteCheckpoints } from "./runs.js";
 
 /** How a channel tells the checkpointer that its list only grew in the last step, and by what. */
 export class Grown {
@@ -208,13 +209,6 @@ export class Checkpointer extends BaseCheckpointSaver {
     );
     return rows.map(({ task, channel, value }) => [task, channel, JSON.parse(value)]);
   }
-}
-
-export function deleteCheckpoints(run: string): Statement[] {
-  return ["checkpoints", "channel_values", "pending_writes"].map((table) => [
-    `DELETE FROM ${table} WHERE run = ?`,
-    run,
-  ]);
 }
 
 function addressOf(config: RunnableConfig): { run: string; ns: string; id: string } {

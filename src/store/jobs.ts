@@ -3,13 +3,11 @@ import type { Terms } from "../spec/job.js";
 import type { Database, Param, Statement } from "./database.js";
 import { LEASE_MS } from "./runs.js";
 
-export const TICK_OUTCOMES = ["started", "overlapped", "unmet", "missed", "failed"] as const;
-
 /** One time that a job was due. */
 export interface Tick {
   /** When it was due, in ms since 1970. */
   at: number;
-  outcome: (typeof TICK_OUTCOMES)[number];
+  outcome: "started" | "overlapped" | "unmet" | "missed" | "failed";
   run: string | null;
   /** Why no run was started. */
   reason: string | null;

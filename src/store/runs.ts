@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { AwfError } from "../spec/errors.js";
 import type { Status, Verdict } from "../spec/result.js";
-import { deleteCheckpoints } from "./checkpointer.js";
 import type { Database, Lease, Statement } from "./database.js";
 import type { Activity, NewRun, Outset, Run, RunValues } from "./run.js";
 import { beginTurn, deleteTurn } from "./threads.js";
@@ -257,6 +256,13 @@ export class Runs {
   async #select(...[where, ...params]: Statement): Promise<Run[]> {
     return (await this.db.read<Row>(`${SELECT} ${where}`, ...params)).map((row) => toRun(row, this.db));
   }
+}
+
+export function deleteCheckpoints(run: string): Statement[] {
+  return ["checkpoints", "channel_values", "pending_writes"].map((table) => [
+    `DELETE FROM ${table} WHERE run = ?`,
+    run,
+  ]);
 }
 
 export function putValue(run: string, name: string, value: unknown): Statement {

@@ -53,7 +53,7 @@ export const API = {
   pauseJob: plain("pauseJob"),
   resumeJob: plain("resumeJob"),
   namespaces: plain("namespaces"),
-  listMemory: plain("listMemory"),
+  memory: plain("memory"),
   addMemory: plain("addMemory"),
   forgetMemory: plain("forgetMemory"),
   resume: driving("resume"),

@@ -3,7 +3,7 @@
 import { appendFileSync } from "node:fs";
 import type { BasicTracerProvider, ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
 import { needs } from "../files/optional.js";
-import { VERSION } from "../files/version.js";
+import { VERSION } from "../files/package.js";
 import { checkWritable } from "./file.js";
 import type { Redact } from "./redact.js";
 import type { TelemetrySettings } from "./settings.js";

@@ -113,14 +113,14 @@ function cut(text: string, size: number): string[] {
   return [...pieces, rest];
 }
 
-interface Entry {
+interface Piece {
   name: string;
   text: string;
   key: string;
 }
 
 function batchResults(results: Result[], size: number): Batch[] {
-  const entries = results.flatMap(({ item, value }): Entry[] => {
+  const entries = results.flatMap(({ item, value }): Piece[] => {
     if (value === null) return [];
     const isBatch = "isBatch" in item;
     const text = isBatch ? value : `### ${item.title || oneLine(item.text, 80)}\n${value}`;
@@ -132,7 +132,7 @@ function batchResults(results: Result[], size: number): Batch[] {
     }));
   });
   return group(entries, size).map((members) => {
-    const [first, last] = [members[0], members.at(-1)] as [Entry, Entry];
+    const [first, last] = [members[0], members.at(-1)] as [Piece, Piece];
     return {
       name:
         first.name === last.name
@@ -149,12 +149,12 @@ function batchResults(results: Result[], size: number): Batch[] {
  * Parts a list at its entry with the highest key, until each part fits. Filling batches in order would be tighter,
  * but one longer result would then move every later boundary, and each batch after it would be paid for again.
  */
-function group(entries: Entry[], size: number): Entry[][] {
+function group(entries: Piece[], size: number): Piece[][] {
   const ends = [0];
   for (const { text } of entries) ends.push((ends.at(-1) ?? 0) + Buffer.byteLength(text) + SEPARATOR.length);
   const fits = (from: number, to: number): boolean => (ends[to] ?? 0) - (ends[from] ?? 0) <= size;
 
-  const part = (from: number, to: number): Entry[][] => {
+  const part = (from: number, to: number): Piece[][] => {
     if (fits(from, to)) return from === to ? [] : [entries.slice(from, to)];
     // Neither side is left with a single entry where that can be helped, since reducing one gains nothing.
     const edge = to - from >= 4 ? 2 : 1;

@@ -10,8 +10,8 @@ import {
   McpError,
   type Tool as McpTool,
 } from "@modelcontextprotocol/sdk/types.js";
+import { VERSION } from "../files/package.js";
 import { absolute, statOf } from "../files/text.js";
-import { VERSION } from "../files/version.js";
 import { NEVER_CONNECTED } from "../models/failures.js";
 import { untilAborted } from "../spec/abort.js";
 import { AwfError, messageOf } from "../spec/errors.js";

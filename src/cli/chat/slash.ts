@@ -33,7 +33,7 @@ const SLASHES: Slash[] = [
   [
     "/memory [WORDS]",
     "List the stored facts, or those that match",
-    (chat, matching) => show(chat, "listMemory", { ...whose(chat), matching }),
+    (chat, matching) => show(chat, "memory", { ...whose(chat), matching }),
   ],
   ["/remember TEXT", "Store a fact", (chat, text) => show(chat, "addMemory", { ...whose(chat), text })],
   ["/forget NUMBER", "Delete a fact", forget],

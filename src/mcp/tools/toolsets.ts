@@ -16,7 +16,7 @@ const OFFERS: Record<Toolset, Record<string, Offer>> = {
     agent_delete: ["deleteAgent", "changes", "project"],
   },
   memory: {
-    memory_list: ["listMemory", "reads"],
+    memory_list: ["memory", "reads"],
     memory_forget: ["forgetMemory", "changes"],
     block_list: ["blocks", "reads"],
     block_set: ["setBlock", "changes", "limit"],

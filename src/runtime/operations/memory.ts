@@ -9,8 +9,7 @@ import { FACT_KINDS } from "../../store/facts.js";
 import { hashOf } from "../../store/hash.js";
 import { factInput } from "../../tools/memory.js";
 import { contextSchema, threadSchema } from "../context.js";
-import { loneSeeker, searchModels } from "../memory.js";
-import { limit, operation } from "./operation.js";
+import { limit, operation, seekerFor } from "./operation.js";
 
 const { namespace, caps, model } = contextSchema.shape;
 const query = z.string().describe("A question or keywords");
@@ -19,7 +18,7 @@ const dryRun = z.boolean().optional().describe("List them, and change nothing");
 const path = z.string().min(1).describe("A folder or a file");
 
 export const MEMORY_OPERATIONS = {
-  listMemory: operation({
+  memory: operation({
     description: "List stored facts, the newest first",
     input: z.strictObject({
       namespace,
@@ -48,13 +47,7 @@ export const MEMORY_OPERATIONS = {
     args: ["query"],
     async perform(engine, { query, namespace = engine.settings.namespace, limit }, caller) {
       const { facts } = engine.store;
-      const found = await searchFacts(
-        engine.store,
-        namespace,
-        query,
-        limit,
-        await loneSeeker(engine, caller),
-      );
+      const found = await searchFacts(engine.store, namespace, query, limit, await seekerFor(engine, caller));
       await facts.use(found, randomUUID());
       return facts.withHashes(
         namespace,
@@ -142,7 +135,10 @@ export const MEMORY_OPERATIONS = {
     description: "List the folders and files that have been added for knowledge_search",
     input: z.strictObject({}),
     args: [],
-    perform: async (engine) => engine.library.list((await searchModels(engine, {})).embedding?.model.name),
+    perform: async (engine) =>
+      engine.library.list(
+        (await (await import("../memory.js")).searchModels(engine, {})).embedding?.model.name,
+      ),
   }),
 
   addDocs: operation({
@@ -150,7 +146,7 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({ path: path.optional() }),
     args: ["path"],
     perform: async (engine, { path }, caller) =>
-      engine.library.add(path && locate(path, engine.place), (await loneSeeker(engine, caller)).ranker),
+      engine.library.add(path && locate(path, engine.place), (await seekerFor(engine, caller)).ranker),
   }),
 
   removeDocs: operation({
@@ -171,7 +167,7 @@ export const MEMORY_OPERATIONS = {
     async perform(engine, { query, limit }, caller) {
       if (await engine.library.isEmpty())
         throw new AwfError("not_found", "No documents have been added. Add some with: awf docs add FOLDER");
-      return engine.library.search(query, limit, await loneSeeker(engine, caller));
+      return engine.library.search(query, limit, await seekerFor(engine, caller));
     },
   }),
 };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Seeker } from "../../memory/retrieve.js";
 import { isWorkflow, type Workflow } from "../../spec/workflow.js";
 import type { Engine } from "../engine.js";
 import type { Observer } from "../walk.js";
@@ -57,4 +58,9 @@ export async function workflowOf(
   options: object = {},
 ): Promise<Workflow> {
   return typeof given === "string" ? (await catalog.get(given)).build(options) : given;
+}
+
+/** What needs LangChain is loaded on use, so that reading the table of operations is quick. */
+export async function seekerFor(engine: Engine, caller: Caller): Promise<Seeker> {
+  return (await import("../memory.js")).loneSeeker(engine, caller);
 }

@@ -18,7 +18,6 @@ export const startSchema = contextSchema.extend({
   thread: threadSchema.optional(),
 });
 
-// The modules that need LangGraph are loaded on use, so that reading this table is quick.
 const waiting = (): Promise<typeof import("../wait.js")> => import("../wait.js");
 
 export const RUN_OPERATIONS = {
@@ -123,7 +122,12 @@ export const RUN_OPERATIONS = {
     description: "Copy the SQLite store, whole, into an empty store in Postgres",
     input: z.strictObject({
       to: databaseUrl.optional().describe("The URL of the database. By default, AWF_DATABASE_URL"),
-      from: z.string().min(1).optional().describe("The SQLite file. By default, that of the data folder"),
+      from: z
+        .string()
+        .min(1)
+        .meta({ format: "file" })
+        .optional()
+        .describe("The SQLite file. By default, that of the data folder"),
     }),
     args: [],
     async perform({ settings, place }, { to = settings.databaseUrl, from = sqliteFile(settings.home) }) {

@@ -8,9 +8,8 @@ import { ORIGIN, SEARCHES } from "../../tools/origin.js";
 import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
 import { noSuchTool } from "../../tools/unknown-tool.js";
 import { contextSchema } from "../context.js";
-import { loneSeeker } from "../memory.js";
 import { toolReach } from "../run-options.js";
-import { operation } from "./operation.js";
+import { operation, seekerFor } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
 
@@ -97,9 +96,7 @@ export const TOOL_OPERATIONS = {
           `The tool ${name} needs a person's approval, so it was not called. A person can run: awf tools call ${name} JSON --approve`,
         );
       }
-      const seeker = SEARCHES.tools.includes(name)
-        ? await loneSeeker(engine, { signal, onEvent })
-        : undefined;
+      const seeker = SEARCHES.tools.includes(name) ? await seekerFor(engine, { signal, onEvent }) : undefined;
       const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { seeker } };
       return runTool(tool, parsed, given, settings.toolTimeout);
     },

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { finished } from "node:stream/promises";
-import { PACKAGE_ROOT } from "../../files/version.js";
+import { PACKAGE_ROOT } from "../../files/package.js";
 import { AwfError } from "../../spec/errors.js";
 import type { AnyTool } from "../../spec/tool.js";
 import type { Run } from "../../store/run.js";

@@ -15,7 +15,7 @@ export function MemoryPage(): JSX.Element {
   const usual = useApi("defaults", {}).data?.namespace ?? "default";
   const namespace = chosen ?? usual;
   const spaces = useApi("namespaces", {}, { every: 5000 }).data ?? [];
-  const facts = useApi("listMemory", { namespace, matching, limit }, { every: 5000 });
+  const facts = useApi("memory", { namespace, matching, limit }, { every: 5000 });
   const { act, error, isBusy } = useAction();
   const add = (): void =>
     act(() =>
