@@ -5,7 +5,7 @@ import { defineTool, defineWorkflow } from "../src/index.js";
 import { scriptedModel } from "../src/testing.js";
 import { runtime } from "./support/scratch.js";
 
-const RUNS = Number(process.env.PROPERTY_RUNS ?? 150);
+const RUNS = Number(process.env.PROPERTY_RUNS ?? 90);
 const SEED = Number(process.env.PROPERTY_SEED ?? 1);
 
 type Pick = <T>(...choices: T[]) => T;

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
 import { describe, expect, it } from "vitest";
-import { ROOT, workspace } from "./support/command.js";
+import { ROOT } from "./support/command.js";
 
 const LAYERS = [
   ["spec"],
@@ -49,23 +49,5 @@ describe("the source", () => {
           to.startsWith("@modelcontextprotocol") && !/^(mcp\/|tools\/mcp-connection)/.test(file),
       ),
     ).toEqual([]);
-  });
-});
-
-describe("the package", () => {
-  it.each(readdirSync(join(ROOT, "examples")).filter((name) => name.endsWith(".mjs")))(
-    "runs examples/%s offline",
-    async (name) => {
-      const { code, stdout, stderr } = await workspace().launch(process.execPath, [
-        join(ROOT, "examples", name),
-      ]).ended;
-      expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
-      expect(stdout).toContain("done");
-    },
-  );
-
-  it("infers types, and makes a misspelt name a compile error", async () => {
-    const tsc = [join(ROOT, "node_modules/typescript/bin/tsc"), "--project", join(ROOT, "test/types")];
-    expect(await workspace().launch(process.execPath, tsc).ended).toMatchObject({ code: 0, stdout: "" });
   });
 });

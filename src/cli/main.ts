@@ -1,9 +1,13 @@
 #!/usr/bin/env node
 import { Console } from "node:console";
+import Module from "node:module";
 import { CommanderError } from "commander";
 import { asAwfError, reachOf } from "../spec/errors.js";
 import { createProgram, usageError } from "./program.js";
 import { note, print } from "./terminal.js";
+
+// From Node 22 on, this spares each later start most of its compiling.
+(Module as { enableCompileCache?: () => void }).enableCompileCache?.();
 
 // A reader such as `head` may leave early. That is no reason to stop a run, or to print a trace.
 for (const stream of [process.stdout, process.stderr]) {

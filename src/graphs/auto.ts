@@ -2,6 +2,7 @@ import { z } from "zod";
 import { itemList } from "../spec/items.js";
 import { defineHelper } from "../spec/tool.js";
 import { oneLine } from "../spec/values.js";
+import type { Workflow } from "../spec/workflow.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agent } from "./agent.js";
 import { delegate } from "./delegate.js";
@@ -88,7 +89,7 @@ export function auto(
 ): GoalWorkflow<{ items?: string | readonly unknown[]; tasks?: readonly string[] }, unknown> {
   optionsOf("auto", autoOptions, options);
   const names = Object.keys(CHOICES);
-  const calls = Object.entries(CHOICES).map(([name, build]) => [
+  const calls = Object.entries<() => Workflow>(CHOICES).map(([name, build]) => [
     name,
     { call: build(), history: true, writes: "output", next: "done" },
   ]);

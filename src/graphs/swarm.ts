@@ -19,6 +19,15 @@ export const swarmOptions = z.strictObject({
   maxHandoffs: z.int().min(0).max(200).default(8).describe("The most handoffs"),
 });
 
+/** So that a misspelt peer is a compile error. */
+type SwarmOptions<Name extends string> = Omit<z.input<typeof swarmOptions>, "agents" | "initialAgent"> & {
+  agents?: readonly (
+    | Name
+    | (Omit<z.input<typeof peer>, "name" | "handoffs"> & { name: Name; handoffs?: readonly NoInfer<Name>[] })
+  )[];
+  initialAgent?: NoInfer<Name>;
+};
+
 const PEERS: z.output<typeof peer>[] = [
   { name: "researcher", handoffs: ["coder", "critic", "writer"] },
   { name: "coder", handoffs: ["researcher", "critic", "writer"] },
@@ -34,7 +43,7 @@ Do the part of the goal that suits you, and put your work in "message". Then set
 or to "${FINISH}" if the goal is met. The user sees only the last message, so if you finish, it must be the whole answer.`;
 
 /** Peers hand the work to each other along declared edges, until one of them finishes. */
-export function swarm(options: z.input<typeof swarmOptions> = {}): GoalWorkflow {
+export function swarm<const Name extends string = string>(options: SwarmOptions<Name> = {}): GoalWorkflow {
   const { agents = PEERS, initialAgent, maxHandoffs } = optionsOf("swarm", swarmOptions, options);
   const peers = withNodes(agents.map(asObject), ["enter"]);
   checkDistinct(peers, [FINISH]);

@@ -52,6 +52,8 @@ const REACH = {
 
 export type ErrorCode = keyof typeof REACH;
 
+export const ERROR_CODES = Object.keys(REACH);
+
 /** The one error that awf throws. The message says what was wrong, where, and what to do. */
 export class AwfError extends Error {
   override name = "AwfError";

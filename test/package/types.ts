@@ -105,3 +105,9 @@ defineWorkflow({
     c: { parallel: { one: { agent: "writer", prompt: "", writes: "txt" } }, next: "done" },
   },
 });
+
+// @ts-expect-error no such peer
+swarm({ agents: ["coder", { name: "me", system: "", handoffs: ["codr"] }] });
+// @ts-expect-error no such peer
+swarm({ agents: ["coder", "critic"], initialAgent: "writer" });
+swarm({ initialAgent: "writer" });

@@ -16,12 +16,12 @@ import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
 import { describe, expect, it } from "vitest";
 import { parse as parseYaml } from "yaml";
-import { commandEntry } from "../src/install/entry.js";
-import { HOSTS } from "../src/install/hosts.js";
-import { jsonFormat } from "../src/install/json.js";
-import { BIN, workspace } from "./support/command.js";
-import { connect } from "./support/mcp.js";
-import { HANDBOOK } from "./support/scratch.js";
+import { commandEntry } from "../../src/install/entry.js";
+import { HOSTS } from "../../src/install/hosts.js";
+import { jsonFormat } from "../../src/install/json.js";
+import { BIN, workspace } from "../support/command.js";
+import { connect } from "../support/mcp.js";
+import { HANDBOOK } from "../support/scratch.js";
 
 const JSONC = (key) =>
   `{\n\t// my servers\n\t"${key}": {\n\t\t/* first */\n\t\t"other": { "command": "x" }, // keep me\n\t},\n\t"big": 12345678901234567890\n}\n`;

@@ -3,9 +3,9 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, it } from "vitest";
-import { workspace } from "./support/command.js";
-import { never } from "./support/endpoint.js";
-import { httpServer, overStdio, refused, sampled, slowEndpoint, soon, TASKS } from "./support/mcp.js";
+import { workspace } from "../support/command.js";
+import { never } from "../support/endpoint.js";
+import { httpServer, overStdio, refused, sampled, slowEndpoint, soon, TASKS } from "../support/mcp.js";
 
 const withTool = (
   run: string,

@@ -2,9 +2,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { workspace } from "./support/command.js";
-import { echo, overStdio, refused, slowEndpoint, soon, TASKS } from "./support/mcp.js";
-import { folder, HANDBOOK } from "./support/scratch.js";
+import { workspace } from "../support/command.js";
+import { echo, overStdio, refused, slowEndpoint, soon, TASKS } from "../support/mcp.js";
+import { folder, HANDBOOK } from "../support/scratch.js";
 
 const request = (name, args, id = 1) =>
   JSON.stringify({ jsonrpc: "2.0", id, method: "tools/call", params: { name, arguments: args } });

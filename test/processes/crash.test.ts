@@ -2,9 +2,9 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { hashOf } from "../src/store/hash.js";
-import { ROOT, workspace } from "./support/command.js";
-import { endpoint } from "./support/endpoint.js";
+import { hashOf } from "../../src/store/hash.js";
+import { ROOT, workspace } from "../support/command.js";
+import { endpoint } from "../support/endpoint.js";
 
 const KILLS = Number(process.env.CRASH_KILLS ?? 4);
 const SEED = Number(process.env.CRASH_SEED ?? 1);

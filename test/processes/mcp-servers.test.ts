@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
-import { acting, calling } from "./support/acting.js";
-import { ROOT, workspace } from "./support/command.js";
-import { alive } from "./support/processes.js";
-import { folder, runtime } from "./support/scratch.js";
+import { acting, calling } from "../support/acting.js";
+import { ROOT, workspace } from "../support/command.js";
+import { alive } from "../support/processes.js";
+import { folder, runtime } from "../support/scratch.js";
 
 const node = (script, ...args) => ({ command: process.execPath, args: [join(ROOT, script), ...args] });
 const real = (name, ...args) =>

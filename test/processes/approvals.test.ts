@@ -4,9 +4,9 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { nextOf } from "./support/acting.js";
-import { BIN, ROOT, workspace } from "./support/command.js";
-import { endpoint } from "./support/endpoint.js";
+import { nextOf } from "../support/acting.js";
+import { BIN, ROOT, workspace } from "../support/command.js";
+import { endpoint } from "../support/endpoint.js";
 
 it("the support swarm refunds once, after a restart, however many processes approve at once", async () => {
   const { launch } = workspace();

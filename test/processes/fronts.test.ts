@@ -4,12 +4,12 @@ import { CancelTaskRequest, GetTaskRequest, ListTasksRequest, SendMessageRequest
 import { ClientFactory, JsonRpcTransportFactory } from "@a2a-js/sdk/client";
 import OpenAI from "openai";
 import { describe, expect, it } from "vitest";
-import { scriptedModel } from "../src/testing.js";
-import { acting, calling } from "./support/acting.js";
-import { workspace } from "./support/command.js";
-import { endpoint, never, refusal } from "./support/endpoint.js";
-import { httpServer, soon } from "./support/mcp.js";
-import { gate, runtime } from "./support/scratch.js";
+import { scriptedModel } from "../../src/testing.js";
+import { acting, calling } from "../support/acting.js";
+import { workspace } from "../support/command.js";
+import { endpoint, never, refusal } from "../support/endpoint.js";
+import { httpServer, soon } from "../support/mcp.js";
+import { gate, runtime } from "../support/scratch.js";
 
 const TOKEN = "a-token-of-some-length";
 const AUTH = { authorization: `Bearer ${TOKEN}` };

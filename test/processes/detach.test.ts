@@ -1,9 +1,9 @@
 // On SQLite. test/cluster has the same for workers.
 import { expect, it } from "vitest";
-import { acting, logging } from "./support/acting.js";
-import { workspace } from "./support/command.js";
-import { slowEndpoint, soon } from "./support/mcp.js";
-import { runtime } from "./support/scratch.js";
+import { acting, logging } from "../support/acting.js";
+import { workspace } from "../support/command.js";
+import { slowEndpoint, soon } from "../support/mcp.js";
+import { runtime } from "../support/scratch.js";
 
 it("a detached run goes on after its command has ended, and any process can wait for it", async () => {
   const model = await slowEndpoint();

@@ -4,10 +4,10 @@ import { Client as Client2, StreamableHTTPClientTransport as Http2 } from "@mode
 import { StdioClientTransport as Stdio2 } from "@modelcontextprotocol/client/stdio";
 import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { BIN, workspace } from "./support/command.js";
-import { never } from "./support/endpoint.js";
-import { connect, httpServer, refused, sampled, slowEndpoint, soon, TASKS } from "./support/mcp.js";
-import { folder, HANDBOOK } from "./support/scratch.js";
+import { BIN, workspace } from "../support/command.js";
+import { never } from "../support/endpoint.js";
+import { connect, httpServer, refused, sampled, slowEndpoint, soon, TASKS } from "../support/mcp.js";
+import { folder, HANDBOOK } from "../support/scratch.js";
 
 const TOKEN = "a-long-and-secret-token";
 const INITIALIZE = {
