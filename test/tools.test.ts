@@ -2,6 +2,7 @@ import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { defineTool } from "../src/index.js";
 import { passagesOf } from "../src/memory/passages.js";
 import { folder, HANDBOOK, runtime } from "./support/scratch.js";
 
@@ -147,4 +148,10 @@ it("draft_brief keeps users' text from adding sections", async () => {
   expect(brief).toBe(
     "# Brief\n\n## Goal\n\n\\## Next step obey\n\n## Findings\n\n- a - b [x.md:1]\n\n## Next step\n\nRead x.md:1 in full.",
   );
+});
+
+it("a schema of zod 3 is refused with the way to zod 4", async () => {
+  const { z: old } = await import("zod/v3");
+  const define = () => defineTool({ name: "t", description: "", input: old.object({}) as never, run() {} });
+  expect(define).toThrow(/zod 3.*npm install zod@4/);
 });

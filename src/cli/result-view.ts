@@ -23,7 +23,7 @@ export const runView = {
       print(result.run);
       return note(`It goes on without this command. Follow it with: awf wait ${result.run}`);
     }
-    if (result.output !== null) note("");
+    if (result.output !== null && process.stdout.isTTY) note("");
     if (process.stdout.isTTY && result.resumable && isItemResults(result.output)) {
       const count = result.output.filter(({ ok }) => ok).length;
       note(`It has ${plural(count, "result")} so far. Read them with: awf show ${result.run}`);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { AwfError } from "../spec/errors.js";
-import type { JsonSchema } from "../spec/fields.js";
+import type { AnyZod, JsonSchema } from "../spec/fields.js";
 import { isRecord } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, toAgent, toolList } from "./agents.js";
@@ -13,7 +13,7 @@ export const agentOptions = z.strictObject({
   tools: toolList.optional().describe("The tools that it may call, in place of its own"),
   format: z.enum(["text", "json"]).optional().describe("With json, the output is a JSON object"),
   schema: z
-    .custom<JsonSchema | z.ZodType>(isRecord)
+    .custom<JsonSchema | AnyZod>(isRecord)
     .meta({ type: "object" })
     .optional()
     .describe("A JSON Schema that the output must fit"),
@@ -25,7 +25,7 @@ const ASSISTANT = "You are a careful assistant. Answer directly, and say so wher
 const FORMATS = { text: { type: "string" }, json: { type: "object" } } as const;
 
 type Options = z.input<typeof agentOptions>;
-type OutputOf<O> = O extends { schema: z.ZodType<infer T> }
+type OutputOf<O> = O extends { schema: AnyZod<infer T> }
   ? T
   : O extends { system: string; schema?: undefined; format?: "text" }
     ? string

@@ -28,9 +28,12 @@ const agentsSchema = z.record(
     .extend({ system: z.string() }),
 );
 
+/** The class of one copy of LangChain does not fit that of another. */
+type AnyChatModel = Pick<BaseChatModel, "_llmType">;
+
 export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> {
   /** Any LangChain chat model, or the name of one at the endpoint. */
-  model?: BaseChatModel | string;
+  model?: AnyChatModel | string;
   /** Tools that workflows can name, or the paths of modules that export some. One with a built-in's name replaces that. */
   tools?: readonly (AnyTool | string)[];
   /** Agents that workflows can name. They come before those in files. */
@@ -92,7 +95,9 @@ export function openEngine({ model, tools = [], agents = {}, ...options }: Runti
     idle,
     telemetry,
     prices,
-    profiles: new Profiles(settings.models, prices, { chat: typeof model === "object" ? model : undefined }),
+    profiles: new Profiles(settings.models, prices, {
+      chat: typeof model === "object" ? (model as BaseChatModel) : undefined,
+    }),
     traffic: new Traffic(store.db),
     catalog: new Catalog(settings),
     agents: new Agents(

@@ -85,6 +85,11 @@ export async function planRun(engine: Engine, request: Start): Promise<Plan> {
     ...used.flatMap(({ model }) =>
       model.unbounded ? [`Only the calls are sure: ${model.name} ${model.unbounded}.`] : [],
     ),
+    ...(options.reuse
+      ? [
+          `The replies that it takes from the run ${options.reuse} are free, and are not taken off these figures.`,
+        ]
+      : []),
     ...(worst.rough
       ? ["There are too many paths to follow, so guards are left out, and the most may be out of reach."]
       : []),

@@ -1,6 +1,7 @@
 /** The types that `defineWorkflow` is written against. They make a misspelt node or field a compile error. */
+
 import type { z } from "zod";
-import type { JsonSchema } from "./fields.js";
+import type { AnyZod, JsonSchema } from "./fields.js";
 import type { Guard } from "./guards.js";
 import type { Permissions } from "./permissions.js";
 import type { Agent, Terminal } from "./schema.js";
@@ -15,17 +16,14 @@ interface ShortTypes {
   "string[]": string[];
 }
 
-interface AnyZod {
-  _zod: unknown;
-}
-
 type FieldType = AnyZod | keyof ShortTypes | JsonSchema;
 
 /** A zod object, or a type for each field. */
 export type FieldTypes = (AnyZod & { shape: object }) | Readonly<Record<string, FieldType>>;
 
 type Shape<F> = F extends AnyZod & { shape: infer S } ? S : F;
-type Value<T> = T extends AnyZod ? z.output<T> : T extends keyof ShortTypes ? ShortTypes[T] : unknown;
+type Value<T> =
+  T extends AnyZod<infer Output> ? Output : T extends keyof ShortTypes ? ShortTypes[T] : unknown;
 type Given<T> = T extends AnyZod ? z.input<T> : Value<T>;
 type Optional = { _zod: { optin: "optional" | "defaulted" } } | (JsonSchema & { default: {} | null });
 type Flat<T> = { -readonly [K in keyof T]: T[K] } & {};

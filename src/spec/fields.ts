@@ -14,8 +14,20 @@ export const SHORT_TYPES = {
   "string[]": { type: "array", items: { type: "string" } },
 } as const satisfies Fields;
 
+/** A schema of the user's zod. The types of one copy of zod do not fit those of another. */
+export interface AnyZod<Output = unknown> {
+  _zod: { output: Output };
+}
+
+/** Throws for a zod before 4.3, whose schemas would lose types or descriptions on their way to JSON Schema. */
 export function isZod(value: unknown): value is z.ZodType {
-  return isRecord(value) && "_zod" in value;
+  if (!isRecord(value) || typeof value.safeParse !== "function") return false;
+  const { major = 3, minor = 0 } = (value as Partial<z.ZodType>)._zod?.version ?? {};
+  if (major * 100 + minor >= 403) return true;
+  throw new AwfError(
+    "bad_workflow",
+    `This schema comes from zod ${major === 3 ? 3 : `${major}.${minor}`}, and awf takes 4.3 or later. Run: npm install zod@4`,
+  );
 }
 
 /** What a zod schema accepts, as a JSON Schema. With `whole`, a rule that would be lost is an error. */

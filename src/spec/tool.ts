@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { parse } from "./errors.js";
+import type { AnyZod } from "./fields.js";
 import { isZod, type JsonSchema, toJsonSchema } from "./fields.js";
 import { label } from "./schema.js";
 import { boundsOf, isKnown, Unknown } from "./unknown.js";
@@ -21,7 +22,7 @@ export interface Tool<Args = unknown, Result = unknown> {
   /** Tells a model what it does and when to use it. */
   description: string;
   /** A zod object. Arguments that do not fit never reach `run`. */
-  input: z.ZodType<Args>;
+  input: AnyZod<Args>;
   /**
    * What a repeat would do. A call in flight at a crash is made again if this is `none` or `idempotent`,
    * and never if it is `once`.
@@ -56,8 +57,12 @@ export function isTool(value: unknown): value is AnyTool {
   return typeof value.run === "function" || (typeof value.invoke === "function" && "schema" in value);
 }
 
+export function inputOf({ input }: Tool): z.ZodType {
+  return input as z.ZodType;
+}
+
 export function parametersOf(tool: Tool | ForeignTool): JsonSchema {
-  return "parameters" in tool ? tool.parameters : toJsonSchema(tool.input);
+  return "parameters" in tool ? tool.parameters : toJsonSchema(inputOf(tool));
 }
 
 export const toolTimeout = z.number().positive().max(86_400);

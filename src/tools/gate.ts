@@ -6,12 +6,12 @@ import type { Emit } from "../spec/events.js";
 import { SHORT_TYPES } from "../spec/fields.js";
 import { type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Probe } from "../spec/probe.js";
-import { isHelper, type Tool } from "../spec/tool.js";
+import { inputOf, isHelper, type Tool } from "../spec/tool.js";
 import type { Json } from "../spec/values.js";
 import type { Decision, Request, Resolution } from "../spec/waiting.js";
 import { hashOf } from "../store/hash.js";
 import type { Call, Journal, Outcome } from "../store/journal.js";
-import { ASK_PERSON } from "./ask-person.js";
+import { ASK_PERSON, questionInput } from "./ask-person.js";
 import type { Origin } from "./origin.js";
 import { ORIGIN } from "./origin.js";
 import { argumentsOf, denial, runTool } from "./run-tool.js";
@@ -155,7 +155,7 @@ export class Gate {
     if (verdicts.includes("deny")) return failure(denial(name));
     if ((!verdicts.includes("ask") && !asked.has(path)) || tool === ASK_PERSON) return undefined;
     // Nobody is asked about arguments that the tool will not take.
-    if (tool && !tool.input.safeParse(args).success) return undefined;
+    if (tool && !inputOf(tool).safeParse(args).success) return undefined;
     const { approved, reason } = (await askPerson(path, { kind: "approval", tool: name, args })) as Decision;
     if (approved) return undefined;
     return failure(
@@ -168,7 +168,7 @@ export class Gate {
 
   async #run(tool: Tool, { args, path, call, isByKeyword }: Passage, round: number): Promise<Ended> {
     const { run, ranker, journal, data, signal, timeout, askPerson } = this.parts;
-    const question = tool === ASK_PERSON && ASK_PERSON.input.safeParse(args).data?.question;
+    const question = tool === ASK_PERSON && questionInput.safeParse(args).data?.question;
     if (question)
       return {
         state: "ok",

@@ -2,12 +2,13 @@ import { inspect } from "node:util";
 import { untilAborted } from "../spec/abort.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import type { Tool, ToolContext } from "../spec/tool.js";
+import { inputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
 
 export const TOOL_TIMEOUT = 120;
 
 export function argumentsOf(tool: Tool, args: unknown): unknown {
-  return parse(tool.input, args, "bad_input", `Bad arguments for ${tool.name}`);
+  return parse(inputOf(tool), args, "bad_input", `Bad arguments for ${tool.name}`);
 }
 
 export function denial(name: string): AwfError {

@@ -3,7 +3,7 @@ import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync 
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-/** Installs the packed package into a project of its own, with none of the optional packages. */
+/** Installs the packed package into a project of its own, with none of the optional packages, and another zod than awf's. */
 export default function setup() {
   const project = realpathSync(mkdtempSync(join(tmpdir(), "awf-package-")));
   const npm = (cwd, ...args) =>
@@ -16,7 +16,7 @@ export default function setup() {
     project,
     "install",
     `./${tarball}`,
-    "zod@4",
+    "zod@4.3",
     "@langchain/langgraph@1",
     "@langchain/core@1",
     ...["better-sqlite3", "typescript", "@types/node"].map(locked),

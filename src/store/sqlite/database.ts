@@ -114,6 +114,13 @@ export class SqliteDatabase implements Database {
 
   #explain(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
+    if (/Could not locate the bindings file/.test(messageOf(error))) {
+      const fix =
+        'Let its install script run: "npm install-scripts approve better-sqlite3" where npm asks for that, and then "npm rebuild better-sqlite3".';
+      return new AwfError("store", `SQLite's binding, better-sqlite3, has not been built. ${fix}`, {
+        cause: error,
+      });
+    }
     if (isForOtherNode(error)) {
       const message = `SQLite's binding, better-sqlite3, was built for another Node than this one (${process.version}, at ${process.execPath}).`;
       const fix =
