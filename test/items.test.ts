@@ -75,7 +75,7 @@ describe("items", () => {
     ["a.jsonl", "1\n{oops", /a.jsonl, line 2, is not valid JSON/],
     ["a.json", "[".repeat(100_000) + "]".repeat(100_000), /nests too deeply/],
     ["a.txt", Buffer.from("caf\xe9", "latin1"), /a.txt: it is not UTF-8/],
-    ["a.txt", "x\n".repeat(100_001), /100,001 items, and the limit is 100,000/],
+    ["a.txt", "x\n".repeat(100_001), /more items than the limit of 100,000/],
   ])("name what is wrong with %s (case %#)", (name, content, message) => {
     expect(() => file(name, content)).toThrow(message);
   });
@@ -90,4 +90,11 @@ describe("items", () => {
     truncateSync(join(cwd, "n/big.md"), 11 * 1024 * 1024);
     expect(() => readItems("n", { cwd })).toThrow("big.md is larger than the limit of 10 MB");
   });
+});
+
+it.each([
+  ["long.csv", `a,b\n${"1,2\n".repeat(100_001)}"`],
+  ["long.jsonl", `${"1\n".repeat(100_001)}{`],
+])("stops reading %s at the limit, before the fault at its end", (name, text) => {
+  expect(() => readItems(name, { cwd: folder({ [name]: text }) })).toThrow(/limit of 100,000/);
 });

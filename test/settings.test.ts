@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { loadSettings } from "../src/runtime/settings.js";
 import { setTrust } from "../src/runtime/trust.js";
-import { folder } from "./support/scratch.js";
+import { folder, runtime } from "./support/scratch.js";
 
 function load({ files = {}, config = "", env = {}, options = {}, trusted = false }) {
   const [cwd, home] = [folder(files), folder({ "config.yaml": config })];
@@ -119,3 +119,12 @@ describe("a launch folder", () => {
     expect(settings).toMatchObject({ baseUrl: "https://example.com/v1", docs: [join(settings.cwd, "..")] });
   });
 });
+
+it.each(["set AWF_MAX_USD=1", "AWF_MAX_USD 1", '$env:AWF_MAX_USD="1"', "awf_max_usd=1"])(
+  "a line of .env that would be passed over is refused: %s",
+  (line) => {
+    expect(() => runtime({ cwd: folder({ ".env": `# AWF_MODEL\n${line}\n` }) })).toThrow(
+      /line 2, is not read. Write it as AWF_MAX_USD=value/,
+    );
+  },
+);

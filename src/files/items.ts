@@ -3,7 +3,7 @@ import { globSync, isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { type Item, itemOf } from "../spec/items.js";
-import { looksLikeList, oneLine, plural } from "../spec/values.js";
+import { limitPassed, looksLikeList, oneLine } from "../spec/values.js";
 import { isImage, readImages } from "./images.js";
 import { RESULT_SUFFIX } from "./out.js";
 import { rowsOf } from "./table.js";
@@ -20,6 +20,7 @@ import {
 } from "./text.js";
 
 const MAX_LIST_ITEMS = 100_000;
+const MAX_DEPTH = 100;
 /** Every agent gets all of these in each request. */
 const MAX_FILES = { count: 200, bytes: 2 * MB };
 const MAX_ITEM_BYTES = 10 * MB;
@@ -33,8 +34,8 @@ const FORMATS: Record<string, (text: string, file: string) => Item[]> = {
   ".json": elementsOf,
   ".jsonl": jsonLinesOf,
   ".ndjson": jsonLinesOf,
-  ".csv": rowsOf,
-  ".tsv": rowsOf,
+  ".csv": tableOf,
+  ".tsv": tableOf,
 };
 
 /** The items of a list, a JSON array as text, a folder, a glob, or a file that holds a list. */
@@ -142,12 +143,20 @@ function filesOf(paths: string[], base: string, place: Place): Item[] {
     .map(({ path, name }) => ({ name, title: name, text: readText(path, MAX_ITEM_BYTES).trim() }));
 }
 
+/** It reads no further than the limit, since a file can have fifty million. */
 function linesIn(text: string): { line: string; name: string }[] {
-  const lines = text
-    .split("\n")
-    .flatMap((line, index) => (line.trim() ? [{ line, name: `line ${index + 1}` }] : []));
-  checkCount(lines.length);
+  const lines: { line: string; name: string }[] = [];
+  for (let [start, number] = [0, 1]; start < text.length; number++) {
+    const end = text.indexOf("\n", start) + 1 || text.length + 1;
+    const line = text.slice(start, end - 1);
+    if (line.trim()) checkCount(lines.push({ line, name: `line ${number}` }));
+    start = end;
+  }
   return lines;
+}
+
+function tableOf(text: string, file: string): Item[] {
+  return rowsOf(text, file, checkCount);
 }
 
 function linesOf(text: string): Item[] {
@@ -166,26 +175,28 @@ function elementsOf(text: string, file: string): Item[] {
 }
 
 function parseJson(text: string, where: string): unknown {
+  let json: unknown;
   try {
-    // The reviver also fails on nesting too deep to write out again, here where the file can be named.
-    return JSON.parse(text, (key, value) => {
-      if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
-      throw bad(`${where} has a number under "${key}" with more digits than can be kept. Put it in quotes.`);
-    });
+    json = JSON.parse(text);
   } catch (error) {
-    if (error instanceof AwfError) throw error;
-    throw bad(
-      `${where} ${error instanceof RangeError ? "nests too deeply" : `is not valid JSON: ${oneLine(messageOf(error), 200)}`}.`,
-    );
+    throw bad(`${where} is not valid JSON: ${oneLine(messageOf(error), 200)}.`);
   }
+  if (Array.isArray(json) && json.length > MAX_LIST_ITEMS) return json;
+  if (limitPassed(json, { depth: MAX_DEPTH }))
+    throw bad(`${where} nests too deeply. The limit is ${MAX_DEPTH} levels.`);
+  // A reviver is slow, so it reads only a text that may have such a number.
+  if (!/\d{16}|\de\+?\d\d/i.test(text)) return json;
+  return JSON.parse(text, (key, value) => {
+    if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+    throw bad(`${where} has a number under "${key}" with more digits than can be kept. Put it in quotes.`);
+  });
 }
 
 function checkCount(count: number): void {
-  if (count > MAX_LIST_ITEMS) {
+  if (count > MAX_LIST_ITEMS)
     throw bad(
-      `There are ${plural(count, "item")}, and the limit is ${MAX_LIST_ITEMS.toLocaleString("en")}. Split the list.`,
+      `There are more items than the limit of ${MAX_LIST_ITEMS.toLocaleString("en")}. Split the list.`,
     );
-  }
 }
 
 function checkLimits(items: { name: string; size: number }[]): void {

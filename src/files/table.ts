@@ -5,8 +5,8 @@ import { plural } from "../spec/values.js";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 
-/** Each row of a table as lines of `column: value`, named by its row in a spreadsheet. */
-export function rowsOf(text: string, file: string): Item[] {
+/** Each row of a table as lines of `column: value`, named by its row in a spreadsheet. `onCount` can stop the reading by throwing. */
+export function rowsOf(text: string, file: string, onCount: (rows: number) => void): Item[] {
   const fail = (row: number, problem: string): never => {
     throw new AwfError("bad_input", `${file}, row ${row}: ${problem}`);
   };
@@ -18,11 +18,20 @@ export function rowsOf(text: string, file: string): Item[] {
     Papa.parse<string[]>(start, { delimiter, preview: 1 }).data[0]?.length ?? 0;
   const delimiter = named ?? DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
 
-  const { data, errors } = Papa.parse<string[]>(table, { delimiter, newline: "\n" });
-  for (const { row = 0, message } of errors) fail(row + 1, `${message}. Check its quotation marks.`);
-  const [header, ...rows] = data
-    .map((cells, index) => ({ number: index + 1, cells: cells.map((cell) => cell.trim()) }))
-    .filter(({ cells }) => cells.some(Boolean));
+  const filled: { number: number; cells: string[] }[] = [];
+  let number = 0;
+  Papa.parse<string[]>(table, {
+    delimiter,
+    newline: "\n",
+    fastMode: false,
+    step({ data, errors: [error] }) {
+      number++;
+      if (error) fail(number, `${error.message}. Check its quotation marks.`);
+      const cells = data.map((cell) => cell.trim());
+      if (cells.some(Boolean)) onCount(filled.push({ number, cells }) - 1);
+    },
+  });
+  const [header, ...rows] = filled;
   if (!header) return [];
 
   // pandas and R leave the column of row labels unnamed.

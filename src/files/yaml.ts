@@ -42,6 +42,7 @@ export function readYaml(text: string): Yaml {
 
   const faults = document.errors.map(({ code, message, pos }) => {
     const { line } = lineCounter.linePos(pos[0]);
+    if (code === "RESOURCE_EXHAUSTION") return { line, message: "It nests too deeply." };
     const near = text.slice(lineCounter.lineStarts[line - 2] ?? 0, lineCounter.lineStarts[line]);
     const [, cause = /IMPLICIT_KEY|BLOCK_IN_FLOW/.test(code) ? QUOTE : ""] =
       CAUSES.find(([sign]) => sign.test(near)) ?? [];

@@ -156,7 +156,18 @@ function valueOf(key: Key, text: string): unknown {
 }
 
 export function readDotenv(file: string): Environment {
-  return parseDotenv(readIfPresent(file));
+  const text = readIfPresent(file);
+  const env = parseDotenv(text);
+  // dotenv passes over a line that it cannot read, which would leave a run without its cap.
+  for (const [index, line] of text.split("\n").entries()) {
+    const name = /^\s*(?:export\s+|setx?\s+"?|\$env:)?(awf_\w+)/i.exec(line)?.[1]?.toUpperCase();
+    if (name && !(name in env))
+      throw new AwfError(
+        "bad_setting",
+        `${file}, line ${index + 1}, is not read. Write it as ${name}=value.`,
+      );
+  }
+  return env;
 }
 
 export function fromYaml(file: string, isLocal: boolean): Source {
