@@ -1,4 +1,4 @@
-# Postgres, a server and two workers. docs/fleet.md says how to start it.
+# Postgres, a server and two workers. docs/workers.md says how to start it.
 name: awf
 
 x-awf: &awf

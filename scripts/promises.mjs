@@ -1,9 +1,15 @@
 // The surface as one line for each thing that a later release must keep.
+
 import { hash } from "node:crypto";
+import { frontmatter } from "../dist/files/agent-file.js";
+import { SSE_PATHS } from "../dist/mcp/http.js";
+import { A2A_PATHS, PUBLIC_PATHS } from "../dist/remote/fronts.js";
 import { editorSchema } from "../dist/spec/editor-schema.js";
 import { ERROR_CODES } from "../dist/spec/errors.js";
-import { STATUSES } from "../dist/spec/result.js";
+import { toJsonSchema } from "../dist/spec/fields.js";
+import { RESULT_CODES, STATUSES } from "../dist/spec/result.js";
 import { MIGRATIONS } from "../dist/store/migrations.js";
+import { serverKeys } from "../dist/tools/config.js";
 
 /** Each type and choice has a line of its own, so that one more takes none away. */
 function linesOf(
@@ -12,6 +18,7 @@ function linesOf(
     type,
     enum: choices = [],
     anyOf = [],
+    allOf = [],
     items,
     properties = {},
     additionalProperties: others,
@@ -21,18 +28,20 @@ function linesOf(
   return [
     type ? `${place}: ${[type].flat().join(" ")}` : place,
     ...choices.map((choice) => `${place} = ${choice}`),
-    ...anyOf.flatMap((variant) => linesOf(place, variant)),
+    ...[...anyOf, ...allOf].flatMap((variant) => linesOf(place, variant)),
     ...(items ? linesOf(`${place}[]`, items) : []),
-    ...(others?.type ? linesOf(`${place}.*`, others) : []),
-    ...Object.entries(properties).flatMap(([name, inner]) => linesOf(`${place}.${name}`, inner)),
-    ...required.map((name) => `${place}.${name} is required`),
+    ...(others?.type || others?.anyOf ? linesOf(`${place}.*`, others) : []),
+    ...Object.entries(properties).flatMap(([name, inner]) => [
+      ...linesOf(`${place}.${name}`, inner),
+      ...(required.includes(name) ? [] : [`${place}.${name} is optional`]),
+    ]),
   ];
 }
 
 const taking = (place, { fields, required }) => linesOf(place, { properties: fields, required });
 
 export function promises({ exports, flags, commands, methods, workflows, tools, settings }) {
-  const { $defs = {}, ...file } = editorSchema();
+  const { definitions, ...file } = editorSchema();
   const flagLines = (place, options) =>
     options.flatMap(({ short, long, required }) =>
       [short, long].filter(Boolean).map((flag) => `${place} ${flag}${required ? " VALUE" : ""}`),
@@ -55,9 +64,14 @@ export function promises({ exports, flags, commands, methods, workflows, tools, 
     ...workflows.flatMap((workflow) => taking(`workflow ${workflow.name}`, workflow)),
     ...tools.flatMap((tool) => taking(`mcp ${tool.name}`, tool)),
     ...taking("settings", { fields: settings }),
-    ...Object.entries({ file, ...$defs }).flatMap(([name, type]) => linesOf(`spec ${name}`, type)),
+    ...linesOf("settings.mcpServers.*", toJsonSchema(serverKeys)),
+    ...linesOf("agent file", toJsonSchema(frontmatter)),
+    ...[...PUBLIC_PATHS, ...Object.values({ ...A2A_PATHS, ...SSE_PATHS })].map((path) => `route ${path}`),
+    ...Object.entries({ file, ...definitions })
+      .filter(([name]) => !name.startsWith("__"))
+      .flatMap(([name, type]) => linesOf(`spec ${name}`, type)),
     ...STATUSES.map((status) => `status ${status}`),
-    ...ERROR_CODES.map((code) => `code ${code}`),
+    ...[...ERROR_CODES, ...RESULT_CODES].map((code) => `code ${code}`),
     ...MIGRATIONS.map(
       (migration, index) => `migration ${index + 1} ${hash("sha256", JSON.stringify(migration))}`,
     ),

@@ -216,3 +216,9 @@ it("a slip in a permission is pointed out, and another name does not get a workf
     "The permissions deny",
   );
 });
+
+it("a permission that looks misspelt is named in the result", async () => {
+  const awf = runtime({ tools: [logging("refund")[0]], model: calling() });
+  const { warnings } = await awf.run(acting(["refund"]), {}, { permissions: { ask: ["refnd"] } });
+  expect(warnings).toEqual([expect.stringMatching(/refnd.*refund/)]);
+});

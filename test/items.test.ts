@@ -1,7 +1,7 @@
 import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { readItems } from "../src/files/items.js";
+import { readFiles, readItems } from "../src/files/items.js";
 import { folder } from "./support/scratch.js";
 
 const read = (given, files = {}) =>
@@ -97,4 +97,18 @@ it.each([
   ["long.jsonl", `${"1\n".repeat(100_001)}{`],
 ])("stops reading %s at the limit, before the fault at its end", (name, text) => {
   expect(() => readItems(name, { cwd: folder({ [name]: text }) })).toThrow(/limit of 100,000/);
+});
+
+it.each([
+  ["a.tsv", "name\tsize, w, h\nbolt\t1, 2, 3", ["name: bolt\nsize, w, h: 1, 2, 3"]],
+  ["a.csv", 'text\n"a; b"\n"c; d"', ["text: a; b", "text: c; d"]],
+  ["a.csv", ",text\n0,hello", ["index: 0\ntext: hello"]],
+])("reads the table %s of %j", (name, text, texts) => {
+  expect(readItems(name, { cwd: folder({ [name]: text }) }).map((item) => item.text)).toEqual(texts);
+});
+
+it("takes the images whose ending a glob names", () => {
+  const cwd = folder({ "a.md": "Words", "b.png": Buffer.from("iVBORw0KGgoA", "base64") });
+  const names = (glob) => readFiles(glob, { cwd }).map(({ name }) => name);
+  expect([names("*.{png,md}"), names("*")]).toEqual([["a.md", "b.png"], ["a.md"]]);
 });

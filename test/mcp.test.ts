@@ -158,7 +158,7 @@ describe("a spec as data", () => {
     expect(
       (await run({ call: "agent", args: { goal: "code", files: [join(outside, "secret.txt")] } })).text,
     ).not.toContain("1234");
-    expect(await run({ agent: { system: "x", endpoint: { keyEnv: "HOME" } }, prompt: "x" })).toMatchObject(
+    expect(await run({ agent: { system: "x", endpoint: { apiKeyEnv: "HOME" } }, prompt: "x" })).toMatchObject(
       refused(/cannot choose an endpoint/),
     );
     expect(await run({ tool: "calculator", args: { expression: "1" } })).toMatchObject({

@@ -109,7 +109,7 @@ describe("a workflow file", () => {
   );
 
   it("cannot choose an endpoint", async () => {
-    const text = REFINE.replace("agent: writer", "agent: { system: x, endpoint: { keyEnv: SECRET } }");
+    const text = REFINE.replace("agent: writer", "agent: { system: x, endpoint: { apiKeyEnv: SECRET } }");
     expect(await problemsOf({ "w.yaml": text }, "w.yaml")).toEqual([
       expect.stringMatching(/^12 bad_agent: A workflow cannot choose/),
     ]);

@@ -8,6 +8,7 @@ import { ConfigFile } from "../install/config-file.js";
 import { commandEntry, type Launch, urlEntry } from "../install/entry.js";
 import type { ServerEntry } from "../install/format.js";
 import { HOSTS, type HostApp, type Machine, TOKEN_VARIABLE } from "../install/hosts.js";
+import { checkVaultWrite } from "../runtime/context.js";
 import { loadSettings, ownHome } from "../runtime/settings.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { asText, canonical } from "../spec/values.js";
@@ -141,8 +142,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
     .filter((place) => !place.endsWith("config.yaml"));
   const entry = commandEntry(host, machine, launch, old);
   const args = entry.args as string[];
-  if (args.includes("--vault-write") && !args.includes("--vault") && vault.length === 0)
-    throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
+  checkVaultWrite(args.includes("--vault-write") && !args.includes("--vault"), vault);
   const advice = [
     `It starts: awf ${args.slice(args.indexOf("serve")).join(" ")}`,
     args.includes("--max-usd") &&

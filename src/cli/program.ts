@@ -68,13 +68,18 @@ export async function createProgram(given: string[]): Promise<Command> {
 }
 
 /** Commander's complaint on one line, with the usual cause. */
-export function usageError({ code, message }: CommanderError, [command]: string[]): AwfError {
-  const text = message.replace(/^error: /, "").replace("\n", " ");
+export function usageError({ code, message }: CommanderError, argv: string[]): AwfError {
+  const [command, second] = fromCommand(argv);
+  const isUnknown = message.includes("arguments for 'list'") && second !== "list";
+  const text = isUnknown
+    ? `There is no command "${command} ${second}"`
+    : message.replace(/^error: /, "").replace("\n", " ");
   const isRun = command === "run" || command === "plan";
   const hints: Record<string, string | false> = {
     "commander.excessArguments": isRun
       ? "Put the goal, and any glob, in quotes. Repeat a flag for each value."
       : `See: awf ${command} --help`,
+    "commander.missingArgument": text.includes("'run'") && '"awf runs" lists them.',
     "commander.unknownOption":
       isRun && !text.includes("Did you") && "Each workflow has its own: awf run -w NAME --help",
   };

@@ -46,7 +46,7 @@ const outputs = z.union(
 );
 
 const { name, model, effort } = agentSchema.shape;
-const frontmatter = z
+export const frontmatter = z
   .object({
     name,
     description: z.string(),
@@ -108,7 +108,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   ];
   if (!keys || problems.length > 0) return { problems };
 
-  const { api_base: baseUrl, api_key_env: keyEnv, response_format: format, outputs } = keys;
+  const { api_base: baseUrl, api_key_env: apiKeyEnv, response_format: format, outputs } = keys;
   const agent: NamedAgent = {
     name: keys.name ?? title?.trim() ?? basename(file).replace(/\.md$/i, ""),
     description: keys.description ?? quote?.replace(/^> ?/gm, "").replace(/\s+/g, " ").trim(),
@@ -117,7 +117,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
     model: keys.model,
     effort: keys.effort,
     format: outputs && format?.type !== "string" && !format?.properties ? objectOf(outputs) : format,
-    endpoint: (baseUrl ?? keyEnv) ? { baseUrl, keyEnv } : undefined,
+    endpoint: (baseUrl ?? apiKeyEnv) ? { baseUrl, apiKeyEnv } : undefined,
     required: keys.inputs_required,
     optional: keys.inputs_optional,
   };

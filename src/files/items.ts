@@ -70,7 +70,11 @@ export function readFiles(given: unknown, place: Place): Item[] {
   const files = paths.flatMap((path) => {
     const [found] = statOf(locate(path, place))?.isFile()
       ? [[locate(path, place)]]
-      : filesAt(path, place, (file) => isImage(path) && isImage(file));
+      : filesAt(
+          path,
+          place,
+          (file) => isImage(file) && new RegExp(`[.{,]${extname(file).slice(1)}([,}]|$)`, "i").test(path),
+        );
     if (found.length === 0) throw bad(`There are no text files in ${path}.`);
     return found;
   });
@@ -188,7 +192,9 @@ function parseJson(text: string, where: string): unknown {
   if (!/\d{16}|\de\+?\d\d/i.test(text)) return json;
   return JSON.parse(text, (key, value) => {
     if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
-    throw bad(`${where} has a number under "${key}" with more digits than can be kept. Put it in quotes.`);
+    throw bad(
+      `${where} has a number under "${key}" that is beyond 2^53, and so may not be kept exactly. Put it in quotes.`,
+    );
   });
 }
 

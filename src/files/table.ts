@@ -16,7 +16,11 @@ export function rowsOf(text: string, file: string, onCount: (rows: number) => vo
   const start = table.slice(0, 100_000).trimStart();
   const width = (delimiter: string): number =>
     Papa.parse<string[]>(start, { delimiter, preview: 1 }).data[0]?.length ?? 0;
-  const delimiter = named ?? DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
+  const isTabbed = /\.tsv$/i.test(file) && width("\t") > 1;
+  const delimiter =
+    named ??
+    (isTabbed ? "\t" : undefined) ??
+    DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
 
   const filled: { number: number; cells: string[] }[] = [];
   let number = 0;
@@ -35,13 +39,19 @@ export function rowsOf(text: string, file: string, onCount: (rows: number) => vo
   if (!header) return [];
 
   // pandas and R leave the column of row labels unnamed.
-  if (header.cells.length > 2 && header.cells.lastIndexOf("") === 0) header.cells[0] = "index";
+  const hasLabels = header.cells.length > 2 || rows.every(({ cells }) => /^\d+$/.test(cells[0] ?? ""));
+  if (hasLabels && header.cells.lastIndexOf("") === 0) header.cells[0] = "index";
   const advice =
     "The first row must name every column: remove any title above it, and quote a value that holds the delimiter.";
+  const isSplitBy = (mark: string): boolean =>
+    rows.every(({ cells }) => cells[0]?.includes(mark)) &&
+    Papa.parse<string[]>(start, { delimiter: mark, preview: 20, skipEmptyLines: true })
+      .data.slice(1)
+      .every(({ length }) => length > 1);
   if (
     header.cells.length === 1 &&
     rows.length > 0 &&
-    DELIMITERS.some((mark) => rows.every(({ cells }) => cells[0]?.includes(mark)) && mark !== ",")
+    DELIMITERS.some((mark) => mark !== "," && isSplitBy(mark))
   ) {
     fail(header.number, `it has one column, but the rows below have more. ${advice}`);
   }

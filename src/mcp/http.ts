@@ -8,7 +8,7 @@ import type { Handler } from "../http/listen.js";
 import type { Service } from "./service.js";
 
 const MAX_CLIENTS = 1000;
-const SSE_PATHS = { stream: "/sse", messages: "/messages" };
+export const SSE_PATHS = { stream: "/sse", messages: "/messages" };
 
 interface Client {
   transport: StreamableHTTPServerTransport | SSEServerTransport;

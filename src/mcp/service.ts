@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { absolute, statOf } from "../files/text.js";
+import { checkVaultWrite } from "../runtime/context.js";
 
 import type { Engine } from "../runtime/engine.js";
 
@@ -49,8 +50,7 @@ export class Service {
     const absent = this.grants.find((path) => !statOf(path));
     if (absent)
       throw new AwfError("bad_input", `There is no folder ${absent}. Check --allow-dir, docs and vault.`);
-    if (given.vaultWrite && settings.vault.length === 0)
-      throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
+    checkVaultWrite(given.vaultWrite, settings.vault);
     this.tools = new ToolList(settings, options.toolsets);
     this.#version = this.tools.version;
     this.#watcher = setInterval(() => this.#watch(), WATCH_MS).unref();

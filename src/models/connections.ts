@@ -6,11 +6,15 @@ import type { Connection } from "./model.js";
 
 /** Each provider's own host and variable, and a small model of its own. */
 export const PROVIDERS = {
-  openai: { baseUrl: "https://api.openai.com/v1", keyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
-  anthropic: { baseUrl: "https://api.anthropic.com", keyEnv: "ANTHROPIC_API_KEY", model: "claude-haiku-4-5" },
-  "claude-cli": { baseUrl: "", keyEnv: "", model: "sonnet" },
-  host: { baseUrl: "", keyEnv: "", model: "host" },
-  offline: { baseUrl: "", keyEnv: "", model: "offline" },
+  openai: { baseUrl: "https://api.openai.com/v1", apiKeyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
+  anthropic: {
+    baseUrl: "https://api.anthropic.com",
+    apiKeyEnv: "ANTHROPIC_API_KEY",
+    model: "claude-haiku-4-5",
+  },
+  "claude-cli": { baseUrl: "", apiKeyEnv: "", model: "sonnet" },
+  host: { baseUrl: "", apiKeyEnv: "", model: "host" },
+  offline: { baseUrl: "", apiKeyEnv: "", model: "offline" },
 };
 
 export type Provider = keyof typeof PROVIDERS;
@@ -102,7 +106,7 @@ export function describeModel(settings: ModelSettings, choice: Choice): Describe
   refuseMisspelt(settings, name);
   const named: Record<string, Given> = { offline: { provider: "offline" }, ...profiles };
   const profile = name !== undefined && Object.hasOwn(named, name) ? named[name] : undefined;
-  const { baseUrl, keyEnv: apiKeyEnv } = choice.endpoint ?? {};
+  const { baseUrl, apiKeyEnv } = choice.endpoint ?? {};
   const own: Given = choice.endpoint
     ? { provider: baseUrl ? "openai" : undefined, baseUrl, apiKeyEnv }
     : (profile ?? {});
@@ -163,6 +167,6 @@ function placeOf(
   const usualKey =
     provider === usual.provider && baseUrl === (usual.baseUrl ?? vendor.baseUrl) ? usual.apiKey : undefined;
   const vendorKey =
-    baseUrl === vendor.baseUrl && vendor.keyEnv ? settings.variable(vendor.keyEnv) : undefined;
+    baseUrl === vendor.baseUrl && vendor.apiKeyEnv ? settings.variable(vendor.apiKeyEnv) : undefined;
   return { provider, baseUrl, apiKey: own.apiKey ?? usualKey ?? vendorKey, isUsual };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { capsSchema } from "../spec/caps.js";
+import { AwfError } from "../spec/errors.js";
 import { permissionsSchema } from "../spec/permissions.js";
 import { EFFORTS, MAX_CONCURRENCY } from "../spec/schema.js";
 import { namespaceSchema } from "./setting-sources.js";
@@ -33,3 +34,8 @@ export const contextSchema = z
 /** What a caller may set for one run, beside its input. */
 export type RunContext = z.input<typeof contextSchema>;
 export type Context = z.output<typeof contextSchema>;
+
+export function checkVaultWrite(isWanted: unknown, vault: readonly string[]): void {
+  if (isWanted && vault.length === 0)
+    throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
+}

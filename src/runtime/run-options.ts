@@ -6,6 +6,7 @@ import type { Spec } from "../spec/schema.js";
 import type { RunOptions } from "../store/run.js";
 import type { Reach } from "../tools/built-in.js";
 import type { Context } from "./context.js";
+import { checkVaultWrite } from "./context.js";
 import type { Engine } from "./engine.js";
 import { allowedCaps } from "./guest.js";
 
@@ -15,8 +16,7 @@ export function toolReach(context: Context, { settings, place }: Pick<Engine, "s
   const vault = located("vault");
   const absent = vault.find((folder) => !statOf(folder)?.isDirectory());
   if (absent) throw new AwfError("bad_input", `There is no folder ${absent} to use as a vault.`);
-  if (context.vaultWrite && vault.length === 0)
-    throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
+  checkVaultWrite(context.vaultWrite, vault);
   return {
     docs: located("docs"),
     vault,

@@ -11,6 +11,7 @@ import type { Workflow } from "../spec/workflow.js";
 import type { Statement } from "../store/database.js";
 import type { NewRun, Outset, Run } from "../store/run.js";
 import { newRunId, type Runs } from "../store/runs.js";
+import { putWarning } from "../store/usage.js";
 import type { Context } from "./context.js";
 import type { Claim } from "./drive.js";
 import { drive } from "./drive.js";
@@ -77,11 +78,11 @@ export async function start(engine: Engine, request: Start, observer: Observer):
   const prepared = await prepare(engine, resolved, { ...request, context });
   const { inputHash, options, tools } = prepared;
   const record = recordOf(prepared, thread);
-  const warnings = [
-    ...(await compareWithEarlier(runs, record, prepared.spec)),
+  const mistakes = [
     ...unusedVault(context, prepared.spec),
     ...slipsIn(layered(...options.permissions, prepared.spec.permissions), [...tools.keys()]),
   ];
+  const warnings = [...(await compareWithEarlier(runs, record, prepared.spec)), ...mistakes];
   if (options.out) prepareFolder(options.out);
   await applyRetention(engine, options.reuse);
 
@@ -92,13 +93,9 @@ export async function start(engine: Engine, request: Start, observer: Observer):
       return resume(engine, holder.id, changes, observer);
     if (holder) throw threadIsHeld(holder);
 
-    const given = {
-      ...(await onThread(engine, prepared, thread, request.conversation)),
-      own: resolved.tools,
-      tools,
-      warnings,
-      detach: changes.detach,
-    };
+    const { outset, statements } = await onThread(engine, prepared, thread, request.conversation);
+    statements.push(...mistakes.map((message) => putWarning(record.id, message)));
+    const given = { outset, statements, own: resolved.tools, tools, warnings, detach: changes.detach };
     const result = await launch(engine, record, given, observer);
     if (result) return result;
   }

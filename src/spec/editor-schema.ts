@@ -11,6 +11,8 @@ export function editorSchema(): JsonSchema {
       target: "draft-7",
       unrepresentable: "any",
       override({ jsonSchema }) {
+        // Only an agent's own file can give it one.
+        if (jsonSchema.properties?.system) delete jsonSchema.properties.endpoint;
         const { short, description: _, ...long } = jsonSchema as JsonSchema & { short?: JsonSchema };
         if (!short) return;
         for (const key of ["short", ...Object.keys(long)]) delete jsonSchema[key];

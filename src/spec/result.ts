@@ -1,3 +1,4 @@
+import type { ErrorCode } from "./errors.js";
 import type { Hop } from "./transition.js";
 import type { Waiting } from "./waiting.js";
 
@@ -13,6 +14,9 @@ export const STATUSES = [
 ] as const;
 
 export type Status = (typeof STATUSES)[number];
+
+/** What a result's `code` can be, beside the code of an error that stopped the run. */
+export const RESULT_CODES = ["failures", "interrupted", "queued", "worker"] as const;
 
 /** Whether a run has yet to end, and so holds its thread. */
 export function isUnsettled({ status }: { status: Status }): boolean {
@@ -59,7 +63,7 @@ export interface Verdict {
   /** Computed from what happened, never from what a model says. */
   status: Status;
   /** Why it is not done, as a stable word. */
-  code: string | null;
+  code: ErrorCode | (typeof RESULT_CODES)[number] | null;
   /** The same for a person, with the way to go on. */
   reason: string | null;
   /** Whether `resume` can take it further. */

@@ -88,7 +88,7 @@ export const agentSchema = z
     effort: z.enum(EFFORTS).describe("How much the model reasons"),
     format: fieldType.describe("The JSON that its reply must be"),
     endpoint: z
-      .strictObject({ baseUrl: z.string(), keyEnv: z.string() })
+      .strictObject({ baseUrl: z.string(), apiKeyEnv: z.string() })
       .partial()
       .describe("Set from an agent's file only"),
   })

@@ -35,13 +35,13 @@ export class JobRecords {
   async put(
     { name, nextAt, terms }: Pick<JobRecord, "name" | "nextAt" | "terms">,
     work: unknown,
-    replace: boolean,
+    overwrite: boolean,
   ): Promise<boolean> {
     const sql = `INSERT INTO jobs (name, next_at, created_at, terms, work) VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
       next_at = excluded.next_at, created_at = excluded.created_at, terms = excluded.terms, work = excluded.work WHERE ? = 1`;
     return (
       (await this.db.write([
-        [sql, name, nextAt, Date.now(), JSON.stringify(terms), JSON.stringify(work), Number(replace)],
+        [sql, name, nextAt, Date.now(), JSON.stringify(terms), JSON.stringify(work), Number(overwrite)],
       ])) > 0
     );
   }

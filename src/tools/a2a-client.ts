@@ -21,7 +21,7 @@ import type { ToolContext } from "../spec/tool.js";
 import { asText, clip, jsonIn, oneLine, plural } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import { partOf, readParts } from "./a2a-parts.js";
-import { bodyWithin, fetchFailure, fetchWithin } from "./fetch-within.js";
+import { bodyWithin, exchange } from "./fetch-within.js";
 import type { RemoteCall } from "./remote-agent.js";
 
 const CARD_MS = 5000;
@@ -32,16 +32,6 @@ const MAX_BYTES = 4 * MB;
 
 const AT_WORK = [TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING];
 const legacyCompat = { enabled: true };
-
-/** A request that got no answer. */
-class Silence extends Error {
-  constructor(
-    message: string,
-    readonly mayHaveArrived: boolean,
-  ) {
-    super(message);
-  }
-}
 
 export class A2aClient {
   private constructor(
@@ -98,11 +88,7 @@ export class A2aClient {
       metadata: skill ? { skill } : undefined,
     };
     const request = SendMessageRequest.fromJSON({ message, configuration: { returnImmediately: true } });
-    const reply = await this.client.sendMessage(request, { signal }).catch((error: unknown) => {
-      throw error instanceof Silence && error.mayHaveArrived
-        ? new AwfError("unknown_outcome", error.message)
-        : error;
-    });
+    const reply = await this.client.sendMessage(request, { signal });
     if ("messageId" in reply) return valueOf(reply.parts);
     try {
       return outcomeOf(await this.#ended(reply, signal));
@@ -144,16 +130,7 @@ function fetcher(home: URL, own: Record<string, string>): typeof fetch {
       throw new Error(`Its card leads to ${url.origin}, which is not the host in its url.`);
     const headers = new Headers(init.headers);
     for (const [name, value] of Object.entries(own)) headers.set(name, value);
-    const response = await fetchWithin(url, { ...init, headers })
-      .then(whole)
-      .catch((error: Error) => {
-        const { code, message, mayHaveArrived } = fetchFailure(error);
-        throw new Silence(`${url.host} gave no whole answer (${code || message}).`, mayHaveArrived);
-      });
-    // These come from a proxy, and the server behind it may have finished.
-    if ([502, 504].includes(response.status))
-      throw new Silence(`${url.host} answered ${response.status}.`, true);
-    return response;
+    return exchange(url, { ...init, headers }, whole);
   };
 }
 

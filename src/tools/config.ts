@@ -16,7 +16,7 @@ const word = z.union([z.string(), z.number(), z.boolean()], "expected text").tra
 const texts = z.record(z.string(), word);
 
 /** Hosts add keys of their own to this format, so an entry can be copied from one as it is. */
-const serverKeys = z
+export const serverKeys = z
   .object({
     command: text,
     args: z.array(word),

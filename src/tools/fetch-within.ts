@@ -25,15 +25,33 @@ export async function fetchWithin(
   );
 }
 
-/** Why a fetch failed, and whether its request may still have done its work. */
-export function fetchFailure(error: Error): { code: string; message: string; mayHaveArrived: boolean } {
-  const { code: given, message } = (error.cause ?? error) as NodeJS.ErrnoException;
-  const code = typeof given === "string" ? given : "";
-  return {
-    code,
-    message,
-    mayHaveArrived: !NEVER_CONNECTED.test(code) && !MISADDRESSED.test(code || message),
-  };
+/**
+ * One request, with its answer read by `read`. It throws `unknown_outcome` wherever the request may have done its work
+ * and no answer says so, and `tool` where it never arrived.
+ */
+export async function exchange<T>(
+  url: URL,
+  init: RequestInit,
+  read: (response: Response) => Promise<T>,
+): Promise<T> {
+  try {
+    const response = await fetchWithin(url, init);
+    const answer = await read(response);
+    // These come from a proxy, and the server behind it may have finished.
+    if ([502, 504].includes(response.status))
+      throw new AwfError("unknown_outcome", `${url.host} answered ${response.status}.`);
+    return answer;
+  } catch (error) {
+    // A request may have done its work before it was sent on.
+    if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
+    const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+    const cause = typeof code === "string" ? code : message;
+    const mayHaveArrived = !NEVER_CONNECTED.test(cause) && !MISADDRESSED.test(cause);
+    throw new AwfError(
+      mayHaveArrived ? "unknown_outcome" : "tool",
+      `${url.host} gave no whole answer (${cause}).`,
+    );
+  }
 }
 
 /** A response's body, of which no more is read once it has passed so many bytes. */

@@ -7,7 +7,7 @@ import { defineTool, type Tool, type ToolContext } from "../spec/tool.js";
 import { asText, clip, jsonIn, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import { contentTypeOf, type HttpToolConfig } from "./config.js";
-import { bodyWithin, fetchFailure, fetchWithin } from "./fetch-within.js";
+import { bodyWithin, exchange } from "./fetch-within.js";
 import { type Lookup, Variables } from "./variables.js";
 
 const MAX_RESPONSE_BYTES = MB;
@@ -77,22 +77,12 @@ async function send(
     body: body === undefined ? undefined : bodyOf(config, args),
   };
 
-  const { response, text } = await fetchWithin(url, init)
-    .then(read)
-    .catch((error: Error) => {
-      // A request may have done its work before it was sent on.
-      if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
-      const { code, message, mayHaveArrived } = fetchFailure(error);
-      throw new AwfError(
-        mayHaveArrived ? "unknown_outcome" : "tool",
-        `${url.host} gave no whole answer (${code || message}).`,
-      );
-    });
-  if (!response.ok) {
-    // These come from a proxy, and the server behind it may have finished.
-    const code = [502, 504].includes(response.status) ? "unknown_outcome" : "tool";
-    throw new AwfError(code, `${url.host} answered ${response.status}: ${clip(variables.hide(text), 2000)}`);
-  }
+  const { response, text } = await exchange(url, init, read);
+  if (!response.ok)
+    throw new AwfError(
+      "tool",
+      `${url.host} answered ${response.status}: ${clip(variables.hide(text), 2000)}`,
+    );
   const json = response.headers.get("content-type")?.includes("json") ? jsonIn(text) : undefined;
   // A long id would lose digits as a number.
   return json === undefined || /[:,[]\s*-?\d{16}/.test(text)

@@ -26,7 +26,7 @@ const MAX_TOOLS = 1000;
 /** The gate keeps the time. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
-export interface Connection {
+export interface McpConnection {
   tools: McpTool[];
   call(name: string, args: Scope, signal: AbortSignal): Promise<string>;
   isOpen(): boolean;
@@ -45,7 +45,7 @@ export async function connect(
   config: ServerConfig,
   variables: Variables,
   stop: AbortSignal,
-): Promise<Connection> {
+): Promise<McpConnection> {
   const { connectTimeout = CONNECT_TIMEOUT } = config;
   const line = config.url ? remote(config, variables) : local(config, variables);
   const client = new Client({ name: "awf", version: VERSION });

@@ -5,7 +5,7 @@ import type { ForeignTool } from "../spec/tool.js";
 import { oneLine, type Scope } from "../spec/values.js";
 import { hashOf } from "../store/hash.js";
 import type { ServerConfig } from "./config.js";
-import type { Connection } from "./mcp-connection.js";
+import type { McpConnection } from "./mcp-connection.js";
 import { type Lookup, Variables } from "./variables.js";
 
 /** An external MCP server as a source of tools. It is connected when they are first needed, and again after a loss. */
@@ -13,7 +13,7 @@ export class McpServer {
   readonly prefix: string;
   readonly #variables: Variables;
   readonly #stop = new AbortController();
-  #connection: Promise<Connection> | undefined;
+  #connection: Promise<McpConnection> | undefined;
 
   constructor(
     readonly name: string,
@@ -69,7 +69,7 @@ export class McpServer {
     }
   }
 
-  async #connected(): Promise<Connection> {
+  async #connected(): Promise<McpConnection> {
     const known = (this.#connection ??= this.#connect());
     const forget = (): void => {
       if (this.#connection === known) this.#connection = undefined;
@@ -88,7 +88,7 @@ export class McpServer {
     return this.#connected();
   }
 
-  async #connect(): Promise<Connection> {
+  async #connect(): Promise<McpConnection> {
     const { connect } = await import("./mcp-connection.js");
     this.#stop.signal.throwIfAborted();
     return connect(this.config, this.#variables, this.#stop.signal);

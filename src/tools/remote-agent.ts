@@ -82,6 +82,7 @@ export class RemoteAgent {
 
   async #with<T>(work: (client: A2aClient) => Promise<T>, signal: AbortSignal): Promise<T> {
     const variables = this.#variables;
+    let isConnected = false;
     try {
       const { A2aClient } = await load();
       const client = await A2aClient.connect(
@@ -89,10 +90,12 @@ export class RemoteAgent {
         variables.expandAll(this.config.headers),
         signal,
       );
+      isConnected = true;
       this.#about = variables.hide(client.about);
       return variables.hide(await work(client));
     } catch (error) {
-      const code = error instanceof AwfError && error.code === "unknown_outcome" ? error.code : "tool";
+      const code =
+        isConnected && error instanceof AwfError && error.code === "unknown_outcome" ? error.code : "tool";
       throw new AwfError(code, `The remote agent ${this.name} failed: ${variables.hide(messageOf(error))}`);
     }
   }

@@ -5,7 +5,7 @@ import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { startPostgres } from "../support/postgres.mjs";
 import { runtime } from "../support/scratch.js";
-import { worker } from "./fleet.js";
+import { worker } from "./worker.js";
 
 const RUNS = 200;
 const CAP = 16;

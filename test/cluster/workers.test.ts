@@ -5,7 +5,7 @@ import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { httpServer, soon } from "../support/mcp.js";
 import { folder, gate, runtime, storeAt } from "../support/scratch.js";
-import { worker } from "./fleet.js";
+import { worker } from "./worker.js";
 
 const STEPS = `
 name: steps

@@ -41,7 +41,7 @@ it.each(PAGES.filter((page) => linesOf(page).length > 0))(
     await sh("for folder in Notes Designs handbook; do cp -r notes ~/$folder; done");
     let run = "";
     for (const line of linesOf(page)) {
-      if (/RUN|\$run/.test(line)) {
+      if (/^[^#]*(RUN|\$run)/.test(line)) {
         if ((await sh("awf runs --json")).json().length === 0)
           await sh('awf run "Should we build this?" -w hive');
         run = (await sh("awf runs --json")).json()[0].run;

@@ -40,13 +40,13 @@ export interface NewJob extends Omit<Start, "once" | "isOwn"> {
   name: string;
   timing: Partial<Timing>;
   when?: Terms["when"];
-  replace?: boolean;
+  overwrite?: boolean;
 }
 
 /** Checks all that a tick would, so that a mistake shows now and not in the night. */
 export async function addJob(
   engine: Engine,
-  { name, when, replace = false, ...request }: NewJob,
+  { name, when, overwrite = false, ...request }: NewJob,
 ): Promise<void> {
   const { thread, input } = request;
   const { timing, first } = checkedTiming(request.timing);
@@ -71,10 +71,10 @@ export async function addJob(
     provider: prepared.provider,
     cwd: engine.place.cwd,
   };
-  if (!(await engine.store.jobs.put({ name, nextAt: first, terms }, work, replace)))
+  if (!(await engine.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)))
     throw new AwfError(
       "refused",
-      `There is a job "${name}" already. To put this one in its place, add --replace.`,
+      `There is a job "${name}" already. To put this one in its place, add --overwrite.`,
     );
 }
 

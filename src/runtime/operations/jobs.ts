@@ -48,17 +48,17 @@ export const JOB_OPERATIONS = {
       name: label.describe("The job's name"),
       ...timingSchema.shape,
       when: conditionSchema.optional(),
-      replace: z.boolean().optional().describe("Take the place of a job with this name"),
+      overwrite: z.boolean().optional().describe("Take the place of a job with this name"),
       ...startSchema.shape,
     }),
     args: ["name", "workflow", "input"],
     async perform(
       engine,
-      { name, workflow, input, thread, when, replace, cron, every, at, timezone, missed, ...context },
+      { name, workflow, input, thread, when, overwrite, cron, every, at, timezone, missed, ...context },
     ) {
       const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
       const timing = { cron, every, at, timezone, missed };
-      await (await import("../jobs/jobs.js")).addJob(engine, { ...request, name, timing, when, replace });
+      await (await import("../jobs/jobs.js")).addJob(engine, { ...request, name, timing, when, overwrite });
       return jobNamed(engine.store, name);
     },
   }),
@@ -101,7 +101,7 @@ export const JOB_OPERATIONS = {
   }),
 
   removeJob: operation({
-    description: "Delete a job. Its runs stay",
+    description: "Remove a job. Its runs stay",
     input: named,
     args: ["name"],
     async perform({ store }, { name }) {

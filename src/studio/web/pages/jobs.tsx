@@ -3,9 +3,6 @@ import { call, type Output, useAction, useApi } from "../api.js";
 import { linkTo, titleOf } from "../format.js";
 import { Await, Badge, Card, Empty, Heading, Problem } from "../parts.js";
 
-const timeOf = (at: number): string =>
-  new Date(at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium" });
-
 export function JobsPage(): JSX.Element {
   const jobs = useApi("jobs", {}, { every: 2000 });
   return (
@@ -30,6 +27,8 @@ export function JobsPage(): JSX.Element {
 function JobCard({ job, onChange }: { job: Output<"showJob">; onChange: () => void }): JSX.Element {
   const { name, status, workflow, goal, nextAt } = job;
   const { ticks } = useApi("showJob", { name, limit: 5 }, { version: job.ticks[0]?.at }).data ?? job;
+  const timeOf = (at: number): string =>
+    new Date(at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium", timeZone: job.timezone });
   const { act, error } = useAction();
   const toggle = (): void =>
     act(() => call(status === "paused" ? "resumeJob" : "pauseJob", { name }).then(onChange));
