@@ -89,15 +89,26 @@ export class Queue {
   readonly #waiting = new Set<{ limit: number; enter: () => void }>();
 
   async through<T>(limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    signal.throwIfAborted();
-    if (this.#inFlight < limit && !this.#isDraining) this.#inFlight++;
-    else await this.#turn(limit, signal);
+    const turn = this.enter(limit, signal);
+    if (turn) await turn;
     try {
       return await work();
     } finally {
-      this.#inFlight--;
-      for (const next of this.#waiting) if (this.#inFlight < next.limit && !this.#isDraining) next.enter();
+      this.leave();
     }
+  }
+
+  /** Gives what to wait for, if there is no room at once. Whoever has entered must leave. */
+  enter(limit: number, signal: AbortSignal): Promise<void> | undefined {
+    signal.throwIfAborted();
+    if (this.#inFlight >= limit || this.#isDraining) return this.#turn(limit, signal);
+    this.#inFlight++;
+    return undefined;
+  }
+
+  leave(): void {
+    this.#inFlight--;
+    for (const next of this.#waiting) if (this.#inFlight < next.limit && !this.#isDraining) next.enter();
   }
 
   /** Lets no more requests go, and gives those in flight some time to land, so that they need not be paid for again. */

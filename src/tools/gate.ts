@@ -90,7 +90,20 @@ export class Gate {
     this.parts.peek?.(path, request);
     const own = await this.parts.journal.find(call);
     return async () => {
-      const outcome = await this.#outcome({ ...request, tool, call, args: JSON.parse(json) }, own);
+      // Spelt out, since a spread that adds keys is slow enough to show in a large map.
+      const { permissions, endsStep, isByKeyword } = request;
+      const passage = {
+        name,
+        path,
+        workflow,
+        permissions,
+        endsStep,
+        isByKeyword,
+        tool,
+        call,
+        args: JSON.parse(json),
+      };
+      const outcome = await this.#outcome(passage, own);
       this.parts.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
       if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
       return outcome.value;
@@ -125,16 +138,14 @@ export class Gate {
   }
 
   async #make(passage: Passage, round: number): Promise<Ended> {
-    const { journal, calls, signal, replay, emit } = this.parts;
+    const { journal, signal, replay, emit } = this.parts;
     const { name, path, tool, call, workflow, endsStep } = passage;
     if (replay || !(tool || workflow))
       throw new AwfError("diverged", `The journal has no such call of ${name} at ${path}.`);
     signal.throwIfAborted();
     const outcome =
       (await this.#refusal(passage)) ??
-      (tool
-        ? await calls.through(Infinity, signal, () => this.#run(tool, passage, round))
-        : { state: "ok", value: null });
+      (tool ? await this.#run(tool, passage, round) : { state: "ok", value: null });
     if (outcome.state === "error" && outcome.code === "unknown_outcome") {
       emit({ type: "warning", message: outcome.message });
       return this.#settleUnknown(passage, round);
@@ -167,7 +178,7 @@ export class Gate {
   }
 
   async #run(tool: Tool, { args, path, call, isByKeyword }: Passage, round: number): Promise<Ended> {
-    const { run, ranker, journal, data, signal, timeout, askPerson } = this.parts;
+    const { run, ranker, journal, calls, data, signal, timeout, askPerson } = this.parts;
     const question = tool === ASK_PERSON && questionInput.safeParse(args).data?.question;
     if (question)
       return {
@@ -175,11 +186,13 @@ export class Gate {
         value: await askPerson(path, { kind: "question", question, type: SHORT_TYPES.string }),
       };
     const isOnce = tool.effect === "once";
-    signal.throwIfAborted();
-    call.startedAt = Date.now();
-    if (isOnce) await journal.record(call, { state: "started", round });
-    const probed = this.parts.probe?.({ kind: "tool", path, tool: tool.name, args });
+    const turn = calls.enter(Infinity, signal);
+    if (turn) await turn;
+    let probed: ReturnType<Probe> | undefined;
     try {
+      call.startedAt = Date.now();
+      if (isOnce) await journal.record(call, { state: "started", round });
+      probed = this.parts.probe?.({ kind: "tool", path, tool: tool.name, args });
       const origin: Origin = {
         run,
         seeker: isByKeyword ? undefined : { ranker, path: `${path}/${call.hash}` },
@@ -193,8 +206,10 @@ export class Gate {
       const { code, message } = asAwfError(thrown);
       probed?.end({ error: { code, message } });
       signal.throwIfAborted();
-      if (code === "store") throw thrown;
+      if (code === "store" || code === "lease_lost") throw thrown;
       return { state: "error", code: isOnce && code === "unknown_outcome" ? code : "tool", message };
+    } finally {
+      calls.leave();
     }
   }
 }

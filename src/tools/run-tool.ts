@@ -4,6 +4,8 @@ import { AwfError, messageOf, parse } from "../spec/errors.js";
 import type { Tool, ToolContext } from "../spec/tool.js";
 import { inputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
+import type { Origin } from "./origin.js";
+import { ORIGIN } from "./origin.js";
 
 export const TOOL_TIMEOUT = 120;
 
@@ -19,13 +21,22 @@ export function denial(name: string): AwfError {
 export async function runTool(
   tool: Tool,
   args: unknown,
-  context: ToolContext,
+  context: ToolContext & { [ORIGIN]: Origin },
   usualTimeout: number,
 ): Promise<unknown> {
   const { name, effect, timeout = usualTimeout } = tool;
   const own = new AbortController();
   const relay = (): void => own.abort(context.signal.reason);
   context.signal.addEventListener("abort", relay);
+  const given = {
+    data: context.data,
+    idempotencyKey: context.idempotencyKey,
+    [ORIGIN]: context[ORIGIN],
+    // A signal costs more to make than many tools take, so only one that asks gets it.
+    get signal(): AbortSignal {
+      return own.signal;
+    },
+  };
   let timer: NodeJS.Timeout | undefined;
   try {
     const working = new Promise((resolve, reject) => {
@@ -37,7 +48,7 @@ export async function runTool(
         reject(late);
         own.abort(late);
       }, timeout * 1000);
-      Promise.resolve(tool.run(args, { ...context, signal: own.signal })).then(resolve, reject);
+      Promise.resolve(tool.run(args, given)).then(resolve, reject);
     });
     // A cancel waits for a tool that cannot be repeated, so that its outcome is known.
     return storable(await (effect === "once" ? working : untilAborted(working, context.signal)));
