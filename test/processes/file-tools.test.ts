@@ -2,10 +2,10 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
-import { acting, calling } from "./support/acting.js";
-import { endpoint } from "./support/endpoint.js";
-import { alive } from "./support/processes.js";
-import { folder, runtime } from "./support/scratch.js";
+import { acting, calling } from "../support/acting.js";
+import { endpoint } from "../support/endpoint.js";
+import { alive } from "../support/processes.js";
+import { folder, runtime } from "../support/scratch.js";
 
 describe("the file tools", () => {
   function granted(files = {}, more = {}) {

@@ -7,11 +7,11 @@ import {
   SimpleSpanProcessor,
 } from "@opentelemetry/sdk-trace-base";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { redactor } from "../src/telemetry/redact.js";
-import { acting, calling, logging, nextOf } from "./support/acting.js";
-import { workspace } from "./support/command.js";
-import { endpoint, refusal } from "./support/endpoint.js";
-import { folder, runtime } from "./support/scratch.js";
+import { redactor } from "../../src/telemetry/redact.js";
+import { acting, calling, logging, nextOf } from "../support/acting.js";
+import { workspace } from "../support/command.js";
+import { endpoint, refusal } from "../support/endpoint.js";
+import { folder, runtime } from "../support/scratch.js";
 
 const linesOf = (file: string) =>
   readFileSync(file, "utf8")

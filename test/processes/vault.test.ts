@@ -3,11 +3,11 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
-import { withProperty } from "../src/files/frontmatter.js";
-import { agent, mapReduce, supervisor } from "../src/index.js";
-import { calling } from "./support/acting.js";
-import { ROOT, workspace } from "./support/command.js";
-import { folder, runtime } from "./support/scratch.js";
+import { withProperty } from "../../src/files/frontmatter.js";
+import { agent, mapReduce, supervisor } from "../../src/index.js";
+import { calling } from "../support/acting.js";
+import { ROOT, workspace } from "../support/command.js";
+import { folder, runtime } from "../support/scratch.js";
 
 const NOTE = `---
 # Kept by hand
