@@ -70,7 +70,11 @@ export class Host {
     this.#calls.add(call);
     if (signal.aborted) drop();
     signal.addEventListener("abort", drop);
-    return work().finally(() => this.#calls.delete(call));
+    return work().finally(() => {
+      this.#calls.delete(call);
+      // Node never frees a joined signal that still has a listener.
+      signal.removeEventListener("abort", drop);
+    });
   }
 
   /** Sends a request. Over HTTP it rides on an open call if there is one, and waits for one if there is no other way. */
