@@ -8,6 +8,8 @@ import { statusLine } from "../runtime/report.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/result.js";
 import { isUnsettled } from "../spec/result.js";
+import { isPending } from "../spec/waiting.js";
+import { usesHostModel } from "../store/run.js";
 import { runReply } from "./run-reply.js";
 import { Shift, type Work } from "./shifts.js";
 import { type Call, textReply } from "./tool.js";
@@ -58,10 +60,6 @@ export async function awaitRun(
   return follow(call, call.shifts.on(run) ?? beginOn({ ...call, engine }, run, work), wish, notes);
 }
 
-function isPending({ expiresAt = Infinity }: { expiresAt?: number }): boolean {
-  return expiresAt > Date.now();
-}
-
 export async function resumeRun(
   call: Call,
   run: string,
@@ -99,8 +97,7 @@ function beginOn(call: Call, run: string, work: Work): Shift {
 
 /** A run that began without the host's model goes on without it. */
 async function engineFor({ engine, host }: Call, run: string): Promise<Engine> {
-  const { provider } = await engine.store.runs.get(run);
-  return provider.split("+").includes("host") ? engine : host.engine({ lendsModel: false });
+  return usesHostModel(await engine.store.runs.get(run)) ? engine : host.engine({ lendsModel: false });
 }
 
 /** Puts what the run waits for to the host's user, where the host has forms for that. */

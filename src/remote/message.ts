@@ -8,6 +8,7 @@ import { AwfError, parse } from "../spec/errors.js";
 import { isFreeText } from "../spec/fields.js";
 import type { Result } from "../spec/result.js";
 import type { Waiting } from "../spec/waiting.js";
+import { isPending } from "../spec/waiting.js";
 
 /** What both fronts make of a message: a workflow's input, and the answer to a run's question. */
 
@@ -47,6 +48,6 @@ export function questionOf({ status, waiting }: Result): Extract<Waiting, { kind
 
 /** Whether a run would go on if it were resumed: its process has stopped, or nothing that it waits for is open any more. */
 export function isStalled({ status, code, waiting }: Result): boolean {
-  if (status === "waiting") return waiting.every(({ expiresAt = Infinity }) => expiresAt <= Date.now());
+  if (status === "waiting") return !waiting.some(isPending);
   return status === "interrupted" && ["interrupted", "closed", "store"].includes(code ?? "");
 }

@@ -13,6 +13,11 @@ export type Request =
 /** A request that has no answer yet. `path` is its place in the run, and `expiresAt` is in ms since 1970. */
 export type Waiting = Request & { id: string; path: string; expiresAt?: number };
 
+/** Whether a request can still be answered. */
+export function isPending({ expiresAt = Infinity }: Waiting): boolean {
+  return expiresAt > Date.now();
+}
+
 /** The answer to an approval. */
 export interface Decision {
   approved: boolean;

@@ -87,3 +87,8 @@ export type NewRun = Pick<
   Run,
   "id" | "thread" | "workflow" | "goal" | "inputHash" | "provider" | "model" | "options"
 >;
+
+/** Whether the model of an MCP client's host is among its providers. */
+export function usesHostModel({ provider }: Pick<Run, "provider">): boolean {
+  return provider.split("+").includes("host");
+}

@@ -1,4 +1,5 @@
 import type { Run, RunOptions } from "../../store/run.js";
+import { usesHostModel } from "../../store/run.js";
 import type { Engine } from "../engine.js";
 
 /** The side of a caller that leaves its run to a worker. */
@@ -9,7 +10,7 @@ export function goesToWorker(
   run: Pick<Run, "provider"> & Partial<Run>,
   detach: boolean | undefined,
 ): boolean {
-  if (run.provider.split("+").includes("host")) return false;
+  if (usesHostModel(run)) return false;
   return detach ?? (settings.useWorkers || (store.db.isShared && run.detached === true));
 }
 

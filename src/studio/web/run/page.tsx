@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { isPending } from "../../../spec/waiting.js";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { Diagram } from "../diagram.js";
 import { ago, count, dollars, duration, linkTo } from "../format.js";
@@ -57,7 +58,7 @@ function Head({ run: standing, onChange }: { run: Standing; onChange: () => void
   } = standing;
   const [isResuming, setResuming] = useState(false);
   const { act, error, isBusy } = useAction();
-  const isAsking = waiting.some(({ expiresAt = Infinity }) => expiresAt > Date.now());
+  const isAsking = waiting.some(isPending);
   const about = (
     <>
       <span role="status">
