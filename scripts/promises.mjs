@@ -3,11 +3,11 @@
 import { hash } from "node:crypto";
 import { frontmatter } from "../dist/files/agent-file.js";
 import { SSE_PATHS } from "../dist/mcp/http.js";
-import { A2A_PATHS, PUBLIC_PATHS } from "../dist/remote/fronts.js";
+import { A2A_PATHS, PUBLIC_PATHS } from "../dist/server/app.js";
+import { toJsonSchema } from "../dist/spec/data/fields.js";
 import { editorSchema } from "../dist/spec/editor-schema.js";
 import { ERROR_CODES } from "../dist/spec/errors.js";
-import { toJsonSchema } from "../dist/spec/fields.js";
-import { RESULT_CODES, STATUSES } from "../dist/spec/result.js";
+import { RESULT_CODES, STATUSES } from "../dist/spec/run/result.js";
 import { MIGRATIONS } from "../dist/store/migrations.js";
 import { serverKeys } from "../dist/tools/config.js";
 

@@ -1,6 +1,6 @@
 // The text of docs/reference.md.
 import { flagOf } from "../dist/cli/flags.js";
-import { variantsOf } from "../dist/spec/fields.js";
+import { variantsOf } from "../dist/spec/data/fields.js";
 
 const code = (text) => `\`${text}\``;
 const codes = (texts) => texts.map(code).join(", ");

@@ -1,12 +1,12 @@
 // Reads from the built code all that a user's program can call.
 import { readFileSync } from "node:fs";
+import { signatureOf, workflowSignature } from "../dist/api/arguments.js";
 import { createProgram } from "../dist/cli/program.js";
 import { BUILT_IN } from "../dist/graphs/catalog.js";
 import { fixedTools } from "../dist/mcp/tools/all.js";
-import { signatureOf, workflowSignature } from "../dist/runtime/arguments.js";
-import { OPERATIONS } from "../dist/runtime/operations.js";
-import { settingsSchema } from "../dist/runtime/setting-sources.js";
-import { toJsonSchema } from "../dist/spec/fields.js";
+import { OPERATIONS } from "../dist/operations/table.js";
+import { settingsSchema } from "../dist/settings/sources.js";
+import { toJsonSchema } from "../dist/spec/data/fields.js";
 
 const exportsOf = (file) =>
   Array.from(

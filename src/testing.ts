@@ -3,4 +3,4 @@ export {
   type ScriptedReply,
   type ScriptedRequest,
   scriptedModel,
-} from "./models/scripted.js";
+} from "./models/providers/scripted.js";

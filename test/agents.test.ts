@@ -2,7 +2,7 @@ import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { agent, pipeline } from "../src/index.js";
-import { setTrust } from "../src/runtime/trust.js";
+import { setTrust } from "../src/settings/trust.js";
 import { scriptedModel } from "../src/testing.js";
 import { workspace } from "./support/command.js";
 import { endpoint } from "./support/endpoint.js";

@@ -4,7 +4,7 @@ import { Command } from "@langchain/langgraph";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineWorkflow } from "../src/index.js";
-import { setTrust } from "../src/runtime/trust.js";
+import { setTrust } from "../src/settings/trust.js";
 import { matches, permissionFor } from "../src/spec/permissions.js";
 import { acting, calling, logging } from "./support/acting.js";
 import { folder, runtime } from "./support/scratch.js";

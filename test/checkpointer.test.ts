@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { validate } from "@langchain/langgraph-checkpoint-validation";
 import { afterAll } from "vitest";
-import { Checkpointer } from "../src/store/checkpointer.js";
+import { Checkpointer } from "../src/store/runs/checkpointer.js";
 import { openStore } from "../src/store/store.js";
 import { databaseFor } from "./support/scratch.js";
 

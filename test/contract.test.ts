@@ -1,10 +1,10 @@
 // What the store asks of a database. Two stores on one folder stand for two processes.
 import { describe, expect, it } from "vitest";
-import { NO_MEMORY } from "../src/spec/memory.js";
-import { Ledger } from "../src/store/ledger.js";
+import { NO_MEMORY } from "../src/spec/run/memory.js";
+import { putPassages, putVector } from "../src/store/memory/passages.js";
 import { Pace } from "../src/store/pace.js";
-import { putPassages, putVector } from "../src/store/passages.js";
-import { putWarning, warningsOf } from "../src/store/usage.js";
+import { Ledger } from "../src/store/runs/ledger.js";
+import { putWarning, warningsOf } from "../src/store/runs/usage.js";
 import { folder, storeAt } from "./support/scratch.js";
 
 const put = (name, value = "1") => ["INSERT INTO run_values VALUES ('r', ?, ?)", name, value] as const;

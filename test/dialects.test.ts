@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { chatRequest } from "../src/models/openai/chat-request.js";
+import { chatRequest } from "../src/models/providers/openai/chat-request.js";
 import { asking } from "./support/asking.js";
 import { endpoint, refusal } from "./support/endpoint.js";
 import { runtime } from "./support/scratch.js";

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { defineWorkflow } from "../src/index.js";
-import { tickAfter } from "../src/runtime/jobs/timing.js";
+import { tickAfter } from "../src/runs/jobs/timing.js";
 import { scriptedModel } from "../src/testing.js";
 import { logging } from "./support/acting.js";
 import { workspace } from "./support/command.js";

@@ -9,8 +9,8 @@ const LAYERS = [
   ["store", "files", "draw", "net"],
   ["models", "tools", "memory", "telemetry"],
   ["nodes"],
-  ["runtime"],
-  ["cli", "mcp", "http", "install", "studio", "remote"],
+  ["settings", "catalog", "compiler", "runs", "operations", "api", "library"],
+  ["cli", "mcp", "server", "install", "studio"],
 ];
 
 const imports = readdirSync(join(ROOT, "src"), { recursive: true, encoding: "utf8" })
@@ -33,7 +33,7 @@ describe("the source", () => {
   });
 
   it("has no built-in workflow in the compiler", () => {
-    const compiler = /^(nodes\/|runtime\/(compile|walk|drive|verdict)\.)/;
+    const compiler = /^(nodes\/|compiler\/|runs\/(execute|verdict)\.)/;
     expect(imports.filter(({ file }) => compiler.test(file)).length).toBeGreaterThan(50);
     expect(imports.filter(({ file, to }) => compiler.test(file) && to.startsWith("graphs/"))).toEqual([]);
   });
@@ -46,7 +46,7 @@ describe("the source", () => {
     expect(
       outside.filter(
         ({ file, to }) =>
-          to.startsWith("@modelcontextprotocol") && !/^(mcp\/|tools\/mcp-connection)/.test(file),
+          to.startsWith("@modelcontextprotocol") && !/^(mcp\/|tools\/remote\/mcp-connection)/.test(file),
       ),
     ).toEqual([]);
   });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { cleanUp, withoutStreamedThinking } from "../src/models/clean-up.js";
+import { cleanUp, withoutStreamedThinking } from "../src/models/gateway/clean-up.js";
 import { FORMS } from "../src/models/marks/table.js";
 import { asking, inOrder } from "./support/asking.js";
 import { endpoint } from "./support/endpoint.js";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { loadSettings } from "../src/runtime/settings.js";
-import { setTrust } from "../src/runtime/trust.js";
+import { loadSettings } from "../src/settings/settings.js";
+import { setTrust } from "../src/settings/trust.js";
 import { folder, runtime } from "./support/scratch.js";
 
 function load({ files = {}, config = "", env = {}, options = {}, trusted = false }) {

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { check, defineWorkflow } from "../src/index.js";
-import { toSpec } from "../src/spec/check.js";
+import { toSpec } from "../src/spec/check/check.js";
+import { fill, literal, render, templateOf } from "../src/spec/data/template.js";
 import { holds } from "../src/spec/guards.js";
 import { isTerminal } from "../src/spec/parts.js";
-import { fill, literal, render, templateOf } from "../src/spec/template.js";
 import { hopOf, maxSteps, transitions } from "../src/spec/transition.js";
 
 const refine = {

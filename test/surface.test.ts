@@ -6,7 +6,7 @@ import { promises } from "../scripts/promises.mjs";
 import { reference } from "../scripts/reference.mjs";
 import { surface } from "../scripts/surface.mjs";
 import { flagOf } from "../src/cli/flags.js";
-import { source } from "../src/runtime/setting-sources.js";
+import { source } from "../src/settings/sources.js";
 import { ROOT } from "./support/command.js";
 import { PAGES, snippets } from "./support/manual.js";
 import { runtime } from "./support/scratch.js";

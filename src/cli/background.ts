@@ -1,9 +1,9 @@
 /** The process of one detached run on SQLite. It gets the run's id as its argument, and a runtime's options on stdin. */
 
 import { json } from "node:stream/consumers";
-import type { RuntimeOptions } from "../runtime/engine.js";
-import { openEngine } from "../runtime/engine.js";
-import { adopt } from "../runtime/workers/worker.js";
+import type { RuntimeOptions } from "../api/open.js";
+import { openEngine } from "../api/open.js";
+import { adopt } from "../runs/workers/worker.js";
 import { interruption } from "./interruption.js";
 
 const engine = openEngine((await json(process.stdin)) as RuntimeOptions);

@@ -1,20 +1,20 @@
-import type { Engine, RuntimeOptions } from "../runtime/engine.js";
-import type { Caller, OperationName } from "../runtime/operations.js";
-import { perform } from "../runtime/perform.js";
-import type { RunEvent } from "../spec/events.js";
-import type { Result } from "../spec/result.js";
+import { perform } from "../api/api.js";
+import type { Engine, RuntimeOptions } from "../api/open.js";
+import type { Caller, OperationName } from "../operations/table.js";
+import type { RunEvent } from "../spec/run/events.js";
+import type { Result } from "../spec/run/result.js";
 import { interruption } from "./interruption.js";
-import { Progress } from "./progress.js";
-import { note, print } from "./terminal.js";
-import type { View } from "./view.js";
-import { VIEWS } from "./views.js";
+import { note, print } from "./terminal/output.js";
+import { Progress } from "./terminal/progress.js";
+import { VIEWS } from "./views/table.js";
+import type { View } from "./views/view.js";
 
 /** Opens an engine for one command. It is loaded only now, so that help and usage errors are quick. */
 export async function withEngine(
   options: RuntimeOptions,
   work: (engine: Engine) => Promise<void>,
 ): Promise<void> {
-  const engine = (await import("../runtime/engine.js")).openEngine(options);
+  const engine = (await import("../api/open.js")).openEngine(options);
   try {
     await work(engine);
   } finally {
@@ -61,8 +61,8 @@ export async function attendAtTerminal(
   progress: Progress | undefined,
 ): Promise<Result> {
   const [{ attend }, { atTerminal }] = await Promise.all([
-    import("../runtime/attend.js"),
-    import("./prompt.js"),
+    import("../runs/attend.js"),
+    import("./terminal/prompt.js"),
   ]);
   const person = atTerminal();
   return attend(

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Signature } from "../runtime/arguments.js";
-import { elementOf, type JsonSchema, variantsOf } from "../spec/fields.js";
+import type { Signature } from "../api/arguments.js";
+import { elementOf, type JsonSchema, variantsOf } from "../spec/data/fields.js";
 import { asText, isEmpty, looksLikeList } from "../spec/values.js";
 
 const PLACEHOLDERS: Record<string, string> = {

@@ -1,5 +1,5 @@
 import { messageOf } from "../spec/errors.js";
-import { note } from "./terminal.js";
+import { note } from "./terminal/output.js";
 
 /** Fires on the first Ctrl-C, or when the process is asked to end. The next one ends it at once. */
 export function interruption(): AbortSignal {

@@ -4,7 +4,7 @@ import Module from "node:module";
 import { CommanderError } from "commander";
 import { asAwfError, reachOf } from "../spec/errors.js";
 import { createProgram, usageError } from "./program.js";
-import { note, print } from "./terminal.js";
+import { note, print } from "./terminal/output.js";
 
 // From Node 22 on, this spares each later start most of its compiling.
 (Module as { enableCompileCache?: () => void }).enableCompileCache?.();

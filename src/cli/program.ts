@@ -26,13 +26,13 @@ const CHAPTERS = {
 
 /** The commands that are more than a view of one operation. */
 const OWN: Record<string, () => Promise<(program: Command) => void>> = {
-  demo: async () => (await import("./demo.js")).addDemo,
+  demo: async () => (await import("./commands/demo.js")).addDemo,
   chat: async () => (await import("./chat/command.js")).addChat,
-  studio: async () => (await import("./studio.js")).addStudio,
-  serve: async () => (await import("./serve.js")).addServe,
-  install: async () => (await import("./install.js")).addInstall,
-  worker: async () => (await import("./worker.js")).addWorker,
-  trust: async () => (await import("./trust.js")).addTrust,
+  studio: async () => (await import("./commands/studio.js")).addStudio,
+  serve: async () => (await import("./commands/serve.js")).addServe,
+  install: async () => (await import("./commands/install.js")).addInstall,
+  worker: async () => (await import("./commands/worker.js")).addWorker,
+  trust: async () => (await import("./commands/trust.js")).addTrust,
 };
 
 /** It loads only the command that is called, since a host or a person is waiting. */
@@ -59,7 +59,7 @@ export async function createProgram(given: string[]): Promise<Command> {
   for (const [name, load] of Object.entries(OWN))
     if (called === undefined || called === name) (await load())(program);
   if (program.commands.length !== 1)
-    await (await import("./commands.js")).addOperations(program, argv, called);
+    await (await import("./commands/operations.js")).addOperations(program, argv, called);
 
   const placeOf = (command: Command): number => places.findIndex(({ name }) => name === command.name());
   for (const command of (program.commands as Command[]).sort((a, b) => placeOf(a) - placeOf(b)))

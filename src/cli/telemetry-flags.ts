@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { signatureOf } from "../api/arguments.js";
 import { variableOf } from "../models/connections.js";
-import { signatureOf } from "../runtime/arguments.js";
-import { source } from "../runtime/setting-sources.js";
+import { source } from "../settings/sources.js";
 import { asText } from "../spec/values.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { addFlags, flagOf } from "./flags.js";

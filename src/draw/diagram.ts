@@ -1,10 +1,10 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import { AwfError } from "../spec/errors.js";
 import { describeGuard } from "../spec/guards.js";
-import { describeWork } from "../spec/mermaid.js";
 import { isTerminal, kindsOf, routesOf } from "../spec/parts.js";
 import type { Node, Route, Spec } from "../spec/schema.js";
 import { plural } from "../spec/values.js";
+import { describeWork } from "./mermaid.js";
 import { escaped, fitted, label, type Palette, picture, widthOf } from "./svg.js";
 
 const MAX_WIDTH = 220;

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../spec/check.js";
+import type { Problem } from "../spec/check/check.js";
+import { type JsonSchema, objectOf, SHORT_TYPES } from "../spec/data/fields.js";
 import { choices, nearest } from "../spec/errors.js";
-import { type JsonSchema, objectOf, SHORT_TYPES } from "../spec/fields.js";
 import { type Agent, agentSchema, fieldType } from "../spec/schema.js";
 import { isRecord } from "../spec/values.js";
 import { readYaml } from "./yaml.js";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
+import type { Item } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import type { Item } from "../spec/items.js";
 import { MB, statOf } from "./text.js";
 
 /** How each type starts, in base64. Providers refuse an image that is labelled by a wrong ending. */

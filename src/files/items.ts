@@ -1,8 +1,8 @@
 import { dirname, extname, join, relative, sep } from "node:path";
 import { globSync, isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
+import { type Item, itemOf } from "../spec/data/items.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
-import { type Item, itemOf } from "../spec/items.js";
 import { limitPassed, looksLikeList, oneLine } from "../spec/values.js";
 import { isImage, readImages } from "./images.js";
 import { RESULT_SUFFIX } from "./out.js";

@@ -1,6 +1,6 @@
 import Papa from "papaparse";
+import type { Item } from "../spec/data/items.js";
 import { AwfError } from "../spec/errors.js";
-import type { Item } from "../spec/items.js";
 import { plural } from "../spec/values.js";
 
 const DELIMITERS = [",", ";", "\t", "|"];

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import type { AnyZod, JsonSchema } from "../spec/data/fields.js";
 import { AwfError } from "../spec/errors.js";
-import type { AnyZod, JsonSchema } from "../spec/fields.js";
 import { isRecord } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, toAgent, toolList } from "./agents.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { itemList } from "../spec/items.js";
+import { itemList } from "../spec/data/items.js";
 import { defineHelper } from "../spec/tool.js";
 import { oneLine } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";

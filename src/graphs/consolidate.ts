@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ItemResult } from "../spec/result.js";
+import type { ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
 import type { Workflow } from "../spec/workflow.js";
 import { defineWorkflow } from "../spec/workflow.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { literal, pathsIn } from "../spec/data/template.js";
 import type { AgentDefinition } from "../spec/definition.js";
 import { agentSchema } from "../spec/schema.js";
-import { literal, pathsIn } from "../spec/template.js";
 import type { Json } from "../spec/values.js";
 import { defineWorkflow, type Workflow } from "../spec/workflow.js";
 import { agentName, checkDistinct, named, toolList } from "./agents.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { AwfError } from "../spec/errors.js";
+import { Unknown } from "../spec/plan/unknown.js";
 import { defineHelper } from "../spec/tool.js";
-import { Unknown } from "../spec/unknown.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption, toAgent } from "./agents.js";
 import { atOnce, type GoalWorkflow, goal, optionsOf } from "./goal.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { literal } from "../spec/data/template.js";
 import { AwfError } from "../spec/errors.js";
-import { literal } from "../spec/template.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentObject, asObject, checkDistinct, toAgent, withNodes } from "./agents.js";
 import { type GoalWorkflow, goal, heading, optionsOf } from "./goal.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { type Item, itemList } from "../spec/data/items.js";
+import { pathsIn } from "../spec/data/template.js";
 import { AwfError } from "../spec/errors.js";
-import { type Item, itemList } from "../spec/items.js";
-import type { ItemResult } from "../spec/result.js";
+import type { ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
-import { pathsIn } from "../spec/template.js";
 import { defineWorkflow, type Workflow } from "../spec/workflow.js";
 import { atOnce, goal, optionsOf } from "./goal.js";
 

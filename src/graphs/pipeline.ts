@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { literal } from "../spec/template.js";
+import { literal } from "../spec/data/template.js";
 import { defineHelper } from "../spec/tool.js";
 import { asText, objectIn } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";

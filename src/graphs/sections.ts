@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { nameOf } from "../spec/items.js";
-import type { ItemResult } from "../spec/result.js";
+import { nameOf } from "../spec/data/items.js";
+import type { ItemResult } from "../spec/run/result.js";
 import { defineHelper } from "../spec/tool.js";
 import { asText, inline, oneLine } from "../spec/values.js";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { literal } from "../spec/template.js";
+import { literal } from "../spec/data/template.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentObject, asObject, checkDistinct, named, toAgent, withNodes } from "./agents.js";
 import { FINISH, type GoalWorkflow, goal, optionsOf } from "./goal.js";

@@ -1,13 +1,13 @@
 /** The person behind an MCP client, reached through a form that its host shows and its model does not fill. */
 import type { ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/sdk/types.js";
-import { answering, deciding, type Reply } from "../runtime/answer.js";
-import { attend } from "../runtime/attend.js";
-import type { Engine } from "../runtime/engine.js";
-import type { Caller } from "../runtime/operations.js";
-import { wait } from "../runtime/wait.js";
-import type { Result } from "../spec/result.js";
+import type { Engine } from "../api/open.js";
+import type { Caller } from "../operations/table.js";
+import { answering, deciding, type Reply } from "../runs/answer.js";
+import { attend } from "../runs/attend.js";
+import { wait } from "../runs/wait.js";
+import type { Result } from "../spec/run/result.js";
+import { type Decision, describeCall, type Waiting } from "../spec/run/waiting.js";
 import { asText } from "../spec/values.js";
-import { type Decision, describeCall, type Waiting } from "../spec/waiting.js";
 import type { Host } from "./host.js";
 
 const PATIENCE_MS = 600_000;

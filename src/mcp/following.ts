@@ -2,14 +2,14 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
-import type { Engine } from "../runtime/engine.js";
-import { perform } from "../runtime/perform.js";
-import { statusLine } from "../runtime/report.js";
+import { perform } from "../api/api.js";
+import type { Engine } from "../api/open.js";
+import { statusLine } from "../api/result-text.js";
 import type { Caps } from "../spec/caps.js";
-import type { Result } from "../spec/result.js";
-import { isUnsettled } from "../spec/result.js";
-import { isPending } from "../spec/waiting.js";
-import { usesHostModel } from "../store/run.js";
+import type { Result } from "../spec/run/result.js";
+import { isUnsettled } from "../spec/run/result.js";
+import { isPending } from "../spec/run/waiting.js";
+import { usesHostModel } from "../store/runs/run.js";
 import { runReply } from "./run-reply.js";
 import { Shift, type Work } from "./shifts.js";
 import { type Call, textReply } from "./tool.js";

@@ -8,7 +8,7 @@ import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
-import type { Engine } from "../runtime/engine.js";
+import type { Engine } from "../api/open.js";
 import { AwfError } from "../spec/errors.js";
 
 const ROOTS_MS = 3000;
@@ -53,7 +53,7 @@ export class Host {
   async engine({ readsPaths = false, lendsModel = true } = {}): Promise<Engine> {
     const [engine, { forGuest }, { hostModel }, roots] = await Promise.all([
       this.shared.engine(),
-      import("../runtime/engine.js"),
+      import("../api/open.js"),
       import("./sampling.js"),
       readsPaths ? this.#roots() : [],
     ]);

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { departure, keepAlive } from "../http/exchange.js";
-import { MAX_BODY_BYTES, Refusal } from "../http/guard.js";
-import type { Handler } from "../http/listen.js";
+import { departure, keepAlive } from "../server/exchange.js";
+import { MAX_BODY_BYTES, Refusal } from "../server/guard.js";
+import type { Handler } from "../server/listen.js";
 import type { Service } from "./service.js";
 
 const MAX_CLIENTS = 1000;

@@ -8,12 +8,12 @@ import {
   type ResourceTemplate,
 } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
+import { perform } from "../api/api.js";
+import { workflowSignature } from "../api/arguments.js";
+import type { Engine } from "../api/open.js";
+import { outputText, statusLine } from "../api/result-text.js";
 import { MB, readText } from "../files/text.js";
 import { MANUAL } from "../memory/documents.js";
-import { workflowSignature } from "../runtime/arguments.js";
-import type { Engine } from "../runtime/engine.js";
-import { perform } from "../runtime/perform.js";
-import { outputText, statusLine } from "../runtime/report.js";
 import { AwfError, choices, reachOf } from "../spec/errors.js";
 import { oneLine } from "../spec/values.js";
 

@@ -1,9 +1,9 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
-import { outputText, statusLine } from "../runtime/report.js";
+import { outputText, statusLine } from "../api/result-text.js";
 import type { Caps } from "../spec/caps.js";
-import type { Result } from "../spec/result.js";
+import type { Result } from "../spec/run/result.js";
+import { describeWait } from "../spec/run/waiting.js";
 import { clip, plural } from "../spec/values.js";
-import { describeWait } from "../spec/waiting.js";
 import { inToolTerms } from "./advice.js";
 import { pageOf } from "./pages.js";
 

@@ -1,8 +1,8 @@
 /** Hosts take only a plain part of JSON Schema. */
 
 import type { Tool } from "@modelcontextprotocol/sdk/types.js";
-import type { Signature } from "../runtime/arguments.js";
-import { elementOf, type JsonSchema, mapFields, variantsOf } from "../spec/fields.js";
+import type { Signature } from "../api/arguments.js";
+import { elementOf, type JsonSchema, mapFields, variantsOf } from "../spec/data/fields.js";
 import { clip } from "../spec/values.js";
 
 const MAX_DESCRIPTION = 500;

@@ -20,8 +20,8 @@ import {
   SubscribeRequestSchema,
   UnsubscribeRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
+import { readArguments } from "../api/read-arguments.js";
 import { VERSION } from "../files/package.js";
-import { readArguments } from "../runtime/read-arguments.js";
 import { choices, messageOf, nearest } from "../spec/errors.js";
 import { clip, oneLine } from "../spec/values.js";
 import { inToolTerms } from "./advice.js";

@@ -1,11 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { Engine } from "../api/open.js";
 import { absolute, statOf } from "../files/text.js";
-import { checkVaultWrite } from "../runtime/context.js";
+import { checkVaultWrite } from "../settings/run-context.js";
 
-import type { Engine } from "../runtime/engine.js";
-
-import { loadSettings, type SettingOptions, type Settings } from "../runtime/settings.js";
+import { loadSettings, type SettingOptions, type Settings } from "../settings/settings.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Host, Link } from "./host.js";
 import { hostFor } from "./server.js";
@@ -57,7 +56,7 @@ export class Service {
   }
 
   engine(): Promise<Engine> {
-    this.#engine ??= import("../runtime/engine.js")
+    this.#engine ??= import("../api/open.js")
       .then(({ openEngine }) => openEngine(this.given))
       .catch((error: unknown) => {
         this.#engine = undefined;

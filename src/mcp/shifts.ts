@@ -1,7 +1,7 @@
-import type { Caller } from "../runtime/operations.js";
-import { usageText } from "../runtime/report.js";
-import type { RunEvent } from "../spec/events.js";
-import type { Result } from "../spec/result.js";
+import { usageText } from "../api/result-text.js";
+import type { Caller } from "../operations/table.js";
+import type { RunEvent } from "../spec/run/events.js";
+import type { Result } from "../spec/run/result.js";
 
 /** How long a repeated start still finds a run that has stopped without its caller seeing that. */
 const REMEMBERED_MS = 3_600_000;

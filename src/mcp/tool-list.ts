@@ -1,6 +1,6 @@
 import { filesOn, type Shelved, shelvesOf, WORKFLOW_FILE } from "../files/shelves.js";
 import { statOf } from "../files/text.js";
-import type { Settings } from "../runtime/settings.js";
+import type { Settings } from "../settings/settings.js";
 import { permissionFor } from "../spec/permissions.js";
 import { readManifest } from "./manifest.js";
 import type { McpTool, Toolset } from "./tool.js";

@@ -1,6 +1,6 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
-import type { Described } from "../runtime/arguments.js";
-import type { Engine } from "../runtime/engine.js";
+import type { Described } from "../api/arguments.js";
+import type { Engine } from "../api/open.js";
 import type { Host } from "./host.js";
 import { inputSchemaOf } from "./schema.js";
 import type { Shifts } from "./shifts.js";

@@ -1,4 +1,4 @@
-import type { Fact } from "../store/facts.js";
+import type { Fact } from "../store/memory/facts.js";
 
 /**
  * The groups of facts that say the same, each with its oldest first. Only case, spacing, "the" and the marks after

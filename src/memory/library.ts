@@ -1,7 +1,7 @@
 import { isInside, statOf } from "../files/text.js";
 import { AwfError, choices } from "../spec/errors.js";
 import type { Database } from "../store/database.js";
-import { CORPUS } from "../store/passages.js";
+import { CORPUS } from "../store/memory/passages.js";
 import { citedAs, documentsAt, textFilesAt } from "./documents.js";
 import type { Found, Refreshed } from "./file-index.js";
 import { FileIndex, statsOf } from "./file-index.js";

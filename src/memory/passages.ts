@@ -1,4 +1,4 @@
-import type { Passage } from "../store/passages.js";
+import type { Passage } from "../store/memory/passages.js";
 
 /** A passage ends at the first blank line past this many characters, and at any line before twice as many. */
 const PASSAGE_LENGTH = 600;

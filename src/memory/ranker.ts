@@ -1,14 +1,14 @@
-import type { Dispatcher } from "../models/dispatch.js";
+import type { Dispatcher } from "../models/gateway/dispatch.js";
+import type { StoredReply } from "../models/gateway/stored-reply.js";
 import type { ModelRequest } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
-import type { StoredReply } from "../models/stored-reply.js";
 import { AwfError } from "../spec/errors.js";
 import { firstBytes } from "../spec/values.js";
 import type { Database, Statement } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
-import type { Call, Journal } from "../store/journal.js";
-import type { Hit } from "../store/passages.js";
-import { dropOutdated, putVector } from "../store/passages.js";
+import type { Hit } from "../store/memory/passages.js";
+import { dropOutdated, putVector } from "../store/memory/passages.js";
+import type { Call, Journal } from "../store/runs/journal.js";
 
 /** The most passages in one request. */
 export const BATCH = 32;

@@ -1,15 +1,15 @@
 /** What a run is told of its thread and its namespace. */
 
-import type { Known, Memory, Message, Recalled } from "../spec/memory.js";
+import type { Known, Memory, Message, Recalled } from "../spec/run/memory.js";
 import { clip, firstBytes } from "../spec/values.js";
-import type { Block } from "../store/blocks.js";
 import type { Statement } from "../store/database.js";
-import type { Fact } from "../store/facts.js";
 import { hashOf } from "../store/hash.js";
-import type { Hit } from "../store/passages.js";
-import { CORPUS } from "../store/passages.js";
+import type { Block } from "../store/memory/blocks.js";
+import type { Fact } from "../store/memory/facts.js";
+import type { Hit } from "../store/memory/passages.js";
+import { CORPUS } from "../store/memory/passages.js";
+import type { Turn } from "../store/memory/threads.js";
 import type { Store } from "../store/store.js";
-import type { Turn } from "../store/threads.js";
 import type { Seeker } from "./retrieve.js";
 import { CANDIDATES, retrieve } from "./retrieve.js";
 

@@ -1,4 +1,4 @@
-import type { Hit, Passages } from "../store/passages.js";
+import type { Hit, Passages } from "../store/memory/passages.js";
 import type { Ranker } from "./ranker.js";
 import { BATCH } from "./ranker.js";
 

@@ -1,6 +1,6 @@
-import type { JsonSchema } from "../spec/fields.js";
-import type { Tap } from "../spec/probe.js";
-import type { Tokens } from "../store/ledger.js";
+import type { JsonSchema } from "../spec/data/fields.js";
+import type { Tap } from "../spec/run/probe.js";
+import type { Tokens } from "../store/runs/ledger.js";
 import type { Quirk } from "./quirks.js";
 
 export interface ToolCall {

@@ -1,5 +1,5 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import { untilAborted } from "../spec/abort.js";
+import { untilAborted } from "../spec/async.js";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { anthropicBaseOf, baseOf } from "./addresses.js";
@@ -11,13 +11,13 @@ import {
   type Provider,
   variableOf,
 } from "./connections.js";
+import type { Traffic } from "./gateway/traffic.js";
 import { type Limits, limitsOf, MODEL_DEFAULTS } from "./limits.js";
 import type { Connection, Model } from "./model.js";
-import { offlineModel } from "./offline.js";
-import { isKnownProvider, type Listing, type Prices, type Rate, rateAt } from "./prices.js";
+import { isKnownProvider, type Listing, type Prices, type Rate, rateAt } from "./prices/prices.js";
+import { offlineModel } from "./providers/offline/model.js";
 import type { Quirk } from "./quirks.js";
 import { notListed, type Served } from "./servers.js";
-import type { Traffic } from "./traffic.js";
 
 export type { Choice };
 
@@ -67,9 +67,9 @@ const MODELS: Record<Provider, (connection: Connection) => Promise<Model>> = {
         "The provider host is the model of an MCP client that offers sampling, and there is none here.",
       ),
     ),
-  openai: async (connection) => (await import("./openai/model.js")).openAiModel(connection),
-  anthropic: async (connection) => (await import("./anthropic.js")).anthropicModel(connection),
-  "claude-cli": async (connection) => (await import("./claude-cli.js")).claudeCliModel(connection),
+  openai: async (connection) => (await import("./providers/openai/model.js")).openAiModel(connection),
+  anthropic: async (connection) => (await import("./providers/anthropic.js")).anthropicModel(connection),
+  "claude-cli": async (connection) => (await import("./providers/claude-cli.js")).claudeCliModel(connection),
 };
 
 /** The model of an MCP client's host. */
@@ -136,7 +136,7 @@ export class Profiles {
     const key = JSON.stringify([api, name]);
     const profile =
       this.#loaded.get(key) ??
-      import("./search-models.js").then(({ searchModel }) =>
+      import("./providers/search-models.js").then(({ searchModel }) =>
         this.#load(
           {
             described: { ...described, requestTimeout, settingName, stream: false },
@@ -182,7 +182,7 @@ export class Profiles {
 
   async #model(described: Described): Promise<Model> {
     const { chat, host } = this.lent;
-    if (chat && described.isUsual) return (await import("./langchain.js")).suppliedModel(chat);
+    if (chat && described.isUsual) return (await import("./providers/langchain.js")).suppliedModel(chat);
     return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
   }
 

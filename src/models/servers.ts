@@ -4,7 +4,7 @@ import { isPrivate } from "../net/addresses.js";
 import { proxiedFetch } from "../net/proxy.js";
 import { messageOf, nearest } from "../spec/errors.js";
 import { asText, clip, isEmpty, isRecord, jsonIn, oneLine, type Scope, valueAt } from "../spec/values.js";
-import { countOf } from "./outcome.js";
+import { countOf } from "./providers/shared/outcome.js";
 import type { Quirk } from "./quirks.js";
 
 /** The programs that run a model themselves. One with `cutsPrompts` shortens a long prompt without saying so. */

@@ -1,6 +1,6 @@
 /** Tells when a prompt has passed a model's context window at a server that does not refuse it. */
 import { plural } from "../spec/values.js";
-import type { Tokens } from "../store/ledger.js";
+import type { Tokens } from "../store/runs/ledger.js";
 import { DENSE_BYTES_PER_TOKEN, type ModelRequest } from "./model.js";
 import type { Profile } from "./profile.js";
 import { SERVERS } from "./servers.js";

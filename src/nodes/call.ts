@@ -1,8 +1,8 @@
+import { breather } from "../spec/async.js";
+import { argumentsFor, parseInput } from "../spec/data/input.js";
+import { passedItems } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { argumentsFor, parseInput } from "../spec/input.js";
-import { passedItems } from "../spec/items.js";
 import { initialScope, outputOf } from "../spec/parts.js";
-import { breather } from "../spec/scheduling.js";
 import type { Spec } from "../spec/schema.js";
 import { shortfall } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";

@@ -1,10 +1,10 @@
+import { type Fields, typeOfResult, validatorOf } from "../spec/data/fields.js";
+import { fill, render } from "../spec/data/template.js";
 import { parse } from "../spec/errors.js";
-import { type Fields, typeOfResult, validatorOf } from "../spec/fields.js";
 import { kindsOf, resultFields } from "../spec/parts.js";
 import { layered } from "../spec/permissions.js";
 import type { Kind, Spec, Work } from "../spec/schema.js";
-import { fill, render } from "../spec/template.js";
-import { agentExecutor } from "./agent.js";
+import { agentExecutor } from "./agent/agent.js";
 import { callExecutor } from "./call.js";
 import { mapExecutor, parallelExecutor } from "./map.js";
 import type { Executor, Services, Visitor } from "./step.js";

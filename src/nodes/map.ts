@@ -1,11 +1,11 @@
+import { nameOf } from "../spec/data/items.js";
+import { Update } from "../spec/data/update.js";
 import { AwfError } from "../spec/errors.js";
-import { nameOf } from "../spec/items.js";
 import { DEFAULTS, type Work } from "../spec/schema.js";
-import { Update } from "../spec/update.js";
 import { asText, plural, valueAt } from "../spec/values.js";
 import type { Setup } from "./executor.js";
-import { fanOut } from "./fan-out.js";
-import { holdBackFor } from "./hold-back.js";
+import { fanOut } from "./fan-out/fan-out.js";
+import { holdBackFor } from "./fan-out/reserve.js";
 import { type Executor, newReport, type Step } from "./step.js";
 
 /** Does the same work for every item of a list. */

@@ -1,17 +1,17 @@
-import type { Gateway } from "../models/gateway.js";
+import type { Gateway } from "../models/gateway/gateway.js";
+import type { Item } from "../spec/data/items.js";
+import type { Update } from "../spec/data/update.js";
 import type { AwfError } from "../spec/errors.js";
-import type { Emit } from "../spec/events.js";
 import type { Budgets } from "../spec/guards.js";
-import type { Item } from "../spec/items.js";
-import type { Memory } from "../spec/memory.js";
 import type { Permissions } from "../spec/permissions.js";
-import type { Probe } from "../spec/probe.js";
-import type { Failure } from "../spec/result.js";
+import type { Emit } from "../spec/run/events.js";
+import type { Memory } from "../spec/run/memory.js";
+import type { Probe } from "../spec/run/probe.js";
+import type { Failure } from "../spec/run/result.js";
 import type { Hop } from "../spec/transition.js";
-import type { Update } from "../spec/update.js";
 import type { Scope } from "../spec/values.js";
-import type { HoldBack } from "../store/ledger.js";
-import type { Unfinished } from "../store/run.js";
+import type { HoldBack } from "../store/runs/ledger.js";
+import type { Unfinished } from "../store/runs/run.js";
 
 import type { AskPerson, Gate } from "../tools/gate.js";
 

@@ -1,10 +1,10 @@
+import { elementOf, validatorOf } from "../spec/data/fields.js";
+import { fill } from "../spec/data/template.js";
+import { Update } from "../spec/data/update.js";
 import { AwfError, asAwfError, parse, reachOf } from "../spec/errors.js";
-import { elementOf, validatorOf } from "../spec/fields.js";
 import { type Budgets, holds } from "../spec/guards.js";
 import type { Node, Route, Spec, Work } from "../spec/schema.js";
-import { fill } from "../spec/template.js";
 import { hopOf, transitions } from "../spec/transition.js";
-import { Update } from "../spec/update.js";
 import { limitPassed } from "../spec/values.js";
 import { executorFor } from "./executor.js";
 import {

@@ -1,7 +1,7 @@
 /** The types that `defineWorkflow` is written against. They make a misspelt node or field a compile error. */
 
 import type { z } from "zod";
-import type { AnyZod, JsonSchema } from "./fields.js";
+import type { AnyZod, JsonSchema } from "./data/fields.js";
 import type { Guard } from "./guards.js";
 import type { Permissions } from "./permissions.js";
 import type { Agent, Terminal } from "./schema.js";

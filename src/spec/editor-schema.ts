@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { JsonSchema } from "./fields.js";
+import type { JsonSchema } from "./data/fields.js";
 import { specSchema } from "./schema.js";
 
 /** The JSON Schema of a workflow file, with the short forms that the parser accepts. */

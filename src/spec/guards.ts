@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { isKnown, Unknown } from "./unknown.js";
+import { isKnown, Unknown } from "./plan/unknown.js";
 import { isEmpty, type Json, type Scope, valueAt } from "./values.js";
 
 /** Trips left on each budget. */

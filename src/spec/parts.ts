@@ -1,5 +1,5 @@
 /** Ways to read a spec. */
-import { elementOf, type Fields } from "./fields.js";
+import { elementOf, type Fields } from "./data/fields.js";
 import {
   type Kind,
   type Node,

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { type JsonSchema, SHORT_TYPES, withoutReferences } from "./data/fields.js";
 import { messageOf } from "./errors.js";
-import { type JsonSchema, SHORT_TYPES, withoutReferences } from "./fields.js";
 import { guardSchema } from "./guards.js";
 import { permissionsSchema } from "./permissions.js";
 import { isRecord } from "./values.js";

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import type { AnyZod } from "./data/fields.js";
+import { isZod, type JsonSchema, toJsonSchema } from "./data/fields.js";
 import { parse } from "./errors.js";
-import type { AnyZod } from "./fields.js";
-import { isZod, type JsonSchema, toJsonSchema } from "./fields.js";
+import { boundsOf, isKnown, Unknown } from "./plan/unknown.js";
 import { label } from "./schema.js";
-import { boundsOf, isKnown, Unknown } from "./unknown.js";
 import { isRecord, type Json, type Scope } from "./values.js";
 
 /** What a tool gets beside its arguments. */

@@ -1,8 +1,8 @@
+import { render } from "./data/template.js";
 import { AwfError } from "./errors.js";
 import { type Budgets, describeGuard, holds } from "./guards.js";
 import { outputOf, routesOf } from "./parts.js";
 import type { Route, Spec } from "./schema.js";
-import { render } from "./template.js";
 import { asText, isBlank, isEmpty, oneLine, type Scope, valueAt } from "./values.js";
 
 /** One line of a run's route log. */

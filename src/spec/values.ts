@@ -1,4 +1,4 @@
-import { Unknown } from "./unknown.js";
+import { Unknown } from "./plan/unknown.js";
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { toSpec } from "./check.js";
+import { toSpec } from "./check/check.js";
+import { storableFields } from "./data/fields.js";
 import type { FieldTypes, InputOf, Values, WithFiles, WorkflowDefinition } from "./definition.js";
 import { AwfError } from "./errors.js";
-import { storableFields } from "./fields.js";
 import type { Spec } from "./schema.js";
 import { type AnyTool, isTool, type Tool } from "./tool.js";
 import { isRecord } from "./values.js";

@@ -6,7 +6,7 @@ import { MIGRATIONS } from "./migrations.js";
 import type { Address } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
 import { wordsOf } from "./postgres/search.js";
-import { Runs } from "./runs.js";
+import { Runs } from "./runs/runs.js";
 import { isStore, SqliteDatabase } from "./sqlite/database.js";
 
 const PAGE_BYTES = 4_000_000;

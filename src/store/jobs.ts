@@ -1,7 +1,7 @@
 import { AwfError, choices } from "../spec/errors.js";
 import type { Terms } from "../spec/job.js";
 import type { Database, Param, Statement } from "./database.js";
-import { LEASE_MS } from "./runs.js";
+import { LEASE_MS } from "./runs/runs.js";
 
 /** One time that a job was due. */
 export interface Tick {

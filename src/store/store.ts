@@ -1,15 +1,15 @@
 import { join } from "node:path";
-import { Blocks } from "./blocks.js";
 import type { Database } from "./database.js";
-import { Facts } from "./facts.js";
-import { Inbox } from "./inbox.js";
 import { JobRecords } from "./jobs.js";
-import { Passages } from "./passages.js";
+import { Blocks } from "./memory/blocks.js";
+import { Facts } from "./memory/facts.js";
+import { Passages } from "./memory/passages.js";
+import { Threads } from "./memory/threads.js";
 import { addressOf } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
-import { Runs } from "./runs.js";
+import { Inbox } from "./runs/inbox.js";
+import { Runs } from "./runs/runs.js";
 import { SqliteDatabase } from "./sqlite/database.js";
-import { Threads } from "./threads.js";
 
 /** Everything that awf keeps. A run's checkpointer, journal and ledger are opened on `db` under its lease. */
 export interface Store {

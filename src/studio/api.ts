@@ -1,21 +1,21 @@
 /** What the app can ask for: operations as they are, and a few in the shape that a page needs. */
 
 import { z } from "zod";
+import { perform } from "../api/api.js";
+import type { Described } from "../api/arguments.js";
+import { runArguments, workflowSignature } from "../api/arguments.js";
+import type { Engine } from "../api/open.js";
+import { readArguments } from "../api/read-arguments.js";
+import { isItemResults, outputText } from "../api/result-text.js";
 import { toSvg } from "../draw/diagram.js";
-import type { Described } from "../runtime/arguments.js";
-import { runArguments, workflowSignature } from "../runtime/arguments.js";
-import { begin } from "../runtime/begin.js";
-import { contextSchema, threadSchema } from "../runtime/context.js";
-import type { Engine } from "../runtime/engine.js";
-import type { Caller, OperationName, Operations, OutputOf } from "../runtime/operations.js";
-import { perform } from "../runtime/perform.js";
-import type { Plan } from "../runtime/plan.js";
-import { readArguments } from "../runtime/read-arguments.js";
-import { isItemResults, outputText } from "../runtime/report.js";
+import type { Caller, OperationName, Operations, OutputOf } from "../operations/table.js";
+import { begin } from "../runs/active-run.js";
+import type { Plan } from "../runs/setup/plan.js";
+import { contextSchema, threadSchema } from "../settings/run-context.js";
 import type { Caps } from "../spec/caps.js";
+import { isLoaded } from "../spec/data/fields.js";
 import { AwfError, parse } from "../spec/errors.js";
-import { isLoaded } from "../spec/fields.js";
-import type { Result } from "../spec/result.js";
+import type { Result } from "../spec/run/result.js";
 import { asText, isEmpty } from "../spec/values.js";
 import type { Workflow } from "../spec/workflow.js";
 

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { readObject, statusOf } from "../http/exchange.js";
-import { Refusal } from "../http/guard.js";
-import { listen } from "../http/listen.js";
-import type { Engine } from "../runtime/engine.js";
+import type { Engine } from "../api/open.js";
+import { readObject, statusOf } from "../server/exchange.js";
+import { Refusal } from "../server/guard.js";
+import { listen } from "../server/listen.js";
 import { asAwfError } from "../spec/errors.js";
 import { API } from "./api.js";
 

@@ -1,7 +1,7 @@
 /** A run as spans, named as OpenTelemetry's conventions for generative AI have it. */
 
 import type * as Api from "@opentelemetry/api";
-import type { Act, ActEnd } from "../spec/probe.js";
+import type { Act, ActEnd } from "../spec/run/probe.js";
 import type { Redact } from "./redact.js";
 import type { Watch, Watched } from "./watch.js";
 

@@ -1,6 +1,6 @@
-import type { RunEvent } from "../spec/events.js";
-import type { Probe } from "../spec/probe.js";
-import type { Result } from "../spec/result.js";
+import type { RunEvent } from "../spec/run/events.js";
+import type { Probe } from "../spec/run/probe.js";
+import type { Result } from "../spec/run/result.js";
 
 export interface Watched {
   id: string;

@@ -1,9 +1,9 @@
 /** The settings that give agents tools. */
 import { z } from "zod";
+import { pathsIn, rootOf } from "../spec/data/template.js";
 import { slipAmong } from "../spec/errors.js";
 import { permissionsSchema } from "../spec/permissions.js";
 import { fieldType, label } from "../spec/schema.js";
-import { pathsIn, rootOf } from "../spec/template.js";
 import { conductSchema, toolTimeout } from "../spec/tool.js";
 import { isRecord } from "../spec/values.js";
 

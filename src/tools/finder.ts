@@ -1,10 +1,10 @@
 import Sqlite from "better-sqlite3";
 import { z } from "zod";
-import type { JsonSchema } from "../spec/fields.js";
+import type { JsonSchema } from "../spec/data/fields.js";
 import { defineHelper, type Helper } from "../spec/tool.js";
 import { clip, oneLine } from "../spec/values.js";
+import { indexable, phrasesOf } from "../store/memory/words.js";
 import { matchAny, TOKENIZER } from "../store/sqlite/search.js";
-import { indexable, phrasesOf } from "../store/words.js";
 import { RESULT_LENGTH } from "./paging.js";
 
 /** An agent with more tools than this searches for those that it needs, and calls them through one tool. */

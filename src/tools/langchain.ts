@@ -1,7 +1,7 @@
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { z } from "zod";
+import type { JsonSchema } from "../spec/data/fields.js";
 import { AwfError, parse, slipAmong } from "../spec/errors.js";
-import type { JsonSchema } from "../spec/fields.js";
 import {
   type AnyTool,
   conductSchema,

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { untilAborted } from "../spec/abort.js";
+import { untilAborted } from "../spec/async.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import type { Tool, ToolContext } from "../spec/tool.js";
 import { inputOf } from "../spec/tool.js";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { putPassages, putVector } from "../../src/store/passages.js";
+import { putPassages, putVector } from "../../src/store/memory/passages.js";
 import { openStore } from "../../src/store/store.js";
 import { acting, calling, logging } from "../support/acting.js";
 import { workspace } from "../support/command.js";

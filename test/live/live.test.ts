@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { BUILT_IN } from "../../src/graphs/catalog.js";
 import { agent } from "../../src/index.js";
-import { loadSettings } from "../../src/runtime/settings.js";
+import { loadSettings } from "../../src/settings/settings.js";
 import { runtime } from "../support/scratch.js";
 
 const RUNS = Number(process.env.LIVE_RUNS ?? 1);

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { z } from "zod";
-import { signatureOf, withCaps } from "../../runtime/arguments.js";
-import { contextSchema, threadSchema } from "../../runtime/context.js";
+import { signatureOf, withCaps } from "../../api/arguments.js";
+import { contextSchema, threadSchema } from "../../settings/run-context.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { withEngine } from "../execute.js";
 import { addFlags } from "../flags.js";

@@ -1,19 +1,19 @@
 /** The commands of a chat. Most are an operation, shown as its own command shows it. */
 
-import type { Context } from "../../runtime/context.js";
-import { threadSchema } from "../../runtime/context.js";
-import type { Engine } from "../../runtime/engine.js";
-import type { Caller, OperationName } from "../../runtime/operations.js";
-import { perform } from "../../runtime/perform.js";
-import { withThreadModel } from "../../runtime/prepare.js";
+import { perform } from "../../api/api.js";
+import type { Engine } from "../../api/open.js";
+import type { Caller, OperationName } from "../../operations/table.js";
+import { withThreadModel } from "../../runs/setup/prepare.js";
+import type { Context } from "../../settings/run-context.js";
+import { threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
-import type { Result } from "../../spec/result.js";
+import type { Result } from "../../spec/run/result.js";
 import { plural } from "../../spec/values.js";
-import { newRunId } from "../../store/runs.js";
+import { newRunId } from "../../store/runs/runs.js";
 import { showWarning } from "../execute.js";
-import { note, print, table } from "../terminal.js";
-import type { View } from "../view.js";
-import { VIEWS } from "../views.js";
+import { note, print, table } from "../terminal/output.js";
+import { VIEWS } from "../views/table.js";
+import type { View } from "../views/view.js";
 
 export interface Chat {
   engine: Engine;

@@ -1,12 +1,12 @@
-import type { Engine } from "../../runtime/engine.js";
-import type { Caller } from "../../runtime/operations.js";
-import { outputText, statusLine, usageText } from "../../runtime/report.js";
-import type { RunEvent } from "../../spec/events.js";
-import type { Result } from "../../spec/result.js";
+import type { Engine } from "../../api/open.js";
+import { outputText, statusLine, usageText } from "../../api/result-text.js";
+import type { Caller } from "../../operations/table.js";
+import type { RunEvent } from "../../spec/run/events.js";
+import type { Result } from "../../spec/run/result.js";
 import { attendAtTerminal, showWarning } from "../execute.js";
-import { Progress } from "../progress.js";
-import { detailsOf } from "../result-view.js";
-import { harmless, note, print } from "../terminal.js";
+import { harmless, note, print } from "../terminal/output.js";
+import { Progress } from "../terminal/progress.js";
+import { detailsOf } from "../views/result.js";
 
 /** Shows one turn: the reply as it comes, and in between what the agent does. Where there are several agents, their route. */
 export async function showTurn(

@@ -1,7 +1,7 @@
+import { workflowSignature } from "../../api/arguments.js";
 import { BUILT_IN } from "../../graphs/catalog.js";
-import { workflowSignature } from "../../runtime/arguments.js";
-import type { JsonSchema } from "../../spec/fields.js";
-import { mapFields } from "../../spec/fields.js";
+import type { JsonSchema } from "../../spec/data/fields.js";
+import { mapFields } from "../../spec/data/fields.js";
 import type { McpTool } from "../tool.js";
 import { workflowTool } from "./workflows.js";
 

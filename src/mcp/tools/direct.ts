@@ -1,12 +1,12 @@
+import { perform } from "../../api/api.js";
 import { Documents } from "../../memory/documents.js";
-import { perform } from "../../runtime/perform.js";
+import type { Fields } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
-import type { Fields } from "../../spec/fields.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { asText } from "../../spec/values.js";
-import { builtInTools, type Reach } from "../../tools/built-in.js";
-import type { Stores } from "../../tools/stores.js";
-import { vaultsOf, vaultTools } from "../../tools/vault.js";
+import { builtInTools, type Reach } from "../../tools/built-in/list.js";
+import type { Stores } from "../../tools/built-in/stores.js";
+import { vaultsOf, vaultTools } from "../../tools/local/vault.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { pick, RUN_FIELDS } from "./options.js";

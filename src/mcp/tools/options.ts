@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { signatureOf } from "../../runtime/arguments.js";
-import { contextSchema, threadSchema } from "../../runtime/context.js";
-import type { Fields } from "../../spec/fields.js";
-import { mapFields } from "../../spec/fields.js";
+import { signatureOf } from "../../api/arguments.js";
+import { contextSchema, threadSchema } from "../../settings/run-context.js";
+import type { Fields } from "../../spec/data/fields.js";
+import { mapFields } from "../../spec/data/fields.js";
 import { WAIT_SECONDS } from "../tool.js";
 
 export const waitSchema = z.number().min(0).max(WAIT_SECONDS.most).optional();

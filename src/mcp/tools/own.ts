@@ -1,7 +1,7 @@
-import { workflowSignature } from "../../runtime/arguments.js";
-import { Catalog } from "../../runtime/catalog.js";
-import type { Settings } from "../../runtime/settings.js";
-import { untilAborted } from "../../spec/abort.js";
+import { workflowSignature } from "../../api/arguments.js";
+import { Catalog } from "../../catalog/workflows.js";
+import type { Settings } from "../../settings/settings.js";
+import { untilAborted } from "../../spec/async.js";
 import { clip } from "../../spec/values.js";
 import type { McpTool } from "../tool.js";
 import { workflowTool } from "./workflows.js";

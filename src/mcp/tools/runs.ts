@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { signatureOf, withCaps } from "../../runtime/arguments.js";
-import { OPERATIONS } from "../../runtime/operations.js";
-import { perform } from "../../runtime/perform.js";
-import { outputText, statusLine } from "../../runtime/report.js";
+import { perform } from "../../api/api.js";
+import { signatureOf, withCaps } from "../../api/arguments.js";
+import { outputText, statusLine } from "../../api/result-text.js";
+import { OPERATIONS } from "../../operations/table.js";
+import { mapFields } from "../../spec/data/fields.js";
 import { parse } from "../../spec/errors.js";
-import { mapFields } from "../../spec/fields.js";
 import { oneLine } from "../../spec/values.js";
 import { awaitRun, cancelRun, markSeen, resumeRun, type Wish } from "../following.js";
 import { PAGE_FIELD, pagedText, pageOf } from "../pages.js";

@@ -1,6 +1,6 @@
-import { signatureOf } from "../../runtime/arguments.js";
-import { OPERATIONS, type OperationName } from "../../runtime/operations.js";
-import { perform } from "../../runtime/perform.js";
+import { perform } from "../../api/api.js";
+import { signatureOf } from "../../api/arguments.js";
+import { OPERATIONS, type OperationName } from "../../operations/table.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type McpTool, TOOLSETS, type Toolset, textReply } from "../tool.js";
 

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { STATUSES, type Status } from "../../../spec/result.js";
+import { STATUSES, type Status } from "../../../spec/run/result.js";
 import { useApi } from "../api.js";
 import { ago, count, dollars, linkTo, titleOf } from "../format.js";
 import { Await, Badge, Choice, Empty, Heading, Search } from "../parts.js";

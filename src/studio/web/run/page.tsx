@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { isPending } from "../../../spec/waiting.js";
+import { isPending } from "../../../spec/run/waiting.js";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { Diagram } from "../diagram.js";
 import { ago, count, dollars, duration, linkTo } from "../format.js";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { visible, type Waiting } from "../../../spec/waiting.js";
+import { visible, type Waiting } from "../../../spec/run/waiting.js";
 import { call, useAction } from "../api.js";
 import { plural } from "../format.js";
 import { Card, Form, Problem, Verbatim } from "../parts.js";

@@ -1,6 +1,6 @@
 /** A form's fields from a workflow's schema. What is typed stays text until it is sent. */
 import type { JSX } from "preact";
-import type { Fields, JsonSchema } from "../../../spec/fields.js";
+import type { Fields, JsonSchema } from "../../../spec/data/fields.js";
 import { pretty, titleOf } from "../format.js";
 import { Field } from "../parts.js";
 

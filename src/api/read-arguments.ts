@@ -1,0 +1,57 @@
+import type { JsonSchema } from "../spec/data/fields.js";
+import { elementOf, mapFields, variantsOf } from "../spec/data/fields.js";
+import { AwfError, choices } from "../spec/errors.js";
+import { isRecord, jsonIn, limitPassed } from "../spec/values.js";
+import type { Signature } from "./arguments.js";
+
+/** Models and forms do not always send what a schema asks for. */
+
+const MAX_DEPTH = 64;
+
+/** A call's arguments as the tool means them. It refuses one that the tool does not have. */
+export function readArguments(
+  tool: string,
+  { fields, required }: Signature,
+  given: object,
+): Record<string, unknown> {
+  if (limitPassed(given, { depth: MAX_DEPTH }))
+    throw new AwfError("bad_input", `The arguments nest more than ${MAX_DEPTH} deep.`);
+  const entries = Object.entries(given).flatMap(([name, value]) => {
+    const type = Object.hasOwn(fields, name) ? fields[name] : undefined;
+    if (!type)
+      throw new AwfError(
+        "bad_input",
+        `${tool} has no argument "${name}". ${choices(Object.keys(fields), name)}`,
+      );
+    return !required.includes(name) && isLeftOut(value, type) ? [] : [[name, decoded(value, type)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Some models fill every argument, and send an empty one for none. */
+function isLeftOut(value: unknown, type: JsonSchema): boolean {
+  const takesEmptyText = ({ type: kind, minLength, enum: choice }: JsonSchema): boolean =>
+    kind === "string" && !minLength && !choice;
+  if (value === "") return !variantsOf(type).some(takesEmptyText);
+  return value === null || (Array.isArray(value) && value.length === 0 && type.minItems !== undefined);
+}
+
+/** Reads JSON text where the type wants something else than text. */
+function decoded(value: unknown, type: JsonSchema): unknown {
+  const variants = variantsOf(type);
+  const of = (kind: string): JsonSchema | undefined => variants.find((variant) => variant.type === kind);
+  if (Array.isArray(value)) return value.map((element) => decoded(element, elementOf(of("array") ?? {})));
+  if (isRecord(value)) {
+    const types = mapFields(of("object")?.properties ?? {}, (inner) => inner);
+    return Object.fromEntries(
+      Object.entries(value).map(([key, part]) => [key, decoded(part, types[key] ?? {})]),
+    );
+  }
+  if (typeof value !== "string" || variants.some((variant) => variant.type === undefined)) return value;
+  if (of("string") && !of("object")) return value;
+  const json = jsonIn(value);
+  if (Array.isArray(json) ? of("array") : isRecord(json))
+    return of("array") && isRecord(json) ? decoded([json], type) : decoded(json, type);
+  if (of("string")) return value;
+  return of("array") && !/^\s*\[\s*["'{]/.test(value) ? decoded([value], type) : (json ?? value);
+}

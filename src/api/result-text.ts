@@ -1,0 +1,31 @@
+/** A result in words, the same on every surface. */
+
+import { nameOf } from "../spec/data/items.js";
+import type { ItemResult, Result, Usage } from "../spec/run/result.js";
+import { dollars, isRecord, plural } from "../spec/values.js";
+
+export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
+  const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";
+  return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${dollars(usd)}`;
+}
+
+export function statusLine({ status, run, thread, provider, usage }: Result): string {
+  return [status, `run ${run}`, `thread ${thread}`, provider, usageText(usage)].join(" · ");
+}
+
+export function isItemResults(output: unknown): output is ItemResult[] {
+  const isOne = (value: unknown): boolean =>
+    isRecord(value) && "item" in value && "ok" in value && "value" in value;
+  return Array.isArray(output) && output.length > 0 && output.every(isOne);
+}
+
+/** Text as it is, a map's results as a section each, and anything else as JSON. */
+export function outputText(output: unknown): string {
+  if (output === null || typeof output === "string") return output ?? "";
+  if (!isItemResults(output)) return JSON.stringify(output, null, 2);
+  return output
+    .flatMap(({ item, ok, value }, index) =>
+      ok ? [`## ${nameOf(item, index)}\n\n${outputText(value)}`] : [],
+    )
+    .join("\n\n");
+}

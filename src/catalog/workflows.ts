@@ -1,0 +1,120 @@
+import { dirname } from "node:path";
+import { z } from "zod";
+import { filesOn, type Shelved, shelvesOf, WORKFLOW_FILE } from "../files/shelves.js";
+import { absolute, isReallyInside } from "../files/text.js";
+import { isCode, placed, readWorkflowFile } from "../files/workflow-file.js";
+import { BUILT_IN, type Entry } from "../graphs/catalog.js";
+import { optionsOf } from "../graphs/goal.js";
+import type { Settings } from "../settings/settings.js";
+import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
+import { accepted, type Examined, examine } from "../spec/check/check.js";
+import { AwfError, choices, messageOf } from "../spec/errors.js";
+import { MAX_BUDGET } from "../spec/schema.js";
+import type { AnyTool } from "../spec/tool.js";
+import type { Workflow } from "../spec/workflow.js";
+
+export interface Listed extends Partial<Shelved> {
+  name: string;
+  description: string;
+  /** Why it cannot be run. */
+  error?: string;
+}
+
+/** The workflows that can be named: the project's, the user's and the built-in ones, in that order. */
+export class Catalog {
+  constructor(
+    private readonly settings: Settings,
+    private readonly caller = { isGuest: false },
+  ) {}
+
+  files(): Shelved[] {
+    return filesOn(shelvesOf(this.settings, "workflows"), WORKFLOW_FILE);
+  }
+
+  list(): Promise<Listed[]> {
+    const files = this.files();
+    const builtIn = Object.keys(BUILT_IN).filter((name) => !files.some((file) => file.name === name));
+    const all = [...builtIn.map((name) => ({ name, source: "built-in" as const })), ...files];
+    return Promise.all(
+      all.map((known) =>
+        this.get(known.name).then(
+          (entry) => ({ ...known, description: entry.build({}).spec.description }),
+          (error: unknown) => ({ ...known, description: "", error: messageOf(error) }),
+        ),
+      ),
+    );
+  }
+
+  /** The workflow with this name, or in the file at this path. */
+  async get(given: string): Promise<Entry> {
+    return this.#entry(given, this.fileOf(given));
+  }
+
+  /** The workflow that a call names, or whose path it gives from the calling file. */
+  async callee(name: string, caller: string | undefined): Promise<Entry> {
+    const file = WORKFLOW_FILE.test(name)
+      ? caller
+        ? absolute(name, dirname(caller))
+        : this.fileOf(name)
+      : // A user's workflow can wrap the built-in one whose name it has taken.
+        this.files().find(
+          (known) => known.name === name && (known.file !== caller || !Object.hasOwn(BUILT_IN, name)),
+        )?.file;
+    return this.#entry(name, file && this.#ifAllowed(file));
+  }
+
+  /** Nothing for a name that no file has. */
+  fileOf(given: string): string | undefined {
+    if (WORKFLOW_FILE.test(given)) {
+      if (!this.caller.isGuest) return absolute(given, this.settings.cwd);
+      throw new AwfError("refused", `This server takes a workflow's name, and not a file such as ${given}.`);
+    }
+    const file = this.files().find(({ name }) => name === given.normalize("NFC"))?.file;
+    if (file && isStranger(file, this.settings)) throw new AwfError("untrusted", `${file} ${LEADS_OUT}`);
+    return file && this.#ifAllowed(file);
+  }
+
+  async #entry(name: string, file: string | undefined): Promise<Entry> {
+    if (file) return entryFrom(file);
+    if (Object.hasOwn(BUILT_IN, name)) return BUILT_IN[name as keyof typeof BUILT_IN];
+    const names = new Set([...Object.keys(BUILT_IN), ...this.files().map((known) => known.name)]);
+    const advice = /[/\\.]/.test(name)
+      ? "A workflow's file ends in .yaml, .json, .ts or .js."
+      : choices(names, name);
+    throw new AwfError("not_found", `There is no workflow "${name}". ${advice}`);
+  }
+
+  /** Code that is found by name runs only from the data folder or a trusted one. */
+  #ifAllowed(file: string): string {
+    const { home, cwd, isTrusted } = this.settings;
+    if (!isCode(file) || isReallyInside(file, [home]) || (isReallyInside(file, [cwd]) && isTrusted()))
+      return file;
+    throw new AwfError(
+      "untrusted",
+      `${file} is code, which runs only if you name its file or trust its folder. ${TRUST_ADVICE}`,
+    );
+  }
+}
+
+export async function examineFile(file: string): Promise<Examined & { tools: readonly AnyTool[] }> {
+  const { data, tools, problems } = await readWorkflowFile(file);
+  return data === undefined ? { problems, tools } : { ...examine(data), tools };
+}
+
+async function entryFrom(file: string): Promise<Entry> {
+  const { tools, ...examined } = await examineFile(file);
+  return entryOf({ spec: accepted({ ...examined, problems: placed(examined.problems, file) }), tools, file });
+}
+
+/** The options of a user's workflow are its budgets. */
+export function entryOf({ spec, tools, file }: Workflow): Entry {
+  const budgets = Object.entries(spec.budgets).map(([name, trips]) => [
+    name,
+    z.int().min(0).max(MAX_BUDGET).default(trips).describe("The trips of this budget"),
+  ]);
+  const options = z.strictObject(Object.fromEntries(budgets) as Record<string, z.ZodDefault<z.ZodInt>>);
+  return {
+    options,
+    build: (given) => ({ spec: { ...spec, budgets: optionsOf(spec.name, options, given) }, tools, file }),
+  };
+}

@@ -1,0 +1,34 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Command } from "commander";
+import { DEFAULT_WORKFLOW } from "../../graphs/catalog.js";
+import { execute } from "../execute.js";
+import { note } from "../terminal/output.js";
+
+const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
+
+export function addDemo(program: Command): void {
+  program
+    .command("demo")
+    .description("Watch the supervisor answer a question offline, from awf's manual")
+    .option("--json", "Print the result as JSON")
+    .action(demo);
+}
+
+/** In a folder of its own and with no environment, so that no setting reaches it and it leaves nothing behind. */
+async function demo({ json = false }): Promise<void> {
+  const home = mkdtempSync(join(tmpdir(), "awf-demo-"));
+  // LangChain reads these itself, and would upload a trace.
+  for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_/.test(name)) delete process.env[name];
+  try {
+    await execute("run", { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } }, json, {
+      home,
+      cwd: home,
+      env: {},
+    });
+    if (!json) note('Nothing was kept. Now ask your own documents: awf run "your question" --docs FOLDER');
+  } finally {
+    rmSync(home, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,176 @@
+import { realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { Argument, type Command } from "commander";
+import { z } from "zod";
+import { absolute, statOf } from "../../files/text.js";
+import { ConfigFile } from "../../install/config-file.js";
+import { commandEntry, type Launch, urlEntry } from "../../install/entry.js";
+import type { ServerEntry } from "../../install/format.js";
+import { HOSTS, type HostApp, type Machine, TOKEN_VARIABLE } from "../../install/hosts.js";
+import { checkVaultWrite } from "../../settings/run-context.js";
+import { loadSettings, ownHome } from "../../settings/settings.js";
+import { AwfError, messageOf, parse } from "../../spec/errors.js";
+import { asText, canonical } from "../../spec/values.js";
+import { flagOf } from "../flags.js";
+import { note, print, table } from "../terminal/output.js";
+import { addServerFlags, serviceSchema } from "./serve-flags.js";
+
+const PATH_FLAGS = ["docs", "vault", "allowDir"];
+const urlSchema = z.url({ protocol: /^https?$/, error: "expected a URL such as http://127.0.0.1:7467/mcp" });
+
+interface Flags {
+  list?: boolean;
+  dryRun?: boolean;
+  uninstall?: boolean;
+  project?: boolean;
+  url?: string;
+}
+
+export function addInstall(program: Command): void {
+  const command = program
+    .command("install")
+    .description("Add awf's MCP server to a host's config")
+    .addArgument(new Argument("[host]").choices(Object.keys(HOSTS)))
+    .option("--list", "Show each host's files, and whether awf is in them")
+    .option("--project", "Use this folder's config, and not the one for every project")
+    .option("--url <url>", "Connect to a running awf serve --http, in place of starting one")
+    .option("--dry-run", "Show the entry, and write nothing")
+    .option("--uninstall", "Take awf out again");
+  addServerFlags(command);
+  command.action(async (name: string | undefined, flags: Flags) => {
+    const machine = { home: homedir(), platform: process.platform, env: process.env };
+    if (flags.list) return list(name ? [name] : Object.keys(HOSTS), machine);
+    if (!name) throw new AwfError("bad_input", `Name a host: ${Object.keys(HOSTS).join(", ")}.`);
+    return install(HOSTS[name] as HostApp, machine, flags);
+  });
+}
+
+function list(names: string[], machine: Machine): void {
+  const rows = names.flatMap((name) => {
+    const { userFile, projectFile, format } = HOSTS[name] as HostApp;
+    const row = (scope: string, file: string): string[] => {
+      try {
+        return [
+          name,
+          scope,
+          new ConfigFile(file, format).entry ? "installed" : statOf(file) ? "not installed" : "no file",
+          file,
+        ];
+      } catch (error) {
+        return [name, scope, "unreadable", messageOf(error)];
+      }
+    };
+    return [
+      ...(userFile ? [row("user", userFile(machine))] : []),
+      ...(projectFile ? [row("project", resolve(projectFile))] : []),
+    ];
+  });
+  print(table(rows));
+}
+
+async function install(
+  host: HostApp,
+  machine: Machine,
+  { dryRun, uninstall, project, url, ...flags }: Flags,
+): Promise<void> {
+  const [stray] = [...Object.keys(flags), ...(uninstall && url ? ["url"] : [])];
+  if (stray && (uninstall || url !== undefined))
+    throw new AwfError(
+      "bad_input",
+      `${flagOf(stray)} has no effect with ${uninstall ? "--uninstall" : "--url. Give it to that server"}.`,
+    );
+  const file = (!project && host.userFile?.(machine)) || (host.projectFile && resolve(host.projectFile));
+  if (!file)
+    throw new AwfError("bad_input", `${host.title} has no config for one project. Leave out --project.`);
+
+  const config = new ConfigFile(file, host.format);
+  const { entry, advice } = uninstall
+    ? { entry: undefined, advice: [] }
+    : url === undefined
+      ? forCommand(host, machine, flags, config.entry)
+      : forUrl(host, parse(urlSchema, url, "bad_input", "Bad --url"), config.entry);
+  if (canonical([entry]) === canonical([config.entry]))
+    return print(entry ? `${file} has this entry already.` : `${file} has no entry for awf.`);
+
+  const text = config.edited(entry);
+  if (dryRun) {
+    // The entry may hold the user's keys.
+    const hide = (values: object): object =>
+      Object.fromEntries(
+        Object.entries(values).map(([name, value]) => [
+          name,
+          name === "AWF_HOME" || asText(value).includes("${") ? value : "(kept)",
+        ]),
+      );
+    const masked = JSON.stringify(entry ?? {}, (key, value) =>
+      /^(env|(http_)?headers)$/.test(key) ? hide(value) : value,
+    );
+    const shown = host.format.write("", JSON.parse(masked))?.trimEnd();
+    return print(entry ? `Would write into ${file}:\n${shown}` : `Would take awf out of ${file}.`);
+  }
+  const backup = await config.save(text);
+  print(
+    `${entry ? "Wrote awf into" : "Took awf out of"} ${file}.${backup ? `\nThe file as it was: ${backup}` : ""}`,
+  );
+  for (const line of entry ? [...advice, host.afterwards] : []) note(line);
+}
+
+interface Proposal {
+  entry: ServerEntry;
+  advice: string[];
+}
+
+function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerEntry | undefined): Proposal {
+  parse(serviceSchema, flags, "bad_input", "Bad flag");
+  const { home, sources, vault, models, prices } = loadSettings({});
+  const launch: Launch = {
+    // SQLite's binding works only with the Node that built it, and a host's PATH may find another.
+    node: process.execPath,
+    awf: realpathSync(process.argv[1] ?? ""),
+    flags: Object.entries(flags).flatMap(([name, given]) =>
+      [given].flat().flatMap((value) => wordsOf(name, value)),
+    ),
+    env: home === ownHome({ env: {} }) ? {} : { AWF_HOME: home },
+  };
+  const unseen = sources
+    .flatMap((source) =>
+      (["baseUrl", "apiKey", "model", "provider"] as const)
+        .filter((key) => source.values[key] !== undefined)
+        .map((key) => source.describe(key)),
+    )
+    .filter((place) => !place.endsWith("config.yaml"));
+  const entry = commandEntry(host, machine, launch, old);
+  const args = entry.args as string[];
+  checkVaultWrite(args.includes("--vault-write") && !args.includes("--vault"), vault);
+  const advice = [
+    `It starts: awf ${args.slice(args.indexOf("serve")).join(" ")}`,
+    args.includes("--max-usd") &&
+      models.usual.provider === "offline" &&
+      !prices.host &&
+      "No endpoint is set, and a host's own model has no price, so --max-usd would refuse its runs. Set an endpoint, cap tokens instead, or: awf prices set host --input X --output Y",
+    unseen.length > 0 &&
+      `The host may not see ${unseen.join(", ")}. Settings in ${resolve(home, "config.yaml")} always reach it.`,
+    /[/\\]_npx[/\\]/.test(launch.awf) &&
+      "This awf lies in npx's cache, which may be cleared. Install it, and run this again.",
+  ];
+  return { entry, advice: advice.filter((line) => line !== false) };
+}
+
+/** A host starts the server in a folder of its own choice, so paths are made absolute. */
+function wordsOf(name: string, value: unknown): string[] {
+  if (value === true) return [flagOf(name)];
+  if (!PATH_FLAGS.includes(name)) return [flagOf(name), asText(value)];
+  const path = absolute(asText(value), process.cwd());
+  if (statOf(path)) return [flagOf(name), path];
+  throw new AwfError("bad_input", `There is no ${path}, which ${flagOf(name)} names.`);
+}
+
+function forUrl(host: HostApp, url: string, old: ServerEntry | undefined): Proposal {
+  const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(url).hostname);
+  const hasToken = !isLoopback || loadSettings({}).serverToken !== undefined;
+  const advice = host.remote?.token
+    ? `${host.title} takes the server's token from ${TOKEN_VARIABLE}, so set that for it.`
+    : `Add the server's token to the entry: "headers": { "Authorization": "Bearer TOKEN" }`;
+  return { entry: urlEntry(host, url, hasToken, old), advice: hasToken ? [advice] : [] };
+}

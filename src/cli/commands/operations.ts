@@ -1,0 +1,64 @@
+import type { Command } from "commander";
+import { signatureOf, withCaps } from "../../api/arguments.js";
+import { OPERATIONS, type OperationName } from "../../operations/table.js";
+import { execute } from "../execute.js";
+import { addFlags, parserFor } from "../flags.js";
+import { VIEWS } from "../views/table.js";
+import { addRun } from "./run.js";
+
+const GROUPS: Record<string, string> = {
+  jobs: "Add, list, pause or remove scheduled runs",
+  store: "Move the store",
+  runs: "List or delete runs",
+  threads: "List, read or delete threads, or give one a model",
+  prices: "Show, set or refresh the prices of models",
+  agents: "List, show, save or delete agents",
+  tools: "List and verify the tools, or call one",
+  memory: "List, search, add or forget the facts that agents remember",
+  calls: "List a run's model and tool calls, or show one",
+  docs: "Keep an index of your documents for knowledge_search",
+  blocks: "Show or change the notes that are in every prompt of a thread",
+};
+
+/** A command for each operation, or only those that begin with this word. */
+export async function addOperations(program: Command, argv: string[], only?: string): Promise<void> {
+  for (const name of Object.keys(OPERATIONS) as OperationName[]) {
+    if (only !== undefined && VIEWS[name].command.split(" ")[0] !== only) continue;
+    const command = commandFor(program, name);
+    if (name === "run" || name === "plan" || name === "addJob") await addRun(command, name, argv);
+    else addOperation(command, name);
+  }
+}
+
+/** `awf runs` is short for `awf runs list`. */
+function commandFor(program: Command, name: OperationName): Command {
+  const [first = "", second] = VIEWS[name].command.split(" ");
+  const top =
+    program.commands.find((known) => known.name() === first) ??
+    program.command(first).description(GROUPS[first] ?? "");
+  const command = (second ? top.command(second, { isDefault: second === "list" }) : top).description(
+    OPERATIONS[name].description,
+  );
+  if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);
+  return command;
+}
+
+function addOperation(command: Command, name: OperationName): void {
+  const { input, args } = OPERATIONS[name];
+  const { fields, required } = signatureOf(input);
+  for (const arg of args) {
+    const { [arg]: type = {} } = fields;
+    command.argument(
+      required.includes(arg) ? `<${arg}>` : `[${arg}]`,
+      type.description ?? "",
+      parserFor(type),
+    );
+    delete fields[arg];
+  }
+  addFlags(command, { fields, required });
+  command.option("--json", "Print JSON, and nothing else").action(() => {
+    const { json = false, ...flags } = command.opts();
+    const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
+    return execute(name, withCaps({ ...flags, ...positional }), json);
+  });
+}

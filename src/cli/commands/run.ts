@@ -1,0 +1,126 @@
+import { extname } from "node:path";
+import { text as readAll } from "node:stream/consumers";
+import type { Command } from "commander";
+import { runArguments, signatureOf, withCaps, workflowSignature } from "../../api/arguments.js";
+import { Catalog } from "../../catalog/workflows.js";
+import { statOf } from "../../files/text.js";
+import { BUILT_IN, DEFAULT_WORKFLOW, type Entry } from "../../graphs/catalog.js";
+import { OPERATIONS } from "../../operations/table.js";
+import { loadSettings } from "../../settings/settings.js";
+import { capsSchema } from "../../spec/caps.js";
+import { AwfError } from "../../spec/errors.js";
+import { isRecord } from "../../spec/values.js";
+import { execute } from "../execute.js";
+import { addFlags, flagOf, parseJson } from "../flags.js";
+import { VIEWS } from "../views/table.js";
+
+const EXAMPLES = `
+Examples:
+  awf run "How do retries work?" --docs ./docs
+  awf run "Should we build this?" -w hive --files design.md
+  awf plan "Summarise my notes" -w map-reduce --items ./notes --max-usd 2
+
+"awf workflows" lists the workflows. Each has flags of its own: awf run -w NAME --help`;
+
+const JOB_EXAMPLES = `
+Examples:
+  awf jobs add digest "Summarise" -w map-reduce --items ./inbox --cron "0 9 * * 1-5" --max-usd 0.5
+  awf jobs add watch "What has changed?" --every 15m --max-calls 10
+
+A job is fired by "awf worker".`;
+
+/** An input with one of these flags is given with --input. Any other flag of the command gives way to the workflow's. */
+const RESERVED = ["workflow", "input", "json", "help", "thread", ...Object.keys(capsSchema.shape)].map(
+  flagOf,
+);
+
+/** `awf run`, `awf plan` or `awf jobs add`, whose flags depend on the workflow that it is given. */
+export async function addRun(
+  command: Command,
+  operation: "run" | "plan" | "addJob",
+  argv: string[],
+): Promise<void> {
+  const words = argv.filter((word) => word !== "help");
+  if (!VIEWS[operation].command.split(" ").every((word, index) => words[index] === word)) return;
+  const isJob = operation === "addJob";
+
+  const { name, entry } = await chosenIn(argv);
+  const {
+    fields: { goal, ...fields },
+    description,
+  } = workflowSignature(entry);
+  const reserved = [
+    ...RESERVED,
+    ...(isJob ? ["cron", "every", "at", "timezone", "when"] : ["detach"]).map(flagOf),
+  ];
+  const own = Object.fromEntries(
+    Object.entries(fields).filter(([field]) => !reserved.includes(flagOf(field))),
+  );
+  const taken = ["--workflow", "--input", ...Object.keys(own).map(flagOf)];
+  const shared = Object.fromEntries(
+    Object.entries(signatureOf(OPERATIONS[operation].input).fields).filter(
+      ([field]) => field !== "name" && !taken.includes(flagOf(field)),
+    ),
+  );
+  if (isJob) command.argument("<name>", "The job's name");
+  command
+    .argument("[goal]", goal?.description)
+    .option("-w, --workflow <name>", `A workflow's name or file (default: ${DEFAULT_WORKFLOW})`)
+    .option("--input <json>", "The workflow's input as one JSON object", parseJson)
+    .option("--json", "Print JSON, and nothing else")
+    .addHelpText("after", `\n${name}: ${description}\n${isJob ? JOB_EXAMPLES : EXAMPLES}`);
+  addFlags(command, { fields: shared, required: [] });
+  addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
+
+  command.action(async () => {
+    const { workflow: _, json = false, input = {}, ...flags } = command.opts();
+    const [job, text]: (string | undefined)[] = isJob
+      ? command.processedArgs
+      : [undefined, ...command.processedArgs];
+    if (!isRecord(input))
+      throw new AwfError("bad_input", '--input takes a JSON object, such as {"goal": "…"}.');
+    if (text !== undefined && !goal) {
+      throw new AwfError(
+        "bad_input",
+        `The workflow ${name} takes no goal. See its flags with: awf run -w ${name} --help`,
+      );
+    }
+    if (text && (flags.items ?? flags.files) && extname(text) && statOf(text)) {
+      throw new AwfError(
+        "bad_input",
+        `The goal ${text} is a file. Put a glob in quotes, and repeat --files for each path.`,
+      );
+    }
+    const those = (isShared: boolean): object =>
+      Object.fromEntries(
+        Object.entries(flags).filter(([field]) => Object.hasOwn(shared, field) === isShared),
+      );
+    const run = runArguments(entry, {
+      goal: text === "-" ? await readAll(process.stdin) : text,
+      ...those(false),
+    });
+    const merged = { ...input, ...run.input };
+    return execute(
+      operation,
+      {
+        ...(isJob && { name: job }),
+        ...run,
+        ...withCaps(those(true)),
+        input: Object.keys(merged).length > 0 ? merged : null,
+      },
+      json,
+    );
+  });
+}
+
+/** No file in the launch folder can stand in for the default workflow. */
+async function chosenIn(argv: string[]): Promise<{ name: string; entry: Entry }> {
+  const args = argv.slice(0, argv.includes("--") ? argv.indexOf("--") : undefined);
+  const name = args
+    .map((arg, index) =>
+      ["-w", "--workflow"].includes(arg) ? args[index + 1] : /^(?:--workflow=|-w)(\S+)$/.exec(arg)?.[1],
+    )
+    .findLast((given) => given !== undefined);
+  if (typeof name !== "string") return { name: DEFAULT_WORKFLOW, entry: BUILT_IN[DEFAULT_WORKFLOW] };
+  return { name, entry: await new Catalog(loadSettings({})).get(name) };
+}

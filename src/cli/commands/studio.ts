@@ -1,0 +1,37 @@
+import { once } from "node:events";
+import type { Command } from "commander";
+import { z } from "zod";
+import { signatureOf } from "../../api/arguments.js";
+import { parse } from "../../spec/errors.js";
+import { withEngine } from "../execute.js";
+import { addFlags } from "../flags.js";
+import { interruption } from "../interruption.js";
+import { note, print } from "../terminal/output.js";
+import { httpSchema } from "./serve-flags.js";
+
+const studioSchema = z.object({
+  port: httpSchema.shape.port.unwrap().default(7468).describe("The port, or 0 for any free one"),
+  open: z.boolean().default(true).describe("Open it in the browser"),
+  host: httpSchema.shape.host.describe("The address to listen on"),
+  allowHost: httpSchema.shape.allowHost,
+});
+
+export function addStudio(program: Command): void {
+  const command = program.command("studio").description("Watch, start and steer runs in the browser");
+  addFlags(command, signatureOf(studioSchema));
+  command.action(async (flags) => {
+    const { open: opens, ...place } = parse(studioSchema, flags, "bad_input", "Bad flag");
+    const stop = interruption();
+    const { serveStudio } = await import("../../studio/server.js");
+    await withEngine({}, async (engine) => {
+      const { url, close } = await serveStudio(engine, place);
+      note("The studio is at this address, which holds its token. Ctrl-C ends it.");
+      print(url);
+      if (opens) await (await import("open")).default(url).catch(() => note("No browser could be opened."));
+      if (!stop.aborted) await once(stop, "abort");
+      close();
+    });
+    // A tool may have left a timer or a socket open.
+    process.exit();
+  });
+}

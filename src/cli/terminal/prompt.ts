@@ -1,0 +1,40 @@
+import { createInterface } from "node:readline/promises";
+import { answering, deciding } from "../../runs/answer.js";
+import type { Person } from "../../runs/attend.js";
+import { describeCall } from "../../spec/run/waiting.js";
+import { note } from "./output.js";
+
+/** Asks whoever is at the terminal. Ctrl-C, Ctrl-D or an empty line leaves the request waiting. */
+export function atTerminal(): Person {
+  let hasLeft = false;
+  const ask = async (prompt: string): Promise<string> => {
+    const lines = createInterface({ input: process.stdin, output: process.stderr });
+    const closed = new Promise<undefined>((resolve) => lines.once("close", resolve));
+    const line = await Promise.race([lines.question(prompt).catch(() => undefined), closed]);
+    lines.close();
+    hasLeft = line === undefined;
+    return line?.trim() ?? "";
+  };
+
+  return async (waiting, refusal) => {
+    if (hasLeft) return undefined;
+    if (waiting.kind === "question") {
+      note(refusal ?? `\n${waiting.question.trim()}`, "yellow");
+      const text = await ask("Your answer, or Enter for later: ");
+      return text ? answering(waiting.id, text) : undefined;
+    }
+    // Whether a lost call took effect must be looked up, and is not for a quick yes.
+    if (waiting.kind !== "approval") return undefined;
+    note(`\nThe run wants to call: ${describeCall(waiting)}`, "yellow");
+    for (;;) {
+      const choice = await ask("Approve? y, n, or Enter for later: ");
+      if (choice === "") return undefined;
+      if (/^y(es)?$/i.test(choice)) return deciding(waiting.id, { approved: true });
+      if (/^no?$/i.test(choice))
+        return deciding(waiting.id, {
+          approved: false,
+          reason: (await ask("The reason, if any: ")) || undefined,
+        });
+    }
+  };
+}

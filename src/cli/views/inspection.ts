@@ -1,0 +1,85 @@
+import { stringify } from "yaml";
+import { outputText, usageText } from "../../api/result-text.js";
+import type { ToolCall } from "../../models/model.js";
+import { asText, dollars, plural } from "../../spec/values.js";
+import { note, print, table } from "../terminal/output.js";
+import { hopText } from "../terminal/progress.js";
+import { runView } from "./result.js";
+import type { Views } from "./view.js";
+
+export const showDrawing = (drawing: string, { out }: Record<string, unknown>): void =>
+  out ? note(`Wrote ${asText(out)}.`) : print(drawing);
+
+export const WATCHING_VIEWS = {
+  progress: {
+    command: "progress",
+    show({ run, workflow, status, usage, budgets, steps, at, activity, forked }) {
+      const items =
+        activity?.items &&
+        `, ${activity.items.done} of ${activity.items.total} done, ${activity.items.failed} failed`;
+      print(
+        `${workflow} · ${status} · run ${run} · ${usageText(usage)}${forked ? ` · forked from ${forked.run} at ${forked.step}` : ""}`,
+      );
+      print(
+        table([
+          ...steps.map((hop) => [`  ${hop.step}`, hopText(hop)]),
+          ...(at ? [[`  ${at.step}`, `${status}${items ?? ""}`]] : []),
+        ]),
+      );
+      print(budgets.map(({ name, left, trips }) => `${name}: ${left} of ${trips} left`).join("\n"));
+    },
+  },
+  calls: {
+    command: "calls list",
+    show({ total, calls }, { offset = 0 }) {
+      if (calls.length === 0) return note("There are no such calls.");
+      const count = (amount: number | null): string => amount?.toLocaleString("en") ?? "";
+      const rows = calls.map(({ path, name, model, state, inputTokens, outputTokens, usd, ms }) => [
+        path,
+        name,
+        model ?? "tool",
+        state,
+        count(inputTokens),
+        count(outputTokens),
+        usd === null ? "" : dollars(usd),
+        count(ms),
+      ]);
+      print(
+        table([["path", "by", "model", "state", "input", "output", "cost", "ms"], ...rows], {
+          numbersFrom: 4,
+        }),
+      );
+      const next = Number(offset) + calls.length;
+      if (next < total) note(`It has ${plural(total, "call")}. For the next, add: --offset ${next}`);
+    },
+  },
+  showCall: {
+    command: "calls show",
+    show({ messages = [], reply, args, result, error }) {
+      const withCalls = (text: string, calls: ToolCall[] = []): string =>
+        [text, ...calls.map(({ name, args }) => `${name} ${asText(args)}`)].filter(Boolean).join("\n");
+      const parts = [
+        ...messages.map((message) => [
+          message.role,
+          withCalls(message.content, message.role === "assistant" ? message.toolCalls : []),
+        ]),
+        ...Object.entries({
+          arguments: args,
+          reply: reply && withCalls(reply.text, reply.toolCalls),
+          result,
+          error,
+        }),
+      ];
+      print(
+        parts
+          .flatMap(([title, value]) =>
+            value === undefined ? [] : [`── ${asText(title)}\n${outputText(value)}`],
+          )
+          .join("\n\n"),
+      );
+    },
+  },
+  state: { command: "state", show: (moment) => print(stringify(moment, { lineWidth: 0 }).trimEnd()) },
+  fork: { command: "fork", drives: true, ...runView },
+  panel: { command: "panel", show: showDrawing },
+} satisfies Partial<Views>;

@@ -1,0 +1,147 @@
+import { statusLine } from "../../api/result-text.js";
+import type { Refreshed } from "../../memory/file-index.js";
+import { oneLine, plural } from "../../spec/values.js";
+import type { Block } from "../../store/memory/blocks.js";
+import type { Fact } from "../../store/memory/facts.js";
+import { passagesText } from "../../tools/built-in/knowledge.js";
+import { sizeOf } from "../../tools/built-in/thread.js";
+import { list, note, print, timeOf } from "../terminal/output.js";
+import { runView } from "./result.js";
+import type { Views } from "./view.js";
+
+function showFacts(facts: Fact[], whenEmpty: string): void {
+  list(facts, whenEmpty, ({ id, createdAt, kind, importance, uses, source, text }) => [
+    `#${id}`,
+    timeOf(createdAt),
+    kind,
+    `importance ${importance}`,
+    plural(uses, "use"),
+    oneLine(source, 24),
+    oneLine(text, 90),
+  ]);
+}
+
+function showRefreshed({ files, read, removed, skipped }: Refreshed): void {
+  print(
+    `The index has ${plural(files, "file")}: ${read.toLocaleString("en")} read now, ${removed.toLocaleString("en")} removed.`,
+  );
+  for (const fault of skipped) note(fault, "yellow");
+}
+
+const showBlock = (block: Block): void => print(sizeOf(block));
+
+export const MEMORY_VIEWS = {
+  memory: {
+    command: "memory list",
+    show(facts, { limit = 20, kind, matching }) {
+      showFacts(
+        facts,
+        (kind ?? matching)
+          ? "No stored fact matches."
+          : 'No facts are stored. Add one with: awf memory add "…"',
+      );
+      if (facts.length === limit) note(`These are the first ${limit}. --limit N lists more.`);
+    },
+  },
+  recallMemory: {
+    command: "memory recall",
+    show: (facts) =>
+      facts.length > 0
+        ? print(facts.map(({ id, text }) => `[memory #${id}]\n${text}`).join("\n\n"))
+        : note("No stored fact matches."),
+  },
+  addMemory: { command: "memory add", show: ({ id }) => print(`Stored as memory #${id}.`) },
+  forgetMemory: {
+    command: "memory forget",
+    show: ({ id, text }) => print(`Forgot #${id}: ${oneLine(text, 90)}`),
+  },
+  clearMemory: {
+    command: "memory clear",
+    show: (facts, { dryRun }) =>
+      dryRun
+        ? showFacts(facts, "No fact would be deleted.")
+        : print(`Forgot ${plural(facts.length, "fact")}.`),
+  },
+  dedupMemory: {
+    command: "memory dedup",
+    show: (groups, { dryRun }) =>
+      list(groups, "No two facts say the same.", ({ kept, merged }) => [
+        `${dryRun ? "Would merge" : "Merged"} ${merged.map(({ id }) => `#${id}`).join(", ")} into #${kept.id}:`,
+        oneLine(kept.text, 90),
+      ]),
+  },
+  consolidateMemory: {
+    command: "memory consolidate",
+    drives: true,
+    show({ thread, turns, facts, result }) {
+      if (!result) return note("The thread has no new turns.");
+      if (facts.length > 0) showFacts(facts, "");
+      note(`${plural(facts.length, "fact")} from ${plural(turns, "turn")} · ${statusLine(result)}`);
+      for (const { item, message } of result.failures) note(`  ${item}: ${message}`, "yellow");
+      if (result.status !== "done" && turns === 0)
+        note(
+          `${result.reason?.replace(/ (Go on|Retry|Try again).*/, "")} Go on with: awf memory consolidate ${thread}`,
+          "yellow",
+        );
+    },
+    exitCode: ({ result }) => (result ? runView.exitCode(result) : 0),
+  },
+  namespaces: {
+    command: "memory namespaces",
+    show: (all) =>
+      list(all, "No facts are stored.", ({ namespace, facts }) => [namespace, plural(facts, "fact")]),
+  },
+  docs: {
+    command: "docs list",
+    show: (sources) =>
+      list(
+        sources,
+        "No documents have been added. Add some with: awf docs add FOLDER",
+        ({ path, files, passages, embedded }) => [
+          path,
+          plural(files, "file"),
+          plural(passages, "passage"),
+          embedded > 0 ? `${embedded.toLocaleString("en")} embedded` : "",
+        ],
+      ),
+  },
+  addDocs: {
+    command: "docs add",
+    show(added) {
+      showRefreshed(added);
+      if (added.embedded > 0) print(`${plural(added.embedded, "passage")} embedded.`);
+    },
+  },
+  removeDocs: { command: "docs remove", show: showRefreshed },
+  searchDocs: {
+    command: "docs search",
+    show: (found) => print(passagesText(found, plural(found.files, "file"))),
+  },
+  history: {
+    command: "threads history",
+    show: (turns) =>
+      turns.length > 0
+        ? print(
+            turns
+              .map(
+                ({ turn, at, run, asked, answered }) =>
+                  `Turn ${turn} · ${timeOf(at)} · run ${run}\n> ${asked.replaceAll("\n", "\n> ")}\n${answered}`,
+              )
+              .join("\n\n"),
+          )
+        : note("It has no such turns."),
+  },
+  blocks: {
+    command: "blocks list",
+    show: (blocks) =>
+      print(
+        blocks
+          .map((block) => `${sizeOf(block)}\n${block.text.replace(/^(?=.)/gm, "  ")}`.trimEnd())
+          .join("\n"),
+      ),
+  },
+  setBlock: { command: "blocks set", show: showBlock },
+  appendBlock: { command: "blocks append", show: showBlock },
+  replaceInBlock: { command: "blocks replace", show: showBlock },
+  deleteBlock: { command: "blocks delete", show: ({ name }) => print(`Deleted the block ${name}.`) },
+} satisfies Partial<Views>;

@@ -1,0 +1,53 @@
+import { isItemResults, outputText, statusLine } from "../../api/result-text.js";
+import type { Result, Status } from "../../spec/run/result.js";
+import { describeWait } from "../../spec/run/waiting.js";
+import { plural } from "../../spec/values.js";
+import { note, print } from "../terminal/output.js";
+
+const EXIT_CODES: Record<Status, number> = {
+  done: 0,
+  running: 0,
+  failed: 1,
+  partial: 3,
+  exhausted: 3,
+  interrupted: 3,
+  waiting: 4,
+  cancelled: 130,
+};
+
+const LISTED_FAILURES = 20;
+
+export const runView = {
+  show(result: Result, { detach }: Record<string, unknown> = {}): void {
+    if (detach && result.status === "running") {
+      print(result.run);
+      return note(`It goes on without this command. Follow it with: awf wait ${result.run}`);
+    }
+    if (result.output !== null && process.stdout.isTTY) note("");
+    if (process.stdout.isTTY && result.resumable && isItemResults(result.output)) {
+      const count = result.output.filter(({ ok }) => ok).length;
+      note(`It has ${plural(count, "result")} so far. Read them with: awf show ${result.run}`);
+    } else {
+      print(outputText(result.output));
+    }
+    note(
+      `\n${statusLine(result)}`,
+      result.status === "done" ? "green" : result.status === "failed" ? "red" : "yellow",
+    );
+    for (const line of detailsOf(result)) note(line);
+  },
+  exitCode: ({ status }: Result): number => EXIT_CODES[status],
+};
+
+export function detailsOf({ failures, reason, waiting }: Result): string[] {
+  const unsaid = failures.filter(({ message }) => !reason?.includes(message));
+  const lines = unsaid
+    .slice(0, LISTED_FAILURES)
+    .map(({ item, node, message }) => `  ${item ?? node}: ${message}`);
+  if (unsaid.length > lines.length)
+    lines.push(`  and ${unsaid.length - lines.length} more, which --json lists`);
+  const asked = waiting.slice(0, LISTED_FAILURES).map(describeWait);
+  if (waiting.length > asked.length)
+    asked.push(`and ${waiting.length - asked.length} more, which --json lists`);
+  return [...lines, ...new Set(reason ? [reason, ...asked] : asked)];
+}

@@ -1,0 +1,185 @@
+import { relative } from "node:path";
+import { stringify } from "yaml";
+import { outputText, statusLine } from "../../api/result-text.js";
+import { isInside } from "../../files/text.js";
+import { describeProblem } from "../../spec/check/check.js";
+import { dollars, oneLine, plural } from "../../spec/values.js";
+import { list, note, print, table, timeOf } from "../terminal/output.js";
+import { hopText } from "../terminal/progress.js";
+import { showDrawing, WATCHING_VIEWS } from "./inspection.js";
+import { JOB_VIEWS } from "./jobs.js";
+import { MEMORY_VIEWS } from "./memory.js";
+import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./models.js";
+import { detailsOf, runView } from "./result.js";
+import { showApprovals, showTools } from "./tools.js";
+import type { Views } from "./view.js";
+
+export const VIEWS: Views = {
+  run: { command: "run", drives: true, ...runView },
+  resume: { command: "resume", drives: true, ...runView },
+  plan: { command: "plan", show: showPlan },
+  approve: { command: "approve", drives: true, ...runView },
+  deny: { command: "deny", drives: true, ...runView },
+  approvals: { command: "approvals", show: showApprovals },
+  answer: { command: "answer", drives: true, ...runView },
+  resolve: { command: "resolve", drives: true, ...runView },
+  wait: { command: "wait", ...runView },
+  cancel: {
+    command: "cancel",
+    show: (result) => print([statusLine(result), ...detailsOf(result)].join("\n")),
+  },
+  show: {
+    command: "show",
+    show(result) {
+      const route = result.route.map((hop) => `  ${hopText(hop)}`).join("\n");
+      const head = [
+        `${result.workflow} · ${statusLine(result)}`,
+        ...result.warnings,
+        ...detailsOf(result),
+      ].join("\n");
+      print([head, route, outputText(result.output)].filter(Boolean).join("\n\n"));
+    },
+  },
+  usage: { command: "usage", show: showUsage },
+  limits: { command: "limits", show: showLimits },
+  models: { command: "models", show: showModels },
+  setThreadModel: {
+    command: "threads model",
+    show: ({ thread, model, isNew }) =>
+      print(
+        `The thread ${thread}${isNew ? ", which has no runs yet," : ""} now ${model ? `uses ${model}` : "has no model of its own"}.`,
+      ),
+  },
+  prices: { command: "prices list", show: showPrices },
+  setPrice: { command: "prices set", show: showPrices },
+  unsetPrice: { command: "prices unset", show: showPrices },
+  refreshPrices: {
+    command: "prices refresh",
+    show: ({ file, models }) => print(`Saved the prices of ${plural(models, "model")} as ${file}.`),
+  },
+  doctor: { command: "doctor", show: showDiagnosis, exitCode: ({ ok }) => (ok ? 0 : 1) },
+  replay: {
+    command: "replay",
+    show: ({ run, matches, steps, divergences }) =>
+      print(
+        matches
+          ? `The replay of ${run} matches, over ${plural(steps, "step")}.`
+          : `The replay of ${run} diverges.\n${divergences.join("\n")}`,
+      ),
+    exitCode: ({ matches }) => (matches ? 0 : 1),
+  },
+  runs: {
+    command: "runs list",
+    show(runs, { limit = 20, ...filters }) {
+      const none =
+        Object.keys(filters).length > 0 ? "No run matches." : 'No runs. Start one with: awf run "your goal"';
+      list(runs, none, (run) => [
+        run.run,
+        timeOf(run.createdAt),
+        run.workflow,
+        run.status,
+        dollars(run.usage.usd),
+        oneLine(run.thread, 24),
+        `${oneLine(run.goal, 50)}${run.forkedFrom ? ` (fork of ${run.forkedFrom})` : ""}`,
+      ]);
+      if (runs.length === limit) note(`These are the newest ${limit}. --limit N lists more.`);
+    },
+  },
+  deleteRun: { command: "runs delete", show: showDeleted },
+  threads: {
+    command: "threads list",
+    show: (threads) =>
+      list(threads, "No threads.", ({ thread, runs, updatedAt, namespace, model }) => [
+        thread,
+        plural(runs, "run"),
+        updatedAt === null ? "" : timeOf(updatedAt),
+        namespace === null ? "" : `in ${namespace}`,
+        model ?? "",
+      ]),
+  },
+  deleteThread: { command: "threads delete", show: showDeleted },
+  prune: { command: "prune", show: showDeleted },
+  copyStore: {
+    command: "store copy",
+    show: ({ from, to, rows }) =>
+      print(
+        `Copied ${plural(rows.runs ?? 0, "run")}, ${plural(rows.facts ?? 0, "fact")} and all else from ${from} to ${to}. The file is as it was.`,
+      ),
+  },
+  workflows: { command: "workflows", show: showCatalog },
+  check: {
+    command: "check",
+    show({ checked, problems }) {
+      print(
+        problems
+          .map((problem) => describeProblem({ ...problem, file: problem.file && short(problem.file) }))
+          .join("\n"),
+      );
+      const what = checked.length === 1 ? short(checked[0] ?? "") : plural(checked.length, "file");
+      if (problems.length > 0) note(`${plural(problems.length, "problem")} in ${what}.`, "red");
+      else
+        print(
+          checked.length > 0
+            ? `No problems in ${what}.`
+            : "There are no workflows or agents of yours. Start with: awf init",
+        );
+    },
+    exitCode: ({ problems }) => (problems.length > 0 ? 2 : 0),
+  },
+  graph: { command: "graph", show: showDrawing },
+  init: {
+    command: "init",
+    show({ name, files }) {
+      const steps = [`awf check ${name}`, `awf plan "a goal" -w ${name}`, `awf run "a goal" -w ${name}`];
+      print(
+        [
+          "Wrote:",
+          ...files.map((file) => `  ${short(file)}`),
+          "Try:",
+          ...steps.map((step) => `  ${step}`),
+        ].join("\n"),
+      );
+    },
+  },
+  agents: { command: "agents list", show: showCatalog },
+  showAgent: {
+    command: "agents show",
+    show: ({ system, ...keys }) => print(`${stringify(keys, { lineWidth: 0 })}\n${system}`),
+  },
+  saveAgent: {
+    command: "agents save",
+    show: ({ file, hiddenBy }) =>
+      print(`Saved ${short(file)}.${hiddenBy ? ` In this folder, ${short(hiddenBy)} comes first.` : ""}`),
+  },
+  deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${short(file)}.`) },
+  tools: { command: "tools list", show: showTools, exitCode: ({ errors }) => (errors.length > 0 ? 1 : 0) },
+  callTool: { command: "tools call", show: (value) => print(outputText(value)) },
+  ...MEMORY_VIEWS,
+  ...WATCHING_VIEWS,
+  ...JOB_VIEWS,
+};
+
+function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {
+  print(
+    table(
+      all.map(({ name, source = "", description, error }) => [
+        name,
+        source,
+        error ? "(cannot be used)" : oneLine(description, 120),
+      ]),
+    ),
+  );
+  for (const { error } of all) if (error) note(error, "yellow");
+}
+
+function short(file: string): string {
+  return isInside(file, process.cwd()) ? relative(process.cwd(), file) : file;
+}
+
+function showDeleted({ deleted }: { deleted: string[] }, { dryRun }: Record<string, unknown>): void {
+  print(
+    dryRun
+      ? [`Would delete ${plural(deleted.length, "run")}.`, ...deleted].join("\n")
+      : `Deleted ${plural(deleted.length, "run")}.`,
+  );
+}

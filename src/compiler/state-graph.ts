@@ -1,0 +1,111 @@
+import { Runnable } from "@langchain/core/runnables";
+import {
+  Annotation,
+  type BaseChannel,
+  type CompiledStateGraph,
+  END,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
+import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
+import type { Services } from "../nodes/step.js";
+import { visitorFor } from "../nodes/visit.js";
+import type { Budgets } from "../spec/guards.js";
+import { appendedFields, initialScope, isTerminal, routesOf } from "../spec/parts.js";
+import type { Failure } from "../spec/run/result.js";
+import type { Node, Spec } from "../spec/schema.js";
+import type { Hop } from "../spec/transition.js";
+import type { Scope } from "../spec/values.js";
+import { Field, ListField, overwrite } from "./channels.js";
+
+/** A run's fields, and beside them what awf keeps. No field's name can start with `$`. */
+export interface State extends Scope {
+  $route: Hop[];
+  $failures: Failure[];
+  $counts: { left: Budgets; visits: Readonly<Record<string, number>> };
+}
+
+export type Graph = CompiledStateGraph<State, Partial<State>, string>;
+
+/** The state of a run before its first step. */
+export function initialState(spec: Spec, input: Scope): State {
+  return {
+    $failures: [],
+    ...initialScope(spec, input),
+    $route: [],
+    $counts: { left: spec.budgets, visits: {} },
+  };
+}
+
+function listsOf(spec: Spec): Set<string> {
+  return new Set([...appendedFields(spec), "$route", "$failures"]);
+}
+
+export interface Binding {
+  input?: Scope;
+  /** Without them the graph can be drawn and its state read, but not run. */
+  services?: Services;
+  checkpointer?: BaseCheckpointSaver;
+}
+
+/** Builds the `StateGraph` for one run: a node for each node, and a conditional edge for its routes. */
+export function compile(spec: Spec, { input = {}, services, checkpointer }: Binding): Graph {
+  const lists = listsOf(spec);
+  const unset = Object.fromEntries(Object.keys(spec.input).map((name) => [name, undefined]));
+  const channels: Record<string, BaseChannel> = {};
+  for (const [name, value] of Object.entries({ ...unset, ...initialState(spec, input) })) {
+    channels[name] = lists.has(name) ? new ListField(value) : new Field(value);
+  }
+  // LangGraph refuses a node with the name of a field.
+  const idOf = (name: string): string => (isTerminal(name) ? END : name in channels ? `${name} node` : name);
+
+  const builder = new StateGraph(Annotation.Root(channels)) as unknown as StateGraph<
+    unknown,
+    State,
+    Partial<State>,
+    string
+  >;
+  const nodes = reachable(spec);
+  for (const [name] of nodes) {
+    builder.addNode(idOf(name), services ? action(spec, name, services) : () => ({}));
+  }
+  builder.addEdge(START, idOf(spec.start));
+  for (const [name, node] of nodes) {
+    // An edge cannot write state, so the route is chosen, and its budget spent, with the node's own writes.
+    const targets = Object.fromEntries(routesOf(node).map(({ to }) => [to, idOf(to)]));
+    builder.addConditionalEdges(idOf(name), new FollowRoute(), targets);
+  }
+  return builder.compile({ checkpointer, name: spec.name, description: spec.description }) as Graph;
+}
+
+/** A fork starts in the middle, and LangGraph refuses a node that nothing leads to. */
+function reachable({ start, nodes }: Spec): [string, Node][] {
+  const names = new Set([start]);
+  for (const name of names) for (const { to } of nodes[name] ? routesOf(nodes[name]) : []) names.add(to);
+  return Object.entries(nodes).filter(([name]) => names.has(name));
+}
+
+/** The conditional edge. A plain function would get a trace of its own, at a tenth of the cost of a whole step. */
+class FollowRoute extends Runnable<State, string> {
+  lc_namespace = ["awf"];
+
+  async invoke({ $route }: State): Promise<string> {
+    return $route.at(-1)?.to ?? END;
+  }
+}
+
+function action(spec: Spec, name: string, services: Services): (state: State) => Promise<Partial<State>> {
+  const visit = visitorFor(spec, name, services);
+  const lists = listsOf(spec);
+  return async ({ $route: _route, $failures: _failures, $counts, ...scope }) => {
+    const count = ($counts.visits[name] ?? 0) + 1;
+    const { writes, appends, failures, route, left } = await visit(scope, $counts.left, count);
+
+    const update: Record<string, unknown> = {};
+    for (const [field, value] of Object.entries(writes))
+      update[field] = lists.has(field) ? overwrite(value) : value;
+    for (const [field, value] of Object.entries(appends)) update[field] = [value];
+    if (failures.length > 0) update.$failures = failures;
+    return { ...update, $route: route, $counts: { left, visits: { ...$counts.visits, [name]: count } } };
+  };
+}

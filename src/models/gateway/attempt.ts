@@ -1,0 +1,161 @@
+import { untilAborted } from "../../spec/async.js";
+import { asAwfError } from "../../spec/errors.js";
+import type { Emit } from "../../spec/run/events.js";
+import type { Probe } from "../../spec/run/probe.js";
+import { plural } from "../../spec/values.js";
+import type { Statement } from "../../store/database.js";
+import type { Pace } from "../../store/pace.js";
+import type { HeldUp, HoldBack, Ledger } from "../../store/runs/ledger.js";
+import { keyToHide, streamWithoutKey, withoutKey } from "../keys.js";
+import { MODEL_DEFAULTS } from "../limits.js";
+import { type ModelRequest, promptBound, type Reply } from "../model.js";
+import type { Profile } from "../profile.js";
+import type { Quirk } from "../quirks.js";
+import { cleanUp, withoutStreamedThinking } from "./clean-up.js";
+import { classify, type RequestFailure } from "./failures.js";
+import { watchForLoop } from "./repetition.js";
+import { checkAnswer, type StoredReply, tokensOf, toStoredReply } from "./stored-reply.js";
+import { beginTrace } from "./trace.js";
+import type { Health } from "./traffic.js";
+
+/** A lower limit would buy nothing but a cut-off reply. */
+const LEAST_OUTPUT_TOKENS = 64;
+
+/** One call of an agent, which may take several attempts. */
+export interface Errand {
+  request: ModelRequest;
+  agent: string;
+  path: string;
+  holdBack?: HoldBack;
+  /** Whether the run's observer is to get the reply as it comes. */
+  isWatched: boolean;
+  /** A lower output limit than this is of no use. */
+  floor: number;
+  /** What is stored in one commit with the reply's cost. */
+  record: (reply: StoredReply) => Statement[];
+}
+
+export interface Try {
+  profile: Profile;
+  /** The request as this model takes it. */
+  fitted: ModelRequest;
+  lacks: ReadonlySet<Quirk>;
+  health: Health;
+  deadlineMs: number;
+  /** If this attempt fails, there will be another. */
+  mayRetry: boolean;
+  pace?: Pace;
+  /** Told before the ledger lets the next request go, so that this can hold it back. */
+  onFailure: (failure: RequestFailure) => void;
+}
+
+export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | HeldUp;
+
+/** Sends one request: reserves its most on the ledger, and settles what it cost. */
+export async function attempt(
+  run: { ledger: Ledger; signal: AbortSignal; emit: Emit; probe?: Probe },
+  errand: Errand,
+  given: Try,
+): Promise<Attempted> {
+  const { ledger, signal, emit } = run;
+  const { agent, path, holdBack, floor } = errand;
+  const { profile, fitted, lacks, health, deadlineMs, pace, onFailure } = given;
+  const { model, price } = profile;
+  const most =
+    profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
+  const key = keyToHide(profile.key);
+  const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
+  const outputTokens = { most, least: isFixed ? most : Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) };
+  const inputTokens = promptBound(fitted);
+  const spender = { path, agent, provider: model.provider, model: model.name };
+  const reservation = await ledger.reserve(
+    { ...spender, holdBack, price, inputTokens, outputTokens, pace },
+    signal,
+  );
+  if ("isHeldUp" in reservation) return reservation;
+  const { outputLimit } = reservation;
+  if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
+  signal.throwIfAborted();
+
+  const probed = run.probe?.({
+    kind: "model",
+    ...spender,
+    url: model.url,
+    outputLimit,
+    messages: fitted.messages,
+  });
+  const trace = await beginTrace(model, fitted, { agent, path });
+  const shown = streamWithoutKey(key, (text) => {
+    trace?.onText?.(text);
+    if (errand.isWatched) emit({ type: "token", path, agent, text });
+  });
+  // Clients leave their listeners on a signal, so each request gets one of its own.
+  const own = new AbortController();
+  // Asking a local model again costs nothing. Its last attempt is left alone, in case the repetition is meant.
+  const stopLoop = (): void => own.abort(new Error("its model began to repeat itself"));
+  const watch = profile.served.isLocal && given.mayRetry ? watchForLoop(stopLoop) : undefined;
+  const streams = profile.stream ?? (errand.isWatched || trace?.onText !== undefined || watch !== undefined);
+  const show = withoutStreamedThinking(shown.write);
+  const onText = (text: string): void => {
+    watch?.(text);
+    show(text);
+  };
+  let isLate = false;
+  const timer = setTimeout(() => {
+    isLate = true;
+    own.abort();
+  }, deadlineMs);
+  // A local server works on a few requests and queues the rest. While it answers others, this one may only be waiting.
+  const extend = (): unknown => timer.refresh();
+  if (profile.served.isLocal) health.onAnswer.add(extend);
+  let answer: Reply;
+  try {
+    const sending = {
+      outputLimit,
+      signal: own.signal,
+      lacks,
+      tap: probed?.tap,
+      onText: streams ? onText : undefined,
+    };
+    const send = (): Promise<Reply> => model.reply(fitted, sending);
+    answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), own.signal), signal);
+    checkAnswer(profile, fitted, answer);
+    shown.end();
+  } catch (thrown) {
+    const late = new Error(
+      `its time of ${plural(profile.requestTimeout, "second")} is up. Raise ${profile.settingName("requestTimeout")}`,
+    );
+    const failure = isLate ? { ...classify(late, profile), isPassing: false } : classify(thrown, profile);
+    own.abort();
+    onFailure(failure);
+    probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
+    await ledger.settle(
+      reservation,
+      { state: failure.mayBeBilled || signal.aborted ? "lost" : "unbilled" },
+      [],
+    );
+    await trace?.fail(failure.error);
+    signal.throwIfAborted();
+    return { failure };
+  } finally {
+    clearTimeout(timer);
+    health.onAnswer.delete(extend);
+  }
+
+  const cleaned = withoutKey(cleanUp(answer, errand.request), key);
+  const reply = toStoredReply(cleaned, profile, { fitted, limit: outputLimit, lowered: outputLimit < most });
+  const tokens = tokensOf(reply, inputTokens);
+  const state = reply.tokens ? "settled" : "estimated";
+  const usd = profile.cost(tokens);
+  const { text, toolCalls } = reply;
+  probed?.end({
+    tokens,
+    usd,
+    result: { text, toolCalls },
+    outcome: reply.cutOff ? "length" : toolCalls.length > 0 ? "tool_call" : "stop",
+  });
+  await ledger.settle(reservation, { state, ...tokens, usd }, errand.record(reply));
+  await trace?.end(reply);
+  emit({ type: "model", path, agent, usage: { ...ledger.usage } });
+  return { reply };
+}

@@ -1,0 +1,183 @@
+import { proxyFor } from "../../net/proxy.js";
+import { AwfError, messageOf } from "../../spec/errors.js";
+import { asText, isRecord, oneLine } from "../../spec/values.js";
+import { withoutKey } from "../keys.js";
+import type { Profile } from "../profile.js";
+import type { Quirk } from "../quirks.js";
+import { notListed } from "../servers.js";
+import { windowAdvice } from "../window.js";
+
+export interface RequestFailure {
+  error: AwfError;
+  /** The endpoint may have done the work all the same. */
+  mayBeBilled: boolean;
+  /** The same request may work in a moment. */
+  isPassing: boolean;
+  /** The endpoint wants fewer requests from everyone. */
+  isCrowded: boolean;
+  retryAfterMs?: number;
+  /** The part of the request that it refused. */
+  quirk?: Quirk;
+}
+
+/** What a provider can add to an error, beside the `status` and `headers` that the clients' errors have. */
+export interface Remarks {
+  quirk?: Quirk;
+  /** Part of the reply had come. */
+  hadBegun?: boolean;
+}
+
+type Cause = Partial<Error> &
+  Remarks & { status?: unknown; code?: unknown; type?: unknown; headers?: unknown; error?: unknown };
+
+export const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT/;
+export const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port|Proxy (response|Authentication)/;
+const NO_CREDIT =
+  /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
+export const OVERFLOW = /context (length|size|window)|prompt is too long/i;
+const NAMES_LIMIT = /max_(completion_|output_)?tokens/;
+const CHECK_CREDIT = "Check the account's credit.";
+
+function hintFor(status: number, { model, served, settingName: named }: Profile): string | undefined {
+  if (status === 401 || status === 403) return `Check the key, ${named("apiKey")}.`;
+  if (status === 404 || status === 405)
+    return (
+      notListed(served, model.name) ??
+      `Check ${named("baseUrl")}, which mostly ends in /v1, and ${named("model")}.`
+    );
+  return status === 402 ? CHECK_CREDIT : undefined;
+}
+
+/**
+ * Sorts what a provider threw by who can mend it.
+ * `endpoint`: no request will work. `unavailable`: this one may work later. `rejected`: this one never will.
+ */
+export function classify(thrown: unknown, profile: Profile): RequestFailure {
+  const {
+    model: { url, name },
+    key,
+    settingName: named,
+  } = profile;
+  const who = url ? `The endpoint ${url}` : `The model ${name}`;
+  const chain = causesOf(thrown);
+  const words = oneLine(
+    withoutKey(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, ""), key),
+    500,
+  ).replace(/\.?$/, ".");
+  const { quirk, hadBegun = false, headers } = chain[0] ?? {};
+  const failure = (
+    code: AwfError["code"],
+    message: string,
+    more: Partial<RequestFailure> = {},
+  ): RequestFailure => ({
+    error: new AwfError(code, message),
+    mayBeBilled: hadBegun,
+    isPassing: code === "unavailable",
+    isCrowded: false,
+    quirk,
+    ...more,
+  });
+  const own = chain.find((cause) => cause instanceof AwfError && /^(endpoint|bad_setting)$/.test(cause.code));
+  if (own) return failure("endpoint", withoutKey(messageOf(own), key));
+  if (thrown instanceof AwfError && thrown.code === "closed")
+    return failure("closed", thrown.message, { mayBeBilled: true });
+
+  const status = chain.map((cause) => cause.status).find((value) => typeof value === "number");
+  if (status === undefined) {
+    const reasons = chain.flatMap(({ code, message }) => [asText(code), asText(message)]);
+    const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISADDRESSED.test(text));
+    if (!root) return failure("unavailable", `${who} gave no whole reply: ${words}`, { mayBeBilled: true });
+    const proxy = url && proxyFor(new URL(url));
+    const message = proxy
+      ? `${who} cannot be reached through the proxy ${proxy.host} (${root}). Check that proxy, or add the endpoint's host to NO_PROXY.`
+      : `${who} cannot be reached (${root}). Check ${named("baseUrl")}, and that the server is up.`;
+    return failure("endpoint", message, { isPassing: !MISADDRESSED.test(root) });
+  }
+  if (status < 400) {
+    return failure(
+      "endpoint",
+      `${who} redirects (${status}), and awf follows none. Set ${named("baseUrl")} to the new address.`,
+    );
+  }
+
+  const answered = `${who} answered ${words}`;
+  const retryAfterMs = retryAfterIn(headers) ?? (status === 429 ? waitInBody(chain) : undefined);
+  const isBroke = status < 500 && chain.some(({ code, type }) => NO_CREDIT.test(asText([code, type, words])));
+  // Some providers point to their billing page in an ordinary rate limit, and then say when to come back.
+  if (isBroke && retryAfterMs === undefined && !/rate.?limit|retry in/i.test(words))
+    return failure("endpoint", `${answered} ${CHECK_CREDIT}`);
+  // Moderation refuses one prompt with the status of a bad key.
+  if (status === 403 && /flagged|moderation/i.test(words)) return failure("rejected", answered);
+  const hint = hintFor(status, profile);
+  if (hint && !(status === 402 && retryAfterMs !== undefined))
+    return failure("endpoint", `${answered} ${hint}`);
+  if (status < 500 && ![402, 408, 409, 429].includes(status)) {
+    const isOverflow = OVERFLOW.test(words);
+    if (!isOverflow && !NAMES_LIMIT.test(words)) return failure("rejected", answered);
+    const advice = isOverflow
+      ? windowAdvice(profile)
+      : `${/minimum/.test(words) ? "Raise" : "Lower"} ${named("maxOutputTokens")}.`;
+    return failure("rejected", `${answered} ${advice}`, {
+      quirk: quirk ?? (profile.isLimitRaised ? "long_limit" : undefined),
+    });
+  }
+  // A time-out or a bad gateway comes from a proxy, and the model behind it may have finished.
+  const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);
+  return failure("unavailable", answered, {
+    mayBeBilled,
+    isCrowded: status === 429 || retryAfterMs !== undefined,
+    retryAfterMs,
+  });
+}
+
+function causesOf(error: unknown, depth = 5): Cause[] {
+  if (depth === 0 || typeof error !== "object" || error === null) return [];
+  return [error, ...causesOf((error as Cause).cause, depth - 1)];
+}
+
+/** `Retry-After` has seconds or a date. */
+function retryAfterIn(headers: unknown): number | undefined {
+  const header = (name: string): string => (headers as Partial<Headers> | undefined)?.get?.(name) ?? "";
+  const after = header("retry-after");
+  const readings = [
+    Number.parseFloat(header("retry-after-ms")),
+    after ? Number(after) * 1000 : Number.NaN,
+    Date.parse(after) - Date.now(),
+  ];
+  const ms = readings.find(Number.isFinite);
+  return ms === undefined ? undefined : Math.max(0, ms);
+}
+
+const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1, mil: 1, min: 60_000 };
+const DURATION = /(\d+(?:\.\d+)?) ?(ms|mil|min|h|m|s)[a-z]*/gi;
+const WAIT =
+  /(?:(?:retry|try again) (?:in|after) |retryDelay\\?": ?\\?")((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]* ?){1,3})/i;
+
+/** Gemini, Groq, Azure and OpenAI give the wait in the error itself: "Please retry in 38.8s", "try again in 1m20s". */
+function waitInBody(chain: Cause[]): number | undefined {
+  const [, wait] = WAIT.exec(chain.map(({ message, error }) => `${message} ${asText(error)}`).join()) ?? [];
+  return wait === undefined
+    ? undefined
+    : Array.from(wait.toLowerCase().matchAll(DURATION)).reduce(
+        (ms, [, amount, unit = ""]) => ms + Number(amount) * (UNIT_MS[unit] ?? 0),
+        0,
+      );
+}
+
+const STATUS_BY_WORDS: [RegExp, number][] = [
+  [/rate.?limit|too many requests|quota/i, 429],
+  [/authenticat|unauthori[sz]ed|api.?key/i, 401],
+  [/invalid.request|context|not supported|unsupported/i, 400],
+];
+
+/** The error for one that came inside an answer of 200, with the status that it should have had. */
+export function innerError(inner: unknown): Error & { status: number } {
+  const { message = inner, code, status, type } = isRecord(inner) ? inner : {};
+  const given = [code, status].map(Number).find((value) => value >= 400 && value < 600);
+  const guessed = STATUS_BY_WORDS.find(([words]) => words.test(asText([code, type, message])))?.[1];
+  return Object.assign(new Error(`with the error: ${asText(message)}`), {
+    status: given ?? guessed ?? 500,
+    code,
+    type,
+  });
+}

@@ -1,0 +1,47 @@
+import type { ChatMessage, ModelRequest } from "../model.js";
+import { withoutStaleReasoning } from "../providers/shared/echo.js";
+import type { Quirk } from "../quirks.js";
+import { withToolsAsText } from "./tools-as-text.js";
+
+/** Shapes a request for one model: without what that lacks, and in turns that the strictest chat template takes. */
+export function fit(request: ModelRequest, modelId: string, lacks: ReadonlySet<Quirk>): ModelRequest {
+  // A server that cannot be told to leave its tools unused is given none in a turn that must be an answer.
+  const isPlainText = lacks.has("tools") || (lacks.has("tool_choice") && !request.mayCall);
+  const { messages, ...rest } =
+    isPlainText && request.tools.length > 0 ? withToolsAsText(request, lacks.has("tools")) : request;
+  const fitted = messages.map((given): ChatMessage => {
+    // Half of a surrogate pair, which a model's own JSON can hold, makes strict servers refuse the whole request.
+    const message = { ...given, content: given.content.toWellFormed() };
+    if (message.role === "system" && lacks.has("system")) return { ...message, role: "user" };
+    if (message.role === "user" && lacks.has("images")) return { role: "user", content: message.content };
+    if (message.role !== "assistant") return message;
+    const { echo, toolCalls } = message;
+    return {
+      ...message,
+      echo: echo?.from === modelId ? echo : undefined,
+      toolCalls: toolCalls && wellFormed(toolCalls),
+    };
+  });
+  const conversation = { tools: rest.tools, messages: alternating(fitted) };
+  return { ...rest, messages: withoutStaleReasoning(conversation, lacks.has("echo")) };
+}
+
+function wellFormed<T>(value: T): T {
+  return JSON.parse(
+    JSON.stringify(value, (_, part) => (typeof part === "string" ? part.toWellFormed() : part)),
+  );
+}
+
+/** The user speaks first, no side speaks twice in a row, and no turn is empty. */
+function alternating(messages: ChatMessage[]): ChatMessage[] {
+  const turns: ChatMessage[] = [];
+  for (const message of messages) {
+    const last = turns.at(-1);
+    if (message.role === "assistant" && (last?.role ?? "system") === "system")
+      turns.push({ role: "user", content: "Begin." });
+    const content = message.content || (message.role === "assistant" && message.toolCalls ? "" : "(nothing)");
+    if (last?.role !== message.role || message.role === "tool") turns.push({ ...message, content });
+    else Object.assign(last, message, { content: `${last.content}\n\n${content}` });
+  }
+  return turns;
+}

@@ -1,0 +1,122 @@
+import { AwfError } from "../../spec/errors.js";
+import { hashOf } from "../../store/hash.js";
+import type { Call, Journal, Outcome } from "../../store/runs/journal.js";
+import type { ChatMessage } from "../model.js";
+import { type ModelRequest, promptBound } from "../model.js";
+import type { Choice, Profile, Profiles } from "../profile.js";
+import type { Errand } from "./attempt.js";
+import { Dispatcher, type DispatchParts } from "./dispatch.js";
+import { type StoredReply, tokensOf } from "./stored-reply.js";
+
+export interface GatewayParts extends DispatchParts {
+  profiles: Profiles;
+  /** The model of agents that choose none. */
+  profile: Profile;
+  journal: Journal;
+  /** Answers from the journal alone. */
+  replay: boolean;
+  /** Shown each request as it is built. */
+  peek?: (path: string, asked: { messages: ChatMessage[] }) => void;
+}
+
+export interface Asker extends Pick<Errand, "agent" | "path" | "holdBack" | "isWatched"> {
+  choice: Choice;
+  /** The names of the tools that go into the request's hash. See `Toolkit.known`. */
+  knownTools: string[];
+  /** The caller goes on from a reply that is cut off, so a resume must find that same reply. */
+  keepsCutOff?: boolean;
+}
+
+type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
+
+/** Carries every model request of a run: from the journal if it is there, and otherwise to a model. */
+export class Gateway {
+  /** The replies of this run so far, stored ones too, for estimates. */
+  readonly seen = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
+  readonly dispatcher: Dispatcher;
+  /** A model keeps its window and its limits while a run is at work, as the run's plan assumes. */
+  readonly #profiles = new Map<string, Promise<Profile>>();
+
+  constructor(readonly parts: GatewayParts) {
+    this.dispatcher = new Dispatcher(parts);
+  }
+
+  async ask(request: ModelRequest, caller: Asker): Promise<StoredReply> {
+    const call: Call = {
+      kind: "model",
+      name: caller.agent,
+      path: caller.path,
+      hash: hashRequest(request, caller),
+    };
+    this.parts.peek?.(caller.path, request);
+    const outcome = await this.#outcome(call, request, caller);
+    if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
+    const bound = promptBound(request);
+    const { inputTokens, outputTokens } = tokensOf(outcome.value, bound);
+    this.seen.calls++;
+    this.seen.promptBytes += bound;
+    this.seen.inputTokens += inputTokens;
+    this.seen.outputTokens += outputTokens;
+    if (outcome.value.promptCut) throw new AwfError("rejected", outcome.value.promptCut);
+    return outcome.value;
+  }
+
+  #profileFor({ model, effort, endpoint }: Choice): Promise<Profile> {
+    const { profiles, signal } = this.parts;
+    const key = JSON.stringify([model, effort, endpoint, profiles.revision]);
+    const profile = this.#profiles.get(key) ?? profiles.for({ model, effort, endpoint }, "load", signal);
+    this.#profiles.set(key, profile);
+    return profile;
+  }
+
+  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Asker): Promise<Ended> {
+    const { journal, replay } = this.parts;
+    const own = (await journal.find<StoredReply>(call)) as Ended | undefined;
+    if (replay) {
+      if (own) return own;
+      throw new AwfError("diverged", `The journal has no such request of ${call.name} at ${call.path}.`);
+    }
+    const profile = await this.#profileFor(choice);
+    if (own && ((caller.keepsCutOff && own.state === "ok") || stands(own, profile))) return own;
+    const suits = (value: StoredReply): boolean =>
+      value.model === profile.model.name && stands({ state: "ok", value }, profile);
+    const offered = await journal.takeOffer(call, suits);
+    if (offered) return { state: "ok", value: offered };
+
+    // A reply that was cut off is asked for again only with more room, and stands if the cap leaves none.
+    const cutOff = own?.state === "ok" ? own.value : undefined;
+    const record: Errand["record"] = (value) => [journal.entry(call, { state: "ok", value })];
+    try {
+      const errand = { ...caller, request, floor: (cutOff?.limit ?? 0) + 1, record };
+      return { state: "ok", value: await this.dispatcher.send(errand, profile) };
+    } catch (error) {
+      const { code, message } = error as AwfError;
+      if (cutOff && code === "cap") return { state: "ok", value: { ...cutOff, lowered: true } };
+      if (code === "rejected" || code === "unavailable")
+        await journal.record(call, { state: "error", code, message });
+      throw error;
+    }
+  }
+}
+
+/**
+ * Of what was asked, and of nothing that a provider chose, such as its ids. Stored runs are found by this hash, so
+ * anything that changes it makes them pay again. How a request is shaped for a server is decided later, in fit.ts.
+ */
+function hashRequest(
+  { messages, mayCall, schema }: ModelRequest,
+  { choice: { effort }, knownTools }: Asker,
+): string {
+  const asked = messages.map((message) =>
+    message.role === "assistant" ? { ...message, echo: undefined } : message,
+  );
+  return hashOf(JSON.stringify([asked, mayCall ? knownTools : [], schema, effort]));
+}
+
+/** An outage may be over by now, and a reply that was cut off may now have room. */
+function stands(outcome: Ended, profile: Profile): boolean {
+  if (outcome.state === "error") return outcome.isFinal ?? outcome.code === "rejected";
+  const { cutOff, limit, model } = outcome.value;
+  const source = [profile, ...profile.fallbacks].find((known) => known.model.name === model) ?? profile;
+  return !cutOff || limit >= source.outputLimit;
+}

@@ -1,0 +1,56 @@
+import { callbackHandlerPrefersStreaming } from "@langchain/core/callbacks/base";
+import { CallbackManager } from "@langchain/core/callbacks/manager";
+import { AIMessage, AIMessageChunk } from "@langchain/core/messages";
+import { ChatGenerationChunk } from "@langchain/core/outputs";
+import { ensureConfig } from "@langchain/core/runnables";
+import type { Model, ModelRequest, Reply } from "../model.js";
+import { toLangChain } from "../providers/langchain.js";
+
+/** One request as LangChain's callbacks see it, and with them `graph.stream` and `streamEvents`. */
+export interface Trace {
+  /** Set where one of them wants the reply as it comes. */
+  onText?: (text: string) => void;
+  end(reply: Reply): Promise<void>;
+  fail(error: Error): Promise<void>;
+}
+
+/** Nothing where no one is listening. */
+export async function beginTrace(
+  model: Model,
+  { messages }: ModelRequest,
+  about: { agent: string; path: string },
+): Promise<Trace | undefined> {
+  const { callbacks, tags, metadata } = ensureConfig();
+  if (model.tracesItself || !callbacks) return undefined;
+  const own = { ...about, ls_provider: model.provider, ls_model_name: model.name, ls_model_type: "chat" };
+  const manager = CallbackManager.configure(callbacks, undefined, tags, undefined, metadata, own);
+  if (!manager?.handlers.length) return undefined;
+  const serialised = { lc: 1, type: "not_implemented", id: ["awf", model.provider] } as const;
+  const [run] = await manager.handleChatModelStart({ ...serialised, id: [...serialised.id] }, [
+    messages.map(toLangChain),
+  ]);
+  if (!run) return undefined;
+
+  const id = `run-${run.runId}`;
+  let told = Promise.resolve();
+  const onText = (text: string): void => {
+    const chunk = new ChatGenerationChunk({ text, message: new AIMessageChunk({ id, content: text }) });
+    told = told.then(() =>
+      run.handleLLMNewToken(text, undefined, undefined, undefined, undefined, { chunk }),
+    );
+  };
+  return {
+    onText: manager.handlers.some(callbackHandlerPrefersStreaming) ? onText : undefined,
+    async end({ text, tokens }) {
+      const { inputTokens: input = 0, outputTokens: output = 0 } = tokens ?? {};
+      const usage_metadata = tokens && {
+        input_tokens: input,
+        output_tokens: output,
+        total_tokens: input + output,
+      };
+      const generation = { text, message: new AIMessage({ id, content: text, usage_metadata }) };
+      await told.then(() => run.handleLLMEnd({ generations: [[generation]] }));
+    },
+    fail: (error) => told.then(() => run.handleLLMError(error)),
+  };
+}

@@ -1,0 +1,91 @@
+import { plural } from "../../spec/values.js";
+import { REASONING_OUTPUT_TOKENS } from "../limits.js";
+import type { ModelRequest } from "../model.js";
+import type { Profile } from "../profile.js";
+import { LOSSES, type Quirk, usesResponses } from "../quirks.js";
+import { mayBeCut, windowAdvice } from "../window.js";
+import { isRepeating } from "./repetition.js";
+import type { StoredReply } from "./stored-reply.js";
+
+/** A request as it was asked for and as it was sent, with what its model was known to lack. */
+export interface Exchange {
+  request: ModelRequest;
+  fitted: ModelRequest;
+  lacks: ReadonlySet<Quirk>;
+  reply: StoredReply;
+}
+
+/** What a user should know of how a reply came about. */
+export function warningsAbout(profile: Profile, exchange: Exchange): string[] {
+  if (profile.outputLimit === 0) return [];
+  const { fitted, reply } = exchange;
+  const warnings = [
+    ...losses(profile, exchange),
+    aboutWindow(profile),
+    reply.tokens
+      ? !reply.promptCut && mayBeCut(profile, fitted, reply.tokens)
+      : "reports no token counts, so its usage is estimated at the most that it can be",
+    reply.cutOff && !reply.lowered && whyCutOff(profile, reply),
+  ];
+  return warnings.flatMap((text) => (text ? [`The model ${profile.model.name} ${text}.`] : []));
+}
+
+function losses(profile: Profile, { request, lacks }: Exchange): (string | undefined)[] {
+  const { temperature, effort } = profile;
+  const { messages, tools } = request;
+  const wanted: Partial<Record<Quirk, boolean>> = {
+    temperature: temperature !== undefined,
+    effort: effort !== undefined,
+    effort_with_tools: tools.length > 0 && !usesResponses(profile, lacks, request),
+    xhigh: effort === "xhigh" && !lacks.has("effort"),
+    images: messages.some((message) => message.role === "user" && message.images !== undefined),
+    tools: tools.length > 0,
+    echo: true,
+    long_limit: profile.isLimitRaised,
+  };
+  return [...lacks]
+    .filter((quirk) => wanted[quirk])
+    .map((quirk) =>
+      quirk === "images" && profile.images === false
+        ? `gets no images, since ${profile.settingName("images")} is false`
+        : LOSSES[quirk],
+    );
+}
+
+/** Where the window in use may not be what the user expects. */
+export function aboutWindow({
+  model,
+  window,
+  served,
+  contextTokens,
+  settingName,
+}: Profile): string | undefined {
+  const [size, setting] = [plural(window.tokens, "token"), settingName("contextTokens")];
+  if (window.source === "assumed" && model.url)
+    return `has no known context window, so ${size} are assumed. Set ${setting} to its real one`;
+  if (window.source === "setting" && served.isUnreachable)
+    return `is at a server that could not be asked for its window, so ${setting} is trusted, and a cut prompt may go unseen`;
+  if ((contextTokens ?? 0) > window.tokens)
+    return `gets a window of ${size} from its server, so the larger ${setting} is not used`;
+  return undefined;
+}
+
+/** Whether the default limit was too short for a model that turns out to reason. */
+export function ranOutWhileReasoning({ mayNeedMoreOutput, model }: Profile, reply: StoredReply): boolean {
+  const { cutOff, lowered, limit, text, toolCalls, tokens } = reply;
+  const hasReasoned = (text === "" && toolCalls.length === 0) || (tokens?.reasoningTokens ?? 0) > limit / 2;
+  return model.url !== undefined && mayNeedMoreOutput && cutOff && !lowered && hasReasoned;
+}
+
+/** The cause of a cut-off reply, where a higher output limit is not simply the answer. */
+function whyCutOff(profile: Profile, reply: StoredReply): string | undefined {
+  const { window, served } = profile;
+  if (isRepeating(reply.text))
+    return "repeated itself until its reply was cut off, which more room will not mend. Start a new run, or use a larger model";
+  const isWindowSmall = (reply.tokens?.inputTokens ?? 0) + 2 * reply.limit > window.tokens;
+  if (served.server && window.source === "server" && isWindowSmall)
+    return `has a window of only ${plural(window.tokens, "token")} for a prompt and its reply. ${windowAdvice(profile).replace(/\.$/, "")}`;
+  if (ranOutWhileReasoning(profile, reply))
+    return `spent its reply on reasoning, so from now on it gets up to ${plural(REASONING_OUTPUT_TOKENS, "token")} for one, as far as its window allows. Resume the run to ask again`;
+  return undefined;
+}

@@ -1,0 +1,131 @@
+import type { ModelInfo, Provider } from "@pydantic/genai-prices";
+import { z } from "zod";
+import type { Price, Tokens } from "../../store/runs/ledger.js";
+import type { Model } from "../model.js";
+import { latestTable } from "./tables.js";
+
+const dollars = z.number().min(0);
+
+/** Dollars for a million tokens. Cached ones cost as much as other input unless they have a price. */
+export const ownPriceSchema = z.strictObject({
+  input: dollars.describe("Dollars for a million input tokens"),
+  output: dollars.describe("Dollars for a million output tokens"),
+  cacheRead: dollars.optional().describe("The same for tokens read from the cache"),
+  cacheWrite: dollars.optional().describe("The same for tokens written to the cache"),
+});
+
+export type OwnPrice = z.output<typeof ownPriceSchema>;
+
+export interface Listing {
+  /** What these tokens cost now, or `null` where the model has no price. */
+  cost: (tokens: Tokens) => number | null;
+  /** The most that so many tokens can cost, however they are cached. */
+  price: Price;
+  priceSource: "yours" | "refreshed" | "bundled" | "local" | "none";
+  contextTokens?: number;
+}
+
+/** The user's prices, then those of the last table that was fetched, then those bundled with `@pydantic/genai-prices`. */
+export class Prices {
+  constructor(
+    readonly own: Map<string, OwnPrice>,
+    private readonly home: string,
+  ) {}
+
+  /** `isLocal` says that the user's own server runs the model. It is then free, unless the user has given it a price. */
+  async lookUp(model: Pick<Model, "provider" | "name" | "url">, isLocal = false): Promise<Listing> {
+    const own = this.own.get(model.name);
+    const listed = isLocal ? LOCAL : (UNLISTED[model.provider] ?? (await this.#listed(model)));
+    const { cost, priceSource } = own
+      ? { cost: (tokens: Tokens) => costAt(own, tokens), priceSource: "yours" as const }
+      : listed;
+    const sample = { inputTokens: 1000, outputTokens: 0 };
+    const isWriteDearer = (cost({ ...sample, cacheWriteTokens: 1000 }) ?? 0) > (cost(sample) ?? 0);
+    const price: Price = (inputTokens, outputTokens) =>
+      cost({ inputTokens, outputTokens, cacheWriteTokens: isWriteDearer ? inputTokens : 0 });
+    return { cost, price, priceSource, contextTokens: listed.contextTokens };
+  }
+
+  async #listed({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<Listing, "price">> {
+    const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
+    if (LOCAL_NAME.test(name) && !(url && (await isKnownProvider(url)))) return UNPRICED;
+    const bundled = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
+    // The library keeps one table for the whole process, so another is searched by handing it the provider.
+    const id =
+      (url && findProvider({ providerApiUrl: url })?.id) ||
+      bundled?.provider.id ||
+      findProvider({ modelId: name })?.id;
+    const provider = latestTable(this.home)?.find((known) => known.id === id);
+    const refreshed =
+      provider && calcPrice({}, name, { provider: { ...provider, fallback_model_providers: [] } });
+    const found = refreshed ?? bundled;
+    if (!found) return UNPRICED;
+
+    const options = { provider: narrowed(found.provider, found.model) };
+    const cost = ({
+      inputTokens,
+      outputTokens,
+      cacheReadTokens,
+      cacheWriteTokens,
+    }: Tokens): number | null => {
+      const cached = {
+        ...(cacheReadTokens && { cache_read_tokens: cacheReadTokens }),
+        ...(cacheWriteTokens && { cache_write_tokens: cacheWriteTokens }),
+      };
+      return (
+        calcPrice({ input_tokens: inputTokens, output_tokens: outputTokens, ...cached }, name, options)
+          ?.total_price ?? null
+      );
+    };
+    return {
+      cost,
+      priceSource: refreshed ? "refreshed" : "bundled",
+      contextTokens: found.model.context_window,
+    };
+  }
+}
+
+/** Whether the price table knows this address as a hosted provider's. */
+export async function isKnownProvider(url: string): Promise<boolean> {
+  return (await import("@pydantic/genai-prices")).findProvider({ providerApiUrl: url }) !== undefined;
+}
+
+/** An Ollama tag, a quantization or a GGUF file. Such a model is not the hosted one whose name it starts with. */
+const LOCAL_NAME = /:(latest|cloud)$|:[\w.-]*\d[bm]\b|[-:.]i?q\d|\bgguf\b/i;
+
+const LOCAL: Omit<Listing, "price"> = { cost: () => 0, priceSource: "local" };
+const UNPRICED: Omit<Listing, "price"> = { cost: () => null, priceSource: "none" };
+
+/** A host takes a model's name as a wish only, so the name says nothing of the price. */
+const UNLISTED: Partial<Record<string, Omit<Listing, "price">>> = {
+  offline: { cost: () => 0, priceSource: "bundled" },
+  host: UNPRICED,
+};
+
+/** With just the one model, so that no request searches the table again. */
+function narrowed(provider: Provider, model: ModelInfo): Provider {
+  return { ...provider, models: [{ ...model, match: { contains: "" } }] };
+}
+
+function costAt({ input, output, cacheRead = input, cacheWrite = input }: OwnPrice, tokens: Tokens): number {
+  const { inputTokens, outputTokens, cacheReadTokens: read = 0, cacheWriteTokens: written = 0 } = tokens;
+  return (
+    ((inputTokens - read - written) * input +
+      read * cacheRead +
+      written * cacheWrite +
+      outputTokens * output) /
+    1e6
+  );
+}
+
+/** Dollars for one token. NaN where there is no price. */
+export interface Rate {
+  input: number;
+  output: number;
+}
+
+/** Some models charge more for every token of a long prompt. */
+export function rateAt(price: Price, promptTokens: number): Rate {
+  const input = price(promptTokens, 0) ?? Number.NaN;
+  return { input: input / promptTokens, output: ((price(promptTokens, 1e6) ?? Number.NaN) - input) / 1e6 };
+}

@@ -1,0 +1,165 @@
+import type Anthropic from "@anthropic-ai/sdk";
+import { needs } from "../../files/optional.js";
+import type { JsonSchema } from "../../spec/data/fields.js";
+import { isBlank, isRecord } from "../../spec/values.js";
+import { anthropicBaseOf } from "../addresses.js";
+import { innerError, type Remarks } from "../gateway/failures.js";
+import {
+  type ChatMessage,
+  type Connection,
+  hasEcho,
+  idOf,
+  type Model,
+  type ModelRequest,
+  type Reply,
+  type Sending,
+} from "../model.js";
+import { effortOf, quirkIn } from "../quirks.js";
+import { callIdsOf } from "./shared/echo.js";
+import { clientOptions } from "./shared/http.js";
+import { anthropicTokens, endingOf } from "./shared/outcome.js";
+
+/** Only the older models take a temperature, so the client's types no longer have it. */
+type Body = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number };
+
+const CACHED = { type: "ephemeral" } as const;
+
+/** Anthropic's Messages API, with prompt caching. */
+export async function anthropicModel(connection: Connection): Promise<Model> {
+  const { ChatAnthropic } = await import("@langchain/anthropic").catch(needs("Anthropic"));
+  const { model: name, apiKey = "none" } = connection;
+  const model = { provider: "anthropic", name, url: anthropicBaseOf(connection.baseUrl) };
+  // This is the client inside LangChain's chat model. The model on top reorders a reply's blocks, which voids their
+  // signatures, and refuses some settings that the API takes.
+  const client = new ChatAnthropic({ apiKey }).createClient({
+    ...clientOptions(new URL(model.url)),
+    baseURL: model.url,
+    apiKey,
+    authToken: null,
+  });
+
+  return {
+    ...model,
+    async reply(request, sending) {
+      const body = bodyOf(request, sending, connection);
+      const progress = { hadBegun: false };
+      try {
+        sending.tap?.("request", body);
+        const message = await send(client, body, sending, progress);
+        sending.tap?.("reply", message);
+        if (!message.stop_reason) throw new Error("its reply broke off");
+        return toReply(message, idOf(model));
+      } catch (thrown) {
+        const { status, error: answer } = Object(thrown) as { status?: number; error?: { error?: unknown } };
+        const inner = status === undefined && answer?.error;
+        const error = inner ? innerError(inner) : (Object(thrown) as Error & { status?: number });
+        const effort = body.output_config?.effort;
+        const parts = {
+          echo: hasEcho(request),
+          temperature: body.temperature,
+          xhigh: effort === "xhigh",
+          effort,
+          tool_choice: body.tool_choice,
+          tools: body.tools,
+        };
+        const quirk = error.status === 400 ? quirkIn(error.message, parts) : undefined;
+        throw Object.assign(error, { ...progress, quirk } satisfies Remarks);
+      }
+    },
+  };
+}
+
+function send(
+  client: Anthropic,
+  body: Body,
+  { signal, onText }: Sending,
+  progress: Remarks,
+): Promise<Anthropic.Message> {
+  if (!onText) return client.messages.create(body, { signal });
+  return client.messages
+    .stream(body, { signal })
+    .on("connect", () => (progress.hadBegun = true))
+    .on("text", (text) => onText(text))
+    .finalMessage();
+}
+
+function bodyOf({ messages, tools, mayCall }: ModelRequest, sending: Sending, connection: Connection): Body {
+  const { lacks, outputLimit } = sending;
+  const effort = effortOf(connection, lacks) as Anthropic.OutputConfig["effort"];
+  const system = messages.find(({ role }) => role === "system")?.content;
+  const hasTools = tools.length > 0;
+  return {
+    model: connection.model,
+    max_tokens: outputLimit,
+    temperature: lacks.has("temperature") ? undefined : connection.temperature,
+    output_config: effort ? { effort } : undefined,
+    // Every request of an agent starts with its instructions. The rest is worth caching only where turns will follow.
+    system: system === undefined ? undefined : [{ type: "text", text: system, cache_control: CACHED }],
+    cache_control: hasTools || messages.length > 2 ? CACHED : undefined,
+    messages: turnsOf(messages),
+    tools: hasTools
+      ? tools.map(({ name, description, parameters }) => ({
+          name,
+          description,
+          input_schema: asObject(parameters),
+        }))
+      : undefined,
+    tool_choice: hasTools && !mayCall ? { type: "none" } : undefined,
+  };
+}
+
+/** A tool's input must be one object, so alternatives at its top are merged. The tool still checks its arguments. */
+function asObject({ anyOf = [], oneOf = [], allOf = [], ...schema }: JsonSchema): Anthropic.Tool.InputSchema {
+  const properties = [...anyOf, ...oneOf, ...allOf, schema].map((part) => part.properties);
+  return { ...schema, type: "object", properties: Object.assign({}, ...properties) };
+}
+
+function turnsOf(messages: ChatMessage[]): Anthropic.MessageParam[] {
+  const idOfCall = callIdsOf(messages);
+  const turns: { role: "user" | "assistant"; content: Anthropic.ContentBlockParam[] }[] = [];
+  for (const message of messages) {
+    if (message.role === "system") continue;
+    const role = message.role === "assistant" ? "assistant" : "user";
+    // The results of one turn's calls belong in one message.
+    if (turns.at(-1)?.role !== role) turns.push({ role, content: [] });
+    turns.at(-1)?.content.push(...blocksOf(message, idOfCall));
+  }
+  return turns;
+}
+
+function blocksOf(message: ChatMessage, idOfCall: (id: string) => string): Anthropic.ContentBlockParam[] {
+  const { content } = message;
+  const text = isBlank(content) ? [] : [{ type: "text" as const, text: content }];
+  if (message.role === "tool") return [{ type: "tool_result", tool_use_id: idOfCall(message.id), content }];
+  if (message.role === "user") return [...(message.images ?? []).map(imageOf), ...text];
+  if (message.role === "system") return text;
+  const calls = (message.toolCalls ?? []).map(({ id, name, args }) => ({
+    type: "tool_use" as const,
+    id: idOfCall(id),
+    name,
+    input: isRecord(args) ? args : {},
+  }));
+  return (message.echo?.items as Anthropic.ContentBlockParam[] | undefined) ?? [...text, ...calls];
+}
+
+function imageOf(dataUrl: string): Anthropic.ImageBlockParam {
+  const [type, data = ""] = dataUrl.slice("data:".length).split(";base64,");
+  return { type: "image", source: { type: "base64", media_type: type as "image/png", data } };
+}
+
+function toReply({ content, stop_reason: ending, usage }: Anthropic.Message, from: string): Reply {
+  const calls = content.filter((block) => block.type === "tool_use");
+  const hasThought = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
+  // Signed blocks must come back in their order, with whatever stood between them. An empty text would be refused.
+  const items = content.filter((block) => block.type !== "text" || !isBlank(block.text));
+  return {
+    text: content.map((block) => (block.type === "text" ? block.text : "")).join(""),
+    toolCalls: calls.map(({ name, input }) => ({ name, args: input })),
+    ...endingOf(ending),
+    tokens: anthropicTokens(usage),
+    echo:
+      hasThought && calls.length > 0
+        ? { from, message: {}, calls: calls.map(({ id }) => ({ id })), items }
+        : undefined,
+  };
+}

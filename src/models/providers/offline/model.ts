@@ -1,0 +1,116 @@
+import { elementOf, type JsonSchema } from "../../../spec/data/fields.js";
+import { isRecord } from "../../../spec/values.js";
+import { BYTES_PER_TOKEN, type Model, promptBound } from "../../model.js";
+import { matching, mostRelevant } from "./relevance.js";
+import { type Sentence, sentencesOf } from "./sentences.js";
+
+const MAX_SENTENCES = 6;
+const NOTHING = "There is no material to select from.";
+
+/**
+ * A deterministic stand-in that writes nothing of its own. It selects the sentences of the prompt's values that
+ * bear most on the goal, and gives them as a list or in the shape that a schema asks for. With no values,
+ * it selects from what is remembered, or else from the goal. It calls no tools.
+ */
+export const offlineModel: Model = {
+  provider: "offline",
+  name: "offline",
+  lacks: ["images"],
+  async reply(request, { outputLimit }) {
+    const { goal, values, remembered = [] } = request.material;
+    const given = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
+    const chosen = given.length > 0 ? given : matching(goal, sentencesOf(remembered)).slice(0, MAX_SENTENCES);
+    const sentences = chosen.length > 0 ? chosen : sentencesOf(goal).slice(0, MAX_SENTENCES);
+    const whole = request.schema ? JSON.stringify(fillSchema(request.schema, sentences)) : asList(sentences);
+    const text = whole.slice(0, outputLimit * BYTES_PER_TOKEN);
+    const tokens = {
+      inputTokens: Math.ceil(promptBound(request) / BYTES_PER_TOKEN),
+      outputTokens: Math.ceil(text.length / BYTES_PER_TOKEN),
+    };
+    return { text, toolCalls: [], cutOff: text !== whole, tokens };
+  },
+};
+
+function cite({ text, source }: Sentence): string {
+  return source ? `${text} [${source}]` : text;
+}
+
+function asList(sentences: Sentence[]): string {
+  return sentences.map((sentence) => `- ${cite(sentence)}`).join("\n") || NOTHING;
+}
+
+/** It cannot judge, so it takes the last choice, says yes, and gives the number nearest to zero. */
+export function fillSchema(
+  schema: JsonSchema,
+  sentences: Sentence[],
+  key = "",
+  isCitedApart = false,
+): unknown {
+  const [first] = sentences;
+  const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
+  if (schema.const !== undefined) return schema.const;
+  if (schema.enum) return schema.enum.at(-1);
+  if (variant) return fillSchema(variant, sentences, key, isCitedApart);
+
+  switch ([schema.type].flat()[0]) {
+    case "object": {
+      const properties = Object.entries(schema.properties ?? {});
+      const hasSource = properties.some(([name]) => name === "source");
+      const fill = (name: string, type: unknown): unknown =>
+        fillSchema(isRecord(type) ? type : {}, sentences, name, hasSource);
+      return Object.fromEntries(properties.map(([name, type]) => [name, fill(name, type)]));
+    }
+    case "array": {
+      if (Array.isArray(schema.default)) return schema.default;
+      const { minItems = 0, maxItems = Infinity, prefixItems } = schema;
+      const length = prefixItems?.length ?? Math.max(minItems, Math.min(maxItems, sentences.length));
+      return Array.from({ length }, (_, index) => {
+        const type = prefixItems?.[index];
+        return fillSchema(isRecord(type) ? type : elementOf(schema), sentences.slice(index, index + 1));
+      });
+    }
+    case "boolean":
+      return true;
+    case "null":
+      return null;
+    case "integer":
+    case "number":
+      return fillNumber(schema);
+    default: {
+      if (key === "source") return fillString(schema, first?.source ?? "");
+      if (typeof schema.default === "string") return schema.default;
+      return fillString(schema, first ? (isCitedApart ? first.text : cite(first)) : NOTHING);
+    }
+  }
+}
+
+const FORMATS: Record<string, string> = {
+  date: "1970-01-01",
+  time: "00:00:00Z",
+  "date-time": "1970-01-01T00:00:00Z",
+  email: "offline@example.com",
+  uri: "https://example.com/",
+  uuid: "00000000-0000-4000-8000-000000000000",
+};
+
+function fillString({ format = "", minLength = 0, maxLength }: JsonSchema, text: string): string {
+  return FORMATS[format] ?? text.padEnd(minLength, ".").slice(0, maxLength);
+}
+
+function fillNumber({
+  type,
+  minimum,
+  maximum,
+  exclusiveMinimum,
+  exclusiveMaximum,
+  multipleOf,
+}: JsonSchema): number {
+  const above = typeof exclusiveMinimum === "number" ? exclusiveMinimum : -Infinity;
+  const below = typeof exclusiveMaximum === "number" ? exclusiveMaximum : Infinity;
+  const low = Math.max(minimum ?? -Infinity, above);
+  const high = Math.min(maximum ?? Infinity, below);
+  const step = multipleOf ?? (type === "integer" ? 1 : Math.min(1, (high - low) / 2) || Math.abs(low) || 1);
+  const near = Math.round(Math.max(low, Math.min(high, 0)) / step);
+  const candidates = [near, near + 1, near - 1].map((count) => count * step);
+  return candidates.find((value) => value >= low && value <= high && value > above && value < below) ?? low;
+}

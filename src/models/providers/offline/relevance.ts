@@ -1,0 +1,71 @@
+import { keywords } from "../../../store/memory/words.js";
+import type { Sentence } from "./sentences.js";
+
+/** A sentence that scores less than this share of the best is left out. */
+const LEAST_SHARE = 0.4;
+
+/** The sentences that bear most on a goal, the best first. Where none does, those that the material leads with. */
+export function mostRelevant(goal: string, all: Sentence[], limit: number): Sentence[] {
+  const sentences = distinct(goal, all);
+  const cited = sentences.filter(({ source }) => source !== "");
+  const warnings =
+    cited.length > 0 ? sentences.filter(({ text, source }) => !source && text.startsWith("Warning: ")) : [];
+  if (cited.length > 0 && cited.every(({ isNote }) => isNote)) return [...cited.slice(0, limit), ...warnings];
+  const chosen = matching(goal, cited.length > 0 ? cited : sentences);
+  const own = sentences.filter(({ source }) => !source.startsWith("memory"));
+  const leading = own.some(isProse) ? own.filter(isProse) : own;
+  return chosen.length > 0 ? [...chosen.slice(0, limit), ...warnings] : leading.slice(0, limit);
+}
+
+/** Only those that bear on the goal, the best first. */
+export function matching(goal: string, sentences: Sentence[]): Sentence[] {
+  const scored = score(goal, distinct(goal, sentences)).sort((a, b) => b.score - a.score);
+  const best = scored[0]?.score ?? 0;
+  return scored
+    .filter(({ score }) => score > 0 && score >= best * LEAST_SHARE)
+    .map(({ sentence }) => sentence);
+}
+
+function distinct(goal: string, all: Sentence[]): Sentence[] {
+  return [...new Map(all.toReversed().map((sentence) => [sentence.text, sentence])).values()]
+    .reverse()
+    .filter(({ text }) => text !== goal.trim());
+}
+
+/** More than a name or a label. */
+function isProse({ text }: Sentence): boolean {
+  return /[\s。]/.test(text);
+}
+
+function score(goal: string, sentences: Sentence[]): { sentence: Sentence; score: number }[] {
+  const texts = sentences.map(({ text }) => fold(text));
+  const terms = [...new Set(keywords(goal).map(stem))].map((term) => {
+    const pattern = new RegExp(/^[a-z\d]/.test(term) ? `(?<![a-z\\d])${term}` : term, "u");
+    const rarity = Math.log(1 + texts.length / (1 + texts.filter((text) => pattern.test(text)).length));
+    return { pattern, weight: 1 + rarity };
+  });
+  const overlap = (text: string): number =>
+    terms.reduce((sum, term) => sum + (term.pattern.test(text) ? term.weight : 0), 0);
+
+  return sentences.map((sentence, index) => {
+    const { text, heading, rank, isCode, source } = sentence;
+    const isStatement = !isCode && text.length >= 30 && !/[?:]$/.test(text);
+    const match = overlap(texts[index] ?? "") + 0.5 * overlap(fold(heading));
+    const weight = (isStatement ? 1 : 0.5) * (source.startsWith("memory") ? 0.7 : 1);
+    return { sentence, score: (match * weight) / (1 + 0.15 * rank) };
+  });
+}
+
+/** Lower case, with no accents, and with the words of a camelCase name apart as well as together. */
+function fold(text: string): string {
+  const apart = text.match(/(?<=[a-z])[A-Z][a-z]+/g) ?? [];
+  return [text, ...apart]
+    .join(" ")
+    .normalize("NFD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
+}
+
+function stem(word: string): string {
+  return fold(word).replace(/(?<=.{3})(?:ies|ied|ing|ed|es|e|s|y)$/, "");
+}

@@ -1,0 +1,116 @@
+import { asText, clip, isRecord } from "../../../spec/values.js";
+
+export interface Sentence {
+  text: string;
+  /** Where it stands, such as `guide.md:12`. Empty if the material does not say. */
+  source: string;
+  /** The headings above it. */
+  heading: string;
+  /** Its passage's place among the search results, from 0. */
+  rank: number;
+  isCode: boolean;
+  /** It is a cited line of notes, and so was selected before. */
+  isNote?: boolean;
+}
+
+interface Block {
+  /** A file, a memory's label, or nothing. */
+  origin: string;
+  /** The file's line that `lines` starts on. */
+  line?: number;
+  heading: string;
+  lines: string[];
+}
+
+const MAX_SENTENCE = 400;
+const BLOCK_START = /^\[(?:(.+?):(\d+)|(memory #\d+))\](?: (.*))?$/;
+const CITED = /^(.*) \[(.+:\d+|memory #\d+)\]$/;
+const OWN_LINE = /^\s*(?:[-*+] |\d+[.)] |\||[\p{L}\d _-]{1,30}: )/u;
+const NOT_PROSE = /^\s*(?:#{1,6} |[|:\s=*_-]*$|<[^>]*>\s*$|\[!\[|!\[)/;
+const SENTENCE_END = /(?<=[.!?])(?<!\be\.g\.|\bi\.e\.|\bvs\.|\betc\.)\s+(?=[^\p{Ll}])|(?<=[。！？])/gu;
+
+/** The sentences of any value. Search results and notes keep their citations. */
+export function sentencesOf(value: unknown): Sentence[] {
+  if (Array.isArray(value)) return value.flatMap(sentencesOf);
+  if (isRecord(value)) return Object.values(value).flatMap(sentencesOf);
+  return blocksOf(asText(value)).flatMap(readBlock);
+}
+
+function blocksOf(text: string): Block[] {
+  const blocks: Block[] = [{ origin: "", heading: "", lines: [] }];
+  for (const line of text.split("\n")) {
+    const [start, file, number, memory, heading = ""] = (line.length < 2000 && BLOCK_START.exec(line)) || [];
+    if (start)
+      blocks.push({
+        origin: file ?? memory ?? "",
+        line: file ? Number(number) : undefined,
+        heading,
+        lines: [],
+      });
+    else blocks.at(-1)?.lines.push(line);
+  }
+  return blocks;
+}
+
+function readBlock({ origin, line: first, heading, lines }: Block, index: number): Sentence[] {
+  const sentence = (text: string, offset: number, isCode = false): Sentence => ({
+    text: clip(isCode ? `\`${text.trim().replaceAll("`", "'")}\`` : plain(text), MAX_SENTENCE),
+    source: first === undefined ? origin : `${origin}:${first + offset}`,
+    heading,
+    rank: Math.max(0, index - 1),
+    isCode,
+  });
+
+  // Notes and briefs are lists of cited lines. All else in them is framing.
+  const cited =
+    first === undefined
+      ? lines.map((line) => line.length < 2000 && !NOT_PROSE.test(line) && CITED.exec(line))
+      : [];
+  if (cited.some(Boolean)) {
+    return cited.flatMap((match) =>
+      match ? [{ ...sentence(match[1] ?? "", 0), source: origin || (match[2] ?? ""), isNote: !origin }] : [],
+    );
+  }
+  return paragraphsOf(lines)
+    .flatMap(({ text, offset, isCode }) => {
+      if (isCode || /^\s*\|/.test(text)) return [sentence(text, offset, isCode)];
+      let line = offset;
+      let from = 0;
+      return text.split(SENTENCE_END).map((part) => {
+        const start = text.indexOf(part, from);
+        line += text.slice(from, start).split("\n").length - 1;
+        from = start;
+        return sentence(part, line);
+      });
+    })
+    .filter(({ text }) => /[\p{L}\p{N}]/u.test(text));
+}
+
+function paragraphsOf(lines: string[]): { text: string; offset: number; isCode: boolean }[] {
+  const paragraphs: ReturnType<typeof paragraphsOf> = [];
+  let open: (typeof paragraphs)[number] | undefined;
+  let isCode = false;
+  for (const [offset, line] of lines.entries()) {
+    const isFence = /^\s*(```|~~~)/.test(line);
+    if (isFence) isCode = !isCode;
+    if (isFence || NOT_PROSE.test(line)) {
+      open = undefined;
+    } else if (open && !isCode && !OWN_LINE.test(line)) {
+      open.text += `\n${line}`;
+    } else {
+      open = { text: line, offset, isCode };
+      paragraphs.push(open);
+    }
+  }
+  return paragraphs;
+}
+
+/** Drops list marks, link targets and table rules, which mean nothing outside their page. */
+function plain(text: string): string {
+  return text
+    .slice(0, MAX_SENTENCE * 4)
+    .replace(/\s+/g, " ")
+    .replace(/^ ?(?:[-*+>] |\d+[.)] |\| )*| \| ?$/g, "")
+    .replace(/\[([^\]]*)\]\([^)]*\)/g, "$1")
+    .trim();
+}

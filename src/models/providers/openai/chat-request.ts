@@ -1,0 +1,75 @@
+import { AwfError } from "../../../spec/errors.js";
+import type { ChatMessage, ModelRequest, Sending } from "../../model.js";
+import { effortOf } from "../../quirks.js";
+import { callIdsOf } from "../shared/echo.js";
+import { joinChunks, toReply } from "./chat-reply.js";
+import { argumentsText, commonParts, type Dialect, type Format, formatOf, type WireRequest } from "./wire.js";
+
+/** A chat completion request, with nothing in it that was not asked for or that the server is known to refuse. */
+export function chatRequest(request: ModelRequest, sending: Sending, dialect: Dialect): WireRequest {
+  const { messages, tools, mayCall } = request;
+  const { lacks, outputLimit, onText } = sending;
+  // Ollama ignores the newer name without a word, so only those known to want it get it first.
+  const names = ["max_tokens", "max_completion_tokens"] as const;
+  const limit = (dialect.isOpenAi ? names.toReversed() : names).find((name) => !lacks.has(name));
+  if (!limit)
+    throw new AwfError(
+      "endpoint",
+      `The model ${dialect.model} takes no output limit, without which no cap holds. If its server has changed, run: awf doctor`,
+    );
+  const hasTools = tools.length > 0;
+  const stream = onText !== undefined && !lacks.has("stream");
+  const effort = hasTools && lacks.has("effort_with_tools") ? "none" : effortOf(dialect, lacks);
+  const temperature = lacks.has("temperature") ? undefined : dialect.temperature;
+  const format = formatOf(request, sending);
+
+  const body = {
+    model: dialect.model,
+    messages: wireMessages(messages),
+    stream,
+    stream_options: stream && !lacks.has("stream_options") ? { include_usage: true } : undefined,
+    [limit]: outputLimit,
+    temperature,
+    ...(dialect.isOpenRouter && effort ? { reasoning: { effort } } : { reasoning_effort: effort }),
+    tools: hasTools ? tools.map((tool) => ({ type: "function", function: tool })) : undefined,
+    tool_choice: hasTools && !mayCall ? "none" : undefined,
+    response_format: format && responseFormat(format),
+  };
+  return {
+    path: "/chat/completions",
+    body,
+    parts: {
+      ...commonParts(request, { temperature, effort, format, stream }),
+      [limit]: true,
+      chat: dialect.api === undefined,
+      effort_with_tools: hasTools && effort !== "none",
+      stream_options: body.stream_options,
+    },
+    join: (events, progress) => joinChunks(events, onText, progress),
+    toReply: (answer, modelId) => toReply(answer, modelId, outputLimit),
+  };
+}
+
+function responseFormat({ type, ...json_schema }: Format): object {
+  return type === "json_schema" ? { type, json_schema } : { type };
+}
+
+function wireMessages(messages: ChatMessage[]): object[] {
+  const idOfCall = callIdsOf(messages);
+  return messages.map((message) => {
+    const { role, content } = message;
+    if (message.role === "tool") return { role, content, tool_call_id: idOfCall(message.id) };
+    if (message.role === "user" && message.images?.length) {
+      const images = message.images.map((url) => ({ type: "image_url", image_url: { url } }));
+      return { role, content: [...images, { type: "text", text: content }] };
+    }
+    if (message.role !== "assistant" || !message.toolCalls) return { role, content };
+    const calls = message.toolCalls.map(({ id, name, args }, index) => ({
+      ...message.echo?.calls[index],
+      id: idOfCall(id),
+      type: "function",
+      function: { name, arguments: argumentsText(args) },
+    }));
+    return { ...message.echo?.message, role, content, tool_calls: calls };
+  });
+}

@@ -1,0 +1,76 @@
+import { createParser } from "eventsource-parser";
+import { messageOf } from "../../../spec/errors.js";
+import { jsonIn } from "../../../spec/values.js";
+import { baseOf, isAzure } from "../../addresses.js";
+import type { Remarks } from "../../gateway/failures.js";
+import { type Connection, idOf, type Model } from "../../model.js";
+import { type Quirk, quirkIn, usesResponses } from "../../quirks.js";
+import { chatRequest } from "./chat-request.js";
+import { Client } from "./client.js";
+import { responsesRequest } from "./responses.js";
+import type { WireRequest } from "./wire.js";
+
+/** Any server that speaks OpenAI's chat completions or its Responses API. */
+export function openAiModel(connection: Connection): Model {
+  const url = baseOf(connection.baseUrl);
+  const client = new Client(url, connection.apiKey);
+  const dialect = {
+    ...connection,
+    isOpenAi: url.hostname === "api.openai.com" || isAzure(url),
+    isOpenRouter: /(^|\.)openrouter\.ai$/.test(url.hostname),
+  };
+  const model = { provider: "openai", name: connection.model, url: `${url.origin}${url.pathname}` };
+  return {
+    ...model,
+    async reply(request, sending) {
+      const build = usesResponses(connection, sending.lacks, request) ? responsesRequest : chatRequest;
+      const wire = build(request, sending, dialect);
+      const progress = { hadBegun: false };
+      try {
+        sending.tap?.("request", wire.body);
+        const answer = await send(client, wire, sending.signal, progress);
+        sending.tap?.("reply", answer);
+        return wire.toReply(answer, idOf(model));
+      } catch (thrown) {
+        const error = Object(thrown) as Error & { status?: number };
+        const quirk = progress.hadBegun ? undefined : refusedPart(error, wire);
+        throw Object.assign(error, { ...progress, quirk } satisfies Remarks);
+      }
+    },
+  };
+}
+
+async function send(
+  client: Client,
+  wire: WireRequest,
+  signal: AbortSignal,
+  progress: Remarks,
+): Promise<unknown> {
+  const { path, body } = wire;
+  const response = await client.post(path, { body, signal }).asResponse();
+  // A server that cannot stream may just answer in one piece.
+  if (body.stream && !response.headers.get("content-type")?.includes("application/json"))
+    return wire.join(eventsOf(response), progress);
+  const text = await response.text();
+  return jsonIn(text) ?? text;
+}
+
+/** The data of each server-sent event. OpenAI's own reader hides `[DONE]`, which shows that a stream is whole. */
+async function* eventsOf({ body }: Response): AsyncIterable<string> {
+  const events: string[] = [];
+  const parser = createParser({ onEvent: ({ data }) => data.trim() && events.push(data.trim()) });
+  for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
+    parser.feed(text);
+    yield* events.splice(0);
+  }
+  // Some servers leave out the blank line that ends the last event.
+  parser.feed("\n\n");
+  yield* events;
+}
+
+function refusedPart(error: Error & { status?: number }, { parts }: WireRequest): Quirk | undefined {
+  const { status = 0 } = error;
+  const named = [400, 404, 422, 500, 501].includes(status) ? quirkIn(messageOf(error), parts) : undefined;
+  // A gateway may pass on the advice to use the Responses API, and not offer that API itself.
+  return named ?? (parts.responses && [404, 405, 501].includes(status) ? "responses" : undefined);
+}

@@ -1,0 +1,165 @@
+/** OpenAI's Responses API. The server stores nothing: each request carries the whole conversation. */
+import { asText, clip, isEmpty, jsonIn } from "../../../spec/values.js";
+import { innerError, type Remarks } from "../../gateway/failures.js";
+import type { ChatMessage, Echo, ModelRequest, Reply, Sending } from "../../model.js";
+import { effortOf } from "../../quirks.js";
+import { callIdsOf } from "../shared/echo.js";
+import { endingOf, tokensFrom } from "../shared/outcome.js";
+import { argumentsText, commonParts, type Dialect, formatOf, hasOwnIds, type WireRequest } from "./wire.js";
+
+/** A message, a function call or a piece of reasoning. */
+interface Item {
+  type: string;
+  /** Whether a message is `commentary` on the way, or the `final_answer`. */
+  phase?: string | null;
+  content?: { type: string; text?: string; refusal?: string }[] | null;
+  encrypted_content?: string | null;
+  call_id?: string;
+  name?: string;
+  arguments?: unknown;
+}
+
+interface Answer {
+  status?: string;
+  error?: unknown;
+  incomplete_details?: { reason?: string } | null;
+  output?: Item[] | null;
+  usage?: {
+    input_tokens?: unknown;
+    output_tokens?: unknown;
+    total_tokens?: unknown;
+    input_tokens_details?: { cached_tokens?: unknown; cache_write_tokens?: unknown } | null;
+    output_tokens_details?: { reasoning_tokens?: unknown } | null;
+  } | null;
+}
+
+interface StreamEvent {
+  type?: string;
+  error?: unknown;
+  delta?: string;
+  item?: Item;
+  response?: Answer;
+}
+
+export function responsesRequest(request: ModelRequest, sending: Sending, dialect: Dialect): WireRequest {
+  const { messages, tools, mayCall } = request;
+  const { lacks, outputLimit, onText } = sending;
+  const hasTools = tools.length > 0;
+  const stream = onText !== undefined && !lacks.has("stream");
+  const effort = effortOf(dialect, lacks);
+  const temperature = lacks.has("temperature") ? undefined : dialect.temperature;
+  const format = formatOf(request, sending);
+
+  const body = {
+    model: dialect.model,
+    input: inputOf(messages),
+    store: false,
+    include: hasTools && !lacks.has("include") ? ["reasoning.encrypted_content"] : undefined,
+    stream,
+    max_output_tokens: outputLimit,
+    temperature,
+    reasoning: effort && { effort },
+    // A strict tool would have to be given each of its optional arguments.
+    tools: hasTools ? tools.map((tool) => ({ type: "function", ...tool, strict: false })) : undefined,
+    tool_choice: hasTools && !mayCall ? "none" : undefined,
+    text: format && { format },
+  };
+  return {
+    path: "/responses",
+    body,
+    parts: {
+      ...commonParts(request, { temperature, effort, format, stream }),
+      include: body.include,
+      responses: dialect.api === undefined,
+    },
+    join: (events, progress) => joinEvents(events, onText, progress),
+    toReply: (answer, modelId) => toReply(answer, modelId, outputLimit),
+  };
+}
+
+function inputOf(messages: ChatMessage[]): unknown[] {
+  const idOfCall = callIdsOf(messages);
+  return messages.flatMap((message): unknown[] => {
+    const { role, content } = message;
+    if (message.role === "tool")
+      return [{ type: "function_call_output", call_id: idOfCall(message.id), output: content }];
+    if (message.role === "user" && message.images?.length) {
+      const images = message.images.map((image_url) => ({ type: "input_image", image_url, detail: "auto" }));
+      return [{ role, content: [...images, { type: "input_text", text: content }] }];
+    }
+    if (message.role !== "assistant" || !message.toolCalls) return [{ role, content }];
+    const calls = message.toolCalls.map(({ id, name, args }) => callItem(idOfCall(id), name, args));
+    return message.echo?.items ?? [...(content ? [{ role, content }] : []), ...calls];
+  });
+}
+
+function callItem(call_id: string | undefined, name: string | undefined, args: unknown): object {
+  return { type: "function_call", call_id, name, arguments: argumentsText(args) };
+}
+
+/** The last event holds the whole answer, except that some servers leave out the items that they have streamed. */
+async function joinEvents(
+  events: AsyncIterable<string>,
+  onText: Sending["onText"],
+  progress: Remarks,
+): Promise<Answer> {
+  const items: Item[] = [];
+  let answer: Answer | undefined;
+  for await (const data of events) {
+    if (data === "[DONE]") continue;
+    const event = JSON.parse(data) as StreamEvent;
+    if (event.error || event.type === "error") throw innerError(event.error ?? event);
+    progress.hadBegun = true;
+    if (event.type === "response.output_text.delta" && event.delta) onText?.(event.delta);
+    if (event.type === "response.output_item.done" && event.item) items.push(event.item);
+    if (/^response\.(completed|incomplete|failed)$/.test(event.type ?? "")) answer = event.response;
+  }
+  if (!answer) throw new Error("its stream broke off");
+  return { ...answer, output: answer.output?.length ? answer.output : items };
+}
+
+function toReply(given: unknown, modelId: string, outputLimit: number): Reply {
+  const { status = "completed", error, incomplete_details, output, usage } = (given ?? {}) as Answer;
+  if (error) throw innerError(error);
+  if (!Array.isArray(output)) throw new Error(`its answer is not a response: ${clip(asText(given), 300)}`);
+  if (status !== "completed" && status !== "incomplete") throw new Error(`it ended as "${status}"`);
+
+  const messages = output.filter(({ type }) => type === "message");
+  const answers = messages.filter(({ phase }) => phase !== "commentary");
+  const calls = output.filter(({ type }) => type === "function_call");
+  const isRefused = messages.some(({ content }) => content?.some(({ type }) => type === "refusal"));
+  const tokens = tokensFrom({
+    input: usage?.input_tokens,
+    output: usage?.output_tokens,
+    total: usage?.total_tokens,
+    cacheRead: usage?.input_tokens_details?.cached_tokens,
+    cacheWrite: usage?.input_tokens_details?.cache_write_tokens,
+    reasoning: usage?.output_tokens_details?.reasoning_tokens,
+  });
+  const { refusal } = endingOf(isRefused ? "refusal" : incomplete_details?.reason);
+  return {
+    text: (calls.length > 0 ? messages : answers).map(textOf).join("\n\n"),
+    toolCalls: calls.map(({ name = "", arguments: args }) => ({ name, args })),
+    // Ollama calls a reply complete even where the limit has cut it off.
+    cutOff: !refusal && (status === "incomplete" || (tokens?.outputTokens ?? 0) >= outputLimit),
+    refusal,
+    tokens,
+    echo: calls.length > 0 ? echoOf(output, calls, modelId) : undefined,
+  };
+}
+
+function textOf({ content }: Item): string {
+  return (content ?? []).map(({ text, refusal }) => text ?? refusal ?? "").join("");
+}
+
+/** Only reasoning keeps its id. The server would look any other item up by its id, and has stored none. */
+function echoOf(output: Item[], calls: Item[], from: string): Echo | undefined {
+  if (!hasOwnIds(calls.map(({ call_id }) => call_id))) return undefined;
+  const items = output.flatMap((item): unknown[] => {
+    const { type, phase, content, encrypted_content: encrypted } = item;
+    if (type === "function_call") return [callItem(item.call_id, item.name, jsonIn(asText(item.arguments)))];
+    if (type === "message") return [{ role: "assistant", content: textOf(item), phase: phase ?? undefined }];
+    return type === "reasoning" && (encrypted || !isEmpty(content)) ? [{ ...item, status: undefined }] : [];
+  });
+  return { from, message: {}, calls: calls.map(({ call_id }) => ({ id: call_id })), items };
+}

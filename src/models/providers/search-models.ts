@@ -1,0 +1,80 @@
+/** Models that rank and do not chat. Each takes its texts from the request's material, and replies with JSON. */
+
+import { z } from "zod";
+import { asText, clip, firstBytes } from "../../spec/values.js";
+import { baseOf } from "../addresses.js";
+import type { Remarks } from "../gateway/failures.js";
+import type { Connection, Model } from "../model.js";
+import { Client } from "./openai/client.js";
+import { countOf } from "./shared/outcome.js";
+
+const index = z.int().min(0).optional();
+const count = z.unknown().transform(countOf).optional();
+const usage = z.object({ prompt_tokens: count, total_tokens: count }).nullish();
+
+/** OpenAI's embeddings, and the form of reranking that Cohere, Jina, vLLM and llama.cpp share. */
+const APIS = {
+  embeddings: {
+    body: (_query: string, input: unknown[]) => ({ input, encoding_format: "float" }),
+    answer: z
+      .object({
+        data: z.array(
+          z.object({ index, embedding: z.array(z.number()).refine((vector) => vector.some(Boolean)) }),
+        ),
+        usage,
+      })
+      .transform(({ data, usage }) => ({
+        usage,
+        results: data.map(({ index, embedding }) => ({ index, value: embedding })),
+      })),
+  },
+  rerank: {
+    body: (query: string, documents: unknown[]) => ({ query, documents }),
+    answer: z
+      .object({ results: z.array(z.object({ index, relevance_score: z.number() })), usage })
+      .transform(({ results, usage }) => ({
+        usage,
+        results: results.map(({ index, relevance_score }) => ({ index, value: relevance_score })),
+      })),
+  },
+};
+
+const TOO_LONG = /too (large|long)|context (length|size)|(less|fewer) than \d+ tokens/i;
+/** These fit in 512 tokens whatever the tokenizer. A reranker reads two texts at once. */
+const SHORT_BYTES = { embeddings: 480, rerank: 240 };
+
+export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: Connection): Model {
+  const url = baseOf(baseUrl);
+  const client = new Client(url, apiKey);
+  return {
+    provider: api,
+    name: model,
+    url: `${url.origin}${url.pathname}/${api}`,
+    fixedLimit: 0,
+    tracesItself: true,
+    async reply({ material: { goal, values } }, { signal, lacks }) {
+      const fitted = (text: unknown): string =>
+        lacks.has("long_text") ? firstBytes(asText(text), SHORT_BYTES[api]) : asText(text);
+      const body = { model, ...APIS[api].body(fitted(goal), values.map(fitted)) };
+      const answer = await client
+        .post<unknown>(`/${api}`, { body, signal })
+        .catch((error: Error & { status?: number }) => {
+          const remarks: Remarks = {
+            quirk: error.status !== 429 && TOO_LONG.test(error.message) ? "long_text" : undefined,
+          };
+          throw Object.assign(error, remarks);
+        });
+      const { results = [], usage } = APIS[api].answer.safeParse(answer).data ?? {};
+      const byIndex = new Map(results.map(({ index, value }, place) => [index ?? place, value]));
+      const inOrder = values.map((_, place) => byIndex.get(place));
+      if (inOrder.includes(undefined))
+        throw Object.assign(new Error(`without a result for each text: ${clip(asText(answer), 200)}`), {
+          status: 422,
+          hadBegun: true,
+        });
+      const inputTokens = usage?.prompt_tokens ?? usage?.total_tokens;
+      const tokens = inputTokens === undefined ? undefined : { inputTokens, outputTokens: 0 };
+      return { text: JSON.stringify(inOrder), toolCalls: [], cutOff: false, tokens };
+    },
+  };
+}

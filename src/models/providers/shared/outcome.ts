@@ -1,0 +1,73 @@
+/** How a reply ended and what it cost, read from the different words and numbers that providers use. */
+import { asText } from "../../../spec/values.js";
+import type { Tokens } from "../../../store/runs/ledger.js";
+import type { Reply } from "../../model.js";
+
+const CUT_OFF = [
+  "length",
+  "max_tokens",
+  "max_output_tokens",
+  "model_length",
+  "model_context_window_exceeded",
+];
+
+/** A reply that the server gave up on is no reply, and throws. */
+export function endingOf(ending: unknown): Pick<Reply, "cutOff" | "refusal"> {
+  const word = asText(ending).toLowerCase();
+  const why = `it ended with "${word}"`;
+  if (["error", "abort", "insufficient_system_resource"].includes(word)) throw new Error(why);
+  return {
+    cutOff: CUT_OFF.includes(word),
+    refusal: ["content_filter", "refusal", "safety"].includes(word) ? why : undefined,
+  };
+}
+
+/** Some servers send a count as a string or a fraction. Anything else that is no count is taken as missing. */
+export function countOf(given: unknown): number | undefined {
+  const count = typeof given === "string" && given.trim() !== "" ? Number(given) : given;
+  return typeof count === "number" && count >= 0 && count < 2 ** 31 ? Math.ceil(count) : undefined;
+}
+
+type Counts = Partial<
+  Record<"input" | "output" | "total" | "cacheRead" | "cacheWrite" | "reasoning", unknown>
+>;
+
+/** `input` includes the cached tokens. Without both main counts there is no usage, and the reply is charged at its most. */
+export function tokensFrom(counts: Counts): Tokens | undefined {
+  const [input, output] = [countOf(counts.input), countOf(counts.output)];
+  if (!input || output === undefined) return undefined;
+  // Some servers leave reasoning out of the reply's count, but not out of the total.
+  const unlisted = Math.max(0, (countOf(counts.total) ?? 0) - input - output);
+  const cacheReadTokens = Math.min(input, countOf(counts.cacheRead) ?? 0);
+  return {
+    inputTokens: input,
+    outputTokens: output + unlisted,
+    cacheReadTokens,
+    cacheWriteTokens: Math.min(input - cacheReadTokens, countOf(counts.cacheWrite) ?? 0),
+    reasoningTokens: countOf(counts.reasoning) || unlisted,
+  };
+}
+
+export interface AnthropicUsage {
+  input_tokens?: unknown;
+  output_tokens?: unknown;
+  cache_read_input_tokens?: unknown;
+  cache_creation_input_tokens?: unknown;
+  output_tokens_details?: { thinking_tokens?: unknown } | null;
+}
+
+/** Anthropic counts cached tokens apart from the rest of the prompt. */
+export function anthropicTokens(usage: AnthropicUsage = {}): Tokens | undefined {
+  const [uncached = 0, cacheRead = 0, cacheWrite = 0] = [
+    usage.input_tokens,
+    usage.cache_read_input_tokens,
+    usage.cache_creation_input_tokens,
+  ].map(countOf);
+  return tokensFrom({
+    input: uncached + cacheRead + cacheWrite,
+    output: usage.output_tokens,
+    cacheRead,
+    cacheWrite,
+    reasoning: usage.output_tokens_details?.thinking_tokens,
+  });
+}

@@ -1,0 +1,58 @@
+import {
+  type Fields,
+  isFreeText,
+  type JsonSchema,
+  objectOf,
+  validatorOf,
+  withDeclaredCase,
+} from "../../spec/data/fields.js";
+import { describeIssues } from "../../spec/errors.js";
+import { isRecord, jsonIn, objectIn, type Scope } from "../../spec/values.js";
+
+export type Reading = { value: unknown } | { problem: string };
+
+/** How an agent's reply becomes its result. */
+export interface ReplyShape {
+  /** Unset for plain text. */
+  schema?: JsonSchema;
+  read(text: string): Reading;
+}
+
+/**
+ * One free string takes the reply as text. Anything else is a JSON object with a key for each field.
+ * An agent's own `format` says what it gives for one field that is free text or has no type.
+ */
+export function replyShape(fields: Fields, format: JsonSchema | undefined): ReplyShape {
+  const [[name, only] = ["", {}], ...others] = Object.entries<JsonSchema>(fields);
+  if (others.length > 0) return jsonShape(objectOf(fields), (json) => json);
+  if (!isFreeText(only)) return jsonShape(objectOf(fields), (json) => json[name]);
+  if (!format || isFreeText(format))
+    return { read: (text) => (text === "" ? { problem: "it is empty" } : { value: text }) };
+
+  const asField = (value: unknown): unknown =>
+    only.type === "string" && typeof value !== "string" ? JSON.stringify(value) : value;
+  return format.type === "object"
+    ? jsonShape(format, asField)
+    : jsonShape(objectOf({ result: format }), ({ result }) => asField(result));
+}
+
+function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): ReplyShape {
+  const validator = validatorOf(schema);
+  // A key too many is dropped, which is cheaper than a repair.
+  const isWanted = ([key]: [string, unknown]): boolean =>
+    schema.additionalProperties !== false || Object.hasOwn(schema.properties ?? {}, key);
+  return {
+    schema,
+    read(text) {
+      // A model that is asked for one list or number often leaves out the object around it.
+      const [key, other] = Object.keys(schema.properties ?? {});
+      const bare =
+        key !== undefined && other === undefined ? jsonIn(text.replace(/^```\w*|```$/g, "")) : undefined;
+      const json = bare === undefined || isRecord(bare) ? objectIn(text) : { [key as string]: bare };
+      if (!json) return { problem: "it is not a JSON object" };
+      const wanted = Object.fromEntries(Object.entries(json).filter(isWanted));
+      const { data, error } = validator.safeParse(withDeclaredCase(wanted, schema));
+      return error ? { problem: describeIssues(error) } : { value: resultOf(data as Scope) };
+    },
+  };
+}

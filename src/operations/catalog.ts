@@ -1,0 +1,125 @@
+import { stringify } from "yaml";
+import { z } from "zod";
+import type { Found } from "../catalog/agents.js";
+import { writeStarter } from "../catalog/starter.js";
+import { toMermaid } from "../draw/mermaid.js";
+import type { NamedAgent } from "../files/agent-file.js";
+import { writeWhole } from "../files/out.js";
+import { absolute, locate, MB, readText } from "../files/text.js";
+import { BUILT_IN } from "../graphs/catalog.js";
+import { describeProblem } from "../spec/check/check.js";
+import { agentSchema, label } from "../spec/schema.js";
+import { drawingFile, operation, workflow, workflowOf } from "./operation.js";
+
+const name = z.string().describe("An agent's name");
+
+export const CATALOG_OPERATIONS = {
+  workflows: operation({
+    description: "List the built-in workflows and your own",
+    input: z.strictObject({}),
+    args: [],
+    perform: ({ catalog }) => catalog.list(),
+  }),
+
+  check: operation({
+    description: "Report every problem of a workflow or an agent's file, or of all of yours",
+    input: z.strictObject({ file: workflow.optional() }),
+    args: ["file"],
+    perform: async (engine, { file }) => (await import("../catalog/check.js")).checkAll(engine, file),
+  }),
+
+  graph: operation({
+    description: "Draw a workflow as a Mermaid flowchart, or as SVG",
+    input: z.strictObject({
+      workflow,
+      options: z.record(z.string(), z.json()).optional().describe("The options of a workflow that is named"),
+      format: z
+        .enum(["mermaid", "svg"])
+        .optional()
+        .describe("By default svg for a file that ends so, and otherwise mermaid"),
+      out: drawingFile,
+    }),
+    args: ["workflow"],
+    async perform(
+      engine,
+      { workflow, options, out, format = /\.svg$/i.test(out ?? "") ? "svg" : "mermaid" },
+    ) {
+      const { spec } = await workflowOf(engine, workflow, options);
+      const drawing = format === "svg" ? (await import("../draw/diagram.js")).toSvg(spec) : toMermaid(spec);
+      if (out !== undefined) await writeWhole(locate(out, engine.place), `${drawing}\n`);
+      return drawing;
+    },
+  }),
+
+  init: operation({
+    description: "Write a starter workflow and its agent into this folder",
+    input: z.strictObject({ name: label.max(50).default("starter").describe("The workflow's name") }),
+    args: ["name"],
+    perform: ({ settings }, { name }) => writeStarter(settings.cwd, name, Object.keys(BUILT_IN)),
+  }),
+
+  agents: operation({
+    description: "List the agents that workflows can name",
+    input: z.strictObject({}),
+    args: [],
+    perform: async ({ agents }) =>
+      agents.all().map(({ agent, problems, ...found }) => ({
+        ...found,
+        description: agent?.description ?? "",
+        error: problems.map(describeProblem).join("\n") || undefined,
+      })),
+  }),
+
+  showAgent: operation({
+    description: "Show an agent's settings and instructions",
+    input: z.strictObject({ name }),
+    args: ["name"],
+    async perform({ agents }, { name }): Promise<NamedAgent & Pick<Found, "source" | "file">> {
+      const { agent, source, file } = agents.get(name);
+      return { ...agent, source, file };
+    },
+  }),
+
+  saveAgent: operation({
+    description: "Save an agent in the data folder",
+    input: z
+      .strictObject({
+        name: z
+          .string()
+          .regex(/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u, "a name holds letters, digits, _ and -")
+          .describe("Its name"),
+        file: z.string().optional().describe("A Markdown file to copy"),
+        ...agentSchema.pick({ system: true, description: true, model: true, effort: true }).shape,
+        tools: z
+          .array(z.string().meta({ format: "name" }))
+          .optional()
+          .describe("The tools that it may call"),
+        project: z.boolean().optional().describe("Save it in this folder's agents/ instead"),
+        overwrite: z.boolean().optional().describe("Replace the file if there is one"),
+      })
+      .refine(
+        ({ file, system, description, model, effort, tools }) =>
+          file === undefined
+            ? system
+            : [system, description, model, effort, tools].every((value) => value === undefined),
+        "give either a file, or its instructions as system",
+      ),
+    args: ["name"],
+    async perform({ agents, settings }, { name, file, system, project, overwrite, ...keys }) {
+      const front = stringify(keys).replace(/^\{\}\n$/, "");
+      const text =
+        file === undefined ? `---\n${front}---\n${system}` : readText(absolute(file, settings.cwd), MB);
+      return agents.save(name, text, { project, overwrite });
+    },
+  }),
+
+  deleteAgent: operation({
+    description: "Delete an agent from the data folder",
+    input: z.strictObject({
+      name,
+      project: z.boolean().optional().describe("Delete it from this folder's agents/ instead"),
+    }),
+    args: ["name"],
+    perform: async ({ agents }, { name, project }) => agents.delete(name, project),
+  }),
+};

@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { writeWhole } from "../files/out.js";
+import { locate } from "../files/text.js";
+import { contextSchema } from "../settings/run-context.js";
+import { AwfError, choices } from "../spec/errors.js";
+import { CALL_KINDS, callsOf } from "../store/runs/calls.js";
+import { drawingFile, limit, operation } from "./operation.js";
+
+const run = z.string().describe("A run's id");
+const step = z
+  .string()
+  .optional()
+  .describe("A step such as write#2, or a node for its last visit. By default, the last step");
+
+export const WATCHING_OPERATIONS = {
+  progress: operation({
+    description: "Show where a run is, with its steps, budgets and spending",
+    input: z.strictObject({ run }),
+    args: ["run"],
+    perform: async (engine, { run }) => (await import("../runs/history/inspect.js")).standingOf(engine, run),
+  }),
+
+  calls: operation({
+    description: "List a run's model requests and tool calls, the oldest first",
+    input: z.strictObject({
+      run,
+      node: z.string().optional().describe("Only those of this node"),
+      kind: z.enum(CALL_KINDS).optional().describe("Only those of this kind"),
+      failed: z.boolean().optional().describe("Only those that failed"),
+      offset: z.int().min(0).default(0).describe("How many to pass over"),
+      limit: limit(100),
+    }),
+    args: ["run"],
+    async perform({ store }, { run, ...filter }) {
+      await store.runs.get(run);
+      const { nodes } = await store.runs.value(run, "spec");
+      if (filter.node !== undefined && !Object.hasOwn(nodes, filter.node))
+        throw new AwfError(
+          "not_found",
+          `The run ${run} has no node "${filter.node}". ${choices(Object.keys(nodes), filter.node)}`,
+        );
+      return callsOf(store.db, run, filter);
+    },
+  }),
+
+  showCall: operation({
+    description: "Show a call's prompt and reply, or its arguments and result",
+    input: z.strictObject({ run, path: z.string().describe("The call's place, as awf calls lists it") }),
+    args: ["run", "path"],
+    perform: async (engine, { run, path }) =>
+      (await import("../runs/history/inspect.js")).showCall(engine, run, path),
+  }),
+
+  state: operation({
+    description: "Show a run's fields and budgets as they were before one of its steps",
+    input: z.strictObject({ run, step }),
+    args: ["run", "step"],
+    perform: async (engine, { run, step }) => (await import("../runs/fork.js")).momentOf(engine, run, step),
+  }),
+
+  fork: operation({
+    description: "Start a new run from before one of a run's steps, paying only for what follows",
+    input: z.strictObject({
+      run,
+      step,
+      set: z
+        .record(z.string(), z.json())
+        .optional()
+        .describe("New values for its fields or budgets, as JSON"),
+      caps: contextSchema.shape.caps,
+    }),
+    args: ["run", "step"],
+    perform: async (engine, given, caller) => (await import("../runs/fork.js")).fork(engine, given, caller),
+  }),
+
+  panel: operation({
+    description: "Draw the server, the model and the workflows as one SVG",
+    input: z.strictObject({ out: drawingFile }),
+    args: [],
+    async perform(engine, { out }) {
+      const svg = await (await import("./panel.js")).panelOf(engine);
+      if (out !== undefined) await writeWhole(locate(out, engine.place), svg);
+      return svg;
+    },
+  }),
+};

@@ -1,0 +1,173 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { locate } from "../files/text.js";
+import { duplicatesAmong } from "../memory/duplicates.js";
+import { searchFacts } from "../memory/remember.js";
+import { contextSchema, threadSchema } from "../settings/run-context.js";
+import { AwfError } from "../spec/errors.js";
+import { isBlank, plural } from "../spec/values.js";
+import { hashOf } from "../store/hash.js";
+import { FACT_KINDS } from "../store/memory/facts.js";
+import { factInput } from "../tools/built-in/memory.js";
+import { limit, operation, seekerFor } from "./operation.js";
+
+const { namespace, caps, model } = contextSchema.shape;
+const query = z.string().describe("A question or keywords");
+const kind = z.enum(FACT_KINDS).optional().describe("Only those of this kind");
+const dryRun = z.boolean().optional().describe("List them, and change nothing");
+const path = z.string().min(1).describe("A folder or a file");
+
+export const MEMORY_OPERATIONS = {
+  memory: operation({
+    description: "List stored facts, the newest first",
+    input: z.strictObject({
+      namespace,
+      kind,
+      matching: z.string().optional().describe("Only those with one of these words, which counts no use"),
+      limit: limit(20),
+    }),
+    args: [],
+    async perform({ store, settings }, { namespace = settings.namespace, matching, ...filter }) {
+      if (isBlank(matching)) return store.facts.list(namespace, filter);
+      const found = await searchFacts(store, namespace, matching ?? "", filter.limit);
+      return found.map(({ match: _, ...fact }) => fact).filter(({ kind }) => kind === (filter.kind ?? kind));
+    },
+  }),
+
+  namespaces: operation({
+    description: "List the namespaces that have facts",
+    input: z.strictObject({}),
+    args: [],
+    perform: ({ store }) => store.facts.namespaces(),
+  }),
+
+  recallMemory: operation({
+    description: "Find stored facts, the most relevant first. Each counts as used",
+    input: z.strictObject({ query, namespace, limit: limit(5) }),
+    args: ["query"],
+    async perform(engine, { query, namespace = engine.settings.namespace, limit }, caller) {
+      const { facts } = engine.store;
+      const found = await searchFacts(engine.store, namespace, query, limit, await seekerFor(engine, caller));
+      await facts.use(found, randomUUID());
+      return facts.withHashes(
+        namespace,
+        found.map(({ text }) => hashOf(text)),
+      );
+    },
+  }),
+
+  addMemory: operation({
+    description: "Store a fact",
+    input: factInput.extend({
+      namespace,
+      permanent: z.boolean().optional().describe("Make it permanent from the start"),
+      source: z.string().trim().min(1).max(200).default("user").describe("Where it comes from"),
+    }),
+    args: ["text"],
+    perform: ({ store, settings }, { namespace = settings.namespace, permanent, ...fact }) =>
+      store.facts.add({ ...fact, namespace, kind: permanent ? "permanent" : "episodic" }),
+  }),
+
+  forgetMemory: operation({
+    description: "Delete a fact, from the store and from every index",
+    input: z.strictObject({ id: z.int().min(1).describe("A fact's number"), namespace }),
+    args: ["id"],
+    async perform({ store, settings }, { id, namespace = settings.namespace }) {
+      const fact = await store.facts.get(namespace, id);
+      await store.facts.forget([fact]);
+      return fact;
+    },
+  }),
+
+  clearMemory: operation({
+    description: "Delete the facts of a namespace",
+    input: z.strictObject({
+      namespace,
+      kind,
+      dryRun,
+      yes: z.boolean().optional().describe("Confirm it, since it cannot be undone"),
+    }),
+    args: [],
+    async perform({ store, settings }, { namespace = settings.namespace, kind, dryRun, yes }) {
+      const facts = await store.facts.list(namespace, { kind });
+      if (dryRun || facts.length === 0) return facts;
+      if (!yes)
+        throw new AwfError(
+          "refused",
+          `That would delete ${plural(facts.length, "fact")} of the namespace "${namespace}" for good. To confirm, add --yes.`,
+        );
+      await store.facts.forget(facts);
+      await store.db.shrink();
+      return facts;
+    },
+  }),
+
+  dedupMemory: operation({
+    description: "Merge the facts that differ only in case, spacing or punctuation",
+    input: z.strictObject({ namespace, dryRun }),
+    args: [],
+    async perform({ store, settings }, { namespace = settings.namespace, dryRun }) {
+      const groups = duplicatesAmong(await store.facts.list(namespace)).map(([kept, ...merged]) => ({
+        kept,
+        merged,
+      }));
+      if (!dryRun) await Promise.all(groups.map(({ kept, merged }) => store.facts.merge(kept, merged)));
+      return groups;
+    },
+  }),
+
+  consolidateMemory: operation({
+    description: "Have a model draw facts from the turns that a thread has had since the last time",
+    input: z.strictObject({
+      thread: threadSchema.describe("A thread's name"),
+      namespace: namespace.describe("Refuse a thread of any other namespace"),
+      model,
+      caps,
+    }),
+    args: ["thread"],
+    async perform(engine, { thread, namespace, ...context }, caller) {
+      await engine.store.threads.check(thread, namespace);
+      return (await import("../runs/memory/consolidate.js")).consolidate(engine, thread, context, caller);
+    },
+  }),
+
+  docs: operation({
+    description: "List the folders and files that have been added for knowledge_search",
+    input: z.strictObject({}),
+    args: [],
+    perform: async (engine) =>
+      engine.library.list(
+        (await (await import("../runs/memory/search.js")).searchModels(engine, {})).embedding?.model.name,
+      ),
+  }),
+
+  addDocs: operation({
+    description: "Add a folder or a file for knowledge_search, or with none, bring the index up to date",
+    input: z.strictObject({ path: path.optional() }),
+    args: ["path"],
+    perform: async (engine, { path }, caller) =>
+      engine.library.add(path && locate(path, engine.place), (await seekerFor(engine, caller)).ranker),
+  }),
+
+  removeDocs: operation({
+    description: "Take a folder or a file out of the index. Its files are not touched",
+    input: z.strictObject({ path }),
+    args: ["path"],
+    async perform({ library, store, place }, { path }) {
+      const refreshed = await library.remove(locate(path, place));
+      await store.db.shrink();
+      return refreshed;
+    },
+  }),
+
+  searchDocs: operation({
+    description: "Find the passages of the added documents that best match a question",
+    input: z.strictObject({ query, limit: limit(5) }),
+    args: ["query"],
+    async perform(engine, { query, limit }, caller) {
+      if (await engine.library.isEmpty())
+        throw new AwfError("not_found", "No documents have been added. Add some with: awf docs add FOLDER");
+      return engine.library.search(query, limit, await seekerFor(engine, caller));
+    },
+  }),
+};

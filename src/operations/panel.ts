@@ -1,0 +1,53 @@
+import { homedir } from "node:os";
+import { basename } from "node:path";
+import type { Engine } from "../api/open.js";
+import type { Card } from "../draw/cards.js";
+import { cardsSvg } from "../draw/cards.js";
+import { VERSION } from "../files/package.js";
+import { isInside } from "../files/text.js";
+import { plural } from "../spec/values.js";
+
+const TOOLS_A_ROW = 95;
+
+/** It is made to be shared, so it shows no part of a key. It calls no model, and starts no tool server. */
+export async function panelOf(engine: Engine): Promise<string> {
+  const { settings, profiles, catalog, toolbox, store } = engine;
+  const { model, key, window, fallbacks } = await profiles.for({}, "server");
+  const caps = Object.entries(settings.caps).map(([name, limit]) => `${name} ${limit}`);
+  const server: Card["rows"] = [
+    ["Version", `awf ${VERSION} on Node ${process.versions.node}`],
+    [
+      "Data folder",
+      isInside(settings.home, homedir()) ? settings.home.replace(homedir(), "~") : settings.home,
+    ],
+    ["MCP", "stdio, streamable HTTP and SSE"],
+    ["Caps", caps.join(", ") || "none"],
+    ["At work", plural((await store.runs.list({ status: "running" })).length, "run")],
+  ];
+  const about: Card["rows"] = [
+    ["Provider", model.provider],
+    ["Model", [model, ...fallbacks.map((other) => other.model)].map(({ name }) => name).join(", then ")],
+    ["Endpoint", model.url ?? "none"],
+    ["Key", key ? "••••••••" : "none"],
+    ["Window", `${plural(window.tokens, "token")}${window.source === "assumed" ? ", assumed" : ""}`],
+  ];
+  const workflows = (await catalog.list()).map(({ name, description, error }): [string, string] => [
+    name,
+    error ? "Cannot be used." : description.replace(/(?<=\.) .*/s, ""),
+  ]);
+  const names = [
+    ...(await toolbox.load(settings, [])).keys(),
+    ...Object.keys(settings.tools.mcpServers).map((name) => `${name}__*`),
+    ...settings.tools.modules.map((file) => `those of ${basename(file)}`),
+  ];
+  const tools = (names.join(", ").match(new RegExp(`\\S.{0,${TOOLS_A_ROW}}(?:,|$)`, "g")) ?? []).map(
+    (line, index): [string, string] => [index === 0 ? "Tools" : "", line],
+  );
+  return cardsSvg("awf's server, model and workflows", [
+    [
+      { title: "Server", rows: server },
+      { title: "Model", rows: about },
+    ],
+    [{ title: "Workflows and tools", rows: [...workflows, ...tools] }],
+  ]);
+}

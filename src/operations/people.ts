@@ -1,0 +1,91 @@
+import { z } from "zod";
+import type { Engine } from "../api/open.js";
+import type * as answers from "../runs/answer.js";
+import type { Result } from "../spec/run/result.js";
+import { APPROVAL_STATUSES } from "../store/runs/inbox.js";
+import { type Caller, detach, limit, operation } from "./operation.js";
+
+const id = z.string().describe("The id of something that a run waits for");
+const by = z
+  .string()
+  .trim()
+  .min(1)
+  .max(200)
+  .optional()
+  .describe("Who decides, for the record. By default, this process's user");
+
+async function reply(
+  engine: Engine,
+  caller: Caller,
+  detach: boolean | undefined,
+  make: (kinds: typeof answers) => answers.Reply,
+): Promise<Result> {
+  const kinds = await import("../runs/answer.js");
+  return kinds.respond(engine, [make(kinds)], caller, detach);
+}
+
+/** What only a person may do. No surface offers these to a model. */
+export const PEOPLE_OPERATIONS = {
+  approve: operation({
+    description: "Approve a call that a run waits on, and go on with the run",
+    input: z.strictObject({ id, by, detach }),
+    args: ["id"],
+    perform: (engine, { id, by, detach }, caller) =>
+      reply(engine, caller, detach, ({ deciding }) => deciding(id, { approved: true }, by)),
+  }),
+
+  deny: operation({
+    description: "Deny a call that a run waits on, and go on with the run",
+    input: z.strictObject({
+      id,
+      reason: z.string().max(2000).optional().describe("Why. The agent is told"),
+      by,
+      detach,
+    }),
+    args: ["id", "reason"],
+    perform: (engine, { id, reason, by, detach }, caller) =>
+      reply(engine, caller, detach, ({ deciding }) => deciding(id, { approved: false, reason }, by)),
+  }),
+
+  approvals: operation({
+    description: "List the calls that needed approval, the newest first, with who decided and when",
+    input: z.strictObject({
+      run: z.string().optional().describe("Only those of this run"),
+      status: z.enum(APPROVAL_STATUSES).optional().describe("Only those with this status"),
+      limit: limit(50),
+    }),
+    args: [],
+    async perform({ store }, filter) {
+      if (filter.run !== undefined) await store.runs.get(filter.run);
+      return store.inbox.approvals(filter);
+    },
+  }),
+
+  answer: operation({
+    description: "Answer a question that a run waits on, and go on with the run",
+    input: z.strictObject({
+      id,
+      text: z.unknown().meta({ type: "string", description: "The answer" }),
+      detach,
+    }),
+    args: ["id", "text"],
+    perform: (engine, { id, text, detach }, caller) =>
+      reply(engine, caller, detach, ({ answering }) => answering(id, text)),
+  }),
+
+  resolve: operation({
+    description: "Settle a call of a once tool that a run will not make on its own, and go on with the run",
+    input: z
+      .strictObject({
+        id,
+        done: z.boolean().optional().describe("It has taken effect, so go on without it"),
+        retry: z.boolean().optional().describe("Make the call"),
+        result: z.json().optional().describe("With done, what the tool gave, as JSON"),
+        detach,
+      })
+      .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),
+    args: ["id"],
+    perform: (engine, { id, retry = false, result, detach }, caller) =>
+      reply(engine, caller, detach, ({ resolving }) => resolving(id, { retry, result })),
+  }),
+};

@@ -1,0 +1,104 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { toolReach } from "../runs/setup/options.js";
+import { contextSchema } from "../settings/run-context.js";
+import type { JsonSchema } from "../spec/data/fields.js";
+import { AwfError } from "../spec/errors.js";
+import { type Permission, permissionFor, slipsIn } from "../spec/permissions.js";
+import { parametersOf, type Tool } from "../spec/tool.js";
+import { ORIGIN, SEARCHES } from "../tools/origin.js";
+import { argumentsOf, denial, runTool } from "../tools/run-tool.js";
+import { noSuchTool } from "../tools/unknown-tool.js";
+import { operation, seekerFor } from "./operation.js";
+
+const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
+
+export interface ListedTool extends Pick<Tool, "name" | "description" | "effect"> {
+  input: JsonSchema;
+  /** `built-in`, `code`, a module's file, or the setting that gives it. */
+  source: string;
+  permission: Permission;
+}
+
+export const TOOL_OPERATIONS = {
+  tools: operation({
+    description:
+      "List the tools that agents can be given, and verify every module, server and folder that they come from",
+    input: z.strictObject({ vault, vaultWrite }),
+    args: [],
+    async perform(
+      { toolbox, settings, place },
+      context,
+    ): Promise<{ tools: ListedTool[]; errors: { source: string; message: string }[] }> {
+      const shelves = await toolbox.shelves(toolReach(context, { settings, place }), ["*"]);
+      const all = shelves.flatMap(({ source, tools }) =>
+        tools.map((tool): [string, ListedTool] => {
+          const { name, description, effect } = tool;
+          return [
+            name,
+            {
+              name,
+              description,
+              effect,
+              input: parametersOf(tool),
+              source,
+              permission: permissionFor(tool, settings.permissions),
+            },
+          ];
+        }),
+      );
+      const errors = shelves.flatMap(({ source, error }) =>
+        error ? [{ source, message: error.message }] : [],
+      );
+      return {
+        tools: [...new Map(all).values()],
+        errors: [
+          ...errors,
+          ...toolbox.absentFolders(),
+          ...(await toolbox.silentAgents()),
+          ...slipsIn(
+            settings.permissions,
+            all.map(([name]) => name),
+          ).map((message) => ({ source: "permissions", message })),
+        ],
+      };
+    },
+  }),
+
+  callTool: operation({
+    description: "Call one tool, outside any run",
+    input: z.strictObject({
+      tool: z.string().describe("A tool's name"),
+      args: z.record(z.string(), z.json()).default({}).describe("Its arguments, as JSON"),
+      approve: z.boolean().optional().describe("Approve this call, if it needs that"),
+      namespace,
+      docs,
+      vault,
+      vaultWrite,
+      data,
+    }),
+    args: ["tool", "args"],
+    async perform(
+      engine,
+      { tool: name, args, approve, data, ...context },
+      { signal = new AbortController().signal, onEvent },
+    ) {
+      const { toolbox, settings, place } = engine;
+      const tools = await toolbox.load(toolReach(context, { settings, place }), [name]);
+      const tool = tools.get(name);
+      if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
+      const permission = permissionFor(tool, settings.permissions);
+      if (permission === "deny") throw denial(name);
+      const parsed = argumentsOf(tool, args);
+      if (permission === "ask" && !approve) {
+        throw new AwfError(
+          "approval",
+          `The tool ${name} needs a person's approval, so it was not called. A person can run: awf tools call ${name} JSON --approve`,
+        );
+      }
+      const seeker = SEARCHES.tools.includes(name) ? await seekerFor(engine, { signal, onEvent }) : undefined;
+      const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { seeker } };
+      return runTool(tool, parsed, given, settings.toolTimeout);
+    },
+  }),
+};

@@ -1,0 +1,41 @@
+import type { Engine } from "../../api/open.js";
+import { AwfError } from "../../spec/errors.js";
+import type { Run } from "../../store/runs/run.js";
+import type { Store } from "../../store/store.js";
+import { consolidationThread } from "../memory/idle.js";
+
+const DAY_MS = 86_400_000;
+
+export interface Deleted {
+  /** The ids of the runs that are gone. */
+  deleted: string[];
+}
+
+/** Deletes runs and gives their space back. Facts in memory are not part of a run, and stay. */
+export async function deleteRuns({ runs, db }: Store, doomed: Run[]): Promise<Deleted> {
+  const running = doomed.find(({ status }) => status === "running");
+  if (running)
+    throw new AwfError("busy", `The run ${running.id} is running. Stop it first: awf cancel ${running.id}`);
+  const gone = await Promise.all(doomed.map((run) => runs.delete(run)));
+  // A consolidation that stopped short has a copy of their turns.
+  for (const thread of new Set(doomed.map((run) => run.thread))) {
+    for (const copy of await runs.list({ thread: consolidationThread(thread) }))
+      if (copy.status !== "running") await runs.delete(copy, { keepUsage: true });
+  }
+  if (doomed.length > 0) await db.shrink();
+  return { deleted: doomed.filter((_, index) => gone[index]).map(({ id }) => id) };
+}
+
+/** The runs that last changed so many days ago, except those that still hold their thread. */
+export function runsOlderThan({ runs }: Store, days: number): Promise<Run[]> {
+  return runs.endedBefore(Date.now() - days * DAY_MS);
+}
+
+export async function applyRetention({ store, settings }: Engine, spared: string | undefined): Promise<void> {
+  if (settings.retentionDays === undefined) return;
+  const old = await runsOlderThan(store, settings.retentionDays);
+  await deleteRuns(
+    store,
+    old.filter(({ id }) => id !== spared),
+  );
+}

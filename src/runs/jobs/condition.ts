@@ -1,0 +1,47 @@
+import type { Engine } from "../../api/open.js";
+import type { Context } from "../../settings/run-context.js";
+import { AwfError } from "../../spec/errors.js";
+import { describeGuard, holds } from "../../spec/guards.js";
+import type { Terms } from "../../spec/job.js";
+import { layered, permissionFor } from "../../spec/permissions.js";
+import { asText, jsonIn, oneLine } from "../../spec/values.js";
+import { ORIGIN } from "../../tools/origin.js";
+import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
+import { noSuchTool } from "../../tools/unknown-tool.js";
+import { toolReach } from "../setup/options.js";
+
+type Condition = NonNullable<Terms["when"]>;
+
+/** The call of a condition, ready to be made. No person is at hand for it, and after a kill it may be made again. */
+export async function callOf(
+  engine: Engine,
+  { tool: name, args }: Condition,
+  context: Context,
+): Promise<(signal: AbortSignal, key: string) => Promise<unknown>> {
+  const { toolbox, settings } = engine;
+  const tools = await toolbox.load(toolReach(context, engine), [name]);
+  const tool = tools.get(name);
+  if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
+  if (tool.effect === "once")
+    throw new AwfError(
+      "bad_input",
+      `A condition cannot call ${name}, which must not be repeated. It takes a tool whose effect is none or idempotent.`,
+    );
+  const permission = permissionFor(tool, layered(...settings.permissions, context.permissions));
+  if (permission === "deny") throw denial(name);
+  if (permission === "ask")
+    throw new AwfError("bad_input", `A condition cannot call ${name}, which needs a person's approval.`);
+  const parsed = argumentsOf(tool, args);
+  return (signal, idempotencyKey) => {
+    const given = { signal, idempotencyKey, data: context.data, [ORIGIN]: {} };
+    return runTool(tool, parsed, given, settings.toolTimeout);
+  };
+}
+
+/** Why the result does not meet the guard, if it does not. JSON in a text is read, since MCP tools give text. */
+export function unmet({ guard, tool }: Condition, given: unknown): string | undefined {
+  const read = typeof given === "string" ? jsonIn(given) : undefined;
+  const result = typeof read === "object" && read !== null ? read : given;
+  if (holds(guard, { result }, {})) return undefined;
+  return `It does not hold that ${describeGuard(guard)}. ${tool} gave: ${oneLine(asText(result), 200)}`;
+}

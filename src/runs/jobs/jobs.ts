@@ -1,0 +1,153 @@
+import type { Engine } from "../../api/open.js";
+import { resolve } from "../../catalog/resolve.js";
+import { prepareFolder } from "../../files/out.js";
+import type { Context } from "../../settings/run-context.js";
+import { AwfError, asAwfError } from "../../spec/errors.js";
+import type { Terms, Timing } from "../../spec/job.js";
+import type { Permissions } from "../../spec/permissions.js";
+import { layered } from "../../spec/permissions.js";
+import { isUnsettled } from "../../spec/run/result.js";
+import type { Spec } from "../../spec/schema.js";
+import type { Database } from "../../store/database.js";
+import type { JobRecord, Tick } from "../../store/jobs.js";
+import { endTick, isStillDue } from "../../store/jobs.js";
+import { LEASE_MS, newRunId } from "../../store/runs/runs.js";
+import { applyRetention } from "../history/retention.js";
+import { onThread, prepare, recordOf, withThreadModel } from "../setup/prepare.js";
+import type { Start } from "../start.js";
+import { forWorkers } from "../workers/hand-over.js";
+import { callOf, unmet } from "./condition.js";
+import { checkedTiming, tickAfter } from "./timing.js";
+
+/** Adds jobs, and fires their ticks. */
+
+/** With `missed: skip`, a tick is still fired this late. */
+const LATE_MS = 60_000;
+
+/** What each tick starts from. The workflow is stored, and the files that the input names are read afresh. */
+interface Work {
+  spec: Spec;
+  modules: string[];
+  input: unknown;
+  context: Context;
+  /** As they were for whoever added it. A worker's settings can only narrow them. */
+  permissions: Permissions[];
+  provider: string;
+  cwd: string;
+}
+
+export interface NewJob extends Omit<Start, "once" | "isOwn"> {
+  name: string;
+  timing: Partial<Timing>;
+  when?: Terms["when"];
+  overwrite?: boolean;
+}
+
+/** Checks all that a tick would, so that a mistake shows now and not in the night. */
+export async function addJob(
+  engine: Engine,
+  { name, when, overwrite = false, ...request }: NewJob,
+): Promise<void> {
+  const { thread, input } = request;
+  const { timing, first } = checkedTiming(request.timing);
+  const context = await withThreadModel(engine.store, request);
+  if (thread !== undefined)
+    await engine.store.threads.check(thread, context.namespace ?? engine.settings.namespace);
+  const resolved = await resolve(engine, request.workflow, context);
+  const prepared = await prepare(engine, resolved, { input, context });
+  if (when) await callOf(engine, when, context);
+  engine.code.keep(resolved);
+
+  const { workflow, goal, options } = recordOf(prepared, "");
+  const terms = { ...timing, workflow, goal, caps: options.caps, thread, when };
+  const { caps, namespace, docs, vault, vaultWrite, permissions } = options;
+  const own = { ...context, caps, namespace, docs, vault, vaultWrite };
+  const work: Work = {
+    spec: resolved.spec,
+    modules: resolved.modules,
+    input,
+    context: own,
+    permissions,
+    provider: prepared.provider,
+    cwd: engine.place.cwd,
+  };
+  if (!(await engine.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)))
+    throw new AwfError(
+      "refused",
+      `There is a job "${name}" already. To put this one in its place, add --overwrite.`,
+    );
+}
+
+/** Deals with a job that is due. Gives nothing if another worker has, or this one is stopping. */
+export async function fire(engine: Engine, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
+  const { jobs, db } = engine.store;
+  if (!(await jobs.hold(job))) return undefined;
+  const renewal = setInterval(() => void jobs.hold(job, { isRenewal: true }).catch(() => {}), LEASE_MS / 4);
+  try {
+    return await startTick(engine, job, signal);
+  } catch (thrown) {
+    const { code, message } = asAwfError(thrown);
+    if (code === "store") throw thrown;
+    return signal.aborted ? undefined : await pass(db, job, "failed", message);
+  } finally {
+    clearInterval(renewal);
+  }
+}
+
+async function startTick(given: Engine, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
+  const { runs, jobs, db } = given.store;
+  const { name, terms, lastRun } = job;
+  const at = job.nextAt ?? 0;
+  const isOnTime = (tickAfter(terms, Math.max(at, Date.now() - LATE_MS) - 1, at) ?? Infinity) <= Date.now();
+  if (terms.missed === "skip" && Date.now() - at > LATE_MS && !isOnTime)
+    return pass(db, job, "missed", "No worker was running.");
+
+  const thread = terms.thread ?? `t-${newRunId()}`;
+  const last = lastRun === null ? undefined : await runs.find(lastRun);
+  const holder = (await runs.holder(thread)) ?? (last && isUnsettled(last) ? last : undefined);
+  if (holder) return pass(db, job, "overlapped", `The run ${holder.id} is still ${holder.status}.`);
+
+  const work = await jobs.workOf<Work>(name);
+  if (!work) return undefined;
+  const { spec, modules, cwd, context } = work;
+  const permissions = layered(...work.permissions, ...given.settings.permissions);
+  const engine = { ...given, place: { cwd }, settings: { ...given.settings, permissions } };
+  if (terms.when) {
+    const call = await callOf(engine, terms.when, context);
+    const reason = unmet(terms.when, await call(signal, `${name}/${at}`));
+    if (reason) return pass(db, job, "unmet", reason);
+  }
+
+  const tools = await engine.code.of({ id: "", workflow: spec.name, options: { modules } });
+  const prepared = await prepare(engine, { spec, tools, modules }, work);
+  if (prepared.profiles.size > 0 && prepared.provider !== work.provider)
+    throw new AwfError(
+      "missing",
+      `It was added with the provider ${work.provider}, and this worker has ${prepared.provider}.`,
+    );
+  const record = recordOf(prepared, thread);
+  if (record.options.out) prepareFolder(record.options.out);
+  await applyRetention(engine, record.options.reuse);
+  const { outset, statements } = await onThread(engine, prepared, thread);
+  const tick: Tick = { at, outcome: "started", run: record.id, reason: null };
+  // The run and the end of its tick are one commit, so a kill neither loses the tick nor doubles it.
+  const more = [...statements, ...endTick(job, tick, nextOf(job))];
+  const run = { ...record, options: forWorkers(engine, record.options) };
+  return (await runs.create(run, outset, { more, isQueued: true, only: isStillDue(job) })) && tick;
+}
+
+/** Ends a tick that starts no run. */
+async function pass(
+  db: Database,
+  job: JobRecord,
+  outcome: Tick["outcome"],
+  reason: string,
+): Promise<Tick | undefined> {
+  const tick = { at: job.nextAt ?? 0, outcome, run: null, reason };
+  return (await db.write(endTick(job, tick, nextOf(job)))) > 0 ? tick : undefined;
+}
+
+/** From now on, so that the ticks that were missed are not made up for one by one. */
+function nextOf({ terms, nextAt }: JobRecord): number | null {
+  return tickAfter(terms, Math.max(Date.now(), nextAt ?? 0), nextAt ?? 0);
+}

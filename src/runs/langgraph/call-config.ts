@@ -1,0 +1,79 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import type { StreamMode } from "@langchain/langgraph";
+import { contextSchema, threadSchema } from "../../settings/run-context.js";
+import { capsSchema } from "../../spec/caps.js";
+import { inputsOf } from "../../spec/data/input.js";
+import { AwfError, parse } from "../../spec/errors.js";
+import { isRecord } from "../../spec/values.js";
+import type { Workflow } from "../../spec/workflow.js";
+import { hashOf } from "../../store/hash.js";
+import type { Start } from "../start.js";
+
+export interface CallConfig extends RunnableConfig {
+  context?: unknown;
+  streamMode?: StreamMode | StreamMode[];
+  subgraphs?: boolean;
+  encoding?: string;
+  interruptBefore?: unknown;
+  interruptAfter?: unknown;
+  /** The config as the user gave it, before LangGraph's `stream` added a signal of its own. */
+  caller?: CallConfig;
+}
+
+/** Reads a LangGraph call as the start of a run. */
+export function startOf(workflow: Workflow, input: unknown, config: CallConfig): Start {
+  const {
+    thread_id: thread,
+    checkpoint_id: checkpoint,
+    checkpoint_ns: place,
+    __pregel_task_id: task,
+  } = config.configurable ?? {};
+  const contextOf = (given: unknown): Start["context"] =>
+    parse(contextSchema, given ?? {}, "bad_input", "Bad context");
+
+  if (task !== undefined) {
+    // As a node it is handed its parent's whole state and context, and takes from them what it declares.
+    const own = pick(input, Object.keys(inputsOf(workflow.spec)));
+    const context = contextOf(
+      pick(config.context, ["caps", "namespace", "data", "docs", "vault", "vaultWrite", "permissions"]),
+    );
+    // A thread for each task of the parent: a retry of the task rejoins its run, and tasks side by side do not meet.
+    const key = hashOf(JSON.stringify([place, workflow.spec, own, { ...context, caps: undefined }]));
+    return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, once: true };
+  }
+  refuseMisplaced(config);
+  if (checkpoint)
+    throw new AwfError("refused", "Invoking from a checkpoint_id is refused: a run never goes back.");
+  if (config.interruptBefore ?? config.interruptAfter) {
+    throw new AwfError(
+      "refused",
+      "interruptBefore and interruptAfter are refused. Stop a run with a signal or a cap.",
+    );
+  }
+  const id = thread == null ? undefined : parse(threadSchema, String(thread), "bad_input", "Bad thread_id");
+  return { workflow, input, context: contextOf(config.context), thread: id };
+}
+
+/** LangGraph ignores a key that it does not know, which would leave a run without its cap or in the wrong memory. */
+function refuseMisplaced(config: CallConfig): void {
+  const places = [
+    ...Object.keys(contextSchema.shape).map((key) => [key, `{ context: { ${key} } }`]),
+    ...Object.keys(capsSchema.shape).map((key) => [key, `{ context: { caps: { ${key} } } }`]),
+    ["thread", "{ configurable: { thread_id } }"],
+  ].filter(([key = ""]) => !["timeout", "model"].includes(key));
+  const [key, place] =
+    places.find(([key = ""]) => key in config || key in (config.configurable ?? {})) ??
+    ("thread_id" in config ? ["thread_id", "{ configurable: { thread_id } }"] : []);
+  if (key) throw new AwfError("bad_input", `"${key}" has no effect there. Pass ${place}.`);
+}
+
+/** The keys that serve tracing. Any other could change how a run is stored or bounded. */
+export function forwarded(config: CallConfig): RunnableConfig {
+  return pick(config, ["callbacks", "tags", "metadata", "runId", "runName", "version"]);
+}
+
+function pick(value: unknown, keys: string[]): Record<string, unknown> {
+  return Object.fromEntries(
+    Object.entries(isRecord(value) ? value : {}).filter(([key]) => keys.includes(key)),
+  );
+}

@@ -1,0 +1,132 @@
+import type { Engine } from "../../api/open.js";
+import { consolidation } from "../../graphs/consolidate.js";
+import type { Context } from "../../settings/run-context.js";
+import { AwfError } from "../../spec/errors.js";
+import type { ItemResult, Result } from "../../spec/run/result.js";
+import { isBlank } from "../../spec/values.js";
+import type { Fact } from "../../store/memory/facts.js";
+import type { Turn } from "../../store/memory/threads.js";
+import { resume } from "../resume.js";
+import type { Observer } from "../setup/node-services.js";
+import { withThreadModel } from "../setup/prepare.js";
+import { start } from "../start.js";
+import { consolidationThread } from "./idle.js";
+
+const INSTRUCTION_BYTES = 1500;
+
+export interface Consolidated {
+  thread: string;
+  /** The turns that were read. */
+  turns: number;
+  /** What was drawn from them. */
+  facts: Fact[];
+  /** The run that read them, if there were any. Once its facts are stored, only its usage is kept. */
+  result: Result | null;
+}
+
+/** A batch that fails in one of these ways twice is given up, or it would hold up every later turn. */
+const HOPELESS = ["bad_reply", "bad_value", "rejected"];
+
+/** Draws facts from the turns of a thread that have not been consolidated. */
+export async function consolidate(
+  engine: Engine,
+  thread: string,
+  context: Context,
+  observer: Observer,
+): Promise<Consolidated> {
+  const { threads, runs, facts } = engine.store;
+  const { namespace } = await threads.get(thread);
+  if (namespace === null)
+    throw new AwfError("not_found", `There is no thread "${thread}" with turns. List them with: awf threads`);
+  const turns = await threads.unconsolidated(thread);
+  if (turns.length === 0) return { thread, turns: 0, facts: [], result: null };
+
+  const chosen = { ...(await withThreadModel(engine.store, { context, thread })), namespace };
+  const earlier = await stoppedTry(engine, thread, turns, chosen);
+  const read = earlier?.runs ?? turns.map(({ run }) => run);
+  const input = {
+    batches: batchesOf(turns, (await engine.profiles.for(chosen)).room - INSTRUCTION_BYTES),
+    runs: read,
+  };
+  const result = await (earlier
+    ? resume(engine, earlier.id, { caps: context.caps, retryFailed: true }, observer)
+    : start(
+        engine,
+        {
+          workflow: consolidation(),
+          input,
+          context: chosen,
+          thread: consolidationThread(thread),
+          isOwn: true,
+        },
+        observer,
+      ));
+  const isGivenUp =
+    earlier && result.status === "partial" && result.failures.every(({ code }) => HOPELESS.includes(code));
+  if (result.status !== "done" && !isGivenUp) return { thread, turns: 0, facts: [], result };
+
+  const drawn: Fact[] = [];
+  for (const { value } of result.output as ItemResult<unknown, Pick<Fact, "text" | "importance">[]>[]) {
+    for (const { text, importance } of (value ?? []).filter(({ text }) => !isBlank(text)))
+      drawn.push(
+        await facts.add({
+          namespace,
+          text: text.trim(),
+          importance,
+          kind: "episodic",
+          source: `thread ${thread}`,
+        }),
+      );
+  }
+  await threads.setConsolidated(read);
+  // It holds a copy of the turns and the facts, which must not outlive them.
+  const spent = await runs.find(result.run);
+  if (spent) await runs.delete(spent, { keepUsage: true });
+  const rest = earlier && (await consolidate(engine, thread, context, observer));
+  return {
+    thread,
+    turns: read.length + (rest?.turns ?? 0),
+    facts: [...new Map([...drawn, ...(rest?.facts ?? [])].map((fact) => [fact.id, fact])).values()],
+    result: isGivenUp && rest?.result?.status === "done" ? result : (rest?.result ?? result),
+  };
+}
+
+/** The try that stopped short, if it still fits. One that does not is deleted. */
+async function stoppedTry(
+  { store }: Engine,
+  thread: string,
+  turns: Turn[],
+  { model }: Context,
+): Promise<{ id: string; runs: string[] } | undefined> {
+  const [latest] = await store.runs.list({ thread: consolidationThread(thread), limit: 1 });
+  if (!latest) return undefined;
+  const runs = (await store.runs.value(latest.id, "input")).runs as string[];
+  const due = new Set(turns.map(({ run }) => run));
+  if (latest.status === "running" || (latest.options.model === model && runs.every((run) => due.has(run))))
+    return { id: latest.id, runs };
+  await store.runs.delete(latest, { keepUsage: true });
+  return undefined;
+}
+
+/** Messages in order, in groups of at most so many bytes. One that is longer is cut into several. */
+function batchesOf(turns: Turn[], room: number): object[][] {
+  const bytes = Math.max(1000, room);
+  const piece = new RegExp(`.{1,${Math.floor(bytes / 4)}}(?!\\S)|.{1,${Math.floor(bytes / 4)}}`, "gsu");
+  const messages = turns.flatMap(({ asked, answered }) =>
+    Object.entries({ user: asked, assistant: answered }).flatMap(([who, text]) =>
+      (text.match(piece) ?? []).map((part) => ({ [who]: part })),
+    ),
+  );
+  const batches: object[][] = [];
+  let left = 0;
+  for (const message of messages) {
+    const size = Buffer.byteLength(JSON.stringify(message)) + 1;
+    if (size > left) {
+      batches.push([]);
+      left = bytes;
+    }
+    batches.at(-1)?.push(message);
+    left -= size;
+  }
+  return batches;
+}

@@ -1,0 +1,100 @@
+/** Ties memory to a run, or to a command outside any. */
+
+import { randomUUID } from "node:crypto";
+import type { Engine } from "../../api/open.js";
+import type { SearchModels } from "../../memory/ranker.js";
+import { Ranker } from "../../memory/ranker.js";
+import { filled, recallFor } from "../../memory/remember.js";
+import type { Seeker } from "../../memory/retrieve.js";
+import { Dispatcher } from "../../models/gateway/dispatch.js";
+import type { Profile } from "../../models/profile.js";
+import { checkCaps } from "../../models/profile.js";
+import type { Caps } from "../../spec/caps.js";
+import { askedIn } from "../../spec/data/input.js";
+import { messageOf } from "../../spec/errors.js";
+import { toolNames } from "../../spec/parts.js";
+import type { Emit } from "../../spec/run/events.js";
+import type { Memory, Recalled } from "../../spec/run/memory.js";
+import type { Spec } from "../../spec/schema.js";
+import { asText } from "../../spec/values.js";
+import { Pace } from "../../store/pace.js";
+import { Ledger } from "../../store/runs/ledger.js";
+import type { Outset, Run } from "../../store/runs/run.js";
+import type { Store } from "../../store/store.js";
+import { BLOCK_TOOLS } from "../../tools/built-in/thread.js";
+import type { Gate } from "../../tools/gate.js";
+
+/** The models that searches ask. One that cannot be used, as under a cap that it could pass, leaves only its reason. */
+export async function searchModels({ profiles, settings, store }: Engine, caps: Caps): Promise<SearchModels> {
+  const faults: string[] = [];
+  const load = async (
+    api: "embeddings" | "rerank",
+    name: string | undefined,
+  ): Promise<Profile | undefined> => {
+    try {
+      const profile = await profiles.forSearch(api, name);
+      if (profile) checkCaps(profile, caps);
+      if (profile && api === "embeddings") await store.db.search.distance();
+      return profile;
+    } catch (error) {
+      faults.push(`Keyword search goes on without ${name}. ${messageOf(error)}`);
+      return undefined;
+    }
+  };
+  const { embeddingModel, rerankModel } = settings.memory;
+  return {
+    embedding: await load("embeddings", embeddingModel),
+    rerank: await load("rerank", rerankModel),
+    faults,
+  };
+}
+
+/** For a search outside any run. The caps in the settings hold for it, and its requests count in the usage. */
+export async function loneSeeker(
+  engine: Engine,
+  { signal = new AbortController().signal, onEvent }: { signal?: AbortSignal; onEvent?: Emit },
+): Promise<Seeker> {
+  const {
+    store,
+    traffic,
+    settings: { policy, rates, caps },
+  } = engine;
+  const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
+  const pace = new Pace(store.db, rates, "");
+  const dispatcher = new Dispatcher({
+    policy,
+    traffic,
+    pace,
+    ledger,
+    signal,
+    emit: (event) => onEvent?.(event),
+    putWarning: () => [],
+  });
+  return { ranker: new Ranker(await searchModels(engine, caps), dispatcher, store.db), path: "search" };
+}
+
+export function editsBlocks(spec: Spec): boolean {
+  return toolNames(spec).some((name) => BLOCK_TOOLS.includes(name));
+}
+
+/** What an agent of this run remembers. All that is read after its start goes through the journal, so a resume sees the same. */
+export function rememberer(
+  store: Store,
+  gate: Gate,
+  { id: run, thread, options }: Run,
+  { spec, input, memory }: Outset,
+): (path: string) => Promise<Memory> {
+  const whose = { run, thread, namespace: options.namespace };
+  const isLive = editsBlocks(spec);
+  let recalled: Promise<Recalled> | undefined;
+  return async (path) => {
+    if (memory.mayRecall)
+      recalled ??= gate.read("recall", "$memory", (seeker) =>
+        recallFor(store, whose, asText(askedIn(input)), seeker),
+      );
+    const blocks = isLive
+      ? await gate.read("blocks", path, async () => filled(await store.blocks.list(thread)))
+      : memory.blocks;
+    return { ...memory, blocks, recalled: await recalled };
+  };
+}

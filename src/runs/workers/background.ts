@@ -1,0 +1,48 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { finished } from "node:stream/promises";
+import type { RuntimeOptions } from "../../api/open.js";
+import { PACKAGE_ROOT } from "../../files/package.js";
+import type { Settings } from "../../settings/settings.js";
+import { AwfError } from "../../spec/errors.js";
+import type { AnyTool } from "../../spec/tool.js";
+import type { Run } from "../../store/runs/run.js";
+import type { Workers } from "./workers.js";
+
+const PROGRAM = join(PACKAGE_ROOT, "dist/bin/background.js");
+
+/** On SQLite, each detached run gets a process of its own, with this runtime's options. */
+export class Background implements Workers {
+  constructor(
+    private readonly settings: Settings,
+    private readonly options: RuntimeOptions,
+  ) {}
+
+  async check(inCode: readonly AnyTool[]): Promise<void> {
+    const { model, tools = [] } = this.options;
+    const [tool] = [...inCode, ...tools].filter((one) => typeof one !== "string");
+    if (!tool && typeof model !== "object") return;
+    throw new AwfError(
+      "refused",
+      `On SQLite a detached run goes on in a new process, which would lack ${tool ? `the tool ${tool.name}` : "this model"}, since that is code of this one. ` +
+        "Name a file that holds it, or use Postgres and call work() in a process that has it.",
+    );
+  }
+
+  /** The options go through a pipe, since they may hold a key. */
+  async call({ id }: Pick<Run, "id">): Promise<void> {
+    const { cwd } = this.settings;
+    const child = spawn(process.execPath, [PROGRAM, id], {
+      cwd,
+      detached: true,
+      windowsHide: true,
+      stdio: ["pipe", "ignore", "ignore"],
+    });
+    await once(child, "spawn");
+    child.unref();
+    await finished(child.stdin.end(JSON.stringify({ ...this.options, cwd })));
+  }
+
+  async close(): Promise<void> {}
+}

@@ -1,0 +1,100 @@
+import type { Queue } from "bullmq";
+import { needs } from "../../files/optional.js";
+import { AwfError } from "../../spec/errors.js";
+import type { Address } from "../../store/postgres/address.js";
+import { causeOf } from "../../store/postgres/server.js";
+import type { Run } from "../../store/runs/run.js";
+import type { Workers } from "./workers.js";
+
+const QUEUE = "runs";
+
+/** The store says what is to be done, and whose lease counts. So an entry is only a call for a worker, and leaves nothing behind. */
+const ENTRY = { removeOnComplete: true, removeOnFail: true };
+
+/** An entry that a dead worker had just taken is offered again within these. */
+const STALLS = { lockDuration: 4000, stalledInterval: 1000, maxStalledCount: 5 };
+
+type Called = Pick<Run, "id" | "fence">;
+
+/** BullMQ's queue, in a schema beside the store's. */
+export class RunQueue implements Workers {
+  #queue: Promise<Pick<Queue, "addBulk" | "close">> | undefined;
+
+  constructor(private readonly address: Address) {}
+
+  async check(): Promise<void> {
+    await this.#opened();
+  }
+
+  call(run: Called): Promise<void> {
+    return this.callFor([run]);
+  }
+
+  /** A run is in the queue once for each time that it needs an owner. One that has had an owner goes first. */
+  async callFor(runs: Called[]): Promise<void> {
+    const entries = runs.map(({ id, fence }) => ({
+      name: id,
+      data: {},
+      opts: { ...ENTRY, jobId: `${id}-${fence}`, lifo: fence > 1 },
+    }));
+    if (entries.length > 0) await (await this.#opened()).addBulk(entries);
+  }
+
+  /** Works on so many runs at once. It gives the way to take no more, which settles when those at work have ended. */
+  async consume(
+    concurrency: number,
+    work: (run: string) => Promise<void>,
+    onError: (error: Error) => void,
+  ): Promise<() => Promise<void>> {
+    await this.#opened();
+    const { Worker, createPostgresBackend } = await import("bullmq");
+    const options = { connection: this.#connection, concurrency, runRetryDelay: 1000, ...STALLS };
+    const worker = new Worker(QUEUE, ({ name }) => work(name).catch(onError), options, createPostgresBackend);
+    await worker.on("error", onError).waitUntilReady();
+    return () => worker.close();
+  }
+
+  async close(): Promise<void> {
+    await this.#queue?.then(
+      (queue) => queue.close(),
+      () => {},
+    );
+  }
+
+  get #connection(): { connectionString: string; schema: string; max: number } {
+    return {
+      connectionString: this.address.connectionString,
+      schema: `${this.address.schema}_queue`,
+      max: 2,
+    };
+  }
+
+  #opened(): Promise<Pick<Queue, "addBulk" | "close">> {
+    this.#queue ??= this.#open().catch((error: unknown) => {
+      this.#queue = undefined;
+      throw error;
+    });
+    return this.#queue;
+  }
+
+  async #open(): Promise<Pick<Queue, "addBulk" | "close">> {
+    const { Queue, createPostgresBackend } = await import("bullmq").catch(needs("Postgres"));
+    const queue = new Queue(
+      QUEUE,
+      { connection: { ...this.#connection, migrate: true } },
+      createPostgresBackend,
+    );
+    try {
+      // The call that meets a broken connection reports it.
+      await queue.on("error", () => {}).waitUntilReady();
+      return queue;
+    } catch (error) {
+      await queue.close().catch(() => {});
+      throw new AwfError(
+        "store",
+        `The queue in ${this.address.name} could not be opened: ${causeOf(error)}.`,
+        { cause: error },
+      );
+    }
+  }
+}

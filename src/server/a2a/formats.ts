@@ -1,0 +1,95 @@
+/** A catalog as an agent card, and a run as a task. */
+
+import { AgentCard, Task, TaskState } from "@a2a-js/sdk";
+import { workflowSignature } from "../../api/arguments.js";
+import type { Engine } from "../../api/open.js";
+import { VERSION } from "../../files/package.js";
+import type { Result, Status, Verdict } from "../../spec/run/result.js";
+import { isUnsettled } from "../../spec/run/result.js";
+import type { Run } from "../../store/runs/run.js";
+import { partOf } from "../../tools/remote/a2a-parts.js";
+import { isStalled, questionOf, textField } from "../message.js";
+
+/** Only `done` is completed. A task that fell short has failed, and has the work so far as its artifact. */
+const STATES: Record<Status, TaskState> = {
+  running: TaskState.TASK_STATE_WORKING,
+  done: TaskState.TASK_STATE_COMPLETED,
+  partial: TaskState.TASK_STATE_FAILED,
+  exhausted: TaskState.TASK_STATE_FAILED,
+  failed: TaskState.TASK_STATE_FAILED,
+  cancelled: TaskState.TASK_STATE_CANCELED,
+  waiting: TaskState.TASK_STATE_INPUT_REQUIRED,
+  interrupted: TaskState.TASK_STATE_INPUT_REQUIRED,
+};
+
+export function stateOf({ status, code }: Verdict): TaskState {
+  return code === "queued" ? TaskState.TASK_STATE_SUBMITTED : STATES[status];
+}
+
+export function isAtWork(result: Result): boolean {
+  return result.status === "running" || isStalled(result);
+}
+
+export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
+  const { output, route: _route, ...awf } = result;
+  const { run: id, thread: contextId } = result;
+  const text = isAtWork(result)
+    ? activity && `At ${activity.node}`
+    : (questionOf(result)?.question ?? result.reason);
+  const message = text && {
+    messageId: `${id}-${updatedAt}`,
+    taskId: id,
+    contextId,
+    role: "ROLE_AGENT",
+    parts: [partOf(text)],
+  };
+  return Task.fromJSON({
+    id,
+    contextId,
+    status: {
+      state: isStalled(result) ? STATES.running : stateOf(result),
+      message: message || undefined,
+      timestamp: new Date(updatedAt).toISOString(),
+    },
+    artifacts:
+      output === null || isUnsettled(result)
+        ? []
+        : [{ artifactId: "output", name: "output", parts: [partOf(output)] }],
+    metadata: { awf },
+  });
+}
+
+export async function cardOf(
+  { catalog, settings }: Engine,
+  published: readonly string[],
+  url: string,
+): Promise<AgentCard> {
+  const skills = await Promise.all(
+    published.map(async (id) => {
+      const entry = await catalog.get(id);
+      const { description, required } = workflowSignature(entry);
+      const data = required.filter((field) => field !== textField(entry));
+      const needs = data.length > 0 ? ` It needs data with: ${data.join(", ")}.` : "";
+      return { id, name: id, description: `${description || id}${needs}`, tags: ["workflow"] };
+    }),
+  );
+  const modes = ["text/plain", "application/json"];
+  return AgentCard.fromJSON({
+    name: "awf",
+    description: `Runs workflows. A message's metadata.skill chooses one, and by default it is ${published[0]}.`,
+    version: VERSION,
+    supportedInterfaces: ["1.0", "0.3"].map((protocolVersion) => ({
+      url,
+      protocolBinding: "JSONRPC",
+      protocolVersion,
+    })),
+    capabilities: { streaming: true, pushNotifications: false },
+    defaultInputModes: modes,
+    defaultOutputModes: modes,
+    skills,
+    ...(settings.serverToken && {
+      securitySchemes: { token: { httpAuthSecurityScheme: { scheme: "Bearer" } } },
+      securityRequirements: [{ schemes: { token: { list: [] } } }],
+    }),
+  });
+}

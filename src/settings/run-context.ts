@@ -1,0 +1,41 @@
+import { z } from "zod";
+import { capsSchema } from "../spec/caps.js";
+import { AwfError } from "../spec/errors.js";
+import { permissionsSchema } from "../spec/permissions.js";
+import { EFFORTS, MAX_CONCURRENCY } from "../spec/schema.js";
+import { namespaceSchema } from "./sources.js";
+
+const path = z.string().min(1);
+const paths = z.preprocess((given: string | string[]) => [given].flat(), z.array(path));
+
+export const threadSchema = z
+  .string()
+  .min(1)
+  .max(256)
+  .describe("A name for a conversation. Its later runs see the earlier ones");
+
+export const contextSchema = z
+  .strictObject({
+    caps: capsSchema,
+    namespace: namespaceSchema,
+    model: z.string().min(1).describe("A profile's or a model's name, for every agent"),
+    effort: z.enum(EFFORTS).describe("How much the model reasons, for every agent"),
+    data: z.json().describe("JSON for the run's tools"),
+    docs: paths.describe("Folders or files for knowledge_search, in place of those that were added"),
+    vault: paths.describe("An Obsidian vault, for agents that have the vault tools"),
+    vaultWrite: z.boolean().describe("Let them write to the vault"),
+    permissions: permissionsSchema,
+    concurrency: z.int().min(1).max(MAX_CONCURRENCY).describe("How many items run at once"),
+    out: path.describe("A folder that gets each item's result as it finishes"),
+    reuse: z.string().describe("An earlier run whose replies to the same requests are taken for free"),
+  })
+  .partial();
+
+/** What a caller may set for one run, beside its input. */
+export type RunContext = z.input<typeof contextSchema>;
+export type Context = z.output<typeof contextSchema>;
+
+export function checkVaultWrite(isWanted: unknown, vault: readonly string[]): void {
+  if (isWanted && vault.length === 0)
+    throw new AwfError("bad_input", "There is no vault to write to. Name one with --vault.");
+}

@@ -1,0 +1,192 @@
+import { delimiter, dirname } from "node:path";
+import { parse as parseDotenv } from "dotenv";
+import { z } from "zod";
+import { absolute, MB, readText, statOf } from "../files/text.js";
+import { readYaml } from "../files/yaml.js";
+import { modelSchema, profileSchema, variableOf } from "../models/connections.js";
+import { ownPriceSchema } from "../models/prices/prices.js";
+import { capsSchema } from "../spec/caps.js";
+import { AwfError, choices, describeIssues, nearest } from "../spec/errors.js";
+import { MAX_CONCURRENCY } from "../spec/schema.js";
+import { isRecord, jsonIn } from "../spec/values.js";
+import { databaseUrl } from "../store/postgres/address.js";
+import { isUrl, telemetrySchema } from "../telemetry/settings.js";
+import { paths, toolSettings } from "../tools/config.js";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+const text = z.string().trim().min(1);
+const rate = z.int().min(1);
+
+export const namespaceSchema = text.max(200).describe("Whose memory to use");
+
+export const settingsSchema = z
+  .strictObject({
+    home: text,
+    databaseUrl,
+    useWorkers: z.boolean(),
+    ...modelSchema.shape,
+    models: z.record(text, profileSchema),
+    prices: z.record(z.string(), ownPriceSchema),
+    retries: z.int().min(0).max(20),
+    retryDelay: z.number().min(0).max(60),
+    maxInFlight: z.int().min(1).max(MAX_CONCURRENCY),
+    requestsPerMinute: rate,
+    tokensPerMinute: rate,
+    threadRequestsPerMinute: rate,
+    threadTokensPerMinute: rate,
+    whenLimited: z.enum(["wait", "refuse"]),
+    ...toolSettings,
+    docs: paths,
+    namespace: namespaceSchema,
+    historyMessages: z.int().min(0).max(1000),
+    embeddingModel: text,
+    rerankModel: text,
+    autoConsolidate: z.boolean(),
+    idleMinutes: z.number().positive().max(10_000),
+    retentionDays: z.number().positive(),
+    serverToken: text.regex(
+      /^[\x21-\x7e]{16,}$/,
+      "expected at least 16 characters of plain ASCII, with no spaces",
+    ),
+    ...telemetrySchema.shape,
+    ...capsSchema.shape,
+  })
+  .partial();
+
+export type Given = z.output<typeof settingsSchema>;
+export type Key = keyof Given;
+
+/** One place that settings come from. */
+export interface Source {
+  values: Given;
+  /** Names a setting as it is written there, and where that is. */
+  describe(key: Key): string;
+  /** It lies in the launch folder, which may be a stranger's. */
+  isLocal: boolean;
+}
+
+export const KEYS = Object.keys(settingsSchema.shape) as Key[];
+const PATH_LISTS = ["docs", "tools", "vault"] as const;
+const WITHOUT_VARIABLE: Key[] = [
+  "prices",
+  "models",
+  "mcpServers",
+  "httpTools",
+  "remoteAgents",
+  "roots",
+  "commands",
+  "permissions",
+];
+
+/** Checks every value, and makes its paths absolute. */
+export function source(
+  raw: object,
+  folder: string,
+  describe: (key: string) => string,
+  isLocal = false,
+): Source {
+  const values: Record<string, unknown> = {};
+  for (const [key, value] of Object.entries(raw)) {
+    if (value == null) continue;
+    if (!KEYS.includes(key as Key))
+      throw new AwfError("bad_setting", `Unknown setting ${describe(nameIn(key))}. ${choices(KEYS, key)}`);
+    const { data, error } = settingsSchema.shape[key as Key].safeParse(value, {
+      error: (issue) =>
+        issue.code === "unrecognized_keys"
+          ? `there is no setting ${issue.keys.map((name) => `"${nameIn(name)}"`).join(" or ")}`
+          : undefined,
+    });
+    if (error) throw new AwfError("bad_setting", `Bad setting ${describe(key)}: ${describeIssues(error)}.`);
+    values[key] = data;
+  }
+  const given = values as Given;
+  if (given.logFile) given.logFile = absolute(given.logFile, folder);
+  if (given.traces && !isUrl(given.traces)) given.traces = absolute(given.traces, folder);
+  if (given.home) given.home = absolute(given.home, folder);
+  for (const key of PATH_LISTS) if (given[key]) given[key] = given[key].map((path) => absolute(path, folder));
+  for (const root of Object.values(given.roots ?? {})) root.path = absolute(root.path, folder);
+  for (const server of Object.values(given.mcpServers ?? {}))
+    server.cwd = absolute(server.cwd ?? ".", folder);
+  if (given.commands) given.commands.folder = absolute(given.commands.folder, folder);
+  for (const model of [given, ...Object.values(given.models ?? {})]) {
+    if (model.command && /[/\\]/.test(model.command)) model.command = absolute(model.command, folder);
+  }
+  return { values, describe, isLocal };
+}
+
+/** With no space after its colon, a name takes in its value, which may be a key. */
+function nameIn(text: string): string {
+  return text.replace(/([:=]).*/s, "$1…");
+}
+
+export function fromEnvironment(
+  env: Environment,
+  prefix: "AWF" | "OPENAI" | "ANTHROPIC",
+  cwd: string,
+  file?: string,
+): Source {
+  const variable = (key: string): string => variableOf(key, prefix);
+  const keys: Key[] =
+    prefix === "AWF" ? KEYS.filter((key) => !WITHOUT_VARIABLE.includes(key)) : ["baseUrl", "apiKey", "model"];
+  const entries = keys.flatMap((key): [string, unknown][] => {
+    const value = env[variable(key)]?.trim();
+    return value ? [[key, valueOf(key, value)]] : [];
+  });
+  const describe = (key: string): string => `${variable(key)} in ${file ?? "the environment"}`;
+  const known = keys.map(variable);
+  for (const name of Object.keys(env).filter((name) => prefix === "AWF" && name.startsWith("AWF_"))) {
+    if (known.includes(name) || !(nearest(name, known) ?? name.startsWith("AWF_MAX_"))) continue;
+    throw new AwfError(
+      "bad_setting",
+      `Unknown setting ${name} in ${file ?? "the environment"}. ${choices(known, name)}`,
+    );
+  }
+  return source(Object.fromEntries(entries), cwd, describe, file !== undefined);
+}
+
+/** A variable's text as the type that its setting takes. */
+function valueOf(key: Key, text: string): unknown {
+  if (PATH_LISTS.some((list) => list === key)) return text.split(delimiter).filter(Boolean);
+  if (key === "fallbacks") return text.split(",").map((name) => name.trim());
+  const takes = (sample: unknown): boolean =>
+    settingsSchema.shape[key].safeParse(sample).error?.issues[0]?.code !== "invalid_type";
+  if (takes(text)) return text;
+  return Number.isNaN(Number(text)) ? (jsonIn(text.toLowerCase()) ?? text) : Number(text);
+}
+
+export function readDotenv(file: string): Environment {
+  const text = readIfPresent(file);
+  const env = parseDotenv(text);
+  // dotenv passes over a line that it cannot read, which would leave a run without its cap.
+  for (const [index, line] of text.split("\n").entries()) {
+    const name = /^\s*(?:export\s+|setx?\s+"?|\$env:)?(awf_\w+)/i.exec(line)?.[1]?.toUpperCase();
+    if (name && !(name in env))
+      throw new AwfError(
+        "bad_setting",
+        `${file}, line ${index + 1}, is not read. Write it as ${name}=value.`,
+      );
+  }
+  return env;
+}
+
+export function fromYaml(file: string, isLocal: boolean): Source {
+  const misnamed = file.replace(/yaml$/, "yml");
+  if (!statOf(file) && statOf(misnamed))
+    throw new AwfError("bad_setting", `${misnamed} is not read. Rename it to ${file}.`);
+  const {
+    data,
+    faults: [fault],
+  } = readYaml(readIfPresent(file));
+  if (fault)
+    throw new AwfError("bad_setting", `${file} is not valid YAML: line ${fault.line}: ${fault.message}`);
+  const raw = data ?? {};
+  if (!isRecord(raw))
+    throw new AwfError("bad_setting", `${file} must hold lines of the form "setting: value".`);
+  return source(raw, dirname(file), (key) => `${key} in ${file}`, isLocal);
+}
+
+/** A folder named `.env` is often a Python environment. */
+export function readIfPresent(file: string): string {
+  return statOf(file)?.isFile() ? readText(file, MB, "bad_setting") : "";
+}

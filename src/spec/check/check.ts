@@ -1,0 +1,105 @@
+import { AwfError } from "../errors.js";
+import { ownWork, type Path } from "../parts.js";
+import type { Spec } from "../schema.js";
+import { limitPassed, plural } from "../values.js";
+import { checkFields } from "./fields.js";
+import { checkGraph } from "./graph.js";
+import { checkNode } from "./node.js";
+import { checkShape } from "./shape.js";
+import { checkWork } from "./work.js";
+
+/** One thing wrong with a workflow. */
+export interface Problem {
+  /** A stable word, such as `unknown_field` or `unbounded_cycle`. */
+  code: string;
+  /** The keys that lead to it in the spec. */
+  path: Path;
+  /** What is wrong, and what to do. */
+  message: string;
+  /** Where it stands, for a workflow from a file. */
+  file?: string;
+  line?: number;
+}
+
+export interface Examined {
+  /** As much of the workflow as could be read. It can run only if there are no problems. */
+  spec?: Spec;
+  problems: Problem[];
+}
+
+const MAX_NODES = 1000;
+const MAX_NESTING = 64;
+const MAX_PARTS = 200_000;
+
+/** Every problem of a workflow spec. One with none is sure to end. */
+export function check(spec: unknown): Problem[] {
+  return examine(spec).problems;
+}
+
+/** Parses and checks a spec, or throws with all of its problems. */
+export function toSpec(data: unknown): Spec {
+  return accepted(examine(data), data);
+}
+
+export function accepted({ spec, problems }: Examined, data?: unknown): Spec {
+  if (spec && problems.length === 0) return spec;
+  const lines = problems.map((problem) => `\n  ${describeProblem(problem)}`).join("");
+  throw new AwfError("bad_workflow", `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`, {
+    cause: data,
+  });
+}
+
+export function describeProblem({ file, line, path, message }: Problem): string {
+  const place = file && line ? `${file}:${line}` : file;
+  return [place, path.join("."), message].filter(Boolean).join(": ");
+}
+
+export function examine(data: unknown): Examined {
+  const limit = limitPassed(data, { depth: MAX_NESTING, parts: MAX_PARTS });
+  if (!limit) return examineLevel(data);
+  const message =
+    limit === "depth"
+      ? `It nests more than ${MAX_NESTING} deep.`
+      : `It has more than ${plural(MAX_PARTS, "part")}.`;
+  return { problems: [{ code: "too_large", path: [], message }] };
+}
+
+function examineLevel(data: unknown): Examined {
+  const { spec, problems, damaged } = checkShape(data);
+  if (!spec) return { problems };
+  if (Object.keys(spec.nodes).length > MAX_NODES) {
+    return {
+      problems: [{ code: "too_large", path: ["nodes"], message: `The limit is ${MAX_NODES} nodes.` }],
+    };
+  }
+  for (const { work, at } of ownWork(spec)) {
+    if (typeof work.call !== "object") continue;
+    const child = examineLevel(work.call);
+    work.call = child.spec ?? "";
+    problems.push(
+      ...child.problems.map((problem) => ({ ...problem, path: [...at, "call", ...problem.path] })),
+    );
+  }
+  const found = [
+    ...checkFields(spec),
+    ...ownWork(spec).flatMap((placed) => [...checkWork(placed)]),
+    ...Object.entries(spec.nodes).flatMap(([name, node]) => [...checkNode(spec, name, node)]),
+    ...checkGraph(spec),
+  ];
+  return {
+    spec,
+    problems: [
+      ...problems,
+      ...found.filter((problem) => !damaged.some((part) => followsFrom(problem, part))),
+    ],
+  };
+}
+
+/** Whether a problem may be there only because a part could not be read. */
+function followsFrom({ code, path }: Problem, part: Path): boolean {
+  const shares = (depth: number): boolean => part.slice(0, depth).every((key, index) => path[index] === key);
+  if (code === "unreachable_node")
+    return part[0] === "nodes" && ["next", "onError", undefined].includes(part[2] as string);
+  if (code === "unwritten_output") return part[0] === "nodes";
+  return shares(code === "bad_node" ? 2 : 3);
+}

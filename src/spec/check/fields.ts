@@ -1,0 +1,131 @@
+import { type Fields, fits, isLoaded, type JsonSchema, typeAt, validatorOf } from "../data/fields.js";
+import { rootOf } from "../data/template.js";
+import { choices, messageOf, nearest } from "../errors.js";
+import { ownWork, type Path } from "../parts.js";
+import type { Spec, Work } from "../schema.js";
+import { asText } from "../values.js";
+import type { Problem } from "./check.js";
+
+const KEYWORDS =
+  `type enum const default description title examples format properties required additionalProperties
+  patternProperties propertyNames minProperties maxProperties items prefixItems minItems maxItems uniqueItems contains
+  minLength maxLength pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf anyOf oneOf allOf not id $id`.split(
+    /\s+/,
+  );
+
+/** Checks the declared fields, and the lists that name them. */
+export function* checkFields(spec: Spec): Iterable<Problem> {
+  const { input, state, output, budgets, carry = [] } = spec;
+  for (const [where, fields] of Object.entries({ input, state })) {
+    for (const [name, type] of Object.entries(fields)) {
+      const path = [where, name];
+      if (name === "item")
+        yield { code: "reserved_name", path, message: 'Maps use "item". Rename this field.' };
+      if (where === "state" && name in input) {
+        yield { code: "duplicate_field", path, message: `"${name}" is an input too. Rename one of them.` };
+      }
+      if (where === "input" && name in budgets) {
+        yield {
+          code: "duplicate_field",
+          path,
+          message: `"${name}" is a budget too, and both become flags. Rename one.`,
+        };
+      }
+      if (isLoaded(type) && type.default != null) {
+        yield {
+          code: "bad_type",
+          path,
+          message: "Only a caller can name files, so this cannot have a default.",
+        };
+      }
+      yield* checkType(type, path);
+    }
+  }
+  for (const name of output) yield* checkName(name, { ...input, ...state }, ["output"]);
+  const written = ownWork(spec)
+    .flatMap(({ work }) => [work, ...(work.next ?? []), ...(work.onError ?? [])])
+    .flatMap(({ writes = [], appends, set, add }: Work) =>
+      writes.concat(appends ?? [], Object.keys({ ...set, ...add })),
+    );
+  // A misspelt write is reported on its own.
+  const isWritten = (name: string): boolean =>
+    !state[name] || "default" in state[name] || nearest(name, written) !== undefined;
+  if (!output.some(isWritten)) {
+    yield {
+      code: "unwritten_output",
+      path: ["output"],
+      message: `No node writes "${output[0]}". Add it to a node's writes.`,
+    };
+  }
+  for (const name of carry) yield* checkName(name, state, ["carry"]);
+}
+
+export function* checkType(type: JsonSchema | undefined, path: Path): Iterable<Problem> {
+  const keys = Object.keys(type ?? {});
+  const stray = keys.find(
+    (key) =>
+      !KEYWORDS.includes(key) && (nearest(key, KEYWORDS) ?? !keys.some((other) => KEYWORDS.includes(other))),
+  );
+  if (stray !== undefined) {
+    const advice = nearest(stray, KEYWORDS)
+      ? choices(KEYWORDS, stray)
+      : "An object is { type: object, properties: { … } }.";
+    yield { code: "bad_type", path, message: `"${stray}" is not a keyword of JSON Schema. ${advice}` };
+  }
+  try {
+    if (type && !validatorOf(type).safeParse(type.default).success && type.default != null) {
+      yield { code: "bad_type", path, message: "The default does not fit the type." };
+    }
+  } catch (error) {
+    yield { code: "bad_type", path, message: `This JSON Schema cannot be used: ${messageOf(error)}.` };
+  }
+}
+
+export function* checkName(name: string, fields: Fields, path: Path): Iterable<Problem> {
+  if (Object.hasOwn(fields, name)) return;
+  yield {
+    code: "unknown_field",
+    path,
+    message: `There is no field "${name}". ${choices(Object.keys(fields), name)}`,
+  };
+}
+
+/** Checks paths as far as the types of their fields say what is in them. */
+export function* checkReads(reads: string[], fields: Fields, path: Path): Iterable<Problem> {
+  for (const read of new Set(reads)) {
+    yield* checkName(rootOf(read), fields, path);
+    if (!Object.hasOwn(fields, rootOf(read)) || typeAt(fields, read)) continue;
+    const cut = read.lastIndexOf(".");
+    const keys = Object.keys(typeAt(fields, read.slice(0, cut))?.properties ?? {});
+    yield {
+      code: "unknown_field",
+      path,
+      message: `There is no field "${read}". ${choices(keys, read.slice(cut + 1))}`,
+    };
+  }
+}
+
+export function* checkList(read: string, fields: Fields, path: Path): Iterable<Problem> {
+  const type = typeAt(fields, read)?.type;
+  if (type !== undefined && ![type].flat().includes("array")) {
+    yield {
+      code: "bad_type",
+      path,
+      message: `"${read}" must be a list. Give it the type string[] or an array's.`,
+    };
+  }
+}
+
+/** Checks a value that is written out in the spec. */
+export function* checkValue(
+  value: unknown,
+  name: string,
+  type: JsonSchema | undefined,
+  path: Path,
+): Iterable<Problem> {
+  if (value === null || !type || fits(value, type)) return;
+  const advice = type.enum
+    ? choices(type.enum.map(String), asText(value))
+    : `Its type is ${JSON.stringify(type)}.`;
+  yield { code: "bad_type", path, message: `"${name}" can never be ${JSON.stringify(value)}. ${advice}` };
+}

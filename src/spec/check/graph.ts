@@ -1,0 +1,97 @@
+import { choices, nearest } from "../errors.js";
+import { isTerminal, routesOf } from "../parts.js";
+import { type Route, type Spec, TERMINALS } from "../schema.js";
+import type { Problem } from "./check.js";
+
+/** Checks the shape of the graph: real targets, a way on from every node, and a budget on every cycle. */
+export function* checkGraph(spec: Spec): Iterable<Problem> {
+  yield* checkRoutes(spec);
+  if (Object.hasOwn(spec.nodes, spec.start)) {
+    yield* checkReach(spec);
+  } else {
+    const message = `There is no node "${spec.start}". ${choices(Object.keys(spec.nodes), spec.start)}`;
+    yield { code: "unknown_target", path: ["start"], message };
+  }
+  yield* checkCycles(spec);
+}
+
+function* checkRoutes({ nodes }: Spec): Iterable<Problem> {
+  const targets = [...Object.keys(nodes), ...TERMINALS];
+  for (const [name, node] of Object.entries(nodes)) {
+    if (isTerminal(name)) {
+      yield {
+        code: "reserved_name",
+        path: ["nodes", name],
+        message: `"${name}" ends a run. Rename this node.`,
+      };
+    }
+    for (const key of ["next", "onError"] as const) {
+      const routes = node[key] ?? [];
+      for (const [index, { to, when, spend }] of routes.entries()) {
+        const path = ["nodes", name, key, index];
+        const isLast = index === routes.length - 1;
+        const alwaysMatches = when === undefined && spend === undefined;
+        if (!targets.includes(to)) {
+          yield {
+            code: "unknown_target",
+            path,
+            message: `There is no node "${to}". ${choices(targets, to)}`,
+          };
+        }
+        if (isLast && !alwaysMatches) {
+          const message =
+            "The last route must have no when and no spend. Add one, such as { to: exhausted }.";
+          yield { code: "no_last_route", path, message };
+        }
+        if (alwaysMatches && !isLast) {
+          const message = "This route always matches, so those after it never do. Move it to the end.";
+          yield { code: "unreachable_route", path, message };
+        }
+      }
+    }
+  }
+}
+
+function successors(
+  { nodes }: Spec,
+  name: string,
+  keep: (route: Route) => boolean = () => true,
+): Set<string> {
+  const node = Object.hasOwn(nodes, name) ? nodes[name] : undefined;
+  return new Set((node ? routesOf(node) : []).filter(keep).map(({ to }) => to));
+}
+
+function* checkReach(spec: Spec): Iterable<Problem> {
+  const reached = new Set([spec.start]);
+  const names = Object.keys(spec.nodes);
+  for (const name of reached) {
+    // A misspelt target is reported once, and not again for each node behind it.
+    for (const next of successors(spec, name))
+      reached.add(isTerminal(next) || names.includes(next) ? next : (nearest(next, names) ?? next));
+  }
+  for (const name of Object.keys(spec.nodes).filter((node) => !reached.has(node))) {
+    yield {
+      code: "unreachable_node",
+      path: ["nodes", name],
+      message: "No route leads here. Add one, or remove the node.",
+    };
+  }
+}
+
+function checkCycles(spec: Spec): Problem[] {
+  const problems: Problem[] = [];
+  const cleared = new Set<string>();
+  const visit = (name: string, trail: string[]): void => {
+    if (trail.includes(name)) {
+      const cycle = [...trail.slice(trail.indexOf(name)), name].join(" → ");
+      const message = `The cycle ${cycle} could run forever. Make one of its routes spend a budget.`;
+      problems.push({ code: "unbounded_cycle", path: ["nodes", name], message });
+    } else if (!cleared.has(name)) {
+      for (const next of successors(spec, name, ({ spend }) => spend === undefined))
+        visit(next, [...trail, name]);
+      cleared.add(name);
+    }
+  };
+  for (const name of Object.keys(spec.nodes)) visit(name, []);
+  return problems;
+}

@@ -1,0 +1,89 @@
+import type { z } from "zod";
+import { choices, nearest } from "../errors.js";
+import type { Path } from "../parts.js";
+import { type Spec, specSchema } from "../schema.js";
+import { isRecord } from "../values.js";
+import type { Problem } from "./check.js";
+
+export interface Shape {
+  /** As much of the workflow as could be read. */
+  spec?: Spec;
+  problems: Problem[];
+  /** The parts that could not, and for which something harmless stands in. */
+  damaged: Path[];
+}
+
+/** Parses a spec. It reads past a bad part, so that the checks after this one still find the other problems. */
+export function checkShape(data: unknown): Shape {
+  const draft = copy(data);
+  const problems: Problem[] = [];
+  let parsed = parseMending(draft, problems);
+  // A key that gets its right name can hold further misspelt ones.
+  for (let seen = 0; seen < problems.length; parsed = parseMending(draft, problems)) seen = problems.length;
+  if (parsed.success) return { spec: parsed.data, problems, damaged: [] };
+
+  const damaged = parsed.error.issues.map((issue) => {
+    const path = pathOf(issue.path);
+    const message = (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message;
+    problems.push({
+      code: "bad_shape",
+      path,
+      message: message.replace(/^./, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&."),
+    });
+    const part = path.slice(0, path[0] === "nodes" ? 3 : FIELD_SETS.includes(path[0]) ? 2 : 1);
+    replace(draft, part, issue.code === "invalid_key" && part.length === 2 ? undefined : standIn(part));
+    return part;
+  });
+  return { spec: specSchema.safeParse(draft).data, problems, damaged };
+}
+
+const FIELD_SETS: unknown[] = ["input", "state", "budgets"];
+
+/** Reports each unknown key, and gives it the name that was meant or drops it. */
+function parseMending(draft: unknown, problems: Problem[]): z.ZodSafeParseResult<Spec> {
+  const parsed = specSchema.safeParse(draft, {
+    error(issue) {
+      if (issue.input === undefined)
+        return `Add "${String(issue.path?.at(-1) ?? "a workflow")}", which is missing.`;
+      if (issue.code !== "unrecognized_keys") return undefined;
+      const object = issue.input;
+      const free = Object.keys((issue.inst as z.ZodObject).shape).filter((key) => !(key in object));
+      for (const key of issue.keys) {
+        const message = `There is no key "${key}". ${choices(free, key)}`;
+        problems.push({ code: "unknown_key", path: pathOf([...(issue.path ?? []), key]), message });
+        const meant = nearest(key, free);
+        if (meant) object[meant] = object[key];
+        delete object[key];
+      }
+      return undefined;
+    },
+  });
+  // zod calls the function above only once the error is read.
+  return parsed.error ? { success: false, error: parsed.error } : parsed;
+}
+
+function standIn([top, name, key]: Path): unknown {
+  if (name === undefined) return ["name", "start", "output"].includes(String(top)) ? "unknown" : undefined;
+  if (top !== "nodes") return top === "budgets" ? 0 : {};
+  return key === undefined ? { next: "done" } : key === "next" ? "done" : undefined;
+}
+
+function replace(draft: unknown, [key, ...rest]: Path, value: unknown): void {
+  if (!isRecord(draft) || key === undefined) return;
+  if (rest.length > 0) replace(draft[key], rest, value);
+  else if (value === undefined) delete draft[key];
+  else draft[key] = value;
+}
+
+/** Without the keys that are undefined, and without the sharing that a YAML alias brings. */
+function copy(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(copy);
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, part]) => (part === undefined ? [] : [[key, copy(part)]])),
+  );
+}
+
+function pathOf(keys: PropertyKey[]): Path {
+  return keys.map((key) => (typeof key === "number" ? key : String(key)));
+}

@@ -1,0 +1,93 @@
+import { type Fields, isRequired, type JsonSchema, typeOfResult } from "../data/fields.js";
+import { pathsIn } from "../data/template.js";
+import { choices } from "../errors.js";
+import { callablesOf, kindsOf, type Path, type Placed, resultFields } from "../parts.js";
+import { matches } from "../permissions.js";
+import { SHARED_KEYS, type Spec, WORK_KEYS, type Work } from "../schema.js";
+import type { Problem } from "./check.js";
+import { checkList, checkName, checkReads, checkType } from "./fields.js";
+
+export function bad(path: Path, message: string): Problem {
+  return { code: "bad_node", path, message };
+}
+
+/** Checks that the keys of one piece of work go together, and that it reads only fields that exist. */
+export function* checkWork({ work, spec, at }: Placed): Iterable<Problem> {
+  const fields = { ...spec.input, ...spec.state, ...(at[2] === "each" && { item: {} }) };
+  const kinds = kindsOf(work);
+  if (kinds.length > 1) yield bad(at, `A node does one thing. Keep one of ${kinds.join(" and ")}.`);
+  if (kinds.length === 0 && at.length > 2) yield bad(at, "Give it an agent, a tool, a call or an ask.");
+  const owners = Object.entries(WORK_KEYS).flatMap(([kind, keys]) =>
+    Object.keys(keys).map((key) => [key, [kind]] as const),
+  );
+  for (const [key, needed] of [...owners, ...Object.entries(SHARED_KEYS)]) {
+    if (key in work && !needed.some((kind) => kind in work)) {
+      yield bad([...at, key], `"${key}" needs "${needed.join('" or "')}" beside it.`);
+    }
+  }
+
+  for (const key of ["prompt", "args", "ask"] as const)
+    yield* checkReads(pathsIn(work[key]), fields, [...at, key]);
+  for (const key of ["map", "messages"] as const) {
+    const list = work[key];
+    if (list !== undefined)
+      yield* [...checkReads([list], fields, [...at, key]), ...checkList(list, fields, [...at, key])];
+  }
+  if (work.map !== undefined && !work.each) yield bad(at, 'A map needs "each": the work for one item.');
+  if (work.returns && work.writes) yield bad(at, 'Keep one of "returns" and "writes".');
+  yield* checkType(work.returns, [...at, "returns"]);
+  if (work.agent) yield* checkAgent(work, spec, fields, at);
+  // An agent gives the input of a workflow that it calls, and takes any output.
+  if (typeof work.call === "object" && (at.length < 4 || at.at(-2) !== "workflows"))
+    yield* [...checkCall(work, work.call, fields, at), ...checkOutput(work, work.call, spec, at)];
+}
+
+function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Iterable<Problem> {
+  const { name, system, vars, format } = work.agent ?? {};
+  const place = [...at, "agent"];
+  if (work.prompt === undefined) yield bad(at, "An agent needs a prompt.");
+  if (name === undefined && system === undefined) yield bad(place, 'Give the agent a "name" or a "system".');
+  if (vars && system !== undefined)
+    yield bad(place, '"vars" is for a named agent. This one can use {{field}}.');
+  yield* checkReads(pathsIn([system, vars]), fields, place);
+  yield* checkType(format, [...place, "format"]);
+  // A named agent brings tools of its own, which only the runtime knows.
+  if (work.tools || system !== undefined) {
+    for (const tool of (work.requires ?? []).filter(
+      (tool) => !callablesOf(work).some((given) => matches(given, tool)),
+    )) {
+      yield bad([...at, "requires"], `The agent is not given "${tool}". Add it to tools.`);
+    }
+  }
+  const agents = Object.keys(nodes).filter((node) => nodes[node]?.agent);
+  for (const peer of (work.peers ?? []).filter((node) => !agents.includes(node))) {
+    const message = `There is no agent node "${peer}". ${choices(agents, peer)}`;
+    yield { code: "unknown_target", path: [...at, "peers"], message };
+  }
+}
+
+function* checkCall({ args, options }: Work, child: Spec, fields: Fields, at: Path): Iterable<Problem> {
+  if (options) yield bad([...at, "options"], '"options" is for a workflow that is called by name.');
+  for (const name of Object.keys(args ?? {})) yield* checkName(name, child.input, [...at, "args", name]);
+  for (const [name, type] of Object.entries(child.input)) {
+    if (isRequired(type) && !Object.hasOwn(args ?? fields, name)) {
+      yield bad([...at, "args"], `The workflow ${child.name} needs "${name}". Add it to args.`);
+    }
+  }
+}
+
+function* checkOutput(work: Work, child: Spec, spec: Spec, at: Path): Iterable<Problem> {
+  const kind = ({ type }: JsonSchema = {}): string | false =>
+    type === "integer" ? "number" : typeof type === "string" && type;
+  const [name = ""] = child.output;
+  const [given, wanted] = [
+    kind({ ...child.input, ...child.state }[name]),
+    kind(typeOfResult(resultFields(work, spec))),
+  ];
+  if (!given || !wanted || given === wanted) return;
+  yield {
+    code: "bad_type",
+    path: [...at, "call"],
+    message: `The workflow ${child.name} gives the type ${given}, and this takes ${wanted}.`,
+  };
+}

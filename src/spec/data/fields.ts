@@ -1,0 +1,197 @@
+import { z } from "zod";
+import { AwfError, messageOf } from "../errors.js";
+import { isRecord, valueAt } from "../values.js";
+
+export type JsonSchema = z.core.JSONSchema.JSONSchema;
+
+/** Field types by name. A field with a `default` is optional, and `default: null` leaves it unset. */
+export type Fields = Record<string, JsonSchema>;
+
+export const SHORT_TYPES = {
+  string: { type: "string" },
+  number: { type: "number" },
+  boolean: { type: "boolean" },
+  "string[]": { type: "array", items: { type: "string" } },
+} as const satisfies Fields;
+
+/** A schema of the user's zod. The types of one copy of zod do not fit those of another. */
+export interface AnyZod<Output = unknown> {
+  _zod: { output: Output };
+}
+
+/** Throws for a zod before 4.3, whose schemas would lose types or descriptions on their way to JSON Schema. */
+export function isZod(value: unknown): value is z.ZodType {
+  if (!isRecord(value) || typeof value.safeParse !== "function") return false;
+  const { major = 3, minor = 0 } = (value as Partial<z.ZodType>)._zod?.version ?? {};
+  if (major * 100 + minor >= 403) return true;
+  throw new AwfError(
+    "bad_workflow",
+    `This schema comes from zod ${major === 3 ? 3 : `${major}.${minor}`}, and awf takes 4.3 or later. Run: npm install zod@4`,
+  );
+}
+
+/** What a zod schema accepts, as a JSON Schema. With `whole`, a rule that would be lost is an error. */
+export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSchema {
+  const { $schema: _, ...json } = z.toJSONSchema(schema, {
+    io: "input",
+    unrepresentable: whole ? "throw" : "any",
+    override({ zodSchema }) {
+      const lost = whole && whatIsLost(zodSchema);
+      if (lost) throw new Error(lost);
+    },
+  });
+  return json;
+}
+
+/** The rule of a zod schema that its JSON Schema would not have. */
+function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
+  const checks = (def.checks ?? []).map(({ _zod }) => _zod.def);
+  if (
+    checks.some(
+      (check) =>
+        "pattern" in check &&
+        /[ims]/.test((check.pattern as RegExp)?.flags ?? "") &&
+        "format" in check &&
+        check.format === "regex",
+    )
+  ) {
+    return "a pattern cannot keep its flags";
+  }
+  const isCode =
+    ["pipe", "catch"].includes(def.type) ||
+    "coerce" in def ||
+    checks.some(({ check }) => /custom|overwrite/.test(check));
+  return isCode
+    ? "refinements, transforms, coercion and catch are code, which a run cannot store"
+    : undefined;
+}
+
+/** Turns the zod schemas among a workflow's `input` or `state` into JSON Schemas. */
+export function storableFields(declared: unknown, where: string): unknown {
+  const shape = isZod(declared) && "shape" in declared ? declared.shape : declared;
+  if (!isRecord(shape)) return shape;
+  const lost = isZod(declared) && whatIsLost(declared);
+  if (lost) throw new AwfError("bad_workflow", `${where} has no JSON Schema: ${lost}.`);
+  const entries = Object.entries(shape).map(([name, type]) => {
+    if (!isZod(type)) return [name, type];
+    try {
+      const json = toJsonSchema(type, { whole: true });
+      return [name, where === "input" && type._zod.optin ? { default: null, ...json } : json];
+    } catch (error) {
+      throw new AwfError("bad_workflow", `${where}.${name} has no JSON Schema: ${messageOf(error)}.`);
+    }
+  });
+  return Object.fromEntries(entries);
+}
+
+const MAX_REFERENCES = 1000;
+
+/** Writes out each `$ref`, so that the type means the same inside a list or a reply. */
+export function withoutReferences({ $defs, definitions, $schema: _, ...type }: JsonSchema): JsonSchema {
+  let count = 0;
+  const expand = (part: unknown, trail: string[]): unknown => {
+    if (Array.isArray(part)) return part.map((element) => expand(element, trail));
+    if (!isRecord(part)) return part;
+    const { $ref, ...rest } = part;
+    if (typeof $ref !== "string") {
+      return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, expand(value, trail)]));
+    }
+    if ($ref === "#" || trail.includes($ref)) throw new Error("a type cannot hold itself");
+    if (++count > MAX_REFERENCES) throw new Error(`it follows more than ${MAX_REFERENCES} references`);
+    const target = valueAt({ $defs, definitions }, $ref.slice(2).replaceAll("/", "."));
+    if (!isRecord(target)) throw new Error(`${$ref} is not among its $defs`);
+    return expand({ ...target, ...rest }, [...trail, $ref]);
+  };
+  return expand(type, []) as JsonSchema;
+}
+
+export function validatorOf({ default: _, ...type }: JsonSchema): z.ZodType {
+  return z.fromJSONSchema(type);
+}
+
+/** Whether a value fits a type. Any value fits one that cannot be used, which is reported on its own. */
+export function fits(value: unknown, type: JsonSchema): boolean {
+  try {
+    return validatorOf(type).safeParse(value).success;
+  } catch {
+    return true;
+  }
+}
+
+/** The type at a dotted path: `{}` where it is not declared, and nothing where there cannot be such a value. */
+export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
+  return path.split(".").reduce<JsonSchema | undefined>((type, key) => {
+    if (!type || isLoaded(type)) return type && {};
+    if (type.type === "array")
+      return key === "length" ? { type: "integer" } : /^\d+$/.test(key) ? elementOf(type) : undefined;
+    const { properties = {}, additionalProperties } = type;
+    if (Object.hasOwn(properties, key)) return isRecord(properties[key]) ? properties[key] : {};
+    const isClosed = type.type === "object" ? additionalProperties === false : typeof type.type === "string";
+    return isClosed ? undefined : {};
+  }, objectOf(fields));
+}
+
+/** Whether it is an input that names things to load. Nodes see what was loaded. */
+export function isLoaded({ format }: JsonSchema): boolean {
+  return format === "items" || format === "files";
+}
+
+/** Puts the choices of enums in their declared letter case, which is not worth a repair. */
+export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
+  if (typeof value === "string") {
+    const declared = [type, ...(type.anyOf ?? [])].flatMap((variant) => variant.enum ?? []);
+    const fold = (choice: unknown): string => String(choice).trim().toLowerCase();
+    return declared.includes(value)
+      ? value
+      : (declared.find((choice) => fold(choice) === fold(value)) ?? value);
+  }
+  if (Array.isArray(value)) return value.map((element) => withDeclaredCase(element, elementOf(type)));
+  if (!isRecord(value)) return value;
+  const typeOf = (key: string): JsonSchema => (isRecord(type.properties?.[key]) ? type.properties[key] : {});
+  return Object.fromEntries(
+    Object.entries(value).map(([key, part]) => [key, withDeclaredCase(part, typeOf(key))]),
+  );
+}
+
+/** The type of a result: that of its one field, or an object with all of them. */
+export function typeOfResult(fields: Fields): JsonSchema | undefined {
+  const types = Object.values(fields);
+  return types.length > 1 ? { ...objectOf(fields), additionalProperties: true } : types[0];
+}
+
+/** Text with no rule, or no type at all. A rule such as a length must be told to a model, and can need a repair. */
+export function isFreeText({
+  type = "string",
+  description: _a,
+  title: _b,
+  default: _c,
+  ...rules
+}: JsonSchema): boolean {
+  return type === "string" && Object.keys(rules).length === 0;
+}
+
+export function isRequired(type: JsonSchema): boolean {
+  return !("default" in type);
+}
+
+export function elementOf(list: JsonSchema): JsonSchema {
+  return isRecord(list.items) ? list.items : {};
+}
+
+/** An object with exactly these fields. */
+export function objectOf(fields: Fields, required: string[] = Object.keys(fields)): JsonSchema {
+  return { type: "object", properties: fields, required, additionalProperties: false };
+}
+
+/** The types that a value can have, apart from null. */
+export function variantsOf(type: JsonSchema): JsonSchema[] {
+  const kinds = Array.isArray(type.type) ? (type.type as JsonSchema["type"][]) : undefined;
+  const variants = type.anyOf ?? type.oneOf ?? kinds?.map((kind) => ({ ...type, type: kind }));
+  return variants ? variants.flatMap(variantsOf) : type.type === "null" ? [] : [type];
+}
+
+export function mapFields(fields: object, change: (type: JsonSchema, name: string) => JsonSchema): Fields {
+  return Object.fromEntries(
+    Object.entries(fields).map(([name, type]) => [name, change(isRecord(type) ? type : {}, name)]),
+  );
+}

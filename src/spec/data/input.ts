@@ -1,0 +1,63 @@
+import { AwfError, choices, parse } from "../errors.js";
+import type { Spec, Work } from "../schema.js";
+import { isBlank, isRecord, type Scope } from "../values.js";
+import { type Fields, isRequired, type JsonSchema, validatorOf } from "./fields.js";
+import { fill, type Render } from "./template.js";
+
+const FILES: JsonSchema = {
+  type: "array",
+  items: { type: "string" },
+  format: "files",
+  default: null,
+  description: "Text files, images, folders or globs that every agent gets",
+};
+
+/** What a caller may give: the declared inputs and, beside any goal, files. */
+export function inputsOf({ input, state }: Spec): Fields {
+  return "goal" in input && !("files" in input || "files" in state) ? { ...input, files: FILES } : input;
+}
+
+/** The input for a called workflow: its `args`, or else the fields that have the names of its inputs. */
+export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderText?: Render): Scope {
+  if (args) return fill(args, scope, renderText) as Scope;
+  return Object.fromEntries(Object.keys(child.input).map((name) => [name, scope[name]]));
+}
+
+/** Reads the inputs of these formats, which name things to load. */
+export type Readers = Partial<Record<string, (value: unknown) => unknown>>;
+
+/** Declared fields only, with defaults filled in. */
+export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope {
+  const names = Object.keys(spec.input);
+  if (!isRecord(given))
+    throw new AwfError("bad_input", `The input of ${spec.name} is an object: { ${names.join(", ")} }.`);
+  const stray = Object.keys(given).find((name) => given[name] !== undefined && !names.includes(name));
+  if (stray !== undefined) {
+    const why = Object.hasOwn(spec.budgets, stray)
+      ? "is a budget, which input cannot set. It is an option of the workflow's function, and a flag"
+      : `is not an input of ${spec.name}`;
+    throw new AwfError("bad_input", `"${stray}" ${why}. ${choices(names, stray)}`);
+  }
+
+  const entries = Object.entries(spec.input).map(([name, type]) => {
+    const value = given[name];
+    const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
+    if (isNeeded && isBlank(value)) {
+      const fault = value == null ? "missing" : "empty";
+      throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${fault}.${hint(type)}`);
+    }
+    if (value == null) return [name, type.default ?? undefined];
+    const read = readers[type.format ?? ""];
+    return [name, read ? read(value) : parse(validatorOf(type), value, "bad_input", `Bad ${name}`)];
+  });
+  return Object.fromEntries(entries);
+}
+
+function hint({ description }: JsonSchema): string {
+  return description ? ` It takes: ${description.replace(/^./, (first) => first.toLowerCase())}.` : "";
+}
+
+/** What the user said: the goal, or else the whole input. */
+export function askedIn(input: Scope): unknown {
+  return typeof input.goal === "string" ? input.goal : input;
+}

@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { AwfError } from "../errors.js";
+import { asText, isEmpty, isRecord, oneLine } from "../values.js";
+
+/** One thing to work on, read from a list that a user gave. */
+export interface Item {
+  /** Tells it from the others, in failures and file names: `notes/a.md`, `row 12`. */
+  name: string;
+  /** A name that is part of its meaning, as a file's is. Empty for rows and lines, whose numbers shift. */
+  title: string;
+  text: string;
+  /** For an image among a goal's files, its data URL. */
+  image?: string;
+}
+
+/** The type of an input that takes a list, or the place of one. Nodes see it as a list of `Item`. */
+export const itemList = z.union([z.string(), z.array(z.unknown())]).meta({ format: "items" });
+
+/** What to call an element of any list. */
+export function nameOf(item: unknown, index: number): string {
+  if (isRecord(item) && typeof item.name === "string") return item.name;
+  return `item ${index + 1} (${oneLine(asText(item), 40)})`;
+}
+
+export function itemOf(value: unknown, name: string): Item {
+  const isNothing = value == null || (!isRecord(value) && isEmpty(value));
+  return { name, title: "", text: isNothing ? "" : asText(value).trim() };
+}
+
+/** The items that one workflow passes to another. Only a run's own input can name a file. */
+export function passedItems(list: unknown): Item[] {
+  if (!Array.isArray(list)) throw new AwfError("bad_input", "A called workflow takes its items as a list.");
+  const isItem = (value: unknown): value is Item =>
+    isRecord(value) && Object.keys(value).join() === "name,title,text";
+  return list.map((value, index) => (isItem(value) ? value : itemOf(value, `item ${index + 1}`)));
+}

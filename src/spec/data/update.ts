@@ -1,0 +1,51 @@
+import { boundsOf, Unknown } from "../plan/unknown.js";
+import type { Work } from "../schema.js";
+import { type Scope, valueAt } from "../values.js";
+import { fill, type Render, render } from "./template.js";
+
+/** What a visit does to the fields. The runtime and the plan both work it out here. */
+export class Update {
+  readonly writes: Record<string, unknown> = {};
+  /** The lists that only grew, each with its one new element. */
+  readonly appends: Record<string, unknown> = {};
+
+  constructor(
+    /** The fields as they are by now. */
+    public scope: Scope,
+    private readonly renderText: Render = render,
+  ) {}
+
+  /** Stores a result where its work says. */
+  store({ writes = [], appends }: Work, result: unknown): this {
+    for (const field of writes)
+      this.write(field, writes.length > 1 ? valueAt(result as Scope, field) : result);
+    if (appends !== undefined) this.#append(appends, result);
+    return this;
+  }
+
+  /** Applies `set` and `add`. Every template reads the fields as they were before any of them. */
+  assign({ set = {}, add = {} }: Pick<Work, "set" | "add">): this {
+    const { scope, renderText } = this;
+    for (const [field, template] of Object.entries(set)) this.write(field, fill(template, scope, renderText));
+    for (const [field, template] of Object.entries(add))
+      this.#append(field, fill(template, scope, renderText));
+    return this;
+  }
+
+  write(field: string, value: unknown): void {
+    this.writes[field] = value ?? null;
+    delete this.appends[field];
+    this.scope = { ...this.scope, [field]: value ?? null };
+  }
+
+  #append(field: string, value: unknown = null): void {
+    const before = this.scope[field] ?? [];
+    const list =
+      before instanceof Unknown
+        ? new Unknown(before.bytes + boundsOf([value]).bytes, before.length + 1)
+        : [...(before as unknown[]), value];
+    if (field in this.writes || field in this.appends) return this.write(field, list);
+    this.appends[field] = value;
+    this.scope = { ...this.scope, [field]: list };
+  }
+}

@@ -1,0 +1,126 @@
+/** How a plan combines values that it knows only in part. Each result covers whatever the run could have there. */
+import { isDeepStrictEqual } from "node:util";
+import { type JsonSchema, validatorOf } from "../data/fields.js";
+import { passedItems } from "../data/items.js";
+import { pathsIn, render } from "../data/template.js";
+import type { Update } from "../data/update.js";
+import { outputOf } from "../parts.js";
+import type { Spec, Work } from "../schema.js";
+import { limitPassed, type Scope, valueAt } from "../values.js";
+import { Tally } from "./tally.js";
+import { boundsOf, isKnown, sumOfUnknown, Unknown } from "./unknown.js";
+
+/** One way that some work can end. */
+export interface Ending {
+  tally: Tally;
+  value: unknown;
+}
+
+/** How some work can end well, how it can fail, or both. */
+export interface Endings {
+  ok?: Ending;
+  failed?: Ending;
+}
+
+/** A larger value is followed by its bounds alone. */
+const FOLLOWED = { text: 1_000_000, parts: 1000, depth: 10 };
+const ERROR_BYTES = 1000;
+/** What an item's name and keys add to it. */
+const ITEM_BYTES = 64;
+
+export function renderBound(template: string, scope: Scope): string | Unknown {
+  const text = render(template, scope);
+  const values = pathsIn(template).map((path) => valueAt(scope, path));
+  return isKnown(values) && text.length <= FOLLOWED.text
+    ? text
+    : new Unknown(Buffer.byteLength(text) + sumOfUnknown(values));
+}
+
+/** The fields after `set` and `add`. A loop can make a value grow without end, so a large one is no longer followed. */
+export function assignBound(update: Update, work: Pick<Work, "set" | "add" | "appends">): Scope {
+  const { scope } = update.assign(work);
+  for (const field of Object.keys({ ...work.set, ...work.add }).concat(work.appends ?? [])) {
+    if (limitPassed(scope[field], FOLLOWED)) update.write(field, boundsOf(scope[field]));
+  }
+  return update.scope;
+}
+
+function hasDefaults(type: JsonSchema): boolean {
+  return JSON.stringify({ ...type, default: undefined }).includes('"default"');
+}
+
+/** A result as the run would store it, with the defaults of its type filled in. */
+export function parsedBound(value: unknown, type: JsonSchema = {}): unknown {
+  if (!hasDefaults(type)) return value;
+  return isKnown(value) ? validatorOf(type).safeParse(value).data : new Unknown();
+}
+
+export function eitherValue(a: unknown, b: unknown): unknown {
+  if (isDeepStrictEqual(a ?? null, b ?? null)) return a;
+  const [first, second] = [boundsOf(a), boundsOf(b)];
+  return new Unknown(Math.max(first.bytes, second.bytes), Math.max(first.length, second.length));
+}
+
+export function eitherScope(a: Scope, b: Scope): Scope {
+  return Object.fromEntries(Object.keys({ ...a, ...b }).map((name) => [name, eitherValue(a[name], b[name])]));
+}
+
+export function eitherEnding(a: Ending | undefined, b: Ending | undefined): Ending | undefined {
+  return a && b ? { tally: a.tally.max(b.tally), value: eitherValue(a.value, b.value) } : (a ?? b);
+}
+
+export function most({ ok, failed }: Endings): Tally {
+  return (ok?.tally ?? Tally.NONE).max(failed?.tally ?? Tally.NONE);
+}
+
+/** What a map yields for an item whose work has these endings. */
+export function itemEnding(item: unknown, endings: Endings): Ending {
+  const { ok, failed } = endings;
+  const value = failed
+    ? { item, ok: new Unknown(5), value: boundsOf(ok?.value), error: new Unknown(ERROR_BYTES) }
+    : { item, ok: true, value: ok?.value, error: null };
+  return { tally: most(endings), value };
+}
+
+/** A map's results, of which so many copies are there at most. */
+export class UnknownResults extends Unknown {
+  /** The most bytes of the values alone. */
+  readonly valueBytes: number;
+
+  constructor(results: unknown[], copies = 1) {
+    const times = (amount: number): number => copies && copies * amount;
+    super(times(boundsOf(results).bytes), times(results.length));
+    this.valueBytes = times(
+      results.reduce<number>((sum, result) => sum + boundsOf((result as Scope).value).bytes, 0),
+    );
+  }
+}
+
+export function listEnding(items: Ending[]): Ending {
+  const results = items.map(({ value }) => value);
+  return {
+    tally: items.reduce((sum, { tally }) => sum.plus(tally), Tally.NONE),
+    value: isKnown(results) ? results : new UnknownResults(results),
+  };
+}
+
+export function outputBound(spec: Spec, scope: Scope): unknown {
+  const values = spec.output.map((name) => scope[name]);
+  return isKnown(values) ? outputOf(spec, scope) : values.reduce(eitherValue);
+}
+
+/** A child's input, as `parseInput` would give it. */
+export function inputBound({ input }: Spec, args: Scope): Scope {
+  const entries = Object.entries(input).map(([name, type]) => {
+    const value = args[name] ?? type.default ?? undefined;
+    // Parsing an object can fill in defaults, and an unknown value may turn out to be unset.
+    if (hasDefaults(type))
+      return [name, new Unknown(Infinity, boundsOf(eitherValue(value, type.default)).length)];
+    if (type.format !== "items")
+      return [name, value instanceof Unknown ? eitherValue(value, type.default) : value];
+    if (Array.isArray(value) && isKnown(value)) return [name, passedItems(value)];
+    const { bytes, length } = boundsOf(value);
+    return [name, new Unknown(2 * bytes + ITEM_BYTES * length, length)];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,19 @@
+import type { Hop } from "../transition.js";
+import type { Usage } from "./result.js";
+
+/** What a run reports while it works. */
+export type RunEvent =
+  | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
+  /** It is left to a worker. Of its events, only `node` is seen here from then on. */
+  | { type: "queued"; run: string }
+  | { type: "warning"; message: string }
+  /** A request is waiting, is to be tried again, or goes to a fallback. Any text that it had streamed is void. */
+  | { type: "delay"; path: string; message: string }
+  | { type: "token"; path: string; agent: string; text: string }
+  | { type: "node"; node: string }
+  | ({ type: "route" } & Hop)
+  | { type: "tool"; path: string; tool: string; ok: boolean }
+  | { type: "model"; path: string; agent: string; usage: Usage }
+  | { type: "item"; node: string; item: string; ok: boolean; done: number; failed: number; total: number };
+
+export type Emit = (event: RunEvent) => void;

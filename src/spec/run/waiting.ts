@@ -1,0 +1,70 @@
+import type { JsonSchema } from "../data/fields.js";
+import { clip } from "../values.js";
+
+/** What a run can ask of a person. */
+export type Request =
+  /** An ask node's or an agent's question, and the type of its answer. */
+  | { kind: "question"; question: string; type: JsonSchema }
+  /** A call that may be made only once a person has approved these very arguments. */
+  | { kind: "approval"; tool: string; args: unknown }
+  /** A call of a `once` tool: its end was not seen, or its step has called that tool before. */
+  | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown };
+
+/** A request that has no answer yet. `path` is its place in the run, and `expiresAt` is in ms since 1970. */
+export type Waiting = Request & { id: string; path: string; expiresAt?: number };
+
+/** Whether a request can still be answered. */
+export function isPending({ expiresAt = Infinity }: Waiting): boolean {
+  return expiresAt > Date.now();
+}
+
+/** The answer to an approval. */
+export interface Decision {
+  approved: boolean;
+  reason?: string;
+}
+
+const SHOWN = 8000;
+
+/** Spells out the characters that cannot be seen, or that turn a text round. */
+export function visible(text: string): string {
+  const spelt = (sign: string): string =>
+    sign
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join("");
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelt);
+}
+
+/** A call with all of its arguments. */
+export function describeCall({ tool, args }: { tool: string; args: unknown }): string {
+  return `${tool} ${visible(JSON.stringify(args))}`;
+}
+
+/** How a person settles a call: make it, or go on as if it had given this result. */
+export interface Resolution {
+  retry: boolean;
+  result?: unknown;
+}
+
+/** What is asked, and the command that answers it. */
+export function describeWait(wait: Waiting): string {
+  if (wait.kind === "question") {
+    return `It asks: ${clip(wait.question.trim(), SHOWN)}\nAnswer with: awf answer ${wait.id} TEXT`;
+  }
+  const whole = describeCall(wait);
+  const call =
+    whole.length > SHOWN ? `${clip(whole, SHOWN)} (cut: awf approvals --json has all of it)` : whole;
+  if (wait.kind === "approval") {
+    if (wait.expiresAt && wait.expiresAt <= Date.now())
+      return `The approval ${wait.id} has expired, which denies the call: ${call}\nawf resume goes on without it.`;
+    const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
+    return `It needs a person's approval${until}, to call: ${call}\nDecide with: awf approve ${wait.id}, or: awf deny ${wait.id} [REASON]`;
+  }
+  const resolve = `awf resolve ${wait.id}`;
+  return wait.kind === "repeat"
+    ? `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}\n` +
+        `To let the earlier call stand: ${resolve} --done. To make this one too: ${resolve} --retry`
+    : `No end was seen of the call ${call}, so its outcome is unknown.\n` +
+        `If it took effect: ${resolve} --done. If it did not: ${resolve} --retry`;
+}

@@ -1,0 +1,159 @@
+import { AwfError } from "../../spec/errors.js";
+import type { Database, Statement } from "../database.js";
+import { hashOf } from "../hash.js";
+import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
+
+export const FACT_KINDS = ["episodic", "permanent"] as const;
+
+export interface Fact {
+  id: number;
+  namespace: string;
+  text: string;
+  /** Who told it: `user`, `run ID`, `thread NAME`, or what the caller gave. */
+  source: string;
+  /** From 1 to 5. With 0 it enters no prompt unasked. */
+  importance: number;
+  kind: (typeof FACT_KINDS)[number];
+  /** How often it has been recalled. */
+  uses: number;
+  /** Milliseconds since 1970. */
+  createdAt: number;
+}
+
+export type NewFact = Pick<Fact, "namespace" | "text" | "source" | "importance" | "kind">;
+
+const USES_TO_LAST = 3;
+const SELECT = `SELECT id, namespace, text, source, importance, kind, uses, created_at AS "createdAt" FROM facts
+  WHERE namespace = ?`;
+
+/** What agents remember across threads. A namespace sees only its own facts. */
+export class Facts {
+  constructor(private readonly db: Database) {}
+
+  /** Stores a text once, however often it is given. A repeat can only raise its importance, or make it permanent. */
+  async add(given: NewFact): Promise<Fact> {
+    const fact = { ...given, text: given.text.toWellFormed() };
+    const { namespace, text, source, importance, kind } = fact;
+    const hash = hashOf(text);
+    const stored = async (): Promise<Fact | undefined> => (await this.withHashes(namespace, [hash]))[0];
+    const known = await stored();
+    await this.db.write([
+      [
+        `INSERT INTO facts (namespace, hash, text, source, importance, kind, created_at) SELECT ?, ?, ?, ?, ?, ?, ?
+         WHERE NOT EXISTS (SELECT 1 FROM facts WHERE namespace = ? AND hash = ?) ON CONFLICT DO NOTHING`,
+        ...[namespace, hash, text, source, importance, kind, Date.now(), namespace, hash],
+      ],
+      [
+        "UPDATE facts SET importance = ? WHERE namespace = ? AND hash = ? AND importance < ?",
+        importance,
+        namespace,
+        hash,
+        importance,
+      ],
+      [
+        "UPDATE facts SET kind = ? WHERE namespace = ? AND hash = ? AND kind = 'episodic'",
+        kind,
+        namespace,
+        hash,
+      ],
+      ...(known ? [] : indexed(this.db, fact)),
+    ]);
+    const added = (await stored()) as Fact;
+    if (corpusOf(added) !== corpusOf(known ?? fact)) await this.db.write(indexed(this.db, added));
+    return added;
+  }
+
+  /** The newest first. */
+  list(
+    namespace: string,
+    { kind, limit = Number.MAX_SAFE_INTEGER }: { kind?: Fact["kind"]; limit?: number } = {},
+  ): Promise<Fact[]> {
+    return this.db.read(
+      `${SELECT} AND kind = COALESCE(?, kind) ORDER BY id DESC LIMIT ?`,
+      namespace,
+      kind ?? null,
+      limit,
+    );
+  }
+
+  /** The most important, then the permanent, then the newest. Use has no part in it, or every prompt would start anew. */
+  top(namespace: string, limit: number): Promise<Fact[]> {
+    return this.db.read(
+      `${SELECT} AND importance > 0 ORDER BY importance DESC, kind DESC, id DESC LIMIT ?`,
+      namespace,
+      limit,
+    );
+  }
+
+  async get(namespace: string, id: number): Promise<Fact> {
+    const [fact] = await this.db.read<Fact>(`${SELECT} AND id = ?`, namespace, id);
+    if (fact) return fact;
+    throw new AwfError("not_found", `The namespace "${namespace}" has no fact #${id}.`);
+  }
+
+  /** In the order of the hashes. */
+  async withHashes(namespace: string, hashes: string[]): Promise<Fact[]> {
+    const found = hashes.map((hash) => this.db.read<Fact>(`${SELECT} AND hash = ?`, namespace, hash));
+    return (await Promise.all(found)).flat();
+  }
+
+  namespaces(): Promise<{ namespace: string; facts: number }[]> {
+    return this.db.read(
+      "SELECT namespace, COUNT(*) AS facts FROM facts GROUP BY namespace ORDER BY namespace",
+    );
+  }
+
+  /** Counts a use of each. One user, such as a run, counts once however often it recalls a fact. */
+  async use(facts: Fact[], user: string): Promise<void> {
+    const sql = `UPDATE facts SET uses = uses + 1, last_user = ?, kind = CASE WHEN uses + 1 >= ? THEN 'permanent' ELSE kind END
+      WHERE id = ? AND COALESCE(last_user, '') <> ?`;
+    if (facts.length > 0) await this.db.write(facts.map(({ id }) => [sql, user, USES_TO_LAST, id, user]));
+  }
+
+  async forget(facts: Fact[]): Promise<void> {
+    await this.db.write(this.db.search.erasing(facts.flatMap(removal)));
+  }
+
+  /** One fact takes the place of others that say the same, with their uses and the most that any of them had. */
+  async merge(kept: Fact, others: Fact[]): Promise<void> {
+    const all = [kept, ...others];
+    const uses = all.reduce((sum, fact) => sum + fact.uses, 0);
+    const { importance, kind } = strongest(all);
+    await this.db.write([
+      [
+        "UPDATE facts SET importance = ?, kind = ?, uses = ? WHERE id = ?",
+        importance,
+        uses >= USES_TO_LAST ? "permanent" : kind,
+        uses,
+        kept.id,
+      ],
+      ...indexed(this.db, { ...kept, importance }),
+      ...others.flatMap(removal),
+    ]);
+  }
+}
+
+function strongest(facts: NewFact[]): Pick<Fact, "importance" | "kind"> {
+  return {
+    importance: facts.reduce((most, { importance }) => Math.max(most, importance), 0),
+    kind: facts.some(({ kind }) => kind === "permanent") ? "permanent" : "episodic",
+  };
+}
+
+function corpusOf({ namespace, importance }: NewFact): string {
+  return importance > 0 ? CORPUS.facts(namespace) : CORPUS.notes(namespace);
+}
+
+function unindexed({ namespace, text }: NewFact): Statement[] {
+  return [CORPUS.facts(namespace), CORPUS.notes(namespace)].map((corpus) =>
+    dropPassages(corpus, hashOf(text)),
+  );
+}
+
+function indexed(db: Database, fact: NewFact): Statement[] {
+  return [...unindexed(fact), ...putPassages(db, corpusOf(fact), hashOf(fact.text), piecesOf(fact.text, 1))];
+}
+
+function removal(fact: Fact): Statement[] {
+  return [["DELETE FROM facts WHERE id = ?", fact.id], ...unindexed(fact)];
+}

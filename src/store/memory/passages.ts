@@ -1,0 +1,139 @@
+/** The one index of all that can be searched. A search names its corpora, and sees no other. */
+
+import type { Database, Statement } from "../database.js";
+import { indexable, phrasesOf } from "./words.js";
+
+export interface Passage {
+  /** The line of the file that it starts on, or the number of its turn, counted from 1. */
+  line: number;
+  /** The headings above it, outermost first. */
+  heading: string;
+  text: string;
+}
+
+export interface Hit extends Passage {
+  id: number;
+  corpus: string;
+  owner: string;
+}
+
+export const CORPUS = {
+  documents: "documents",
+  turns: (thread: string): string => `turns:${thread}`,
+  facts: (namespace: string): string => `facts:${namespace}`,
+  /** Facts of no importance, which only an outright search finds. */
+  notes: (namespace: string): string => `notes:${namespace}`,
+};
+
+/** Texts further apart than this, as one less the cosine, have nothing to do with each other. */
+const MAX_DISTANCE = 0.8;
+
+/** A text with no structure, cut between words. */
+export function piecesOf(text: string, line: number): Passage[] {
+  const pieces = text.match(/\S.{0,399}(?!\S)|\S.{0,399}/gsu) ?? [];
+  return pieces.map((piece) => ({ line, heading: "", text: piece.trimEnd() }));
+}
+
+export function dropPassages(corpus: string, owner: string): Statement {
+  return ["DELETE FROM passages WHERE corpus = ? AND owner = ?", corpus, owner];
+}
+
+/** Replaces an owner's passages. The title weighs more than the text, as do headings. */
+export function putPassages(
+  { search }: Database,
+  corpus: string,
+  owner: string,
+  passages: Passage[],
+  title = "",
+): Statement[] {
+  return [
+    dropPassages(corpus, owner),
+    ...passages.flatMap(({ line, heading, text }): Statement[] => [
+      [
+        "INSERT INTO passages (corpus, owner, line, heading, text) VALUES (?, ?, ?, ?, ?)",
+        corpus,
+        owner,
+        line,
+        heading,
+        text,
+      ],
+      search.index(indexable(`${title} ${heading}`), indexable(text)),
+    ]),
+  ];
+}
+
+/** Vectors of another size than a model gives now were made by another model of that name. */
+export function dropOutdated(model: string, { length }: readonly number[]): Statement {
+  return [
+    "DELETE FROM vectors WHERE model = ? AND (SELECT size FROM vectors WHERE model = ? LIMIT 1) <> ?",
+    model,
+    model,
+    length,
+  ];
+}
+
+export function putVector(passage: number, model: string, vector: readonly number[]): Statement {
+  const sql =
+    "INSERT INTO vectors (passage, model, size, vector) SELECT id, ?, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING";
+  return [sql, model, vector.length, Float32Array.from(vector), passage];
+}
+
+export class Passages {
+  constructor(
+    private readonly db: Database,
+    /** An index that ends with its process would pay for its vectors each time. */ readonly keepsVectors = true,
+  ) {}
+
+  async has(corpora: string[]): Promise<boolean> {
+    return (
+      (await this.db.read(`SELECT 1 FROM passages WHERE ${within(corpora)} LIMIT 1`, ...corpora)).length > 0
+    );
+  }
+
+  /** The best first, and of equals the newest. Rare words count for more. */
+  async matching(corpora: string[], question: string, limit: number): Promise<(Hit & { score: number })[]> {
+    const phrases = phrasesOf(question);
+    if (phrases.length === 0) return [];
+    const [scores, ...params] = this.db.search.scores(phrases, [within(corpora), ...corpora]);
+    return this.db.read(
+      `SELECT passages.*, score FROM (${scores} ORDER BY score DESC, id DESC LIMIT ?) AS best
+       JOIN passages USING (id) ORDER BY score DESC, id DESC`,
+      ...[...params, limit],
+    );
+  }
+
+  /** The nearest first, of those that this model has embedded. */
+  async nearest(corpora: string[], model: string, vector: readonly number[], limit: number): Promise<Hit[]> {
+    return this.db.read(
+      `SELECT passages.* FROM (
+         SELECT id, ${await this.db.search.distance()} AS distance FROM passages JOIN vectors ON passage = id
+         WHERE ${within(corpora)} AND model = ? AND size = ? ORDER BY distance NULLS LAST, id DESC LIMIT ?
+       ) AS best JOIN passages USING (id) WHERE distance <= ? ORDER BY distance, id DESC`,
+      ...[Float32Array.from(vector), ...corpora, model, vector.length, limit, MAX_DISTANCE],
+    );
+  }
+
+  /** Those that this model has not embedded, the newest first. */
+  unembedded(corpora: string[], model: string, limit: number): Promise<Hit[]> {
+    return this.db.read(
+      `SELECT * FROM passages WHERE id IN (
+         SELECT id FROM passages WHERE ${within(corpora)}
+         AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = id AND model = ?) ORDER BY id DESC LIMIT ?
+       ) ORDER BY id DESC`,
+      ...[...corpora, model, limit],
+    );
+  }
+
+  /** For each owner, how many passages it has, and how many of them this model has embedded. */
+  counts(corpus: string, model: string): Promise<{ owner: string; passages: number; embedded: number }[]> {
+    return this.db.read(
+      `SELECT owner, COUNT(*) AS passages, COUNT(passage) AS embedded
+       FROM passages LEFT JOIN vectors ON passage = id AND model = ? WHERE corpus = ? GROUP BY owner`,
+      ...[model, corpus],
+    );
+  }
+}
+
+function within(corpora: string[]): string {
+  return `corpus IN (${corpora.map(() => "?").join(", ")})`;
+}

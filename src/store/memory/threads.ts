@@ -1,0 +1,169 @@
+import { AwfError } from "../../spec/errors.js";
+import type { Database, Statement } from "../database.js";
+import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
+
+/** What a run was asked, and what it gave. */
+export interface Turn {
+  /** Its place in its thread, from 1. */
+  turn: number;
+  run: string;
+  asked: string;
+  answered: string;
+  /** Milliseconds since 1970. */
+  at: number;
+}
+
+export interface Thread {
+  /** That of its first run, which every later one must share. */
+  namespace: string | null;
+  /** Its own model, if it has one. */
+  model: string | null;
+  /** The first turn that its runs are shown. */
+  windowFrom: number;
+}
+
+export interface ThreadSummary extends Pick<Thread, "namespace" | "model"> {
+  thread: string;
+  runs: number;
+  /** `null` until it has a run. */
+  updatedAt: number | null;
+}
+
+const NEW: Thread = { namespace: null, model: null, windowFrom: 1 };
+const TURNS = "SELECT turn, run, asked, answered, at FROM turns WHERE thread = ? AND answered IS NOT NULL";
+
+/** The conversations that runs share. */
+export class Threads {
+  constructor(private readonly db: Database) {}
+
+  async find(thread: string): Promise<Thread | undefined> {
+    const sql = 'SELECT namespace, model, window_from AS "windowFrom" FROM threads WHERE thread = ?';
+    return (await this.db.read<Thread>(sql, thread))[0];
+  }
+
+  /** Any name is a thread, if only a new one. */
+  async get(thread: string): Promise<Thread> {
+    return (await this.find(thread)) ?? NEW;
+  }
+
+  /** A thread's turns and blocks are one user's, as its namespace's facts are. */
+  async check(thread: string, wanted: string | undefined): Promise<void> {
+    const { namespace } = await this.get(thread);
+    if (namespace === null || wanted === undefined || wanted === namespace) return;
+    throw new AwfError(
+      "refused",
+      `The thread "${thread}" belongs to another namespace than "${wanted}". Give its own, or use another thread.`,
+    );
+  }
+
+  /** The oldest first. */
+  turns(thread: string, from: number, limit = Number.MAX_SAFE_INTEGER): Promise<Turn[]> {
+    return this.db.read(`${TURNS} AND turn >= ? ORDER BY turn LIMIT ?`, thread, from, limit);
+  }
+
+  /** The statements that start the window at this turn, and let the turns before it be recalled. */
+  async moveWindow(thread: string, from: number): Promise<Statement[]> {
+    const left = await this.db.read<Turn>(`${TURNS} AND indexed = 0 AND turn < ?`, thread, from);
+    return [
+      ["UPDATE threads SET window_from = ? WHERE thread = ?", from, thread],
+      ...left.flatMap(({ run, turn, asked, answered }): Statement[] => [
+        ...putPassages(
+          this.db,
+          CORPUS.turns(thread),
+          run,
+          piecesOf(`User: ${asked}\nYou: ${answered}`, turn),
+        ),
+        ["UPDATE turns SET indexed = 1 WHERE run = ?", run],
+      ]),
+    ];
+  }
+
+  async setModel(thread: string, model: string | undefined): Promise<void> {
+    await this.db.write([
+      putThread(thread),
+      ["UPDATE threads SET model = ? WHERE thread = ?", model ?? null, thread],
+      dropIfEmpty(thread),
+    ]);
+  }
+
+  /** The turns that no facts have been drawn from yet. */
+  unconsolidated(thread: string): Promise<Turn[]> {
+    return this.db.read(`${TURNS} AND consolidated = 0 ORDER BY turn`, thread);
+  }
+
+  async setConsolidated(runs: string[]): Promise<void> {
+    await this.db.write(runs.map((run) => ["UPDATE turns SET consolidated = 1 WHERE run = ?", run]));
+  }
+
+  /** Gives a thread that has no namespace yet this one. */
+  async claim(thread: string, namespace: string): Promise<void> {
+    await this.db.write([
+      ["UPDATE threads SET namespace = ? WHERE thread = ? AND namespace IS NULL", namespace, thread],
+    ]);
+  }
+
+  /** Deletes what a thread has beside its runs. */
+  async delete(thread: string): Promise<void> {
+    await this.db.write([
+      ["DELETE FROM blocks WHERE thread = ?", thread],
+      ["UPDATE threads SET model = NULL WHERE thread = ?", thread],
+      dropIfEmpty(thread),
+    ]);
+  }
+
+  list(limit: number, namespace?: string): Promise<ThreadSummary[]> {
+    return this.db.read(
+      `SELECT thread, COUNT(id) AS runs, MAX(updated_at) AS "updatedAt", namespace, threads.model
+       FROM threads LEFT JOIN runs USING (thread) WHERE COALESCE(namespace, '') = COALESCE(?, namespace, '')
+       GROUP BY thread, namespace, threads.model ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
+      namespace ?? null,
+      limit,
+    );
+  }
+}
+
+export function putThread(thread: string): Statement {
+  return ["INSERT INTO threads (thread) VALUES (?) ON CONFLICT DO NOTHING", thread];
+}
+
+/** Gives a run that has just been stored its place in its thread. If it was not stored, these do nothing. */
+export function beginTurn(run: string, thread: string, namespace: string): Statement[] {
+  return [
+    [
+      `INSERT INTO threads (thread, namespace, begun) SELECT thread, ?, 1 FROM runs WHERE id = ?
+       ON CONFLICT (thread) DO UPDATE SET namespace = excluded.namespace, begun = threads.begun + 1`,
+      ...[namespace, run],
+    ],
+    [
+      `INSERT INTO turns (run, thread, turn, at)
+       SELECT id, thread, (SELECT begun FROM threads WHERE thread = ?), created_at FROM runs WHERE id = ?`,
+      ...[thread, run],
+    ],
+  ];
+}
+
+/** A resumed run replaces its own answer. */
+export function endTurn(run: string, asked: string, answered: string): Statement {
+  return [
+    "UPDATE turns SET asked = ?, answered = ?, indexed = 0, consolidated = 0 WHERE run = ?",
+    asked,
+    answered,
+    run,
+  ];
+}
+
+export function deleteTurn(run: string, thread: string): Statement[] {
+  return [
+    ["DELETE FROM turns WHERE run = ?", run],
+    dropPassages(CORPUS.turns(thread), run),
+    dropIfEmpty(thread),
+  ];
+}
+
+export function dropIfEmpty(thread: string): Statement {
+  return [
+    `DELETE FROM threads WHERE thread = ? AND model IS NULL
+     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ?) AND NOT EXISTS (SELECT 1 FROM blocks WHERE thread = ?)`,
+    ...[thread, thread, thread],
+  ];
+}

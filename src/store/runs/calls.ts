@@ -1,0 +1,83 @@
+/** A run's model requests and tool calls as one timeline. */
+import type { Database } from "../database.js";
+import type { Outcome } from "./journal.js";
+
+export const CALL_KINDS = ["model", "tool"] as const;
+
+export interface ListedCall {
+  kind: (typeof CALL_KINDS)[number];
+  /** Its place in the run. The attempts of one request share it. */
+  path: string;
+  /** The agent or the tool. */
+  name: string;
+  model: string | null;
+  /** A call is `open` until its end is seen. A request is `lost` if it may have been billed and no reply came, as after a cancel. */
+  state: "ok" | "failed" | "lost" | "open";
+  inputTokens: number | null;
+  outputTokens: number | null;
+  usd: number | null;
+  /** When it began, in ms since 1970. */
+  at: number;
+  ms: number | null;
+}
+
+export interface CallFilter {
+  node?: string;
+  kind?: ListedCall["kind"];
+  failed?: boolean;
+  offset: number;
+  limit: number;
+}
+
+const answered = (column: string): string => `CASE WHEN state IN ('settled', 'estimated') THEN ${column} END`;
+
+const CALLS = `(
+  SELECT 'model' AS kind, path, agent AS name, model,
+    COALESCE(${answered("'ok'")}, CASE state WHEN 'reserved' THEN 'open' WHEN 'lost' THEN 'lost' ELSE 'failed' END) AS state,
+    ${answered("input_tokens")} AS "inputTokens", ${answered("output_tokens")} AS "outputTokens", ${answered("usd")} AS usd, at, ms, seq
+  FROM ledger WHERE run = ?
+  UNION ALL
+  SELECT 'tool', path, name, NULL, CASE state WHEN 'ok' THEN 'ok' WHEN 'started' THEN 'open' ELSE 'failed' END,
+    NULL, NULL, NULL, at, ms, -1
+  FROM journal WHERE run = ? AND kind IN ('none', 'idempotent', 'once')
+) AS calls WHERE SUBSTR(path, 1, ?) = ? AND kind = COALESCE(?, kind) AND (? = 0 OR state IN ('failed', 'lost'))`;
+
+/** One page of them, the oldest first, and how many there are. */
+export async function callsOf(
+  db: Database,
+  run: string,
+  { node, kind, failed, offset, limit }: CallFilter,
+): Promise<{ total: number; calls: ListedCall[] }> {
+  const start = node === undefined ? "" : `${node}#`;
+  const params = [run, run, start.length, start, kind ?? null, Number(failed ?? false)];
+  const [count] = await db.read<{ total: number }>(`SELECT COUNT(*) AS total FROM ${CALLS}`, ...params);
+  const rows = await db.read<ListedCall & { seq: number }>(
+    `SELECT * FROM ${CALLS} ORDER BY at, seq, path LIMIT ? OFFSET ?`,
+    ...params,
+    limit,
+    offset,
+  );
+  return { total: count?.total ?? 0, calls: rows.map(({ seq: _, ...call }) => call) };
+}
+
+/** How the latest call at a path ended. */
+export async function outcomeAt(
+  db: Database,
+  run: string,
+  path: string,
+): Promise<{ kind: string; outcome: Outcome } | undefined> {
+  const [row] = await db.read<{ kind: string; outcome: string }>(
+    "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1",
+    run,
+    path,
+  );
+  return row && { kind: row.kind, outcome: JSON.parse(row.outcome) };
+}
+
+/** The calls of `once` tools that took effect, or may have, as one that has thrown. */
+export function onceCalls(db: Database, run: string): Promise<{ name: string; path: string }[]> {
+  return db.read(
+    `SELECT name, path FROM journal WHERE run = ? AND kind = 'once' AND outcome NOT LIKE '{"state":"error","code":"denied"%'`,
+    run,
+  );
+}

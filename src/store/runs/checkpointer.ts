@@ -1,0 +1,222 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  BaseCheckpointSaver,
+  type ChannelVersions,
+  type Checkpoint,
+  type CheckpointListOptions,
+  type CheckpointMetadata,
+  type CheckpointPendingWrite,
+  type CheckpointTuple,
+  getCheckpointId,
+  maxChannelVersion,
+  type PendingWrite,
+  TASKS,
+  WRITES_IDX_MAP,
+} from "@langchain/langgraph-checkpoint";
+import type { Database, Lease, Statement } from "../database.js";
+import { deleteCheckpoints } from "./runs.js";
+
+/** How a channel tells the checkpointer that its list only grew in the last step, and by what. */
+export class Grown {
+  constructor(
+    readonly list: readonly unknown[],
+    readonly added: readonly unknown[],
+  ) {}
+}
+
+interface Row {
+  run: string;
+  ns: string;
+  id: string;
+  parent: string | null;
+  checkpoint: string;
+  metadata: string;
+}
+
+const INSERT_WRITE = `INSERT INTO pending_writes (run, ns, checkpoint, task_path, task, seq, channel, value)
+  VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, ns, checkpoint, task, seq)`;
+const KEEP_FIRST_WRITE = `${INSERT_WRITE} DO NOTHING`;
+const KEEP_LAST_WRITE = `${INSERT_WRITE} DO UPDATE SET value = excluded.value`;
+
+/**
+ * A LangGraph checkpointer that stores only what changed: a value once, however many steps it lives through,
+ * and of a growing list only the new elements. Values are plain JSON, so nothing is revived on loading.
+ * Each run is a LangGraph thread of its own.
+ */
+export class Checkpointer extends BaseCheckpointSaver {
+  readonly #db: Database;
+  readonly #lease: Lease | undefined;
+  #lastParent: string | undefined;
+
+  constructor(db: Database, lease?: Lease) {
+    super();
+    this.#db = db;
+    this.#lease = lease;
+  }
+
+  async put(
+    config: RunnableConfig,
+    { channel_values: values, ...checkpoint }: Checkpoint,
+    metadata: CheckpointMetadata,
+    changed: ChannelVersions,
+  ): Promise<RunnableConfig> {
+    const { run, ns, id: parent } = addressOf(config);
+    const statements: Statement[] = [
+      [
+        `INSERT INTO checkpoints (run, ns, id, parent, checkpoint, metadata) VALUES (?, ?, ?, ?, ?, ?)
+         ON CONFLICT (run, ns, id) DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
+        run,
+        ns,
+        checkpoint.id,
+        parent || null,
+        JSON.stringify(checkpoint),
+        JSON.stringify(metadata),
+      ],
+    ];
+    for (const [channel, version] of Object.entries(changed)) {
+      const value = values[channel];
+      if (value === undefined) continue;
+      statements.push([
+        `INSERT INTO channel_values (run, ns, channel, version, appended, value) VALUES (?, ?, ?, ?, ?, ?)
+         ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`,
+        run,
+        ns,
+        channel,
+        version,
+        Number(value instanceof Grown),
+        JSON.stringify(value instanceof Grown ? value.added : value),
+      ]);
+    }
+    this.#lastParent = parent;
+    await this.#db.write(statements, { lease: this.#lease });
+    return configOf(run, ns, checkpoint.id);
+  }
+
+  async putWrites(
+    config: RunnableConfig,
+    writes: PendingWrite[],
+    task: string,
+    taskPath = "",
+  ): Promise<void> {
+    const { run, ns, id } = addressOf(config);
+    if (!id) throw new Error("Pending writes need a checkpoint_id.");
+    const rows = (): Statement[] =>
+      writes.map(([channel, value], index) => {
+        const special = WRITES_IDX_MAP[channel];
+        const sql = special === undefined ? KEEP_FIRST_WRITE : KEEP_LAST_WRITE;
+        return [sql, run, ns, id, taskPath, task, special ?? index, channel, JSON.stringify(value) ?? "null"];
+      });
+    // A step's writes and the checkpoint that holds them usually share a commit. Then one copy is enough.
+    this.#lastParent = undefined;
+    await this.#db.write(() => (this.#lastParent === id ? [] : rows()), { lease: this.#lease });
+  }
+
+  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    if (config.configurable?.thread_id === undefined) return undefined;
+    const { run, ns, id } = addressOf(config);
+    for await (const tuple of this.list(configOf(run, ns, id), { limit: 1 })) return tuple;
+    return undefined;
+  }
+
+  async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
+    const { before, filter = {}, limit = Number.MAX_SAFE_INTEGER } = options;
+    const conditions = Object.entries({
+      "run = ?": config.configurable?.thread_id as string | undefined,
+      "ns = ?": config.configurable?.checkpoint_ns as string | undefined,
+      "id = ?": getCheckpointId(config) || undefined,
+      "id < ?": (before && getCheckpointId(before)) || undefined,
+    }).filter((condition): condition is [string, string] => condition[1] !== undefined);
+    const wanted = Object.entries(filter);
+    const rows = await this.#db.read<Row>(
+      `SELECT * FROM checkpoints WHERE ${conditions.map(([sql]) => sql).join(" AND ") || "TRUE"}
+       ORDER BY id DESC LIMIT ?`,
+      ...conditions.map(([, value]) => value),
+      wanted.length > 0 ? Number.MAX_SAFE_INTEGER : limit,
+    );
+    const matches = ({ metadata }: Row): boolean =>
+      wanted.every(([key, value]) => JSON.stringify(JSON.parse(metadata)[key]) === JSON.stringify(value));
+    for (const row of rows.filter(matches).slice(0, limit)) yield await this.#tuple(row);
+  }
+
+  /** Some of a run's latest values, without reading the others, which can be large. */
+  async latest(run: string, channels: string[]): Promise<Record<string, unknown>> {
+    const [row] = await this.#db.read<Row>(
+      "SELECT checkpoint FROM checkpoints WHERE run = ? AND ns = '' ORDER BY id DESC LIMIT 1",
+      run,
+    );
+    const { channel_versions: versions = {} }: Partial<Checkpoint> = JSON.parse(row?.checkpoint ?? "{}");
+    const values: Record<string, unknown> = {};
+    for (const [channel, version] of Object.entries(versions))
+      if (channels.includes(channel)) values[channel] = await this.#value(run, "", channel, version);
+    return values;
+  }
+
+  async hasBegun(run: string): Promise<boolean> {
+    return (await this.#db.read("SELECT 1 FROM checkpoints WHERE run = ? LIMIT 1", run)).length > 0;
+  }
+
+  async deleteThread(run: string): Promise<void> {
+    await this.#db.write(deleteCheckpoints(run), { lease: this.#lease });
+  }
+
+  async #tuple({ run, ns, id, parent, ...row }: Row): Promise<CheckpointTuple> {
+    const checkpoint: Checkpoint = { ...JSON.parse(row.checkpoint), channel_values: {} };
+    const { channel_values: values, channel_versions: versions } = checkpoint;
+    for (const [channel, version] of Object.entries(versions)) {
+      const value = await this.#value(run, ns, channel, version);
+      if (value !== undefined) values[channel] = value;
+    }
+    if (checkpoint.v < 4 && parent) {
+      // Before format 4, LangGraph kept a step's sends among its parent's writes.
+      const sends = (await this.#writes(run, ns, parent)).filter(([, channel]) => channel === TASKS);
+      values[TASKS] = sends.map(([, , send]) => send);
+      versions[TASKS] = maxChannelVersion(1, ...Object.values(versions));
+    }
+    return {
+      config: configOf(run, ns, id),
+      checkpoint,
+      metadata: JSON.parse(row.metadata),
+      pendingWrites: await this.#writes(run, ns, id),
+      ...(parent && { parentConfig: configOf(run, ns, parent) }),
+    };
+  }
+
+  async #value(run: string, ns: string, channel: string, version: string | number): Promise<unknown> {
+    type Stored = { appended: number; value: string };
+    const select = "SELECT appended, value FROM channel_values WHERE run = ? AND ns = ? AND channel = ?";
+    const [stored] = await this.#db.read<Stored>(`${select} AND version = ?`, run, ns, channel, version);
+    if (!stored?.appended) return stored && JSON.parse(stored.value);
+    // A run's history never forks, so a list is its last whole value and all that was added after it.
+    const rows = await this.#db.read<Stored>(
+      `${select} AND version <= ? ORDER BY version`,
+      run,
+      ns,
+      channel,
+      version,
+    );
+    return rows
+      .slice(rows.findLastIndex(({ appended }) => !appended))
+      .flatMap(({ value }) => JSON.parse(value));
+  }
+
+  async #writes(run: string, ns: string, id: string): Promise<CheckpointPendingWrite[]> {
+    const rows = await this.#db.read<{ task: string; channel: string; value: string }>(
+      `SELECT task, channel, value FROM pending_writes WHERE run = ? AND ns = ? AND checkpoint = ?
+       ORDER BY task_path, task, seq`,
+      run,
+      ns,
+      id,
+    );
+    return rows.map(({ task, channel, value }) => [task, channel, JSON.parse(value)]);
+  }
+}
+
+function addressOf(config: RunnableConfig): { run: string; ns: string; id: string } {
+  const { thread_id: run, checkpoint_ns: ns = "" } = config.configurable ?? {};
+  if (run === undefined) throw new Error("A checkpoint needs a thread_id.");
+  return { run, ns, id: getCheckpointId(config) };
+}
+
+function configOf(run: string, ns: string, id: string): RunnableConfig {
+  return { configurable: { thread_id: run, checkpoint_ns: ns, checkpoint_id: id } };
+}

@@ -1,0 +1,90 @@
+import type { Usage } from "../../spec/run/result.js";
+import type { Database, Statement } from "../database.js";
+import { hashOf } from "../hash.js";
+
+const ANSWERED = "state IN ('settled', 'estimated')";
+const sum = (column: string, where = ANSWERED): string =>
+  `COALESCE(SUM(${column}) FILTER (WHERE ${where}), 0)`;
+const USAGE = `COUNT(*) FILTER (WHERE ${ANSWERED}) AS calls, COUNT(*) AS attempts,
+  ${sum("input_tokens")} AS "inputTokens", ${sum("output_tokens")} AS "outputTokens",
+  CASE WHEN COUNT(usd) = COUNT(*) THEN ${sum("usd")} END AS usd`;
+
+export const GROUPINGS = ["run", "thread", "agent", "model", "day"] as const;
+
+/** These mean the same for every provider. The first three add up to `inputTokens`. */
+export interface UsageRow extends Usage {
+  /** The run, thread, agent, model or day. */
+  name: string;
+  uncachedTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  /** The part of `outputTokens` that was spent on reasoning. */
+  reasoningTokens: number;
+  /** The tokens of the longest prompt. */
+  peakContext: number;
+  /** Replies that came without a token count, so that awf counted them at its own upper bound. */
+  estimated: number;
+  /** What the caps count for requests that may have been billed, though no reply came. */
+  heldTokens: number;
+  heldUsd: number;
+}
+
+export async function usageOf(db: Database, run: string): Promise<Usage> {
+  const [usage] = await db.read<Usage>(`SELECT ${USAGE} FROM ledger WHERE run = ?`, run);
+  return usage as Usage;
+}
+
+export function usageBy(
+  db: Database,
+  by: (typeof GROUPINGS)[number],
+  { run, thread, since }: { run?: string; thread?: string; since?: string },
+): Promise<UsageRow[]> {
+  const conditions = Object.entries({ "run = ?": run, "thread = ?": thread, "day >= ?": since }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return db.read(
+    `SELECT COALESCE(${by}, '(none)') AS name, ${USAGE},
+       ${sum("input_tokens - cache_read_tokens - cache_write_tokens")} AS "uncachedTokens",
+       ${sum("cache_read_tokens")} AS "cacheReadTokens", ${sum("cache_write_tokens")} AS "cacheWriteTokens",
+       ${sum("reasoning_tokens")} AS "reasoningTokens",
+       COALESCE(MAX(input_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "peakContext",
+       COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
+       ${sum("input_tokens + output_tokens", `NOT ${ANSWERED}`)} AS "heldTokens", ${sum("usd", `NOT ${ANSWERED}`)} AS "heldUsd"
+     FROM ledger LEFT JOIN (SELECT id, thread FROM runs) AS owners ON owners.id = ledger.run
+     WHERE ${conditions.map(([sql]) => sql).join(" AND ") || "TRUE"} GROUP BY ${by} ORDER BY MIN(at), MIN(seq)`,
+    ...conditions.map(([, value]) => value ?? null),
+  );
+}
+
+/** The providers that have answered a run's agents. */
+export async function providersOf(db: Database, run: string): Promise<string[]> {
+  const rows = await db.read<{ provider: string }>(
+    `SELECT DISTINCT provider FROM ledger WHERE run = ? AND ${ANSWERED} AND provider NOT IN ('embeddings', 'rerank')`,
+    run,
+  );
+  return rows.map(({ provider }) => provider);
+}
+
+/** The requests of a run that have had no answer yet. */
+export async function openRequests(db: Database, run: string): Promise<number> {
+  const sql = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved'";
+  return (await db.read<{ open: number }>(sql, run))[0]?.open ?? 0;
+}
+
+export function putWarning(run: string, message: string): Statement {
+  return [
+    "INSERT INTO warnings (run, hash, message, at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+    run,
+    hashOf(message),
+    message,
+    Date.now(),
+  ];
+}
+
+export async function warningsOf(db: Database, run: string): Promise<string[]> {
+  const rows = await db.read<{ message: string }>(
+    "SELECT message FROM warnings WHERE run = ? ORDER BY at, message",
+    run,
+  );
+  return rows.map(({ message }) => message);
+}

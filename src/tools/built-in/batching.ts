@@ -1,0 +1,169 @@
+import { z } from "zod";
+import type { Item } from "../../spec/data/items.js";
+import { AwfError } from "../../spec/errors.js";
+import { UnknownResults } from "../../spec/plan/bounds.js";
+import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
+import type { ItemResult } from "../../spec/run/result.js";
+import { defineHelper, type Helper } from "../../spec/tool.js";
+import { oneLine } from "../../spec/values.js";
+import { hashOf } from "../../store/hash.js";
+
+/** The bytes kept free for the agent's instructions, a title and the chat template. */
+const MARGIN = 800;
+const LEAST_ROOM = 200;
+const LABEL_BYTES = 500;
+const BYTES_PER_WORD = 7;
+const SEPARATOR = "\n\n";
+
+/** Some results, joined for one request. */
+interface Batch {
+  name: string;
+  text: string;
+  /** Decides where batches part, one level up. It comes from the items, and never from what a model wrote. */
+  key: string;
+  /** It joins the results of other batches, which carry their own labels. */
+  isBatch: true;
+}
+
+type Result = ItemResult<Item | Batch, string>;
+
+/**
+ * The two helpers that fit a list to a model's context.
+ * `room` is the bytes that one prompt may take, and `replyBytes` the most that a reply is expected to have.
+ */
+export function batchingTools(room: number, replyBytes: number): Helper[] {
+  /** `beside` is the rest of the prompt, and `copies` how often it holds the text. */
+  const prompt = { beside: z.string(), copies: z.int().min(1) };
+  const roomFor = ({ beside, copies }: { beside: string; copies: number }): number => {
+    const left = Math.floor((room - MARGIN - Buffer.byteLength(beside)) / copies);
+    if (left >= LEAST_ROOM) return left;
+    throw new AwfError(
+      "tool",
+      "The goal and prompt leave no room in the model's context. Shorten them, or raise AWF_CONTEXT_TOKENS.",
+    );
+  };
+
+  /** What lets a plan bound the tree. Where any two results fit one request, a level never has more batches. */
+  const mostBatches = (results: number, { isFirst, ...sizes }: z.output<typeof level>): number =>
+    isFirst ? results * Math.ceil((2 * replyBytes) / roomFor(sizes)) : Math.floor((results * 2) / 3);
+  const level = z.object({ isFirst: z.boolean(), ...prompt });
+
+  return [
+    defineHelper({
+      name: "split_items",
+      input: z.object({ items: z.custom<Item[]>(Array.isArray), ...prompt }),
+      run: (args) => splitItems(args.items, roomFor(args)),
+    }),
+    defineHelper({
+      name: "batch_results",
+      input: level.extend({ results: z.custom<Result[]>(Array.isArray) }),
+      run({ results, ...args }) {
+        const batches = batchResults(results, roomFor(args));
+        const isStuck = batches.length > mostBatches(results.length, args);
+        return {
+          batches: isStuck ? [] : batches,
+          isStuck,
+          maxWords: Math.ceil(roomFor(args) / 3 / BYTES_PER_WORD),
+        };
+      },
+      bound({ results, ...rest }) {
+        const { bytes: whole, length } = boundsOf(results);
+        const bytes = results instanceof UnknownResults ? results.valueBytes + length * LABEL_BYTES : whole;
+        const args = level.safeParse(rest).data;
+        const count = args ? mostBatches(length, args) : Infinity;
+        return {
+          batches: new Unknown(Math.min(bytes, count * room), count),
+          isStuck: new Unknown(5),
+          maxWords: new Unknown(9),
+        };
+      },
+    }),
+  ];
+}
+
+function splitItems(items: Item[], size: number): Item[] {
+  return items.flatMap((item) => {
+    const parts = cut(item.text, size);
+    if (parts.length === 1) return [item];
+    return parts.map((text, index) => {
+      const part = `part ${index + 1}`;
+      return {
+        name: `${item.name} (${part})`,
+        title: `${item.title || oneLine(item.text, 60)} (${part})`,
+        text,
+      };
+    });
+  });
+}
+
+/** Pieces of at most `size` bytes, parted at a paragraph, line, sentence or word where one is near. */
+function cut(text: string, size: number): string[] {
+  const pieces: string[] = [];
+  const buffer = new Uint8Array(Buffer.byteLength(text) > size ? size : 0);
+  let rest = text;
+  while (buffer.length > 0) {
+    const { read } = new TextEncoder().encodeInto(rest.slice(0, size + 1), buffer);
+    if (read === rest.length) break;
+    const head = rest.slice(0, read);
+    const breaks = ["\n\n", "\n", ". ", "。", " "].map((mark) => head.lastIndexOf(mark) + mark.length);
+    const end = breaks.find((index) => index > read / 2) ?? read;
+    pieces.push(rest.slice(0, end));
+    rest = rest.slice(end);
+  }
+  return [...pieces, rest];
+}
+
+interface Piece {
+  name: string;
+  text: string;
+  key: string;
+}
+
+function batchResults(results: Result[], size: number): Batch[] {
+  const entries = results.flatMap(({ item, value }): Piece[] => {
+    if (value === null) return [];
+    const isBatch = "isBatch" in item;
+    const text = isBatch ? value : `### ${item.title || oneLine(item.text, 80)}\n${value}`;
+    const key = isBatch ? item.key : item.title || item.text;
+    return cut(text, size - SEPARATOR.length).map((piece, index) => ({
+      name: item.name,
+      text: piece,
+      key: hashOf(`${index}${key}`),
+    }));
+  });
+  return group(entries, size).map((members) => {
+    const [first, last] = [members[0], members.at(-1)] as [Piece, Piece];
+    return {
+      name:
+        first.name === last.name
+          ? first.name
+          : `${first.name.split(" … ")[0]} … ${last.name.split(" … ").at(-1)}`,
+      text: members.map(({ text }) => text).join(SEPARATOR),
+      key: first.key,
+      isBatch: true,
+    };
+  });
+}
+
+/**
+ * Parts a list at its entry with the highest key, until each part fits. Filling batches in order would be tighter,
+ * but one longer result would then move every later boundary, and each batch after it would be paid for again.
+ */
+function group(entries: Piece[], size: number): Piece[][] {
+  const ends = [0];
+  for (const { text } of entries) ends.push((ends.at(-1) ?? 0) + Buffer.byteLength(text) + SEPARATOR.length);
+  const fits = (from: number, to: number): boolean => (ends[to] ?? 0) - (ends[from] ?? 0) <= size;
+
+  const part = (from: number, to: number): Piece[][] => {
+    if (fits(from, to)) return from === to ? [] : [entries.slice(from, to)];
+    // Neither side is left with a single entry where that can be helped, since reducing one gains nothing.
+    const edge = to - from >= 4 ? 2 : 1;
+    const middle = Math.floor((from + to) / 2);
+    let best = middle;
+    for (let index = from + edge; index <= to - edge; index++) {
+      if ((entries[index]?.key ?? "") > (entries[best]?.key ?? "")) best = index;
+    }
+    return [...part(from, best), ...part(best, to)];
+  };
+  return part(0, entries.length);
+}

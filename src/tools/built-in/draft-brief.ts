@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { defineTool } from "../../spec/tool.js";
+import { inline } from "../../spec/values.js";
+
+const finding = z.object({
+  text: z.string().describe("One thing that was found"),
+  source: z.string().default("").describe("Where it stands, such as guide.md:12"),
+});
+
+export const draftBrief = defineTool({
+  name: "draft_brief",
+  description: "Lays out a Markdown brief: the goal, findings with their sources, and a next step.",
+  input: z.strictObject({
+    goal: z.string().describe("What the brief answers"),
+    findings: z.array(finding).max(100).describe("The most important first"),
+    nextStep: z.string().default("").describe("What the reader should do now"),
+  }),
+  effect: "none",
+  run({ goal, findings, nextStep }) {
+    const found = findings
+      .flatMap((given) => (given.source ? given : notesIn(given.text)))
+      .filter(({ text }) => text.trim() !== "");
+    const lines = found.map(
+      ({ text, source }) =>
+        `- ${inline(withoutSource(text, source))}${source.trim() && ` [${inline(source)}]`}`,
+    );
+    const lead = found.find(({ source }) => source.trim() !== "")?.source;
+    const fallback = lead ? `Read ${lead} in full.` : "Ask again in other words, or search other files.";
+    return [
+      "# Brief",
+      `## Goal\n\n${inline(goal)}`,
+      `## Findings\n\n${lines.join("\n") || "Nothing was found."}`,
+      `## Next step\n\n${inline(nextStep.trim() || fallback)}`,
+    ].join("\n\n");
+  },
+});
+
+/** Models often copy a note whole, with the source that ends it, and give that source again. */
+function withoutSource(text: string, source: string): string {
+  const cited = ` [${source.trim()}]`;
+  const ending = [cited, `${cited}.`].find((end) => text.endsWith(end));
+  return ending ? `${text.slice(0, -ending.length)}${ending.slice(cited.length)}` : text;
+}
+
+/** A text with no source may be notes as they were taken: a fact a line, each with its source in brackets. */
+function notesIn(text: string): z.output<typeof finding>[] {
+  return text.split("\n").map((line) => {
+    const cut = line.endsWith("]") ? line.lastIndexOf(" [") : -1;
+    return {
+      text: line.slice(0, cut < 0 ? undefined : cut).replace(/^[-*] /, ""),
+      source: cut < 0 ? "" : line.slice(cut + 2, -1),
+    };
+  });
+}

@@ -1,0 +1,46 @@
+import { z } from "zod";
+import type { Found } from "../../memory/file-index.js";
+import { AwfError } from "../../spec/errors.js";
+import { defineTool, type Tool } from "../../spec/tool.js";
+import { plural } from "../../spec/values.js";
+import { cited } from "../cited.js";
+import { originOf } from "../origin.js";
+import type { Stores } from "./stores.js";
+
+export const searchInput = z.strictObject({
+  query: z.string().describe("A question or keywords, in ordinary words"),
+  limit: z.int().min(1).max(20).default(5).describe("The most passages"),
+});
+
+export function knowledgeSearch({ documents, library }: Stores, paths: readonly string[]): Tool {
+  return defineTool({
+    name: "knowledge_search",
+    description:
+      "Finds the passages of the user's documents that best match a question, each with file and line.",
+    input: searchInput,
+    effect: "none",
+    async run({ query, limit }, context) {
+      const { seeker } = originOf(context);
+      const isAdded = paths.length === 0 && !(await library.isEmpty());
+      const found = await (isAdded
+        ? library.search(query, limit, seeker)
+        : documents.search(paths, query, limit, seeker));
+      if (found.files === 0)
+        throw new AwfError(
+          "tool",
+          `No document can be searched. ${found.skipped[0] ?? "The added folders have none."}`,
+        );
+      return passagesText(
+        found,
+        isAdded || paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
+      );
+    },
+  });
+}
+
+export function passagesText({ passages, skipped }: Found, where: string): string {
+  const blocks = passages.map(({ file, line, heading, text }) => cited(`${file}:${line}`, heading, text));
+  const more = skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
+  const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);
+  return [...notes, ...(blocks.length > 0 ? blocks : [`No passage in ${where} matches.`])].join("\n\n");
+}

@@ -1,0 +1,59 @@
+import { z } from "zod";
+import { searchFacts } from "../../memory/remember.js";
+import { defineTool, type Tool } from "../../spec/tool.js";
+import { clip } from "../../spec/values.js";
+import { cited } from "../cited.js";
+import { originOf } from "../origin.js";
+import type { Stores } from "./stores.js";
+
+const MAX_FACT_LENGTH = 200_000;
+/** Facts go into prompts, so a long one is recalled by its start and the piece that matched. */
+const RECALLED_LENGTH = 2000;
+
+const recallInput = z.strictObject({
+  query: z.string().describe("A question or keywords, in ordinary words"),
+  limit: z.int().min(1).max(20).default(3).describe("The most facts"),
+});
+
+export const factInput = z.strictObject({
+  text: z.string().trim().min(1).max(MAX_FACT_LENGTH).describe("The fact, in words that stand on their own"),
+  importance: z.int().min(0).max(5).default(3).describe("5 is vital. With 0, only a search finds it"),
+});
+
+/** The namespace is the caller's to choose and never a model's, so one user's facts cannot reach another. */
+export function memoryTools({ store }: Stores, namespace: string): Tool[] {
+  return [
+    defineTool({
+      name: "memory_recall",
+      description: "Finds facts and briefs that earlier runs stored, the most relevant first.",
+      input: recallInput,
+      effect: "none",
+      async run({ query, limit }, context) {
+        const { run, seeker } = originOf(context);
+        const found = await searchFacts(store, namespace, query, limit, seeker);
+        await store.facts.use(found, run?.id ?? context.idempotencyKey);
+        const blocks = found.map(({ id, text, match }) => {
+          const start = clip(text, RECALLED_LENGTH);
+          return cited(`memory #${id}`, "", start.includes(match) ? start : `${start}\n${match}`);
+        });
+        return blocks.join("\n\n") || "No stored fact matches.";
+      },
+    }),
+    defineTool({
+      name: "memory_store",
+      description: "Stores a fact for later runs to recall. The same text is stored once.",
+      input: factInput,
+      effect: "idempotent",
+      async run(fact, context) {
+        const { run } = originOf(context);
+        const { id } = await store.facts.add({
+          ...fact,
+          namespace,
+          kind: "episodic",
+          source: run ? `run ${run.id}` : "tool call",
+        });
+        return `Stored as memory #${id}.`;
+      },
+    }),
+  ];
+}

@@ -1,0 +1,105 @@
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, isAbsolute, join } from "node:path";
+import type { Readable } from "node:stream";
+import { z } from "zod";
+import { statOf } from "../../files/text.js";
+import { oneAtATime } from "../../spec/async.js";
+import { AwfError } from "../../spec/errors.js";
+import { defineTool, type Tool } from "../../spec/tool.js";
+import { plural } from "../../spec/values.js";
+import type { CommandsConfig } from "../config.js";
+import type { Lookup } from "../variables.js";
+import { startGroup } from "./process-group.js";
+import { confined, sandboxFor } from "./sandbox.js";
+
+/** Of each of stdout and stderr, so many characters are kept from the start, and as many from the end. */
+const KEPT = 25_000;
+const INHERITED = ["LANG", "LC_ALL", "TZ", "SYSTEMROOT", "PATHEXT"];
+
+/** `guarded` is what a sandboxed command can neither read nor write. */
+export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: readonly string[]): Tool {
+  const { allow, folder } = config;
+  const isSandboxed = sandboxFor(config) !== undefined;
+  // The sandbox puts stand-ins for protected files into the folder, and takes them away at its end.
+  const inTurn = isSandboxed ? oneAtATime() : <T>(work: () => Promise<T>): Promise<T> => work();
+  const rules = `Allowed: ${allow.map((words) => JSON.stringify(words)).join(", ")}. A last "*" stands for any further arguments.`;
+  const isAllowed = (command: string[]): boolean =>
+    allow.some((words) => {
+      const fixed = words.at(-1) === "*" ? words.slice(0, -1) : words;
+      return (
+        (fixed !== words || command.length === words.length) &&
+        fixed.every((word, index) => word === command[index])
+      );
+    });
+
+  return defineTool({
+    name: "run_command",
+    description: `Runs a program, with no shell and ${isSandboxed ? "in a" : "no"} sandbox. ${rules}`,
+    input: z.strictObject({
+      command: z
+        .array(z.string().max(100_000), "expected a list of words, and not a shell line")
+        .min(1)
+        .max(1000)
+        .describe("The program, then each argument"),
+    }),
+    // It ends its own process at the time-out, and then knows what became of the call.
+    timeout: 86_400,
+    async run({ command }, { signal }) {
+      if (!isAllowed(command))
+        throw new AwfError("refused", `The command ${JSON.stringify(command)} is not allowed. ${rules}`);
+      if (!statOf(folder)?.isDirectory())
+        throw new AwfError("bad_setting", `There is no folder ${folder} to run commands in.`);
+      const scratch = await mkdtemp(join(tmpdir(), "awf-"));
+      try {
+        const home = join(scratch, "home");
+        await mkdir(home);
+        const words = await confined(command, config, { scratch, home, guarded });
+        return await inTurn(() => run(words, config, environmentOf(config, lookUp, home), signal));
+      } finally {
+        await rm(scratch, { recursive: true, force: true });
+      }
+    },
+  });
+}
+
+function environmentOf({ env }: CommandsConfig, lookUp: Lookup, home: string): NodeJS.ProcessEnv {
+  // A relative entry would find a program that an agent has just written.
+  const PATH = (lookUp("PATH") ?? process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter);
+  const passed = [...INHERITED, ...env].flatMap((name) => (lookUp(name) ? [[name, lookUp(name)]] : []));
+  return { HOME: home, TMPDIR: home, CLAUDE_CODE_TMPDIR: home, ...Object.fromEntries(passed), PATH };
+}
+
+async function run(
+  words: string[],
+  { folder, timeout }: CommandsConfig,
+  env: NodeJS.ProcessEnv,
+  signal: AbortSignal,
+): Promise<string> {
+  signal.throwIfAborted();
+  const { child, ended, stop } = startGroup(words, { cwd: folder, env });
+  child.stdin.end();
+  const [stdout, stderr] = [endsOf(child.stdout), endsOf(child.stderr)];
+  const late = AbortSignal.timeout(timeout * 1000);
+  for (const one of [late, signal]) one.addEventListener("abort", stop);
+  const { code, signal: killer } = await ended;
+  signal.throwIfAborted();
+  const output = [stdout(), stderr() && `stderr:\n${stderr()}`].filter(Boolean).join("\n");
+  if (code === 0 && !late.aborted) return output || "It ended with 0, and printed nothing.";
+  const ending = late.aborted
+    ? `was stopped at its time-out of ${plural(timeout, "second")}`
+    : `ended with ${code ?? killer}`;
+  throw new AwfError("tool", `The command ${ending}.${output && `\n${output}`}`);
+}
+
+function endsOf(stream: Readable): () => string {
+  let [head, tail, length] = ["", "", 0];
+  stream.setEncoding("utf8").on("data", (text: string) => {
+    const room = KEPT - head.length;
+    head += text.slice(0, room);
+    tail = (tail + text.slice(room)).slice(-KEPT);
+    length += text.length;
+  });
+  return () =>
+    `${head}${length > 2 * KEPT ? `\n[${length - 2 * KEPT} characters were dropped.]\n` : ""}${tail}`.toWellFormed();
+}

@@ -1,0 +1,127 @@
+import { z } from "zod";
+import { change, MAX_FILE_BYTES, textOf, withEndingsOf, write } from "../../files/editing.js";
+import type { Located, Root } from "../../files/root.js";
+import { plainText, readText } from "../../files/text.js";
+import { breather } from "../../spec/async.js";
+import { AwfError } from "../../spec/errors.js";
+import { defineTool, type Tool } from "../../spec/tool.js";
+import { clip, plural } from "../../spec/values.js";
+import { listed, rootName, rootNamed, shown, version, writable, written } from "./rooted.js";
+
+const MAX_MATCHES = 100;
+
+/** Tools for the text files in these roots. Those that write are there only if a root allows it. */
+export function fileTools(roots: readonly Root[]): Tool[] {
+  if (roots.length === 0) return [];
+  const file = {
+    path: z.string().min(1).describe("A path inside the root, such as src/a.txt"),
+    root: rootName(roots),
+  };
+  const folder = { ...file, path: z.string().default(".").describe("A folder inside the root") };
+  const toWrite = (root: unknown, path: string): Located => writable(rootNamed(roots, root)).locate(path);
+
+  const reading = [
+    defineTool({
+      name: "file_read",
+      description: "Reads a text file, and gives its version.",
+      input: z.strictObject(file),
+      effect: "none",
+      run({ root, path }) {
+        const place = rootNamed(roots, root).locate(path);
+        return shown(place, textOf(place));
+      },
+    }),
+    defineTool({
+      name: "file_list",
+      description: "Lists the files in a folder and below it.",
+      input: z.strictObject(folder),
+      effect: "none",
+      run: async ({ root, path }) =>
+        listed((await rootNamed(roots, root).files(path, "**")).map(({ name }) => name)),
+    }),
+    defineTool({
+      name: "file_search",
+      description: "Finds the lines that hold a text, in any letter case, each with its file and number.",
+      input: z.strictObject({
+        query: z.string().min(1).describe("The text itself, and not a pattern"),
+        ...folder,
+      }),
+      effect: "none",
+      run: async ({ root, path, query }, { signal }) =>
+        search(await rootNamed(roots, root).files(path, "**"), query, signal),
+    }),
+  ];
+  if (!roots.some(({ grant }) => grant.write)) return reading;
+
+  return [
+    ...reading,
+    defineTool({
+      name: "file_write",
+      description: "Writes a new text file, or replaces one whose version is given.",
+      input: z.strictObject({ ...file, content: z.string(), version }),
+      run({ root, path, content, version }) {
+        const place = toWrite(root, path);
+        return written(place, write(place, content, version));
+      },
+    }),
+    defineTool({
+      name: "file_edit",
+      description: "Replaces a passage of a text file. The passage must be there exactly once.",
+      input: z.strictObject({
+        ...file,
+        old: z.string().min(1).describe("The passage as it is"),
+        new: z.string().describe("What takes its place"),
+      }),
+      run({ root, path, old, new: replacement }) {
+        const place = toWrite(root, path);
+        return written(
+          place,
+          change(place, (text) => replaced(text, old, replacement)),
+        );
+      },
+    }),
+  ];
+}
+
+/** A model sees plain line endings, so the passage is found in those, and then placed among the file's own. */
+function replaced(text: string, old: string, replacement: string): string {
+  const [plain, passage] = [text.replace(/\r\n?/g, "\n"), plainText(old)];
+  const start = plain.indexOf(passage);
+  if (start < 0)
+    throw new AwfError("refused", "The passage is not in the file. Read it, and copy the passage exactly.");
+  if (plain.includes(passage, start + 1))
+    throw new AwfError(
+      "refused",
+      "The passage is in the file more than once. Give more of the text around it.",
+    );
+  const place = (index: number): number => {
+    let at = 0;
+    for (let seen = 0; seen < index; seen++) at += text.startsWith("\r\n", at) ? 2 : 1;
+    return at;
+  };
+  return `${text.slice(0, place(start))}${withEndingsOf(text, replacement)}${text.slice(place(start + passage.length))}`;
+}
+
+async function search(files: Located[], query: string, signal: AbortSignal): Promise<string> {
+  const fold = (text: string): string => text.normalize().toLowerCase();
+  const wanted = fold(query);
+  const breathe = breather();
+  const matches: string[] = [];
+  let skipped = 0;
+  for (const { file, name } of files) {
+    await breathe();
+    signal.throwIfAborted();
+    try {
+      for (const [index, line] of readText(file, MAX_FILE_BYTES).split("\n").entries()) {
+        if (!fold(line).includes(wanted)) continue;
+        if (matches.length === MAX_MATCHES)
+          return [...matches, "(There are more. Search a folder, or for a longer text.)"].join("\n");
+        matches.push(`${name}:${index + 1}: ${clip(line.trim(), 300)}`);
+      }
+    } catch {
+      skipped++;
+    }
+  }
+  const note = skipped > 0 ? `\n(${plural(skipped, "file")} could not be read as text.)` : "";
+  return `${matches.join("\n") || "No line matches."}${note}`;
+}

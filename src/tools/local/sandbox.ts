@@ -1,0 +1,72 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { isInside, statOf } from "../../files/text.js";
+import { AwfError } from "../../spec/errors.js";
+import type { CommandsConfig } from "../config.js";
+
+const PACKAGE = "@anthropic-ai/sandbox-runtime";
+const CREDENTIALS = [
+  ".ssh",
+  ".gnupg",
+  ".aws",
+  ".azure",
+  ".kube",
+  ".docker",
+  ".config",
+  ".netrc",
+  ".npmrc",
+  ".git-credentials",
+];
+
+/** What the sandbox protects in the folder. Where one is not there, it shows a stand-in. */
+const PROTECTED =
+  ".env awf.yaml .gitconfig .gitmodules .bashrc .bash_profile .zshrc .zprofile .profile .ripgreprc .mcp.json .vscode .idea .claude".split(
+    " ",
+  );
+
+/** The sandbox's own command, if it is installed and wanted. Its library holds one policy for the whole process. */
+export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
+  if (sandbox === "off") return undefined;
+  try {
+    return createRequire(import.meta.url).resolve(`${PACKAGE}/dist/cli.js`);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The words that run a command under the sandbox, or as it is where there is none. */
+export async function confined(
+  words: string[],
+  config: CommandsConfig,
+  place: { scratch: string; home: string; guarded: readonly string[] },
+): Promise<string[]> {
+  const { folder, network, sandbox } = config;
+  const program = sandboxFor(config);
+  if (!program && sandbox === "required") {
+    throw new AwfError(
+      "refused",
+      `No command runs without the sandbox. Install it beside awf: npm install ${PACKAGE}@0.0.78`,
+    );
+  }
+  if (!program) return words;
+  const own = [".env", "awf.yaml"].map((name) => join(folder, name));
+  const policy = {
+    network: { allowedDomains: network, deniedDomains: [] },
+    filesystem: {
+      denyRead: [...CREDENTIALS.map((name) => join(homedir(), name)), ...own, ...place.guarded],
+      allowRead: [folder],
+      allowWrite: [folder, place.home],
+      denyWrite: [...own, ...place.guarded.filter((path) => !isInside(folder, path))],
+    },
+  };
+  await mkdir(join(place.home, ".config/git"), { recursive: true });
+  await writeFile(
+    join(place.home, ".config/git/ignore"),
+    PROTECTED.filter((name) => !statOf(join(folder, name))).join("\n"),
+  );
+  const file = join(place.scratch, "policy.json");
+  await writeFile(file, JSON.stringify(policy));
+  return [process.execPath, program, "--settings", file, "--", ...words];
+}

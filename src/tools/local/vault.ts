@@ -1,0 +1,174 @@
+import { basename } from "node:path";
+import { z } from "zod";
+import { append, change, textOf, write } from "../../files/editing.js";
+import { propertiesOf, withProperty } from "../../files/frontmatter.js";
+import { type Located, Root } from "../../files/root.js";
+import { statOf } from "../../files/text.js";
+import type { Documents } from "../../memory/documents.js";
+import { oneAtATime } from "../../spec/async.js";
+import { AwfError, choices } from "../../spec/errors.js";
+import { defineTool, type Tool } from "../../spec/tool.js";
+import { type Json, plural } from "../../spec/values.js";
+import { passagesText, searchInput } from "../built-in/knowledge.js";
+import type { Reach } from "../built-in/list.js";
+import { listed, rootName, rootNamed, shown, version, written } from "./rooted.js";
+
+const NOTES = "**/*.md";
+
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+
+/** Tools for the notes of Obsidian vaults. */
+export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[] {
+  if (vaults.length === 0) return [];
+  const vault = rootName(vaults);
+  const note = {
+    path: z.string().min(1).describe("A note's path in the vault, such as Projects/Plan.md"),
+    vault,
+  };
+  const content = z.string().describe("Markdown");
+  const everywhere = vault.describe("Only this one");
+
+  /** With several vaults, each name starts with its own. */
+  const notesIn = async (name: unknown, path = "."): Promise<Located[]> => {
+    const chosen = vaults.filter((root) =>
+      name ? root.name === name : vaults.length === 1 || statOf(root.locate(path).file),
+    );
+    const lists = chosen.map(async (root) =>
+      (await root.files(path, NOTES)).map((place) =>
+        vaults.length > 1 ? { ...place, name: `${root.name}: ${place.name}` } : place,
+      ),
+    );
+    return (await Promise.all(lists)).flat();
+  };
+
+  const prefixOf = (path: string): Root | undefined =>
+    vaults.length > 1 ? vaults.find((root) => path.startsWith(`${root.name}: `)) : undefined;
+
+  /** The vault that is named, in the argument or as listings do, or else the first that has the note. */
+  const locate = (name: unknown, given: string): Located => {
+    const prefix = prefixOf(given);
+    const bare =
+      /^!?\[\[([^|#\]]+).*\]\]$/.exec(given)?.[1] ?? given.slice(prefix ? prefix.name.length + 2 : 0);
+    const path = /\.md$/i.test(bare) ? bare : `${bare}.md`;
+    const holder = name || prefix ? prefix : vaults.find((root) => statOf(root.locate(path).file));
+    return rootNamed(vaults, name ?? holder?.name).locate(path);
+  };
+
+  /** The note at a path, or the one that has this name in any folder, as for a wikilink. It need not exist. */
+  const find = async (name: unknown, given: string): Promise<Located> => {
+    const place = locate(name, given);
+    if (statOf(place.file)) return place;
+    const wanted = `/${place.name.toLowerCase()}`;
+    const found = (await notesIn(name ?? prefixOf(given)?.name)).filter((known) =>
+      `/${known.name.toLowerCase().replace(": ", "/")}`.endsWith(wanted),
+    );
+    if (found.length < 2) return found[0] ?? place;
+    throw new AwfError(
+      "bad_input",
+      `Several notes have the name ${JSON.stringify(place.name)}. ${choices(found.slice(0, 20).map((known) => known.name))}`,
+    );
+  };
+
+  const reading = [
+    defineTool({
+      name: "vault_list",
+      description: "Lists the notes of the Obsidian vault, or of one of its folders.",
+      input: z.strictObject({
+        path: z.string().default(".").describe("A folder in the vault"),
+        vault: everywhere,
+      }),
+      effect: "none",
+      run: async ({ vault, path }) => listed((await notesIn(vault, path)).map(({ name }) => name)),
+    }),
+    defineTool({
+      name: "vault_read",
+      description: "Reads a note of the Obsidian vault, by its path or by the name that a [[wikilink]] has.",
+      input: z.strictObject(note),
+      effect: "none",
+      async run({ vault, path }) {
+        const place = await find(vault, path);
+        const text = textOf(place);
+        const { fault } = propertiesOf(text);
+        return shown(place, text, fault && `its frontmatter is broken: ${fault}`);
+      },
+    }),
+    defineTool({
+      name: "vault_search",
+      description:
+        "Finds the passages of the Obsidian vault that best match a question, each with note and line.",
+      input: searchInput.extend({ vault: everywhere }),
+      effect: "none",
+      async run({ vault, query, limit }) {
+        const notes = await notesIn(vault);
+
+        const index = documents.indexOf(JSON.stringify([vault, vaults.map(({ grant }) => grant.path)]));
+        return passagesText(await index.searchIn(notes, query, limit), plural(notes.length, "note"));
+      },
+    }),
+  ];
+  if (!vaults.every(({ grant }) => grant.write)) return reading;
+
+  // Finding a note can take a moment, and the edits of one turn must keep their order.
+  const inTurn = oneAtATime();
+  const edit = (
+    found: () => Located | Promise<Located>,
+    action: (place: Located) => string,
+  ): Promise<string> =>
+    inTurn(async () => {
+      const place = await found();
+      if (/[#^[\]|?*:"<>\\]/.test(place.name.replace(/^.*: /, "")) && !statOf(place.file))
+        throw new AwfError("bad_input", `A new note's path cannot hold any of # ^ [ ] | ? * : " < > \\.`);
+      return written(place, action(place));
+    });
+  return [
+    ...reading,
+    defineTool({
+      name: "vault_write",
+      description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
+      input: z.strictObject({ ...note, content, version }),
+      run: ({ vault, path, content, version }) =>
+        edit(
+          () => (version ? find : locate)(vault, path),
+          (place) => write(place, content, version),
+        ),
+    }),
+    defineTool({
+      name: "vault_append",
+      description: "Adds lines to the end of a note of the Obsidian vault, which is made if it is not there.",
+      input: z.strictObject({ ...note, content: content.min(1) }),
+      run: ({ vault, path, content }) =>
+        edit(
+          () => find(vault, path),
+          (place) => append(place, content),
+        ),
+    }),
+    defineTool({
+      name: "vault_set_property",
+      description: "Sets one property in a note's frontmatter, and leaves the rest of the note as it is.",
+      input: z.strictObject({
+        ...note,
+        name: z.string().min(1).max(200).describe("The property"),
+        value: z.union([...scalar.options, z.array(scalar), z.null()]).describe("Its value. null removes it"),
+      }),
+      effect: "idempotent",
+      run: ({ vault, path, name, value }) =>
+        edit(
+          () => find(vault, path),
+          (place) => change(place, (text) => withProperty(text, name, value as Json)),
+        ),
+    }),
+  ];
+}
+
+/** Each is named for its folder. */
+export function vaultsOf({ vault, vaultWrite }: Reach, guarded: readonly string[]): Root[] {
+  const paths = [...new Set(vault)];
+  return paths.map((path, index) => {
+    const isTaken = paths.slice(0, index).some((other) => basename(other) === basename(path));
+    return new Root(
+      `${basename(path)}${isTaken ? ` ${index + 1}` : ""}`,
+      { path, write: vaultWrite },
+      guarded,
+    );
+  });
+}

@@ -1,0 +1,163 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type AgentCard,
+  CancelTaskRequest,
+  GetTaskRequest,
+  SendMessageRequest,
+  type Task,
+  TaskState,
+  taskStateToJSON,
+} from "@a2a-js/sdk";
+import {
+  type Client,
+  ClientFactory,
+  DefaultAgentCardResolver,
+  JsonRpcTransportFactory,
+  RestTransportFactory,
+} from "@a2a-js/sdk/client";
+import { MB } from "../../files/text.js";
+import { AwfError, choices, messageOf } from "../../spec/errors.js";
+import type { ToolContext } from "../../spec/tool.js";
+import { asText, clip, jsonIn, oneLine, plural } from "../../spec/values.js";
+import { hashOf } from "../../store/hash.js";
+import { partOf, readParts } from "./a2a-parts.js";
+import { bodyWithin, exchange } from "./fetch-within.js";
+import type { RemoteCall } from "./remote-agent.js";
+
+const CARD_MS = 5000;
+const POLL_MS = { first: 100, most: 2000 };
+/** How long a task is asked after in vain, as while its server restarts. */
+const SILENCE_MS = 30_000;
+const MAX_BYTES = 4 * MB;
+
+const AT_WORK = [TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING];
+const legacyCompat = { enabled: true };
+
+export class A2aClient {
+  private constructor(
+    private readonly client: Client,
+    private readonly card: AgentCard,
+  ) {}
+
+  /** The URL is the agent's, or its card's. No request goes to another host, whatever the card says. */
+  static async connect(
+    url: string,
+    headers: Record<string, string>,
+    signal: AbortSignal,
+  ): Promise<A2aClient> {
+    const home = new URL(url);
+    const fetchImpl = fetcher(home, headers);
+    const soon = AbortSignal.any([signal, AbortSignal.timeout(CARD_MS)]);
+    const resolver = new DefaultAgentCardResolver({
+      legacyCompat,
+      fetchImpl: (to, init) => fetchImpl(to, { ...init, signal: soon }),
+    });
+    const card = await (home.pathname.endsWith(".json")
+      ? resolver.resolve(url, "")
+      : resolver.resolve(url.replace(/\/?$/, "/")));
+    const transports = [JsonRpcTransportFactory, RestTransportFactory].map(
+      (Factory) => new Factory({ fetchImpl, legacyCompat }),
+    );
+    return new A2aClient(
+      await new ClientFactory({ transports, cardResolver: resolver }).createFromAgentCard(card),
+      card,
+    );
+  }
+
+  /** What its card says, for a model. */
+  get about(): string {
+    const { description, skills } = this.card;
+    const lines = skills.map(({ id, description }) => `- ${oneLine(id, 100)}: ${oneLine(description, 300)}`);
+    return clip([`A remote agent. ${oneLine(description, 500)} Its skills:`, ...lines].join("\n"), 4000);
+  }
+
+  /** Sends a message, and waits for its task to end or to ask. A call that is given up cancels the task. */
+  async ask(
+    { message: text, data, skill, task: taskId }: RemoteCall,
+    { signal, idempotencyKey }: ToolContext,
+  ): Promise<unknown> {
+    const skills = this.card.skills.map(({ id }) => id);
+    if (skill && !skills.includes(skill))
+      throw new Error(`It has no skill "${skill}". ${choices(skills, skill)}`);
+    const parts = [text, data].filter(Boolean).map(partOf);
+    const message = {
+      messageId: hashOf(idempotencyKey),
+      role: "ROLE_USER",
+      taskId,
+      parts,
+      metadata: skill ? { skill } : undefined,
+    };
+    const request = SendMessageRequest.fromJSON({ message, configuration: { returnImmediately: true } });
+    const reply = await this.client.sendMessage(request, { signal });
+    if ("messageId" in reply) return valueOf(reply.parts);
+    try {
+      return outcomeOf(await this.#ended(reply, signal));
+    } finally {
+      if (signal.aborted)
+        await this.client
+          .cancelTask(CancelTaskRequest.fromJSON(reply), { signal: AbortSignal.timeout(CARD_MS) })
+          .catch(() => {});
+    }
+  }
+
+  async #ended(first: Task, signal: AbortSignal): Promise<Task> {
+    let [task, heardAt] = [first, performance.now()];
+    for (
+      let ms = POLL_MS.first;
+      AT_WORK.some((state) => state === task.status?.state);
+      ms = Math.min(POLL_MS.most, ms * 1.5)
+    ) {
+      await sleep(ms, undefined, { signal });
+      try {
+        task = await this.client.getTask(GetTaskRequest.fromJSON({ id: task.id }), { signal });
+        heardAt = performance.now();
+      } catch (error) {
+        if (performance.now() - heardAt > SILENCE_MS)
+          throw new AwfError(
+            "unknown_outcome",
+            `Its task ${task.id} was begun, and then: ${messageOf(error)}`,
+          );
+      }
+    }
+    return task;
+  }
+}
+
+function fetcher(home: URL, own: Record<string, string>): typeof fetch {
+  return async (to, init = {}) => {
+    const url = new URL(to instanceof Request ? to.url : to);
+    if (url.origin !== home.origin)
+      throw new Error(`Its card leads to ${url.origin}, which is not the host in its url.`);
+    const headers = new Headers(init.headers);
+    for (const [name, value] of Object.entries(own)) headers.set(name, value);
+    return exchange(url, { ...init, headers }, whole);
+  };
+}
+
+async function whole(response: Response): Promise<Response> {
+  const bytes = await bodyWithin(response, MAX_BYTES);
+  if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES / MB} MB`);
+  if (response.ok && jsonIn(bytes.toString()) === undefined) throw new Error("it is not JSON");
+  return new Response(bytes, response);
+}
+
+function outcomeOf({ id, status, artifacts }: Task): unknown {
+  const said = status?.message?.parts ?? [];
+  const made = artifacts.flatMap(({ parts }) => parts);
+  if (status?.state === TaskState.TASK_STATE_COMPLETED) return valueOf(made.length > 0 ? made : said);
+  if (status?.state === TaskState.TASK_STATE_INPUT_REQUIRED)
+    return { status: "input-required", task: id, question: valueOf(said) };
+  const state = taskStateToJSON(status?.state ?? 0)
+    .replace("TASK_STATE_", "")
+    .toLowerCase();
+  throw new Error(`Its task ${id} ended as ${state}. ${clip(asText(valueOf(said)), 2000)}`.trim());
+}
+
+/** Data alone is given as it is, and anything else as text. */
+function valueOf(parts: Task["artifacts"][number]["parts"]): unknown {
+  const { text, data, files } = readParts(parts);
+  if (data.length === 1 && !text && files === 0) return data[0];
+  return [text, ...data.map(asText), files > 0 && `[Left out: ${plural(files, "file")}.]`]
+    .filter(Boolean)
+    .join("\n\n");
+}

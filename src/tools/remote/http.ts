@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { MB } from "../../files/text.js";
+import { isRequired, type JsonSchema, SHORT_TYPES, validatorOf } from "../../spec/data/fields.js";
+import { fill, pathsIn, rootOf } from "../../spec/data/template.js";
+import { AwfError, messageOf } from "../../spec/errors.js";
+import { defineTool, type Tool, type ToolContext } from "../../spec/tool.js";
+import { asText, clip, jsonIn, type Scope } from "../../spec/values.js";
+import { hashOf } from "../../store/hash.js";
+import { contentTypeOf, type HttpToolConfig } from "../config.js";
+import { type Lookup, Variables } from "../variables.js";
+import { bodyWithin, exchange } from "./fetch-within.js";
+
+const MAX_RESPONSE_BYTES = MB;
+
+/** A request that the user declared. A model fills in values, and can change neither its host nor its shape. */
+export function httpTool(name: string, config: HttpToolConfig, lookUp: Lookup): Tool {
+  const {
+    description,
+    method,
+    url,
+    body,
+    input,
+    effect = method === "GET" ? "none" : "once",
+    approval,
+    timeout,
+  } = config;
+  const untyped = pathsIn([url, body]).map((path): [string, JsonSchema] => [
+    rootOf(path),
+    SHORT_TYPES.string,
+  ]);
+  const shape = Object.entries({ ...Object.fromEntries(untyped), ...input }).map(([field, type]) => {
+    const validator = validatorOf(type);
+    return [
+      field,
+      isRequired(type)
+        ? validator
+        : type.default === null
+          ? validator.optional()
+          : validator.default(type.default),
+    ];
+  });
+  return defineTool({
+    name,
+    description,
+    effect,
+    approval,
+    timeout,
+    input: z.strictObject(Object.fromEntries(shape)),
+    async run(args, context) {
+      const variables = new Variables(lookUp, `The tool ${name}`);
+      try {
+        return variables.hide(await send(config, args, context, variables));
+      } catch (error) {
+        const code = error instanceof AwfError ? error.code : "tool";
+        throw new AwfError(code, `The tool ${name} failed: ${variables.hide(messageOf(error))}`);
+      }
+    },
+  });
+}
+
+async function send(
+  config: HttpToolConfig,
+  args: Scope,
+  { signal, idempotencyKey }: ToolContext,
+  variables: Variables,
+): Promise<unknown> {
+  const { method, body } = config;
+  const url = urlOf(variables.expand(config.url), args);
+  const headers = new Headers(method === "GET" ? {} : { "idempotency-key": hashOf(idempotencyKey) });
+  if (body !== undefined) headers.set("content-type", "application/json");
+  for (const [header, value] of Object.entries(variables.expandAll(config.headers)))
+    headers.set(header, value);
+  const init = {
+    method,
+    headers,
+    signal,
+    body: body === undefined ? undefined : bodyOf(config, args),
+  };
+
+  const { response, text } = await exchange(url, init, read);
+  if (!response.ok)
+    throw new AwfError(
+      "tool",
+      `${url.host} answered ${response.status}: ${clip(variables.hide(text), 2000)}`,
+    );
+  const json = response.headers.get("content-type")?.includes("json") ? jsonIn(text) : undefined;
+  // A long id would lose digits as a number.
+  return json === undefined || /[:,[]\s*-?\d{16}/.test(text)
+    ? text || `It answered ${response.status}.`
+    : json;
+}
+
+function bodyOf({ body, headers }: HttpToolConfig, args: Scope): string {
+  const filled = fill(body, args);
+  if (contentTypeOf(headers).includes("json")) return JSON.stringify(filled);
+  const fields = Object.entries(filled as Scope).filter(([, value]) => value !== undefined);
+  return new URLSearchParams(
+    fields.map(([name, value]): [string, string] => [name, asText(value)]),
+  ).toString();
+}
+
+function urlOf(template: string, args: Scope): URL {
+  const encode = (placeholder: string): string =>
+    [fill(placeholder, args)]
+      .flat()
+      .map((value) => encodeURIComponent(asText(value).toWellFormed()))
+      .join(",");
+  const encoded = (text: string): string => text.replace(/\{\{[^{}]*\}\}/g, encode);
+  const withoutUnset = template.replace(/(?<=[?&])[^=&]+=(\{\{[^{}]*\}\})(?:&|$)/g, (pair, value: string) =>
+    fill(value, args) === undefined ? "" : pair,
+  );
+  const text = encoded(withoutUnset.replace(/[?&]$/, ""));
+  const url = URL.parse(text);
+  if (
+    !url ||
+    !/^https?:$/.test(url.protocol) ||
+    url.origin !== URL.parse(template.replace(/\{\{.*/s, "x"))?.origin
+  ) {
+    throw new Error("its url must be an http or https URL with no {{value}} in its host.");
+  }
+  const steps = (template.split(/[?#]/)[0] as string).split("/").filter((step) => step.includes("{{"));
+  if (steps.some((step) => /^\.{0,2}$/.test(encoded(step))))
+    throw new Error('a value in the path cannot be empty, "." or "..".');
+  return url;
+}
+
+async function read(response: Response): Promise<{ response: Response; text: string }> {
+  const bytes = await bodyWithin(response, MAX_RESPONSE_BYTES);
+  const type = response.headers.get("content-type") ?? "";
+  if (/^(image|audio|video|font)\/(?!svg)|\/(pdf|zip)\b/.test(type))
+    return { response, text: `[An answer of the type ${type} is left out.]` };
+  const text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]).decode(
+    bytes.subarray(0, MAX_RESPONSE_BYTES),
+  );
+  return {
+    response,
+    text:
+      bytes.length > MAX_RESPONSE_BYTES
+        ? `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]`
+        : text,
+  };
+}

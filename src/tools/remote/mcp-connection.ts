@@ -1,0 +1,186 @@
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
+import { getDefaultEnvironment } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { StdioServerTransport as PipeTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import {
+  type CallToolResult,
+  ErrorCode,
+  McpError,
+  type Tool as McpTool,
+} from "@modelcontextprotocol/sdk/types.js";
+import { VERSION } from "../../files/package.js";
+import { absolute, statOf } from "../../files/text.js";
+import { NEVER_CONNECTED } from "../../models/gateway/failures.js";
+import { untilAborted } from "../../spec/async.js";
+import { AwfError, messageOf } from "../../spec/errors.js";
+import { plural, type Scope } from "../../spec/values.js";
+import type { ServerConfig } from "../config.js";
+import { startGroup } from "../local/process-group.js";
+import type { Variables } from "../variables.js";
+import { fetchWithin } from "./fetch-within.js";
+
+const CONNECT_TIMEOUT = 30;
+const MAX_TOOLS = 1000;
+/** The gate keeps the time. */
+const NO_TIMEOUT = 2 ** 31 - 1;
+
+export interface McpConnection {
+  tools: McpTool[];
+  call(name: string, args: Scope, signal: AbortSignal): Promise<string>;
+  isOpen(): boolean;
+  close(): Promise<void>;
+}
+
+interface Line {
+  transport: Transport;
+  /** What became of the server's process, if it has one. */
+  fate(): string;
+  end(): Promise<unknown>;
+}
+
+/** Connects to a server and lists its tools. If that fails, nothing of it is left. */
+export async function connect(
+  config: ServerConfig,
+  variables: Variables,
+  stop: AbortSignal,
+): Promise<McpConnection> {
+  const { connectTimeout = CONNECT_TIMEOUT } = config;
+  const line = config.url ? remote(config, variables) : local(config, variables);
+  const client = new Client({ name: "awf", version: VERSION });
+  const close = async (): Promise<void> => {
+    await line.end().catch(() => {});
+    await client.close();
+  };
+  const late = AbortSignal.timeout(connectTimeout * 1000);
+  try {
+    const listing = client.connect(line.transport, { timeout: NO_TIMEOUT }).then(() => listTools(client));
+    const tools = await untilAborted(untilAborted(listing, late), stop);
+    return {
+      tools,
+      close,
+      isOpen: () => client.transport !== undefined,
+      call: (...call) => callTool(client, line, ...call),
+    };
+  } catch (error) {
+    const cause = late.aborted
+      ? `it did not answer within ${plural(connectTimeout, "second")}. ${line.fate()}`
+      : line.fate() || describe(error);
+    await close();
+    throw new Error(cause.trim());
+  }
+}
+
+function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variables: Variables): Line {
+  const words = [command, ...args]
+    .map((word) => variables.reveal(word))
+    .map((word) => (word.startsWith("~/") ? absolute(word, cwd) : word));
+  if (!statOf(cwd)) throw new Error(`there is no folder ${cwd} to start it in`);
+  const { child, ended, stop } = startGroup(words, {
+    cwd,
+    env: { ...getDefaultEnvironment(), ...variables.expandAll(env) },
+  });
+  // The SDK's own client transport would end only the process that it started, and not the server under npx.
+  const transport = new PipeTransport(child.stdout, child.stdin);
+  let [said, ending] = ["", ""];
+  child.stderr.setEncoding("utf8").on("data", (text: string) => (said = (said + text).slice(-4000)));
+  const gone = ended
+    .then(
+      ({ code, signal }) => `its process ended with ${code ?? signal}.`,
+      ({ code }: NodeJS.ErrnoException) => `the command ${command} cannot be started (${code}).`,
+    )
+    .then((text) => {
+      ending = text;
+      return transport.close();
+    });
+  return {
+    transport,
+    fate: () =>
+      `${ending}${
+        said.trim() &&
+        ` It last said: ${variables
+          .hide(said)
+          .replace(/\n\s+at .*/g, "")
+          .replace(/\s+/g, " ")
+          .trim()
+          .slice(-400)}`
+      }`,
+    end() {
+      child.stdin.end();
+      const timer = setTimeout(stop, 500);
+      return gone.finally(() => clearTimeout(timer));
+    },
+  };
+}
+
+function remote({ url: given = "", type, headers }: ServerConfig, variables: Variables): Line {
+  const url = URL.parse(variables.expand(given));
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error("its url must start with http:// or https://");
+  const options = { requestInit: { headers: variables.expandAll(headers) }, fetch: fetchWithin };
+  if (type ? type === "sse" : /\/sse\/?$/.test(url.pathname)) {
+    // oxlint-disable-next-line typescript/no-deprecated -- many servers speak nothing newer
+    const transport = new SSEClientTransport(url, options);
+    // Replies come on the one stream, so the connection is lost with it.
+    transport.onerror = ({ message }) => {
+      if (message.startsWith("SSE error")) setImmediate(() => void transport.close());
+    };
+    return { transport, fate: () => "", end: async () => {} };
+  }
+  const transport = new StreamableHTTPClientTransport(url, options);
+  return {
+    transport,
+    fate: () => "",
+    end: () => untilAborted(transport.terminateSession(), AbortSignal.timeout(1000)),
+  };
+}
+
+async function listTools(client: Client): Promise<McpTool[]> {
+  const tools: McpTool[] = [];
+  if (!client.getServerCapabilities()?.tools) return tools;
+  for (let cursor: string | undefined; ; ) {
+    const page = await client.listTools({ cursor }, { timeout: NO_TIMEOUT });
+    if (tools.push(...page.tools.slice(0, MAX_TOOLS + 1)) > MAX_TOOLS)
+      throw new Error(`it has more than ${plural(MAX_TOOLS, "tool")}`);
+    if (!page.nextCursor) return tools.filter(({ execution }) => execution?.taskSupport !== "required");
+    cursor = page.nextCursor;
+  }
+}
+
+async function callTool(
+  client: Client,
+  line: Line,
+  name: string,
+  args: Scope,
+  signal: AbortSignal,
+): Promise<string> {
+  const reply = await client
+    .callTool({ name, arguments: args }, undefined, { signal, timeout: NO_TIMEOUT })
+    .catch(async (error: unknown) => {
+      signal.throwIfAborted();
+      if (error instanceof McpError && error.code !== Number(ErrorCode.ConnectionClosed)) throw error;
+      const cause = line.fate() || describe(error);
+      const status = Number(Reflect.get(Object(error), "code"));
+      // The next call starts a new session, which a server that has restarted needs.
+      if (!(error instanceof McpError)) await client.close();
+      const wasRefused = (status >= 400 && status < 500) || NEVER_CONNECTED.test(cause);
+      throw new AwfError(wasRefused ? "tool" : "unknown_outcome", `the connection was lost: ${cause}`);
+    });
+  const { content, structuredContent, isError } = reply as CallToolResult;
+  const text = content.map(textOf).join("\n") || JSON.stringify(structuredContent) || "";
+  if (isError) throw new Error(text);
+  return text;
+}
+
+function textOf(part: CallToolResult["content"][number]): string {
+  if (part.type === "text") return part.text;
+  if (part.type === "resource_link") return `[${part.name}](${part.uri})`;
+  if (part.type === "resource" && "text" in part.resource) return part.resource.text;
+  return `[A result of the type ${part.type === "resource" ? part.resource.mimeType : part.mimeType} is left out.]`;
+}
+
+function describe(error: unknown): string {
+  const { code, cause } = Object(error) as { code?: unknown; cause?: NodeJS.ErrnoException };
+  const status = typeof code === "number" && code >= 400 ? ` (HTTP ${code})` : "";
+  return `${messageOf(error)}${cause ? ` (${cause.code ?? cause.message})` : status}`;
+}

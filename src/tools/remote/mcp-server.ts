@@ -1,0 +1,96 @@
+import { z } from "zod";
+import type { JsonSchema } from "../../spec/data/fields.js";
+import { AwfError, messageOf } from "../../spec/errors.js";
+import type { ForeignTool } from "../../spec/tool.js";
+import { oneLine, type Scope } from "../../spec/values.js";
+import { hashOf } from "../../store/hash.js";
+import type { ServerConfig } from "../config.js";
+import { type Lookup, Variables } from "../variables.js";
+import type { McpConnection } from "./mcp-connection.js";
+
+/** An external MCP server as a source of tools. It is connected when they are first needed, and again after a loss. */
+export class McpServer {
+  readonly prefix: string;
+  readonly #variables: Variables;
+  readonly #stop = new AbortController();
+  #connection: Promise<McpConnection> | undefined;
+
+  constructor(
+    readonly name: string,
+    private readonly config: ServerConfig,
+    lookUp: Lookup,
+  ) {
+    this.prefix = `${name}__`;
+    this.#variables = new Variables(lookUp, "it");
+  }
+
+  async tools(): Promise<ForeignTool[]> {
+    return (await this.#connected()).tools.map(
+      ({ name, description = "", inputSchema, annotations = {} }) => {
+        const { $schema: _, ...parameters } = inputSchema as JsonSchema;
+        return {
+          name: this.#nameFor(name),
+          description,
+          input: z.looseObject({}),
+          parameters: { properties: {}, ...parameters },
+          effect: annotations.readOnlyHint ? "none" : annotations.idempotentHint ? "idempotent" : "once",
+          timeout: this.config.toolTimeout,
+          run: (args, { signal }) => this.#call(name, args as Scope, signal),
+        };
+      },
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#stop.abort();
+    await this.#connection?.then(
+      (connection) => connection.close(),
+      () => {},
+    );
+  }
+
+  /** Providers take 64 letters, digits, `_` and `-`. A name that had to change gets a hash, so that two never meet. */
+  #nameFor(own: string): string {
+    const name = `${this.prefix}${own}`;
+    return /^[\w-]{1,64}$/.test(name)
+      ? name
+      : `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${hashOf(own).slice(0, 6)}`;
+  }
+
+  async #call(name: string, args: Scope, signal: AbortSignal): Promise<string> {
+    const connection = await this.#connected();
+    try {
+      return this.#variables.hide(await connection.call(name, args, signal));
+    } catch (error) {
+      throw new AwfError(
+        error instanceof AwfError ? error.code : "tool",
+        `The tool ${this.#nameFor(name)} failed: ${this.#variables.hide(messageOf(error))}`,
+      );
+    }
+  }
+
+  async #connected(): Promise<McpConnection> {
+    const known = (this.#connection ??= this.#connect());
+    const forget = (): void => {
+      if (this.#connection === known) this.#connection = undefined;
+    };
+    const connection = await known.catch((error: unknown) => {
+      forget();
+      const cause = oneLine(this.#variables.hide(messageOf(error)), 600).replace(/\.?$/, ".");
+      throw new AwfError(
+        "missing",
+        `The MCP server "${this.name}" cannot be used: ${cause} Check mcpServers.${this.name} with: awf tools`,
+      );
+    });
+    if (connection.isOpen()) return connection;
+    forget();
+    await connection.close();
+    return this.#connected();
+  }
+
+  async #connect(): Promise<McpConnection> {
+    const { connect } = await import("./mcp-connection.js");
+    this.#stop.signal.throwIfAborted();
+    return connect(this.config, this.#variables, this.#stop.signal);
+  }
+}

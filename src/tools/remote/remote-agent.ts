@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { needs } from "../../files/optional.js";
+import { AwfError, messageOf } from "../../spec/errors.js";
+import type { Tool } from "../../spec/tool.js";
+import type { RemoteAgentConfig } from "../config.js";
+import type { Lookup } from "../variables.js";
+import { Variables } from "../variables.js";
+import type { A2aClient } from "./a2a-client.js";
+
+/** How long a run waits for cards that it has not seen, all together. */
+const DISCOVERY_MS = 1000;
+const FRESH_MS = 60_000;
+const CALL_SECONDS = 600;
+
+const input = z
+  .strictObject({
+    message: z.string().optional().describe("What it is to do, or your answer to its question"),
+    data: z
+      .record(z.string(), z.json())
+      .optional()
+      .describe("Arguments by name, for a skill that needs them"),
+    skill: z.string().optional().describe("The id of one of its skills"),
+    task: z.string().optional().describe("The task whose question this answers"),
+  })
+  .refine(({ message, data }) => message || data, "give a message or data");
+
+export type RemoteCall = z.output<typeof input>;
+
+/** An A2A agent as one tool. The tool is there whether or not the agent is, so a dead one fails only the calls to it. */
+export class RemoteAgent {
+  readonly #variables: Variables;
+  readonly #stop = new AbortController();
+  #lookUp: { at: number; done: Promise<unknown> } | undefined;
+  #about: string | undefined;
+
+  constructor(
+    readonly name: string,
+    private readonly config: RemoteAgentConfig,
+    lookUp: Lookup,
+  ) {
+    this.#variables = new Variables(lookUp, "it");
+  }
+
+  /** Only the first use waits for the card. Later ones take what is known, and ask again in the background. */
+  async tool(): Promise<Tool> {
+    const { description, effect = "once", approval, timeout = CALL_SECONDS } = this.config;
+    if (description === undefined) await this.#discover();
+    return {
+      name: this.name,
+      description:
+        description ?? this.#about ?? "A remote agent. It did not answer when it was asked what it does.",
+      input,
+      effect,
+      approval,
+      timeout,
+      run: (args, context) => this.#with((client) => client.ask(args as RemoteCall, context), context.signal),
+    };
+  }
+
+  /** Why it cannot be used, if it cannot. */
+  fault(): Promise<string | undefined> {
+    return this.#with(async () => undefined, this.#stop.signal).catch(messageOf);
+  }
+
+  close(): void {
+    this.#stop.abort();
+  }
+
+  async #discover(): Promise<void> {
+    await load();
+    const isFirst = this.#lookUp === undefined;
+    if (!this.#lookUp || performance.now() - this.#lookUp.at > FRESH_MS) {
+      const asked = this.fault();
+      const done = isFirst
+        ? Promise.race([asked, sleep(DISCOVERY_MS, undefined, { ref: false })])
+        : Promise.resolve();
+      this.#lookUp = { at: performance.now(), done };
+    }
+    await this.#lookUp.done;
+  }
+
+  async #with<T>(work: (client: A2aClient) => Promise<T>, signal: AbortSignal): Promise<T> {
+    const variables = this.#variables;
+    let isConnected = false;
+    try {
+      const { A2aClient } = await load();
+      const client = await A2aClient.connect(
+        variables.expand(this.config.url),
+        variables.expandAll(this.config.headers),
+        signal,
+      );
+      isConnected = true;
+      this.#about = variables.hide(client.about);
+      return variables.hide(await work(client));
+    } catch (error) {
+      const code =
+        isConnected && error instanceof AwfError && error.code === "unknown_outcome" ? error.code : "tool";
+      throw new AwfError(code, `The remote agent ${this.name} failed: ${variables.hide(messageOf(error))}`);
+    }
+  }
+}
+
+function load(): Promise<typeof import("./a2a-client.js")> {
+  return import("./a2a-client.js").catch(needs("A2A"));
+}
