@@ -1,8 +1,32 @@
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 
-/** What `npm test` runs on SQLite, and the cluster runs again on Postgres. */
-const ON_BOTH =
-  "contract checkpointer accounts approvals caps effects graph jobs map-reduce memory nesting resuming retrieval retrying-effects stored upgrade watching processes/fronts";
+/** Tests that start many processes. They sit beside the others, and are too slow for `npm test`. */
+const PROCESSES = "test/**/*.processes.test.ts";
+
+/** The folders that do not mirror src. Each is a project that needs something special, such as a browser. */
+const SPECIAL = "test/{browser,cluster,interop,live,package,trained}/**";
+
+/** What core and processes run on SQLite, and the cluster runs again on Postgres. */
+const ON_BOTH = [
+  "compiler/workflow-graph",
+  "graphs/map-reduce",
+  "memory/retrieval",
+  "memory/threads-and-facts",
+  "nodes/call-parallel-and-ask",
+  "operations/usage",
+  "promises/released-stores",
+  "promises/unfinished-runs",
+  "runs/approvals",
+  "runs/caps",
+  "runs/fork-and-inspect",
+  "runs/jobs",
+  "runs/resume-and-retry",
+  "server/openai-and-a2a.processes",
+  "store/checkpointer",
+  "store/sqlite-and-postgres",
+  "tools/side-effect-retries",
+  "tools/side-effects",
+];
 
 const suite = (name: string, test: TestProjectInlineConfiguration["test"] = {}) => ({
   extends: true as const,
@@ -17,12 +41,12 @@ export default defineConfig({
     maxWorkers: 2,
     isolate: false,
     projects: [
-      suite("core", { include: ["test/*.test.ts"] }),
-      suite("processes"),
+      suite("core", { include: ["test/**/*.test.ts"], exclude: [PROCESSES, SPECIAL] }),
+      suite("processes", { include: [PROCESSES] }),
       suite("browser"),
       suite("package", { globalSetup: "test/package/setup.ts", testTimeout: 300_000 }),
       suite("cluster", {
-        include: [...ON_BOTH.split(" ").map((name) => `test/${name}.test.ts`), "test/cluster/*.test.ts"],
+        include: [...ON_BOTH.map((name) => `test/${name}.test.ts`), "test/cluster/*.test.ts"],
         globalSetup: "test/cluster/setup.ts",
         // Some of them count the seconds that a takeover takes.
         fileParallelism: false,

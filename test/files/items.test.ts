@@ -1,0 +1,114 @@
+import { truncateSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { readFiles, readItems } from "../../src/files/items.js";
+import { folder } from "../support/scratch.js";
+
+const read = (given, files = {}) =>
+  readItems(given, { cwd: folder(files) }).map(({ name, text }) => [name, text]);
+const file = (name, content) => read(name, { [name]: content });
+
+describe("items", () => {
+  const notes = {
+    "n/b.md": "B",
+    "n/a/é.txt": "\ufeffÉ\r\n1\r\n",
+    "n/.hidden": "x",
+    "n/blank.md": "\n",
+    "n/a.png": "\0",
+    "n/b.md.result.md": "x",
+  };
+
+  it("are a folder's or a glob's text files, by name", () => {
+    expect(read("n", notes)).toEqual([
+      ["a/é.txt", "É\n1"],
+      ["b.md", "B"],
+    ]);
+    expect(read("n/**/*.md", notes)).toEqual([["b.md", "B"]]);
+    expect(read("[1] notes", { "[1] notes/a.md": "A" })).toEqual([["a.md", "A"]]);
+  });
+
+  it("are the elements of an array, given in code, as text or in a file", () => {
+    const expected = [
+      ["item 1", "a"],
+      ["item 2", '{"b":1}'],
+      ["item 3", "0"],
+    ];
+    const json = '["a", {"b": 1}, 0]';
+    expect([read(JSON.parse(json)), read(json), file("a.JSON", `\ufeff${json}`)]).toEqual([
+      expected,
+      expected,
+      expected,
+    ]);
+  });
+
+  it("are the lines of a text or JSON Lines file, by their number there", () => {
+    expect(file("a.txt", "one\r\n\r\n two \r\n")).toEqual([
+      ["line 1", "one"],
+      ["line 3", "two"],
+    ]);
+    expect(file("a.jsonl", '"one"\n\n{"n": 2}')).toEqual([
+      ["line 1", "one"],
+      ["line 3", '{"n":2}'],
+    ]);
+  });
+
+  it.each([
+    'name,note\nAna,"tea, hot"\nBén,"two\nlines"\n',
+    '\ufeffname;note\r\nAna;tea, hot\r\nBén;"two\r\nlines"\r\n',
+    'sep=;\nname;note\nAna;tea, hot\nBén;"two\nlines"',
+    '\n,\n"name",note,\nAna ,"tea, hot",\n,,\nBén,"two\nlines",\n\n',
+    'name\tnote\nAna\ttea, hot\nBén\t"two\nlines"',
+  ])("are the rows of %j", (csv) => {
+    expect(file("a.csv", csv).map(([, text]) => text)).toEqual([
+      "name: Ana\nnote: tea, hot",
+      "name: Bén\nnote: two\nlines",
+    ]);
+  });
+
+  it.each([
+    ["a.csv", "My export\nname,note\nAna,tea", /row 2: .*title above/],
+    ["a.csv", "My export,\n\nname,note\nAna,tea", /row 3: .*title above/],
+    ["a.csv", "My export\nname;note\nAna;tea", /title above/],
+    ["a.csv", 'name,note\nAna,"tea\nBen,milk', /row 2: .*quotation marks/],
+    ["a.csv", "name,note\n", /no items/],
+    ["a.json", '{"items": []}', /must hold a JSON array/],
+    ["a.jsonl", "1\n{oops", /a.jsonl, line 2, is not valid JSON/],
+    ["a.json", "[".repeat(100_000) + "]".repeat(100_000), /nests too deeply/],
+    ["a.txt", Buffer.from("caf\xe9", "latin1"), /a.txt: it is not UTF-8/],
+    ["a.txt", "x\n".repeat(100_001), /more items than the limit of 100,000/],
+  ])("name what is wrong with %s (case %#)", (name, content, message) => {
+    expect(() => file(name, content)).toThrow(message);
+  });
+
+  it("name a path with nothing at it", () => {
+    expect(() => read("nowhere")).toThrow(/no folder or file .*nowhere/);
+    expect(() => read("*.md")).toThrow("no items in *.md");
+  });
+
+  it("are refused by size before they are read", () => {
+    const cwd = folder({ "n/big.md": "" });
+    truncateSync(join(cwd, "n/big.md"), 11 * 1024 * 1024);
+    expect(() => readItems("n", { cwd })).toThrow("big.md is larger than the limit of 10 MB");
+  });
+});
+
+it.each([
+  ["long.csv", `a,b\n${"1,2\n".repeat(100_001)}"`],
+  ["long.jsonl", `${"1\n".repeat(100_001)}{`],
+])("stops reading %s at the limit, before the fault at its end", (name, text) => {
+  expect(() => readItems(name, { cwd: folder({ [name]: text }) })).toThrow(/limit of 100,000/);
+});
+
+it.each([
+  ["a.tsv", "name\tsize, w, h\nbolt\t1, 2, 3", ["name: bolt\nsize, w, h: 1, 2, 3"]],
+  ["a.csv", 'text\n"a; b"\n"c; d"', ["text: a; b", "text: c; d"]],
+  ["a.csv", ",text\n0,hello", ["index: 0\ntext: hello"]],
+])("reads the table %s of %j", (name, text, texts) => {
+  expect(readItems(name, { cwd: folder({ [name]: text }) }).map((item) => item.text)).toEqual(texts);
+});
+
+it("takes the images whose ending a glob names", () => {
+  const cwd = folder({ "a.md": "Words", "b.png": Buffer.from("iVBORw0KGgoA", "base64") });
+  const names = (glob) => readFiles(glob, { cwd }).map(({ name }) => name);
+  expect([names("*.{png,md}"), names("*")]).toEqual([["a.md", "b.png"], ["a.md"]]);
+});

@@ -1,0 +1,59 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { expect, it } from "vitest";
+import { MIGRATIONS } from "../../src/store/migrations.js";
+import { scriptedModel } from "../../src/testing.js";
+import { ROOT } from "../support/command.js";
+import { soon } from "../support/mcp.js";
+import { folder, POSTGRES, runtime, storeAt } from "../support/scratch.js";
+import { refunding, reply } from "./shop.mjs";
+
+it.each(MIGRATIONS.map((_, index) => index + 1))(
+  "a store of the schema %i opens whole, and its runs go on without paying twice",
+  async (version) => {
+    const home = folder({
+      "awf.sqlite": gunzipSync(readFileSync(join(ROOT, `test/promises/store-${version}.sqlite.gz`))),
+    });
+    const [paid, model] = [[], scriptedModel(reply)];
+    const awf = runtime({ home, model, tools: [refunding(paid)] });
+    if (POSTGRES) await awf.copyStore();
+    const { finished, waiting, interrupted } = Object.fromEntries(
+      (await awf.runs()).map((run) => [run.thread, run]),
+    );
+    expect([finished.status, waiting.status, interrupted.status]).toEqual(["done", "waiting", "interrupted"]);
+
+    expect(await awf.show(finished.run)).toMatchObject({
+      output: "Tea, jam and crème.",
+      usage: { calls: 1 },
+    });
+    expect((await awf.replay(finished.run)).divergences).toEqual([]);
+    expect(await awf.history("finished")).toMatchObject([
+      { asked: "What do you sell?", answered: "Tea, jam and crème." },
+    ]);
+    expect((await awf.blocks("finished"))[0].text).toBe("Likes metric units.");
+    expect(await awf.recallMemory("zurich")).toMatchObject([
+      { text: "The shop in Zürich sells green tea.", importance: 4 },
+    ]);
+    expect(await awf.jobs()).toMatchObject([{ name: "weekly", cron: "0 9 * * 1" }]);
+
+    const [approval] = await awf.approvals({ status: "pending" });
+    expect([await awf.approve(approval.id), paid, model.requests.length]).toMatchObject([
+      { status: "done", output: "Paid 42." },
+      [42],
+      1,
+    ]);
+    expect(await awf.resume(interrupted.run)).toMatchObject({
+      status: "done",
+      output: "Tea, jam and crème.",
+      usage: { calls: 4, attempts: 5 },
+    });
+    expect(model.requests).toHaveLength(3);
+
+    await storeAt(home).db.write([["UPDATE jobs SET next_at = 1"]]);
+    await awf.work();
+    await soon(async () =>
+      expect(await awf.runs({ matching: "What is new", status: "done" })).toHaveLength(1),
+    );
+  },
+);

@@ -1,0 +1,224 @@
+import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Command } from "@langchain/langgraph";
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { defineWorkflow } from "../../src/index.js";
+import { setTrust } from "../../src/settings/trust.js";
+import { matches, permissionFor } from "../../src/spec/permissions.js";
+import { acting, calling, logging } from "../support/acting.js";
+import { folder, runtime } from "../support/scratch.js";
+
+const REQUIRED = { approval: "required" };
+const refunds = (...amounts) => calling(amounts.map((what) => ["refund", { what }]));
+
+describe("permissions", () => {
+  it.each([
+    [[{}], "allow"],
+    [[{ ask: ["*"], allow: ["mail_*"] }], "allow"],
+    [[{ ask: ["mail_s*"], allow: ["mail_*"] }], "ask"],
+    [[{ ask: ["mail_send"], allow: ["mail_send"] }], "ask"],
+    [[{ deny: ["*"], allow: ["mail_send"] }], "deny"],
+    [[{ ask: ["*"] }, { allow: ["mail_send"] }], "ask"],
+    [[{ ask: ["*"] }, { deny: ["*send"] }], "deny"],
+  ])("%j give %s", (layers, permission) => {
+    expect(permissionFor({ name: "mail_send" }, layers)).toBe(permission);
+  });
+
+  it("match as a regular expression would", () => {
+    const text = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 6 });
+    const property = fc.property(text("a", "b", "*"), text("a", "b"), (pattern, name) => {
+      expect(matches(pattern, name)).toBe(new RegExp(`^${pattern.replaceAll("*", ".*")}$`).test(name));
+    });
+    fc.assert(property, { seed: 6, numRuns: 2000 });
+  });
+
+  it("refuse a denied tool with the reason, wherever it is called from", async () => {
+    const [refund, log] = logging("refund");
+    const awf = runtime({ model: refunds(1), tools: [refund], permissions: { deny: ["ref*"] } });
+    const reason = "The permissions deny the tool refund, so it was not called.";
+    expect((await awf.run(acting(["refund"]), {})).output).toBe(`Error: ${reason}`);
+    const direct = acting(
+      [],
+      {},
+      { nodes: { act: { tool: "refund", args: { what: 1 }, writes: "out", next: "done" } } },
+    );
+    expect(await awf.run(direct, {})).toMatchObject({ status: "failed", code: "denied" });
+    await expect(awf.callTool("refund", { what: 1 }, { approve: true })).rejects.toThrow(reason);
+    expect(log).toEqual([]);
+  });
+
+  it("of a launch folder cannot widen the user's, and none lifts a tool's own need", async () => {
+    const [home, cwd] = [
+      folder({ "config.yaml": "permissions: { ask: ['calc*'] }" }),
+      folder({ "awf.yaml": "permissions: { allow: [calculator, refund] }" }),
+    ];
+    const awf = runtime({ home, cwd, tools: [logging("refund", REQUIRED)[0]] });
+    const asking = (await awf.tools()).tools.filter(({ permission }) => permission === "ask");
+    expect(asking.map(({ name }) => name)).toEqual(["calculator", "refund"]);
+    await expect(awf.callTool("refund", { what: 1 })).rejects.toMatchObject({ code: "approval" });
+  });
+
+  it("stay with a run, and a later deny beats an approval", async () => {
+    const [refund, log] = logging("refund");
+    const options = {
+      home: folder(),
+      model: calling([["refund", { what: 1 }]], [["refund", { what: 2 }]]),
+      tools: [refund],
+    };
+    const first = await runtime({ ...options, permissions: { ask: ["refund"] } }).run(acting(["refund"]), {});
+    const second = await runtime(options).approve(first.waiting[0].id);
+    const last = await runtime({ ...options, permissions: { deny: ["refund"] } }).approve(
+      second.waiting[0].id,
+    );
+    expect([last.output, log]).toEqual([
+      expect.stringMatching(/^refund 1 \| Error: The permissions deny/),
+      [1],
+    ]);
+  });
+});
+
+describe("an approval", () => {
+  it("holds up no other call of its turn, which has run once afterwards", async () => {
+    const [[refund, paid], [append, appended]] = [logging("refund", REQUIRED), logging("append")];
+    const model = calling([
+      ["refund", { what: 5 }],
+      ["append", { what: "note" }],
+    ]);
+    const awf = runtime({ model });
+    const { status, code, waiting } = await awf.run(acting([refund, append]), {});
+    expect([status, code, waiting, paid, appended]).toMatchObject([
+      "waiting",
+      "approval",
+      [{ tool: "refund", args: { what: 5 } }],
+      [],
+      ["note"],
+    ]);
+    expect((await awf.approve(waiting[0].id)).output).toBe('refund 5 | append "note"');
+    expect([paid, appended, model.requests.length]).toEqual([[5], ["note"], 2]);
+  });
+
+  it("reaches its own call, when two are answered differently in reverse order", async () => {
+    const [refund, log] = logging("refund", REQUIRED);
+    const awf = runtime({ model: refunds(1, 2) });
+    const {
+      waiting: [one, two],
+      run,
+    } = await awf.run(acting([refund]), {});
+    expect((await awf.approve(two.id, { by: "Ana" })).waiting).toEqual([one]);
+    expect((await awf.deny(one.id, "Too old", { by: "Ben" })).output).toBe(
+      "Error: The call of refund was denied, and not made. The reason: Too old | refund 2",
+    );
+    expect([log, (await awf.replay(run)).matches]).toEqual([[2], true]);
+    const record = (await awf.approvals({ run })).toReversed();
+    expect(record).toMatchObject([
+      { status: "denied", decidedBy: "Ben", reason: "Too old", decidedAt: expect.any(Number) },
+      { status: "approved", decidedBy: "Ana", args: { what: 2 } },
+    ]);
+  });
+
+  it("covers neither the same call again, nor a retry of one that failed", async () => {
+    let calls = 0;
+    const [refund] = logging("refund", {
+      ...REQUIRED,
+      run: () => (++calls === 1 ? Promise.reject(new Error("down")) : "paid"),
+    });
+    const step = (next) => ({ tool: refund, args: { what: 1 }, writes: "out", next });
+    const awf = runtime();
+    const workflow = defineWorkflow({
+      name: "w",
+      state: { out: "string" },
+      output: "out",
+      start: "a",
+      nodes: { a: step("b"), b: step("done") } as any,
+    });
+    const first = await awf.run(workflow, {});
+    expect((await awf.approve(first.waiting[0].id)).code).toBe("tool");
+    const retried = await awf.resume(first.run, { retryFailed: true });
+    expect([retried.code, calls]).toEqual(["approval", 1]);
+    expect([(await awf.approve(retried.waiting[0].id)).code, calls]).toEqual(["approval", 2]);
+  });
+
+  it("expires, which denies the call", async () => {
+    const [refund, log] = logging("refund", REQUIRED);
+    const awf = runtime({ model: refunds(1), approvalTimeout: 0.05 });
+    const { waiting, run } = await awf.run(acting([refund]), {});
+    await sleep(Math.max(0, (waiting[0].expiresAt ?? 0) - Date.now()) + 5);
+    await expect(awf.approve(waiting[0].id)).rejects.toThrow("expired at");
+    expect([(await awf.resume(run)).output, log]).toEqual([
+      expect.stringContaining("Nobody approved it in time"),
+      [],
+    ]);
+    expect(await awf.approvals()).toMatchObject([{ status: "expired", decidedBy: null }]);
+  });
+
+  it("is still needed once the tool has stopped asking for it", async () => {
+    const options = { home: folder(), model: refunds(1) };
+    const { run } = await runtime({ ...options, tools: [logging("refund", REQUIRED)[0]] }).run(
+      acting(["refund"]),
+      {},
+    );
+    expect((await runtime({ ...options, tools: [logging("refund")[0]] }).resume(run)).code).toBe("approval");
+  });
+
+  it("shows arguments that would otherwise be hidden, and takes no other kind of answer", async () => {
+    const awf = runtime({ model: refunds(`${"x".repeat(500)}\u202e`) });
+    const {
+      reason,
+      waiting: [{ id }],
+    } = await awf.run(acting([logging("refund", REQUIRED)[0]]), {});
+    expect(reason).toContain(`${"x".repeat(500)}\\u202e`);
+    await expect(awf.answer(id, "yes")).rejects.toThrow(`awf approve ${id}`);
+    await expect(awf.resolve(id, { retry: true })).rejects.toThrow(`awf approve ${id}`);
+  });
+
+  it("is given to a graph by its id alone", async () => {
+    const [refund, log] = logging("refund", REQUIRED);
+    const graph = runtime({ model: refunds(1) }).compile(acting([refund]));
+    const config = { configurable: { thread_id: "t" } };
+    const [{ id }] = (await graph.invoke({}, config)).waiting;
+    await expect(graph.invoke(new Command({ resume: true }), config)).rejects.toThrow("Answer by id");
+    await expect(graph.invoke(new Command({ resume: { [id]: "no" } }), config)).rejects.toThrow(
+      "takes true, false",
+    );
+    expect([(await graph.invoke(new Command({ resume: { [id]: true } }), config)).status, log]).toEqual([
+      "done",
+      [1],
+    ]);
+  });
+});
+
+it("an approval from another project does not write to that one's files", async () => {
+  const [home, model] = [folder(), calling([["file_write", { path: "a", content: "" }]])];
+  const [mine, other] = [1, 2].map(() => folder({ "awf.yaml": "roots: { here: { path: ., write: true } }" }));
+  for (const cwd of [mine, other]) setTrust(home, cwd, true);
+  const { waiting, run } = await runtime({ home, model, cwd: mine }).run(
+    acting(["file_write"]),
+    {},
+    { permissions: { ask: ["*"] } },
+  );
+  expect((await runtime({ home, model, cwd: other }).approve(waiting[0].id)).reason).toContain(
+    `file_write of roots in ${mine}`,
+  );
+  await runtime({ home, model, cwd: mine }).resume(run);
+  expect([readdirSync(mine), readdirSync(other)]).toEqual([["a", "awf.yaml"], ["awf.yaml"]]);
+});
+
+it("a slip in a permission is pointed out, and another name does not get a workflow past one", async () => {
+  const awf = runtime({
+    model: calling([["polish", { goal: "x" }]]),
+    permissions: { deny: ["refine", "Calculator"] },
+  });
+  expect((await awf.tools()).errors).toEqual([
+    { source: "permissions", message: expect.stringContaining('Did you mean "calculator"?') },
+  ]);
+  expect((await awf.run(acting([], { workflows: { polish: "refine" } }), {})).output).toContain(
+    "The permissions deny",
+  );
+});
+
+it("a permission that looks misspelt is named in the result", async () => {
+  const awf = runtime({ tools: [logging("refund")[0]], model: calling() });
+  const { warnings } = await awf.run(acting(["refund"]), {}, { permissions: { ask: ["refnd"] } });
+  expect(warnings).toEqual([expect.stringMatching(/refnd.*refund/)]);
+});
