@@ -8,10 +8,13 @@ const SPECIAL = "test/{browser,cluster,interop,live,package,trained}/**";
 
 /** What core and processes run on SQLite, and the cluster runs again on Postgres. */
 const ON_BOTH = [
+  "cli/doctor",
   "compiler/workflow-graph",
+  "draw/diagrams",
   "graphs/map-reduce",
   "memory/retrieval",
   "memory/threads-and-facts",
+  "models/price-refresh",
   "nodes/call-parallel-and-ask",
   "operations/usage",
   "promises/released-stores",
@@ -24,6 +27,8 @@ const ON_BOTH = [
   "server/openai-and-a2a.processes",
   "store/checkpointer",
   "store/sqlite-and-postgres",
+  "studio/access",
+  "tools/permissions",
   "tools/side-effect-retries",
   "tools/side-effects",
 ];

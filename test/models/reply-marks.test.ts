@@ -362,3 +362,35 @@ describe.each([{ stream: false }, { stream: true }])("a run, with stream $stream
     });
   });
 });
+
+describe("the marks in an endpoint's reply", () => {
+  async function ask(respond) {
+    const { baseUrl } = await endpoint(respond);
+    const workflow = asking({ tools: true });
+    return { ...(await runtime({ baseUrl }).run(workflow, { goal: "hello" })), calls: workflow.calls };
+  }
+
+  const call = '<tool_call>{"name":"look","arguments":{}}</tool_call>';
+
+  it.each([
+    ["End it with `</think>`, like this."],
+    ["Like this:\n```\n</think>\n```\nSee?"],
+    ['{"tag": "</think>"}'],
+    [`Write:\n\n    ${call}`],
+    [`Write:\n\`\`\`\n${call}\n\`\`\``],
+    ["The <tool_call> tag opens a call."],
+  ])("are only quoted in %j", async (text) => {
+    expect(await ask(() => text)).toMatchObject({ output: text, calls: [] });
+  });
+
+  it.each([["Hmm.</think>ok"], ["<think>a</think>\n<think>b</think>ok"], ["[THINK]a[/THINK]ok"]])(
+    "end the thinking in %j",
+    async (text) => {
+      expect((await ask(() => text)).output).toBe("ok");
+    },
+  );
+
+  it.each([[`Let me see. ${call}`], [`\`\`\`xml\n${call}\n\`\`\``]])("make a call of %j", async (text) => {
+    expect(await ask(inOrder(text, "ok"))).toMatchObject({ output: "ok", calls: [{}] });
+  });
+});

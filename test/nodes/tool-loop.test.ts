@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { DynamicTool, tool } from "@langchain/core/tools";
+import { tool } from "@langchain/core/tools";
 import { describe, expect, it } from "vitest";
-import { z } from "zod";
-import { z as z3 } from "zod/v3";
 import { agent, defineWorkflow } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { acting, calling, logging, nextOf } from "../support/acting.js";
@@ -89,47 +87,6 @@ it("an agent with many tools searches them, and can call those that it found", a
     { name: "shop_sendInvoices", parameters: { properties: { what: {} } } },
   ]);
   expect((await awf.replay(run)).matches).toBe(true);
-});
-
-describe("LangChain's tools", () => {
-  const schemas = [
-    z.object({ n: z.number() }),
-    z3.object({ n: z3.number() }),
-    { type: "object", properties: { n: { type: "number" } } },
-  ];
-
-  it.each(schemas)("work with a schema of each kind (%#)", async (schema) => {
-    const double = tool(({ n }: any, { context }: any) => `${n * 2} for ${context.data}`, {
-      name: "double",
-      schema: schema as any,
-    });
-    const awf = runtime({
-      model: calling([
-        ["double", { n: 2 }],
-        ["double", { n: "x" }],
-      ]),
-      tools: [double],
-    });
-    expect((await awf.run(acting([double]), {}, { data: "Ana" })).output).toMatch(
-      /^4 for Ana \| Error: .*did not match/,
-    );
-    expect((await awf.tools()).tools.at(-1)).toMatchObject({
-      effect: "once",
-      input: { properties: { n: { type: "number" } } },
-    });
-  });
-
-  it("take their conduct from their metadata", async () => {
-    const shout = new DynamicTool({
-      name: "shout",
-      description: "",
-      func: async (text) => `${text}!`,
-      metadata: { approval: "required" },
-    });
-    const awf = runtime({ model: calling([["shout", { input: "hi" }]]) });
-    const { waiting } = await awf.run(acting([shout]), {});
-    expect((await awf.approve(waiting[0].id)).output).toBe("hi!");
-  });
 });
 
 it("an agent asks a person, and goes on with the answer in another runtime", async () => {

@@ -1,14 +1,10 @@
-import { readFileSync } from "node:fs";
-import { request } from "node:http";
-import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { defineWorkflow, mapReduce, refine } from "../../src/index.js";
+import { defineWorkflow, mapReduce } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { acting, calling, logging } from "../support/acting.js";
 import { workspace } from "../support/command.js";
 import { slowEndpoint, soon, TASKS } from "../support/mcp.js";
 import { runtime } from "../support/scratch.js";
-import { studio } from "../support/studio.js";
 
 const [pay, paid] = logging("pay");
 const drafting = defineWorkflow({
@@ -170,58 +166,4 @@ describe("a run's calls", () => {
     expect((await awf.showCall(run, open!.path)).messages?.at(-1)?.content).toContain("slow");
     expect(await awf.runs({ matching: "%" })).toEqual([]);
   });
-});
-
-describe("pictures", () => {
-  const HOSTILE =
-    'name: odd\ndescription: "</text><script>alert(1)</script> \\u0001"\ninput: { goal: string }\noutput: goal\nstart: a\nnodes: { a: { next: [{ when: { field: goal, is: "<b>&" }, to: done }, { to: failed }] } }';
-
-  it("are one SVG each, with no key, nothing from outside and no markup of the user's", async () => {
-    const { awf, cwd } = workspace(
-      { "workflows/odd.yaml": HOSTILE },
-      { AWF_API_KEY: "sk-0123456789abcdef", AWF_BASE_URL: "http://127.0.0.1:1/v1" },
-    );
-    await awf(["panel", "--out", "panel.svg"]);
-    await awf(["graph", "odd", "--out", "graph.svg"]);
-    const [panel, graph] = ["panel.svg", "graph.svg"].map((name) => readFileSync(join(cwd, name), "utf8"));
-    expect(panel).toMatch(/>Server<.*>Model<.*••••.*>Workflows and tools<.*>hive<.*>odd<.*calculator/s);
-    expect(graph).toMatch(/data-from="a" data-to="done".*&#60;b&#62;&#38;/);
-    for (const svg of [panel, graph])
-      expect([/<script|<b>|href|cdef|url\(/.test(svg), svg.includes("\u0001")]).toEqual([false, false]);
-  });
-
-  it("place every part of every built-in workflow", async () => {
-    const awf = runtime();
-    for (const { name } of await awf.workflows())
-      expect(await awf.graph(name, { format: "svg" })).not.toMatch(/NaN|undefined/);
-    expect(await awf.graph(refine(), { format: "svg" })).toContain("data-budget");
-  });
-});
-
-it("the studio needs its token for everything but its files, and answers no other host or page", async () => {
-  const { origin, token } = await studio(workspace());
-  const status = (path: string, headers = {}, body?: string) =>
-    new Promise((resolve) =>
-      request(origin + path, { method: body ? "POST" : "GET", headers }, (response) =>
-        resolve(response.resume().statusCode),
-      ).end(body),
-    );
-  const own = { authorization: `Bearer ${token}` };
-  expect(
-    await Promise.all([
-      status("/"),
-      status("/app.js"),
-      status("/api/runs", own, "{}"),
-      status("/api/runs", {}, "{}"),
-      status("/api/start", { authorization: "Bearer wrong" }, "{}"),
-      status("/", { host: "evil.example" }),
-      status("/api/runs", { ...own, origin: "https://evil.example" }, "{}"),
-      status("/api/callTool", own, "{}"),
-      status("/api/constructor", own, "{}"),
-      status("/../package.json", own),
-      status("/api/runs", own, "[oops"),
-      status("/api/start", own, "{}"),
-      status("/api/diagram", own, '{"run":1}'),
-    ]),
-  ).toEqual([200, 200, 200, 401, 401, 403, 403, 404, 404, 404, 400, 400, 400]);
 });

@@ -4,7 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { mapReduce, parallel } from "../../../src/index.js";
 import { asking, inOrder } from "../../support/asking.js";
 import { endpoint } from "../../support/endpoint.js";
-import { folder, runtime } from "../../support/scratch.js";
+import { folder, gate, runtime } from "../../support/scratch.js";
 
 const goal = "hello";
 const list = (count) => Array.from({ length: count }, (_, index) => `note ${index}`);
@@ -222,4 +222,21 @@ describe("pace", () => {
       expect((await awf.resume(second.run)).status).toBe("done");
     },
   );
+});
+
+it("a run that waits for room under its cap leaves the queue to others", async () => {
+  const { open, opened } = gate();
+  const { baseUrl, requests } = await endpoint(({ prompt }) =>
+    prompt === goal ? "ok" : opened.then(() => "ok"),
+  );
+  const awf = runtime({ baseUrl, maxInFlight: 2 });
+  const capped = awf.run(
+    mapReduce(),
+    { goal: "Sum up", items: ["a", "b", "c"] },
+    { caps: { maxTokens: 9000 } },
+  );
+  await vi.waitFor(() => expect(requests).toHaveLength(1), 10_000);
+  expect((await awf.run(asking(), { goal })).output).toBe("ok");
+  open();
+  expect((await capped).status).toBe("done");
 });

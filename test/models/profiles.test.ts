@@ -1,0 +1,77 @@
+import { describe, expect, it } from "vitest";
+import { agent, pipeline } from "../../src/index.js";
+import { asking } from "../support/asking.js";
+import { endpoint } from "../support/endpoint.js";
+import { folder, runtime } from "../support/scratch.js";
+
+const goal = "hello";
+
+describe("profiles", () => {
+  it("mix models in one workflow, chosen by call, thread, agent and default in that order", async () => {
+    const [usual, strong] = [await endpoint(() => "ok"), await endpoint(() => "ok")];
+    const models = {
+      cheap: { model: "small", maxOutputTokens: 100 },
+      strong: { baseUrl: strong.baseUrl, apiKeyEnv: "STRONG", model: "large" },
+    };
+    const awf = runtime({
+      baseUrl: usual.baseUrl,
+      apiKey: "usual-key",
+      model: "usual",
+      models,
+      env: { STRONG: "strong-key" },
+    });
+    const workflow = pipeline({ agents: [{ name: "writer", model: "strong" }, "critic"] });
+    const asked = async (context) => {
+      await awf.run(workflow, { goal }, context);
+      return [...strong.requests.splice(0), ...usual.requests.splice(0)].map(({ body, headers }) =>
+        [body.model, body.max_tokens, headers.authorization].join(" "),
+      );
+    };
+    await awf.setThreadModel("t", "cheap");
+    expect(await asked({})).toEqual(["large 4096 Bearer strong-key", "usual 4096 Bearer usual-key"]);
+    expect(await asked({ thread: "t" })).toEqual(Array(2).fill("small 100 Bearer usual-key"));
+    expect(await asked({ thread: "t", model: "strong" })).toEqual(
+      Array(2).fill("large 4096 Bearer strong-key"),
+    );
+  });
+
+  it("each have their own window", async () => {
+    const { baseUrl } = await endpoint(() => "ok");
+    const awf = runtime({
+      baseUrl,
+      contextTokens: 100_000,
+      models: { narrow: { model: "n", contextTokens: 4000 } },
+    });
+    const parts = async (model) =>
+      (await awf.plan("map-reduce", { items: ["word ".repeat(1000)] }, { model })).nodes[0].calls;
+    expect([await parts(undefined), (await parts("narrow")) > 3]).toEqual([1, true]);
+  });
+});
+
+describe("a profile's name", () => {
+  const models = { cheap: { model: "gpt-4o-mini" } };
+
+  it("that is misspelt sends nothing", async () => {
+    const { baseUrl, requests } = await endpoint(() => "ok");
+    const awf = runtime({ baseUrl, models });
+    await expect(awf.run(asking(), { goal }, { model: "chaep" })).rejects.toThrow('Did you mean "cheap"?');
+    await expect(awf.setThreadModel("t", "chaep")).rejects.toThrow('Did you mean "cheap"?');
+    expect(requests).toEqual([]);
+  });
+
+  it("stands for its model when a price is set", async () => {
+    const awf = runtime({ apiKey: "k", models });
+    expect((await awf.setPrice("cheap", { input: 1, output: 2 })).models).toMatchObject([
+      { model: "gpt-4o-mini", input: 1, source: "yours" },
+    ]);
+  });
+});
+
+it("the call's model takes the place of an agent's own endpoint", async () => {
+  const { baseUrl, requests } = await endpoint(() => "ok");
+  const awf = runtime({ home: folder({ "agents/far.md": `---\napi_base: ${baseUrl}\n---\nHelp.` }) });
+  expect([
+    (await awf.run(agent({ agent: "far" }), { goal }, { model: "offline" })).provider,
+    requests,
+  ]).toEqual(["offline", []]);
+});
