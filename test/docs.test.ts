@@ -76,7 +76,8 @@ describe("the manual", () => {
         family.length > 0 && (line.match(/(?<= )--[a-z-]+/g) ?? []).every((flag) => known.includes(flag))
       );
     };
-    expect([lines.length > 100, lines.filter((line) => !isRight(line))]).toEqual([true, []]);
+    expect(lines.length).toBeGreaterThan(100);
+    expect(lines.filter((line) => !isRight(line))).toEqual([]);
   });
 
   it("shows settings that are taken", () => {

@@ -137,18 +137,14 @@ it("shows markup from a model, a user and memory as text, on every page", async 
   const page = await visit(space);
   const isInert = async (place: string) => {
     await page.locator(place).getByText("<script>window.hit=1</script>").first().waitFor();
-    expect([
-      await page.locator("main :is(img, script, iframe, [onload], [onerror])").count(),
-      await page.evaluate("window.hit"),
-    ]).toEqual([0, undefined]);
+    expect(await page.locator("main :is(img, script, iframe, [onload], [onerror])").count()).toBe(0);
+    expect(await page.evaluate("window.hit")).toBeUndefined();
   };
   await isInert("table");
   await page.locator("table a").click();
   await isInert(".prose");
-  expect([
-    await page.locator(".prose strong").textContent(),
-    await page.locator(".prose [href]:not([href^=https])").count(),
-  ]).toEqual(["Bold", 0]);
+  expect(await page.locator(".prose strong").textContent()).toBe("Bold");
+  expect(await page.locator(".prose [href]:not([href^=https])").count()).toBe(0);
   await press(page, "assistant");
   await isInert("dialog");
   await page.keyboard.press("Escape");

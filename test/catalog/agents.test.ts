@@ -108,13 +108,13 @@ describe("the model", () => {
     const both = pipeline({ agents: ["big", "plain", { name: "big", effort: "low" }] });
     await awf.run(both, { goal });
     await awf.run(both, { goal }, { model: "asked" });
-    expect(requests.map(({ body }) => [body.model, body.reasoning_effort].join())).toEqual([
-      "large,high",
-      "usual,",
-      "large,low",
-      "asked,high",
-      "asked,",
-      "asked,low",
+    expect(requests.map(({ body }) => ({ model: body.model, effort: body.reasoning_effort }))).toEqual([
+      { model: "large", effort: "high" },
+      { model: "usual", effort: undefined },
+      { model: "large", effort: "low" },
+      { model: "asked", effort: "high" },
+      { model: "asked", effort: undefined },
+      { model: "asked", effort: "low" },
     ]);
   });
 
@@ -141,10 +141,8 @@ describe("the model", () => {
 
     const provider = async (options) =>
       (await withAgents(files, options).run(pipeline({ agents: ["b", "writer"] }), { goal })).provider;
-    expect([await provider({}), await provider({ provider: "offline" })]).toEqual([
-      "offline+openai",
-      "offline",
-    ]);
+    expect(await provider({})).toBe("offline+openai");
+    expect(await provider({ provider: "offline" })).toBe("offline");
   });
 
   it("is not moved by a launch folder until that is trusted", async () => {
@@ -189,7 +187,8 @@ it("awf agents saves, shows, lists and deletes, and overwrites only on request",
     "writer",
   ]);
   expect(show.stdout).toMatch(/description: "Verse: short"\ntools:\n {2}- calculator\n.*\n\nYou rhyme.\n$/s);
-  expect([again.stderr, bundled.code]).toEqual([expect.stringContaining("--overwrite"), 2]);
+  expect(again.stderr).toContain("--overwrite");
+  expect(bundled.code).toBe(2);
   await save("--file", "new.md", "--overwrite");
   expect(readFileSync(join(home, "agents/poet.md"), "utf8")).toBe("You sing.\n");
   expect((await awf(["agents", "delete", "poet"])).stdout).toMatch(/^Deleted/);

@@ -18,7 +18,8 @@ describe("awf", () => {
     expect(code).toBe(0);
     expect(stdout).toMatch(/^# Brief\n.*budget.*\[awf-manual\/workflows.md:\d+\]/s);
     expect(stderr).toMatch(/supervisor → researcher.*supervisor → executor.*done · .* offline/s);
-    expect([requests, readdirSync(home)]).toEqual([[], []]);
+    expect(requests).toEqual([]);
+    expect(readdirSync(home)).toEqual([]);
   });
 
   it("run prints the brief, which runs, show and memory then find", async () => {
@@ -59,7 +60,8 @@ describe("awf", () => {
       "1",
       "--json",
     ]);
-    expect([code, stderr]).toEqual([3, ""]);
+    expect(code).toBe(3);
+    expect(stderr).toBe("");
     expect(Object.keys(json())).toEqual([
       "run",
       "thread",
@@ -90,7 +92,8 @@ describe("awf", () => {
     [["show", "abc"], {}, /no run "abc"/],
   ])("%j gives one line and exits 2", async (args, env, message) => {
     const { code, stdout, stderr } = await workspace().awf(args, env);
-    expect([code, stdout]).toEqual([2, ""]);
+    expect(code).toBe(2);
+    expect(stdout).toBe("");
     expect(stderr).toMatch(/^awf: [^\n]+\n$/);
     expect(stderr).toMatch(message);
   });
@@ -99,7 +102,8 @@ describe("awf", () => {
     const { baseUrl, close } = await endpoint(() => "");
     await close();
     const { code, stdout, stderr } = await workspace().awf(["run", goal], { AWF_BASE_URL: baseUrl });
-    expect([code, stdout]).toEqual([1, ""]);
+    expect(code).toBe(1);
+    expect(stdout).toBe("");
     expect(stderr.match(/cannot be reached \(ECONNREFUSED\)/g)).toHaveLength(1);
     expect(stderr).not.toMatch(/^\s+at /m);
   });

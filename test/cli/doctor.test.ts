@@ -33,11 +33,9 @@ describe("awf doctor", () => {
       awf(["limits"]),
       awf(["prices"]),
     ]);
-    expect([usage.stdout, limits.stdout, prices.stdout]).toEqual(
-      [/tiny +4 +5 +4,000/, /requestsPerMinute +5 +none/, /tiny +none/].map((text) =>
-        expect.stringMatching(text),
-      ),
-    );
+    expect(usage.stdout).toMatch(/tiny +4 +5 +4,000/);
+    expect(limits.stdout).toMatch(/requestsPerMinute +5 +none/);
+    expect(prices.stdout).toMatch(/tiny +none/);
     const stored = readdirSync(home).map((name) => readFileSync(join(home, name), "latin1"));
     expect(JSON.stringify([fine, failed, stored])).not.toContain(key);
   });

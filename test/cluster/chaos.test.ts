@@ -102,15 +102,16 @@ it("200 runs over three workers end rightly through kills, freezes and a crash o
     const sent = model.requests.filter(({ prompt }) => prompt.startsWith(`${id} `)).length;
     expect(sent).toBeLessThanOrEqual(result.usage.attempts);
     expect(result.usage.attempts).toBeLessThanOrEqual(capOf(n));
-    if (capOf(n) < CAP)
-      expect([result.status, result.code, payments(id) <= 1]).toEqual(["exhausted", "cap", true]);
-    else
-      expect([result.status, result.output, result.usage.calls, payments(id)]).toEqual([
-        "done",
-        `<${id} paid-${id} <${id} a> <${id} c>>`,
-        4,
-        1,
-      ]);
+    if (capOf(n) < CAP) {
+      expect(result.status).toBe("exhausted");
+      expect(result.code).toBe("cap");
+      expect(payments(id)).toBeLessThanOrEqual(1);
+    } else {
+      expect(result.status).toBe("done");
+      expect(result.output).toBe(`<${id} paid-${id} <${id} a> <${id} c>>`);
+      expect(result.usage.calls).toBe(4);
+      expect(payments(id)).toBe(1);
+    }
   }
   const [{ calls, attempts }] = await awf.usage({ by: "model" });
   console.log(`${calls} replies took ${attempts} attempts, and ${unknown} payments had to be looked up.`);

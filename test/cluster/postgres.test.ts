@@ -47,11 +47,12 @@ describe("awf store copy", () => {
     ]);
 
     const awf = runtime(options);
-    expect([(await awf.approve(waiting.waiting[0].id)).usage.calls, paid]).toEqual([2, ["a\0b"]]);
-    expect([
-      (await awf.addMemory("New")).id,
-      JSON.stringify(await awf.callTool("knowledge_search", { query: "review queue" })),
-    ]).toEqual([3, expect.stringContaining("retries.md")]);
+    expect((await awf.approve(waiting.waiting[0].id)).usage.calls).toBe(2);
+    expect(paid).toEqual(["a\0b"]);
+    expect((await awf.addMemory("New")).id).toBe(3);
+    expect(JSON.stringify(await awf.callTool("knowledge_search", { query: "review queue" }))).toContain(
+      "retries.md",
+    );
     expect(await command(["store", "copy"])).toMatchObject({
       code: 2,
       stderr: expect.stringMatching(/is not empty/),
@@ -83,7 +84,8 @@ describe("Postgres", () => {
       await db.write([["INSERT INTO threads (thread) VALUES ('t')"]]);
       breaks = 1;
       expect(await db.write([["UPDATE threads SET begun = begun + 1"]])).toBe(1);
-      expect([await db.read("SELECT begun FROM threads"), breaks < 1]).toEqual([[{ begun: 1 }], true]);
+      expect(await db.read("SELECT begun FROM threads")).toEqual([{ begun: 1 }]);
+      expect(breaks, "the connection was cut").toBeLessThan(1);
     },
   );
 
@@ -93,11 +95,9 @@ describe("Postgres", () => {
     await expect(runtime({ home }).runs()).rejects.toThrow(/written by a newer awf/);
     const url = POSTGRES!.replace("awf@", "awf:hunter2hunter2@").replace(/postgres$/, "absent");
     const { code, stdout } = await workspace({}, { AWF_DATABASE_URL: url }).awf(["doctor"]);
-    expect([code, stdout.includes('database "absent" does not exist'), stdout.includes("hunter2")]).toEqual([
-      1,
-      true,
-      false,
-    ]);
+    expect(code).toBe(1);
+    expect(stdout).toContain('database "absent" does not exist');
+    expect(stdout).not.toContain("hunter2");
   });
 
   it("ranks by pgvector where the database has it", async ({ skip }) => {

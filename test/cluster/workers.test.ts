@@ -56,7 +56,8 @@ describe("a worker", () => {
       first.child.kill("SIGCONT");
       first.child.kill("SIGTERM");
       await first.ended;
-      expect([await awf.show(run), asked()]).toEqual([result, ["first", "second", "second", "third"]]);
+      expect(await awf.show(run)).toEqual(result);
+      expect(asked()).toEqual(["first", "second", "second", "third"]);
     },
   );
 
@@ -70,12 +71,11 @@ describe("a worker", () => {
     await soon(async () => expect((await fetch(ready)).status).toBe(503));
     open();
     expect(await first.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("handed back") });
-    expect([await awf.show(run), asked()]).toMatchObject([
-      { status: "running", code: "queued" },
-      ["first", "second"],
-    ]);
+    expect(await awf.show(run)).toMatchObject({ status: "running", code: "queued" });
+    expect(asked()).toMatchObject(["first", "second"]);
     await worker(space);
-    expect([(await awf.wait(run)).status, asked()]).toEqual(["done", ["first", "second", "third"]]);
+    expect((await awf.wait(run)).status).toBe("done");
+    expect(asked()).toEqual(["first", "second", "third"]);
   });
 
   it("has the tools of what its runtime has compiled, and goes on after an approval from a process that lacks them", async () => {
@@ -86,10 +86,8 @@ describe("a worker", () => {
     await working.work();
     const { run } = await caller.run(acting([pay]), {}, { detach: true });
     const { waiting } = await approver.wait(run);
-    expect([await approver.approve(waiting[0].id), paid]).toMatchObject([
-      { status: "done", output: "pay 5" },
-      [5],
-    ]);
+    expect(await approver.approve(waiting[0].id)).toMatchObject({ status: "done", output: "pay 5" });
+    expect(paid).toMatchObject([5]);
 
     const lacking = await caller.run(
       acting([logging("ship")[0]], {}, { name: "other" }),
@@ -129,7 +127,8 @@ describe("a queued run", () => {
     await worker(space);
     const late = await start("late");
     await reached(3);
-    expect([(await awf.cancel(late)).status, asked()]).toEqual(["cancelled", ["own", "first", "second"]]);
+    expect((await awf.cancel(late)).status).toBe("cancelled");
+    expect(asked()).toEqual(["own", "first", "second"]);
     expect((await awf.resume(late)).status).toBe("done");
   });
 
@@ -148,11 +147,9 @@ describe("a queued run", () => {
     const second = awf.approve(waiting[1].id);
     await soon(async () => expect(await awf.approvals({ status: "pending" })).toEqual([]));
     await awf.cancel(run);
-    expect([(await second).status, (await awf.show(run)).status, paid]).toEqual([
-      "cancelled",
-      "cancelled",
-      [],
-    ]);
+    expect((await second).status).toBe("cancelled");
+    expect((await awf.show(run)).status).toBe("cancelled");
+    expect(paid).toEqual([]);
   });
 
   it("is found by the workers though its entry in the queue was lost", async () => {
@@ -181,7 +178,8 @@ it("a server with useWorkers leaves its callers' runs to workers, which share on
   const results = await Promise.all(
     Array.from({ length: 12 }, (_, n) => call("agent", { goal: `goal ${n}` })),
   );
-  expect([results.filter(({ status }) => status === "done").length, model.requests.length]).toEqual([4, 4]);
+  expect(results.filter(({ status }) => status === "done")).toHaveLength(4);
+  expect(model.requests).toHaveLength(4);
   await soon(() =>
     expect(workers.flatMap(({ output }) => output.stderr.match(/agent · /g) ?? [])).toHaveLength(12),
   );

@@ -233,7 +233,8 @@ describe("as a node of the user's own graph", () => {
       .addEdge(START, "a")
       .compile({ checkpointer: new MemorySaver() });
     await parent.invoke({ goal: "tea" }, on("p"));
-    expect([tries, model.requests.length]).toEqual([2, 2]);
+    expect(tries).toBe(2);
+    expect(model.requests).toHaveLength(2);
     await parent.invoke({ goal: "tea" }, on("p"));
     expect(model.requests).toHaveLength(4);
   });

@@ -19,8 +19,10 @@ describe("pictures", () => {
     const [panel, graph] = ["panel.svg", "graph.svg"].map((name) => readFileSync(join(cwd, name), "utf8"));
     expect(panel).toMatch(/>Server<.*>Model<.*••••.*>Workflows and tools<.*>hive<.*>odd<.*calculator/s);
     expect(graph).toMatch(/data-from="a" data-to="done".*&#60;b&#62;&#38;/);
-    for (const svg of [panel, graph])
-      expect([/<script|<b>|href|cdef|url\(/.test(svg), svg.includes("\u0001")]).toEqual([false, false]);
+    for (const svg of [panel, graph]) {
+      expect(svg).not.toMatch(/<script|<b>|href|cdef|url\(/);
+      expect(svg).not.toContain("\u0001");
+    }
   });
 
   it("place every part of every built-in workflow", async () => {

@@ -5,7 +5,7 @@ import { readFiles, readItems } from "../../src/files/items.js";
 import { folder } from "../support/scratch.js";
 
 const read = (given, files = {}) =>
-  readItems(given, { cwd: folder(files) }).map(({ name, text }) => [name, text]);
+  readItems(given, { cwd: folder(files) }).map(({ name, text }) => ({ name, text }));
 const file = (name, content) => read(name, { [name]: content });
 
 describe("items", () => {
@@ -20,35 +20,33 @@ describe("items", () => {
 
   it("are a folder's or a glob's text files, by name", () => {
     expect(read("n", notes)).toEqual([
-      ["a/é.txt", "É\n1"],
-      ["b.md", "B"],
+      { name: "a/é.txt", text: "É\n1" },
+      { name: "b.md", text: "B" },
     ]);
-    expect(read("n/**/*.md", notes)).toEqual([["b.md", "B"]]);
-    expect(read("[1] notes", { "[1] notes/a.md": "A" })).toEqual([["a.md", "A"]]);
+    expect(read("n/**/*.md", notes)).toEqual([{ name: "b.md", text: "B" }]);
+    expect(read("[1] notes", { "[1] notes/a.md": "A" })).toEqual([{ name: "a.md", text: "A" }]);
   });
 
   it("are the elements of an array, given in code, as text or in a file", () => {
     const expected = [
-      ["item 1", "a"],
-      ["item 2", '{"b":1}'],
-      ["item 3", "0"],
+      { name: "item 1", text: "a" },
+      { name: "item 2", text: '{"b":1}' },
+      { name: "item 3", text: "0" },
     ];
     const json = '["a", {"b": 1}, 0]';
-    expect([read(JSON.parse(json)), read(json), file("a.JSON", `\ufeff${json}`)]).toEqual([
-      expected,
-      expected,
-      expected,
-    ]);
+    expect(read(JSON.parse(json))).toEqual(expected);
+    expect(read(json)).toEqual(expected);
+    expect(file("a.JSON", `\ufeff${json}`)).toEqual(expected);
   });
 
   it("are the lines of a text or JSON Lines file, by their number there", () => {
     expect(file("a.txt", "one\r\n\r\n two \r\n")).toEqual([
-      ["line 1", "one"],
-      ["line 3", "two"],
+      { name: "line 1", text: "one" },
+      { name: "line 3", text: "two" },
     ]);
     expect(file("a.jsonl", '"one"\n\n{"n": 2}')).toEqual([
-      ["line 1", "one"],
-      ["line 3", '{"n":2}'],
+      { name: "line 1", text: "one" },
+      { name: "line 3", text: '{"n":2}' },
     ]);
   });
 
@@ -59,7 +57,7 @@ describe("items", () => {
     '\n,\n"name",note,\nAna ,"tea, hot",\n,,\nBén,"two\nlines",\n\n',
     'name\tnote\nAna\ttea, hot\nBén\t"two\nlines"',
   ])("are the rows of %j", (csv) => {
-    expect(file("a.csv", csv).map(([, text]) => text)).toEqual([
+    expect(file("a.csv", csv).map(({ text }) => text)).toEqual([
       "name: Ana\nnote: tea, hot",
       "name: Bén\nnote: two\nlines",
     ]);
@@ -110,5 +108,6 @@ it.each([
 it("takes the images whose ending a glob names", () => {
   const cwd = folder({ "a.md": "Words", "b.png": Buffer.from("iVBORw0KGgoA", "base64") });
   const names = (glob) => readFiles(glob, { cwd }).map(({ name }) => name);
-  expect([names("*.{png,md}"), names("*")]).toEqual([["a.md", "b.png"], ["a.md"]]);
+  expect(names("*.{png,md}")).toEqual(["a.md", "b.png"]);
+  expect(names("*")).toEqual(["a.md"]);
 });

@@ -234,12 +234,10 @@ describe("the command", () => {
       awf(["run", "Tea is hot.", "-w", "workflows/starter.yaml"]),
       awf(["init"]),
     ]);
-    expect([check.stdout, plan.json().calls, run.stdout, again.code]).toEqual([
-      "No problems in 2 files.\n",
-      15,
-      "- Tea is hot.\n",
-      2,
-    ]);
+    expect(check.stdout).toBe("No problems in 2 files.\n");
+    expect(plan.json().calls).toBe(15);
+    expect(run.stdout).toBe("- Tea is hot.\n");
+    expect(again.code).toBe(2);
     expect(graph.stdout).toContain('n1 -->|"spends revisions (2)"| n0');
 
     writeFileSync(join(cwd, "workflows/starter.yaml"), REFINE.replace("next: review", "next: reveiw"));

@@ -95,7 +95,8 @@ describe("a supervisor with the user's workers", () => {
   it("keeps a step for each required worker, and is exhausted if it wanted more", async () => {
     const script = [propose("maths", "1"), "a", propose("maths", "2"), "b", propose("maths", "3")];
     const result = await supervise(script, { maxSteps: 2, required: ["Poet"] });
-    expect([visits(result), result.output]).toEqual([["maths", "Poet", "exhausted"], "b"]);
+    expect(visits(result)).toEqual(["maths", "Poet", "exhausted"]);
+    expect(result.output).toBe("b");
     expect(result.reason).toContain("larger maxSteps");
     expect(() => supervisor({ workers, required: ["maths", "Poet"], maxSteps: 1 })).toThrow(
       /2 workers are required/,

@@ -32,7 +32,8 @@ describe.each(Object.keys(BUILT_IN))("%s", (name) => {
   it("runs offline from a goal alone, within its plan, and replays", async () => {
     const awf = runtime();
     const { run, status, usage } = await awf.run(name, input);
-    expect([status, (await awf.replay(run)).matches]).toEqual(["done", true]);
+    expect(status).toBe("done");
+    expect((await awf.replay(run)).matches).toBe(true);
     expect(usage.calls).toBeLessThanOrEqual((await awf.plan(name, input)).calls);
   });
 
@@ -109,7 +110,8 @@ describe("orchestrator", () => {
   it("gives one worker the whole goal if the planner keeps making too many tasks", async () => {
     const tooMany = { json: { tasks: ["A", "B"] } };
     const result = await run(orchestrator({ workers: 1 }), [tooMany, tooMany, "a", "joined"]);
-    expect([result.status, result.prompts[2].endsWith(`Your task: ${goal}`)]).toEqual(["partial", true]);
+    expect(result.status).toBe("partial");
+    expect(result.prompts[2].endsWith(`Your task: ${goal}`)).toBe(true);
     expect(() => orchestrator({ workers: 11 })).toThrow(/workers/);
   });
 });
@@ -129,7 +131,8 @@ describe("pipeline", () => {
     const quoting = 'The test printed {"status": "failed"} once.';
     const result = await run(three, [quoting, { json: { status: "ok" } }, "final"]);
     expect(result).toMatchObject({ status: "done", output: "final" });
-    expect([result.prompts[1].includes(quoting), result.prompts[2].includes(quoting)]).toEqual([true, false]);
+    expect(result.prompts[1]).toContain(quoting);
+    expect(result.prompts[2]).not.toContain(quoting);
   });
 
   it("halts at a step whose JSON has the status failed", async () => {
@@ -190,7 +193,8 @@ describe("delegate", () => {
       return `${active--}`;
     };
     const children = "abcdefgh".split("").map((letter) => `${letter} and more; too`);
-    expect([(await run(delegate(), busy, { goal, children })).usage.calls, peak]).toEqual([8, 5]);
+    expect((await run(delegate(), busy, { goal, children })).usage.calls).toBe(8);
+    expect(peak).toBe(5);
     expect(await run(delegate({ maxChildren: 2 }), [], { goal: "a; b; c" })).toMatchObject({
       status: "failed",
       reason: expect.stringContaining("3 parts, and maxChildren is 2"),
@@ -247,7 +251,8 @@ describe("crew", () => {
 it("refine revises with the feedback until it is approved, or returns the last draft", async () => {
   const review = (approved) => ({ json: { approved, feedback: "Shorter." } });
   const result = await run(refine(), ["long", review(false), "short", review(true)]);
-  expect([result.status, result.output]).toEqual(["done", "short"]);
+  expect(result.status).toBe("done");
+  expect(result.output).toBe("short");
   expect(result.prompts[2]).toMatch(/long.*Shorter\./s);
   expect(await run(refine({ maxRevisions: 0 }), ["long", review(false)])).toMatchObject({
     status: "exhausted",
@@ -301,10 +306,8 @@ describe("auto", () => {
   ])("sends %j to %s, with no call of its own, and says why", async (input, choice, why) => {
     const awf = runtime();
     const { usage, status, route } = await awf.run(auto(), input);
-    expect([status, route[0]]).toEqual([
-      "done",
-      { from: "pick", to: choice, why: expect.stringContaining(why) },
-    ]);
+    expect(status).toBe("done");
+    expect(route[0]).toEqual({ from: "pick", to: choice, why: expect.stringContaining(why) });
     expect(usage.calls).toBe((await awf.run(choice, input)).usage.calls);
   });
 });

@@ -128,7 +128,8 @@ describe("prompts", () => {
       goal: "Tell me about tea",
       items: "notes",
     });
-    expect([status, output]).toEqual(["done", "- Tea is grown on hills.\n- Tea is picked by hand."]);
+    expect(status).toBe("done");
+    expect(output).toBe("- Tea is grown on hills.\n- Tea is picked by hand.");
   });
 
   it("leave braces in items and in the prompt as text", async () => {
@@ -251,10 +252,8 @@ describe("out", () => {
       "deep/b.md.result.md",
       "slow.md",
     ]);
-    expect(["a.md", "a.md.result.md"].map((name) => readFileSync(join(cwd, "notes", name), "utf8"))).toEqual([
-      "a",
-      "<a>\n",
-    ]);
+    expect(readFileSync(join(cwd, "notes/a.md"), "utf8")).toBe("a");
+    expect(readFileSync(join(cwd, "notes/a.md.result.md"), "utf8")).toBe("<a>\n");
   });
 
   it("is refused before anything is spent if it cannot be a folder", async () => {

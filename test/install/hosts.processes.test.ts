@@ -68,8 +68,11 @@ describe.each(Object.entries(CONFIGS))("awf install %s", (host, { before }) => {
     const { install, entry, read, backups, home } = project(host, saved);
     expect((await install("--docs", "docs", "--max-calls", "9")).code).toBe(0);
     const { command, args, env } = entry();
-    expect([command, args[0], env]).toEqual([process.execPath, BIN, { AWF_HOME: home }]);
-    expect([backups(), /[^\r]\n/.test(read())]).toEqual([[saved], false]);
+    expect(command).toEqual(process.execPath);
+    expect(args[0]).toEqual(BIN);
+    expect(env).toEqual({ AWF_HOME: home });
+    expect(backups()).toEqual([saved]);
+    expect(read()).not.toMatch(/[^\r]\n/);
 
     const { call } = await connect(
       new StdioClientTransport({ command, args, env: { ...env, HOME: home }, cwd: "/" }),
@@ -82,14 +85,13 @@ describe.each(Object.entries(CONFIGS))("awf install %s", (host, { before }) => {
 
   it("makes a new file, moves to a URL, and refuses a broken file", async () => {
     const { install, entry, path, read } = project(host);
-    expect([(await install("--dry-run")).stdout, existsSync(path)]).toEqual([
-      expect.stringContaining(BIN),
-      false,
-    ]);
+    expect((await install("--dry-run")).stdout).toContain(BIN);
+    expect(existsSync(path)).toBe(false);
     await install();
     await install("--url", "https://awf.example/mcp");
     expect(entry()).toMatchObject({ url: "https://awf.example/mcp" });
-    expect([entry().command, read().includes("AWF_SERVER_TOKEN")]).toEqual([undefined, host !== "trae"]);
+    expect(entry().command).toBeUndefined();
+    expect(read().includes("AWF_SERVER_TOKEN")).toEqual(host !== "trae");
 
     writeFileSync(path, '{ "secret": [ oops');
     expect(await install()).toMatchObject({
@@ -119,7 +121,8 @@ it("keeps what the user added to an entry, with its comments", async () => {
     '{ "mcpServers": { "awf": {\n  // why\n  "url": "https://a.example/mcp", "headers": { "Authorization": "Bearer k" } } } }',
   );
   await jsonc.install("--url", "https://b.example/mcp");
-  expect([jsonc.read().includes("// why"), jsonc.read().includes("Bearer k")]).toEqual([true, false]);
+  expect(jsonc.read()).toContain("// why");
+  expect(jsonc.read()).not.toContain("Bearer k");
 });
 
 it.each([
@@ -129,7 +132,8 @@ it.each([
   ["cursor", '{ "mcpServers": { "a": {} }, "mcpServers": { "b": {} } }'],
 ])("leaves a %s file that it cannot edit safely: %j", async (host, text) => {
   const { install, read } = project(host, text);
-  expect([(await install()).code, read()]).toEqual([2, text]);
+  expect((await install()).code).toBe(2);
+  expect(read()).toEqual(text);
 });
 
 it("writes a user's file through its link, keeps it private, and lists it", async () => {
@@ -141,7 +145,8 @@ it("writes a user's file through its link, keeps it private, and lists it", asyn
   expect((await awf(["install", "claude-desktop"], { AWF_API_KEY: "a-secret-key" })).stderr).toMatch(
     /may not see AWF_API_KEY/,
   );
-  expect([lstatSync(file).isSymbolicLink(), statSync(file).mode & 0o777]).toEqual([true, 0o600]);
+  expect(lstatSync(file).isSymbolicLink()).toBe(true);
+  expect(statSync(file).mode & 0o777).toEqual(0o600);
   expect(readFileSync(file, "utf8")).not.toContain("a-secret-key");
   expect((await awf(["install", "--list"])).stdout).toMatch(
     /claude-desktop +user +installed.*cursor +user +no file/s,
@@ -176,7 +181,8 @@ it("changes nothing else of any JSON file, and drops no comment", () => {
         const text = `${gaps[0][2]}{ "servers": {${members.join(",")}${isTrailing && names.length > 0 ? "," : ""}${gaps[0][3]}} }`;
         for (const entry of [undefined, { command: "c" }]) {
           const edited = write(text, entry) ?? "";
-          expect([read(edited), notes(edited)]).toEqual([{ entry, others: read(text).others }, notes(text)]);
+          expect(read(edited)).toEqual({ entry, others: read(text).others });
+          expect(notes(edited)).toEqual(notes(text));
         }
       },
     ),

@@ -46,11 +46,9 @@ describe.each([false, true])("with stream %s", (stream) => {
           ),
         ),
       );
-      expect([provider === "offline", usage.calls > 0, usage.calls <= plan.calls]).toEqual([
-        false,
-        true,
-        true,
-      ]);
+      expect(provider).not.toBe("offline");
+      expect(usage.calls).toBeGreaterThan(0);
+      expect(usage.calls).toBeLessThanOrEqual(plan.calls);
       expect((await awf.replay(run)).divergences).toEqual([]);
     }
   });

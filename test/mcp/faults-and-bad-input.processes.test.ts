@@ -55,7 +55,8 @@ it("does not take a broken connection for an answer that was seen", async () => 
   await call("run_list");
   server.open();
   await soon(async () => expect((await call("run_list")).text).toMatch(/^done/));
-  expect([(await call("parallel", TASKS)).status, server.requests.length]).toEqual(["done", 2]);
+  expect((await call("parallel", TASKS)).status).toBe("done");
+  expect(server.requests).toHaveLength(2);
 });
 
 it("cancels a run whose resume is still loading its tools", async () => {
@@ -69,10 +70,8 @@ it("cancels a run whose resume is still loading its tools", async () => {
   await call("run_list");
   const resumed = call("run_resume", { run, maxCalls: 5 });
   await new Promise((wake) => setTimeout(wake, 300));
-  expect([(await call("run_cancel", { run })).status, (await resumed).status]).toEqual([
-    "cancelled",
-    "cancelled",
-  ]);
+  expect((await call("run_cancel", { run })).status).toBe("cancelled");
+  expect((await resumed).status).toBe("cancelled");
 });
 
 it("outlives a tool that throws from a timer, and a workflow that never loads", async () => {
@@ -105,13 +104,16 @@ it("refuses a caller's pattern, and a list of paths for items, and leaves settin
     refused(/these are paths/),
   );
   const { status, output } = await call("map_reduce", { goal: "Sum up", items: "n" });
-  expect([status, /Apples/.test(output), /hush/.test(output)]).toEqual(["done", true, false]);
+  expect(status).toBe("done");
+  expect(output).toMatch(/Apples/);
+  expect(output).not.toMatch(/hush/);
 });
 
 it("names tools and the operator, and not commands that would pass its ceilings", async () => {
   const { call } = await overStdio(workspace(), ["--max-calls", "1"]);
   const { text, next } = await call("parallel", TASKS);
-  expect([text.includes("awf resume"), next]).toEqual([false, expect.stringContaining("only its operator")]);
+  expect(text).not.toContain("awf resume");
+  expect(next).toContain("only its operator");
   expect(await call("run_wait", { run: "none" })).toMatchObject(refused(/with run_list/));
   const lent = await overStdio(workspace(), ["--max-usd", "1"], { sample: () => sampled("Hi.") });
   expect(await lent.call("agent", { goal: "Hi" })).toMatchObject(refused(/prices set host.*operator/s));

@@ -156,7 +156,8 @@ it("keeps the protocol clean of what a tool logs, and exits despite its timer", 
   };
   child.stdin.end(request("workflow_run", { spec }));
   const { code, json, stderr } = await ended;
-  expect([code, json().result.structuredContent.output]).toEqual([0, "ok"]);
+  expect(code).toBe(0);
+  expect(json().result.structuredContent.output).toBe("ok");
   expect(stderr).toMatch(/(a\nbcd){2}/);
 });
 
@@ -181,7 +182,8 @@ it("emits no schema that a host would drop", async () => {
     expect(["type", "description", "enum", "default", "maximum", "required"]).toEqual(
       expect.arrayContaining(Object.keys(type)),
     );
-    expect([typeof (type.type ?? ""), type.type === "array"]).toEqual(["string", items !== undefined]);
+    expect(typeof (type.type ?? "")).toBe("string");
+    expect(type.type === "array", "only arrays have items, and all of them do").toBe(items !== undefined);
     for (const inner of [...Object.values(properties), ...anyOf, ...(items ? [items] : [])]) check(inner);
   };
   expect(plain.tools.at(-1)?.inputSchema.properties).toMatchObject({
@@ -200,10 +202,10 @@ it("decodes JSON text where the schema wants something else, and leaves text alo
   );
   const { call } = await overStdio(workspace(files));
   const args = { goal: '["a"]', list: '["1", "[2]"]', count: "3", on: "false", thread: "", maxUsd: null };
-  const outputs = await Promise.all(
+  const [goal, list, count, on] = await Promise.all(
     ["goals", "lists", "counts", "ons"].map(async (name) => (await call(name, args)).output),
   );
-  expect(outputs).toEqual(['["a"]', ["1", "[2]"], 3, false]);
+  expect({ goal, list, count, on }).toEqual({ goal: '["a"]', list: ["1", "[2]"], count: 3, on: false });
   expect((await call("lists", { ...args, list: "[draft] one" })).output).toEqual(["[draft] one"]);
   expect(await call("lists", { ...args, list: '["cut off' })).toMatchObject(refused(/Bad list/));
   expect(
@@ -264,7 +266,8 @@ describe("when stdin closes", () => {
     child.stdin.end(request("parallel", { ...TASKS, waitSeconds: 1 }));
     const { code, json } = await ended;
     const { run, status } = json().result.structuredContent;
-    expect([code, status]).toEqual([0, "running"]);
+    expect(code).toBe(0);
+    expect(status).toBe("running");
     expect((await space.awf(["show", run, "--json"])).json()).toMatchObject({
       status: "interrupted",
       code: "closed",
@@ -290,10 +293,8 @@ it("shares one run of a thread among five copies", async () => {
   model.open();
   const ended = await Promise.all(copies.map(({ call }) => call("parallel", { ...TASKS, thread: "t" })));
   expect(new Set([...started, ...ended].map(({ run }) => run)).size).toBe(1);
-  expect([ended.map(({ status }) => status).join(), model.requests.length]).toEqual([
-    "done,done,done,done,done",
-    2,
-  ]);
+  expect(ended.map(({ status }) => status)).toEqual(Array(5).fill("done"));
+  expect(model.requests).toHaveLength(2);
 });
 
 it("names the cause and the fix where SQLite was built for another Node", async () => {

@@ -109,7 +109,8 @@ describe("clients", () => {
     const reply = (await join()).call("parallel", TASKS);
     await soon(() => expect(model.requests).toHaveLength(2));
     child.kill("SIGTERM");
-    expect([(await reply).status, (await ended).code]).toEqual(["interrupted", 0]);
+    expect((await reply).status).toBe("interrupted");
+    expect((await ended).code).toBe(0);
   });
 
   it("get 404 once they have been idle too long", async () => {
@@ -164,10 +165,9 @@ describe("the guard", () => {
     }
     const { url, join } = await httpServer(space, ["--allow-host", "awf.example", "--toolsets", "health"]);
     const headers = { authorization: `Bearer ${TOKEN}` };
-    const statuses = [{}, { authorization: "Bearer wrong" }, { ...headers, host: "awf.example" }].map(
-      async (given) => (await send(url, given)).status,
-    );
-    expect(await Promise.all(statuses)).toEqual([401, 401, 200]);
+    expect((await send(url, {})).status).toBe(401);
+    expect((await send(url, { authorization: "Bearer wrong" })).status).toBe(401);
+    expect((await send(url, { ...headers, host: "awf.example" })).status).toBe(200);
     expect((await send(new URL("/sse", url), {}, {}, "GET")).status).toBe(401);
 
     const root = folder(HANDBOOK);

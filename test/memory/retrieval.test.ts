@@ -91,7 +91,8 @@ describe("with an embedding model", () => {
     const awf = runtime({ ...settings, cwd: folder(NOTES) });
     await awf.addDocs("n");
     expect(await filesFor(awf, "dog ball")).toEqual(["n/b.md", "n/c.md", "n/a.md"]);
-    expect([await filesFor(awf, "tea"), await filesFor(awf, "vehicle")]).toEqual([["n/d.md"], []]);
+    expect(await filesFor(awf, "tea")).toEqual(["n/d.md"]);
+    expect(await filesFor(awf, "vehicle")).toEqual([]);
   });
 
   it("embeds in batches, once for each model, and counts that in the usage", async () => {
@@ -112,10 +113,8 @@ describe("with an embedding model", () => {
     expect(await awf.usage({ by: "model" })).toMatchObject([
       { name: settings.embeddingModel, calls: 4, inputTokens: 28, usd: expect.closeTo(28 * 0.02e-6, 12) },
     ]);
-    expect([await awf.docs(), await runtime({ ...place, embeddingModel: "other-1" }).docs()]).toMatchObject([
-      [{ embedded: 70 }],
-      [{ embedded: 0 }],
-    ]);
+    expect(await awf.docs()).toMatchObject([{ embedded: 70 }]);
+    expect(await runtime({ ...place, embeddingModel: "other-1" }).docs()).toMatchObject([{ embedded: 0 }]);
   });
 
   it("recalls a fact by meaning in its namespace only, and forgets its vector", async () => {
@@ -125,13 +124,13 @@ describe("with an embedding model", () => {
     const { id } = await awf.addMemory("Ada has a hound.", { importance: 1 });
     for (const n of [1, 2, 3, 4, 5]) await awf.addMemory(`Vital ${n}.`);
     const { usage, provider } = await awf.run(agent(), { goal: "Which dog?" });
-    expect([requests.at(-1)?.prompt.includes("hound"), usage.calls, provider]).toEqual([true, 2, "openai"]);
+    expect(requests.at(-1)?.prompt).toContain("hound");
+    expect(usage.calls).toBe(2);
+    expect(provider).toBe("openai");
     expect(await awf.recallMemory("dog", { namespace: "bob" })).toEqual([]);
     await awf.forgetMemory(id);
-    expect([
-      await awf.recallMemory("dog"),
-      await storeAt(home).db.read("SELECT COUNT(*) AS count FROM vectors"),
-    ]).toEqual([[], [{ count: 5 }]]);
+    expect(await awf.recallMemory("dog")).toEqual([]);
+    expect(await storeAt(home).db.read("SELECT COUNT(*) AS count FROM vectors")).toEqual([{ count: 5 }]);
   });
 
   it("keeps a run that searches without end within its plan and its caps", async () => {
@@ -143,11 +142,13 @@ describe("with an embedding model", () => {
     const workflow = acting(["knowledge_search"], { maxTurns: 2 });
     const plan = await awf.plan(workflow, { goal: "dog" });
     const { usage, run } = await awf.run(workflow, { goal: "dog" });
-    expect([plan.calls, usage.calls]).toEqual([12, 12]);
+    expect(plan.calls).toBe(12);
+    expect(usage.calls).toBe(12);
     const before = requests.length;
     expect((await awf.replay(run)).matches).toBe(true);
     const capped = await awf.run(workflow, { goal: "dog" }, { caps: { maxCalls: 5 } });
-    expect([capped.status, requests.length - before]).toEqual(["exhausted", 5]);
+    expect(capped.status).toBe("exhausted");
+    expect(requests.length - before).toBe(5);
     expect((await awf.resume(capped.run, { caps: { maxCalls: 50 } })).usage.calls).toBeLessThanOrEqual(12);
   });
 
@@ -177,10 +178,8 @@ describe("with an embedding model", () => {
       input ? { raw: { data: input.map((text) => ({ embedding: change(vectorOf(text)) })) } } : "OK",
     );
     const awf = runtime({ baseUrl, embeddingModel: "small-1", cwd: folder(NOTES) });
-    expect([(await awf.addDocs("n")).embedded, (await awf.doctor()).checks.at(-1)]).toMatchObject([
-      0,
-      { name: "search", ok: false },
-    ]);
+    expect((await awf.addDocs("n")).embedded).toBe(0);
+    expect((await awf.doctor()).checks.at(-1)).toMatchObject({ name: "search", ok: false });
     change = (vector) => vector;
     expect((await awf.addDocs()).embedded).toBe(4);
     change = (vector) => [...vector, 0];
@@ -200,7 +199,8 @@ describe("with an embedding model", () => {
       cwd: folder({ "a.md": "A hound. ".repeat(100) }),
     });
     await awf.addDocs("a.md");
-    expect([await filesFor(awf, "dog"), requests.length]).toEqual([["a.md"], 3]);
+    expect(await filesFor(awf, "dog")).toEqual(["a.md"]);
+    expect(requests).toHaveLength(3);
   });
 
   it("sends nothing with no endpoint of the user's, while offline, or unpriced under a dollar cap", async () => {

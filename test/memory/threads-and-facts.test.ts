@@ -77,10 +77,8 @@ describe("a thread", () => {
       () => bob.deleteThread("t"),
     ])
       await expect(attempt()).rejects.toThrow(/another namespace/);
-    expect([await bob.threads(), await runtime({ home }).threads()]).toMatchObject([
-      [],
-      [{ namespace: "ada" }],
-    ]);
+    expect(await bob.threads()).toEqual([]);
+    expect(await runtime({ home }).threads()).toMatchObject([{ namespace: "ada" }]);
     await expect(bob.run("agent", { goal: "Hi" }, { thread: "t/consolidate" })).rejects.toThrow(
       /keeps for itself/,
     );
@@ -121,7 +119,9 @@ describe("a long tool loop", () => {
     const awf = runtime({ model, contextTokens: 10_000 });
     const workflow = acting([tool], { maxTurns: 12 });
     const { status, usage, run } = await awf.run(workflow, {});
-    expect([status, usage.calls, (await awf.plan(workflow, {})).calls]).toEqual(["done", 12, 12]);
+    expect(status).toBe("done");
+    expect(usage.calls).toBe(12);
+    expect((await awf.plan(workflow, {})).calls).toBe(12);
     const sent = model.requests.map(({ messages }) => messages);
     const at = model.requests.findIndex(({ prompt }) => /notes now/.test(prompt));
     expect(model.requests.filter(({ prompt }) => /notes now/.test(prompt))).toHaveLength(1);
@@ -259,9 +259,8 @@ describe("facts", () => {
       awf.addMemory(text, { importance: 0 }),
     ]);
     expect(await awf.memory()).toMatchObject([{ importance: 5, kind: "permanent" }]);
-    expect([await awf.callTool("memory_recall", { query: "zebra" }), (await say("zebra")).sent]).toEqual(
-      Array(2).fill(expect.stringContaining("kiwi")),
-    );
+    expect(await awf.callTool("memory_recall", { query: "zebra" })).toContain("kiwi");
+    expect((await say("zebra")).sent).toContain("kiwi");
   });
 
   it("are merged only where they say the same", async () => {
@@ -324,7 +323,8 @@ describe("consolidation", () => {
     });
     await say("I like cake.", "t", { namespace: "ada" });
     const { turns, facts } = await awf.consolidateMemory("t", { caps: { maxCalls: 20 } });
-    expect([turns, facts.map(({ text }) => text)]).toEqual([2, ["Likes tea.", "Likes jam.", "Likes cake."]]);
+    expect(turns).toBe(2);
+    expect(facts.map(({ text }) => text)).toEqual(["Likes tea.", "Likes jam.", "Likes cake."]);
     expect(facts[0]).toMatchObject({ namespace: "ada", source: "thread t", kind: "episodic" });
     expect(model.requests.filter(({ prompt }) => /^The conversation.*I like tea/s.test(prompt))).toHaveLength(
       1,
@@ -352,10 +352,10 @@ describe("consolidation", () => {
       facts: [{ text: "Likes tea." }],
       result: { status: "partial" },
     });
-    expect([(await awf.runs()).length, await awf.usage({ by: "agent" })]).toMatchObject([
-      2,
+    expect(await awf.runs()).toHaveLength(2);
+    expect(await awf.usage({ by: "agent" })).toEqual(
       expect.arrayContaining([expect.objectContaining({ name: "archivist" })]),
-    ]);
+    );
   });
 
   it("follows an idle spell only where it is switched on", async () => {
@@ -365,7 +365,8 @@ describe("consolidation", () => {
     await off.say("I like tea.");
     await on.say("I like tea.");
     await soon(async () => expect(await on.awf.memory()).toMatchObject([{ text: "Likes tea." }]));
-    expect([on.model.requests.length, off.model.requests.length]).toEqual([2, 1]);
+    expect(on.model.requests).toHaveLength(2);
+    expect(off.model.requests).toHaveLength(1);
   });
 });
 
@@ -382,13 +383,11 @@ describe("the surfaces", () => {
       "Where does Ada live?\r\n/memroy\n/remember Tea at five.\n/memory tea\n/tools\n/usage\n/consolidate\n/new\nWhere is the boiler?\n",
     );
     const { code, stdout, stderr } = await chat.ended;
-    expect([code, stdout, stderr]).toEqual([
-      0,
-      expect.stringMatching(
-        /^- Ada lives in Leeds.\n.*#2.*Tea at five.*history_read.*offline.*thread t.*- The boiler is in the attic.\n$/s,
-      ),
-      expect.stringContaining('Did you mean "/memory"?'),
-    ]);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(
+      /^- Ada lives in Leeds.\n.*#2.*Tea at five.*history_read.*offline.*thread t.*- The boiler is in the attic.\n$/s,
+    );
+    expect(stderr).toContain('Did you mean "/memory"?');
     expect(await out("memory", "forget", "#1")).toContain("Forgot #1");
 
     const { call } = await overStdio(space, ["--toolsets", "memory,threads"]);

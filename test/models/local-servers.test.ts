@@ -204,7 +204,8 @@ describe("what a server says that a model can do", () => {
       await awf.run(asking(), { goal });
       return requests[0].body.temperature;
     };
-    expect([await sent({}), await sent({ temperature: 0 })]).toEqual([0.6, 0]);
+    expect(await sent({})).toBe(0.6);
+    expect(await sent({ temperature: 0 })).toBe(0);
   });
 });
 
@@ -307,9 +308,8 @@ describe("the default output limit", () => {
 
   it("follows Ollama's word on whether a model reasons", async () => {
     const limitWith = (capabilities) => limitOf({}, ollama({ capabilities }, 65_536));
-    expect([await limitWith(["completion", "thinking"]), await limitWith(["completion"])]).toEqual([
-      25_000, 4096,
-    ]);
+    expect(await limitWith(["completion", "thinking"])).toBe(25_000);
+    expect(await limitWith(["completion"])).toBe(4096);
   });
 
   it("falls back to the usual one where a server refuses the higher", async () => {

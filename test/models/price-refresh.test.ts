@@ -18,10 +18,12 @@ describe("prices", () => {
     const { baseUrl: url, requests } = await endpoint(inOrder(table(7), table(9), ...bad));
     const home = folder();
     const awf = runtime({ home });
-    expect([(await awf.prices("gpt-4o-mini")).models[0], requests.length]).toMatchObject([
-      { input: 0.15, cacheRead: 0.075, source: "bundled" },
-      0,
-    ]);
+    expect((await awf.prices("gpt-4o-mini")).models[0]).toMatchObject({
+      input: 0.15,
+      cacheRead: 0.075,
+      source: "bundled",
+    });
+    expect(requests).toHaveLength(0);
     for (let count = 0; count < 2; count++) await awf.refreshPrices({ url });
     for (let count = 0; count < bad.length; count++)
       await expect(awf.refreshPrices({ url })).rejects.toThrow(/last good table stays/);

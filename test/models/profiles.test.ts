@@ -44,7 +44,8 @@ describe("profiles", () => {
     });
     const parts = async (model) =>
       (await awf.plan("map-reduce", { items: ["word ".repeat(1000)] }, { model })).nodes[0].calls;
-    expect([await parts(undefined), (await parts("narrow")) > 3]).toEqual([1, true]);
+    expect(await parts(undefined)).toBe(1);
+    expect(await parts("narrow")).toBeGreaterThan(3);
   });
 });
 
@@ -70,8 +71,6 @@ describe("a profile's name", () => {
 it("the call's model takes the place of an agent's own endpoint", async () => {
   const { baseUrl, requests } = await endpoint(() => "ok");
   const awf = runtime({ home: folder({ "agents/far.md": `---\napi_base: ${baseUrl}\n---\nHelp.` }) });
-  expect([
-    (await awf.run(agent({ agent: "far" }), { goal }, { model: "offline" })).provider,
-    requests,
-  ]).toEqual(["offline", []]);
+  expect((await awf.run(agent({ agent: "far" }), { goal }, { model: "offline" })).provider).toBe("offline");
+  expect(requests).toEqual([]);
 });

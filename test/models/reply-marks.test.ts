@@ -190,7 +190,7 @@ describe("each family's form", () => {
   });
 
   it.each(samples("answers"))("streams the answer of $families", ({ reply }) => {
-    expect([1, 3, 1000].map((size) => streamed(reply, size))).toEqual(["42", "42", "42"]);
+    for (const size of [1, 3, 1000]) expect(streamed(reply, size), `in pieces of ${size}`).toBe("42");
   });
 
   it.each(samples("calls"))("gives the call of $families", ({ reply }) => {

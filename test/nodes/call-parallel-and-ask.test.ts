@@ -78,7 +78,8 @@ describe("a call", () => {
       a: { map: "list", each: { call: child, args: { goal: "{{item}}" } }, writes: "results", next: "done" },
     });
     const { run, code } = await awf.run(workflow, input, { caps: { maxCalls: 3 } });
-    expect([code, requests.length]).toEqual(["cap", 3]);
+    expect(code).toBe("cap");
+    expect(requests).toHaveLength(3);
     const { usage } = await awf.resume(run, { caps: { maxCalls: 4 } });
     expect(usage).toEqual({
       calls: 4,
@@ -139,7 +140,8 @@ describe("a call", () => {
     const awf = runtime({ cwd: folder({ "secret.txt": "secret" }) });
     const run = (items) =>
       awf.run(flow({ a: { call: mapReduce(), args: { items }, writes: "text", next: "done" } }), input);
-    expect([(await run("{{list}}")).usage.calls, (await run("secret.txt")).code]).toEqual([3, "bad_value"]);
+    expect((await run("{{list}}")).usage.calls).toBe(3);
+    expect((await run("secret.txt")).code).toBe("bad_value");
   });
 });
 
@@ -256,12 +258,10 @@ it("carry starts a field as the thread's previous run left it", async () => {
   const awf = runtime();
   const workflow = flow({ a: { set: { text: "{{text}}{{goal}}" }, next: "done" } }, { carry: "text" });
   const say = async (goal, thread) => (await awf.run(workflow, { goal } as never, { thread })).output;
-  expect([await say("a", "t"), await say("b", "t"), await say("c", "u"), await say("d", "t")]).toEqual([
-    "a",
-    "ab",
-    "c",
-    "abd",
-  ]);
+  expect(await say("a", "t")).toBe("a");
+  expect(await say("b", "t")).toBe("ab");
+  expect(await say("c", "u")).toBe("c");
+  expect(await say("d", "t")).toBe("abd");
 });
 
 it.each([["{{results}}{{results}}"], [["{{results}}", "{{results}}"]], [{ earlier: "{{results}}" }]])(
@@ -274,9 +274,7 @@ it.each([["{{results}}{{results}}"], [["{{results}}", "{{results}}"]], [{ earlie
       budgets: { n: 300 },
     });
     const [awf, outer] = [runtime(), flow({ a: { call: child, set: { text: "ok" }, next: "done" } })];
-    expect([(await awf.plan(outer, input)).calls, (await awf.run(outer, input)).code]).toEqual([
-      0,
-      "bad_value",
-    ]);
+    expect((await awf.plan(outer, input)).calls).toBe(0);
+    expect((await awf.run(outer, input)).code).toBe("bad_value");
   },
 );

@@ -25,7 +25,8 @@ describe("the calls of a turn", () => {
     const model = calling(Array.from({ length: 12 }, (_, what) => ["slow", { what }]));
     const { output } = await runtime({ model }).run(acting([slow]), {});
     expect(output).toBe("0 | 1 | 2 | Error: The tool slow failed: jammed | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 11");
-    expect([most, keys.size]).toEqual([8, 12]);
+    expect(most).toBe(8);
+    expect(keys.size).toBe(12);
   });
 
   it("reach only the tools that the agent is given", async () => {
@@ -46,7 +47,8 @@ describe("the calls of a turn", () => {
       waiting,
       run: id,
     } = await awf.run(acting([logging("hang", { run, timeout: 0.01 })[0]]), {});
-    expect([code, (await awf.resume(id)).waiting]).toEqual(["unknown_outcome", waiting]);
+    expect(code).toBe("unknown_outcome");
+    expect((await awf.resume(id)).waiting).toEqual(waiting);
     expect((await awf.resolve(waiting[0].id, { done: true, result: "paid" })).output).toBe("paid");
     expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
   });
@@ -95,7 +97,8 @@ it("an agent asks a person, and goes on with the answer in another runtime", asy
   expect(waiting).toMatchObject([{ kind: "question", question: "Which size?" }]);
   const awf = runtime(options);
   const { output, run } = await awf.answer(waiting[0].id, "Large");
-  expect([output, (await awf.replay(run)).matches]).toEqual(["Large", true]);
+  expect(output).toBe("Large");
+  expect((await awf.replay(run)).matches).toBe(true);
 });
 
 describe("a workflow as a tool", () => {
@@ -126,17 +129,23 @@ describe("a workflow as a tool", () => {
     const workflow = acting([child(send)], { maxTurns: 3 });
     const awf = runtime({ model: paying([1, 2], [3, 4, 5]) });
     const { output, usage, route, run } = await awf.run(workflow, {});
-    expect([log, usage.calls, (await awf.plan(workflow, {})).calls]).toEqual([[1, 2, 3], 6, 6]);
+
+    expect(usage.calls).toBe(6);
+    expect((await awf.plan(workflow, {})).calls).toBe(6);
+    expect(log).toEqual([1, 2, 3]);
     expect(output).toMatch(/^send 1 \| send 2 \| send 3 \| Error: pay can be called 3 times/);
-    expect([route[0].within, (await awf.replay(run)).matches]).toEqual(["act/pay", true]);
+    expect(route[0].within).toBe("act/pay");
+    expect((await awf.replay(run)).matches).toBe(true);
   });
 
   it("spends from the parent's caps", async () => {
     const [send, log] = logging("send");
     const awf = runtime({ model: paying([1, 2]) });
     const { code, usage, run } = await awf.run(acting([child(send)]), {}, { caps: { maxCalls: 2 } });
-    expect([code, usage.calls]).toEqual(["cap", 2]);
-    expect([(await awf.resume(run, { caps: { maxCalls: 4 } })).status, log]).toEqual(["done", [1, 2]]);
+    expect(code).toBe("cap");
+    expect(usage.calls).toBe(2);
+    expect((await awf.resume(run, { caps: { maxCalls: 4 } })).status).toBe("done");
+    expect(log).toEqual([1, 2]);
   });
 
   it("cannot allow itself what its parent denies", async () => {
@@ -147,7 +156,8 @@ describe("a workflow as a tool", () => {
       acting([bold], { permissions: { deny: ["s*"] } }),
       {},
     );
-    expect([output, log]).toEqual([expect.stringContaining("deny the tool send"), []]);
+    expect(output).toContain("deny the tool send");
+    expect(log).toEqual([]);
   });
 
   it("waits for its approvals, which can come in any order", async () => {
@@ -155,7 +165,8 @@ describe("a workflow as a tool", () => {
     const awf = runtime({ model: paying([1, 2]) });
     const { waiting } = await awf.run(acting([child(send)]), {});
     await awf.approve(waiting[1].id);
-    expect([(await awf.approve(waiting[0].id)).output, log]).toEqual(["send 1 | send 2", [2, 1]]);
+    expect((await awf.approve(waiting[0].id)).output).toBe("send 1 | send 2");
+    expect(log).toEqual([2, 1]);
   });
 
   it("repeats no effect when a retried agent calls it at another turn", async () => {
@@ -172,7 +183,8 @@ describe("a workflow as a tool", () => {
     ]);
     const awf = runtime({ model });
     const { run } = await awf.run(acting([child(send), "calculator"]), {});
-    expect([(await awf.resume(run, { retryFailed: true })).output, log]).toEqual(["paid", [1]]);
+    expect((await awf.resume(run, { retryFailed: true })).output).toBe("paid");
+    expect(log).toEqual([1]);
   });
 
   it("can be named, but cannot reach itself", async () => {

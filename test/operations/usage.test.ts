@@ -22,13 +22,13 @@ describe("usage", () => {
       await awf.setPrice("tiny", { input, output: 0 });
       await awf.run(asking(), { goal }, { thread: "t" });
     }
-    const rows = async (filter) => (await awf.usage(filter)).map(({ name, usd }) => [name, usd]);
+    const rows = async (filter) => (await awf.usage(filter)).map(({ name, usd }) => ({ name, usd }));
     expect(await rows({})).toEqual([
-      ["2030-01-01", 0.001],
-      ["2030-01-02", 0.003],
+      { name: "2030-01-01", usd: 0.001 },
+      { name: "2030-01-02", usd: 0.003 },
     ]);
-    expect(await rows({ by: "thread" })).toEqual([["t", 0.004]]);
-    expect(await rows({ by: "model", since: "2030-01-02" })).toEqual([["tiny", 0.003]]);
+    expect(await rows({ by: "thread" })).toEqual([{ name: "t", usd: 0.004 }]);
+    expect(await rows({ by: "model", since: "2030-01-02" })).toEqual([{ name: "tiny", usd: 0.003 }]);
     expect(readFileSync(join(home, "config.yaml"), "utf8")).toMatch(
       /^# Mine\nmodel: tiny # the small one\nprices:\n {2}tiny: \{ input: 3, output: 0 \}/,
     );

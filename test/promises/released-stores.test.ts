@@ -21,7 +21,9 @@ it.each(MIGRATIONS.map((_, index) => index + 1))(
     const { finished, waiting, interrupted } = Object.fromEntries(
       (await awf.runs()).map((run) => [run.thread, run]),
     );
-    expect([finished.status, waiting.status, interrupted.status]).toEqual(["done", "waiting", "interrupted"]);
+    expect(finished.status).toBe("done");
+    expect(waiting.status).toBe("waiting");
+    expect(interrupted.status).toBe("interrupted");
 
     expect(await awf.show(finished.run)).toMatchObject({
       output: "Tea, jam and crème.",
@@ -38,11 +40,9 @@ it.each(MIGRATIONS.map((_, index) => index + 1))(
     expect(await awf.jobs()).toMatchObject([{ name: "weekly", cron: "0 9 * * 1" }]);
 
     const [approval] = await awf.approvals({ status: "pending" });
-    expect([await awf.approve(approval.id), paid, model.requests.length]).toMatchObject([
-      { status: "done", output: "Paid 42." },
-      [42],
-      1,
-    ]);
+    expect(await awf.approve(approval.id)).toMatchObject({ status: "done", output: "Paid 42." });
+    expect(paid).toMatchObject([42]);
+    expect(model.requests).toHaveLength(1);
     expect(await awf.resume(interrupted.run)).toMatchObject({
       status: "done",
       output: "Tea, jam and crème.",

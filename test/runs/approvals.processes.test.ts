@@ -65,7 +65,8 @@ describe("a process that is killed between a tool's effect and its stored result
     const { run, waiting } = await start();
     await awf(["approve", waiting[0].id], { DIE: "1" });
     const resumed = await awf(["resume", run, "--json"]);
-    expect([resumed.code, resumed.json().code]).toEqual([4, "unknown_outcome"]);
+    expect(resumed.code).toBe(4);
+    expect(resumed.json().code).toBe("unknown_outcome");
     const { stdout } = await awf([
       "resolve",
       resumed.json().waiting[0].id,
@@ -73,14 +74,16 @@ describe("a process that is killed between a tool's effect and its stored result
       "--result",
       '"by hand"',
     ]);
-    expect([stdout, paid().length]).toEqual(["by hand\n", 1]);
+    expect(stdout).toBe("by hand\n");
+    expect(paid()).toHaveLength(1);
   });
 
   it("repeats a call that is safe to repeat, with the same key", async () => {
     const { awf, start, paid } = await shop({ EFFECT: "idempotent" });
     const { run, waiting } = await start();
     await awf(["approve", waiting[0].id], { DIE: "1" });
-    expect([(await awf(["resume", run])).stdout, paid()]).toEqual(["paid 5\n", [paid()[0], paid()[0]]]);
+    expect((await awf(["resume", run])).stdout).toBe("paid 5\n");
+    expect(paid()).toEqual([paid()[0], paid()[0]]);
   });
 });
 
@@ -98,10 +101,10 @@ it("two processes that decide two calls of one run at once lose neither", async 
     status: "done",
     output: expect.stringMatching(/Too small \| paid 2$/),
   });
-  expect([paid().length, (await awf(["approvals", "--status", "denied"])).stdout]).toEqual([
-    1,
-    expect.stringMatching(/denied by Ana +pay \{"cents":1\}\n$/),
-  ]);
+  expect(paid()).toHaveLength(1);
+  expect((await awf(["approvals", "--status", "denied"])).stdout).toMatch(
+    /denied by Ana +pay \{"cents":1\}\n$/,
+  );
 });
 
 it("over MCP, only a form that the host shows can approve", async () => {
@@ -135,10 +138,9 @@ it("over MCP, only a form that the host shows can approve", async () => {
     { action: "accept", content: { approve: true } },
   );
   expect((await call()).structuredContent.status).toBe("waiting");
-  expect([(await call()).structuredContent.output, paid()]).toEqual([expect.stringContaining("denied"), []]);
-  expect([(await call()).structuredContent.output, paid().length, shown[2]]).toEqual([
-    "paid 5",
-    1,
-    'awf wants to call: pay {"cents":5}',
-  ]);
+  expect((await call()).structuredContent.output).toContain("denied");
+  expect(paid()).toEqual([]);
+  expect((await call()).structuredContent.output).toBe("paid 5");
+  expect(paid()).toHaveLength(1);
+  expect(shown[2]).toBe('awf wants to call: pay {"cents":5}');
 });

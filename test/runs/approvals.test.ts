@@ -19,15 +19,15 @@ describe("an approval", () => {
     ]);
     const awf = runtime({ model });
     const { status, code, waiting } = await awf.run(acting([refund, append]), {});
-    expect([status, code, waiting, paid, appended]).toMatchObject([
-      "waiting",
-      "approval",
-      [{ tool: "refund", args: { what: 5 } }],
-      [],
-      ["note"],
-    ]);
+    expect(status).toBe("waiting");
+    expect(code).toBe("approval");
+    expect(waiting).toMatchObject([{ tool: "refund", args: { what: 5 } }]);
+    expect(paid).toEqual([]);
+    expect(appended).toMatchObject(["note"]);
     expect((await awf.approve(waiting[0].id)).output).toBe('refund 5 | append "note"');
-    expect([paid, appended, model.requests.length]).toEqual([[5], ["note"], 2]);
+    expect(paid).toEqual([5]);
+    expect(appended).toEqual(["note"]);
+    expect(model.requests).toHaveLength(2);
   });
 
   it("reaches its own call, when two are answered differently in reverse order", async () => {
@@ -41,7 +41,8 @@ describe("an approval", () => {
     expect((await awf.deny(one.id, "Too old", { by: "Ben" })).output).toBe(
       "Error: The call of refund was denied, and not made. The reason: Too old | refund 2",
     );
-    expect([log, (await awf.replay(run)).matches]).toEqual([[2], true]);
+    expect((await awf.replay(run)).matches).toBe(true);
+    expect(log).toEqual([2]);
     const record = (await awf.approvals({ run })).toReversed();
     expect(record).toMatchObject([
       { status: "denied", decidedBy: "Ben", reason: "Too old", decidedAt: expect.any(Number) },
@@ -67,8 +68,10 @@ describe("an approval", () => {
     const first = await awf.run(workflow, {});
     expect((await awf.approve(first.waiting[0].id)).code).toBe("tool");
     const retried = await awf.resume(first.run, { retryFailed: true });
-    expect([retried.code, calls]).toEqual(["approval", 1]);
-    expect([(await awf.approve(retried.waiting[0].id)).code, calls]).toEqual(["approval", 2]);
+    expect(retried.code).toBe("approval");
+    expect(calls).toBe(1);
+    expect((await awf.approve(retried.waiting[0].id)).code).toBe("approval");
+    expect(calls).toBe(2);
   });
 
   it("expires, which denies the call", async () => {
@@ -77,10 +80,8 @@ describe("an approval", () => {
     const { waiting, run } = await awf.run(acting([refund]), {});
     await sleep(Math.max(0, (waiting[0].expiresAt ?? 0) - Date.now()) + 5);
     await expect(awf.approve(waiting[0].id)).rejects.toThrow("expired at");
-    expect([(await awf.resume(run)).output, log]).toEqual([
-      expect.stringContaining("Nobody approved it in time"),
-      [],
-    ]);
+    expect((await awf.resume(run)).output).toContain("Nobody approved it in time");
+    expect(log).toEqual([]);
     expect(await awf.approvals()).toMatchObject([{ status: "expired", decidedBy: null }]);
   });
 
@@ -113,10 +114,8 @@ describe("an approval", () => {
     await expect(graph.invoke(new Command({ resume: { [id]: "no" } }), config)).rejects.toThrow(
       "takes true, false",
     );
-    expect([(await graph.invoke(new Command({ resume: { [id]: true } }), config)).status, log]).toEqual([
-      "done",
-      [1],
-    ]);
+    expect((await graph.invoke(new Command({ resume: { [id]: true } }), config)).status).toBe("done");
+    expect(log).toEqual([1]);
   });
 });
 
@@ -133,5 +132,6 @@ it("an approval from another project does not write to that one's files", async 
     `file_write of roots in ${mine}`,
   );
   await runtime({ home, model, cwd: mine }).resume(run);
-  expect([readdirSync(mine), readdirSync(other)]).toEqual([["a", "awf.yaml"], ["awf.yaml"]]);
+  expect(readdirSync(mine)).toEqual(["a", "awf.yaml"]);
+  expect(readdirSync(other)).toEqual(["awf.yaml"]);
 });

@@ -83,7 +83,8 @@ describe("caps", () => {
     });
     const result = await awf.run(branches, { list: items(8) }, { caps: { maxCalls } });
     expect(result).toMatchObject({ status: "exhausted", code: "cap" });
-    expect([requests.length, result.output?.length]).toEqual([maxCalls, maxCalls]);
+    expect(requests).toHaveLength(maxCalls);
+    expect(result.output?.length).toEqual(maxCalls);
   });
 
   it.each([{ maxCalls: 60 }, { maxTokens: 40_000 }, { maxUsd: 0.08 }])(
@@ -178,7 +179,8 @@ describe("caps", () => {
   it("are refused up front where they cannot be held", async () => {
     const { awf, requests } = await setUp(() => "ok", { prices: {} });
     await expect(awf.run(single(), {}, { caps: { maxUsd: 1 } })).rejects.toThrow(/"tiny" has no known price/);
-    expect([requests, await awf.runs()]).toEqual([[], []]);
+    expect(await awf.runs()).toEqual([]);
+    expect(requests).toEqual([]);
     const unlimited = runtime({ model: new FakeListChatModel({ responses: ["ok"] }) });
     await expect(unlimited.run(single(), {}, { caps: { maxTokens: 9000 } })).rejects.toThrow(
       /no output limit/,

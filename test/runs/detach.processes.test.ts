@@ -11,7 +11,8 @@ it("a detached run goes on after its command has ended, and any process can wait
   const { code, stdout } = await awf(["run", "the slow one", "-w", "agent", "--detach"]);
   await soon(() => expect(model.requests).toHaveLength(1));
   const other = runtime({ home });
-  expect([code, (await other.show(stdout.trim())).status]).toEqual([0, "running"]);
+  expect(code).toBe(0);
+  expect((await other.show(stdout.trim())).status).toBe("running");
   model.open();
   expect(await other.wait(stdout.trim())).toMatchObject({ status: "done", output: "Did slow." });
 });

@@ -91,7 +91,8 @@ describe("across processes", () => {
       stdout: expect.stringMatching(/^cancelled/),
     });
     expect((await ended).code).toBe(130);
-    expect([requests[2].dropped, asked()]).toEqual([true, "abc"]);
+    expect(requests[2].dropped).toBe(true);
+    expect(asked()).toBe("abc");
     expect((await other.resume(run)).output).toBe("ABCD");
   });
 
@@ -206,8 +207,11 @@ describe("a thread's run", () => {
     const both = [runtime({ home, model, agents }), runtime({ home, model, agents })];
     const resumed = await Promise.all(both.map((awf) => awf.resume(run)));
     const started = await Promise.all(both.map((awf) => awf.run(twoSteps(), { goal: "g" }, { thread: "u" })));
-    expect([resumed[0].status, started[0].status, model.requests.length]).toEqual(["done", "done", 3]);
-    expect([resumed[1], started[1]]).toEqual([resumed[0], started[0]]);
+    expect(resumed[0].status).toBe("done");
+    expect(started[0].status).toBe("done");
+    expect(model.requests).toHaveLength(3);
+    expect(resumed[1]).toEqual(resumed[0]);
+    expect(started[1]).toEqual(started[0]);
   });
 });
 

@@ -43,17 +43,14 @@ describe("a fork", () => {
     });
 
     const fork = await awf.fork(first.run, "write#2", { set: { goal: "jam", drafts: ["mine"] } });
-    expect([fork.status, fork.usage.calls, model.requests[3].prompt, paid]).toEqual([
-      "waiting",
-      2,
-      'jam after ["mine"]',
-      ["tea"],
-    ]);
-    expect([(await awf.approve(fork.waiting[0].id)).output, paid]).toEqual([
-      ["mine", "d4", "d5"],
-      ["tea", "jam"],
-    ]);
-    expect([(await awf.replay(fork.run)).matches, await awf.show(first.run)]).toEqual([true, first]);
+    expect(fork.status).toBe("waiting");
+    expect(fork.usage.calls).toBe(2);
+    expect(model.requests[3].prompt).toBe('jam after ["mine"]');
+    expect(paid).toEqual(["tea"]);
+    expect((await awf.approve(fork.waiting[0].id)).output).toEqual(["mine", "d4", "d5"]);
+    expect(paid).toEqual(["tea", "jam"]);
+    expect((await awf.replay(fork.run)).matches).toBe(true);
+    expect(await awf.show(first.run)).toEqual(first);
     expect((await awf.progress(fork.run)).forked).toEqual({ run: first.run, step: "write#2" });
 
     await awf.deleteRun(first.run);
@@ -82,10 +79,10 @@ describe("a fork", () => {
     expect((await awf.fork(run, "try")).waiting).toMatchObject([{ tool: "flaky" }]);
     await awf.resume(run, { retryFailed: true });
     const { waiting } = await awf.fork(run, "try");
-    expect([(await awf.approve(waiting[0].id)).waiting, sent]).toMatchObject([
-      [{ tool: "send", args: { what: "[]" } }],
-      ["[]"],
+    expect((await awf.approve(waiting[0].id)).waiting).toMatchObject([
+      { tool: "send", args: { what: "[]" } },
     ]);
+    expect(sent).toMatchObject(["[]"]);
   });
 
   it("finds its step in a run that was resumed", async () => {
@@ -93,10 +90,8 @@ describe("a fork", () => {
     const { run } = await awf.run(drafting, { goal: "tea" }, { caps: { maxCalls: 1 } });
     expect((await awf.state(run)).step).toBe("write#2");
     await awf.resume(run, { caps: { maxCalls: 9 } });
-    expect([
-      (await awf.state(run, "write")).fields.drafts,
-      (await awf.state(run, "write#1")).fields.drafts,
-    ]).toEqual([["d1", "d2"], []]);
+    expect((await awf.state(run, "write")).fields.drafts).toEqual(["d1", "d2"]);
+    expect((await awf.state(run, "write#1")).fields.drafts).toEqual([]);
   });
 
   it("refuses a step, a field or a value that the run does not have, and stores nothing", async () => {

@@ -40,16 +40,15 @@ describe("a job", () => {
     at(start + 5.5 * HOUR);
     const awf = await workers(3, { home, model });
     const [first] = await ticksOf(awf, "hello", 1);
-    expect([(await awf.wait(first.run)).status, (await awf.progress(first.run)).caps]).toEqual([
-      "done",
-      { maxCalls: 2 },
-    ]);
+    expect((await awf.wait(first.run)).status).toBe("done");
+    expect((await awf.progress(first.run)).caps).toEqual({ maxCalls: 2 });
     expect((await awf.showJob("hello")).nextAt).toBe(start + 6 * HOUR);
 
     at(start + 6 * HOUR);
     const [, second] = await ticksOf(awf, "hello", 2);
     await awf.wait(second.run);
-    expect([(await awf.runs()).length, model.requests.length]).toEqual([2, 2]);
+    expect(await awf.runs()).toHaveLength(2);
+    expect(model.requests).toHaveLength(2);
   });
 
   it("skips what was missed if it is told to, what falls in a pause, and a tick while its last run has not ended", async () => {
@@ -84,7 +83,8 @@ describe("a job", () => {
       ticks: [{ outcome: "overlapped" }],
     });
     await awf.removeJob("j");
-    expect([await awf.jobs(), (await awf.runs()).length]).toEqual([[], 1]);
+    expect(await awf.jobs()).toEqual([]);
+    expect(await awf.runs()).toHaveLength(1);
   });
 
   it("calls no model until its condition holds, and reads its files afresh", async () => {
@@ -224,9 +224,8 @@ it("the command adds a job with a workflow's flags, which awf worker fires", asy
     200,
   );
   worker.child.kill("SIGTERM");
-  expect(await Promise.all([awf(add), awf(["jobs"]), worker.ended])).toMatchObject([
-    { code: 2 },
-    { stdout: expect.stringMatching(/^tea +refine/) },
-    { code: 0 },
-  ]);
+  const [addedAgain, listed, stopped] = await Promise.all([awf(add), awf(["jobs"]), worker.ended]);
+  expect(addedAgain.code).toBe(2);
+  expect(listed.stdout).toMatch(/^tea +refine/);
+  expect(stopped.code).toBe(0);
 });

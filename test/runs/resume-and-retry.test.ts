@@ -50,7 +50,8 @@ describe("under a higher cap", () => {
     const options = { concurrency: 1, caps: { maxCalls: 4 } };
     const { run } = await awf.run(mapping({ reserve: 0 }), { list: Array(8).fill("An idea") }, options);
     const { output } = await awf.resume(run, { caps: { maxCalls: 20 } });
-    expect([new Set(output.map(({ value }) => value)).size, requests.length]).toEqual([8, 8]);
+    expect(new Set(output.map(({ value }) => value)).size).toBe(8);
+    expect(requests).toHaveLength(8);
   });
 
   it("a dollar cap is refused once requests were made with no price", async () => {
@@ -75,7 +76,8 @@ describe("a retry", () => {
     );
     await awf.resume(run, { retryFailed: true, caps: { maxCalls: 5 } });
     const { status, output } = await awf.resume(run, { retryFailed: true, caps: { maxCalls: 0 } });
-    expect([status, output]).toEqual(["exhausted", "joined"]);
+    expect(status).toBe("exhausted");
+    expect(output).toBe("joined");
   });
 
   it("does not take a bad reply from the reused run again", async () => {

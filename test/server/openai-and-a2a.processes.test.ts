@@ -56,11 +56,9 @@ describe("the OpenAI front", () => {
     const { origin, model, awf } = await served();
     const client = new OpenAI({ baseURL: `${origin}/v1`, apiKey: TOKEN });
     const names = (await client.models.list()).data.map(({ id }) => id);
-    expect([names.includes("hive"), names.includes("order"), names.includes("map-reduce")]).toEqual([
-      true,
-      true,
-      false,
-    ]);
+    expect(names).toContain("hive");
+    expect(names).toContain("order");
+    expect(names).not.toContain("map-reduce");
 
     const messages: any = [
       { role: "system", content: "Be brief." },
@@ -87,10 +85,8 @@ describe("the OpenAI front", () => {
     const streamed = await client.chat.completions
       .stream({ model: "agent", messages, stream_options: { include_usage: true } })
       .finalChatCompletion();
-    expect([streamed.choices[0].message.content, streamed.usage]).toEqual([
-      whole.choices[0].message.content,
-      whole.usage,
-    ]);
+    expect(streamed.choices[0].message.content).toEqual(whole.choices[0].message.content);
+    expect(streamed.usage).toEqual(whole.usage);
 
     const ask = async (...said) =>
       (await client.chat.completions.create({ model: "order", messages: said })).choices[0].message;
@@ -99,9 +95,9 @@ describe("the OpenAI front", () => {
     expect((await ask(user("soup"), question, user(" "))).content).toMatch(/is empty.*What size/s);
     expect((await ask(user("soup"), question, user("large"))).content).toBe("One large soup");
     const twice = [user("cake"), await ask(user("cake")), user("small")];
-    expect([(await ask(...twice)).content, (await ask(...twice)).content]).toEqual(
-      Array(2).fill(expect.stringMatching(/^Sure/m)),
-    );
+    expect((await ask(...twice)).content).toMatch(/^Sure/m);
+    expect((await ask(...twice)).content).toMatch(/^Sure/m);
+
     await awf.cancel((await awf.runs({ status: "waiting" }))[0].run);
     expect((await ask(...twice)).content).toMatch(/^What size of small/);
 
@@ -129,17 +125,17 @@ describe("the OpenAI front", () => {
       status: 422,
       code: "endpoint",
     });
-    expect([model.requests.length, (await awf.runs()).length]).toEqual([1, 1]);
+    expect(model.requests).toHaveLength(1);
+    expect(await awf.runs()).toHaveLength(1);
 
     const stream: any = await create({ messages: [user("slow")], stream: true });
     await soon(() => expect(model.requests).toHaveLength(2));
     stream.controller.abort();
     await soon(async () => expect((await awf.runs())[0].status).toBe("cancelled"));
-    expect(
-      await Promise.all(
-        ["healthz", "readyz", "v1/models"].map(async (path) => (await fetch(`${origin}/${path}`)).status),
-      ),
-    ).toEqual([200, 200, 401]);
+    const statusOf = async (path) => (await fetch(`${origin}/${path}`)).status;
+    expect(await statusOf("healthz")).toBe(200);
+    expect(await statusOf("readyz")).toBe(200);
+    expect(await statusOf("v1/models")).toBe(401);
   });
 });
 
@@ -169,7 +165,8 @@ describe("A2A", () => {
       status: { state: "TASK_STATE_COMPLETED" },
       artifacts: [{ parts: [{ text: "Heard: Hello" }] }],
     });
-    expect([plain(await client.sendMessage(hello)).id, model.requests.length]).toEqual([done.id, 1]);
+    expect(plain(await client.sendMessage(hello)).id).toEqual(done.id);
+    expect(model.requests).toHaveLength(1);
 
     const events: any[] = [];
     for await (const { payload } of client.sendMessageStream(
@@ -217,10 +214,8 @@ describe("A2A", () => {
 
     const old = { jsonrpc: "2.0", id: 1, method: "tasks/get", params: { id: done.id } };
     const post = (headers) => fetch(`${origin}/a2a`, { method: "POST", headers, body: JSON.stringify(old) });
-    expect([(await (await post(AUTH)).json()).result.status.state, (await post({})).status]).toEqual([
-      "completed",
-      401,
-    ]);
+    expect((await (await post(AUTH)).json()).result.status.state).toBe("completed");
+    expect((await post({})).status).toBe(401);
   });
 
   it("lets one awf call another as a tool, through a question and a restart of the server", async () => {
@@ -302,13 +297,9 @@ describe("A2A", () => {
       ]),
     });
     const { status, output } = await awf.run(acting(["silent", "gone", "misleading"]), {});
-    expect([status, output]).toEqual([
-      "done",
-      expect.stringMatching(/gone failed.*ECONNREFUSED.*not the host in its url/s),
-    ]);
-    expect([silent.requests.map(({ url, dropped }) => [url, dropped]), elsewhere.requests]).toEqual([
-      [["/v1/.well-known/agent-card.json", false]],
-      [],
-    ]);
+    expect(status).toBe("done");
+    expect(output).toMatch(/gone failed.*ECONNREFUSED.*not the host in its url/s);
+    expect(silent.requests).toMatchObject([{ url: "/v1/.well-known/agent-card.json", dropped: false }]);
+    expect(elsewhere.requests).toEqual([]);
   });
 });

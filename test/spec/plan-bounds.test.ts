@@ -184,7 +184,9 @@ describe("a random workflow", () => {
       seen.calls += usage.calls;
     });
     await fc.assert(property, { seed: SEED, numRuns: RUNS, unbiased: true });
-    expect([seen.statuses.size, seen.nested > RUNS / 20, seen.calls > 2 * RUNS]).toEqual([4, true, true]);
+    expect(seen.statuses.size).toBe(4);
+    expect(seen.nested).toBeGreaterThan(RUNS / 20);
+    expect(seen.calls).toBeGreaterThan(2 * RUNS);
   });
 
   it("with no guards can reach its plan exactly", { timeout: RUNS * 1000 }, async () => {

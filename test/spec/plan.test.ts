@@ -75,7 +75,8 @@ describe("plan", () => {
     // 64 for the request, 32 for its message and 3 for the goal.
     const most = { calls: 1, tokens: 199, usd: 0.001099 };
     expect(await awf.plan(workflow, { goal })).toMatchObject({ ...most, nodes: [{ node: "a", ...most }] });
-    expect([requests, await awf.runs()]).toEqual([[], []]);
+    expect(await awf.runs()).toEqual([]);
+    expect(requests).toEqual([]);
   });
 
   it("gives no price where the model has none, and is lowered by a cap", async () => {
@@ -96,9 +97,13 @@ describe("plan", () => {
       join(folder(), "out"),
     ];
     const plan = await awf.plan(mapReduce(), input, { out });
-    expect([existsSync(out), plan.nodes[0].calls, plan.calls <= 4 * 60]).toEqual([false, 60, true]);
+    expect(existsSync(out)).toBe(false);
+    expect(plan.nodes[0].calls).toBe(60);
+    expect(plan.calls).toBeLessThanOrEqual(4 * 60);
     const { status, usage } = await awf.run(mapReduce(), input);
-    expect([status, usage.calls > 80, usage.calls <= plan.calls]).toEqual(["done", true, true]);
+    expect(status).toBe("done");
+    expect(usage.calls).toBeGreaterThan(80);
+    expect(usage.calls).toBeLessThanOrEqual(plan.calls);
     expect(billed.input + billed.output).toBeLessThanOrEqual(plan.tokens);
   });
 
@@ -117,7 +122,8 @@ describe("plan", () => {
       });
       return (await runtime().plan(workflow, { goal })).calls;
     };
-    expect([await calls(z.array(z.string()).max(7)), await calls(z.array(z.string()))]).toEqual([9, 52]);
+    expect(await calls(z.array(z.string()).max(7))).toBe(9);
+    expect(await calls(z.array(z.string()))).toBe(52);
   });
 
   it.each([[{ a: 1_000_000 }], [{ a: 90_000, b: 90_000 }]])(

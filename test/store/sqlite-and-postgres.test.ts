@@ -88,7 +88,8 @@ describe("of several processes at once", () => {
     );
     const run = await stores[0].runs.get(created[0].run);
     const claimed = (await Promise.all(stores.map(({ runs }) => runs.claim(run)))).filter(Boolean);
-    expect([created.length, claimed]).toEqual([1, [{ run: run.id, fence: 2 }]]);
+    expect(created).toHaveLength(1);
+    expect(claimed).toEqual([{ run: run.id, fence: 2 }]);
   });
 
   it("no more requests are let through than a rate limit allows", async () => {

@@ -82,10 +82,8 @@ describe("checkpoints", () => {
       defineWorkflow({ name: "w", state: { log: "string[]" }, output: "log", start: "a", nodes } as never),
       {} as never,
     );
-    expect([output, (await awf.show(run)).output]).toEqual([
-      ["r", "c"],
-      ["r", "c"],
-    ]);
+    expect(output).toEqual(["r", "c"]);
+    expect((await awf.show(run)).output).toEqual(["r", "c"]);
   });
 });
 
@@ -114,7 +112,8 @@ describe("opening a store", () => {
     new Sqlite(file).exec("CREATE TABLE future (x); PRAGMA user_version = 999").close();
     const before = readFileSync(file);
     expect(() => runtime({ home })).toThrow(/written by a newer awf/);
-    expect([readFileSync(file).equals(before), readdirSync(home)]).toEqual([true, ["awf.sqlite"]]);
+    expect(readFileSync(file).equals(before)).toBe(true);
+    expect(readdirSync(home)).toEqual(["awf.sqlite"]);
   });
 
   it("names a file that is no store", () => {

@@ -12,21 +12,17 @@ it("the studio needs its token for everything but its files, and answers no othe
       ).end(body),
     );
   const own = { authorization: `Bearer ${token}` };
-  expect(
-    await Promise.all([
-      status("/"),
-      status("/app.js"),
-      status("/api/runs", own, "{}"),
-      status("/api/runs", {}, "{}"),
-      status("/api/start", { authorization: "Bearer wrong" }, "{}"),
-      status("/", { host: "evil.example" }),
-      status("/api/runs", { ...own, origin: "https://evil.example" }, "{}"),
-      status("/api/callTool", own, "{}"),
-      status("/api/constructor", own, "{}"),
-      status("/../package.json", own),
-      status("/api/runs", own, "[oops"),
-      status("/api/start", own, "{}"),
-      status("/api/diagram", own, '{"run":1}'),
-    ]),
-  ).toEqual([200, 200, 200, 401, 401, 403, 403, 404, 404, 404, 400, 400, 400]);
+  expect(await status("/")).toBe(200);
+  expect(await status("/app.js")).toBe(200);
+  expect(await status("/api/runs", own, "{}")).toBe(200);
+  expect(await status("/api/runs", {}, "{}")).toBe(401);
+  expect(await status("/api/start", { authorization: "Bearer wrong" }, "{}")).toBe(401);
+  expect(await status("/", { host: "evil.example" })).toBe(403);
+  expect(await status("/api/runs", { ...own, origin: "https://evil.example" }, "{}")).toBe(403);
+  expect(await status("/api/callTool", own, "{}")).toBe(404);
+  expect(await status("/api/constructor", own, "{}")).toBe(404);
+  expect(await status("/../package.json", own)).toBe(404);
+  expect(await status("/api/runs", own, "[oops")).toBe(400);
+  expect(await status("/api/start", own, "{}")).toBe(400);
+  expect(await status("/api/diagram", own, '{"run":1}')).toBe(400);
 });

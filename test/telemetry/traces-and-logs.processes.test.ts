@@ -47,10 +47,8 @@ describe("traces", () => {
     const value = (span, name) =>
       Object.values(span.attributes.find(({ key }) => key === name)?.value ?? {})[0];
     const sum = (name) => spans.reduce((total, span) => total + Number(value(span, name) ?? 0), 0);
-    expect([sum("gen_ai.usage.input_tokens"), sum("gen_ai.usage.output_tokens")]).toEqual([
-      usage.inputTokens,
-      usage.outputTokens,
-    ]);
+    expect(sum("gen_ai.usage.input_tokens")).toEqual(usage.inputTokens);
+    expect(sum("gen_ai.usage.output_tokens")).toEqual(usage.outputTokens);
     const lineage = (span): string => {
       const parent = spans.find(({ spanId }) => spanId === span.parentSpanId);
       return parent ? `${lineage(parent)} > ${span.name}` : span.name;
@@ -102,11 +100,13 @@ describe("traces", () => {
     onTestFinished(() => trace.disable());
     await runtime().run("agent", { goal: "Hi" }, { thread: "t" });
     expect(
-      exporter.getFinishedSpans().map(({ name, attributes }) => [name, attributes["gen_ai.conversation.id"]]),
+      exporter
+        .getFinishedSpans()
+        .map(({ name, attributes }) => ({ name, thread: attributes["gen_ai.conversation.id"] })),
     ).toEqual([
-      ["chat offline", "t"],
-      ["node agent", "t"],
-      ["invoke_workflow agent", "t"],
+      { name: "chat offline", thread: "t" },
+      { name: "node agent", thread: "t" },
+      { name: "invoke_workflow agent", thread: "t" },
     ]);
   });
 
@@ -136,7 +136,8 @@ describe("logs", () => {
       "debug",
     ]);
     const lines = stderr.trim().split("\n");
-    expect([quiet.stderr, stderr.includes("Private")]).toEqual(["", false]);
+    expect(quiet.stderr).toBe("");
+    expect(stderr).not.toContain("Private");
     expect(
       lines.map((line) =>
         new RegExp(`^\\S+Z (\\w+) +(.*) run=${json().run} thread="two\\\\nlines"`)
@@ -164,11 +165,9 @@ describe("logs", () => {
       "request",
       "reply",
     ]);
-    expect([bodies[0].body, bodies[0].body.length, bodies[1].body]).toEqual([
-      expect.stringMatching(/^\{"model":"gpt-4o-mini".*\[redacted\] long/),
-      16_000,
-      expect.stringContaining('"choices"'),
-    ]);
+    expect(bodies[0].body).toMatch(/^\{"model":"gpt-4o-mini".*\[redacted\] long/);
+    expect(bodies[0].body).toHaveLength(16_000);
+    expect(bodies[1].body).toContain('"choices"');
     expect(readFileSync(logFile, "utf8")).not.toMatch(/hunter2|a-secret/);
   });
 
@@ -177,10 +176,8 @@ describe("logs", () => {
     const awf = runtime({ logFile: join(logs, "awf.log") });
     await awf.run("agent", { goal: "Hi" });
     await awf.close();
-    expect([readdirSync(logs), readFileSync(join(logs, "awf.log"), "utf8")]).toEqual([
-      ["awf.log", "awf.log.1"],
-      expect.stringMatching(/^\S+ INFO.*run stopped/s),
-    ]);
+    expect(readdirSync(logs)).toEqual(["awf.log", "awf.log.1"]);
+    expect(readFileSync(join(logs, "awf.log"), "utf8")).toMatch(/^\S+ INFO.*run stopped/s);
   });
 
   it.each([

@@ -45,11 +45,9 @@ describe("the file tools", () => {
       await expect(awf.callTool("file_write", { path: way, content: "x" })).rejects.toThrow("is refused: it");
       await expect(awf.callTool("file_read", { path: way })).rejects.toThrow("is refused: it");
     }
-    expect([
-      readdirSync(outside),
-      await awf.callTool("file_list", {}),
-      await awf.callTool("file_search", { query: "secret" }),
-    ]).toEqual([["secret.txt"], "a.txt", "No line matches."]);
+    expect(readdirSync(outside)).toEqual(["secret.txt"]);
+    expect(await awf.callTool("file_list", {})).toBe("a.txt");
+    expect(await awf.callTool("file_search", { query: "secret" })).toBe("No line matches.");
   });
 
   it("leave awf's store and tool modules alone where a root holds them", async () => {
@@ -81,11 +79,9 @@ describe("the file tools", () => {
     expect((await awf.run(acting(["file_*"]), {})).output).toMatch(
       /Wrote.*Wrote.*more than once.*not in the file/,
     );
-    expect([read("a.sh"), statSync(join(path, "a.sh")).mode & 0o777, readdirSync(path)]).toEqual([
-      "\ufeff1\r\n$&\r\n2\r\nthree\n4\r\n",
-      0o751,
-      ["a.sh"],
-    ]);
+    expect(read("a.sh")).toBe("\ufeff1\r\n$&\r\n2\r\nthree\n4\r\n");
+    expect(statSync(join(path, "a.sh")).mode & 0o777).toEqual(0o751);
+    expect(readdirSync(path)).toEqual(["a.sh"]);
   });
 
   it("write, list and search, and replace a file only at the version that was read", async () => {
@@ -99,7 +95,8 @@ describe("the file tools", () => {
     );
     await expect(awf.callTool("file_write", { path: "new/a.txt", content: "" })).rejects.toThrow("exists");
     await awf.callTool("file_write", { path: "new/a.txt", content: "y", version });
-    expect([read("new/a.txt"), await awf.callTool("file_list", { path: "new" })]).toEqual(["y", "new/a.txt"]);
+    expect(read("new/a.txt")).toBe("y");
+    expect(await awf.callTool("file_list", { path: "new" })).toBe("new/a.txt");
   });
 });
 
@@ -149,13 +146,11 @@ describe.each(canSandbox ? ["off", "required"] : ["off"])("a command, with the s
         ),
       ),
     );
-    expect([argv.slice(1), env.PASSED, env.KEPT_BACK, env.VITEST, existsSync(env.HOME)]).toEqual([
-      args,
-      "yes",
-      undefined,
-      undefined,
-      false,
-    ]);
+    expect(argv.slice(1)).toEqual(args);
+    expect(env.PASSED).toBe("yes");
+    expect(env.KEPT_BACK).toBeUndefined();
+    expect(env.VITEST).toBeUndefined();
+    expect(existsSync(env.HOME)).toBe(false);
   });
 
   it("gives the ends of a long output, and its exit code", async () => {
@@ -193,11 +188,9 @@ it.skipIf(!canSandbox)(
         `Promise.allSettled([${tries.map((one) => `async () => ${one}`).join()}].map((f) => f())).then((all) => console.log(all.map((one) => one.status).join()))`,
       );
     };
-    expect([await attempts("auto"), requests.length, readdirSync(outside)]).toEqual([
-      `${Array(5).fill("rejected").join()}\n`,
-      0,
-      [],
-    ]);
+    expect(await attempts("auto")).toBe(`${Array(5).fill("rejected").join()}\n`);
+    expect(requests).toHaveLength(0);
+    expect(readdirSync(outside)).toEqual([]);
     expect(await attempts("off")).toBe(`${Array(5).fill("fulfilled").join()}\n`);
   },
 );

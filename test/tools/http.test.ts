@@ -82,11 +82,9 @@ it("a POST whose answer is lost waits for a person, where a GET is an error", as
   const { seen, origin } = await site((request) => request.socket.destroy());
   const run = (method) =>
     withTool({ method, url: origin }, { model: calling([["web", {}]]) }).run(acting(["web"]), {});
-  expect([(await run("POST")).code, (await run("GET")).output, seen.length]).toEqual([
-    "unknown_outcome",
-    expect.stringContaining("gave no whole answer"),
-    2,
-  ]);
+  expect((await run("POST")).code).toBe("unknown_outcome");
+  expect((await run("GET")).output).toContain("gave no whole answer");
+  expect(seen).toHaveLength(2);
 });
 
 it("an answer is cut at 1 MB", async () => {

@@ -60,10 +60,8 @@ describe("an agent uses", () => {
       expect.stringContaining('"TOKEN": "[key]"'),
     ]);
     expect(output).not.toContain("VITEST");
-    expect([readFileSync(join(files, "b.txt"), "utf8"), effects]).toEqual([
-      "beta",
-      [{ tool: "fs__write_file", calls: 1 }],
-    ]);
+    expect(readFileSync(join(files, "b.txt"), "utf8")).toBe("beta");
+    expect(effects).toEqual([{ tool: "fs__write_file", calls: 1 }]);
   });
 
   it.each([
@@ -96,9 +94,11 @@ describe("a server", () => {
   it("is started only for a run that names it, and close ends it with all that it started", async () => {
     const [one, pids] = faulty("fine");
     const awf = runtime({ model: calling([["calculator", { expression: "1" }]]), mcpServers: { one } });
-    expect([(await awf.run(acting(["calculator"]), {})).output, pids()]).toEqual(["1", []]);
+    expect((await awf.run(acting(["calculator"]), {})).output).toBe("1");
+    expect(pids()).toEqual([]);
     const { name } = (await awf.tools()).tools.find((tool) => tool.name.startsWith("one__say_hello_")) ?? {};
-    expect([await awf.callTool(name ?? "", {}), alive(pids()).length]).toEqual(["hello", 2]);
+    expect(await awf.callTool(name ?? "", {})).toBe("hello");
+    expect(alive(pids())).toHaveLength(2);
     await awf.close();
     expect(alive(pids())).toEqual([]);
   });
@@ -107,8 +107,10 @@ describe("a server", () => {
     const [one, pids] = faulty("fine");
     const awf = runtime({ model: calling([["one__die", {}]]), mcpServers: { one } });
     const { code, waiting } = await awf.run(acting(["one__die"]), {});
-    expect([code, alive(pids())]).toEqual(["unknown_outcome", []]);
-    expect([(await awf.resolve(waiting[0].id, { done: true })).status, pids().length]).toEqual(["done", 4]);
+    expect(code).toBe("unknown_outcome");
+    expect(alive(pids())).toEqual([]);
+    expect((await awf.resolve(waiting[0].id, { done: true })).status).toBe("done");
+    expect(pids()).toHaveLength(4);
   });
 
   it("that is dead is named with the cause by awf tools and by a run, and leaves no process", async () => {
@@ -124,14 +126,16 @@ describe("a server", () => {
     const home = folder({ "config.yaml": JSON.stringify({ mcpServers }) });
     const { awf } = workspace({}, { AWF_HOME: home, TOKEN: "a-long-secret" });
     const { code, stdout, stderr } = await awf(["tools"]);
-    expect([code, stdout]).toEqual([1, expect.stringContaining("all__echo")]);
+    expect(code).toBe(1);
+    expect(stdout).toContain("all__echo");
     expect(stderr.trim().split("\n")).toEqual([
       expect.stringMatching(/"silent".*did not answer within 4 seconds/),
       expect.stringMatching(/"broken".*ended with 3.*Bad token \[key\]/),
       expect.stringMatching(/"absent".*cannot be started \(ENOENT\)/),
       expect.stringMatching(/"unset".*NO_URL, which is not set/),
     ]);
-    expect([silentPids().length, alive(silentPids())]).toEqual([2, []]);
+    expect(silentPids()).toHaveLength(2);
+    expect(alive(silentPids())).toEqual([]);
     expect((await awf(["run", "x", "-w", "agent", "--tools", "absent__*"])).stderr).toContain(
       'The MCP server "absent" cannot be used',
     );

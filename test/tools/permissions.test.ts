@@ -66,10 +66,8 @@ describe("permissions", () => {
     const last = await runtime({ ...options, permissions: { deny: ["refund"] } }).approve(
       second.waiting[0].id,
     );
-    expect([last.output, log]).toEqual([
-      expect.stringMatching(/^refund 1 \| Error: The permissions deny/),
-      [1],
-    ]);
+    expect(last.output).toMatch(/^refund 1 \| Error: The permissions deny/);
+    expect(log).toEqual([1]);
   });
 });
 

@@ -46,11 +46,9 @@ it.each([
     const awf = runtime({ model: scriptedModel([ASK, turn(name, "A"), "", ...retry, "paid"]) });
     const { run } = await attend(awf, await awf.run(acting([refund, child(refund), "ask_person"]), {}));
     const last = await attend(awf, await awf.resume(run, { retryFailed: true }));
-    expect([last.output, log, last.asked.filter((kind) => kind !== "question")]).toEqual([
-      "paid",
-      effects,
-      asked,
-    ]);
+    expect(last.output).toBe("paid");
+    expect(log).toEqual(effects);
+    expect(last.asked.filter((kind) => kind !== "question")).toEqual(asked);
   },
 );
 
@@ -63,11 +61,10 @@ it("leave to retry an unknown outcome is for that one retry", async () => {
   const { run, waiting } = await awf.run(child(send), { what: "A" });
   await awf.resolve(waiting[0].id, { retry: true });
   const again = await awf.resume(run, { retryFailed: true });
-  expect([again.code, calls]).toEqual(["unknown_outcome", 3]);
-  expect([(await awf.resolve(again.waiting[0].id, { retry: true })).code, calls]).toEqual([
-    "unknown_outcome",
-    4,
-  ]);
+  expect(again.code).toBe("unknown_outcome");
+  expect(calls).toBe(3);
+  expect((await awf.resolve(again.waiting[0].id, { retry: true })).code).toBe("unknown_outcome");
+  expect(calls).toBe(4);
 });
 
 it("a child's tool does not lift the need for approval from the name that it takes", async () => {

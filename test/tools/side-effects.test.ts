@@ -67,7 +67,8 @@ describe("a call whose end was not seen", () => {
       output: "by hand",
       waiting: [],
     });
-    expect([sent.length, (await awf.replay(run)).matches]).toEqual([2, true]);
+    expect(sent).toHaveLength(2);
+    expect((await awf.replay(run)).matches).toBe(true);
   });
 
   it("is listed for every item of a map, and an answer from a process without the tool is kept", async () => {
@@ -87,7 +88,8 @@ describe("a call whose end was not seen", () => {
     await awf.resolve(c.id, { done: true });
     await runtime({ home }).resolve(a.id, { done: true });
     expect(await awf.show(run)).toMatchObject({ status: "interrupted", code: "missing" });
-    expect([(await awf.resume(run)).status, sent]).toEqual(["done", ["a", "b", "c", (b as any).args.what]]);
+    expect((await awf.resume(run)).status).toBe("done");
+    expect(sent).toEqual(["a", "b", "c", (b as any).args.what]);
   });
 });
 
@@ -107,7 +109,9 @@ describe("a once tool that has taken effect", () => {
       });
       const { run } = await awf.run(workflow, {}, { caps: { maxCalls: 2 } });
       const second = await awf.resume(run, { caps: { maxCalls: 9 } });
-      expect([second.code, second.output, sent.length]).toEqual(["repeat", "sent", 1]);
+      expect(second.code).toBe("repeat");
+      expect(second.output).toBe("sent");
+      expect(sent).toHaveLength(1);
       expect((await awf.resolve(second.waiting[0].id, answer)).status).toBe("done");
       expect(sent).toHaveLength(calls);
     },
@@ -121,7 +125,8 @@ describe("a once tool that has taken effect", () => {
     const awf = runtime({ model });
     const agent = { agent: { system: "" }, prompt: "Pay", tools: [send, "calculator"], requires: ["send"] };
     const { run } = await awf.run(flow({ a: { ...agent, writes: "out", next: "done" } }), {});
-    expect([(await awf.resume(run, { retryFailed: true })).output, sent]).toEqual(["paid", [5]]);
+    expect((await awf.resume(run, { retryFailed: true })).output).toBe("paid");
+    expect(sent).toEqual([5]);
   });
 
   it("does not fail for a result that JSON cannot hold", async () => {

@@ -55,17 +55,13 @@ describe.each([
     const { call, read } = vault({ [name.normalize("NFD")]: saved(NOTE), "b.md": saved("One\nTwo") });
     const text = await call("read", { path: name });
     expect(text.replace(/version .+\)/, "version)")).toBe(`${name} (version)\n\n${NOTE}`);
-    expect([
-      await call("read", { path: "[[計画|the plan]]" }),
-      await call("search", { query: "kettles" }),
-    ]).toEqual([text, `[${name}:13] Plan\nBuy a kettle.`]);
+    expect(await call("read", { path: "[[計画|the plan]]" })).toEqual(text);
+    expect(await call("search", { query: "kettles" })).toBe(`[${name}:13] Plan\nBuy a kettle.`);
     await call("write", { path: name, content: "A\nB\n", version: /version (.+)\)/.exec(text)?.[1] });
     await call("append", { path: "b", content: "Three\nFour" });
     await call("set_property", { path: "b", name: "n", value: 1 });
-    expect([read(name.normalize("NFD")), read("b.md")]).toEqual([
-      saved("A\nB\n"),
-      saved("---\nn: 1\n---\nOne\nTwo\nThree\nFour\n"),
-    ]);
+    expect(read(name.normalize("NFD"))).toEqual(saved("A\nB\n"));
+    expect(read("b.md")).toEqual(saved("---\nn: 1\n---\nOne\nTwo\nThree\nFour\n"));
   });
 });
 
@@ -93,7 +89,8 @@ describe("a note", () => {
     await expect(call("write", { path: "a.md", content: "x", version })).rejects.toThrow(
       "has changed since it was read",
     );
-    expect([read("a.md"), readdirSync(path)]).toEqual(["mine and more", [".obsidian", "a.md"]]);
+    expect(read("a.md")).toBe("mine and more");
+    expect(readdirSync(path)).toEqual([".obsidian", "a.md"]);
   });
 
   it("with broken frontmatter is read with a warning, and keeps its bytes", async () => {
@@ -132,11 +129,9 @@ describe("a vault", () => {
     symlinkSync(outside, join(real, "out"));
     symlinkSync(join(outside, "b.md"), join(real, "b.md"));
     const { awf, call } = vault({}, { vault: link });
-    expect([
-      await call("list", {}),
-      await call("search", { query: "secret" }),
-      await call("read", { path: "a" }),
-    ]).toEqual(["a.md", "No passage in 1 note matches.", expect.stringContaining("inside")]);
+    expect(await call("list", {})).toBe("a.md");
+    expect(await call("search", { query: "secret" })).toBe("No passage in 1 note matches.");
+    expect(await call("read", { path: "a" })).toContain("inside");
     for (const path of ["b.md", "out/b.md", "../b.md"]) {
       await expect(call("read", { path })).rejects.toThrow("leads out");
       await expect(call("append", { path, content: "x" })).rejects.toThrow("leads out");
@@ -191,17 +186,14 @@ describe("a vault", () => {
       return result?.content[0].text ?? error.message;
     };
     const note = { path: "home: c.md", content: "New" };
-    expect(
-      await Promise.all([
-        serve([], "vault_list", {}),
-        serve([], "vault_read", { path: "b.md" }),
-        serve([], "vault_write", note),
-      ]),
-    ).toEqual([
-      "work: a.md\nhome: b.md",
-      expect.stringContaining("At home"),
-      expect.stringContaining("no tool"),
+    const [listing, reading, writing] = await Promise.all([
+      serve([], "vault_list", {}),
+      serve([], "vault_read", { path: "b.md" }),
+      serve([], "vault_write", note),
     ]);
+    expect(listing).toBe("work: a.md\nhome: b.md");
+    expect(reading).toContain("At home");
+    expect(writing).toContain("no tool");
     await serve(["--vault-write"], "vault_write", note);
     expect(readFileSync(join(cwd, "home/c.md"), "utf8")).toBe("New");
   });
@@ -221,10 +213,8 @@ it("an append goes to the note that a read finds", async () => {
   );
   const { awf, call, read } = vault({ "Projects/Plan.md": "" }, { model });
   await awf.run(agent(), { goal: "Log" });
-  expect([read("Projects/Plan.md"), await call("list", {})]).toEqual([
-    "Plan\n![[Plan#^a]]\nprojects/plan.md\n",
-    "Projects/Plan.md",
-  ]);
+  expect(read("Projects/Plan.md")).toBe("Plan\n![[Plan#^a]]\nprojects/plan.md\n");
+  expect(await call("list", {})).toBe("Projects/Plan.md");
 });
 
 it("two processes that edit one note lose nothing of each other's", async () => {

@@ -36,7 +36,8 @@ describe("retries", () => {
     [{ status: 400 }, 1],
   ])("%j is sent %d times", async (answer, attempts) => {
     const { ask, requests } = await setUp(() => answer);
-    expect([(await ask()).usage.attempts, requests.length]).toEqual([attempts, attempts]);
+    expect((await ask()).usage.attempts).toEqual(attempts);
+    expect(requests).toHaveLength(attempts);
   });
 
   it("try a server that is not up, and count against the cap", async () => {
@@ -78,7 +79,8 @@ describe("retries", () => {
     });
     await vi.waitUntil(() => delays.length > 0);
     const others = await Promise.all([first, ask({ caps: { timeout: 0.3 } })]);
-    expect([others.map(({ code }) => code), requests.length]).toEqual([["timeout", "timeout"], 1]);
+    expect(others.map(({ code }) => code)).toEqual(["timeout", "timeout"]);
+    expect(requests).toHaveLength(1);
     expect((await awf.limits()).endpoints[0].pausedSeconds).toBeGreaterThan(20);
     skipAhead(91);
     expect((await ask()).output).toBe("ok");
@@ -109,7 +111,8 @@ describe("retries", () => {
     });
     const [mapper] = await awf.usage({ run });
     expect(mapper.calls + failures.filter(({ node, item }) => node === "map" && item).length).toBe(500);
-    expect([status, failures.length < 15]).toEqual([failures.length > 0 ? "partial" : "done", true]);
+    expect(status).toEqual(failures.length > 0 ? "partial" : "done");
+    expect(failures.length).toBeLessThan(15);
   });
 });
 
@@ -127,10 +130,8 @@ describe("fallbacks", () => {
       provider: "offline",
       warnings: ["The model tiny failed, so offline answered in its place."],
     });
-    expect([requests.length, second.requests.map(({ headers }) => headers.authorization)]).toEqual([
-      4,
-      ["Bearer none"],
-    ]);
+    expect(requests).toHaveLength(4);
+    expect(second.requests.map(({ headers }) => headers.authorization)).toEqual(["Bearer none"]);
   });
 
   it("are not tried for a request that is itself at fault", async () => {
@@ -147,16 +148,15 @@ describe("fallbacks", () => {
     const providers = async () =>
       (await Promise.all([ask(), ask(), ask()])).map(({ provider }) => provider).sort();
     for (let run = 0; run < 4; run++) await ask();
-    expect([requests.length, (await awf.limits()).endpoints[0].breaker]).toEqual([5, "open"]);
+    expect(requests).toHaveLength(5);
+    expect((await awf.limits()).endpoints[0].breaker).toBe("open");
     skipAhead(31);
     await providers();
     expect(requests).toHaveLength(6);
     isDown = false;
     skipAhead(31);
-    expect([await providers(), await providers()]).toEqual([
-      ["offline", "offline", "openai"],
-      ["openai", "openai", "openai"],
-    ]);
+    expect(await providers()).toEqual(["offline", "offline", "openai"]);
+    expect(await providers()).toEqual(["openai", "openai", "openai"]);
   });
 
   it("count in the plan and in what a cap needs", async () => {
@@ -195,10 +195,8 @@ describe("pace", () => {
       each.run(parallel(), { tasks: list(4) }, { onEvent }),
     );
     await vi.waitUntil(() => waits >= 3 && requests.length >= 5, { timeout: 20_000 });
-    expect([requests.length, (await awf.limits()).rates[0]]).toEqual([
-      5,
-      { name: "requestsPerMinute", used: 5, limit: 5 },
-    ]);
+    expect(requests).toHaveLength(5);
+    expect((await awf.limits()).rates[0]).toEqual({ name: "requestsPerMinute", used: 5, limit: 5 });
     skipAhead(61);
     expect((await Promise.all(runs)).map(({ usage }) => usage.attempts)).toEqual([4, 4]);
   });
@@ -212,7 +210,8 @@ describe("pace", () => {
         await ask({ thread: "a" }),
         await ask({ thread: "b" }),
       ];
-      expect([first.status, other.status]).toEqual(["done", "done"]);
+      expect(first.status).toBe("done");
+      expect(other.status).toBe("done");
       expect(second).toMatchObject({
         status: "exhausted",
         code: "rate_limit",

@@ -32,7 +32,8 @@ describe.each([false, true])("anthropic, with stream %s", (stream) => {
     const { output, requests, awf } = await ask(inOrder(call, call, said("ok")), workflow, {
       effort: "high",
     });
-    expect([output, workflow.calls]).toEqual(["ok", [{ at: "x" }, { at: "x" }]]);
+    expect(output).toBe("ok");
+    expect(workflow.calls).toEqual([{ at: "x" }, { at: "x" }]);
     expect(requests[0]).toMatchObject({
       url: "/v1/messages",
       headers: { authorization: "Bearer ant-key" },
@@ -43,7 +44,7 @@ describe.each([false, true])("anthropic, with stream %s", (stream) => {
         system: [{ cache_control: { type: "ephemeral" } }],
       },
     });
-    expect("temperature" in requests[0].body).toBe(false);
+    expect(requests[0].body).not.toHaveProperty("temperature");
     expect(requests[1].body.messages[1].content).toMatchObject([thinking, { type: "tool_use" }]);
     expect(requests[2].body).toMatchObject({ tools: requests[0].body.tools, tool_choice: { type: "none" } });
     const [row] = await awf.usage();

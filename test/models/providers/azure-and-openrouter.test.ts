@@ -16,7 +16,8 @@ describe("addresses and dialects", () => {
       asking(),
       { goal },
     );
-    expect([output, requests.length]).toEqual(["ok", 2]);
+    expect(output).toBe("ok");
+    expect(requests).toHaveLength(2);
     expect(requests[0]).toMatchObject({ url: path, headers: { "api-key": "azure-key" } });
   });
 

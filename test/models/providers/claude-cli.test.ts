@@ -33,11 +33,12 @@ describe("claude-cli", () => {
     expect(args.join(" ")).toMatch(
       /--tools {2}--strict-mcp-config --setting-sources= .*--model=sonnet --effort=low/,
     );
-    expect([provider, limit, streamed, workflow.calls.length]).toEqual(["claude-cli", "25000", output, 1]);
-    expect([system, prompt]).toEqual([
-      expect.stringMatching(/Help\.$/),
-      expect.stringMatching(/--help \$\(x\).*seen 1"}]$/s),
-    ]);
+    expect(provider).toBe("claude-cli");
+    expect(limit).toBe("25000");
+    expect(streamed).toEqual(output);
+    expect(workflow.calls).toHaveLength(1);
+    expect(system).toMatch(/Help\.$/);
+    expect(prompt).toMatch(/--help \$\(x\).*seen 1"}]$/s);
     expect(await awf.usage()).toMatchObject([
       { uncachedTokens: 20, cacheReadTokens: 120, cacheWriteTokens: 60 },
     ]);

@@ -42,12 +42,10 @@ describe.each([false, true])("with stream %s", (stream) => {
     ],
   ])("%j is read with no repair", async (reply) => {
     const { output, bodies } = await ask(() => reply, asking({ answer: z.number() }));
-    expect([output, bodies.length, bodies[0].stream, "temperature" in bodies[0]]).toEqual([
-      4,
-      1,
-      stream,
-      false,
-    ]);
+    expect(output).toBe(4);
+    expect(bodies).toHaveLength(1);
+    expect(bodies[0].stream).toEqual(stream);
+    expect(bodies[0]).not.toHaveProperty("temperature");
   });
 
   it("reasoning that came with a tool call goes back untouched, also after a resume, and to no other model", async () => {
@@ -156,7 +154,9 @@ describe.each([false, true])("with stream %s", (stream) => {
       temperature: 0.7,
       effort: "xhigh",
     });
-    expect([output, usage.calls, usage.attempts]).toEqual([4, 1, requests.length]);
+    expect(output).toBe(4);
+    expect(usage.calls).toBe(1);
+    expect(usage.attempts).toBe(requests.length);
     const { max_tokens, max_completion_tokens } = requests.at(-1).body;
     expect(max_tokens ?? max_completion_tokens).toBe(8192);
     expect((await runtime(settings).run(workflow, { goal })).usage.attempts).toBe(1);
@@ -197,7 +197,8 @@ describe.each([false, true])("with stream %s", (stream) => {
             ? "ok"
             : '<tool_call>{"name":"look","arguments":{}}</tool_call>';
       const { output, warnings, bodies } = await ask(respond, asking({ tools: true }));
-      expect([output, warnings]).toEqual(["ok", [expect.stringContaining("described in the prompt")]]);
+      expect(output).toBe("ok");
+      expect(warnings).toEqual([expect.stringContaining("described in the prompt")]);
       expect(bodies[2].messages.map(({ role }) => role)).toEqual(["system", "user", "assistant", "user"]);
     },
   );
@@ -236,7 +237,8 @@ describe.each([false, true])("with stream %s", (stream) => {
     [{ content: "A long reply that breaks off", ...look(), breakOff: true }, "unavailable"],
   ])("%j is never done, and runs no tool", async (answer, code) => {
     const workflow = asking({ tools: true });
-    expect([(await ask(() => answer, workflow)).code, workflow.calls]).toEqual([code, []]);
+    expect((await ask(() => answer, workflow)).code).toEqual(code);
+    expect(workflow.calls).toEqual([]);
   });
 
   it("no usage is estimated, marked and charged", async () => {
@@ -288,10 +290,8 @@ describe.each([false, true])("with stream %s", (stream) => {
     const warningsAt = async (tokens) =>
       (await ask(() => ({ content: "ok", usage: [tokens, 1] }), asking(), {}, { goal: "word ".repeat(8000) }))
         .warnings;
-    expect([await warningsAt(2050), await warningsAt(8000)]).toEqual([
-      [expect.stringContaining("OLLAMA_CONTEXT_LENGTH")],
-      [],
-    ]);
+    expect(await warningsAt(2050)).toEqual([expect.stringContaining("OLLAMA_CONTEXT_LENGTH")]);
+    expect(await warningsAt(8000)).toEqual([]);
   });
 
   it("only awf's deadline applies to a slow model", async () => {
@@ -320,7 +320,8 @@ describe.each([false, true])("with stream %s", (stream) => {
         Array.isArray(request.prompt) ? refusal("image input is not supported - hint: mmproj", 500) : "ok",
       ...options,
     );
-    expect([blind.output, blind.warnings]).toEqual(["ok", [expect.stringContaining("takes no images")]]);
+    expect(blind.output).toBe("ok");
+    expect(blind.warnings).toEqual([expect.stringContaining("takes no images")]);
   });
 
   it.each(["anything", "not-needed", "lm-studio", "sk-no-key-required", "12345678"])(
