@@ -27,7 +27,9 @@ describe("pictures", () => {
 
   it("place every part of every built-in workflow", async () => {
     const awf = runtime();
-    for (const { name } of await awf.workflows())
+    const workflows = await awf.workflows();
+    expect(workflows).not.toHaveLength(0);
+    for (const { name } of workflows)
       expect(await awf.graph(name, { format: "svg" })).not.toMatch(/NaN|undefined/);
     expect(await awf.graph(refine(), { format: "svg" })).toContain("data-budget");
   });

@@ -34,6 +34,7 @@ describe.each(Object.keys(BUILT_IN))("%s", (name) => {
     const { run, status, usage } = await awf.run(name, input);
     expect(status).toBe("done");
     expect((await awf.replay(run)).matches).toBe(true);
+    expect(usage.calls).toBeGreaterThan(0);
     expect(usage.calls).toBeLessThanOrEqual((await awf.plan(name, input)).calls);
   });
 

@@ -101,6 +101,7 @@ describe("the map", () => {
       code: "endpoint",
       resumable: true,
     });
+    expect(requests.length).toBeGreaterThan(0);
     expect(requests.length).toBeLessThanOrEqual(8);
   });
 
@@ -215,6 +216,7 @@ describe("the tree", () => {
         .sort(),
     ).toEqual(["map added", "map changed"]);
     expect(reduces).toBeGreaterThan(30);
+    expect(requests.filter(isReduce).length).toBeGreaterThan(0);
     expect(requests.filter(isReduce).length).toBeLessThanOrEqual(5);
     await awf.deleteRun(first.run);
     expect((await awf.replay(second.run)).matches).toBe(true);

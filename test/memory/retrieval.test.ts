@@ -149,7 +149,9 @@ describe("with an embedding model", () => {
     const capped = await awf.run(workflow, { goal: "dog" }, { caps: { maxCalls: 5 } });
     expect(capped.status).toBe("exhausted");
     expect(requests.length - before).toBe(5);
-    expect((await awf.resume(capped.run, { caps: { maxCalls: 50 } })).usage.calls).toBeLessThanOrEqual(12);
+    const resumed = await awf.resume(capped.run, { caps: { maxCalls: 50 } });
+    expect(resumed.usage.calls).toBeGreaterThan(5);
+    expect(resumed.usage.calls).toBeLessThanOrEqual(12);
   });
 
   it("goes on by keyword with one warning when that fails", async () => {

@@ -149,7 +149,7 @@ describe("caps", () => {
     const { awf, requests } = await setUp(() => (hangs ? never() : "ok"));
     const first = await awf.run(single(), {}, { caps: { timeout: 1 } });
     expect(first).toMatchObject({ status: "exhausted", code: "timeout" });
-    await vi.waitUntil(() => requests.every(({ dropped }) => dropped));
+    await vi.waitFor(() => expect(requests).toMatchObject([{ dropped: true }]));
     hangs = false;
     expect((await awf.resume(first.run)).code).toBe("timeout");
     vi.setSystemTime(Date.now() + 3_600_000);

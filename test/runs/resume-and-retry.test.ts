@@ -99,6 +99,7 @@ it("an outage stops a map early, and a plain resume mends it", async () => {
   const { awf, requests } = await setUp(() => (isDown ? { status: 502 } : "ok"));
   const first = await awf.run(mapReduce(), { items: notes(200) });
   expect(first).toMatchObject({ status: "failed", code: "unavailable" });
+  expect(requests.length).toBeGreaterThan(0);
   expect(requests.length).toBeLessThan(20);
   expect((await awf.usage({ run: first.run }))[0].heldTokens).toBeGreaterThan(4096 * requests.length);
   isDown = false;
@@ -108,8 +109,11 @@ it("an outage stops a map early, and a plain resume mends it", async () => {
 
 it("replies with no token count are charged their whole output limit", async () => {
   const { awf, requests } = await setUp(() => ({ content: "ok", usage: null }));
-  await awf.run(mapping(), { list: notes(50) }, { caps: { maxTokens: 50_000 } });
-  expect(requests.reduce((sum, { body }) => sum + body.max_tokens, 0)).toBeLessThanOrEqual(50_000);
+  const result = await awf.run(mapping(), { list: notes(50) }, { caps: { maxTokens: 50_000 } });
+  expect(result).toMatchObject({ status: "exhausted", code: "cap" });
+  const allowedOutput = requests.reduce((sum, { body }) => sum + body.max_tokens, 0);
+  expect(allowedOutput).toBeGreaterThan(0.7 * 50_000);
+  expect(allowedOutput).toBeLessThanOrEqual(50_000);
 });
 
 it("a new run with the input of an unfinished one says so", async () => {
