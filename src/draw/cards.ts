@@ -11,7 +11,7 @@ const style = ({ page, card, line, text, soft, accent }: Palette): string => `
 .page { fill: ${page} } .card { fill: ${card}; stroke: ${line} } text { font-size: 13px; fill: ${text} }
 .title { font-size: 15px; font-weight: 600; fill: ${accent} } .key { fill: ${soft} }`;
 
-/** Rows of cards, which share each row's width. */
+/** Draws rows of cards. The cards in a row share its width equally. */
 export function cardsSvg(title: string, rows: Card[][]): string {
   let top = GAP;
   const body = rows.flatMap((cards) => {

@@ -9,10 +9,10 @@ import { escaped, fitted, label, type Palette, picture, widthOf } from "./svg.js
 
 const MAX_WIDTH = 220;
 const MARGIN = 20;
-/** With more edges than this, as in a swarm, a label on each would spread the picture too wide to read. */
+/** With more edges than this, as in a swarm, a label on each would make the diagram too wide to read. */
 const MAX_LABELLED = 20;
 const MAX_BRANCHES = 8;
-/** The layout takes seconds beyond this, in which the process does nothing else. */
+/** With more edges than this, the layout blocks the event loop for seconds. */
 const MAX_EDGES = 300;
 const LOOP_WIDTH = 34;
 const START = "$start";
@@ -42,7 +42,7 @@ const style = ({ page, card, line, edge, text, soft, accent }: Palette): string 
 .node rect { fill: ${card}; stroke: ${line}; stroke-width: 1.5 } .node circle, .head { fill: ${edge} }
 .line { fill: none; stroke: ${edge}; stroke-width: 1.5 } .on-error .line { stroke-dasharray: 4 4 }`;
 
-/** A workflow as a picture. Its parts have `data-node`, `data-from` and `data-to`, by which the studio lights them. */
+/** Draws a workflow. The studio highlights elements by their `data-node`, `data-from` and `data-to`. */
 export function toSvg(spec: Spec): string {
   const edges = edgesOf(spec);
   if (edges.length > MAX_EDGES)
@@ -64,7 +64,7 @@ export function toSvg(spec: Spec): string {
   layout(graph);
   for (const { from, to, tag } of edges)
     if (from === to) Object.assign(graph.edge(from, to), loopBeside(graph.node(from), tag));
-  // The layout's own size leaves out the edges that swing round its sides.
+  // The size that dagre reports leaves out edges that curve around the sides.
   const { width = 0, height = 0 } = graph.graph();
   const across = edges.flatMap(({ from, to, tag }) => {
     const { points, x = 0 } = graph.edge(from, to);
@@ -83,7 +83,7 @@ export function toSvg(spec: Spec): string {
   );
 }
 
-/** The layout keeps room for an edge from a node to itself, but does not lead it back. */
+/** Routes an edge from a node to itself. dagre reserves room for one, but does not lead it back. */
 function loopBeside({ x, y, width }: Box, tag: string): Point & { points: Point[] } {
   const side = x + width / 2;
   const corners = [
@@ -164,7 +164,7 @@ function drawEdge(edge: Edge, { points, x, y }: Partial<Point> & { points: Point
   const { from, to, routes, isOnError, tag } = edge;
   const at = (point: Point): string => `${point.x.toFixed(1)} ${point.y.toFixed(1)}`;
   const [first, before, last] = [points[0], points.at(-2), points.at(-1)] as [Point, Point, Point];
-  // Each bend is rounded between the middles of its two sides.
+  // Round each bend with a curve between the midpoints of its two segments.
   const bends = points.slice(1, -1).map((bend, index) => {
     const next = points[index + 2] as Point;
     return `Q${at(bend)} ${at({ x: (bend.x + next.x) / 2, y: (bend.y + next.y) / 2 })}`;

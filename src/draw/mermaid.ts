@@ -13,11 +13,11 @@ const SHAPES = {
   junction: ["{", "}"],
 };
 
-/** A workflow as a Mermaid flowchart. Dotted arrows are `onError` routes, where those differ from `next`. */
+/** A workflow as a Mermaid flowchart. Dotted arrows are `onError` routes that differ from `next`. */
 export function toMermaid(spec: Spec): string {
   const nodes = Object.entries(spec.nodes);
   const names = Object.keys(spec.nodes);
-  // Mermaid has keywords, such as `end`, that make fine names for nodes.
+  // Number the nodes, because a valid node name such as `end` can be a Mermaid keyword.
   const id = (name: string): string => (isTerminal(name) ? name : `n${names.indexOf(name)}`);
   const ends = new Set(nodes.flatMap(([, node]) => routesOf(node).map(({ to }) => to)).filter(isTerminal));
 

@@ -1,4 +1,4 @@
-/** What every picture shares. A picture loads nothing, and follows the viewer's light or dark scheme. */
+/** Shared SVG helpers. An image loads no external resources, and follows the light or dark colour scheme. */
 import { oneLine } from "../spec/values.js";
 
 const PALETTES = {
@@ -24,7 +24,7 @@ const PALETTES = {
 
 export type Palette = (typeof PALETTES)["light"];
 
-/** Text or an attribute's value. What XML cannot hold is dropped. */
+/** Escapes text or an attribute value. Characters that XML forbids are dropped. */
 export function escaped(text: string): string {
   return text
     .toWellFormed()
@@ -32,13 +32,13 @@ export function escaped(text: string): string {
     .replace(/[<>&"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
 }
 
-/** No font is at hand to measure, so this errs on the wide side. */
+/** Estimates a text's width. There is no font to measure with, so the estimate errs on the wide side. */
 export function widthOf(text: string, size: number): number {
   const wide = text.match(/[^\u0020-\u2e7f]|[MW@]/gu)?.length ?? 0;
   return Math.ceil((text.length * 0.58 + wide * 0.45) * size);
 }
 
-/** As much of a text as fits on a line. */
+/** Truncates a text to fit a width in pixels. */
 export function fitted(text: string, size: number, width: number): string {
   let length = Math.ceil(width / size / 0.5);
   while (length > 1 && widthOf(oneLine(text, length), size) > width) length--;

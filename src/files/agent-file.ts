@@ -7,16 +7,16 @@ import { type Agent, agentSchema, fieldType } from "../spec/schema.js";
 import { isRecord } from "../spec/values.js";
 import { readYaml } from "./yaml.js";
 
-/** An agent that workflows can name. Its `system` is text, in which `{{var}}` is still to be filled. */
+/** An agent that workflows can refer to by name. Its `system` still has its `{{var}}` placeholders. */
 export interface NamedAgent extends Omit<Agent, "vars"> {
   name: string;
   system: string;
-  /** The vars that it cannot do without, and those that are empty unless they are given. */
+  /** The vars that must be given, and the vars that default to empty. */
   required?: string[];
   optional?: string[];
 }
 
-/** A list, or its entries with commas between them. */
+/** A list, or a comma-separated string. */
 const names = z.preprocess(
   (value) => (typeof value === "string" ? value.split(",").flatMap((name) => name.trim() || []) : value),
   z.array(z.string(), "expected a list of names"),
@@ -28,7 +28,7 @@ const responseFormat = z.preprocess((value) => {
   return type === "text" ? "string" : isRecord(wrapped) ? wrapped.schema : value;
 }, fieldType);
 
-/** Names, or for each name a type or a description. */
+/** A list of names, or a map from each name to a type or a description. */
 const outputs = z.union(
   [
     names.transform((list) =>
@@ -68,7 +68,7 @@ const OPENING = /^\s*---[ \t]*\n/;
 const CLOSING = /^(?:---|\.\.\.)[ \t]*$\n?/m;
 const HEADING = /^\s*# (.{1,100})\n\s*((?:>.*(?:\n|$))+)/;
 
-/** Reads an agent's Markdown. It has either an agent or problems. */
+/** Parses an agent's Markdown file. Returns either an agent or problems. */
 export function parseAgent(text: string, file: string): { agent?: NamedAgent; problems: Problem[] } {
   const problem = (line: number, message: string, path: string[] = []): Problem => ({
     code: "bad_agent",
@@ -95,7 +95,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   const [heading = "", title, quote] = (!isFronted && HEADING.exec(text)) || [];
   const system = text.slice(front.length + heading.length).trim();
   const problems = [
-    // Other programs read these files too, so only a key that looks like one of awf's is an error.
+    // Other programs read these files too, so an unknown key is an error only if it looks like a typo.
     ...Object.keys(given)
       .filter((key) => ![...known, "mode"].includes(key) && nearest(key, known))
       .map((key) => problem(lineOf([key]), `There is no key "${key}". ${choices(known, key)}`)),

@@ -1,4 +1,4 @@
-/** Changes to a user's file. Each is synchronous, so that the calls of one turn cannot come between each other. */
+/** Edits to a user's files. All are synchronous, so that the tool calls of one turn cannot interleave. */
 import { randomUUID } from "node:crypto";
 import {
   accessSync,
@@ -24,18 +24,18 @@ export function textOf({ file, name }: Located): string {
   return readExactly(file, MAX_FILE_BYTES);
 }
 
-/** Names a file's content, so that a write can say what it means to replace. */
+/** A short hash of a file's content, with which a write states the version that it expects to replace. */
 export function versionOf(text: string): string {
   return hashOf(text).slice(0, 8);
 }
 
-/** A text with the line endings that most lines of another have. */
+/** Converts `text` to the line ending that most lines of `sample` have. */
 export function withEndingsOf(model: string, text: string): string {
   const isWindows = 2 * (model.split("\r\n").length - 1) > model.split("\n").length - 1;
   return isWindows ? plainText(text).replaceAll("\n", "\r\n") : plainText(text);
 }
 
-/** Writes a new file, or replaces one that is still at this version. Gives the new version. */
+/** Creates a file, or replaces one that is still at `version`. Returns the new version. */
 export function write(place: Located, content: string, version: string | undefined): string {
   const name = JSON.stringify(place.name);
   if (!statOf(place.file)) {
@@ -60,7 +60,7 @@ export function change(place: Located, edit: (text: string) => string): string {
   });
 }
 
-/** Adds whole lines, in one write to the file's end. */
+/** Appends whole lines in a single write. Returns the new version. */
 export function append(place: Located, content: string): string {
   return withLock(place.file, () => {
     const before = statOf(place.file) ? textOf(place) : "";
@@ -78,7 +78,7 @@ export function append(place: Located, content: string): string {
 function put(place: Located, text: string, before: string | undefined): string {
   const { file } = place;
   checkSize(place, text);
-  // A rename would replace a read-only file as readily as any other.
+  // Check the permission first, because a rename would replace even a read-only file.
   if (before !== undefined) accessSync(file, constants.W_OK);
   mkdirSync(dirname(file), { recursive: true });
   const draft = join(dirname(file), `.${randomUUID()}.tmp`);

@@ -9,7 +9,7 @@ import { readYaml } from "./yaml.js";
 const OPENING = /^\ufeff?---[ \t]*(?:\r\n?|\n)/;
 const CLOSING = /^---[ \t]*$/m;
 
-/** Where a note's YAML starts and ends. As in Obsidian, a first line of `---` with no second one is just a rule. */
+/** The range of a note's frontmatter. As in Obsidian, an unclosed `---` is only a horizontal rule. */
 function spanOf(note: string): [number, number] | undefined {
   const start = OPENING.exec(note)?.[0].length;
   const length = start ? note.slice(start).search(CLOSING) : -1;
@@ -27,7 +27,7 @@ export function propertiesOf(note: string): { properties: Scope; fault?: string 
   return { properties: {}, fault: 'it does not hold lines of the form "name: value".' };
 }
 
-/** The note with one property set, or removed for `null`. Every other byte stays. */
+/** Returns the note with one property set, or removed if `value` is null. Every other byte is kept. */
 export function withProperty(note: string, name: string, value: Json): string {
   const { properties, fault } = propertiesOf(note);
   if (fault)
@@ -43,7 +43,7 @@ export function withProperty(note: string, name: string, value: Json): string {
   const added = withEndingsOf(span ? note.slice(0, start) : note, span ? text : `---\n${text}---\n`);
   const edited = `${note.slice(0, start + from)}${added}${note.slice(start + to)}`;
 
-  // An anchor, or YAML all on one line, can tie one property to another.
+  // Verify the edit, because an anchor or one-line YAML can tie one property to another.
   const after = propertiesOf(edited);
   if (
     !after.fault &&
@@ -56,7 +56,7 @@ export function withProperty(note: string, name: string, value: Json): string {
   );
 }
 
-/** The part of the YAML to replace, and with what. A list is written as Obsidian writes it, an entry on each line. */
+/** The range of the YAML to replace, and the new text. A list gets one entry per line, as in Obsidian. */
 function spliceFor(yaml: string, name: string, value: Json): [from: number, to: number, text: string] {
   const block = Array.isArray(value) ? value.map((entry) => `  - ${onOneLine(entry)}\n`).join("") : "";
   const line = block ? "" : ` ${onOneLine(value)}`;

@@ -4,7 +4,7 @@ import type { Item } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { MB, statOf } from "./text.js";
 
-/** How each type starts, in base64. Providers refuse an image that is labelled by a wrong ending. */
+/** Each type's magic bytes in base64. An extension can be wrong, and providers refuse a mislabelled image. */
 const SIGNATURES = { png: "iVBORw0KGg", jpeg: "/9j/", gif: "R0lGOD", webp: "UklGR" };
 const MAX_IMAGES = { count: 10, bytes: 5 * MB };
 

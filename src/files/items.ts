@@ -21,12 +21,12 @@ import {
 
 const MAX_LIST_ITEMS = 100_000;
 const MAX_DEPTH = 100;
-/** Every agent gets all of these in each request. */
+/** Limits on a goal's files, which every agent gets in each request. */
 const MAX_FILES = { count: 200, bytes: 2 * MB };
 const MAX_ITEM_BYTES = 10 * MB;
 const MAX_LIST_BYTES = 100 * MB;
 
-/** What lies among notes without being one. */
+/** Media and system files, which are skipped when a folder or glob is expanded. */
 const NOT_TEXT =
   /\.(png|jpe?g|gif|webp|heic|bmp|ico|tiff?|mp[34]|m4a|wav|ogg|mov|webm)$|(^|\/)(Thumbs\.db|desktop\.ini)$/i;
 
@@ -38,7 +38,7 @@ const FORMATS: Record<string, (text: string, file: string) => Item[]> = {
   ".tsv": tableOf,
 };
 
-/** The items of a list, a JSON array as text, a folder, a glob, or a file that holds a list. */
+/** Reads items from an array, a JSON array as text, a folder, a glob, or a file that holds a list. */
 export function readItems(given: unknown, place: Place): Item[] {
   const items = listOf(given, place).filter(({ text }) => text !== "");
   if (items.length === 0)
@@ -59,7 +59,7 @@ function listOf(given: unknown, place: Place): Item[] {
   return (FORMATS[extname(path).toLowerCase()] ?? linesOf)(readText(path, MAX_LIST_BYTES), given);
 }
 
-/** The files that come with a goal, each as one item. */
+/** Reads the files that are attached to a goal, each as one item. */
 export function readFiles(given: unknown, place: Place): Item[] {
   const paths = parse(
     z.array(z.string().min(1)),
@@ -91,7 +91,7 @@ export function readFiles(given: unknown, place: Place): Item[] {
   return [...filesOf(unique, place.cwd, place), ...readImages(images.map((file) => locate(file, place)))];
 }
 
-/** The files in a folder or of a glob, and the folder that their names start from. */
+/** The files in a folder or matching a glob, and the folder that their names are relative to. */
 function filesAt(
   given: string,
   place: Place,
@@ -147,7 +147,7 @@ function filesOf(paths: string[], base: string, place: Place): Item[] {
     .map(({ path, name }) => ({ name, title: name, text: readText(path, MAX_ITEM_BYTES).trim() }));
 }
 
-/** It reads no further than the limit, since a file can have fifty million. */
+/** The non-blank lines. Throws as soon as there are too many, since a file can have fifty million. */
 function linesIn(text: string): { line: string; name: string }[] {
   const lines: { line: string; name: string }[] = [];
   for (let [start, number] = [0, 1]; start < text.length; number++) {
@@ -188,7 +188,7 @@ function parseJson(text: string, where: string): unknown {
   if (Array.isArray(json) && json.length > MAX_LIST_ITEMS) return json;
   if (limitPassed(json, { depth: MAX_DEPTH }))
     throw bad(`${where} nests too deeply. The limit is ${MAX_DEPTH} levels.`);
-  // A reviver is slow, so it reads only a text that may have such a number.
+  // A reviver is slow, so use one only if the text may contain an integer beyond 2^53.
   if (!/\d{16}|\de\+?\d\d/i.test(text)) return json;
   return JSON.parse(text, (key, value) => {
     if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;

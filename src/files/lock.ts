@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { hashOf } from "../store/hash.js";
 import { statOf } from "./text.js";
 
-/** A lock is held for one write, so an older one is that of a process that was killed. */
+/** A lock is held for only one write, so an older lock was left by a process that was killed. */
 const STALE_MS = 3000;
 
-/** Keeps other awf processes from writing a file during this work. */
+/** Runs `work` while holding a lock that keeps other awf processes from writing the file. */
 export function withLock<T>(file: string, work: () => T): T {
   const lock = join(tmpdir(), `awf-${hashOf(file)}.lock`);
   while (!take(lock)) {

@@ -5,10 +5,10 @@ import { type AnyTool, isTool } from "../spec/tool.js";
 import { oneLine } from "../spec/values.js";
 import { statOf } from "./text.js";
 
-/** Set in the bundled command, so that a user's file gets the copy of awf that runs it. */
+/** Defined in the bundled command, so that a user's file imports the same copy of awf that runs it. */
 declare const BUNDLED_LIBRARY: string | undefined;
 
-/** Runs a JavaScript or TypeScript file, and so is for one that the user has named or trusts. */
+/** Executes a JavaScript or TypeScript file. Use it only for files that the user has named or trusts. */
 export async function importModule(file: string): Promise<Record<string, unknown>> {
   const { createJiti } = await import("jiti");
   const own = createRequire(import.meta.url);

@@ -9,7 +9,7 @@ const PACKAGES = {
     "@opentelemetry/api@1.9 @opentelemetry/sdk-trace-base@2 @opentelemetry/resources@2 @opentelemetry/exporter-trace-otlp-http@0.223",
 };
 
-/** For the failure of a feature's import: gives the command that installs it. */
+/** Returns a `catch` handler for a feature's import, whose error tells the user what to install. */
 export function needs(feature: keyof typeof PACKAGES): (error: NodeJS.ErrnoException) => never {
   return (error) => {
     if (!error.code?.endsWith("MODULE_NOT_FOUND")) throw error;

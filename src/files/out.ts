@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { hashOf } from "../store/hash.js";
 
-/** Sets results apart from a user's own files, so that none is overwritten, and none is read as an item. */
+/** Marks result files, so that they never overwrite a user's file and are never read back as items. */
 export const RESULT_SUFFIX = ".result.md";
 
 export function prepareFolder(folder: string): void {
@@ -17,7 +17,6 @@ export function prepareFolder(folder: string): void {
   }
 }
 
-/** Writes a file whole or not at all. */
 export async function writeWhole(
   file: string,
   text: string,
@@ -41,7 +40,7 @@ export function saverFor(folder: string): (name: string, value: unknown) => Prom
     );
 }
 
-/** Keeps a name's folders, but no way out of them. A name that had to change gets a hash, so that two never meet. */
+/** A safe relative path for an item's name. A name that had to change gets a hash, to avoid collisions. */
 function fileNameOf(name: string): string {
   const parts = name.split("/").map((part) => part.replace(/[\p{Cc}\\:*?"<>|]|^\.+$|^$/gu, "_"));
   const safe = parts

@@ -17,16 +17,16 @@ export interface Located {
   name: string;
 }
 
-/** A folder that the user has granted. No path that it gives leads out of it. */
+/** A folder that the user has granted access to. No path that its methods return leads outside it. */
 export class Root {
   constructor(
     readonly name: string,
     readonly grant: Grant,
-    /** What stays out of reach even where it lies inside, such as awf's own store. */
+    /** Paths that are refused even if they are inside the folder, such as awf's own store. */
     private readonly guarded: readonly string[],
   ) {}
 
-  /** The root itself may be a link. */
+  /** The folder's real path, since the granted path may be a symlink. */
   get folder(): string {
     if (statOf(this.grant.path)?.isDirectory()) return realpathSync(this.grant.path);
     throw new AwfError(
@@ -35,7 +35,7 @@ export class Root {
     );
   }
 
-  /** Follows a path link by link. Its last parts need not exist yet. */
+  /** Resolves a path, checking each symlink along the way. Its last segments need not exist yet. */
   locate(given: string): Located {
     const { folder } = this;
     const refuse = (why: string): never => {
@@ -62,7 +62,7 @@ export class Root {
     return { file, name: nameOf(way) };
   }
 
-  /** The files below a path, in order, without links, hidden files and node_modules. */
+  /** The matching files under a path, sorted, without symlinks, hidden files and node_modules. */
   async files(path: string, pattern: string): Promise<Located[]> {
     const { folder } = this;
     const start = this.locate(path);
@@ -93,7 +93,7 @@ function isLink(path: string): boolean {
   );
 }
 
-/** macOS stores the accent of a name apart from its letter, and people type the two as one. */
+/** Matches a name in any Unicode form. macOS stores accents decomposed, but people type them composed. */
 function entryOf(folder: string, name: string): string {
   const path = join(folder, name);
   if (statOf(path) || !statOf(folder)?.isDirectory()) return path;

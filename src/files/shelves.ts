@@ -11,13 +11,13 @@ export interface Shelf {
 }
 
 export interface Shelved {
-  /** The file's name, without its ending. */
+  /** The file's name, without its extension. */
   name: string;
   file: string;
   source: Shelf["source"];
 }
 
-/** The user's folders of this name. The project's comes first, and so wins. */
+/** The user's workflow or agent folders, in order of precedence: the project's folder comes first. */
 export function shelvesOf(
   { cwd, home }: { cwd: string; home: string },
   name: "workflows" | "agents",
@@ -26,7 +26,7 @@ export function shelvesOf(
   return cwd === home ? [own] : [{ source: "project", folder: join(cwd, name) }, own];
 }
 
-/** The files with these endings, each name once. A README, a schema and the like only lie among them. */
+/** The files with a matching extension, except READMEs, schemas and the like. The first of a name wins. */
 export function filesOn(shelves: Shelf[], ending: RegExp): Shelved[] {
   const files = shelves.flatMap(({ source, folder }) =>
     (statOf(folder)?.isDirectory() ? readdirSync(folder).sort() : [])

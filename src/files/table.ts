@@ -5,12 +5,12 @@ import { plural } from "../spec/values.js";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 
-/** Each row of a table as lines of `column: value`, named by its row in a spreadsheet. `onCount` can stop the reading by throwing. */
+/** Turns each CSV row into an item of `column: value` lines. `onCount` can throw to stop the parsing. */
 export function rowsOf(text: string, file: string, onCount: (rows: number) => void): Item[] {
   const fail = (row: number, problem: string): never => {
     throw new AwfError("bad_input", `${file}, row ${row}: ${problem}`);
   };
-  // The header decides, since prose in the rows is full of commas. Excel can name the delimiter on a line before it.
+  // Detect the delimiter from the header, since prose in rows is full of commas. Excel's `sep=` line wins.
   const [hint = "", named] = /^sep=(.)\n/i.exec(text) ?? [];
   const table = text.slice(hint.length);
   const start = table.slice(0, 100_000).trimStart();

@@ -9,14 +9,14 @@ export const MB = 1024 * 1024;
 const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
 
 const MAX_PATH = 1000;
-/** The end of a path, from its first part that has a wildcard. */
+/** The end of a path, from its first segment that has a wildcard. */
 const GLOB_PART = /[^/\\]*[*?{[].*$/;
 
 const NOT_TEXT =
   "it is not UTF-8 text, but binary, UTF-16 or in an older encoding. " +
   'Save it as UTF-8 (in Excel, "CSV UTF-8"), or leave it out with a glob such as "notes/**/*.md"';
 
-/** A UTF-8 file's text, with no byte-order mark and with plain line endings. */
+/** Reads a UTF-8 file, removing any byte-order mark and converting line endings to LF. */
 export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
   return plainText(readExactly(file, maxBytes, code));
 }
@@ -25,7 +25,7 @@ export function plainText(text: string): string {
   return text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
 }
 
-/** A UTF-8 file's text, from which the same bytes can be written again. */
+/** Reads a UTF-8 file and keeps its byte-order mark and line endings, so it can be written back unchanged. */
 export function readExactly(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
   try {
     const stats = statSync(file);
@@ -40,7 +40,7 @@ export function readExactly(file: string, maxBytes: number, code: ErrorCode = "b
   }
 }
 
-/** Hosts and config files do not expand `~` as a shell does. */
+/** Resolves a path and expands `~`, which MCP hosts and config files do not do as a shell does. */
 export function absolute(path: string, from: string): string {
   return resolve(from, path.replace(/^~(?=$|[/\\])/, homedir));
 }
@@ -58,29 +58,29 @@ export function isInside(path: string, folder: string): boolean {
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }
 
-/** With links followed as far as the path exists. */
+/** Resolves symlinks in the part of the path that exists. */
 function real(path: string): string {
   if (statOf(path)) return realpathSync(path);
   return dirname(path) === path ? path : join(real(dirname(path)), basename(path));
 }
 
-/** Whether a path lies in one of these folders once links are followed. */
+/** Whether a path is inside one of these folders after symlinks are resolved. */
 export function isReallyInside(path: string, folders: readonly string[]): boolean {
   return folders.some((folder) => isInside(real(path), real(folder)));
 }
 
-/** Where a caller's paths start from and, for a caller that is not the user, the folders they must stay in. */
+/** The base of a caller's relative paths and, for a guest, the folders that its paths must stay inside. */
 export interface Place {
   cwd: string;
   roots?: readonly string[];
 }
 
-/** Whether a file that a folder or a glob leads to is one of the settings that no guest may read. */
+/** Whether a file found in a folder or by a glob is a hidden or settings file, which a guest may not read. */
 export function isWithheld(file: string, { roots }: Place): boolean {
   return roots !== undefined && MAY_HOLD_KEYS.test(basename(file));
 }
 
-/** A guest's relative path may also start from one of its folders, since hosts launch a server anywhere. */
+/** Resolves a caller's path. A guest's may also be relative to a root, since hosts start servers anywhere. */
 export function locate(given: string, { cwd, roots }: Place): string {
   const path = given.startsWith("file:///") ? fileURLToPath(given) : given;
   if (!roots) return absolute(path, cwd);

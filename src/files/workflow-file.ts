@@ -13,14 +13,14 @@ export function isCode(file: string): boolean {
 }
 
 export interface WorkflowFile {
-  /** The spec, not yet checked. Unset if the file could not be read as far as that. */
+  /** The spec, not yet checked. Undefined if the file could not be loaded. */
   data?: unknown;
   tools: readonly AnyTool[];
-  /** Why it could not. */
+  /** Why the file could not be loaded. */
   problems: Problem[];
 }
 
-/** Runs a module, and so is for files that the user has named or trusts. */
+/** Executes the file if it is a module, so use this only for files that the user has named or trusts. */
 export async function readWorkflowFile(file: string): Promise<WorkflowFile> {
   const text = readText(file, MB, "bad_workflow");
   if (isCode(file)) return importWorkflow(file);
@@ -42,7 +42,7 @@ async function importWorkflow(file: string): Promise<WorkflowFile> {
     if (workflow && !other) return { data: workflow.spec, tools: workflow.tools, problems: [] };
     return failure(file, "It must export one workflow: export default defineWorkflow({ … }).");
   } catch (error) {
-    // defineWorkflow gives the spec that it refused, whose problems can then be placed in the file.
+    // defineWorkflow throws with the rejected spec as `cause`, so its problems can be traced to lines.
     const { code, cause, stack } = Object(error) as Partial<AwfError>;
     if (code === "bad_workflow" && isRecord(cause)) return { data: cause, tools: [], problems: [] };
     const [, line] = /^:(\d+)/.exec(String(stack).split(file)[1] ?? "") ?? [];
@@ -54,7 +54,7 @@ function failure(file: string, message: string, line = 1): WorkflowFile {
   return { tools: [], problems: [{ code: "syntax", path: [], message, file, line }] };
 }
 
-/** Gives each problem its place in a file, in the order of the lines. */
+/** Adds the file and the line to each problem that has none, and sorts those problems by line. */
 export function placed(problems: Problem[], file: string | undefined): Problem[] {
   if (file === undefined || problems.length === 0) return problems;
   const text = readText(file, MB, "bad_workflow");
@@ -65,7 +65,7 @@ export function placed(problems: Problem[], file: string | undefined): Problem[]
   return [...own.sort((a, b) => a.line - b.line), ...problems.filter((problem) => problem.file)];
 }
 
-/** Looks for each key after the one before, which finds the place wherever the spec is written out. */
+/** Searches for each key after the previous one, which finds the line if the spec is an object literal. */
 function lineInCode(text: string, path: Path): number {
   let at = Math.max(0, text.search(/defineWorkflow\s*\(/));
   for (const key of path.filter((part) => /^[A-Za-z][\w-]*$/.test(String(part)))) {

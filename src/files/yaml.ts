@@ -3,7 +3,7 @@ import { messageOf } from "../spec/errors.js";
 import type { Path } from "../spec/parts.js";
 
 export interface Yaml {
-  /** Unset if there are faults. */
+  /** Undefined if there are syntax errors. */
   data: unknown;
   faults: { line: number; message: string }[];
   /** The line of the deepest part of a path that is in the text. */
@@ -20,7 +20,7 @@ const CAUSES: [RegExp, string][] = [
   [/: +\{\{/, QUOTE],
 ];
 
-/** Reads YAML, and so JSON too. No message quotes the text, which may hold a key. */
+/** Parses YAML, and therefore JSON too. No message quotes the text, which may contain an API key. */
 export function readYaml(text: string): Yaml {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false, logLevel: "silent", merge: true });
@@ -34,7 +34,7 @@ export function readYaml(text: string): Yaml {
       if (pair) [node, line] = [pair.value, lineAt(pair.key)];
       else if (isSeq(node) && typeof key === "number")
         [node, line] = [node.items[key], lineAt(node.items[key] ?? node)];
-      // One value can stand for a list of one.
+      // A single value can be shorthand for a list of one.
       else if (key !== 0) break;
     }
     return line;

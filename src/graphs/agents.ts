@@ -1,4 +1,4 @@
-/** How the built-in workflows take agents as options. What a user writes there is text, and never a template. */
+/** Agent options of the built-in workflows. Text that a user writes in them is literal, never a template. */
 import { z } from "zod";
 import { literal } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
@@ -49,7 +49,7 @@ export function toAgent(given: string | GivenAgent): AgentDefinition {
   return { name, description, tools, model, effort, ...own };
 }
 
-/** Gives each its own node name, as near to its name as the rules allow, and none of those that are `taken`. */
+/** Gives each agent a unique, valid node name that is close to its own name and is not in `taken`. */
 export function withNodes<T extends { name: string }>(
   agents: T[],
   taken: string[],
@@ -70,7 +70,7 @@ export function withNodes<T extends { name: string }>(
   });
 }
 
-/** A model tells agents apart by name, in any letter case. */
+/** Throws for a duplicate or reserved name. Ignores case, because a model may write a name in any case. */
 export function checkDistinct(agents: { name: string }[], reserved: string[] = []): void {
   const names = [...reserved, ...agents.map(({ name }) => name.toLowerCase())];
   const twice = names.find((name, index) => names.indexOf(name) < index);

@@ -32,7 +32,7 @@ const CHOICES = {
   agent,
 };
 
-/** The one whose words come first in the goal wins, and of two at the same place the one that is first here. */
+/** The pattern that matches earliest in the goal wins. A tie goes to the one that is listed first. */
 const SIGNS: [choice: keyof typeof CHOICES, words: RegExp, meaning: string][] = [
   [
     "hive",
@@ -70,7 +70,7 @@ export const pickWorkflow = defineHelper({
     if (items) return { choice: "map-reduce", why: "there are items" };
     if (tasks) return { choice: "parallel", why: "there are tasks" };
     const { lead, entries } = listIn(goal);
-    // Under a request such as "Review this:", a list is material and not a list of things to do.
+    // After a request such as "Review this:", a list is the material to work on, not a list of tasks.
     const start = lead.slice(0, 300);
     const [sign] = SIGNS.filter(([, words]) => words.test(start)).sort(
       ([, a], [, b]) => start.search(a) - start.search(b),

@@ -14,7 +14,7 @@ const facts = z.array(z.strictObject({ text: z.string(), importance: z.int().min
 
 const CONSOLIDATE = "consolidate";
 
-/** Draws facts from the turns of these runs, which come in batches that fit the model. */
+/** The workflow that extracts facts from these runs' turns, which come in batches that fit the context. */
 export function consolidation(): Workflow<
   { batches: unknown[]; runs: string[] },
   ItemResult<unknown, z.output<typeof facts>>[]

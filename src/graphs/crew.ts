@@ -76,7 +76,7 @@ const MANAGER = {
   system: "You manage a crew. You assign its tasks and judge the results, and do none of the work yourself.",
 };
 
-/** Lets a text use `{name}` for one of the inputs, and `{goal}` for the goal. `{{name}}` and `${name}` stay text. */
+/** Binds `{name}` to an input and `{goal}` to the goal. `{{name}}` and `${name}` stay literal text. */
 function bind(given: string): string {
   const pieces = given.split(/(?<![{$])\{([A-Za-z]\w*)\}(?!\})/);
   return pieces
@@ -88,7 +88,7 @@ function bind(given: string): string {
 
 type Member = AgentDefinition & { name: string };
 
-/** One task, with those who may do it and the node that follows it. */
+/** One task, with the agents that may do it and the node that follows it. */
 interface Stage {
   id: string;
   brief: string;
@@ -100,7 +100,7 @@ function entryOf({ id, workers }: Pick<Stage, "id" | "workers">): string {
   return workers.length > 1 ? `assign_${id}` : id;
 }
 
-/** A task's nodes: its workers and, under a manager, its assignment and its review. */
+/** A task's nodes: one for each worker and, with a manager, the nodes that assign and review it. */
 function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [string, object][] {
   const accept = {
     set: { context: `{{context}}\n\n## Result of ${id}\n{{result}}`, feedback: null },

@@ -42,7 +42,7 @@ export const splitIntoChildren = defineHelper({
   bound: ({ maxChildren }) => new Unknown(Infinity, Number(maxChildren)),
 });
 
-/** Splits a goal at its list punctuation and conjunctions, and gives each part to a child. */
+/** Splits a goal at its list punctuation and conjunctions, and runs an agent on each part. */
 export function delegate(
   options: z.input<typeof delegateOptions> = {},
 ): GoalWorkflow<{ children?: readonly string[] }> {

@@ -50,7 +50,7 @@ const HEADINGS = {
   objectionsHeading: heading("The critic's objections. Answer those that concern you"),
 };
 
-/** Departments review a goal side by side, in waves. A critic's objections feed each next wave. */
+/** Departments review a goal in parallel, in waves. A critic's objections feed into the next wave. */
 export function hive(options: z.input<typeof hiveOptions> = {}): GoalWorkflow {
   const { departments = DEPARTMENTS, waves, maxSubagents } = optionsOf("hive", hiveOptions, options);
   if (departments.length * waves > maxSubagents) {

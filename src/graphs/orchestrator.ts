@@ -16,7 +16,7 @@ Together the tasks must cover the goal, without overlap. Write each so that it i
 const SYNTHESISER = `You join the results of several workers into one answer to the goal. Merge what repeats, and say where they
 contradict each other. If a task failed, say what is missing because of that. Add no facts of your own.`;
 
-/** A planner splits the goal, workers do the parts side by side, and a synthesiser joins them. */
+/** A planner splits the goal, workers do the parts in parallel, and a synthesiser joins the results. */
 export function orchestrator(options: z.input<typeof orchestratorOptions> = {}): GoalWorkflow {
   const { workers } = optionsOf("orchestrator", orchestratorOptions, options);
   return defineWorkflow({

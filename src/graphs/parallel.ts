@@ -11,7 +11,7 @@ export const parallelOptions = z.strictObject({
 
 export const tasks = z.array(z.string().regex(/\S/, "a task cannot be blank")).min(1).max(1000);
 
-/** Does independent tasks side by side, and gives a section for each. */
+/** Does independent tasks in parallel, and returns a Markdown section for each. */
 export function parallel(
   options: z.input<typeof parallelOptions> = {},
 ): Workflow<{ tasks: readonly string[]; goal?: string; files?: readonly string[] }, string> {

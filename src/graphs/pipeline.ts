@@ -18,7 +18,7 @@ export const pipelineOptions = z.strictObject({
 const HALT =
   'If you cannot do your step, reply with only {"status": "failed", "reason": "why"}, which stops the pipeline.';
 
-/** Turns the `status` of an output that is a JSON object into a typed field. Prose that quotes one has none. */
+/** Reads `status` from an output that is a JSON object. JSON that is only quoted in prose is ignored. */
 export const readStatus = defineHelper({
   name: "read_status",
   input: z.object({ output: z.string() }),
@@ -32,7 +32,7 @@ export const readStatus = defineHelper({
   },
 });
 
-/** Agents in order, each fed the output of the one before. */
+/** Runs agents in order, and passes each the output of the one before. */
 export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWorkflow {
   const { agents } = optionsOf("pipeline", pipelineOptions, options);
   const checkOf = (index: number): string => `status_${index + 1}`;

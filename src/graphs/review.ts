@@ -16,7 +16,7 @@ export const reviewFields = {
   disagreements: z.array(z.string()).max(20).default([]),
 };
 
-/** Ranks findings by severity, and then by how many departments hold them. */
+/** Ranks findings by severity, and then by how many departments reported them. */
 export const draftReview = defineHelper({
   name: "draft_review",
   input: z.object(reviewFields),

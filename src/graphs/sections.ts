@@ -4,7 +4,7 @@ import type { ItemResult } from "../spec/run/result.js";
 import { defineHelper } from "../spec/tool.js";
 import { asText, inline, oneLine } from "../spec/values.js";
 
-/** A map's results as a Markdown section each, with the failures apart at the end. Empty if none succeeded. */
+/** Formats a map's results as Markdown sections, with the failures last. Returns "" if none succeeded. */
 export const joinSections = defineHelper({
   name: "join_sections",
   input: z.object({ results: z.custom<ItemResult[]>(Array.isArray, "expected a map's results") }),
@@ -24,7 +24,7 @@ export const joinSections = defineHelper({
   },
 });
 
-/** The work of the node that follows a map over tasks, and its first route. */
+/** The work of the node that joins the results of a map over tasks. */
 export const joining = {
   tool: joinSections.name,
   args: { results: "{{results}}" },

@@ -1,6 +1,6 @@
-/** Finds the parts of a goal that lists several things, with no model. */
+/** Splits a goal that lists several things into its parts, without calling a model. */
 
-/** Spans whose punctuation and conjunctions part nothing. */
+/** Spans that are never split: URLs, code, quotes, brackets, numbers, abbreviations and set phrases. */
 const WHOLE = new RegExp(
   [
     /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[!-~]*[\w/=#&%-]/,
@@ -16,16 +16,16 @@ const WHOLE = new RegExp(
 
 const BULLET = /^[ \t]*(?:[-*•][ \t]+|・|[(（]?\d{1,3}(?:[.)][ \t]+|[、）．]))/gm;
 const NUMBER = /(?:^|(?<=[\s:;,：；，。]))[(（]?(\d{1,3})(?:[.)]\s|[、）．])/g;
-/** A line is only wrapped if it is long and ends in no punctuation, or if the next is indented. */
+/** A newline separates too, unless it follows a long unpunctuated line or precedes an indented one. */
 const STOP = /[;；。]|(?<=^.{0,60}|[.!?！？])\n(?![ \t])/gm;
 const SENTENCE = /(?<=[.!?])\s+|(?<=[！？])/g;
 const COMMA = /[,，、]/g;
 const CONJUNCTION =
   /(?<=\s)(?:and then|and also|as well as|and|then)(?=\s)|以及|并且|並且|然后|然後|接着|そして|および|及び|그리고/gi;
-/** These are also parts of longer words, so they count only where they stand alone. */
+/** These characters also occur inside longer words, so they count only as whole words. */
 const SHORT_CONJUNCTIONS = ["和", "与", "與", "及", "并", "並", "및"];
 
-/** A question, a condition or a comparison needs all of its parts together. */
+/** A question, a condition or a comparison makes sense only as a whole. */
 const ONE_THOUGHT =
   /^\s*(?:if|when|unless|because|compare|contrast)\b|\bdifferences?\b|[?？]\s*$|比较|比較|如果/i;
 const SEGMENTER = new Intl.Segmenter("zh", { granularity: "word" });
@@ -34,13 +34,13 @@ type Span = [start: number, end: number];
 
 export type Split = "auto" | "always" | "never";
 
-/** Splits at the strongest kind of separator that is there, and each part again, down to a depth. */
+/** Splits at the strongest kind of separator in the text, and then splits each part, `depth` levels deep. */
 export function splitGoal(text: string, split: Split, depth: number, isPart = false): string[] {
   const parts = split === "never" || depth === 0 ? [] : partsOf(text, split, isPart);
   return parts.length > 1 ? parts.flatMap((part) => splitGoal(part, split, depth - 1, true)) : [text.trim()];
 }
 
-/** The outermost entries of a bulleted or numbered list, and the text that leads up to them. */
+/** The outermost entries of a bulleted or numbered list, and the text before the list. */
 export function listIn(text: string): { lead: string; entries: string[] } {
   const masked = mask(text);
   const all = Array.from(masked.matchAll(BULLET));
@@ -58,7 +58,7 @@ export function listIn(text: string): { lead: string; entries: string[] } {
 function partsOf(text: string, split: Split, isPart: boolean): string[] {
   const { lead, entries } = listIn(text);
   if (entries.length > 0) {
-    // The heading of a part goes with each of its entries. Before the whole list, whole sentences are parts too.
+    // A nested list's lead-in prefixes each entry. At the top level, its whole sentences form one more part.
     if (isPart) return entries.map((entry) => `${lead} ${entry}`.trim());
     return [...(/^.*[.!?。](?=\s|$)/s.exec(lead) ?? []), ...entries];
   }
@@ -71,7 +71,7 @@ function partsOf(text: string, split: Split, isPart: boolean): string[] {
   const parts = cut(text, [...conjunctions, ...spansOf(masked, COMMA)]);
   if (split === "always") return parts;
   if (sentences.length > 0 || ONE_THOUGHT.test(masked)) return [];
-  // Commas alone mostly part adjectives or clauses, and "salt and pepper" is one thing.
+  // Commas alone mostly separate adjectives or clauses, and "salt and pepper" is one thing.
   const isList = conjunctions.length > 0 || /[，、]/.test(masked);
   return isList && (parts.length > 2 || parts.every((part) => /\s/.test(part) || wordsOf(part).length > 1))
     ? parts
@@ -90,7 +90,7 @@ function spansOf(text: string, pattern: RegExp): Span[] {
   return Array.from(text.matchAll(pattern), spanOf);
 }
 
-/** The words of a CJK text. Segmenting takes time with the square of the length, and so is done in runs of at most 500 characters. */
+/** The words of a CJK text. Segmenting takes quadratic time, so it is done 500 characters at a time. */
 function wordsOf(text: string): { segment: string; index: number }[] {
   if (!/[\p{Script=Han}\p{Script=Hiragana}\p{Script=Hangul}]/u.test(text)) return [];
   return Array.from(text.matchAll(/.{1,500}/gs)).flatMap((run) =>
@@ -115,6 +115,6 @@ function cut(text: string, separators: Span[]): string[] {
       return part.replace(/^(?:and |then |然后|然後|そして)|[,;，；、]$/gi, "");
     },
   );
-  // A line that ends in a colon only leads up to the others.
+  // A line that ends in a colon only introduces the others.
   return parts.filter((part) => /[\p{L}\p{N}]/u.test(part) && !/[:：]$/.test(part));
 }

@@ -31,7 +31,7 @@ const EXECUTOR = `You turn research notes into the findings of a brief, the most
 Use only the notes, and give each fact once. Give each finding the source that its note cites, or an empty source if it cites none.
 If the notes found nothing, that is the one finding.`;
 
-// A small model does what a prompt says last, so in each of these the material comes before the request.
+// A small model follows the last thing in a prompt, so these prompts put the material before the request.
 const DECIDE = `Goal: {{goal}}
 
 Notes:
@@ -60,7 +60,7 @@ const hasNotes = { field: "notes", empty: false } as const;
 const isBriefed = { field: "briefed", is: true } as const;
 /** More research must leave a step for the brief. */
 const canResearch = { left: "maxSteps", gt: 1 } as const;
-/** Small models ask for revision after revision, each much like the last. So the same notes get one. */
+/** Small models keep asking for near-identical revisions, so each set of notes gets only one. */
 const canRevise = { not: { field: "revised", is: true } } as const;
 const proposed = <T extends string>(choice: T): { field: "proposal"; is: T } => ({
   field: "proposal",
@@ -111,11 +111,11 @@ const AFTER_BRIEF = {
     'The brief is written, and its next step is for the user. Propose "finish", unless it has a fault that you can name.',
 } as const;
 
-/** How a specialist hands back to the supervisor. */
+/** The node keys with which a specialist returns control to the supervisor. */
 const reporting = <Set extends object>(set: Set) =>
   ({ ...onFinish, set: { ...onFinish.set, ...set }, next: "supervisor" }) as const;
 
-/** Takes a goal through a researcher and an executor to a Markdown brief with sources, or through the user's workers. */
+/** Directs a researcher and an executor to write a brief with sources, or directs the user's `workers`. */
 export function supervisor(options: z.input<typeof supervisorOptions> = {}): GoalWorkflow {
   const { maxSteps, workers, required = [] } = optionsOf("supervisor", supervisorOptions, options);
   if (workers) return team(workers, required, maxSteps);
@@ -148,7 +148,7 @@ export function supervisor(options: z.input<typeof supervisorOptions> = {}): Goa
     start: "supervisor",
     nodes: {
       supervisor: {
-        // The model is asked only where more than one route is legal.
+        // The model is asked only if more than one route is possible.
         when: {
           all: [hasNotes, { any: [canResearch, { all: [isBriefed, canRevise, { left: "maxSteps" }] }] }],
         },

@@ -19,7 +19,7 @@ export const swarmOptions = z.strictObject({
   maxHandoffs: z.int().min(0).max(200).default(8).describe("The most handoffs"),
 });
 
-/** So that a misspelt peer is a compile error. */
+/** Infers the peers' names, so that a misspelt one is a compile error. */
 type SwarmOptions<Name extends string> = Omit<z.input<typeof swarmOptions>, "agents" | "initialAgent"> & {
   agents?: readonly (
     | Name

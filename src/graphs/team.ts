@@ -22,7 +22,7 @@ Give your whole result. If it is the last, the user gets it as the answer.`;
 
 export const instruction = z.string().default("").describe("What they should do, in one sentence");
 
-/** A supervisor may not give an assignment twice. These keep track of them. */
+/** Workflow fragments that track finished assignments, so that a supervisor cannot repeat one. */
 export const assignments = {
   state: { assignment: "string", finished: "string[]" },
   onProposal: { assignment: "{{proposal}}: {{instruction}}" },
@@ -32,7 +32,7 @@ export const assignments = {
       { field: "assignment", in: "finished" },
     ],
   },
-  /** For a route that sets the proposal aside, so that its instruction reaches nobody else. */
+  /** For a route that overrides the proposal. Clears the instruction, so that no other worker gets it. */
   overruling: { overrides: "proposal", set: { instruction: null, assignment: null } },
   onFinish: {
     set: { proposal: null, instruction: null, assignment: null },
@@ -40,7 +40,7 @@ export const assignments = {
   },
 } as const;
 
-/** `supervisor` over the user's own workers. Its output is one worker's result. */
+/** The `supervisor` workflow with the user's own workers. Its output is one worker's result. */
 export function team(
   given: (string | GivenAgent)[],
   requiredNames: string[],

@@ -8,7 +8,7 @@ import type { Format, ServerEntry } from "./format.js";
 /** Claude Code keeps its history in the same file. */
 const MAX_BYTES = 64 * MB;
 
-/** A host's config. Nothing of it but awf's entry ever changes. */
+/** An MCP host's config file. Only awf's own entry is ever changed. */
 export class ConfigFile {
   readonly entry: ServerEntry | undefined;
   readonly #exact: string;
@@ -24,7 +24,7 @@ export class ConfigFile {
     });
   }
 
-  /** Its text with this entry, or with none. It is read back, and refused if anything else has changed. */
+  /** Returns the text with awf's entry set or removed. Throws if anything else would change too. */
   edited(entry: ServerEntry | undefined): string | undefined {
     const { read, write } = this.format;
     const before = plainText(this.#exact);
@@ -38,7 +38,7 @@ export class ConfigFile {
     return after && mark + after.replaceAll("\n", this.#exact.includes("\r\n") ? "\r\n" : "\n");
   }
 
-  /** Gives the path of the backup, if there was a file. A link stays one. */
+  /** Writes the file through any symlink, or deletes it. Returns the backup's path if the file existed. */
   async save(text: string | undefined): Promise<string | undefined> {
     const stats = statOf(this.file);
     const backup = stats && `${this.file}.${new Date().toISOString().replace(/\D/g, "")}.bak`;

@@ -14,18 +14,18 @@ const URL_KEYS = [
   "env_http_headers",
 ];
 
-/** How much longer than awf a host must wait. */
+/** How much longer than awf's `--wait-seconds` a host's tool timeout must be. */
 const SLACK_SECONDS = 30;
 
 export interface Launch {
   node: string;
   awf: string;
-  /** Those of `serve`. An entry keeps any others that it has. */
+  /** Flags for `awf serve`. An existing entry keeps its other flags. */
   flags: string[];
   env: Record<string, string>;
 }
 
-/** An entry that starts awf. What the user has added to the old one stays. */
+/** An entry that starts awf as a command. Keeps whatever the user added to the old entry. */
 export function commandEntry(
   host: HostApp,
   machine: Machine,
@@ -51,7 +51,7 @@ export function commandEntry(
   };
 }
 
-/** An entry for a server that is already running. Headers stay only with the origin that they were written for. */
+/** An entry for a running server. The old entry's headers are kept only if the origin is the same. */
 export function urlEntry(
   { title, remote, defaults }: HostApp,
   url: string,

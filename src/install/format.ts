@@ -5,15 +5,15 @@ export const NAME = "awf";
 
 export type ServerEntry = Record<string, unknown>;
 
-/** One kind of config file. Each function throws an `Error` that says why it cannot do its job. */
+/** One config file format. Each function throws an `Error` that says why it cannot handle the text. */
 export interface Format {
-  /** awf's entry, and all else that the text means. */
+  /** Returns awf's entry, and the rest of the parsed content. */
   read: (text: string) => { entry: ServerEntry | undefined; others: unknown };
-  /** The text with this entry, or with none. Nothing where the file has no use any more. */
+  /** Returns the text with awf's entry set or removed, or undefined if the file should be deleted. */
   write: (text: string, entry: ServerEntry | undefined) => string | undefined;
 }
 
-/** Reads a document that keeps its servers by name under one key. */
+/** Separates awf's entry from the rest of a document that lists its servers by name under `key`. */
 export function split(document: unknown, key: string): ReturnType<Format["read"]> {
   if (!isRecord(document)) throw new Error("it does not hold an object");
   const { [key]: servers = {}, ...rest } = document;

@@ -6,7 +6,7 @@ import { yamlFormat } from "./yaml.js";
 
 export const TOKEN_VARIABLE = "AWF_SERVER_TOKEN";
 
-/** The user's machine, as far as it decides where hosts keep their files. */
+/** The facts about the user's machine that decide where hosts keep their config files. */
 export interface Machine {
   home: string;
   platform: NodeJS.Platform;
@@ -16,14 +16,14 @@ export interface Machine {
 export interface HostApp {
   title: string;
   format: Format;
-  /** Its file for every project, if it has one that can be written. */
+  /** The host's user-wide config file, if it has one that awf can write. */
   userFile?: (machine: Machine) => string;
   projectFile?: string;
-  /** Its entry for a command. */
+  /** Builds the host's entry for a command. */
   local?: (launch: { command: string; args: string[] }, machine: Machine) => ServerEntry;
-  /** Its entry for a URL, and the keys that make it send the token from its variable. */
+  /** The host's extra keys for a URL, and the keys that make it send the token in `TOKEN_VARIABLE`. */
   remote?: { keys?: ServerEntry; token?: ServerEntry };
-  /** What a new entry gets, and a user may then change. */
+  /** Default keys for a new entry, which the user may change later. */
   defaults?: ServerEntry;
   afterwards: string;
 }
@@ -93,7 +93,7 @@ export const HOSTS: Record<string, HostApp> = {
     title: "Trae",
     format: jsonFormat("mcpServers"),
     projectFile: ".trae/mcp.json",
-    // Its command cannot hold a space, so one that has none starts Node.
+    // Trae's command cannot contain a space, so start Node through a program whose path has none.
     local({ command, args }, { platform }) {
       if (!command.includes(" ")) return { command, args };
       return platform === "win32"

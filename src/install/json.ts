@@ -11,7 +11,7 @@ import {
 } from "jsonc-parser";
 import { type Format, NAME, split } from "./format.js";
 
-/** JSON, with any comments and trailing commas, that has its servers under this key. */
+/** JSON with comments and trailing commas, which lists its servers under `key`. */
 export function jsonFormat(key: string): Format {
   const read: Format["read"] = (text) => {
     const errors: ParseError[] = [];
@@ -29,7 +29,7 @@ export function jsonFormat(key: string): Format {
       if (!entry) return without(given, [key, NAME]);
       if (!old)
         return set(parseTree(given) ? given : `${given.replace(/\S\s*$/, "$&\n")}{}\n`, [key, NAME], entry);
-      // Key by key, so that the entry's own comments stay.
+      // Edit key by key, to keep the comments inside the entry.
       return Object.keys({ ...old, ...entry })
         .filter((name) => !isDeepStrictEqual(old[name], entry[name]))
         .reduce(
@@ -41,14 +41,14 @@ export function jsonFormat(key: string): Format {
   };
 }
 
-/** A new key goes first, where it takes no remark from the end of another's line. */
+/** A new key is inserted first, so that it cannot take over another key's trailing comment. */
 function set(text: string, path: string[], value: unknown): string {
   const [, indent = "  "] = /^([ \t]+)"/m.exec(text) ?? [];
   const formattingOptions = { insertSpaces: !indent.includes("\t"), tabSize: indent.length };
   return applyEdits(text, modify(text, path, value, { formattingOptions, getInsertionIndex: () => 0 }));
 }
 
-/** The library's own removal takes the comments around a key with it. */
+/** Removes a key by hand, because jsonc-parser's `modify` also deletes the comments around it. */
 function without(text: string, path: string[]): string {
   const property = findNodeAtLocation(
     parseTree(text) ?? { type: "null", offset: 0, length: 0 },

@@ -11,7 +11,7 @@ export const tomlFormat: Format = {
     try {
       return split(parse(text, { integersAsBigInt: "asNeeded" }), KEY);
     } catch (error) {
-      // Its own message quotes the lines, which may hold a key.
+      // The parser's message quotes the lines, which may contain an API key.
       throw error instanceof TomlError ? new Error(`line ${error.line} is not valid TOML`) : error;
     }
   },

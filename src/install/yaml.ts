@@ -19,7 +19,7 @@ function serversIn(text: string): ServerEntry[] {
   throw new Error(`it has no list of ${KEY}`);
 }
 
-/** A block of Continue's: a file of awf's own, with a list of named servers. */
+/** Continue's block format: awf gets its own file, which holds a list of named servers. */
 export const yamlFormat: Format = {
   read(text) {
     const servers = serversIn(text);

@@ -4,7 +4,7 @@ const LOOPBACK = ["127.0.0.0/8", "0.0.0.0/32", "::1/128"];
 /** 100.64.0.0/10 is what Tailscale and similar networks use. */
 const PRIVATE = ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"];
 
-/** Whether the host is an IP address in a range such as `10.0.0.0/8`. Anything that is no such range holds none. */
+/** Whether the host is an IP address in a CIDR range such as `10.0.0.0/8`. False for an invalid range. */
 export function isInRange({ hostname }: URL, range: string): boolean {
   const address = hostname.replace(/^\[|\]$/g, "");
   const version = isIP(address);

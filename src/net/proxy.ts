@@ -1,10 +1,10 @@
-/** Every HTTP request that awf makes takes its route from here, so that `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` hold for all. */
+/** All of awf's HTTP requests go through here, so `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` always apply. */
 import type { Agent as NodeAgent } from "node:http";
 import type { Dispatcher } from "undici";
 import { AwfError } from "../spec/errors.js";
 import { isInRange, isLoopback } from "./addresses.js";
 
-/** It is slow to load, and the bundled command has only its default export. */
+/** undici is slow to load, and the bundled command has only its default export. */
 async function undici(): Promise<typeof import("undici").default> {
   return (await import("undici")).default;
 }
@@ -13,7 +13,6 @@ function variable(name: string): string {
   return (process.env[name.toLowerCase()] || process.env[name] || "").trim();
 }
 
-/** The proxy that a request to this address goes through, if any. */
 export function proxyFor(url: URL): URL | undefined {
   const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const given = variable(name);
@@ -30,7 +29,7 @@ export function proxyFor(url: URL): URL | undefined {
   );
 }
 
-/** An entry of `NO_PROXY` is `*`, a range of addresses, or a host with its subdomains and perhaps a port. */
+/** A `NO_PROXY` entry is `*`, a CIDR range, or a host (with its subdomains) and an optional port. */
 function isExcluded(url: URL): boolean {
   const port = url.port || (url.protocol === "https:" ? 443 : 80);
   const hosts = [`.${url.hostname}`, `.${url.hostname}:${port}`];
@@ -45,15 +44,13 @@ function isExcluded(url: URL): boolean {
     .some(excludes);
 }
 
-/** The pool of connections for requests to this address. */
 export async function dispatcherFor(url: URL): Promise<Dispatcher> {
   const { Agent, ProxyAgent } = await undici();
   const proxy = proxyFor(url);
-  // Many proxies allow a tunnel to port 443 alone, so plain HTTP is forwarded instead.
+  // Many proxies allow tunnels only to port 443, so plain HTTP is forwarded instead.
   return proxy ? new ProxyAgent({ uri: proxy.href, proxyTunnel: false }) : new Agent();
 }
 
-/** `fetch`, through the proxy where there is one. */
 export async function proxiedFetch(url: string | URL, init: RequestInit = {}): Promise<Response> {
   if (!proxyFor(new URL(url))) return fetch(url, init);
   const dispatcher = await dispatcherFor(new URL(url));
@@ -61,12 +58,12 @@ export async function proxiedFetch(url: string | URL, init: RequestInit = {}): P
   try {
     return await send(url, { ...init, dispatcher } as unknown as RequestInit);
   } finally {
-    // It closes once the body has been read.
+    // The dispatcher finishes closing only after the body has been read.
     void dispatcher.close();
   }
 }
 
-/** For libraries that send with `node:http`. There is none where no proxy applies. */
+/** An agent for libraries that use `node:http`, or undefined if no proxy applies. */
 export async function proxyAgentFor(url: URL): Promise<NodeAgent | undefined> {
   const proxy = proxyFor(url);
   if (!proxy) return undefined;

@@ -1,7 +1,7 @@
-/** Work that never waits, such as calls that the journal answers, would keep the heartbeat and Ctrl-C from their turn. */
+/** Work that never waits for I/O, such as replaying the journal, would starve the heartbeat and Ctrl-C. */
 const MAX_BUSY_MS = 20;
 
-/** Gives a function to await between its pieces, which lets the event loop turn now and then. */
+/** Returns a function to await inside a long loop. It yields to the event loop every `MAX_BUSY_MS`. */
 export function breather(): () => Promise<void> {
   let restedAt = performance.now();
   return async () => {
@@ -11,7 +11,7 @@ export function breather(): () => Promise<void> {
   };
 }
 
-/** Gives a function that does each piece of work after the one before has ended. */
+/** Returns a mutex: a function that starts each task only after the previous one has settled. */
 export function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   return (work) => {
@@ -21,7 +21,7 @@ export function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
   };
 }
 
-/** Stops waiting when the signal fires, even for work that ignores it. */
+/** Rejects as soon as the signal aborts, even if the work itself ignores the signal. */
 export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);

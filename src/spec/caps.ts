@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** Limits on what one run spends, over all of its resumes. Zero is a limit like any other. */
+/** Limits on what one run spends, over all of its resumes. Zero is a real limit, not "unlimited". */
 export const capsSchema = z
   .strictObject({
     maxCalls: z.int().min(0).describe("The most model requests"),
@@ -12,7 +12,7 @@ export const capsSchema = z
 
 export type Caps = z.output<typeof capsSchema>;
 
-/** Lays caps over each other. A later one wins wherever it is set. */
+/** Merges sets of caps. For each cap, the last set that defines it wins. */
 export function mergeCaps(...layers: (Caps | undefined)[]): Caps {
   const entries = layers.flatMap((caps) => Object.entries(caps ?? {}));
   return Object.fromEntries(

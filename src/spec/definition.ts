@@ -1,4 +1,4 @@
-/** The types that `defineWorkflow` is written against. They make a misspelt node or field a compile error. */
+/** The parameter types of `defineWorkflow`. They make a misspelt node or field a compile error. */
 
 import type { z } from "zod";
 import type { AnyZod, JsonSchema } from "./data/fields.js";
@@ -36,7 +36,7 @@ export type InputOf<F, S = Shape<F>> = Flat<
   }
 >;
 
-/** Any goal can bring files. */
+/** Adds the optional `files` input to a workflow that takes a goal. */
 export type WithFiles<Input> = "goal" extends keyof Input
   ? "files" extends keyof Input
     ? Input
@@ -49,32 +49,32 @@ type OneOrMore<T> = T | readonly T[];
 export interface RouteDefinition<Scope, Target, Budget extends string> {
   /** A node, or `done`, `exhausted` or `failed`. */
   to: Target;
-  /** The route matches only where this holds. */
+  /** The route matches only if this guard holds. */
   when?: Guard<Path<Scope>, Budget>;
-  /** Takes one trip from this budget. The route does not match once it is empty. */
+  /** Takes one trip from this budget. The route does not match once the budget is empty. */
   spend?: Budget;
   /** Fields to set if this route is taken, as templates. */
   set?: { [K in keyof Scope]?: Json };
   /** The reason for the route log, as a template. */
   why?: string;
-  /** A field with a model's proposal that this route sets aside. The route log shows it. */
+  /** The field with a model's proposal that this route overrides. The route log shows the proposal. */
   overrides?: Path<Scope>;
 }
 
 export interface AgentDefinition extends Omit<Agent, "tools" | "format" | "endpoint"> {
   tools?: readonly (string | AnyTool | Workflow)[];
-  /** The JSON that its reply must be. */
+  /** The type of the JSON that the agent must reply with. */
   format?: FieldType;
 }
 
 interface WorkDefinition<Scope> {
-  /** An agent by name, or one written here. With a `name` and no `system`, it changes that agent. */
+  /** An agent's name, or an inline agent. With `name` and no `system`, it overrides parts of that agent. */
   agent?: string | AgentDefinition;
   /** What the agent is asked, as a template. */
   prompt?: string;
-  /** The tools and workflows that the agent may call, in place of its own list. In a name, `*` stands for any text. */
+  /** The tools and workflows that the agent may call, in place of its own list. `*` is a wildcard. */
   tools?: readonly (string | AnyTool | Workflow)[];
-  /** Workflows that it may call as tools, by the name that it sees. `maxUses` is 3 in one step by default. */
+  /** Workflows that the agent may call as tools, by tool name. `maxUses` is per step, and 3 by default. */
   workflows?: Readonly<
     Record<
       string,
@@ -91,7 +91,7 @@ interface WorkDefinition<Scope> {
   peers?: readonly string[];
   /** A list of earlier `{ role, content }` messages for the agent. */
   messages?: Path<Scope>;
-  /** Whether it sees the thread's earlier messages. An agent does by default, except inside a map or a call. */
+  /** Whether to show the thread's earlier messages. On by default for an agent, except in a map or a call. */
   history?: boolean;
   /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
   tool?: string | AnyTool | ((fields: Scope, context: ToolContext) => unknown);
@@ -113,17 +113,17 @@ export interface NodeDefinition<Scope, Field extends string, Name, Budget extend
   each?: WorkDefinition<Scope & { item: unknown }> & { returns?: FieldType };
   /** A longer list fails the step. 1,000 by default. */
   maxItems?: number;
-  /** Work to do at once, by name. Each piece can write fields of its own. */
+  /** Branches to run in parallel, by name. Each branch can write its own fields. */
   parallel?: Readonly<
     Record<string, WorkDefinition<Scope> & { returns?: FieldType; writes?: OneOrMore<Field> }>
   >;
   /** How many items or branches run at once, 10 by default. */
   concurrency?: number;
-  /** The least share of each cap that the map leaves to later nodes. */
+  /** The minimum share of each cap that the map leaves for later nodes. */
   reserve?: number;
   /** Writes each item's result to the run's `out` folder. */
   save?: boolean;
-  /** The work is done only where this holds. Otherwise the node just routes. */
+  /** The node does its work only if this guard holds. Otherwise it only routes. */
   when?: Guard<Path<Scope>, Budget>;
   /** The field that takes the result, or several that take the keys of an object. */
   writes?: OneOrMore<Field>;
@@ -133,11 +133,11 @@ export interface NodeDefinition<Scope, Field extends string, Name, Budget extend
   set?: { [K in Field]?: Json };
   /** Values to add to other lists, as templates. */
   add?: { [K in Field]?: Json };
-  /** Where to go on. The first route that matches is taken. */
+  /** Where to go next. The first route that matches is taken. */
   next: OneOrMore<Name | Terminal | RouteDefinition<Scope, Name | Terminal, Budget>>;
   /** Where to go if the step fails. Without it the run fails. */
   onError?: OneOrMore<Name | Terminal | RouteDefinition<Scope, Name | Terminal, Budget>>;
-  /** Its failure shows in the route log, but does not make the run `partial`. */
+  /** If true, a failure of this node shows in the route log but does not make the run `partial`. */
   optional?: boolean;
 }
 
@@ -148,13 +148,13 @@ export interface WorkflowDefinition<I, S, O, Name extends string, Budget extends
   input?: I;
   /** What the nodes write. */
   state?: S;
-  /** The field that a run returns. Of several, it returns the first that is not empty. */
+  /** The field that a run returns. Given several, the run returns the first that is not empty. */
   output: O | readonly O[];
-  /** How many trips the routes that spend each budget may make in all. */
+  /** For each budget, the total number of trips along the routes that spend it. */
   budgets?: Readonly<Record<Budget, number>>;
-  /** Fields that start as the thread's previous run of this workflow left them. */
+  /** Fields that keep their values from the thread's previous run of this workflow. */
   carry?: NoInfer<OneOrMore<keyof Values<S> & string>>;
-  /** Narrows what its nodes, and the workflows that they call, may do. */
+  /** Narrows what the workflow's nodes, and the workflows that they call, may do. */
   permissions?: Permissions;
   start: NoInfer<Name>;
   nodes: {

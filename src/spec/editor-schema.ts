@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { JsonSchema } from "./data/fields.js";
 import { specSchema } from "./schema.js";
 
-/** The JSON Schema of a workflow file, with the short forms that the parser accepts. */
+/** The JSON Schema of a workflow file, including the shorthands that the parser accepts. */
 export function editorSchema(): JsonSchema {
   return z.toJSONSchema(
     specSchema.extend({ $schema: z.string().optional() }).meta({ title: "An awf workflow" }),
@@ -11,7 +11,7 @@ export function editorSchema(): JsonSchema {
       target: "draft-7",
       unrepresentable: "any",
       override({ jsonSchema }) {
-        // Only an agent's own file can give it one.
+        // Hide `endpoint`, which only an agent's own file may set.
         if (jsonSchema.properties?.system) delete jsonSchema.properties.endpoint;
         const { short, description: _, ...long } = jsonSchema as JsonSchema & { short?: JsonSchema };
         if (!short) return;

@@ -29,7 +29,7 @@ export type Guard<Path extends string = string, Budget extends string = string> 
   | { any: readonly Guard<Path, Budget>[] }
   | { not: Guard<Path, Budget> };
 
-/** The tests that may stand beside each kind of guard. */
+/** The other keys that each kind of guard allows. */
 const TESTS: Record<string, string[]> = {
   field: ["is", "in", "lt", "gt", "empty", "length"],
   left: ["lt", "gt"],
@@ -83,7 +83,7 @@ function isWellFormed(guard: object): boolean {
   );
 }
 
-/** Undefined where it depends on a value that a plan does not know. */
+/** Undefined if the answer depends on a value that is unknown while planning. */
 type Truth = boolean | undefined;
 
 export function holds(guard: Guard, scope: Scope, left: Budgets): Truth {
@@ -136,7 +136,7 @@ function within(value: unknown, { lt = Infinity, gt = -Infinity }: Range): boole
   return typeof value === "number" && value < lt && value > gt;
 }
 
-/** A guard's own tests, without the all, any and not that join them. */
+/** The leaf tests of a guard, without the `all`, `any` and `not` that combine them. */
 export function testsOf(
   guard: Guard,
 ): Exclude<Guard, { all: unknown } | { any: unknown } | { not: unknown }>[] {

@@ -7,7 +7,7 @@ import { guardSchema, testsOf } from "./guards.js";
 const UNITS = { s: 1, m: 60, h: 3600, d: 86_400 };
 const MAX_SECONDS = 366 * UNITS.d;
 
-/** The seconds of a text such as `15m`. */
+/** Converts an interval such as `15m` to seconds. Returns NaN if the interval is malformed. */
 export function secondsIn(interval: string): number {
   const [, count, unit] = /^(\d+) ?([smhd])$/.exec(interval) ?? [];
   return Number(count) * UNITS[unit as keyof typeof UNITS];
@@ -59,7 +59,7 @@ export const timingSchema = z
 
 export type Timing = z.output<typeof timingSchema> & { timezone: string };
 
-/** What a person would ask of a job: what it runs, when, and within what. */
+/** The part of a job that is shown to users: what it runs, when, and under which caps. */
 export interface Terms extends Timing {
   workflow: string;
   goal: string;

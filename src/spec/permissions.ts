@@ -34,8 +34,8 @@ export function matches(pattern: string, name: string): boolean {
 }
 
 /**
- * The strictest of what each layer says, so that none can widen another. Within a layer, deny wins, and then the
- * pattern that spells out more of the name. `approval: "required"` is a layer of its own.
+ * Returns the strictest permission of any layer, so that no layer can widen another. Within a layer, deny
+ * wins, and then the more specific pattern. `approval: "required"` acts as one more layer.
  */
 export function permissionFor(
   { name, approval }: { name: string; approval?: "required" },
@@ -52,14 +52,13 @@ export function permissionFor(
     : "allow";
 }
 
-/** These layers, each once. */
 export function layered(...layers: (Permissions | undefined)[]): Permissions[] {
   return [
     ...new Map(layers.flatMap((layer) => (layer ? [[JSON.stringify(layer), layer] as const] : []))).values(),
   ];
 }
 
-/** A slip in a name would let a tool pass in silence. One that is like no tool's may be meant for another workflow. */
+/** Warns of likely typos, which leave a tool unrestricted. Other unknown names may be another workflow's. */
 export function slipsIn(layers: readonly Permissions[], names: string[]): string[] {
   return [...new Set(layers.flatMap(({ ask = [], deny = [] }) => [...ask, ...deny]))]
     .filter((given) => !isPattern(given) && !names.includes(given) && nearest(given, names))

@@ -25,7 +25,7 @@ const name = (pattern: RegExp, rule: string): z.ZodString =>
 const fieldName = name(/^[A-Za-z]\w*$/, "letters, digits and _");
 export const label = name(/^[A-Za-z][\w-]*$/, "letters, digits, _ and -");
 
-/** Lets a short form stand for a long one. Editors read it from `short`, since JSON Schema has no preprocessing. */
+/** Accepts a shorthand for a schema. JSON Schema cannot preprocess, so the editor schema reads `short`. */
 const withShort = <T extends z.ZodType>(
   long: T,
   short: object,
@@ -37,7 +37,7 @@ const oneOrMore = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
     Array.isArray(value) || value === undefined ? value : [value],
   );
 
-/** A string stands for an object with just this key. */
+/** Accepts a string as shorthand for `{ [key]: string }`. */
 const orJust = <T extends z.ZodObject>(key: string, object: T): z.ZodType<z.output<T>> =>
   withShort(object, { type: "string" }, (value) => (typeof value === "string" ? { [key]: value } : value));
 
@@ -97,7 +97,7 @@ export const agentSchema = z
 const permissions = permissionsSchema.meta({ ...permissionsSchema.meta(), id: "permissions" });
 
 const callKeys = {
-  // An inline spec is parsed on its own, so that its problems do not hide those around it.
+  // An inline spec is parsed separately, so that its problems do not hide those of its parent.
   call: z
     .custom<string | Spec>(
       (value) => typeof value === "string" || isRecord(value),
@@ -132,7 +132,7 @@ const agentKeys = {
   messages: text("A list field of earlier { role, content } messages"),
 };
 
-/** The keys that go with each kind of work, by the key that marks it. */
+/** The keys of each kind of work, by the key that identifies the kind. */
 const simpleKeys = {
   agent: agentKeys,
   tool: { tool: text("The tool that the graph calls") },
@@ -140,7 +140,6 @@ const simpleKeys = {
   ask: { ask: text("A question for a person") },
 };
 
-/** The keys that several kinds of work share. */
 const sharedKeys = {
   args: templates.describe("The arguments of a tool or a workflow"),
   history: z.boolean().describe("Whether it is shown the thread's turns and blocks, and stored facts"),
@@ -226,11 +225,11 @@ export const specSchema = z.strictObject({
   nodes: z.record(label, nodeSchema),
 });
 
-/** A workflow as data, with every shorthand written out. */
+/** A workflow as data, with every shorthand expanded. */
 export interface Spec extends z.output<typeof specSchema> {}
 export type Node = z.output<typeof nodeSchema>;
 export type Route = Node["next"][number];
 export type Agent = z.output<typeof agentSchema>;
 
-/** What a node, a map for each item, or a branch does. A junction has none of these keys. */
+/** What a node, a map's `each` or a branch does. A junction (a node that only routes) has no kind of work. */
 export type Work = Partial<Node> & { returns?: JsonSchema; maxUses?: number };

@@ -6,9 +6,9 @@ import { boundsOf, isKnown, Unknown } from "./plan/unknown.js";
 import { label } from "./schema.js";
 import { isRecord, type Json, type Scope } from "./values.js";
 
-/** What a tool gets beside its arguments. */
+/** The second argument of a tool's `run`. */
 export interface ToolContext {
-  /** Fires when the run is cancelled, or it or the call is out of time. */
+  /** Aborts when the run is cancelled, or when the run or the call times out. */
   signal: AbortSignal;
   /** The same for every repeat of this call, and different for every other call. */
   idempotencyKey: string;
@@ -17,15 +17,15 @@ export interface ToolContext {
 }
 
 export interface Tool<Args = unknown, Result = unknown> {
-  /** What workflows and models call it. */
+  /** The name by which workflows and models call the tool. */
   name: string;
-  /** Tells a model what it does and when to use it. */
+  /** Tells a model what the tool does and when to use it. */
   description: string;
   /** A zod object. Arguments that do not fit never reach `run`. */
   input: AnyZod<Args>;
   /**
-   * What a repeat would do. A call in flight at a crash is made again if this is `none` or `idempotent`,
-   * and never if it is `once`.
+   * Whether the tool is safe to repeat. A call that a crash interrupted is retried if this is `none` or
+   * `idempotent`, and never if it is `once`.
    */
   effect: "none" | "idempotent" | "once";
   /** Every call waits for a person to approve it, whatever the permissions allow. */
@@ -47,7 +47,7 @@ export interface LangChainTool {
 
 export type AnyTool = Tool | LangChainTool;
 
-/** A tool that checks its own arguments, against this schema. */
+/** An MCP or LangChain tool, which validates its own arguments against `parameters`. */
 export interface ForeignTool extends Tool {
   parameters: JsonSchema;
 }
@@ -67,7 +67,6 @@ export function parametersOf(tool: Tool | ForeignTool): JsonSchema {
 
 export const toolTimeout = z.number().positive().max(86_400);
 
-/** How calls of a tool are to be treated. */
 export const conductSchema = z
   .object({
     effect: z.enum(["none", "idempotent", "once"]),
@@ -92,9 +91,9 @@ export function defineTool<Args, Result>(
   return { ...tool, effect };
 }
 
-/** A tool whose result follows from its arguments alone, so that a plan can work it out. It needs no permission. */
+/** A pure tool: its result depends only on its arguments, so a plan can run it. It needs no permission. */
 export interface Helper extends Tool {
-  /** The result, or its bounds where some arguments are unknown. */
+  /** Returns the result, or its bounds if some arguments are unknown. */
   foresee(args: Scope): unknown;
 }
 
@@ -107,7 +106,7 @@ export function defineHelper<Args>(helper: {
   description?: string;
   input: z.ZodType<Args>;
   run: (args: Args) => unknown;
-  /** Without it, the result is taken to be at most twice the size of the arguments. */
+  /** Bounds the result for unknown arguments. The default is about twice the size of the arguments. */
   bound?: (args: Scope) => unknown;
 }): Helper {
   const {

@@ -9,11 +9,11 @@ import { asText, isBlank, isEmpty, oneLine, type Scope, valueAt } from "./values
 export interface Hop {
   from: string;
   to: string;
-  /** The route's `why`, or else what made it match. Empty for a node with a single way on. */
+  /** The route's `why`, or else what made the route match. Empty for a node with only one route. */
   why: string;
-  /** What a model proposed, where the edges decided otherwise. */
+  /** What a model proposed, if the route overrode the proposal. */
   overridden?: string;
-  /** Why the step failed, where this is an `onError` route. */
+  /** Why the step failed, if this is an `onError` route. */
   error?: string;
   /** For a step of a called workflow, the node that called it. */
   within?: string;
@@ -29,8 +29,8 @@ export interface Transition {
 const MAX_WHY = 300;
 
 /**
- * The first route whose guard holds and whose budget is not empty. Pure: all routing is here.
- * A plan also gets each route before it whose guard only the run can decide.
+ * Returns the first route whose guard holds and whose budget is not empty. All routing goes through this pure
+ * function. While planning, the result also has each earlier route whose guard cannot be decided yet.
  */
 export function transitions(
   routes: readonly Route[],
@@ -54,7 +54,7 @@ export function transitions(
     });
     if (truth) break;
   }
-  // `check` has made sure that the last route always matches.
+  // `check` guarantees that the last route always matches, so the list is never empty.
   return open as [Transition, ...Transition[]];
 }
 
@@ -76,7 +76,7 @@ function defaultWhy({ when, spend }: Route, emptyBudget: string | undefined): st
   return spend === undefined ? "" : `spends ${spend}`;
 }
 
-/** Why a workflow whose last step was this one is not done, if it is not. */
+/** Given a workflow's last hop, returns the error that keeps it from being `done`, or undefined. */
 export function shortfall(
   spec: Spec,
   { from, to, why, error }: Hop,
@@ -94,7 +94,7 @@ export function shortfall(
   return new AwfError("empty", `It reached done with nothing in ${spec.output.join(" or ")}.`);
 }
 
-/** The most steps of a checked workflow: between two spends, no node is visited twice. */
+/** An upper bound on a checked workflow's steps. Between two budget spends, no node is visited twice. */
 export function maxSteps(spec: Spec): number {
   const trips = Object.values(spec.budgets).reduce((sum, size) => sum + size, 0);
   return (trips + 1) * Object.keys(spec.nodes).length;

@@ -20,7 +20,6 @@ export function valueAt(scope: Scope, path: string): unknown {
   return value;
 }
 
-/** Unset, or nothing but white space. */
 export function isBlank(value: unknown): boolean {
   return value == null || (typeof value === "string" && !/\S/.test(value));
 }
@@ -30,7 +29,7 @@ export function isEmpty(value: unknown): boolean {
   return isRecord(value) ? Object.keys(value).length === 0 : isBlank(value);
 }
 
-/** A value as it reads in a prompt: text as it is, nothing for unset, and JSON for the rest. */
+/** Formats a value for a prompt: a string unchanged, null or undefined as "", and anything else as JSON. */
 export function asText(value: unknown): string {
   if (value == null) return "";
   return typeof value === "string" ? value : JSON.stringify(value);
@@ -41,7 +40,7 @@ export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 }
 
-/** As much of a text as has so many bytes in UTF-8. */
+/** Truncates a text to at most this many bytes of UTF-8. */
 export function firstBytes(text: string, bytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read).toWellFormed();
 }
@@ -59,13 +58,13 @@ export function dollars(usd: number | null): string {
   return `$${usd === 0 || usd >= 0.1 ? usd.toFixed(2) : usd.toPrecision(2)}`;
 }
 
-/** The JSON object in a text, past any code fence or prose around it. */
+/** Extracts the JSON object from a text, ignoring any code fence or prose around it. */
 export function objectIn(text: string): Record<string, unknown> | undefined {
   const json = jsonIn(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
   return isRecord(json) ? json : undefined;
 }
 
-/** Keeps a text to one line that opens no Markdown block, so that it cannot add a section or an entry. */
+/** Collapses a text to one line and escapes a leading Markdown marker, so it adds no section or entry. */
 export function inline(text: string): string {
   return text
     .trim()
@@ -73,7 +72,7 @@ export function inline(text: string): string {
     .replace(/^(?:[#>]|[-+*] |```|~~~)/, "\\$&");
 }
 
-/** Which of these limits a value passes, found without following more of it than that. */
+/** Returns which limit a value exceeds, if any. The traversal stops at the limit. */
 export function limitPassed(
   value: unknown,
   limits: { depth: number; parts?: number; text?: number },
@@ -96,7 +95,7 @@ export function limitPassed(
   return undefined;
 }
 
-/** The value of a text that is JSON, unless it nests too deeply to work with. */
+/** Parses JSON. Returns undefined if the text is invalid or nests too deeply. */
 export function jsonIn(text: string): unknown {
   try {
     const json: unknown = JSON.parse(text);
@@ -111,7 +110,7 @@ export function looksLikeList(text: string): boolean {
   return /^\s*\[\s*(["[{\]]|[\d.-]+\s*(,|]\s*$))/.test(text);
 }
 
-/** JSON with its keys in order, which is the same for equal values. */
+/** JSON with sorted keys, so that equal values give equal text. */
 export function canonical(value: unknown): string {
   return JSON.stringify(value, (_, part: unknown) => {
     if (typeof part === "bigint") return String(part);

@@ -1,5 +1,3 @@
-/** Moves a SQLite store into Postgres. */
-
 import { AwfError } from "../spec/errors.js";
 import type { Database, Param, Statement } from "./database.js";
 import { MIGRATIONS } from "./migrations.js";
@@ -15,16 +13,16 @@ const PAGE_ROWS = 1000;
 export interface Copied {
   from: string;
   to: string;
-  /** The rows of each table. */
+  /** The number of rows copied from each table. */
   rows: Record<string, number>;
 }
 
-/** In the order of their creation, in which a table comes after those that it refers to. */
+/** In order of creation, so that each table comes after the tables that it references. */
 const TABLES = MIGRATIONS.flatMap(({ shared }) =>
   Array.from(shared.matchAll(/CREATE TABLE (\w+)/g), ([, name = ""]) => name),
 );
 
-/** Copies the store as it is at one moment, in one commit, and leaves the file as it was. */
+/** Copies a snapshot of a SQLite store into Postgres in one transaction. The file is not changed. */
 export async function copyStore(file: string, address: Address): Promise<Copied> {
   if (!isStore(file))
     throw new AwfError("not_found", `There is no store at ${file}. Name its file with --from.`);
@@ -62,7 +60,7 @@ export async function copyStore(file: string, address: Address): Promise<Copied>
   }
 }
 
-/** Two stores cannot be merged, since their threads and facts share names and numbers. */
+/** Two stores cannot be merged, because their thread names and fact ids would collide. */
 async function refuseUsed(target: Database): Promise<void> {
   for (const table of TABLES) {
     if ((await target.read(`SELECT 1 FROM ${table} LIMIT 1`)).length === 0) continue;

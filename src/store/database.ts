@@ -3,7 +3,7 @@ export type Param = string | number | Float32Array | null;
 /** SQL with `?` placeholders, and their values. */
 export type Statement = readonly [sql: string, ...params: Param[]];
 
-/** The right to write one run. Each takeover raises the fence, which voids the leases before it. */
+/** The right to write to one run. Each takeover increments `fence`, which invalidates earlier leases. */
 export interface Lease {
   run: string;
   fence: number;
@@ -12,47 +12,46 @@ export interface Lease {
 export interface WriteOptions {
   /** The write is refused with `lease_lost` unless this lease is still the run's latest. */
   lease?: Lease;
-  /** Waits for the disk, so that the write outlives a power cut and not only the process. */
+  /** Flushes to disk, so that the write survives a power cut and not only a crash of the process. */
   sync?: boolean;
-  /** It depends on rows of other runs, and so takes turns with all writes that do. Those with no lease always do. */
+  /** Takes the store-wide lock, for a write that depends on other runs. Implied if there is no lease. */
   inTurn?: boolean;
 }
 
-/** Search is the one thing that each database spells in its own way. `within` is a condition on `passages`. */
+/** The SQL for search, which is the only SQL that differs between the databases. */
 export interface SearchSql {
   /** Indexes the passage that was inserted last. The title weighs more. */
   index(title: string, words: string): Statement;
-  /** The same deletions, so that the index keeps no trace of the words. */
+  /** Wraps deletions so that the index keeps no trace of the deleted words. */
   erasing(deletions: Statement[]): Statement[];
-  /** Selects the `id` and `score` of each passage that has one of these phrases. */
+  /** Selects `id` and `score` of passages with any of the phrases. `within` filters the `passages` table. */
   scores(phrases: string[], within: Statement): Statement;
-  /** The cosine distance from the column `vector` to one parameter. */
+  /** An SQL expression for the cosine distance between the `vector` column and one parameter. */
   distance(): Promise<string>;
 }
 
-/** All that the store needs of a database. */
 export interface Database {
-  /** Where it is, for a person. It holds no password. */
+  /** The database's location, for messages. It never includes a password. */
   readonly name: string;
-  /** Other machines use it too. */
+  /** Whether other machines can use the database too. */
   readonly isShared: boolean;
   readonly search: SearchSql;
   read<Row>(...statement: Statement): Promise<Row[]>;
   /**
-   * Commits the statements together, and gives the number of rows that the first one changed.
-   * Writes that come at about the same time share a commit. A function is asked for its statements only then.
+   * Commits the statements atomically, and returns the number of rows that the first one changed. Concurrent
+   * writes share a transaction. If `statements` is a function, it is called just before that transaction.
    */
   write(statements: Statement[] | (() => Statement[]), options?: WriteOptions): Promise<number>;
   /** Makes a statement part of the next write under this lease. */
   defer(statement: Statement, lease: Lease): void;
-  /** Throws if what is stored is damaged. */
+  /** Throws if the database is corrupt. */
   verify(): Promise<void>;
-  /** Gives the space of deleted rows back to the file system. */
+  /** Returns the space of deleted rows to the file system. */
   shrink(): Promise<void>;
   close(): Promise<void>;
 }
 
-/** How often to look for what another process may have written. */
+/** How often to poll for another process's writes. */
 export function pollMs({ isShared }: Database): number {
   return isShared ? 250 : 100;
 }

@@ -3,9 +3,9 @@ import type { Terms } from "../spec/job.js";
 import type { Database, Param, Statement } from "./database.js";
 import { LEASE_MS } from "./runs/runs.js";
 
-/** One time that a job was due. */
+/** One scheduled time of a job, and what happened at it. */
 export interface Tick {
-  /** When it was due, in ms since 1970. */
+  /** When the job was due, in ms since 1970. */
   at: number;
   outcome: "started" | "overlapped" | "unmet" | "missed" | "failed";
   run: string | null;
@@ -16,7 +16,7 @@ export interface Tick {
 export interface JobRecord {
   name: string;
   paused: boolean;
-  /** `null` once it has no tick left. */
+  /** `null` once the job has no ticks left. */
   nextAt: number | null;
   lastRun: string | null;
   createdAt: number;
@@ -27,11 +27,11 @@ const KEPT_TICKS = 100;
 const SELECT = `SELECT name, paused, next_at AS "nextAt", last_run AS "lastRun", created_at AS "createdAt", terms FROM jobs`;
 const IS_DUE = "name = ? AND created_at = ? AND next_at = ? AND paused = 0";
 
-/** Scheduled work. A tick is dealt with by moving `next_at` past it, which only one process can do. */
+/** Scheduled jobs. A process handles a tick by advancing `next_at`, and only one process can succeed. */
 export class JobRecords {
   constructor(private readonly db: Database) {}
 
-  /** Gives false if the name is taken. A job that replaces another keeps its ticks, and does not overlap its last run. */
+  /** Returns false if the name is taken. Overwriting keeps the ticks, and the last run (to avoid overlap). */
   async put(
     { name, nextAt, terms }: Pick<JobRecord, "name" | "nextAt" | "terms">,
     work: unknown,
@@ -65,7 +65,6 @@ export class JobRecords {
     return row && JSON.parse(row.work);
   }
 
-  /** The newest first. */
   ticks(name: string, limit: number): Promise<Tick[]> {
     return this.db.read(
       "SELECT at, outcome, run, reason FROM ticks WHERE job = ? ORDER BY at DESC LIMIT ?",
@@ -88,13 +87,13 @@ export class JobRecords {
     await this.db.write([["DELETE FROM jobs WHERE name = ?", name]]);
   }
 
-  /** Those that are due, and that no worker is seeing to. */
+  /** The jobs that are due and that no worker has claimed. */
   due(): Promise<JobRecord[]> {
     const now = Date.now();
     return this.#select("WHERE paused = 0 AND next_at <= ? AND held_until < ? ORDER BY next_at", now, now);
   }
 
-  /** Keeps other workers from a tick for a while, so that its condition is tested once. Gives false if one has it. */
+  /** Claims a tick briefly, so its condition is tested once. Returns false if another worker has it. */
   async hold(job: JobRecord, { isRenewal = false } = {}): Promise<boolean> {
     const now = Date.now();
     const sql = `UPDATE jobs SET held_until = ? WHERE ${IS_DUE} AND (held_until < ? OR ? = 1)`;
@@ -114,12 +113,12 @@ function keyOf({ name, createdAt, nextAt }: JobRecord): Param[] {
   return [name, createdAt, nextAt];
 }
 
-/** SQL that holds until the job's tick has been dealt with, or the job changed. */
+/** An SQL condition that is true until the job's tick has been handled or the job has changed. */
 export function isStillDue(job: JobRecord): Statement {
   return [`EXISTS (SELECT 1 FROM jobs WHERE ${IS_DUE})`, ...keyOf(job)];
 }
 
-/** Records a tick, and moves on to the next. They do nothing if it has been dealt with, or its run was not stored. */
+/** Records a tick and advances the job. A no-op if the tick is already handled or its run was not stored. */
 export function endTick(
   job: JobRecord,
   { at, outcome, run, reason }: Tick,

@@ -14,7 +14,7 @@ export const RATE_NAMES = Object.keys(LIMITS) as RateName[];
 
 const RECENT = "at > ? AND provider <> 'offline'";
 
-/** Limits on the last minute's requests. They are counted in the ledger, and so hold across processes. */
+/** Per-minute rate limits. Requests are counted in the ledger, so the limits hold across processes. */
 export class Pace {
   constructor(
     private readonly db: Database,
@@ -22,7 +22,7 @@ export class Pace {
     private readonly thread: string,
   ) {}
 
-  /** SQL that holds if there is room for a request of so many tokens. One larger than a limit goes alone. */
+  /** An SQL condition that the limits allow this request. One larger than a limit needs an idle minute. */
   room(tokens: number, names = RATE_NAMES): Statement {
     const parts = names.flatMap((name): Statement[] => {
       const limit = this.rates[name];
@@ -36,7 +36,7 @@ export class Pace {
     ];
   }
 
-  /** A limit that leaves no room for such a request now. */
+  /** Describes a limit that blocks a request of this size now, or returns undefined. */
   async hindrance(tokens: number): Promise<string | undefined> {
     for (const name of RATE_NAMES.filter((known) => this.rates[known] !== undefined)) {
       const [sql, ...params] = this.room(tokens, [name]);

@@ -1,9 +1,9 @@
 import type { Database } from "./database.js";
 
-/** A server may have been upgraded by then. */
+/** Quirks expire, because the model's server may have been upgraded. */
 const KEPT_MS = 7 * 86_400_000;
 
-/** The parts of a request that a model has refused lately. */
+/** The request features that a model has recently rejected. */
 export async function loadQuirks<Quirk extends string>(db: Database, model: string): Promise<Quirk[]> {
   const rows = await db.read<{ quirk: Quirk }>(
     "SELECT quirk FROM quirks WHERE model = ? AND at > ?",

@@ -13,12 +13,11 @@ export function leaseLost(): AwfError {
   return new AwfError("lease_lost", "Another process has taken this run over.");
 }
 
-/** The writes that wait for the next commit. */
 export class WriteQueue {
   readonly #deferred = new WeakMap<Lease, Statement[]>();
   readonly #waiting: (() => Write)[] = [];
 
-  /** `onDue` is called at the end of a turn of the event loop that has brought a first write. */
+  /** `onDue` is scheduled with `setImmediate` whenever a write enters an empty queue. */
   constructor(private readonly onDue: () => void) {}
 
   readonly write: Database["write"] = (given, options = {}) => {

@@ -2,7 +2,7 @@ import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { AwfError, messageOf } from "../spec/errors.js";
 
-/** Makes a file that only the user can read, or says at once why it cannot be written. */
+/** Creates the file, readable only by the user, so that an unwritable path fails early. */
 export function checkWritable(file: string, setting: string): void {
   try {
     mkdirSync(dirname(file), { recursive: true });

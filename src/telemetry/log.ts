@@ -33,7 +33,7 @@ export function openLog(
   };
 }
 
-/** One line, whatever the values hold. */
+/** Formats a log record as a single line, even if its values contain newlines. */
 function asLine({ time, level, msg, pid: _, ...fields }: Record<string, string>): string {
   const pairs = Object.entries(fields).map(
     ([name, value]) => `${name}=${/^[\w#/.:~-]+$/.test(value) ? value : JSON.stringify(value)}`,
@@ -98,7 +98,7 @@ function watchFor(log: Logger, redact: Redact, withBodies = false): Watch {
       const { status, code, reason, usage } = result;
       const level =
         status === "failed" ? "error" : status === "done" || status === "waiting" ? "info" : "warn";
-      // The reason of a run that waits has the call's arguments.
+      // A waiting run's reason includes the tool call's arguments, so it is not logged.
       const why = reason && status !== "waiting" ? redact(reason) : undefined;
       log[level]({ status, code: code ?? undefined, reason: why, ...usage }, "run stopped");
     },

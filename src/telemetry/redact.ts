@@ -2,16 +2,16 @@ import { asText, clip } from "../spec/values.js";
 
 const MAX_LENGTH = 16_000;
 const HIDDEN = "[redacted]";
-/** As a data URL, and as Anthropic takes one. */
+/** Base64 image data, in a data URL or in Anthropic's format. */
 const IMAGE = /(data:[\w/+.-]{1,60};base64,|"media_type": ?"[\w/+.-]{1,60}", ?"data": ?")[\w+/=]+/g;
 
-/** In JSON a line begins after a letter, that of its `\n`. */
+/** The start of a word. In JSON, a word that starts a line follows the letter of an escape such as `\n`. */
 const START = String.raw`(?:(?<![a-z\d])|(?<=\\[nrt]))`;
 const NAME = String.raw`(?:password|passwd|secret|(?:api|access|secret|private)[_-]?key|${START}token|authorization)`;
 /** JSON inside JSON has its quotes escaped. */
 const QUOTE = String.raw`\\{0,7}["']`;
 
-/** What looks like a key wherever it comes from. Each keeps its first group. */
+/** Patterns for text that looks like a secret. The first group of each is kept, and the rest is redacted. */
 const PATTERNS = [
   String.raw`()${START}(?:(?:sk|pk|rk|ghp|gho|ghs|github_pat|xox[abp]|hf)[-_][\w-]{16,}|AKIA[A-Z\d]{16})`,
   String.raw`(${START}Bearer |authorization: ?Basic )[\w.~+/=-]{8,}`,
@@ -23,9 +23,9 @@ const PATTERNS = [
 
 export type Redact = (value: unknown) => string;
 
-/** Gives a value as text of a bounded length, without these secrets or anything that looks like one. */
+/** Returns a function that formats a value as clipped text, without these secrets or anything like one. */
 export function redactor(secrets: string[]): Redact {
-  // A short one is a placeholder, and may be an ordinary word.
+  // Skip short secrets, which are placeholders and may be ordinary words.
   const known = secrets
     .filter(({ length }) => length >= 8)
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);

@@ -21,7 +21,7 @@ export const telemetrySchema = z
   .partial();
 
 export interface TelemetrySettings extends z.output<typeof telemetrySchema> {
-  /** What no log or span may hold. */
+  /** Values to redact from every log and span. */
   secrets: string[];
 }
 

@@ -1,4 +1,4 @@
-/** A run as spans, named as OpenTelemetry's conventions for generative AI have it. */
+/** Records a run as spans that follow OpenTelemetry's semantic conventions for generative AI. */
 
 import type * as Api from "@opentelemetry/api";
 import type { Act, ActEnd } from "../spec/run/probe.js";
@@ -10,7 +10,7 @@ interface Privacy {
   withContent: boolean;
 }
 
-/** Nothing where the run's own span is not recorded. */
+/** Returns undefined if the run's root span is not being recorded. */
 export function spansFor(
   api: typeof Api,
   tracer: Api.Tracer,
@@ -62,7 +62,7 @@ export function spansFor(
     end(result) {
       const { status = "taken over", code, reason, usage } = result ?? {};
       if (status === "failed") fail(root, { code: code ?? status, message: reason ?? "" });
-      // Not under gen_ai.usage, where a sum over the spans would count them twice.
+      // These totals are not under gen_ai.usage, where a sum over all spans would count them twice.
       root.setAttributes({
         "awf.status": status,
         "awf.usage.calls": usage?.calls,

@@ -2,19 +2,19 @@ import { redactor } from "./redact.js";
 import type { TelemetrySettings } from "./settings.js";
 import type { Sink, Watch, Watched } from "./watch.js";
 
-/** The logs and traces of one runtime. Their libraries are loaded only where they are used. */
+/** The logs and traces of one runtime. Their libraries are loaded only when they are needed. */
 export class Telemetry {
   #sinks: Promise<Sink[]> | undefined;
 
   constructor(private readonly settings: TelemetrySettings) {}
 
-  /** Throws if a file cannot be written or a package is missing, and so comes before a run. */
+  /** Call this before a run starts: it throws if a file cannot be written or a package is missing. */
   open(): Promise<Sink[]> {
     this.#sinks ??= this.#open();
     return this.#sinks;
   }
 
-  /** Nothing where no one listens, which costs a run nothing. */
+  /** Returns undefined if no sink is listening, so that the run has no overhead. */
   async watch(run: Watched): Promise<Watch | undefined> {
     const watches = (await this.open()).flatMap((sink) => sink.watch(run) ?? []);
     if (watches.length < 2) return watches[0];

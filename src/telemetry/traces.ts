@@ -1,4 +1,4 @@
-/** Where spans go. OpenTelemetry's packages are optional, so each is loaded only here. */
+/** Exports spans. OpenTelemetry's packages are optional, so they are loaded only here. */
 
 import { appendFileSync } from "node:fs";
 import type { BasicTracerProvider, ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
@@ -14,10 +14,10 @@ import type { Sink } from "./watch.js";
 
 const missing = needs("OpenTelemetry");
 const EXPORT_MS = 5000;
-/** A map can end many thousands of spans between two exports, and the SDK drops what passes its queue. */
+/** A map can end many thousands of spans between two exports, and the SDK drops those that do not fit. */
 const BATCHES = { maxQueueSize: 200_000, maxExportBatchSize: 2000, scheduledDelayMillis: 1000 };
 
-/** With no setting, spans go to the provider that the host application has registered, if it has. */
+/** Without the `traces` setting, spans go to the host application's tracer provider, if it has one. */
 export async function openTraces(
   { traces, traceContent }: TelemetrySettings,
   redact: Redact,
@@ -80,7 +80,7 @@ function toFile(file: string): SpanExporter {
   };
 }
 
-/** The SDK says nothing of spans that it loses. */
+/** Warns about the first failed export, because the SDK drops spans silently. */
 function warningOnce(exporter: SpanExporter): SpanExporter {
   let hasWarned = false;
   return {

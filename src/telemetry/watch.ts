@@ -8,15 +8,15 @@ export interface Watched {
   workflow: string;
 }
 
-/** Follows one process's work on one run. */
+/** Observes one process's work on one run. */
 export interface Watch {
   probe: Probe;
   onEvent?: (event: RunEvent) => void;
-  /** With no result, another process has taken the run over. */
+  /** `result` is undefined if another process has taken the run over. */
   end: (result: Result | undefined) => void;
 }
 
-/** Somewhere that runs are told to. */
+/** A destination for telemetry: the log or the traces. */
 export interface Sink {
   watch(run: Watched): Watch | undefined;
   close(): Promise<void>;

@@ -12,11 +12,11 @@ import { checkWork } from "./work.js";
 export interface Problem {
   /** A stable word, such as `unknown_field` or `unbounded_cycle`. */
   code: string;
-  /** The keys that lead to it in the spec. */
+  /** The keys that lead to the problem in the spec. */
   path: Path;
   /** What is wrong, and what to do. */
   message: string;
-  /** Where it stands, for a workflow from a file. */
+  /** Where the problem is, if the workflow was read from a file. */
   file?: string;
   line?: number;
 }
@@ -31,7 +31,7 @@ const MAX_NODES = 1000;
 const MAX_NESTING = 64;
 const MAX_PARTS = 200_000;
 
-/** Every problem of a workflow spec. One with none is sure to end. */
+/** Returns every problem in a workflow spec. A workflow with no problems is guaranteed to end. */
 export function check(spec: unknown): Problem[] {
   return examine(spec).problems;
 }
@@ -95,7 +95,7 @@ function examineLevel(data: unknown): Examined {
   };
 }
 
-/** Whether a problem may be there only because a part could not be read. */
+/** Whether a problem may be only a side effect of a part that failed to parse. */
 function followsFrom({ code, path }: Problem, part: Path): boolean {
   const shares = (depth: number): boolean => part.slice(0, depth).every((key, index) => path[index] === key);
   if (code === "unreachable_node")

@@ -13,7 +13,7 @@ const KEYWORDS =
     /\s+/,
   );
 
-/** Checks the declared fields, and the lists that name them. */
+/** Checks the declared fields, and the `output` and `carry` lists that refer to them. */
 export function* checkFields(spec: Spec): Iterable<Problem> {
   const { input, state, output, budgets, carry = [] } = spec;
   for (const [where, fields] of Object.entries({ input, state })) {
@@ -47,7 +47,7 @@ export function* checkFields(spec: Spec): Iterable<Problem> {
     .flatMap(({ writes = [], appends, set, add }: Work) =>
       writes.concat(appends ?? [], Object.keys({ ...set, ...add })),
     );
-  // A misspelt write is reported on its own.
+  // A near match counts as written, because a typo in `writes` is reported separately.
   const isWritten = (name: string): boolean =>
     !state[name] || "default" in state[name] || nearest(name, written) !== undefined;
   if (!output.some(isWritten)) {
@@ -90,7 +90,7 @@ export function* checkName(name: string, fields: Fields, path: Path): Iterable<P
   };
 }
 
-/** Checks paths as far as the types of their fields say what is in them. */
+/** Checks that each dotted path exists, as deep as the field's type is declared. */
 export function* checkReads(reads: string[], fields: Fields, path: Path): Iterable<Problem> {
   for (const read of new Set(reads)) {
     yield* checkName(rootOf(read), fields, path);
@@ -116,7 +116,7 @@ export function* checkList(read: string, fields: Fields, path: Path): Iterable<P
   }
 }
 
-/** Checks a value that is written out in the spec. */
+/** Checks that a literal value in the spec fits its field's type. */
 export function* checkValue(
   value: unknown,
   name: string,

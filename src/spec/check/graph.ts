@@ -3,7 +3,7 @@ import { isTerminal, routesOf } from "../parts.js";
 import { type Route, type Spec, TERMINALS } from "../schema.js";
 import type { Problem } from "./check.js";
 
-/** Checks the shape of the graph: real targets, a way on from every node, and a budget on every cycle. */
+/** Checks that targets exist, nodes are reachable and have a default route, and cycles spend a budget. */
 export function* checkGraph(spec: Spec): Iterable<Problem> {
   yield* checkRoutes(spec);
   if (Object.hasOwn(spec.nodes, spec.start)) {
@@ -65,7 +65,7 @@ function* checkReach(spec: Spec): Iterable<Problem> {
   const reached = new Set([spec.start]);
   const names = Object.keys(spec.nodes);
   for (const name of reached) {
-    // A misspelt target is reported once, and not again for each node behind it.
+    // Follow a misspelt target to the likely node, so that the nodes after it are not reported too.
     for (const next of successors(spec, name))
       reached.add(isTerminal(next) || names.includes(next) ? next : (nearest(next, names) ?? next));
   }

@@ -8,7 +8,7 @@ import type { Problem } from "./check.js";
 import { checkList, checkName, checkReads, checkValue } from "./fields.js";
 import { bad } from "./work.js";
 
-/** Checks what one node stores, and that its routes name only fields and budgets that exist. */
+/** Checks the fields that a node writes, and that its routes name only fields and budgets that exist. */
 export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Problem> {
   const at = ["nodes", name];
   const { writes = [], appends } = node;

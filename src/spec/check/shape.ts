@@ -9,16 +9,16 @@ export interface Shape {
   /** As much of the workflow as could be read. */
   spec?: Spec;
   problems: Problem[];
-  /** The parts that could not, and for which something harmless stands in. */
+  /** The parts that failed to parse, which `spec` replaces with harmless placeholders. */
   damaged: Path[];
 }
 
-/** Parses a spec. It reads past a bad part, so that the checks after this one still find the other problems. */
+/** Parses a spec. Parsing continues past an invalid part, so that later checks find the other problems. */
 export function checkShape(data: unknown): Shape {
   const draft = copy(data);
   const problems: Problem[] = [];
   let parsed = parseMending(draft, problems);
-  // A key that gets its right name can hold further misspelt ones.
+  // Parse again after fixing keys, because the value of a corrected key can contain more typos.
   for (let seen = 0; seen < problems.length; parsed = parseMending(draft, problems)) seen = problems.length;
   if (parsed.success) return { spec: parsed.data, problems, damaged: [] };
 
@@ -39,7 +39,7 @@ export function checkShape(data: unknown): Shape {
 
 const FIELD_SETS: unknown[] = ["input", "state", "budgets"];
 
-/** Reports each unknown key, and gives it the name that was meant or drops it. */
+/** Parses the draft. Reports each unknown key, and renames it to the likely key or deletes it. */
 function parseMending(draft: unknown, problems: Problem[]): z.ZodSafeParseResult<Spec> {
   const parsed = specSchema.safeParse(draft, {
     error(issue) {
@@ -58,7 +58,7 @@ function parseMending(draft: unknown, problems: Problem[]): z.ZodSafeParseResult
       return undefined;
     },
   });
-  // zod calls the function above only once the error is read.
+  // zod calls the error callback above lazily, when `parsed.error` is read.
   return parsed.error ? { success: false, error: parsed.error } : parsed;
 }
 
@@ -75,7 +75,7 @@ function replace(draft: unknown, [key, ...rest]: Path, value: unknown): void {
   else draft[key] = value;
 }
 
-/** Without the keys that are undefined, and without the sharing that a YAML alias brings. */
+/** A deep copy that drops undefined keys and unshares the objects that YAML aliases share. */
 function copy(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(copy);
   if (!isRecord(value)) return value;

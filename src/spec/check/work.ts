@@ -11,7 +11,7 @@ export function bad(path: Path, message: string): Problem {
   return { code: "bad_node", path, message };
 }
 
-/** Checks that the keys of one piece of work go together, and that it reads only fields that exist. */
+/** Checks that the keys of a node, map item or branch are compatible, and that the fields it reads exist. */
 export function* checkWork({ work, spec, at }: Placed): Iterable<Problem> {
   const fields = { ...spec.input, ...spec.state, ...(at[2] === "each" && { item: {} }) };
   const kinds = kindsOf(work);
@@ -37,7 +37,7 @@ export function* checkWork({ work, spec, at }: Placed): Iterable<Problem> {
   if (work.returns && work.writes) yield bad(at, 'Keep one of "returns" and "writes".');
   yield* checkType(work.returns, [...at, "returns"]);
   if (work.agent) yield* checkAgent(work, spec, fields, at);
-  // An agent gives the input of a workflow that it calls, and takes any output.
+  // Skip workflows called as tools: the agent supplies their input and accepts any output.
   if (typeof work.call === "object" && (at.length < 4 || at.at(-2) !== "workflows"))
     yield* [...checkCall(work, work.call, fields, at), ...checkOutput(work, work.call, spec, at)];
 }
@@ -51,7 +51,7 @@ function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Ite
     yield bad(place, '"vars" is for a named agent. This one can use {{field}}.');
   yield* checkReads(pathsIn([system, vars]), fields, place);
   yield* checkType(format, [...place, "format"]);
-  // A named agent brings tools of its own, which only the runtime knows.
+  // A named agent has its own tools, which are known only at run time.
   if (work.tools || system !== undefined) {
     for (const tool of (work.requires ?? []).filter(
       (tool) => !callablesOf(work).some((given) => matches(given, tool)),

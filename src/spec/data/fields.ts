@@ -14,12 +14,12 @@ export const SHORT_TYPES = {
   "string[]": { type: "array", items: { type: "string" } },
 } as const satisfies Fields;
 
-/** A schema of the user's zod. The types of one copy of zod do not fit those of another. */
+/** A schema from the user's copy of zod, whose types are not assignable to those of awf's copy. */
 export interface AnyZod<Output = unknown> {
   _zod: { output: Output };
 }
 
-/** Throws for a zod before 4.3, whose schemas would lose types or descriptions on their way to JSON Schema. */
+/** Throws for zod before 4.3, whose schemas lose types or descriptions when converted to JSON Schema. */
 export function isZod(value: unknown): value is z.ZodType {
   if (!isRecord(value) || typeof value.safeParse !== "function") return false;
   const { major = 3, minor = 0 } = (value as Partial<z.ZodType>)._zod?.version ?? {};
@@ -30,7 +30,7 @@ export function isZod(value: unknown): value is z.ZodType {
   );
 }
 
-/** What a zod schema accepts, as a JSON Schema. With `whole`, a rule that would be lost is an error. */
+/** Converts a zod schema's input type. With `whole`, throws for a rule that JSON Schema cannot express. */
 export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSchema {
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: "input",
@@ -43,7 +43,7 @@ export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSch
   return json;
 }
 
-/** The rule of a zod schema that its JSON Schema would not have. */
+/** Explains which rule of a zod schema JSON Schema cannot express, if there is one. */
 function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
   const checks = (def.checks ?? []).map(({ _zod }) => _zod.def);
   if (
@@ -86,7 +86,7 @@ export function storableFields(declared: unknown, where: string): unknown {
 
 const MAX_REFERENCES = 1000;
 
-/** Writes out each `$ref`, so that the type means the same inside a list or a reply. */
+/** Inlines each `$ref`, so that the type stays valid when it is nested in a list's or a reply's schema. */
 export function withoutReferences({ $defs, definitions, $schema: _, ...type }: JsonSchema): JsonSchema {
   let count = 0;
   const expand = (part: unknown, trail: string[]): unknown => {
@@ -109,7 +109,7 @@ export function validatorOf({ default: _, ...type }: JsonSchema): z.ZodType {
   return z.fromJSONSchema(type);
 }
 
-/** Whether a value fits a type. Any value fits one that cannot be used, which is reported on its own. */
+/** Whether a value fits a type. Returns true for an invalid type, which is reported separately. */
 export function fits(value: unknown, type: JsonSchema): boolean {
   try {
     return validatorOf(type).safeParse(value).success;
@@ -118,7 +118,7 @@ export function fits(value: unknown, type: JsonSchema): boolean {
   }
 }
 
-/** The type at a dotted path: `{}` where it is not declared, and nothing where there cannot be such a value. */
+/** The type at a dotted path: `{}` if the type is not declared, and undefined if the path cannot exist. */
 export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
   return path.split(".").reduce<JsonSchema | undefined>((type, key) => {
     if (!type || isLoaded(type)) return type && {};
@@ -131,12 +131,12 @@ export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
   }, objectOf(fields));
 }
 
-/** Whether it is an input that names things to load. Nodes see what was loaded. */
+/** Whether an input names files or items to load. Nodes see the loaded content, not the names. */
 export function isLoaded({ format }: JsonSchema): boolean {
   return format === "items" || format === "files";
 }
 
-/** Puts the choices of enums in their declared letter case, which is not worth a repair. */
+/** Corrects the letter case of enum values, which is not worth asking the model to repair its reply. */
 export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
   if (typeof value === "string") {
     const declared = [type, ...(type.anyOf ?? [])].flatMap((variant) => variant.enum ?? []);
@@ -153,13 +153,13 @@ export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
   );
 }
 
-/** The type of a result: that of its one field, or an object with all of them. */
+/** The type of a result: the type of its only field, or an object with all of its fields. */
 export function typeOfResult(fields: Fields): JsonSchema | undefined {
   const types = Object.values(fields);
   return types.length > 1 ? { ...objectOf(fields), additionalProperties: true } : types[0];
 }
 
-/** Text with no rule, or no type at all. A rule such as a length must be told to a model, and can need a repair. */
+/** Whether a type is absent or any string. A constraint must be sent to the model, and can force a repair. */
 export function isFreeText({
   type = "string",
   description: _a,
@@ -178,12 +178,11 @@ export function elementOf(list: JsonSchema): JsonSchema {
   return isRecord(list.items) ? list.items : {};
 }
 
-/** An object with exactly these fields. */
 export function objectOf(fields: Fields, required: string[] = Object.keys(fields)): JsonSchema {
   return { type: "object", properties: fields, required, additionalProperties: false };
 }
 
-/** The types that a value can have, apart from null. */
+/** The members of a union type, without null. */
 export function variantsOf(type: JsonSchema): JsonSchema[] {
   const kinds = Array.isArray(type.type) ? (type.type as JsonSchema["type"][]) : undefined;
   const variants = type.anyOf ?? type.oneOf ?? kinds?.map((kind) => ({ ...type, type: kind }));

@@ -12,21 +12,21 @@ const FILES: JsonSchema = {
   description: "Text files, images, folders or globs that every agent gets",
 };
 
-/** What a caller may give: the declared inputs and, beside any goal, files. */
+/** The inputs that a caller may pass: the declared ones, and `files` if the workflow takes a goal. */
 export function inputsOf({ input, state }: Spec): Fields {
   return "goal" in input && !("files" in input || "files" in state) ? { ...input, files: FILES } : input;
 }
 
-/** The input for a called workflow: its `args`, or else the fields that have the names of its inputs. */
+/** The input for a called workflow: the node's `args`, or else the fields named like the child's inputs. */
 export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderText?: Render): Scope {
   if (args) return fill(args, scope, renderText) as Scope;
   return Object.fromEntries(Object.keys(child.input).map((name) => [name, scope[name]]));
 }
 
-/** Reads the inputs of these formats, which name things to load. */
+/** Loaders for the inputs that name files or items, keyed by the input's `format`. */
 export type Readers = Partial<Record<string, (value: unknown) => unknown>>;
 
-/** Declared fields only, with defaults filled in. */
+/** Validates a workflow's input and fills in defaults. Throws for a field that is not declared. */
 export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope {
   const names = Object.keys(spec.input);
   if (!isRecord(given))
@@ -57,7 +57,7 @@ function hint({ description }: JsonSchema): string {
   return description ? ` It takes: ${description.replace(/^./, (first) => first.toLowerCase())}.` : "";
 }
 
-/** What the user said: the goal, or else the whole input. */
+/** The user's request: the goal, or else the whole input. */
 export function askedIn(input: Scope): unknown {
   return typeof input.goal === "string" ? input.goal : input;
 }

@@ -4,19 +4,19 @@ import { asText, isEmpty, isRecord, oneLine } from "../values.js";
 
 /** One thing to work on, read from a list that a user gave. */
 export interface Item {
-  /** Tells it from the others, in failures and file names: `notes/a.md`, `row 12`. */
+  /** Identifies the item in failures and file names: `notes/a.md`, `row 12`. */
   name: string;
-  /** A name that is part of its meaning, as a file's is. Empty for rows and lines, whose numbers shift. */
+  /** A name that carries meaning, such as a file name. Empty for rows and lines, whose numbers shift. */
   title: string;
   text: string;
   /** For an image among a goal's files, its data URL. */
   image?: string;
 }
 
-/** The type of an input that takes a list, or the place of one. Nodes see it as a list of `Item`. */
+/** The type of an input that takes a list, or a path to one. Nodes see it as a list of `Item`. */
 export const itemList = z.union([z.string(), z.array(z.unknown())]).meta({ format: "items" });
 
-/** What to call an element of any list. */
+/** A display name for an element of any list. */
 export function nameOf(item: unknown, index: number): string {
   if (isRecord(item) && typeof item.name === "string") return item.name;
   return `item ${index + 1} (${oneLine(asText(item), 40)})`;
@@ -27,7 +27,7 @@ export function itemOf(value: unknown, name: string): Item {
   return { name, title: "", text: isNothing ? "" : asText(value).trim() };
 }
 
-/** The items that one workflow passes to another. Only a run's own input can name a file. */
+/** Converts the list passed to a called workflow into items. Only a run's own input may name a file. */
 export function passedItems(list: unknown): Item[] {
   if (!Array.isArray(list)) throw new AwfError("bad_input", "A called workflow takes its items as a list.");
   const isItem = (value: unknown): value is Item =>

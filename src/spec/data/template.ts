@@ -1,7 +1,7 @@
 import { asText, isRecord, type Scope, valueAt } from "../values.js";
 
 const PATH = /\{\{\s*([A-Za-z]\w*(?:\.\w+)*)\s*\}\}/;
-/** How a template writes two braces that open nothing. */
+/** The escape sequence for a literal `{{`. */
 const BRACES = '{{"{{"}}';
 const PLACEHOLDER = new RegExp(`${PATH.source}|\\{\\{"\\{\\{"\\}\\}`, "g");
 const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
@@ -11,12 +11,12 @@ export function render(template: string, scope: Scope): string {
   return template.replace(PLACEHOLDER, (_, path?: string) => (path ? asText(valueAt(scope, path)) : "{{"));
 }
 
-/** A template that renders as this very text. */
+/** Escapes text so that it renders unchanged. */
 export function literal(text: string): string {
   return text.replaceAll("{{", BRACES);
 }
 
-/** Makes a template of a user's text. `bind` gives the template for a `{{path}}` in it, or nothing to keep it as text. */
+/** Turns user text into a template. `bind` replaces each `{{path}}`, or returns undefined to escape it. */
 export function templateOf(text: string, bind: (path: string) => string | undefined): string {
   const pattern = new RegExp(`${PATH.source}|\\{\\{(?!\\{)`, "g");
   return text.replace(pattern, (match, path?: string) => (path ? bind(path) : undefined) ?? literal(match));
@@ -37,14 +37,13 @@ export function fill(template: unknown, scope: Scope, renderText: Render = rende
   );
 }
 
-/** The paths that the strings of a JSON value read. */
+/** The paths of all `{{path}}` placeholders in the strings of a JSON value. */
 export function pathsIn(template: unknown): string[] {
   if (typeof template === "string")
     return Array.from(template.matchAll(PLACEHOLDER)).flatMap(([, path]) => path ?? []);
   return typeof template === "object" && template !== null ? Object.values(template).flatMap(pathsIn) : [];
 }
 
-/** The field that a path starts at. */
 export function rootOf(path: string): string {
   return path.replace(/\..*/, "");
 }

@@ -3,19 +3,19 @@ import type { Work } from "../schema.js";
 import { type Scope, valueAt } from "../values.js";
 import { fill, type Render, render } from "./template.js";
 
-/** What a visit does to the fields. The runtime and the plan both work it out here. */
+/** The changes that one step makes to the fields. The runtime and the plan both compute them here. */
 export class Update {
   readonly writes: Record<string, unknown> = {};
-  /** The lists that only grew, each with its one new element. */
+  /** The lists that were only appended to, each with its one new element. */
   readonly appends: Record<string, unknown> = {};
 
   constructor(
-    /** The fields as they are by now. */
+    /** The fields, with the changes so far applied. */
     public scope: Scope,
     private readonly renderText: Render = render,
   ) {}
 
-  /** Stores a result where its work says. */
+  /** Stores a result in the fields that `writes` or `appends` names. */
   store({ writes = [], appends }: Work, result: unknown): this {
     for (const field of writes)
       this.write(field, writes.length > 1 ? valueAt(result as Scope, field) : result);
@@ -23,7 +23,7 @@ export class Update {
     return this;
   }
 
-  /** Applies `set` and `add`. Every template reads the fields as they were before any of them. */
+  /** Applies `set` and `add`. Every template reads the fields as they were before this call. */
   assign({ set = {}, add = {} }: Pick<Work, "set" | "add">): this {
     const { scope, renderText } = this;
     for (const [field, template] of Object.entries(set)) this.write(field, fill(template, scope, renderText));

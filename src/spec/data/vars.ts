@@ -1,8 +1,8 @@
 import { rootOf, templateOf } from "./template.js";
 
 /**
- * Makes a template of an agent's instructions. `vars` are templates themselves, and `fields` are left for the run to
- * fill. Any other `{{name}}` stays text.
+ * Turns an agent's instructions into a template. Each of `vars`, itself a template, is substituted now.
+ * Placeholders for `fields` are kept for the run to fill in, and any other `{{name}}` stays literal text.
  */
 export function withVars(
   instructions: string,

@@ -1,4 +1,4 @@
-/** How a plan combines values that it knows only in part. Each result covers whatever the run could have there. */
+/** Combines values that a plan knows only in part. Each result is an upper bound on the run's real value. */
 import { isDeepStrictEqual } from "node:util";
 import { type JsonSchema, validatorOf } from "../data/fields.js";
 import { passedItems } from "../data/items.js";
@@ -10,22 +10,22 @@ import { limitPassed, type Scope, valueAt } from "../values.js";
 import { Tally } from "./tally.js";
 import { boundsOf, isKnown, sumOfUnknown, Unknown } from "./unknown.js";
 
-/** One way that some work can end. */
+/** The cost and the result of one way in which some work can end. */
 export interface Ending {
   tally: Tally;
   value: unknown;
 }
 
-/** How some work can end well, how it can fail, or both. */
+/** The ending if the work succeeds and the ending if it fails. Either is unset if it is impossible. */
 export interface Endings {
   ok?: Ending;
   failed?: Ending;
 }
 
-/** A larger value is followed by its bounds alone. */
+/** For a value larger than this, the plan tracks only its bounds. */
 const FOLLOWED = { text: 1_000_000, parts: 1000, depth: 10 };
 const ERROR_BYTES = 1000;
-/** What an item's name and keys add to it. */
+/** The bytes that an item's name and JSON keys add to its text. */
 const ITEM_BYTES = 64;
 
 export function renderBound(template: string, scope: Scope): string | Unknown {
@@ -36,7 +36,7 @@ export function renderBound(template: string, scope: Scope): string | Unknown {
     : new Unknown(Buffer.byteLength(text) + sumOfUnknown(values));
 }
 
-/** The fields after `set` and `add`. A loop can make a value grow without end, so a large one is no longer followed. */
+/** The fields after `set` and `add`. A loop can keep growing a value, so large ones become bounds. */
 export function assignBound(update: Update, work: Pick<Work, "set" | "add" | "appends">): Scope {
   const { scope } = update.assign(work);
   for (const field of Object.keys({ ...work.set, ...work.add }).concat(work.appends ?? [])) {
@@ -73,7 +73,7 @@ export function most({ ok, failed }: Endings): Tally {
   return (ok?.tally ?? Tally.NONE).max(failed?.tally ?? Tally.NONE);
 }
 
-/** What a map yields for an item whose work has these endings. */
+/** A map's result for one item, given the endings of that item's work. */
 export function itemEnding(item: unknown, endings: Endings): Ending {
   const { ok, failed } = endings;
   const value = failed
@@ -82,9 +82,9 @@ export function itemEnding(item: unknown, endings: Endings): Ending {
   return { tally: most(endings), value };
 }
 
-/** A map's results, of which so many copies are there at most. */
+/** The bounds of a map's results, where `results` is repeated at most `copies` times. */
 export class UnknownResults extends Unknown {
-  /** The most bytes of the values alone. */
+  /** An upper bound on the bytes of the `value` fields alone. */
   readonly valueBytes: number;
 
   constructor(results: unknown[], copies = 1) {
@@ -109,7 +109,7 @@ export function outputBound(spec: Spec, scope: Scope): unknown {
   return isKnown(values) ? outputOf(spec, scope) : values.reduce(eitherValue);
 }
 
-/** A child's input, as `parseInput` would give it. */
+/** A called workflow's input, as `parseInput` would return it. */
 export function inputBound({ input }: Spec, args: Scope): Scope {
   const entries = Object.entries(input).map(([name, type]) => {
     const value = args[name] ?? type.default ?? undefined;

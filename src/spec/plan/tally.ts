@@ -7,7 +7,7 @@ export interface Cost {
 
 const FREE: Cost = { calls: 0, tokens: 0, usd: 0 };
 
-/** A cost, and each node's part in it. */
+/** A total cost, with a breakdown by node. */
 export class Tally {
   static readonly NONE = new Tally(FREE);
 
@@ -20,7 +20,7 @@ export class Tally {
     return this.combine(other, (a, b) => a + b);
   }
 
-  /** The larger of each figure, so the nodes' parts can add up to more than the whole. */
+  /** Takes the larger of each figure, so the costs by node can add up to more than the total. */
   max(other: Tally): Tally {
     return this.combine(other, Math.max);
   }
@@ -29,7 +29,7 @@ export class Tally {
     return count === 0 ? Tally.NONE : this.combine(this, (amount) => amount * count);
   }
 
-  /** All of it as one node's. */
+  /** Attributes the whole cost to one node. */
   under(node: string): Tally {
     return this.cost.calls === 0 ? Tally.NONE : new Tally(this.cost, { [node]: this.cost });
   }

@@ -1,11 +1,11 @@
-/** Stands in a plan for a value that only the run will know, with its most bytes and, for a list, elements. */
+/** A plan's placeholder for a run-time value, with upper bounds on its bytes and, for a list, its length. */
 export class Unknown {
   constructor(
     readonly bytes = Infinity,
     readonly length = Infinity,
   ) {}
 
-  /** It renders as next to nothing, so that what is known of a text can be measured. */
+  /** Renders as `null`, so that the known part of a text can be measured. */
   toJSON(): null {
     return null;
   }
@@ -16,7 +16,7 @@ export function isKnown(value: unknown): boolean {
   return !(value instanceof Unknown) && Object.values(value).every(isKnown);
 }
 
-/** The most bytes of a value's unknown parts. Inside JSON, escaping can double a text. */
+/** An upper bound on the bytes of a value's unknown parts. JSON escaping can double a nested text. */
 function unknownBytes(value: unknown): number {
   return (value instanceof Unknown ? 1 : 2) * rawBytes(value);
 }
@@ -31,7 +31,6 @@ export function sumOfUnknown(values: unknown[]): number {
   return values.reduce<number>((sum, value) => sum + unknownBytes(value), 0);
 }
 
-/** A value's bounds, with all else forgotten. */
 export function boundsOf(value: unknown): Unknown {
   if (value instanceof Unknown) return value;
   const bytes = Buffer.byteLength(JSON.stringify(value) ?? "") + unknownBytes(value);

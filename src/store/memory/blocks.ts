@@ -7,18 +7,17 @@ import { dropIfEmpty, putThread } from "./threads.js";
 export interface Block {
   name: string;
   text: string;
-  /** The most characters that it can have. */
+  /** The maximum length of `text`, in characters. */
   limit: number;
 }
 
 export const BLOCK_LIMITS = { usual: 2000, most: 20_000, count: 20 };
 const STANDARD = ["user_profile", "project_context", "scratchpad"];
 
-/** The core blocks of threads. */
 export class Blocks {
   constructor(private readonly db: Database) {}
 
-  /** The standard ones, even if they are empty, and then the others by name. */
+  /** Returns the standard blocks, even if they are empty, and then the others in order of name. */
   async list(thread: string): Promise<Block[]> {
     const sql = 'SELECT name, text, max_length AS "limit" FROM blocks WHERE thread = ? ORDER BY name';
     const stored = await this.db.read<Block>(sql, thread);
@@ -31,14 +30,14 @@ export class Blocks {
     return this.#change(thread, name, () => text, limit);
   }
 
-  /** Adds lines, unless the block has them already. */
+  /** Appends lines, unless the block already contains them. */
   append(thread: string, name: string, lines: string): Promise<Block> {
     return this.#change(thread, name, (text) =>
       `\n${text}\n`.includes(`\n${lines}\n`) ? text : text ? `${text}\n${lines}` : lines,
     );
   }
 
-  /** Replaces a part that the block has once. A repeat changes nothing, even where the new text holds the old. */
+  /** Replaces text that occurs exactly once. If `fresh` contains `old`, a repeated call changes nothing. */
   replace(thread: string, name: string, old: string, fresh: string): Promise<Block> {
     return this.#change(thread, name, (text) => {
       const parts = text.split(old);
@@ -61,7 +60,7 @@ export class Blocks {
     throw new AwfError("not_found", `The thread "${thread}" has nothing in a block "${name}".`);
   }
 
-  /** Writes only over what it has read, so that no change made meanwhile is lost. */
+  /** Compare-and-swap: retries if the block changed after it was read, so that no concurrent edit is lost. */
   async #change(
     thread: string,
     name: string,

@@ -6,11 +6,11 @@ export interface IndexedFile {
   file: string;
   /** Changes whenever the file does. */
   stamp: string;
-  /** Why it could not be read. */
+  /** Why the file could not be read. */
   fault: string | null;
 }
 
-/** Which files are in the index of documents, and the folders that they come from. */
+/** Records which files are in the document index, and the folders that they come from. */
 export class DocumentRecords {
   constructor(private readonly db: Database) {}
 

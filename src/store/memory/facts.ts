@@ -9,12 +9,12 @@ export interface Fact {
   id: number;
   namespace: string;
   text: string;
-  /** Who told it: `user`, `run ID`, `thread NAME`, or what the caller gave. */
+  /** Where the fact came from: `user`, `run ID`, `thread NAME`, or what the caller passed. */
   source: string;
-  /** From 1 to 5. With 0 it enters no prompt unasked. */
+  /** From 1 to 5, or 0 for a fact that is never added to a prompt automatically. */
   importance: number;
   kind: (typeof FACT_KINDS)[number];
-  /** How often it has been recalled. */
+  /** How often the fact has been recalled. */
   uses: number;
   /** Milliseconds since 1970. */
   createdAt: number;
@@ -30,7 +30,7 @@ const SELECT = `SELECT id, namespace, text, source, importance, kind, uses, crea
 export class Facts {
   constructor(private readonly db: Database) {}
 
-  /** Stores a text once, however often it is given. A repeat can only raise its importance, or make it permanent. */
+  /** Stores a fact. Adding the same text again can only raise the fact's importance or make it permanent. */
   async add(given: NewFact): Promise<Fact> {
     const fact = { ...given, text: given.text.toWellFormed() };
     const { namespace, text, source, importance, kind } = fact;
@@ -63,7 +63,6 @@ export class Facts {
     return added;
   }
 
-  /** The newest first. */
   list(
     namespace: string,
     { kind, limit = Number.MAX_SAFE_INTEGER }: { kind?: Fact["kind"]; limit?: number } = {},
@@ -76,7 +75,7 @@ export class Facts {
     );
   }
 
-  /** The most important, then the permanent, then the newest. Use has no part in it, or every prompt would start anew. */
+  /** Sorts by importance, then permanent first, then newest. Not by `uses`, or every prompt would change. */
   top(namespace: string, limit: number): Promise<Fact[]> {
     return this.db.read(
       `${SELECT} AND importance > 0 ORDER BY importance DESC, kind DESC, id DESC LIMIT ?`,
@@ -91,7 +90,7 @@ export class Facts {
     throw new AwfError("not_found", `The namespace "${namespace}" has no fact #${id}.`);
   }
 
-  /** In the order of the hashes. */
+  /** Returns the facts in the order of `hashes`. */
   async withHashes(namespace: string, hashes: string[]): Promise<Fact[]> {
     const found = hashes.map((hash) => this.db.read<Fact>(`${SELECT} AND hash = ?`, namespace, hash));
     return (await Promise.all(found)).flat();
@@ -103,7 +102,7 @@ export class Facts {
     );
   }
 
-  /** Counts a use of each. One user, such as a run, counts once however often it recalls a fact. */
+  /** Counts one use of each fact. Consecutive uses by the same `user`, such as a run, count once. */
   async use(facts: Fact[], user: string): Promise<void> {
     const sql = `UPDATE facts SET uses = uses + 1, last_user = ?, kind = CASE WHEN uses + 1 >= ? THEN 'permanent' ELSE kind END
       WHERE id = ? AND COALESCE(last_user, '') <> ?`;
@@ -114,7 +113,7 @@ export class Facts {
     await this.db.write(this.db.search.erasing(facts.flatMap(removal)));
   }
 
-  /** One fact takes the place of others that say the same, with their uses and the most that any of them had. */
+  /** Merges duplicates into `kept`, which gets their total uses and their highest importance and kind. */
   async merge(kept: Fact, others: Fact[]): Promise<void> {
     const all = [kept, ...others];
     const uses = all.reduce((sum, fact) => sum + fact.uses, 0);

@@ -1,12 +1,12 @@
-/** The one index of all that can be searched. A search names its corpora, and sees no other. */
+/** The single index of all searchable text. A search sees only the corpora that it names. */
 
 import type { Database, Statement } from "../database.js";
 import { indexable, phrasesOf } from "./words.js";
 
 export interface Passage {
-  /** The line of the file that it starts on, or the number of its turn, counted from 1. */
+  /** The passage's first line in its file, or the number of its turn, counted from 1. */
   line: number;
-  /** The headings above it, outermost first. */
+  /** The headings above the passage, outermost first. */
   heading: string;
   text: string;
 }
@@ -21,14 +21,14 @@ export const CORPUS = {
   documents: "documents",
   turns: (thread: string): string => `turns:${thread}`,
   facts: (namespace: string): string => `facts:${namespace}`,
-  /** Facts of no importance, which only an outright search finds. */
+  /** Facts with importance 0, which only an explicit search finds. */
   notes: (namespace: string): string => `notes:${namespace}`,
 };
 
-/** Texts further apart than this, as one less the cosine, have nothing to do with each other. */
+/** Texts whose cosine distance is greater than this are unrelated. */
 const MAX_DISTANCE = 0.8;
 
-/** A text with no structure, cut between words. */
+/** Splits unstructured text into passages, at word boundaries where possible. */
 export function piecesOf(text: string, line: number): Passage[] {
   const pieces = text.match(/\S.{0,399}(?!\S)|\S.{0,399}/gsu) ?? [];
   return pieces.map((piece) => ({ line, heading: "", text: piece.trimEnd() }));
@@ -62,7 +62,7 @@ export function putPassages(
   ];
 }
 
-/** Vectors of another size than a model gives now were made by another model of that name. */
+/** Deletes a model's vectors if their size differs from this one's: another model of that name made them. */
 export function dropOutdated(model: string, { length }: readonly number[]): Statement {
   return [
     "DELETE FROM vectors WHERE model = ? AND (SELECT size FROM vectors WHERE model = ? LIMIT 1) <> ?",
@@ -81,7 +81,8 @@ export function putVector(passage: number, model: string, vector: readonly numbe
 export class Passages {
   constructor(
     private readonly db: Database,
-    /** An index that ends with its process would pay for its vectors each time. */ readonly keepsVectors = true,
+    /** False for an in-memory index, whose embeddings would be paid for again in every process. */
+    readonly keepsVectors = true,
   ) {}
 
   async has(corpora: string[]): Promise<boolean> {
@@ -90,7 +91,7 @@ export class Passages {
     );
   }
 
-  /** The best first, and of equals the newest. Rare words count for more. */
+  /** Full-text search. Returns the best match first, and the newest among ties. Rare words weigh more. */
   async matching(corpora: string[], question: string, limit: number): Promise<(Hit & { score: number })[]> {
     const phrases = phrasesOf(question);
     if (phrases.length === 0) return [];
@@ -102,7 +103,7 @@ export class Passages {
     );
   }
 
-  /** The nearest first, of those that this model has embedded. */
+  /** Vector search among the passages that this model has embedded. Returns the nearest first. */
   async nearest(corpora: string[], model: string, vector: readonly number[], limit: number): Promise<Hit[]> {
     return this.db.read(
       `SELECT passages.* FROM (
@@ -113,7 +114,7 @@ export class Passages {
     );
   }
 
-  /** Those that this model has not embedded, the newest first. */
+  /** The passages that this model has not embedded, newest first. */
   unembedded(corpora: string[], model: string, limit: number): Promise<Hit[]> {
     return this.db.read(
       `SELECT * FROM passages WHERE id IN (

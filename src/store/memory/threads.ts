@@ -2,9 +2,9 @@ import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
 import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
 
-/** What a run was asked, and what it gave. */
+/** One run's request and answer in a thread. */
 export interface Turn {
-  /** Its place in its thread, from 1. */
+  /** The turn's position in its thread, from 1. */
   turn: number;
   run: string;
   asked: string;
@@ -14,25 +14,24 @@ export interface Turn {
 }
 
 export interface Thread {
-  /** That of its first run, which every later one must share. */
+  /** The namespace of the thread's first run, which every later run must share. */
   namespace: string | null;
-  /** Its own model, if it has one. */
+  /** The model that was set for this thread, if any. */
   model: string | null;
-  /** The first turn that its runs are shown. */
+  /** The first turn that the thread's runs are shown. */
   windowFrom: number;
 }
 
 export interface ThreadSummary extends Pick<Thread, "namespace" | "model"> {
   thread: string;
   runs: number;
-  /** `null` until it has a run. */
+  /** `null` until the thread has a run. */
   updatedAt: number | null;
 }
 
 const NEW: Thread = { namespace: null, model: null, windowFrom: 1 };
 const TURNS = "SELECT turn, run, asked, answered, at FROM turns WHERE thread = ? AND answered IS NOT NULL";
 
-/** The conversations that runs share. */
 export class Threads {
   constructor(private readonly db: Database) {}
 
@@ -41,12 +40,12 @@ export class Threads {
     return (await this.db.read<Thread>(sql, thread))[0];
   }
 
-  /** Any name is a thread, if only a new one. */
+  /** Like `find`, but treats an unknown name as a new, empty thread. */
   async get(thread: string): Promise<Thread> {
     return (await this.find(thread)) ?? NEW;
   }
 
-  /** A thread's turns and blocks are one user's, as its namespace's facts are. */
+  /** Throws if the thread is in another namespace. Like facts, its turns and blocks belong to one user. */
   async check(thread: string, wanted: string | undefined): Promise<void> {
     const { namespace } = await this.get(thread);
     if (namespace === null || wanted === undefined || wanted === namespace) return;
@@ -56,12 +55,11 @@ export class Threads {
     );
   }
 
-  /** The oldest first. */
   turns(thread: string, from: number, limit = Number.MAX_SAFE_INTEGER): Promise<Turn[]> {
     return this.db.read(`${TURNS} AND turn >= ? ORDER BY turn LIMIT ?`, thread, from, limit);
   }
 
-  /** The statements that start the window at this turn, and let the turns before it be recalled. */
+  /** Returns the statements that start the window at turn `from`, and index the earlier turns for recall. */
   async moveWindow(thread: string, from: number): Promise<Statement[]> {
     const left = await this.db.read<Turn>(`${TURNS} AND indexed = 0 AND turn < ?`, thread, from);
     return [
@@ -86,7 +84,7 @@ export class Threads {
     ]);
   }
 
-  /** The turns that no facts have been drawn from yet. */
+  /** The turns from which no facts have been extracted yet. */
   unconsolidated(thread: string): Promise<Turn[]> {
     return this.db.read(`${TURNS} AND consolidated = 0 ORDER BY turn`, thread);
   }
@@ -95,14 +93,14 @@ export class Threads {
     await this.db.write(runs.map((run) => ["UPDATE turns SET consolidated = 1 WHERE run = ?", run]));
   }
 
-  /** Gives a thread that has no namespace yet this one. */
+  /** Sets the thread's namespace, unless it already has one. */
   async claim(thread: string, namespace: string): Promise<void> {
     await this.db.write([
       ["UPDATE threads SET namespace = ? WHERE thread = ? AND namespace IS NULL", namespace, thread],
     ]);
   }
 
-  /** Deletes what a thread has beside its runs. */
+  /** Deletes the thread's blocks and model, but not its runs. */
   async delete(thread: string): Promise<void> {
     await this.db.write([
       ["DELETE FROM blocks WHERE thread = ?", thread],
@@ -126,7 +124,7 @@ export function putThread(thread: string): Statement {
   return ["INSERT INTO threads (thread) VALUES (?) ON CONFLICT DO NOTHING", thread];
 }
 
-/** Gives a run that has just been stored its place in its thread. If it was not stored, these do nothing. */
+/** Adds a turn to the thread for a run that was just inserted. A no-op if the run was not inserted. */
 export function beginTurn(run: string, thread: string, namespace: string): Statement[] {
   return [
     [
@@ -142,7 +140,7 @@ export function beginTurn(run: string, thread: string, namespace: string): State
   ];
 }
 
-/** A resumed run replaces its own answer. */
+/** Stores a turn's request and answer. A resumed run overwrites its earlier answer. */
 export function endTurn(run: string, asked: string, answered: string): Statement {
   return [
     "UPDATE turns SET asked = ?, answered = ?, indexed = 0, consolidated = 0 WHERE run = ?",

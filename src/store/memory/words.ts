@@ -1,4 +1,4 @@
-/** Turns ordinary text into what a search indexes and matches. */
+/** Normalises text for the full-text index and for queries. */
 
 const FILLER = new Set(
   `a about also am an and any are as at be been but by can could did do does for from had has have how i if in into is
@@ -6,14 +6,14 @@ const FILLER = new Set(
   was we were what when where which who whom why will with would you your`.split(/\s+/),
 );
 
-/** Korean has spaces, but joins its particles to the word before them. */
+/** Scripts written without spaces. Korean has spaces, but attaches particles to the preceding word. */
 const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}ー]/gu;
-/** Letters whose accent is not a mark that can be taken off. */
+/** Letters that Unicode does not decompose into a plain letter and an accent. */
 const PLAIN: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
 const END_WORDS = 32;
 const END_LENGTH = 2000;
 
-/** An index splits on spaces, so scripts written without them are indexed character by character. */
+/** Strips accents, and puts spaces around CJK characters, because the index splits words on spaces. */
 export function indexable(text: string): string {
   if (!/[^\p{ASCII}]/u.test(text)) return text;
   return text
@@ -25,7 +25,7 @@ export function indexable(text: string): string {
     .replace(UNSPACED, " $& ");
 }
 
-/** The words of a question that carry its meaning, or all of them if none does. Of a long one, both ends count. */
+/** A question's words without stop words, unless it has only those. A long one gives its start and end. */
 export function keywords(text: string): string[] {
   const ends =
     text.length > 2 * END_LENGTH ? `${text.slice(0, END_LENGTH)} ${text.slice(-END_LENGTH)}` : text;
@@ -39,12 +39,12 @@ export function keywords(text: string): string[] {
   return [...new Set([...first(words), ...first(words.toReversed()).reverse()])];
 }
 
-/** What a text must have one of, to match a question. */
+/** The phrases to search for. A text matches the question if it contains any of them. */
 export function phrasesOf(question: string): string[] {
   return keywords(question).flatMap(withPairs).map(indexable);
 }
 
-/** Where words have no clear edges, two characters side by side are what most of them share. */
+/** Adds a CJK word's bigrams, because word boundaries are unreliable and most words have two characters. */
 function withPairs(word: string): string[] {
   const signs = word.match(UNSPACED) ?? [];
   if (signs.length < 3 || signs.length > 12) return [word];

@@ -9,18 +9,18 @@ import { takeTurn } from "./schema.js";
 import { postgresSearch } from "./search.js";
 import { causeOf, mayPass, Server } from "./server.js";
 
-/** The server ends the transaction of a process that is frozen for so long, which frees its locks. */
+/** Postgres ends a transaction that is idle for this long, which frees the locks of a frozen process. */
 const FROZEN_MS = 2000;
 const DAY_MS = 86_400_000;
 
-/** A transaction that lacks only its end. */
+/** A transaction whose statements have run, but that is not yet committed or rolled back. */
 interface Sent {
   changes: number[];
-  /** Writes whose lease is void. */
+  /** The writes whose lease was lost. */
   refused: Write[];
 }
 
-/** A process has one commit under way, so that its writes land in their order. Those that come meanwhile share the next. */
+/** Runs one transaction at a time, to keep writes in order. Writes queued meanwhile share the next one. */
 export class PostgresDatabase implements Database {
   readonly name: string;
   readonly isShared = true;
@@ -45,7 +45,7 @@ export class PostgresDatabase implements Database {
     return rows;
   }
 
-  /** Commits more than memory would hold, a part at a time. */
+  /** Streams batches of statements into one transaction, for data that does not fit in memory. */
   async load(parts: () => AsyncIterable<Statement[]>): Promise<void> {
     await this.#server
       .use(async (client) => {
@@ -61,7 +61,7 @@ export class PostgresDatabase implements Database {
     await this.read("SELECT 1");
   }
 
-  /** The server's own vacuum does that. */
+  /** Postgres's autovacuum reclaims the space. */
   async shrink(): Promise<void> {}
 
   async close(): Promise<void> {
@@ -98,13 +98,13 @@ export class PostgresDatabase implements Database {
       if (refused.length > 0) await this.#commit(writes.filter((write) => !refused.includes(write)));
       else for (const [index, write] of writes.entries()) write.resolve(changes[index] ?? 0);
     } catch (error) {
-      // One bad write must not take those that shared its commit with it.
+      // Retry the writes one by one, so that a bad write does not fail the others in its transaction.
       if (writes.length > 1 && !mayPass(error)) for (const write of writes) await this.#commit([write]);
       else for (const write of writes) write.reject(this.#explain(error, "written"));
     }
   }
 
-  /** A connection can be lost between a commit and the news of it. Writing its receipt again waits for its end. */
+  /** Whether a transaction committed although its connection was lost. Rewriting its receipt waits for it. */
   async #isStored(client: PoolClient, receipt: Statement): Promise<boolean> {
     const [, { rowCount }] = await Promise.all([
       client.query("BEGIN"),
@@ -114,7 +114,7 @@ export class PostgresDatabase implements Database {
     return rowCount === 0;
   }
 
-  /** All of a transaction but its end, in one round trip. The lock on a run's row holds a takeover off until then. */
+  /** Sends all but the COMMIT in one round trip. Locking the run's row blocks a takeover until the commit. */
   async #send(client: PoolClient, receipt: Statement, writes: Write[]): Promise<Sent> {
     const run = (statement: Statement): Promise<QueryResult> => client.query(this.#server.query(statement));
     const opening = [
@@ -131,7 +131,8 @@ export class PostgresDatabase implements Database {
     });
     await Promise.allSettled([begun, ...checks.values(), ...results.flat()]);
 
-    // In their order, since all that follows a failure fails too. A write that has lost its lease may well fail.
+    // Check the results in order, because every statement after a failure fails too. Check each lease before
+    // its statements, because a write that has lost its lease may also fail.
     await begun;
     const changes: number[] = [];
     for (const [index, write] of writes.entries()) {

@@ -1,6 +1,6 @@
 import type { Database, SearchSql, Statement } from "../database.js";
 
-/** Postgres keeps a path, an address or a number with a point as one word. Only letters and digits count here, as in SQLite. */
+/** Keeps only letters and digits, as SQLite does. Postgres would index a path, URL or decimal as one word. */
 function plain(text: string): string {
   return text.replace(/[^\p{L}\p{N}\p{M}]+/gu, " ").trim();
 }
@@ -16,13 +16,13 @@ export function wordsOf(passage: number | null, title: string, words: string): S
 const COSINE = `(SELECT 1 - SUM(a * b) / NULLIF(SQRT(SUM(a * a) * SUM(b * b)), 0)
   FROM unnest(CAST(vector AS FLOAT8[]), CAST(? AS FLOAT8[])) AS pairs (a, b))`;
 
-/** Full-text search for words. For vectors, pgvector where the database has it, and otherwise plain SQL. */
+/** Full-text search for words. Vector search uses pgvector if it is installed, and plain SQL otherwise. */
 export function postgresSearch(db: Pick<Database, "read">): SearchSql {
   let distance: string | undefined;
   return {
     index: (title, words) => wordsOf(null, title, words),
     erasing: (deletions) => deletions,
-    // ts_rank knows nothing of how rare a word is, so each phrase is weighed by that as in BM25.
+    // ts_rank ignores how rare a word is, so each phrase is weighted by its IDF, as in BM25.
     scores: (phrases, [within, ...params]) => [
       `SELECT id, SUM(rank * LN(1 + (total - found + 0.5) / (found + 0.5))) AS score FROM (
          SELECT id, ts_rank(words, query, 1) AS rank, COUNT(*) OVER (PARTITION BY phrase) AS found

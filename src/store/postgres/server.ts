@@ -6,27 +6,27 @@ import type { Statement } from "../database.js";
 import type { Address } from "./address.js";
 import { migrate } from "./schema.js";
 
-/** How long a server that was there may be away, as for a restart. */
+/** How long to keep retrying after a server that was reachable goes away, as in a restart. */
 const OUTAGE_MS = 30_000;
 const RETRY_MS = 200;
 const MAX_CONNECTIONS = 4;
 
-/** SQLSTATEs of a lost connection, a deadlock, a transaction that stood idle, a full server and one that stops or starts. */
+/** SQLSTATEs for a lost connection, a deadlock, an idle transaction, too many connections and a restart. */
 const PASSING = /^(08|40|25P03|53300|57P0)/;
 
-/** Postgres has no NUL in a text, so it is stored behind a character that Unicode keeps for such uses. */
+/** Postgres text cannot contain NUL, so NUL is escaped with the Unicode noncharacter U+FDD0. */
 const escaped = (text: string): string => text.replaceAll("\uFDD0", "\uFDD01").replaceAll("\0", "\uFDD00");
 const unescaped = (text: string): string =>
   text.replace(/\uFDD0[01]/g, (pair) => (pair.endsWith("0") ? "\0" : "\uFDD0"));
 
-/** The connections to one server. It is first reached when it is first needed. */
+/** A connection pool for one server. It connects on first use. */
 export class Server {
   readonly #prepared = new Map<string, { name: string; text: string }>();
   #pool: Promise<Pool> | undefined;
 
   constructor(private readonly address: Address) {}
 
-  /** Does work on a connection of its own, and again on another for as long as what stops it may pass. */
+  /** Runs `work` on its own connection. Transient errors are retried on another, for up to `OUTAGE_MS`. */
   async use<T>(work: (client: PoolClient) => Promise<T>): Promise<T> {
     const pool = await this.#opened();
     const deadline = performance.now() + OUTAGE_MS;
@@ -40,7 +40,7 @@ export class Server {
     }
   }
 
-  /** A statement as the driver takes it. Each is prepared once on a connection. */
+  /** Converts a statement to the driver's format. It is named, so each connection prepares it only once. */
   query([sql, ...params]: Statement): QueryConfig {
     let count = 0;
     const prepared = this.#prepared.get(sql) ?? {
@@ -54,7 +54,7 @@ export class Server {
     return { ...prepared, values };
   }
 
-  /** The last statement is tried once, and may fail. */
+  /** Closes the pool after one attempt to run `last`, whose failure is ignored. */
   async close(last: Statement | undefined): Promise<void> {
     const pool = await this.#pool?.catch(() => undefined);
     if (last) await pool?.query(this.query(last)).catch(() => {});
@@ -87,7 +87,7 @@ export class Server {
       query_timeout: 60_000,
       fallback_application_name: "awf",
     });
-    // The query that meets a broken connection reports it.
+    // Connection errors can be ignored here, because the query that uses the connection reports them.
     const ignore = (): void => {};
     pool.on("error", ignore).on("connect", (client) => {
       client.on("error", ignore).query(`SET search_path = "${schema}"`).catch(ignore);
@@ -107,7 +107,7 @@ export class Server {
   }
 }
 
-/** A connection that has failed is closed, which rolls back what it had begun. */
+/** If `work` throws, the connection is closed, which rolls back its open transaction. */
 async function withClient<T>(pool: Pool, work: (client: PoolClient) => Promise<T>): Promise<T> {
   const client = await pool.connect();
   let isBroken = true;
@@ -120,14 +120,14 @@ async function withClient<T>(pool: Pool, work: (client: PoolClient) => Promise<T
   }
 }
 
-/** An error that the server did not send comes from the connection. */
+/** An error with no `severity` came from the connection and not from the server, so it is transient. */
 export function mayPass(error: unknown): boolean {
   if (error instanceof AwfError) return false;
   const { severity, code = "" } = error as { severity?: string; code?: string };
   return severity === undefined || PASSING.test(code);
 }
 
-/** Where a name has several addresses, Node's error has no message of its own. */
+/** When a host has several addresses, Node throws an AggregateError that has no message of its own. */
 export function causeOf(error: unknown): string {
   return messageOf(error instanceof AggregateError ? error.errors[0] : error);
 }

@@ -6,17 +6,17 @@ export const CALL_KINDS = ["model", "tool"] as const;
 
 export interface ListedCall {
   kind: (typeof CALL_KINDS)[number];
-  /** Its place in the run. The attempts of one request share it. */
+  /** The call's position in the run. All attempts of one request share it. */
   path: string;
   /** The agent or the tool. */
   name: string;
   model: string | null;
-  /** A call is `open` until its end is seen. A request is `lost` if it may have been billed and no reply came, as after a cancel. */
+  /** `open`: no result yet. `lost`: a request may have been billed but got no reply, as after a cancel. */
   state: "ok" | "failed" | "lost" | "open";
   inputTokens: number | null;
   outputTokens: number | null;
   usd: number | null;
-  /** When it began, in ms since 1970. */
+  /** When the call began, in ms since 1970. */
   at: number;
   ms: number | null;
 }
@@ -42,7 +42,7 @@ const CALLS = `(
   FROM journal WHERE run = ? AND kind IN ('none', 'idempotent', 'once')
 ) AS calls WHERE SUBSTR(path, 1, ?) = ? AND kind = COALESCE(?, kind) AND (? = 0 OR state IN ('failed', 'lost'))`;
 
-/** One page of them, the oldest first, and how many there are. */
+/** Returns one page of a run's calls, oldest first, and the total count. */
 export async function callsOf(
   db: Database,
   run: string,
@@ -60,7 +60,6 @@ export async function callsOf(
   return { total: count?.total ?? 0, calls: rows.map(({ seq: _, ...call }) => call) };
 }
 
-/** How the latest call at a path ended. */
 export async function outcomeAt(
   db: Database,
   run: string,
@@ -74,7 +73,7 @@ export async function outcomeAt(
   return row && { kind: row.kind, outcome: JSON.parse(row.outcome) };
 }
 
-/** The calls of `once` tools that took effect, or may have, as one that has thrown. */
+/** The calls of `once` tools that took effect or may have, which includes calls that threw. */
 export function onceCalls(db: Database, run: string): Promise<{ name: string; path: string }[]> {
   return db.read(
     `SELECT name, path FROM journal WHERE run = ? AND kind = 'once' AND outcome NOT LIKE '{"state":"error","code":"denied"%'`,

@@ -16,7 +16,7 @@ import {
 import type { Database, Lease, Statement } from "../database.js";
 import { deleteCheckpoints } from "./runs.js";
 
-/** How a channel tells the checkpointer that its list only grew in the last step, and by what. */
+/** A channel value that tells the checkpointer that the last step only appended `added` to the list. */
 export class Grown {
   constructor(
     readonly list: readonly unknown[],
@@ -39,9 +39,9 @@ const KEEP_FIRST_WRITE = `${INSERT_WRITE} DO NOTHING`;
 const KEEP_LAST_WRITE = `${INSERT_WRITE} DO UPDATE SET value = excluded.value`;
 
 /**
- * A LangGraph checkpointer that stores only what changed: a value once, however many steps it lives through,
- * and of a growing list only the new elements. Values are plain JSON, so nothing is revived on loading.
- * Each run is a LangGraph thread of its own.
+ * A LangGraph checkpointer that stores only changes: a value is written once however many steps keep it, and
+ * for a growing list only the new elements are written. Values are plain JSON, so loading never instantiates
+ * a class. Each run is its own LangGraph thread.
  */
 export class Checkpointer extends BaseCheckpointSaver {
   readonly #db: Database;
@@ -106,7 +106,7 @@ export class Checkpointer extends BaseCheckpointSaver {
         const sql = special === undefined ? KEEP_FIRST_WRITE : KEEP_LAST_WRITE;
         return [sql, run, ns, id, taskPath, task, special ?? index, channel, JSON.stringify(value) ?? "null"];
       });
-    // A step's writes and the checkpoint that holds them usually share a commit. Then one copy is enough.
+    // Skip these writes if the checkpoint that includes them is in the same transaction, as it usually is.
     this.#lastParent = undefined;
     await this.#db.write(() => (this.#lastParent === id ? [] : rows()), { lease: this.#lease });
   }
@@ -138,7 +138,7 @@ export class Checkpointer extends BaseCheckpointSaver {
     for (const row of rows.filter(matches).slice(0, limit)) yield await this.#tuple(row);
   }
 
-  /** Some of a run's latest values, without reading the others, which can be large. */
+  /** Reads the latest values of some channels, without loading the others, which can be large. */
   async latest(run: string, channels: string[]): Promise<Record<string, unknown>> {
     const [row] = await this.#db.read<Row>(
       "SELECT checkpoint FROM checkpoints WHERE run = ? AND ns = '' ORDER BY id DESC LIMIT 1",
@@ -186,7 +186,7 @@ export class Checkpointer extends BaseCheckpointSaver {
     const select = "SELECT appended, value FROM channel_values WHERE run = ? AND ns = ? AND channel = ?";
     const [stored] = await this.#db.read<Stored>(`${select} AND version = ?`, run, ns, channel, version);
     if (!stored?.appended) return stored && JSON.parse(stored.value);
-    // A run's history never forks, so a list is its last whole value and all that was added after it.
+    // A run's history never forks, so a list is its last full value plus everything appended after that.
     const rows = await this.#db.read<Stored>(
       `${select} AND version <= ? ORDER BY version`,
       run,

@@ -6,37 +6,40 @@ import { hashOf } from "../hash.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface Call {
-  /** For a tool, its effect, and `search` for what memory reads and asks. For an agent's call of a workflow, only that it was let through is stored. */
+  /**
+   * For a tool, its effect. `search` is a memory lookup or its model request. `workflow` is an agent's call
+   * of a workflow, for which the journal records only that the call was allowed.
+   */
   kind: "model" | "search" | "workflow" | Tool["effect"];
   /** The agent or the tool. */
   name: string;
   path: string;
   hash: string;
-  /** When it was made, in ms since 1970, if that took any time. */
+  /** When the call started, in ms since 1970. Unset if it took no time. */
   startedAt?: number;
 }
 
 export type Outcome<Value = unknown> =
   | { state: "ok"; value: Value }
   | { state: "error"; code: ErrorCode; message: string; isFinal?: boolean }
-  /** A `once` tool was started, and its end was not seen. `round` counts the times that this has happened. */
+  /** A `once` tool was started, but no result was recorded. `round` counts how often this has happened. */
   | { state: "started"; round: number };
 
 interface Entry extends Call {
   run: string;
-  /** An error is `final` once later work has built on it. A retry makes the calls of a failed step `forgotten`. */
+  /** An error is `final` once later work depends on it. A retry marks a failed step's calls `forgotten`. */
   state: Outcome["state"] | "final" | "forgotten";
 }
 
 const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE run = ?";
 
-/** The finished calls of one run. A step that is run again finds them here, and does not pay twice. */
+/** The finished calls of one run. A step that runs again reuses their results, so nothing is paid twice. */
 export class Journal {
-  /** What was stored before this process took the run, and no step has come back for. A new run never reads. */
+  /** Entries stored before this process took the run that no step has reused yet. Empty for a new run. */
   readonly #unclaimed = new Map<string, Entry>();
-  /** Of those, the `once` calls that took effect or may have, by step. */
+  /** The stored `once` calls that took effect or may have, by step. */
   readonly #effects = new Map<string, Entry[]>();
-  /** Replies that any request with their hash may take, once each. */
+  /** Reusable model replies by request hash. Any request with that hash may take one, each only once. */
   readonly #offers = new Map<string, Entry[]>();
   readonly #forgotten = new Set<string>();
 
@@ -58,7 +61,7 @@ export class Journal {
     return journal;
   }
 
-  /** Offers a run's model replies, except those of some steps and those that this run has found bad. */
+  /** Makes a run's model replies reusable, except those of excluded steps and those found to be bad. */
   async offer(run: string, isLeftOut: (step: string) => boolean): Promise<void> {
     for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
       if (!isLeftOut(stepOf(entry)) && !this.#forgotten.has(entry.hash))
@@ -66,13 +69,16 @@ export class Journal {
     }
   }
 
-  /** The outcome of this very call. */
+  /** Returns the stored outcome of the call with this path and hash, and marks it as reused. */
   async find<Value>(call: Call): Promise<Outcome<Value> | undefined> {
     const entry = this.#unclaimed.get(keyOf(call));
     return entry && this.#claim(entry);
   }
 
-  /** The outcome of another call of this `once` tool, which the same step made before it was run again and has not come back for. */
+  /**
+   * Returns the outcome of another call of this `once` tool, which an earlier attempt of the same step made
+   * and which this attempt has not reused.
+   */
   async findEffect(call: Call): Promise<Outcome | undefined> {
     const entry = this.#effects
       .get(this.#placeOf(call))
@@ -80,7 +86,7 @@ export class Journal {
     return entry && this.#read(entry);
   }
 
-  /** Takes an offered reply to the same request, wherever it was made, and records it as this call's. */
+  /** Takes a reusable reply to an identical request from any path, and records it as this call's reply. */
   async takeOffer<Value>(call: Call, suits: (value: Value) => boolean): Promise<Value | undefined> {
     const offers = this.#offers.get(call.hash) ?? [];
     for (let entry = offers.shift(); entry; entry = offers.shift()) {
@@ -124,19 +130,19 @@ export class Journal {
     });
   }
 
-  /** Makes the errors of these steps stand, where they would otherwise be tried again. */
+  /** Marks the model errors of these steps as final, so that a resume does not retry them. */
   confirm(failures: Failure[]): Promise<unknown> {
     return this.db.write(restate(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'"), {
       lease: this.lease,
     });
   }
 
-  /** Records a call in the commit of this lease's next write, and fails with it. */
+  /** Records a call as part of this lease's next write. If that write fails, the call is not recorded. */
   recordSoon(call: Call, outcome: Outcome): void {
     this.db.defer(this.entry(call, outcome), this.lease);
   }
 
-  /** After a run has started over, an agent may call a workflow with other arguments in place of its earlier call. */
+  /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
   #placeOf(call: Call): string {
     return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
   }
@@ -159,12 +165,12 @@ export function forgetFailures(run: string, failures: Failure[]): Statement[] {
 }
 
 function restate(run: string, steps: Failure[], state: Entry["state"], condition: string): Statement[] {
-  // "0" follows "/", so the range holds exactly the paths below the step's.
+  // "0" is the character after "/", so the range holds exactly the paths below the step's path.
   const sql = `UPDATE journal SET state = ? WHERE run = ? AND path > ? AND path < ? AND ${condition}`;
   return steps.map(({ path }) => [sql, state, run, `${path}/`, `${path}0`]);
 }
 
-/** What a run has changed outside itself, whatever its agents say. */
+/** Counts a run's successful calls of tools that have side effects, regardless of what its agents claim. */
 export function effectsOf(db: Database, run: string): Promise<Effect[]> {
   return db.read(
     `SELECT name AS tool, COUNT(*) AS calls FROM journal
@@ -186,8 +192,8 @@ function file(index: Map<string, Entry[]>, key: string, entry: Entry): void {
 }
 
 /**
- * An agent's call is placed by what it asks, and by how often its step has asked that before. A step that is run
- * again then finds it at whatever turn the model makes it.
+ * The path of an agent's tool call is built from its name, its arguments and how often the step has made the
+ * same call. A step that runs again therefore finds the call, at whichever turn the model makes it.
  */
 export function pathOfCall(step: string, name: string, args: unknown, counts: Map<string, number>): string {
   const path = `${step}/${name}~${hashOf(JSON.stringify(args)).slice(0, 8)}`;

@@ -11,7 +11,7 @@ const USAGE = `COUNT(*) FILTER (WHERE ${ANSWERED}) AS calls, COUNT(*) AS attempt
 
 export const GROUPINGS = ["run", "thread", "agent", "model", "day"] as const;
 
-/** These mean the same for every provider. The first three add up to `inputTokens`. */
+/** Usage in the same terms for every provider. The uncached and the two cache counts sum to `inputTokens`. */
 export interface UsageRow extends Usage {
   /** The run, thread, agent, model or day. */
   name: string;
@@ -22,9 +22,9 @@ export interface UsageRow extends Usage {
   reasoningTokens: number;
   /** The tokens of the longest prompt. */
   peakContext: number;
-  /** Replies that came without a token count, so that awf counted them at its own upper bound. */
+  /** Replies that came without a token count, for which awf recorded its own upper bound. */
   estimated: number;
-  /** What the caps count for requests that may have been billed, though no reply came. */
+  /** What is charged against the caps for requests that got no reply but may have been billed. */
   heldTokens: number;
   heldUsd: number;
 }
@@ -65,7 +65,6 @@ export async function providersOf(db: Database, run: string): Promise<string[]> 
   return rows.map(({ provider }) => provider);
 }
 
-/** The requests of a run that have had no answer yet. */
 export async function openRequests(db: Database, run: string): Promise<number> {
   const sql = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved'";
   return (await db.read<{ open: number }>(sql, run))[0]?.open ?? 0;

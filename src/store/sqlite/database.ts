@@ -37,7 +37,7 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  /** From now on, reads see the store as it is at the first of them. */
+  /** Starts a read transaction: later reads see the store as it was at the first of them. */
   holdStill(): void {
     this.#db.exec("BEGIN");
   }
@@ -84,7 +84,7 @@ export class SqliteDatabase implements Database {
         else write.reject(outcome);
       });
     } catch (error) {
-      // One bad write must not take those that shared its commit with it.
+      // Retry the writes one by one, so that a bad write does not fail the others in its transaction.
       if (writes.length > 1 && !isBusy(error)) for (const write of writes) this.#commit([write]);
       else for (const write of writes) write.reject(this.#explain(error, "written"));
     }
@@ -138,7 +138,7 @@ export class SqliteDatabase implements Database {
   }
 }
 
-/** Version 13 needs no compiler, and crashes Node 20. Some package managers choose it all the same. */
+/** better-sqlite3 13 needs no compiler but crashes Node 20, and some package managers install it anyway. */
 function checkBinding(): void {
   if (Number.parseInt(process.versions.node, 10) >= 22) return;
   const { version } = createRequire(import.meta.url)("better-sqlite3/package.json") as { version: string };
@@ -154,7 +154,7 @@ function open(file: string): Sqlite.Database {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const db = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
   try {
-    // The version comes first, so that a newer store is refused before anything is changed.
+    // Read the version first, so that a newer store is refused before anything is changed.
     const version = versionOf(db);
     if (version === 0) retryWhileBusy(() => db.pragma("auto_vacuum = INCREMENTAL"));
     retryWhileBusy(() => db.pragma("journal_mode = WAL"));
@@ -178,7 +178,7 @@ function migrate(db: Sqlite.Database): void {
   db.pragma(`user_version = ${MIGRATIONS.length}`);
 }
 
-/** SQLite skips its busy time-out where waiting could deadlock, as when processes switch to WAL together. */
+/** SQLite skips its busy timeout if waiting could deadlock, as when processes switch to WAL together. */
 function retryWhileBusy(action: () => void): void {
   const deadline = Date.now() + BUSY_TIMEOUT_MS;
   for (;;) {
@@ -205,7 +205,7 @@ function isBusy(error: unknown): boolean {
   return codeOf(error).startsWith("SQLITE_BUSY");
 }
 
-/** Looks without changing the file, which may be another program's. */
+/** Whether a file is an awf store. Opens it read-only, because it may belong to another program. */
 export function isStore(file: string): boolean {
   let db: Sqlite.Database | undefined;
   try {

@@ -2,12 +2,11 @@ import type { SearchSql, Statement } from "../database.js";
 
 export const TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'";
 
-/** A query for any of these. Each is quoted, so that none is FTS5 syntax. */
+/** An FTS5 query that matches any of the phrases. Each is quoted, so that none is read as FTS5 syntax. */
 export function matchAny(phrases: string[]): string {
   return phrases.map((phrase) => `"${phrase}"`).join(" OR ");
 }
 
-/** FTS5 for words, and sqlite-vec for vectors. */
 export function sqliteSearch(loadVectors: () => Promise<void>): SearchSql {
   let loaded: Promise<void> | undefined;
   const secure = (flag: number): Statement => [
@@ -19,7 +18,7 @@ export function sqliteSearch(loadVectors: () => Promise<void>): SearchSql {
       title,
       words,
     ],
-    // FTS5 otherwise only marks words as deleted. This is too slow for a whole folder of documents.
+    // By default FTS5 only marks words as deleted. Secure deletion is too slow for a folder of documents.
     erasing: (deletions) => [secure(1), ...deletions, secure(0)],
     scores: (phrases, [within, ...params]) => [
       `SELECT id, -bm25(passage_words, 2, 1) AS score FROM passage_words
