@@ -114,10 +114,8 @@ function edgesOf({ start, nodes, budgets }: Spec): Edge[] {
   const tags = own.map((edge) => tagOf(edge, budgets));
   const isShown = (tag: string, index: number): boolean =>
     own.length <= MAX_LABELLED || (/: \d+$/.test(tag) && tags.indexOf(tag) === index);
-  const tagged = own.map((edge, index) => ({
-    ...edge,
-    tag: isShown(tags[index] ?? "", index) ? (tags[index] ?? "") : "",
-  }));
+  const shown = tags.map((tag, index) => (isShown(tag, index) ? tag : ""));
+  const tagged = own.map((edge, index) => ({ ...edge, tag: shown[index] ?? "" }));
   return [{ from: START, to: start, routes: [], isOnError: false, tag: "" }, ...tagged];
 }
 

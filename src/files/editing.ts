@@ -30,8 +30,8 @@ export function versionOf(text: string): string {
 }
 
 /** Converts `text` to the line ending that most lines of `sample` have. */
-export function withEndingsOf(model: string, text: string): string {
-  const isWindows = 2 * (model.split("\r\n").length - 1) > model.split("\n").length - 1;
+export function withEndingsOf(sample: string, text: string): string {
+  const isWindows = 2 * (sample.split("\r\n").length - 1) > sample.split("\n").length - 1;
   return isWindows ? plainText(text).replaceAll("\n", "\r\n") : plainText(text);
 }
 

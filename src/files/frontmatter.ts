@@ -18,10 +18,8 @@ function spanOf(note: string): [number, number] | undefined {
 
 export function propertiesOf(note: string): { properties: Scope; fault?: string } {
   const span = spanOf(note);
-  const {
-    data,
-    faults: [fault],
-  } = readYaml(span ? plainText(note.slice(...span)) : "");
+  const { data, faults } = readYaml(span ? plainText(note.slice(...span)) : "");
+  const [fault] = faults;
   if (fault) return { properties: {}, fault: `line ${fault.line + 1}: ${fault.message}` };
   if (data === null || isRecord(data)) return { properties: data ?? {} };
   return { properties: {}, fault: 'it does not hold lines of the form "name: value".' };

@@ -34,8 +34,8 @@ const FORMATS: Record<string, (text: string, file: string) => Item[]> = {
   ".json": elementsOf,
   ".jsonl": jsonLinesOf,
   ".ndjson": jsonLinesOf,
-  ".csv": tableOf,
-  ".tsv": tableOf,
+  ".csv": (text, file) => rowsOf(text, file, checkCount),
+  ".tsv": (text, file) => rowsOf(text, file, checkCount),
 };
 
 /** Reads items from an array, a JSON array as text, a folder, a glob, or a file that holds a list. */
@@ -91,21 +91,16 @@ export function readFiles(given: unknown, place: Place): Item[] {
   return [...filesOf(unique, place.cwd, place), ...readImages(images.map((file) => locate(file, place)))];
 }
 
+type FileFilter = (file: string) => boolean;
+type Listing = [paths: string[], base: string];
+
 /** The files in a folder or matching a glob, and the folder that their names are relative to. */
-function filesAt(
-  given: string,
-  place: Place,
-  isWanted?: (file: string) => boolean,
-): [paths: string[], base: string] {
+function filesAt(given: string, place: Place, isWanted?: FileFilter): Listing {
   const [paths, base] = expand(given, place, isWanted);
   return [paths.filter((file) => !isWithheld(file, place)), base];
 }
 
-function expand(
-  given: string,
-  place: Place,
-  isWanted?: (file: string) => boolean,
-): [paths: string[], base: string] {
+function expand(given: string, place: Place, isWanted?: FileFilter): Listing {
   const path = locate(given, place);
   // An Obsidian vault's notes are its Markdown files.
   if (statOf(join(path, ".obsidian")))
@@ -117,19 +112,14 @@ function expand(
   return [glob(relative(base, path).replaceAll(sep, "/"), base, [], isWanted), base];
 }
 
-function glob(
-  pattern: string,
-  cwd: string,
-  ignore: string[],
-  isWanted = (_file: string): boolean => false,
-): string[] {
+function glob(pattern: string, cwd: string, ignore: string[], isWanted?: FileFilter): string[] {
   const files = globSync(pattern, {
     cwd,
     absolute: true,
     expandDirectories: false,
     ignore: [...ignore, `**/*${RESULT_SUFFIX}`],
   });
-  return files.filter((file) => isWanted(file) || !NOT_TEXT.test(file));
+  return files.filter((file) => isWanted?.(file) || !NOT_TEXT.test(file));
 }
 
 function filesOf(paths: string[], base: string, place: Place): Item[] {
@@ -157,10 +147,6 @@ function linesIn(text: string): { line: string; name: string }[] {
     start = end;
   }
   return lines;
-}
-
-function tableOf(text: string, file: string): Item[] {
-  return rowsOf(text, file, checkCount);
 }
 
 function linesOf(text: string): Item[] {

@@ -48,8 +48,9 @@ export function readYaml(text: string): Yaml {
       CAUSES.find(([sign]) => sign.test(near)) ?? [];
     return { line, message: `${message.replace(/: ".*/s, "").replace(/\.?$/, ".")} ${cause}`.trim() };
   });
+  const onePerLine = faults.filter(({ line }, index) => faults[index - 1]?.line !== line);
+  if (faults.length > 0) return { data: undefined, faults: onePerLine, lineOf };
   try {
-    if (faults.length > 0) return { data: undefined, faults: faults.filter(isFirstOnItsLine), lineOf };
     visit(document, {
       Pair(_, { key }) {
         if (isMap(key)) faults.push({ line: lineAt(key), message: QUOTE });
@@ -59,8 +60,4 @@ export function readYaml(text: string): Yaml {
   } catch (error) {
     return { data: undefined, faults: [{ line: 1, message: `${messageOf(error)}.` }], lineOf };
   }
-}
-
-function isFirstOnItsLine({ line }: { line: number }, index: number, all: { line: number }[]): boolean {
-  return all[index - 1]?.line !== line;
 }

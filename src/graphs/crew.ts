@@ -96,10 +96,6 @@ interface Stage {
   next: string;
 }
 
-function entryOf({ id, workers }: Pick<Stage, "id" | "workers">): string {
-  return workers.length > 1 ? `assign_${id}` : id;
-}
-
 /** A task's nodes: one for each worker and, with a manager, the nodes that assign and review it. */
 function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [string, object][] {
   const accept = {
@@ -179,7 +175,9 @@ export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewIn
       brief: `The overall goal: {{goal}}\n\nThe results so far:{{context}}\n\n${task}`,
     };
   });
-  const [start = "", ...following] = stages.map(entryOf);
+  const [start = "", ...following] = stages.map(({ id, workers }) =>
+    workers.length > 1 ? `assign_${id}` : id,
+  );
   const nodes = stages.flatMap((stage, index) =>
     nodesOf({ ...stage, next: following[index] ?? "done" }, isManaged),
   );

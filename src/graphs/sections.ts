@@ -30,6 +30,7 @@ export const joining = {
   args: { results: "{{results}}" },
   writes: "sections",
 } as const;
+
 export const ifAllFailed = {
   when: { field: "sections", empty: true },
   to: "failed",

@@ -9,10 +9,8 @@ const KEY = "mcpServers";
 const OWN_KEYS = ["name", "version", "schema", KEY];
 
 function serversIn(text: string): ServerEntry[] {
-  const {
-    data,
-    faults: [fault],
-  } = readYaml(text);
+  const { data, faults } = readYaml(text);
+  const [fault] = faults;
   if (fault) throw new Error(`line ${fault.line} is not valid YAML`);
   const servers = isRecord(data) ? (data[KEY] ?? []) : (data ?? []);
   if (Array.isArray(servers) && servers.every(isRecord) && !Array.isArray(data)) return servers;

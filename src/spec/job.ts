@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { Caps } from "./caps.js";
 import { rootOf } from "./data/template.js";
-import type { Guard } from "./guards.js";
-import { guardSchema, testsOf } from "./guards.js";
+import { type Guard, guardSchema, testsOf } from "./guards.js";
 
 const UNITS = { s: 1, m: 60, h: 3600, d: 86_400 };
 const MAX_SECONDS = 366 * UNITS.d;

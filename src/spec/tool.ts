@@ -1,6 +1,5 @@
 import { z } from "zod";
-import type { AnyZod } from "./data/fields.js";
-import { isZod, type JsonSchema, toJsonSchema } from "./data/fields.js";
+import { type AnyZod, isZod, type JsonSchema, toJsonSchema } from "./data/fields.js";
 import { parse } from "./errors.js";
 import { boundsOf, isKnown, Unknown } from "./plan/unknown.js";
 import { label } from "./schema.js";

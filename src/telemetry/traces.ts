@@ -7,8 +7,7 @@ import { VERSION } from "../files/package.js";
 import { proxyAgentFor } from "../net/proxy.js";
 import { checkWritable } from "./file.js";
 import type { Redact } from "./redact.js";
-import type { TelemetrySettings } from "./settings.js";
-import { isUrl } from "./settings.js";
+import { isUrl, type TelemetrySettings } from "./settings.js";
 import { spansFor } from "./spans.js";
 import type { Sink } from "./watch.js";
 

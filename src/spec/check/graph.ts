@@ -69,7 +69,7 @@ function* checkReach(spec: Spec): Iterable<Problem> {
     for (const next of successors(spec, name))
       reached.add(isTerminal(next) || names.includes(next) ? next : (nearest(next, names) ?? next));
   }
-  for (const name of Object.keys(spec.nodes).filter((node) => !reached.has(node))) {
+  for (const name of names.filter((node) => !reached.has(node))) {
     yield {
       code: "unreachable_node",
       path: ["nodes", name],

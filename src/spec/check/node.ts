@@ -97,13 +97,10 @@ function* checkWrites(
   }
   for (const [key, templates] of Object.entries({ set, add })) {
     yield* checkReads(pathsIn(templates), { ...input, ...state }, [...at, key]);
-    for (const [name, template] of Object.entries(templates).filter(
-      ([, value]) => pathsIn(value).length === 0,
-    )) {
-      yield* checkValue(fill(template, {}), name, typeAt(state, key === "add" ? `${name}.0` : name), [
-        ...at,
-        key,
-      ]);
+    for (const [name, template] of Object.entries(templates)) {
+      if (pathsIn(template).length > 0) continue;
+      const type = typeAt(state, key === "add" ? `${name}.0` : name);
+      yield* checkValue(fill(template, {}), name, type, [...at, key]);
     }
   }
 }

@@ -53,9 +53,8 @@ function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Ite
   yield* checkType(format, [...place, "format"]);
   // A named agent has its own tools, which are known only at run time.
   if (work.tools || system !== undefined) {
-    for (const tool of (work.requires ?? []).filter(
-      (tool) => !callablesOf(work).some((given) => matches(given, tool)),
-    )) {
+    for (const tool of work.requires ?? []) {
+      if (callablesOf(work).some((given) => matches(given, tool))) continue;
       yield bad([...at, "requires"], `The agent is not given "${tool}". Add it to tools.`);
     }
   }
@@ -80,10 +79,8 @@ function* checkOutput(work: Work, child: Spec, spec: Spec, at: Path): Iterable<P
   const kind = ({ type }: JsonSchema = {}): string | false =>
     type === "integer" ? "number" : typeof type === "string" && type;
   const [name = ""] = child.output;
-  const [given, wanted] = [
-    kind({ ...child.input, ...child.state }[name]),
-    kind(typeOfResult(resultFields(work, spec))),
-  ];
+  const given = kind({ ...child.input, ...child.state }[name]);
+  const wanted = kind(typeOfResult(resultFields(work, spec)));
   if (!given || !wanted || given === wanted) return;
   yield {
     code: "bad_type",

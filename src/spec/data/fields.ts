@@ -46,17 +46,14 @@ export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSch
 /** Explains which rule of a zod schema JSON Schema cannot express, if there is one. */
 function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
   const checks = (def.checks ?? []).map(({ _zod }) => _zod.def);
-  if (
-    checks.some(
-      (check) =>
-        "pattern" in check &&
-        /[ims]/.test((check.pattern as RegExp)?.flags ?? "") &&
-        "format" in check &&
-        check.format === "regex",
-    )
-  ) {
-    return "a pattern cannot keep its flags";
-  }
+  const hasRegexFlags = checks.some(
+    (check) =>
+      "pattern" in check &&
+      /[ims]/.test((check.pattern as RegExp)?.flags ?? "") &&
+      "format" in check &&
+      check.format === "regex",
+  );
+  if (hasRegexFlags) return "a pattern cannot keep its flags";
   const isCode =
     ["pipe", "catch"].includes(def.type) ||
     "coerce" in def ||

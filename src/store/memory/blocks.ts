@@ -50,13 +50,11 @@ export class Blocks {
   }
 
   async delete(thread: string, name: string): Promise<void> {
-    if (
-      await this.db.write([
-        ["DELETE FROM blocks WHERE thread = ? AND name = ?", thread, name],
-        dropIfEmpty(thread),
-      ])
-    )
-      return;
+    const deleted = await this.db.write([
+      ["DELETE FROM blocks WHERE thread = ? AND name = ?", thread, name],
+      dropIfEmpty(thread),
+    ]);
+    if (deleted > 0) return;
     throw new AwfError("not_found", `The thread "${thread}" has nothing in a block "${name}".`);
   }
 
@@ -86,17 +84,15 @@ export class Blocks {
         `INSERT INTO blocks (thread, name, text, max_length)
          SELECT ?, ?, ?, ? WHERE ? = 1 OR (SELECT COUNT(*) FROM blocks WHERE thread = ? AND name NOT IN (?, ?, ?)) < ?
          ON CONFLICT (thread, name) DO UPDATE SET text = excluded.text, max_length = excluded.max_length WHERE blocks.text = ?`,
-        ...[
-          thread,
-          name,
-          text,
-          limit,
-          Number(known !== undefined),
-          thread,
-          ...STANDARD,
-          BLOCK_LIMITS.count - STANDARD.length,
-          old.text,
-        ],
+        thread,
+        name,
+        text,
+        limit,
+        Number(known !== undefined),
+        thread,
+        ...STANDARD,
+        BLOCK_LIMITS.count - STANDARD.length,
+        old.text,
       ];
       if (await this.db.write([write, putThread(thread)])) return { name, text, limit };
     }

@@ -1,6 +1,5 @@
 import type { Database, Statement } from "../database.js";
-import type { Passage } from "./passages.js";
-import { CORPUS, dropPassages, putPassages } from "./passages.js";
+import { CORPUS, dropPassages, type Passage, putPassages } from "./passages.js";
 
 export interface IndexedFile {
   file: string;

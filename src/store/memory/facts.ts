@@ -117,12 +117,13 @@ export class Facts {
   async merge(kept: Fact, others: Fact[]): Promise<void> {
     const all = [kept, ...others];
     const uses = all.reduce((sum, fact) => sum + fact.uses, 0);
-    const { importance, kind } = strongest(all);
+    const importance = all.reduce((most, fact) => Math.max(most, fact.importance), 0);
+    const isPermanent = uses >= USES_TO_LAST || all.some(({ kind }) => kind === "permanent");
     await this.db.write([
       [
         "UPDATE facts SET importance = ?, kind = ?, uses = ? WHERE id = ?",
         importance,
-        uses >= USES_TO_LAST ? "permanent" : kind,
+        isPermanent ? "permanent" : "episodic",
         uses,
         kept.id,
       ],
@@ -130,13 +131,6 @@ export class Facts {
       ...others.flatMap(removal),
     ]);
   }
-}
-
-function strongest(facts: NewFact[]): Pick<Fact, "importance" | "kind"> {
-  return {
-    importance: facts.reduce((most, { importance }) => Math.max(most, importance), 0),
-    kind: facts.some(({ kind }) => kind === "permanent") ? "permanent" : "episodic",
-  };
 }
 
 function corpusOf({ namespace, importance }: NewFact): string {

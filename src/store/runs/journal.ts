@@ -72,7 +72,8 @@ export class Journal {
   /** Returns the stored outcome of the call with this path and hash, and marks it as reused. */
   async find<Value>(call: Call): Promise<Outcome<Value> | undefined> {
     const entry = this.#unclaimed.get(keyOf(call));
-    return entry && this.#claim(entry);
+    this.#unclaimed.delete(keyOf(call));
+    return entry && this.#read(entry);
   }
 
   /**
@@ -145,11 +146,6 @@ export class Journal {
   /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
   #placeOf(call: Call): string {
     return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
-  }
-
-  #claim<Value>(entry: Entry): Promise<Outcome<Value> | undefined> {
-    this.#unclaimed.delete(keyOf(entry));
-    return this.#read(entry);
   }
 
   async #read<Value>({ run, path, hash, state }: Entry): Promise<Outcome<Value> | undefined> {

@@ -9,6 +9,7 @@ import { HOLDS_LEASE, leaseLost, type Write, WriteQueue } from "../write-queue.j
 import { sqliteSearch } from "./search.js";
 
 const BUSY_TIMEOUT_MS = 15_000;
+const ABI_MISMATCH = /NODE_MODULE_VERSION|did not self-register|undefined symbol|incompatible architecture/;
 
 export class SqliteDatabase implements Database {
   readonly isShared = false;
@@ -122,7 +123,7 @@ export class SqliteDatabase implements Database {
         cause: error,
       });
     }
-    if (isForOtherNode(error)) {
+    if (ABI_MISMATCH.test(messageOf(error))) {
       const message = `SQLite's binding, better-sqlite3, was built for another Node than this one (${process.version}, at ${process.execPath}).`;
       const fix =
         'Start awf with the Node that installed it, which "awf install" writes into a host\'s config, or run "npm rebuild better-sqlite3" with this one.';
@@ -193,12 +194,6 @@ function retryWhileBusy(action: () => void): void {
 
 function codeOf(error: unknown): string {
   return error instanceof Sqlite.SqliteError ? error.code : "";
-}
-
-function isForOtherNode(error: unknown): boolean {
-  return /NODE_MODULE_VERSION|did not self-register|undefined symbol|incompatible architecture/.test(
-    messageOf(error),
-  );
 }
 
 function isBusy(error: unknown): boolean {
