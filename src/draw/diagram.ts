@@ -63,14 +63,14 @@ export function toSvg(spec: Spec): string {
   }
   layout(graph);
   for (const { from, to, tag } of edges)
-    if (from === to) Object.assign(graph.edge(from, to), loopBeside(graph.node(from), tag));
+    if (from === to) Object.assign(graph.edge(from, to), selfLoop(graph.node(from), tag));
   // The size that dagre reports leaves out edges that curve around the sides.
   const { width = 0, height = 0 } = graph.graph();
-  const across = edges.flatMap(({ from, to, tag }) => {
+  const xs = edges.flatMap(({ from, to, tag }) => {
     const { points, x = 0 } = graph.edge(from, to);
     return [...points.map((point: Point) => point.x), x + widthOf(tag, 11) / 2];
   });
-  const [left, right] = [Math.min(0, ...across) - MARGIN, Math.max(width, ...across) + MARGIN];
+  const [left, right] = [Math.min(0, ...xs) - MARGIN, Math.max(width, ...xs) + MARGIN];
   return picture(
     { title: `The workflow ${spec.name}`, width: right - left, height: height + 2 * MARGIN },
     style,
@@ -84,7 +84,7 @@ export function toSvg(spec: Spec): string {
 }
 
 /** Routes an edge from a node to itself. dagre reserves room for one, but does not lead it back. */
-function loopBeside({ x, y, width }: Box, tag: string): Point & { points: Point[] } {
+function selfLoop({ x, y, width }: Box, tag: string): Point & { points: Point[] } {
   const side = x + width / 2;
   const corners = [
     [0, -8],
@@ -102,12 +102,12 @@ function loopBeside({ x, y, width }: Box, tag: string): Point & { points: Point[
 function edgesOf({ start, nodes, budgets }: Spec): Edge[] {
   const own = Object.entries(nodes).flatMap(([from, node]) =>
     Array.from(new Set(routesOf(node).map(({ to }) => to)), (to) => {
-      const usual = node.next.filter((route) => route.to === to);
+      const normal = node.next.filter((route) => route.to === to);
       return {
         from,
         to,
-        isOnError: usual.length === 0,
-        routes: usual.length > 0 ? usual : routesOf(node).filter((route) => route.to === to),
+        isOnError: normal.length === 0,
+        routes: normal.length > 0 ? normal : routesOf(node).filter((route) => route.to === to),
       };
     }),
   );

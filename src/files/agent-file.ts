@@ -78,11 +78,11 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
     line,
   });
   const [opening = ""] = OPENING.exec(text) ?? [];
-  const isFronted = opening !== "";
-  const closing = isFronted ? CLOSING.exec(text.slice(opening.length)) : null;
+  const hasFrontmatter = opening !== "";
+  const closing = hasFrontmatter ? CLOSING.exec(text.slice(opening.length)) : null;
   const yaml = closing ? text.slice(0, opening.length + closing.index) : "";
   const front = closing ? yaml + closing[0] : "";
-  if (isFronted && !front)
+  if (hasFrontmatter && !front)
     return { problems: [problem(1, "The frontmatter has no end. Close it with a line of ---.")] };
 
   const { data = {}, faults, lineOf } = readYaml(yaml);
@@ -92,7 +92,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   const given = Object.fromEntries(Object.entries(data ?? {}).filter(([, value]) => value !== null));
   const known = Object.keys(frontmatter.shape);
   const { data: keys, error } = frontmatter.safeParse(given);
-  const [heading = "", title, quote] = (!isFronted && HEADING.exec(text)) || [];
+  const [heading = "", title, quote] = (!hasFrontmatter && HEADING.exec(text)) || [];
   const system = text.slice(front.length + heading.length).trim();
   const problems = [
     // Other programs read these files too, so an unknown key is an error only if it looks like a typo.

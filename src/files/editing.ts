@@ -44,11 +44,11 @@ export function write(place: Located, content: string, version: string | undefin
         "refused",
         `${name} is gone since it was read. To write it afresh, give no version.`,
       );
-    return put(place, content, undefined);
+    return writeAtomically(place, content, undefined);
   }
   if (!version) throw new AwfError("refused", `${name} exists. To replace it, read it and give its version.`);
   return change(place, (before) => {
-    if (versionOf(before) !== version) throw changed(place);
+    if (versionOf(before) !== version) throw conflictError(place);
     return `${before.startsWith("\ufeff") ? "\ufeff" : ""}${withEndingsOf(before, content)}`;
   });
 }
@@ -56,7 +56,7 @@ export function write(place: Located, content: string, version: string | undefin
 export function change(place: Located, edit: (text: string) => string): string {
   return withLock(place.file, () => {
     const before = textOf(place);
-    return put(place, edit(before), before);
+    return writeAtomically(place, edit(before), before);
   });
 }
 
@@ -75,21 +75,21 @@ export function append(place: Located, content: string): string {
   });
 }
 
-function put(place: Located, text: string, before: string | undefined): string {
+function writeAtomically(place: Located, text: string, before: string | undefined): string {
   const { file } = place;
   checkSize(place, text);
   // Check the permission first, because a rename would replace even a read-only file.
   if (before !== undefined) accessSync(file, constants.W_OK);
   mkdirSync(dirname(file), { recursive: true });
-  const draft = join(dirname(file), `.${randomUUID()}.tmp`);
+  const tempFile = join(dirname(file), `.${randomUUID()}.tmp`);
   try {
-    writeFileSync(draft, text, { flush: true });
+    writeFileSync(tempFile, text, { flush: true });
     if (before === undefined) writeFileSync(file, "", { flag: "wx" });
-    else if (textOf(place) !== before) throw changed(place);
-    chmodSync(draft, statOf(file)?.mode ?? 0o600);
-    renameSync(draft, file);
+    else if (textOf(place) !== before) throw conflictError(place);
+    chmodSync(tempFile, statOf(file)?.mode ?? 0o600);
+    renameSync(tempFile, file);
   } finally {
-    rmSync(draft, { force: true });
+    rmSync(tempFile, { force: true });
   }
   return versionOf(text.toWellFormed());
 }
@@ -103,7 +103,7 @@ function checkSize({ name }: Located, text: string): void {
   if (text.includes("\0")) throw new AwfError("refused", "Text cannot hold a NUL character.");
 }
 
-function changed({ name }: Located): AwfError {
+function conflictError({ name }: Located): AwfError {
   return new AwfError(
     "refused",
     `${JSON.stringify(name)} has changed since it was read, so it was not written. Read it again.`,

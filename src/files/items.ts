@@ -42,7 +42,7 @@ const FORMATS: Record<string, (text: string, file: string) => Item[]> = {
 export function readItems(given: unknown, place: Place): Item[] {
   const items = listOf(given, place).filter(({ text }) => text !== "");
   if (items.length === 0)
-    throw bad(`There are no items in ${typeof given === "string" ? given : "the list"}.`);
+    throw badInput(`There are no items in ${typeof given === "string" ? given : "the list"}.`);
   checkLimits(items.map(({ name, text }) => ({ name, size: Buffer.byteLength(text) })));
   return items;
 }
@@ -50,7 +50,7 @@ export function readItems(given: unknown, place: Place): Item[] {
 function listOf(given: unknown, place: Place): Item[] {
   if (Array.isArray(given)) return given.map((value, index) => itemOf(value, `item ${index + 1}`));
   if (typeof given !== "string")
-    throw bad("The items must be a list, or the path of a folder, a glob or a file.");
+    throw badInput("The items must be a list, or the path of a folder, a glob or a file.");
   if (looksLikeList(given) && !statOf(absolute(given, place.cwd)))
     return elementsOf(given, "The list of items");
 
@@ -75,7 +75,7 @@ export function readFiles(given: unknown, place: Place): Item[] {
           place,
           (file) => isImage(file) && new RegExp(`[.{,]${extname(file).slice(1)}([,}]|$)`, "i").test(path),
         );
-    if (found.length === 0) throw bad(`There are no text files in ${path}.`);
+    if (found.length === 0) throw badInput(`There are no text files in ${path}.`);
     return found;
   });
   const images = [...new Set(files.filter(isImage))];
@@ -84,7 +84,7 @@ export function readFiles(given: unknown, place: Place): Item[] {
     unique.length > MAX_FILES.count ||
     unique.reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0) > MAX_FILES.bytes
   ) {
-    throw bad(
+    throw badInput(
       `A goal can bring ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
     );
   }
@@ -106,7 +106,7 @@ function expand(given: string, place: Place, isWanted?: FileFilter): Listing {
   if (statOf(join(path, ".obsidian")))
     return [glob("**/*.md", path, []).filter((file) => isReallyInside(file, [path])), path];
   if (statOf(path)?.isDirectory()) return [glob("**/*", path, ["**/node_modules/**"]), path];
-  if (!isDynamicPattern(given)) throw bad(`There is no folder or file ${path}.`);
+  if (!isDynamicPattern(given)) throw badInput(`There is no folder or file ${path}.`);
   let base = path;
   while (!statOf(base)) base = dirname(base);
   return [glob(relative(base, path).replaceAll(sep, "/"), base, [], isWanted), base];
@@ -159,7 +159,7 @@ function jsonLinesOf(text: string, file: string): Item[] {
 
 function elementsOf(text: string, file: string): Item[] {
   const list = parseJson(text, file);
-  if (!Array.isArray(list)) throw bad(`${file} must hold a JSON array, with one element for each item.`);
+  if (!Array.isArray(list)) throw badInput(`${file} must hold a JSON array, with one element for each item.`);
   checkCount(list.length);
   return list.map((value, index) => itemOf(value, `item ${index + 1}`));
 }
@@ -169,16 +169,16 @@ function parseJson(text: string, where: string): unknown {
   try {
     json = JSON.parse(text);
   } catch (error) {
-    throw bad(`${where} is not valid JSON: ${oneLine(messageOf(error), 200)}.`);
+    throw badInput(`${where} is not valid JSON: ${oneLine(messageOf(error), 200)}.`);
   }
   if (Array.isArray(json) && json.length > MAX_LIST_ITEMS) return json;
   if (limitPassed(json, { depth: MAX_DEPTH }))
-    throw bad(`${where} nests too deeply. The limit is ${MAX_DEPTH} levels.`);
+    throw badInput(`${where} nests too deeply. The limit is ${MAX_DEPTH} levels.`);
   // A reviver is slow, so use one only if the text may contain an integer beyond 2^53.
   if (!/\d{16}|\de\+?\d\d/i.test(text)) return json;
   return JSON.parse(text, (key, value) => {
     if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
-    throw bad(
+    throw badInput(
       `${where} has a number under "${key}" that is beyond 2^53, and so may not be kept exactly. Put it in quotes.`,
     );
   });
@@ -186,7 +186,7 @@ function parseJson(text: string, where: string): unknown {
 
 function checkCount(count: number): void {
   if (count > MAX_LIST_ITEMS)
-    throw bad(
+    throw badInput(
       `There are more items than the limit of ${MAX_LIST_ITEMS.toLocaleString("en")}. Split the list.`,
     );
 }
@@ -194,12 +194,15 @@ function checkCount(count: number): void {
 function checkLimits(items: { name: string; size: number }[]): void {
   checkCount(items.length);
   const large = items.find(({ size }) => size > MAX_ITEM_BYTES);
-  if (large) throw bad(`${large.name} is larger than the limit of ${MAX_ITEM_BYTES / MB} MB for one item.`);
+  if (large)
+    throw badInput(`${large.name} is larger than the limit of ${MAX_ITEM_BYTES / MB} MB for one item.`);
   if (items.reduce((sum, { size }) => sum + size, 0) > MAX_LIST_BYTES) {
-    throw bad(`The items are larger than the limit of ${MAX_LIST_BYTES / MB} MB in all. Split the list.`);
+    throw badInput(
+      `The items are larger than the limit of ${MAX_LIST_BYTES / MB} MB in all. Split the list.`,
+    );
   }
 }
 
-function bad(message: string): AwfError {
+function badInput(message: string): AwfError {
   return new AwfError("bad_input", message);
 }

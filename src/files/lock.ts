@@ -10,7 +10,7 @@ const STALE_MS = 3000;
 /** Runs `work` while holding a lock that keeps other awf processes from writing the file. */
 export function withLock<T>(file: string, work: () => T): T {
   const lock = join(tmpdir(), `awf-${hashOf(file)}.lock`);
-  while (!take(lock)) {
+  while (!tryLock(lock)) {
     if (Math.abs(Date.now() - (statOf(lock)?.mtimeMs ?? Date.now())) > STALE_MS)
       rmSync(lock, { force: true });
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1 + Math.random() * 5);
@@ -22,7 +22,7 @@ export function withLock<T>(file: string, work: () => T): T {
   }
 }
 
-function take(lock: string): boolean {
+function tryLock(lock: string): boolean {
   try {
     writeFileSync(lock, "", { flag: "wx" });
     return true;

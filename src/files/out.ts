@@ -22,11 +22,11 @@ export async function writeWhole(
   text: string,
   { mode }: { mode?: number } = {},
 ): Promise<void> {
-  const draft = join(dirname(file), `.${randomUUID()}.tmp`);
+  const tempFile = join(dirname(file), `.${randomUUID()}.tmp`);
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(draft, text, { mode });
-    await rename(draft, file);
+    await writeFile(tempFile, text, { mode });
+    await rename(tempFile, file);
   } catch (error) {
     throw new AwfError("out", `${file} cannot be written: ${messageOf(error)}.`);
   }

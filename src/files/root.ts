@@ -6,7 +6,7 @@ import { isInside, isReallyInside, statOf } from "./text.js";
 
 const HIDDEN = /(^|[/\\])(\.|awf\.yaml$)/i;
 
-export interface Grant {
+interface Grant {
   path: string;
   write: boolean;
 }
@@ -44,22 +44,22 @@ export class Root {
     const outside = `it leads out of "${this.name}". Give a path inside it, such as notes/a.md`;
     if (/\p{Cc}/u.test(given) || given.length > 1000)
       refuse("it has a control character, or is longer than 1,000 characters");
-    const whole = resolve(folder, given);
-    const way = relative(
-      [folder, this.grant.path].find((base) => isInside(whole, base)) ?? refuse(outside),
-      whole,
+    const resolved = resolve(folder, given);
+    const subpath = relative(
+      [folder, this.grant.path].find((base) => isInside(resolved, base)) ?? refuse(outside),
+      resolved,
     );
     let file = folder;
-    for (const part of way.split(sep)) {
-      file = entryOf(file, part);
+    for (const part of subpath.split(sep)) {
+      file = findEntry(file, part);
       if (!isLink(file)) continue;
       file = statOf(file) ? realpathSync(file) : refuse("it is a link to nothing");
       if (!isInside(file, folder)) refuse(outside);
     }
-    const isHidden = [way, relative(folder, file)].some((name) => HIDDEN.test(name));
+    const isHidden = [subpath, relative(folder, file)].some((name) => HIDDEN.test(name));
     if (isHidden || this.#guardedIn(folder).some((path) => isInside(file, path)))
       refuse("it is hidden, or holds awf's settings, store or code");
-    return { file, name: nameOf(way) };
+    return { file, name: nameOf(subpath) };
   }
 
   /** The matching files under a path, sorted, without symlinks, hidden files and node_modules. */
@@ -72,9 +72,9 @@ export class Root {
     if (!stats.isDirectory()) return [start];
     const options = { followSymbolicLinks: false, caseSensitiveMatch: false, ignore: "**/node_modules/**" };
     const guarded = this.#guardedIn(folder);
-    const above = nameOf(relative(folder, start.file)).replace(/.$/, "$&/");
+    const prefix = nameOf(relative(folder, start.file)).replace(/.$/, "$&/");
     return (await glob(pattern, { ...options, cwd: start.file }))
-      .map((way) => ({ file: join(start.file, way), name: above + way.normalize() }))
+      .map((subpath) => ({ file: join(start.file, subpath), name: prefix + subpath.normalize() }))
       .filter(({ file, name }) => !HIDDEN.test(name) && !guarded.some((path) => isInside(file, path)))
       .sort((a, b) => (a.name < b.name ? -1 : 1));
   }
@@ -94,12 +94,12 @@ function isLink(path: string): boolean {
 }
 
 /** Matches a name in any Unicode form. macOS stores accents decomposed, but people type them composed. */
-function entryOf(folder: string, name: string): string {
+function findEntry(folder: string, name: string): string {
   const path = join(folder, name);
   if (statOf(path) || !statOf(folder)?.isDirectory()) return path;
   return join(folder, readdirSync(folder).find((entry) => entry.normalize() === name.normalize()) ?? name);
 }
 
-function nameOf(way: string): string {
-  return way.replaceAll(sep, "/").normalize();
+function nameOf(subpath: string): string {
+  return subpath.replaceAll(sep, "/").normalize();
 }

@@ -22,7 +22,7 @@ export function rowsOf(text: string, file: string, onCount: (rows: number) => vo
     (isTabbed ? "\t" : undefined) ??
     DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
 
-  const filled: { number: number; cells: string[] }[] = [];
+  const nonEmptyRows: { number: number; cells: string[] }[] = [];
   let number = 0;
   Papa.parse<string[]>(table, {
     delimiter,
@@ -32,10 +32,10 @@ export function rowsOf(text: string, file: string, onCount: (rows: number) => vo
       number++;
       if (error) fail(number, `${error.message}. Check its quotation marks.`);
       const cells = data.map((cell) => cell.trim());
-      if (cells.some(Boolean)) onCount(filled.push({ number, cells }) - 1);
+      if (cells.some(Boolean)) onCount(nonEmptyRows.push({ number, cells }) - 1);
     },
   });
-  const [header, ...rows] = filled;
+  const [header, ...rows] = nonEmptyRows;
   if (!header) return [];
 
   // pandas and R leave the column of row labels unnamed.
@@ -43,7 +43,7 @@ export function rowsOf(text: string, file: string, onCount: (rows: number) => vo
   if (hasLabels && header.cells.lastIndexOf("") === 0) header.cells[0] = "index";
   const advice =
     "The first row must name every column: remove any title above it, and quote a value that holds the delimiter.";
-  const isSplitBy = (mark: string): boolean =>
+  const isDelimitedBy = (mark: string): boolean =>
     rows.every(({ cells }) => cells[0]?.includes(mark)) &&
     Papa.parse<string[]>(start, { delimiter: mark, preview: 20, skipEmptyLines: true })
       .data.slice(1)
@@ -51,7 +51,7 @@ export function rowsOf(text: string, file: string, onCount: (rows: number) => vo
   if (
     header.cells.length === 1 &&
     rows.length > 0 &&
-    DELIMITERS.some((mark) => mark !== "," && isSplitBy(mark))
+    DELIMITERS.some((mark) => mark !== "," && isDelimitedBy(mark))
   ) {
     fail(header.number, `it has one column, but the rows below have more. ${advice}`);
   }

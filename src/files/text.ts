@@ -6,7 +6,7 @@ import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
 
-const MAY_HOLD_KEYS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
+const MAY_HOLD_SECRETS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
 
 const MAX_PATH = 1000;
 /** The end of a path, from its first segment that has a wildcard. */
@@ -54,19 +54,19 @@ export function statOf(path: string): Stats | undefined {
 }
 
 export function isInside(path: string, folder: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== ".." && !isAbsolute(way);
+  const subpath = relative(folder, path);
+  return subpath.split(sep)[0] !== ".." && !isAbsolute(subpath);
 }
 
 /** Resolves symlinks in the part of the path that exists. */
-function real(path: string): string {
+function realPath(path: string): string {
   if (statOf(path)) return realpathSync(path);
-  return dirname(path) === path ? path : join(real(dirname(path)), basename(path));
+  return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
 }
 
 /** Whether a path is inside one of these folders after symlinks are resolved. */
 export function isReallyInside(path: string, folders: readonly string[]): boolean {
-  return folders.some((folder) => isInside(real(path), real(folder)));
+  return folders.some((folder) => isInside(realPath(path), realPath(folder)));
 }
 
 /** The base of a caller's relative paths and, for a guest, the folders that its paths must stay inside. */
@@ -77,7 +77,7 @@ export interface Place {
 
 /** Whether a file found in a folder or by a glob is a hidden or settings file, which a guest may not read. */
 export function isWithheld(file: string, { roots }: Place): boolean {
-  return roots !== undefined && MAY_HOLD_KEYS.test(basename(file));
+  return roots !== undefined && MAY_HOLD_SECRETS.test(basename(file));
 }
 
 /** Resolves a caller's path. A guest's may also be relative to a root, since hosts start servers anywhere. */
@@ -85,16 +85,16 @@ export function locate(given: string, { cwd, roots }: Place): string {
   const path = given.startsWith("file:///") ? fileURLToPath(given) : given;
   if (!roots) return absolute(path, cwd);
   if (path.length > MAX_PATH) throw new AwfError("refused", `A path can have ${MAX_PATH} characters.`);
-  const waysTo = (file: string): string[] =>
-    roots.flatMap((root) => (isReallyInside(file, [root]) ? [relative(real(root), real(file))] : []));
+  const pathsFromRoots = (file: string): string[] =>
+    roots.flatMap((root) => (isReallyInside(file, [root]) ? [relative(realPath(root), realPath(file))] : []));
   const inside = [cwd, ...roots]
     .map((base) => absolute(path, base))
-    .filter((file) => roots.some((root) => isInside(file, root)) || waysTo(file).length > 0);
+    .filter((file) => roots.some((root) => isInside(file, root)) || pathsFromRoots(file).length > 0);
   const file = inside.find(statOf) ?? inside.find((one) => statOf(one.replace(GLOB_PART, ""))) ?? inside[0];
-  const ways = file ? waysTo(file) : [];
-  if (file && ways.some((way) => !MAY_HOLD_KEYS.test(way))) return file;
+  const subpaths = file ? pathsFromRoots(file) : [];
+  if (file && subpaths.some((subpath) => !MAY_HOLD_SECRETS.test(subpath))) return file;
   const why =
-    ways.length > 0
+    subpaths.length > 0
       ? "is hidden or holds settings, so this server does not read it"
       : `is outside the folders that this server may read (${roots.join(", ") || "none"}). Its operator can grant one with --allow-dir`;
   throw new AwfError("refused", `${path} ${why}.`);

@@ -12,7 +12,7 @@ export function isCode(file: string): boolean {
   return /\.[cm]?[jt]s$/i.test(file);
 }
 
-export interface WorkflowFile {
+interface WorkflowFile {
   /** The spec, not yet checked. Undefined if the file could not be loaded. */
   data?: unknown;
   tools: readonly AnyTool[];

@@ -2,7 +2,7 @@ import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } fro
 import { messageOf } from "../spec/errors.js";
 import type { Path } from "../spec/parts.js";
 
-export interface Yaml {
+interface Yaml {
   /** Undefined if there are syntax errors. */
   data: unknown;
   faults: { line: number; message: string }[];
@@ -10,14 +10,14 @@ export interface Yaml {
   lineOf: (path: Path) => number;
 }
 
-const QUOTE = "Put a value in quotes if it has a colon and a space, or starts with {{.";
+const QUOTE_HINT = "Put a value in quotes if it has a colon and a space, or starts with {{.";
 
-const CAUSES: [RegExp, string][] = [
+const HINTS: [RegExp, string][] = [
   [/^```/m, "Remove the code fence around it."],
   [/\u00a0/, "There is a no-break space here. Type an ordinary one."],
   [/^ *\t/m, "Indent with spaces, and not with tabs."],
   [/^\s*\/\//m, "A comment starts with #, and JSON has none."],
-  [/: +\{\{/, QUOTE],
+  [/: +\{\{/, QUOTE_HINT],
 ];
 
 /** Parses YAML, and therefore JSON too. No message quotes the text, which may contain an API key. */
@@ -44,8 +44,8 @@ export function readYaml(text: string): Yaml {
     const { line } = lineCounter.linePos(pos[0]);
     if (code === "RESOURCE_EXHAUSTION") return { line, message: "It nests too deeply." };
     const near = text.slice(lineCounter.lineStarts[line - 2] ?? 0, lineCounter.lineStarts[line]);
-    const [, cause = /IMPLICIT_KEY|BLOCK_IN_FLOW/.test(code) ? QUOTE : ""] =
-      CAUSES.find(([sign]) => sign.test(near)) ?? [];
+    const [, cause = /IMPLICIT_KEY|BLOCK_IN_FLOW/.test(code) ? QUOTE_HINT : ""] =
+      HINTS.find(([pattern]) => pattern.test(near)) ?? [];
     return { line, message: `${message.replace(/: ".*/s, "").replace(/\.?$/, ".")} ${cause}`.trim() };
   });
   const onePerLine = faults.filter(({ line }, index) => faults[index - 1]?.line !== line);
@@ -53,7 +53,7 @@ export function readYaml(text: string): Yaml {
   try {
     visit(document, {
       Pair(_, { key }) {
-        if (isMap(key)) faults.push({ line: lineAt(key), message: QUOTE });
+        if (isMap(key)) faults.push({ line: lineAt(key), message: QUOTE_HINT });
       },
     });
     return { data: faults.length > 0 ? undefined : document.toJS(), faults, lineOf };

@@ -32,7 +32,7 @@ const CHOICES = {
 };
 
 /** The pattern that matches earliest in the goal wins. A tie goes to the one that is listed first. */
-const SIGNS: [choice: keyof typeof CHOICES, words: RegExp, meaning: string][] = [
+const KEYWORD_RULES: [choice: keyof typeof CHOICES, words: RegExp, meaning: string][] = [
   [
     "hive",
     /\b(review|assess|evaluate|risks?|should (we|i)|pros and cons|trade-?offs?)\b|评审|评估|风险/i,
@@ -71,18 +71,18 @@ export const pickWorkflow = defineHelper({
     const { lead, entries } = listIn(goal);
     // After a request such as "Review this:", a list is the material to work on, not a list of tasks.
     const start = lead.slice(0, 300);
-    const [sign] = SIGNS.filter(([, words]) => words.test(start)).sort(
+    const [rule] = KEYWORD_RULES.filter(([, words]) => words.test(start)).sort(
       ([, a], [, b]) => start.search(a) - start.search(b),
     );
-    if (!sign && entries.length > 0)
+    if (!rule && entries.length > 0)
       return { choice: "delegate", why: `the goal is a list of ${entries.length} things` };
-    if (!sign) return { choice: "agent", why: "nothing in the goal needs more than one agent" };
-    const [choice, words, meaning] = sign;
+    if (!rule) return { choice: "agent", why: "nothing in the goal needs more than one agent" };
+    const [choice, words, meaning] = rule;
     return { choice, why: `"${oneLine(words.exec(start)?.[0] ?? "", 40)}" ${meaning}` };
   },
 });
 
-/** Picks another workflow from the input and the words of the goal, with no model call. The route log says why. */
+/** Picks a workflow from the input and the goal's words, with no model call. The route log says why. */
 export function auto(
   options: z.input<typeof autoOptions> = {},
 ): GoalWorkflow<{ items?: string | readonly unknown[]; tasks?: readonly string[] }, unknown> {

@@ -77,7 +77,7 @@ const MANAGER = {
 };
 
 /** Binds `{name}` to an input and `{goal}` to the goal. `{{name}}` and `${name}` stay literal text. */
-function bind(given: string): string {
+function bindInputs(given: string): string {
   const pieces = given.split(/(?<![{$])\{([A-Za-z]\w*)\}(?!\})/);
   return pieces
     .map((piece, index) =>
@@ -152,7 +152,7 @@ export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewIn
   const { agents = AGENTS, tasks = TASKS, process, maxRevisions } = optionsOf("crew", crewOptions, options);
   const members = agents.map(({ role, goal, backstory, ...rest }): Member => {
     const lines = [`You are ${role}.`, backstory, `Your goal: ${goal}`];
-    return { ...rest, name: role, description: goal, system: bind(lines.filter(Boolean).join("\n")) };
+    return { ...rest, name: role, description: goal, system: bindInputs(lines.filter(Boolean).join("\n")) };
   });
   checkDistinct(members);
   const isManaged = process === "hierarchical";
@@ -165,7 +165,7 @@ export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewIn
       worker,
       node: candidates.length > 1 ? `${id}_${count + 1}` : id,
     }));
-    const task = bind(
+    const task = bindInputs(
       `The task: ${description}${expectedOutput && `\n\nThe expected output: ${expectedOutput}`}`,
     );
     return {

@@ -70,8 +70,8 @@ export function hive(options: z.input<typeof hiveOptions> = {}): GoalWorkflow {
     const isNamedAgent =
       focus === undefined &&
       departments.some((given) => typeof given === "object" && given.name === member.name);
-    const usual = DEPARTMENTS.find(({ name }) => name.toLowerCase() === member.name.toLowerCase());
-    const system = `You are the ${member.name} department in a review. Your angle is ${focus ?? usual?.focus ?? member.name}.
+    const builtIn = DEPARTMENTS.find(({ name }) => name.toLowerCase() === member.name.toLowerCase());
+    const system = `You are the ${member.name} department in a review. Your angle is ${focus ?? builtIn?.focus ?? member.name}.
 Keep to that angle.`;
     const prompt = `Goal: {{goal}}{{reportHeading}}{{${field}}}{{objectionsHeading}}{{objections}}
 

@@ -71,15 +71,15 @@ export function mapReduce(
     reducePrompt = REDUCE_PROMPT,
     concurrency,
   } = optionsOf("map-reduce", mapReduceOptions, options);
-  const mapping =
+  const itemPrompt =
     mapPrompt === undefined
       ? MAP_PROMPT
-      : bind("mapPrompt", mapPrompt, { item: "item.text", name: "item.name" });
-  const reducing = (results: string): string => bind("reducePrompt", reducePrompt, { results });
-  const batching = (results: string, isFirst: boolean) =>
+      : bindPrompt("mapPrompt", mapPrompt, { item: "item.text", name: "item.name" });
+  const reducePromptFor = (results: string): string => bindPrompt("reducePrompt", reducePrompt, { results });
+  const batchNode = (results: string, isFirst: boolean) =>
     ({
       tool: "batch_results",
-      args: { results, isFirst, ...sizeOf(reducing("item.text")) },
+      args: { results, isFirst, ...promptOverhead(reducePromptFor("item.text")) },
       writes: ["batches", "isStuck", "maxWords"],
       next: routes,
     }) as const;
@@ -107,13 +107,13 @@ export function mapReduce(
     nodes: {
       split: {
         tool: "split_items",
-        args: { items: "{{items}}", ...sizeOf(mapping) },
+        args: { items: "{{items}}", ...promptOverhead(itemPrompt) },
         writes: "parts",
         next: "map",
       },
       map: {
         map: "parts",
-        each: { agent: MAPPER, prompt: mapping },
+        each: { agent: MAPPER, prompt: itemPrompt },
         maxItems: MAX_ITEMS,
         concurrency,
         reserve: 0.02,
@@ -121,19 +121,19 @@ export function mapReduce(
         writes: "results",
         next: "batch",
       },
-      batch: batching("{{results}}", true),
+      batch: batchNode("{{results}}", true),
       combine: {
         map: "batches",
-        each: { agent: COMBINER, prompt: reducing("item.text") },
+        each: { agent: COMBINER, prompt: reducePromptFor("item.text") },
         maxItems: MAX_ITEMS,
         concurrency,
         writes: "joined",
         next: "batch_again",
       },
-      batch_again: batching("{{joined}}", false),
+      batch_again: batchNode("{{joined}}", false),
       reduce: {
         agent: REDUCER,
-        prompt: reducing("batches.0.text"),
+        prompt: reducePromptFor("batches.0.text"),
         history: false,
         writes: "summary",
         next: "done",
@@ -143,15 +143,15 @@ export function mapReduce(
 }
 
 /** Rewrites `{name}` and `{{name}}` in a user's prompt to read `fields[name]`. The first name is required. */
-function bind(option: string, prompt: string, fields: Record<string, string>): string {
+function bindPrompt(option: string, prompt: string, fields: Record<string, string>): string {
   const names = [...Object.keys(fields), "goal"];
   const placeholder = new RegExp(`\\{\\{\\s*(${names.join("|")})\\s*\\}\\}|\\{(${names.join("|")})\\}`, "g");
   const used = Array.from(prompt.matchAll(placeholder), ([, double, single]) => double ?? single);
-  const stray = pathsIn(prompt).find((path) => !names.includes(path));
-  if (stray !== undefined) {
+  const unknownPath = pathsIn(prompt).find((path) => !names.includes(path));
+  if (unknownPath !== undefined) {
     throw new AwfError(
       "bad_input",
-      `${option} has {{${stray}}}, but can only use {{${names.join("}}, {{")}}}.`,
+      `${option} has {{${unknownPath}}}, but can only use {{${names.join("}}, {{")}}}.`,
     );
   }
   if (!used.includes(names[0])) {
@@ -161,7 +161,7 @@ function bind(option: string, prompt: string, fields: Record<string, string>): s
 }
 
 /** The text of a prompt without its item, and how many copies of the item's text the prompt contains. */
-function sizeOf(prompt: string): { beside: string; copies: number } {
+function promptOverhead(prompt: string): { beside: string; copies: number } {
   const copies = prompt.split("{{item.text}}").length - 1;
   return { beside: prompt.replace(/\{\{item\.\w+\}\}/g, ""), copies };
 }

@@ -35,15 +35,15 @@ export const readStatus = defineHelper({
 /** Runs agents in order, and passes each the output of the one before. */
 export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWorkflow {
   const { agents } = optionsOf("pipeline", pipelineOptions, options);
-  const checkOf = (index: number): string => `status_${index + 1}`;
+  const statusNode = (index: number): string => `status_${index + 1}`;
   const steps = withNodes(
     agents.map(asObject),
-    agents.map((_, index) => checkOf(index)),
+    agents.map((_, index) => statusNode(index)),
   );
 
   const nodes = steps.flatMap((step, index) => {
-    const fed = index === 0 ? "" : "The output of the step before, which you work on:\n{{output}}\n\n";
-    const prompt = `You are step ${index + 1} of ${steps.length}. ${HALT}\n\n${fed}Goal: {{goal}}`;
+    const previous = index === 0 ? "" : "The output of the step before, which you work on:\n{{output}}\n\n";
+    const prompt = `You are step ${index + 1} of ${steps.length}. ${HALT}\n\n${previous}Goal: {{goal}}`;
     const halt = {
       when: { field: "status", is: "failed" },
       to: "failed",
@@ -51,9 +51,9 @@ export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWor
     };
     const check = { tool: readStatus.name, args: { output: "{{reply}}" }, writes: ["status", "reason"] };
     return [
-      [step.node, { agent: toAgent(step), prompt, writes: "reply", next: checkOf(index) }],
+      [step.node, { agent: toAgent(step), prompt, writes: "reply", next: statusNode(index) }],
       [
-        checkOf(index),
+        statusNode(index),
         { ...check, next: [halt, { set: { output: "{{reply}}" }, to: steps[index + 1]?.node ?? "done" }] },
       ],
     ];

@@ -10,7 +10,7 @@ const finding = z.strictObject({
   departments: z.array(z.string()).max(200).default([]),
 });
 
-/** What the chair of a hive writes. */
+/** The fields that a hive's chair writes. */
 export const reviewFields = {
   findings: z.array(finding).min(1).max(30),
   disagreements: z.array(z.string()).max(20).default([]),
@@ -22,14 +22,14 @@ export const draftReview = defineHelper({
   input: z.object(reviewFields),
   run({ findings, disagreements }) {
     const ranked = findings
-      .map(({ departments, ...finding }) => ({ ...finding, holders: [...new Set(departments)] }))
+      .map(({ departments, ...finding }) => ({ ...finding, reporters: [...new Set(departments)] }))
       .sort(
         (a, b) =>
           SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
-          b.holders.length - a.holders.length,
+          b.reporters.length - a.reporters.length,
       )
-      .map(({ text, severity, holders }, index) => {
-        const who = holders.length > 0 ? ` (${holders.join(", ")})` : "";
+      .map(({ text, severity, reporters }, index) => {
+        const who = reporters.length > 0 ? ` (${reporters.join(", ")})` : "";
         return `${index + 1}. **${severity}**: ${inline(text)}${who}`;
       });
     const disputes = disagreements.filter((text) => text.trim()).map((text) => `- ${inline(text)}`);

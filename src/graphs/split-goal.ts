@@ -1,7 +1,7 @@
 /** Splits a goal that lists several things into its parts, without calling a model. */
 
 /** Spans that are never split: URLs, code, quotes, brackets, numbers, abbreviations and set phrases. */
-const WHOLE = new RegExp(
+const UNSPLITTABLE = new RegExp(
   [
     /(?:\b[a-z]{2,10}:\/\/|\bwww\.)[!-~]*[\w/=#&%-]/,
     /```[^`]*```|`[^`\n]*`|"[^"\n]*"|“[^“”\n]*”|「[^「」\n]*」|《[^《》\n]*》/,
@@ -17,7 +17,7 @@ const WHOLE = new RegExp(
 const BULLET = /^[ \t]*(?:[-*•][ \t]+|・|[(（]?\d{1,3}(?:[.)][ \t]+|[、）．]))/gm;
 const NUMBER = /(?:^|(?<=[\s:;,：；，。]))[(（]?(\d{1,3})(?:[.)]\s|[、）．])/g;
 /** A newline separates too, unless it follows a long unpunctuated line or precedes an indented one. */
-const STOP = /[;；。]|(?<=^.{0,60}|[.!?！？])\n(?![ \t])/gm;
+const CLAUSE_END = /[;；。]|(?<=^.{0,60}|[.!?！？])\n(?![ \t])/gm;
 const SENTENCE = /(?<=[.!?])\s+|(?<=[！？])/g;
 const COMMA = /[,，、]/g;
 const CONJUNCTION =
@@ -26,7 +26,7 @@ const CONJUNCTION =
 const SHORT_CONJUNCTIONS = ["和", "与", "與", "及", "并", "並", "및"];
 
 /** A question, a condition or a comparison makes sense only as a whole. */
-const ONE_THOUGHT =
+const SINGLE_REQUEST =
   /^\s*(?:if|when|unless|because|compare|contrast)\b|\bdifferences?\b|[?？]\s*$|比较|比較|如果/i;
 const SEGMENTER = new Intl.Segmenter("zh", { granularity: "word" });
 
@@ -52,7 +52,7 @@ export function listIn(text: string): { lead: string; entries: string[] } {
   );
   const [first, ...others] = (bullets.length > 1 ? bullets : numbers).map(spanOf);
   if (!first || others.length === 0) return { lead: text, entries: [] };
-  return { lead: text.slice(0, first[0]).trim(), entries: cut(text, [[0, first[1]], ...others]) };
+  return { lead: text.slice(0, first[0]).trim(), entries: splitAt(text, [[0, first[1]], ...others]) };
 }
 
 function partsOf(text: string, split: Split, isPart: boolean): string[] {
@@ -64,13 +64,13 @@ function partsOf(text: string, split: Split, isPart: boolean): string[] {
   }
   const masked = mask(text);
   const sentences = spansOf(masked.trimEnd(), SENTENCE);
-  const lines = cut(text, [...spansOf(masked, STOP), ...(split === "always" ? sentences : [])]);
+  const lines = splitAt(text, [...spansOf(masked, CLAUSE_END), ...(split === "always" ? sentences : [])]);
   if (lines.length > 1) return lines;
 
   const conjunctions = [...spansOf(masked, CONJUNCTION), ...shortConjunctions(masked)];
-  const parts = cut(text, [...conjunctions, ...spansOf(masked, COMMA)]);
+  const parts = splitAt(text, [...conjunctions, ...spansOf(masked, COMMA)]);
   if (split === "always") return parts;
-  if (sentences.length > 0 || ONE_THOUGHT.test(masked)) return [];
+  if (sentences.length > 0 || SINGLE_REQUEST.test(masked)) return [];
   // Commas alone mostly separate adjectives or clauses, and "salt and pepper" is one thing.
   const isList = conjunctions.length > 0 || /[，、]/.test(masked);
   return isList && (parts.length > 2 || parts.every((part) => /\s/.test(part) || wordsOf(part).length > 1))
@@ -79,7 +79,7 @@ function partsOf(text: string, split: Split, isPart: boolean): string[] {
 }
 
 function mask(text: string): string {
-  return text.replace(WHOLE, (span) => "x".repeat(span.length));
+  return text.replace(UNSPLITTABLE, (span) => "x".repeat(span.length));
 }
 
 function spanOf({ index, 0: match }: RegExpExecArray): Span {
@@ -106,7 +106,7 @@ function shortConjunctions(text: string): Span[] {
   );
 }
 
-function cut(text: string, separators: Span[]): string[] {
+function splitAt(text: string, separators: Span[]): string[] {
   let from = 0;
   const parts = [...separators.toSorted(([a], [b]) => a - b), [text.length, 0] as Span].map(
     ([start, end]) => {

@@ -112,7 +112,7 @@ const AFTER_BRIEF = {
 } as const;
 
 /** The node keys with which a specialist returns control to the supervisor. */
-const reporting = <Set extends object>(set: Set) =>
+const returnToSupervisor = <Set extends object>(set: Set) =>
   ({ ...onFinish, set: { ...onFinish.set, ...set }, next: "supervisor" }) as const;
 
 /** Directs a researcher and an executor to write a brief with sources, or directs the user's `workers`. */
@@ -177,7 +177,7 @@ export function supervisor(options: z.input<typeof supervisorOptions> = {}): Goa
         prompt: TAKE_NOTES,
         maxTurns: 4,
         writes: "notes",
-        ...reporting(AFTER_NOTES),
+        ...returnToSupervisor(AFTER_NOTES),
       },
 
       executor: {
@@ -194,13 +194,13 @@ export function supervisor(options: z.input<typeof supervisorOptions> = {}): Goa
         tool: "draft_brief",
         args: { goal: "{{goal}}", findings: "{{findings}}", nextStep: "{{nextStep}}" },
         writes: "brief",
-        ...reporting(AFTER_BRIEF),
+        ...returnToSupervisor(AFTER_BRIEF),
       },
       draft_from_notes: {
         tool: "draft_brief",
         args: { goal: "{{goal}}", findings: [{ text: "{{notes}}" }] },
         writes: "brief",
-        ...reporting(AFTER_BRIEF),
+        ...returnToSupervisor(AFTER_BRIEF),
       },
 
       record: { tool: "memory_store", args: { text: "{{brief}}", importance: 0 }, next: "done" },

@@ -11,38 +11,38 @@ const MAX_BYTES = 64 * MB;
 /** An MCP host's config file. Only awf's own entry is ever changed. */
 export class ConfigFile {
   readonly entry: ServerEntry | undefined;
-  readonly #exact: string;
+  readonly #original: string;
 
   constructor(
     readonly file: string,
     private readonly format: Format,
   ) {
-    this.#exact = statOf(file) ? readExactly(file, MAX_BYTES) : "";
-    this.entry = this.#or(() => {
+    this.#original = statOf(file) ? readExactly(file, MAX_BYTES) : "";
+    this.entry = this.#orRefuse(() => {
       if (!statOf(file) && isLink(file)) throw new Error("it is a link to nothing");
-      return format.read(plainText(this.#exact)).entry;
+      return format.read(plainText(this.#original)).entry;
     });
   }
 
   /** Returns the text with awf's entry set or removed. Throws if anything else would change too. */
   edited(entry: ServerEntry | undefined): string | undefined {
     const { read, write } = this.format;
-    const before = plainText(this.#exact);
-    const after = this.#or(() => {
+    const before = plainText(this.#original);
+    const after = this.#orRefuse(() => {
       const text = write(before, entry);
       if (!readsAs(() => read(text ?? ""), { entry, others: read(before).others }))
         throw new Error("its servers are written in a form that cannot be edited safely");
       return text;
     });
-    const mark = this.#exact.startsWith("\ufeff") ? "\ufeff" : "";
-    return after && mark + after.replaceAll("\n", this.#exact.includes("\r\n") ? "\r\n" : "\n");
+    const bom = this.#original.startsWith("\ufeff") ? "\ufeff" : "";
+    return after && bom + after.replaceAll("\n", this.#original.includes("\r\n") ? "\r\n" : "\n");
   }
 
   /** Writes the file through any symlink, or deletes it. Returns the backup's path if the file existed. */
   async save(text: string | undefined): Promise<string | undefined> {
     const stats = statOf(this.file);
     const backup = stats && `${this.file}.${new Date().toISOString().replace(/\D/g, "")}.bak`;
-    this.#or(() => {
+    this.#orRefuse(() => {
       if (!backup) return;
       accessSync(this.file, constants.W_OK);
       copyFileSync(this.file, backup, constants.COPYFILE_EXCL);
@@ -52,7 +52,7 @@ export class ConfigFile {
     return backup;
   }
 
-  #or<T>(work: () => T): T {
+  #orRefuse<T>(work: () => T): T {
     try {
       return work();
     } catch (error) {

@@ -16,25 +16,25 @@ export function jsonFormat(key: string): Format {
   const read: Format["read"] = (text) => {
     const errors: ParseError[] = [];
     const document: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-    const [fault] = errors;
-    if (!fault) return split(document === undefined ? {} : document, key);
+    const [first] = errors;
+    if (!first) return split(document === undefined ? {} : document, key);
     throw new Error(
-      `line ${text.slice(0, fault.offset).split("\n").length} is not valid JSON (${printParseErrorCode(fault.error)})`,
+      `line ${text.slice(0, first.offset).split("\n").length} is not valid JSON (${printParseErrorCode(first.error)})`,
     );
   };
   return {
     read,
     write(given, entry) {
       const { entry: old } = read(given);
-      if (!entry) return without(given, [key, NAME]);
-      if (!old)
-        return set(parseTree(given) ? given : `${given.replace(/\S\s*$/, "$&\n")}{}\n`, [key, NAME], entry);
+      if (!entry) return removeKey(given, [key, NAME]);
+      const document = parseTree(given) ? given : `${given.replace(/\S\s*$/, "$&\n")}{}\n`;
+      if (!old) return setKey(document, [key, NAME], entry);
       // Edit key by key, to keep the comments inside the entry.
       return Object.keys({ ...old, ...entry })
         .filter((name) => !isDeepStrictEqual(old[name], entry[name]))
         .reduce(
           (text, name) =>
-            name in entry ? set(text, [key, NAME, name], entry[name]) : without(text, [key, NAME, name]),
+            name in entry ? setKey(text, [key, NAME, name], entry[name]) : removeKey(text, [key, NAME, name]),
           given,
         );
     },
@@ -42,14 +42,14 @@ export function jsonFormat(key: string): Format {
 }
 
 /** A new key is inserted first, so that it cannot take over another key's trailing comment. */
-function set(text: string, path: string[], value: unknown): string {
+function setKey(text: string, path: string[], value: unknown): string {
   const [, indent = "  "] = /^([ \t]+)"/m.exec(text) ?? [];
   const formattingOptions = { insertSpaces: !indent.includes("\t"), tabSize: indent.length };
   return applyEdits(text, modify(text, path, value, { formattingOptions, getInsertionIndex: () => 0 }));
 }
 
 /** Removes a key by hand, because jsonc-parser's `modify` also deletes the comments around it. */
-function without(text: string, path: string[]): string {
+function removeKey(text: string, path: string[]): string {
   const property = findNodeAtLocation(
     parseTree(text) ?? { type: "null", offset: 0, length: 0 },
     path,

@@ -21,8 +21,8 @@ export const tomlFormat: Format = {
     const lines = text.split("\n").flatMap((line) => {
       if (HEADER.test(line)) isOwn = OWN_HEADER.test(line);
       if (!isOwn || /^\s*(#|$)/.test(line)) return [line];
-      const remark = /^(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^"'#])*(#.*)/.exec(line)?.[1];
-      const kept = [remark, !isPlaced && table].filter((part): part is string => Boolean(part));
+      const comment = /^(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^"'#])*(#.*)/.exec(line)?.[1];
+      const kept = [comment, !isPlaced && table].filter((part): part is string => Boolean(part));
       isPlaced = true;
       return kept;
     });

@@ -9,13 +9,13 @@ async function undici(): Promise<typeof import("undici").default> {
   return (await import("undici")).default;
 }
 
-function variable(name: string): string {
+function envVar(name: string): string {
   return (process.env[name.toLowerCase()] || process.env[name] || "").trim();
 }
 
 export function proxyFor(url: URL): URL | undefined {
   const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
-  const given = variable(name);
+  const given = envVar(name);
   if (!given || isExcluded(url)) return undefined;
   const proxy = URL.parse(given.includes("://") ? given : `http://${given}`);
   // A proxy on another machine cannot reach this one's loopback, where a local model listens.
@@ -37,7 +37,7 @@ function isExcluded(url: URL): boolean {
     entry === "*" ||
     isInRange(url, entry) ||
     hosts.some((host) => host.endsWith(entry.replace(/^\*?\.?/, ".")));
-  return variable("NO_PROXY")
+  return envVar("NO_PROXY")
     .toLowerCase()
     .split(/[,\s]+/)
     .filter(Boolean)

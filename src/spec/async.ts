@@ -3,11 +3,11 @@ const MAX_BUSY_MS = 20;
 
 /** Returns a function to await inside a long loop. It yields to the event loop every `MAX_BUSY_MS`. */
 export function breather(): () => Promise<void> {
-  let restedAt = performance.now();
+  let yieldedAt = performance.now();
   return async () => {
-    if (performance.now() - restedAt < MAX_BUSY_MS) return;
+    if (performance.now() - yieldedAt < MAX_BUSY_MS) return;
     await new Promise(setImmediate);
-    restedAt = performance.now();
+    yieldedAt = performance.now();
   };
 }
 

@@ -30,7 +30,7 @@ export type Guard<Path extends string = string, Budget extends string = string> 
   | { not: Guard<Path, Budget> };
 
 /** The other keys that each kind of guard allows. */
-const TESTS: Record<string, string[]> = {
+const ALLOWED_KEYS: Record<string, string[]> = {
   field: ["is", "in", "lt", "gt", "empty", "length"],
   left: ["lt", "gt"],
   same: [],
@@ -74,11 +74,11 @@ export const guardSchema: z.ZodType<Guard> = z
 
 function isWellFormed(guard: object): boolean {
   const keys = Object.keys(guard);
-  const kind = keys.find((key) => key in TESTS) ?? "";
+  const kind = keys.find((key) => key in ALLOWED_KEYS) ?? "";
   const tests = keys.filter((key) => key !== kind);
   return (
-    kind in TESTS &&
-    tests.every((key) => TESTS[kind]?.includes(key)) &&
+    kind in ALLOWED_KEYS &&
+    tests.every((key) => ALLOWED_KEYS[kind]?.includes(key)) &&
     (kind !== "field" || tests.length > 0)
   );
 }

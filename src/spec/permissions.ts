@@ -41,13 +41,13 @@ export function permissionFor(
   { name, approval }: { name: string; approval?: "required" },
   layers: readonly Permissions[],
 ): Permission {
-  const closeness = (patterns: string[] = []): number =>
+  const specificity = (patterns: string[] = []): number =>
     Math.max(
       -1,
       ...patterns.filter((known) => matches(known, name)).map((known) => known.replaceAll("*", "").length),
     );
-  if (layers.some(({ deny }) => closeness(deny) >= 0)) return "deny";
-  return approval || layers.some(({ allow, ask }) => closeness(ask) >= Math.max(0, closeness(allow)))
+  if (layers.some(({ deny }) => specificity(deny) >= 0)) return "deny";
+  return approval || layers.some(({ allow, ask }) => specificity(ask) >= Math.max(0, specificity(allow)))
     ? "ask"
     : "allow";
 }

@@ -26,22 +26,22 @@ const fieldName = name(/^[A-Za-z]\w*$/, "letters, digits and _");
 export const label = name(/^[A-Za-z][\w-]*$/, "letters, digits, _ and -");
 
 /** Accepts a shorthand for a schema. JSON Schema cannot preprocess, so the editor schema reads `short`. */
-const withShort = <T extends z.ZodType>(
+const shorthand = <T extends z.ZodType>(
   long: T,
   short: object,
   expand: (value: unknown) => unknown,
 ): z.ZodType<z.output<T>> => z.preprocess(expand, long.meta({ ...long.meta(), short }));
 
 const oneOrMore = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
-  withShort(z.array(item).min(1), { isItem: true }, (value) =>
+  shorthand(z.array(item).min(1), { isItem: true }, (value) =>
     Array.isArray(value) || value === undefined ? value : [value],
   );
 
 /** Accepts a string as shorthand for `{ [key]: string }`. */
-const orJust = <T extends z.ZodObject>(key: string, object: T): z.ZodType<z.output<T>> =>
-  withShort(object, { type: "string" }, (value) => (typeof value === "string" ? { [key]: value } : value));
+const stringOrObject = <T extends z.ZodObject>(key: string, object: T): z.ZodType<z.output<T>> =>
+  shorthand(object, { type: "string" }, (value) => (typeof value === "string" ? { [key]: value } : value));
 
-export const fieldType = withShort(
+export const fieldType = shorthand(
   z
     .custom<JsonSchema>(isRecord, "a type is string, number, boolean, string[] or a JSON Schema")
     .transform((type, context) => {
@@ -62,7 +62,7 @@ const text = (description: string): z.ZodString => z.string().describe(descripti
 const names = (description: string): z.ZodArray<z.ZodString> => z.array(z.string()).describe(description);
 
 const routes = oneOrMore(
-  orJust(
+  stringOrObject(
     "to",
     z.strictObject({
       to: text("A node, or done, exhausted or failed"),
@@ -110,7 +110,7 @@ const callKeys = {
   options: templates.describe("The options of a workflow that is called by name"),
 };
 
-const workflowTool = orJust(
+const workflowTool = stringOrObject(
   "call",
   z.strictObject({
     call: callKeys.call,
@@ -120,7 +120,7 @@ const workflowTool = orJust(
 );
 
 const agentKeys = {
-  agent: orJust("name", agentSchema).describe("An agent's name, or an agent written here"),
+  agent: stringOrObject("name", agentSchema).describe("An agent's name, or an agent written here"),
   prompt: text("What the agent is asked"),
   tools: names("The tools that it may call, in place of its own list"),
   workflows: z

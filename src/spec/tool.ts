@@ -82,7 +82,7 @@ const toolSchema = z.strictObject({
   run: z.custom((run) => typeof run === "function", "expected a function"),
 });
 
-/** Declares a tool. Its `effect` is `once` unless it says otherwise. */
+/** Declares a tool. Its `effect` is `once` by default. */
 export function defineTool<Args, Result>(
   tool: Omit<Tool<Args, Result>, "effect"> & { effect?: Tool["effect"] },
 ): Tool<Args, Result> {

@@ -19,7 +19,7 @@ export interface Hop {
   within?: string;
 }
 
-export interface Transition {
+interface Transition {
   route: Route;
   left: Budgets;
   /** An empty budget that kept an earlier route from matching. */
@@ -37,7 +37,7 @@ export function transitions(
   scope: Scope,
   left: Budgets,
 ): [Transition, ...Transition[]] {
-  const open: Transition[] = [];
+  const candidates: Transition[] = [];
   let emptyBudget: string | undefined;
   for (const route of routes) {
     const { when, spend } = route;
@@ -47,7 +47,7 @@ export function transitions(
       emptyBudget ??= spend;
       continue;
     }
-    open.push({
+    candidates.push({
       route,
       emptyBudget,
       left: spend === undefined ? left : { ...left, [spend]: (left[spend] ?? 0) - 1 },
@@ -55,7 +55,7 @@ export function transitions(
     if (truth) break;
   }
   // `check` guarantees that the last route always matches, so the list is never empty.
-  return open as [Transition, ...Transition[]];
+  return candidates as [Transition, ...Transition[]];
 }
 
 export function hopOf(from: string, { route, emptyBudget }: Transition, scope: Scope): Hop {

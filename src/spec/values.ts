@@ -105,7 +105,7 @@ export function jsonIn(text: string): unknown {
   }
 }
 
-/** Whether a text is meant as a JSON array, and is not a glob or a remark in brackets. */
+/** Whether a text is meant as a JSON array, and is not a glob or prose in brackets. */
 export function looksLikeList(text: string): boolean {
   return /^\s*\[\s*(["[{\]]|[\d.-]+\s*(,|]\s*$))/.test(text);
 }

@@ -38,12 +38,12 @@ export async function copyStore(file: string, address: Address): Promise<Copied>
         `The run ${running.id} is running. Let it end, or: awf cancel ${running.id}`,
       );
     await target.load(async function* () {
-      await refuseUsed(target);
+      await assertEmpty(target);
       for (const table of TABLES) {
         rows[table] = 0;
         for (const page of pages(source.each(`SELECT * FROM ${table}`))) {
           rows[table] += page.length;
-          yield page.map((row) => insertion(table, row));
+          yield page.map((row) => insertStatement(table, row));
         }
       }
       for (const page of pages(source.each("SELECT rowid, title, words FROM passage_words")))
@@ -61,7 +61,7 @@ export async function copyStore(file: string, address: Address): Promise<Copied>
 }
 
 /** Two stores cannot be merged, because their thread names and fact ids would collide. */
-async function refuseUsed(target: Database): Promise<void> {
+async function assertEmpty(target: Database): Promise<void> {
   for (const table of TABLES) {
     if ((await target.read(`SELECT 1 FROM ${table} LIMIT 1`)).length === 0) continue;
     throw new AwfError(
@@ -85,7 +85,7 @@ function* pages(rows: Iterable<Row>): Generator<Row[]> {
   yield page;
 }
 
-function insertion(table: string, row: Row): Statement {
+function insertStatement(table: string, row: Row): Statement {
   const columns = Object.keys(row);
   const values = Object.values(row).map((value) =>
     value instanceof Buffer ? new Float32Array(Uint8Array.from(value).buffer) : (value as Param),

@@ -1,10 +1,10 @@
 import type { Database, Param, Statement } from "./database.js";
 
 const LIMITS = {
-  requestsPerMinute: { counts: "COUNT(*)", isOfThread: false },
-  tokensPerMinute: { counts: "COALESCE(SUM(input_tokens + output_tokens), 0)", isOfThread: false },
-  threadRequestsPerMinute: { counts: "COUNT(*)", isOfThread: true },
-  threadTokensPerMinute: { counts: "COALESCE(SUM(input_tokens + output_tokens), 0)", isOfThread: true },
+  requestsPerMinute: { aggregate: "COUNT(*)", isPerThread: false },
+  tokensPerMinute: { aggregate: "COALESCE(SUM(input_tokens + output_tokens), 0)", isPerThread: false },
+  threadRequestsPerMinute: { aggregate: "COUNT(*)", isPerThread: true },
+  threadTokensPerMinute: { aggregate: "COALESCE(SUM(input_tokens + output_tokens), 0)", isPerThread: true },
 };
 
 export type RateName = keyof typeof LIMITS;
@@ -53,10 +53,10 @@ export class Pace {
   }
 
   #count(name: RateName): Statement {
-    const { counts, isOfThread } = LIMITS[name];
-    const sql = `SELECT ${counts} FROM ledger WHERE ${RECENT}`;
+    const { aggregate, isPerThread } = LIMITS[name];
+    const sql = `SELECT ${aggregate} FROM ledger WHERE ${RECENT}`;
     const since = Date.now() - 60_000;
-    return isOfThread
+    return isPerThread
       ? [`${sql} AND run IN (SELECT id FROM runs WHERE thread = ?)`, since, this.thread]
       : [sql, since];
   }

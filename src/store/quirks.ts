@@ -1,14 +1,14 @@
 import type { Database } from "./database.js";
 
 /** Quirks expire, because the model's server may have been upgraded. */
-const KEPT_MS = 7 * 86_400_000;
+const TTL_MS = 7 * 86_400_000;
 
 /** The request features that a model has recently rejected. */
 export async function loadQuirks<Quirk extends string>(db: Database, model: string): Promise<Quirk[]> {
   const rows = await db.read<{ quirk: Quirk }>(
     "SELECT quirk FROM quirks WHERE model = ? AND at > ?",
     model,
-    Date.now() - KEPT_MS,
+    Date.now() - TTL_MS,
   );
   return rows.map(({ quirk }) => quirk);
 }

@@ -17,7 +17,7 @@ export function openLog(
     logFile && createStream(basename(logFile), { path: dirname(logFile), mode: 0o600, ...ROTATION });
   if (file) file.on("error", (error) => process.emitWarning(`awf cannot write its log: ${error.message}`));
   const write = (line: string): boolean =>
-    (file || process.stderr).write(logFormat === "json" ? line : asLine(JSON.parse(line)));
+    (file || process.stderr).write(logFormat === "json" ? line : formatAsText(JSON.parse(line)));
   const logger = pino(
     {
       level,
@@ -34,7 +34,7 @@ export function openLog(
 }
 
 /** Formats a log record as a single line, even if its values contain newlines. */
-function asLine({ time, level, msg, pid: _, ...fields }: Record<string, string>): string {
+function formatAsText({ time, level, msg, pid: _, ...fields }: Record<string, string>): string {
   const pairs = Object.entries(fields).map(
     ([name, value]) => `${name}=${/^[\w#/.:~-]+$/.test(value) ? value : JSON.stringify(value)}`,
   );

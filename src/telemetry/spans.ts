@@ -30,8 +30,8 @@ export function spansFor(
 
   const open = new Map<string, Api.Span>();
   const parentOf = (path: string): Api.Span => {
-    const above = path.slice(0, Math.max(0, path.lastIndexOf("/")));
-    return above === "" ? root : (open.get(above) ?? parentOf(above));
+    const parentPath = path.slice(0, Math.max(0, path.lastIndexOf("/")));
+    return parentPath === "" ? root : (open.get(parentPath) ?? parentOf(parentPath));
   };
   const fail = (span: Api.Span, { code, message }: NonNullable<ActEnd["error"]>): void => {
     // A message can quote what a tool was given, or what a model said.
@@ -42,7 +42,7 @@ export function spansFor(
   };
   return {
     probe(act) {
-      const [name, own] = opening(act, privacy);
+      const [name, own] = startAttributes(act, privacy);
       const options = {
         attributes: { ...common, "awf.path": act.path, ...own },
         kind: act.kind === "model" ? api.SpanKind.CLIENT : api.SpanKind.INTERNAL,
@@ -55,7 +55,7 @@ export function spansFor(
         end(ending) {
           open.delete(act.path);
           if (ending.error) fail(span, ending.error);
-          span.setAttributes(closing(act, ending, privacy)).end();
+          span.setAttributes(endAttributes(act, ending, privacy)).end();
         },
       };
     },
@@ -75,7 +75,7 @@ export function spansFor(
   };
 }
 
-function opening(act: Act, { redact, withContent }: Privacy): [name: string, Api.Attributes] {
+function startAttributes(act: Act, { redact, withContent }: Privacy): [name: string, Api.Attributes] {
   if (act.kind === "node") return [`node ${act.node}`, { "awf.node": act.node }];
   if (act.kind !== "model") {
     const attributes = {
@@ -108,7 +108,7 @@ function opening(act: Act, { redact, withContent }: Privacy): [name: string, Api
   ];
 }
 
-function closing(
+function endAttributes(
   act: Act,
   { result, outcome, tokens, usd }: ActEnd,
   { redact, withContent }: Privacy,

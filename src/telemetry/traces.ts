@@ -11,8 +11,8 @@ import { isUrl, type TelemetrySettings } from "./settings.js";
 import { spansFor } from "./spans.js";
 import type { Sink } from "./watch.js";
 
-const missing = needs("OpenTelemetry");
-const EXPORT_MS = 5000;
+const ifMissing = needs("OpenTelemetry");
+const EXPORT_TIMEOUT_MS = 5000;
 /** A map can end many thousands of spans between two exports, and the SDK drops those that do not fit. */
 const BATCHES = { maxQueueSize: 200_000, maxExportBatchSize: 2000, scheduledDelayMillis: 1000 };
 
@@ -21,7 +21,7 @@ export async function openTraces(
   { traces, traceContent }: TelemetrySettings,
   redact: Redact,
 ): Promise<Sink | undefined> {
-  const api = await import("@opentelemetry/api").catch(traces ? missing : () => undefined);
+  const api = await import("@opentelemetry/api").catch(traces ? ifMissing : () => undefined);
   if (!api) return undefined;
   const provider = traces === undefined ? undefined : await providerFor(traces);
   return {
@@ -35,29 +35,31 @@ export async function openTraces(
 }
 
 async function providerFor(target: string): Promise<BasicTracerProvider> {
-  const sdk = await import("@opentelemetry/sdk-trace-base").catch(missing);
-  const { defaultResource, resourceFromAttributes } = await import("@opentelemetry/resources").catch(missing);
-  const exporter = isUrl(target) ? await toEndpoint(new URL(target)) : toFile(target);
+  const sdk = await import("@opentelemetry/sdk-trace-base").catch(ifMissing);
+  const { defaultResource, resourceFromAttributes } = await import("@opentelemetry/resources").catch(
+    ifMissing,
+  );
+  const exporter = isUrl(target) ? await otlpExporter(new URL(target)) : fileExporter(target);
   const service = { "service.name": process.env.OTEL_SERVICE_NAME || "awf", "service.version": VERSION };
   return new sdk.BasicTracerProvider({
     resource: defaultResource().merge(resourceFromAttributes(service)),
-    spanProcessors: [new sdk.BatchSpanProcessor(warningOnce(exporter), BATCHES)],
+    spanProcessors: [new sdk.BatchSpanProcessor(warnOnFirstFailure(exporter), BATCHES)],
   });
 }
 
-async function toEndpoint(url: URL): Promise<SpanExporter> {
-  const { OTLPTraceExporter } = await import("@opentelemetry/exporter-trace-otlp-http").catch(missing);
+async function otlpExporter(url: URL): Promise<SpanExporter> {
+  const { OTLPTraceExporter } = await import("@opentelemetry/exporter-trace-otlp-http").catch(ifMissing);
   if (url.pathname === "/") url.pathname = "/v1/traces";
   const agent = await proxyAgentFor(url);
   return new OTLPTraceExporter({
     url: url.href,
     httpAgentOptions: agent && (() => agent),
-    timeoutMillis: EXPORT_MS,
+    timeoutMillis: EXPORT_TIMEOUT_MS,
     concurrencyLimit: BATCHES.maxQueueSize / BATCHES.maxExportBatchSize,
   });
 }
 
-function toFile(file: string): SpanExporter {
+function fileExporter(file: string): SpanExporter {
   checkWritable(file, "traces");
   const lineOf = (span: ReadableSpan): string => {
     const { name, parentSpanContext: parent, startTime, duration, status, attributes } = span;
@@ -80,7 +82,7 @@ function toFile(file: string): SpanExporter {
 }
 
 /** Warns about the first failed export, because the SDK drops spans silently. */
-function warningOnce(exporter: SpanExporter): SpanExporter {
+function warnOnFirstFailure(exporter: SpanExporter): SpanExporter {
   let hasWarned = false;
   return {
     export: (spans, done) =>

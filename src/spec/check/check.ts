@@ -56,7 +56,7 @@ export function describeProblem({ file, line, path, message }: Problem): string 
 
 export function examine(data: unknown): Examined {
   const limit = limitPassed(data, { depth: MAX_NESTING, parts: MAX_PARTS });
-  if (!limit) return examineLevel(data);
+  if (!limit) return checkOneSpec(data);
   const message =
     limit === "depth"
       ? `It nests more than ${MAX_NESTING} deep.`
@@ -64,7 +64,7 @@ export function examine(data: unknown): Examined {
   return { problems: [{ code: "too_large", path: [], message }] };
 }
 
-function examineLevel(data: unknown): Examined {
+function checkOneSpec(data: unknown): Examined {
   const { spec, problems, damaged } = checkShape(data);
   if (!spec) return { problems };
   if (Object.keys(spec.nodes).length > MAX_NODES) {
@@ -74,7 +74,7 @@ function examineLevel(data: unknown): Examined {
   }
   for (const { work, at } of ownWork(spec)) {
     if (typeof work.call !== "object") continue;
-    const child = examineLevel(work.call);
+    const child = checkOneSpec(work.call);
     work.call = child.spec ?? "";
     problems.push(
       ...child.problems.map((problem) => ({ ...problem, path: [...at, "call", ...problem.path] })),
@@ -88,15 +88,12 @@ function examineLevel(data: unknown): Examined {
   ];
   return {
     spec,
-    problems: [
-      ...problems,
-      ...found.filter((problem) => !damaged.some((part) => followsFrom(problem, part))),
-    ],
+    problems: [...problems, ...found.filter((problem) => !damaged.some((part) => isCausedBy(problem, part)))],
   };
 }
 
 /** Whether a problem may be only a side effect of a part that failed to parse. */
-function followsFrom({ code, path }: Problem, part: Path): boolean {
+function isCausedBy({ code, path }: Problem, part: Path): boolean {
   const shares = (depth: number): boolean => part.slice(0, depth).every((key, index) => path[index] === key);
   if (code === "unreachable_node")
     return part[0] === "nodes" && ["next", "onError", undefined].includes(part[2] as string);

@@ -62,15 +62,15 @@ export function* checkFields(spec: Spec): Iterable<Problem> {
 
 export function* checkType(type: JsonSchema | undefined, path: Path): Iterable<Problem> {
   const keys = Object.keys(type ?? {});
-  const stray = keys.find(
+  const unknownKey = keys.find(
     (key) =>
       !KEYWORDS.includes(key) && (nearest(key, KEYWORDS) ?? !keys.some((other) => KEYWORDS.includes(other))),
   );
-  if (stray !== undefined) {
-    const advice = nearest(stray, KEYWORDS)
-      ? choices(KEYWORDS, stray)
+  if (unknownKey !== undefined) {
+    const advice = nearest(unknownKey, KEYWORDS)
+      ? choices(KEYWORDS, unknownKey)
       : "An object is { type: object, properties: { … } }.";
-    yield { code: "bad_type", path, message: `"${stray}" is not a keyword of JSON Schema. ${advice}` };
+    yield { code: "bad_type", path, message: `"${unknownKey}" is not a keyword of JSON Schema. ${advice}` };
   }
   try {
     if (type && !validatorOf(type).safeParse(type.default).success && type.default != null) {

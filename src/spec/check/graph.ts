@@ -7,7 +7,7 @@ import type { Problem } from "./check.js";
 export function* checkGraph(spec: Spec): Iterable<Problem> {
   yield* checkRoutes(spec);
   if (Object.hasOwn(spec.nodes, spec.start)) {
-    yield* checkReach(spec);
+    yield* checkReachability(spec);
   } else {
     const message = `There is no node "${spec.start}". ${choices(Object.keys(spec.nodes), spec.start)}`;
     yield { code: "unknown_target", path: ["start"], message };
@@ -61,7 +61,7 @@ function successors(
   return new Set((node ? routesOf(node) : []).filter(keep).map(({ to }) => to));
 }
 
-function* checkReach(spec: Spec): Iterable<Problem> {
+function* checkReachability(spec: Spec): Iterable<Problem> {
   const reached = new Set([spec.start]);
   const names = Object.keys(spec.nodes);
   for (const name of reached) {
@@ -80,16 +80,16 @@ function* checkReach(spec: Spec): Iterable<Problem> {
 
 function checkCycles(spec: Spec): Problem[] {
   const problems: Problem[] = [];
-  const cleared = new Set<string>();
-  const visit = (name: string, trail: string[]): void => {
-    if (trail.includes(name)) {
-      const cycle = [...trail.slice(trail.indexOf(name)), name].join(" → ");
+  const visited = new Set<string>();
+  const visit = (name: string, ancestors: string[]): void => {
+    if (ancestors.includes(name)) {
+      const cycle = [...ancestors.slice(ancestors.indexOf(name)), name].join(" → ");
       const message = `The cycle ${cycle} could run forever. Make one of its routes spend a budget.`;
       problems.push({ code: "unbounded_cycle", path: ["nodes", name], message });
-    } else if (!cleared.has(name)) {
+    } else if (!visited.has(name)) {
       for (const next of successors(spec, name, ({ spend }) => spend === undefined))
-        visit(next, [...trail, name]);
-      cleared.add(name);
+        visit(next, [...ancestors, name]);
+      visited.add(name);
     }
   };
   for (const name of Object.keys(spec.nodes)) visit(name, []);

@@ -5,7 +5,7 @@ import { type Spec, specSchema } from "../schema.js";
 import { isRecord } from "../values.js";
 import type { Problem } from "./check.js";
 
-export interface Shape {
+interface Shape {
   /** As much of the workflow as could be read. */
   spec?: Spec;
   problems: Problem[];
@@ -15,11 +15,11 @@ export interface Shape {
 
 /** Parses a spec. Parsing continues past an invalid part, so that later checks find the other problems. */
 export function checkShape(data: unknown): Shape {
-  const draft = copy(data);
+  const draft = deepCopy(data);
   const problems: Problem[] = [];
-  let parsed = parseMending(draft, problems);
+  let parsed = parseAndFix(draft, problems);
   // Parse again after fixing keys, because the value of a corrected key can contain more typos.
-  for (let seen = 0; seen < problems.length; parsed = parseMending(draft, problems)) seen = problems.length;
+  for (let seen = 0; seen < problems.length; parsed = parseAndFix(draft, problems)) seen = problems.length;
   if (parsed.success) return { spec: parsed.data, problems, damaged: [] };
 
   const damaged = parsed.error.issues.map((issue) => {
@@ -31,7 +31,8 @@ export function checkShape(data: unknown): Shape {
       message: message.replace(/^./, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&."),
     });
     const part = path.slice(0, path[0] === "nodes" ? 3 : FIELD_SETS.includes(path[0]) ? 2 : 1);
-    replace(draft, part, issue.code === "invalid_key" && part.length === 2 ? undefined : standIn(part));
+    const isBadName = issue.code === "invalid_key" && part.length === 2;
+    replace(draft, part, isBadName ? undefined : placeholderFor(part));
     return part;
   });
   return { spec: specSchema.safeParse(draft).data, problems, damaged };
@@ -40,18 +41,18 @@ export function checkShape(data: unknown): Shape {
 const FIELD_SETS: unknown[] = ["input", "state", "budgets"];
 
 /** Parses the draft. Reports each unknown key, and renames it to the likely key or deletes it. */
-function parseMending(draft: unknown, problems: Problem[]): z.ZodSafeParseResult<Spec> {
+function parseAndFix(draft: unknown, problems: Problem[]): z.ZodSafeParseResult<Spec> {
   const parsed = specSchema.safeParse(draft, {
     error(issue) {
       if (issue.input === undefined)
         return `Add "${String(issue.path?.at(-1) ?? "a workflow")}", which is missing.`;
       if (issue.code !== "unrecognized_keys") return undefined;
       const object = issue.input;
-      const free = Object.keys((issue.inst as z.ZodObject).shape).filter((key) => !(key in object));
+      const unusedKeys = Object.keys((issue.inst as z.ZodObject).shape).filter((key) => !(key in object));
       for (const key of issue.keys) {
-        const message = `There is no key "${key}". ${choices(free, key)}`;
+        const message = `There is no key "${key}". ${choices(unusedKeys, key)}`;
         problems.push({ code: "unknown_key", path: pathOf([...(issue.path ?? []), key]), message });
-        const meant = nearest(key, free);
+        const meant = nearest(key, unusedKeys);
         if (meant) object[meant] = object[key];
         delete object[key];
       }
@@ -62,7 +63,7 @@ function parseMending(draft: unknown, problems: Problem[]): z.ZodSafeParseResult
   return parsed.error ? { success: false, error: parsed.error } : parsed;
 }
 
-function standIn([top, name, key]: Path): unknown {
+function placeholderFor([top, name, key]: Path): unknown {
   if (name === undefined) return ["name", "start", "output"].includes(String(top)) ? "unknown" : undefined;
   if (top !== "nodes") return top === "budgets" ? 0 : {};
   return key === undefined ? { next: "done" } : key === "next" ? "done" : undefined;
@@ -76,11 +77,11 @@ function replace(draft: unknown, [key, ...rest]: Path, value: unknown): void {
 }
 
 /** A deep copy that drops undefined keys and unshares the objects that YAML aliases share. */
-function copy(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(copy);
+function deepCopy(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(deepCopy);
   if (!isRecord(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).flatMap(([key, part]) => (part === undefined ? [] : [[key, copy(part)]])),
+    Object.entries(value).flatMap(([key, part]) => (part === undefined ? [] : [[key, deepCopy(part)]])),
   );
 }
 

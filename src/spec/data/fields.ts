@@ -36,7 +36,7 @@ export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSch
     io: "input",
     unrepresentable: whole ? "throw" : "any",
     override({ zodSchema }) {
-      const lost = whole && whatIsLost(zodSchema);
+      const lost = whole && unsupportedRule(zodSchema);
       if (lost) throw new Error(lost);
     },
   });
@@ -44,7 +44,7 @@ export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSch
 }
 
 /** Explains which rule of a zod schema JSON Schema cannot express, if there is one. */
-function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
+function unsupportedRule({ _zod: { def } }: z.core.$ZodType): string | undefined {
   const checks = (def.checks ?? []).map(({ _zod }) => _zod.def);
   const hasRegexFlags = checks.some(
     (check) =>
@@ -67,7 +67,7 @@ function whatIsLost({ _zod: { def } }: z.core.$ZodType): string | undefined {
 export function storableFields(declared: unknown, where: string): unknown {
   const shape = isZod(declared) && "shape" in declared ? declared.shape : declared;
   if (!isRecord(shape)) return shape;
-  const lost = isZod(declared) && whatIsLost(declared);
+  const lost = isZod(declared) && unsupportedRule(declared);
   if (lost) throw new AwfError("bad_workflow", `${where} has no JSON Schema: ${lost}.`);
   const entries = Object.entries(shape).map(([name, type]) => {
     if (!isZod(type)) return [name, type];
@@ -86,18 +86,18 @@ const MAX_REFERENCES = 1000;
 /** Inlines each `$ref`, so that the type stays valid when it is nested in a list's or a reply's schema. */
 export function withoutReferences({ $defs, definitions, $schema: _, ...type }: JsonSchema): JsonSchema {
   let count = 0;
-  const expand = (part: unknown, trail: string[]): unknown => {
-    if (Array.isArray(part)) return part.map((element) => expand(element, trail));
+  const expand = (part: unknown, ancestors: string[]): unknown => {
+    if (Array.isArray(part)) return part.map((element) => expand(element, ancestors));
     if (!isRecord(part)) return part;
     const { $ref, ...rest } = part;
     if (typeof $ref !== "string") {
-      return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, expand(value, trail)]));
+      return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, expand(value, ancestors)]));
     }
-    if ($ref === "#" || trail.includes($ref)) throw new Error("a type cannot hold itself");
+    if ($ref === "#" || ancestors.includes($ref)) throw new Error("a type cannot hold itself");
     if (++count > MAX_REFERENCES) throw new Error(`it follows more than ${MAX_REFERENCES} references`);
     const target = valueAt({ $defs, definitions }, $ref.slice(2).replaceAll("/", "."));
     if (!isRecord(target)) throw new Error(`${$ref} is not among its $defs`);
-    return expand({ ...target, ...rest }, [...trail, $ref]);
+    return expand({ ...target, ...rest }, [...ancestors, $ref]);
   };
   return expand(type, []) as JsonSchema;
 }

@@ -24,27 +24,27 @@ export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderTe
 }
 
 /** Loaders for the inputs that name files or items, keyed by the input's `format`. */
-export type Readers = Partial<Record<string, (value: unknown) => unknown>>;
+type Readers = Partial<Record<string, (value: unknown) => unknown>>;
 
 /** Validates a workflow's input and fills in defaults. Throws for a field that is not declared. */
 export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope {
   const names = Object.keys(spec.input);
   if (!isRecord(given))
     throw new AwfError("bad_input", `The input of ${spec.name} is an object: { ${names.join(", ")} }.`);
-  const stray = Object.keys(given).find((name) => given[name] !== undefined && !names.includes(name));
-  if (stray !== undefined) {
-    const why = Object.hasOwn(spec.budgets, stray)
+  const unknownKey = Object.keys(given).find((name) => given[name] !== undefined && !names.includes(name));
+  if (unknownKey !== undefined) {
+    const why = Object.hasOwn(spec.budgets, unknownKey)
       ? "is a budget, which input cannot set. It is an option of the workflow's function, and a flag"
       : `is not an input of ${spec.name}`;
-    throw new AwfError("bad_input", `"${stray}" ${why}. ${choices(names, stray)}`);
+    throw new AwfError("bad_input", `"${unknownKey}" ${why}. ${choices(names, unknownKey)}`);
   }
 
   const entries = Object.entries(spec.input).map(([name, type]) => {
     const value = given[name];
     const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
     if (isNeeded && isBlank(value)) {
-      const fault = value == null ? "missing" : "empty";
-      throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${fault}.${hint(type)}`);
+      const problem = value == null ? "missing" : "empty";
+      throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
     }
     if (value == null) return [name, type.default ?? undefined];
     const read = readers[type.format ?? ""];

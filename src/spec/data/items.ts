@@ -23,8 +23,8 @@ export function nameOf(item: unknown, index: number): string {
 }
 
 export function itemOf(value: unknown, name: string): Item {
-  const isNothing = value == null || (!isRecord(value) && isEmpty(value));
-  return { name, title: "", text: isNothing ? "" : asText(value).trim() };
+  const hasNoText = value == null || (!isRecord(value) && isEmpty(value));
+  return { name, title: "", text: hasNoText ? "" : asText(value).trim() };
 }
 
 /** Converts the list passed to a called workflow into items. Only a run's own input may name a file. */

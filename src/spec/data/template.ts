@@ -2,7 +2,7 @@ import { asText, isRecord, type Scope, valueAt } from "../values.js";
 
 const PATH = /\{\{\s*([A-Za-z]\w*(?:\.\w+)*)\s*\}\}/;
 /** The escape sequence for a literal `{{`. */
-const BRACES = '{{"{{"}}';
+const ESCAPED_BRACES = '{{"{{"}}';
 const PLACEHOLDER = new RegExp(`${PATH.source}|\\{\\{"\\{\\{"\\}\\}`, "g");
 const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
 
@@ -13,7 +13,7 @@ export function render(template: string, scope: Scope): string {
 
 /** Escapes text so that it renders unchanged. */
 export function literal(text: string): string {
-  return text.replaceAll("{{", BRACES);
+  return text.replaceAll("{{", ESCAPED_BRACES);
 }
 
 /** Turns user text into a template. `bind` replaces each `{{path}}`, or returns undefined to escape it. */

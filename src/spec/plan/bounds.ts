@@ -23,7 +23,7 @@ export interface Endings {
 }
 
 /** For a value larger than this, the plan tracks only its bounds. */
-const FOLLOWED = { text: 1_000_000, parts: 1000, depth: 10 };
+const MAX_TRACKED = { text: 1_000_000, parts: 1000, depth: 10 };
 const ERROR_BYTES = 1000;
 /** The bytes that an item's name and JSON keys add to its text. */
 const ITEM_BYTES = 64;
@@ -31,7 +31,7 @@ const ITEM_BYTES = 64;
 export function renderBound(template: string, scope: Scope): string | Unknown {
   const text = render(template, scope);
   const values = pathsIn(template).map((path) => valueAt(scope, path));
-  return isKnown(values) && text.length <= FOLLOWED.text
+  return isKnown(values) && text.length <= MAX_TRACKED.text
     ? text
     : new Unknown(Buffer.byteLength(text) + sumOfUnknown(values));
 }
@@ -40,7 +40,7 @@ export function renderBound(template: string, scope: Scope): string | Unknown {
 export function assignBound(update: Update, work: Pick<Work, "set" | "add" | "appends">): Scope {
   const { scope } = update.assign(work);
   for (const field of Object.keys({ ...work.set, ...work.add }).concat(work.appends ?? [])) {
-    if (limitPassed(scope[field], FOLLOWED)) update.write(field, boundsOf(scope[field]));
+    if (limitPassed(scope[field], MAX_TRACKED)) update.write(field, boundsOf(scope[field]));
   }
   return update.scope;
 }

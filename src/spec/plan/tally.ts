@@ -1,15 +1,15 @@
-/** An amount of spending. `usd` is NaN where a model has no price. */
+/** An amount of spending. `usd` is NaN if a model has no price. */
 export interface Cost {
   calls: number;
   tokens: number;
   usd: number;
 }
 
-const FREE: Cost = { calls: 0, tokens: 0, usd: 0 };
+const ZERO: Cost = { calls: 0, tokens: 0, usd: 0 };
 
 /** A total cost, with a breakdown by node. */
 export class Tally {
-  static readonly NONE = new Tally(FREE);
+  static readonly NONE = new Tally(ZERO);
 
   constructor(
     readonly cost: Cost,
@@ -35,7 +35,7 @@ export class Tally {
   }
 
   private combine(other: Tally, join: (a: number, b: number) => number): Tally {
-    const both = (a = FREE, b = FREE): Cost => ({
+    const both = (a = ZERO, b = ZERO): Cost => ({
       calls: join(a.calls, b.calls),
       tokens: join(a.tokens, b.tokens),
       usd: join(a.usd, b.usd),

@@ -43,9 +43,9 @@ export class Blocks {
       const parts = text.split(old);
       if (fresh.includes(old) && text.includes(fresh) && !text.replace(fresh, "").includes(old)) return text;
       if (parts.length === 2) return parts.join(fresh);
-      const fault =
+      const problem =
         parts.length === 1 ? "does not have that text" : "has that text more than once, so give more of it";
-      throw new AwfError("bad_input", `The block ${name} ${fault}. It holds: ${JSON.stringify(text)}`);
+      throw new AwfError("bad_input", `The block ${name} ${problem}. It holds: ${JSON.stringify(text)}`);
     });
   }
 

@@ -1,7 +1,7 @@
 import type { Database, Statement } from "../database.js";
 import { CORPUS, dropPassages, type Passage, putPassages } from "./passages.js";
 
-export interface IndexedFile {
+interface IndexedFile {
   file: string;
   /** Changes whenever the file does. */
   stamp: string;

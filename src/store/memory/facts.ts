@@ -20,9 +20,9 @@ export interface Fact {
   createdAt: number;
 }
 
-export type NewFact = Pick<Fact, "namespace" | "text" | "source" | "importance" | "kind">;
+type NewFact = Pick<Fact, "namespace" | "text" | "source" | "importance" | "kind">;
 
-const USES_TO_LAST = 3;
+const PERMANENT_USES = 3;
 const SELECT = `SELECT id, namespace, text, source, importance, kind, uses, created_at AS "createdAt" FROM facts
   WHERE namespace = ?`;
 
@@ -56,10 +56,10 @@ export class Facts {
         namespace,
         hash,
       ],
-      ...(known ? [] : indexed(this.db, fact)),
+      ...(known ? [] : reindex(this.db, fact)),
     ]);
     const added = (await stored()) as Fact;
-    if (corpusOf(added) !== corpusOf(known ?? fact)) await this.db.write(indexed(this.db, added));
+    if (corpusOf(added) !== corpusOf(known ?? fact)) await this.db.write(reindex(this.db, added));
     return added;
   }
 
@@ -106,11 +106,11 @@ export class Facts {
   async use(facts: Fact[], user: string): Promise<void> {
     const sql = `UPDATE facts SET uses = uses + 1, last_user = ?, kind = CASE WHEN uses + 1 >= ? THEN 'permanent' ELSE kind END
       WHERE id = ? AND COALESCE(last_user, '') <> ?`;
-    if (facts.length > 0) await this.db.write(facts.map(({ id }) => [sql, user, USES_TO_LAST, id, user]));
+    if (facts.length > 0) await this.db.write(facts.map(({ id }) => [sql, user, PERMANENT_USES, id, user]));
   }
 
   async forget(facts: Fact[]): Promise<void> {
-    await this.db.write(this.db.search.erasing(facts.flatMap(removal)));
+    await this.db.write(this.db.search.erasing(facts.flatMap(deleteFact)));
   }
 
   /** Merges duplicates into `kept`, which gets their total uses and their highest importance and kind. */
@@ -118,7 +118,7 @@ export class Facts {
     const all = [kept, ...others];
     const uses = all.reduce((sum, fact) => sum + fact.uses, 0);
     const importance = all.reduce((most, fact) => Math.max(most, fact.importance), 0);
-    const isPermanent = uses >= USES_TO_LAST || all.some(({ kind }) => kind === "permanent");
+    const isPermanent = uses >= PERMANENT_USES || all.some(({ kind }) => kind === "permanent");
     await this.db.write([
       [
         "UPDATE facts SET importance = ?, kind = ?, uses = ? WHERE id = ?",
@@ -127,8 +127,8 @@ export class Facts {
         uses,
         kept.id,
       ],
-      ...indexed(this.db, { ...kept, importance }),
-      ...others.flatMap(removal),
+      ...reindex(this.db, { ...kept, importance }),
+      ...others.flatMap(deleteFact),
     ]);
   }
 }
@@ -137,16 +137,19 @@ function corpusOf({ namespace, importance }: NewFact): string {
   return importance > 0 ? CORPUS.facts(namespace) : CORPUS.notes(namespace);
 }
 
-function unindexed({ namespace, text }: NewFact): Statement[] {
+function dropFromIndex({ namespace, text }: NewFact): Statement[] {
   return [CORPUS.facts(namespace), CORPUS.notes(namespace)].map((corpus) =>
     dropPassages(corpus, hashOf(text)),
   );
 }
 
-function indexed(db: Database, fact: NewFact): Statement[] {
-  return [...unindexed(fact), ...putPassages(db, corpusOf(fact), hashOf(fact.text), piecesOf(fact.text, 1))];
+function reindex(db: Database, fact: NewFact): Statement[] {
+  return [
+    ...dropFromIndex(fact),
+    ...putPassages(db, corpusOf(fact), hashOf(fact.text), piecesOf(fact.text, 1)),
+  ];
 }
 
-function removal(fact: Fact): Statement[] {
-  return [["DELETE FROM facts WHERE id = ?", fact.id], ...unindexed(fact)];
+function deleteFact(fact: Fact): Statement[] {
+  return [["DELETE FROM facts WHERE id = ?", fact.id], ...dropFromIndex(fact)];
 }

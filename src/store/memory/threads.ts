@@ -29,7 +29,7 @@ export interface ThreadSummary extends Pick<Thread, "namespace" | "model"> {
   updatedAt: number | null;
 }
 
-const NEW: Thread = { namespace: null, model: null, windowFrom: 1 };
+const NEW_THREAD: Thread = { namespace: null, model: null, windowFrom: 1 };
 const TURNS = "SELECT turn, run, asked, answered, at FROM turns WHERE thread = ? AND answered IS NOT NULL";
 
 export class Threads {
@@ -42,7 +42,7 @@ export class Threads {
 
   /** Like `find`, but treats an unknown name as a new, empty thread. */
   async get(thread: string): Promise<Thread> {
-    return (await this.find(thread)) ?? NEW;
+    return (await this.find(thread)) ?? NEW_THREAD;
   }
 
   /** Throws if the thread is in another namespace. Like facts, its turns and blocks belong to one user. */
@@ -61,10 +61,10 @@ export class Threads {
 
   /** Returns the statements that start the window at turn `from`, and index the earlier turns for recall. */
   async moveWindow(thread: string, from: number): Promise<Statement[]> {
-    const left = await this.db.read<Turn>(`${TURNS} AND indexed = 0 AND turn < ?`, thread, from);
+    const unindexed = await this.db.read<Turn>(`${TURNS} AND indexed = 0 AND turn < ?`, thread, from);
     return [
       ["UPDATE threads SET window_from = ? WHERE thread = ?", from, thread],
-      ...left.flatMap(({ run, turn, asked, answered }): Statement[] => [
+      ...unindexed.flatMap(({ run, turn, asked, answered }): Statement[] => [
         ...putPassages(
           this.db,
           CORPUS.turns(thread),

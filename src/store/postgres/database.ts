@@ -9,11 +9,11 @@ import { postgresSearch } from "./search.js";
 import { causeOf, mayPass, Server } from "./server.js";
 
 /** Postgres ends a transaction that is idle for this long, which frees the locks of a frozen process. */
-const FROZEN_MS = 2000;
+const IDLE_TIMEOUT_MS = 2000;
 const DAY_MS = 86_400_000;
 
 /** A transaction whose statements have run, but that is not yet committed or rolled back. */
-interface Sent {
+interface OpenTransaction {
   changes: number[];
   /** The writes whose lease was lost. */
   refused: Write[];
@@ -40,7 +40,7 @@ export class PostgresDatabase implements Database {
   async read<Row>(...statement: Statement): Promise<Row[]> {
     const { rows } = await this.#server
       .use((client) => client.query(this.#server.query(statement)))
-      .catch((error: unknown) => Promise.reject(this.#explain(error, "read")));
+      .catch((error: unknown) => Promise.reject(this.#storeError(error, "read")));
     return rows;
   }
 
@@ -53,7 +53,7 @@ export class PostgresDatabase implements Database {
           await Promise.all(part.map((statement) => client.query(this.#server.query(statement))));
         await client.query("COMMIT");
       })
-      .catch((error: unknown) => Promise.reject(this.#explain(error, "written")));
+      .catch((error: unknown) => Promise.reject(this.#storeError(error, "written")));
   }
 
   async verify(): Promise<void> {
@@ -65,12 +65,12 @@ export class PostgresDatabase implements Database {
 
   async close(): Promise<void> {
     await this.#flush();
-    const sweep: Statement = [
+    const cleanup: Statement = [
       "DELETE FROM receipts WHERE writer = ? OR at < ?",
       this.#writer,
       Date.now() - DAY_MS,
     ];
-    await this.#server.close(this.#commits > 0 ? sweep : undefined);
+    await this.#server.close(this.#commits > 0 ? cleanup : undefined);
   }
 
   #flush(): Promise<void> {
@@ -85,10 +85,10 @@ export class PostgresDatabase implements Database {
        DO UPDATE SET number = excluded.number, at = excluded.at WHERE receipts.number < excluded.number`,
       ...[this.#writer, ++this.#commits, Date.now()],
     ];
-    let sent: Sent | undefined;
+    let sent: OpenTransaction | undefined;
     try {
       const { changes, refused } = await this.#server.use(async (client) => {
-        if (sent && (await this.#isStored(client, receipt))) return sent;
+        if (sent && (await this.#wasCommitted(client, receipt))) return sent;
         sent = await this.#send(client, receipt, writes);
         await client.query(sent.refused.length > 0 ? "ROLLBACK" : "COMMIT");
         return sent;
@@ -99,12 +99,12 @@ export class PostgresDatabase implements Database {
     } catch (error) {
       // Retry the writes one by one, so that a bad write does not fail the others in its transaction.
       if (writes.length > 1 && !mayPass(error)) for (const write of writes) await this.#commit([write]);
-      else for (const write of writes) write.reject(this.#explain(error, "written"));
+      else for (const write of writes) write.reject(this.#storeError(error, "written"));
     }
   }
 
   /** Whether a transaction committed although its connection was lost. Rewriting its receipt waits for it. */
-  async #isStored(client: PoolClient, receipt: Statement): Promise<boolean> {
+  async #wasCommitted(client: PoolClient, receipt: Statement): Promise<boolean> {
     const [, { rowCount }] = await Promise.all([
       client.query("BEGIN"),
       client.query(this.#server.query(receipt)),
@@ -114,10 +114,10 @@ export class PostgresDatabase implements Database {
   }
 
   /** Sends all but the COMMIT in one round trip. Locking the run's row blocks a takeover until the commit. */
-  async #send(client: PoolClient, receipt: Statement, writes: Write[]): Promise<Sent> {
+  async #send(client: PoolClient, receipt: Statement, writes: Write[]): Promise<OpenTransaction> {
     const run = (statement: Statement): Promise<QueryResult> => client.query(this.#server.query(statement));
     const opening = [
-      `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${FROZEN_MS}`,
+      `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${IDLE_TIMEOUT_MS}`,
       writes.some(({ sync }) => sync) && "SET LOCAL synchronous_commit = on",
       writes.some(({ lease, inTurn }) => inTurn || !lease) && takeTurn(this.address),
     ];
@@ -142,7 +142,7 @@ export class PostgresDatabase implements Database {
     return { changes, refused: [] };
   }
 
-  #explain(error: unknown, verb: string): AwfError {
+  #storeError(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
     return new AwfError("store", `The store ${this.name} could not be ${verb}: ${causeOf(error)}.`, {
       cause: error,

@@ -1,7 +1,7 @@
 import type { Database, SearchSql, Statement } from "../database.js";
 
 /** Keeps only letters and digits, as SQLite does. Postgres would index a path, URL or decimal as one word. */
-function plain(text: string): string {
+function wordsOnly(text: string): string {
   return text.replace(/[^\p{L}\p{N}\p{M}]+/gu, " ").trim();
 }
 
@@ -9,7 +9,7 @@ export function wordsOf(passage: number | null, title: string, words: string): S
   return [
     `INSERT INTO passage_words (passage, words) VALUES (COALESCE(CAST(? AS BIGINT), currval('passages_id_seq')),
        setweight(to_tsvector('stemmed', ?), 'B') || setweight(to_tsvector('stemmed', ?), 'C'))`,
-    ...[passage, plain(title), plain(words)],
+    ...[passage, wordsOnly(title), wordsOnly(words)],
   ];
 }
 
@@ -29,16 +29,16 @@ export function postgresSearch(db: Pick<Database, "read">): SearchSql {
          FROM string_to_table(?, '|') AS phrase, phraseto_tsquery('stemmed', phrase) AS query, passage_words, passages
          WHERE words @@ query AND id = passage AND ${within}
        ) AS matches, (SELECT COUNT(*) AS total FROM passages WHERE ${within}) AS sizes GROUP BY id`,
-      ...[[...new Set(phrases.map(plain))].join("|"), ...params, ...params],
+      ...[[...new Set(phrases.map(wordsOnly))].join("|"), ...params, ...params],
     ],
     async distance() {
-      distance ??= (await withPgvector(db)) ?? COSINE;
+      distance ??= (await pgvectorDistance(db)) ?? COSINE;
       return distance;
     },
   };
 }
 
-async function withPgvector(db: Pick<Database, "read">): Promise<string | undefined> {
+async function pgvectorDistance(db: Pick<Database, "read">): Promise<string | undefined> {
   const [found] = await db.read<{ schema: string }>(
     "SELECT CAST(CAST(extnamespace AS REGNAMESPACE) AS TEXT) AS schema FROM pg_extension WHERE extname = 'vector'",
   );

@@ -12,11 +12,11 @@ const RETRY_MS = 200;
 const MAX_CONNECTIONS = 4;
 
 /** SQLSTATEs for a lost connection, a deadlock, an idle transaction, too many connections and a restart. */
-const PASSING = /^(08|40|25P03|53300|57P0)/;
+const TRANSIENT_SQLSTATES = /^(08|40|25P03|53300|57P0)/;
 
 /** Postgres text cannot contain NUL, so NUL is escaped with the Unicode noncharacter U+FDD0. */
-const escaped = (text: string): string => text.replaceAll("\uFDD0", "\uFDD01").replaceAll("\0", "\uFDD00");
-const unescaped = (text: string): string =>
+const escapeNul = (text: string): string => text.replaceAll("\uFDD0", "\uFDD01").replaceAll("\0", "\uFDD00");
+const unescapeNul = (text: string): string =>
   text.replace(/\uFDD0[01]/g, (pair) => (pair.endsWith("0") ? "\0" : "\uFDD0"));
 
 /** A connection pool for one server. It connects on first use. */
@@ -28,7 +28,7 @@ export class Server {
 
   /** Runs `work` on its own connection. Transient errors are retried on another, for up to `OUTAGE_MS`. */
   async use<T>(work: (client: PoolClient) => Promise<T>): Promise<T> {
-    const pool = await this.#opened();
+    const pool = await this.#getPool();
     const deadline = performance.now() + OUTAGE_MS;
     for (;;) {
       try {
@@ -49,7 +49,7 @@ export class Server {
     };
     this.#prepared.set(sql, prepared);
     const values = params.map((value) =>
-      typeof value === "string" ? escaped(value) : value instanceof Float32Array ? [...value] : value,
+      typeof value === "string" ? escapeNul(value) : value instanceof Float32Array ? [...value] : value,
     );
     return { ...prepared, values };
   }
@@ -61,7 +61,7 @@ export class Server {
     await pool?.end();
   }
 
-  #opened(): Promise<Pool> {
+  #getPool(): Promise<Pool> {
     this.#pool ??= this.#open().catch((error: unknown) => {
       this.#pool = undefined;
       throw error;
@@ -75,7 +75,7 @@ export class Server {
     const types = new pg.TypeOverrides();
     for (const type of [pg.types.builtins.INT8, pg.types.builtins.NUMERIC])
       types.setTypeParser(type, "text", Number);
-    types.setTypeParser(pg.types.builtins.TEXT, "text", unescaped);
+    types.setTypeParser(pg.types.builtins.TEXT, "text", unescapeNul);
     const pool = new pg.Pool({
       connectionString,
       types,
@@ -124,7 +124,7 @@ async function withClient<T>(pool: Pool, work: (client: PoolClient) => Promise<T
 export function mayPass(error: unknown): boolean {
   if (error instanceof AwfError) return false;
   const { severity, code = "" } = error as { severity?: string; code?: string };
-  return severity === undefined || PASSING.test(code);
+  return severity === undefined || TRANSIENT_SQLSTATES.test(code);
 }
 
 /** When a host has several addresses, Node throws an AggregateError that has no message of its own. */

@@ -21,7 +21,7 @@ export interface ListedCall {
   ms: number | null;
 }
 
-export interface CallFilter {
+interface CallFilter {
   node?: string;
   kind?: ListedCall["kind"];
   failed?: boolean;

@@ -40,7 +40,7 @@ export class Journal {
   /** The stored `once` calls that took effect or may have, by step. */
   readonly #effects = new Map<string, Entry[]>();
   /** Reusable model replies by request hash. Any request with that hash may take one, each only once. */
-  readonly #offers = new Map<string, Entry[]>();
+  readonly #reusable = new Map<string, Entry[]>();
   readonly #forgotten = new Set<string>();
 
   private constructor(
@@ -55,17 +55,17 @@ export class Journal {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
       else journal.#unclaimed.set(keyOf(entry), entry);
       if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
-        file(journal.#effects, journal.#placeOf(entry), entry);
+        addTo(journal.#effects, journal.#effectKey(entry), entry);
       }
     }
     return journal;
   }
 
   /** Makes a run's model replies reusable, except those of excluded steps and those found to be bad. */
-  async offer(run: string, isLeftOut: (step: string) => boolean): Promise<void> {
+  async offer(run: string, isExcluded: (step: string) => boolean): Promise<void> {
     for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
-      if (!isLeftOut(stepOf(entry)) && !this.#forgotten.has(entry.hash))
-        file(this.#offers, entry.hash, entry);
+      if (!isExcluded(stepOf(entry)) && !this.#forgotten.has(entry.hash))
+        addTo(this.#reusable, entry.hash, entry);
     }
   }
 
@@ -82,19 +82,19 @@ export class Journal {
    */
   async findEffect(call: Call): Promise<Outcome | undefined> {
     const entry = this.#effects
-      .get(this.#placeOf(call))
+      .get(this.#effectKey(call))
       ?.find((known) => known.name === call.name && this.#unclaimed.has(keyOf(known)));
     return entry && this.#read(entry);
   }
 
   /** Takes a reusable reply to an identical request from any path, and records it as this call's reply. */
-  async takeOffer<Value>(call: Call, suits: (value: Value) => boolean): Promise<Value | undefined> {
-    const offers = this.#offers.get(call.hash) ?? [];
-    for (let entry = offers.shift(); entry; entry = offers.shift()) {
+  async takeOffer<Value>(call: Call, isUsable: (value: Value) => boolean): Promise<Value | undefined> {
+    const candidates = this.#reusable.get(call.hash) ?? [];
+    for (let entry = candidates.shift(); entry; entry = candidates.shift()) {
       const isOwn = entry.run === this.lease.run;
       if (isOwn && !this.#unclaimed.delete(keyOf(entry))) continue;
       const outcome = await this.#read<Value>(entry);
-      if (outcome?.state !== "ok" || !suits(outcome.value)) continue;
+      if (outcome?.state !== "ok" || !isUsable(outcome.value)) continue;
       const { run, path, hash } = entry;
       const move: Statement[] = isOwn
         ? [["DELETE FROM journal WHERE run = ? AND path = ? AND hash = ?", run, path, hash]]
@@ -133,7 +133,7 @@ export class Journal {
 
   /** Marks the model errors of these steps as final, so that a resume does not retry them. */
   confirm(failures: Failure[]): Promise<unknown> {
-    return this.db.write(restate(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'"), {
+    return this.db.write(setState(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'"), {
       lease: this.lease,
     });
   }
@@ -144,7 +144,7 @@ export class Journal {
   }
 
   /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
-  #placeOf(call: Call): string {
+  #effectKey(call: Call): string {
     return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
   }
 
@@ -155,12 +155,12 @@ export class Journal {
   }
 }
 
-/** Forgets the model calls and tool errors of failed steps. A tool call that succeeded is never made again. */
+/** Forgets the model calls and tool errors of failed steps. A successful tool call is never repeated. */
 export function forgetFailures(run: string, failures: Failure[]): Statement[] {
-  return restate(run, failures, "forgotten", "(kind = 'model' OR state = 'error')");
+  return setState(run, failures, "forgotten", "(kind = 'model' OR state = 'error')");
 }
 
-function restate(run: string, steps: Failure[], state: Entry["state"], condition: string): Statement[] {
+function setState(run: string, steps: Failure[], state: Entry["state"], condition: string): Statement[] {
   // "0" is the character after "/", so the range holds exactly the paths below the step's path.
   const sql = `UPDATE journal SET state = ? WHERE run = ? AND path > ? AND path < ? AND ${condition}`;
   return steps.map(({ path }) => [sql, state, run, `${path}/`, `${path}0`]);
@@ -183,7 +183,7 @@ function stepOf({ path }: Call): string {
   return path.slice(0, path.lastIndexOf("/"));
 }
 
-function file(index: Map<string, Entry[]>, key: string, entry: Entry): void {
+function addTo(index: Map<string, Entry[]>, key: string, entry: Entry): void {
   if (!index.get(key)?.push(entry)) index.set(key, [entry]);
 }
 

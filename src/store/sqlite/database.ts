@@ -25,7 +25,7 @@ export class SqliteDatabase implements Database {
     try {
       this.#db = open(name);
     } catch (error) {
-      throw this.#explain(error, "opened");
+      throw this.#storeError(error, "opened");
     }
     this.#transaction = this.#db.transaction((writes) => writes.map((write) => this.#apply(write)));
   }
@@ -34,7 +34,7 @@ export class SqliteDatabase implements Database {
     try {
       return this.#prepare(sql).all(params) as Row[];
     } catch (error) {
-      throw this.#explain(error, "read");
+      throw this.#storeError(error, "read");
     }
   }
 
@@ -60,7 +60,7 @@ export class SqliteDatabase implements Database {
     try {
       this.#db.exec("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");
     } catch (error) {
-      throw this.#explain(error, "shrunk");
+      throw this.#storeError(error, "shrunk");
     }
   }
 
@@ -77,7 +77,7 @@ export class SqliteDatabase implements Database {
   #commit(writes: Write[]): void {
     try {
       const outcomes = writes.some(({ sync }) => sync)
-        ? this.#synced(() => this.#transaction.immediate(writes))
+        ? this.#withFullSync(() => this.#transaction.immediate(writes))
         : this.#transaction.immediate(writes);
       writes.forEach((write, index) => {
         const outcome = outcomes[index] ?? 0;
@@ -87,11 +87,11 @@ export class SqliteDatabase implements Database {
     } catch (error) {
       // Retry the writes one by one, so that a bad write does not fail the others in its transaction.
       if (writes.length > 1 && !isBusy(error)) for (const write of writes) this.#commit([write]);
-      else for (const write of writes) write.reject(this.#explain(error, "written"));
+      else for (const write of writes) write.reject(this.#storeError(error, "written"));
     }
   }
 
-  #synced<T>(commit: () => T): T {
+  #withFullSync<T>(commit: () => T): T {
     this.#db.pragma("synchronous = FULL");
     try {
       return commit();
@@ -114,7 +114,7 @@ export class SqliteDatabase implements Database {
     return statement;
   }
 
-  #explain(error: unknown, verb: string): AwfError {
+  #storeError(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
     if (/Could not locate the bindings file/.test(messageOf(error))) {
       const fix =
