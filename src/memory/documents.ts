@@ -12,12 +12,12 @@ const EXTENSIONS = ["md", "markdown", "mdx", "txt", "text", "rst"];
 
 const KEPT_INDEXES = 4;
 
-/** Refuses paths that cannot be searched, before anything is spent. */
+/** Throws if the paths cannot be searched, so that a run fails before it spends anything. */
 export function checkDocuments(paths: readonly string[]): void {
   statsOf([...new Set(paths.flatMap(documentsAt))]);
 }
 
-/** The Markdown and text files at a path. A folder's hidden files, links and node_modules are left out. */
+/** Lists the Markdown and text files at a path, skipping hidden files, symlinks and node_modules. */
 export function textFilesAt(path: string): string[] {
   if (!statOf(path)?.isDirectory()) return [path];
   return globSync(`**/*.{${EXTENSIONS.join(",")}}`, {
@@ -29,7 +29,7 @@ export function textFilesAt(path: string): string[] {
   });
 }
 
-/** The same, or why there are none. */
+/** Like `textFilesAt`, but throws if there are none. */
 export function documentsAt(path: string): string[] {
   if (!statOf(path))
     throw new AwfError("bad_input", `There is no folder or file ${path} to search. Check the docs path.`);
@@ -45,7 +45,7 @@ export function citedAs(file: string, cwd: string): string {
   return isInside(file, cwd) ? relative(cwd, file).replaceAll(sep, "/") : file;
 }
 
-/** The indexes of the folders that were searched last. */
+/** An LRU cache of in-memory indexes for the most recently searched folders. */
 export class Documents {
   readonly #indexes = new Map<string, FileIndex>();
 

@@ -1,8 +1,8 @@
 import type { Fact } from "../store/memory/facts.js";
 
 /**
- * The groups of facts that say the same, each with its oldest first. Only case, spacing, "the" and the marks after
- * words may differ: facts that are merely alike, as with and without a "not", must both stay.
+ * Groups duplicate facts, oldest first. Only case, spacing, "the" and punctuation after words may differ,
+ * because facts that are merely similar, such as with and without a "not", must both be kept.
  */
 export function duplicatesAmong(facts: Fact[]): [Fact, ...Fact[]][] {
   const groups = new Map<string, [Fact, ...Fact[]]>();

@@ -16,40 +16,38 @@ import { retrieve } from "./retrieve.js";
 
 const MAX_FILES = 20_000;
 const MAX_BYTES = 200 * MB;
-/** Files share a commit up to about this many statements, so that no other writer waits long. */
+/** Files are committed in batches of about this many statements, so that no other writer waits long. */
 const COMMIT_SIZE = 2000;
 
 export interface Found {
   passages: (Passage & { file: string })[];
-  /** How many files were searched. */
   files: number;
-  /** Why each of the others could not be read. */
+  /** An error message for each file that could not be read. */
   skipped: string[];
 }
 
 export interface Refreshed extends Omit<Found, "passages"> {
-  /** The files that were new or had changed. */
+  /** How many files were new or had changed. */
   read: number;
   removed: number;
 }
 
-/** The passages of some files. It reads again only those that have changed. */
+/** A search index of the passages in a set of files. A refresh reads only the files that have changed. */
 export class FileIndex {
   readonly records: DocumentRecords;
   readonly passages: Passages;
-  /** A refresh and its search go together. */
+  /** A lock that keeps a refresh and its search together. */
   readonly inTurn = oneAtATime();
 
   private readonly db: Database;
 
-  /** With no database, it lives in memory. */
+  /** Without a database, the index is kept in memory. */
   constructor(stored?: Database) {
     this.db = stored ?? new SqliteDatabase(":memory:");
     this.records = new DocumentRecords(this.db);
     this.passages = new Passages(this.db, stored !== undefined);
   }
 
-  /** Searches just these files. */
   searchIn(files: readonly Located[], question: string, limit: number, seeker?: Seeker): Promise<Found> {
     const names = new Map(files.map(({ file, name }) => [file, name]));
     return this.inTurn(async () => ({
@@ -74,7 +72,7 @@ export class FileIndex {
     return hits.map(({ owner, line, heading, text }) => ({ file: nameOf(owner), line, heading, text }));
   }
 
-  /** Makes it hold these files as they are now, and of the others only those that are to be kept. */
+  /** Brings these files up to date, and removes every other file unless `isKept` accepts it. */
   async refresh(files: readonly string[], isKept = (_file: string): boolean => false): Promise<Refreshed> {
     const stats = statsOf(files);
     const known = new Map((await this.records.files()).map((record) => [record.file, record]));
@@ -112,7 +110,7 @@ function readPassages(file: string): { passages: Passage[]; fault: string | null
   }
 }
 
-/** Throws if the files are more than an index takes. */
+/** Throws if the files exceed an index's limits on count or total size. */
 export function statsOf(files: readonly string[]): (Stats | undefined)[] {
   const tooMany = (limit: string): AwfError =>
     new AwfError("bad_input", `The documents pass the limit of ${limit}. Name a smaller folder.`);

@@ -9,7 +9,7 @@ import type { Ranker } from "./ranker.js";
 import { BATCH } from "./ranker.js";
 import type { Seeker } from "./retrieve.js";
 
-/** Looking at more files than this before every search would take longer than the search. */
+/** Above this many files, checking for changes before every search would take longer than the search. */
 const CHECKED_ALWAYS = 200;
 const FRESH_MS = 5000;
 
@@ -17,7 +17,7 @@ export interface DocumentSource {
   path: string;
   files: number;
   passages: number;
-  /** The passages that have a vector of the embedding model. */
+  /** How many passages have a vector from the embedding model. */
   embedded: number;
 }
 
@@ -37,7 +37,7 @@ export class Library {
     return (await this.#index.records.sources()).length === 0;
   }
 
-  /** Adds a folder or a file, or with none just catches up. It then embeds every passage that has no vector. */
+  /** Adds a folder or file if given, refreshes the index, and embeds every passage that has no vector. */
   async add(path: string | undefined, ranker: Ranker): Promise<Refreshed & { embedded: number }> {
     const { records, passages } = this.#index;
     if (path !== undefined) {
@@ -82,7 +82,7 @@ export class Library {
     return { files, skipped, passages: await this.#index.search(question, limit, nameOf, seeker) };
   }
 
-  /** What was read from a source that is not there stays, since its disk may only be unplugged. */
+  /** Keeps the passages of a missing source, since its disk may only be unplugged. */
   #refresh(maxAgeMs: number): Promise<Refreshed> {
     return this.#index.inTurn(async () => {
       const sources = await this.#index.records.sources();

@@ -1,10 +1,10 @@
 import type { Passage } from "../store/memory/passages.js";
 
-/** A passage ends at the first blank line past this many characters, and at any line before twice as many. */
+/** A passage ends at the first blank line after this many characters, or before it reaches twice that. */
 const PASSAGE_LENGTH = 600;
 const LONG_LINE = new RegExp(`.{1,${2 * PASSAGE_LENGTH}}(?:\\s|$)|.{1,${2 * PASSAGE_LENGTH}}`, "gsu");
 
-/** Cuts a document at its headings, and long sections at their paragraphs. */
+/** Splits a document at its headings, and long sections at their paragraphs. */
 export function passagesOf(document: string): Passage[] {
   const passages: Passage[] = [];
   const headings: string[] = [];

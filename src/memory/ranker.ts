@@ -12,19 +12,19 @@ import type { Call, Journal } from "../store/runs/journal.js";
 
 /** The most passages in one request. */
 export const BATCH = 32;
-/** Of a longer text only the start is sent. Small local models take 512 tokens. */
+/** Longer texts are truncated, because small local models accept only 512 tokens. */
 export const TEXT_BYTES = 1200;
 
 export interface SearchModels {
   embedding?: Profile;
   rerank?: Profile;
-  /** Why one that is set cannot be used. */
+  /** An error message for each configured model that cannot be used. */
   faults: string[];
 }
 
 const GIVES_UP = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
 
-/** The embedding and reranking requests of one run or command. After one fails, its searches go on without that model. */
+/** Sends the embedding and reranking requests of a run or command. A model that fails is not used again. */
 export class Ranker {
   readonly #failed = new Set<Profile>();
 
@@ -35,7 +35,7 @@ export class Ranker {
     private readonly journal?: Journal,
   ) {}
 
-  /** The name that vectors are kept under. */
+  /** The embedding model's name, which vectors are stored under. */
   get model(): string | undefined {
     const { embedding } = this.models;
     return embedding && !this.#failed.has(embedding) ? embedding.model.name : undefined;
@@ -49,7 +49,7 @@ export class Ranker {
     for (const fault of this.models.faults) await this.#warn(fault);
   }
 
-  /** Stores the vectors of these passages, and gives that of the query. Nothing if it failed. */
+  /** Stores the passages' vectors and returns the query's vector, or undefined on failure. */
   async embed(path: string, query: string | undefined, passages: Hit[]): Promise<number[] | undefined> {
     const { embedding } = this.models;
     const model = embedding?.model.name ?? "";
@@ -63,7 +63,7 @@ export class Ranker {
     }));
   }
 
-  /** How well each passage answers the query, by its id. */
+  /** Returns each passage's relevance score, keyed by passage id. */
   async rerank(path: string, query: string, passages: Hit[]): Promise<Record<number, number> | undefined> {
     if (passages.length < 2) return undefined;
     return this.#ask(
@@ -78,7 +78,7 @@ export class Ranker {
     );
   }
 
-  /** The journal finds a request by its place alone, since the passages in it may be others after a kill. */
+  /** The journal matches a request by its path, not its texts, which may differ after a crash. */
   async #ask<Answer, Value>(
     profile: Profile | undefined,
     path: string,
@@ -89,7 +89,7 @@ export class Ranker {
     if (!profile || this.#failed.has(profile)) return undefined;
     const { provider: agent, name } = profile.model;
     const call: Call = { kind: "search", name: agent, path, hash: hashOf(name) };
-    // What the ledger reserves for: the query is read with each text, and a template adds a few tokens to both.
+    // Only sizes the reservation: the query is read with each text, and a template adds a few tokens.
     const content = texts.map((text) => `${query}${text}${" ".repeat(16)}`).join("");
     const request: ModelRequest = {
       messages: [{ role: "user", content }],

@@ -1,4 +1,4 @@
-/** What a run is told of its thread and its namespace. */
+/** Loads what a run remembers from its thread and its namespace. */
 
 import type { Known, Memory, Message, Recalled } from "../spec/run/memory.js";
 import { clip, firstBytes } from "../spec/values.js";
@@ -13,18 +13,18 @@ import type { Store } from "../store/store.js";
 import type { Seeker } from "./retrieve.js";
 import { CANDIDATES, retrieve } from "./retrieve.js";
 
-/** The window grows to so many times its size, and then drops its oldest turns at once. Until then, each prompt starts as the last did. */
+/** History grows to this multiple of its size before it is trimmed, which keeps prompt prefixes stable. */
 const STRIDE = 3;
 const MAX_MESSAGE_LENGTH = 8000;
 const TOP_FACTS = 5;
 const FACT_LENGTH = 600;
-/** Of turns and of facts, each. No cache can serve these, so they are paid for in full at every turn. */
+/** Applies to turns and to facts separately. These miss the prompt cache, so each turn pays in full. */
 const RECALLED = { count: 5, length: 1000 };
 /** A character can take six bytes once it is escaped. */
 export const MAX_RECALLED_BYTES = 2 * (6 * RECALLED.length + 70 * RECALLED.count) + 300;
 
 interface FoundFact extends Fact {
-  /** The piece of it that matched best. */
+  /** The passage of the fact that matched best. */
   match: string;
 }
 
@@ -33,7 +33,7 @@ export interface Whose {
   namespace: string;
 }
 
-/** The memory that a new run starts with, and the statements that move the thread's window to match. */
+/** Returns a new run's memory, and the statements that move the thread's history window to match. */
 export async function memoryAtStart(
   { threads, blocks, facts, passages }: Store,
   { thread, namespace }: Whose,
@@ -53,13 +53,13 @@ export async function memoryAtStart(
   return { memory, statements: from > 1 ? await threads.moveWindow(thread, from) : [] };
 }
 
-/** A conversation that its caller keeps, and sends whole each time. */
+/** A conversation that the caller stores, and sends in full each time. */
 export interface Conversation {
   instructions: string;
   turns: Pick<Turn, "asked" | "answered">[];
 }
 
-/** Puts it in place of a thread's window, within the same limits. */
+/** Replaces the thread's history with the caller's conversation, within the same limits. */
 export function withConversation(
   memory: Memory,
   { instructions, turns }: Conversation,
@@ -76,7 +76,7 @@ export function filled(blocks: Block[]): Memory["blocks"] {
   return Object.fromEntries(blocks.flatMap(({ name, text }) => (text ? [[name, text]] : [])));
 }
 
-/** No message is longer than the whole window, or one turn could make every later request fail. */
+/** Clips each message to the size of the whole window, or one turn could make every later request fail. */
 function messagesOf(turns: Conversation["turns"], bytes: number): Message[] {
   const shown = (text: string): string =>
     clip(text, Math.min(MAX_MESSAGE_LENGTH, firstBytes(text, bytes).length));
@@ -86,7 +86,7 @@ function messagesOf(turns: Conversation["turns"], bytes: number): Message[] {
   ]);
 }
 
-/** Whole turns only. Where bytes are what is short, a stride leaves half of them, but always the last turn. */
+/** Keeps whole turns. When trimming for size, it keeps half of `bytes`, but at least the last turn. */
 function windowOf<T extends Conversation["turns"][number]>(
   turns: T[],
   { messages, bytes }: { messages: number; bytes: number },
@@ -100,7 +100,7 @@ function windowOf<T extends Conversation["turns"][number]>(
   return kept;
 }
 
-/** The older turns and the facts that bear on what a run was asked. Each of those facts counts as used by it. */
+/** Finds the older turns and the facts relevant to a run's input, and records that the run used the facts. */
 export async function recallFor(
   store: Store,
   { thread, namespace, run }: Whose & { run: string },
@@ -122,7 +122,7 @@ export async function recallFor(
   };
 }
 
-/** With its date, so that a model can tell a correction from what it corrects. */
+/** Includes the fact's date, so that a model can tell a correction from what it corrects. */
 function known({ id, createdAt }: Fact, text: string): Known {
   return { id, on: new Date(createdAt).toISOString().slice(0, 10), text };
 }
@@ -132,7 +132,7 @@ function best(hits: Hit[]): Hit[] {
   return hits.slice(0, RECALLED.count).filter(({ text }) => (length += text.length) <= RECALLED.length);
 }
 
-/** The facts that match a question, of any importance, the most relevant first. */
+/** Returns the facts that match a question, whatever their importance, the most relevant first. */
 export async function searchFacts(
   store: Store,
   namespace: string,

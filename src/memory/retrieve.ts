@@ -2,30 +2,30 @@ import type { Hit, Passages } from "../store/memory/passages.js";
 import type { Ranker } from "./ranker.js";
 import { BATCH } from "./ranker.js";
 
-/** The candidates that each ranking gives, at least. */
+/** The minimum number of candidates to request from each ranking. */
 export const CANDIDATES = 20;
-/** The usual constant of reciprocal rank fusion, which keeps one ranking's first from outweighing agreement. */
+/** The usual constant of reciprocal rank fusion. It stops one top rank from outweighing agreement. */
 const FUSION_OFFSET = 60;
 
-/** How much better than the last candidate a match must be, to be more than a word that comes up all the time. */
+/** A match must score this many times the last candidate's score to count as more than a common word. */
 const STANDS_OUT = 1.5;
 
 export interface Group {
   corpora: string[];
-  /** Where a great many match about as well, it takes only the best two by keyword. */
+  /** If many passages match about equally well, keep only the best two keyword matches. */
   isChoosy?: boolean;
 }
 
-/** Who searches, for a search that may ask models. */
+/** Passed to a search that may use the embedding and reranking models. */
 export interface Seeker {
   ranker: Ranker;
-  /** The search's place in its run. */
+  /** The search's path in the run's journal. */
   path: string;
 }
 
 /**
- * The passages of each group of corpora that bear most on a query, the best first. It makes at most one embedding
- * request, which also takes a batch of passages that have no vector yet, and one reranking request.
+ * Returns the most relevant passages for each group of corpora, best first. Makes at most one reranking
+ * request and one embedding request, which also embeds a batch of passages that have no vector yet.
  */
 export async function retrieve(
   passages: Passages,

@@ -6,7 +6,7 @@ export function isAzure({ hostname, pathname, searchParams }: URL): boolean {
   );
 }
 
-/** Takes an OpenAI-compatible address as providers show it, which may be that of the whole call or just the host. */
+/** Accepts an OpenAI-compatible URL in any form that providers document, from a bare host to a route. */
 export function baseOf(given: string): URL {
   const url = new URL(given);
   url.pathname =
@@ -15,7 +15,7 @@ export function baseOf(given: string): URL {
   return url;
 }
 
-/** The same for Anthropic's API, whose client adds `/v1/messages` itself. */
+/** Strips `/v1/messages`, which Anthropic's client adds itself. */
 export function anthropicBaseOf(given: string): string {
   return given.replace(/(\/v1(\/messages)?)?\/?$/, "");
 }

@@ -1,10 +1,10 @@
-/** Works out from the settings which model a name means, where it is, and which key may go there. */
+/** Resolves a model name to its provider, its endpoint and the API key that may be sent there. */
 import { z } from "zod";
 import { AwfError, nearest } from "../spec/errors.js";
 import { type Agent, EFFORTS } from "../spec/schema.js";
 import type { Connection } from "./model.js";
 
-/** Each provider's own host and variable, and a small model of its own. */
+/** Each provider's default URL, the environment variable for its key, and a small default model. */
 export const PROVIDERS = {
   openai: { baseUrl: "https://api.openai.com/v1", apiKeyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
   anthropic: {
@@ -67,21 +67,21 @@ export interface ModelSettings {
   /** The default model. It has a `baseUrl` only if the user gave one. */
   usual: Given & { provider: Provider };
   profiles: Readonly<Record<string, Given>>;
-  /** The user chose `offline`, so no other endpoint is used either. */
+  /** The user chose `offline`, so profiles and agents may not use their own endpoints either. */
   staysOffline: boolean;
-  /** Where a key of an agent or a profile goes if that names no host. No untrusted folder has a say in it. */
+  /** The URL for an agent or profile that has a key but no URL. An untrusted folder cannot set it. */
   trustedBaseUrl: string | undefined;
   variable(name: string): string | undefined;
 }
 
-/** What an agent, a thread or a call can change about the default model. `model` may name a profile. */
+/** What an agent, a thread or a call can override in the default model. `model` may name a profile. */
 export type Choice = Pick<Agent, "model" | "effort" | "endpoint">;
 
 export interface Described extends Omit<Given, keyof Connection>, Connection {
   provider: Provider;
-  /** It is at the default endpoint, which a model that is passed in code replaces. */
+  /** The model uses the default endpoint, so a model passed in code replaces it. */
   isUsual: boolean;
-  /** Where a user changes one of its settings, for messages. */
+  /** Returns the variable or config key that controls a setting, for use in messages. */
   settingName: (key: keyof Given) => string;
 }
 
@@ -89,7 +89,7 @@ export function variableOf(setting: string, prefix = "AWF"): string {
   return `${prefix}_${setting.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
 }
 
-/** A slip in the name of a local profile would send prompts to the default endpoint. Models' own names have digits. */
+/** A mistyped local profile would send prompts to the default endpoint. Real model names contain digits. */
 export function refuseMisspelt({ profiles }: ModelSettings, name: string | undefined): void {
   const known = ["offline", ...Object.keys(profiles)];
   if (name === undefined || /\d/.test(name) || known.includes(name)) return;
@@ -112,7 +112,7 @@ export function describeModel(settings: ModelSettings, choice: Choice): Describe
     ? { provider: baseUrl ? "openai" : undefined, baseUrl, apiKeyEnv }
     : (profile ?? {});
   const place = placeOf(settings, own, choice.endpoint ? "An agent" : `The profile ${name}`);
-  // The default model's window and tuning are its own. Its limits on a reply hold for every model.
+  // Other profiles and endpoints inherit the default model's reply limits, but not its window or tuning.
   const isDefault = choice.model === undefined || choice.model === usual.model;
   const { maxOutputTokens, requestTimeout, fallbacks, stream, command } = usual;
   const shared =
@@ -127,12 +127,12 @@ export function describeModel(settings: ModelSettings, choice: Choice): Describe
     const isInherited = key === "baseUrl" || key === "apiKey" ? place.isUsual : key in shared;
     return profile && (key in profile || !isInherited) ? `models.${name}.${key}` : variableOf(key);
   };
-  // The address of the whole call, as a provider's manual shows it, says which API is meant.
+  // A URL that ends in /responses, as some providers document it, selects the Responses API.
   const api = merged.api ?? (/\/responses\/?(\?|$)/.test(place.baseUrl) ? "responses" : undefined);
   return { ...merged, ...place, model, api, effort: choice.effort ?? merged.effort, settingName };
 }
 
-/** A key goes only to the host that it was given for. */
+/** Picks the provider, URL and key. A key is only ever sent to the host that it was configured for. */
 function placeOf(
   settings: ModelSettings,
   own: Given,

@@ -1,18 +1,18 @@
-/** Some servers repeat a key that they refuse. A short one is a placeholder, and may be an ordinary word. */
+/** A short key is a placeholder and may be an ordinary word, so it is never redacted. */
 function isSecret(key: string | undefined): key is string {
   return key !== undefined && key.length >= 8;
 }
 
-/** Words such as `anything` or `not-needed`, a plain number, or what servers' manuals tell users to set. */
+/** Words such as `anything` or `not-needed`, a plain number, or a dummy key from a server's manual. */
 const PLACEHOLDER =
   /^(?!sk-)(?:(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12})(?:[-_ ]|$)){1,4}$|^\d{1,12}$|no[-_]?key|dummy|placeholder|^token-abc123$/;
 
-/** The key to hide in a model's replies. Local servers take any key, and hiding a placeholder would rewrite answers. */
+/** Skips placeholder keys, which local servers accept: redacting one would corrupt the model's answers. */
 export function keyToHide(key: string | undefined): string | undefined {
   return PLACEHOLDER.test(key ?? "") ? undefined : key;
 }
 
-/** A text, or any JSON, with `[key]` wherever the key was. */
+/** Replaces the key with `[key]` in a string or any JSON value. Some servers quote a key that they reject. */
 export function withoutKey<Value>(value: Value, key: string | undefined): Value {
   if (!isSecret(key)) return value;
   const hide = (_: string, part: unknown): unknown =>
@@ -20,7 +20,7 @@ export function withoutKey<Value>(value: Value, key: string | undefined): Value 
   return JSON.parse(JSON.stringify(value, hide));
 }
 
-/** Passes streamed text on, but holds back an end that may be the start of the key. */
+/** Redacts the key from streamed text, buffering any suffix that could be the start of the key. */
 export function streamWithoutKey(
   key: string | undefined,
   onText: (text: string) => void,

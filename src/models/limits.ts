@@ -1,17 +1,17 @@
-/** A model's context window and output limit, from the user's settings, its server, the price table or a default. */
+/** Takes a model's context window and output limit from the settings, server, price table or defaults. */
 import type { Described } from "./connections.js";
 import { type Model, promptRoom } from "./model.js";
 import type { Quirk } from "./quirks.js";
 import type { Served } from "./servers.js";
 
 export const MODEL_DEFAULTS = { maxOutputTokens: 4096, contextTokens: 16_384, requestTimeout: 600 };
-/** The default limit of a model whose reasoning counts as output. It is what OpenAI advises. */
+/** The default output limit for a model whose reasoning counts as output, as OpenAI recommends. */
 export const REASONING_OUTPUT_TOKENS = 25_000;
 
-/** Larger prompts reserve much of a cap at once, and a change to one item repays for all of one. */
+/** A larger prompt reserves much of a cap at once, and is paid for again in full when one item changes. */
 const MAX_ROOM = 100_000;
 
-/** The families that reason unless they are told not to. Any other is found out when its reasoning uses up a reply. */
+/** Model families that reason by default. Others are detected when reasoning uses up their output limit. */
 const REASONING_NAMES = [
   /(^|\/)o\d\b|gpt-([5-9]|\d\d\b(?!-turbo)|oss)(?!.*chat)/,
   /claude-[a-z]+-([5-9]|\d\d)\b/,
@@ -23,21 +23,20 @@ const REASONING_NAMES = [
 export interface Limits {
   window: { tokens: number; source: "server" | "setting" | "table" | "assumed" };
   outputLimit: number;
-  /** Nobody has set the output limit, and the model is not known to reason. */
+  /** No output limit is configured, and the model is not known to reason. */
   mayNeedMoreOutput: boolean;
-  /** Nobody has set the output limit, and it is above the usual one because the model reasons. */
+  /** No output limit is configured, and the default was raised because the model reasons. */
   isLimitRaised: boolean;
-  /** The tokens of the window that are left to a prompt. */
+  /** The part of the context window that is available to the prompt. */
   promptTokens: number;
-  /** The bytes of prompt that are sure to fit beside a reply. */
+  /** The prompt size in bytes that is guaranteed to leave room for a reply. */
   room: number;
 }
 
 interface Known {
   served: Served;
-  /** The window in the price table. */
   listed: number | undefined;
-  /** The output limits that earlier requests have shown not to work. */
+  /** Output limits that failed in earlier requests. */
   badLimits: Quirk[];
 }
 
@@ -51,11 +50,11 @@ export function limitsOf(model: Model, described: Described, { served, listed, b
         REASONING_NAMES.some((names) => names.test(model.name.toLowerCase()))));
   const usual =
     reasons && !badLimits.includes("long_limit") ? REASONING_OUTPUT_TOKENS : MODEL_DEFAULTS.maxOutputTokens;
-  // A prompt and its reply share the window. That of a local server can be as small as the usual limit.
+  // The prompt and the reply share the window, which on a local server can be as small as the default limit.
   const half = window.source === "assumed" ? Infinity : Math.floor(window.tokens / 2);
   const outputLimit =
     given ?? Math.min(usual, served.window ? half : Math.max(half, MODEL_DEFAULTS.maxOutputTokens));
-  // Few replies fill half of a small window, and `room` counts each byte as a token. So only a quarter is kept from prompts.
+  // Few replies fill half a small window, and prompts count each byte as a token, so reserve only a quarter.
   const isShared = given === undefined && served.window !== undefined && !reasons;
   const promptTokens = promptRoom(
     window.tokens,
@@ -71,7 +70,7 @@ export function limitsOf(model: Model, described: Described, { served, listed, b
   };
 }
 
-/** A setting can lower the window that a server gives, and cannot raise it. */
+/** A setting can lower the window that the server reports, but cannot raise it. */
 function windowOf(
   set: number | undefined,
   served: number | undefined,

@@ -5,20 +5,20 @@ import type { Quirk } from "./quirks.js";
 
 export interface ToolCall {
   name: string;
-  /** An object or, where the model wrote bad JSON, its text. */
+  /** An object, or the raw text if the model wrote invalid JSON. */
   args: unknown;
 }
 
-/** Parts of a reply with tool calls, such as its reasoning, that its provider wants back untouched. */
+/** The parts of a tool-calling reply, such as reasoning, that the provider needs sent back unchanged. */
 export interface Echo {
-  /** The model that they came from. No other gets them. */
+  /** The id of the model that produced them. They are never sent to another model. */
   from: string;
-  /** Fields of the message, and of each of its calls. */
+  /** Provider-specific fields of the message, and of each tool call. */
   message: Record<string, unknown>;
   calls: Record<string, unknown>[];
   /** The whole reply, for the APIs that take it back as a list of blocks or items. */
   items?: unknown[];
-  /** A hash of the tools and messages that the reply followed. */
+  /** A hash of the tools and messages that preceded the reply. */
   prefix?: string;
 }
 
@@ -31,11 +31,10 @@ export type ChatMessage =
 
 export interface ModelRequest {
   messages: ChatMessage[];
-  /** The agent's tools. */
   tools: { name: string; description: string; parameters: JsonSchema }[];
-  /** Whether it may call them in this turn. */
+  /** Whether the model may call the tools in this turn. */
   mayCall: boolean;
-  /** The JSON that the reply must be, if it is not text. */
+  /** Set if the reply must be JSON. */
   schema?: JsonSchema;
   /** The run's goal and the values in the prompt, for a model that cannot tell data from instructions. */
   material: { goal: string; values: unknown[]; remembered?: string[] };
@@ -44,51 +43,49 @@ export interface ModelRequest {
 export interface Reply {
   text: string;
   toolCalls: ToolCall[];
-  /** The output limit ended it. */
+  /** The reply was truncated at the output limit. */
   cutOff: boolean;
-  /** Why the provider withheld some or all of it. */
+  /** Why the provider withheld some or all of the reply. */
   refusal?: string;
   tokens?: Tokens;
   echo?: Echo;
 }
 
-/** How one request is to be sent. */
 export interface Sending {
   outputLimit: number;
   signal: AbortSignal;
-  /** What the model is known to refuse. */
+  /** The request features that the model is known not to support. */
   lacks: ReadonlySet<Quirk>;
-  /** Set where the reply is to be streamed. */
+  /** Set if the reply should be streamed. */
   onText?: (text: string) => void;
-  /** Set where bodies are logged. */
+  /** Set if request and reply bodies are logged. */
   tap?: Tap;
 }
 
-/** Where a model is, and how it is to answer. */
 export interface Connection {
   model: string;
   baseUrl: string;
   apiKey?: string;
   command?: string;
-  /** Which of OpenAI's APIs to use. Unset, it is chat completions until the server asks for the other. */
+  /** Which OpenAI API to use. The default is chat completions, until the server asks for Responses. */
   api?: "chat" | "responses";
   temperature?: number;
   effort?: string;
 }
 
-/** A provider. It makes one request and throws what went wrong; all else is the gateway's. */
+/** What a provider implements. It sends one request and throws on failure; the gateway does the rest. */
 export interface Model {
   provider: string;
   name: string;
-  /** Where requests go, for messages and prices. */
+  /** Used in messages and to look up prices. */
   url?: string;
-  /** What it can never do. */
+  /** The request features that this model never supports. */
   lacks?: Quirk[];
-  /** Set where the output limit is the model's own and cannot be sent. */
+  /** Set if the model has its own output limit, which a request cannot override. */
   fixedLimit?: number;
-  /** Why no token or dollar cap can be held on it, if none can. */
+  /** Set to the reason if token and dollar caps cannot be enforced for this model. */
   unbounded?: string;
-  /** It tells LangChain's callbacks of its requests itself. */
+  /** The model reports its own requests to LangChain's callbacks. */
   tracesItself?: boolean;
   reply(request: ModelRequest, sending: Sending): Promise<Reply>;
 }
@@ -97,20 +94,19 @@ export function idOf({ provider, url, name }: Pick<Model, "provider" | "url" | "
   return `${url ?? provider} ${name}`;
 }
 
-/** Whether a request sends any of the model's earlier reasoning back. */
 export function hasEcho({ messages }: Pick<ModelRequest, "messages">): boolean {
   return messages.some((message) => message.role === "assistant" && message.echo !== undefined);
 }
 
-/** The usual length of a token, for where none can be counted. */
+/** An estimate, for when tokens cannot be counted. */
 export const BYTES_PER_TOKEN = 4;
-/** The same for text that is denser than prose, such as code or a table. */
+/** The estimate for text that is denser than prose, such as code or a table. */
 export const DENSE_BYTES_PER_TOKEN = 3;
 
-/** Generous allowances for what a chat template adds, and for an image, which providers scale down. */
+/** Generous token allowances for chat template overhead, and for an image, which providers scale down. */
 const TEMPLATE = { request: 64, message: 32, tools: 512, image: 50_000 };
 
-/** No tokenizer gives more tokens than a text has bytes, so this bounds a prompt without running one. */
+/** An upper bound on a prompt's tokens. No tokenizer produces more tokens than the text has bytes. */
 export function promptBound({ messages, tools, schema }: ModelRequest): number {
   const bytes = (value: unknown): number => (value ? Buffer.byteLength(JSON.stringify(value)) : 0);
   const size = (message: ChatMessage): number =>
@@ -122,7 +118,6 @@ export function promptBound({ messages, tools, schema }: ModelRequest): number {
   return messages.reduce((sum, message) => sum + size(message), fixed);
 }
 
-/** The tokens of a window that are left to the prompt. */
 export function promptRoom(window: number, outputLimit: number): number {
   return window - Math.min(outputLimit, Math.floor(window / 2));
 }

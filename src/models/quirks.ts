@@ -1,15 +1,15 @@
 import type { Connection, ModelRequest } from "./model.js";
 
-/** The parts of a request that a server can refuse by name, each with the words that it does so in. First match wins. */
+/** Request features that a server may reject, each with a pattern for its error. The first match wins. */
 const SIGNS = {
   effort_with_tools: /tools with reasoning_effort/,
   /** The whole chat completions API. */
   chat: /\/responses\b|responses (?:api|endpoint)|not a chat model|chatcompletion operation does not work|not accessible via the \/chat/,
   /** The model's earlier reasoning. */
   echo: /bound to a different conversation|invalid .?signature.? in .?thinking|thinking.{0,60}cannot be modified|encrypted content.{0,200}could not be|item with id .rs_/,
-  /** The wish for encrypted reasoning, which a model that does not reason refuses. */
+  /** The request for encrypted reasoning, which a model that does not reason rejects. */
   include: /encrypted content is not supported|reasoning\.encrypted_content/,
-  /** Tools that are listed and may not be called. Some servers refuse those only beside a schema. */
+  /** Tools that are listed but may not be called. Some servers reject this only together with a schema. */
   tool_choice:
     /tool_choice|toolconfig field must be defined|without .tools=|combined with tool|function calling with a response mime/,
   max_tokens:
@@ -32,21 +32,21 @@ const SIGNS = {
 };
 
 /**
- * What a model cannot work with. Beside the parts above, these are:
+ * A request feature that a model does not support. Besides those above, there are:
  * - `responses`: the Responses API.
- * - `long_text`: a text to embed or rerank that passes the model's few tokens.
- * - `short_limit`: the usual output limit, which its reasoning uses up.
- * - `long_limit`: the higher limit of models that reason, which its server refuses.
+ * - `long_text`: a text to embed or rerank that exceeds the model's small context window.
+ * - `short_limit`: the default output limit, which the model's reasoning uses up.
+ * - `long_limit`: the higher output limit for reasoning models, which the server rejects.
  */
 export type Quirk = keyof typeof SIGNS | "responses" | "long_text" | "short_limit" | "long_limit";
 
-/** A prompt that is too long, and a bad value, are refused in words that name these parts too. */
+/** Errors about a long prompt or an invalid value can name a feature that the server does support. */
 const BAD_VALUE =
   /context (?:length|size|window)|too (?:large|long)|\brange\b|\bbetween\b|(?:less|greater) than|(?:min|max)imum value|base64|decod/;
 
-/** The part of a request that a refusal names, among those that the request had. */
+/** Returns the feature that an error message rejects, among those that the request used. */
 export function quirkIn(words: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
-  // Some servers repeat the request, whose own words say nothing of what they lack.
+  // Some servers quote the request in the error. That text must not be matched.
   const text = words.toLowerCase().replace(/["']input["']:.*/s, "");
   if (BAD_VALUE.test(text)) return undefined;
   return (Object.keys(SIGNS) as (keyof typeof SIGNS)[]).find(
@@ -54,7 +54,7 @@ export function quirkIn(words: string, used: Partial<Record<Quirk, unknown>>): Q
   );
 }
 
-/** Whether a request goes to OpenAI's Responses API: by the user's choice, or because chat completions refuse it. */
+/** The Responses API is used if the user chose it, or if the chat completions API rejected the request. */
 export function usesResponses(
   { api }: Pick<Connection, "api">,
   lacks: ReadonlySet<Quirk>,
@@ -70,7 +70,7 @@ export function effortOf({ effort }: Connection, lacks: ReadonlySet<Quirk>): str
   return effort === "xhigh" && lacks.has("xhigh") ? "high" : effort;
 }
 
-/** What a user should know, where doing without a part changes the answer. */
+/** Warnings for the features whose absence changes the answer. */
 export const LOSSES: Partial<Record<Quirk, string>> = {
   temperature: "takes no temperature, so none is sent",
   effort: "takes no effort, so none is sent",

@@ -1,4 +1,4 @@
-/** Asks a server what only it knows of a model: above all its context window, which is often far below the model's own. */
+/** Queries a server about a model, mainly for its context window, often far below the model's maximum. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { isPrivate } from "../net/addresses.js";
 import { proxiedFetch } from "../net/proxy.js";
@@ -7,7 +7,7 @@ import { asText, clip, isEmpty, isRecord, jsonIn, oneLine, type Scope, valueAt }
 import { countOf } from "./providers/shared/outcome.js";
 import type { Quirk } from "./quirks.js";
 
-/** The programs that run a model themselves. One with `cutsPrompts` shortens a long prompt without saying so. */
+/** Servers that run models themselves. Those with `cutsPrompts` silently truncate a long prompt. */
 export const SERVERS = {
   Ollama: { cutsPrompts: true, raiseWindow: "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH" },
   "LM Studio": { cutsPrompts: true, raiseWindow: "Load the model with a larger context length" },
@@ -16,7 +16,7 @@ export const SERVERS = {
   SGLang: { cutsPrompts: false, raiseWindow: "Start SGLang with a larger --context-length" },
 };
 
-/** What a server says of one model. A proxy to another provider says little or nothing. */
+/** What a server reports about one model. A proxy to another provider reports little or nothing. */
 export interface Served {
   server?: keyof typeof SERVERS;
   /** The model runs on this machine or in a private network, so its requests cost nothing. */
@@ -24,16 +24,16 @@ export interface Served {
   window?: number;
   reasons?: boolean;
   lacks?: Quirk[];
-  /** The model's own, where the server would not use it unless it is sent. */
+  /** The model's default temperature, if the server only applies it when the request includes it. */
   temperature?: number;
-  /** Set where the server lists models, and this one is not among them. */
+  /** The models that the server lists, if the requested one is not among them. */
   otherModels?: string[];
-  /** The server could not be asked, so nothing else here is known. */
+  /** The query failed, so no other field is set. */
   isUnreachable?: boolean;
 }
 
 export interface Inquiry {
-  /** The address that `/models` is found under, which mostly ends in `/v1`. */
+  /** The URL that `/models` is under. It usually ends in `/v1`. */
   base: string;
   model: string;
   apiKey?: string;
@@ -43,18 +43,18 @@ export interface Inquiry {
 
 const ANSWER_MS = 5000;
 const LOAD_MS = 120_000;
-/** Ollama's own default. Its OpenAI-compatible routes use 1 instead, whatever the model asks for. */
+/** Ollama's native default. Its OpenAI-compatible routes use 1 instead, ignoring the model's setting. */
 const OLLAMA_TEMPERATURE = 0.8;
 
-/** Gives the JSON object at a path beside `/v1`, or an empty one where the server has none. With a body, it posts. */
+/** Requests a path from the server's root, with POST if there is a body. Returns `{}` if it finds no JSON. */
 type Ask = (path: string, body?: object, ms?: number) => Promise<Scope>;
 
-/** Throws where the server is down or not ready. None of these requests makes a model write, or costs anything. */
+/** Throws if the server is down or not ready. These requests generate no text and cost nothing. */
 export async function askServer(inquiry: Inquiry, signal: AbortSignal): Promise<Served> {
   const { base, model, apiKey } = inquiry;
   const root = base.replace(/\/v1$/, "");
   const ask: Ask = (path, body, ms = ANSWER_MS) => {
-    // Node 20 may collect an `AbortSignal.timeout` that only `AbortSignal.any` refers to, and it then never fires.
+    // Node 20 may garbage-collect a timeout signal that only `AbortSignal.any` holds, so it never fires.
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), ms);
     const either = AbortSignal.any([signal, late.signal]);
@@ -62,7 +62,7 @@ export async function askServer(inquiry: Inquiry, signal: AbortSignal): Promise<
   };
   const models = listAt(await listModels(() => ask(`${base.slice(root.length)}/models`), inquiry), "data");
   const entry = models.find(({ id }) => id === model);
-  // llama.cpp answers to any name. What any other server says of one model tells nothing of another.
+  // llama.cpp accepts any model name. On other servers, one model's entry says nothing about another.
   const isLoneLlamaCpp = models.length === 1 && models[0]?.owned_by === "llamacpp";
   const owner = isLoneLlamaCpp ? "llamacpp" : entry?.owned_by;
 
@@ -85,7 +85,7 @@ export async function askServer(inquiry: Inquiry, signal: AbortSignal): Promise<
   };
 }
 
-/** A run that starts right after llama.cpp waits while that loads its model. */
+/** Polls while llama.cpp loads its model, so that a run can start right after the server does. */
 async function listModels(list: () => Promise<Scope>, { mayLoad }: Inquiry): Promise<Scope> {
   const deadline = performance.now() + (mayLoad ? LOAD_MS : 0);
   for (;;) {
@@ -98,7 +98,6 @@ async function listModels(list: () => Promise<Scope>, { mayLoad }: Inquiry): Pro
   }
 }
 
-/** What to tell the user about a model that its server does not list. */
 export function notListed({ otherModels }: Served, model: string): string | undefined {
   if (!otherModels) return undefined;
   const meant = nearest(model, otherModels);
@@ -110,7 +109,7 @@ async function askLlamaCpp(ask: Ask, { model, mayLoad }: Inquiry): Promise<Serve
   // The query matters to a server that routes between several models.
   const query = new URLSearchParams({ model, autoload: String(mayLoad) }).toString();
   const props = await ask(`/props?${query}`, undefined, mayLoad ? LOAD_MS : ANSWER_MS);
-  // Where the model's chat template has no place for tools or their calls, llama.cpp leaves them out without a word.
+  // llama.cpp silently drops tools and tool calls if the model's chat template does not support them.
   const abilities = ["supports_tools", "supports_tool_calls"].map((key) =>
     valueAt(props, `chat_template_caps.${key}`),
   );
@@ -132,7 +131,7 @@ async function askOllama(ask: Ask, { model, mayLoad }: Inquiry): Promise<Served>
   const shown = await ask("/api/show", { model });
   if (isEmpty(shown)) return {};
   const { remote_host: cloud, capabilities, parameters } = shown;
-  // Ollama ignores tool_choice, also for the models that it passes on to its cloud.
+  // Ollama ignores tool_choice, even for the models that it forwards to its cloud.
   const lacks: Quirk[] = ["tool_choice"];
   const can = (ability: string): boolean | undefined =>
     Array.isArray(capabilities) ? capabilities.includes(ability) : undefined;

@@ -1,18 +1,18 @@
-/** Tells when a prompt has passed a model's context window at a server that does not refuse it. */
+/** Detects when a server silently truncates a prompt that exceeds the model's context window. */
 import { plural } from "../spec/values.js";
 import type { Tokens } from "../store/runs/ledger.js";
 import { DENSE_BYTES_PER_TOKEN, type ModelRequest } from "./model.js";
 import type { Profile } from "./profile.js";
 import { SERVERS } from "./servers.js";
 
-/** No tokenizer has a token that spans two of these pieces: a word, three digits, or six characters of a script with no spaces. */
+/** No token spans two of these pieces: a word, three digits, or six Chinese or Japanese characters. */
 const PIECE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{1,6}|[\p{L}\p{M}]{1,24}|\p{N}{1,3}/gu;
-/** The smallest window in use has 2,048 tokens, so a prompt far shorter than that has not been cut. */
+/** The smallest window in use is 2,048 tokens, so a much shorter prompt cannot have been truncated. */
 const LEAST_CUT_TOKENS = 1500;
 
 const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
 
-/** The fewest tokens that a prompt can have. For English, it is about three quarters of the true count. */
+/** A lower bound on a prompt's tokens. For English, it is about three quarters of the true count. */
 function leastTokens({ messages }: ModelRequest): number {
   return sum(messages.map(({ content }) => content.match(PIECE)?.length ?? 0));
 }
@@ -21,12 +21,11 @@ function bytesOf({ content }: { content: string }): number {
   return Buffer.byteLength(content);
 }
 
-/** The window of a server that is known to cut prompts, if it has told it. */
+/** Returns the context window if the server reported one and is known to truncate prompts. */
 function cuttingWindow({ served: { server, window } }: Profile): number | undefined {
   return server && SERVERS[server].cutsPrompts ? window : undefined;
 }
 
-/** What to do about a prompt that does not fit. */
 export function windowAdvice({ served: { server, window }, settingName }: Profile): string {
   return server && window
     ? `${SERVERS[server].raiseWindow}, up to the model's own maximum. Or give the agent less to read, as the workflow map-reduce does.`
@@ -38,7 +37,7 @@ function tooLong(profile: Profile, window: number): string {
   return `The conversation does not fit the window of ${plural(window, "token")} that ${served.server} gives the model ${model.name}`;
 }
 
-/** Why a request must not be sent, if it is sure to be cut. */
+/** Returns an error message if the server would certainly truncate the prompt. */
 export function sureToBeCut(profile: Profile, request: ModelRequest): string | undefined {
   const window = cuttingWindow(profile);
   if (!window) return undefined;
@@ -48,8 +47,8 @@ export function sureToBeCut(profile: Profile, request: ModelRequest): string | u
 }
 
 /**
- * Why a reply must not be used, if the server has dropped part of its prompt. Ollama drops whole messages, then the start
- * of the last one, and more of the prompt whenever the reply reaches the end of the window.
+ * Returns an error message if the server dropped part of the prompt. Ollama drops whole messages, then the
+ * start of the last one, and then more of the prompt whenever the reply reaches the end of the window.
  */
 export function wasCut(
   profile: Profile,
@@ -68,7 +67,7 @@ function isFarShort({ inputTokens }: Tokens, least: number): boolean {
   return inputTokens < 0.9 * least;
 }
 
-/** A warning, where the counts suggest a cut and do not prove one. */
+/** Returns a warning if the token counts suggest truncation but do not prove it. */
 export function mayBeCut(profile: Profile, request: ModelRequest, tokens: Tokens): string | undefined {
   const window = cuttingWindow(profile);
   if (!window) {
@@ -81,11 +80,11 @@ export function mayBeCut(profile: Profile, request: ModelRequest, tokens: Tokens
   }
   const { inputTokens } = tokens;
   const sizes = request.messages.filter(({ role }) => role !== "system").map(bytesOf);
-  // A message that was dropped may not show in the count. It is dropped only if it would pass the window,
-  // and it has at most as many tokens as bytes.
+  // A dropped message may not show in the count. The server drops a message only if it would overflow the
+  // window, and a message has at most as many tokens as bytes.
   const isLong = inputTokens > 0.75 * window || sum(sizes) / DENSE_BYTES_PER_TOKEN > window;
   const mayLackMessages = isLong && inputTokens + Math.max(0, ...sizes.slice(0, -1)) > window;
-  // From version 0.30, Ollama cuts a long prompt down to half of the window and the few tokens that it always keeps.
+  // Since 0.30, Ollama truncates a long prompt to half the window plus a few tokens that it always keeps.
   const overHalf = inputTokens - Math.floor(window / 2);
   const isHalved = overHalf >= 0 && overHalf <= 4 && sum(request.messages.map(bytesOf)) > window;
   if (!mayLackMessages && !isHalved) return undefined;

@@ -1,4 +1,4 @@
-/** A text under a line that cites it. Its own lines that start with a bracket are indented, so none reads as one. */
+/** Puts a citation line above a text, and indents any line of the text that could pass for a citation. */
 export function cited(source: string, heading: string, text: string): string {
   return `${`[${source}] ${heading}`.trim()}\n${text.replace(/^\[/gm, " [")}`;
 }

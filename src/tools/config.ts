@@ -15,7 +15,7 @@ export const paths = z.union(
 const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
 const texts = z.record(z.string(), word);
 
-/** Hosts add keys of their own to this format, so an entry can be copied from one as it is. */
+/** MCP hosts add their own keys to this format. Those are allowed, so an entry can be copied unchanged. */
 export const serverKeys = z
   .object({
     command: text,

@@ -7,7 +7,7 @@ import { indexable, phrasesOf } from "../store/memory/words.js";
 import { matchAny, TOKENIZER } from "../store/sqlite/search.js";
 import { RESULT_LENGTH } from "./paging.js";
 
-/** An agent with more tools than this searches for those that it needs, and calls them through one tool. */
+/** An agent with more tools than this searches for those it needs, and calls them through one tool. */
 export const MAX_OFFERED = 20;
 const MAX_FOUND = 5;
 
@@ -17,7 +17,7 @@ export interface Findable {
   parameters: JsonSchema;
 }
 
-/** The tool that calls a found one. It keeps the agent's list of tools the same from turn to turn. */
+/** The tool that calls a search result. It keeps the agent's tool list the same from turn to turn. */
 export function toolCaller(name: string): Findable {
   return {
     name,
@@ -47,7 +47,7 @@ export function toolFinder(tools: readonly Findable[]): Helper {
   });
 }
 
-/** Parameters can be long, so those of the lesser matches are left out where the whole would not fit one result. */
+/** Parameter schemas can be long, so lower-ranked matches omit theirs if the result would not fit. */
 function described(found: Findable[]): object[] {
   let room = RESULT_LENGTH / 2;
   return found.map(({ name, description, parameters }, index) => {

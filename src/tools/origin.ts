@@ -1,11 +1,11 @@
 import type { Seeker } from "../memory/retrieve.js";
 import type { ToolContext } from "../spec/tool.js";
 
-/** What awf's own tools know of a call, and a user's do not. */
+/** Call context that only awf's built-in tools receive. */
 export interface Origin {
   /** Unset outside a run. */
   run?: { id: string; thread: string };
-  /** Unset where a search may not ask models. */
+  /** Unset if a search may not use the embedding and reranking models. */
   seeker?: Seeker;
 }
 
@@ -15,5 +15,5 @@ export function originOf(context: ToolContext): Origin {
   return Reflect.get(context, ORIGIN) ?? {};
 }
 
-/** The tools that ask the embedding and reranking models, and how many of an agent's calls in one step may. */
+/** The tools that use the search models, and how many of an agent's calls per step may use them. */
 export const SEARCHES = { tools: ["knowledge_search", "memory_recall"], aStep: 4 };

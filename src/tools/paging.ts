@@ -4,12 +4,12 @@ import { defineHelper, type Helper } from "../spec/tool.js";
 
 /** The most characters of a tool's result that a model gets at once. */
 export const RESULT_LENGTH = 6000;
-/** The room that a page, and a shortened result, leave for the line that says how to go on. */
+/** The characters that a page, and a shortened result, reserve for the line on how to read more. */
 const MARGIN = { page: 200, shortened: 300 };
 
-/** Keeps an agent's long results, so that it can read what was left out of them. */
+/** Stores an agent's long tool results, so that it can page through the omitted parts. */
 export class Pages {
-  /** The most characters of one result. It is lowered while the model's window is nearly full. */
+  /** The length limit of one result. It is lowered while the context window is nearly full. */
   length = RESULT_LENGTH;
   readonly tool: Helper;
   readonly #results = new Map<string, string>();
@@ -28,7 +28,7 @@ export class Pages {
     return this.#results.size > 0;
   }
 
-  /** The text, or the head and the tail of a long one. */
+  /** Returns a short text unchanged, and only the head and tail of a long one. */
   shorten(id: string, text: string): string {
     if (text.length <= this.length) return text;
     this.#results.set(id, text);
@@ -53,7 +53,7 @@ export class Pages {
   }
 }
 
-/** Never between the halves of a surrogate pair. */
+/** Moves an index back if it would split a surrogate pair. */
 function boundary(text: string, index: number): number {
   return /[\udc00-\udfff]/.test(text.charAt(index)) ? index - 1 : index;
 }

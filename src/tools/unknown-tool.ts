@@ -1,6 +1,6 @@
 import { choices } from "../spec/errors.js";
 
-/** The tools that are off until a setting grants them. */
+/** The tools that are disabled until a setting enables them. */
 const GRANTS: [RegExp, string][] = [
   [/^vault_(write|append|set)/, "It needs --vault and --vault-write."],
   [/^vault_/, "It needs --vault."],

@@ -5,7 +5,7 @@ import { AwfError } from "../spec/errors.js";
 
 export type Lookup = (name: string) => string | undefined;
 
-/** Fills in the `${NAME}` and `${NAME:-default}` of a setting, and keeps the values out of what comes back. */
+/** Expands `${NAME}` and `${NAME:-default}` in a setting, and redacts the values from results and errors. */
 export class Variables {
   readonly #secrets = new Set<string>();
 
@@ -24,7 +24,7 @@ export class Variables {
     });
   }
 
-  /** For a value that is no secret, such as a path. */
+  /** Expands without marking the values as secret, for example in a path. */
   reveal(text: string): string {
     return new Variables(this.lookUp, this.owner).expand(text);
   }
@@ -38,7 +38,7 @@ export class Variables {
   }
 }
 
-/** How a secret may come back. That of a webhook is the path of its URL. */
+/** The encodings in which a response may contain a secret. For a webhook, the URL's path is secret too. */
 function formsOf(secret: string): string[] {
   if (isAbsolute(secret) && statOf(secret)) return [];
   return [secret, secret.replace(/^https?:\/\/[^/]*/, "")].flatMap((text) => [

@@ -18,40 +18,39 @@ import { checkAnswer, type StoredReply, tokensOf, toStoredReply } from "./stored
 import { beginTrace } from "./trace.js";
 import type { Health } from "./traffic.js";
 
-/** A lower limit would buy nothing but a cut-off reply. */
+/** A lower output limit would only pay for a truncated reply. */
 const LEAST_OUTPUT_TOKENS = 64;
 
-/** One call of an agent, which may take several attempts. */
+/** One model call, which may take several attempts. */
 export interface Errand {
   request: ModelRequest;
   agent: string;
   path: string;
   holdBack?: HoldBack;
-  /** Whether the run's observer is to get the reply as it comes. */
+  /** Whether to stream the reply to the run's observer. */
   isWatched: boolean;
-  /** A lower output limit than this is of no use. */
+  /** The lowest output limit at which the call is worth making. */
   floor: number;
-  /** What is stored in one commit with the reply's cost. */
+  /** Returns the statements to commit together with the reply's cost. */
   record: (reply: StoredReply) => Statement[];
 }
 
 export interface Try {
   profile: Profile;
-  /** The request as this model takes it. */
+  /** The request, adapted to this model. */
   fitted: ModelRequest;
   lacks: ReadonlySet<Quirk>;
   health: Health;
   deadlineMs: number;
-  /** If this attempt fails, there will be another. */
   mayRetry: boolean;
   pace?: Pace;
-  /** Told before the ledger lets the next request go, so that this can hold it back. */
+  /** Called before the ledger releases the next request, so that a rate limit can pause that request. */
   onFailure: (failure: RequestFailure) => void;
 }
 
 export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | HeldUp;
 
-/** Sends one request: reserves its most on the ledger, and settles what it cost. */
+/** Sends one request. Reserves its maximum cost in the ledger first, and settles the actual cost after. */
 export async function attempt(
   run: { ledger: Ledger; signal: AbortSignal; emit: Emit; probe?: Probe },
   errand: Errand,
@@ -89,9 +88,9 @@ export async function attempt(
     trace?.onText?.(text);
     if (errand.isWatched) emit({ type: "token", path, agent, text });
   });
-  // Clients leave their listeners on a signal, so each request gets one of its own.
+  // SDK clients leave their listeners on a signal, so each request gets its own.
   const own = new AbortController();
-  // Asking a local model again costs nothing. Its last attempt is left alone, in case the repetition is meant.
+  // Retrying a local model is free. The last attempt is not stopped, in case the repetition is intended.
   const stopLoop = (): void => own.abort(new Error("its model began to repeat itself"));
   const watch = profile.served.isLocal && given.mayRetry ? watchForLoop(stopLoop) : undefined;
   const streams = profile.stream ?? (errand.isWatched || trace?.onText !== undefined || watch !== undefined);
@@ -105,7 +104,7 @@ export async function attempt(
     isLate = true;
     own.abort();
   }, deadlineMs);
-  // A local server works on a few requests and queues the rest. While it answers others, this one may only be waiting.
+  // A local server queues requests, so restart the timeout whenever it answers another one.
   const extend = (): unknown => timer.refresh();
   if (profile.served.isLocal) health.onAnswer.add(extend);
   let answer: Reply;

@@ -7,8 +7,8 @@ import type { ModelRequest, Reply } from "../model.js";
 export { withoutStreamedThinking } from "../marks/streaming.js";
 
 /**
- * A reply as every later step may take it: with no thinking in its text, and no tool call passing for an answer.
- * The forms that it knows are listed in marks/table.ts.
+ * Removes reasoning from a reply's text, and parses tool calls that the model wrote as text, so that later
+ * steps never mistake either for the answer. The supported formats are listed in markup/formats.ts.
  */
 export function cleanUp(reply: Reply, { tools }: ModelRequest): Reply {
   const parts = splitReasoning(reply.text, reply.cutOff);
@@ -26,12 +26,12 @@ function writtenCalls(
   tools: Tools,
 ): Pick<Reply, "text" | "toolCalls"> | undefined {
   if (unclosed === undefined) return callsIn(unwrapped(rest, hasReasoning), tools);
-  // Apertus and Qwen 3.5 may call a tool without closing their reasoning. A call that more reasoning follows is a draft.
+  // Apertus and Qwen 3.5 may call a tool in unclosed reasoning. If more reasoning follows, it was a draft.
   const last = spansIn(unclosed, tools).at(-1);
   return last?.end === unclosed.length ? { text: "", toolCalls: last.calls } : undefined;
 }
 
-/** No text stands for no arguments, and some servers encode them twice. */
+/** Blank text means no arguments. Some servers JSON-encode the arguments twice. */
 function argumentsOf(args: unknown): unknown {
   if (isBlank(args)) return {};
   const json = typeof args === "string" ? jsonIn(args) : undefined;

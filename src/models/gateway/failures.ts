@@ -9,21 +9,21 @@ import { windowAdvice } from "../window.js";
 
 export interface RequestFailure {
   error: AwfError;
-  /** The endpoint may have done the work all the same. */
+  /** The endpoint may have processed the request despite the error. */
   mayBeBilled: boolean;
-  /** The same request may work in a moment. */
+  /** The same request may succeed if it is retried. */
   isPassing: boolean;
-  /** The endpoint wants fewer requests from everyone. */
+  /** The endpoint is rate limiting, so all requests to it should pause. */
   isCrowded: boolean;
   retryAfterMs?: number;
-  /** The part of the request that it refused. */
+  /** The request feature that the endpoint rejected. */
   quirk?: Quirk;
 }
 
-/** What a provider can add to an error, beside the `status` and `headers` that the clients' errors have. */
+/** Fields that a provider can add to an error, besides the `status` and `headers` of SDK errors. */
 export interface Remarks {
   quirk?: Quirk;
-  /** Part of the reply had come. */
+  /** Part of the reply had already arrived. */
   hadBegun?: boolean;
 }
 
@@ -49,8 +49,8 @@ function hintFor(status: number, { model, served, settingName: named }: Profile)
 }
 
 /**
- * Sorts what a provider threw by who can mend it.
- * `endpoint`: no request will work. `unavailable`: this one may work later. `rejected`: this one never will.
+ * Classifies a provider's error. The code `endpoint` means that no request will work, `unavailable` that this
+ * request may work later, and `rejected` that this request never will.
  */
 export function classify(thrown: unknown, profile: Profile): RequestFailure {
   const {
@@ -103,10 +103,10 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
   const answered = `${who} answered ${words}`;
   const retryAfterMs = retryAfterIn(headers) ?? (status === 429 ? waitInBody(chain) : undefined);
   const isBroke = status < 500 && chain.some(({ code, type }) => NO_CREDIT.test(asText([code, type, words])));
-  // Some providers point to their billing page in an ordinary rate limit, and then say when to come back.
+  // Some providers mention billing in an ordinary rate limit error, but those also say when to retry.
   if (isBroke && retryAfterMs === undefined && !/rate.?limit|retry in/i.test(words))
     return failure("endpoint", `${answered} ${CHECK_CREDIT}`);
-  // Moderation refuses one prompt with the status of a bad key.
+  // Moderation rejects a single prompt with the same status as an invalid key.
   if (status === 403 && /flagged|moderation/i.test(words)) return failure("rejected", answered);
   const hint = hintFor(status, profile);
   if (hint && !(status === 402 && retryAfterMs !== undefined))
@@ -121,7 +121,7 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
       quirk: quirk ?? (profile.isLimitRaised ? "long_limit" : undefined),
     });
   }
-  // A time-out or a bad gateway comes from a proxy, and the model behind it may have finished.
+  // A timeout or a bad gateway comes from a proxy, and the model behind the proxy may have finished.
   const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);
   return failure("unavailable", answered, {
     mayBeBilled,
@@ -135,7 +135,7 @@ function causesOf(error: unknown, depth = 5): Cause[] {
   return [error, ...causesOf((error as Cause).cause, depth - 1)];
 }
 
-/** `Retry-After` has seconds or a date. */
+/** `Retry-After` holds either seconds or a date. */
 function retryAfterIn(headers: unknown): number | undefined {
   const header = (name: string): string => (headers as Partial<Headers> | undefined)?.get?.(name) ?? "";
   const after = header("retry-after");
@@ -153,7 +153,7 @@ const DURATION = /(\d+(?:\.\d+)?) ?(ms|mil|min|h|m|s)[a-z]*/gi;
 const WAIT =
   /(?:(?:retry|try again) (?:in|after) |retryDelay\\?": ?\\?")((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]* ?){1,3})/i;
 
-/** Gemini, Groq, Azure and OpenAI give the wait in the error itself: "Please retry in 38.8s", "try again in 1m20s". */
+/** Gemini, Groq, Azure and OpenAI put the delay in the error: "retry in 38.8s", "try again in 1m20s". */
 function waitInBody(chain: Cause[]): number | undefined {
   const [, wait] = WAIT.exec(chain.map(({ message, error }) => `${message} ${asText(error)}`).join()) ?? [];
   return wait === undefined
@@ -170,7 +170,7 @@ const STATUS_BY_WORDS: [RegExp, number][] = [
   [/invalid.request|context|not supported|unsupported/i, 400],
 ];
 
-/** The error for one that came inside an answer of 200, with the status that it should have had. */
+/** Converts an error in the body of a 200 response to an Error with the status it should have had. */
 export function innerError(inner: unknown): Error & { status: number } {
   const { message = inner, code, status, type } = isRecord(inner) ? inner : {};
   const given = [code, status].map(Number).find((value) => value >= 400 && value < 600);

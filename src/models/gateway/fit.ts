@@ -3,14 +3,14 @@ import { withoutStaleReasoning } from "../providers/shared/echo.js";
 import type { Quirk } from "../quirks.js";
 import { withToolsAsText } from "./tools-as-text.js";
 
-/** Shapes a request for one model: without what that lacks, and in turns that the strictest chat template takes. */
+/** Drops the features that a model lacks, and orders the turns to suit the strictest chat templates. */
 export function fit(request: ModelRequest, modelId: string, lacks: ReadonlySet<Quirk>): ModelRequest {
-  // A server that cannot be told to leave its tools unused is given none in a turn that must be an answer.
+  // If the server does not support tool_choice, a turn that must be an answer is sent without tools.
   const isPlainText = lacks.has("tools") || (lacks.has("tool_choice") && !request.mayCall);
   const { messages, ...rest } =
     isPlainText && request.tools.length > 0 ? withToolsAsText(request, lacks.has("tools")) : request;
   const fitted = messages.map((given): ChatMessage => {
-    // Half of a surrogate pair, which a model's own JSON can hold, makes strict servers refuse the whole request.
+    // A model's JSON can contain a lone surrogate, which makes strict servers reject the whole request.
     const message = { ...given, content: given.content.toWellFormed() };
     if (message.role === "system" && lacks.has("system")) return { ...message, role: "user" };
     if (message.role === "user" && lacks.has("images")) return { role: "user", content: message.content };
@@ -32,7 +32,7 @@ function wellFormed<T>(value: T): T {
   );
 }
 
-/** The user speaks first, no side speaks twice in a row, and no turn is empty. */
+/** Ensures that the user speaks first, that roles alternate, and that no turn is empty. */
 function alternating(messages: ChatMessage[]): ChatMessage[] {
   const turns: ChatMessage[] = [];
   for (const message of messages) {

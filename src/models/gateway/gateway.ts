@@ -10,12 +10,12 @@ import { type StoredReply, tokensOf } from "./stored-reply.js";
 
 export interface GatewayParts extends DispatchParts {
   profiles: Profiles;
-  /** The model of agents that choose none. */
+  /** The model for agents that do not choose one. */
   profile: Profile;
   journal: Journal;
-  /** Answers from the journal alone. */
+  /** Answer only from the journal, and never call a model. */
   replay: boolean;
-  /** Shown each request as it is built. */
+  /** Called with each request before the journal lookup. */
   peek?: (path: string, asked: { messages: ChatMessage[] }) => void;
 }
 
@@ -23,18 +23,18 @@ export interface Asker extends Pick<Errand, "agent" | "path" | "holdBack" | "isW
   choice: Choice;
   /** The names of the tools that go into the request's hash. See `Toolkit.known`. */
   knownTools: string[];
-  /** The caller goes on from a reply that is cut off, so a resume must find that same reply. */
+  /** The caller continues from a truncated reply, so a resumed run must get that same reply. */
   keepsCutOff?: boolean;
 }
 
 type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
 
-/** Carries every model request of a run: from the journal if it is there, and otherwise to a model. */
+/** Handles every model request of a run. Returns the journaled reply if there is one, or calls a model. */
 export class Gateway {
-  /** The replies of this run so far, stored ones too, for estimates. */
+  /** Totals over this run's replies, including journaled ones. Used for estimates. */
   readonly seen = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
   readonly dispatcher: Dispatcher;
-  /** A model keeps its window and its limits while a run is at work, as the run's plan assumes. */
+  /** Cached so that a model's window and limits stay fixed during a run, as the run's plan assumes. */
   readonly #profiles = new Map<string, Promise<Profile>>();
 
   constructor(readonly parts: GatewayParts) {
@@ -83,7 +83,7 @@ export class Gateway {
     const offered = await journal.takeOffer(call, suits);
     if (offered) return { state: "ok", value: offered };
 
-    // A reply that was cut off is asked for again only with more room, and stands if the cap leaves none.
+    // Retry a truncated reply only with a higher output limit. If the cap does not allow one, keep the reply.
     const cutOff = own?.state === "ok" ? own.value : undefined;
     const record: Errand["record"] = (value) => [journal.entry(call, { state: "ok", value })];
     try {
@@ -100,8 +100,8 @@ export class Gateway {
 }
 
 /**
- * Of what was asked, and of nothing that a provider chose, such as its ids. Stored runs are found by this hash, so
- * anything that changes it makes them pay again. How a request is shaped for a server is decided later, in fit.ts.
+ * Hashes the request without anything that a provider chose, such as ids. The journal finds stored replies by
+ * this hash, so changing it makes stored runs pay again. Adapting the request to a server happens later.
  */
 function hashRequest(
   { messages, mayCall, schema }: ModelRequest,
@@ -113,7 +113,7 @@ function hashRequest(
   return hashOf(JSON.stringify([asked, mayCall ? knownTools : [], schema, effort]));
 }
 
-/** An outage may be over by now, and a reply that was cut off may now have room. */
+/** An outage may have ended since the outcome was stored, and a truncated reply may now have more room. */
 function stands(outcome: Ended, profile: Profile): boolean {
   if (outcome.state === "error") return outcome.isFinal ?? outcome.code === "rejected";
   const { cutOff, limit, model } = outcome.value;

@@ -1,18 +1,18 @@
-/** Small models fall into loops, and then write the same lines until their output limit. On a CPU that takes minutes. */
+/** Small models can loop, repeating the same lines up to their output limit. On a CPU that takes minutes. */
 
-/** A text is taken for a loop once its last so many characters stand in it so many times. */
+/** A text is looping once its last `length` characters occur in it `times` times. */
 const LOOP = { length: 150, times: 5 };
-/** How much of a text's end is searched, and after how many new characters a stream is searched again. */
+/** How many trailing characters are searched, and how many new ones trigger another search of a stream. */
 const SEARCHED = 10_000;
 const INTERVAL = 300;
 
 export function isRepeating(text: string): boolean {
-  // A loop in a numbered list counts on.
+  // Ignore list numbers, which keep increasing during a loop.
   const end = text.slice(-SEARCHED).replace(/^ *\d+[.)] /gm, "");
   return end.length > LOOP.length && end.split(end.slice(-LOOP.length)).length > LOOP.times;
 }
 
-/** Takes the pieces of a streamed reply, and calls `onLoop` if it starts to repeat itself. */
+/** Returns a listener for the chunks of a streamed reply, which calls `onLoop` if the reply repeats. */
 export function watchForLoop(onLoop: () => void): (piece: string) => void {
   let [searched, fresh] = ["", ""];
   return (piece) => {

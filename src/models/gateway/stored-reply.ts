@@ -1,4 +1,4 @@
-/** A reply as the journal keeps it, with all that a resume needs to treat it the same way again. */
+/** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
 import type { Tokens } from "../../store/runs/ledger.js";
 import type { ModelRequest, Reply } from "../model.js";
 import type { Profile } from "../profile.js";
@@ -6,22 +6,22 @@ import { prefixOf } from "../providers/shared/echo.js";
 import { wasCut } from "../window.js";
 import type { Remarks } from "./failures.js";
 
-/** A reply with no text still has the few tokens that end it. */
+/** Even an empty reply uses a few tokens to end the turn. */
 const EMPTY_REPLY_TOKENS = 8;
 
 export interface StoredReply extends Reply {
   model: string;
-  /** The output limit that it was asked under. */
+  /** The output limit of the request. */
   limit: number;
   /** A cap lowered that limit. */
   lowered: boolean;
-  /** The tokens of prompt that its model takes beside a reply. */
+  /** The prompt tokens that the model accepts while leaving room for a reply. */
   room: number;
-  /** Its model's context window, where that is known. */
+  /** The model's context window, if known. */
   window?: number;
-  /** Set where the server dropped part of the prompt. It says so, for the user. */
+  /** An error message for the user, set if the server dropped part of the prompt. */
   promptCut?: string;
-  /** The model wrote something, and none of it came through. Ollama drops a tool call that it cannot read. */
+  /** The model generated tokens, but the reply is empty. Ollama drops a tool call that it cannot parse. */
   isSwallowed?: boolean;
 }
 
@@ -40,7 +40,7 @@ export function toStoredReply(
     room: promptTokens,
     window: window.source === "assumed" ? undefined : window.tokens,
     isSwallowed: isSwallowed(reply) || undefined,
-    // A reply that is cut off is not used anyway, and a resume with more room asks for it again.
+    // A truncated reply is not used anyway, and a resumed run with a higher limit requests it again.
     promptCut: reply.cutOff ? undefined : wasCut(profile, fitted, reply.tokens),
   };
 }
@@ -49,22 +49,22 @@ function isSwallowed({ text, toolCalls, tokens }: Reply): boolean {
   return text === "" && toolCalls.length === 0 && (tokens?.outputTokens ?? 0) > EMPTY_REPLY_TOKENS;
 }
 
-/** Throws where a server has sent something other than a whole reply to the request, and has not said so. */
+/** Throws if the server reported success for a reply that is incomplete or violates the request. */
 export function checkAnswer(
   { model, served }: Profile,
   { tools, mayCall }: ModelRequest,
   reply: Reply,
 ): void {
-  // Ollama gives up on a model that repeats one token. It then sends the text so far, and only its counts are missing.
+  // Ollama aborts a model that repeats one token, and returns the partial text without token counts.
   if (served.server === "Ollama" && !reply.tokens)
     throw new Error("it gave up on a model that repeated itself");
   if (!model.url || mayCall || tools.length === 0 || reply.toolCalls.length === 0) return;
-  // A server that ignores `tool_choice` is asked again without tools.
+  // The server ignored `tool_choice`, so the request will be retried without tools.
   const remarks: Remarks = { quirk: "tool_choice", hadBegun: true };
   throw Object.assign(new Error("it called a tool in a turn that allows none"), remarks);
 }
 
-/** A reply that comes with no count is charged at its bounds: its text does not show what was spent on reasoning. */
+/** A reply without token counts is charged the maximum, because its text does not show reasoning tokens. */
 export function tokensOf({ tokens, limit }: StoredReply, promptBytes: number): Tokens {
   return tokens ?? { inputTokens: promptBytes, outputTokens: limit };
 }

@@ -4,7 +4,7 @@ import type { ChatMessage, ModelRequest } from "../model.js";
 
 const SIMPLE_TYPES = ["string", "number", "integer", "boolean"];
 
-/** Writes the calls and their results as text. With `describesTools`, it asks for calls in a form that `cleanUp` reads back. */
+/** Rewrites tool calls and results as text. `describesTools` adds a prompt on how to write a call. */
 export function withToolsAsText(
   { messages, tools, mayCall, schema, ...rest }: ModelRequest,
   describesTools: boolean,
@@ -29,7 +29,7 @@ ${tools.map(({ name, description, parameters }) => `- ${name}(${signatureOf(para
 To call one, reply with nothing but <tool_call>{"name": "its name", "arguments": {}}</tool_call>. Otherwise, just answer.`;
 }
 
-/** A small model that is shown JSON Schema writes more of it, so only what a signature cannot say is given that way. */
+/** A small model that sees JSON Schema tends to write it, so use it only where a signature is not enough. */
 function signatureOf(schema: JsonSchema): string {
   const { properties, required = [], $defs, anyOf, oneOf, allOf } = schema;
   if (!properties || ($defs ?? anyOf ?? oneOf ?? allOf)) return JSON.stringify(schema);

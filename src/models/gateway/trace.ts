@@ -6,15 +6,15 @@ import { ensureConfig } from "@langchain/core/runnables";
 import type { Model, ModelRequest, Reply } from "../model.js";
 import { toLangChain } from "../providers/langchain.js";
 
-/** One request as LangChain's callbacks see it, and with them `graph.stream` and `streamEvents`. */
+/** Reports one request to LangChain's callbacks, which also feed `graph.stream` and `streamEvents`. */
 export interface Trace {
-  /** Set where one of them wants the reply as it comes. */
+  /** Set if a callback handler wants the reply streamed. */
   onText?: (text: string) => void;
   end(reply: Reply): Promise<void>;
   fail(error: Error): Promise<void>;
 }
 
-/** Nothing where no one is listening. */
+/** Returns undefined if no handler is listening, or if the model reports its own requests. */
 export async function beginTrace(
   model: Model,
   { messages }: ModelRequest,

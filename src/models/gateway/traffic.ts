@@ -6,13 +6,13 @@ import { idOf, type Model } from "../model.js";
 import type { Quirk } from "../quirks.js";
 import { askServer, type Inquiry, type Served } from "../servers.js";
 
-/** How long a server's answer is kept, and how long its failure to give one. It may be restarted with another window. */
+/** Server info expires because a server may be restarted with a different context window. */
 const KEPT_MS = { answer: 60_000, failure: 2000 };
 
-/** What the runs of one runtime share about their requests: the queue, and what they have learnt of each endpoint. */
+/** State shared by a runtime's runs: the request queue, and what is known about each endpoint. */
 export class Traffic {
   readonly queue = new Queue();
-  /** They have no limit, but are drained with the requests. */
+  /** Tool calls have no concurrency limit. They are tracked so that they can be drained like requests. */
   readonly toolCalls = new Queue();
   readonly #health = new Map<string, Health>();
   readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
@@ -31,7 +31,7 @@ export class Traffic {
     return [...this.#health.values()];
   }
 
-  /** What a model's server says of it. While the server gives no answer, its last one stands. */
+  /** Returns what the server reports about a model, or its previous answer while it is unreachable. */
   servedBy(inquiry: Inquiry): Promise<Served> {
     const id = JSON.stringify({ ...inquiry, mayLoad: undefined });
     const last = this.#served.get(id);
@@ -41,7 +41,7 @@ export class Traffic {
       return value;
     };
     const answer: Promise<Served> = askServer(inquiry, this.#closing.signal).then(
-      // A server that has yet to load the model will soon know its window.
+      // A server that has not loaded the model yet will soon know its window, so ask again early.
       (served) => keep(served.server && !served.window ? KEPT_MS.failure : KEPT_MS.answer, served),
       () => keep(KEPT_MS.failure, last?.answer ?? { isUnreachable: true }),
     );
@@ -50,12 +50,11 @@ export class Traffic {
     return answer;
   }
 
-  /** Ends the questions that servers have yet to answer. */
+  /** Aborts pending server queries. */
   close(): void {
     this.#closing.abort();
   }
 
-  /** Drops all that was learnt of models and their servers. */
   async forget(): Promise<void> {
     await forgetQuirks(this.db);
     this.#quirks.clear();
@@ -83,11 +82,9 @@ export class Traffic {
 const FAILURES_TO_OPEN = 5;
 const PROBE_AFTER_MS = 30_000;
 
-/** One endpoint under one key: its circuit breaker, and the pause that all requests to it share. */
+/** The circuit breaker and the shared rate limit pause for one endpoint and API key. */
 export class Health {
-  /** No request is sent before this time. */
   pausedUntil = 0;
-  /** Each is called whenever the endpoint answers a request. */
   readonly onAnswer = new Set<() => void>();
   #failures = 0;
   #probeAt = 0;
@@ -98,7 +95,7 @@ export class Health {
     return this.#failures >= FAILURES_TO_OPEN;
   }
 
-  /** An open breaker lets one request through now and then, as a probe. */
+  /** An open breaker periodically lets one request through as a probe. */
   admits(): boolean {
     if (!this.isOpen) return true;
     if (Date.now() < this.#probeAt) return false;
@@ -111,7 +108,7 @@ export class Health {
     for (const listener of this.onAnswer) listener();
   }
 
-  /** A failure that will not pass, such as a bad key, opens the breaker at once. */
+  /** A permanent failure, such as an invalid key, opens the breaker at once. */
   failed(isPassing: boolean): void {
     this.#failures += isPassing ? 1 : FAILURES_TO_OPEN;
     this.#probeAt = Date.now() + PROBE_AFTER_MS;
@@ -122,7 +119,7 @@ export class Health {
   }
 }
 
-/** The requests in flight. Each waits, in its turn, until there are fewer than its own run allows. */
+/** A semaphore for requests. Each waits until fewer are in flight than its own run's limit. */
 export class Queue {
   #inFlight = 0;
   #isDraining = false;
@@ -138,7 +135,7 @@ export class Queue {
     }
   }
 
-  /** Gives what to wait for, if there is no room at once. Whoever has entered must leave. */
+  /** Returns a promise to await if no slot is free. The caller must release the slot afterwards. */
   enter(limit: number, signal: AbortSignal): Promise<void> | undefined {
     signal.throwIfAborted();
     if (this.#inFlight >= limit || this.#isDraining) return this.#turn(limit, signal);
@@ -151,7 +148,7 @@ export class Queue {
     for (const next of this.#waiting) if (this.#inFlight < next.limit && !this.#isDraining) next.enter();
   }
 
-  /** Lets no more requests go, and gives those in flight some time to land, so that they need not be paid for again. */
+  /** Blocks new requests and waits up to `ms` for those in flight, so that they are not paid for twice. */
   async drain(ms: number): Promise<void> {
     this.#isDraining = true;
     const deadline = performance.now() + ms;

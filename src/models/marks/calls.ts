@@ -5,7 +5,7 @@ import { continuesSentence, endsSentence, finderOf, startsLine, textBefore } fro
 import { readCalls, type Tools } from "./syntaxes.js";
 import { FORMS } from "./table.js";
 
-/** A stretch of a reply that holds tool calls, with the white space after them. */
+/** A range of a reply that holds tool calls, including the whitespace after them. */
 export interface Span {
   start: number;
   end: number;
@@ -16,18 +16,18 @@ const CALL_FORMS = FORMS.flatMap(({ call }) => call ?? []);
 const findOpening = finderOf(CALL_FORMS.map(({ open }) => open));
 const OPENING = new RegExp(CALL_FORMS.map(({ open }) => open.source).join("|"));
 
-/** A read that fails may have gone to the end of the reply, so only this many are tried. That keeps the time linear. */
+/** A failed parse may scan to the end of the reply, so limiting failures keeps the time linear. */
 const MAX_FAILED_READS = 20;
 
-/** How a call with no marks starts, in Python and in JSON. Each pattern captures the tool's name. */
+/** The start of a call without markers, in Python and in JSON. Each pattern captures the tool's name. */
 const UNMARKED = {
   python: /^\[\s*([\w.-]+)\(\s*(?:\w+\s*=|["')])/,
   json: /^(?:\[\s*)?\{\s*"name":\s*"([^"]+)",\s*"(?:arguments|parameters)"/,
 };
 
 /**
- * The calls that a model wrote as text, and the text before them. One that cannot be read is a call with bad
- * arguments, so that the model is told and can try again.
+ * Returns the tool calls that a model wrote as text, and the text before them. A call that cannot be parsed
+ * becomes a call with invalid arguments, so that the model gets an error and can try again.
  */
 export function callsIn(reply: string, tools: Tools): { text: string; toolCalls: ToolCall[] } | undefined {
   const text = withoutFence(reply);
@@ -39,14 +39,14 @@ export function callsIn(reply: string, tools: Tools): { text: string; toolCalls:
   );
 }
 
-/** A code fence round the whole reply quotes nothing. It is kept where it is itself the mark of a call. */
+/** Removes a code fence around the whole reply, unless the fence is itself a tool call marker. */
 function withoutFence(text: string): string {
   const opening = /^```\w*\s?/.exec(text)?.[0];
   const isFenced = opening && !OPENING.test(opening) && text.indexOf("```", 3) === text.length - 3;
   return isFenced ? text.slice(opening.length, -3).trim() : text;
 }
 
-/** Llama and Gemma 3 write calls with no marks. Those count only if they are the whole reply and name known tools. */
+/** Llama and Gemma 3 write calls without markers. These must be the whole reply and name known tools. */
 function unmarkedCalls(text: string, tools: Tools): ToolCall[] | undefined {
   const isKnown = (name?: string): boolean => tools.some((tool) => tool.name === name);
   const syntax = UNMARKED.python.test(text) ? "python" : "json";
@@ -56,14 +56,14 @@ function unmarkedCalls(text: string, tools: Tools): ToolCall[] | undefined {
   return isKnown(UNMARKED[syntax].exec(text)?.[1]) ? [badCall(text, tools)] : undefined;
 }
 
-/** Finds the calls between marks, and passes over marks that are only quoted or mentioned. */
+/** Finds the calls between markers, skipping markers that are only quoted or mentioned. */
 export function spansIn(text: string, tools: Tools): Span[] {
   const spans: Span[] = [];
   const cursor = new Cursor(text);
   let failedReads = 0;
   for (let mark = findOpening(cursor); mark; mark = findOpening(cursor)) {
     const start = mark.index;
-    // An opening that only looks ahead matches no characters. Its mark is the tag that starts there.
+    // A lookahead pattern matches no characters, so skip the tag that starts there.
     if (cursor.index === start) cursor.take(/<[^<>]*>?|\S/);
     if (continuesSentence(text, cursor.index)) continue;
 
@@ -77,7 +77,7 @@ export function spansIn(text: string, tools: Tools): Span[] {
     if (calls) {
       cursor.index = reader.index;
       const endsLine = startsLine(textBefore(text, cursor.index));
-      // A call with words on both sides of it in its line is an example.
+      // A call in the middle of a line of prose is only an example.
       if (standsAlone || hasFailed || cursor.atEnd() || (endsSentence(before) && endsLine))
         spans.push({ start, end: cursor.index, calls });
       continue;
@@ -103,14 +103,14 @@ function endsWith(text: string, close: RegExp | undefined): boolean {
   return close !== undefined && cursor.find(close) !== undefined && cursor.atEnd();
 }
 
-/** Reads marked calls for as long as one directly follows another, and stops before one that cannot be read. */
+/** Reads consecutive marked calls, and stops before one that cannot be parsed. */
 function readAdjacent(cursor: Cursor, tools: Tools): ToolCall[] | undefined {
   const groups: ToolCall[][] = [];
   for (let calls = readMarked(cursor, tools); calls; calls = readMarked(cursor, tools)) groups.push(calls);
   return groups.length > 0 ? groups.flat() : undefined;
 }
 
-/** Reads from an opening mark to its closing mark, which servers often drop. On failure, the cursor stays. */
+/** Reads one marked block. Servers often drop the closing marker. On failure, the cursor does not move. */
 function readMarked(cursor: Cursor, tools: Tools): ToolCall[] | undefined {
   if (!cursor.peek(OPENING)) return undefined;
   for (const { open, syntax, close } of CALL_FORMS) {
@@ -124,7 +124,7 @@ function readMarked(cursor: Cursor, tools: Tools): ToolCall[] | undefined {
   return undefined;
 }
 
-/** The call is put down to the first tool that its text names. */
+/** Attributes the call to the first tool that its text names. */
 function badCall(text: string, tools: Tools): ToolCall {
   const name = text.match(/[\w-]+/g)?.find((word) => tools.some((tool) => tool.name === word));
   return { name: name ?? "unknown", args: text };

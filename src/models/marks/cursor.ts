@@ -9,7 +9,7 @@ function exec(pattern: RegExp, flag: "y" | "g", text: string, index: number): Re
   return copy.exec(text) ?? undefined;
 }
 
-/** A pattern that matches any of these texts as they are. */
+/** Returns a pattern that matches any of these strings literally. */
 export function anyOf(texts: string[]): RegExp {
   return new RegExp(texts.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"));
 }
@@ -30,30 +30,30 @@ export class Cursor {
     this.past(exec(SPACE, "y", this.text, this.index));
   }
 
-  /** Skips white space, and gives the match if the pattern comes next. */
+  /** Skips whitespace, and returns the match if the pattern comes next. */
   peek(pattern: RegExp): RegExpExecArray | undefined {
     this.skipSpace();
     return exec(pattern, "y", this.text, this.index);
   }
 
-  /** Like `peek`, and moves past the match. */
+  /** Like `peek`, but also moves past the match. */
   take(pattern: RegExp): RegExpExecArray | undefined {
     return this.past(this.peek(pattern));
   }
 
-  /** Moves past the next match, however far on it is. */
+  /** Searches ahead, and moves past the next match. */
   find(pattern: RegExp): RegExpExecArray | undefined {
     return this.past(exec(pattern, "g", this.text, this.index));
   }
 
-  /** Gives the text up to the next match, and moves past the match. */
+  /** Returns the text up to the next match, and moves past the match. */
   upTo(pattern: RegExp): string | undefined {
     const start = this.index;
     const match = this.find(pattern);
     return match && this.text.slice(start, match.index);
   }
 
-  /** Skips white space, and says whether that was all that was left. */
+  /** Skips whitespace first. */
   atEnd(): boolean {
     this.skipSpace();
     return this.index === this.text.length;

@@ -1,4 +1,4 @@
-/** The marks before and after a part of a reply. Each list holds the spellings of one mark. */
+/** The markers around a part of a reply. Each list holds the alternative spellings of one marker. */
 export interface Marks {
   open: string[];
   close: string[];
@@ -6,7 +6,7 @@ export interface Marks {
 
 /** How arguments are written as bare text between tags. */
 export interface ParameterTags {
-  /** Captures `key` and, where the model says that the value is a string, `isString`. */
+  /** Captures `key`, and `isString` if the model declares the value to be a string. */
   open: RegExp;
   close: RegExp;
 }
@@ -26,7 +26,7 @@ export interface NamedCalls {
  */
 export type Syntax = "json" | "keyed" | "python" | NamedCalls;
 
-/** One or more calls between two marks. White space between the parts is skipped. */
+/** One or more calls between two markers. Whitespace between the parts is skipped. */
 export interface CallForm {
   open: RegExp;
   syntax: Syntax;
@@ -36,17 +36,16 @@ export interface CallForm {
 export interface Form {
   families: string;
   reasoning?: Marks & {
-    /** The reply may have only the closing mark, as where the chat template has opened the block. */
+    /** The reply may have only the closing marker, because the chat template opened the block. */
     mayLackOpening?: true;
-    /** The marks are ordinary words, so a block that is never closed is an answer. */
+    /** The markers are ordinary words, so an unclosed block is treated as the answer. */
     isProse?: true;
   };
-  /** A wrapper round the answer. */
   answer?: Marks & {
     /** A user could ask for these tags, so they are removed only where they follow reasoning. */
     needsReasoning?: true;
   };
-  /** A mark that may stand before any of the others, and says nothing. */
+  /** A role marker that may precede any other marker, and is ignored. */
   role?: string;
   call?: CallForm;
 }

@@ -3,13 +3,13 @@ import { anyOf, type Cursor } from "./cursor.js";
 const MAX_DEPTH = 100;
 const WORDS: Record<string, unknown> = { true: true, false: false, null: null, none: null };
 const ESCAPES: Record<string, string> = { n: "\n", t: "\t", r: "\r", b: "\b", f: "\f", "\n": "" };
-/** Gemma 4 and FunctionGemma put a string between two of these, and escape nothing in it. */
+/** Gemma 4 and FunctionGemma quote strings with these, and use no escapes inside them. */
 const RAW_QUOTE = anyOf(['<|"|>', "<escape>"]);
 const QUOTE = /"""|'''|["']/;
 
 /**
  * Reads a value written as JSON, as a Python literal, or in Gemma's notation, which has bare keys and its own
- * quotes. It gives `undefined` for anything else, and for a value that is not complete.
+ * quotes. Returns undefined for anything else, including an incomplete value.
  */
 export function readLiteral(cursor: Cursor, depth = 0): unknown {
   if (depth > MAX_DEPTH) return undefined;
@@ -21,7 +21,7 @@ export function readLiteral(cursor: Cursor, depth = 0): unknown {
   return word ? WORDS[word[0].toLowerCase()] : readString(cursor);
 }
 
-/** Reads items with commas between them, up to and including `close`. */
+/** Reads comma-separated items, up to and including `close`. */
 export function readList<T>(cursor: Cursor, close: RegExp, readItem: () => T | undefined): T[] | undefined {
   const items: T[] = [];
   while (!cursor.take(close)) {

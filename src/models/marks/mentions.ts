@@ -1,18 +1,18 @@
 import type { Cursor } from "./cursor.js";
 
-/** Text in which a mark is only quoted. */
+/** Code and strings, in which a marker is only quoted. */
 const QUOTED = [
   /```[\s\S]*?```|~~~[\s\S]*?~~~/,
   /``[^`\n]+``|`[^`\n]*`/,
   /(?<=^|\n)(?: {4}|\t)[^\n]*/,
-  // A JSON string. A search that fails stops at the end of the line, and has passed no other place to start from.
+  // A JSON string. A failed match stops at the end of the line and passes no other possible start.
   /(?<=[{[,:] ?|\n {1,3})"[^"\\\n]*(?:\\.[^"\\\n]*)*"/,
 ];
 
-/** How many characters on each side of a mark are looked at, to tell whether it is part of a sentence. */
+/** How many characters on each side of a marker are checked to tell whether it is part of a sentence. */
 const CONTEXT = 40;
 
-/** Makes a function that moves a cursor past the next of these marks that is not in code or in a JSON string. */
+/** Returns a function that moves a cursor past the next marker that is not in code or a JSON string. */
 export function finderOf(marks: RegExp[]): (cursor: Cursor) => RegExpExecArray | undefined {
   const either = (patterns: RegExp[]): string => patterns.map(({ source }) => source).join("|");
   const pattern = new RegExp(`(${either(marks)})|${either(QUOTED)}`);
@@ -37,21 +37,21 @@ export function endsSentence(before: string): boolean {
   return /[.!?。！？] *$/.test(before) && !/\n *\d+\. +$/.test(before);
 }
 
-/** Whether the text after a mark goes on with a sentence about it, as in "<think> is a tag". */
+/** Whether the text after a marker continues a sentence about it, as in "<think> is a tag". */
 export function continuesSentence(text: string, index: number): boolean {
   return /^(?: [a-z]+[ ,.]| [-–—] |[.,;:!?](?:\s|$)|[)，。、])/.test(text.slice(index, index + CONTEXT));
 }
 
-/** Whether a closing mark that nothing has opened stands where reasoning could end, and not in a sentence. */
+/** Whether an unmatched closing marker is placed like the end of reasoning, rather than in a sentence. */
 export function mayEndReasoning(text: string, start: number, end: number): boolean {
   const before = textBefore(text, start);
   const after = text.slice(end, end + 1);
-  // After a colon, the mark is being shown to the reader.
+  // After a colon, the marker is being shown to the reader.
   if (continuesSentence(text, end) || /[:：]\s*$/.test(before)) return false;
   if (startsLine(before) || endsSentence(before)) return true;
   if (before.endsWith(" ")) return /[\w{<[]/.test(after);
   const isEnclosed = /["'“‘«「*_|>]$/.test(before) && /["'”’»」*_|<]/.test(after);
-  // Chinese and Japanese have no spaces round a word in mid-sentence.
+  // Chinese and Japanese have no spaces around a word in mid-sentence.
   const unspaced = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]$/u;
   return !isEnclosed && !(unspaced.test(before) && unspaced.test(after));
 }

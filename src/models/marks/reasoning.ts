@@ -4,7 +4,6 @@ import { anyOf, Cursor } from "./cursor.js";
 import { continuesSentence, finderOf, mayEndReasoning } from "./mentions.js";
 import { FORMS } from "./table.js";
 
-/** Each form of reasoning, with patterns for its marks. A form with no opening mark has no `opening`. */
 export const BLOCKS = FORMS.flatMap(({ reasoning }) => reasoning ?? []).map((marks) => ({
   ...marks,
   opening: marks.open.length > 0 ? anyOf(marks.open) : undefined,
@@ -18,14 +17,14 @@ const MAY_LACK_OPENING = BLOCKS.filter(({ mayLackOpening }) => mayLackOpening);
 const findMark = finderOf(MAY_LACK_OPENING.map(({ open, close }) => anyOf([...open, ...close])));
 
 export interface Parts {
-  /** What follows the reasoning. */
+  /** The text after the reasoning. */
   rest: string;
   hasReasoning: boolean;
-  /** The text of a block of reasoning that was never closed. */
+  /** The text of a reasoning block that was never closed. */
   unclosed?: string;
 }
 
-/** Takes the reasoning off the start of a whole reply. */
+/** Splits the leading reasoning from a complete (not streamed) reply. */
 export function splitReasoning(text: string, isCutOff: boolean): Parts {
   const parts = afterBlocks(text, isCutOff);
   const end = parts.hasReasoning ? undefined : endOfUnopenedBlock(text);
@@ -50,7 +49,7 @@ function afterBlocks(text: string, isCutOff: boolean): Parts {
   }
 }
 
-/** Where the chat template has opened the block, the reply has only its closing mark. This finds the end of that. */
+/** If the chat template opened the block, the reply has only the closing marker. Returns where that ends. */
 function endOfUnopenedBlock(text: string): number | undefined {
   const cursor = new Cursor(text);
   const opened = new Set<unknown>();
@@ -58,7 +57,7 @@ function endOfUnopenedBlock(text: string): number | undefined {
     const { 0: mark, index } = match;
     const block = MAY_LACK_OPENING.find(({ open, close }) => open.includes(mark) || close.includes(mark));
     if (block?.open.includes(mark)) {
-      // A block that opens further on in the text is an example, and the next closing mark belongs to it.
+      // A block that opens later in the text is an example, and the next closing marker belongs to it.
       opened.add(block);
     } else if (!opened.delete(block) && mayEndReasoning(text, index, cursor.index)) {
       return jsonIn(text) !== undefined || isInArguments(text, index) ? undefined : cursor.index;
@@ -74,7 +73,7 @@ function isInArguments(text: string, index: number): boolean {
   );
 }
 
-/** Removes a wrapper that holds the whole answer. Its closing mark may be missing, since servers stop on it. */
+/** Removes a wrapper around the whole answer. The closing marker may be missing: servers stop on it. */
 export function unwrapped(text: string, hasReasoning: boolean): string {
   for (const { open, close, needsReasoning } of WRAPPERS) {
     const opening = open.find((mark) => text.startsWith(mark));
@@ -82,7 +81,7 @@ export function unwrapped(text: string, hasReasoning: boolean): string {
     const inner = text.slice(opening.length);
     const closing = close.find((mark) => inner.endsWith(mark));
     const first = inner.search(anyOf(close));
-    // Tags that a user could have asked for stay, unless they are one pair round everything.
+    // Keep tags that the user could have asked for, unless they are a single pair around everything.
     const isOwn = closing ? !inner.includes(opening, first) : first < 0 && !continuesSentence(inner, 0);
     if (isOwn || !needsReasoning) return inner.slice(0, inner.length - (closing?.length ?? 0)).trim();
   }

@@ -1,17 +1,17 @@
 import { continuesSentence } from "./mentions.js";
 import { BLOCKS, ROLES, WRAPPERS } from "./reasoning.js";
 
-/** More characters than any closing mark has, with the white space round it. No more are searched twice. */
+/** Longer than any closing marker with its whitespace. At most this many characters are searched twice. */
 const TAIL = 40;
 
 /**
- * Passes streamed text on, once it is clear that it is neither reasoning nor a wrapper round the answer. Reasoning
- * that has no opening mark is passed on, because until it ends it looks like an answer.
+ * Filters reasoning and answer wrappers out of streamed text. Reasoning without an opening marker gets
+ * through, because it looks like an answer until it ends.
  */
 export function withoutStreamedThinking(onText: (text: string) => void): (text: string) => void {
   let held = "";
   let hasReasoning = false;
-  /** Deals with what is held, and says whether the next step has to look at the rest. */
+  /** The current state. It consumes buffered text, and returns true if the next state should run at once. */
   let step: () => boolean = atStart;
 
   function atStart(): boolean {
@@ -24,7 +24,7 @@ export function withoutStreamedThinking(onText: (text: string) => void): (text: 
     const block = BLOCKS.find(({ open }) => open.includes(mark));
     const wrapper = wrappers.find(({ open }) => open.includes(mark));
     if (block ?? wrapper?.needsReasoning) {
-      // The first word after the mark shows whether the mark is only the subject of a sentence.
+      // The first word after the marker shows whether the marker is only the subject of a sentence.
       if (/^(?: [a-z]{0,20})?$/.test(held.slice(mark.length, mark.length + TAIL))) return false;
       if (continuesSentence(held, mark.length)) return moveTo(() => pass(held.length));
     }
@@ -45,7 +45,7 @@ export function withoutStreamedThinking(onText: (text: string) => void): (text: 
     return held !== "" && moveTo(() => inWrapper(close));
   }
 
-  /** Holds back what may be the closing mark, and passes it on after all if more text follows. */
+  /** Buffers text that could be the closing marker, and emits it after all if more text follows. */
   function inWrapper(close: string[]): boolean {
     const mayBeClosing = (tail: string): boolean => close.some((mark) => mark.startsWith(tail));
     let length = Math.max(0, held.length - TAIL);

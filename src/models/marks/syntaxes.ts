@@ -9,7 +9,7 @@ export type Tools = ModelRequest["tools"];
 /** Llama writes its built-in tools as `name.call(…)`. */
 const PYTHON_HEAD = /([\w.-]+?)(?:\.call)?\(/;
 
-/** Reads the calls that stand at the cursor. It gives nothing unless there is one and all are complete. */
+/** Reads the calls at the cursor. Returns undefined if there are none, or if any is incomplete. */
 export function readCalls(cursor: Cursor, syntax: Syntax, tools: Tools): ToolCall[] | undefined {
   const calls: ToolCall[] = [];
   const start = typeof syntax === "object" ? syntax.head : syntax === "python" ? PYTHON_HEAD : /\{/;
@@ -36,7 +36,7 @@ function readNext(cursor: Cursor, syntax: Syntax, tools: Tools): ToolCall[] | un
 function asCall(json: unknown): ToolCall | undefined {
   const call = isRecord(json) && isRecord(json.function) ? json.function : json;
   if (!isRecord(call)) return undefined;
-  // Granite 3.3 mostly gives the name as `function`.
+  // Granite 3.3 usually puts the name in `function`.
   const name = call.name ?? call.tool_name ?? call.function;
   return typeof name === "string" && ("arguments" in call || "parameters" in call)
     ? { name, args: call.arguments ?? call.parameters }
@@ -77,7 +77,7 @@ function readParameters(
   for (let tag = cursor.take(open); tag; tag = cursor.take(open)) {
     const { key = "", isString } = tag.groups ?? {};
     const text = cursor.upTo(close);
-    // A value that holds the next parameter has lost its closing tag.
+    // A value that contains the next parameter is missing its closing tag.
     if (text === undefined || open.test(text)) return undefined;
     const types = typesOf(schema.properties?.[key] ?? schema.additionalProperties, schema);
     entries.push([key, valueOf(text, types, isString !== undefined)]);
@@ -85,7 +85,7 @@ function readParameters(
   return Object.fromEntries(entries);
 }
 
-/** Bare text stays a string unless it spells a value of another type that the schema allows. */
+/** Bare text stays a string unless it parses as a value of another type that the schema allows. */
 function valueOf(text: string, types: string[], isString: boolean): unknown {
   const allows = (type: string): boolean => types.length === 0 || types.includes(type);
   if (isString && allows("string")) return text;
@@ -99,7 +99,7 @@ function typeOf(value: unknown): string {
   return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
 }
 
-/** The types that a schema names, or none if it leaves them open. `seen` guards against circular references. */
+/** Returns the types that a schema allows, or none if it allows any. `seen` stops circular references. */
 function typesOf(schema: unknown, root: Record<string, unknown>, seen = new Set<unknown>()): string[] {
   if (!isRecord(schema) || seen.has(schema)) return [];
   seen.add(schema);

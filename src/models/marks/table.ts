@@ -11,8 +11,8 @@ const FUNCTION_TAGS: NamedCalls = {
 const GEMMA_CALL: NamedCalls = { head: /call:([\w.-]+)/ };
 
 /**
- * What open models write in a reply's text when the server does not parse it. A new form needs a row here and a
- * sample in test/reply-marks.test.ts. Where several rows share an opening mark, they are tried in this order.
+ * The markup that open models leave in a reply's text when the server does not parse it. A new format needs a
+ * row here and a sample in test/reply-marks.test.ts. Rows that share an opening marker are tried in order.
  */
 export const FORMS: Form[] = [
   {

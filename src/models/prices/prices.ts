@@ -6,7 +6,7 @@ import { latestTable } from "./tables.js";
 
 const dollars = z.number().min(0);
 
-/** Dollars for a million tokens. Cached ones cost as much as other input unless they have a price. */
+/** Cached tokens cost the same as other input unless they have their own price. */
 export const ownPriceSchema = z.strictObject({
   input: dollars.describe("Dollars for a million input tokens"),
   output: dollars.describe("Dollars for a million output tokens"),
@@ -17,22 +17,22 @@ export const ownPriceSchema = z.strictObject({
 export type OwnPrice = z.output<typeof ownPriceSchema>;
 
 export interface Listing {
-  /** What these tokens cost now, or `null` where the model has no price. */
+  /** The cost at current prices, or `null` if the model has no price. */
   cost: (tokens: Tokens) => number | null;
-  /** The most that so many tokens can cost, however they are cached. */
+  /** The highest possible cost of these tokens, however they are cached. */
   price: Price;
   priceSource: "yours" | "refreshed" | "bundled" | "local" | "none";
   contextTokens?: number;
 }
 
-/** The user's prices, then those of the last table that was fetched, then those bundled with `@pydantic/genai-prices`. */
+/** Prefers the user's prices, then the latest fetched table, then those in `@pydantic/genai-prices`. */
 export class Prices {
   constructor(
     readonly own: Map<string, OwnPrice>,
     private readonly home: string,
   ) {}
 
-  /** `isLocal` says that the user's own server runs the model. It is then free, unless the user has given it a price. */
+  /** A model that runs on the user's own server (`isLocal`) is free, unless the user has set a price. */
   async lookUp(model: Pick<Model, "provider" | "name" | "url">, isLocal = false): Promise<Listing> {
     const own = this.own.get(model.name);
     const listed = isLocal ? LOCAL : (UNLISTED[model.provider] ?? (await this.#listed(model)));
@@ -50,7 +50,7 @@ export class Prices {
     const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
     if (LOCAL_NAME.test(name) && !(url && (await isKnownProvider(url)))) return UNPRICED;
     const bundled = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
-    // The library keeps one table for the whole process, so another is searched by handing it the provider.
+    // The library keeps one table for the whole process, so a fetched table is passed in as a provider.
     const id =
       (url && findProvider({ providerApiUrl: url })?.id) ||
       bundled?.provider.id ||
@@ -85,24 +85,24 @@ export class Prices {
   }
 }
 
-/** Whether the price table knows this address as a hosted provider's. */
+/** Whether the URL belongs to a hosted provider in the price table. */
 export async function isKnownProvider(url: string): Promise<boolean> {
   return (await import("@pydantic/genai-prices")).findProvider({ providerApiUrl: url }) !== undefined;
 }
 
-/** An Ollama tag, a quantization or a GGUF file. Such a model is not the hosted one whose name it starts with. */
+/** Matches an Ollama tag, a quantization or a GGUF file, which must not get the hosted model's price. */
 const LOCAL_NAME = /:(latest|cloud)$|:[\w.-]*\d[bm]\b|[-:.]i?q\d|\bgguf\b/i;
 
 const LOCAL: Omit<Listing, "price"> = { cost: () => 0, priceSource: "local" };
 const UNPRICED: Omit<Listing, "price"> = { cost: () => null, priceSource: "none" };
 
-/** A host takes a model's name as a wish only, so the name says nothing of the price. */
+/** An MCP host treats the model name only as a hint, so the name says nothing about the price. */
 const UNLISTED: Partial<Record<string, Omit<Listing, "price">>> = {
   offline: { cost: () => 0, priceSource: "bundled" },
   host: UNPRICED,
 };
 
-/** With just the one model, so that no request searches the table again. */
+/** Narrows a provider to one model, so that pricing a request does not search the table again. */
 function narrowed(provider: Provider, model: ModelInfo): Provider {
   return { ...provider, models: [{ ...model, match: { contains: "" } }] };
 }
@@ -118,7 +118,7 @@ function costAt({ input, output, cacheRead = input, cacheWrite = input }: OwnPri
   );
 }
 
-/** Dollars for one token. NaN where there is no price. */
+/** Dollars per token, or NaN if there is no price. */
 export interface Rate {
   input: number;
   output: number;

@@ -1,4 +1,4 @@
-/** The price tables that the user has fetched. Each is a file of its own, and none is ever replaced. */
+/** The price tables that the user has fetched. Each is saved to a new file and never overwritten. */
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Provider } from "@pydantic/genai-prices";
@@ -29,7 +29,7 @@ const tableSchema = z
   .array(z.looseObject({ id: z.string(), models: z.array(model) }))
   .refine((providers) => providers.some(({ models }) => models.length > 0), "it has no models");
 
-/** Their files, the newest first. */
+/** Returns the files' paths, newest first. */
 export function tableHistory(home: string): string[] {
   const folder = join(home, "prices");
   const names = statOf(folder) ? readdirSync(folder).filter((name) => /^\d.*\.json$/.test(name)) : [];
@@ -39,7 +39,7 @@ export function tableHistory(home: string): string[] {
     .map((name) => join(folder, name));
 }
 
-/** A file that has been damaged since is passed over. */
+/** Skips files that are corrupt. */
 export function latestTable(home: string): Provider[] | undefined {
   for (const file of tableHistory(home)) {
     try {
@@ -63,7 +63,7 @@ export async function fetchTable(
     const json = jsonIn(text);
     if (json === undefined) throw new Error("it is not JSON");
     const table = parse(tableSchema, json, "endpoint", "it is not a price table") as unknown as Provider[];
-    // A table in a newer form must fail here, and not in the middle of a run.
+    // A table in a newer format must fail here, not in the middle of a run.
     const costs = table.flatMap((provider) =>
       provider.models.map(
         ({ id }) => calcPrice({ input_tokens: 1, output_tokens: 1 }, id, { provider })?.total_price,

@@ -19,7 +19,7 @@ import { callIdsOf } from "./shared/echo.js";
 import { clientOptions } from "./shared/http.js";
 import { anthropicTokens, endingOf } from "./shared/outcome.js";
 
-/** Only the older models take a temperature, so the client's types no longer have it. */
+/** Only older models accept a temperature, so the SDK's types no longer include it. */
 type Body = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number };
 
 const CACHED = { type: "ephemeral" } as const;
@@ -29,8 +29,8 @@ export async function anthropicModel(connection: Connection): Promise<Model> {
   const { ChatAnthropic } = await import("@langchain/anthropic").catch(needs("Anthropic"));
   const { model: name, apiKey = "none" } = connection;
   const model = { provider: "anthropic", name, url: anthropicBaseOf(connection.baseUrl) };
-  // This is the client inside LangChain's chat model. The model on top reorders a reply's blocks, which voids their
-  // signatures, and refuses some settings that the API takes.
+  // Use the SDK client inside LangChain's chat model. The chat model itself reorders a reply's blocks, which
+  // invalidates their signatures, and rejects some settings that the API accepts.
   const client = new ChatAnthropic({ apiKey }).createClient({
     ...clientOptions(new URL(model.url)),
     baseURL: model.url,
@@ -93,7 +93,7 @@ function bodyOf({ messages, tools, mayCall }: ModelRequest, sending: Sending, co
     max_tokens: outputLimit,
     temperature: lacks.has("temperature") ? undefined : connection.temperature,
     output_config: effort ? { effort } : undefined,
-    // Every request of an agent starts with its instructions. The rest is worth caching only where turns will follow.
+    // An agent's requests all start with its instructions. Cache the rest only if more turns will follow.
     system: system === undefined ? undefined : [{ type: "text", text: system, cache_control: CACHED }],
     cache_control: hasTools || messages.length > 2 ? CACHED : undefined,
     messages: turnsOf(messages),
@@ -108,7 +108,7 @@ function bodyOf({ messages, tools, mayCall }: ModelRequest, sending: Sending, co
   };
 }
 
-/** A tool's input must be one object, so alternatives at its top are merged. The tool still checks its arguments. */
+/** The API needs one object schema, so top-level unions are merged. The tool still validates its input. */
 function asObject({ anyOf = [], oneOf = [], allOf = [], ...schema }: JsonSchema): Anthropic.Tool.InputSchema {
   const properties = [...anyOf, ...oneOf, ...allOf, schema].map((part) => part.properties);
   return { ...schema, type: "object", properties: Object.assign({}, ...properties) };
@@ -150,7 +150,7 @@ function imageOf(dataUrl: string): Anthropic.ImageBlockParam {
 function toReply({ content, stop_reason: ending, usage }: Anthropic.Message, from: string): Reply {
   const calls = content.filter((block) => block.type === "tool_use");
   const hasThought = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
-  // Signed blocks must come back in their order, with whatever stood between them. An empty text would be refused.
+  // Signed blocks must be sent back in order, with everything between them. The API rejects empty text.
   const items = content.filter((block) => block.type !== "text" || !isBlank(block.text));
   return {
     text: content.map((block) => (block.type === "text" ? block.text : "")).join(""),

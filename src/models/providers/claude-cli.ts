@@ -12,13 +12,13 @@ import { asText, isRecord, jsonIn, valueAt } from "../../spec/values.js";
 import type { ChatMessage, Connection, Model, Reply, Sending } from "../model.js";
 import { type AnthropicUsage, anthropicTokens, endingOf } from "./shared/outcome.js";
 
-/** It is a model here and not an agent: no tools, no MCP servers, no settings or hooks, and no saved session. */
+/** Run `claude` as a plain model: no tools, MCP servers, settings, hooks or saved session. */
 const FLAGS = [
   ["--print", "--verbose", "--output-format", "stream-json"],
   ["--tools", "", "--strict-mcp-config", "--setting-sources=", "--no-session-persistence"],
 ].flat();
 
-/** The user's settings that say how to sign in, as for Bedrock, Vertex or a gateway. The flags above leave out all others. */
+/** The user's sign-in settings, as for Bedrock, Vertex or a gateway. The flags above exclude all others. */
 const SIGN_IN_SETTINGS = [
   "apiKeyHelper",
   "awsAuthRefresh",
@@ -38,7 +38,7 @@ interface Outcome {
   usage?: AnthropicUsage;
 }
 
-/** An installed and signed-in `claude` command, started once for each request. */
+/** Uses an installed and signed-in `claude` command, started once for each request. */
 export function claudeCliModel(connection: Connection): Model {
   return {
     provider: "claude-cli",
@@ -47,7 +47,7 @@ export function claudeCliModel(connection: Connection): Model {
     unbounded:
       "runs through the claude command, which adds to the prompt and retries on its own. Cap calls or time instead",
     async reply({ messages }, sending) {
-      // In an empty folder, it finds no project's instructions.
+      // In an empty folder, the command finds no project instructions.
       const cwd = await mkdtemp(join(tmpdir(), "awf-claude-"));
       try {
         await writeFile(
@@ -63,8 +63,8 @@ export function claudeCliModel(connection: Connection): Model {
 }
 
 /**
- * The command takes one prompt. As JSON, no earlier message can pass itself off as another, and no text is taken for a
- * slash command, or for an `@path` whose file the command would read.
+ * The command takes a single prompt. Encoding the conversation as JSON stops one message from posing as
+ * another, and stops text from being read as a slash command or as an `@path` to a file.
  */
 function transcriptOf(messages: ChatMessage[]): string {
   const turns = messages
@@ -75,7 +75,6 @@ function transcriptOf(messages: ChatMessage[]): string {
   return `Reply to the last message of this conversation:\n${JSON.stringify(turns).replaceAll("@", "\\u0040")}`;
 }
 
-/** The variables and the settings that the user's own `claude` signs in with. */
 function signIn(): { variables: object; settings: object } {
   const file = join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json");
   const all = statOf(file)?.isFile() ? jsonIn(readText(file, MB, "endpoint").trim() || "{}") : {};
@@ -120,7 +119,7 @@ async function run(
     signal,
     killSignal: "SIGKILL",
   }) as ChildProcessWithoutNullStreams;
-  // A command that ends without reading its prompt says why on its own.
+  // Ignore a broken pipe: a command that exits without reading its prompt reports its own error.
   child.stdin.on("error", () => {}).end(prompt);
 
   let outcome: Outcome | undefined;

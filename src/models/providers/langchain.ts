@@ -15,7 +15,7 @@ import type { ChatMessage, Model, ModelRequest, Reply, Sending } from "../model.
 import { quirkIn } from "../quirks.js";
 import { endingOf, tokensFrom } from "./shared/outcome.js";
 
-/** Any LangChain chat model. These have no common way to limit one call, so its own limit stands. */
+/** Wraps any LangChain chat model. There is no common way to limit one call, so its own limit applies. */
 export function suppliedModel(chat: BaseChatModel): Model {
   const setting = (...keys: string[]): unknown =>
     keys.map((key) => Reflect.get(chat, key)).find((value) => value);
@@ -29,12 +29,12 @@ export function suppliedModel(chat: BaseChatModel): Model {
     unbounded: hasLimit ? undefined : "has no output limit. Build it with maxTokens",
     tracesItself: true,
     async reply({ messages, tools, mayCall }, sending) {
-      // It gets no response_format: some clients then parse the reply, and on a bad one lose its text and cost.
+      // Send no response_format: some clients then parse the reply, and lose its text and cost if that fails.
       const bound = mayCall && tools.length > 0 ? chat.bindTools?.(toolSpecs(tools)) : chat;
       if (!bound)
         throw new AwfError("endpoint", `The model ${chat._llmType()} cannot call tools. Pass one that can.`);
       return invoke(bound, messages.map(toLangChain), sending).catch((thrown: unknown) => {
-        // Bedrock refuses earlier tool calls in a request that lists no tools.
+        // Bedrock rejects earlier tool calls in a request that lists no tools.
         const quirk = quirkIn(messageOf(thrown), { tool_choice: !mayCall && tools.length > 0 });
         throw quirk ? Object.assign(Object(thrown), { quirk } satisfies Remarks) : thrown;
       });
@@ -51,7 +51,7 @@ interface Invocable {
 }
 
 async function invoke(chat: Invocable, messages: BaseMessage[], { signal, onText }: Sending): Promise<Reply> {
-  // When LangChain streams, it tells only its callbacks how the reply ended.
+  // When streaming, LangChain reports the finish reason only to callbacks.
   let info: Scope = {};
   const listener = BaseCallbackHandler.fromMethods({
     handleLLMNewToken(token, _index, _run, _parent, _tags, fields) {

@@ -1,4 +1,4 @@
-/** Models that rank and do not chat. Each takes its texts from the request's material, and replies with JSON. */
+/** Embedding and reranking models. Each reads its texts from `request.material` and replies with JSON. */
 
 import { z } from "zod";
 import { asText, clip, firstBytes } from "../../spec/values.js";
@@ -12,7 +12,7 @@ const index = z.int().min(0).optional();
 const count = z.unknown().transform(countOf).optional();
 const usage = z.object({ prompt_tokens: count, total_tokens: count }).nullish();
 
-/** OpenAI's embeddings, and the form of reranking that Cohere, Jina, vLLM and llama.cpp share. */
+/** OpenAI's embeddings API, and the reranking API that Cohere, Jina, vLLM and llama.cpp share. */
 const APIS = {
   embeddings: {
     body: (_query: string, input: unknown[]) => ({ input, encoding_format: "float" }),
@@ -40,7 +40,7 @@ const APIS = {
 };
 
 const TOO_LONG = /too (large|long)|context (length|size)|(less|fewer) than \d+ tokens/i;
-/** These fit in 512 tokens whatever the tokenizer. A reranker reads two texts at once. */
+/** These sizes fit in 512 tokens with any tokenizer. A reranker reads two texts at once. */
 const SHORT_BYTES = { embeddings: 480, rerank: 240 };
 
 export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: Connection): Model {

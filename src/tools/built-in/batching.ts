@@ -15,24 +15,24 @@ const LABEL_BYTES = 500;
 const BYTES_PER_WORD = 7;
 const SEPARATOR = "\n\n";
 
-/** Some results, joined for one request. */
+/** Several results, joined for one request. */
 interface Batch {
   name: string;
   text: string;
-  /** Decides where batches part, one level up. It comes from the items, and never from what a model wrote. */
+  /** Decides the batch boundaries at the next level. It depends on the items, never on model output. */
   key: string;
-  /** It joins the results of other batches, which carry their own labels. */
+  /** Tells a batch from an item. A batch's result needs no label, since its parts have their own. */
   isBatch: true;
 }
 
 type Result = ItemResult<Item | Batch, string>;
 
 /**
- * The two helpers that fit a list to a model's context.
- * `room` is the bytes that one prompt may take, and `replyBytes` the most that a reply is expected to have.
+ * Returns the two helpers that fit a list into a model's context window. `promptBytes` is the size limit of
+ * one prompt, and `replyBytes` is the largest expected reply.
  */
 export function batchingTools(room: number, replyBytes: number): Helper[] {
-  /** `beside` is the rest of the prompt, and `copies` how often it holds the text. */
+  /** `beside` is the rest of the prompt, and `copies` is how many times the prompt includes the text. */
   const prompt = { beside: z.string(), copies: z.int().min(1) };
   const roomFor = ({ beside, copies }: { beside: string; copies: number }): number => {
     const left = Math.floor((room - MARGIN - Buffer.byteLength(beside)) / copies);
@@ -43,7 +43,7 @@ export function batchingTools(room: number, replyBytes: number): Helper[] {
     );
   };
 
-  /** What lets a plan bound the tree. Where any two results fit one request, a level never has more batches. */
+  /** The plan's bound on a level's batches. It holds whenever any two results fit in one request. */
   const mostBatches = (results: number, { isFirst, ...sizes }: z.output<typeof level>): number =>
     isFirst ? results * Math.ceil((2 * replyBytes) / roomFor(sizes)) : Math.floor((results * 2) / 3);
   const level = z.object({ isFirst: z.boolean(), ...prompt });
@@ -96,7 +96,7 @@ function splitItems(items: Item[], size: number): Item[] {
   });
 }
 
-/** Pieces of at most `size` bytes, parted at a paragraph, line, sentence or word where one is near. */
+/** Splits text into pieces of at most `size` bytes, preferably at a paragraph, line, sentence or word. */
 function cut(text: string, size: number): string[] {
   const pieces: string[] = [];
   const buffer = new Uint8Array(Buffer.byteLength(text) > size ? size : 0);
@@ -146,8 +146,9 @@ function batchResults(results: Result[], size: number): Batch[] {
 }
 
 /**
- * Parts a list at its entry with the highest key, until each part fits. Filling batches in order would be tighter,
- * but one longer result would then move every later boundary, and each batch after it would be paid for again.
+ * Recursively splits a list at the entry with the highest key, until each part fits. Filling batches in order
+ * would pack them tighter, but one longer result would then move every later boundary, and all the later
+ * batches would be paid for again.
  */
 function group(entries: Piece[], size: number): Piece[][] {
   const ends = [0];
@@ -156,7 +157,7 @@ function group(entries: Piece[], size: number): Piece[][] {
 
   const part = (from: number, to: number): Piece[][] => {
     if (fits(from, to)) return from === to ? [] : [entries.slice(from, to)];
-    // Neither side is left with a single entry where that can be helped, since reducing one gains nothing.
+    // Avoid leaving a single entry on either side, since reducing one entry gains nothing.
     const edge = to - from >= 4 ? 2 : 1;
     const middle = Math.floor((from + to) / 2);
     let best = middle;

@@ -35,14 +35,14 @@ export const draftBrief = defineTool({
   },
 });
 
-/** Models often copy a note whole, with the source that ends it, and give that source again. */
+/** Models often copy a note with its trailing citation, and also pass that citation as the source. */
 function withoutSource(text: string, source: string): string {
   const cited = ` [${source.trim()}]`;
   const ending = [cited, `${cited}.`].find((end) => text.endsWith(end));
   return ending ? `${text.slice(0, -ending.length)}${ending.slice(cited.length)}` : text;
 }
 
-/** A text with no source may be notes as they were taken: a fact a line, each with its source in brackets. */
+/** A text without a source may be raw notes: one fact per line, each with its source in brackets. */
 function notesIn(text: string): z.output<typeof finding>[] {
   return text.split("\n").map((line) => {
     const cut = line.endsWith("]") ? line.lastIndexOf(" [") : -1;

@@ -7,7 +7,7 @@ import { memoryTools } from "./memory.js";
 import type { Stores } from "./stores.js";
 import { threadTools } from "./thread.js";
 
-/** What the tools of one run, or of one direct call, can reach. */
+/** The data that the tools of one run, or of one direct call, can access. */
 export interface Reach {
   docs: readonly string[];
   namespace: string;

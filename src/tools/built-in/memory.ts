@@ -7,7 +7,7 @@ import { originOf } from "../origin.js";
 import type { Stores } from "./stores.js";
 
 const MAX_FACT_LENGTH = 200_000;
-/** Facts go into prompts, so a long one is recalled by its start and the piece that matched. */
+/** Facts go into prompts, so a long fact is shortened to its start and the passage that matched. */
 const RECALLED_LENGTH = 2000;
 
 const recallInput = z.strictObject({
@@ -20,7 +20,7 @@ export const factInput = z.strictObject({
   importance: z.int().min(0).max(5).default(3).describe("5 is vital. With 0, only a search finds it"),
 });
 
-/** The namespace is the caller's to choose and never a model's, so one user's facts cannot reach another. */
+/** The caller chooses the namespace, never the model, so one user's facts cannot leak to another. */
 export function memoryTools({ store }: Stores, namespace: string): Tool[] {
   return [
     defineTool({

@@ -2,7 +2,6 @@ import type { Documents } from "../../memory/documents.js";
 import type { Library } from "../../memory/library.js";
 import type { Store } from "../../store/store.js";
 
-/** Where the built-in tools keep and find things. */
 export interface Stores {
   store: Store;
   library: Library;

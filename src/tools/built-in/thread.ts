@@ -17,13 +17,13 @@ export const blockName = z
 
 export const BLOCK_TOOLS = ["block_append", "block_replace"];
 
-/** Some endpoints refuse a pattern with Unicode classes, so a model is not shown it. */
+/** Some endpoints reject a pattern with Unicode classes, so the model's schema omits the pattern. */
 const name = z
   .string()
   .describe(blockName.description ?? "")
   .pipe(blockName);
 
-/** The thread is the run's own and never a model's to choose. */
+/** These tools always use the run's own thread. The model cannot choose another. */
 export function threadTools({ store }: Stores): Tool[] {
   return [
     defineTool({

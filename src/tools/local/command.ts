@@ -13,15 +13,15 @@ import type { Lookup } from "../variables.js";
 import { startGroup } from "./process-group.js";
 import { confined, sandboxFor } from "./sandbox.js";
 
-/** Of each of stdout and stderr, so many characters are kept from the start, and as many from the end. */
+/** How many characters are kept from the start, and from the end, of both stdout and stderr. */
 const KEPT = 25_000;
 const INHERITED = ["LANG", "LC_ALL", "TZ", "SYSTEMROOT", "PATHEXT"];
 
-/** `guarded` is what a sandboxed command can neither read nor write. */
+/** A sandboxed command can neither read nor write the `guarded` paths. */
 export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: readonly string[]): Tool {
   const { allow, folder } = config;
   const isSandboxed = sandboxFor(config) !== undefined;
-  // The sandbox puts stand-ins for protected files into the folder, and takes them away at its end.
+  // Run one at a time: the sandbox creates placeholders for protected files, and removes them on exit.
   const inTurn = isSandboxed ? oneAtATime() : <T>(work: () => Promise<T>): Promise<T> => work();
   const rules = `Allowed: ${allow.map((words) => JSON.stringify(words)).join(", ")}. A last "*" stands for any further arguments.`;
   const isAllowed = (command: string[]): boolean =>
@@ -43,7 +43,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
         .max(1000)
         .describe("The program, then each argument"),
     }),
-    // It ends its own process at the time-out, and then knows what became of the call.
+    // The tool enforces its own timeout by killing the process, so the call's outcome is always known.
     timeout: 86_400,
     async run({ command }, { signal }) {
       if (!isAllowed(command))
@@ -64,7 +64,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
 }
 
 function environmentOf({ env }: CommandsConfig, lookUp: Lookup, home: string): NodeJS.ProcessEnv {
-  // A relative entry would find a program that an agent has just written.
+  // A relative PATH entry could resolve to a program that an agent has just written.
   const PATH = (lookUp("PATH") ?? process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter);
   const passed = [...INHERITED, ...env].flatMap((name) => (lookUp(name) ? [[name, lookUp(name)]] : []));
   return { HOME: home, TMPDIR: home, CLAUDE_CODE_TMPDIR: home, ...Object.fromEntries(passed), PATH };

@@ -10,7 +10,7 @@ import { listed, rootName, rootNamed, shown, version, writable, written } from "
 
 const MAX_MATCHES = 100;
 
-/** Tools for the text files in these roots. Those that write are there only if a root allows it. */
+/** Tools for the text files in these roots. The write tools are included only if a root is writable. */
 export function fileTools(roots: readonly Root[]): Tool[] {
   if (roots.length === 0) return [];
   const file = {
@@ -83,7 +83,7 @@ export function fileTools(roots: readonly Root[]): Tool[] {
   ];
 }
 
-/** A model sees plain line endings, so the passage is found in those, and then placed among the file's own. */
+/** The model sees LF line endings, so match on those, then map the offsets back to the original text. */
 function replaced(text: string, old: string, replacement: string): string {
   const [plain, passage] = [text.replace(/\r\n?/g, "\n"), plainText(old)];
   const start = plain.indexOf(passage);

@@ -3,15 +3,15 @@ import spawn from "cross-spawn";
 
 export interface Group {
   child: ChildProcessWithoutNullStreams;
-  /** Resolves once its output has ended, and rejects if it could not be started. */
+  /** Resolves when the program's output closes, and rejects if the program could not be started. */
   ended: Promise<{ code: number | null; signal: string | null }>;
-  /** Asks all of its processes to end, and soon after kills them. */
+  /** Sends SIGTERM to the whole group, and SIGKILL after a grace period. */
   stop: () => void;
 }
 
 const GRACE_MS = 1000;
 
-/** Starts a program with no shell, in a process group of its own, so that whatever it starts ends with it. */
+/** Starts a program without a shell, in its own process group, so that its children end with it. */
 export function startGroup(
   [program = "", ...args]: readonly string[],
   options: { cwd?: string; env: NodeJS.ProcessEnv },
@@ -26,7 +26,7 @@ export function startGroup(
     try {
       if (child.pid) process.kill(hasGroups ? -child.pid : child.pid, signal);
     } catch {
-      // All of them have ended.
+      // The whole group has already exited.
     }
   };
   const kill = (): void => send("SIGKILL");
@@ -35,7 +35,7 @@ export function startGroup(
   child.stdin.on("error", () => {});
   child.once("exit", () => {
     kill();
-    // A process that has left the group could hold the pipes open for ever.
+    // A process that has left the group could hold the pipes open forever.
     setTimeout(() => [child.stdout, child.stderr].map((pipe) => pipe.destroy()), GRACE_MS).unref();
   });
   const ended = new Promise<Awaited<Group["ended"]>>((resolve, reject) => {

@@ -1,4 +1,4 @@
-/** What the file tools and the vault tools share. */
+/** Helpers shared by the file tools and the vault tools. */
 import { z } from "zod";
 import { versionOf } from "../../files/editing.js";
 import type { Located, Root } from "../../files/root.js";

@@ -20,13 +20,13 @@ const CREDENTIALS = [
   ".git-credentials",
 ];
 
-/** What the sandbox protects in the folder. Where one is not there, it shows a stand-in. */
+/** The files that the sandbox protects in the folder. It creates a placeholder for each missing one. */
 const PROTECTED =
   ".env awf.yaml .gitconfig .gitmodules .bashrc .bash_profile .zshrc .zprofile .profile .ripgreprc .mcp.json .vscode .idea .claude".split(
     " ",
   );
 
-/** The sandbox's own command, if it is installed and wanted. Its library holds one policy for the whole process. */
+/** Returns the sandbox's CLI, if installed and enabled. Its library allows only one policy per process. */
 export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
   if (sandbox === "off") return undefined;
   try {
@@ -36,7 +36,7 @@ export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
   }
 }
 
-/** The words that run a command under the sandbox, or as it is where there is none. */
+/** Wraps a command line to run in the sandbox. Returns it unchanged if there is no sandbox. */
 export async function confined(
   words: string[],
   config: CommandsConfig,

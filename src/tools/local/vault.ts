@@ -28,7 +28,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   const content = z.string().describe("Markdown");
   const everywhere = vault.describe("Only this one");
 
-  /** With several vaults, each name starts with its own. */
+  /** With several vaults, each note's name is prefixed with its vault's name. */
   const notesIn = async (name: unknown, path = "."): Promise<Located[]> => {
     const chosen = vaults.filter((root) =>
       name ? root.name === name : vaults.length === 1 || statOf(root.locate(path).file),
@@ -44,7 +44,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   const prefixOf = (path: string): Root | undefined =>
     vaults.length > 1 ? vaults.find((root) => path.startsWith(`${root.name}: `)) : undefined;
 
-  /** The vault that is named, in the argument or as listings do, or else the first that has the note. */
+  /** Uses the vault named by the argument or the path's prefix, or else the first that has the note. */
   const locate = (name: unknown, given: string): Located => {
     const prefix = prefixOf(given);
     const bare =
@@ -54,7 +54,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
     return rootNamed(vaults, name ?? holder?.name).locate(path);
   };
 
-  /** The note at a path, or the one that has this name in any folder, as for a wikilink. It need not exist. */
+  /** Finds a note by path, or by name in any folder, as a wikilink does. The note need not exist. */
   const find = async (name: unknown, given: string): Promise<Located> => {
     const place = locate(name, given);
     if (statOf(place.file)) return place;
@@ -108,7 +108,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   ];
   if (!vaults.every(({ grant }) => grant.write)) return reading;
 
-  // Finding a note can take a moment, and the edits of one turn must keep their order.
+  // Finding a note is asynchronous, and the edits of one turn must stay in order.
   const inTurn = oneAtATime();
   const edit = (
     found: () => Located | Promise<Located>,
@@ -160,7 +160,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   ];
 }
 
-/** Each is named for its folder. */
+/** Each vault is named after its folder. */
 export function vaultsOf({ vault, vaultWrite }: Reach, guarded: readonly string[]): Root[] {
   const paths = [...new Set(vault)];
   return paths.map((path, index) => {

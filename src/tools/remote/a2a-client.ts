@@ -26,7 +26,7 @@ import type { RemoteCall } from "./remote-agent.js";
 
 const CARD_MS = 5000;
 const POLL_MS = { first: 100, most: 2000 };
-/** How long a task is asked after in vain, as while its server restarts. */
+/** How long polling a task may keep failing, for example while its server restarts. */
 const SILENCE_MS = 30_000;
 const MAX_BYTES = 4 * MB;
 
@@ -39,7 +39,7 @@ export class A2aClient {
     private readonly card: AgentCard,
   ) {}
 
-  /** The URL is the agent's, or its card's. No request goes to another host, whatever the card says. */
+  /** `url` points to the agent or its card. No request goes to another host, whatever the card says. */
   static async connect(
     url: string,
     headers: Record<string, string>,
@@ -64,14 +64,14 @@ export class A2aClient {
     );
   }
 
-  /** What its card says, for a model. */
+  /** A summary of the agent's card, used as the tool's description. */
   get about(): string {
     const { description, skills } = this.card;
     const lines = skills.map(({ id, description }) => `- ${oneLine(id, 100)}: ${oneLine(description, 300)}`);
     return clip([`A remote agent. ${oneLine(description, 500)} Its skills:`, ...lines].join("\n"), 4000);
   }
 
-  /** Sends a message, and waits for its task to end or to ask. A call that is given up cancels the task. */
+  /** Sends a message, and waits until its task ends or needs input. Aborting the call cancels the task. */
   async ask(
     { message: text, data, skill, task: taskId }: RemoteCall,
     { signal, idempotencyKey }: ToolContext,
@@ -153,7 +153,7 @@ function outcomeOf({ id, status, artifacts }: Task): unknown {
   throw new Error(`Its task ${id} ended as ${state}. ${clip(asText(valueOf(said)), 2000)}`.trim());
 }
 
-/** Data alone is given as it is, and anything else as text. */
+/** Returns a single data part as it is, and anything else as text. */
 function valueOf(parts: Task["artifacts"][number]["parts"]): unknown {
   const { text, data, files } = readParts(parts);
   if (data.length === 1 && !text && files === 0) return data[0];

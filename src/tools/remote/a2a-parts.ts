@@ -1,6 +1,6 @@
 import type { Part } from "@a2a-js/sdk";
 
-/** The texts and the data of an A2A message or artifact, and how many files it has beside them. */
+/** Returns the text and the data of an A2A message or artifact, and the number of its file parts. */
 export function readParts(parts: Part[]): { text: string; data: unknown[]; files: number } {
   const contents = parts.flatMap(({ content }) => content ?? []);
   const texts = contents.flatMap((content) => (content.$case === "text" ? [content.value] : []));
@@ -8,7 +8,6 @@ export function readParts(parts: Part[]): { text: string; data: unknown[]; files
   return { text: texts.join("\n\n"), data, files: contents.length - texts.length - data.length };
 }
 
-/** Text as a text part, and anything else as data. */
 export function partOf(value: unknown): object {
   return typeof value === "string" ? { text: value } : { data: value, mediaType: "application/json" };
 }

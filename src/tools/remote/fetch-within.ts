@@ -4,7 +4,7 @@ import { AwfError } from "../../spec/errors.js";
 
 const MAX_REDIRECTS = 5;
 
-/** A fetch that follows a redirect only within the origin that it was sent to. */
+/** A fetch that follows only same-origin redirects. */
 export async function fetchWithin(
   url: string | URL,
   init: RequestInit = {},
@@ -27,8 +27,8 @@ export async function fetchWithin(
 }
 
 /**
- * One request, with its answer read by `read`. It throws `unknown_outcome` wherever the request may have done its work
- * and no answer says so, and `tool` where it never arrived.
+ * Sends one request and parses the response with `read`. Throws `unknown_outcome` if the server may have
+ * processed the request without confirming it, and `tool` if the request never arrived.
  */
 export async function exchange<T>(
   url: URL,
@@ -38,13 +38,13 @@ export async function exchange<T>(
   try {
     const response = await fetchWithin(url, init);
     const answer = await read(response);
-    // These come from a proxy, and the server behind it may have finished.
+    // These statuses come from a proxy, and the server behind the proxy may have finished.
     if ([502, 504].includes(response.status))
       throw new AwfError("unknown_outcome", `${url.host} answered ${response.status}.`);
     return answer;
   } catch (error) {
     if (error instanceof AwfError && error.code === "bad_setting") throw new AwfError("tool", error.message);
-    // A request may have done its work before it was sent on.
+    // The server may have processed the request before redirecting it.
     if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
     const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
     const cause = typeof code === "string" && !MISADDRESSED.test(message) ? code : message;
@@ -56,7 +56,7 @@ export async function exchange<T>(
   }
 }
 
-/** A response's body, of which no more is read once it has passed so many bytes. */
+/** Stops reading once the body exceeds `maxBytes`, so the result can be slightly longer than that. */
 export async function bodyWithin(response: Response, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
   const chunks: Uint8Array[] = [];
   let size = 0;

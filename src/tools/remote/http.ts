@@ -12,7 +12,7 @@ import { bodyWithin, exchange } from "./fetch-within.js";
 
 const MAX_RESPONSE_BYTES = MB;
 
-/** A request that the user declared. A model fills in values, and can change neither its host nor its shape. */
+/** An HTTP request that the user declared. The model fills in values, but cannot change host or shape. */
 export function httpTool(name: string, config: HttpToolConfig, lookUp: Lookup): Tool {
   const {
     description,

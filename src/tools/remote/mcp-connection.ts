@@ -23,7 +23,7 @@ import { fetchWithin } from "./fetch-within.js";
 
 const CONNECT_TIMEOUT = 30;
 const MAX_TOOLS = 1000;
-/** The gate keeps the time. */
+/** The gate enforces the timeout. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
 export interface McpConnection {
@@ -35,12 +35,12 @@ export interface McpConnection {
 
 interface Line {
   transport: Transport;
-  /** What became of the server's process, if it has one. */
+  /** Describes how the server's process exited and its last stderr output. Empty for a remote server. */
   fate(): string;
   end(): Promise<unknown>;
 }
 
-/** Connects to a server and lists its tools. If that fails, nothing of it is left. */
+/** Connects to a server and lists its tools. On failure, closes the connection and stops the process. */
 export async function connect(
   config: ServerConfig,
   variables: Variables,
@@ -81,7 +81,7 @@ function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variab
     cwd,
     env: { ...getDefaultEnvironment(), ...variables.expandAll(env) },
   });
-  // The SDK's own client transport would end only the process that it started, and not the server under npx.
+  // The SDK's client transport would kill only the process that it started, not a server under npx.
   const transport = new PipeTransport(child.stdout, child.stdin);
   let [said, ending] = ["", ""];
   child.stderr.setEncoding("utf8").on("data", (text: string) => (said = (said + text).slice(-4000)));
@@ -121,7 +121,7 @@ function remote({ url: given = "", type, headers }: ServerConfig, variables: Var
   if (type ? type === "sse" : /\/sse\/?$/.test(url.pathname)) {
     // oxlint-disable-next-line typescript/no-deprecated -- many servers speak nothing newer
     const transport = new SSEClientTransport(url, options);
-    // Replies come on the one stream, so the connection is lost with it.
+    // All replies arrive on one stream, so losing the stream means losing the connection.
     transport.onerror = ({ message }) => {
       if (message.startsWith("SSE error")) setImmediate(() => void transport.close());
     };

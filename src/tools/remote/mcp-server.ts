@@ -8,7 +8,7 @@ import type { ServerConfig } from "../config.js";
 import { type Lookup, Variables } from "../variables.js";
 import type { McpConnection } from "./mcp-connection.js";
 
-/** An external MCP server as a source of tools. It is connected when they are first needed, and again after a loss. */
+/** An external MCP server as a source of tools. It connects on first use, and reconnects when needed. */
 export class McpServer {
   readonly prefix: string;
   readonly #variables: Variables;
@@ -49,7 +49,7 @@ export class McpServer {
     );
   }
 
-  /** Providers take 64 letters, digits, `_` and `-`. A name that had to change gets a hash, so that two never meet. */
+  /** Providers allow 64 letters, digits, `_` and `-`. An altered name gets a hash to keep it unique. */
   #nameFor(own: string): string {
     const name = `${this.prefix}${own}`;
     return /^[\w-]{1,64}$/.test(name)

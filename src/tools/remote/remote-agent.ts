@@ -8,7 +8,7 @@ import type { Lookup } from "../variables.js";
 import { Variables } from "../variables.js";
 import type { A2aClient } from "./a2a-client.js";
 
-/** How long a run waits for cards that it has not seen, all together. */
+/** How long a run waits, in total, for agent cards that it has not fetched before. */
 const DISCOVERY_MS = 1000;
 const FRESH_MS = 60_000;
 const CALL_SECONDS = 600;
@@ -27,7 +27,7 @@ const input = z
 
 export type RemoteCall = z.output<typeof input>;
 
-/** An A2A agent as one tool. The tool is there whether or not the agent is, so a dead one fails only the calls to it. */
+/** An A2A agent as a tool. The tool exists even if the agent is down, so only calls to it fail. */
 export class RemoteAgent {
   readonly #variables: Variables;
   readonly #stop = new AbortController();
@@ -42,7 +42,7 @@ export class RemoteAgent {
     this.#variables = new Variables(lookUp, "it");
   }
 
-  /** Only the first use waits for the card. Later ones take what is known, and ask again in the background. */
+  /** Only the first use waits for the card. Later uses take a cached one, refreshed in the background. */
   async tool(): Promise<Tool> {
     const { description, effect = "once", approval, timeout = CALL_SECONDS } = this.config;
     if (description === undefined) await this.#discover();
@@ -58,7 +58,7 @@ export class RemoteAgent {
     };
   }
 
-  /** Why it cannot be used, if it cannot. */
+  /** Tries to connect, and returns the error message if that fails. */
   fault(): Promise<string | undefined> {
     return this.#with(async () => undefined, this.#stop.signal).catch(messageOf);
   }

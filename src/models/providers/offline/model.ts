@@ -8,9 +8,9 @@ const MAX_SENTENCES = 6;
 const NOTHING = "There is no material to select from.";
 
 /**
- * A deterministic stand-in that writes nothing of its own. It selects the sentences of the prompt's values that
- * bear most on the goal, and gives them as a list or in the shape that a schema asks for. With no values,
- * it selects from what is remembered, or else from the goal. It calls no tools.
+ * A deterministic model that generates no text. It selects the sentences in the prompt's values that are most
+ * relevant to the goal, and returns them as a list or in the shape of the schema. Without values, it selects
+ * from memory, or else from the goal. It calls no tools.
  */
 export const offlineModel: Model = {
   provider: "offline",
@@ -39,7 +39,7 @@ function asList(sentences: Sentence[]): string {
   return sentences.map((sentence) => `- ${cite(sentence)}`).join("\n") || NOTHING;
 }
 
-/** It cannot judge, so it takes the last choice, says yes, and gives the number nearest to zero. */
+/** The offline model cannot judge, so it picks the last enum value, `true`, and the number nearest zero. */
 export function fillSchema(
   schema: JsonSchema,
   sentences: Sentence[],

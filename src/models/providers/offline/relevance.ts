@@ -1,10 +1,10 @@
 import { keywords } from "../../../store/memory/words.js";
 import type { Sentence } from "./sentences.js";
 
-/** A sentence that scores less than this share of the best is left out. */
+/** A sentence that scores below this fraction of the best score is dropped. */
 const LEAST_SHARE = 0.4;
 
-/** The sentences that bear most on a goal, the best first. Where none does, those that the material leads with. */
+/** Returns the sentences most relevant to the goal, best first, or the leading ones if none is relevant. */
 export function mostRelevant(goal: string, all: Sentence[], limit: number): Sentence[] {
   const sentences = distinct(goal, all);
   const cited = sentences.filter(({ source }) => source !== "");
@@ -17,7 +17,7 @@ export function mostRelevant(goal: string, all: Sentence[], limit: number): Sent
   return chosen.length > 0 ? [...chosen.slice(0, limit), ...warnings] : leading.slice(0, limit);
 }
 
-/** Only those that bear on the goal, the best first. */
+/** Returns only the sentences that match the goal, best first. */
 export function matching(goal: string, sentences: Sentence[]): Sentence[] {
   const scored = score(goal, distinct(goal, sentences)).sort((a, b) => b.score - a.score);
   const best = scored[0]?.score ?? 0;
@@ -32,7 +32,7 @@ function distinct(goal: string, all: Sentence[]): Sentence[] {
     .filter(({ text }) => text !== goal.trim());
 }
 
-/** More than a name or a label. */
+/** Whether the text is more than a name or a label. */
 function isProse({ text }: Sentence): boolean {
   return /[\s。]/.test(text);
 }
@@ -56,7 +56,7 @@ function score(goal: string, sentences: Sentence[]): { sentence: Sentence; score
   });
 }
 
-/** Lower case, with no accents, and with the words of a camelCase name apart as well as together. */
+/** Lowercases, strips accents, and appends the parts of camelCase names as separate words. */
 function fold(text: string): string {
   const apart = text.match(/(?<=[a-z])[A-Z][a-z]+/g) ?? [];
   return [text, ...apart]

@@ -2,19 +2,18 @@ import { asText, clip, isRecord } from "../../../spec/values.js";
 
 export interface Sentence {
   text: string;
-  /** Where it stands, such as `guide.md:12`. Empty if the material does not say. */
+  /** A citation such as `guide.md:12`, or empty if unknown. */
   source: string;
-  /** The headings above it. */
   heading: string;
-  /** Its passage's place among the search results, from 0. */
+  /** The rank of the sentence's passage in the search results, from 0. */
   rank: number;
   isCode: boolean;
-  /** It is a cited line of notes, and so was selected before. */
+  /** The sentence is a cited line from notes, so an earlier step already selected it. */
   isNote?: boolean;
 }
 
 interface Block {
-  /** A file, a memory's label, or nothing. */
+  /** A file, a memory's label, or empty. */
   origin: string;
   /** The file's line that `lines` starts on. */
   line?: number;
@@ -29,7 +28,7 @@ const OWN_LINE = /^\s*(?:[-*+] |\d+[.)] |\||[\p{L}\d _-]{1,30}: )/u;
 const NOT_PROSE = /^\s*(?:#{1,6} |[|:\s=*_-]*$|<[^>]*>\s*$|\[!\[|!\[)/;
 const SENTENCE_END = /(?<=[.!?])(?<!\be\.g\.|\bi\.e\.|\bvs\.|\betc\.)\s+(?=[^\p{Ll}])|(?<=[。！？])/gu;
 
-/** The sentences of any value. Search results and notes keep their citations. */
+/** Splits any value into sentences. Search results and notes keep their citations. */
 export function sentencesOf(value: unknown): Sentence[] {
   if (Array.isArray(value)) return value.flatMap(sentencesOf);
   if (isRecord(value)) return Object.values(value).flatMap(sentencesOf);
@@ -61,7 +60,7 @@ function readBlock({ origin, line: first, heading, lines }: Block, index: number
     isCode,
   });
 
-  // Notes and briefs are lists of cited lines. All else in them is framing.
+  // Notes and briefs are lists of cited lines. Their other lines are only layout.
   const cited =
     first === undefined
       ? lines.map((line) => line.length < 2000 && !NOT_PROSE.test(line) && CITED.exec(line))
@@ -105,7 +104,7 @@ function paragraphsOf(lines: string[]): { text: string; offset: number; isCode: 
   return paragraphs;
 }
 
-/** Drops list marks, link targets and table rules, which mean nothing outside their page. */
+/** Drops list markers, link targets and table borders, which mean nothing out of context. */
 function plain(text: string): string {
   return text
     .slice(0, MAX_SENTENCE * 4)

@@ -21,7 +21,7 @@ interface Message {
   extra_content?: unknown;
 }
 
-/** A chat completion, or one chunk of it. Servers leave out whatever they like. */
+/** A chat completion, or one chunk of a streamed one. Servers may omit any field. */
 interface Completion {
   object?: string;
   error?: unknown;
@@ -53,7 +53,7 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
     cacheWrite: usage?.prompt_tokens_details?.cache_write_tokens,
     reasoning: usage?.completion_tokens_details?.reasoning_tokens,
   });
-  // Where a server does not say how a reply ended, its length shows whether the limit cut it off.
+  // If the server gives no finish reason, infer truncation from the token count.
   const presumed = (tokens?.outputTokens ?? 0) >= outputLimit ? "length" : "stop";
   return {
     text: message.refusal || textOf(message.content),
@@ -64,13 +64,13 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
   };
 }
 
-/** An error can come inside an answer of 200. */
+/** A 200 response can contain an error. */
 function throwIfError(completion: Completion): void {
   const inner = completion.error ?? completion.choices?.[0]?.error;
   if (inner || completion.object === "error") throw innerError(inner || completion);
 }
 
-/** Some servers give a list of parts, with their thinking among them. */
+/** Some servers return a list of parts, which may include reasoning. */
 function textOf(content: unknown): string {
   if (!Array.isArray(content)) return asText(content);
   return content.map((part) => (isRecord(part) && part.type === "text" ? asText(part.text) : "")).join("");
@@ -84,7 +84,7 @@ function echoOf(message: Message, calls: WireCall[], from: string): Echo | undef
   return { from, message: Object.fromEntries(fields), calls: own };
 }
 
-/** The completion that a stream adds up to. It is whole if it says how it ended, or has its usage and `[DONE]`. */
+/** Assembles a streamed completion, which must have a finish reason, or both usage and `[DONE]`. */
 export async function joinChunks(
   events: AsyncIterable<string>,
   onText: ((text: string) => void) | undefined,
@@ -119,7 +119,7 @@ function addDelta(message: Message, delta: Message): void {
   for (const part of delta.tool_calls ?? []) addCall((message.tool_calls ??= []), part);
 }
 
-/** The pieces of one block of reasoning share its type and index, and its signature comes last. */
+/** The chunks of one reasoning block share a type and an index, and the signature comes last. */
 function addDetail(details: Record<string, unknown>[], piece: Record<string, unknown>): void {
   const last = details.at(-1);
   const key = ["text", "summary"].find((name) => piece.type === `reasoning.${name}`);
@@ -129,7 +129,7 @@ function addDetail(details: Record<string, unknown>[], piece: Record<string, unk
   Object.assign(last, Object.fromEntries(given), { [key]: asText(last[key]) + asText(piece[key]) });
 }
 
-/** Some servers give every call the index 0, or none, so a new id or name starts a new call too. */
+/** Some servers give every call the index 0, or none, so a new id or name also starts a new call. */
 function addCall(calls: WireCall[], part: WireCall): void {
   const { name, arguments: args } = part.function ?? {};
   const open = calls.findLast(({ index }) => part.index === undefined || index === part.index);

@@ -5,11 +5,11 @@ import { callIdsOf } from "../shared/echo.js";
 import { joinChunks, toReply } from "./chat-reply.js";
 import { argumentsText, commonParts, type Dialect, type Format, formatOf, type WireRequest } from "./wire.js";
 
-/** A chat completion request, with nothing in it that was not asked for or that the server is known to refuse. */
+/** Builds the request without any field that was not asked for, or that the server is known to reject. */
 export function chatRequest(request: ModelRequest, sending: Sending, dialect: Dialect): WireRequest {
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit, onText } = sending;
-  // Ollama ignores the newer name without a word, so only those known to want it get it first.
+  // Ollama silently ignores the newer name, so try it first only on servers known to want it.
   const names = ["max_tokens", "max_completion_tokens"] as const;
   const limit = (dialect.isOpenAi ? names.toReversed() : names).find((name) => !lacks.has(name));
   if (!limit)

@@ -4,12 +4,12 @@ import { isAzure } from "../../addresses.js";
 import { clientOptions } from "../shared/http.js";
 
 /**
- * The client inside `@langchain/openai`. Its chat model on top drops the reasoning fields that some servers want
- * back, and takes a stream that breaks off for a whole reply.
+ * The SDK client inside `@langchain/openai`. LangChain's chat model is not used, because it drops reasoning
+ * fields that some servers need back, and treats an interrupted stream as a complete reply.
  */
 export class Client extends OpenAIClient {
   constructor(url: URL, apiKey = "none") {
-    // Every value is given, or the client would look for it in the environment. Local servers ignore the key.
+    // Pass every option, or the client reads it from the environment. Local servers ignore the key.
     const defaultQuery = Object.fromEntries(url.searchParams);
     super({
       ...clientOptions(url),
@@ -22,7 +22,7 @@ export class Client extends OpenAIClient {
     this._options.defaultHeaders = isAzure(url) ? { "api-key": apiKey } : {};
   }
 
-  /** Many servers do not put their error under `error`, and the client would then drop its words. */
+  /** Many servers do not nest their error under `error`, and the SDK would then lose the message. */
   protected override makeStatusError(
     status: number,
     body: object,

@@ -48,14 +48,14 @@ async function send(
 ): Promise<unknown> {
   const { path, body } = wire;
   const response = await client.post(path, { body, signal }).asResponse();
-  // A server that cannot stream may just answer in one piece.
+  // A server that cannot stream may return plain JSON instead.
   if (body.stream && !response.headers.get("content-type")?.includes("application/json"))
     return wire.join(eventsOf(response), progress);
   const text = await response.text();
   return jsonIn(text) ?? text;
 }
 
-/** The data of each server-sent event. OpenAI's own reader hides `[DONE]`, which shows that a stream is whole. */
+/** Yields each server-sent event's data. OpenAI's reader hides `[DONE]`, which marks a complete stream. */
 async function* eventsOf({ body }: Response): AsyncIterable<string> {
   const events: string[] = [];
   const parser = createParser({ onEvent: ({ data }) => data.trim() && events.push(data.trim()) });
@@ -71,6 +71,6 @@ async function* eventsOf({ body }: Response): AsyncIterable<string> {
 function refusedPart(error: Error & { status?: number }, { parts }: WireRequest): Quirk | undefined {
   const { status = 0 } = error;
   const named = [400, 404, 422, 500, 501].includes(status) ? quirkIn(messageOf(error), parts) : undefined;
-  // A gateway may pass on the advice to use the Responses API, and not offer that API itself.
+  // A proxy may relay the advice to use the Responses API without offering that API itself.
   return named ?? (parts.responses && [404, 405, 501].includes(status) ? "responses" : undefined);
 }

@@ -10,7 +10,7 @@ import { argumentsText, commonParts, type Dialect, formatOf, hasOwnIds, type Wir
 /** A message, a function call or a piece of reasoning. */
 interface Item {
   type: string;
-  /** Whether a message is `commentary` on the way, or the `final_answer`. */
+  /** Whether a message is intermediate `commentary` or the `final_answer`. */
   phase?: string | null;
   content?: { type: string; text?: string; refusal?: string }[] | null;
   encrypted_content?: string | null;
@@ -59,7 +59,7 @@ export function responsesRequest(request: ModelRequest, sending: Sending, dialec
     max_output_tokens: outputLimit,
     temperature,
     reasoning: effort && { effort },
-    // A strict tool would have to be given each of its optional arguments.
+    // Strict mode would make every optional argument required.
     tools: hasTools ? tools.map((tool) => ({ type: "function", ...tool, strict: false })) : undefined,
     tool_choice: hasTools && !mayCall ? "none" : undefined,
     text: format && { format },
@@ -97,7 +97,7 @@ function callItem(call_id: string | undefined, name: string | undefined, args: u
   return { type: "function_call", call_id, name, arguments: argumentsText(args) };
 }
 
-/** The last event holds the whole answer, except that some servers leave out the items that they have streamed. */
+/** The last event holds the whole response, but some servers omit the items that they already streamed. */
 async function joinEvents(
   events: AsyncIterable<string>,
   onText: Sending["onText"],
@@ -140,7 +140,7 @@ function toReply(given: unknown, modelId: string, outputLimit: number): Reply {
   return {
     text: (calls.length > 0 ? messages : answers).map(textOf).join("\n\n"),
     toolCalls: calls.map(({ name = "", arguments: args }) => ({ name, args })),
-    // Ollama calls a reply complete even where the limit has cut it off.
+    // Ollama reports a reply as complete even if the output limit truncated it.
     cutOff: !refusal && (status === "incomplete" || (tokens?.outputTokens ?? 0) >= outputLimit),
     refusal,
     tokens,
@@ -152,7 +152,7 @@ function textOf({ content }: Item): string {
   return (content ?? []).map(({ text, refusal }) => text ?? refusal ?? "").join("");
 }
 
-/** Only reasoning keeps its id. The server would look any other item up by its id, and has stored none. */
+/** Only reasoning keeps its id. The server would look up any other item by id, and it has stored none. */
 function echoOf(output: Item[], calls: Item[], from: string): Echo | undefined {
   if (!hasOwnIds(calls.map(({ call_id }) => call_id))) return undefined;
   const items = output.flatMap((item): unknown[] => {

@@ -10,13 +10,13 @@ export interface Dialect extends Connection {
   isOpenRouter: boolean;
 }
 
-/** One request in the form of one API, with the means to read its answer. */
+/** A request in one API's format, with the functions that parse its response. */
 export interface WireRequest {
   path: string;
   body: { stream: boolean };
-  /** The parts of it that a server could refuse. */
+  /** The features that the request uses, any of which a server could reject. */
   parts: Partial<Record<Quirk, unknown>>;
-  /** Adds the data of a stream's events up to the answer that would have come in one piece. */
+  /** Assembles a stream's events into the equivalent non-streamed response. */
   join(events: AsyncIterable<string>, progress: Remarks): Promise<unknown>;
   toReply(answer: unknown, modelId: string): Reply;
 }
@@ -24,7 +24,7 @@ export interface WireRequest {
 export type Format =
   { type: "json_schema"; name: string; schema: JsonSchema; strict: boolean } | { type: "json_object" };
 
-/** Under a schema many servers can no longer call tools, so a turn that offers some relies on the prompt. */
+/** Many servers cannot call tools under a response format, so a turn with tools relies on the prompt. */
 export function formatOf({ schema, tools, mayCall }: ModelRequest, { lacks }: Sending): Format | undefined {
   if (!schema || (mayCall && tools.length > 0)) return undefined;
   if (!lacks.has("json_schema"))
@@ -50,7 +50,6 @@ interface Sent {
   stream: boolean;
 }
 
-/** The parts that both APIs have, and that a server could refuse. */
 export function commonParts(
   request: ModelRequest,
   { temperature, effort, format, stream }: Sent,

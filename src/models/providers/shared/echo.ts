@@ -1,7 +1,7 @@
 /**
- * A model's reasoning goes back to it with the tool calls that it led to. Anthropic signs that reasoning together with
- * the tools and messages before it, and refuses it once any of those has changed. So each echo is stored with a hash of
- * what preceded it, and is sent back whole only while that hash still holds.
+ * A model's reasoning is sent back with the tool calls that it led to. Anthropic signs that reasoning
+ * together with the preceding tools and messages, and rejects it if any of them changes. So the reasoning is
+ * stored (as `echo`) with a hash of that prefix, and is sent back in full only while the hash matches.
  */
 import { createHash, type Hash } from "node:crypto";
 import { asText, isRecord } from "../../../spec/values.js";
@@ -12,14 +12,13 @@ type Conversation = Pick<ModelRequest, "tools" | "messages">;
 const hashOfTools = ({ tools }: Conversation): Hash => createHash("sha256").update(JSON.stringify(tools));
 const digestOf = (hash: Hash): string => hash.copy().digest("base64url").slice(0, 16);
 
-/** What the echo of the reply to this request is bound to. */
 export function prefixOf(sent: Conversation): string {
   const hash = hashOfTools(sent);
   for (const message of sent.messages) hash.update(JSON.stringify(message));
   return digestOf(hash);
 }
 
-/** The messages, without the reasoning whose prefix has changed. With `dropsAll`, without any. */
+/** Removes reasoning whose prefix has changed, or all reasoning if `dropsAll` is set. */
 export function withoutStaleReasoning(conversation: Conversation, dropsAll: boolean): ChatMessage[] {
   const { messages } = conversation;
   if (!hasEcho(conversation)) return messages;
@@ -33,7 +32,7 @@ export function withoutStaleReasoning(conversation: Conversation, dropsAll: bool
   });
 }
 
-/** Gemini refuses a tool call that comes back without its signature, and DeepSeek one without `reasoning_content`. */
+/** Gemini rejects a tool call sent back without its signature, and DeepSeek without `reasoning_content`. */
 function requiredPartOf({ from, message, calls }: Echo): Echo {
   const signatures = [message.reasoning_details]
     .flat()
@@ -46,7 +45,7 @@ function requiredPartOf({ from, message, calls }: Echo): Echo {
   return { from, message: required, calls };
 }
 
-/** For each of awf's own ids of a tool call, the id that goes to the provider. Its reasoning can refer to those. */
+/** Maps awf's tool call ids to the provider's own, which the model's reasoning can refer to. */
 export function callIdsOf(messages: ChatMessage[]): (id: string) => string {
   const pairs = messages.flatMap((message) =>
     message.role === "assistant"

@@ -2,8 +2,8 @@ import { type Dispatcher, fetch } from "undici";
 import { dispatcherFor } from "../../../net/proxy.js";
 
 /**
- * The options that both SDKs take, so that only the gateway retries and only its deadline applies. Node's own fetch
- * gives up after 300 s with no byte, which a local model can take.
+ * Options for both SDKs that leave retries and timeouts to the gateway. Node's own fetch gives up after 300 s
+ * without data, and a local model can take longer than that.
  */
 export function clientOptions(endpoint: URL): {
   maxRetries: 0;
@@ -14,7 +14,7 @@ export function clientOptions(endpoint: URL): {
   let pool: Promise<Dispatcher> | undefined;
   const send: typeof fetch = async (url, init) => {
     const dispatcher = await (pool ??= dispatcherFor(endpoint));
-    // The limits go with each request, because a proxy's connections do not take them from their pool.
+    // Disable the timeouts per request, because proxied connections do not inherit them from the pool.
     const patient = dispatcher.compose(
       (dispatch) => (options, handler) =>
         dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),

@@ -1,4 +1,4 @@
-/** How a reply ended and what it cost, read from the different words and numbers that providers use. */
+/** Normalizes the finish reasons and token counts of different providers. */
 import { asText } from "../../../spec/values.js";
 import type { Tokens } from "../../../store/runs/ledger.js";
 import type { Reply } from "../../model.js";
@@ -11,7 +11,7 @@ const CUT_OFF = [
   "model_context_window_exceeded",
 ];
 
-/** A reply that the server gave up on is no reply, and throws. */
+/** Throws if the server aborted the reply. */
 export function endingOf(ending: unknown): Pick<Reply, "cutOff" | "refusal"> {
   const word = asText(ending).toLowerCase();
   const why = `it ended with "${word}"`;
@@ -22,7 +22,7 @@ export function endingOf(ending: unknown): Pick<Reply, "cutOff" | "refusal"> {
   };
 }
 
-/** Some servers send a count as a string or a fraction. Anything else that is no count is taken as missing. */
+/** Some servers send a count as a string or a fraction. Returns undefined for any other invalid value. */
 export function countOf(given: unknown): number | undefined {
   const count = typeof given === "string" && given.trim() !== "" ? Number(given) : given;
   return typeof count === "number" && count >= 0 && count < 2 ** 31 ? Math.ceil(count) : undefined;
@@ -32,11 +32,11 @@ type Counts = Partial<
   Record<"input" | "output" | "total" | "cacheRead" | "cacheWrite" | "reasoning", unknown>
 >;
 
-/** `input` includes the cached tokens. Without both main counts there is no usage, and the reply is charged at its most. */
+/** `input` includes cached tokens. If it or `output` is missing, the reply is charged the maximum. */
 export function tokensFrom(counts: Counts): Tokens | undefined {
   const [input, output] = [countOf(counts.input), countOf(counts.output)];
   if (!input || output === undefined) return undefined;
-  // Some servers leave reasoning out of the reply's count, but not out of the total.
+  // Some servers count reasoning in the total but not in the output tokens.
   const unlisted = Math.max(0, (countOf(counts.total) ?? 0) - input - output);
   const cacheReadTokens = Math.min(input, countOf(counts.cacheRead) ?? 0);
   return {
@@ -56,7 +56,7 @@ export interface AnthropicUsage {
   output_tokens_details?: { thinking_tokens?: unknown } | null;
 }
 
-/** Anthropic counts cached tokens apart from the rest of the prompt. */
+/** Anthropic counts cached tokens separately from the rest of the prompt. */
 export function anthropicTokens(usage: AnthropicUsage = {}): Tokens | undefined {
   const [uncached = 0, cacheRead = 0, cacheWrite = 0] = [
     usage.input_tokens,
