@@ -7,12 +7,10 @@ import { oneAtATime } from "../spec/async.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Database, Statement } from "../store/database.js";
 import { DocumentRecords, deleteDocument, putDocument } from "../store/memory/documents.js";
-import type { Passage } from "../store/memory/passages.js";
-import { CORPUS, Passages } from "../store/memory/passages.js";
+import { CORPUS, type Passage, Passages } from "../store/memory/passages.js";
 import { SqliteDatabase } from "../store/sqlite/database.js";
 import { passagesOf } from "./passages.js";
-import type { Seeker } from "./retrieve.js";
-import { retrieve } from "./retrieve.js";
+import { retrieve, type Seeker } from "./retrieve.js";
 
 const MAX_FILES = 20_000;
 const MAX_BYTES = 200 * MB;
@@ -62,13 +60,8 @@ export class FileIndex {
     nameOf: (file: string) => string,
     seeker?: Seeker,
   ): Promise<Found["passages"]> {
-    const [hits = []] = await retrieve(
-      this.passages,
-      [{ corpora: [CORPUS.documents] }],
-      question,
-      limit,
-      seeker,
-    );
+    const corpora = [CORPUS.documents];
+    const [hits = []] = await retrieve(this.passages, [{ corpora }], question, limit, seeker);
     return hits.map(({ owner, line, heading, text }) => ({ file: nameOf(owner), line, heading, text }));
   }
 

@@ -3,10 +3,8 @@ import { AwfError, choices } from "../spec/errors.js";
 import type { Database } from "../store/database.js";
 import { CORPUS } from "../store/memory/passages.js";
 import { citedAs, documentsAt, textFilesAt } from "./documents.js";
-import type { Found, Refreshed } from "./file-index.js";
-import { FileIndex, statsOf } from "./file-index.js";
-import type { Ranker } from "./ranker.js";
-import { BATCH } from "./ranker.js";
+import { FileIndex, type Found, type Refreshed, statsOf } from "./file-index.js";
+import { BATCH, type Ranker } from "./ranker.js";
 import type { Seeker } from "./retrieve.js";
 
 /** Above this many files, checking for changes before every search would take longer than the search. */

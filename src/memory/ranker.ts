@@ -6,8 +6,7 @@ import { AwfError } from "../spec/errors.js";
 import { firstBytes } from "../spec/values.js";
 import type { Database, Statement } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
-import type { Hit } from "../store/memory/passages.js";
-import { dropOutdated, putVector } from "../store/memory/passages.js";
+import { dropOutdated, type Hit, putVector } from "../store/memory/passages.js";
 import type { Call, Journal } from "../store/runs/journal.js";
 
 /** The most passages in one request. */

@@ -6,12 +6,10 @@ import type { Statement } from "../store/database.js";
 import { hashOf } from "../store/hash.js";
 import type { Block } from "../store/memory/blocks.js";
 import type { Fact } from "../store/memory/facts.js";
-import type { Hit } from "../store/memory/passages.js";
-import { CORPUS } from "../store/memory/passages.js";
+import { CORPUS, type Hit } from "../store/memory/passages.js";
 import type { Turn } from "../store/memory/threads.js";
 import type { Store } from "../store/store.js";
-import type { Seeker } from "./retrieve.js";
-import { CANDIDATES, retrieve } from "./retrieve.js";
+import { CANDIDATES, retrieve, type Seeker } from "./retrieve.js";
 
 /** History grows to this multiple of its size before it is trimmed, which keeps prompt prefixes stable. */
 const STRIDE = 3;
@@ -152,10 +150,8 @@ async function factsOf(
   hits: Hit[],
   limit: number,
 ): Promise<FoundFact[]> {
-  const found = await facts.withHashes(
-    namespace,
-    [...new Set(hits.map(({ owner }) => owner))].slice(0, limit),
-  );
+  const hashes = [...new Set(hits.map(({ owner }) => owner))].slice(0, limit);
+  const found = await facts.withHashes(namespace, hashes);
   return found.map((fact) => {
     const hash = hashOf(fact.text);
     return { ...fact, match: hits.find(({ owner }) => owner === hash)?.text ?? "" };

@@ -1,6 +1,5 @@
 import type { Hit, Passages } from "../store/memory/passages.js";
-import type { Ranker } from "./ranker.js";
-import { BATCH } from "./ranker.js";
+import { BATCH, type Ranker } from "./ranker.js";
 
 /** The minimum number of candidates to request from each ranking. */
 export const CANDIDATES = 20;
@@ -43,11 +42,8 @@ export async function retrieve(
 
   const found = await Promise.all(
     groups.map(async ({ corpora, isChoosy }) => {
-      const matches = await passages.matching(
-        corpora,
-        query,
-        isChoosy || vector || ranker?.reranks ? count : limit,
-      );
+      const needsCandidates = isChoosy || vector || ranker?.reranks;
+      const matches = await passages.matching(corpora, query, needsCandidates ? count : limit);
       const floor = isChoosy ? STANDS_OUT * (matches[count - 1]?.score ?? 0) : 0;
       const byWords: Hit[] = matches.filter(({ score }, rank) => score >= floor || rank < 2);
       return vector
@@ -55,11 +51,8 @@ export async function retrieve(
         : byWords;
     }),
   );
-  const scores = await ranker?.rerank(
-    path,
-    query,
-    found.flatMap((hits) => hits.slice(0, CANDIDATES)),
-  );
+  const candidates = found.flatMap((hits) => hits.slice(0, CANDIDATES));
+  const scores = await ranker?.rerank(path, query, candidates);
   const scoreOf = ({ id }: Hit): number => scores?.[id] ?? -Number.MAX_VALUE;
   return found.map((hits) => hits.sort((a, b) => scoreOf(b) - scoreOf(a)).slice(0, limit));
 }

@@ -146,14 +146,9 @@ function placeOf(
   if (settings.staysOffline) return { provider: "offline", baseUrl: "", isUsual };
 
   const vendor = PROVIDERS[provider];
-  const usualUrl =
-    provider === usual.provider
-      ? hasKey
-        ? own.provider
-          ? undefined
-          : settings.trustedBaseUrl
-        : usual.baseUrl
-      : undefined;
+  const urlForOwnKey = own.provider ? undefined : settings.trustedBaseUrl;
+  const inheritedUrl = hasKey ? urlForOwnKey : usual.baseUrl;
+  const usualUrl = provider === usual.provider ? inheritedUrl : undefined;
   if (hasKey && !(own.baseUrl ?? usualUrl ?? own.provider)) {
     throw new AwfError(
       "bad_setting",

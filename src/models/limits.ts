@@ -56,10 +56,8 @@ export function limitsOf(model: Model, described: Described, { served, listed, b
     given ?? Math.min(usual, served.window ? half : Math.max(half, MODEL_DEFAULTS.maxOutputTokens));
   // Few replies fill half a small window, and prompts count each byte as a token, so reserve only a quarter.
   const isShared = given === undefined && served.window !== undefined && !reasons;
-  const promptTokens = promptRoom(
-    window.tokens,
-    isShared ? Math.min(outputLimit, Math.floor(window.tokens / 4)) : outputLimit,
-  );
+  const replyTokens = isShared ? Math.min(outputLimit, Math.floor(window.tokens / 4)) : outputLimit;
+  const promptTokens = promptRoom(window.tokens, replyTokens);
   return {
     window,
     outputLimit,

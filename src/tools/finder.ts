@@ -73,10 +73,8 @@ function ranked(tools: readonly Findable[], question: string): Findable[] {
       .pluck()
       .all(query, MAX_FOUND)
       .flatMap((index) => tools[index] ?? []);
-    return [...new Set([...tools.filter(({ name }) => name === question.trim()), ...found])].slice(
-      0,
-      MAX_FOUND,
-    );
+    const exact = tools.filter(({ name }) => name === question.trim());
+    return [...new Set([...exact, ...found])].slice(0, MAX_FOUND);
   } finally {
     db.close();
   }

@@ -128,11 +128,8 @@ export async function attempt(
     own.abort();
     onFailure(failure);
     probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
-    await ledger.settle(
-      reservation,
-      { state: failure.mayBeBilled || signal.aborted ? "lost" : "unbilled" },
-      [],
-    );
+    const state = failure.mayBeBilled || signal.aborted ? "lost" : "unbilled";
+    await ledger.settle(reservation, { state }, []);
     await trace?.fail(failure.error);
     signal.throwIfAborted();
     return { failure };

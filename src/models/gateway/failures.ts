@@ -156,12 +156,9 @@ const WAIT =
 /** Gemini, Groq, Azure and OpenAI put the delay in the error: "retry in 38.8s", "try again in 1m20s". */
 function waitInBody(chain: Cause[]): number | undefined {
   const [, wait] = WAIT.exec(chain.map(({ message, error }) => `${message} ${asText(error)}`).join()) ?? [];
-  return wait === undefined
-    ? undefined
-    : Array.from(wait.toLowerCase().matchAll(DURATION)).reduce(
-        (ms, [, amount, unit = ""]) => ms + Number(amount) * (UNIT_MS[unit] ?? 0),
-        0,
-      );
+  if (wait === undefined) return undefined;
+  const durations = Array.from(wait.toLowerCase().matchAll(DURATION));
+  return durations.reduce((ms, [, amount, unit = ""]) => ms + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }
 
 const STATUS_BY_WORDS: [RegExp, number][] = [

@@ -1,14 +1,13 @@
 import { AwfError } from "../../spec/errors.js";
 import { hashOf } from "../../store/hash.js";
 import type { Call, Journal, Outcome } from "../../store/runs/journal.js";
-import type { ChatMessage } from "../model.js";
-import { type ModelRequest, promptBound } from "../model.js";
+import { type ChatMessage, type ModelRequest, promptBound } from "../model.js";
 import type { Choice, Profile, Profiles } from "../profile.js";
 import type { Errand } from "./attempt.js";
 import { Dispatcher, type DispatchParts } from "./dispatch.js";
 import { type StoredReply, tokensOf } from "./stored-reply.js";
 
-export interface GatewayParts extends DispatchParts {
+interface GatewayParts extends DispatchParts {
   profiles: Profiles;
   /** The model for agents that do not choose one. */
   profile: Profile;

@@ -7,7 +7,7 @@ import type { Model, ModelRequest, Reply } from "../model.js";
 import { toLangChain } from "../providers/langchain.js";
 
 /** Reports one request to LangChain's callbacks, which also feed `graph.stream` and `streamEvents`. */
-export interface Trace {
+interface Trace {
   /** Set if a callback handler wants the reply streamed. */
   onText?: (text: string) => void;
   end(reply: Reply): Promise<void>;
@@ -25,10 +25,8 @@ export async function beginTrace(
   const own = { ...about, ls_provider: model.provider, ls_model_name: model.name, ls_model_type: "chat" };
   const manager = CallbackManager.configure(callbacks, undefined, tags, undefined, metadata, own);
   if (!manager?.handlers.length) return undefined;
-  const serialised = { lc: 1, type: "not_implemented", id: ["awf", model.provider] } as const;
-  const [run] = await manager.handleChatModelStart({ ...serialised, id: [...serialised.id] }, [
-    messages.map(toLangChain),
-  ]);
+  const serialised = { lc: 1, type: "not_implemented" as const, id: ["awf", model.provider] };
+  const [run] = await manager.handleChatModelStart(serialised, [messages.map(toLangChain)]);
   if (!run) return undefined;
 
   const id = `run-${run.runId}`;

@@ -63,12 +63,9 @@ export class Traffic {
 
   quirksOf(model: Pick<Model, "provider" | "url" | "name">): Promise<Set<Quirk>> {
     const id = idOf(model);
-    if (!this.#quirks.has(id))
-      this.#quirks.set(
-        id,
-        loadQuirks<Quirk>(this.db, id).then((known) => new Set(known)),
-      );
-    return this.#quirks.get(id) as Promise<Set<Quirk>>;
+    const quirks = this.#quirks.get(id) ?? loadQuirks<Quirk>(this.db, id).then((known) => new Set(known));
+    this.#quirks.set(id, quirks);
+    return quirks;
   }
 
   async learn(model: Model, quirk: Quirk): Promise<void> {

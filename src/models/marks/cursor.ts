@@ -18,13 +18,10 @@ const SPACE = /\s*/;
 
 /** A position in a text that is read from left to right. The flags of a pattern are ignored. */
 export class Cursor {
-  readonly text: string;
-  index: number;
-
-  constructor(text: string, index = 0) {
-    this.text = text;
-    this.index = index;
-  }
+  constructor(
+    readonly text: string,
+    public index = 0,
+  ) {}
 
   skipSpace(): void {
     this.past(exec(SPACE, "y", this.text, this.index));

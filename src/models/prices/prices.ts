@@ -1,4 +1,3 @@
-import type { ModelInfo, Provider } from "@pydantic/genai-prices";
 import { z } from "zod";
 import type { Price, Tokens } from "../../store/runs/ledger.js";
 import type { Model } from "../model.js";
@@ -61,7 +60,10 @@ export class Prices {
     const found = refreshed ?? bundled;
     if (!found) return UNPRICED;
 
-    const options = { provider: narrowed(found.provider, found.model) };
+    // Narrow the provider to this one model, so that pricing a request does not search the table again.
+    const options = {
+      provider: { ...found.provider, models: [{ ...found.model, match: { contains: "" } }] },
+    };
     const cost = ({
       inputTokens,
       outputTokens,
@@ -101,11 +103,6 @@ const UNLISTED: Partial<Record<string, Omit<Listing, "price">>> = {
   offline: { cost: () => 0, priceSource: "bundled" },
   host: UNPRICED,
 };
-
-/** Narrows a provider to one model, so that pricing a request does not search the table again. */
-function narrowed(provider: Provider, model: ModelInfo): Provider {
-  return { ...provider, models: [{ ...model, match: { contains: "" } }] };
-}
 
 function costAt({ input, output, cacheRead = input, cacheWrite = input }: OwnPrice, tokens: Tokens): number {
   const { inputTokens, outputTokens, cacheReadTokens: read = 0, cacheWriteTokens: written = 0 } = tokens;

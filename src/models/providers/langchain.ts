@@ -11,7 +11,7 @@ import { ensureConfig, mergeConfigs } from "@langchain/core/runnables";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { isRecord, type Scope } from "../../spec/values.js";
 import type { Remarks } from "../gateway/failures.js";
-import type { ChatMessage, Model, ModelRequest, Reply, Sending } from "../model.js";
+import type { ChatMessage, Model, Reply, Sending } from "../model.js";
 import { quirkIn } from "../quirks.js";
 import { endingOf, tokensFrom } from "./shared/outcome.js";
 
@@ -29,8 +29,9 @@ export function suppliedModel(chat: BaseChatModel): Model {
     unbounded: hasLimit ? undefined : "has no output limit. Build it with maxTokens",
     tracesItself: true,
     async reply({ messages, tools, mayCall }, sending) {
+      const specs = tools.map((tool) => ({ type: "function", function: tool }));
       // Send no response_format: some clients then parse the reply, and lose its text and cost if that fails.
-      const bound = mayCall && tools.length > 0 ? chat.bindTools?.(toolSpecs(tools)) : chat;
+      const bound = mayCall && tools.length > 0 ? chat.bindTools?.(specs) : chat;
       if (!bound)
         throw new AwfError("endpoint", `The model ${chat._llmType()} cannot call tools. Pass one that can.`);
       return invoke(bound, messages.map(toLangChain), sending).catch((thrown: unknown) => {
@@ -40,10 +41,6 @@ export function suppliedModel(chat: BaseChatModel): Model {
       });
     },
   };
-}
-
-function toolSpecs(tools: ModelRequest["tools"]): object[] {
-  return tools.map((tool) => ({ type: "function", function: tool }));
 }
 
 interface Invocable {

@@ -15,12 +15,15 @@ const LABEL_BYTES = 500;
 const BYTES_PER_WORD = 7;
 const SEPARATOR = "\n\n";
 
-/** Several results, joined for one request. */
-interface Batch {
+interface Piece {
   name: string;
   text: string;
   /** Decides the batch boundaries at the next level. It depends on the items, never on model output. */
   key: string;
+}
+
+/** Several results, joined for one request. */
+interface Batch extends Piece {
   /** Tells a batch from an item. A batch's result needs no label, since its parts have their own. */
   isBatch: true;
 }
@@ -111,12 +114,6 @@ function cut(text: string, size: number): string[] {
     rest = rest.slice(end);
   }
   return [...pieces, rest];
-}
-
-interface Piece {
-  name: string;
-  text: string;
-  key: string;
 }
 
 function batchResults(results: Result[], size: number): Batch[] {

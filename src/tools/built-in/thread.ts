@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { AwfError } from "../../spec/errors.js";
-import type { Tool, ToolContext } from "../../spec/tool.js";
-import { defineTool } from "../../spec/tool.js";
+import { defineTool, type Tool, type ToolContext } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
 import type { Block } from "../../store/memory/blocks.js";
 import { originOf } from "../origin.js";

@@ -6,7 +6,7 @@ import { breather } from "../../spec/async.js";
 import { AwfError } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import { clip, plural } from "../../spec/values.js";
-import { listed, rootName, rootNamed, shown, version, writable, written } from "./rooted.js";
+import { listed, rootName, rootNamed, shown, version, written } from "./rooted.js";
 
 const MAX_MATCHES = 100;
 
@@ -18,7 +18,11 @@ export function fileTools(roots: readonly Root[]): Tool[] {
     root: rootName(roots),
   };
   const folder = { ...file, path: z.string().default(".").describe("A folder inside the root") };
-  const toWrite = (root: unknown, path: string): Located => writable(rootNamed(roots, root)).locate(path);
+  const toWrite = (name: unknown, path: string): Located => {
+    const root = rootNamed(roots, name);
+    if (root.grant.write) return root.locate(path);
+    throw new AwfError("refused", `"${root.name}" is granted for reading only.`);
+  };
 
   const reading = [
     defineTool({

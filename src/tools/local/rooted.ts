@@ -3,7 +3,6 @@ import { z } from "zod";
 import { versionOf } from "../../files/editing.js";
 import type { Located, Root } from "../../files/root.js";
 import { plainText } from "../../files/text.js";
-import { AwfError } from "../../spec/errors.js";
 
 const MAX_LISTED = 1000;
 
@@ -22,11 +21,6 @@ export function rootName(roots: readonly Root[]): z.ZodOptional<z.ZodEnum> {
 
 export function rootNamed(roots: readonly Root[], name: unknown): Root {
   return roots.find((root) => root.name === name) ?? (roots[0] as Root);
-}
-
-export function writable(root: Root): Root {
-  if (root.grant.write) return root;
-  throw new AwfError("refused", `"${root.name}" is granted for reading only.`);
 }
 
 export function shown({ name }: Located, text: string, warning?: string): string {

@@ -19,11 +19,8 @@ export async function fetchWithin(
     throw new AwfError("refused", `It redirects to another host, ${next.origin}, which was not asked.`);
   if (redirects === MAX_REDIRECTS)
     throw new AwfError("refused", `It redirects more than ${MAX_REDIRECTS} times.`);
-  return fetchWithin(
-    next,
-    response.status >= 307 ? init : { ...init, method: "GET", body: undefined },
-    redirects + 1,
-  );
+  const nextInit = response.status >= 307 ? init : { ...init, method: "GET", body: undefined };
+  return fetchWithin(next, nextInit, redirects + 1);
 }
 
 /**

@@ -30,14 +30,8 @@ export function httpTool(name: string, config: HttpToolConfig, lookUp: Lookup): 
   ]);
   const shape = Object.entries({ ...Object.fromEntries(untyped), ...input }).map(([field, type]) => {
     const validator = validatorOf(type);
-    return [
-      field,
-      isRequired(type)
-        ? validator
-        : type.default === null
-          ? validator.optional()
-          : validator.default(type.default),
-    ];
+    if (isRequired(type)) return [field, validator];
+    return [field, type.default === null ? validator.optional() : validator.default(type.default)];
   });
   return defineTool({
     name,
@@ -132,11 +126,6 @@ async function read(response: Response): Promise<{ response: Response; text: str
   const text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]).decode(
     bytes.subarray(0, MAX_RESPONSE_BYTES),
   );
-  return {
-    response,
-    text:
-      bytes.length > MAX_RESPONSE_BYTES
-        ? `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]`
-        : text,
-  };
+  if (bytes.length <= MAX_RESPONSE_BYTES) return { response, text };
+  return { response, text: `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]` };
 }

@@ -4,8 +4,7 @@ import { needs } from "../../files/optional.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Tool } from "../../spec/tool.js";
 import type { RemoteAgentConfig } from "../config.js";
-import type { Lookup } from "../variables.js";
-import { Variables } from "../variables.js";
+import { type Lookup, Variables } from "../variables.js";
 import type { A2aClient } from "./a2a-client.js";
 
 /** How long a run waits, in total, for agent cards that it has not fetched before. */
