@@ -10,7 +10,7 @@ import type { Seeker } from "./retrieve.js";
 export const MANUAL = join(PACKAGE_ROOT, "docs");
 const EXTENSIONS = ["md", "markdown", "mdx", "txt", "text", "rst"];
 
-const KEPT_INDEXES = 4;
+const MAX_CACHED_INDEXES = 4;
 
 /** Throws if the paths cannot be searched, so that a run fails before it spends anything. */
 export function checkDocuments(paths: readonly string[]): void {
@@ -66,7 +66,7 @@ export class Documents {
     const index = this.#indexes.get(key) ?? new FileIndex();
     this.#indexes.delete(key);
     this.#indexes.set(key, index);
-    for (const old of [...this.#indexes.keys()].slice(0, -KEPT_INDEXES)) this.#indexes.delete(old);
+    for (const old of [...this.#indexes.keys()].slice(0, -MAX_CACHED_INDEXES)) this.#indexes.delete(old);
     return index;
   }
 }

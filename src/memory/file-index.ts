@@ -70,11 +70,11 @@ export class FileIndex {
     const stats = statsOf(files);
     const known = new Map((await this.records.files()).map((record) => [record.file, record]));
     const current = new Set(files);
-    const gone = [...known.keys()].filter((file) => !current.has(file) && !isKept(file));
+    const removedFiles = [...known.keys()].filter((file) => !current.has(file) && !isKept(file));
     let [pending, read]: [Statement[], number] = [[], 0];
-    const write = async (statements: Statement[], least = COMMIT_SIZE): Promise<void> => {
+    const write = async (statements: Statement[], minStatements = COMMIT_SIZE): Promise<void> => {
       pending = pending.concat(statements);
-      if (pending.length >= least) await this.db.write(pending.splice(0));
+      if (pending.length >= minStatements) await this.db.write(pending.splice(0));
     };
     for (const [index, file] of files.entries()) {
       const { size, mtimeMs, ctimeMs } = stats[index] ?? {};
@@ -85,13 +85,13 @@ export class FileIndex {
       read++;
       await write(putDocument(this.db, { file, stamp, fault }, basename(file, extname(file)), passages));
     }
-    for (const file of gone) {
+    for (const file of removedFiles) {
       known.delete(file);
       await write(deleteDocument(file));
     }
     await write([], 1);
     const skipped = [...known.values()].flatMap(({ fault }) => fault ?? []);
-    return { files: known.size - skipped.length, skipped, read, removed: gone.length };
+    return { files: known.size - skipped.length, skipped, read, removed: removedFiles.length };
   }
 }
 

@@ -8,8 +8,8 @@ import { BATCH, type Ranker } from "./ranker.js";
 import type { Seeker } from "./retrieve.js";
 
 /** Above this many files, checking for changes before every search would take longer than the search. */
-const CHECKED_ALWAYS = 200;
-const FRESH_MS = 5000;
+const MAX_FILES_ALWAYS_CHECKED = 200;
+const REFRESH_INTERVAL_MS = 5000;
 
 export interface DocumentSource {
   path: string;
@@ -46,11 +46,11 @@ export class Library {
     const refreshed = { ...(await this.#refresh(0)), embedded: 0 };
     await ranker.tellFaults();
     for (let batch = 0; ranker.model; batch++) {
-      const due = await passages.unembedded([CORPUS.documents], ranker.model, 100 * BATCH);
-      if (due.length === 0) break;
-      while (due.length > 0) {
-        const some = due.splice(0, BATCH);
-        if (await ranker.embed(`documents/${batch}`, undefined, some)) refreshed.embedded += some.length;
+      const pending = await passages.unembedded([CORPUS.documents], ranker.model, 100 * BATCH);
+      if (pending.length === 0) break;
+      while (pending.length > 0) {
+        const group = pending.splice(0, BATCH);
+        if (await ranker.embed(`documents/${batch}`, undefined, group)) refreshed.embedded += group.length;
       }
     }
     return refreshed;
@@ -75,7 +75,7 @@ export class Library {
   }
 
   async search(question: string, limit: number, seeker?: Seeker): Promise<Found> {
-    const { files, skipped } = await this.#refresh(FRESH_MS);
+    const { files, skipped } = await this.#refresh(REFRESH_INTERVAL_MS);
     const nameOf = (file: string): string => citedAs(file, this.cwd);
     return { files, skipped, passages: await this.#index.search(question, limit, nameOf, seeker) };
   }
@@ -86,7 +86,7 @@ export class Library {
       const sources = await this.#index.records.sources();
       const last = this.#last;
       const isFresh = last?.sources === sources.join("\n") && performance.now() - last.at < maxAgeMs;
-      if (isFresh && last.refreshed.files > CHECKED_ALWAYS) return last.refreshed;
+      if (isFresh && last.refreshed.files > MAX_FILES_ALWAYS_CHECKED) return last.refreshed;
       const { files, absent } = filesOf(sources);
       const refreshed = await this.#index.refresh(files, (file) =>
         absent.some((path) => isInside(file, path)),

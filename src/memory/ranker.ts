@@ -21,7 +21,7 @@ export interface SearchModels {
   faults: string[];
 }
 
-const GIVES_UP = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
+const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
 
 /** Sends the embedding and reranking requests of a run or command. A model that fails is not used again. */
 export class Ranker {
@@ -52,8 +52,8 @@ export class Ranker {
   async embed(path: string, query: string | undefined, passages: Hit[]): Promise<number[] | undefined> {
     const { embedding } = this.models;
     const model = embedding?.model.name ?? "";
-    const texts = [...passages.map(wordsOf), ...(query === undefined ? [] : [startOf(query)])];
-    return this.#ask(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
+    const texts = [...passages.map(passageText), ...(query === undefined ? [] : [truncate(query)])];
+    return this.#request(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
       value: vectors[passages.length] ?? [],
       statements: [
         dropOutdated(model, vectors[0] ?? []),
@@ -65,11 +65,11 @@ export class Ranker {
   /** Returns each passage's relevance score, keyed by passage id. */
   async rerank(path: string, query: string, passages: Hit[]): Promise<Record<number, number> | undefined> {
     if (passages.length < 2) return undefined;
-    return this.#ask(
+    return this.#request(
       this.models.rerank,
       `${path}/rerank`,
-      startOf(query),
-      passages.map(wordsOf),
+      truncate(query),
+      passages.map(passageText),
       (scores: number[]) => ({
         value: Object.fromEntries(passages.map(({ id }, index) => [id, scores[index] ?? 0])),
         statements: [],
@@ -78,12 +78,12 @@ export class Ranker {
   }
 
   /** The journal matches a request by its path, not its texts, which may differ after a crash. */
-  async #ask<Answer, Value>(
+  async #request<Answer, Value>(
     profile: Profile | undefined,
     path: string,
     query: string,
     texts: string[],
-    keep: (answer: Answer) => { value: Value; statements: Statement[] },
+    toRecord: (answer: Answer) => { value: Value; statements: Statement[] },
   ): Promise<Value | undefined> {
     if (!profile || this.#failed.has(profile)) return undefined;
     const { provider: agent, name } = profile.model;
@@ -97,7 +97,7 @@ export class Ranker {
       material: { goal: query, values: texts },
     };
     const record = ({ text }: StoredReply): Statement[] => {
-      const { value, statements } = keep(JSON.parse(text));
+      const { value, statements } = toRecord(JSON.parse(text));
       return [...statements, ...(this.journal ? [this.journal.entry(call, { state: "ok", value })] : [])];
     };
     try {
@@ -108,9 +108,9 @@ export class Ranker {
         { request, agent, path, isWatched: false, floor: 0, record },
         profile,
       );
-      return keep(JSON.parse(text)).value;
+      return toRecord(JSON.parse(text)).value;
     } catch (error) {
-      if (!(error instanceof AwfError) || !GIVES_UP.includes(error.code)) throw error;
+      if (!(error instanceof AwfError) || !NON_FATAL_CODES.includes(error.code)) throw error;
       if (!this.#failed.has(profile)) {
         this.#failed.add(profile);
         await this.#warn(`Keyword search goes on without ${name}. ${error.message}`);
@@ -125,10 +125,10 @@ export class Ranker {
   }
 }
 
-function wordsOf({ heading, text }: Hit): string {
-  return startOf(`${heading}\n${text}`.trim());
+function passageText({ heading, text }: Hit): string {
+  return truncate(`${heading}\n${text}`.trim());
 }
 
-function startOf(text: string): string {
+function truncate(text: string): string {
   return firstBytes(text, TEXT_BYTES);
 }

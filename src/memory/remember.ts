@@ -9,10 +9,10 @@ import type { Fact } from "../store/memory/facts.js";
 import { CORPUS, type Hit } from "../store/memory/passages.js";
 import type { Turn } from "../store/memory/threads.js";
 import type { Store } from "../store/store.js";
-import { CANDIDATES, retrieve, type Seeker } from "./retrieve.js";
+import { CANDIDATES, type Group, retrieve, type Seeker } from "./retrieve.js";
 
 /** History grows to this multiple of its size before it is trimmed, which keeps prompt prefixes stable. */
-const STRIDE = 3;
+const GROWTH_FACTOR = 3;
 const MAX_MESSAGE_LENGTH = 8000;
 const TOP_FACTS = 5;
 const FACT_LENGTH = 600;
@@ -39,13 +39,13 @@ export async function memoryAtStart(
 ): Promise<{ memory: Memory; statements: Statement[] }> {
   const { windowFrom } = await threads.get(thread);
   const turns = await threads.turns(thread, windowFrom);
-  const kept = windowOf(turns, size);
+  const kept = trimHistory(turns, size);
   const from = kept[0]?.turn ?? (turns.at(-1)?.turn ?? windowFrom - 1) + 1;
   const top = await facts.top(namespace, TOP_FACTS);
   const memory = {
     history: messagesOf(kept, size.bytes),
     blocks: filled(await blocks.list(thread)),
-    facts: top.map((fact) => known(fact, clip(fact.text, FACT_LENGTH))),
+    facts: top.map((fact) => withDate(fact, clip(fact.text, FACT_LENGTH))),
     mayRecall: top.length > 0 || kept.length < turns.length || (await passages.has([CORPUS.turns(thread)])),
   };
   return { memory, statements: from > 1 ? await threads.moveWindow(thread, from) : [] };
@@ -65,7 +65,7 @@ export function withConversation(
 ): Memory {
   return {
     ...memory,
-    history: messagesOf(windowOf(turns, size), size.bytes),
+    history: messagesOf(trimHistory(turns, size), size.bytes),
     blocks: { ...memory.blocks, ...(instructions && { instructions }) },
   };
 }
@@ -76,24 +76,24 @@ export function filled(blocks: Block[]): Memory["blocks"] {
 
 /** Clips each message to the size of the whole window, or one turn could make every later request fail. */
 function messagesOf(turns: Conversation["turns"], bytes: number): Message[] {
-  const shown = (text: string): string =>
+  const clipped = (text: string): string =>
     clip(text, Math.min(MAX_MESSAGE_LENGTH, firstBytes(text, bytes).length));
   return turns.flatMap(({ asked, answered }): Message[] => [
-    { role: "user", content: shown(asked) },
-    { role: "assistant", content: shown(answered) },
+    { role: "user", content: clipped(asked) },
+    { role: "assistant", content: clipped(answered) },
   ]);
 }
 
 /** Keeps whole turns. When trimming for size, it keeps half of `bytes`, but at least the last turn. */
-function windowOf<T extends Conversation["turns"][number]>(
+function trimHistory<T extends Conversation["turns"][number]>(
   turns: T[],
   { messages, bytes }: { messages: number; bytes: number },
 ): T[] {
   const bytesOf = (some: T[]): number =>
     messagesOf(some, bytes).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
-  const least = Math.ceil(messages / 2);
-  if (turns.length <= STRIDE * least && bytesOf(turns) <= bytes) return turns;
-  const kept = turns.slice(Math.max(0, turns.length - least));
+  const minTurns = Math.ceil(messages / 2);
+  if (turns.length <= GROWTH_FACTOR * minTurns && bytesOf(turns) <= bytes) return turns;
+  const kept = turns.slice(Math.max(0, turns.length - minTurns));
   while (kept.length > 1 && bytesOf(kept) > bytes / 2) kept.shift();
   return kept;
 }
@@ -105,27 +105,27 @@ export async function recallFor(
   asked: string,
   seeker?: Seeker,
 ): Promise<Recalled> {
-  const groups = [
+  const groups: Group[] = [
     { corpora: [CORPUS.turns(thread)], isChoosy: true },
     { corpora: [CORPUS.facts(namespace)] },
   ];
   const [turns = [], hits = []] = await retrieve(store.passages, groups, asked, CANDIDATES, seeker);
-  const facts = await factsOf(store, namespace, best(hits), RECALLED.count);
+  const facts = await factsOf(store, namespace, topHits(hits), RECALLED.count);
   await store.facts.use(facts, run);
   return {
-    turns: best(turns)
+    turns: topHits(turns)
       .sort((a, b) => a.line - b.line || a.id - b.id)
       .map(({ line, text }) => ({ turn: line, text })),
-    facts: facts.map((fact) => known(fact, fact.match)),
+    facts: facts.map((fact) => withDate(fact, fact.match)),
   };
 }
 
 /** Includes the fact's date, so that a model can tell a correction from what it corrects. */
-function known({ id, createdAt }: Fact, text: string): Known {
+function withDate({ id, createdAt }: Fact, text: string): Known {
   return { id, on: new Date(createdAt).toISOString().slice(0, 10), text };
 }
 
-function best(hits: Hit[]): Hit[] {
+function topHits(hits: Hit[]): Hit[] {
   let length = 0;
   return hits.slice(0, RECALLED.count).filter(({ text }) => (length += text.length) <= RECALLED.length);
 }

@@ -7,7 +7,7 @@ export const CANDIDATES = 20;
 const FUSION_OFFSET = 60;
 
 /** A match must score this many times the last candidate's score to count as more than a common word. */
-const STANDS_OUT = 1.5;
+const MIN_SCORE_RATIO = 1.5;
 
 export interface Group {
   corpora: string[];
@@ -44,11 +44,11 @@ export async function retrieve(
     groups.map(async ({ corpora, isChoosy }) => {
       const needsCandidates = isChoosy || vector || ranker?.reranks;
       const matches = await passages.matching(corpora, query, needsCandidates ? count : limit);
-      const floor = isChoosy ? STANDS_OUT * (matches[count - 1]?.score ?? 0) : 0;
-      const byWords: Hit[] = matches.filter(({ score }, rank) => score >= floor || rank < 2);
+      const floor = isChoosy ? MIN_SCORE_RATIO * (matches[count - 1]?.score ?? 0) : 0;
+      const byKeyword: Hit[] = matches.filter(({ score }, rank) => score >= floor || rank < 2);
       return vector
-        ? fuse([byWords, await passages.nearest(corpora, model, vector, count)]).slice(0, count)
-        : byWords;
+        ? fuse([byKeyword, await passages.nearest(corpora, model, vector, count)]).slice(0, count)
+        : byKeyword;
     }),
   );
   const candidates = found.flatMap((hits) => hits.slice(0, CANDIDATES));

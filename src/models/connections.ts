@@ -61,12 +61,12 @@ export const profileSchema = modelSchema.extend({
     .optional(),
 });
 
-type Given = z.output<typeof profileSchema>;
+type ProfileConfig = z.output<typeof profileSchema>;
 
 export interface ModelSettings {
   /** The default model. It has a `baseUrl` only if the user gave one. */
-  usual: Given & { provider: Provider };
-  profiles: Readonly<Record<string, Given>>;
+  usual: ProfileConfig & { provider: Provider };
+  profiles: Readonly<Record<string, ProfileConfig>>;
   /** The user chose `offline`, so profiles and agents may not use their own endpoints either. */
   staysOffline: boolean;
   /** The URL for an agent or profile that has a key but no URL. An untrusted folder cannot set it. */
@@ -77,12 +77,12 @@ export interface ModelSettings {
 /** What an agent, a thread or a call can override in the default model. `model` may name a profile. */
 export type Choice = Pick<Agent, "model" | "effort" | "endpoint">;
 
-export interface Described extends Omit<Given, keyof Connection>, Connection {
+export interface Described extends Omit<ProfileConfig, keyof Connection>, Connection {
   provider: Provider;
   /** The model uses the default endpoint, so a model passed in code replaces it. */
   isUsual: boolean;
   /** Returns the variable or config key that controls a setting, for use in messages. */
-  settingName: (key: keyof Given) => string;
+  settingName: (key: keyof ProfileConfig) => string;
 }
 
 export function variableOf(setting: string, prefix = "AWF"): string {
@@ -93,11 +93,11 @@ export function variableOf(setting: string, prefix = "AWF"): string {
 export function refuseMisspelt({ profiles }: ModelSettings, name: string | undefined): void {
   const known = ["offline", ...Object.keys(profiles)];
   if (name === undefined || /\d/.test(name) || known.includes(name)) return;
-  const meant = nearest(name, known);
-  if (meant)
+  const suggestion = nearest(name, known);
+  if (suggestion)
     throw new AwfError(
       "bad_setting",
-      `There is no profile "${name}". Did you mean "${meant}"? For a model of that name, give it a profile.`,
+      `There is no profile "${name}". Did you mean "${suggestion}"? For a model of that name, give it a profile.`,
     );
 }
 
@@ -105,66 +105,66 @@ export function describeModel(settings: ModelSettings, choice: Choice): Describe
   const { usual, profiles } = settings;
   const name = choice.model ?? usual.model;
   refuseMisspelt(settings, name);
-  const named: Record<string, Given> = { offline: { provider: "offline" }, ...profiles };
+  const named: Record<string, ProfileConfig> = { offline: { provider: "offline" }, ...profiles };
   const profile = name !== undefined && Object.hasOwn(named, name) ? named[name] : undefined;
   const { baseUrl, apiKeyEnv } = choice.endpoint ?? {};
-  const own: Given = choice.endpoint
+  const config: ProfileConfig = choice.endpoint
     ? { provider: baseUrl ? "openai" : undefined, baseUrl, apiKeyEnv }
     : (profile ?? {});
-  const place = placeOf(settings, own, choice.endpoint ? "An agent" : `The profile ${name}`);
+  const target = resolveEndpoint(settings, config, choice.endpoint ? "An agent" : `The profile ${name}`);
   // Other profiles and endpoints inherit the default model's reply limits, but not its window or tuning.
   const isDefault = choice.model === undefined || choice.model === usual.model;
   const { maxOutputTokens, requestTimeout, fallbacks, stream, command } = usual;
   const shared =
-    isDefault || (place.isUsual && !profile)
+    isDefault || (target.isUsual && !profile)
       ? usual
       : { maxOutputTokens, requestTimeout, fallbacks, stream, command };
-  const merged: Given = { ...shared, ...profile };
-  const inherited = place.isUsual && !Object.hasOwn(profiles, usual.model ?? "") ? usual.model : undefined;
-  const model = (profile ? (profile.model ?? inherited) : name) ?? PROVIDERS[place.provider].model;
-  const settingName = (key: keyof Given): string => {
-    if (key === "apiKey" && own.apiKeyEnv) return own.apiKeyEnv;
-    const isInherited = key === "baseUrl" || key === "apiKey" ? place.isUsual : key in shared;
+  const merged: ProfileConfig = { ...shared, ...profile };
+  const inherited = target.isUsual && !Object.hasOwn(profiles, usual.model ?? "") ? usual.model : undefined;
+  const model = (profile ? (profile.model ?? inherited) : name) ?? PROVIDERS[target.provider].model;
+  const settingName = (key: keyof ProfileConfig): string => {
+    if (key === "apiKey" && config.apiKeyEnv) return config.apiKeyEnv;
+    const isInherited = key === "baseUrl" || key === "apiKey" ? target.isUsual : key in shared;
     return profile && (key in profile || !isInherited) ? `models.${name}.${key}` : variableOf(key);
   };
   // A URL that ends in /responses, as some providers document it, selects the Responses API.
-  const api = merged.api ?? (/\/responses\/?(\?|$)/.test(place.baseUrl) ? "responses" : undefined);
-  return { ...merged, ...place, model, api, effort: choice.effort ?? merged.effort, settingName };
+  const api = merged.api ?? (/\/responses\/?(\?|$)/.test(target.baseUrl) ? "responses" : undefined);
+  return { ...merged, ...target, model, api, effort: choice.effort ?? merged.effort, settingName };
 }
 
 /** Picks the provider, URL and key. A key is only ever sent to the host that it was configured for. */
-function placeOf(
+function resolveEndpoint(
   settings: ModelSettings,
-  own: Given,
+  config: ProfileConfig,
   who: string,
 ): Pick<Described, "provider" | "baseUrl" | "apiKey" | "isUsual"> {
   const { usual } = settings;
-  const provider = own.provider ?? (own.baseUrl ? "openai" : usual.provider);
-  const hasKey = (own.apiKey ?? own.apiKeyEnv) !== undefined;
+  const provider = config.provider ?? (config.baseUrl ? "openai" : usual.provider);
+  const hasKey = (config.apiKey ?? config.apiKeyEnv) !== undefined;
   const isUsual =
-    provider === usual.provider && own.baseUrl === undefined && !hasKey && own.provider !== "offline";
+    provider === usual.provider && config.baseUrl === undefined && !hasKey && config.provider !== "offline";
   if (settings.staysOffline) return { provider: "offline", baseUrl: "", isUsual };
 
   const vendor = PROVIDERS[provider];
-  const urlForOwnKey = own.provider ? undefined : settings.trustedBaseUrl;
+  const urlForOwnKey = config.provider ? undefined : settings.trustedBaseUrl;
   const inheritedUrl = hasKey ? urlForOwnKey : usual.baseUrl;
-  const usualUrl = provider === usual.provider ? inheritedUrl : undefined;
-  if (hasKey && !(own.baseUrl ?? usualUrl ?? own.provider)) {
+  const defaultUrl = provider === usual.provider ? inheritedUrl : undefined;
+  if (hasKey && !(config.baseUrl ?? defaultUrl ?? config.provider)) {
     throw new AwfError(
       "bad_setting",
       `${who} has a key of its own, but no endpoint. Give it one, or a provider.`,
     );
   }
-  const baseUrl = own.baseUrl ?? usualUrl ?? vendor.baseUrl;
-  if (own.apiKeyEnv) {
-    const apiKey = settings.variable(own.apiKeyEnv);
+  const baseUrl = config.baseUrl ?? defaultUrl ?? vendor.baseUrl;
+  if (config.apiKeyEnv) {
+    const apiKey = settings.variable(config.apiKeyEnv);
     if (!apiKey)
-      throw new AwfError("bad_setting", `${who} takes its key from ${own.apiKeyEnv}, which is not set.`);
+      throw new AwfError("bad_setting", `${who} takes its key from ${config.apiKeyEnv}, which is not set.`);
     return { provider, baseUrl, apiKey, isUsual };
   }
-  const usualKey =
+  const defaultKey =
     provider === usual.provider && baseUrl === (usual.baseUrl ?? vendor.baseUrl) ? usual.apiKey : undefined;
   const vendorKey =
     baseUrl === vendor.baseUrl && vendor.apiKeyEnv ? settings.variable(vendor.apiKeyEnv) : undefined;
-  return { provider, baseUrl, apiKey: own.apiKey ?? usualKey ?? vendorKey, isUsual };
+  return { provider, baseUrl, apiKey: config.apiKey ?? defaultKey ?? vendorKey, isUsual };
 }

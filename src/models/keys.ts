@@ -15,9 +15,9 @@ export function keyToHide(key: string | undefined): string | undefined {
 /** Replaces the key with `[key]` in a string or any JSON value. Some servers quote a key that they reject. */
 export function withoutKey<Value>(value: Value, key: string | undefined): Value {
   if (!isSecret(key)) return value;
-  const hide = (_: string, part: unknown): unknown =>
+  const redact = (_: string, part: unknown): unknown =>
     typeof part === "string" ? part.replaceAll(key, "[key]") : part;
-  return JSON.parse(JSON.stringify(value, hide));
+  return JSON.parse(JSON.stringify(value, redact));
 }
 
 /** Redacts the key from streamed text, buffering any suffix that could be the start of the key. */
@@ -25,18 +25,18 @@ export function streamWithoutKey(
   key: string | undefined,
   onText: (text: string) => void,
 ): { write: (text: string) => void; end: () => void } {
-  let held = "";
-  const pass = (length: number): void => {
-    if (length > 0) onText(held.slice(0, length));
-    held = held.slice(length);
+  let buffer = "";
+  const flush = (length: number): void => {
+    if (length > 0) onText(buffer.slice(0, length));
+    buffer = buffer.slice(length);
   };
   return {
     write(text) {
-      held = withoutKey(held + text, key);
-      let length = isSecret(key) ? Math.max(0, held.length - key.length) : held.length;
-      while (length < held.length && !key?.startsWith(held.slice(length))) length++;
-      pass(length);
+      buffer = withoutKey(buffer + text, key);
+      let length = isSecret(key) ? Math.max(0, buffer.length - key.length) : buffer.length;
+      while (length < buffer.length && !key?.startsWith(buffer.slice(length))) length++;
+      flush(length);
     },
-    end: () => pass(held.length),
+    end: () => flush(buffer.length),
   };
 }

@@ -9,7 +9,7 @@ export const MODEL_DEFAULTS = { maxOutputTokens: 4096, contextTokens: 16_384, re
 export const REASONING_OUTPUT_TOKENS = 25_000;
 
 /** A larger prompt reserves much of a cap at once, and is paid for again in full when one item changes. */
-const MAX_ROOM = 100_000;
+const MAX_PROMPT_BYTES = 100_000;
 
 /** Model families that reason by default. Others are detected when reasoning uses up their output limit. */
 const REASONING_NAMES = [
@@ -33,14 +33,14 @@ export interface Limits {
   room: number;
 }
 
-interface Known {
+interface Sources {
   served: Served;
   listed: number | undefined;
   /** Output limits that failed in earlier requests. */
   badLimits: Quirk[];
 }
 
-export function limitsOf(model: Model, described: Described, { served, listed, badLimits }: Known): Limits {
+export function limitsOf(model: Model, described: Described, { served, listed, badLimits }: Sources): Limits {
   const window = windowOf(described.contextTokens, served.window, listed);
   const given = model.fixedLimit ?? described.maxOutputTokens;
   const reasons =
@@ -48,12 +48,12 @@ export function limitsOf(model: Model, described: Described, { served, listed, b
     (served.reasons ??
       (described.effort !== undefined ||
         REASONING_NAMES.some((names) => names.test(model.name.toLowerCase()))));
-  const usual =
+  const defaultLimit =
     reasons && !badLimits.includes("long_limit") ? REASONING_OUTPUT_TOKENS : MODEL_DEFAULTS.maxOutputTokens;
   // The prompt and the reply share the window, which on a local server can be as small as the default limit.
   const half = window.source === "assumed" ? Infinity : Math.floor(window.tokens / 2);
   const outputLimit =
-    given ?? Math.min(usual, served.window ? half : Math.max(half, MODEL_DEFAULTS.maxOutputTokens));
+    given ?? Math.min(defaultLimit, served.window ? half : Math.max(half, MODEL_DEFAULTS.maxOutputTokens));
   // Few replies fill half a small window, and prompts count each byte as a token, so reserve only a quarter.
   const isShared = given === undefined && served.window !== undefined && !reasons;
   const replyTokens = isShared ? Math.min(outputLimit, Math.floor(window.tokens / 4)) : outputLimit;
@@ -64,18 +64,18 @@ export function limitsOf(model: Model, described: Described, { served, listed, b
     mayNeedMoreOutput: given === undefined && !reasons,
     isLimitRaised: given === undefined && outputLimit > MODEL_DEFAULTS.maxOutputTokens,
     promptTokens,
-    room: Math.min(MAX_ROOM, promptTokens),
+    room: Math.min(MAX_PROMPT_BYTES, promptTokens),
   };
 }
 
 /** A setting can lower the window that the server reports, but cannot raise it. */
 function windowOf(
-  set: number | undefined,
+  configuredWindow: number | undefined,
   served: number | undefined,
   listed: number | undefined,
 ): Limits["window"] {
-  if (served && served <= (set ?? Infinity)) return { tokens: served, source: "server" };
-  if (set) return { tokens: set, source: "setting" };
+  if (served && served <= (configuredWindow ?? Infinity)) return { tokens: served, source: "server" };
+  if (configuredWindow) return { tokens: configuredWindow, source: "setting" };
   return listed
     ? { tokens: listed, source: "table" }
     : { tokens: MODEL_DEFAULTS.contextTokens, source: "assumed" };

@@ -104,17 +104,17 @@ export const BYTES_PER_TOKEN = 4;
 export const DENSE_BYTES_PER_TOKEN = 3;
 
 /** Generous token allowances for chat template overhead, and for an image, which providers scale down. */
-const TEMPLATE = { request: 64, message: 32, tools: 512, image: 50_000 };
+const OVERHEAD = { request: 64, message: 32, tools: 512, image: 50_000 };
 
 /** An upper bound on a prompt's tokens. No tokenizer produces more tokens than the text has bytes. */
 export function promptBound({ messages, tools, schema }: ModelRequest): number {
   const bytes = (value: unknown): number => (value ? Buffer.byteLength(JSON.stringify(value)) : 0);
   const size = (message: ChatMessage): number =>
-    TEMPLATE.message +
+    OVERHEAD.message +
     Buffer.byteLength(message.content) +
-    (message.role === "user" ? TEMPLATE.image * (message.images?.length ?? 0) : 0) +
+    (message.role === "user" ? OVERHEAD.image * (message.images?.length ?? 0) : 0) +
     (message.role === "assistant" ? bytes(message.toolCalls) + bytes(message.echo) : 0);
-  const fixed = TEMPLATE.request + bytes(schema) + (tools.length > 0 ? TEMPLATE.tools + bytes(tools) : 0);
+  const fixed = OVERHEAD.request + bytes(schema) + (tools.length > 0 ? OVERHEAD.tools + bytes(tools) : 0);
   return messages.reduce((sum, message) => sum + size(message), fixed);
 }
 

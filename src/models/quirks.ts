@@ -1,7 +1,7 @@
 import type { Connection, ModelRequest } from "./model.js";
 
 /** Request features that a server may reject, each with a pattern for its error. The first match wins. */
-const SIGNS = {
+const REJECTIONS = {
   effort_with_tools: /tools with reasoning_effort/,
   /** The whole chat completions API. */
   chat: /\/responses\b|responses (?:api|endpoint)|not a chat model|chatcompletion operation does not work|not accessible via the \/chat/,
@@ -38,19 +38,19 @@ const SIGNS = {
  * - `short_limit`: the default output limit, which the model's reasoning uses up.
  * - `long_limit`: the higher output limit for reasoning models, which the server rejects.
  */
-export type Quirk = keyof typeof SIGNS | "responses" | "long_text" | "short_limit" | "long_limit";
+export type Quirk = keyof typeof REJECTIONS | "responses" | "long_text" | "short_limit" | "long_limit";
 
 /** Errors about a long prompt or an invalid value can name a feature that the server does support. */
 const BAD_VALUE =
   /context (?:length|size|window)|too (?:large|long)|\brange\b|\bbetween\b|(?:less|greater) than|(?:min|max)imum value|base64|decod/;
 
 /** Returns the feature that an error message rejects, among those that the request used. */
-export function quirkIn(words: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
+export function quirkIn(message: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
   // Some servers quote the request in the error. That text must not be matched.
-  const text = words.toLowerCase().replace(/["']input["']:.*/s, "");
+  const text = message.toLowerCase().replace(/["']input["']:.*/s, "");
   if (BAD_VALUE.test(text)) return undefined;
-  return (Object.keys(SIGNS) as (keyof typeof SIGNS)[]).find(
-    (quirk) => used[quirk] !== undefined && used[quirk] !== false && SIGNS[quirk].test(text),
+  return (Object.keys(REJECTIONS) as (keyof typeof REJECTIONS)[]).find(
+    (quirk) => used[quirk] !== undefined && used[quirk] !== false && REJECTIONS[quirk].test(text),
   );
 }
 
@@ -61,8 +61,8 @@ export function usesResponses(
   { tools }: ModelRequest,
 ): boolean {
   if (api) return api === "responses";
-  const isRefused = lacks.has("chat") || (lacks.has("effort_with_tools") && tools.length > 0);
-  return isRefused && !lacks.has("responses");
+  const isRejected = lacks.has("chat") || (lacks.has("effort_with_tools") && tools.length > 0);
+  return isRejected && !lacks.has("responses");
 }
 
 export function effortOf({ effort }: Connection, lacks: ReadonlySet<Quirk>): string | undefined {

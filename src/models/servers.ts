@@ -41,23 +41,23 @@ export interface Inquiry {
   mayLoad: boolean;
 }
 
-const ANSWER_MS = 5000;
-const LOAD_MS = 120_000;
+const QUERY_TIMEOUT_MS = 5000;
+const LOAD_TIMEOUT_MS = 120_000;
 /** Ollama's native default. Its OpenAI-compatible routes use 1 instead, ignoring the model's setting. */
 const OLLAMA_TEMPERATURE = 0.8;
 
 /** Requests a path from the server's root, with POST if there is a body. Returns `{}` if it finds no JSON. */
-type Ask = (path: string, body?: object, ms?: number) => Promise<Scope>;
+type ServerQuery = (path: string, body?: object, ms?: number) => Promise<Scope>;
 
 /** Throws if the server is down or not ready. These requests generate no text and cost nothing. */
 export async function askServer(inquiry: Inquiry, signal: AbortSignal): Promise<Served> {
   const { base, model, apiKey } = inquiry;
   const root = base.replace(/\/v1$/, "");
-  const ask: Ask = (path, body, ms = ANSWER_MS) => {
+  const ask: ServerQuery = (path, body, ms = QUERY_TIMEOUT_MS) => {
     // Node 20 may garbage-collect a timeout signal that only `AbortSignal.any` holds, so it never fires.
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), ms);
-    const either = AbortSignal.any([signal, late.signal]);
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(), ms);
+    const either = AbortSignal.any([signal, timeout.signal]);
     return fetchJson(`${root}${path}`, apiKey, body, either).finally(() => clearTimeout(timer));
   };
   const models = listAt(await listModels(() => ask(`${base.slice(root.length)}/models`), inquiry), "data");
@@ -71,9 +71,9 @@ export async function askServer(inquiry: Inquiry, signal: AbortSignal): Promise<
   };
   if (owner === "vllm") served.server = "vLLM";
   else if (owner === "sglang") served.server = "SGLang";
-  else if (owner === "llamacpp") served = await askLlamaCpp(ask, inquiry);
-  else if (owner === "organization_owner") served = await askLmStudio(ask, inquiry);
-  else if (Array.isArray((await ask("/api/ps")).models)) served = await askOllama(ask, inquiry);
+  else if (owner === "llamacpp") served = await queryLlamaCpp(ask, inquiry);
+  else if (owner === "organization_owner") served = await queryLmStudio(ask, inquiry);
+  else if (Array.isArray((await ask("/api/ps")).models)) served = await queryOllama(ask, inquiry);
   const isUnknown = !entry && !served.server && models.length > 0;
   return {
     ...served,
@@ -87,7 +87,7 @@ export async function askServer(inquiry: Inquiry, signal: AbortSignal): Promise<
 
 /** Polls while llama.cpp loads its model, so that a run can start right after the server does. */
 async function listModels(list: () => Promise<Scope>, { mayLoad }: Inquiry): Promise<Scope> {
-  const deadline = performance.now() + (mayLoad ? LOAD_MS : 0);
+  const deadline = performance.now() + (mayLoad ? LOAD_TIMEOUT_MS : 0);
   for (;;) {
     try {
       return await list();
@@ -100,15 +100,15 @@ async function listModels(list: () => Promise<Scope>, { mayLoad }: Inquiry): Pro
 
 export function notListed({ otherModels }: Served, model: string): string | undefined {
   if (!otherModels) return undefined;
-  const meant = nearest(model, otherModels);
-  const hint = meant ? `Did you mean "${meant}"?` : `It has ${clip(otherModels.join(", "), 200)}.`;
+  const suggestion = nearest(model, otherModels);
+  const hint = suggestion ? `Did you mean "${suggestion}"?` : `It has ${clip(otherModels.join(", "), 200)}.`;
   return `The server does not list the model "${model}". ${hint}`;
 }
 
-async function askLlamaCpp(ask: Ask, { model, mayLoad }: Inquiry): Promise<Served> {
+async function queryLlamaCpp(ask: ServerQuery, { model, mayLoad }: Inquiry): Promise<Served> {
   // The query matters to a server that routes between several models.
   const query = new URLSearchParams({ model, autoload: String(mayLoad) }).toString();
-  const props = await ask(`/props?${query}`, undefined, mayLoad ? LOAD_MS : ANSWER_MS);
+  const props = await ask(`/props?${query}`, undefined, mayLoad ? LOAD_TIMEOUT_MS : QUERY_TIMEOUT_MS);
   // llama.cpp silently drops tools and tool calls if the model's chat template does not support them.
   const abilities = ["supports_tools", "supports_tool_calls"].map((key) =>
     valueAt(props, `chat_template_caps.${key}`),
@@ -120,17 +120,17 @@ async function askLlamaCpp(ask: Ask, { model, mayLoad }: Inquiry): Promise<Serve
   };
 }
 
-async function askLmStudio(ask: Ask, { model }: Inquiry): Promise<Served> {
+async function queryLmStudio(ask: ServerQuery, { model }: Inquiry): Promise<Served> {
   const loaded = listAt(await ask("/api/v1/models"), "models").flatMap((entry) =>
     listAt(entry, "loaded_instances").filter(({ id }) => id === model || entry.key === model),
   );
   return { server: "LM Studio", window: countOf(valueAt(loaded[0] ?? {}, "config.context_length")) };
 }
 
-async function askOllama(ask: Ask, { model, mayLoad }: Inquiry): Promise<Served> {
-  const shown = await ask("/api/show", { model });
-  if (isEmpty(shown)) return {};
-  const { remote_host: cloud, capabilities, parameters } = shown;
+async function queryOllama(ask: ServerQuery, { model, mayLoad }: Inquiry): Promise<Served> {
+  const details = await ask("/api/show", { model });
+  if (isEmpty(details)) return {};
+  const { remote_host: cloud, capabilities, parameters } = details;
   // Ollama ignores tool_choice, even for the models that it forwards to its cloud.
   const lacks: Quirk[] = ["tool_choice"];
   const can = (ability: string): boolean | undefined =>
@@ -138,7 +138,7 @@ async function askOllama(ask: Ask, { model, mayLoad }: Inquiry): Promise<Served>
   if (cloud || /[:-]cloud$/.test(model)) return { lacks, reasons: can("thinking") };
 
   // With no prompt, this only loads the model, with the window that awf's own requests will get.
-  if (mayLoad) await ask("/api/generate", { model }, LOAD_MS);
+  if (mayLoad) await ask("/api/generate", { model }, LOAD_TIMEOUT_MS);
   const names = [model, `${model}:latest`].map((name) => name.toLowerCase());
   const loaded = listAt(await ask("/api/ps"), "models").find(({ name }) =>
     names.includes(asText(name).toLowerCase()),

@@ -8,12 +8,12 @@ import { SERVERS } from "./servers.js";
 /** No token spans two of these pieces: a word, three digits, or six Chinese or Japanese characters. */
 const PIECE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{1,6}|[\p{L}\p{M}]{1,24}|\p{N}{1,3}/gu;
 /** The smallest window in use is 2,048 tokens, so a much shorter prompt cannot have been truncated. */
-const LEAST_CUT_TOKENS = 1500;
+const MIN_TRUNCATED_TOKENS = 1500;
 
 const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
 
 /** A lower bound on a prompt's tokens. For English, it is about three quarters of the true count. */
-function leastTokens({ messages }: ModelRequest): number {
+function minTokens({ messages }: ModelRequest): number {
   return sum(messages.map(({ content }) => content.match(PIECE)?.length ?? 0));
 }
 
@@ -22,7 +22,7 @@ function bytesOf({ content }: { content: string }): number {
 }
 
 /** Returns the context window if the server reported one and is known to truncate prompts. */
-function cuttingWindow({ served: { server, window } }: Profile): number | undefined {
+function truncatingWindow({ served: { server, window } }: Profile): number | undefined {
   return server && SERVERS[server].cutsPrompts ? window : undefined;
 }
 
@@ -32,18 +32,18 @@ export function windowAdvice({ served: { server, window }, settingName }: Profil
     : `Set ${settingName("contextTokens")} to the model's window, or lower ${settingName("maxOutputTokens")}.`;
 }
 
-function tooLong(profile: Profile, window: number): string {
+function overflowMessage(profile: Profile, window: number): string {
   const { model, served } = profile;
   return `The conversation does not fit the window of ${plural(window, "token")} that ${served.server} gives the model ${model.name}`;
 }
 
 /** Returns an error message if the server would certainly truncate the prompt. */
 export function sureToBeCut(profile: Profile, request: ModelRequest): string | undefined {
-  const window = cuttingWindow(profile);
+  const window = truncatingWindow(profile);
   if (!window) return undefined;
-  const least = leastTokens(request);
-  if (least < window) return undefined;
-  return `${tooLong(profile, window)}. It has over ${plural(least, "token")}, so it was not sent. ${windowAdvice(profile)}`;
+  const minimum = minTokens(request);
+  if (minimum < window) return undefined;
+  return `${overflowMessage(profile, window)}. It has over ${plural(minimum, "token")}, so it was not sent. ${windowAdvice(profile)}`;
 }
 
 /**
@@ -55,24 +55,24 @@ export function wasCut(
   request: ModelRequest,
   tokens: Tokens | undefined,
 ): string | undefined {
-  const window = cuttingWindow(profile);
+  const window = truncatingWindow(profile);
   if (!window || !tokens) return undefined;
   const isFull = tokens.inputTokens + tokens.outputTokens > window;
   const mayOverflow = sum(request.messages.map(bytesOf)) > window;
-  if (!isFull && !(mayOverflow && isFarShort(tokens, leastTokens(request)))) return undefined;
-  return `${tooLong(profile, window)}, so the server dropped part of it, and the reply is not used. ${windowAdvice(profile)}`;
+  if (!isFull && !(mayOverflow && isUndercounted(tokens, minTokens(request)))) return undefined;
+  return `${overflowMessage(profile, window)}, so the server dropped part of it, and the reply is not used. ${windowAdvice(profile)}`;
 }
 
-function isFarShort({ inputTokens }: Tokens, least: number): boolean {
-  return inputTokens < 0.9 * least;
+function isUndercounted({ inputTokens }: Tokens, minimum: number): boolean {
+  return inputTokens < 0.9 * minimum;
 }
 
 /** Returns a warning if the token counts suggest truncation but do not prove it. */
 export function mayBeCut(profile: Profile, request: ModelRequest, tokens: Tokens): string | undefined {
-  const window = cuttingWindow(profile);
+  const window = truncatingWindow(profile);
   if (!window) {
-    const least = leastTokens(request);
-    if (least < LEAST_CUT_TOKENS || !isFarShort(tokens, least)) return undefined;
+    const minimum = minTokens(request);
+    if (minimum < MIN_TRUNCATED_TOKENS || !isUndercounted(tokens, minimum)) return undefined;
     return (
       "counted far fewer tokens than it was sent, so it has probably cut the prompt. Raise its context window " +
       `(for Ollama, OLLAMA_CONTEXT_LENGTH), and set ${profile.settingName("contextTokens")} to match`

@@ -12,18 +12,18 @@ export const paths = z.union(
   [text.transform((path) => [path]), z.array(text)],
   "expected a path or a list of paths",
 );
-const word = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
-const texts = z.record(z.string(), word);
+const scalarText = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
+const textRecord = z.record(z.string(), scalarText);
 
 /** MCP hosts add their own keys to this format. Those are allowed, so an entry can be copied unchanged. */
 export const serverKeys = z
   .object({
     command: text,
-    args: z.array(word),
-    env: texts,
+    args: z.array(scalarText),
+    env: textRecord,
     cwd: text,
     url: text,
-    headers: texts,
+    headers: textRecord,
     type: z.enum(["stdio", "http", "streamable-http", "streamableHttp", "sse"]),
     disabled: z.boolean(),
     toolTimeout,
@@ -34,8 +34,8 @@ export const serverKeys = z
 const server = z
   .looseObject({})
   .superRefine((given, context) => {
-    const slip = slipAmong(given, Object.keys(serverKeys.shape));
-    if (slip) context.addIssue(slip);
+    const typo = slipAmong(given, Object.keys(serverKeys.shape));
+    if (typo) context.addIssue(typo);
   })
   .pipe(serverKeys)
   .refine(({ command, url }) => !command !== !url, "give it either a command or a url");
@@ -52,7 +52,7 @@ const httpTool = z
       (url) => /^(?:https?:\/\/|\$\{)(?:(?!\{\{)[^/?#])+(?:[/?#]|$)/.test(url),
       "expected an http or https URL with no {{value}} in its host",
     ),
-    headers: texts.default({}),
+    headers: textRecord.default({}),
     body: z.json().optional(),
     input: z.record(z.string(), fieldType).default({}),
     ...conductSchema.shape,
@@ -76,9 +76,9 @@ export function contentTypeOf(headers: Record<string, string>): string {
 }
 
 /** The words of a command. A last word of `*` stands for any further arguments. */
-const allowed = z
+const allowedCommand = z
   .union(
-    [text.transform((line) => line.split(/\s+/)), z.array(word).min(1)],
+    [text.transform((line) => line.split(/\s+/)), z.array(scalarText).min(1)],
     "expected a command, or a list of its words",
   )
   .refine(
@@ -91,7 +91,7 @@ const allowed = z
 
 const commands = z.strictObject({
   folder: text,
-  allow: z.array(allowed).min(1),
+  allow: z.array(allowedCommand).min(1),
   timeout: toolTimeout.default(60),
   env: z.array(text).default([]),
   sandbox: z.enum(["auto", "required", "off"]).default("auto"),
@@ -108,7 +108,7 @@ const remoteAgent = z.preprocess(
   z.strictObject({
     url: text.regex(/^(https?:\/\/|\$\{)/, "expected an http or https URL"),
     description: text.optional(),
-    headers: texts.default({}),
+    headers: textRecord.default({}),
     ...conductSchema.shape,
   }),
 );

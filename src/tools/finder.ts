@@ -43,29 +43,29 @@ export function toolFinder(tools: readonly Findable[]): Helper {
     name: "find_tools",
     description: `Finds the tools for a job, which you can then call. Search before you say that something cannot be done. They are: ${names}`,
     input: z.object({ query: z.string().describe("What you want to do, or a tool's name") }),
-    run: ({ query }) => described(ranked(tools, query)),
+    run: ({ query }) => formatResults(searchTools(tools, query)),
   });
 }
 
 /** Parameter schemas can be long, so lower-ranked matches omit theirs if the result would not fit. */
-function described(found: Findable[]): object[] {
-  let room = RESULT_LENGTH / 2;
+function formatResults(found: Findable[]): object[] {
+  let remaining = RESULT_LENGTH / 2;
   return found.map(({ name, description, parameters }, index) => {
-    room -= JSON.stringify(parameters).length;
-    const shown = index === 0 || room > 0 ? parameters : "Search for its name to see them.";
+    remaining -= JSON.stringify(parameters).length;
+    const shown = index === 0 || remaining > 0 ? parameters : "Search for its name to see them.";
     return { name, description: oneLine(description, 300), parameters: shown };
   });
 }
 
-function ranked(tools: readonly Findable[], question: string): Findable[] {
-  const spaced = (text: string): string => text.replace(/_|(?<=[a-z])(?=[A-Z])/g, " ");
-  const query = matchAny(phrasesOf(spaced(question)));
+function searchTools(tools: readonly Findable[], question: string): Findable[] {
+  const splitWords = (text: string): string => text.replace(/_|(?<=[a-z])(?=[A-Z])/g, " ");
+  const query = matchAny(phrasesOf(splitWords(question)));
   if (!query) return [];
   const db = new Sqlite(":memory:");
   try {
     db.exec(`CREATE VIRTUAL TABLE tools USING fts5 (name, description, ${TOKENIZER})`);
     const insert = db.prepare("INSERT INTO tools VALUES (?, ?)");
-    for (const { name, description } of tools) insert.run(spaced(name), indexable(description));
+    for (const { name, description } of tools) insert.run(splitWords(name), indexable(description));
     const select = db.prepare<unknown[], number>(
       "SELECT rowid - 1 FROM tools WHERE tools MATCH ? ORDER BY bm25(tools, 3, 1), rowid LIMIT ?",
     );

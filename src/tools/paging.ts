@@ -34,26 +34,26 @@ export class Pages {
     this.#results.set(id, text);
     const head = Math.floor((this.length * 2) / 3);
     const tail = this.length - head - MARGIN.shortened;
-    const [from, to] = [boundary(text, head), boundary(text, text.length - tail)];
-    return `${text.slice(0, from)}\n${this.#pointer(id, from, to)}\n${text.slice(to)}`;
+    const [from, to] = [charBoundary(text, head), charBoundary(text, text.length - tail)];
+    return `${text.slice(0, from)}\n${this.#continuationHint(id, from, to)}\n${text.slice(to)}`;
   }
 
   #page(id: string, offset: number): string {
     const text = this.#results.get(id);
     if (text === undefined)
       throw new AwfError("tool", `No result is kept as "${id}". ${choices(this.#results.keys())}`);
-    const end = boundary(text, offset + this.length - MARGIN.page);
-    const next = end < text.length ? this.#pointer(id, end, text.length) : "[That is the end.]";
-    return `${text.slice(boundary(text, offset), end)}\n${next}`;
+    const end = charBoundary(text, offset + this.length - MARGIN.page);
+    const next = end < text.length ? this.#continuationHint(id, end, text.length) : "[That is the end.]";
+    return `${text.slice(charBoundary(text, offset), end)}\n${next}`;
   }
 
-  #pointer(id: string, from: number, to: number): string {
+  #continuationHint(id: string, from: number, to: number): string {
     const args = JSON.stringify({ id, offset: from });
     return `[${to - from} characters are left out. To read them, call ${this.tool.name} with ${args}.]`;
   }
 }
 
 /** Moves an index back if it would split a surrogate pair. */
-function boundary(text: string, index: number): number {
+function charBoundary(text: string, index: number): number {
   return /[\udc00-\udfff]/.test(text.charAt(index)) ? index - 1 : index;
 }

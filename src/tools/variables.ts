@@ -17,7 +17,7 @@ export class Variables {
   expand(text: string): string {
     return text.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
       const value = this.lookUp(name);
-      if (value) for (const form of formsOf(value)) this.#secrets.add(form);
+      if (value) for (const form of encodingsOf(value)) this.#secrets.add(form);
       else if (fallback === undefined)
         throw new AwfError("bad_setting", `${this.owner} needs the variable ${name}, which is not set.`);
       return value || (fallback as string);
@@ -39,7 +39,7 @@ export class Variables {
 }
 
 /** The encodings in which a response may contain a secret. For a webhook, the URL's path is secret too. */
-function formsOf(secret: string): string[] {
+function encodingsOf(secret: string): string[] {
   if (isAbsolute(secret) && statOf(secret)) return [];
   return [secret, secret.replace(/^https?:\/\/[^/]*/, "")].flatMap((text) => [
     text,

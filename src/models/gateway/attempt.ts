@@ -19,7 +19,7 @@ import { beginTrace } from "./trace.js";
 import type { Health } from "./traffic.js";
 
 /** A lower output limit would only pay for a truncated reply. */
-const LEAST_OUTPUT_TOKENS = 64;
+const MIN_OUTPUT_TOKENS = 64;
 
 /** One model call, which may take several attempts. */
 export interface Errand {
@@ -53,18 +53,18 @@ export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | H
 /** Sends one request. Reserves its maximum cost in the ledger first, and settles the actual cost after. */
 export async function attempt(
   run: { ledger: Ledger; signal: AbortSignal; emit: Emit; probe?: Probe },
-  errand: Errand,
-  given: Try,
+  call: Errand,
+  options: Try,
 ): Promise<Attempted> {
   const { ledger, signal, emit } = run;
-  const { agent, path, holdBack, floor } = errand;
-  const { profile, fitted, lacks, health, deadlineMs, pace, onFailure } = given;
+  const { agent, path, holdBack, floor } = call;
+  const { profile, fitted, lacks, health, deadlineMs, pace, onFailure } = options;
   const { model, price } = profile;
   const most =
     profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
   const key = keyToHide(profile.key);
   const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
-  const outputTokens = { most, least: isFixed ? most : Math.min(most, Math.max(floor, LEAST_OUTPUT_TOKENS)) };
+  const outputTokens = { most, least: isFixed ? most : Math.min(most, Math.max(floor, MIN_OUTPUT_TOKENS)) };
   const inputTokens = promptBound(fitted);
   const spender = { path, agent, provider: model.provider, model: model.name };
   const reservation = await ledger.reserve(
@@ -84,48 +84,50 @@ export async function attempt(
     messages: fitted.messages,
   });
   const trace = await beginTrace(model, fitted, { agent, path });
-  const shown = streamWithoutKey(key, (text) => {
+  const redactor = streamWithoutKey(key, (text) => {
     trace?.onText?.(text);
-    if (errand.isWatched) emit({ type: "token", path, agent, text });
+    if (call.isWatched) emit({ type: "token", path, agent, text });
   });
   // SDK clients leave their listeners on a signal, so each request gets its own.
-  const own = new AbortController();
+  const controller = new AbortController();
   // Retrying a local model is free. The last attempt is not stopped, in case the repetition is intended.
-  const stopLoop = (): void => own.abort(new Error("its model began to repeat itself"));
-  const watch = profile.served.isLocal && given.mayRetry ? watchForLoop(stopLoop) : undefined;
-  const streams = profile.stream ?? (errand.isWatched || trace?.onText !== undefined || watch !== undefined);
-  const show = withoutStreamedThinking(shown.write);
+  const stopLoop = (): void => controller.abort(new Error("its model began to repeat itself"));
+  const watch = profile.served.isLocal && options.mayRetry ? watchForLoop(stopLoop) : undefined;
+  const streams = profile.stream ?? (call.isWatched || trace?.onText !== undefined || watch !== undefined);
+  const emitText = withoutStreamedThinking(redactor.write);
   const onText = (text: string): void => {
     watch?.(text);
-    show(text);
+    emitText(text);
   };
-  let isLate = false;
+  let timedOut = false;
   const timer = setTimeout(() => {
-    isLate = true;
-    own.abort();
+    timedOut = true;
+    controller.abort();
   }, deadlineMs);
   // A local server queues requests, so restart the timeout whenever it answers another one.
-  const extend = (): unknown => timer.refresh();
-  if (profile.served.isLocal) health.onAnswer.add(extend);
+  const restartTimeout = (): unknown => timer.refresh();
+  if (profile.served.isLocal) health.onAnswer.add(restartTimeout);
   let answer: Reply;
   try {
     const sending = {
       outputLimit,
-      signal: own.signal,
+      signal: controller.signal,
       lacks,
       tap: probed?.tap,
       onText: streams ? onText : undefined,
     };
     const send = (): Promise<Reply> => model.reply(fitted, sending);
-    answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), own.signal), signal);
+    answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), controller.signal), signal);
     checkAnswer(profile, fitted, answer);
-    shown.end();
+    redactor.end();
   } catch (thrown) {
-    const late = new Error(
+    const timeout = new Error(
       `its time of ${plural(profile.requestTimeout, "second")} is up. Raise ${profile.settingName("requestTimeout")}`,
     );
-    const failure = isLate ? { ...classify(late, profile), isPassing: false } : classify(thrown, profile);
-    own.abort();
+    const failure: RequestFailure = timedOut
+      ? { ...classify(timeout, profile), isPassing: false }
+      : classify(thrown, profile);
+    controller.abort();
     onFailure(failure);
     probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
     const state = failure.mayBeBilled || signal.aborted ? "lost" : "unbilled";
@@ -135,10 +137,10 @@ export async function attempt(
     return { failure };
   } finally {
     clearTimeout(timer);
-    health.onAnswer.delete(extend);
+    health.onAnswer.delete(restartTimeout);
   }
 
-  const cleaned = withoutKey(cleanUp(answer, errand.request), key);
+  const cleaned = withoutKey(cleanUp(answer, call.request), key);
   const reply = toStoredReply(cleaned, profile, { fitted, limit: outputLimit, lowered: outputLimit < most });
   const tokens = tokensOf(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";
@@ -150,7 +152,7 @@ export async function attempt(
     result: { text, toolCalls },
     outcome: reply.cutOff ? "length" : toolCalls.length > 0 ? "tool_call" : "stop",
   });
-  await ledger.settle(reservation, { state, ...tokens, usd }, errand.record(reply));
+  await ledger.settle(reservation, { state, ...tokens, usd }, call.record(reply));
   await trace?.end(reply);
   emit({ type: "model", path, agent, usage: { ...ledger.usage } });
   return { reply };

@@ -12,16 +12,16 @@ export { withoutStreamedThinking } from "../marks/streaming.js";
  */
 export function cleanUp(reply: Reply, { tools }: ModelRequest): Reply {
   const parts = splitReasoning(reply.text, reply.cutOff);
-  const written = reply.toolCalls.length === 0 && tools.length > 0 ? writtenCalls(parts, tools) : undefined;
-  const { text, toolCalls } = written ?? { text: parts.rest, toolCalls: reply.toolCalls };
+  const parsed = reply.toolCalls.length === 0 && tools.length > 0 ? callsInText(parts, tools) : undefined;
+  const { text, toolCalls } = parsed ?? { text: parts.rest, toolCalls: reply.toolCalls };
   return {
     ...reply,
     text: unwrapped(text, parts.hasReasoning),
-    toolCalls: toolCalls.map(({ name, args }) => ({ name, args: argumentsOf(args) })),
+    toolCalls: toolCalls.map(({ name, args }) => ({ name, args: parseArguments(args) })),
   };
 }
 
-function writtenCalls(
+function callsInText(
   { rest, hasReasoning, unclosed }: Parts,
   tools: Tools,
 ): Pick<Reply, "text" | "toolCalls"> | undefined {
@@ -32,8 +32,8 @@ function writtenCalls(
 }
 
 /** Blank text means no arguments. Some servers JSON-encode the arguments twice. */
-function argumentsOf(args: unknown): unknown {
+function parseArguments(args: unknown): unknown {
   if (isBlank(args)) return {};
   const json = typeof args === "string" ? jsonIn(args) : undefined;
-  return json === undefined ? args : argumentsOf(json);
+  return json === undefined ? args : parseArguments(json);
 }

@@ -35,7 +35,7 @@ export const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port|Proxy (response|A
 const NO_CREDIT =
   /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
 export const OVERFLOW = /context (length|size|window)|prompt is too long/i;
-const NAMES_LIMIT = /max_(completion_|output_)?tokens/;
+const MENTIONS_OUTPUT_LIMIT = /max_(completion_|output_)?tokens/;
 const CHECK_CREDIT = "Check the account's credit.";
 
 function hintFor(status: number, { model, served, settingName: named }: Profile): string | undefined {
@@ -60,7 +60,7 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
   } = profile;
   const who = url ? `The endpoint ${url}` : `The model ${name}`;
   const chain = causesOf(thrown);
-  const words = oneLine(
+  const detail = oneLine(
     withoutKey(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, ""), key),
     500,
   ).replace(/\.?$/, ".");
@@ -77,8 +77,10 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
     quirk,
     ...more,
   });
-  const own = chain.find((cause) => cause instanceof AwfError && /^(endpoint|bad_setting)$/.test(cause.code));
-  if (own) return failure("endpoint", withoutKey(messageOf(own), key));
+  const fatal = chain.find(
+    (cause) => cause instanceof AwfError && /^(endpoint|bad_setting)$/.test(cause.code),
+  );
+  if (fatal) return failure("endpoint", withoutKey(messageOf(fatal), key));
   if (thrown instanceof AwfError && thrown.code === "closed")
     return failure("closed", thrown.message, { mayBeBilled: true });
 
@@ -86,7 +88,7 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
   if (status === undefined) {
     const reasons = chain.flatMap(({ code, message }) => [asText(code), asText(message)]);
     const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISADDRESSED.test(text));
-    if (!root) return failure("unavailable", `${who} gave no whole reply: ${words}`, { mayBeBilled: true });
+    if (!root) return failure("unavailable", `${who} gave no whole reply: ${detail}`, { mayBeBilled: true });
     const proxy = url && proxyFor(new URL(url));
     const message = proxy
       ? `${who} cannot be reached through the proxy ${proxy.host} (${root}). Check that proxy, or add the endpoint's host to NO_PROXY.`
@@ -100,23 +102,24 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
     );
   }
 
-  const answered = `${who} answered ${words}`;
-  const retryAfterMs = retryAfterIn(headers) ?? (status === 429 ? waitInBody(chain) : undefined);
-  const isBroke = status < 500 && chain.some(({ code, type }) => NO_CREDIT.test(asText([code, type, words])));
+  const answered = `${who} answered ${detail}`;
+  const retryAfterMs = retryAfterIn(headers) ?? (status === 429 ? retryAfterInBody(chain) : undefined);
+  const noCredit =
+    status < 500 && chain.some(({ code, type }) => NO_CREDIT.test(asText([code, type, detail])));
   // Some providers mention billing in an ordinary rate limit error, but those also say when to retry.
-  if (isBroke && retryAfterMs === undefined && !/rate.?limit|retry in/i.test(words))
+  if (noCredit && retryAfterMs === undefined && !/rate.?limit|retry in/i.test(detail))
     return failure("endpoint", `${answered} ${CHECK_CREDIT}`);
   // Moderation rejects a single prompt with the same status as an invalid key.
-  if (status === 403 && /flagged|moderation/i.test(words)) return failure("rejected", answered);
+  if (status === 403 && /flagged|moderation/i.test(detail)) return failure("rejected", answered);
   const hint = hintFor(status, profile);
   if (hint && !(status === 402 && retryAfterMs !== undefined))
     return failure("endpoint", `${answered} ${hint}`);
   if (status < 500 && ![402, 408, 409, 429].includes(status)) {
-    const isOverflow = OVERFLOW.test(words);
-    if (!isOverflow && !NAMES_LIMIT.test(words)) return failure("rejected", answered);
+    const isOverflow = OVERFLOW.test(detail);
+    if (!isOverflow && !MENTIONS_OUTPUT_LIMIT.test(detail)) return failure("rejected", answered);
     const advice = isOverflow
       ? windowAdvice(profile)
-      : `${/minimum/.test(words) ? "Raise" : "Lower"} ${named("maxOutputTokens")}.`;
+      : `${/minimum/.test(detail) ? "Raise" : "Lower"} ${named("maxOutputTokens")}.`;
     return failure("rejected", `${answered} ${advice}`, {
       quirk: quirk ?? (profile.isLimitRaised ? "long_limit" : undefined),
     });
@@ -154,14 +157,14 @@ const WAIT =
   /(?:(?:retry|try again) (?:in|after) |retryDelay\\?": ?\\?")((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]* ?){1,3})/i;
 
 /** Gemini, Groq, Azure and OpenAI put the delay in the error: "retry in 38.8s", "try again in 1m20s". */
-function waitInBody(chain: Cause[]): number | undefined {
+function retryAfterInBody(chain: Cause[]): number | undefined {
   const [, wait] = WAIT.exec(chain.map(({ message, error }) => `${message} ${asText(error)}`).join()) ?? [];
   if (wait === undefined) return undefined;
   const durations = Array.from(wait.toLowerCase().matchAll(DURATION));
   return durations.reduce((ms, [, amount, unit = ""]) => ms + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
 }
 
-const STATUS_BY_WORDS: [RegExp, number][] = [
+const STATUS_BY_MESSAGE: [RegExp, number][] = [
   [/rate.?limit|too many requests|quota/i, 429],
   [/authenticat|unauthori[sz]ed|api.?key/i, 401],
   [/invalid.request|context|not supported|unsupported/i, 400],
@@ -171,7 +174,7 @@ const STATUS_BY_WORDS: [RegExp, number][] = [
 export function innerError(inner: unknown): Error & { status: number } {
   const { message = inner, code, status, type } = isRecord(inner) ? inner : {};
   const given = [code, status].map(Number).find((value) => value >= 400 && value < 600);
-  const guessed = STATUS_BY_WORDS.find(([words]) => words.test(asText([code, type, message])))?.[1];
+  const guessed = STATUS_BY_MESSAGE.find(([detail]) => detail.test(asText([code, type, message])))?.[1];
   return Object.assign(new Error(`with the error: ${asText(message)}`), {
     status: given ?? guessed ?? 500,
     code,

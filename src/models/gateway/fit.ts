@@ -9,9 +9,9 @@ export function fit(request: ModelRequest, modelId: string, lacks: ReadonlySet<Q
   const isPlainText = lacks.has("tools") || (lacks.has("tool_choice") && !request.mayCall);
   const { messages, ...rest } =
     isPlainText && request.tools.length > 0 ? withToolsAsText(request, lacks.has("tools")) : request;
-  const fitted = messages.map((given): ChatMessage => {
+  const adapted = messages.map((original): ChatMessage => {
     // A model's JSON can contain a lone surrogate, which makes strict servers reject the whole request.
-    const message = { ...given, content: given.content.toWellFormed() };
+    const message = { ...original, content: original.content.toWellFormed() };
     if (message.role === "system" && lacks.has("system")) return { ...message, role: "user" };
     if (message.role === "user" && lacks.has("images")) return { role: "user", content: message.content };
     if (message.role !== "assistant") return message;
@@ -22,7 +22,7 @@ export function fit(request: ModelRequest, modelId: string, lacks: ReadonlySet<Q
       toolCalls: toolCalls && wellFormed(toolCalls),
     };
   });
-  const conversation = { tools: rest.tools, messages: alternating(fitted) };
+  const conversation = { tools: rest.tools, messages: alternateRoles(adapted) };
   return { ...rest, messages: withoutStaleReasoning(conversation, lacks.has("echo")) };
 }
 
@@ -33,7 +33,7 @@ function wellFormed<T>(value: T): T {
 }
 
 /** Ensures that the user speaks first, that roles alternate, and that no turn is empty. */
-function alternating(messages: ChatMessage[]): ChatMessage[] {
+function alternateRoles(messages: ChatMessage[]): ChatMessage[] {
   const turns: ChatMessage[] = [];
   for (const message of messages) {
     const last = turns.at(-1);

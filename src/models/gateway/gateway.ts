@@ -26,7 +26,7 @@ export interface Asker extends Pick<Errand, "agent" | "path" | "holdBack" | "isW
   keepsCutOff?: boolean;
 }
 
-type Ended = Exclude<Outcome<StoredReply>, { state: "started" }>;
+type FinalOutcome = Exclude<Outcome<StoredReply>, { state: "started" }>;
 
 /** Handles every model request of a run. Returns the journaled reply if there is one, or calls a model. */
 export class Gateway {
@@ -68,26 +68,27 @@ export class Gateway {
     return profile;
   }
 
-  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Asker): Promise<Ended> {
+  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Asker): Promise<FinalOutcome> {
     const { journal, replay } = this.parts;
-    const own = (await journal.find<StoredReply>(call)) as Ended | undefined;
+    const stored = (await journal.find<StoredReply>(call)) as FinalOutcome | undefined;
     if (replay) {
-      if (own) return own;
+      if (stored) return stored;
       throw new AwfError("diverged", `The journal has no such request of ${call.name} at ${call.path}.`);
     }
     const profile = await this.#profileFor(choice);
-    if (own && ((caller.keepsCutOff && own.state === "ok") || stands(own, profile))) return own;
-    const suits = (value: StoredReply): boolean =>
-      value.model === profile.model.name && stands({ state: "ok", value }, profile);
-    const offered = await journal.takeOffer(call, suits);
+    if (stored && ((caller.keepsCutOff && stored.state === "ok") || isReusable(stored, profile)))
+      return stored;
+    const isSuitable = (value: StoredReply): boolean =>
+      value.model === profile.model.name && isReusable({ state: "ok", value }, profile);
+    const offered = await journal.takeOffer(call, isSuitable);
     if (offered) return { state: "ok", value: offered };
 
     // Retry a truncated reply only with a higher output limit. If the cap does not allow one, keep the reply.
-    const cutOff = own?.state === "ok" ? own.value : undefined;
+    const cutOff = stored?.state === "ok" ? stored.value : undefined;
     const record: Errand["record"] = (value) => [journal.entry(call, { state: "ok", value })];
     try {
-      const errand = { ...caller, request, floor: (cutOff?.limit ?? 0) + 1, record };
-      return { state: "ok", value: await this.dispatcher.send(errand, profile) };
+      const modelCall = { ...caller, request, floor: (cutOff?.limit ?? 0) + 1, record };
+      return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
     } catch (error) {
       const { code, message } = error as AwfError;
       if (cutOff && code === "cap") return { state: "ok", value: { ...cutOff, lowered: true } };
@@ -113,7 +114,7 @@ function hashRequest(
 }
 
 /** An outage may have ended since the outcome was stored, and a truncated reply may now have more room. */
-function stands(outcome: Ended, profile: Profile): boolean {
+function isReusable(outcome: FinalOutcome, profile: Profile): boolean {
   if (outcome.state === "error") return outcome.isFinal ?? outcome.code === "rejected";
   const { cutOff, limit, model } = outcome.value;
   const source = [profile, ...profile.fallbacks].find((known) => known.model.name === model) ?? profile;

@@ -3,12 +3,12 @@
 /** A text is looping once its last `length` characters occur in it `times` times. */
 const LOOP = { length: 150, times: 5 };
 /** How many trailing characters are searched, and how many new ones trigger another search of a stream. */
-const SEARCHED = 10_000;
-const INTERVAL = 300;
+const SEARCH_LENGTH = 10_000;
+const SEARCH_INTERVAL = 300;
 
 export function isRepeating(text: string): boolean {
   // Ignore list numbers, which keep increasing during a loop.
-  const end = text.slice(-SEARCHED).replace(/^ *\d+[.)] /gm, "");
+  const end = text.slice(-SEARCH_LENGTH).replace(/^ *\d+[.)] /gm, "");
   return end.length > LOOP.length && end.split(end.slice(-LOOP.length)).length > LOOP.times;
 }
 
@@ -17,8 +17,8 @@ export function watchForLoop(onLoop: () => void): (piece: string) => void {
   let [searched, fresh] = ["", ""];
   return (piece) => {
     fresh += piece;
-    if (fresh.length < INTERVAL) return;
-    [searched, fresh] = [(searched + fresh).slice(-SEARCHED), ""];
+    if (fresh.length < SEARCH_INTERVAL) return;
+    [searched, fresh] = [(searched + fresh).slice(-SEARCH_LENGTH), ""];
     if (isRepeating(searched)) onLoop();
   };
 }

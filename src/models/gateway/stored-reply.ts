@@ -60,8 +60,8 @@ export function checkAnswer(
     throw new Error("it gave up on a model that repeated itself");
   if (!model.url || mayCall || tools.length === 0 || reply.toolCalls.length === 0) return;
   // The server ignored `tool_choice`, so the request will be retried without tools.
-  const remarks: Remarks = { quirk: "tool_choice", hadBegun: true };
-  throw Object.assign(new Error("it called a tool in a turn that allows none"), remarks);
+  const hints: Remarks = { quirk: "tool_choice", hadBegun: true };
+  throw Object.assign(new Error("it called a tool in a turn that allows none"), hints);
 }
 
 /** A reply without token counts is charged the maximum, because its text does not show reasoning tokens. */

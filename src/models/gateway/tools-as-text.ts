@@ -17,13 +17,13 @@ export function withToolsAsText(
     );
     return { role: "assistant", content: [message.content, ...calls].filter(Boolean).join("\n") };
   });
-  if (describesTools) plain.unshift({ role: "system", content: guideTo(tools) });
+  if (describesTools) plain.unshift({ role: "system", content: toolPrompt(tools) });
   if (!mayCall && messages.at(-1)?.role === "tool")
     plain.push({ role: "user", content: "You cannot call any more tools. Give your answer now." });
   return { ...rest, messages: plain, tools: [], mayCall: false, schema: mayCall ? undefined : schema };
 }
 
-function guideTo(tools: ModelRequest["tools"]): string {
+function toolPrompt(tools: ModelRequest["tools"]): string {
   return `You may call these tools where you need one:
 ${tools.map(({ name, description, parameters }) => `- ${name}(${signatureOf(parameters)}): ${description}`).join("\n")}
 To call one, reply with nothing but <tool_call>{"name": "its name", "arguments": {}}</tool_call>. Otherwise, just answer.`;

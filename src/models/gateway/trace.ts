@@ -22,18 +22,18 @@ export async function beginTrace(
 ): Promise<Trace | undefined> {
   const { callbacks, tags, metadata } = ensureConfig();
   if (model.tracesItself || !callbacks) return undefined;
-  const own = { ...about, ls_provider: model.provider, ls_model_name: model.name, ls_model_type: "chat" };
-  const manager = CallbackManager.configure(callbacks, undefined, tags, undefined, metadata, own);
+  const extra = { ...about, ls_provider: model.provider, ls_model_name: model.name, ls_model_type: "chat" };
+  const manager = CallbackManager.configure(callbacks, undefined, tags, undefined, metadata, extra);
   if (!manager?.handlers.length) return undefined;
   const serialised = { lc: 1, type: "not_implemented" as const, id: ["awf", model.provider] };
   const [run] = await manager.handleChatModelStart(serialised, [messages.map(toLangChain)]);
   if (!run) return undefined;
 
   const id = `run-${run.runId}`;
-  let told = Promise.resolve();
+  let pending = Promise.resolve();
   const onText = (text: string): void => {
     const chunk = new ChatGenerationChunk({ text, message: new AIMessageChunk({ id, content: text }) });
-    told = told.then(() =>
+    pending = pending.then(() =>
       run.handleLLMNewToken(text, undefined, undefined, undefined, undefined, { chunk }),
     );
   };
@@ -47,8 +47,8 @@ export async function beginTrace(
         total_tokens: input + output,
       };
       const generation = { text, message: new AIMessage({ id, content: text, usage_metadata }) };
-      await told.then(() => run.handleLLMEnd({ generations: [[generation]] }));
+      await pending.then(() => run.handleLLMEnd({ generations: [[generation]] }));
     },
-    fail: (error) => told.then(() => run.handleLLMError(error)),
+    fail: (error) => pending.then(() => run.handleLLMError(error)),
   };
 }

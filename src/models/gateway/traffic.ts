@@ -7,46 +7,46 @@ import type { Quirk } from "../quirks.js";
 import { askServer, type Inquiry, type Served } from "../servers.js";
 
 /** Server info expires because a server may be restarted with a different context window. */
-const KEPT_MS = { answer: 60_000, failure: 2000 };
+const TTL_MS = { answer: 60_000, failure: 2000 };
 
 /** State shared by a runtime's runs: the request queue, and what is known about each endpoint. */
 export class Traffic {
   readonly queue = new Queue();
   /** Tool calls have no concurrency limit. They are tracked so that they can be drained like requests. */
   readonly toolCalls = new Queue();
-  readonly #health = new Map<string, Health>();
+  readonly #breakers = new Map<string, Health>();
   readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
-  readonly #served = new Map<string, { answer: Promise<Served>; until: number; hasLoaded: boolean }>();
+  readonly #serverInfo = new Map<string, { answer: Promise<Served>; until: number; hasLoaded: boolean }>();
   readonly #closing = new AbortController();
 
   constructor(private readonly db: Database) {}
 
   healthOf({ url, provider }: Model, key = ""): Health {
     const id = hashOf(`${url ?? provider} ${key}`);
-    if (!this.#health.has(id)) this.#health.set(id, new Health(url ?? provider));
-    return this.#health.get(id) as Health;
+    if (!this.#breakers.has(id)) this.#breakers.set(id, new Health(url ?? provider));
+    return this.#breakers.get(id) as Health;
   }
 
   get endpoints(): Health[] {
-    return [...this.#health.values()];
+    return [...this.#breakers.values()];
   }
 
   /** Returns what the server reports about a model, or its previous answer while it is unreachable. */
   servedBy(inquiry: Inquiry): Promise<Served> {
     const id = JSON.stringify({ ...inquiry, mayLoad: undefined });
-    const last = this.#served.get(id);
+    const last = this.#serverInfo.get(id);
     if (last && performance.now() < last.until && (last.hasLoaded || !inquiry.mayLoad)) return last.answer;
-    const keep = <T>(ms: number, value: T): T => {
+    const cache = <T>(ms: number, value: T): T => {
       entry.until = performance.now() + ms;
       return value;
     };
     const answer: Promise<Served> = askServer(inquiry, this.#closing.signal).then(
       // A server that has not loaded the model yet will soon know its window, so ask again early.
-      (served) => keep(served.server && !served.window ? KEPT_MS.failure : KEPT_MS.answer, served),
-      () => keep(KEPT_MS.failure, last?.answer ?? { isUnreachable: true }),
+      (served) => cache(served.server && !served.window ? TTL_MS.failure : TTL_MS.answer, served),
+      () => cache(TTL_MS.failure, last?.answer ?? { isUnreachable: true }),
     );
     const entry = { answer, until: Infinity, hasLoaded: inquiry.mayLoad };
-    this.#served.set(id, entry);
+    this.#serverInfo.set(id, entry);
     return answer;
   }
 
@@ -58,7 +58,7 @@ export class Traffic {
   async forget(): Promise<void> {
     await forgetQuirks(this.db);
     this.#quirks.clear();
-    this.#served.clear();
+    this.#serverInfo.clear();
   }
 
   quirksOf(model: Pick<Model, "provider" | "url" | "name">): Promise<Set<Quirk>> {
@@ -123,8 +123,8 @@ export class Queue {
   readonly #waiting = new Set<{ limit: number; enter: () => void }>();
 
   async through<T>(limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const turn = this.enter(limit, signal);
-    if (turn) await turn;
+    const slot = this.enter(limit, signal);
+    if (slot) await slot;
     try {
       return await work();
     } finally {
@@ -135,7 +135,7 @@ export class Queue {
   /** Returns a promise to await if no slot is free. The caller must release the slot afterwards. */
   enter(limit: number, signal: AbortSignal): Promise<void> | undefined {
     signal.throwIfAborted();
-    if (this.#inFlight >= limit || this.#isDraining) return this.#turn(limit, signal);
+    if (this.#inFlight >= limit || this.#isDraining) return this.#waitForSlot(limit, signal);
     this.#inFlight++;
     return undefined;
   }
@@ -152,20 +152,20 @@ export class Queue {
     while (this.#inFlight > 0 && performance.now() < deadline) await sleep(20);
   }
 
-  #turn(limit: number, signal: AbortSignal): Promise<void> {
+  #waitForSlot(limit: number, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       const leave = (): void => {
-        this.#waiting.delete(place);
+        this.#waiting.delete(waiter);
         reject(signal.reason);
       };
       const enter = (): void => {
-        this.#waiting.delete(place);
+        this.#waiting.delete(waiter);
         signal.removeEventListener("abort", leave);
         this.#inFlight++;
         resolve();
       };
-      const place = { limit, enter };
-      this.#waiting.add(place);
+      const waiter = { limit, enter };
+      this.#waiting.add(waiter);
       signal.addEventListener("abort", leave, { once: true });
     });
   }

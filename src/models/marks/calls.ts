@@ -53,7 +53,7 @@ function unmarkedCalls(text: string, tools: Tools): ToolCall[] | undefined {
   const cursor = new Cursor(text);
   const calls = readCalls(cursor, syntax, tools);
   if (calls) return cursor.atEnd() && calls.every(({ name }) => isKnown(name)) ? calls : undefined;
-  return isKnown(UNMARKED[syntax].exec(text)?.[1]) ? [badCall(text, tools)] : undefined;
+  return isKnown(UNMARKED[syntax].exec(text)?.[1]) ? [invalidCall(text, tools)] : undefined;
 }
 
 /** Finds the calls between markers, skipping markers that are only quoted or mentioned. */
@@ -61,8 +61,8 @@ export function spansIn(text: string, tools: Tools): Span[] {
   const spans: Span[] = [];
   const cursor = new Cursor(text);
   let failedReads = 0;
-  for (let mark = findOpening(cursor); mark; mark = findOpening(cursor)) {
-    const start = mark.index;
+  for (let marker = findOpening(cursor); marker; marker = findOpening(cursor)) {
+    const start = marker.index;
     // A lookahead pattern matches no characters, so skip the tag that starts there.
     if (cursor.index === start) cursor.take(/<[^<>]*>?|\S/);
     if (continuesSentence(text, cursor.index)) continue;
@@ -86,7 +86,7 @@ export function spansIn(text: string, tools: Tools): Span[] {
     const isIntroduced = endsSentence(before) || /: ?$/.test(before) || endsWith(text, close);
     if (standsAlone || (isIntroduced && cursor.peek(/[\w{[<]/))) {
       if (!close || !cursor.find(close)) cursor.index = text.length;
-      const call = badCall(text.slice(start, cursor.index), tools);
+      const call = invalidCall(text.slice(start, cursor.index), tools);
       cursor.skipSpace();
       spans.push({ start, end: cursor.index, calls: [call] });
     }
@@ -125,7 +125,7 @@ function readMarked(cursor: Cursor, tools: Tools): ToolCall[] | undefined {
 }
 
 /** Attributes the call to the first tool that its text names. */
-function badCall(text: string, tools: Tools): ToolCall {
+function invalidCall(text: string, tools: Tools): ToolCall {
   const name = text.match(/[\w-]+/g)?.find((word) => tools.some((tool) => tool.name === word));
   return { name: name ?? "unknown", args: text };
 }

@@ -24,7 +24,7 @@ export class Cursor {
   ) {}
 
   skipSpace(): void {
-    this.past(exec(SPACE, "y", this.text, this.index));
+    this.advancePast(exec(SPACE, "y", this.text, this.index));
   }
 
   /** Skips whitespace, and returns the match if the pattern comes next. */
@@ -35,12 +35,12 @@ export class Cursor {
 
   /** Like `peek`, but also moves past the match. */
   take(pattern: RegExp): RegExpExecArray | undefined {
-    return this.past(this.peek(pattern));
+    return this.advancePast(this.peek(pattern));
   }
 
   /** Searches ahead, and moves past the next match. */
   find(pattern: RegExp): RegExpExecArray | undefined {
-    return this.past(exec(pattern, "g", this.text, this.index));
+    return this.advancePast(exec(pattern, "g", this.text, this.index));
   }
 
   /** Returns the text up to the next match, and moves past the match. */
@@ -56,7 +56,7 @@ export class Cursor {
     return this.index === this.text.length;
   }
 
-  private past(match: RegExpExecArray | undefined): RegExpExecArray | undefined {
+  private advancePast(match: RegExpExecArray | undefined): RegExpExecArray | undefined {
     if (match) this.index = match.index + match[0].length;
     return match;
   }

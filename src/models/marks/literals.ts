@@ -1,7 +1,7 @@
 import { anyOf, type Cursor } from "./cursor.js";
 
 const MAX_DEPTH = 100;
-const WORDS: Record<string, unknown> = { true: true, false: false, null: null, none: null };
+const KEYWORDS: Record<string, unknown> = { true: true, false: false, null: null, none: null };
 const ESCAPES: Record<string, string> = { n: "\n", t: "\t", r: "\r", b: "\b", f: "\f", "\n": "" };
 /** Gemma 4 and FunctionGemma quote strings with these, and use no escapes inside them. */
 const RAW_QUOTE = anyOf(['<|"|>', "<escape>"]);
@@ -18,7 +18,7 @@ export function readLiteral(cursor: Cursor, depth = 0): unknown {
   const number = cursor.take(/-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/);
   if (number) return Number(number[0]);
   const word = cursor.take(/(?:[tT]rue|[fF]alse|null|None)\b/);
-  return word ? WORDS[word[0].toLowerCase()] : readString(cursor);
+  return word ? KEYWORDS[word[0].toLowerCase()] : readString(cursor);
 }
 
 /** Reads comma-separated items, up to and including `close`. */

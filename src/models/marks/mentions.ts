@@ -13,9 +13,9 @@ const QUOTED = [
 const CONTEXT = 40;
 
 /** Returns a function that moves a cursor past the next marker that is not in code or a JSON string. */
-export function finderOf(marks: RegExp[]): (cursor: Cursor) => RegExpExecArray | undefined {
+export function finderOf(markers: RegExp[]): (cursor: Cursor) => RegExpExecArray | undefined {
   const either = (patterns: RegExp[]): string => patterns.map(({ source }) => source).join("|");
-  const pattern = new RegExp(`(${either(marks)})|${either(QUOTED)}`);
+  const pattern = new RegExp(`(${either(markers)})|${either(QUOTED)}`);
   return (cursor) => {
     let match = cursor.find(pattern);
     while (match && match[1] === undefined) match = cursor.find(pattern);

@@ -4,17 +4,17 @@ import { anyOf, Cursor } from "./cursor.js";
 import { continuesSentence, finderOf, mayEndReasoning } from "./mentions.js";
 import { FORMS } from "./table.js";
 
-export const BLOCKS = FORMS.flatMap(({ reasoning }) => reasoning ?? []).map((marks) => ({
-  ...marks,
-  opening: marks.open.length > 0 ? anyOf(marks.open) : undefined,
-  closing: anyOf(marks.close),
+export const BLOCKS = FORMS.flatMap(({ reasoning }) => reasoning ?? []).map((markers) => ({
+  ...markers,
+  opening: markers.open.length > 0 ? anyOf(markers.open) : undefined,
+  closing: anyOf(markers.close),
 }));
 export const WRAPPERS = FORMS.flatMap(({ answer }) => answer ?? []);
 export const ROLES = FORMS.flatMap(({ role }) => role ?? []);
 
 const ROLE = anyOf(ROLES);
 const MAY_LACK_OPENING = BLOCKS.filter(({ mayLackOpening }) => mayLackOpening);
-const findMark = finderOf(MAY_LACK_OPENING.map(({ open, close }) => anyOf([...open, ...close])));
+const findMarker = finderOf(MAY_LACK_OPENING.map(({ open, close }) => anyOf([...open, ...close])));
 
 export interface Parts {
   /** The text after the reasoning. */
@@ -26,12 +26,12 @@ export interface Parts {
 
 /** Splits the leading reasoning from a complete (not streamed) reply. */
 export function splitReasoning(text: string, isCutOff: boolean): Parts {
-  const parts = afterBlocks(text, isCutOff);
+  const parts = skipReasoningBlocks(text, isCutOff);
   const end = parts.hasReasoning ? undefined : endOfUnopenedBlock(text);
   return end === undefined ? parts : { rest: text.slice(end).trim(), hasReasoning: true };
 }
 
-function afterBlocks(text: string, isCutOff: boolean): Parts {
+function skipReasoningBlocks(text: string, isCutOff: boolean): Parts {
   const cursor = new Cursor(text);
   for (let hasReasoning = false; ; hasReasoning = true) {
     cursor.take(ROLE);
@@ -53,10 +53,10 @@ function afterBlocks(text: string, isCutOff: boolean): Parts {
 function endOfUnopenedBlock(text: string): number | undefined {
   const cursor = new Cursor(text);
   const opened = new Set<unknown>();
-  for (let match = findMark(cursor); match; match = findMark(cursor)) {
-    const { 0: mark, index } = match;
-    const block = MAY_LACK_OPENING.find(({ open, close }) => open.includes(mark) || close.includes(mark));
-    if (block?.open.includes(mark)) {
+  for (let match = findMarker(cursor); match; match = findMarker(cursor)) {
+    const { 0: marker, index } = match;
+    const block = MAY_LACK_OPENING.find(({ open, close }) => open.includes(marker) || close.includes(marker));
+    if (block?.open.includes(marker)) {
       // A block that opens later in the text is an example, and the next closing marker belongs to it.
       opened.add(block);
     } else if (!opened.delete(block) && mayEndReasoning(text, index, cursor.index)) {
@@ -76,14 +76,14 @@ function isInArguments(text: string, index: number): boolean {
 /** Removes a wrapper around the whole answer. The closing marker may be missing: servers stop on it. */
 export function unwrapped(text: string, hasReasoning: boolean): string {
   for (const { open, close, needsReasoning } of WRAPPERS) {
-    const opening = open.find((mark) => text.startsWith(mark));
+    const opening = open.find((marker) => text.startsWith(marker));
     if (!opening || (needsReasoning && !hasReasoning)) continue;
     const inner = text.slice(opening.length);
-    const closing = close.find((mark) => inner.endsWith(mark));
+    const closing = close.find((marker) => inner.endsWith(marker));
     const first = inner.search(anyOf(close));
     // Keep tags that the user could have asked for, unless they are a single pair around everything.
-    const isOwn = closing ? !inner.includes(opening, first) : first < 0 && !continuesSentence(inner, 0);
-    if (isOwn || !needsReasoning) return inner.slice(0, inner.length - (closing?.length ?? 0)).trim();
+    const isWrapper = closing ? !inner.includes(opening, first) : first < 0 && !continuesSentence(inner, 0);
+    if (isWrapper || !needsReasoning) return inner.slice(0, inner.length - (closing?.length ?? 0)).trim();
   }
   return text;
 }

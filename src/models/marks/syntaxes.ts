@@ -80,13 +80,13 @@ function readParameters(
     // A value that contains the next parameter is missing its closing tag.
     if (text === undefined || open.test(text)) return undefined;
     const types = typesOf(schema.properties?.[key] ?? schema.additionalProperties, schema);
-    entries.push([key, valueOf(text, types, isString !== undefined)]);
+    entries.push([key, coerceValue(text, types, isString !== undefined)]);
   }
   return Object.fromEntries(entries);
 }
 
 /** Bare text stays a string unless it parses as a value of another type that the schema allows. */
-function valueOf(text: string, types: string[], isString: boolean): unknown {
+function coerceValue(text: string, types: string[], isString: boolean): unknown {
   const allows = (type: string): boolean => types.length === 0 || types.includes(type);
   if (isString && allows("string")) return text;
   const cursor = new Cursor(text);

@@ -34,18 +34,18 @@ export class Prices {
   /** A model that runs on the user's own server (`isLocal`) is free, unless the user has set a price. */
   async lookUp(model: Pick<Model, "provider" | "name" | "url">, isLocal = false): Promise<Listing> {
     const own = this.own.get(model.name);
-    const listed = isLocal ? LOCAL : (UNLISTED[model.provider] ?? (await this.#listed(model)));
+    const listed = isLocal ? LOCAL : (PROVIDER_LISTINGS[model.provider] ?? (await this.#findInTables(model)));
     const { cost, priceSource } = own
       ? { cost: (tokens: Tokens) => costAt(own, tokens), priceSource: "yours" as const }
       : listed;
     const sample = { inputTokens: 1000, outputTokens: 0 };
-    const isWriteDearer = (cost({ ...sample, cacheWriteTokens: 1000 }) ?? 0) > (cost(sample) ?? 0);
+    const cacheWriteCostsMore = (cost({ ...sample, cacheWriteTokens: 1000 }) ?? 0) > (cost(sample) ?? 0);
     const price: Price = (inputTokens, outputTokens) =>
-      cost({ inputTokens, outputTokens, cacheWriteTokens: isWriteDearer ? inputTokens : 0 });
+      cost({ inputTokens, outputTokens, cacheWriteTokens: cacheWriteCostsMore ? inputTokens : 0 });
     return { cost, price, priceSource, contextTokens: listed.contextTokens };
   }
 
-  async #listed({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<Listing, "price">> {
+  async #findInTables({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<Listing, "price">> {
     const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
     if (LOCAL_NAME.test(name) && !(url && (await isKnownProvider(url)))) return UNPRICED;
     const bundled = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
@@ -99,7 +99,7 @@ const LOCAL: Omit<Listing, "price"> = { cost: () => 0, priceSource: "local" };
 const UNPRICED: Omit<Listing, "price"> = { cost: () => null, priceSource: "none" };
 
 /** An MCP host treats the model name only as a hint, so the name says nothing about the price. */
-const UNLISTED: Partial<Record<string, Omit<Listing, "price">>> = {
+const PROVIDER_LISTINGS: Partial<Record<string, Omit<Listing, "price">>> = {
   offline: { cost: () => 0, priceSource: "bundled" },
   host: UNPRICED,
 };

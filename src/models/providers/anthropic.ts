@@ -22,7 +22,7 @@ import { anthropicTokens, endingOf } from "./shared/outcome.js";
 /** Only older models accept a temperature, so the SDK's types no longer include it. */
 type Body = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number };
 
-const CACHED = { type: "ephemeral" } as const;
+const CACHE_CONTROL = { type: "ephemeral" } as const;
 
 /** Anthropic's Messages API, with prompt caching. */
 export async function anthropicModel(connection: Connection): Promise<Model> {
@@ -54,7 +54,7 @@ export async function anthropicModel(connection: Connection): Promise<Model> {
         const inner = status === undefined && answer?.error;
         const error = inner ? innerError(inner) : (Object(thrown) as Error & { status?: number });
         const effort = body.output_config?.effort;
-        const parts = {
+        const features = {
           echo: hasEcho(request),
           temperature: body.temperature,
           xhigh: effort === "xhigh",
@@ -62,7 +62,7 @@ export async function anthropicModel(connection: Connection): Promise<Model> {
           tool_choice: body.tool_choice,
           tools: body.tools,
         };
-        const quirk = error.status === 400 ? quirkIn(error.message, parts) : undefined;
+        const quirk = error.status === 400 ? quirkIn(error.message, features) : undefined;
         throw Object.assign(error, { ...progress, quirk } satisfies Remarks);
       }
     },
@@ -94,8 +94,8 @@ function bodyOf({ messages, tools, mayCall }: ModelRequest, sending: Sending, co
     temperature: lacks.has("temperature") ? undefined : connection.temperature,
     output_config: effort ? { effort } : undefined,
     // An agent's requests all start with its instructions. Cache the rest only if more turns will follow.
-    system: system === undefined ? undefined : [{ type: "text", text: system, cache_control: CACHED }],
-    cache_control: hasTools || messages.length > 2 ? CACHED : undefined,
+    system: system === undefined ? undefined : [{ type: "text", text: system, cache_control: CACHE_CONTROL }],
+    cache_control: hasTools || messages.length > 2 ? CACHE_CONTROL : undefined,
     messages: turnsOf(messages),
     tools: hasTools
       ? tools.map(({ name, description, parameters }) => ({
@@ -147,18 +147,18 @@ function imageOf(dataUrl: string): Anthropic.ImageBlockParam {
   return { type: "image", source: { type: "base64", media_type: type as "image/png", data } };
 }
 
-function toReply({ content, stop_reason: ending, usage }: Anthropic.Message, from: string): Reply {
+function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message, from: string): Reply {
   const calls = content.filter((block) => block.type === "tool_use");
-  const hasThought = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
+  const hasThinking = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
   // Signed blocks must be sent back in order, with everything between them. The API rejects empty text.
   const items = content.filter((block) => block.type !== "text" || !isBlank(block.text));
   return {
     text: content.map((block) => (block.type === "text" ? block.text : "")).join(""),
     toolCalls: calls.map(({ name, input }) => ({ name, args: input })),
-    ...endingOf(ending),
+    ...endingOf(stopReason),
     tokens: anthropicTokens(usage),
     echo:
-      hasThought && calls.length > 0
+      hasThinking && calls.length > 0
         ? { from, message: {}, calls: calls.map(({ id }) => ({ id })), items }
         : undefined,
   };

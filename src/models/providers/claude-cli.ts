@@ -28,7 +28,7 @@ const SIGN_IN_SETTINGS = [
 ];
 
 /** The last line that the command prints. */
-interface Outcome {
+interface ResultEvent {
   is_error?: boolean;
   subtype?: string;
   result?: string;
@@ -75,7 +75,7 @@ function transcriptOf(messages: ChatMessage[]): string {
   return `Reply to the last message of this conversation:\n${JSON.stringify(turns).replaceAll("@", "\\u0040")}`;
 }
 
-function signIn(): { variables: object; settings: object } {
+function readSignIn(): { variables: object; settings: object } {
   const file = join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json");
   const all = statOf(file)?.isFile() ? jsonIn(readText(file, MB, "endpoint").trim() || "{}") : {};
   if (!isRecord(all))
@@ -94,9 +94,9 @@ async function run(
   cwd: string,
   prompt: string,
   sending: Sending,
-): Promise<Outcome> {
+): Promise<ResultEvent> {
   const { signal, outputLimit, onText } = sending;
-  const { variables, settings } = signIn();
+  const { variables, settings } = readSignIn();
   await writeFile(join(cwd, "settings.json"), JSON.stringify(settings));
   const args = [
     ...FLAGS,
@@ -122,7 +122,7 @@ async function run(
   // Ignore a broken pipe: a command that exits without reading its prompt reports its own error.
   child.stdin.on("error", () => {}).end(prompt);
 
-  let outcome: Outcome | undefined;
+  let outcome: ResultEvent | undefined;
   createInterface({ input: child.stdout }).on("line", (line) => {
     const event = jsonIn(line);
     if (!isRecord(event)) return;
@@ -154,19 +154,19 @@ function toReply({
   errors = [],
   usage,
   ...outcome
-}: Outcome): Reply {
+}: ResultEvent): Reply {
   const tokens = anthropicTokens(usage);
   if (!isError && subtype === "success")
     return { text: result, toolCalls: [], tokens, ...endingOf(outcome.stop_reason) };
 
-  const words = result || errors.join(" ") || asText(subtype);
-  if (/output token maximum/.test(words)) return { text: "", toolCalls: [], tokens, cutOff: true };
-  const isPassing = (outcome.api_error_status ?? 0) >= 429 && !/usage limit|hit your/i.test(words);
-  if (!isPassing && /\/login|not logged in|limit reached|hit your .*limit/i.test(words)) {
+  const message = result || errors.join(" ") || asText(subtype);
+  if (/output token maximum/.test(message)) return { text: "", toolCalls: [], tokens, cutOff: true };
+  const isTransient = (outcome.api_error_status ?? 0) >= 429 && !/usage limit|hit your/i.test(message);
+  if (!isTransient && /\/login|not logged in|limit reached|hit your .*limit/i.test(message)) {
     throw new AwfError(
       "endpoint",
-      `The claude command answered: ${words}. Run it once by hand to mend that.`,
+      `The claude command answered: ${message}. Run it once by hand to mend that.`,
     );
   }
-  throw Object.assign(new Error(words), { status: outcome.api_error_status ?? undefined });
+  throw Object.assign(new Error(message), { status: outcome.api_error_status ?? undefined });
 }

@@ -65,7 +65,7 @@ async function invoke(chat: Invocable, messages: BaseMessage[], { signal, onText
   const message = await chat.invoke(messages, { signal, callbacks });
 
   const metadata: Scope = { ...info, ...message.additional_kwargs, ...message.response_metadata };
-  const ending = ["finish_reason", "stop_reason", "done_reason", "finishReason"]
+  const finishReason = ["finish_reason", "stop_reason", "done_reason", "finishReason"]
     .map((key) => metadata[key])
     .find(Boolean);
   const { tool_calls: valid = [], invalid_tool_calls: invalid = [], usage_metadata: usage } = message;
@@ -77,7 +77,7 @@ async function invoke(chat: Invocable, messages: BaseMessage[], { signal, onText
     reasoning: usage?.output_token_details?.reasoning,
   });
   const toolCalls = [...valid, ...invalid].map(({ name = "", args }) => ({ name, args }));
-  return { text: message.text, toolCalls, tokens, ...endingOf(ending) };
+  return { text: message.text, toolCalls, tokens, ...endingOf(finishReason) };
 }
 
 export function toLangChain(message: ChatMessage): BaseMessage {

@@ -5,12 +5,12 @@ import type { Runnable } from "@langchain/core/runnables";
 import { AwfError } from "../../spec/errors.js";
 import { plural } from "../../spec/values.js";
 
-/** What the model was asked. */
+/** A request that the model received. */
 export interface ScriptedRequest {
   messages: { role: string; content: string }[];
   /** The last user message. */
   prompt: string;
-  /** The names of the tools on offer. */
+  /** The names of the tools that the model may call. */
   tools: string[];
 }
 
@@ -35,7 +35,7 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
     super({});
   }
 
-  /** Throws if the script has replies that nothing asked for. */
+  /** Throws if the script has unused replies. */
   assertFinished(): void {
     const unused = typeof this.script === "function" ? 0 : this.script.length - this.requests.length;
     if (unused > 0) throw new Error(`The script has ${plural(unused, "step")} that no request reached.`);
@@ -76,7 +76,7 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
   }
 }
 
-/** A chat model that gives these replies in order, or asks one function for each. A token is four characters. */
+/** A chat model that returns these replies in order, or calls a function. A token is four characters. */
 export function scriptedModel(script: readonly (ScriptedReply | Answer)[] | Answer): ScriptedModel {
   return new ScriptedModel(script);
 }

@@ -53,20 +53,20 @@ export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: 
     fixedLimit: 0,
     tracesItself: true,
     async reply({ material: { goal, values } }, { signal, lacks }) {
-      const fitted = (text: unknown): string =>
+      const truncate = (text: unknown): string =>
         lacks.has("long_text") ? firstBytes(asText(text), SHORT_BYTES[api]) : asText(text);
-      const body = { model, ...APIS[api].body(fitted(goal), values.map(fitted)) };
+      const body = { model, ...APIS[api].body(truncate(goal), values.map(truncate)) };
       const answer = await client
         .post<unknown>(`/${api}`, { body, signal })
         .catch((error: Error & { status?: number }) => {
-          const remarks: Remarks = {
+          const hints: Remarks = {
             quirk: error.status !== 429 && TOO_LONG.test(error.message) ? "long_text" : undefined,
           };
-          throw Object.assign(error, remarks);
+          throw Object.assign(error, hints);
         });
       const { results = [], usage } = APIS[api].answer.safeParse(answer).data ?? {};
-      const byIndex = new Map(results.map(({ index, value }, place) => [index ?? place, value]));
-      const inOrder = values.map((_, place) => byIndex.get(place));
+      const byIndex = new Map(results.map(({ index, value }, position) => [index ?? position, value]));
+      const inOrder = values.map((_, position) => byIndex.get(position));
       if (inOrder.includes(undefined))
         throw Object.assign(new Error(`without a result for each text: ${clip(asText(answer), 200)}`), {
           status: 422,

@@ -10,7 +10,7 @@ import { hashOf } from "../../store/hash.js";
 
 /** The bytes kept free for the agent's instructions, a title and the chat template. */
 const MARGIN = 800;
-const LEAST_ROOM = 200;
+const MIN_TEXT_BYTES = 200;
 const LABEL_BYTES = 500;
 const BYTES_PER_WORD = 7;
 const SEPARATOR = "\n\n";
@@ -34,12 +34,12 @@ type Result = ItemResult<Item | Batch, string>;
  * Returns the two helpers that fit a list into a model's context window. `promptBytes` is the size limit of
  * one prompt, and `replyBytes` is the largest expected reply.
  */
-export function batchingTools(room: number, replyBytes: number): Helper[] {
+export function batchingTools(promptBytes: number, replyBytes: number): Helper[] {
   /** `beside` is the rest of the prompt, and `copies` is how many times the prompt includes the text. */
   const prompt = { beside: z.string(), copies: z.int().min(1) };
-  const roomFor = ({ beside, copies }: { beside: string; copies: number }): number => {
-    const left = Math.floor((room - MARGIN - Buffer.byteLength(beside)) / copies);
-    if (left >= LEAST_ROOM) return left;
+  const textBytesFor = ({ beside, copies }: { beside: string; copies: number }): number => {
+    const left = Math.floor((promptBytes - MARGIN - Buffer.byteLength(beside)) / copies);
+    if (left >= MIN_TEXT_BYTES) return left;
     throw new AwfError(
       "tool",
       "The goal and prompt leave no room in the model's context. Shorten them, or raise AWF_CONTEXT_TOKENS.",
@@ -47,35 +47,35 @@ export function batchingTools(room: number, replyBytes: number): Helper[] {
   };
 
   /** The plan's bound on a level's batches. It holds whenever any two results fit in one request. */
-  const mostBatches = (results: number, { isFirst, ...sizes }: z.output<typeof level>): number =>
-    isFirst ? results * Math.ceil((2 * replyBytes) / roomFor(sizes)) : Math.floor((results * 2) / 3);
+  const maxBatches = (results: number, { isFirst, ...sizes }: z.output<typeof level>): number =>
+    isFirst ? results * Math.ceil((2 * replyBytes) / textBytesFor(sizes)) : Math.floor((results * 2) / 3);
   const level = z.object({ isFirst: z.boolean(), ...prompt });
 
   return [
     defineHelper({
       name: "split_items",
       input: z.object({ items: z.custom<Item[]>(Array.isArray), ...prompt }),
-      run: (args) => splitItems(args.items, roomFor(args)),
+      run: (args) => splitItems(args.items, textBytesFor(args)),
     }),
     defineHelper({
       name: "batch_results",
       input: level.extend({ results: z.custom<Result[]>(Array.isArray) }),
       run({ results, ...args }) {
-        const batches = batchResults(results, roomFor(args));
-        const isStuck = batches.length > mostBatches(results.length, args);
+        const batches = batchResults(results, textBytesFor(args));
+        const isStuck = batches.length > maxBatches(results.length, args);
         return {
           batches: isStuck ? [] : batches,
           isStuck,
-          maxWords: Math.ceil(roomFor(args) / 3 / BYTES_PER_WORD),
+          maxWords: Math.ceil(textBytesFor(args) / 3 / BYTES_PER_WORD),
         };
       },
       bound({ results, ...rest }) {
         const { bytes: whole, length } = boundsOf(results);
         const bytes = results instanceof UnknownResults ? results.valueBytes + length * LABEL_BYTES : whole;
         const args = level.safeParse(rest).data;
-        const count = args ? mostBatches(length, args) : Infinity;
+        const count = args ? maxBatches(length, args) : Infinity;
         return {
-          batches: new Unknown(Math.min(bytes, count * room), count),
+          batches: new Unknown(Math.min(bytes, count * promptBytes), count),
           isStuck: new Unknown(5),
           maxWords: new Unknown(9),
         };
@@ -86,7 +86,7 @@ export function batchingTools(room: number, replyBytes: number): Helper[] {
 
 function splitItems(items: Item[], size: number): Item[] {
   return items.flatMap((item) => {
-    const parts = cut(item.text, size);
+    const parts = splitText(item.text, size);
     if (parts.length === 1) return [item];
     return parts.map((text, index) => {
       const part = `part ${index + 1}`;
@@ -100,7 +100,7 @@ function splitItems(items: Item[], size: number): Item[] {
 }
 
 /** Splits text into pieces of at most `size` bytes, preferably at a paragraph, line, sentence or word. */
-function cut(text: string, size: number): string[] {
+function splitText(text: string, size: number): string[] {
   const pieces: string[] = [];
   const buffer = new Uint8Array(Buffer.byteLength(text) > size ? size : 0);
   let rest = text;
@@ -122,13 +122,13 @@ function batchResults(results: Result[], size: number): Batch[] {
     const isBatch = "isBatch" in item;
     const text = isBatch ? value : `### ${item.title || oneLine(item.text, 80)}\n${value}`;
     const key = isBatch ? item.key : item.title || item.text;
-    return cut(text, size - SEPARATOR.length).map((piece, index) => ({
+    return splitText(text, size - SEPARATOR.length).map((piece, index) => ({
       name: item.name,
       text: piece,
       key: hashOf(`${index}${key}`),
     }));
   });
-  return group(entries, size).map((members) => {
+  return partition(entries, size).map((members) => {
     const [first, last] = [members[0], members.at(-1)] as [Piece, Piece];
     return {
       name:
@@ -147,7 +147,7 @@ function batchResults(results: Result[], size: number): Batch[] {
  * would pack them tighter, but one longer result would then move every later boundary, and all the later
  * batches would be paid for again.
  */
-function group(entries: Piece[], size: number): Piece[][] {
+function partition(entries: Piece[], size: number): Piece[][] {
   const ends = [0];
   for (const { text } of entries) ends.push((ends.at(-1) ?? 0) + Buffer.byteLength(text) + SEPARATOR.length);
   const fits = (from: number, to: number): boolean => (ends[to] ?? 0) - (ends[from] ?? 0) <= size;

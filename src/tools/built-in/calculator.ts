@@ -4,15 +4,15 @@ import { defineTool } from "../../spec/tool.js";
 const MAX_LENGTH = 1000;
 const MAX_DEPTH = 50;
 const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|\*\*|[\p{L}_][\p{L}\d_]*|\S/giu;
-const SPELLINGS = new Map(Object.entries({ "**": "^", "×": "*", "÷": "/", "−": "-" }));
+const ALIASES = new Map(Object.entries({ "**": "^", "×": "*", "÷": "/", "−": "-" }));
 
-const OPERATORS = new Map<string, { binds: number; apply(a: number, b: number): number }>([
-  ["+", { binds: 1, apply: (a, b) => a + b }],
-  ["-", { binds: 1, apply: (a, b) => a - b }],
-  ["*", { binds: 2, apply: (a, b) => a * b }],
-  ["/", { binds: 2, apply: (a, b) => a / nonZero(b) }],
-  ["%", { binds: 2, apply: (a, b) => a % nonZero(b) }],
-  ["^", { binds: 3, apply: (a, b) => a ** b }],
+const OPERATORS = new Map<string, { precedence: number; apply(a: number, b: number): number }>([
+  ["+", { precedence: 1, apply: (a, b) => a + b }],
+  ["-", { precedence: 1, apply: (a, b) => a - b }],
+  ["*", { precedence: 2, apply: (a, b) => a * b }],
+  ["/", { precedence: 2, apply: (a, b) => a / nonZero(b) }],
+  ["%", { precedence: 2, apply: (a, b) => a % nonZero(b) }],
+  ["^", { precedence: 3, apply: (a, b) => a ** b }],
 ]);
 
 export const calculator = defineTool({
@@ -29,7 +29,7 @@ export const calculator = defineTool({
 });
 
 function evaluate(source: string): number {
-  const tokens = (source.match(TOKEN) ?? []).map((token) => SPELLINGS.get(token) ?? token);
+  const tokens = (source.match(TOKEN) ?? []).map((token) => ALIASES.get(token) ?? token);
 
   const operand = (depth: number): number => {
     if (depth > MAX_DEPTH) throw new Error(`The expression nests more than ${MAX_DEPTH} deep.`);
@@ -42,13 +42,15 @@ function evaluate(source: string): number {
     return closing === ")" ? value : unexpected(closing);
   };
 
-  const expression = (weakest: number, depth: number): number => {
+  const expression = (minPrecedence: number, depth: number): number => {
     let value = operand(depth);
     for (;;) {
       const operator = OPERATORS.get(tokens[0] ?? "");
-      if (!operator || operator.binds < weakest) return value;
+      if (!operator || operator.precedence < minPrecedence) return value;
       const groupsRight = tokens.shift() === "^";
-      value = exact(operator.apply(value, expression(operator.binds + (groupsRight ? 0 : 1), depth + 1)));
+      value = exact(
+        operator.apply(value, expression(operator.precedence + (groupsRight ? 0 : 1), depth + 1)),
+      );
     }
   };
 

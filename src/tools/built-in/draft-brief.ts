@@ -18,7 +18,7 @@ export const draftBrief = defineTool({
   effect: "none",
   run({ goal, findings, nextStep }) {
     const found = findings
-      .flatMap((given) => (given.source ? given : notesIn(given.text)))
+      .flatMap((given) => (given.source ? given : parseNotes(given.text)))
       .filter(({ text }) => text.trim() !== "");
     const lines = found.map(
       ({ text, source }) =>
@@ -43,7 +43,7 @@ function withoutSource(text: string, source: string): string {
 }
 
 /** A text without a source may be raw notes: one fact per line, each with its source in brackets. */
-function notesIn(text: string): z.output<typeof finding>[] {
+function parseNotes(text: string): z.output<typeof finding>[] {
   return text.split("\n").map((line) => {
     const cut = line.endsWith("]") ? line.lastIndexOf(" [") : -1;
     return {

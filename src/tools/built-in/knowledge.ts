@@ -21,8 +21,8 @@ export function knowledgeSearch({ documents, library }: Stores, paths: readonly 
     effect: "none",
     async run({ query, limit }, context) {
       const { seeker } = originOf(context);
-      const isAdded = paths.length === 0 && !(await library.isEmpty());
-      const found = await (isAdded
+      const usesLibrary = paths.length === 0 && !(await library.isEmpty());
+      const found = await (usesLibrary
         ? library.search(query, limit, seeker)
         : documents.search(paths, query, limit, seeker));
       if (found.files === 0)
@@ -32,7 +32,7 @@ export function knowledgeSearch({ documents, library }: Stores, paths: readonly 
         );
       return passagesText(
         found,
-        isAdded || paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
+        usesLibrary || paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
       );
     },
   });

@@ -14,15 +14,15 @@ import { startGroup } from "./process-group.js";
 import { confined, sandboxFor } from "./sandbox.js";
 
 /** How many characters are kept from the start, and from the end, of both stdout and stderr. */
-const KEPT = 25_000;
-const INHERITED = ["LANG", "LC_ALL", "TZ", "SYSTEMROOT", "PATHEXT"];
+const KEPT_LENGTH = 25_000;
+const INHERITED_ENV = ["LANG", "LC_ALL", "TZ", "SYSTEMROOT", "PATHEXT"];
 
 /** A sandboxed command can neither read nor write the `guarded` paths. */
 export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: readonly string[]): Tool {
   const { allow, folder } = config;
   const isSandboxed = sandboxFor(config) !== undefined;
   // Run one at a time: the sandbox creates placeholders for protected files, and removes them on exit.
-  const inTurn = isSandboxed ? oneAtATime() : <T>(work: () => Promise<T>): Promise<T> => work();
+  const withLock = isSandboxed ? oneAtATime() : <T>(work: () => Promise<T>): Promise<T> => work();
   const rules = `Allowed: ${allow.map((words) => JSON.stringify(words)).join(", ")}. A last "*" stands for any further arguments.`;
   const isAllowed = (command: string[]): boolean =>
     allow.some((words) => {
@@ -55,7 +55,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
         const home = join(scratch, "home");
         await mkdir(home);
         const words = await confined(command, config, { scratch, home, guarded });
-        return await inTurn(() => run(words, config, environmentOf(config, lookUp, home), signal));
+        return await withLock(() => run(words, config, environmentOf(config, lookUp, home), signal));
       } finally {
         await rm(scratch, { recursive: true, force: true });
       }
@@ -66,7 +66,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
 function environmentOf({ env }: CommandsConfig, lookUp: Lookup, home: string): NodeJS.ProcessEnv {
   // A relative PATH entry could resolve to a program that an agent has just written.
   const PATH = (lookUp("PATH") ?? process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter);
-  const passed = [...INHERITED, ...env].flatMap((name) => (lookUp(name) ? [[name, lookUp(name)]] : []));
+  const passed = [...INHERITED_ENV, ...env].flatMap((name) => (lookUp(name) ? [[name, lookUp(name)]] : []));
   return { HOME: home, TMPDIR: home, CLAUDE_CODE_TMPDIR: home, ...Object.fromEntries(passed), PATH };
 }
 
@@ -79,27 +79,27 @@ async function run(
   signal.throwIfAborted();
   const { child, ended, stop } = startGroup(words, { cwd: folder, env });
   child.stdin.end();
-  const [stdout, stderr] = [endsOf(child.stdout), endsOf(child.stderr)];
-  const late = AbortSignal.timeout(timeout * 1000);
-  for (const one of [late, signal]) one.addEventListener("abort", stop);
-  const { code, signal: killer } = await ended;
+  const [stdout, stderr] = [captureHeadAndTail(child.stdout), captureHeadAndTail(child.stderr)];
+  const deadline = AbortSignal.timeout(timeout * 1000);
+  for (const one of [deadline, signal]) one.addEventListener("abort", stop);
+  const { code, signal: exitSignal } = await ended;
   signal.throwIfAborted();
   const output = [stdout(), stderr() && `stderr:\n${stderr()}`].filter(Boolean).join("\n");
-  if (code === 0 && !late.aborted) return output || "It ended with 0, and printed nothing.";
-  const ending = late.aborted
+  if (code === 0 && !deadline.aborted) return output || "It ended with 0, and printed nothing.";
+  const ending = deadline.aborted
     ? `was stopped at its time-out of ${plural(timeout, "second")}`
-    : `ended with ${code ?? killer}`;
+    : `ended with ${code ?? exitSignal}`;
   throw new AwfError("tool", `The command ${ending}.${output && `\n${output}`}`);
 }
 
-function endsOf(stream: Readable): () => string {
+function captureHeadAndTail(stream: Readable): () => string {
   let [head, tail, length] = ["", "", 0];
   stream.setEncoding("utf8").on("data", (text: string) => {
-    const room = KEPT - head.length;
+    const room = KEPT_LENGTH - head.length;
     head += text.slice(0, room);
-    tail = (tail + text.slice(room)).slice(-KEPT);
+    tail = (tail + text.slice(room)).slice(-KEPT_LENGTH);
     length += text.length;
   });
   return () =>
-    `${head}${length > 2 * KEPT ? `\n[${length - 2 * KEPT} characters were dropped.]\n` : ""}${tail}`.toWellFormed();
+    `${head}${length > 2 * KEPT_LENGTH ? `\n[${length - 2 * KEPT_LENGTH} characters were dropped.]\n` : ""}${tail}`.toWellFormed();
 }

@@ -18,13 +18,13 @@ export function fileTools(roots: readonly Root[]): Tool[] {
     root: rootName(roots),
   };
   const folder = { ...file, path: z.string().default(".").describe("A folder inside the root") };
-  const toWrite = (name: unknown, path: string): Located => {
+  const locateForWrite = (name: unknown, path: string): Located => {
     const root = rootNamed(roots, name);
     if (root.grant.write) return root.locate(path);
     throw new AwfError("refused", `"${root.name}" is granted for reading only.`);
   };
 
-  const reading = [
+  const readTools = [
     defineTool({
       name: "file_read",
       description: "Reads a text file, and gives its version.",
@@ -55,16 +55,16 @@ export function fileTools(roots: readonly Root[]): Tool[] {
         search(await rootNamed(roots, root).files(path, "**"), query, signal),
     }),
   ];
-  if (!roots.some(({ grant }) => grant.write)) return reading;
+  if (!roots.some(({ grant }) => grant.write)) return readTools;
 
   return [
-    ...reading,
+    ...readTools,
     defineTool({
       name: "file_write",
       description: "Writes a new text file, or replaces one whose version is given.",
       input: z.strictObject({ ...file, content: z.string(), version }),
       run({ root, path, content, version }) {
-        const place = toWrite(root, path);
+        const place = locateForWrite(root, path);
         return written(place, write(place, content, version));
       },
     }),
@@ -77,10 +77,10 @@ export function fileTools(roots: readonly Root[]): Tool[] {
         new: z.string().describe("What takes its place"),
       }),
       run({ root, path, old, new: replacement }) {
-        const place = toWrite(root, path);
+        const place = locateForWrite(root, path);
         return written(
           place,
-          change(place, (text) => replaced(text, old, replacement)),
+          change(place, (text) => replaceOnce(text, old, replacement)),
         );
       },
     }),
@@ -88,7 +88,7 @@ export function fileTools(roots: readonly Root[]): Tool[] {
 }
 
 /** The model sees LF line endings, so match on those, then map the offsets back to the original text. */
-function replaced(text: string, old: string, replacement: string): string {
+function replaceOnce(text: string, old: string, replacement: string): string {
   const [plain, passage] = [text.replace(/\r\n?/g, "\n"), plainText(old)];
   const start = plain.indexOf(passage);
   if (start < 0)
@@ -107,8 +107,8 @@ function replaced(text: string, old: string, replacement: string): string {
 }
 
 async function search(files: Located[], query: string, signal: AbortSignal): Promise<string> {
-  const fold = (text: string): string => text.normalize().toLowerCase();
-  const wanted = fold(query);
+  const normalize = (text: string): string => text.normalize().toLowerCase();
+  const wanted = normalize(query);
   const breathe = breather();
   const matches: string[] = [];
   let skipped = 0;
@@ -117,7 +117,7 @@ async function search(files: Located[], query: string, signal: AbortSignal): Pro
     signal.throwIfAborted();
     try {
       for (const [index, line] of readText(file, MAX_FILE_BYTES).split("\n").entries()) {
-        if (!fold(line).includes(wanted)) continue;
+        if (!normalize(line).includes(wanted)) continue;
         if (matches.length === MAX_MATCHES)
           return [...matches, "(There are more. Search a folder, or for a longer text.)"].join("\n");
         matches.push(`${name}:${index + 1}: ${clip(line.trim(), 300)}`);

@@ -38,35 +38,35 @@ export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
 
 /** Wraps a command line to run in the sandbox. Returns it unchanged if there is no sandbox. */
 export async function confined(
-  words: string[],
+  argv: string[],
   config: CommandsConfig,
-  place: { scratch: string; home: string; guarded: readonly string[] },
+  paths: { scratch: string; home: string; guarded: readonly string[] },
 ): Promise<string[]> {
   const { folder, network, sandbox } = config;
-  const program = sandboxFor(config);
-  if (!program && sandbox === "required") {
+  const sandboxCli = sandboxFor(config);
+  if (!sandboxCli && sandbox === "required") {
     throw new AwfError(
       "refused",
       `No command runs without the sandbox. Install it beside awf: npm install ${PACKAGE}@0.0.78`,
     );
   }
-  if (!program) return words;
-  const own = [".env", "awf.yaml"].map((name) => join(folder, name));
+  if (!sandboxCli) return argv;
+  const configFiles = [".env", "awf.yaml"].map((name) => join(folder, name));
   const policy = {
     network: { allowedDomains: network, deniedDomains: [] },
     filesystem: {
-      denyRead: [...CREDENTIALS.map((name) => join(homedir(), name)), ...own, ...place.guarded],
+      denyRead: [...CREDENTIALS.map((name) => join(homedir(), name)), ...configFiles, ...paths.guarded],
       allowRead: [folder],
-      allowWrite: [folder, place.home],
-      denyWrite: [...own, ...place.guarded.filter((path) => !isInside(folder, path))],
+      allowWrite: [folder, paths.home],
+      denyWrite: [...configFiles, ...paths.guarded.filter((path) => !isInside(folder, path))],
     },
   };
-  await mkdir(join(place.home, ".config/git"), { recursive: true });
+  await mkdir(join(paths.home, ".config/git"), { recursive: true });
   await writeFile(
-    join(place.home, ".config/git/ignore"),
+    join(paths.home, ".config/git/ignore"),
     PROTECTED.filter((name) => !statOf(join(folder, name))).join("\n"),
   );
-  const file = join(place.scratch, "policy.json");
+  const file = join(paths.scratch, "policy.json");
   await writeFile(file, JSON.stringify(policy));
-  return [process.execPath, program, "--settings", file, "--", ...words];
+  return [process.execPath, sandboxCli, "--settings", file, "--", ...argv];
 }

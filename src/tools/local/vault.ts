@@ -26,7 +26,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
     vault,
   };
   const content = z.string().describe("Markdown");
-  const everywhere = vault.describe("Only this one");
+  const vaultFilter = vault.describe("Only this one");
 
   /** With several vaults, each note's name is prefixed with its vault's name. */
   const notesIn = async (name: unknown, path = "."): Promise<Located[]> => {
@@ -34,8 +34,8 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       name ? root.name === name : vaults.length === 1 || statOf(root.locate(path).file),
     );
     const lists = chosen.map(async (root) =>
-      (await root.files(path, NOTES)).map((place) =>
-        vaults.length > 1 ? { ...place, name: `${root.name}: ${place.name}` } : place,
+      (await root.files(path, NOTES)).map((location) =>
+        vaults.length > 1 ? { ...location, name: `${root.name}: ${location.name}` } : location,
       ),
     );
     return (await Promise.all(lists)).flat();
@@ -56,26 +56,26 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
 
   /** Finds a note by path, or by name in any folder, as a wikilink does. The note need not exist. */
   const find = async (name: unknown, given: string): Promise<Located> => {
-    const place = locate(name, given);
-    if (statOf(place.file)) return place;
-    const wanted = `/${place.name.toLowerCase()}`;
+    const location = locate(name, given);
+    if (statOf(location.file)) return location;
+    const wanted = `/${location.name.toLowerCase()}`;
     const found = (await notesIn(name ?? prefixOf(given)?.name)).filter((known) =>
       `/${known.name.toLowerCase().replace(": ", "/")}`.endsWith(wanted),
     );
-    if (found.length < 2) return found[0] ?? place;
+    if (found.length < 2) return found[0] ?? location;
     throw new AwfError(
       "bad_input",
-      `Several notes have the name ${JSON.stringify(place.name)}. ${choices(found.slice(0, 20).map((known) => known.name))}`,
+      `Several notes have the name ${JSON.stringify(location.name)}. ${choices(found.slice(0, 20).map((known) => known.name))}`,
     );
   };
 
-  const reading = [
+  const readTools = [
     defineTool({
       name: "vault_list",
       description: "Lists the notes of the Obsidian vault, or of one of its folders.",
       input: z.strictObject({
         path: z.string().default(".").describe("A folder in the vault"),
-        vault: everywhere,
+        vault: vaultFilter,
       }),
       effect: "none",
       run: async ({ vault, path }) => listed((await notesIn(vault, path)).map(({ name }) => name)),
@@ -86,17 +86,17 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       input: z.strictObject(note),
       effect: "none",
       async run({ vault, path }) {
-        const place = await find(vault, path);
-        const text = textOf(place);
+        const location = await find(vault, path);
+        const text = textOf(location);
         const { fault } = propertiesOf(text);
-        return shown(place, text, fault && `its frontmatter is broken: ${fault}`);
+        return shown(location, text, fault && `its frontmatter is broken: ${fault}`);
       },
     }),
     defineTool({
       name: "vault_search",
       description:
         "Finds the passages of the Obsidian vault that best match a question, each with note and line.",
-      input: searchInput.extend({ vault: everywhere }),
+      input: searchInput.extend({ vault: vaultFilter }),
       effect: "none",
       async run({ vault, query, limit }) {
         const notes = await notesIn(vault);
@@ -106,22 +106,22 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       },
     }),
   ];
-  if (!vaults.every(({ grant }) => grant.write)) return reading;
+  if (!vaults.every(({ grant }) => grant.write)) return readTools;
 
   // Finding a note is asynchronous, and the edits of one turn must stay in order.
-  const inTurn = oneAtATime();
+  const withLock = oneAtATime();
   const edit = (
     found: () => Located | Promise<Located>,
-    action: (place: Located) => string,
+    action: (location: Located) => string,
   ): Promise<string> =>
-    inTurn(async () => {
-      const place = await found();
-      if (/[#^[\]|?*:"<>\\]/.test(place.name.replace(/^.*: /, "")) && !statOf(place.file))
+    withLock(async () => {
+      const location = await found();
+      if (/[#^[\]|?*:"<>\\]/.test(location.name.replace(/^.*: /, "")) && !statOf(location.file))
         throw new AwfError("bad_input", `A new note's path cannot hold any of # ^ [ ] | ? * : " < > \\.`);
-      return written(place, action(place));
+      return written(location, action(location));
     });
   return [
-    ...reading,
+    ...readTools,
     defineTool({
       name: "vault_write",
       description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
@@ -129,7 +129,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       run: ({ vault, path, content, version }) =>
         edit(
           () => (version ? find : locate)(vault, path),
-          (place) => write(place, content, version),
+          (location) => write(location, content, version),
         ),
     }),
     defineTool({
@@ -139,7 +139,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       run: ({ vault, path, content }) =>
         edit(
           () => find(vault, path),
-          (place) => append(place, content),
+          (location) => append(location, content),
         ),
     }),
     defineTool({
@@ -154,7 +154,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       run: ({ vault, path, name, value }) =>
         edit(
           () => find(vault, path),
-          (place) => change(place, (text) => withProperty(text, name, value as Json)),
+          (location) => change(location, (text) => withProperty(text, name, value as Json)),
         ),
     }),
   ];

@@ -24,13 +24,13 @@ import { partOf, readParts } from "./a2a-parts.js";
 import { bodyWithin, exchange } from "./fetch-within.js";
 import type { RemoteCall } from "./remote-agent.js";
 
-const CARD_MS = 5000;
-const POLL_MS = { first: 100, most: 2000 };
+const REQUEST_TIMEOUT_MS = 5000;
+const POLL_MS = { first: 100, max: 2000 };
 /** How long polling a task may keep failing, for example while its server restarts. */
-const SILENCE_MS = 30_000;
+const MAX_POLL_FAILURE_MS = 30_000;
 const MAX_BYTES = 4 * MB;
 
-const AT_WORK = [TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING];
+const ACTIVE_STATES = [TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING];
 const legacyCompat = { enabled: true };
 
 export class A2aClient {
@@ -45,14 +45,14 @@ export class A2aClient {
     headers: Record<string, string>,
     signal: AbortSignal,
   ): Promise<A2aClient> {
-    const home = new URL(url);
-    const fetchImpl = fetcher(home, headers);
-    const soon = AbortSignal.any([signal, AbortSignal.timeout(CARD_MS)]);
+    const agentUrl = new URL(url);
+    const fetchImpl = sameOriginFetch(agentUrl, headers);
+    const cardSignal = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]);
     const resolver = new DefaultAgentCardResolver({
       legacyCompat,
-      fetchImpl: (to, init) => fetchImpl(to, { ...init, signal: soon }),
+      fetchImpl: (to, init) => fetchImpl(to, { ...init, signal: cardSignal }),
     });
-    const card = await (home.pathname.endsWith(".json")
+    const card = await (agentUrl.pathname.endsWith(".json")
       ? resolver.resolve(url, "")
       : resolver.resolve(url.replace(/\/?$/, "/")));
     const transports = [JsonRpcTransportFactory, RestTransportFactory].map(
@@ -91,28 +91,28 @@ export class A2aClient {
     const reply = await this.client.sendMessage(request, { signal });
     if ("messageId" in reply) return valueOf(reply.parts);
     try {
-      return outcomeOf(await this.#ended(reply, signal));
+      return outcomeOf(await this.#pollTask(reply, signal));
     } finally {
       if (signal.aborted)
         await this.client
-          .cancelTask(CancelTaskRequest.fromJSON(reply), { signal: AbortSignal.timeout(CARD_MS) })
+          .cancelTask(CancelTaskRequest.fromJSON(reply), { signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) })
           .catch(() => {});
     }
   }
 
-  async #ended(first: Task, signal: AbortSignal): Promise<Task> {
-    let [task, heardAt] = [first, performance.now()];
+  async #pollTask(first: Task, signal: AbortSignal): Promise<Task> {
+    let [task, lastSuccessAt] = [first, performance.now()];
     for (
       let ms = POLL_MS.first;
-      AT_WORK.some((state) => state === task.status?.state);
-      ms = Math.min(POLL_MS.most, ms * 1.5)
+      ACTIVE_STATES.some((state) => state === task.status?.state);
+      ms = Math.min(POLL_MS.max, ms * 1.5)
     ) {
       await sleep(ms, undefined, { signal });
       try {
         task = await this.client.getTask(GetTaskRequest.fromJSON({ id: task.id }), { signal });
-        heardAt = performance.now();
+        lastSuccessAt = performance.now();
       } catch (error) {
-        if (performance.now() - heardAt > SILENCE_MS)
+        if (performance.now() - lastSuccessAt > MAX_POLL_FAILURE_MS)
           throw new AwfError(
             "unknown_outcome",
             `Its task ${task.id} was begun, and then: ${messageOf(error)}`,
@@ -123,18 +123,18 @@ export class A2aClient {
   }
 }
 
-function fetcher(home: URL, own: Record<string, string>): typeof fetch {
+function sameOriginFetch(agentUrl: URL, extraHeaders: Record<string, string>): typeof fetch {
   return async (to, init = {}) => {
     const url = new URL(to instanceof Request ? to.url : to);
-    if (url.origin !== home.origin)
+    if (url.origin !== agentUrl.origin)
       throw new Error(`Its card leads to ${url.origin}, which is not the host in its url.`);
     const headers = new Headers(init.headers);
-    for (const [name, value] of Object.entries(own)) headers.set(name, value);
-    return exchange(url, { ...init, headers }, whole);
+    for (const [name, value] of Object.entries(extraHeaders)) headers.set(name, value);
+    return exchange(url, { ...init, headers }, bufferJson);
   };
 }
 
-async function whole(response: Response): Promise<Response> {
+async function bufferJson(response: Response): Promise<Response> {
   const bytes = await bodyWithin(response, MAX_BYTES);
   if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES / MB} MB`);
   if (response.ok && jsonIn(bytes.toString()) === undefined) throw new Error("it is not JSON");
@@ -142,15 +142,16 @@ async function whole(response: Response): Promise<Response> {
 }
 
 function outcomeOf({ id, status, artifacts }: Task): unknown {
-  const said = status?.message?.parts ?? [];
-  const made = artifacts.flatMap(({ parts }) => parts);
-  if (status?.state === TaskState.TASK_STATE_COMPLETED) return valueOf(made.length > 0 ? made : said);
+  const messageParts = status?.message?.parts ?? [];
+  const artifactParts = artifacts.flatMap(({ parts }) => parts);
+  if (status?.state === TaskState.TASK_STATE_COMPLETED)
+    return valueOf(artifactParts.length > 0 ? artifactParts : messageParts);
   if (status?.state === TaskState.TASK_STATE_INPUT_REQUIRED)
-    return { status: "input-required", task: id, question: valueOf(said) };
+    return { status: "input-required", task: id, question: valueOf(messageParts) };
   const state = taskStateToJSON(status?.state ?? 0)
     .replace("TASK_STATE_", "")
     .toLowerCase();
-  throw new Error(`Its task ${id} ended as ${state}. ${clip(asText(valueOf(said)), 2000)}`.trim());
+  throw new Error(`Its task ${id} ended as ${state}. ${clip(asText(valueOf(messageParts)), 2000)}`.trim());
 }
 
 /** Returns a single data part as it is, and anything else as text. */

@@ -112,8 +112,8 @@ function urlOf(template: string, args: Scope): URL {
   ) {
     throw new Error("its url must be an http or https URL with no {{value}} in its host.");
   }
-  const steps = (template.split(/[?#]/)[0] as string).split("/").filter((step) => step.includes("{{"));
-  if (steps.some((step) => /^\.{0,2}$/.test(encoded(step))))
+  const segments = (template.split(/[?#]/)[0] as string).split("/").filter((step) => step.includes("{{"));
+  if (segments.some((step) => /^\.{0,2}$/.test(encoded(step))))
     throw new Error('a value in the path cannot be empty, "." or "..".');
   return url;
 }

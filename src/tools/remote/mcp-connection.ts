@@ -33,10 +33,10 @@ export interface McpConnection {
   close(): Promise<void>;
 }
 
-interface Line {
+interface ServerLink {
   transport: Transport;
   /** Describes how the server's process exited and its last stderr output. Empty for a remote server. */
-  fate(): string;
+  exitReport(): string;
   end(): Promise<unknown>;
 }
 
@@ -47,60 +47,60 @@ export async function connect(
   stop: AbortSignal,
 ): Promise<McpConnection> {
   const { connectTimeout = CONNECT_TIMEOUT } = config;
-  const line = config.url ? remote(config, variables) : local(config, variables);
+  const link = config.url ? remote(config, variables) : local(config, variables);
   const client = new Client({ name: "awf", version: VERSION });
   const close = async (): Promise<void> => {
-    await line.end().catch(() => {});
+    await link.end().catch(() => {});
     await client.close();
   };
-  const late = AbortSignal.timeout(connectTimeout * 1000);
+  const deadline = AbortSignal.timeout(connectTimeout * 1000);
   try {
-    const listing = client.connect(line.transport, { timeout: NO_TIMEOUT }).then(() => listTools(client));
-    const tools = await untilAborted(untilAborted(listing, late), stop);
+    const listing = client.connect(link.transport, { timeout: NO_TIMEOUT }).then(() => listTools(client));
+    const tools = await untilAborted(untilAborted(listing, deadline), stop);
     return {
       tools,
       close,
       isOpen: () => client.transport !== undefined,
-      call: (...call) => callTool(client, line, ...call),
+      call: (...call) => callTool(client, link, ...call),
     };
   } catch (error) {
-    const cause = late.aborted
-      ? `it did not answer within ${plural(connectTimeout, "second")}. ${line.fate()}`
-      : line.fate() || describe(error);
+    const cause = deadline.aborted
+      ? `it did not answer within ${plural(connectTimeout, "second")}. ${link.exitReport()}`
+      : link.exitReport() || describeError(error);
     await close();
     throw new Error(cause.trim());
   }
 }
 
-function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variables: Variables): Line {
-  const words = [command, ...args]
+function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variables: Variables): ServerLink {
+  const argv = [command, ...args]
     .map((word) => variables.reveal(word))
     .map((word) => (word.startsWith("~/") ? absolute(word, cwd) : word));
   if (!statOf(cwd)) throw new Error(`there is no folder ${cwd} to start it in`);
-  const { child, ended, stop } = startGroup(words, {
+  const { child, ended, stop } = startGroup(argv, {
     cwd,
     env: { ...getDefaultEnvironment(), ...variables.expandAll(env) },
   });
   // The SDK's client transport would kill only the process that it started, not a server under npx.
   const transport = new PipeTransport(child.stdout, child.stdin);
-  let [said, ending] = ["", ""];
-  child.stderr.setEncoding("utf8").on("data", (text: string) => (said = (said + text).slice(-4000)));
-  const gone = ended
+  let [stderr, exitMessage] = ["", ""];
+  child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr = (stderr + text).slice(-4000)));
+  const exited = ended
     .then(
       ({ code, signal }) => `its process ended with ${code ?? signal}.`,
       ({ code }: NodeJS.ErrnoException) => `the command ${command} cannot be started (${code}).`,
     )
     .then((text) => {
-      ending = text;
+      exitMessage = text;
       return transport.close();
     });
   return {
     transport,
-    fate: () =>
-      `${ending}${
-        said.trim() &&
+    exitReport: () =>
+      `${exitMessage}${
+        stderr.trim() &&
         ` It last said: ${variables
-          .hide(said)
+          .hide(stderr)
           .replace(/\n\s+at .*/g, "")
           .replace(/\s+/g, " ")
           .trim()
@@ -109,12 +109,12 @@ function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variab
     end() {
       child.stdin.end();
       const timer = setTimeout(stop, 500);
-      return gone.finally(() => clearTimeout(timer));
+      return exited.finally(() => clearTimeout(timer));
     },
   };
 }
 
-function remote({ url: given = "", type, headers }: ServerConfig, variables: Variables): Line {
+function remote({ url: given = "", type, headers }: ServerConfig, variables: Variables): ServerLink {
   const url = URL.parse(variables.expand(given));
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error("its url must start with http:// or https://");
   const options = { requestInit: { headers: variables.expandAll(headers) }, fetch: fetchWithin };
@@ -125,12 +125,12 @@ function remote({ url: given = "", type, headers }: ServerConfig, variables: Var
     transport.onerror = ({ message }) => {
       if (message.startsWith("SSE error")) setImmediate(() => void transport.close());
     };
-    return { transport, fate: () => "", end: async () => {} };
+    return { transport, exitReport: () => "", end: async () => {} };
   }
   const transport = new StreamableHTTPClientTransport(url, options);
   return {
     transport,
-    fate: () => "",
+    exitReport: () => "",
     end: () => untilAborted(transport.terminateSession(), AbortSignal.timeout(1000)),
   };
 }
@@ -149,7 +149,7 @@ async function listTools(client: Client): Promise<McpTool[]> {
 
 async function callTool(
   client: Client,
-  line: Line,
+  link: ServerLink,
   name: string,
   args: Scope,
   signal: AbortSignal,
@@ -159,7 +159,7 @@ async function callTool(
     .catch(async (error: unknown) => {
       signal.throwIfAborted();
       if (error instanceof McpError && error.code !== Number(ErrorCode.ConnectionClosed)) throw error;
-      const cause = line.fate() || describe(error);
+      const cause = link.exitReport() || describeError(error);
       const status = Number(Reflect.get(Object(error), "code"));
       // The next call starts a new session, which a server that has restarted needs.
       if (!(error instanceof McpError)) await client.close();
@@ -179,7 +179,7 @@ function textOf(part: CallToolResult["content"][number]): string {
   return `[A result of the type ${part.type === "resource" ? part.resource.mimeType : part.mimeType} is left out.]`;
 }
 
-function describe(error: unknown): string {
+function describeError(error: unknown): string {
   const { code, cause } = Object(error) as { code?: unknown; cause?: NodeJS.ErrnoException };
   const status = typeof code === "number" && code >= 400 ? ` (HTTP ${code})` : "";
   return `${messageOf(error)}${cause ? ` (${cause.code ?? cause.message})` : status}`;

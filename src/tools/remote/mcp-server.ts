@@ -50,11 +50,11 @@ export class McpServer {
   }
 
   /** Providers allow 64 letters, digits, `_` and `-`. An altered name gets a hash to keep it unique. */
-  #nameFor(own: string): string {
-    const name = `${this.prefix}${own}`;
+  #nameFor(toolName: string): string {
+    const name = `${this.prefix}${toolName}`;
     return /^[\w-]{1,64}$/.test(name)
       ? name
-      : `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${hashOf(own).slice(0, 6)}`;
+      : `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${hashOf(toolName).slice(0, 6)}`;
   }
 
   async #call(name: string, args: Scope, signal: AbortSignal): Promise<string> {
@@ -70,11 +70,11 @@ export class McpServer {
   }
 
   async #connected(): Promise<McpConnection> {
-    const known = (this.#connection ??= this.#connect());
+    const pending = (this.#connection ??= this.#connect());
     const forget = (): void => {
-      if (this.#connection === known) this.#connection = undefined;
+      if (this.#connection === pending) this.#connection = undefined;
     };
-    const connection = await known.catch((error: unknown) => {
+    const connection = await pending.catch((error: unknown) => {
       forget();
       const cause = oneLine(this.#variables.hide(messageOf(error)), 600).replace(/\.?$/, ".");
       throw new AwfError(

@@ -8,9 +8,9 @@ import { type Lookup, Variables } from "../variables.js";
 import type { A2aClient } from "./a2a-client.js";
 
 /** How long a run waits, in total, for agent cards that it has not fetched before. */
-const DISCOVERY_MS = 1000;
-const FRESH_MS = 60_000;
-const CALL_SECONDS = 600;
+const DISCOVERY_WAIT_MS = 1000;
+const CARD_TTL_MS = 60_000;
+const DEFAULT_TIMEOUT = 600;
 
 const input = z
   .strictObject({
@@ -30,8 +30,8 @@ export type RemoteCall = z.output<typeof input>;
 export class RemoteAgent {
   readonly #variables: Variables;
   readonly #stop = new AbortController();
-  #lookUp: { at: number; done: Promise<unknown> } | undefined;
-  #about: string | undefined;
+  #discovery: { at: number; done: Promise<unknown> } | undefined;
+  #summary: string | undefined;
 
   constructor(
     readonly name: string,
@@ -43,23 +43,24 @@ export class RemoteAgent {
 
   /** Only the first use waits for the card. Later uses take a cached one, refreshed in the background. */
   async tool(): Promise<Tool> {
-    const { description, effect = "once", approval, timeout = CALL_SECONDS } = this.config;
+    const { description, effect = "once", approval, timeout = DEFAULT_TIMEOUT } = this.config;
     if (description === undefined) await this.#discover();
     return {
       name: this.name,
       description:
-        description ?? this.#about ?? "A remote agent. It did not answer when it was asked what it does.",
+        description ?? this.#summary ?? "A remote agent. It did not answer when it was asked what it does.",
       input,
       effect,
       approval,
       timeout,
-      run: (args, context) => this.#with((client) => client.ask(args as RemoteCall, context), context.signal),
+      run: (args, context) =>
+        this.#withClient((client) => client.ask(args as RemoteCall, context), context.signal),
     };
   }
 
   /** Tries to connect, and returns the error message if that fails. */
   fault(): Promise<string | undefined> {
-    return this.#with(async () => undefined, this.#stop.signal).catch(messageOf);
+    return this.#withClient(async () => undefined, this.#stop.signal).catch(messageOf);
   }
 
   close(): void {
@@ -67,30 +68,30 @@ export class RemoteAgent {
   }
 
   async #discover(): Promise<void> {
-    await load();
-    const isFirst = this.#lookUp === undefined;
-    if (!this.#lookUp || performance.now() - this.#lookUp.at > FRESH_MS) {
+    await loadClient();
+    const isFirst = this.#discovery === undefined;
+    if (!this.#discovery || performance.now() - this.#discovery.at > CARD_TTL_MS) {
       const asked = this.fault();
       const done = isFirst
-        ? Promise.race([asked, sleep(DISCOVERY_MS, undefined, { ref: false })])
+        ? Promise.race([asked, sleep(DISCOVERY_WAIT_MS, undefined, { ref: false })])
         : Promise.resolve();
-      this.#lookUp = { at: performance.now(), done };
+      this.#discovery = { at: performance.now(), done };
     }
-    await this.#lookUp.done;
+    await this.#discovery.done;
   }
 
-  async #with<T>(work: (client: A2aClient) => Promise<T>, signal: AbortSignal): Promise<T> {
+  async #withClient<T>(work: (client: A2aClient) => Promise<T>, signal: AbortSignal): Promise<T> {
     const variables = this.#variables;
     let isConnected = false;
     try {
-      const { A2aClient } = await load();
+      const { A2aClient } = await loadClient();
       const client = await A2aClient.connect(
         variables.expand(this.config.url),
         variables.expandAll(this.config.headers),
         signal,
       );
       isConnected = true;
-      this.#about = variables.hide(client.about);
+      this.#summary = variables.hide(client.about);
       return variables.hide(await work(client));
     } catch (error) {
       const code =
@@ -100,6 +101,6 @@ export class RemoteAgent {
   }
 }
 
-function load(): Promise<typeof import("./a2a-client.js")> {
+function loadClient(): Promise<typeof import("./a2a-client.js")> {
   return import("./a2a-client.js").catch(needs("A2A"));
 }

@@ -44,13 +44,13 @@ export function fillSchema(
   schema: JsonSchema,
   sentences: Sentence[],
   key = "",
-  isCitedApart = false,
+  hasSourceField = false,
 ): unknown {
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
   if (schema.const !== undefined) return schema.const;
   if (schema.enum) return schema.enum.at(-1);
-  if (variant) return fillSchema(variant, sentences, key, isCitedApart);
+  if (variant) return fillSchema(variant, sentences, key, hasSourceField);
 
   switch ([schema.type].flat()[0]) {
     case "object": {
@@ -79,7 +79,7 @@ export function fillSchema(
     default: {
       if (key === "source") return fillString(schema, first?.source ?? "");
       if (typeof schema.default === "string") return schema.default;
-      return fillString(schema, first ? (isCitedApart ? first.text : cite(first)) : NOTHING);
+      return fillString(schema, first ? (hasSourceField ? first.text : cite(first)) : NOTHING);
     }
   }
 }

@@ -2,7 +2,7 @@ import { keywords } from "../../../store/memory/words.js";
 import type { Sentence } from "./sentences.js";
 
 /** A sentence that scores below this fraction of the best score is dropped. */
-const LEAST_SHARE = 0.4;
+const MIN_SCORE_RATIO = 0.4;
 
 /** Returns the sentences most relevant to the goal, best first, or the leading ones if none is relevant. */
 export function mostRelevant(goal: string, all: Sentence[], limit: number): Sentence[] {
@@ -22,7 +22,7 @@ export function matching(goal: string, sentences: Sentence[]): Sentence[] {
   const scored = score(goal, distinct(goal, sentences)).sort((a, b) => b.score - a.score);
   const best = scored[0]?.score ?? 0;
   return scored
-    .filter(({ score }) => score > 0 && score >= best * LEAST_SHARE)
+    .filter(({ score }) => score > 0 && score >= best * MIN_SCORE_RATIO)
     .map(({ sentence }) => sentence);
 }
 
@@ -38,7 +38,7 @@ function isProse({ text }: Sentence): boolean {
 }
 
 function score(goal: string, sentences: Sentence[]): { sentence: Sentence; score: number }[] {
-  const texts = sentences.map(({ text }) => fold(text));
+  const texts = sentences.map(({ text }) => normalize(text));
   const terms = [...new Set(keywords(goal).map(stem))].map((term) => {
     const pattern = new RegExp(/^[a-z\d]/.test(term) ? `(?<![a-z\\d])${term}` : term, "u");
     const rarity = Math.log(1 + texts.length / (1 + texts.filter((text) => pattern.test(text)).length));
@@ -50,16 +50,16 @@ function score(goal: string, sentences: Sentence[]): { sentence: Sentence; score
   return sentences.map((sentence, index) => {
     const { text, heading, rank, isCode, source } = sentence;
     const isStatement = !isCode && text.length >= 30 && !/[?:]$/.test(text);
-    const match = overlap(texts[index] ?? "") + 0.5 * overlap(fold(heading));
+    const match = overlap(texts[index] ?? "") + 0.5 * overlap(normalize(heading));
     const weight = (isStatement ? 1 : 0.5) * (source.startsWith("memory") ? 0.7 : 1);
     return { sentence, score: (match * weight) / (1 + 0.15 * rank) };
   });
 }
 
 /** Lowercases, strips accents, and appends the parts of camelCase names as separate words. */
-function fold(text: string): string {
-  const apart = text.match(/(?<=[a-z])[A-Z][a-z]+/g) ?? [];
-  return [text, ...apart]
+function normalize(text: string): string {
+  const camelParts = text.match(/(?<=[a-z])[A-Z][a-z]+/g) ?? [];
+  return [text, ...camelParts]
     .join(" ")
     .normalize("NFD")
     .replace(/[\u0300-\u036f]/g, "")
@@ -67,5 +67,5 @@ function fold(text: string): string {
 }
 
 function stem(word: string): string {
-  return fold(word).replace(/(?<=.{3})(?:ies|ied|ing|ed|es|e|s|y)$/, "");
+  return normalize(word).replace(/(?<=.{3})(?:ies|ied|ing|ed|es|e|s|y)$/, "");
 }

@@ -21,10 +21,10 @@ interface Block {
   lines: string[];
 }
 
-const MAX_SENTENCE = 400;
+const MAX_SENTENCE_LENGTH = 400;
 const BLOCK_START = /^\[(?:(.+?):(\d+)|(memory #\d+))\](?: (.*))?$/;
 const CITED = /^(.*) \[(.+:\d+|memory #\d+)\]$/;
-const OWN_LINE = /^\s*(?:[-*+] |\d+[.)] |\||[\p{L}\d _-]{1,30}: )/u;
+const STARTS_PARAGRAPH = /^\s*(?:[-*+] |\d+[.)] |\||[\p{L}\d _-]{1,30}: )/u;
 const NOT_PROSE = /^\s*(?:#{1,6} |[|:\s=*_-]*$|<[^>]*>\s*$|\[!\[|!\[)/;
 const SENTENCE_END = /(?<=[.!?])(?<!\be\.g\.|\bi\.e\.|\bvs\.|\betc\.)\s+(?=[^\p{Ll}])|(?<=[。！？])/gu;
 
@@ -53,7 +53,7 @@ function blocksOf(text: string): Block[] {
 
 function readBlock({ origin, line: first, heading, lines }: Block, index: number): Sentence[] {
   const sentence = (text: string, offset: number, isCode = false): Sentence => ({
-    text: clip(isCode ? `\`${text.trim().replaceAll("`", "'")}\`` : plain(text), MAX_SENTENCE),
+    text: clip(isCode ? `\`${text.trim().replaceAll("`", "'")}\`` : stripMarkdown(text), MAX_SENTENCE_LENGTH),
     source: first === undefined ? origin : `${origin}:${first + offset}`,
     heading,
     rank: Math.max(0, index - 1),
@@ -94,7 +94,7 @@ function paragraphsOf(lines: string[]): { text: string; offset: number; isCode: 
     if (isFence) isCode = !isCode;
     if (isFence || NOT_PROSE.test(line)) {
       open = undefined;
-    } else if (open && !isCode && !OWN_LINE.test(line)) {
+    } else if (open && !isCode && !STARTS_PARAGRAPH.test(line)) {
       open.text += `\n${line}`;
     } else {
       open = { text: line, offset, isCode };
@@ -105,9 +105,9 @@ function paragraphsOf(lines: string[]): { text: string; offset: number; isCode: 
 }
 
 /** Drops list markers, link targets and table borders, which mean nothing out of context. */
-function plain(text: string): string {
+function stripMarkdown(text: string): string {
   return text
-    .slice(0, MAX_SENTENCE * 4)
+    .slice(0, MAX_SENTENCE_LENGTH * 4)
     .replace(/\s+/g, " ")
     .replace(/^ ?(?:[-*+>] |\d+[.)] |\| )*| \| ?$/g, "")
     .replace(/\[([^\]]*)\]\([^)]*\)/g, "$1")

@@ -36,12 +36,12 @@ interface Completion {
   } | null;
 }
 
-const REASONING = ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] as const;
+const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] as const;
 
 export function toReply(answer: unknown, modelId: string, outputLimit: number): Reply {
   const completion = (answer ?? {}) as Completion;
   throwIfError(completion);
-  const { message, finish_reason: ending } = completion.choices?.[0] ?? {};
+  const { message, finish_reason: finishReason } = completion.choices?.[0] ?? {};
   if (!message) throw new Error(`its answer is not a chat completion: ${clip(asText(answer), 300)}`);
   const calls = message.tool_calls ?? [];
   const { usage } = completion;
@@ -58,9 +58,9 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
   return {
     text: message.refusal || textOf(message.content),
     toolCalls: calls.map((call) => ({ name: call.function?.name ?? "", args: call.function?.arguments })),
-    ...endingOf(message.refusal ? "refusal" : ending || presumed),
+    ...endingOf(message.refusal ? "refusal" : finishReason || presumed),
     tokens,
-    echo: calls.length > 0 ? echoOf(message, calls, modelId) : undefined,
+    echo: calls.length > 0 ? reasoningToSave(message, calls, modelId) : undefined,
   };
 }
 
@@ -76,12 +76,12 @@ function textOf(content: unknown): string {
   return content.map((part) => (isRecord(part) && part.type === "text" ? asText(part.text) : "")).join("");
 }
 
-function echoOf(message: Message, calls: WireCall[], from: string): Echo | undefined {
-  const fields = REASONING.flatMap((key) => (message[key] == null ? [] : [[key, message[key]]]));
+function reasoningToSave(message: Message, calls: WireCall[], from: string): Echo | undefined {
+  const fields = REASONING_FIELDS.flatMap((key) => (message[key] == null ? [] : [[key, message[key]]]));
   if (fields.length === 0 && calls.every((call) => isEmpty(call.extra_content))) return undefined;
   const hasIds = hasOwnIds(calls.map(({ id }) => id));
-  const own = calls.map(({ id, extra_content }) => ({ ...(hasIds && { id }), extra_content }));
-  return { from, message: Object.fromEntries(fields), calls: own };
+  const callFields = calls.map(({ id, extra_content }) => ({ ...(hasIds && { id }), extra_content }));
+  return { from, message: Object.fromEntries(fields), calls: callFields };
 }
 
 /** Assembles a streamed completion, which must have a finish reason, or both usage and `[DONE]`. */
@@ -91,7 +91,7 @@ export async function joinChunks(
   progress: Remarks,
 ): Promise<Completion> {
   const message: Message = {};
-  let ending: string | undefined;
+  let finishReason: string | undefined;
   let usage: Completion["usage"];
   let isDone = false;
   for await (const data of events) {
@@ -101,13 +101,13 @@ export async function joinChunks(
     throwIfError(chunk);
     const { delta = {}, finish_reason: reason } = chunk.choices?.[0] ?? {};
     progress.hadBegun = true;
-    ending = reason || ending;
+    finishReason = reason || finishReason;
     usage = chunk.usage ?? usage;
     addDelta(message, { ...delta, content: textOf(delta?.content) });
     if (textOf(delta?.content)) onText?.(textOf(delta.content));
   }
-  if (!ending && !(isDone && usage)) throw new Error("its stream broke off");
-  return { choices: [{ message, finish_reason: ending }], usage };
+  if (!finishReason && !(isDone && usage)) throw new Error("its stream broke off");
+  return { choices: [{ message, finish_reason: finishReason }], usage };
 }
 
 function addDelta(message: Message, delta: Message): void {

@@ -33,7 +33,7 @@ export function openAiModel(connection: Connection): Model {
         return wire.toReply(answer, idOf(model));
       } catch (thrown) {
         const error = Object(thrown) as Error & { status?: number };
-        const quirk = progress.hadBegun ? undefined : refusedPart(error, wire);
+        const quirk = progress.hadBegun ? undefined : rejectedFeature(error, wire);
         throw Object.assign(error, { ...progress, quirk } satisfies Remarks);
       }
     },
@@ -68,7 +68,7 @@ async function* eventsOf({ body }: Response): AsyncIterable<string> {
   yield* events;
 }
 
-function refusedPart(error: Error & { status?: number }, { parts }: WireRequest): Quirk | undefined {
+function rejectedFeature(error: Error & { status?: number }, { parts }: WireRequest): Quirk | undefined {
   const { status = 0 } = error;
   const named = [400, 404, 422, 500, 501].includes(status) ? quirkIn(messageOf(error), parts) : undefined;
   // A proxy may relay the advice to use the Responses API without offering that API itself.

@@ -19,7 +19,7 @@ interface Item {
   arguments?: unknown;
 }
 
-interface Answer {
+interface ResponseBody {
   status?: string;
   error?: unknown;
   incomplete_details?: { reason?: string } | null;
@@ -38,7 +38,7 @@ interface StreamEvent {
   error?: unknown;
   delta?: string;
   item?: Item;
-  response?: Answer;
+  response?: ResponseBody;
 }
 
 export function responsesRequest(request: ModelRequest, sending: Sending, dialect: Dialect): WireRequest {
@@ -102,9 +102,9 @@ async function joinEvents(
   events: AsyncIterable<string>,
   onText: Sending["onText"],
   progress: Remarks,
-): Promise<Answer> {
+): Promise<ResponseBody> {
   const items: Item[] = [];
-  let answer: Answer | undefined;
+  let answer: ResponseBody | undefined;
   for await (const data of events) {
     if (data === "[DONE]") continue;
     const event = JSON.parse(data) as StreamEvent;
@@ -119,7 +119,7 @@ async function joinEvents(
 }
 
 function toReply(given: unknown, modelId: string, outputLimit: number): Reply {
-  const { status = "completed", error, incomplete_details, output, usage } = (given ?? {}) as Answer;
+  const { status = "completed", error, incomplete_details, output, usage } = (given ?? {}) as ResponseBody;
   if (error) throw innerError(error);
   if (!Array.isArray(output)) throw new Error(`its answer is not a response: ${clip(asText(given), 300)}`);
   if (status !== "completed" && status !== "incomplete") throw new Error(`it ended as "${status}"`);
@@ -144,7 +144,7 @@ function toReply(given: unknown, modelId: string, outputLimit: number): Reply {
     cutOff: !refusal && (status === "incomplete" || (tokens?.outputTokens ?? 0) >= outputLimit),
     refusal,
     tokens,
-    echo: calls.length > 0 ? echoOf(output, calls, modelId) : undefined,
+    echo: calls.length > 0 ? reasoningToSave(output, calls, modelId) : undefined,
   };
 }
 
@@ -153,7 +153,7 @@ function textOf({ content }: Item): string {
 }
 
 /** Only reasoning keeps its id. The server would look up any other item by id, and it has stored none. */
-function echoOf(output: Item[], calls: Item[], from: string): Echo | undefined {
+function reasoningToSave(output: Item[], calls: Item[], from: string): Echo | undefined {
   if (!hasOwnIds(calls.map(({ call_id }) => call_id))) return undefined;
   const items = output.flatMap((item): unknown[] => {
     const { type, phase, content, encrypted_content: encrypted } = item;

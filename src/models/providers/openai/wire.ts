@@ -43,7 +43,7 @@ function isStrict(schema: JsonSchema): boolean {
   return isClosed && Object.values(properties).every((part) => isRecord(part) && isStrict(part));
 }
 
-interface Sent {
+interface SentOptions {
   temperature: number | undefined;
   effort: string | undefined;
   format: Format | undefined;
@@ -52,7 +52,7 @@ interface Sent {
 
 export function commonParts(
   request: ModelRequest,
-  { temperature, effort, format, stream }: Sent,
+  { temperature, effort, format, stream }: SentOptions,
 ): WireRequest["parts"] {
   const { messages, tools, mayCall } = request;
   return {

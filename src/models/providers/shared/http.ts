@@ -15,11 +15,11 @@ export function clientOptions(endpoint: URL): {
   const send: typeof fetch = async (url, init) => {
     const dispatcher = await (pool ??= dispatcherFor(endpoint));
     // Disable the timeouts per request, because proxied connections do not inherit them from the pool.
-    const patient = dispatcher.compose(
+    const withoutTimeouts = dispatcher.compose(
       (dispatch) => (options, handler) =>
         dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
     );
-    return fetch(url, { ...init, dispatcher: patient, redirect: "manual" });
+    return fetch(url, { ...init, dispatcher: withoutTimeouts, redirect: "manual" });
   };
   return {
     maxRetries: 0,

@@ -3,7 +3,7 @@ import { asText } from "../../../spec/values.js";
 import type { Tokens } from "../../../store/runs/ledger.js";
 import type { Reply } from "../../model.js";
 
-const CUT_OFF = [
+const TRUNCATION_REASONS = [
   "length",
   "max_tokens",
   "max_output_tokens",
@@ -12,13 +12,13 @@ const CUT_OFF = [
 ];
 
 /** Throws if the server aborted the reply. */
-export function endingOf(ending: unknown): Pick<Reply, "cutOff" | "refusal"> {
-  const word = asText(ending).toLowerCase();
-  const why = `it ended with "${word}"`;
-  if (["error", "abort", "insufficient_system_resource"].includes(word)) throw new Error(why);
+export function endingOf(finishReason: unknown): Pick<Reply, "cutOff" | "refusal"> {
+  const reason = asText(finishReason).toLowerCase();
+  const why = `it ended with "${reason}"`;
+  if (["error", "abort", "insufficient_system_resource"].includes(reason)) throw new Error(why);
   return {
-    cutOff: CUT_OFF.includes(word),
-    refusal: ["content_filter", "refusal", "safety"].includes(word) ? why : undefined,
+    cutOff: TRUNCATION_REASONS.includes(reason),
+    refusal: ["content_filter", "refusal", "safety"].includes(reason) ? why : undefined,
   };
 }
 
