@@ -3,7 +3,7 @@
 import { hash } from "node:crypto";
 import { frontmatter } from "../dist/files/agent-file.js";
 import { SSE_PATHS } from "../dist/mcp/http.js";
-import { A2A_PATHS, PUBLIC_PATHS } from "../dist/server/app.js";
+import { A2A_PATHS, PUBLIC_PATHS } from "../dist/server/routes.js";
 import { toJsonSchema } from "../dist/spec/data/fields.js";
 import { editorSchema } from "../dist/spec/editor-schema.js";
 import { ERROR_CODES } from "../dist/spec/errors.js";

@@ -1,25 +1,140 @@
-import {
-  type Caller,
-  OPERATIONS,
-  type Operation,
-  type OperationName,
-  type OutputOf,
-} from "../operations/table.js";
+import { resolveAtHand, resolveWorkflow } from "../catalog/resolve.js";
+import { Workflows } from "../catalog/workflows.js";
+import type { WorkflowGraph } from "../compiler/workflow-graph.js";
+import { workflowGraph } from "../compiler/workflow-graph.js";
+import type { Model } from "../models/model.js";
+import type { HostModel } from "../models/profiles.js";
+import type { Operation, OperationParts } from "../operations/operation.js";
+import type { OperationName, OutputOf, RunOperationName } from "../operations/table.js";
+import { OPERATIONS } from "../operations/table.js";
+import { ActiveRun, ActiveRuns } from "../runs/active-run.js";
+import { graphRunner } from "../runs/langgraph/runner.js";
+import type { Observer } from "../runs/observer.js";
+import { RunService } from "../runs/service.js";
+import { withThreadModel } from "../runs/setup/thread.js";
+import type { WorkerOptions } from "../runs/workers/options.js";
+import { workerSchema } from "../runs/workers/options.js";
+import { executeDetached, runWorker } from "../runs/workers/worker.js";
+import type { Caller } from "../settings/caller.js";
+import type { Context } from "../settings/run-context.js";
+import type { Settings } from "../settings/settings.js";
+import type { Workflow } from "../spec/definition.js";
 import { asAwfError, parse } from "../spec/errors.js";
-import type { Engine } from "./open.js";
+import type { Result } from "../spec/run/result.js";
+import type { Spec } from "../spec/schema.js";
+import { workerLine } from "./result-text.js";
 
-/** The way into an operation from every surface: checks the input, and lets only an `AwfError` out. */
-export async function perform<Name extends OperationName>(
-  engine: Engine,
-  name: Name,
-  input: object,
-  caller: Caller = {},
-): Promise<OutputOf<Name>> {
-  const operation: Operation = OPERATIONS[name];
-  try {
-    const parsed = parse(operation.input, input, "bad_input", "Bad arguments");
-    return (await engine.track(() => operation.perform(engine, parsed, caller))) as OutputOf<Name>;
-  } catch (error) {
-    throw asAwfError(error);
+/** All that a surface can call, on behalf of one caller. No surface reaches the store or the models except through this. */
+export class Api {
+  readonly runs: RunService;
+  readonly settings: Settings;
+  readonly caller: Caller;
+  readonly workflows: Workflows;
+  readonly #parts: OperationParts;
+
+  constructor(
+    parts: Omit<OperationParts, "runs">,
+    private readonly active: ActiveRuns,
+  ) {
+    this.runs = new RunService(parts, active);
+    this.settings = parts.settings;
+    this.caller = parts.caller;
+    this.workflows = parts.catalog.workflows;
+    this.#parts = { ...parts, runs: this.runs };
+  }
+
+  /** Checks an operation's input and performs it. It throws nothing but an `AwfError`. */
+  async perform<Name extends OperationName>(
+    name: Name,
+    input: object,
+    observer: Observer = {},
+  ): Promise<OutputOf<Name>> {
+    const outputOf = async (): Promise<unknown> => {
+      const output = this.#call(name, input, observer);
+      return output instanceof ActiveRun ? output.result : output;
+    };
+    try {
+      return (await this.#parts.lifetime.track(outputOf)) as OutputOf<Name>;
+    } catch (error) {
+      throw asAwfError(error);
+    }
+  }
+
+  /** Begins an operation that does a run's work, and leaves it to continue in the background. */
+  begin(name: RunOperationName, input: object, observer: Observer = {}): ActiveRun {
+    return this.#call(name, input, observer) as ActiveRun;
+  }
+
+  /** The same runtime for a guest, who may read only these folders, and may lend its host's model. */
+  asGuest(roots: readonly string[], host?: HostModel): Api {
+    const { settings, catalog, models } = this.#parts;
+    const caller: Caller = { kind: "guest", cwd: settings.cwd, roots, ceilings: settings.caps };
+    const own = {
+      caller,
+      catalog: { ...catalog, caller, workflows: new Workflows(settings, caller.kind) },
+      models: host ? { ...models, profiles: models.ownProfiles.withHost(host) } : models,
+    };
+    return new Api({ ...this.#parts, ...own }, this.active);
+  }
+
+  compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output> {
+    const { catalog, store, inlineTools } = this.#parts;
+    const spec = resolveAtHand(catalog, workflow);
+    const passed = { ...inlineTools.register(workflow, { isCompiled: true }), code: workflow.tools };
+    return workflowGraph(spec, graphRunner(this.runs, store, workflow, passed));
+  }
+
+  /** Makes this process a worker, until `close`. */
+  async work({ onNote = () => {}, ...options }: WorkerOptions): Promise<void> {
+    const onResult = (result: Result): void => onNote(workerLine(result));
+    await runWorker(this.#parts, parse(workerSchema, options, "bad_input", "Bad arguments"), {
+      onNote,
+      onResult,
+    });
+  }
+
+  executeDetached(run: string): Promise<Result | undefined> {
+    return executeDetached(this.#parts, run);
+  }
+
+  /** The spec that a run of this workflow would store, with every name in it resolved. */
+  async resolvedSpec(workflow: Workflow, context: Context): Promise<Spec> {
+    return (await resolveWorkflow(this.#parts.catalog, workflow, context)).spec;
+  }
+
+  storedSpec(run: string): Promise<Spec> {
+    return this.#parts.store.runs.value(run, "spec");
+  }
+
+  /** The namespace that a thread belongs to, or `null` while it has none. */
+  async namespaceOf(thread: string): Promise<string | null> {
+    return (await this.#parts.store.threads.get(thread)).namespace;
+  }
+
+  /** The default model of a thread's next run. Throws if the thread belongs to another namespace. */
+  async modelOn(thread: string, context: Context): Promise<Model> {
+    const { store, models, settings } = this.#parts;
+    await store.threads.check(thread, context.namespace ?? settings.namespace);
+    return (await models.profiles.for(await withThreadModel(store, { context, thread }), "settings")).model;
+  }
+
+  /** Returns the store's name once it has answered a query. */
+  async pingStore(): Promise<string> {
+    const { db } = this.#parts.store;
+    await db.read("SELECT 1");
+    return db.name;
+  }
+
+  close(): Promise<void> {
+    return this.#parts.lifetime.close();
+  }
+
+  #call(name: OperationName, input: object, observer: Observer): unknown {
+    const operation: Operation = OPERATIONS[name];
+    return operation.perform(
+      this.#parts,
+      parse(operation.input, input, "bad_input", "Bad arguments"),
+      observer,
+    );
   }
 }

@@ -2,7 +2,8 @@ import type { Entry } from "../graphs/catalog.js";
 import { capsSchema } from "../spec/caps.js";
 import { type Fields, isRequired, toJsonSchema } from "../spec/data/fields.js";
 import { inputsOf } from "../spec/data/input.js";
-import type { Workflow } from "../spec/workflow.js";
+import type { Workflow } from "../spec/definition.js";
+import { splitBy } from "../spec/objects.js";
 
 /** Commands and MCP tools take flat arguments. These functions give them their fields, and fold them back. */
 export interface Signature {
@@ -31,21 +32,14 @@ export function workflowSignature({ options, build }: Entry): Described {
 }
 
 export function withCaps(flat: object): object {
-  const [caps, rest] = split(flat, capsSchema.shape);
+  const [caps, rest] = splitBy(flat, capsSchema.shape);
   return Object.keys(caps).length > 0 ? { ...rest, caps } : rest;
 }
 
 /** The input of the `run` operation. With none of the workflow's inputs, it goes on with the thread's latest run. */
 export function runArguments(entry: Entry, flat: object): { workflow: Workflow; input: object | null } {
-  const [options, others] = split(flat, entry.options.shape);
+  const [options, others] = splitBy(flat, entry.options.shape);
   const workflow = entry.build(options);
-  const [input, rest] = split(others, inputsOf(workflow.spec));
+  const [input, rest] = splitBy(others, inputsOf(workflow.spec));
   return { ...withCaps(rest), workflow, input: Object.keys(input).length > 0 ? input : null };
-}
-
-function split(values: object, names: object): [object, object] {
-  const entries = Object.entries(values).filter(([, value]) => value !== undefined);
-  const part = (isNamed: boolean): object =>
-    Object.fromEntries(entries.filter(([key]) => Object.hasOwn(names, key) === isNamed));
-  return [part(true), part(false)];
 }

@@ -6,15 +6,10 @@ import { AwfError } from "../spec/errors.js";
 import { allWork } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import { runArguments, workflowSignature } from "./arguments.js";
-import type { Engine } from "./open.js";
 import { readArguments } from "./read-arguments.js";
 
 /** A guest's flat arguments for a workflow, as the input of the operation `run`. */
-export function guestArguments(
-  { place }: Engine,
-  entry: Entry,
-  given: object,
-): ReturnType<typeof runArguments> {
+export function guestArguments(place: Place, entry: Entry, given: object): ReturnType<typeof runArguments> {
   const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
   refusePatterns(own.schema);
   refusePathList(own.items, place);

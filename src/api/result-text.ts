@@ -1,16 +1,20 @@
+import { usageText } from "../spec/run/result.js";
+
 /** A result in words, the same on every surface. */
 
 import { nameOf } from "../spec/data/items.js";
-import type { ItemResult, Result, Usage } from "../spec/run/result.js";
-import { dollars, isRecord, plural } from "../spec/values.js";
-
-export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
-  const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";
-  return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${dollars(usd)}`;
-}
+import type { ItemResult, Result } from "../spec/run/result.js";
+import { isRecord } from "../spec/values.js";
 
 export function statusLine({ status, run, thread, provider, usage }: Result): string {
   return [status, `run ${run}`, `thread ${thread}`, provider, usageText(usage)].join(" · ");
+}
+
+/** What a worker logs of a run that has stopped. It leaves out what a waiting run asks, which may be private. */
+export function workerLine(result: Result): string {
+  const { workflow, run, status, code, reason } = result;
+  if (code === "closed") return `${workflow} · handed back · run ${run}`;
+  return [workflow, statusLine(result), status !== "waiting" && reason].filter(Boolean).join(" · ");
 }
 
 export function isItemResults(output: unknown): output is ItemResult[] {

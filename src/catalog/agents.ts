@@ -7,7 +7,8 @@ import { filesOn, type Shelf, type Shelved, shelvesOf } from "../files/shelves.j
 import { MB, readText, statOf } from "../files/text.js";
 import type { Settings } from "../settings/settings.js";
 import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
-import { describeProblem, type Problem } from "../spec/check/check.js";
+import type { Problem } from "../spec/check/problem.js";
+import { describeProblem } from "../spec/check/problem.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 
 const MARKDOWN = /\.md$/i;

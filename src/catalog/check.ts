@@ -1,13 +1,14 @@
 import { basename } from "node:path";
-import type { Engine } from "../api/open.js";
 import { absolute } from "../files/text.js";
 import { placed } from "../files/workflow-file.js";
-import { examine, type Problem } from "../spec/check/check.js";
+import { examine } from "../spec/check/check.js";
+import type { Problem } from "../spec/check/problem.js";
+import type { Workflow } from "../spec/definition.js";
 import { messageOf } from "../spec/errors.js";
-import type { Workflow } from "../spec/workflow.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
 import type { Found } from "./agents.js";
-import { examineNames, workflowNames } from "./resolve.js";
+import type { Catalog } from "./catalog.js";
+import { examineNames } from "./resolve.js";
 import { expandTools } from "./resolve-tools.js";
 import { examineFile } from "./workflows.js";
 
@@ -18,22 +19,22 @@ export interface Checked {
 }
 
 /** Every problem of a workflow or an agent's file. With neither, those of all the user's workflows and agents. */
-export async function checkAll(engine: Engine, given: string | Workflow | undefined): Promise<Checked> {
-  const { catalog, agents, settings } = engine;
+export async function checkAll(catalog: Catalog, given: string | Workflow | undefined): Promise<Checked> {
+  const { workflows, agents, settings } = catalog;
   if (typeof given === "string" && /\.md$/i.test(given)) {
     const file = absolute(given, settings.cwd);
-    return checkAgent(engine, agents.read({ name: basename(file), file, source: "home" }));
+    return checkAgent(catalog, agents.read({ name: basename(file), file, source: "home" }));
   }
-  if (given !== undefined) return checkWorkflow(engine, given);
+  if (given !== undefined) return checkWorkflow(catalog, given);
 
   const own = agents.all().filter(({ source }) => source === "project" || source === "home");
-  const all = await Promise.all(own.map((found) => checkAgent(engine, found)));
-  for (const { name, file } of catalog.files()) {
+  const all = await Promise.all(own.map((found) => checkAgent(catalog, found)));
+  for (const { name, file } of workflows.files()) {
     const refused = (error: unknown): Checked => ({
       checked: [file],
       problems: [{ code: "unreadable", path: [], message: messageOf(error), file, line: 1 }],
     });
-    all.push(await checkWorkflow(engine, name).catch(refused));
+    all.push(await checkWorkflow(catalog, name).catch(refused));
   }
   return {
     checked: all.flatMap(({ checked }) => checked),
@@ -41,24 +42,24 @@ export async function checkAll(engine: Engine, given: string | Workflow | undefi
   };
 }
 
-async function checkAgent(engine: Engine, { file = "", agent, problems }: Found): Promise<Checked> {
+async function checkAgent(catalog: Catalog, { file = "", agent, problems }: Found): Promise<Checked> {
   const work = { tools: agent?.tools ?? [] };
-  const tools = await engine.toolbox.load(engine.settings, work.tools);
-  expandTools(work, { tools, workflows: workflowNames(engine), permissions: [] });
+  const tools = await catalog.toolbox.load(catalog.settings, work.tools);
+  expandTools(work, { tools, workflows: catalog.workflows.names(), permissions: [] });
   const more = work.tools
     .filter((name) => !tools.has(name))
     .map((name) => ({ code: "unknown_tool", path: ["tools"], message: noSuchTool(name, [...tools.keys()]) }));
   return { checked: [file], problems: [...problems, ...placed(more, file)] };
 }
 
-async function checkWorkflow(engine: Engine, given: string | Workflow): Promise<Checked> {
-  const file = typeof given === "string" ? engine.catalog.fileOf(given) : undefined;
+async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promise<Checked> {
+  const file = typeof given === "string" ? catalog.workflows.fileOf(given) : undefined;
   if (file)
     return {
       checked: [file],
-      problems: (await examineNames(engine, { ...(await examineFile(file)), file })).problems,
+      problems: (await examineNames(catalog, { ...(await examineFile(file)), file })).problems,
     };
-  const workflow = typeof given === "string" ? (await engine.catalog.get(given)).build({}) : given;
-  const { problems } = await examineNames(engine, { ...workflow, ...examine(workflow.spec) });
+  const workflow = await catalog.workflows.build(given);
+  const { problems } = await examineNames(catalog, { ...workflow, ...examine(workflow.spec) });
   return { checked: [workflow.spec.name], problems };
 }

@@ -1,6 +1,7 @@
+import type { Problem } from "../spec/check/problem.js";
+
 /** Writes out which tools each agent of a spec has, and finds those that are not there. */
 
-import type { Problem } from "../spec/check/check.js";
 import { choices } from "../spec/errors.js";
 import { allWork, offeredTools, type Path, toolsOf } from "../spec/parts.js";
 import { isPattern, matches, type Permissions, permissionFor } from "../spec/permissions.js";

@@ -1,19 +1,20 @@
+import { describeProblem } from "../spec/check/problem.js";
+import type { Workflow } from "../spec/definition.js";
+import type { Catalog } from "./catalog.js";
+import { toolReach } from "./catalog.js";
+import { resolveAgents } from "./resolve-agents.js";
+
 /** Makes the spec that a run stores: every name in it is written out, so that no later edit changes the run. */
 
-import type { Engine } from "../api/open.js";
 import { isCode, placed } from "../files/workflow-file.js";
-import { BUILT_IN } from "../graphs/catalog.js";
-import { toolReach } from "../runs/setup/options.js";
 import type { Context } from "../settings/run-context.js";
-import { accepted, describeProblem, type Examined, examine, type Problem } from "../spec/check/check.js";
+import { accepted, type Examined, examine } from "../spec/check/check.js";
 import { inputsOf } from "../spec/data/input.js";
-import { literal } from "../spec/data/template.js";
-import { withVars } from "../spec/data/vars.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { allWork, type Path, type Placed, toolNames } from "../spec/parts.js";
+import { allWork, type Path, toolNames } from "../spec/parts.js";
 import { isPattern, layered } from "../spec/permissions.js";
-import type { Agent, Spec } from "../spec/schema.js";
-import { isWorkflow, type Workflow } from "../spec/workflow.js";
+import type { Spec } from "../spec/schema.js";
+import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
 
@@ -25,9 +26,13 @@ export interface Resolved extends Workflow {
   modules: string[];
 }
 
-export async function resolve(engine: Engine, workflow: Workflow, context: Context): Promise<Resolved> {
+export async function resolveWorkflow(
+  catalog: Catalog,
+  workflow: Workflow,
+  context: Context,
+): Promise<Resolved> {
   const { tools, modules, ...examined } = await examineNames(
-    engine,
+    catalog,
     { ...workflow, ...examineSpec(workflow) },
     context,
   );
@@ -35,7 +40,7 @@ export async function resolve(engine: Engine, workflow: Workflow, context: Conte
   const { model, effort } = context;
   // A profile says where its model is, in place of an agent's own endpoint.
   const isProfile =
-    model !== undefined && (model === "offline" || Object.hasOwn(engine.settings.models.profiles, model));
+    model !== undefined && (model === "offline" || Object.hasOwn(catalog.settings.models.profiles, model));
   const chosen = {
     ...(model && { model }),
     ...(effort && { effort }),
@@ -46,23 +51,19 @@ export async function resolve(engine: Engine, workflow: Workflow, context: Conte
 }
 
 /** As much as can be checked without loading a file's code, for `compile`. */
-export function resolveAtHand(engine: Engine, workflow: Workflow): Spec {
+export function resolveAtHand(catalog: Catalog, workflow: Workflow): Spec {
   const spec = accepted(examineSpec(workflow));
-  const { toolbox, settings } = engine;
+  const { toolbox, settings } = catalog;
   const mayCome = (name: string): boolean =>
     isPattern(name) ||
     name.startsWith("vault_") ||
     toolbox.mayLoad(name) ||
-    workflowNames(engine).includes(name);
+    catalog.workflows.names().includes(name);
   const problems = [
-    ...resolveAgents(engine, spec, []),
+    ...resolveAgents(catalog.agents, spec, []),
     ...checkTools(spec, toolbox.atHand(settings), workflow.tools, mayCome),
   ];
   return { ...accepted({ spec, problems }), input: inputsOf(spec) };
-}
-
-export function workflowNames({ catalog }: Engine): string[] {
-  return [...Object.keys(BUILT_IN), ...catalog.files().map(({ name }) => name)];
 }
 
 function examineSpec(workflow: Workflow): Examined {
@@ -77,7 +78,7 @@ type Subject = Examined & Pick<Workflow, "tools" | "file">;
 
 /** Adds the problems that only a runtime can find: workflows, agents and tools that it does not have. */
 export async function examineNames(
-  engine: Engine,
+  catalog: Catalog,
   subject: Subject,
   context: Context = {},
 ): Promise<Examined & Omit<Resolved, "spec">> {
@@ -86,10 +87,10 @@ export async function examineNames(
   if (!spec) return { ...code, problems: placed(subject.problems, file) };
 
   const problems = [...subject.problems];
-  const { toolbox, settings } = engine;
-  const reach = toolReach(context, engine);
+  const { toolbox, settings } = catalog;
+  const reach = toolReach(catalog, context);
   const given = {
-    workflows: workflowNames(engine),
+    workflows: catalog.workflows.names(),
     permissions: layered(...settings.permissions, context.permissions, spec.permissions),
   };
   let called = 0;
@@ -98,7 +99,7 @@ export async function examineNames(
     root: Path,
     trail: { name: string; file?: string }[],
   ): Promise<void> => {
-    problems.push(...resolveAgents(engine, caller, root));
+    problems.push(...resolveAgents(catalog.agents, caller, root));
     const tools = new Map(await toolbox.load(reach, toolNames(caller)));
     for (const tool of code.tools) tools.set(tool.name, toTool(tool));
     for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
@@ -108,7 +109,7 @@ export async function examineNames(
       const path = [...at, "call"];
       try {
         if (++called > MAX_CALLED) throw new Error(`It calls more than ${MAX_CALLED} workflows in all.`);
-        const child = (await engine.catalog.callee(name, trail.at(-1)?.file)).build(work.options ?? {});
+        const child = (await catalog.workflows.callee(name, trail.at(-1)?.file)).build(work.options ?? {});
         const loop = child.file ? trail.findIndex((outer) => outer.file === child.file) : -1;
         if (loop >= 0) {
           const names = [...trail.slice(loop).map((outer) => outer.name), name];
@@ -143,45 +144,4 @@ export async function examineNames(
     modules: [...new Set(code.modules)],
     problems: placed([...problems, ...late], file),
   };
-}
-
-function resolveAgents(engine: Engine, spec: Spec, root: Path): Problem[] {
-  const agents = allWork(spec, root).filter(({ work }) => work.agent);
-  const problems = agents.flatMap((placed): Problem[] => {
-    try {
-      placed.work.agent = resolveAgent(engine, placed);
-      return [];
-    } catch (error) {
-      const code = error instanceof AwfError && error.code === "not_found" ? "unknown_agent" : "bad_agent";
-      return [{ code, path: [...placed.at, "agent"], message: messageOf(error) }];
-    }
-  });
-  for (const { work, spec: own } of agents) {
-    if (work.agent?.system === undefined || !work.peers?.length) continue;
-    const lines = work.peers.map((node) => {
-      const { name = node, description } = own.nodes[node]?.agent ?? {};
-      return `- ${name}${description ? `: ${description}` : ""}`;
-    });
-    work.agent.system += literal(`\n\nThe other agents:\n${lines.join("\n")}`);
-  }
-  return problems;
-}
-
-/** What the workflow says of an agent beats what its file says. */
-function resolveAgent({ agents }: Engine, { work, spec, at }: Placed): Agent {
-  const { vars = {}, ...given } = work.agent ?? {};
-  if (given.endpoint)
-    throw new Error("A workflow cannot choose an endpoint. Set api_base in the agent's file.");
-  if (given.system !== undefined || given.name === undefined) return work.agent ?? {};
-
-  const { required = [], optional = [], system, ...agent } = agents.get(given.name).agent;
-  // Not the state, which a model may have written, and whose names an agent's file cannot know.
-  const fields = { ...spec.input, ...(at.at(-1) === "each" && { item: {} }) };
-  const missing = required.filter((name) => !Object.hasOwn(vars, name) && !Object.hasOwn(fields, name));
-  if (missing.length > 0) {
-    const example = JSON.stringify(Object.fromEntries(missing.map((name) => [name, "…"])));
-    throw new Error(`The agent ${given.name} needs ${missing.join(" and ")}. Give it vars: ${example}.`);
-  }
-  const unset = optional.filter((name) => !Object.hasOwn(fields, name)).map((name) => [name, ""]);
-  return { ...agent, ...given, system: withVars(system, { ...Object.fromEntries(unset), ...vars }, fields) };
 }

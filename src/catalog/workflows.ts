@@ -5,13 +5,14 @@ import { absolute, isReallyInside } from "../files/text.js";
 import { isCode, placed, readWorkflowFile } from "../files/workflow-file.js";
 import { BUILT_IN, type Entry } from "../graphs/catalog.js";
 import { optionsOf } from "../graphs/goal.js";
+import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
 import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
 import { accepted, type Examined, examine } from "../spec/check/check.js";
+import type { Workflow } from "../spec/definition.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
-import type { Workflow } from "../spec/workflow.js";
 
 export interface Listed extends Partial<Shelved> {
   name: string;
@@ -21,10 +22,10 @@ export interface Listed extends Partial<Shelved> {
 }
 
 /** The workflows that can be named: the project's, the user's and the built-in ones, in that order. */
-export class Catalog {
+export class Workflows {
   constructor(
     private readonly settings: Settings,
-    private readonly caller = { isGuest: false },
+    private readonly caller: Caller["kind"] = "operator",
   ) {}
 
   files(): Shelved[] {
@@ -50,6 +51,14 @@ export class Catalog {
     return this.#entry(given, this.fileOf(given));
   }
 
+  async build(given: string | Workflow, options: object = {}): Promise<Workflow> {
+    return typeof given === "string" ? (await this.get(given)).build(options) : given;
+  }
+
+  names(): string[] {
+    return [...new Set([...Object.keys(BUILT_IN), ...this.files().map(({ name }) => name)])];
+  }
+
   /** The workflow that a call names, or whose path it gives from the calling file. */
   async callee(name: string, caller: string | undefined): Promise<Entry> {
     const file = WORKFLOW_FILE.test(name)
@@ -66,7 +75,7 @@ export class Catalog {
   /** Nothing for a name that no file has. */
   fileOf(given: string): string | undefined {
     if (WORKFLOW_FILE.test(given)) {
-      if (!this.caller.isGuest) return absolute(given, this.settings.cwd);
+      if (this.caller === "operator") return absolute(given, this.settings.cwd);
       throw new AwfError("refused", `This server takes a workflow's name, and not a file such as ${given}.`);
     }
     const file = this.files().find(({ name }) => name === given.normalize("NFC"))?.file;
@@ -77,10 +86,9 @@ export class Catalog {
   async #entry(name: string, file: string | undefined): Promise<Entry> {
     if (file) return entryFrom(file);
     if (Object.hasOwn(BUILT_IN, name)) return BUILT_IN[name as keyof typeof BUILT_IN];
-    const names = new Set([...Object.keys(BUILT_IN), ...this.files().map((known) => known.name)]);
     const advice = /[/\\.]/.test(name)
       ? "A workflow's file ends in .yaml, .json, .ts or .js."
-      : choices(names, name);
+      : choices(this.names(), name);
     throw new AwfError("not_found", `There is no workflow "${name}". ${advice}`);
   }
 

@@ -2,12 +2,11 @@
 
 import { json } from "node:stream/consumers";
 import type { RuntimeOptions } from "../api/open.js";
-import { openEngine } from "../api/open.js";
-import { adopt } from "../runs/workers/worker.js";
+import { openApi } from "../api/open.js";
 import { interruption } from "./interruption.js";
 
-const engine = openEngine((await json(process.stdin)) as RuntimeOptions);
-interruption().addEventListener("abort", () => void engine.close());
-await adopt(engine, process.argv[2] ?? "").finally(engine.close);
+const api = openApi((await json(process.stdin)) as RuntimeOptions);
+interruption().addEventListener("abort", () => void api.close());
+await api.executeDetached(process.argv[2] ?? "").finally(() => api.close());
 // A tool may have left a timer or a socket open.
 process.exit();

@@ -1,24 +1,23 @@
-import { perform } from "../api/api.js";
-import type { Engine, RuntimeOptions } from "../api/open.js";
-import type { Caller, OperationName } from "../operations/table.js";
+import { Api } from "../api/api.js";
+import type { RuntimeOptions } from "../api/open.js";
+import { openApi } from "../api/open.js";
+import { messageWithCommand } from "../api/remedy-commands.js";
+import type { OperationName } from "../operations/table.js";
 import type { RunEvent } from "../spec/run/events.js";
-import type { Result } from "../spec/run/result.js";
 import { interruption } from "./interruption.js";
 import { note, print } from "./terminal/output.js";
 import { Progress } from "./terminal/progress.js";
+import { askAtTerminal } from "./terminal/prompt.js";
 import { VIEWS } from "./views/table.js";
 import type { View } from "./views/view.js";
 
-/** Opens an engine for one command. It is loaded only now, so that help and usage errors are quick. */
-export async function withEngine(
-  options: RuntimeOptions,
-  work: (engine: Engine) => Promise<void>,
-): Promise<void> {
-  const engine = (await import("../api/open.js")).openEngine(options);
+/** Opens a runtime for one command. */
+export async function withApi(options: RuntimeOptions, work: (api: Api) => Promise<void>): Promise<void> {
+  const api = openApi(options);
   try {
-    await work(engine);
+    await work(api);
   } finally {
-    await engine.close();
+    await api.close();
   }
 }
 
@@ -33,46 +32,23 @@ export function execute(
   const signal = view.drives ? interruption() : undefined;
   // Ending by exit, and not by the signal, ends the processes that a tool has started too.
   if (view.command.startsWith("tools")) interruption().addEventListener("abort", () => process.exit(130));
-  return withEngine(options, async (engine) => {
+  return withApi(options, async (api) => {
     const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
-    const caller = {
+    const isAttended = view.drives && !json && process.stdin.isTTY && process.stderr.isTTY;
+    const observer = {
       signal,
       onEvent: progress?.onEvent ?? (view.drives ? undefined : showWarning),
       tokens: progress?.isLive,
+      askUser: isAttended ? askAtTerminal(progress) : undefined,
     };
-    const isAttended = view.drives && !json && process.stdin.isTTY && process.stderr.isTTY;
-    const output = await perform(engine, name, input, caller)
-      .then((first) =>
-        isAttended && "status" in (first as object)
-          ? attendAtTerminal(engine, first as Result, caller, progress)
-          : first,
-      )
-      .finally(() => progress?.end());
-    if (json) print(JSON.stringify(output, null, 2));
+    const output = await api.perform(name, input, observer).finally(() => progress?.end());
+
+    if (json) print(JSON.stringify(view.asJson?.(output) ?? output, null, 2));
     else view.show(output, { ...input });
     process.exitCode = view.exitCode?.(output) ?? 0;
   });
 }
 
-export async function attendAtTerminal(
-  engine: Engine,
-  result: Result,
-  caller: Caller,
-  progress: Progress | undefined,
-): Promise<Result> {
-  const [{ attend }, { atTerminal }] = await Promise.all([
-    import("../runs/attend.js"),
-    import("./terminal/prompt.js"),
-  ]);
-  const person = atTerminal();
-  return attend(
-    engine,
-    result,
-    (...request) => progress?.aside(() => person(...request)) ?? person(...request),
-    caller,
-  );
-}
-
 export function showWarning(event: RunEvent): void {
-  if (event.type === "warning") note(event.message, "yellow");
+  if (event.type === "warning") note(messageWithCommand(event), "yellow");
 }

@@ -81,7 +81,7 @@ export function addFlags(command: Command, { fields, required }: Signature, head
 
 function placeholderOf(field: string, type: JsonSchema): string {
   const [one = {}] = variantsOf(type.type === "array" ? elementOf(type) : type);
-  if (field === "out" && type.description === "The file to write") return "file";
+  if (field === "out" && type.format === "file") return "file";
   if (one.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
   if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
   if (one.type === "integer" || one.type === "number") return "n";

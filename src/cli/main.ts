@@ -2,6 +2,7 @@
 import { Console } from "node:console";
 import Module from "node:module";
 import { CommanderError } from "commander";
+import { messageWithCommand } from "../api/remedy-commands.js";
 import { asAwfError, reachOf } from "../spec/errors.js";
 import { createProgram, usageError } from "./program.js";
 import { note, print } from "./terminal/output.js";
@@ -27,9 +28,10 @@ try {
     process.exitCode = thrown.exitCode === 0 ? 0 : 2;
   } else {
     const error = thrown instanceof CommanderError ? usageError(thrown, argv) : asAwfError(thrown);
-    note(`awf: ${error.message}`);
-    if (argv.includes("--json"))
-      print(JSON.stringify({ error: { code: error.code, message: error.message } }, null, 2));
+    const { code, remedy } = error;
+    const message = messageWithCommand(error);
+    note(`awf: ${message}`);
+    if (argv.includes("--json")) print(JSON.stringify({ error: { code, message, remedy } }, null, 2));
     process.exitCode = reachOf(error) === "request" ? 2 : 1;
   }
 }

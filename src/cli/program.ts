@@ -27,7 +27,7 @@ const CHAPTERS = {
 /** The commands that are more than a view of one operation. */
 const OWN: Record<string, () => Promise<(program: Command) => void>> = {
   demo: async () => (await import("./commands/demo.js")).addDemo,
-  chat: async () => (await import("./chat/command.js")).addChat,
+  chat: async () => (await import("./chat/chat.js")).addChat,
   studio: async () => (await import("./commands/studio.js")).addStudio,
   serve: async () => (await import("./commands/serve.js")).addServe,
   install: async () => (await import("./commands/install.js")).addInstall,

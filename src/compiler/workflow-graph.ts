@@ -3,23 +3,16 @@ import { ensureConfig, mergeConfigs, type RunnableConfig } from "@langchain/core
 import {
   type Command,
   CompiledStateGraph,
-  isCommand,
   type LastValue,
   type StateSnapshot,
   type StreamMode,
 } from "@langchain/langgraph";
 import type { CheckpointListOptions } from "@langchain/langgraph-checkpoint";
-import type { Engine } from "../api/open.js";
-import { resolveAtHand } from "../catalog/resolve.js";
-import { type CallConfig, forwarded, startOf } from "../runs/langgraph/call-config.js";
-import { askThroughParent, obey } from "../runs/langgraph/resume-command.js";
-import type { Chunk, Observer } from "../runs/setup/node-services.js";
-import { start } from "../runs/start.js";
 import type { RunContext } from "../settings/run-context.js";
-import { AwfError, asAwfError } from "../spec/errors.js";
+import { AwfError } from "../spec/errors.js";
+import type { Emit } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
-import type { Workflow } from "../spec/workflow.js";
-import { Checkpointer } from "../store/runs/checkpointer.js";
+import type { Spec } from "../spec/schema.js";
 import { compile, type Graph } from "./state-graph.js";
 
 type Base = CompiledStateGraph<Record<string, unknown>, Record<string, unknown>, string>;
@@ -36,22 +29,38 @@ export type WorkflowGraph<Input, Output> = {
 
 type Channels<Input> = { [Name in keyof Input & string]: LastValue<Input[Name]> };
 
-export function graphFor<Input, Output>(
-  engine: Engine,
-  workflow: Workflow<Input, Output>,
-): WorkflowGraph<Input, Output> {
-  const outline = compile(resolveAtHand(engine, workflow), {});
-  engine.code.keep(workflow);
-  const fields = Object.assign({}, outline, { runner: { engine, workflow } }) as unknown as Fields;
+/** A chunk of LangGraph's stream: the namespace, the mode and the payload. */
+export type Chunk = [string[], StreamMode, unknown];
+
+export interface GraphStream {
+  modes: StreamMode[];
+  onChunk: (chunk: Chunk) => void;
+}
+
+export interface CallConfig extends RunnableConfig {
+  context?: unknown;
+  streamMode?: StreamMode | StreamMode[];
+  subgraphs?: boolean;
+  encoding?: string;
+  interruptBefore?: unknown;
+  interruptAfter?: unknown;
+  /** The config as the user gave it, before LangGraph's `stream` added a signal of its own. */
+  caller?: CallConfig;
+}
+
+/** What carries out the calls of a workflow's graph. */
+export interface GraphRunner {
+  run(input: unknown, config: CallConfig, watcher: { stream?: GraphStream; onEvent?: Emit }): Promise<Result>;
+  /** The thread's latest run of the workflow, with the graph of the spec that it was started with. */
+  latest(thread: string): Promise<{ run: string; graph: Graph } | undefined>;
+}
+
+export function workflowGraph<Input, Output>(spec: Spec, runner: GraphRunner): WorkflowGraph<Input, Output> {
+  const fields = Object.assign({}, compile(spec, {}), { runner }) as unknown as Fields;
   return new RunGraph(fields) as unknown as WorkflowGraph<Input, Output>;
 }
 
-interface Runner {
-  engine: Engine;
-  workflow: Workflow;
-}
-
-type Fields = ConstructorParameters<typeof CompiledStateGraph>[0] & { runner: Runner };
+type Fields = ConstructorParameters<typeof CompiledStateGraph>[0] & { runner: GraphRunner };
 
 /**
  * Has the workflow's nodes and edges, for drawing, but hands every call to the runtime. That compiles the run's
@@ -61,7 +70,7 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
   fields: Fields,
 ) => Omit<Base, Overridden> & Untyped) {
   /** Public, because `withConfig` builds its copy from the graph's own properties. */
-  readonly runner: Runner;
+  readonly runner: GraphRunner;
 
   constructor(fields: Fields) {
     super(fields);
@@ -70,7 +79,7 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
 
   override async invoke(input: unknown, options?: CallConfig): Promise<unknown> {
     const config = this.#configOf(options);
-    if ((config.streamMode ?? "values") === "values") return this.#run(input, config, {});
+    if ((config.streamMode ?? "values") === "values") return this.runner.run(input, config, {});
     return Readable.from(await this.stream(input, options)).toArray();
   }
 
@@ -96,7 +105,8 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
     const send = (mode: StreamMode, payload: unknown): void => onChunk([[], mode, payload]);
 
     let failure: Error | undefined;
-    void this.#run(input, config, { stream: { modes, onChunk }, onEvent: (event) => send("custom", event) })
+    void this.runner
+      .run(input, config, { stream: { modes, onChunk }, onEvent: (event) => send("custom", event) })
       .then((result) => {
         send("updates", { $result: result });
         send("values", result);
@@ -138,38 +148,17 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
     return ensureConfig(mergeConfigs(this.config, options));
   }
 
-  async #run(input: unknown, config: CallConfig, watcher: Observer): Promise<Result> {
-    const { engine, workflow } = this.runner;
-    const { signal } = config;
-    const observer = { ...watcher, signal, config: forwarded(config) };
-    const request = startOf(workflow, input, config);
-    let result = await engine
-      .track(() =>
-        isCommand(input) ? obey(engine, input, request, observer) : start(engine, request, observer),
-      )
-      .catch((error: unknown) => Promise.reject(asAwfError(error)));
-    if (request.once) result = await askThroughParent(engine, result, config, observer);
-    if (!signal?.aborted || !["cancelled", "running"].includes(result.status)) return result;
-    const error = new AwfError("cancelled", result.reason ?? "The wait was cancelled.", {
-      cause: signal.reason,
-    });
-    throw Object.assign(error, { name: "AbortError", result });
-  }
-
-  /** The thread's latest run of this workflow, on the spec that it was started with. */
   async #latest({
     configurable,
   }: RunnableConfig): Promise<{ graph: Graph; config: RunnableConfig; thread: string } | undefined> {
-    const { runs, db } = this.runner.engine.store;
     const { thread_id: given = this.config?.configurable?.thread_id, checkpoint_id } = configurable ?? {};
     if (given === undefined)
       throw new AwfError("bad_input", "State is read by thread. Pass { configurable: { thread_id } }.");
     const thread = String(given);
-    const [run] = await runs.list({ thread, workflow: this.runner.workflow.spec.name, limit: 1 });
-    if (!run) return undefined;
-    const binding = { input: await runs.value(run.id, "input"), checkpointer: new Checkpointer(db) };
-    const graph = compile(await runs.value(run.id, "spec"), binding);
-    return { graph, thread, config: { configurable: { thread_id: run.id, checkpoint_id } } };
+    const latest = await this.runner.latest(thread);
+    return (
+      latest && { ...latest, thread, config: { configurable: { thread_id: latest.run, checkpoint_id } } }
+    );
   }
 }
 

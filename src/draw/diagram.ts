@@ -1,7 +1,8 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import { AwfError } from "../spec/errors.js";
 import { describeGuard } from "../spec/guards.js";
-import { isTerminal, kindsOf, routesOf } from "../spec/parts.js";
+import { kindsOf } from "../spec/kinds.js";
+import { isTerminal, routesOf } from "../spec/parts.js";
 import type { Node, Route, Spec } from "../spec/schema.js";
 import { plural } from "../spec/values.js";
 import { describeWork } from "./mermaid.js";

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { describeGuard } from "../spec/guards.js";
-import { isTerminal, kindsOf, routesOf } from "../spec/parts.js";
+import { kindsOf } from "../spec/kinds.js";
+import { isTerminal, routesOf } from "../spec/parts.js";
 import type { Node, Route, Spec, Work } from "../spec/schema.js";
 
 const SHAPES = {

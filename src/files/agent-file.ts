@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../spec/check/check.js";
+import type { Problem } from "../spec/check/problem.js";
 import { type JsonSchema, objectOf, SHORT_TYPES } from "../spec/data/fields.js";
 import { choices, nearest } from "../spec/errors.js";
 import { type Agent, agentSchema, fieldType } from "../spec/schema.js";

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { AwfError } from "../spec/errors.js";
-import { hashOf } from "../store/hash.js";
+import { hashOf } from "./hash.js";
 import { withLock } from "./lock.js";
 import type { Located } from "./root.js";
 import { MB, plainText, readExactly, statOf } from "./text.js";

@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { hashOf } from "../store/hash.js";
+import { hashOf } from "./hash.js";
 import { statOf } from "./text.js";
 
 /** A lock is held for only one write, so an older lock was left by a process that was killed. */

@@ -3,7 +3,7 @@ import { accessSync, constants, mkdirSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { hashOf } from "../store/hash.js";
+import { hashOf } from "./hash.js";
 
 /** Marks result files, so that they never overwrite a user's file and are never read back as items. */
 export const RESULT_SUFFIX = ".result.md";

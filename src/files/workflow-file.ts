@@ -1,4 +1,4 @@
-import type { Problem } from "../spec/check/check.js";
+import type { Problem } from "../spec/check/problem.js";
 import type { AwfError } from "../spec/errors.js";
 import type { Path } from "../spec/parts.js";
 import type { AnyTool } from "../spec/tool.js";

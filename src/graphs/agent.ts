@@ -4,7 +4,8 @@ import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, toAgent, toolList } from "./agents.js";
-import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 
 export const agentOptions = z.strictObject({
   agent: agentName.optional().describe("An agent's name"),
@@ -24,7 +25,7 @@ const message = z.strictObject({ role: z.enum(["user", "assistant"]), content: z
 const ASSISTANT = "You are a careful assistant. Answer directly, and say so where you do not know.";
 const FORMATS = { text: { type: "string" }, json: { type: "object" } } as const;
 
-type Options = z.input<typeof agentOptions>;
+type Options = Named<z.input<typeof agentOptions>>;
 type OutputOf<O> = O extends { schema: AnyZod<infer T> }
   ? T
   : O extends { system: string; schema?: undefined; format?: "text" }
@@ -35,16 +36,22 @@ type OutputOf<O> = O extends { schema: AnyZod<infer T> }
 export function agent<O extends Options = Options>(
   options?: O,
 ): GoalWorkflow<{ messages?: readonly z.input<typeof message>[] }, OutputOf<O>> {
-  const { agent: name, format, schema, ...rest } = optionsOf("agent", agentOptions, options ?? {});
+  const {
+    name,
+    agent: chosen,
+    format,
+    schema,
+    ...rest
+  } = builtInOptions("agent", agentOptions, options ?? {});
   if (schema && format === "text")
     throw new AwfError("bad_input", 'A schema asks for JSON, so format cannot be "text".');
   const given =
-    name === undefined
+    chosen === undefined
       ? { name: "assistant", ...rest, tools: rest.tools ?? ["vault_*"], system: rest.system ?? ASSISTANT }
-      : { name, ...rest };
+      : { name: chosen, ...rest };
 
   return defineWorkflow({
-    name: "agent",
+    name,
     description:
       "Asks one agent, by name or with instructions given here. The output can be JSON that fits a schema.",
     input: {

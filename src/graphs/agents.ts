@@ -2,13 +2,12 @@
 import { z } from "zod";
 import { literal } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
-import type { AgentDefinition } from "../spec/definition.js";
+import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { isTerminal } from "../spec/parts.js";
 import { agentSchema, label } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
 import { asText, isRecord } from "../spec/values.js";
-import type { Workflow } from "../spec/workflow.js";
 
 export const agentName = z.string().trim().min(1).max(100).meta({ format: "name" });
 

@@ -1,11 +1,13 @@
 import { z } from "zod";
 import { itemList } from "../spec/data/items.js";
+import type { Workflow } from "../spec/definition.js";
 import { defineHelper } from "../spec/tool.js";
 import { oneLine } from "../spec/values.js";
-import { defineWorkflow, type Workflow } from "../spec/workflow.js";
+import { defineWorkflow } from "../spec/workflow.js";
 import { agent } from "./agent.js";
 import { delegate } from "./delegate.js";
-import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 import { hive } from "./hive.js";
 import { mapReduce } from "./map-reduce.js";
 import { orchestrator } from "./orchestrator.js";
@@ -84,16 +86,16 @@ export const pickWorkflow = defineHelper({
 
 /** Picks a workflow from the input and the goal's words, with no model call. The route log says why. */
 export function auto(
-  options: z.input<typeof autoOptions> = {},
+  options: Named<z.input<typeof autoOptions>> = {},
 ): GoalWorkflow<{ items?: string | readonly unknown[]; tasks?: readonly string[] }, unknown> {
-  optionsOf("auto", autoOptions, options);
+  const { name } = builtInOptions("auto", autoOptions, options);
   const names = Object.keys(CHOICES);
   const calls = Object.entries<() => Workflow>(CHOICES).map(([name, build]) => [
     name,
     { call: build(), history: true, writes: "output", next: "done" },
   ]);
   return defineWorkflow({
-    name: "auto",
+    name,
     description: "Picks one of the other workflows from the goal's words, with no model call, and says why.",
     input: {
       goal,

@@ -1,6 +1,6 @@
 import type { z } from "zod";
+import type { Workflow } from "../spec/definition.js";
 import type { Helper } from "../spec/tool.js";
-import type { Workflow } from "../spec/workflow.js";
 import { agent, agentOptions } from "./agent.js";
 import { auto, autoOptions, pickWorkflow } from "./auto.js";
 import { crew, crewOptions } from "./crew.js";

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import type { Workflow } from "../spec/definition.js";
 import type { ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
-import { defineWorkflow, type Workflow } from "../spec/workflow.js";
+import { defineWorkflow } from "../spec/workflow.js";
 
 const ARCHIVIST = `You keep the long-term memory of an assistant. From part of a conversation, list the facts that will still \
 matter in other conversations: who the user is, what they prefer, their projects, and what was decided.

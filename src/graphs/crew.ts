@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { literal, pathsIn } from "../spec/data/template.js";
-import type { AgentDefinition } from "../spec/definition.js";
+import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { agentSchema } from "../spec/schema.js";
 import type { Json } from "../spec/values.js";
-import { defineWorkflow, type Workflow } from "../spec/workflow.js";
+import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, checkDistinct, named, toolList } from "./agents.js";
-import { goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, goal } from "./goal.js";
 
 const { model, effort } = agentSchema.shape;
 const text = z.string().trim().min(1);
@@ -148,8 +149,14 @@ function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [stri
 export type CrewInput = { goal?: string; inputs?: Readonly<Record<string, Json>>; files?: readonly string[] };
 
 /** Agents with roles do a list of tasks in order. Each task sees the results of those before it. */
-export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewInput, string> {
-  const { agents = AGENTS, tasks = TASKS, process, maxRevisions } = optionsOf("crew", crewOptions, options);
+export function crew(options: Named<z.input<typeof crewOptions>> = {}): Workflow<CrewInput, string> {
+  const {
+    name,
+    agents = AGENTS,
+    tasks = TASKS,
+    process,
+    maxRevisions,
+  } = builtInOptions("crew", crewOptions, options);
   const members = agents.map(({ role, goal, backstory, ...rest }): Member => {
     const lines = [`You are ${role}.`, backstory, `Your goal: ${goal}`];
     return { ...rest, name: role, description: goal, system: bindInputs(lines.filter(Boolean).join("\n")) };
@@ -186,7 +193,7 @@ export function crew(options: z.input<typeof crewOptions> = {}): Workflow<CrewIn
   const used = read.flatMap((path) => /^inputs\.(\w+)/.exec(path)?.[1] ?? []);
   const needed = z.looseObject(Object.fromEntries(used.map((name) => [name, z.any().nonoptional()])));
   return defineWorkflow({
-    name: "crew",
+    name,
     description:
       "Agents with roles do a list of tasks in order, with or without a manager. By default: research, then write.",
     input: {

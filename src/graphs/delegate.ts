@@ -4,7 +4,8 @@ import { Unknown } from "../spec/plan/unknown.js";
 import { defineHelper } from "../spec/tool.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption, toAgent } from "./agents.js";
-import { atOnce, type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { atOnce, builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 import { tasks } from "./parallel.js";
 import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 import { splitGoal } from "./split-goal.js";
@@ -44,11 +45,16 @@ export const splitIntoChildren = defineHelper({
 
 /** Splits a goal at its list punctuation and conjunctions, and runs an agent on each part. */
 export function delegate(
-  options: z.input<typeof delegateOptions> = {},
+  options: Named<z.input<typeof delegateOptions>> = {},
 ): GoalWorkflow<{ children?: readonly string[] }> {
-  const { agent = WORKER, maxParallel, ...limits } = optionsOf("delegate", delegateOptions, options);
+  const {
+    name,
+    agent = WORKER,
+    maxParallel,
+    ...limits
+  } = builtInOptions("delegate", delegateOptions, options);
   return defineWorkflow({
-    name: "delegate",
+    name,
     description:
       "Splits a goal that lists several things, with no model call, and does the parts at once. Gives a section for each.",
     input: { goal, children: tasks.optional().describe("The parts, in place of splitting the goal") },

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import type { Workflow } from "../spec/definition.js";
 import { parse } from "../spec/errors.js";
-import { MAX_CONCURRENCY } from "../spec/schema.js";
-import type { Workflow } from "../spec/workflow.js";
+import { label, MAX_CONCURRENCY } from "../spec/schema.js";
 
 export const goal = z.string().max(100_000).describe("What to find out or do, in ordinary words");
 
@@ -24,4 +24,20 @@ export function heading(text: string): string {
 
 export function optionsOf<T>(workflow: string, schema: z.ZodType<T>, given: unknown): T {
   return parse(schema, given, "bad_input", `Bad options for ${workflow}`);
+}
+
+/** In code, every built-in workflow also takes a `name`, which tells its runs from those of another one like it. */
+export type Named<Options> = Options & { name?: string };
+
+export function builtInOptions<T>(
+  workflow: string,
+  schema: z.ZodType<T>,
+  given: unknown,
+): T & { name: string } {
+  const { name = workflow, ...options } = optionsOf(
+    workflow,
+    z.looseObject({ name: label.optional() }),
+    given,
+  );
+  return { ...optionsOf(workflow, schema, options), name };
 }

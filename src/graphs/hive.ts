@@ -3,7 +3,8 @@ import { literal } from "../spec/data/template.js";
 import { AwfError } from "../spec/errors.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentObject, asObject, checkDistinct, toAgent, withNodes } from "./agents.js";
-import { type GoalWorkflow, goal, heading, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
 import { reviewFields } from "./review.js";
 
 const department = agentObject.extend({ focus: z.string().optional() });
@@ -51,8 +52,13 @@ const HEADINGS = {
 };
 
 /** Departments review a goal in parallel, in waves. A critic's objections feed into the next wave. */
-export function hive(options: z.input<typeof hiveOptions> = {}): GoalWorkflow {
-  const { departments = DEPARTMENTS, waves, maxSubagents } = optionsOf("hive", hiveOptions, options);
+export function hive(options: Named<z.input<typeof hiveOptions>> = {}): GoalWorkflow {
+  const {
+    name,
+    departments = DEPARTMENTS,
+    waves,
+    maxSubagents,
+  } = builtInOptions("hive", hiveOptions, options);
   if (departments.length * waves > maxSubagents) {
     const count = `${departments.length} departments in ${waves} waves are ${departments.length * waves} subagents`;
     throw new AwfError(
@@ -80,7 +86,7 @@ Give your whole report as a list of at most six findings, the most serious first
   });
 
   return defineWorkflow({
-    name: "hive",
+    name,
     description:
       "Reviews a plan, design or decision from six angles at once. Gives ranked findings and the disagreements.",
     input: { goal },

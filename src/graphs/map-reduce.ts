@@ -1,11 +1,13 @@
 import { z } from "zod";
 import { type Item, itemList } from "../spec/data/items.js";
 import { pathsIn } from "../spec/data/template.js";
+import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
 import type { ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
-import { defineWorkflow, type Workflow } from "../spec/workflow.js";
-import { atOnce, goal, optionsOf } from "./goal.js";
+import { defineWorkflow } from "../spec/workflow.js";
+import type { Named } from "./goal.js";
+import { atOnce, builtInOptions, goal } from "./goal.js";
 
 export const mapReduceOptions = z.strictObject({
   mapPrompt: z
@@ -61,16 +63,17 @@ const routes = [
 
 /** Asks one question of every item, and joins the answers in a tree, so that any number fits the context. */
 export function mapReduce(
-  options: z.input<typeof mapReduceOptions> = {},
+  options: Named<z.input<typeof mapReduceOptions>> = {},
 ): Workflow<
   { goal?: string; items: string | readonly unknown[]; files?: readonly string[] },
   string | ItemResult<Item, string>[]
 > {
   const {
+    name,
     mapPrompt,
     reducePrompt = REDUCE_PROMPT,
     concurrency,
-  } = optionsOf("map-reduce", mapReduceOptions, options);
+  } = builtInOptions("map-reduce", mapReduceOptions, options);
   const itemPrompt =
     mapPrompt === undefined
       ? MAP_PROMPT
@@ -85,7 +88,7 @@ export function mapReduce(
     }) as const;
 
   return defineWorkflow({
-    name: "map-reduce",
+    name,
     description:
       "Works through many items in parallel (files, rows or lines), and joins the results into one answer.",
     input: {

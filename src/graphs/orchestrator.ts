@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
-import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 
 export const orchestratorOptions = z.strictObject({
@@ -17,10 +18,10 @@ const SYNTHESISER = `You join the results of several workers into one answer to 
 contradict each other. If a task failed, say what is missing because of that. Add no facts of your own.`;
 
 /** A planner splits the goal, workers do the parts in parallel, and a synthesiser joins the results. */
-export function orchestrator(options: z.input<typeof orchestratorOptions> = {}): GoalWorkflow {
-  const { workers } = optionsOf("orchestrator", orchestratorOptions, options);
+export function orchestrator(options: Named<z.input<typeof orchestratorOptions>> = {}): GoalWorkflow {
+  const { name, workers } = builtInOptions("orchestrator", orchestratorOptions, options);
   return defineWorkflow({
-    name: "orchestrator",
+    name,
     description:
       "A planner splits a broad goal into tasks, workers do them at once, and a synthesiser joins the results.",
     input: { goal },

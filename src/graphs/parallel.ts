@@ -1,7 +1,9 @@
 import { z } from "zod";
-import { defineWorkflow, type Workflow } from "../spec/workflow.js";
+import type { Workflow } from "../spec/definition.js";
+import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption, toAgent } from "./agents.js";
-import { atOnce, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { atOnce, builtInOptions, goal } from "./goal.js";
 import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 
 export const parallelOptions = z.strictObject({
@@ -13,11 +15,11 @@ export const tasks = z.array(z.string().regex(/\S/, "a task cannot be blank")).m
 
 /** Does independent tasks in parallel, and returns a Markdown section for each. */
 export function parallel(
-  options: z.input<typeof parallelOptions> = {},
+  options: Named<z.input<typeof parallelOptions>> = {},
 ): Workflow<{ tasks: readonly string[]; goal?: string; files?: readonly string[] }, string> {
-  const { agent = WORKER, concurrency } = optionsOf("parallel", parallelOptions, options);
+  const { name, agent = WORKER, concurrency } = builtInOptions("parallel", parallelOptions, options);
   return defineWorkflow({
-    name: "parallel",
+    name,
     description:
       "Does a list of independent tasks at once. Gives a section for each, with any failures apart.",
     input: { goal: goal.default("Do each task."), tasks: tasks.describe("The tasks, in ordinary words") },

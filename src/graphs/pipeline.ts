@@ -4,7 +4,8 @@ import { defineHelper } from "../spec/tool.js";
 import { asText, objectIn } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption, asObject, toAgent, withNodes } from "./agents.js";
-import { type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 
 export const pipelineOptions = z.strictObject({
   agents: z
@@ -33,8 +34,8 @@ export const readStatus = defineHelper({
 });
 
 /** Runs agents in order, and passes each the output of the one before. */
-export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWorkflow {
-  const { agents } = optionsOf("pipeline", pipelineOptions, options);
+export function pipeline(options: Named<z.input<typeof pipelineOptions>> = {}): GoalWorkflow {
+  const { name, agents } = builtInOptions("pipeline", pipelineOptions, options);
   const statusNode = (index: number): string => `status_${index + 1}`;
   const steps = withNodes(
     agents.map(asObject),
@@ -60,7 +61,7 @@ export function pipeline(options: z.input<typeof pipelineOptions> = {}): GoalWor
   });
 
   return defineWorkflow({
-    name: "pipeline",
+    name,
     description:
       "Runs agents in a fixed order, each on the output of the one before. A step that fails halts it.",
     input: { goal },

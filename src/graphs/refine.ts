@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption, toAgent } from "./agents.js";
-import { type GoalWorkflow, goal, heading, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
 
 export const refineOptions = z.strictObject({
   maxRevisions: z.int().min(0).max(100).default(2).describe("The most rewrites after the first draft"),
@@ -26,10 +27,10 @@ The draft:
 Approve it if it meets the goal, even where you would have written it differently. If not, say exactly what to change.`;
 
 /** Writes and reviews until the critic approves. */
-export function refine(options: z.input<typeof refineOptions> = {}): GoalWorkflow {
-  const { maxRevisions, writer, critic } = optionsOf("refine", refineOptions, options);
+export function refine(options: Named<z.input<typeof refineOptions>> = {}): GoalWorkflow {
+  const { name, maxRevisions, writer, critic } = builtInOptions("refine", refineOptions, options);
   return defineWorkflow({
-    name: "refine",
+    name,
     description: "Writes a text, and revises it until a critic approves.",
     input: { goal },
     state: {

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentOption } from "./agents.js";
-import { type GoalWorkflow, goal, heading, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
 import { assignments, instruction, team } from "./team.js";
 
 export const supervisorOptions = z
@@ -116,11 +117,11 @@ const returnToSupervisor = <Set extends object>(set: Set) =>
   ({ ...onFinish, set: { ...onFinish.set, ...set }, next: "supervisor" }) as const;
 
 /** Directs a researcher and an executor to write a brief with sources, or directs the user's `workers`. */
-export function supervisor(options: z.input<typeof supervisorOptions> = {}): GoalWorkflow {
-  const { maxSteps, workers, required = [] } = optionsOf("supervisor", supervisorOptions, options);
-  if (workers) return team(workers, required, maxSteps);
+export function supervisor(options: Named<z.input<typeof supervisorOptions>> = {}): GoalWorkflow {
+  const { name, maxSteps, workers, required = [] } = builtInOptions("supervisor", supervisorOptions, options);
+  if (workers) return team(name, workers, required, maxSteps);
   return defineWorkflow({
-    name: "supervisor",
+    name,
     description:
       "Researches a goal in the user's documents and memory, and writes a Markdown brief with sources.",
     input: { goal },

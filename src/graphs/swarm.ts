@@ -2,7 +2,8 @@ import { z } from "zod";
 import { literal } from "../spec/data/template.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentObject, asObject, checkDistinct, named, toAgent, withNodes } from "./agents.js";
-import { FINISH, type GoalWorkflow, goal, optionsOf } from "./goal.js";
+import type { Named } from "./goal.js";
+import { builtInOptions, FINISH, type GoalWorkflow, goal } from "./goal.js";
 
 const peer = agentObject.extend({ handoffs: z.array(agentName).optional() });
 
@@ -41,8 +42,10 @@ Do the part of the goal that suits you, and put your work in "message". Then set
 or to "${FINISH}" if the goal is met. The user sees only the last message, so if you finish, it must be the whole answer.`;
 
 /** Peers hand the work to each other along declared edges, until one of them finishes. */
-export function swarm<const Name extends string = string>(options: SwarmOptions<Name> = {}): GoalWorkflow {
-  const { agents = PEERS, initialAgent, maxHandoffs } = optionsOf("swarm", swarmOptions, options);
+export function swarm<const Name extends string = string>(
+  options: Named<SwarmOptions<Name>> = {},
+): GoalWorkflow {
+  const { name, agents = PEERS, initialAgent, maxHandoffs } = builtInOptions("swarm", swarmOptions, options);
   const peers = withNodes(agents.map(asObject), ["enter"]);
   checkDistinct(peers, [FINISH]);
   const first = named(peers, initialAgent ?? peers[0]?.name ?? "", "initialAgent");
@@ -98,7 +101,7 @@ export function swarm<const Name extends string = string>(options: SwarmOptions<
   }));
 
   return defineWorkflow({
-    name: "swarm",
+    name,
     description:
       "Peer agents hand a goal to each other until one finishes. For work whose order is not known ahead.",
     input: { goal },

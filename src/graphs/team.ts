@@ -42,6 +42,7 @@ export const assignments = {
 
 /** The `supervisor` workflow with the user's own workers. Its output is one worker's result. */
 export function team(
+  name: string,
   given: (string | GivenAgent)[],
   requiredNames: string[],
   maxSteps: number,
@@ -134,7 +135,7 @@ export function team(
   }));
 
   return defineWorkflow({
-    name: "supervisor",
+    name,
     description: "A supervisor assigns a goal to workers until one of them has the answer.",
     input: { goal },
     state: {

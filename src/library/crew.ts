@@ -1,8 +1,9 @@
 import type { z } from "zod";
 import { type CrewInput, type crewOptions, crew as crewWorkflow } from "../graphs/crew.js";
+import type { Named } from "../graphs/goal.js";
 import type { RunContext } from "../settings/run-context.js";
+import type { Workflow } from "../spec/definition.js";
 import type { Result } from "../spec/run/result.js";
-import type { Workflow } from "../spec/workflow.js";
 import { createRuntime, type Runtime } from "./runtime.js";
 
 export interface Crew extends Workflow<CrewInput, string> {
@@ -14,7 +15,7 @@ export interface Crew extends Workflow<CrewInput, string> {
 }
 
 /** Agents with roles do a list of tasks in order. Each task sees the results of those before it. */
-export function crew(options: z.input<typeof crewOptions> = {}): Crew {
+export function crew(options: Named<z.input<typeof crewOptions>> = {}): Crew {
   const workflow = crewWorkflow(options);
   return {
     ...workflow,

@@ -1,26 +1,22 @@
 import type { z } from "zod";
-import { perform } from "../api/api.js";
-import { openEngine, type RuntimeOptions } from "../api/open.js";
-import { graphFor, type WorkflowGraph } from "../compiler/workflow-graph.js";
+import { openApi, type RuntimeOptions } from "../api/open.js";
+import { type WorkflowGraph } from "../compiler/workflow-graph.js";
 import type { Job } from "../operations/jobs.js";
-import {
-  type Caller,
-  OPERATIONS,
-  type OperationName,
-  type Operations,
-  type OutputOf,
-} from "../operations/table.js";
+import { runSchema, startRequest } from "../operations/runs.js";
+import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "../operations/table.js";
+import type { Observer } from "../runs/observer.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
-import { work } from "../runs/workers/worker.js";
 import { capsSchema } from "../spec/caps.js";
-import { AwfError } from "../spec/errors.js";
+import type { Workflow } from "../spec/definition.js";
+import { AwfError, parse } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
-import type { Workflow } from "../spec/workflow.js";
+import type { RunHandle } from "./handle.js";
+import { handleOf } from "./handle.js";
 
+type CallOptions = Pick<Observer, "signal" | "onEvent" | "tokens">;
 type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
-type Options<Name extends OperationName> = Omit<Given<Name>, Operations[Name]["args"][number]> &
-  Omit<Caller, "onRun">;
+type Options<Name extends OperationName> = Omit<Given<Name>, Operations[Name]["args"][number]> & CallOptions;
 
 /** An operation as a method: its positional arguments, then the rest of its input as options. */
 type Method<Name extends OperationName> = (
@@ -46,6 +42,12 @@ export interface Runtime extends Methods {
     input: NoInfer<Input> | null,
     options?: Options<"run">,
   ): Promise<Result<Output>>;
+  /** Starts a run as `run` does, and returns its handle as soon as the run is stored. */
+  start<Input = object, Output = unknown>(
+    workflow: Workflow<Input, Output> | string,
+    input: NoInfer<Input> | null,
+    options?: Options<"run">,
+  ): Promise<RunHandle<Output>>;
   /** The most that this run could spend. It makes no request. */
   plan<Input = object>(
     workflow: Workflow<Input> | string,
@@ -75,22 +77,32 @@ export interface Runtime extends Methods {
 
 /** Reads the settings and opens the store. Runtimes share nothing, so several can live in one process. */
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
-  const engine = openEngine(options);
-  const methods = Object.entries(OPERATIONS).map(([name, { args }]) => {
-    const method = (...values: unknown[]): Promise<unknown> => {
-      const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as Caller;
-      const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
-      if (cap)
-        return Promise.reject(new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`));
-      const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
-      return perform(engine, name as OperationName, { ...rest, ...positional }, { signal, onEvent, tokens });
-    };
-    return [name, method];
-  });
+  const api = openApi(options);
+  const methods = Object.entries(OPERATIONS).map(([name, { args }]) => [
+    name,
+    async (...values: unknown[]) => api.perform(name as OperationName, ...readCall(args, values)),
+  ]);
   return {
-    ...(Object.fromEntries(methods) as Omit<Runtime, "compile" | "work" | "close">),
-    compile: (workflow) => graphFor(engine, workflow),
-    work: (options = {}) => work(engine, options),
-    close: () => engine.close(),
+    ...(Object.fromEntries(methods) as Omit<Runtime, "start" | "compile" | "work" | "close">),
+    async start(...values) {
+      const [input, observer] = readCall(OPERATIONS.run.args, values);
+      const request = startRequest(parse(runSchema, input, "bad_input", "Bad arguments"));
+      return handleOf(api.runs, observer, (own) => api.runs.start(request, own));
+    },
+    compile: (workflow) => api.compile(workflow),
+    work: (options = {}) => api.work(options),
+    close: () => api.close(),
   };
+}
+
+/** Turns a method's positional arguments and options into an operation's input and an observer. */
+function readCall(args: readonly string[], values: unknown[]): [object, Observer] {
+  const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as CallOptions;
+  const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
+  if (cap) throw new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`);
+  const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
+  return [
+    { ...rest, ...positional },
+    { signal, onEvent, tokens },
+  ];
 }

@@ -8,8 +8,9 @@ import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
-import type { Engine } from "../api/open.js";
+import { Api } from "../api/api.js";
 import { AwfError } from "../spec/errors.js";
+import type { Sample } from "./sampling.js";
 
 const ROOTS_MS = 3000;
 const MAX_SUBSCRIPTIONS = 1000;
@@ -40,7 +41,7 @@ export class Host {
   constructor(
     readonly server: Server,
     private readonly link: Link,
-    private readonly shared: { engine: () => Promise<Engine>; grants: readonly string[] },
+    private readonly shared: { api: () => Promise<Api>; grants: readonly string[] },
   ) {
     setMaxListeners(0, this.#gone.signal);
   }
@@ -49,16 +50,17 @@ export class Host {
     return this.server.getClientCapabilities()?.elicitation?.form !== undefined;
   }
 
-  /** The engine as this client may use it. Its roots are asked for only with `readsPaths`. */
-  async engine({ readsPaths = false, lendsModel = true } = {}): Promise<Engine> {
-    const [engine, { forGuest }, { hostModel }, roots] = await Promise.all([
-      this.shared.engine(),
-      import("../api/open.js"),
+  /** The API as this client may use it. The client is asked for its roots only with `readsPaths`. */
+  async api({ readsPaths = false } = {}): Promise<Api> {
+    const [api, { hostModel }, roots] = await Promise.all([
+      this.shared.api(),
       import("./sampling.js"),
       readsPaths ? this.#roots() : [],
     ]);
-    const model = lendsModel && this.server.getClientCapabilities()?.sampling ? hostModel(this) : undefined;
-    return forGuest(engine, [...roots, ...this.shared.grants], model);
+    const sample: Sample = (params, signal, timeout) =>
+      this.ask(signal, timeout, (options) => this.server.createMessage(params, options));
+    const model = this.server.getClientCapabilities()?.sampling ? hostModel(sample) : undefined;
+    return api.asGuest([...roots, ...this.shared.grants], model);
   }
 
   /** Counts a call as open while this work lasts. */

@@ -1,17 +1,20 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { AuthInfo } from "@modelcontextprotocol/sdk/server/auth/types.js";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
-import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { departure, keepAlive } from "../server/exchange.js";
-import { MAX_BODY_BYTES, Refusal } from "../server/guard.js";
-import type { Handler } from "../server/listen.js";
+import { WebStandardStreamableHTTPServerTransport as StreamableTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
+import { MAX_BODY_BYTES } from "../server/guard.js";
+import type { App, HttpContext } from "../server/http.js";
+import { disconnection, keepAlive, onClose, refusal } from "../server/http.js";
+import { serveClient } from "./server.js";
 import type { Service } from "./service.js";
 
 const MAX_CLIENTS = 1000;
 export const SSE_PATHS = { stream: "/sse", messages: "/messages" };
 
 interface Client {
-  transport: StreamableHTTPServerTransport | SSEServerTransport;
+  transport: StreamableTransport | SSEServerTransport;
   /** Its requests that have not ended. */
   open: Set<IncomingMessage>;
   expiry?: NodeJS.Timeout;
@@ -27,92 +30,88 @@ export class HttpClients {
     private readonly options: { path: string; idleSeconds: number; isLocal: boolean },
   ) {}
 
-  readonly handle: Handler = async (request, response, { pathname, searchParams }) => {
-    const { path } = this.options;
-    if (pathname.replace(/\/$/, "") === path.replace(/\/$/, "")) return this.#streamable(request, response);
-    if (pathname === SSE_PATHS.stream && request.method === "GET") return this.#openStream(request, response);
-    if (pathname === SSE_PATHS.messages && request.method === "POST")
-      return this.#use(
-        searchParams.get("sessionId"),
-        SSEServerTransport,
-        request,
-        response,
-      ).handlePostMessage(request, response);
-    throw new Refusal(
-      pathname === SSE_PATHS.stream ? 405 : 404,
-      `MCP is served at ${path}, and its older SSE transport at ${SSE_PATHS.stream}.`,
+  /** Adds MCP's routes. It answers every path that has no route, so it is added last. */
+  addRoutes(app: App): void {
+    const path = this.options.path.replace(/\/$/, "");
+    const whereToFind = `MCP is served at ${this.options.path}, and its older SSE transport at ${SSE_PATHS.stream}.`;
+    app.on("ALL", [path || "/", `${path}/`], (c) => this.#streamable(c));
+    app.all(SSE_PATHS.stream, (c) =>
+      c.req.method === "GET" ? this.#openStream(c) : Promise.reject(refusal(405, whereToFind)),
     );
-  };
+    app.post(SSE_PATHS.messages, async (c) => {
+      const transport = this.#use(c.req.query("sessionId"), SSEServerTransport, c);
+      await transport.handlePostMessage(c.env.incoming, rawResponse(c));
+      return RESPONSE_ALREADY_SENT;
+    });
+    app.all("*", () => Promise.reject(refusal(404, whereToFind)));
+  }
 
-  async #streamable(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const id = request.headers["mcp-session-id"];
-    // This is all of a request that the SDK hands on to its handler.
-    Object.assign(request, { auth: { extra: { broken: departure(response) } } });
-    if (id !== undefined)
-      return this.#use(String(id), StreamableHTTPServerTransport, request, response).handleRequest(
-        request,
-        response,
-      );
+  async #streamable(c: HttpContext): Promise<Response> {
+    const id = c.req.header("mcp-session-id");
+    // The SDK hands nothing else of a request on to its handler.
+    const options = { authInfo: { extra: { broken: disconnection(c) } } as unknown as AuthInfo };
+    if (id !== undefined) return this.#use(id, StreamableTransport, c).handleRequest(c.req.raw, options);
 
     const open = new Set<IncomingMessage>();
-    const transport = new StreamableHTTPServerTransport({
+    const transport = new StreamableTransport({
       sessionIdGenerator: randomUUID,
       maxRequestBodySize: MAX_BODY_BYTES,
-      onsessioninitialized: (id) => this.#add(id, { transport, open }, request, response),
+      onsessioninitialized: (id) => this.#add(id, { transport, open }, c),
     });
     this.#makeRoom();
     transport.onclose = () => this.#remove(transport.sessionId);
-    await this.service.connect(transport, {
+    await serveClient(this.service, transport, {
       isLocal: this.options.isLocal,
       isListening: () => [...open].some(({ method }) => method === "GET"),
       onDropped: (call) => transport.closeSSEStream(call),
       untilDropped: ({ signal, authInfo }) =>
         AbortSignal.any([signal, authInfo?.extra?.broken as AbortSignal]),
     });
-    await transport.handleRequest(request, response).finally(() => transport.sessionId ?? transport.close());
+    return transport
+      .handleRequest(c.req.raw, options)
+      .finally(() => transport.sessionId ?? transport.close());
   }
 
-  async #openStream(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async #openStream(c: HttpContext): Promise<Response> {
     this.#makeRoom();
+    const response = rawResponse(c);
     const transport = new SSEServerTransport(SSE_PATHS.messages, response);
-    keepAlive(response);
+    keepAlive(response, (comment) => response.write(comment));
     transport.onclose = () => this.#remove(transport.sessionId);
-    this.#add(transport.sessionId, { transport, open: new Set() }, request, response);
-    await this.service.connect(transport, { isLocal: this.options.isLocal, isListening: () => true });
+    this.#add(transport.sessionId, { transport, open: new Set() }, c);
+    await serveClient(this.service, transport, { isLocal: this.options.isLocal, isListening: () => true });
+    return RESPONSE_ALREADY_SENT;
   }
 
   #use<Kind extends Client["transport"]>(
-    id: string | null,
+    id: string | undefined,
     kind: new (...args: never[]) => Kind,
-    request: IncomingMessage,
-    response: ServerResponse,
+    c: HttpContext,
   ): Kind {
     const client = this.#clients.get(id ?? "");
     if (!id || !(client?.transport instanceof kind))
-      throw new Refusal(
+      throw refusal(
         404,
         "This client id is unknown, or has expired. Initialize again. Runs are kept, and run_list has them.",
       );
-    this.#add(id, client, request, response);
+    this.#add(id, client, c);
     return client.transport;
   }
 
-  /** A client is idle, and its time runs, from when its last request has ended. */
-  #add(id: string, client: Client, request: IncomingMessage, response: ServerResponse): void {
-    const end = (): void => {
-      client.open.delete(request);
+  /** A client's idle time starts when its last open request ends. */
+  #add(id: string, client: Client, { env: { incoming, outgoing } }: HttpContext): void {
+    clearTimeout(client.expiry);
+    this.#clients.set(id, client);
+    client.open.add(incoming);
+    onClose(outgoing, () => {
+      client.open.delete(incoming);
       if (client.open.size > 0 || !this.#clients.delete(id)) return;
       this.#clients.set(id, client);
       client.expiry = setTimeout(
         () => void client.transport.close(),
         this.options.idleSeconds * 1000,
       ).unref();
-    };
-    clearTimeout(client.expiry);
-    this.#clients.set(id, client);
-    client.open.add(request);
-    if (response.closed) end();
-    else response.once("close", end);
+    });
   }
 
   #remove(id = ""): void {
@@ -123,8 +122,13 @@ export class HttpClients {
   #makeRoom(): void {
     if (this.#clients.size < MAX_CLIENTS) return;
     const idle = [...this.#clients.values()].find(({ open }) => open.size === 0);
-    if (!idle)
-      throw new Refusal(503, `This server has its limit of ${MAX_CLIENTS} clients. Try again later.`);
+    if (!idle) throw refusal(503, `This server has its limit of ${MAX_CLIENTS} clients. Try again later.`);
     void idle.transport.close();
   }
+}
+
+/** The older transport writes to Node's response itself, so the CORS headers are copied there. */
+function rawResponse({ res, env: { outgoing } }: HttpContext): ServerResponse {
+  for (const [name, value] of res.headers) outgoing.setHeader(name, value);
+  return outgoing;
 }

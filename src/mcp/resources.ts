@@ -8,22 +8,23 @@ import {
   type ResourceTemplate,
 } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
-import { perform } from "../api/api.js";
+import { Api } from "../api/api.js";
 import { workflowSignature } from "../api/arguments.js";
-import type { Engine } from "../api/open.js";
+import { reasonWithCommand } from "../api/remedy-commands.js";
 import { outputText, statusLine } from "../api/result-text.js";
 import { MB, readText } from "../files/text.js";
 import { MANUAL } from "../memory/documents.js";
 import { AwfError, choices, reachOf } from "../spec/errors.js";
 import { oneLine } from "../spec/values.js";
+import { messageWithTool } from "./remedy-tools.js";
 
 const NOT_FOUND = -32_002;
 const mimeType = "text/markdown";
 
 interface Kind {
   description: string;
-  list: (engine: Engine) => Promise<{ name: string; description?: string }[]>;
-  read: (engine: Engine, name: string) => Promise<string>;
+  list: (api: Api) => Promise<{ name: string; description?: string }[]>;
+  read: (api: Api, name: string) => Promise<string>;
 }
 
 const manualPages = (): string[] => readdirSync(MANUAL).flatMap((file) => /^(.+)\.md$/.exec(file)?.[1] ?? []);
@@ -32,14 +33,14 @@ const manualPages = (): string[] => readdirSync(MANUAL).flatMap((file) => /^(.+)
 const KINDS: Record<string, Kind> = {
   workflows: {
     description: "A workflow's arguments and diagram",
-    list: async (engine) => (await perform(engine, "workflows", {})).filter(({ error }) => !error),
-    async read(engine, name) {
-      const { description, fields, required } = workflowSignature(await engine.catalog.get(name));
+    list: async (api) => (await api.perform("workflows", {})).filter(({ error }) => !error),
+    async read(api, name) {
+      const { description, fields, required } = workflowSignature(await api.workflows.get(name));
       const lines = Object.entries(fields).map(
         ([field, type]) =>
           `- \`${field}\`${required.includes(field) ? " (required)" : ""}${type.description ? `: ${type.description}` : ""}`,
       );
-      const diagram = await perform(engine, "graph", { workflow: name });
+      const diagram = await api.perform("graph", { workflow: name });
       return [`# ${name}`, description, lines.join("\n"), `\`\`\`mermaid\n${diagram}\n\`\`\``]
         .filter(Boolean)
         .join("\n\n");
@@ -47,28 +48,34 @@ const KINDS: Record<string, Kind> = {
   },
   agents: {
     description: "An agent's settings and instructions",
-    list: async (engine) => (await perform(engine, "agents", {})).filter(({ error }) => !error),
-    async read(engine, name) {
-      const { system, ...keys } = await perform(engine, "showAgent", { name });
+    list: async (api) => (await api.perform("agents", {})).filter(({ error }) => !error),
+    async read(api, name) {
+      const { system, ...keys } = await api.perform("showAgent", { name });
       return `---\n${stringify(keys, { lineWidth: 0 })}---\n${system}`;
     },
   },
   runs: {
     description: "A run's status and its whole output",
-    list: async (engine) =>
-      (await perform(engine, "runs", {})).map(({ run, workflow, status, goal }) => ({
+    list: async (api) =>
+      (await api.perform("runs", {})).map(({ run, workflow, status, goal }) => ({
         name: run,
         description: `${workflow}, ${status}: ${goal}`,
       })),
-    async read(engine, run) {
-      const result = await perform(engine, "show", { run });
-      return [statusLine(result), result.reason, outputText(result.output)].filter(Boolean).join("\n\n");
+    async read(api, run) {
+      const result = await api.perform("show", { run });
+      return [
+        statusLine(result),
+        result.status === "waiting" ? reasonWithCommand(result) : result.reason,
+        outputText(result.output),
+      ]
+        .filter(Boolean)
+        .join("\n\n");
     },
   },
   manual: {
     description: "A page of awf's manual",
     list: async () => manualPages().map((name) => ({ name })),
-    async read(_engine, name) {
+    async read(_api, name) {
       if (manualPages().includes(name)) return readText(join(MANUAL, `${name}.md`), MB);
       throw new AwfError("not_found", `The manual has no page "${name}". ${choices(manualPages(), name)}`);
     },
@@ -82,9 +89,9 @@ export const TEMPLATES: ResourceTemplate[] = Object.entries(KINDS).map(([kind, {
   mimeType,
 }));
 
-export async function listResources(engine: Engine): Promise<Resource[]> {
+export async function listResources(api: Api): Promise<Resource[]> {
   const lists = Object.entries(KINDS).map(async ([kind, { list, description: usual }]) =>
-    (await list(engine)).map(({ name, description }) => ({
+    (await list(api)).map(({ name, description }) => ({
       uri: `awf://${kind}/${encodeURIComponent(name)}`,
       name: `${kind}/${name}`,
       description: oneLine(description || usual, 200),
@@ -103,17 +110,17 @@ function partsOf(uri: string): { kind: Kind; name: string } {
   );
 }
 
-export async function readResource(engine: Engine, uri: string): Promise<ReadResourceResult> {
+export async function readResource(api: Api, uri: string): Promise<ReadResourceResult> {
   const { kind, name } = partsOf(uri);
-  const text = await kind.read(engine, name).catch((error: unknown) => {
+  const text = await kind.read(api, name).catch((error: unknown) => {
     throw error instanceof AwfError && reachOf(error) === "request"
-      ? new McpError(NOT_FOUND, error.message)
+      ? new McpError(NOT_FOUND, messageWithTool(error))
       : error;
   });
   return { contents: [{ uri, mimeType, text }] };
 }
 
 /** The names that can complete a template. */
-export async function namesFor(engine: Engine, template: string): Promise<string[]> {
-  return (await partsOf(template).kind.list(engine)).map(({ name }) => name);
+export async function namesFor(api: Api, template: string): Promise<string[]> {
+  return (await partsOf(template).kind.list(api)).map(({ name }) => name);
 }

@@ -1,16 +1,16 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import { reasonWithCommand, requestWithCommand } from "../api/remedy-commands.js";
 import { outputText, statusLine } from "../api/result-text.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/run/result.js";
-import { describeWait } from "../spec/run/waiting.js";
 import { clip, plural } from "../spec/values.js";
-import { inToolTerms } from "./advice.js";
 import { pageOf } from "./pages.js";
+import { nextCall } from "./remedy-tools.js";
 
 const LIST_BYTES = 3000;
 const MAX_REMARK = 2000;
 
-export interface Circumstances {
+export interface ReplyContext {
   /** The server's caps. */
   ceilings: Caps;
   /** Set while this server is at work on the run, or asks its user. */
@@ -19,7 +19,7 @@ export interface Circumstances {
 }
 
 /** A result as a model can take it in: the status first, then what to call next, then one page of output. */
-export function runReply(result: Result, { ceilings, progress, notes }: Circumstances): CallToolResult {
+export function runReply(result: Result, { ceilings, progress, notes }: ReplyContext): CallToolResult {
   const { status, ...rest } = result;
   const { run } = result;
   const { text: page, pages } = pageOf(outputText(result.output));
@@ -40,15 +40,15 @@ export function runReply(result: Result, { ceilings, progress, notes }: Circumst
     more.unshift(
       `The output has ${plural(pages, "page")}. For the next, call run_output ${JSON.stringify({ run, page: 2 })}.`,
     );
-  const next = [wayOn(result, ceilings, progress !== undefined), ...more].filter(Boolean).join(" ") || null;
+  const next =
+    [nextCall(result, ceilings, progress !== undefined), ...more].filter(Boolean).join(" ") || null;
   const reason =
-    result.reason &&
-    (result.status === "waiting" ? result.reason : inToolTerms(clip(result.reason, MAX_REMARK)));
-  const warnings = [...new Set([...notes, ...result.warnings])].map(inToolTerms);
+    status === "waiting" ? reasonWithCommand(result) : result.reason && clip(result.reason, MAX_REMARK);
+  const warnings = [...new Set([...notes, ...result.warnings])];
 
   const remarks = [
     `${statusLine(result)}${progress ? `\n${progress}` : ""}`,
-    ...new Set([reason, ...lists.waiting.map(describeWait)]),
+    ...new Set([reason, ...lists.waiting.map((request) => requestWithCommand(run, request))]),
     lists.failures.map(({ item, node, message }) => `Failed: ${item ?? node}: ${message}`).join("\n"),
     ...warnings,
     next,
@@ -81,30 +81,4 @@ function firstOf<T>(list: T[]): T[] {
   let bytes = 0;
   const end = list.findIndex((entry) => (bytes += Buffer.byteLength(JSON.stringify(entry))) > LIST_BYTES);
   return end < 0 ? list : list.slice(0, end);
-}
-
-function wayOn(
-  { run, status, code, resumable, failures, reason }: Result,
-  ceilings: Caps,
-  isInHand: boolean,
-): string {
-  const wait = `run_wait ${JSON.stringify({ run })}`;
-  if (status === "running") return `The run goes on. Do not start it again: call ${wait}.`;
-  if (status === "waiting") {
-    return isInHand
-      ? `The host is asking the user, so do not run that command yourself. Call ${wait}.`
-      : `Only a person can answer that. Show them the command, and do not run it yourself. Afterwards call ${wait}.`;
-  }
-  if (!resumable || code === "missing") return "";
-  if (status === "interrupted") return `To go on, call ${wait}.`;
-  if (code !== "cap" && code !== "timeout") {
-    const retryFailed = failures.length > 0 || reason?.includes("--retry-failed") || undefined;
-    return `If the user wants it to go on, call run_resume ${JSON.stringify({ run, retryFailed })}.`;
-  }
-  const [, size, cap] = /cap of \$?([\d,.]+\d|\d)[^(]*\((max\w+)\)/.exec(reason ?? "") ?? [];
-  if (Number(size?.replaceAll(",", "")) === ceilings[cap as keyof Caps])
-    return `That is this server's ceiling for ${cap}, which only its operator can raise.`;
-  const limits = Object.entries(ceilings).map(([name, limit]) => `${name} ${limit}`);
-  const allowed = limits.length > 0 ? ` This server allows a run at most ${limits.join(", ")}.` : "";
-  return `If the user wants it to go on, call run_resume ${JSON.stringify({ run })} with a higher cap.${allowed}`;
 }

@@ -1,9 +1,13 @@
-import { type CreateMessageRequestParams, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
+import {
+  type CreateMessageRequestParams,
+  type CreateMessageResult,
+  ErrorCode,
+  McpError,
+} from "@modelcontextprotocol/sdk/types.js";
 import { PROVIDERS } from "../models/connections.js";
 import type { Connection, ModelRequest, Reply } from "../models/model.js";
-import type { HostModel } from "../models/profile.js";
+import type { HostModel } from "../models/profiles.js";
 import { AwfError } from "../spec/errors.js";
-import type { Host } from "./host.js";
 
 /** The gateway has its own deadline, and ends a request by its signal. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
@@ -11,23 +15,28 @@ const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const USER_REFUSED = -1;
 const REFUSALS: number[] = [USER_REFUSED, ErrorCode.MethodNotFound, ErrorCode.InvalidRequest];
 
+/** Sends a sampling request to a client. */
+export type Sample = (
+  params: Omit<CreateMessageRequestParams, "tools">,
+  signal: AbortSignal,
+  timeout: number,
+) => Promise<CreateMessageResult>;
+
 /** The provider `host`: the client's own model, through sampling. */
-export function hostModel(host: Host): HostModel {
+export function hostModel(sample: Sample): HostModel {
   return (connection) => ({
     provider: "host",
     name: connection.model,
     lacks: ["tools", "images", "effort"],
     async reply(request, { signal, outputLimit }): Promise<Reply> {
       const params = { ...paramsOf(connection, request), maxTokens: outputLimit };
-      const { content, stopReason } = await host
-        .ask(signal, NO_TIMEOUT_MS, (options) => host.server.createMessage(params, options))
-        .catch((error: unknown) => {
-          if (!(error instanceof McpError) || !REFUSALS.includes(error.code)) throw error;
-          throw new AwfError(
-            "endpoint",
-            `The host did not lend its model (${error.message}). Allow sampling there, or set AWF_BASE_URL.`,
-          );
-        });
+      const { content, stopReason } = await sample(params, signal, NO_TIMEOUT_MS).catch((error: unknown) => {
+        if (!(error instanceof McpError) || !REFUSALS.includes(error.code)) throw error;
+        throw new AwfError(
+          "endpoint",
+          `The host did not lend its model (${error.message}). Allow sampling there, or set AWF_BASE_URL.`,
+        );
+      });
       return {
         text: content.type === "text" ? content.text : "",
         toolCalls: [],

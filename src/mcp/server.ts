@@ -1,3 +1,6 @@
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { asAwfError } from "../spec/errors.js";
+import { messageWithTool } from "./remedy-tools.js";
 /** The protocol's requests, for one client. */
 
 import { Server, type ServerOptions } from "@modelcontextprotocol/sdk/server/index.js";
@@ -24,7 +27,6 @@ import { readArguments } from "../api/read-arguments.js";
 import { VERSION } from "../files/package.js";
 import { choices, messageOf, nearest } from "../spec/errors.js";
 import { clip, oneLine } from "../spec/values.js";
-import { inToolTerms } from "./advice.js";
 import { Host, type Link } from "./host.js";
 import { getPrompt, PROMPTS } from "./prompts.js";
 
@@ -59,13 +61,14 @@ Give files as paths, and not as their text. With no docs of the user's, a search
 Only a person can approve a call or answer a run's question.`;
 }
 
-export function hostFor(service: Service, link: Link): Host {
+/** Serves the protocol to one client over a transport. */
+export async function serveClient(service: Service, transport: Transport, link: Link): Promise<Host> {
   const instructions = instructionsFor(service.options);
   const server = new Server(
     { name: "awf", version: VERSION },
     { capabilities, instructions, jsonSchemaValidator },
   );
-  const host = new Host(server, link, { engine: () => service.engine(), grants: service.grants });
+  const host = new Host(server, link, { api: () => service.api(), grants: service.grants });
   const { held } = service;
 
   server.setRequestHandler(
@@ -79,7 +82,7 @@ export function hostFor(service: Service, link: Link): Host {
   });
   server.setRequestHandler(
     ListResourcesRequestSchema,
-    held(async () => ({ resources: await (await resources()).listResources(await host.engine()) })),
+    held(async () => ({ resources: await (await resources()).listResources(await host.api()) })),
   );
   server.setRequestHandler(
     ListResourceTemplatesRequestSchema,
@@ -87,7 +90,7 @@ export function hostFor(service: Service, link: Link): Host {
   );
   server.setRequestHandler(
     ReadResourceRequestSchema,
-    held(async ({ params }) => (await resources()).readResource(await host.engine(), params.uri)),
+    held(async ({ params }) => (await resources()).readResource(await host.api(), params.uri)),
   );
   for (const schema of [SubscribeRequestSchema, UnsubscribeRequestSchema]) {
     server.setRequestHandler(schema, ({ params }) => {
@@ -101,7 +104,7 @@ export function hostFor(service: Service, link: Link): Host {
     CompleteRequestSchema,
     held(async ({ params: { ref, argument } }) => {
       const template = ref.type === "ref/resource" ? ref.uri : argument.name === "run" && "awf://runs/{name}";
-      const names = template ? await (await resources()).namesFor(await host.engine(), template) : [];
+      const names = template ? await (await resources()).namesFor(await host.api(), template) : [];
       return {
         completion: {
           values: names.filter((name) => name.startsWith(argument.value)).slice(0, MAX_COMPLETIONS),
@@ -111,6 +114,7 @@ export function hostFor(service: Service, link: Link): Host {
   );
   server.onerror = (error) =>
     console.error(`awf: a message was not understood: ${oneLine(error.message, 200)}`);
+  await service.connect(host, transport);
   return host;
 }
 
@@ -143,16 +147,17 @@ async function callTool(
   try {
     const args = readArguments(name, tool, given);
     return await tool.call(args, {
-      engine: await host.engine(),
+      api: await host.api(),
       host,
-      shifts: service.shifts,
+      onRunStopped: service.onRunStopped,
       signal,
       dueAt,
       report,
     });
-  } catch (error) {
-    const message = inToolTerms(clip(messageOf(error), MAX_ERROR));
-    const isOperators = message.startsWith("A dollar cap") && service.settings.caps.maxUsd !== undefined;
+  } catch (thrown) {
+    const { code, cap, remedy } = asAwfError(thrown);
+    const message = messageWithTool({ message: clip(messageOf(thrown), MAX_ERROR), code, remedy });
+    const isOperators = cap !== undefined && cap in service.settings.caps;
     const remark = isOperators
       ? "\nThis server sets that cap for every run, so only its operator can mend this."
       : "";

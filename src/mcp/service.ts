@@ -1,14 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import type { Engine } from "../api/open.js";
+import { Api } from "../api/api.js";
 import { absolute, statOf } from "../files/text.js";
 import { checkVaultWrite } from "../settings/run-context.js";
-
 import { loadSettings, type SettingOptions, type Settings } from "../settings/settings.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import type { Host, Link } from "./host.js";
-import { hostFor } from "./server.js";
-import { Shifts } from "./shifts.js";
+import type { Result } from "../spec/run/result.js";
+import type { Host } from "./host.js";
 import type { Toolset } from "./tool.js";
 import { ToolList } from "./tool-list.js";
 
@@ -21,18 +19,15 @@ export interface ServiceOptions {
   waitSeconds: number;
 }
 
-/** What all the clients of one process share. The engine is loaded when the first of them needs it. */
+/** What all the clients of one process share. The API is loaded when the first of them needs it. */
 export class Service {
   readonly settings: Settings;
   readonly grants: string[];
   readonly tools: ToolList;
-  readonly shifts = new Shifts((run) => {
-    for (const host of this.#hosts) host.updated(`awf://runs/${run}`);
-  });
   readonly #hosts = new Set<Host>();
   readonly #open = new Set<Promise<unknown>>();
   readonly #watcher: NodeJS.Timeout;
-  #engine: Promise<Engine> | undefined;
+  #api: Promise<Api> | undefined;
   #version: string;
 
   constructor(
@@ -55,27 +50,29 @@ export class Service {
     this.#watcher = setInterval(() => this.#watch(), WATCH_MS).unref();
   }
 
-  engine(): Promise<Engine> {
-    this.#engine ??= import("../api/open.js")
-      .then(({ openEngine }) => openEngine(this.given))
+  api(): Promise<Api> {
+    this.#api ??= import("../api/open.js")
+      .then(({ openApi }) => openApi(this.given))
       .catch((error: unknown) => {
-        this.#engine = undefined;
+        this.#api = undefined;
         console.error(`awf: ${messageOf(error)}`);
         throw error;
       });
-    return this.#engine;
+    return this.#api;
   }
 
-  async connect(transport: Transport, link: Link): Promise<Host> {
-    const host = hostFor(this, link);
+  async connect(host: Host, transport: Transport): Promise<void> {
     this.#hosts.add(host);
     host.server.onclose = () => {
       host.leave();
       this.#hosts.delete(host);
     };
     await host.server.connect(transport);
-    return host;
   }
+
+  readonly onRunStopped = ({ run }: Result): void => {
+    for (const host of this.#hosts) host.updated(`awf://runs/${run}`);
+  };
 
   /** Makes `answered` wait for what a handler does. */
   readonly held =
@@ -96,8 +93,8 @@ export class Service {
   /** Interrupts the runs at work, which answers the calls that wait for them, and lets go of the clients. */
   async close(): Promise<void> {
     clearInterval(this.#watcher);
-    const closed = this.#engine?.then(
-      (engine) => engine.close(),
+    const closed = this.#api?.then(
+      (api) => api.close(),
       () => {},
     );
     for (const host of this.#hosts) host.leave();

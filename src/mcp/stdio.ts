@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import { Readable } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { serveClient } from "./server.js";
 import type { Service } from "./service.js";
 
 /** Serves one client until stdin ends and its open requests are answered, or until the signal fires. */
@@ -11,7 +12,7 @@ export async function serveStdio(service: Service, stop: AbortSignal): Promise<v
   const transport = new StdioServerTransport(input, output);
   // The SDK closes it on a message of more than 10 MB.
   const closed = new Promise<void>((resolve) => (transport.onclose = resolve));
-  const host = await service.connect(transport, { isLocal: true, isListening: () => true });
+  const host = await serveClient(service, transport, { isLocal: true, isListening: () => true });
   const drained = once(input, "end").then(() => {
     host.leave();
     return service.answered();

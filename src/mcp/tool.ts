@@ -1,9 +1,9 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
+import { Api } from "../api/api.js";
 import type { Described } from "../api/arguments.js";
-import type { Engine } from "../api/open.js";
+import type { Result } from "../spec/run/result.js";
 import type { Host } from "./host.js";
 import { inputSchemaOf } from "./schema.js";
-import type { Shifts } from "./shifts.js";
 
 export const TOOLSETS = [
   "agents",
@@ -25,9 +25,10 @@ export type Arguments = Record<string, unknown>;
 /** One call of a tool, while it is open. */
 export interface Call {
   /** As this caller may use it. */
-  engine: Engine;
+  api: Api;
   host: Host;
-  shifts: Shifts;
+  /** Tells every client that has subscribed to the run. */
+  onRunStopped: (result: Result) => void;
   /** Fires when the client gives up. That ends the call, and never a run. */
   signal: AbortSignal;
   /** When the call is due, by `performance.now()`, if it may take so many seconds or else the server's usual. */

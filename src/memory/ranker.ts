@@ -1,3 +1,4 @@
+import { hashOf } from "../files/hash.js";
 import type { Dispatcher } from "../models/gateway/dispatch.js";
 import type { StoredReply } from "../models/gateway/stored-reply.js";
 import type { ModelRequest } from "../models/model.js";
@@ -5,7 +6,6 @@ import type { Profile } from "../models/profile.js";
 import { AwfError } from "../spec/errors.js";
 import { firstBytes } from "../spec/values.js";
 import type { Database, Statement } from "../store/database.js";
-import { hashOf } from "../store/hash.js";
 import { dropOutdated, type Hit, putVector } from "../store/memory/passages.js";
 import type { Call, Journal } from "../store/runs/journal.js";
 

@@ -1,9 +1,9 @@
 /** Loads what a run remembers from its thread and its namespace. */
 
+import { hashOf } from "../files/hash.js";
 import type { Known, Memory, Message, Recalled } from "../spec/run/memory.js";
 import { clip, firstBytes } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
-import { hashOf } from "../store/hash.js";
 import type { Block } from "../store/memory/blocks.js";
 import type { Fact } from "../store/memory/facts.js";
 import { CORPUS, type Hit } from "../store/memory/passages.js";

@@ -1,5 +1,3 @@
-import type { Connection, ModelRequest } from "./model.js";
-
 /** Request features that a server may reject, each with a pattern for its error. The first match wins. */
 const REJECTIONS = {
   effort_with_tools: /tools with reasoning_effort/,
@@ -56,16 +54,16 @@ export function quirkIn(message: string, used: Partial<Record<Quirk, unknown>>):
 
 /** The Responses API is used if the user chose it, or if the chat completions API rejected the request. */
 export function usesResponses(
-  { api }: Pick<Connection, "api">,
+  { api }: { api?: string },
   lacks: ReadonlySet<Quirk>,
-  { tools }: ModelRequest,
+  { tools }: { tools: readonly unknown[] },
 ): boolean {
   if (api) return api === "responses";
   const isRejected = lacks.has("chat") || (lacks.has("effort_with_tools") && tools.length > 0);
   return isRejected && !lacks.has("responses");
 }
 
-export function effortOf({ effort }: Connection, lacks: ReadonlySet<Quirk>): string | undefined {
+export function effortOf({ effort }: { effort?: string }, lacks: ReadonlySet<Quirk>): string | undefined {
   if (lacks.has("effort")) return undefined;
   return effort === "xhigh" && lacks.has("xhigh") ? "high" : effort;
 }

@@ -6,15 +6,15 @@ import { initialScope, outputOf } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import { shortfall } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
-import type { Setup } from "./executor.js";
+import type { Setup } from "./step.js";
 import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor } from "./step.js";
 
 /**
  * Walks a child workflow within one step of its parent. It needs no checkpoints of its own: after a resume it walks
  * from its start again, and the journal answers every call that it had made.
  */
-export function callExecutor({ work, services, visitorFor }: Setup): Executor {
-  const child = work.call as Spec;
+export function callExecutor({ work, services, visitorFor }: Setup<"call">): Executor {
+  const child = work.call;
   const own = { ...services, remember: work.history ? services.remember : undefined, save: undefined };
   const breathe = breather();
   const visitors = new Map<string, Visitor>();

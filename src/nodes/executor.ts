@@ -1,33 +1,27 @@
-import { type Fields, typeOfResult, validatorOf } from "../spec/data/fields.js";
+import { typeOfResult, validatorOf } from "../spec/data/fields.js";
 import { fill, render } from "../spec/data/template.js";
 import { parse } from "../spec/errors.js";
-import { kindsOf, resultFields } from "../spec/parts.js";
+import type { TypedWork, WorkByKind } from "../spec/kinds.js";
+import { withKind } from "../spec/kinds.js";
+import { resultFields } from "../spec/parts.js";
 import { layered } from "../spec/permissions.js";
 import type { Kind, Spec, Work } from "../spec/schema.js";
 import { agentExecutor } from "./agent/agent.js";
 import { callExecutor } from "./call.js";
-import { mapExecutor, parallelExecutor } from "./map.js";
-import type { Executor, Services, Visitor } from "./step.js";
+import { mapExecutor } from "./map.js";
+import { parallelExecutor } from "./parallel.js";
+import type { Executor, Setup } from "./step.js";
 
-export interface Setup {
-  work: Work;
-  /** What the result must give. */
-  fields: Fields;
-  services: Services;
-  /** How to visit the nodes of a called workflow. */
-  visitorFor: (spec: Spec, node: string, services: Services) => Visitor;
-  /** The executor for work inside this one. */
-  inner: (work: Work) => Executor;
-}
-
-const EXECUTORS: Record<Kind, (setup: Setup) => Executor> = {
+/** One executor for each kind of work. */
+const EXECUTORS: { [K in keyof WorkByKind]: (setup: Setup<K>) => Executor } = {
+  junction: () => async () => undefined,
   agent: agentExecutor,
   call: callExecutor,
   map: mapExecutor,
   parallel: parallelExecutor,
 
   tool:
-    ({ work: { tool = "", args }, services }) =>
+    ({ work: { tool, args }, services }) =>
     ({ scope, path, within, isItem }) =>
       services.gate.call({
         name: tool,
@@ -38,7 +32,7 @@ const EXECUTORS: Record<Kind, (setup: Setup) => Executor> = {
       }),
 
   ask:
-    ({ work: { ask = "" }, fields, services }) =>
+    ({ work: { ask }, fields, services }) =>
     ({ scope, path }) =>
       services.askPerson(path, {
         kind: "question",
@@ -48,18 +42,17 @@ const EXECUTORS: Record<Kind, (setup: Setup) => Executor> = {
 };
 
 /** The executor for a piece of work. Its result is the value of the one field, or an object with all of them. */
-export function executorFor(work: Work, spec: Spec, given: Pick<Setup, "services" | "visitorFor">): Executor {
-  const [kind] = kindsOf(work);
-  if (!kind) return async () => undefined;
+export function executorFor(
+  work: Work,
+  spec: Spec,
+  given: Pick<Setup<Kind>, "services" | "visitorFor">,
+): Executor {
   const permissions = layered(...given.services.permissions, spec.permissions, work.permissions);
   const shared = { ...given, services: { ...given.services, permissions } };
   const fields = resultFields(work, spec);
-  const execute = EXECUTORS[kind]({
-    ...shared,
-    work,
-    fields,
-    inner: (part) => executorFor(part, spec, shared),
-  });
+  const build = <K extends keyof WorkByKind>({ kind, work }: TypedWork<K>): Executor =>
+    EXECUTORS[kind]({ ...shared, work, fields, inner: (part) => executorFor(part, spec, shared) });
+  const execute = build(withKind(work));
   const type = typeOfResult(fields);
   if (!type) return execute;
 

@@ -1,16 +1,16 @@
 import { nameOf } from "../spec/data/items.js";
-import { Update } from "../spec/data/update.js";
 import { AwfError } from "../spec/errors.js";
-import { DEFAULTS, type Work } from "../spec/schema.js";
+import type { WorkByKind } from "../spec/kinds.js";
+import { DEFAULTS } from "../spec/schema.js";
 import { asText, plural, valueAt } from "../spec/values.js";
-import type { Setup } from "./executor.js";
 import { fanOut } from "./fan-out/fan-out.js";
 import { holdBackFor } from "./fan-out/reserve.js";
+import type { Setup } from "./step.js";
 import { type Executor, newReport, type Step } from "./step.js";
 
 /** Does the same work for every item of a list. */
-export function mapExecutor({ work, services, inner }: Setup): Executor {
-  const each = inner(work.each ?? {});
+export function mapExecutor({ work, services, inner }: Setup<"map">): Executor {
+  const each = inner(work.each);
   const save = work.save ? services.save : undefined;
 
   return (step) => {
@@ -44,30 +44,10 @@ export function mapExecutor({ work, services, inner }: Setup): Executor {
   };
 }
 
-/** Does different work at once. Each branch sees the fields as they were before any of them. */
-export function parallelExecutor({ work, services, inner }: Setup): Executor {
-  const branches = Object.entries(work.parallel ?? {}).map(([name, branch]) => ({
-    name,
-    branch,
-    execute: inner(branch),
-  }));
-  const items = branches.map(({ name }) => ({ name }));
-
-  return (step) =>
-    fanOut({ work, services, step }, items, (index) => {
-      const { name, branch, execute } = branches[index] as (typeof branches)[number];
-      const within = [...step.within, step.node];
-      const own = { ...step, node: name, path: `${step.path}/${name}`, within, report: newReport() };
-      const run = async (): Promise<unknown> => {
-        const value = await execute(own);
-        Object.assign(step.report.writes, new Update({}).store(branch, value).writes);
-        return value;
-      };
-      return { name: branch.agent?.name ?? name, step: own, run };
-    });
-}
-
-function itemsOf({ map = "", maxItems = DEFAULTS.maxItems }: Work, { scope }: Step): readonly unknown[] {
+function itemsOf(
+  { map, maxItems = DEFAULTS.maxItems }: WorkByKind["map"],
+  { scope }: Step,
+): readonly unknown[] {
   const items = valueAt(scope, map) ?? [];
   if (!Array.isArray(items)) throw new AwfError("bad_value", `"${map}" is not a list.`);
   if (items.length <= maxItems) return items;

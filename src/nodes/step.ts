@@ -1,13 +1,16 @@
 import type { Gateway } from "../models/gateway/gateway.js";
+import type { Fields } from "../spec/data/fields.js";
 import type { Item } from "../spec/data/items.js";
 import type { Update } from "../spec/data/update.js";
 import type { AwfError } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
+import type { WorkByKind } from "../spec/kinds.js";
 import type { Permissions } from "../spec/permissions.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Memory } from "../spec/run/memory.js";
 import type { Probe } from "../spec/run/probe.js";
 import type { Failure } from "../spec/run/result.js";
+import type { Spec, Work } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import type { HoldBack } from "../store/runs/ledger.js";
@@ -77,8 +80,8 @@ export function titleOf({ within, node }: Step): string {
   return [...within, node].join("/");
 }
 
-export function failureOf(step: Step, { code, message }: AwfError): Failure {
-  return step.report.culprit ?? { node: titleOf(step), path: step.path, code, message };
+export function failureOf(step: Step, { code, message, cap }: AwfError): Failure {
+  return step.report.culprit ?? { node: titleOf(step), path: step.path, code, message, ...(cap && { cap }) };
 }
 
 /** Does a piece of work, and gives its result. */
@@ -107,3 +110,15 @@ export class Stop extends Error {
 
 /** `caller` is the step that this workflow runs inside. Throws nothing but a `Stop`. */
 export type Visitor = (scope: Scope, left: Budgets, count: number, caller?: Step) => Promise<Visit>;
+
+/** What an executor is built from. */
+export interface Setup<K extends keyof WorkByKind> {
+  work: WorkByKind[K];
+  /** What the result must give. */
+  fields: Fields;
+  services: Services;
+  /** How to visit the nodes of a called workflow. */
+  visitorFor: (spec: Spec, node: string, services: Services) => Visitor;
+  /** The executor for work inside this one. */
+  inner: (work: Work) => Executor;
+}

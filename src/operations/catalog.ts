@@ -1,15 +1,16 @@
 import { stringify } from "yaml";
 import { z } from "zod";
 import type { Found } from "../catalog/agents.js";
+import { checkAll } from "../catalog/check.js";
 import { writeStarter } from "../catalog/starter.js";
 import { toMermaid } from "../draw/mermaid.js";
 import type { NamedAgent } from "../files/agent-file.js";
 import { writeWhole } from "../files/out.js";
 import { absolute, locate, MB, readText } from "../files/text.js";
 import { BUILT_IN } from "../graphs/catalog.js";
-import { describeProblem } from "../spec/check/check.js";
+import { describeProblem } from "../spec/check/problem.js";
 import { agentSchema, label } from "../spec/schema.js";
-import { drawingFile, operation, workflow, workflowOf } from "./operation.js";
+import { drawingFile, operation, workflow } from "./operation.js";
 
 const name = z.string().describe("An agent's name");
 
@@ -18,14 +19,14 @@ export const CATALOG_OPERATIONS = {
     description: "List the built-in workflows and your own",
     input: z.strictObject({}),
     args: [],
-    perform: ({ catalog }) => catalog.list(),
+    perform: ({ catalog }) => catalog.workflows.list(),
   }),
 
   check: operation({
     description: "Report every problem of a workflow or an agent's file, or of all of yours",
     input: z.strictObject({ file: workflow.optional() }),
     args: ["file"],
-    perform: async (engine, { file }) => (await import("../catalog/check.js")).checkAll(engine, file),
+    perform: ({ catalog }, { file }) => checkAll(catalog, file),
   }),
 
   graph: operation({
@@ -41,12 +42,12 @@ export const CATALOG_OPERATIONS = {
     }),
     args: ["workflow"],
     async perform(
-      engine,
+      { catalog, caller },
       { workflow, options, out, format = /\.svg$/i.test(out ?? "") ? "svg" : "mermaid" },
     ) {
-      const { spec } = await workflowOf(engine, workflow, options);
+      const { spec } = await catalog.workflows.build(workflow, options);
       const drawing = format === "svg" ? (await import("../draw/diagram.js")).toSvg(spec) : toMermaid(spec);
-      if (out !== undefined) await writeWhole(locate(out, engine.place), `${drawing}\n`);
+      if (out !== undefined) await writeWhole(locate(out, caller), `${drawing}\n`);
       return drawing;
     },
   }),
@@ -62,8 +63,8 @@ export const CATALOG_OPERATIONS = {
     description: "List the agents that workflows can name",
     input: z.strictObject({}),
     args: [],
-    perform: async ({ agents }) =>
-      agents.all().map(({ agent, problems, ...found }) => ({
+    perform: async ({ catalog }) =>
+      catalog.agents.all().map(({ agent, problems, ...found }) => ({
         ...found,
         description: agent?.description ?? "",
         error: problems.map(describeProblem).join("\n") || undefined,
@@ -74,8 +75,8 @@ export const CATALOG_OPERATIONS = {
     description: "Show an agent's settings and instructions",
     input: z.strictObject({ name }),
     args: ["name"],
-    async perform({ agents }, { name }): Promise<NamedAgent & Pick<Found, "source" | "file">> {
-      const { agent, source, file } = agents.get(name);
+    async perform({ catalog }, { name }): Promise<NamedAgent & Pick<Found, "source" | "file">> {
+      const { agent, source, file } = catalog.agents.get(name);
       return { ...agent, source, file };
     },
   }),
@@ -105,11 +106,11 @@ export const CATALOG_OPERATIONS = {
         "give either a file, or its instructions as system",
       ),
     args: ["name"],
-    async perform({ agents, settings }, { name, file, system, project, overwrite, ...keys }) {
+    async perform({ catalog, settings }, { name, file, system, project, overwrite, ...keys }) {
       const front = stringify(keys).replace(/^\{\}\n$/, "");
       const text =
         file === undefined ? `---\n${front}---\n${system}` : readText(absolute(file, settings.cwd), MB);
-      return agents.save(name, text, { project, overwrite });
+      return catalog.agents.save(name, text, { project, overwrite });
     },
   }),
 
@@ -120,6 +121,6 @@ export const CATALOG_OPERATIONS = {
       project: z.boolean().optional().describe("Delete it from this folder's agents/ instead"),
     }),
     args: ["name"],
-    perform: async ({ agents }, { name, project }) => agents.delete(name, project),
+    perform: async ({ catalog }, { name, project }) => catalog.agents.delete(name, project),
   }),
 };

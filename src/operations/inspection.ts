@@ -1,29 +1,31 @@
 import { z } from "zod";
 import { writeWhole } from "../files/out.js";
 import { locate } from "../files/text.js";
+import { showCall, summaryOf } from "../runs/history/inspect.js";
+import { stateAtStep } from "../runs/history/step-state.js";
 import { contextSchema } from "../settings/run-context.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { CALL_KINDS, callsOf } from "../store/runs/calls.js";
-import { drawingFile, limit, operation } from "./operation.js";
+import { drawingFile, limit, operation, runId } from "./operation.js";
+import { panelOf } from "./panel.js";
 
-const run = z.string().describe("A run's id");
 const step = z
   .string()
   .optional()
   .describe("A step such as write#2, or a node for its last visit. By default, the last step");
 
-export const WATCHING_OPERATIONS = {
+export const INSPECTION_OPERATIONS = {
   progress: operation({
     description: "Show where a run is, with its steps, budgets and spending",
-    input: z.strictObject({ run }),
+    input: z.strictObject({ run: runId }),
     args: ["run"],
-    perform: async (engine, { run }) => (await import("../runs/history/inspect.js")).standingOf(engine, run),
+    perform: ({ store }, { run }) => summaryOf(store, run),
   }),
 
   calls: operation({
     description: "List a run's model requests and tool calls, the oldest first",
     input: z.strictObject({
-      run,
+      run: runId,
       node: z.string().optional().describe("Only those of this node"),
       kind: z.enum(CALL_KINDS).optional().describe("Only those of this kind"),
       failed: z.boolean().optional().describe("Only those that failed"),
@@ -45,23 +47,25 @@ export const WATCHING_OPERATIONS = {
 
   showCall: operation({
     description: "Show a call's prompt and reply, or its arguments and result",
-    input: z.strictObject({ run, path: z.string().describe("The call's place, as awf calls lists it") }),
+    input: z.strictObject({
+      run: runId,
+      path: z.string().describe("The call's place, as awf calls lists it"),
+    }),
     args: ["run", "path"],
-    perform: async (engine, { run, path }) =>
-      (await import("../runs/history/inspect.js")).showCall(engine, run, path),
+    perform: (parts, { run, path }) => showCall(parts, run, path),
   }),
 
   state: operation({
     description: "Show a run's fields and budgets as they were before one of its steps",
-    input: z.strictObject({ run, step }),
+    input: z.strictObject({ run: runId, step }),
     args: ["run", "step"],
-    perform: async (engine, { run, step }) => (await import("../runs/fork.js")).momentOf(engine, run, step),
+    perform: ({ store }, { run, step }) => stateAtStep(store, run, step),
   }),
 
   fork: operation({
     description: "Start a new run from before one of a run's steps, paying only for what follows",
     input: z.strictObject({
-      run,
+      run: runId,
       step,
       set: z
         .record(z.string(), z.json())
@@ -70,16 +74,16 @@ export const WATCHING_OPERATIONS = {
       caps: contextSchema.shape.caps,
     }),
     args: ["run", "step"],
-    perform: async (engine, given, caller) => (await import("../runs/fork.js")).fork(engine, given, caller),
+    perform: ({ runs }, request, observer) => runs.fork(request, observer),
   }),
 
   panel: operation({
     description: "Draw the server, the model and the workflows as one SVG",
     input: z.strictObject({ out: drawingFile }),
     args: [],
-    async perform(engine, { out }) {
-      const svg = await (await import("./panel.js")).panelOf(engine);
-      if (out !== undefined) await writeWhole(locate(out, engine.place), svg);
+    async perform(parts, { out }) {
+      const svg = await panelOf(parts);
+      if (out !== undefined) await writeWhole(locate(out, parts.caller), svg);
       return svg;
     },
   }),

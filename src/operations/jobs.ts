@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { addJob } from "../runs/jobs/jobs.js";
+import { tickAfter } from "../runs/jobs/timing.js";
 import type { Terms } from "../spec/job.js";
 import { conditionSchema, timingSchema } from "../spec/job.js";
 import { label } from "../spec/schema.js";
 import type { JobRecord, Tick } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
-import { limit, operation, workflowOf } from "./operation.js";
+import { limit, operation } from "./operation.js";
 import { startSchema } from "./runs.js";
 
 export interface Job extends Terms {
@@ -53,19 +55,19 @@ export const JOB_OPERATIONS = {
     }),
     args: ["name", "workflow", "input"],
     async perform(
-      engine,
+      parts,
       { name, workflow, input, thread, when, overwrite, cron, every, at, timezone, missed, ...context },
     ) {
-      const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
+      const request = { workflow: await parts.catalog.workflows.build(workflow), input, thread, context };
       const timing = { cron, every, at, timezone, missed };
-      await (await import("../runs/jobs/jobs.js")).addJob(engine, {
+      await addJob(parts, {
         ...request,
         name,
         timing,
         when,
         overwrite,
       });
-      return jobNamed(engine.store, name);
+      return jobNamed(parts.store, name);
     },
   }),
 
@@ -99,7 +101,6 @@ export const JOB_OPERATIONS = {
     args: ["name"],
     async perform({ store }, { name }) {
       const { terms, nextAt } = await store.jobs.get(name);
-      const { tickAfter } = await import("../runs/jobs/timing.js");
       // A single time that has passed meanwhile stays due.
       await store.jobs.resume(name, nextAt && (tickAfter(terms, Date.now(), nextAt) ?? nextAt));
       return jobNamed(store, name);

@@ -1,15 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { hashOf } from "../files/hash.js";
 import { locate } from "../files/text.js";
 import { duplicatesAmong } from "../memory/duplicates.js";
 import { searchFacts } from "../memory/remember.js";
+import { consolidate } from "../runs/memory/consolidate.js";
+import { searchModels, standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import { AwfError } from "../spec/errors.js";
 import { isBlank, plural } from "../spec/values.js";
-import { hashOf } from "../store/hash.js";
 import { FACT_KINDS } from "../store/memory/facts.js";
 import { factInput } from "../tools/built-in/memory.js";
-import { limit, operation, seekerFor } from "./operation.js";
+import { limit, operation } from "./operation.js";
 
 const { namespace, caps, model } = contextSchema.shape;
 const query = z.string().describe("A question or keywords");
@@ -45,9 +47,15 @@ export const MEMORY_OPERATIONS = {
     description: "Find stored facts, the most relevant first. Each counts as used",
     input: z.strictObject({ query, namespace, limit: limit(5) }),
     args: ["query"],
-    async perform(engine, { query, namespace = engine.settings.namespace, limit }, caller) {
-      const { facts } = engine.store;
-      const found = await searchFacts(engine.store, namespace, query, limit, await seekerFor(engine, caller));
+    async perform(parts, { query, namespace = parts.settings.namespace, limit }, observer) {
+      const { facts } = parts.store;
+      const found = await searchFacts(
+        parts.store,
+        namespace,
+        query,
+        limit,
+        await standaloneSearch(parts, observer),
+      );
       await facts.use(found, randomUUID());
       return facts.withHashes(
         namespace,
@@ -125,9 +133,9 @@ export const MEMORY_OPERATIONS = {
       caps,
     }),
     args: ["thread"],
-    async perform(engine, { thread, namespace, ...context }, caller) {
-      await engine.store.threads.check(thread, namespace);
-      return (await import("../runs/memory/consolidate.js")).consolidate(engine, thread, context, caller);
+    async perform(parts, { thread, namespace, ...context }, observer) {
+      await parts.store.threads.check(thread, namespace);
+      return consolidate(parts, thread, context, observer);
     },
   }),
 
@@ -135,26 +143,23 @@ export const MEMORY_OPERATIONS = {
     description: "List the folders and files that have been added for knowledge_search",
     input: z.strictObject({}),
     args: [],
-    perform: async (engine) =>
-      engine.library.list(
-        (await (await import("../runs/memory/search.js")).searchModels(engine, {})).embedding?.model.name,
-      ),
+    perform: async (parts) => parts.library.list((await searchModels(parts, {})).embedding?.model.name),
   }),
 
   addDocs: operation({
     description: "Add a folder or a file for knowledge_search, or with none, bring the index up to date",
     input: z.strictObject({ path: path.optional() }),
     args: ["path"],
-    perform: async (engine, { path }, caller) =>
-      engine.library.add(path && locate(path, engine.place), (await seekerFor(engine, caller)).ranker),
+    perform: async (parts, { path }, observer) =>
+      parts.library.add(path && locate(path, parts.caller), (await standaloneSearch(parts, observer)).ranker),
   }),
 
   removeDocs: operation({
     description: "Take a folder or a file out of the index. Its files are not touched",
     input: z.strictObject({ path }),
     args: ["path"],
-    async perform({ library, store, place }, { path }) {
-      const refreshed = await library.remove(locate(path, place));
+    async perform({ library, store, caller }, { path }) {
+      const refreshed = await library.remove(locate(path, caller));
       await store.db.shrink();
       return refreshed;
     },
@@ -164,10 +169,10 @@ export const MEMORY_OPERATIONS = {
     description: "Find the passages of the added documents that best match a question",
     input: z.strictObject({ query, limit: limit(5) }),
     args: ["query"],
-    async perform(engine, { query, limit }, caller) {
-      if (await engine.library.isEmpty())
+    async perform(parts, { query, limit }, observer) {
+      if (await parts.library.isEmpty())
         throw new AwfError("not_found", "No documents have been added. Add some with: awf docs add FOLDER");
-      return engine.library.search(query, limit, await seekerFor(engine, caller));
+      return parts.library.search(query, limit, await standaloneSearch(parts, observer));
     },
   }),
 };

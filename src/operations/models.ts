@@ -1,14 +1,13 @@
 import { z } from "zod";
-import type { Engine } from "../api/open.js";
 import { refuseMisspelt } from "../models/connections.js";
-import { ownPriceSchema } from "../models/prices/prices.js";
-import { fetchTable } from "../models/prices/tables.js";
+import { Profiles } from "../models/profiles.js";
 import { threadSchema } from "../settings/run-context.js";
 import { messageOf } from "../spec/errors.js";
 import { Pace, RATE_NAMES, type RateName, recentThreads } from "../store/pace.js";
 import { GROUPINGS, openRequests, usageBy } from "../store/runs/usage.js";
+import { diagnose } from "./doctor/doctor.js";
+import type { OperationParts } from "./operation.js";
 import { operation } from "./operation.js";
-import { changePrice, listPrices } from "./prices.js";
 
 const model = z.string().min(1).describe("A model's name");
 
@@ -65,9 +64,9 @@ export const MODEL_OPERATIONS = {
     description: "List the default model and the profiles, which a run can name as its model",
     input: z.strictObject({}),
     args: [],
-    perform: (engine) =>
+    perform: ({ settings, models }) =>
       Promise.all(
-        [undefined, ...Object.keys(engine.settings.models.profiles)].map((name) => listModel(engine, name)),
+        [undefined, ...Object.keys(settings.models.profiles)].map((name) => listModel(models.profiles, name)),
       ),
   }),
 
@@ -89,43 +88,6 @@ export const MODEL_OPERATIONS = {
     },
   }),
 
-  prices: operation({
-    description: "Show the prices of the models in the settings, or of one model",
-    input: z.strictObject({ model: model.optional() }),
-    args: ["model"],
-    perform: (engine, { model }) => listPrices(engine, model),
-  }),
-
-  setPrice: operation({
-    description: "Give a model a price of your own",
-    input: z.strictObject({ model, ...ownPriceSchema.shape }),
-    args: ["model"],
-    perform: (engine, { model, ...price }) => changePrice(engine, model, price),
-  }),
-
-  unsetPrice: operation({
-    description: "Take your own price for a model away",
-    input: z.strictObject({ model }),
-    args: ["model"],
-    perform: (engine, { model }) => changePrice(engine, model, undefined),
-  }),
-
-  refreshPrices: operation({
-    description: "Fetch the latest price table from the genai-prices project on GitHub",
-    input: z.strictObject({
-      url: z
-        .url({ protocol: /^https?$/ })
-        .optional()
-        .describe("Another address to fetch it from"),
-    }),
-    args: [],
-    async perform({ settings, profiles }, { url }) {
-      const fetched = await fetchTable(settings.home, url);
-      profiles.forget();
-      return fetched;
-    },
-  }),
-
   doctor: operation({
     description: "Show each setting with its source, and test the store and what runs need of each model",
     input: z.strictObject({
@@ -140,12 +102,11 @@ export const MODEL_OPERATIONS = {
         .describe("Look on these loopback ports instead"),
     }),
     args: [],
-    perform: async (engine, input, { signal }) =>
-      (await import("./doctor/doctor.js")).diagnose(engine, input, signal),
+    perform: (parts, input, { signal }) => diagnose(parts, input, signal),
   }),
 };
 
-function listModel({ profiles }: Engine, name: string | undefined): Promise<ListedModel> {
+function listModel(profiles: Profiles, name: string | undefined): Promise<ListedModel> {
   const profile = name ?? null;
   return profiles.for({ model: name }, "server").then(
     ({ model: { provider, name: model, url }, window }) => ({
@@ -160,7 +121,11 @@ function listModel({ profiles }: Engine, name: string | undefined): Promise<List
   );
 }
 
-async function limitsOf({ store, settings: { rates, policy }, traffic }: Engine): Promise<Limits> {
+async function limitsOf({
+  store,
+  settings: { rates, policy },
+  models: { traffic },
+}: OperationParts): Promise<Limits> {
   const row = async (name: RateName, thread?: string): Promise<Limits["rates"][number]> => ({
     name,
     thread,

@@ -1,11 +1,16 @@
 import { z } from "zod";
-import type { Engine } from "../api/open.js";
-import type { Seeker } from "../memory/retrieve.js";
-import type { Observer } from "../runs/setup/node-services.js";
-import { isWorkflow, type Workflow } from "../spec/workflow.js";
+import { Library } from "../memory/library.js";
+import type { Observer } from "../runs/observer.js";
+import type { RunParts } from "../runs/parts.js";
+import { RunService } from "../runs/service.js";
+import type { Workflow } from "../spec/definition.js";
+import { isWorkflow } from "../spec/workflow.js";
 
-/** What only a caller in this process can pass. */
-export type Caller = Pick<Observer, "signal" | "onEvent" | "onRun" | "tokens">;
+/** What an operation can use. Each takes the few that it needs. */
+export interface OperationParts extends RunParts {
+  runs: RunService;
+  library: Library;
+}
 
 export interface Operation<
   Input extends z.ZodObject = z.ZodObject,
@@ -16,7 +21,8 @@ export interface Operation<
   input: Input;
   /** The keys of `input` that a method or a command takes by position. */
   args: Args;
-  perform(engine: Engine, input: z.output<Input>, caller: Caller): Promise<Output>;
+  /** An operation that does a run's work returns an `ActiveRun`, so that a surface need not wait for its result. */
+  perform(parts: OperationParts, input: z.output<Input>, observer: Observer): Output;
 }
 
 export function operation<
@@ -32,6 +38,8 @@ export const detach = z.boolean().optional().meta({
   negation: "Work on it in this process, and not in a worker",
 });
 
+export const runId = z.string().describe("A run's id");
+
 export const drawingFile = z
   .string()
   .min(1)
@@ -40,7 +48,7 @@ export const drawingFile = z
     "awf draws no such picture. End the name in .svg",
   )
   .optional()
-  .describe("The file to write");
+  .meta({ format: "file", description: "The file to write" });
 
 export const limit = (fallback: number): z.ZodDefault<z.ZodInt> =>
   z.int().min(1).default(fallback).describe("The most to list");
@@ -51,16 +59,3 @@ export const workflow = z
     "expected a workflow, its name or its file",
   )
   .meta({ type: "string", description: "A workflow's name or file" });
-
-export async function workflowOf(
-  { catalog }: Engine,
-  given: string | Workflow,
-  options: object = {},
-): Promise<Workflow> {
-  return typeof given === "string" ? (await catalog.get(given)).build(options) : given;
-}
-
-/** What needs LangChain is loaded on use, so that reading the table of operations is quick. */
-export async function seekerFor(engine: Engine, caller: Caller): Promise<Seeker> {
-  return (await import("../runs/memory/search.js")).loneSeeker(engine, caller);
-}

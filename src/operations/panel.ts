@@ -1,18 +1,22 @@
 import { homedir } from "node:os";
 import { basename } from "node:path";
-import type { Engine } from "../api/open.js";
 import type { Card } from "../draw/cards.js";
 import { cardsSvg } from "../draw/cards.js";
 import { VERSION } from "../files/package.js";
 import { isInside } from "../files/text.js";
+import type { RunParts } from "../runs/parts.js";
 import { plural } from "../spec/values.js";
 
 const TOOLS_A_ROW = 95;
 
 /** It is made to be shared, so it shows no part of a key. It calls no model, and starts no tool server. */
-export async function panelOf(engine: Engine): Promise<string> {
-  const { settings, profiles, catalog, toolbox, store } = engine;
-  const { model, key, window, fallbacks } = await profiles.for({}, "server");
+export async function panelOf({
+  settings,
+  models,
+  catalog,
+  store,
+}: Pick<RunParts, "settings" | "models" | "catalog" | "store">): Promise<string> {
+  const { model, key, window, fallbacks } = await models.profiles.for({}, "server");
   const caps = Object.entries(settings.caps).map(([name, limit]) => `${name} ${limit}`);
   const server: Card["rows"] = [
     ["Version", `awf ${VERSION} on Node ${process.versions.node}`],
@@ -31,12 +35,12 @@ export async function panelOf(engine: Engine): Promise<string> {
     ["Key", key ? "••••••••" : "none"],
     ["Window", `${plural(window.tokens, "token")}${window.source === "assumed" ? ", assumed" : ""}`],
   ];
-  const workflows = (await catalog.list()).map(({ name, description, error }): [string, string] => [
+  const workflows = (await catalog.workflows.list()).map(({ name, description, error }): [string, string] => [
     name,
     error ? "Cannot be used." : description.replace(/(?<=\.) .*/s, ""),
   ]);
   const names = [
-    ...(await toolbox.load(settings, [])).keys(),
+    ...(await catalog.toolbox.load(settings, [])).keys(),
     ...Object.keys(settings.tools.mcpServers).map((name) => `${name}__*`),
     ...settings.tools.modules.map((file) => `those of ${basename(file)}`),
   ];

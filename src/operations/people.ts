@@ -1,9 +1,6 @@
 import { z } from "zod";
-import type { Engine } from "../api/open.js";
-import type * as answers from "../runs/answer.js";
-import type { Result } from "../spec/run/result.js";
 import { APPROVAL_STATUSES } from "../store/runs/inbox.js";
-import { type Caller, detach, limit, operation } from "./operation.js";
+import { detach, limit, operation } from "./operation.js";
 
 const id = z.string().describe("The id of something that a run waits for");
 const by = z
@@ -14,24 +11,14 @@ const by = z
   .optional()
   .describe("Who decides, for the record. By default, this process's user");
 
-async function reply(
-  engine: Engine,
-  caller: Caller,
-  detach: boolean | undefined,
-  make: (kinds: typeof answers) => answers.Reply,
-): Promise<Result> {
-  const kinds = await import("../runs/answer.js");
-  return kinds.respond(engine, [make(kinds)], caller, detach);
-}
-
 /** What only a person may do. No surface offers these to a model. */
 export const PEOPLE_OPERATIONS = {
   approve: operation({
     description: "Approve a call that a run waits on, and go on with the run",
     input: z.strictObject({ id, by, detach }),
     args: ["id"],
-    perform: (engine, { id, by, detach }, caller) =>
-      reply(engine, caller, detach, ({ deciding }) => deciding(id, { approved: true }, by)),
+    perform: ({ runs }, { id, by, detach }, observer) =>
+      runs.answer([{ id, by, kind: "approval", value: { approved: true } }], { detach }, observer),
   }),
 
   deny: operation({
@@ -43,8 +30,8 @@ export const PEOPLE_OPERATIONS = {
       detach,
     }),
     args: ["id", "reason"],
-    perform: (engine, { id, reason, by, detach }, caller) =>
-      reply(engine, caller, detach, ({ deciding }) => deciding(id, { approved: false, reason }, by)),
+    perform: ({ runs }, { id, reason, by, detach }, observer) =>
+      runs.answer([{ id, by, kind: "approval", value: { approved: false, reason } }], { detach }, observer),
   }),
 
   approvals: operation({
@@ -69,8 +56,8 @@ export const PEOPLE_OPERATIONS = {
       detach,
     }),
     args: ["id", "text"],
-    perform: (engine, { id, text, detach }, caller) =>
-      reply(engine, caller, detach, ({ answering }) => answering(id, text)),
+    perform: ({ runs }, { id, text, detach }, observer) =>
+      runs.answer([{ id, kind: "question", value: text }], { detach }, observer),
   }),
 
   resolve: operation({
@@ -85,7 +72,7 @@ export const PEOPLE_OPERATIONS = {
       })
       .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),
     args: ["id"],
-    perform: (engine, { id, retry = false, result, detach }, caller) =>
-      reply(engine, caller, detach, ({ resolving }) => resolving(id, { retry, result })),
+    perform: ({ runs }, { id, retry = false, result, detach }, observer) =>
+      runs.answer([{ id, kind: "resolution", value: { retry, result } }], { detach }, observer),
   }),
 };

@@ -1,87 +1,96 @@
 import { z } from "zod";
 import { locate } from "../files/text.js";
+import { replayRun } from "../runs/history/replay.js";
 import { deleteRuns, runsOlderThan } from "../runs/history/retention.js";
+import type { Start } from "../runs/service.js";
+import { planRun } from "../runs/setup/plan.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import { AwfError } from "../spec/errors.js";
 import { STATUSES } from "../spec/run/result.js";
+import { copyStore } from "../store/copy.js";
 import { addressOf, databaseUrl } from "../store/postgres/address.js";
 import { usageOf } from "../store/runs/usage.js";
 import { sqliteFile } from "../store/store.js";
-import { detach, limit, operation, workflow, workflowOf } from "./operation.js";
+import { detach, limit, operation, runId, workflow } from "./operation.js";
 
 const { caps, concurrency } = contextSchema.shape;
-const run = z.string().describe("A run's id");
-
 export const startSchema = contextSchema.extend({
   workflow,
   input: z.unknown().optional(),
   thread: threadSchema.optional(),
 });
 
-const waiting = (): Promise<typeof import("../runs/wait.js")> => import("../runs/wait.js");
+export const runSchema = startSchema.extend({ detach });
+
+/** Sorts the flat input of `run` into a request for the run service. */
+export function startRequest({
+  workflow,
+  input,
+  thread,
+  detach,
+  ...context
+}: z.output<typeof runSchema>): Start {
+  return { workflow, input, thread, detach, context };
+}
 
 export const RUN_OPERATIONS = {
   run: operation({
     description: "Run a workflow",
-    input: startSchema.extend({ detach }),
+    input: runSchema,
     args: ["workflow", "input"],
-    async perform(engine, { workflow, input, thread, detach, ...context }, observer) {
-      const request = { workflow: await workflowOf(engine, workflow), input, thread, detach, context };
-      return (await import("../runs/start.js")).start(engine, request, observer);
-    },
+    perform: ({ runs }, input, observer) => runs.start(startRequest(input), observer),
   }),
 
   plan: operation({
     description: "Show the most calls, tokens and dollars that a run could spend, without calling a model",
     input: startSchema,
     args: ["workflow", "input"],
-    async perform(engine, { workflow, input, thread, ...context }) {
-      const request = { workflow: await workflowOf(engine, workflow), input, thread, context };
-      return (await import("../runs/setup/plan.js")).planRun(engine, request);
-    },
+    perform: async (parts, { workflow, input, thread, ...context }) =>
+      planRun(parts, { workflow: await parts.catalog.workflows.build(workflow), input, thread, context }),
   }),
 
   resume: operation({
     description: "Go on with a run that stopped, paying only for what is left",
     input: z.strictObject({
-      run,
+      run: runId,
       caps,
       concurrency,
       detach,
       retryFailed: z.boolean().optional().describe("Try the failed items and steps again"),
     }),
     args: ["run"],
-    perform: async (engine, { run, ...changes }, caller) =>
-      (await import("../runs/resume.js")).resume(engine, run, changes, caller),
+    perform: ({ runs }, { run, ...options }, observer) => runs.resume(run, options, observer),
   }),
 
   wait: operation({
     description: "Wait for a run that is at work in any process",
-    input: z.strictObject({ run, seconds: z.number().min(0).optional().describe("The longest to wait") }),
+    input: z.strictObject({
+      run: runId,
+      seconds: z.number().min(0).optional().describe("The longest to wait"),
+    }),
     args: ["run"],
-    perform: async (engine, { run, seconds }, { signal, onEvent }) =>
-      (await waiting()).wait(engine, run, { seconds, signal, onEvent }),
+    perform: ({ runs }, { run, seconds }, observer) => runs.wait(run, { ...observer, seconds }),
   }),
 
   cancel: operation({
     description: "Stop a run from any process. It can be resumed",
-    input: z.strictObject({ run }),
+    input: z.strictObject({ run: runId }),
     args: ["run"],
-    perform: async (engine, { run }) => (await waiting()).cancel(engine, run),
+    perform: ({ runs }, { run }) => runs.cancel(run),
   }),
 
   show: operation({
     description: "Show a run's status, route, usage and output",
-    input: z.strictObject({ run }),
+    input: z.strictObject({ run: runId }),
     args: ["run"],
-    perform: async (engine, { run }) => (await waiting()).wait(engine, run, { seconds: 0 }),
+    perform: ({ runs }, { run }) => runs.wait(run, { seconds: 0 }),
   }),
 
   replay: operation({
     description: "Rerun a finished run from its journal, with no network, and report any divergence",
-    input: z.strictObject({ run }),
+    input: z.strictObject({ run: runId }),
     args: ["run"],
-    perform: async (engine, { run }) => (await import("../runs/history/replay.js")).replay(engine, run),
+    perform: (parts, { run }) => replayRun(parts, run),
   }),
 
   runs: operation({
@@ -113,7 +122,7 @@ export const RUN_OPERATIONS = {
 
   deleteRun: operation({
     description: "Delete a run with its journal and its turn in its thread",
-    input: z.strictObject({ run }),
+    input: z.strictObject({ run: runId }),
     args: ["run"],
     perform: async ({ store }, { run }) => deleteRuns(store, [await store.runs.get(run)]),
   }),
@@ -130,13 +139,13 @@ export const RUN_OPERATIONS = {
         .describe("The SQLite file. By default, that of the data folder"),
     }),
     args: [],
-    async perform({ settings, place }, { to = settings.databaseUrl, from = sqliteFile(settings.home) }) {
+    async perform({ settings, caller }, { to = settings.databaseUrl, from = sqliteFile(settings.home) }) {
       if (to === undefined)
         throw new AwfError(
           "bad_input",
           "There is nowhere to copy to. Set AWF_DATABASE_URL, or give --to URL.",
         );
-      return (await import("../store/copy.js")).copyStore(locate(from, place), addressOf(to));
+      return copyStore(locate(from, caller), addressOf(to));
     },
   }),
 

@@ -1,14 +1,15 @@
+import { ActiveRun } from "../runs/active-run.js";
+import type { Result } from "../spec/run/result.js";
 import { CATALOG_OPERATIONS } from "./catalog.js";
-import { WATCHING_OPERATIONS } from "./inspection.js";
+import { INSPECTION_OPERATIONS } from "./inspection.js";
 import { JOB_OPERATIONS } from "./jobs.js";
 import { MEMORY_OPERATIONS } from "./memory.js";
 import { MODEL_OPERATIONS } from "./models.js";
 import { PEOPLE_OPERATIONS } from "./people.js";
+import { PRICE_OPERATIONS } from "./prices.js";
 import { RUN_OPERATIONS } from "./runs.js";
 import { THREAD_OPERATIONS } from "./threads.js";
 import { TOOL_OPERATIONS } from "./tools.js";
-
-export type { Caller, Operation } from "./operation.js";
 
 /** Every operation, once. The runtime's methods, the commands and the MCP tools are views of this table. */
 export const OPERATIONS = {
@@ -16,8 +17,9 @@ export const OPERATIONS = {
   ...PEOPLE_OPERATIONS,
   ...CATALOG_OPERATIONS,
   ...MODEL_OPERATIONS,
+  ...PRICE_OPERATIONS,
   ...TOOL_OPERATIONS,
-  ...WATCHING_OPERATIONS,
+  ...INSPECTION_OPERATIONS,
   ...THREAD_OPERATIONS,
   ...MEMORY_OPERATIONS,
   ...JOB_OPERATIONS,
@@ -25,4 +27,10 @@ export const OPERATIONS = {
 
 export type Operations = typeof OPERATIONS;
 export type OperationName = keyof Operations;
-export type OutputOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]["perform"]>>;
+type Returned<Name extends OperationName> = ReturnType<Operations[Name]["perform"]>;
+export type OutputOf<Name extends OperationName> =
+  Returned<Name> extends ActiveRun ? Result : Awaited<Returned<Name>>;
+/** The operations that do a run's work. */
+export type RunOperationName = {
+  [Name in OperationName]: Returned<Name> extends ActiveRun ? Name : never;
+}[OperationName];

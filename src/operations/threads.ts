@@ -1,12 +1,13 @@
 import { z } from "zod";
-import type { Engine } from "../api/open.js";
 import { deleteRuns } from "../runs/history/retention.js";
 import { threadSchema } from "../settings/run-context.js";
+import type { Settings } from "../settings/settings.js";
 import { namespaceSchema } from "../settings/sources.js";
 import { AwfError } from "../spec/errors.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import type { Store } from "../store/store.js";
 import { blockName } from "../tools/built-in/thread.js";
+import type { OperationParts } from "./operation.js";
 import { limit, operation } from "./operation.js";
 
 const thread = threadSchema.describe("A thread's name");
@@ -23,7 +24,8 @@ export const THREAD_OPERATIONS = {
       limit: limit(20),
     }),
     args: [],
-    perform: (engine, { namespace, limit }) => engine.store.threads.list(limit, chosen(engine, namespace)),
+    perform: (parts, { namespace, limit }) =>
+      parts.store.threads.list(limit, chosenNamespace(parts.settings, namespace)),
   }),
 
   history: operation({
@@ -112,20 +114,20 @@ export const THREAD_OPERATIONS = {
 };
 
 /** The namespace that a caller or the settings name. With none, the user is looking after every thread. */
-function chosen({ settings }: Engine, given: string | undefined): string | undefined {
+function chosenNamespace(settings: Settings, given: string | undefined): string | undefined {
   return given ?? settings.sources.find(({ values }) => values.namespace !== undefined)?.values.namespace;
 }
 
 /** Work that is refused on another namespace's thread. With `claims`, a thread that has none becomes this one's. */
 function onThread<Input extends z.output<typeof ofThread>, Output>(
-  work: (engine: Engine, input: Input) => Promise<Output>,
+  work: (parts: OperationParts, input: Input) => Promise<Output>,
   { claims = false } = {},
-): (engine: Engine, input: Input) => Promise<Output> {
-  return async (engine, input) => {
-    const { threads } = engine.store;
-    const wanted = chosen(engine, input.namespace);
+): (parts: OperationParts, input: Input) => Promise<Output> {
+  return async (parts, input) => {
+    const { threads } = parts.store;
+    const wanted = chosenNamespace(parts.settings, input.namespace);
     await threads.check(input.thread, wanted);
-    const output = await work(engine, input);
+    const output = await work(parts, input);
     if (claims && wanted !== undefined) await threads.claim(input.thread, wanted);
     return output;
   };
@@ -133,5 +135,5 @@ function onThread<Input extends z.output<typeof ofThread>, Output>(
 
 async function checkExists({ threads }: Store, thread: string): Promise<void> {
   if (!(await threads.find(thread)))
-    throw new AwfError("not_found", `There is no thread "${thread}". List them with: awf threads`);
+    throw new AwfError("not_found", `There is no thread "${thread}".`, { remedy: { action: "threads" } });
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { toolReach } from "../runs/setup/options.js";
+import { loadTool, toolReach } from "../catalog/catalog.js";
+import { standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema } from "../settings/run-context.js";
 import type { JsonSchema } from "../spec/data/fields.js";
 import { AwfError } from "../spec/errors.js";
@@ -8,8 +9,7 @@ import { type Permission, permissionFor, slipsIn } from "../spec/permissions.js"
 import { parametersOf, type Tool } from "../spec/tool.js";
 import { ORIGIN, SEARCHES } from "../tools/origin.js";
 import { argumentsOf, denial, runTool } from "../tools/run-tool.js";
-import { noSuchTool } from "../tools/unknown-tool.js";
-import { operation, seekerFor } from "./operation.js";
+import { operation } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
 
@@ -27,10 +27,11 @@ export const TOOL_OPERATIONS = {
     input: z.strictObject({ vault, vaultWrite }),
     args: [],
     async perform(
-      { toolbox, settings, place },
+      { catalog, settings },
       context,
     ): Promise<{ tools: ListedTool[]; errors: { source: string; message: string }[] }> {
-      const shelves = await toolbox.shelves(toolReach(context, { settings, place }), ["*"]);
+      const { toolbox } = catalog;
+      const shelves = await toolbox.shelves(toolReach(catalog, context), ["*"]);
       const all = shelves.flatMap(({ source, tools }) =>
         tools.map((tool): [string, ListedTool] => {
           const { name, description, effect } = tool;
@@ -79,14 +80,12 @@ export const TOOL_OPERATIONS = {
     }),
     args: ["tool", "args"],
     async perform(
-      engine,
+      parts,
       { tool: name, args, approve, data, ...context },
       { signal = new AbortController().signal, onEvent },
     ) {
-      const { toolbox, settings, place } = engine;
-      const tools = await toolbox.load(toolReach(context, { settings, place }), [name]);
-      const tool = tools.get(name);
-      if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
+      const { catalog, settings } = parts;
+      const tool = await loadTool(catalog, name, context);
       const permission = permissionFor(tool, settings.permissions);
       if (permission === "deny") throw denial(name);
       const parsed = argumentsOf(tool, args);
@@ -96,7 +95,9 @@ export const TOOL_OPERATIONS = {
           `The tool ${name} needs a person's approval, so it was not called. A person can run: awf tools call ${name} JSON --approve`,
         );
       }
-      const seeker = SEARCHES.tools.includes(name) ? await seekerFor(engine, { signal, onEvent }) : undefined;
+      const seeker = SEARCHES.tools.includes(name)
+        ? await standaloneSearch(parts, { signal, onEvent })
+        : undefined;
       const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { seeker } };
       return runTool(tool, parsed, given, settings.toolTimeout);
     },

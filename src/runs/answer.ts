@@ -1,65 +1,106 @@
 import { userInfo } from "node:os";
-import type { Engine } from "../api/open.js";
-import { isFreeText, type JsonSchema, validatorOf, withDeclaredCase } from "../spec/data/fields.js";
+import type { JsonSchema } from "../spec/data/fields.js";
+import { isFreeText, validatorOf, withDeclaredCase } from "../spec/data/fields.js";
 import { AwfError, parse } from "../spec/errors.js";
+import { plainResume } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
-import { type Decision, describeWait, type Resolution, type Waiting } from "../spec/run/waiting.js";
+import type { Waiting } from "../spec/run/waiting.js";
+import { describeWait, remedyForRequest } from "../spec/run/waiting.js";
 import { isBlank, jsonIn } from "../spec/values.js";
+import type { Store } from "../store/store.js";
+import type { Answer, Observer } from "./observer.js";
+import type { RunParts } from "./parts.js";
 import { resultOf } from "./result.js";
-import { resume } from "./resume.js";
-import type { Observer } from "./setup/node-services.js";
-import { watchRun } from "./wait.js";
+import type { ResumeOptions } from "./resume.js";
+import { resumeRun } from "./resume.js";
+import { waitForRun, watchRun } from "./wait.js";
 
-/** A person's reply to one request. `read` makes the answer of it, and gives nothing for a request of another kind. */
-export interface Reply {
-  id: string;
-  read: (waiting: Waiting) => unknown;
-  /** Who gave it. By default, the user of this process. */
-  by?: string;
-}
+/** How often a request that is being put to a person is checked for an answer from elsewhere. */
+const SETTLED_POLL_MS = 500;
 
-export function answering(id: string, given: unknown): Reply {
-  return { id, read: (waiting) => (waiting.kind === "question" ? readAnswer(given, waiting) : undefined) };
-}
-
-export function deciding(id: string, decision: Decision, by?: string): Reply {
-  return { id, by, read: ({ kind }) => (kind === "approval" ? decision : undefined) };
-}
-
-export function resolving(id: string, resolution: Resolution): Reply {
-  return {
-    id,
-    read: ({ kind }) => (kind === "unknown_outcome" || kind === "repeat" ? resolution : undefined),
-  };
-}
-
-/** Stores the replies to a run's requests, and goes on with the run. */
-export async function respond(
-  engine: Engine,
-  replies: Reply[],
+/** Stores answers to a run's requests, and resumes the run. */
+export async function answerRun(
+  parts: RunParts,
+  answers: Answer[],
+  options: ResumeOptions,
   observer: Observer,
-  detach?: boolean,
 ): Promise<Result> {
-  // All are read before any is stored, so that a bad one leaves every request open.
-  const readings = await Promise.all(replies.map((reply) => reading(engine, reply)));
-  for (const { id, value, by = userName() } of readings) await engine.store.inbox.answer(id, value, by);
-  const run = readings[0]?.run ?? "";
-  // An owner that is at work may have passed the request already. Any later one sees the answer.
-  const stopped = await engine.track((stop) =>
-    watchRun(engine, run, { signals: [stop.signal, observer.signal], untilQueued: true }),
+  const { store } = parts;
+  // All are checked before any is stored, so that a bad one leaves every request open.
+  const checked = await Promise.all(answers.map((answer) => checkAnswer(store, answer)));
+  for (const { id, value, by = userName() } of checked) await store.inbox.answer(id, value, by);
+  const id = checked[0]?.run ?? "";
+  // A process that is executing the run may have passed the request already, so the run is resumed after it.
+  const run = await parts.lifetime.track((stop) =>
+    watchRun(store, id, { signals: [stop.signal, observer.signal], untilQueued: true }),
   );
-  return stopped.status === "cancelled"
-    ? resultOf(engine.store, stopped)
-    : resume(engine, run, { detach }, observer);
+  return run.status === "cancelled" ? resultOf(store, run) : resumeRun(parts, id, options, observer);
 }
 
-async function reading({ store }: Engine, reply: Reply): Promise<Reply & { run: string; value: unknown }> {
-  const { run, ...waiting } = await store.inbox.get(reply.id);
-  const value = reply.read(waiting);
-  if (value === undefined)
-    throw new AwfError("bad_input", `That does not answer ${reply.id}. ${describeWait(waiting)}`);
-  if ((await store.runs.get(run)).status !== "cancelled") return { ...reply, run, value };
-  throw new AwfError("refused", `The run ${run} is cancelled. To answer it, first: awf resume ${run}`);
+/** Continues a waiting run for as long as the observer's user answers its requests. */
+export async function answerInPerson(parts: RunParts, first: Result, observer: Observer): Promise<Result> {
+  const { askUser, signal } = observer;
+  if (!askUser) return first;
+  const skipped = new Set<string>();
+  let result = first;
+  let refusal: string | undefined;
+  while (result.status === "waiting" && !signal?.aborted) {
+    const { run } = result;
+    const request = result.waiting.find(({ id }) => !skipped.has(id));
+    if (!request) break;
+    const answer = await whileOpen(parts.store, run, request, (signal) =>
+      askUser(request, { refusal, signal }),
+    );
+    refusal = undefined;
+    try {
+      if (answer) result = await answerRun(parts, [answer], {}, observer);
+    } catch (error) {
+      if (!(error instanceof AwfError) || !["bad_input", "refused"].includes(error.code)) throw error;
+      if (error.code === "bad_input") refusal = error.message;
+      // Otherwise someone else has answered first, or the request has expired.
+      else observer.onEvent?.({ type: "warning", message: error.message });
+    }
+    if (refusal) continue;
+    skipped.add(request.id);
+    // The request may have been settled elsewhere in the meantime.
+    if (result.status === "waiting") result = await waitForRun(parts, run, { signal });
+  }
+  return result;
+}
+
+/** Does not ask about a request that is no longer open, and fires the signal if it is settled meanwhile. */
+async function whileOpen(
+  { runs, inbox }: Store,
+  run: string,
+  { id }: Waiting,
+  ask: (signal: AbortSignal) => Promise<Answer | undefined>,
+): Promise<Answer | undefined> {
+  const settled = new AbortController();
+  const check = async (): Promise<void> => {
+    const isCancelled = (await runs.get(run)).status === "cancelled";
+    if (isCancelled || (await inbox.open(run)).every((open) => open.id !== id)) settled.abort();
+  };
+  await check();
+  if (settled.signal.aborted) return undefined;
+  const timer = setInterval(() => void check().catch(() => settled.abort()), SETTLED_POLL_MS);
+  return ask(settled.signal).finally(() => clearInterval(timer));
+}
+
+/** Returns the answer with its run, and with a question's value read as the question's type. */
+async function checkAnswer({ inbox, runs }: Store, answer: Answer): Promise<Answer & { run: string }> {
+  const { run, ...request } = await inbox.get(answer.id);
+  const wanted = request.kind === "question" || request.kind === "approval" ? request.kind : "resolution";
+  if (answer.kind !== wanted) {
+    const remedy = remedyForRequest(run, request);
+    throw new AwfError("bad_input", `That does not answer ${answer.id}. ${describeWait(request)}`, {
+      remedy,
+    });
+  }
+  const value = request.kind === "question" ? readAnswer(answer.value, request) : answer.value;
+  if ((await runs.get(run)).status !== "cancelled")
+    return { ...answer, value, run } as Answer & { run: string };
+  const remedy = plainResume(run);
+  throw new AwfError("refused", `The run ${run} is cancelled, and must be resumed first.`, { remedy });
 }
 
 /** A container's user may have no name. */
@@ -80,7 +121,7 @@ const YES_OR_NO: Record<string, boolean> = {
   false: false,
 };
 
-/** A value of the question's type. Text, as a person types it, can stand for any. */
+/** Reads an answer as the question's type. Text, as a person types it, is accepted for any type. */
 function readAnswer(given: unknown, { id, type }: { id: string; type: JsonSchema }): unknown {
   if (isBlank(given)) throw new AwfError("bad_input", `The answer to ${id} is empty.`);
   const validator = validatorOf(type);

@@ -1,53 +1,46 @@
-import type { Engine } from "../api/open.js";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import type { State } from "../compiler/state-graph.js";
+import { compile, initialState } from "../compiler/state-graph.js";
+import type { Chunk } from "../compiler/workflow-graph.js";
+import { Stop } from "../nodes/step.js";
 import { askedIn } from "../spec/data/input.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
-import type { RunEvent } from "../spec/run/events.js";
+import type { RunEvent, Warning } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
+import { maxSteps } from "../spec/transition.js";
 import { asText, clip } from "../spec/values.js";
-import type { Statement } from "../store/database.js";
 import { endTurn } from "../store/memory/threads.js";
+import { Checkpointer } from "../store/runs/checkpointer.js";
 import { dropOpenRequests } from "../store/runs/inbox.js";
+import type { StartValues } from "../store/runs/run.js";
 import { putValue } from "../store/runs/runs.js";
-import type { Watch } from "../telemetry/watch.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
-import { consolidateWhenIdle } from "./memory/idle.js";
-import { type Progress, resultOf, workSoFar } from "./result.js";
-import { type Assignment, type Observer, walk } from "./setup/node-services.js";
-import { ended, stopped } from "./verdict.js";
-import { callWorker } from "./workers/hand-over.js";
+import type { Observer } from "./observer.js";
+import type { RunParts } from "./parts.js";
+import { loadProgress, resultOf, workSoFar } from "./result.js";
+import type { Execution } from "./setup/node-services.js";
+import { nodeServices } from "./setup/node-services.js";
+import type { RunProgress } from "./verdict.js";
+import { verdictOf, verdictOnError } from "./verdict.js";
 
-/** What a thread keeps of a message. A run has all of its own. */
+/** The most characters of a message that a thread keeps. The run itself keeps all of its input and output. */
 const MAX_MESSAGE_LENGTH = 100_000;
 
-export type Claim = Omit<Assignment, "signal" | "emit" | "replay"> & { warnings?: string[] };
-
-/** Works on a run under its lease until it stops, and stores how. Gives nothing if another process took it over. */
-export async function drive(
-  engine: Engine,
-  claim: Claim,
-  observer: Observer,
-  stop: AbortController,
-): Promise<Result | undefined> {
-  const watch = await engine.telemetry.watch(claim.run);
-  let result: Result | undefined;
-  try {
-    result = await work(engine, claim, observer, stop, watch);
-    return result;
-  } finally {
-    watch?.end(result);
-  }
+/** A run whose lease this process holds. */
+export interface ClaimedRun extends Pick<Execution, "run" | "lease" | "tools" | keyof StartValues> {
+  warnings?: Warning[];
 }
 
-async function work(
-  engine: Engine,
-  claim: Claim,
+/** Executes a run until it stops, and stores its verdict. Returns `undefined` if another process has taken it over. */
+export async function executeRun(
+  parts: RunParts,
+  claimed: ClaimedRun,
   observer: Observer,
   stop: AbortController,
-  watch: Watch | undefined,
 ): Promise<Result | undefined> {
-  const { store } = engine;
-  const { run, lease } = claim;
-  const heartbeat = new Heartbeat(store, run, lease, stop);
+  const { run, lease } = claimed;
+  const watch = await parts.telemetry.watch(run);
+  const heartbeat = new Heartbeat(parts.store, run, lease, stop);
   const emit = (event: RunEvent): void => {
     heartbeat.note(event);
     watch?.onEvent?.(event);
@@ -60,58 +53,103 @@ async function work(
   const cancel = (): void => stop.abort(cancelled());
   if (observer.signal?.aborted) cancel();
   observer.signal?.addEventListener("abort", cancel);
+
+  let result: Result | undefined;
   try {
     const { id, thread, workflow, provider } = run;
-    emit({
-      type: "start",
-      run: id,
-      thread,
-      workflow,
-      provider,
-      resumed: lease.fence > (run.detached ? 2 : 1),
-    });
-    for (const message of claim.warnings ?? []) emit({ type: "warning", message });
-    const { error, ...progress } = await walk(
-      engine,
-      { ...claim, signal: stop.signal, emit, replay: false, probe: watch?.probe },
-      observer,
-    );
-    const verdict = error
-      ? stopped(run, error, progress.state.$failures.length > 0)
-      : ended(run, progress.spec, progress.state);
-    try {
-      // A worker that stops hands its run back. One whose store has failed lets its lease lapse, for another to try.
-      if (run.detached && error?.code === "store") throw error;
-      if (run.detached && error?.code === "closed") {
-        await store.runs.handOver(lease, heartbeat.activeMs, lastWrites(claim, progress));
-        if (store.db.isShared) await callWorker(engine, { id, fence: lease.fence + 1 });
-        return await resultOf(store, { ...run, ...verdict }, progress);
-      }
-      await store.runs.release(lease, verdict, heartbeat.activeMs, [
-        ...lastWrites(claim, progress),
-        ...(error ? [] : [dropOpenRequests(id)]),
-      ]);
-    } catch (failure) {
-      if (!(failure instanceof AwfError)) throw failure;
-      if (failure.code === "lease_lost") return undefined;
-      // The lease lapses by itself, which leaves the run interrupted at its last checkpoint.
-      return await resultOf(store, { ...run, ...stopped(run, failure) }, progress);
-    }
-    if (!verdict.resumable) engine.code.release(id);
-    consolidateWhenIdle(engine, run);
-    return await resultOf(store, { ...run, ...verdict }, progress);
+    // A worker's first claim is the second lease, since storing the run took the first.
+    const resumed = lease.fence > (run.detached ? 2 : 1);
+    emit({ type: "start", run: id, thread, workflow, provider, resumed });
+    for (const warning of claimed.warnings ?? []) emit({ type: "warning", ...warning });
+
+    const execution = { ...claimed, signal: stop.signal, emit, replay: false, probe: watch?.probe };
+    const progress = await runGraph(parts, execution, observer);
+    result = await storeEnd(parts, claimed, progress, heartbeat.activeMs);
+    return result;
   } finally {
     heartbeat.end();
     observer.signal?.removeEventListener("abort", cancel);
+    watch?.end(result);
   }
 }
 
-function lastWrites({ run, input }: Claim, progress: Progress): Statement[] {
-  const { output } = workSoFar(progress);
-  const turn = endTurn(run.id, asMessage(askedIn(input)), asMessage(output));
-  return [putValue(run.id, "unfinished", progress.unfinished), ...(output === null ? [] : [turn])];
+/** Takes a run through its graph, from its last checkpoint to a terminal or to the error that stops it. */
+export async function runGraph(
+  parts: RunParts,
+  execution: Execution,
+  observer: Observer,
+): Promise<RunProgress> {
+  const { run, spec, input, lease, replay } = execution;
+  let state = initialState(spec, input);
+  try {
+    const checkpointer = replay ? undefined : new Checkpointer(parts.store.db, lease);
+    const services = { ...(await nodeServices(parts, execution)), isWatched: observer.tokens };
+    const graph = compile(spec, { input, checkpointer, services });
+    const hasBegun = await checkpointer?.hasBegun(run.id);
+    const { modes = [], onChunk } = observer.stream ?? {};
+    // Only the nodes get the signal, since they must settle their requests first and LangGraph would not wait.
+    const config = {
+      ...observer.config,
+      configurable: { thread_id: run.id },
+      recursionLimit: maxSteps(spec) + 1,
+      durability: "sync" as const,
+      streamMode: [...new Set(["values" as const, ...modes])],
+      subgraphs: true,
+    };
+    // Inside a user's graph, this one would otherwise inherit that graph's checkpointer and limits.
+    const chunks = await AsyncLocalStorageProviderSingleton.runWithConfig(
+      {},
+      () => graph.stream(hasBegun ? null : {}, config),
+      true,
+    );
+    for await (const chunk of chunks as AsyncIterable<Chunk>) {
+      const [namespace, mode, payload] = chunk;
+      if (mode === "values" && namespace.length === 0) state = payload as State;
+      onChunk?.(chunk);
+    }
+    return { spec, state, unfinished: { fields: {}, failures: [], route: [] } };
+  } catch (thrown) {
+    // A stream that fails drops its undelivered chunks, so the stored state is the more recent one.
+    const stored = replay ? { spec, state } : await loadProgress(parts.store, run.id);
+    const { error, unfinished } = thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown));
+    return { ...stored, unfinished, error };
+  }
 }
 
-function asMessage(value: unknown): string {
-  return clip(asText(value), MAX_MESSAGE_LENGTH);
+/** Stores the verdict and releases the lease. Returns `undefined` if the lease was lost. */
+async function storeEnd(
+  parts: RunParts,
+  { run, lease, input }: ClaimedRun,
+  progress: RunProgress,
+  activeMs: number,
+): Promise<Result | undefined> {
+  const { store } = parts;
+  const { error } = progress;
+  const { cap, ...verdict } = verdictOf(progress);
+  const { output } = workSoFar(progress);
+  const asMessage = (value: unknown): string => clip(asText(value), MAX_MESSAGE_LENGTH);
+  const writes = [
+    putValue(run.id, "unfinished", progress.unfinished),
+    ...(cap ? [putValue(run.id, "cap", cap)] : []),
+    ...(output === null ? [] : [endTurn(run.id, asMessage(askedIn(input)), asMessage(output))]),
+    ...(error ? [] : [dropOpenRequests(run.id)]),
+  ];
+  try {
+    // A worker whose store has failed lets its lease expire, so that another worker tries.
+    if (run.detached && error?.code === "store") throw error;
+    if (run.detached && error?.code === "closed") {
+      await store.runs.handOver(lease, activeMs, writes);
+      if (store.db.isShared) await parts.workers.notify({ id: run.id, fence: lease.fence + 1 });
+    } else {
+      await store.runs.release(lease, verdict, activeMs, writes);
+      parts.inlineTools.release(run.id, verdict);
+      parts.afterRun(parts, run);
+    }
+  } catch (failure) {
+    if (!(failure instanceof AwfError)) throw failure;
+    if (failure.code === "lease_lost") return undefined;
+    // The lease expires by itself, which leaves the run interrupted at its last checkpoint.
+    return resultOf(store, { ...run, ...verdictOnError(failure) }, progress);
+  }
+  return resultOf(store, { ...run, ...verdict }, progress);
 }

@@ -1,7 +1,5 @@
 import { z } from "zod";
-import type { Engine } from "../api/open.js";
-import type { State } from "../compiler/state-graph.js";
-import { initialState } from "../compiler/state-graph.js";
+import { hashOf } from "../files/hash.js";
 import type { Place } from "../files/text.js";
 import { checkCaps } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
@@ -11,84 +9,24 @@ import { AwfError, choices, parse } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import { toolNames } from "../spec/parts.js";
 import { layered } from "../spec/permissions.js";
-import type { Failure, Result } from "../spec/run/result.js";
+import type { Result } from "../spec/run/result.js";
 import { isUnsettled } from "../spec/run/result.js";
 import type { Spec } from "../spec/schema.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
 import { oneLine } from "../spec/values.js";
-import { hashOf } from "../store/hash.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { onceCalls } from "../store/runs/calls.js";
-import { Checkpointer } from "../store/runs/checkpointer.js";
 import type { RunOptions } from "../store/runs/run.js";
-import { newRunId } from "../store/runs/runs.js";
-import { stepsOf } from "./history/inspect.js";
-import { equipAgain } from "./resume.js";
+import { newRunId, newThreadId } from "../store/runs/runs.js";
+import { stateBefore } from "./history/step-state.js";
+import type { Observer } from "./observer.js";
+import type { RunParts } from "./parts.js";
 import { readInput } from "./setup/input.js";
-import type { Observer } from "./setup/node-services.js";
-import { launch } from "./start.js";
+import { reloadResources } from "./setup/resources.js";
+import { createRun } from "./start.js";
 
-/** A run as it was just before one of its steps. */
-export interface Moment {
-  step: string;
-  node: string;
-  /** Its input and its state. */
-  fields: Scope;
-  budgets: Budgets;
-}
-
-/** A node's name alone means its last visit. With no step, it is the last one that the run began. */
-async function stateBefore(
-  { store }: Engine,
-  id: string,
-  given: string | undefined,
-): Promise<Moment & { failures: Failure[]; earlier: Set<string> }> {
-  await store.runs.get(id);
-  const { spec, input } = await store.runs.outset(id);
-  const checkpointer = new Checkpointer(store.db);
-  const { $route: route = [] }: Partial<State> = await checkpointer.latest(id, ["$route"]);
-  const { steps, next } = stepsOf(spec, route);
-  const all = [...steps.map(({ step, from }) => ({ step, node: from })), ...(next ? [next] : [])];
-  const index = all.findLastIndex(
-    ({ step, node }) => given === undefined || step === given || node === given,
-  );
-  const place = all[index];
-  if (!place)
-    throw new AwfError(
-      "not_found",
-      `The run ${id} has no step "${given}". ${choices(
-        all.slice(-30).map(({ step }) => step),
-        given,
-      )}`,
-    );
-
-  let values = {};
-  // LangGraph numbers a checkpoint by the steps that came before it.
-  for await (const { checkpoint } of checkpointer.list(
-    { configurable: { thread_id: id, checkpoint_ns: "" } },
-    { filter: { step: index }, limit: 1 },
-  ))
-    values = checkpoint.channel_values;
-  const state: State = { ...initialState(spec, input), ...values };
-  const fields = Object.fromEntries(
-    Object.keys({ ...spec.input, ...spec.state }).map((name) => [name, state[name] ?? null]),
-  );
-  return {
-    ...place,
-    fields,
-    budgets: state.$counts.left,
-    failures: state.$failures,
-    earlier: new Set(all.slice(0, index).map(({ step }) => step)),
-  };
-}
-
-export async function momentOf(engine: Engine, id: string, step: string | undefined): Promise<Moment> {
-  const { failures: _, earlier: __, ...moment } = await stateBefore(engine, id, step);
-  return moment;
-}
-
-export interface Fork {
+export interface ForkRequest {
   run: string;
   step?: string;
   /** New values for fields or budgets. */
@@ -97,16 +35,16 @@ export interface Fork {
 }
 
 /** Starts a new run, on a new thread, from where another was before one of its steps. */
-export async function fork(
-  engine: Engine,
-  { run: id, step: given, set = {}, caps }: Fork,
+export async function forkRun(
+  parts: RunParts,
+  { run: id, step: given, set = {}, caps }: ForkRequest,
   observer: Observer,
 ): Promise<Result> {
-  const { runs, blocks, db } = engine.store;
-  const { step, node, fields, budgets, failures, earlier } = await stateBefore(engine, id, given);
+  const { runs, blocks, db } = parts.store;
+  const { step, node, fields, budgets, failures, earlier } = await stateBefore(parts.store, id, given);
   const parent = await runs.get(id);
-  const { spec: whole, memory } = await runs.outset(id);
-  const changed = changesTo(whole, set, engine.place);
+  const { spec: whole, memory } = await runs.startValues(id);
+  const changed = changesTo(whole, set, parts.caller);
   const spec = { ...whole, start: node, budgets: { ...budgets, ...changed.budgets } };
   // What failed before the step is still missing from what follows it, and only the first run can try that again.
   const $failures = failures.map((failure) => ({
@@ -125,18 +63,18 @@ export async function fork(
 
   const options: RunOptions = {
     ...parent.options,
-    caps: allowedCaps(engine, parent.options.caps, caps),
-    permissions: layered(...parent.options.permissions, ...engine.settings.permissions),
+    caps: allowedCaps(parts.caller, parent.options.caps, caps),
+    permissions: layered(...parent.options.permissions, ...parts.settings.permissions),
     forked: { run: id, step },
     out: undefined,
     reuse: undefined,
     rewound: undefined,
   };
-  const own = await engine.code.of(parent);
-  const equipment = await equipAgain(engine, { ...parent, options }, { spec, input, memory }, own);
-  if (equipment instanceof AwfError)
-    throw new AwfError("refused", `The run ${id} cannot be forked here. ${equipment.message}`);
-  for (const profile of equipment.used) checkCaps(profile, options.caps);
+  const values = { spec, input, memory };
+  const resources = await reloadResources(parts, { ...parent, options }, values);
+  if (resources instanceof AwfError)
+    throw new AwfError("refused", `The run ${id} cannot be forked here. ${resources.message}`);
+  for (const profile of resources.used) checkCaps(profile, options.caps);
 
   // The journal keeps calls of routes that a retry has replaced, and a run that has not ended may make any.
   const repeated = [
@@ -144,7 +82,7 @@ export async function fork(
       .filter(({ path }) => !earlier.has(path.replace(/\/.*/s, "")))
       .map(({ name }) => name),
     ...(isUnsettled(parent)
-      ? toolNames(spec).filter((name) => equipment.tools.get(name)?.effect === "once")
+      ? toolNames(spec).filter((name) => resources.tools.get(name)?.effect === "once")
       : []),
   ];
   if (repeated.length > 0) options.permissions.push({ ask: [...new Set(repeated)] });
@@ -153,7 +91,7 @@ export async function fork(
   const record = {
     ...parent,
     id: newRunId(),
-    thread: `t-${newRunId()}`,
+    thread: newThreadId(),
     goal,
     inputHash: hashOf(JSON.stringify([id, step, set])),
     options,
@@ -167,12 +105,8 @@ export async function fork(
         text,
         Math.max(text.length, limits.get(name) ?? BLOCK_LIMITS.usual),
       );
-  return (await launch(
-    engine,
-    record,
-    { outset: { spec, input, memory }, own, tools: equipment.tools },
-    observer,
-  )) as Result;
+  const { tools, inline } = resources;
+  return (await createRun(parts, { record, values, tools, inline }, undefined, observer)) as Result;
 }
 
 function changesTo(spec: Spec, set: Scope, place: Place): { fields: Scope; budgets: Budgets } {

@@ -1,25 +1,18 @@
-import { initialState, type State } from "../compiler/state-graph.js";
+import { initialState } from "../compiler/state-graph.js";
 import { isTerminal, outputOf } from "../spec/parts.js";
-import type { Result } from "../spec/run/result.js";
-import { describeWait } from "../spec/run/waiting.js";
-import type { Spec } from "../spec/schema.js";
+import type { Remedy } from "../spec/run/remedy.js";
+import type { Failure, Result } from "../spec/run/result.js";
+import { describeWait, isPending } from "../spec/run/waiting.js";
 import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { effectsOf } from "../store/runs/journal.js";
-import type { Run, Unfinished } from "../store/runs/run.js";
+import type { Run } from "../store/runs/run.js";
 import { providersOf, usageOf, warningsOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import type { RemedyFacts, RunProgress } from "./verdict.js";
+import { remedyOf } from "./verdict.js";
 
-/** How far a run has got. */
-export interface Progress {
-  spec: Spec;
-  state: State;
-  unfinished: Unfinished;
-  /** Its output before it started over, which stands until it has a new one. */
-  earlier?: Scope;
-}
-
-export async function loadProgress({ db, runs }: Store, run: string): Promise<Progress> {
+export async function loadProgress({ db, runs }: Store, run: string): Promise<RunProgress> {
   const spec = await runs.value(run, "spec");
   const saved = await new Checkpointer(db).get({ configurable: { thread_id: run } });
   const state = { ...initialState(spec, await runs.value(run, "input")), ...saved?.channel_values };
@@ -27,7 +20,7 @@ export async function loadProgress({ db, runs }: Store, run: string): Promise<Pr
   return { spec, state, unfinished: await runs.value(run, "unfinished"), earlier };
 }
 
-export function workSoFar(progress: Progress): Pick<Result, "output" | "route" | "failures"> {
+export function workSoFar(progress: RunProgress): Pick<Result, "output" | "route" | "failures"> {
   const { spec, state, unfinished } = progress;
   return {
     output: outputOf(spec, outputFields(progress)),
@@ -36,37 +29,53 @@ export function workSoFar(progress: Progress): Pick<Result, "output" | "route" |
   };
 }
 
-export function outputFields({ spec, state, unfinished, earlier = {} }: Progress): Scope {
+export function outputFields({ spec, state, unfinished, earlier = {} }: RunProgress): Scope {
   const fields = { ...state, ...unfinished.fields };
   return Object.fromEntries(spec.output.map((name) => [name, fields[name] ?? earlier[name]]));
 }
 
-export async function resultOf(store: Store, run: Run, progress?: Progress): Promise<Result> {
-  const { id, thread, workflow, status, code, reason, resumable } = run;
-  // Replies that were taken from another run are not in this one's ledger.
+export async function resultOf(store: Store, run: Run, given?: RunProgress): Promise<Result> {
+  const { id, thread, workflow, status, code, resumable } = run;
+  // Replies that were reused from another run are not in this one's ledger.
   const answered = await providersOf(store.db, id);
   const providers =
     answered.length > 0 && !run.options.reuse ? answered : [...answered, ...run.provider.split("+")];
-  const { output, route, failures } = workSoFar(progress ?? (await loadProgress(store, id)));
-  const usage = await usageOf(store.db, id);
-  const waiting = status === "cancelled" ? [] : await store.inbox.open(id);
-  // What it stopped for may have been answered or have expired since.
-  const stale = `It has its answers. Go on with: awf resume ${id}`;
+  const progress = given ?? (await loadProgress(store, id));
+  const { output, route, failures } = workSoFar(progress);
+  const facts = await remedyFacts(store, run, progress.state.$failures);
+  const { waiting } = facts;
+  // The request that it stopped for may have been answered since, or may have expired.
+  const request = waiting.find(isPending) ?? waiting[0];
   return {
     run: id,
     thread,
     workflow,
     status,
     code,
-    reason: status !== "waiting" ? reason : waiting[0] ? describeWait(waiting[0]) : stale,
+    reason: status !== "waiting" ? run.reason : request ? describeWait(request) : "It has its answers.",
+    remedy: remedyOf(run, facts),
     resumable,
     output,
     route,
-    usage,
+    usage: await usageOf(store.db, id),
     provider: [...new Set(providers)].sort().join("+"),
     failures,
     effects: await effectsOf(store.db, id),
     warnings: await warningsOf(store.db, id),
     waiting,
+  };
+}
+
+/** A run's remedy, without reading its input and output, which can be large. */
+export async function storedRemedy(store: Store, run: Run): Promise<Remedy | null> {
+  const channels = run.resumable ? await new Checkpointer(store.db).latest(run.id, ["$failures"]) : {};
+  return remedyOf(run, await remedyFacts(store, run, (channels.$failures ?? []) as Failure[]));
+}
+
+async function remedyFacts({ runs, inbox }: Store, run: Run, failures: Failure[]): Promise<RemedyFacts> {
+  return {
+    hasFailures: failures.length > 0,
+    waiting: run.status === "cancelled" ? [] : await inbox.open(run.id),
+    cap: run.code === "cap" ? await runs.value(run.id, "cap") : null,
   };
 }

@@ -1,56 +1,67 @@
-import type { Engine } from "../api/open.js";
+import type { Profile } from "../models/profile.js";
 import { checkCaps } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import { toolNames } from "../spec/parts.js";
-import { layered, type Permissions } from "../spec/permissions.js";
+import type { Permissions } from "../spec/permissions.js";
+import { layered } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
-import type { AnyTool } from "../spec/tool.js";
-import type { Statement } from "../store/database.js";
+import type { Lease, Statement } from "../store/database.js";
 import { dropOpenRequests, spendAnswers } from "../store/runs/inbox.js";
 import { forgetFailures } from "../store/runs/journal.js";
-import type { Outset, Run } from "../store/runs/run.js";
+import type { Run } from "../store/runs/run.js";
+import { usesHostModel } from "../store/runs/run.js";
 import { deleteCheckpoints, putValue } from "../store/runs/runs.js";
 import { usageOf } from "../store/runs/usage.js";
-import { drive } from "./execute.js";
-import { loadProgress, outputFields, type Progress, resultOf, workSoFar } from "./result.js";
-import type { Observer } from "./setup/node-services.js";
-import { type Equipment, equip } from "./setup/resources.js";
-import { isForLackOfRoom, stopped } from "./verdict.js";
-import { fromWorker, restate, resultNow, watchRun } from "./wait.js";
-import { callWorker, forWorkers, goesToWorker } from "./workers/hand-over.js";
+import type { Store } from "../store/store.js";
+import { executeRun } from "./execute.js";
+import type { Observer } from "./observer.js";
+import type { RunParts } from "./parts.js";
+import { loadProgress, outputFields, resultOf, workSoFar } from "./result.js";
+import type { WorkflowCode } from "./setup/identity.js";
+import { reloadResources } from "./setup/resources.js";
+import type { RunProgress } from "./verdict.js";
+import { needsHigherLimit, verdictOnError } from "./verdict.js";
+import { currentResult, replaceVerdict, waitForRun, waitForWorker, watchRun } from "./wait.js";
+import { goesToWorker, optionsForWorkers } from "./workers/workers.js";
 
-/** What a resume may change. */
-export interface Changes {
+export interface ResumeOptions {
   caps?: Caps;
   concurrency?: number;
   retryFailed?: boolean;
   permissions?: Permissions;
-  tools?: readonly AnyTool[];
-  /** True leaves the run to a worker and returns at once, and false takes it on here. */
+  /** The workflow that the caller has passed, if it has passed one. */
+  passed?: WorkflowCode;
+  /** True leaves the run to a worker and returns at once, and false keeps it in this process. */
   detach?: boolean;
 }
 
-/** Takes a run on from where it stopped. While another process has it, waits for that one. */
-export function resume(engine: Engine, id: string, changes: Changes, observer: Observer): Promise<Result> {
-  const { store } = engine;
-  return engine.track(async (stop) => {
-    let run = await store.runs.get(id);
+/** Continues a run from where it stopped. While another process has the run, waits for that process. */
+export function resumeRun(
+  parts: RunParts,
+  id: string,
+  options: ResumeOptions,
+  observer: Observer,
+): Promise<Result> {
+  const { store } = parts;
+  return parts.lifetime.track(async (stop) => {
     observer.onRun?.(id);
+    let run = await store.runs.get(id);
     for (;;) {
-      const isFree = run.code === "queued" && changes.detach === false;
-      if (run.status === "running" && !isFree) {
-        if (changes.detach) return resultNow(engine, run, stop.signal);
-        run = await watchRun(engine, id, {
+      const takesFromQueue = run.code === "queued" && options.detach === false;
+      if (run.status === "running" && !takesFromQueue) {
+        if (options.detach) return currentResult(parts, run, stop.signal);
+        run = await watchRun(store, id, {
           signals: [stop.signal, observer.signal],
           onEvent: observer.onEvent,
         });
-        // What its owner made of it stands, unless that owner died.
+        // Return the other process's result, unless that process died.
         if (run.code !== "interrupted") return resultOf(store, run);
       }
-      if (!run.resumable && !isFree) return resultOf(store, run);
-      const result = await takeOver(engine, run, changes, observer, stop);
+      if (!run.resumable && !takesFromQueue) return resultOf(store, run);
+
+      const resume = goesToWorker(parts, run, options.detach) ? resumeInWorker : resumeHere;
+      const result = await resume(parts, run, options, observer, stop);
       if (result) return result;
       run = await store.runs.get(id);
       if (run.status !== "running") return resultOf(store, run);
@@ -58,118 +69,109 @@ export function resume(engine: Engine, id: string, changes: Changes, observer: O
   });
 }
 
-/** Takes the run on here, or hands it to a worker. Gives nothing if another process has it by now. */
-export async function takeOver(
-  engine: Engine,
+/** Returns `undefined` if another process has taken the run. */
+async function resumeHere(
+  given: RunParts,
   stored: Run,
-  changes: Changes & { asWorker?: boolean },
+  options: ResumeOptions,
   observer: Observer,
   stop: AbortController,
 ): Promise<Result | undefined> {
-  const { store } = engine;
-  const { id, thread } = stored;
-  const { asWorker = false } = changes;
-  const isHandedOver = !asWorker && goesToWorker(engine, stored, changes.detach);
-  const progress = await loadProgress(store, id);
-  const outset = await store.runs.outset(id);
-  if (isHandedOver)
-    await engine.workers.check(
-      stored.options.modules?.length ? [] : (changes.tools ?? (await engine.code.of(stored))),
-    );
-  const equipment = isHandedOver
-    ? undefined
-    : await equipAgain(engine, stored, outset, changes.tools, observer.signal);
-  if (equipment instanceof AwfError) {
-    const verdict = stopped(stored, equipment);
-    const isAnswered = stored.status === "waiting" && (await store.inbox.open(id)).length === 0;
-    if (isAnswered || asWorker) await restate(engine, stored, verdict);
-    return resultOf(store, { ...stored, ...verdict }, progress);
+  const { store, models } = given;
+  // A run that began without an MCP host's model continues without it.
+  const parts = usesHostModel(stored)
+    ? given
+    : { ...given, models: { ...models, profiles: models.ownProfiles } };
+  const values = await store.runs.startValues(stored.id);
+  const resources = await reloadResources(parts, stored, values, { ...options, signal: observer.signal });
+  if (resources instanceof AwfError) {
+    const verdict = verdictOnError(resources);
+    // A run that has all of its answers must not be left as waiting.
+    if (stored.status === "waiting" && (await store.inbox.open(stored.id)).length === 0)
+      await replaceVerdict(store, stored, verdict);
+    return resultOf(store, { ...stored, ...verdict });
   }
-
-  // A run that a worker takes has been made ready by its caller, or is in the middle of its work.
-  const rewind = asWorker ? [] : rewindOf(id, progress, changes.retryFailed ?? false);
-  const options = {
-    ...stored.options,
-    caps: allowedCaps(engine, stored.options.caps, changes.caps),
-    concurrency: changes.concurrency ?? stored.options.concurrency,
-    permissions: layered(...stored.options.permissions, ...engine.settings.permissions, changes.permissions),
-    isGuest: asWorker ? stored.options.isGuest : engine.place.roots && true,
-    rewound: stored.options.rewound || rewind.length > 0,
-  };
-  for (const profile of equipment?.used ?? []) checkCaps(profile, options.caps);
-  if (options.caps.maxUsd !== undefined && (await usageOf(store.db, id)).usd === null) {
-    const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
-    throw new AwfError("bad_input", `${message} Cap tokens instead.`);
-  }
-  const lease = await store.runs.claim(stored, { asWorker });
-  if (!lease) {
-    const holder = await store.runs.holder(thread);
-    if (!holder || holder.id === id) return undefined;
-    throw new AwfError(
-      "busy",
-      `The run ${holder.id} holds the thread "${thread}". Let it end, or: awf cancel ${holder.id}`,
-    );
-  }
-  const run = {
-    ...stored,
-    options: isHandedOver ? forWorkers(engine, options) : options,
-    detached: asWorker,
-  };
-  await store.runs.amend(lease, run, rewind);
-  if (equipment) return drive(engine, { ...outset, run, lease, tools: equipment.tools }, observer, stop);
-  await store.runs.handOver(lease, run.activeMs);
-  await callWorker(engine, { id, fence: lease.fence + 1 });
-  if (changes.detach) return resultNow(engine, await store.runs.get(id), stop.signal);
-  // A run that was detached is not this caller's to cancel by leaving.
-  return engine.settings.useWorkers
-    ? fromWorker(engine, id, observer, stop.signal)
-    : fromWorker(
-        engine,
-        id,
-        { onEvent: observer.onEvent },
-        AbortSignal.any([stop.signal, observer.signal ?? stop.signal]),
-      );
+  const { run, restart } = await withChanges(parts, stored, options);
+  const lease = await claimRun(store, run, { restart, profiles: resources.used });
+  return lease && executeRun(parts, { ...values, run, lease, tools: resources.tools }, observer, stop);
 }
 
-/** What a stored run needs, or what this process lacks of it. */
-export async function equipAgain(
-  engine: Engine,
-  run: Run,
-  outset: Outset,
-  own: readonly AnyTool[] | undefined,
-  signal?: AbortSignal,
-): Promise<Equipment | AwfError> {
-  try {
-    const equipment = await equip(engine, outset, run.options, own ?? (await engine.code.of(run)), signal);
-    const { tools, provider } = equipment;
-    const missing = toolNames(outset.spec).flatMap((name) => {
-      const origin = run.options.origins?.[name];
-      const isSame = tools.has(name) && (!origin || origin === engine.toolbox.originOf(name));
-      return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
-    });
-    if (provider !== run.provider && equipment.profiles.size > 0)
-      missing.push(
-        `the provider ${run.provider} (this process has ${provider}${run.provider.includes("host") ? "" : ": check AWF_BASE_URL"})`,
-      );
-    return missing.length > 0 ? new AwfError("missing", `It needs ${missing.join(" and ")}.`) : equipment;
-  } catch (error) {
-    if (error instanceof AwfError && ["missing", "bad_setting"].includes(error.code))
-      return new AwfError("missing", error.message);
-    throw error;
-  }
+/** Returns `undefined` if another process has taken the run. */
+async function resumeInWorker(
+  parts: RunParts,
+  stored: Run,
+  options: ResumeOptions,
+  observer: Observer,
+  stop: AbortController,
+): Promise<Result | undefined> {
+  const { store, workers } = parts;
+  const { id, activeMs } = stored;
+  await workers.check(stored.options.identity?.tools ?? []);
+  const { run, restart } = await withChanges(parts, stored, options);
+  const lease = await claimRun(
+    store,
+    { ...run, options: optionsForWorkers(store, run.options) },
+    { restart },
+  );
+  if (!lease) return undefined;
+  await store.runs.handOver(lease, activeMs);
+  await workers.notify({ id, fence: lease.fence + 1 });
+  if (options.detach) return waitForRun(parts, id, { seconds: 0 });
+  if (parts.settings.useWorkers) return waitForWorker(parts, id, observer, stop.signal);
+  // The run was detached on purpose, so this caller's signal ends only the wait.
+  const signal = AbortSignal.any([stop.signal, observer.signal ?? stop.signal]);
+  return waitForWorker(parts, id, { onEvent: observer.onEvent }, signal);
+}
+
+/** The run with a resume's options, and the statements that restart it where that is needed. */
+async function withChanges(
+  { store, settings, caller }: RunParts,
+  stored: Run,
+  { caps, concurrency, permissions, retryFailed = false }: ResumeOptions,
+): Promise<{ run: Run; restart: Statement[] }> {
+  const restart = restartOf(stored.id, await loadProgress(store, stored.id), retryFailed);
+  const options = {
+    ...stored.options,
+    caps: allowedCaps(caller, stored.options.caps, caps),
+    concurrency: concurrency ?? stored.options.concurrency,
+    permissions: layered(...stored.options.permissions, ...settings.permissions, permissions),
+    isGuest: caller.kind === "guest",
+    rewound: stored.options.rewound || restart.length > 0,
+  };
+  return { run: { ...stored, options, detached: false }, restart };
 }
 
 /**
- * To mend a step that it has already passed, a run drops its checkpoints and starts over. The journal answers
- * every call that is the same as before, so it pays only for the mended steps and for what depends on them.
+ * To redo a step that it has already passed, a run drops its checkpoints and restarts. The journal answers
+ * every call that is the same as before, so the run pays only for that step and for what depends on it.
  */
-function rewindOf(id: string, progress: Progress, retryFailed: boolean): Statement[] {
-  const startOver = [
+function restartOf(id: string, progress: RunProgress, retryFailed: boolean): Statement[] {
+  const restart = [
     ...deleteCheckpoints(id),
     dropOpenRequests(id),
     putValue(id, "earlier", outputFields(progress)),
   ];
-  if (!retryFailed) return progress.state.$failures.some(isForLackOfRoom) ? startOver : [];
+  if (!retryFailed) return progress.state.$failures.some(needsHigherLimit) ? restart : [];
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
-  return [...forgetFailures(id, failures), spendAnswers(id), ...startOver];
+  return [...forgetFailures(id, failures), spendAnswers(id), ...restart];
+}
+
+/** Takes a stored run's lease, and stores its new options. Returns `undefined` if another process was first. */
+export async function claimRun(
+  { runs, db }: Store,
+  run: Run,
+  { restart = [], profiles = [] }: { restart?: Statement[]; profiles?: Profile[] },
+): Promise<Lease | undefined> {
+  const { id, thread, options } = run;
+  for (const profile of profiles) checkCaps(profile, options.caps);
+  if (options.caps.maxUsd !== undefined && (await usageOf(db, id)).usd === null) {
+    const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
+    throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });
+  }
+  const lease = await runs.claim(run);
+  if (lease) await runs.amend(lease, run, restart);
+  const holder = lease ? undefined : await runs.holder(thread);
+  if (!holder || holder.id === id) return lease;
+  const message = `The run ${holder.id} holds the thread "${thread}". Let it end, or cancel it.`;
+  throw new AwfError("busy", message, { remedy: { action: "cancel", run: holder.id } });
 }

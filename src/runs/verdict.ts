@@ -1,86 +1,117 @@
 import type { State } from "../compiler/state-graph.js";
-import { type AwfError, type ErrorCode, reachOf } from "../spec/errors.js";
-import type { Failure, Status, Verdict } from "../spec/run/result.js";
+import type { Caps } from "../spec/caps.js";
+import type { ErrorCode } from "../spec/errors.js";
+import { AwfError, reachOf } from "../spec/errors.js";
+import type { Remedy } from "../spec/run/remedy.js";
+import { plainResume } from "../spec/run/remedy.js";
+import type { Failure, Result, Status, Verdict } from "../spec/run/result.js";
+import type { Waiting } from "../spec/run/waiting.js";
+import { isPending, remedyForRequest } from "../spec/run/waiting.js";
 import type { Spec } from "../spec/schema.js";
-import { type Hop, shortfall } from "../spec/transition.js";
+import type { Hop } from "../spec/transition.js";
+import { shortfall } from "../spec/transition.js";
+import type { Scope } from "../spec/values.js";
 import { plural } from "../spec/values.js";
-import type { Run } from "../store/runs/run.js";
+import type { Run, Unfinished } from "../store/runs/run.js";
 
-/** The failures that more room would mend: items that a cap kept out, and replies that were cut off. */
-export function isForLackOfRoom({ code }: Failure): boolean {
+/** How far a run has got. */
+export interface RunProgress {
+  spec: Spec;
+  state: State;
+  unfinished: Unfinished;
+  /** Its output from before it was restarted, which is kept until it has a new one. */
+  earlier?: Scope;
+  /** Set where an error has just stopped it. */
+  error?: AwfError;
+}
+
+/** The status after each error that stops a run. Any other error leaves it `failed`. */
+const STATUS_AFTER: Partial<Record<ErrorCode, Status>> = {
+  budget: "exhausted",
+  cap: "exhausted",
+  timeout: "exhausted",
+  rate_limit: "exhausted",
+  cut_off: "exhausted",
+  cancelled: "cancelled",
+  closed: "interrupted",
+  store: "interrupted",
+  out: "interrupted",
+  missing: "interrupted",
+};
+
+/** Whether a higher limit would mend a failure: items that a cap kept out, or a reply that was cut off. */
+export function needsHigherLimit({ code }: Failure): boolean {
   return code === "cap" || code === "cut_off";
 }
 
-type RunRef = Pick<Run, "id" | "options">;
-
-const resume = ({ id }: RunRef, flag = ""): string => `awf resume ${id}${flag && ` ${flag}`}`;
-
-/** What each error that stops a run makes of it, and how to go on. Any other leaves it `failed`. */
-const STOPS: Partial<Record<ErrorCode, [Status, (run: RunRef) => string]>> = {
-  cap: ["exhausted", (run) => `Go on under a higher cap with: ${resume(run, capFlags(run))}`],
-  timeout: ["exhausted", (run) => `Go on with more time: ${resume(run, "--timeout SECONDS")}`],
-  rate_limit: ["exhausted", (run) => `Go on in a minute with: ${resume(run)}`],
-  cut_off: ["exhausted", (run) => `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume(run)}`],
-  cancelled: ["cancelled", (run) => `Go on with: ${resume(run)}`],
-  closed: ["interrupted", (run) => `Go on with: ${resume(run)}`],
-  store: ["interrupted", (run) => `Then go on with: ${resume(run)}`],
-  out: ["interrupted", (run) => `Mend that, then go on with: ${resume(run)}`],
-  missing: ["interrupted", () => "Resume it from a process that has what it needs."],
-};
-
-function capFlags({ options: { caps } }: RunRef): string {
-  const flags = {
-    "--max-calls N": caps.maxCalls,
-    "--max-tokens N": caps.maxTokens,
-    "--max-usd X": caps.maxUsd,
-  };
-  return Object.entries(flags)
-    .flatMap(([flag, cap]) => (cap === undefined ? [] : [flag]))
-    .join(" ");
-}
-
-/** The verdict on a run that an error stopped. */
-export function stopped(
-  run: RunRef,
-  error: Pick<AwfError, "code" | "message">,
-  hasFailures = false,
-): Verdict {
-  if (reachOf(error) === "person") {
-    return { status: "waiting", code: error.code, reason: error.message, resumable: true };
-  }
-  // A called workflow has run out of a budget, which no resume refills.
-  if (error.code === "budget")
-    return { status: "exhausted", code: error.code, reason: error.message, resumable: hasFailures };
-  const flag = hasFailures || reachOf(error) === "step" ? "--retry-failed" : "";
-  const [status, wayOn] = STOPS[error.code] ?? ["failed", () => `Try again with: ${resume(run, flag)}`];
-  const reason = `${error.message.replace(/[^.!?]$/, "$&.")} ${wayOn(run)}`;
-  return { status, code: error.code, reason, resumable: true };
-}
-
-/** The verdict on a run that reached a terminal. */
-export function ended(run: RunRef, spec: Spec, state: State): Verdict {
+/** How a run's execution ended, with the cap that stopped it if one did. */
+export function verdictOf({ spec, state, error }: RunProgress): Verdict & Pick<AwfError, "cap"> {
   const { $route: route, $failures: failures, $counts } = state;
-  const short = failures.find(({ code }) => code === "cap") ?? failures.find(isForLackOfRoom);
-  if (short) return stopped(run, { code: short.code as ErrorCode, message: describe(short) });
+  const hasFailures = failures.length > 0;
+  if (error) return { ...verdictOnError(error, hasFailures), cap: error.cap };
 
-  const resumable = failures.length > 0;
-  const retry = resumable ? `${summarise(failures)} Retry with: ${resume(run, "--retry-failed")}` : "";
-  const error = shortfall(spec, route.at(-1) as Hop, state, $counts.left);
-  if (error) {
-    const reason = `${error.message} ${retry}`.trim();
-    return { status: error.code === "budget" ? "exhausted" : "failed", code: error.code, reason, resumable };
+  const limited = failures.find(({ code }) => code === "cap") ?? failures.find(needsHigherLimit);
+  if (limited) {
+    const message = limited.item === undefined ? limited.message : `${limited.item}: ${limited.message}`;
+    return { ...verdictOnError({ code: limited.code as ErrorCode, message }), cap: limited.cap };
   }
-  return resumable
-    ? { status: "partial", code: "failures", reason: retry, resumable }
-    : { status: "done", code: null, reason: null, resumable };
+  const failed = hasFailures ? summarise(failures) : "";
+  const short = shortfall(spec, route.at(-1) as Hop, state, $counts.left);
+  if (short) {
+    const reason = `${short.message} ${failed}`.trim();
+    return { status: STATUS_AFTER[short.code] ?? "failed", code: short.code, reason, resumable: hasFailures };
+  }
+  return hasFailures
+    ? { status: "partial", code: "failures", reason: failed, resumable: true }
+    : { status: "done", code: null, reason: null, resumable: false };
 }
 
-function describe({ item, message }: Failure): string {
-  return item === undefined ? message : `${item}: ${message}`;
+export function verdictOnError(error: Pick<AwfError, "code" | "message">, hasFailures = false): Verdict {
+  const { code, message } = error;
+  const status = reachOf(error) === "person" ? "waiting" : (STATUS_AFTER[code] ?? "failed");
+  // No resume refills a budget that a called workflow has used up.
+  const resumable = code !== "budget" || hasFailures;
+  return { status, code, reason: message.replace(/[^.!?]$/, "$&."), resumable };
 }
 
 function summarise(failures: Failure[]): string {
   const noun = failures.every(({ item }) => item !== undefined) ? "item" : "step";
   const names = failures.slice(0, 3).map(({ item, node }) => item ?? node);
   return `${plural(failures.length, noun)} failed (${names.join(", ")}${failures.length > 3 ? ", …" : ""}).`;
+}
+
+/** What a remedy depends on, beside the run's record. */
+export interface RemedyFacts {
+  hasFailures: boolean;
+  waiting: Waiting[];
+  cap: keyof Caps | null;
+}
+
+/** What would take a run further. It is worked out from stored data, so runs of any release have one. */
+export function remedyOf(run: Run, { hasFailures, waiting, cap }: RemedyFacts): Remedy | null {
+  const { id, status, code, resumable, options } = run;
+  if (status === "running") return { action: "wait", run: id };
+  if (!resumable) return null;
+  const request = status === "waiting" && waiting.find(isPending);
+  if (request) return remedyForRequest(id, request);
+
+  const resume = plainResume(id);
+  if (code === "cut_off") return { ...resume, raise: ["maxOutputTokens"] };
+  if (code === "cap" || code === "timeout") {
+    const set = (["maxCalls", "maxTokens", "maxUsd"] as const).filter((name) => name in options.caps);
+    const raise = code === "timeout" ? (["timeout"] as const) : cap ? [cap] : set;
+    const [only, other] = raise;
+    return { ...resume, raise: [...raise], ...(only && !other && { limit: options.caps[only] }) };
+  }
+  const hasFailed = status === "failed" || status === "partial" || code === "budget";
+  return {
+    ...resume,
+    retryFailed: hasFailed && (hasFailures || reachOf({ code: code as ErrorCode }) === "step"),
+  };
+}
+
+/** Whether a run needs only a process to continue: its own has stopped, or nothing that it waited for is open. */
+export function isStalled({ status, code, remedy }: Result): boolean {
+  if (remedy?.action !== "resume") return false;
+  return status === "waiting" || code === "interrupted" || code === "closed" || code === "store";
 }

@@ -1,108 +1,115 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Engine } from "../api/open.js";
-import type { Emit } from "../spec/run/events.js";
 import type { Result, Verdict } from "../spec/run/result.js";
 import type { Statement } from "../store/database.js";
 import { pollMs } from "../store/database.js";
 import type { Run } from "../store/runs/run.js";
 import { putValue } from "../store/runs/runs.js";
+import type { Store } from "../store/store.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./history/replay.js";
+import type { Observer } from "./observer.js";
+import type { RunParts } from "./parts.js";
 import { resultOf } from "./result.js";
-import type { Observer } from "./setup/node-services.js";
-import { stopped } from "./verdict.js";
+import { verdictOnError } from "./verdict.js";
 
-/** Waits for a run, or stops it, whichever process has it. */
+/** How long a run may be queued before its caller is warned. */
+const QUEUED_WARNING_MS = 2000;
 
-/** How long a run may be queued before its caller is told so. */
-const PATIENCE_MS = 2000;
+export interface WaitOptions extends Pick<Observer, "signal" | "onEvent"> {
+  seconds?: number;
+}
 
-/** The run's result once it no longer runs, or as it stands when the time is up or the signal fires. */
-export async function wait(
-  engine: Engine,
+/** Returns a run's result once it has stopped, or as it is when the time is up or the signal fires. */
+export function waitForRun(
+  parts: RunParts,
   id: string,
-  { signal, ...rest }: { seconds?: number; signal?: AbortSignal; onEvent?: Emit },
+  { signal, seconds, onEvent }: WaitOptions,
 ): Promise<Result> {
-  return engine.track(async (stop) =>
-    resultNow(engine, await watchRun(engine, id, { signals: [stop.signal, signal], ...rest }), stop.signal),
-  );
+  return parts.lifetime.track(async (stop) => {
+    const run = await watchRun(parts.store, id, { signals: [stop.signal, signal], seconds, onEvent });
+    return currentResult(parts, run, stop.signal);
+  });
 }
 
-export async function resultNow(engine: Engine, run: Run, signal: AbortSignal): Promise<Result> {
-  const isUnreported = (run.status === "running" && run.code !== "queued") || run.code === "interrupted";
-  return resultOf(
-    engine.store,
-    run,
-    isUnreported ? await progressFromJournal(engine, run, signal) : undefined,
-  );
+/** A run that is executing, or was killed, has not stored the work of its current step, so the journal supplies that. */
+export async function currentResult(parts: RunParts, run: Run, signal: AbortSignal): Promise<Result> {
+  const isMidStep = (run.status === "running" && run.code !== "queued") || run.code === "interrupted";
+  return resultOf(parts.store, run, isMidStep ? await progressFromJournal(parts, run, signal) : undefined);
 }
 
-/** The result of a run that this caller has left to a worker. Its signal cancels the run, as it would one of its own. */
-export async function fromWorker(
-  engine: Engine,
+/** Waits for a run that this caller has left to a worker. The observer's signal cancels it, as it would a local run. */
+export async function waitForWorker(
+  parts: RunParts,
   id: string,
   { signal, onEvent }: Observer,
   stop: AbortSignal,
 ): Promise<Result> {
   onEvent?.({ type: "queued", run: id });
-  const run = await watchRun(engine, id, { signals: [stop, signal], onEvent });
-  return run.status === "running" && signal?.aborted && !stop.aborted
-    ? cancel(engine, id)
-    : resultNow(engine, run, stop);
+  const run = await watchRun(parts.store, id, { signals: [stop, signal], onEvent });
+  const isCancelled = run.status === "running" && signal?.aborted && !stop.aborted;
+  return isCancelled ? cancelRun(parts, id) : currentResult(parts, run, stop);
 }
 
-/** Tells an observer what a run does in another process, until it stops there or `signals` end the wait. */
+/** Polls a run that another process executes, and reports its nodes, until it stops or the wait is ended. */
 export async function watchRun(
-  { store }: Engine,
+  store: Store,
   id: string,
-  {
-    signals,
-    seconds = Infinity,
-    onEvent,
-    untilQueued,
-  }: { signals: (AbortSignal | undefined)[]; untilQueued?: boolean; seconds?: number; onEvent?: Emit },
+  options: Omit<WaitOptions, "signal"> & { signals: (AbortSignal | undefined)[]; untilQueued?: boolean },
 ): Promise<Run> {
+  const { signals, seconds = Infinity, onEvent, untilQueued } = options;
   const startedAt = performance.now();
-  const told = { node: "", isQueued: false };
+  const reported = { node: "", isQueued: false };
   for (;;) {
     const run = await store.runs.get(id);
     const waitedMs = performance.now() - startedAt;
     if (run.status !== "running" || waitedMs >= seconds * 1000 || signals.some((signal) => signal?.aborted))
       return run;
     if (untilQueued && run.code === "queued") return run;
-    const node = run.activity?.node ?? told.node;
-    if (node !== told.node) onEvent?.({ type: "node", node });
-    const isQueued = run.code === "queued" && waitedMs > PATIENCE_MS;
-    if (isQueued && !told.isQueued)
+
+    const node = run.activity?.node ?? reported.node;
+    if (node !== reported.node) onEvent?.({ type: "node", node });
+    const isQueued = run.code === "queued" && waitedMs > QUEUED_WARNING_MS;
+    if (isQueued && !reported.isQueued)
       onEvent?.({ type: "warning", message: `The run ${id} is queued. ${run.reason}` });
-    Object.assign(told, { node, isQueued });
+    Object.assign(reported, { node, isQueued });
     await sleep(pollMs(store.db));
   }
 }
 
-/** Changes how a run stands, unless another process has taken it. */
-export async function restate(
-  { store }: Engine,
-  run: Run,
-  verdict: Verdict,
-  more: Statement[] = [],
-): Promise<void> {
-  const lease = await store.runs.claim(run, { asWorker: run.detached });
-  if (lease) await store.runs.release(lease, verdict, run.activeMs, more);
+export async function untilChanged({ runs, db }: Store, run: Run, signal: AbortSignal): Promise<void> {
+  const keyOf = ({ status, code, fence, activity }: Run): string =>
+    `${status} ${code} ${fence} ${activity?.node}`;
+  do await sleep(pollMs(db), undefined, { signal });
+  while (keyOf(await runs.get(run.id)) === keyOf(run));
 }
 
-/** Stops a run wherever it is at work, and frees its thread. A run that has ended stays as it is. */
-export function cancel(engine: Engine, id: string): Promise<Result> {
-  const { store } = engine;
-  return engine.track(async (stop) => {
+/** Stores a new verdict for a run that has no owner. It does nothing if another process has taken the run. */
+export async function replaceVerdict(
+  { runs }: Store,
+  run: Run,
+  verdict: Verdict,
+  more?: Statement[],
+): Promise<void> {
+  const lease = await runs.claim(run);
+  if (lease) await runs.release(lease, verdict, run.activeMs, more);
+}
+
+/** Stops a run in whichever process has it, and frees its thread. A run that has ended stays as it is. */
+export function cancelRun(parts: RunParts, id: string): Promise<Result> {
+  const { store } = parts;
+  return parts.lifetime.track(async (stop) => {
     for (;;) {
       await store.runs.requestCancel(id);
-      const run = await watchRun(engine, id, { signals: [stop.signal], seconds: 1, untilQueued: true });
-      const hasNoOwner = ["interrupted", "waiting"].includes(run.status) || run.code === "queued";
-      if (!hasNoOwner && run.status === "running" && !stop.signal.aborted) continue;
-      if (!hasNoOwner) return resultOf(store, run);
-      const { unfinished } = await progressFromJournal(engine, run, stop.signal);
-      await restate(engine, run, stopped(run, cancelled()), [putValue(id, "unfinished", unfinished)]);
+      const run = await watchRun(store, id, { signals: [stop.signal], seconds: 1, untilQueued: true });
+      if (run.status === "interrupted" || run.status === "waiting" || run.code === "queued") {
+        const { unfinished } = await progressFromJournal(parts, run, stop.signal);
+        await replaceVerdict(store, run, verdictOnError(cancelled()), [
+          putValue(id, "unfinished", unfinished),
+        ]);
+      } else if (run.status !== "running" || stop.signal.aborted) {
+        parts.inlineTools.release(id, run);
+        return resultOf(store, run);
+      }
     }
   });
 }

@@ -1,42 +1,58 @@
-import type { Engine } from "../api/open.js";
-import { needs } from "../files/optional.js";
-import { Refusal } from "./guard.js";
-import { HEALTH_PATHS, health } from "./health.js";
-import type { Handler } from "./listen.js";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { cors } from "hono/cors";
+import { HTTPException } from "hono/http-exception";
+import { AwfError, messageOf } from "../spec/errors.js";
+import type { Access } from "./guard.js";
+import { checkAccess, guardHostAndOrigin, guardTokenAndSize } from "./guard.js";
+import type { App } from "./http.js";
 
-/** What an HTTP server has beside MCP. Each front is loaded only where it is used. */
+/** The HTTP app that MCP, A2A, the chat API and the studio add their routes to. Every request passes the guard first. */
+export function createApp(access: Access): App {
+  checkAccess(access);
+  const app: App = new Hono();
+  app.use(guardHostAndOrigin(access));
+  app.use(
+    cors({
+      origin: access.allowOrigin,
+      allowMethods: ["GET", "POST", "DELETE"],
+      exposeHeaders: ["mcp-session-id"],
+    }),
+  );
+  app.use(guardTokenAndSize(access));
+  app.onError((error, c) => c.json(rpcError(error), error instanceof HTTPException ? error.status : 500));
+  return app;
+}
 
-export const A2A_PATHS = { card: "/.well-known/agent-card.json", rpc: "/a2a" };
-export const PUBLIC_PATHS = [...HEALTH_PATHS, A2A_PATHS.card];
-
-const MAX_OPEN = 1000;
-
-/** Answers the routes of the fronts, and leaves every other to `otherwise`. */
-export async function withFronts(
-  otherwise: Handler,
-  { guest, publish, stopping }: { guest: () => Promise<Engine>; publish: string[]; stopping: AbortSignal },
-): Promise<Handler> {
-  for (const name of publish) await (await guest()).catalog.get(name);
-  const a2a =
-    publish.length > 0 && (await import("./a2a/routes.js").catch(needs("A2A"))).a2aFront(guest, publish);
-  const frontAt = async (path: string): Promise<Handler | undefined> => {
-    if (path.startsWith("/v1/")) return (await import("./openai/routes.js")).openaiFront(guest);
-    if (!Object.values(A2A_PATHS).includes(path)) return undefined;
-    if (a2a) return a2a;
-    throw new Refusal(
-      404,
-      "This server publishes no workflow over A2A. Its operator can, with --publish NAME.",
-    );
+/** Returns the origin, such as `http://127.0.0.1:7467`, once the app is listening. */
+export async function listen(
+  app: App,
+  host: string,
+  port: number,
+): Promise<{ origin: string; close: () => void }> {
+  const listener = getRequestListener(app.fetch, {
+    // Users' tools run in this process, and must keep Node's own Request and Response.
+    overrideGlobalObjects: false,
+    errorHandler: (error) => Response.json(rpcError(error), { status: 400 }),
+  });
+  const server = createServer(
+    { keepAlive: true, keepAliveInitialDelay: 60_000 },
+    (...exchange) => void listener(...exchange),
+  );
+  await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
+    const cause = error.code === "EADDRINUSE" ? "it is in use. Choose another with --port" : error.message;
+    throw new AwfError("bad_input", `Cannot listen on port ${port} of ${host}: ${cause}.`);
+  });
+  return {
+    origin: `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    close: () => server.close().closeAllConnections(),
   };
+}
 
-  let open = 0;
-  return async (request, response, url) => {
-    if (HEALTH_PATHS.includes(url.pathname)) return health(guest, stopping)(request, response, url);
-    const front = await frontAt(url.pathname);
-    if (!front) return otherwise(request, response, url);
-    if (open >= MAX_OPEN)
-      throw new Refusal(503, `This server has its limit of ${MAX_OPEN} open requests. Try again later.`);
-    open++;
-    await front(request, response, url).finally(() => open--);
-  };
+/** A refusal has the form of JSON-RPC, which MCP and A2A clients need and others can read. */
+function rpcError(error: unknown): object {
+  return { jsonrpc: "2.0", id: null, error: { code: -32_000, message: messageOf(error) } };
 }

@@ -1,25 +1,19 @@
-import type { Engine } from "../api/open.js";
+import { Api } from "../api/api.js";
 import { untilAborted } from "../spec/async.js";
-import { sendJson } from "./exchange.js";
-import { Refusal } from "./guard.js";
-import type { Handler } from "./listen.js";
+import type { App } from "./http.js";
 
 export const HEALTH_PATHS = ["/healthz", "/readyz"];
-
 const READY_MS = 2000;
 
-/** `/healthz` answers while the process does, and `/readyz` while its store does too. They need no token, and so give no cause. */
-export function health(engine: () => Promise<Engine>, stopping: AbortSignal): Handler {
+/** `/healthz` answers while the process does, and `/readyz` while its store does too. Both are public, so neither gives a cause. */
+export function addHealthRoutes(app: App, api: () => Promise<Api>, stopping: AbortSignal): void {
   const isReady = async (): Promise<boolean> => {
-    await (await engine()).store.db.read("SELECT 1");
+    await (await api()).pingStore();
     return !stopping.aborted;
   };
-  return async (_request, response, { pathname }) => {
-    if (!HEALTH_PATHS.includes(pathname))
-      throw new Refusal(404, `This serves only ${HEALTH_PATHS.join(" and ")}.`);
-    const ok =
-      pathname === "/healthz" ||
-      (await untilAborted(isReady(), AbortSignal.timeout(READY_MS)).catch(() => false));
-    sendJson(response, ok ? 200 : 503, { ok });
-  };
+  app.all("/healthz", (c) => c.json({ ok: true }));
+  app.all("/readyz", async (c) => {
+    const ok = await untilAborted(isReady(), AbortSignal.timeout(READY_MS)).catch(() => false);
+    return c.json({ ok }, ok ? 200 : 503);
+  });
 }

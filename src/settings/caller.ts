@@ -1,19 +1,17 @@
-/** A guest is a caller that is not the user, such as a host's model. What the user has set binds it. */
+import type { Caps } from "../spec/caps.js";
+import { mergeCaps } from "../spec/caps.js";
 
-import type { Engine } from "../api/open.js";
-import { type Caps, mergeCaps } from "../spec/caps.js";
-import type { RunOptions } from "../store/runs/run.js";
+/** Who makes a request. Relative paths start from its `cwd`. */
+export type Caller =
+  /** The user who runs awf, through the library, the command or the studio. */
+  | { kind: "operator"; cwd: string }
+  /** A client of `awf serve`, such as a host's model. It reads only inside `roots`, and no cap can pass its ceiling. */
+  | { kind: "guest"; cwd: string; roots: readonly string[]; ceilings: Caps };
 
-/** The user can raise the caps in the settings. For a guest they are ceilings. */
-export function allowedCaps({ place, settings }: Engine, ...layers: (Caps | undefined)[]): Caps {
+/** Merges caps, of which later ones win, and lowers them to a guest's ceilings. */
+export function allowedCaps(caller: Caller, ...layers: (Caps | undefined)[]): Caps {
   const caps = mergeCaps(...layers);
-  const ceilings = Object.entries(place.roots ? settings.caps : {}) as [keyof Caps, number][];
+  const ceilings = Object.entries(caller.kind === "guest" ? caller.ceilings : {}) as [keyof Caps, number][];
   for (const [name, ceiling] of ceilings) caps[name] = Math.min(caps[name] ?? ceiling, ceiling);
   return caps;
-}
-
-/** The user can widen the queue of requests for a run. A guest can only where the settings leave it at its default. */
-export function allowedInFlight({ settings }: Engine, { isGuest }: RunOptions, wanted: number): number {
-  const isBound = isGuest && settings.sources.some(({ values }) => values.maxInFlight !== undefined);
-  return Math.max(settings.policy.maxInFlight, isBound ? 0 : wanted);
 }

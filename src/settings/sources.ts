@@ -64,6 +64,8 @@ export interface Source {
   describe(key: Key): string;
   /** It lies in the launch folder, which may be a stranger's. */
   isLocal: boolean;
+  /** Set where it is a YAML file. */
+  file?: string;
 }
 
 export const KEYS = Object.keys(settingsSchema.shape) as Key[];
@@ -183,7 +185,7 @@ export function fromYaml(file: string, isLocal: boolean): Source {
   const raw = data ?? {};
   if (!isRecord(raw))
     throw new AwfError("bad_setting", `${file} must hold lines of the form "setting: value".`);
-  return source(raw, dirname(file), (key) => `${key} in ${file}`, isLocal);
+  return { ...source(raw, dirname(file), (key) => `${key} in ${file}`, isLocal), file };
 }
 
 /** A folder named `.env` is often a Python environment. */

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { hashOf } from "../files/hash.js";
 import { isInside, isReallyInside } from "../files/text.js";
-import { hashOf } from "../store/hash.js";
 
 export const TRUST_ADVICE = "If the files in this folder are yours, run: awf trust";
 

@@ -1,3 +1,5 @@
+import type { Spec } from "./schema.js";
+
 /** The parameter types of `defineWorkflow`. They make a misspelt node or field a compile error. */
 
 import type { z } from "zod";
@@ -7,7 +9,6 @@ import type { Permissions } from "./permissions.js";
 import type { Agent, Terminal } from "./schema.js";
 import type { AnyTool, ToolContext } from "./tool.js";
 import type { Json } from "./values.js";
-import type { Workflow } from "./workflow.js";
 
 interface ShortTypes {
   string: string;
@@ -160,4 +161,16 @@ export interface WorkflowDefinition<I, S, O, Name extends string, Budget extends
   nodes: {
     [N in Name]: NoInfer<NodeDefinition<Values<I> & Values<S>, keyof Values<S> & string, Name, Budget>>;
   };
+}
+
+/** A checked workflow, ready for `compile` or `run`. */
+export interface Workflow<Input = never, Output = unknown> {
+  /** The workflow as JSON, which is what a run stores. */
+  readonly spec: Spec;
+  /** The tools that the definition held as code. The spec names them. */
+  readonly tools: readonly AnyTool[];
+  /** The file that it was read from, if it was. */
+  readonly file?: string;
+  /** Carries the types, and is never set. */
+  readonly types?: (input: Input) => Output;
 }

@@ -1,5 +1,7 @@
 import leven, { closestMatch } from "leven";
 import type { z } from "zod";
+import type { Caps } from "./caps.js";
+import type { Remedy } from "./run/remedy.js";
 
 /**
  * Every error code, with what it does to the work at hand.
@@ -24,6 +26,7 @@ const REACH = {
   requires: "step",
   tool: "step",
   denied: "step",
+  stale_approval: "step",
   too_many_items: "step",
   budget: "step",
   failed: "step",
@@ -57,14 +60,19 @@ export const ERROR_CODES = Object.keys(REACH);
 /** The one error that awf throws. The message says what was wrong, where, and what to do. */
 export class AwfError extends Error {
   override name = "AwfError";
+  /** What the caller can do about it, where that is a call of the runtime. */
+  declare readonly remedy?: Remedy;
+  /** The cap that was reached, or that cannot be enforced. */
+  declare readonly cap?: keyof Caps;
 
   constructor(
     /** A stable word to branch on. */
     readonly code: ErrorCode,
     message: string,
-    options?: ErrorOptions,
+    { cause, ...details }: ErrorOptions & Pick<AwfError, "remedy" | "cap"> = {},
   ) {
-    super(message, options);
+    super(message, cause === undefined ? undefined : { cause });
+    Object.assign(this, details);
   }
 }
 

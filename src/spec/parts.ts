@@ -1,15 +1,6 @@
 /** Ways to read a spec. */
 import { elementOf, type Fields } from "./data/fields.js";
-import {
-  type Kind,
-  type Node,
-  type Route,
-  type Spec,
-  TERMINALS,
-  type Terminal,
-  WORK_KEYS,
-  type Work,
-} from "./schema.js";
+import { type Node, type Route, type Spec, TERMINALS, type Terminal, type Work } from "./schema.js";
 import { isBlank, isEmpty, type Scope } from "./values.js";
 
 /** The keys that lead to a part of a spec. */
@@ -21,11 +12,6 @@ export function isTerminal(target: string): target is Terminal {
 
 export function routesOf(node: Node): Route[] {
   return [...node.next, ...(node.onError ?? [])];
-}
-
-/** One for a checked node, and none for a junction. */
-export function kindsOf(work: Work): Kind[] {
-  return (Object.keys(WORK_KEYS) as Kind[]).filter((kind) => work[kind] !== undefined);
 }
 
 export interface Placed {

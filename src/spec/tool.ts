@@ -49,11 +49,18 @@ export type AnyTool = Tool | LangChainTool;
 /** An MCP or LangChain tool, which validates its own arguments against `parameters`. */
 export interface ForeignTool extends Tool {
   parameters: JsonSchema;
+  /** The same as a zod schema, where the tool has one. It shows which defaults the tool will add. */
+  ownInput?: z.ZodType;
 }
 
 export function isTool(value: unknown): value is AnyTool {
   if (!isRecord(value) || typeof value.name !== "string") return false;
   return typeof value.run === "function" || (typeof value.invoke === "function" && "schema" in value);
+}
+
+/** What makes two tools the same code: the function of one of awf's tools, or a LangChain tool itself. */
+export function codeOf(tool: AnyTool): unknown {
+  return Reflect.get(tool, "run") ?? tool;
 }
 
 export function inputOf({ input }: Tool): z.ZodType {

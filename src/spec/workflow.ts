@@ -1,23 +1,10 @@
 import { z } from "zod";
 import { toSpec } from "./check/check.js";
 import { storableFields } from "./data/fields.js";
-import type { FieldTypes, InputOf, Values, WithFiles, WorkflowDefinition } from "./definition.js";
+import type { FieldTypes, InputOf, Values, WithFiles, Workflow, WorkflowDefinition } from "./definition.js";
 import { AwfError } from "./errors.js";
-import type { Spec } from "./schema.js";
-import { type AnyTool, isTool, type Tool } from "./tool.js";
+import { type AnyTool, codeOf, isTool, type Tool } from "./tool.js";
 import { isRecord } from "./values.js";
-
-/** A checked workflow, ready for `compile` or `run`. */
-export interface Workflow<Input = never, Output = unknown> {
-  /** The workflow as JSON, which is what a run stores. */
-  readonly spec: Spec;
-  /** The tools that the definition held as code. The spec names them. */
-  readonly tools: readonly AnyTool[];
-  /** The file that it was read from, if it was. */
-  readonly file?: string;
-  /** Carries the types, and is never set. */
-  readonly types?: (input: Input) => Output;
-}
 
 /** Declares a workflow, and throws with all of its problems if it has any. */
 export function defineWorkflow<
@@ -30,7 +17,6 @@ export function defineWorkflow<
   definition: WorkflowDefinition<I, S, O, Name, Budget>,
 ): Workflow<WithFiles<InputOf<I>>, (Values<I> & Values<S>)[O]> {
   const tools = new Map<string, AnyTool>();
-  const codeOf = (tool: AnyTool): unknown => Reflect.get(tool, "run") ?? tool;
   const keep = (tool: AnyTool): string => {
     if (codeOf(tools.get(tool.name) ?? tool) !== codeOf(tool)) {
       throw new AwfError(

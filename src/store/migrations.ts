@@ -280,3 +280,11 @@ export const MIGRATIONS: readonly Migration[] = [
   `,
   },
 ];
+
+/** The first release ended each stored reason with a shell command. A result's `remedy` now carries that advice. */
+export function withoutFormat1Advice(reason: string): string {
+  return reason.replace(
+    / (Go on|Then go on|Mend that, then go on|Raise \w+, then go on|Try again|Retry)[a-z ]*: awf resume [\da-f]{12}[\w -]*$/,
+    "",
+  );
+}

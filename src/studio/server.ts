@@ -1,11 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import type { Engine } from "../api/open.js";
-import { readObject, statusOf } from "../server/exchange.js";
-import { Refusal } from "../server/guard.js";
-import { listen } from "../server/listen.js";
+import { Api } from "../api/api.js";
+import { createApp, listen } from "../server/app.js";
+import { readObject, refusal, statusOf } from "../server/http.js";
 import { asAwfError } from "../spec/errors.js";
-import { API } from "./api.js";
+import { STUDIO_API } from "./api.js";
 
 const FILES: Record<string, [file: string, type: string]> = {
   "/": ["index.html", "text/html"],
@@ -25,32 +24,28 @@ const HEADERS = {
 
 /** Serves the app, and at `/api/NAME` what it asks for. The token is in the address's fragment, which no request carries. */
 export async function serveStudio(
-  engine: Engine,
+  api: Api,
   { port, ...names }: { port: number; host: string; allowHost: string[] },
 ): Promise<{ url: string; close: () => void }> {
-  const token = engine.settings.serverToken ?? randomBytes(24).toString("base64url");
-  const door = { ...names, allowOrigin: [], token, publicPaths: Object.keys(FILES) };
-  const { origin, close } = await listen(door, port, async (request, response, { pathname }) => {
-    const send = (status: number, type: string, body: string | Buffer): void =>
-      void response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
-    const [file, type = ""] = FILES[pathname] ?? [];
-    if (file) return send(200, type, readFileSync(new URL(`../web/${file}`, import.meta.url)));
+  const token = api.settings.serverToken ?? randomBytes(24).toString("base64url");
+  const app = createApp({ ...names, allowOrigin: [], token, publicPaths: Object.keys(FILES) });
+  for (const [path, [file, type]] of Object.entries(FILES)) {
+    const headers = { ...HEADERS, "content-type": `${type}; charset=utf-8` };
+    app.get(path, (c) => c.body(readFileSync(new URL(`../web/${file}`, import.meta.url)), 200, headers));
+  }
+  for (const [name, handler] of Object.entries(STUDIO_API)) {
+    app.post(`/api/${name}`, async (c) => {
+      const input = await readObject(c);
+      try {
+        return c.json<unknown>(await handler(api, input as never), 200, HEADERS);
+      } catch (thrown) {
+        const error = asAwfError(thrown);
+        return c.json({ error: { code: error.code, message: error.message } }, statusOf(error), HEADERS);
+      }
+    });
+  }
+  app.all("*", () => Promise.reject(refusal(404, "The studio has no such page.")));
 
-    const name = pathname.replace(/^\/api\//, "");
-    if (request.method !== "POST" || !Object.hasOwn(API, name))
-      throw new Refusal(404, "The studio has no such page.");
-    const input = await readObject(request);
-    try {
-      send(
-        200,
-        "application/json",
-        JSON.stringify(await API[name as keyof typeof API](engine, input as never)),
-      );
-    } catch (thrown) {
-      const error = asAwfError(thrown);
-      const { code, message } = error;
-      send(statusOf(error), "application/json", JSON.stringify({ error: { code, message } }));
-    }
-  });
+  const { origin, close } = await listen(app, names.host, port);
   return { url: `${origin}/#token=${encodeURIComponent(token)}`, close };
 }

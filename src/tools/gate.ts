@@ -1,3 +1,4 @@
+import { hashOf } from "../files/hash.js";
 import type { Ranker } from "../memory/ranker.js";
 import type { Seeker } from "../memory/retrieve.js";
 import type { Queue } from "../models/gateway/traffic.js";
@@ -6,11 +7,12 @@ import { AwfError, asAwfError } from "../spec/errors.js";
 import { type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Probe } from "../spec/run/probe.js";
-import type { Decision, Request, Resolution } from "../spec/run/waiting.js";
-import { inputOf, isHelper, type Tool } from "../spec/tool.js";
+import type { Request, Resolution } from "../spec/run/waiting.js";
+import { isHelper, type Tool } from "../spec/tool.js";
 import type { Json } from "../spec/values.js";
-import { hashOf } from "../store/hash.js";
+import type { Approval } from "../store/runs/inbox.js";
 import type { Call, Journal, Outcome } from "../store/runs/journal.js";
+import { approvedArguments } from "./approval.js";
 import { ASK_PERSON, questionInput } from "./built-in/ask-person.js";
 import type { Origin } from "./origin.js";
 import { ORIGIN } from "./origin.js";
@@ -26,8 +28,8 @@ export interface GateParts {
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
   askPerson: AskPerson;
-  /** The paths of calls that a person has been asked about. No later change of a tool lets one pass without them. */
-  asked: ReadonlySet<string>;
+  /** The latest approval request at each path. Such a call needs approval even if its tool no longer does. */
+  asked: ReadonlyMap<string, Approval>;
   timeout: number;
   data: Json | undefined;
   signal: AbortSignal;
@@ -143,9 +145,13 @@ export class Gate {
     if (replay || !(tool || workflow))
       throw new AwfError("diverged", `The journal has no such call of ${name} at ${path}.`);
     signal.throwIfAborted();
-    const outcome =
-      (await this.#refusal(passage)) ??
-      (tool ? await this.#run(tool, passage, round) : { state: "ok", value: null });
+    const allowed = await this.#authorize(passage);
+    const outcome: Ended =
+      allowed instanceof AwfError
+        ? { state: "error", code: allowed.code, message: allowed.message }
+        : tool
+          ? await this.#run(tool, allowed, round)
+          : { state: "ok", value: null };
     if (outcome.state === "error" && outcome.code === "unknown_outcome") {
       emit({ type: "warning", message: outcome.message });
       return this.#settleUnknown(passage, round);
@@ -156,25 +162,20 @@ export class Gate {
     return outcome;
   }
 
-  /** Why the call may not be made, if it may not. Throws while it waits for a person. */
-  async #refusal({ name, args, path, permissions, tool, workflow }: Passage): Promise<Ended | undefined> {
-    const { askPerson, asked } = this.parts;
-    if (tool && isHelper(tool)) return undefined;
+  /** Returns the call as it may be made, or why it may not be. Throws while the call waits for a person. */
+  async #authorize(passage: Passage): Promise<Passage | AwfError> {
+    const { name, args, path, permissions, tool, workflow } = passage;
+    if (tool && isHelper(tool)) return passage;
     const verdicts = [tool ?? { name }, ...(workflow ? [{ name: workflow }] : [])].map((one) =>
       permissionFor(one, permissions),
     );
-    if (verdicts.includes("deny")) return failure(denial(name));
-    if ((!verdicts.includes("ask") && !asked.has(path)) || tool === ASK_PERSON) return undefined;
-    // Nobody is asked about arguments that the tool will not take.
-    if (tool && !inputOf(tool).safeParse(args).success) return undefined;
-    const { approved, reason } = (await askPerson(path, { kind: "approval", tool: name, args })) as Decision;
-    if (approved) return undefined;
-    return failure(
-      new AwfError(
-        "denied",
-        `The call of ${name} was denied, and not made.${reason ? ` The reason: ${reason}` : ""}`,
-      ),
+    if (verdicts.includes("deny")) return denial(name);
+    const earlier = this.parts.asked.get(path);
+    if ((!verdicts.includes("ask") && !earlier) || tool === ASK_PERSON) return passage;
+    const approved = await approvedArguments({ name, tool, args, earlier }, async (shown) =>
+      this.parts.askPerson(path, { kind: "approval", tool: name, args: shown }),
     );
+    return approved instanceof AwfError ? approved : { ...passage, args: approved };
   }
 
   async #run(tool: Tool, { args, path, call, isByKeyword }: Passage, round: number): Promise<Ended> {
@@ -212,8 +213,4 @@ export class Gate {
       calls.leave();
     }
   }
-}
-
-function failure({ code, message }: AwfError): Ended {
-  return { state: "error", code, message };
 }

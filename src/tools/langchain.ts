@@ -11,7 +11,7 @@ import {
   type LangChainTool,
   type Tool,
 } from "../spec/tool.js";
-import { asText } from "../spec/values.js";
+import { asText, isRecord } from "../spec/values.js";
 
 /** Either kind of tool as awf's own. */
 export function toTool(given: AnyTool): Tool {
@@ -38,5 +38,9 @@ function fromLangChain(given: LangChainTool): ForeignTool {
       return content;
     },
   });
-  return { ...tool, parameters };
+  return {
+    ...tool,
+    parameters,
+    ownInput: isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined,
+  };
 }

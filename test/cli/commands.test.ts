@@ -69,6 +69,7 @@ describe("awf", () => {
       "status",
       "code",
       "reason",
+      "remedy",
       "resumable",
       "output",
       "route",

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { reasonWithCommand } from "../../src/api/remedy-commands.js";
 import { mapReduce } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { endpoint, never } from "../support/endpoint.js";
@@ -71,7 +72,7 @@ describe("the map", () => {
       output: marks(numbers(10).toSpliced(2, 1)),
       failures: [{ item: "item 3", code: "rejected" }],
     });
-    expect(first.reason).toContain(`awf resume ${first.run} --retry-failed`);
+    expect(reasonWithCommand(first)).toContain(`awf resume ${first.run} --retry-failed`);
     isBroken = false;
     expect(await awf.resume(first.run)).toEqual(first);
 

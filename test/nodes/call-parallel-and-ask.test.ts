@@ -1,6 +1,7 @@
 import { Annotation, Command, MemorySaver, START, StateGraph } from "@langchain/langgraph";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
+import { reasonWithCommand } from "../../src/api/remedy-commands.js";
 import { defineWorkflow, mapReduce, refine } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { endpoint } from "../support/endpoint.js";
@@ -182,7 +183,8 @@ describe("an ask", () => {
     expect(waiting).toEqual([
       { id, path: "b#1", kind: "question", question: "Send tea?", type: { type: "boolean" } },
     ]);
-    expect(first).toMatchObject({ status: "waiting", reason: expect.stringContaining(`awf answer ${id}`) });
+    expect(first).toMatchObject({ status: "waiting", remedy: { action: "answer", id } });
+    expect(reasonWithCommand(first)).toContain(`awf answer ${id}`);
     await expect(awf.run(asking(), { goal: "other" } as never, { thread: "t" })).rejects.toThrow(
       /is waiting/,
     );

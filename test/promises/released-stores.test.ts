@@ -25,7 +25,10 @@ it.each(MIGRATIONS.map((_, index) => index + 1))(
     expect(waiting.status).toBe("waiting");
     expect(interrupted.status).toBe("interrupted");
 
+    expect((await awf.show(waiting.run)).remedy).toMatchObject({ action: "approve", run: waiting.run });
+    expect((await awf.show(interrupted.run)).remedy).toMatchObject({ action: "resume", retryFailed: false });
     expect(await awf.show(finished.run)).toMatchObject({
+      remedy: null,
       output: "Tea, jam and crème.",
       usage: { calls: 1 },
     });

@@ -26,10 +26,11 @@ describe("the promised surface", () => {
     const awf = runtime();
     const result = await awf.run("agent", { goal: "Say hello." });
     expect(Object.keys(result).join(" ")).toBe(
-      "run thread workflow status code reason resumable output route usage provider failures effects warnings waiting",
+      "run thread workflow status code reason remedy resumable output route usage provider failures effects warnings waiting",
     );
     expect(Object.keys(result.usage).join(" ")).toBe("calls attempts inputTokens outputTokens usd");
     expect(Object.keys(awf).filter((name) => !now.methods.some((method) => method.name === name))).toEqual([
+      "start",
       "compile",
       "work",
       "close",

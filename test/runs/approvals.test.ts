@@ -2,6 +2,7 @@ import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "@langchain/langgraph";
 import { describe, expect, it } from "vitest";
+import { messageWithCommand } from "../../src/api/remedy-commands.js";
 import { defineWorkflow } from "../../src/index.js";
 import { setTrust } from "../../src/settings/trust.js";
 import { acting, calling, logging } from "../support/acting.js";
@@ -101,8 +102,8 @@ describe("an approval", () => {
       waiting: [{ id }],
     } = await awf.run(acting([logging("refund", REQUIRED)[0]]), {});
     expect(reason).toContain(`${"x".repeat(500)}\\u202e`);
-    await expect(awf.answer(id, "yes")).rejects.toThrow(`awf approve ${id}`);
-    await expect(awf.resolve(id, { retry: true })).rejects.toThrow(`awf approve ${id}`);
+    expect(await awf.answer(id, "yes").catch(messageWithCommand)).toContain(`awf approve ${id}`);
+    expect(await awf.resolve(id, { retry: true }).catch(messageWithCommand)).toContain(`awf approve ${id}`);
   });
 
   it("is given to a graph by its id alone", async () => {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
+import { reasonWithCommand } from "../../src/api/remedy-commands.js";
 import { defineWorkflow, mapReduce } from "../../src/index.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { runtime } from "../support/scratch.js";
@@ -99,7 +100,7 @@ describe("caps", () => {
         code: "cap",
         output: expect.stringMatching(/^joined/),
       });
-      expect(first.reason).toMatch(
+      expect(reasonWithCommand(first)).toMatch(
         /\d+ of 120 items did not run.*awf resume \w+ --max-(calls N|tokens N|usd X)/,
       );
       expect(first.route.map(({ to }) => to)).toContain("combine");
@@ -126,7 +127,7 @@ describe("caps", () => {
     const first = await awf.run(single(), {}, { caps: { maxTokens: 500 } });
     expect(requests[0].body.max_tokens).toBeLessThan(500);
     expect(first).toMatchObject({ status: "exhausted", code: "cap", output: "half" });
-    expect(first.reason).toContain("--max-tokens N");
+    expect(reasonWithCommand(first)).toContain("--max-tokens N");
     expect(await awf.resume(first.run)).toEqual(first);
     expect(await awf.resume(first.run, { caps: { maxTokens: 9000 } })).toMatchObject({
       status: "done",

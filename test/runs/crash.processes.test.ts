@@ -2,7 +2,7 @@ import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { hashOf } from "../../src/store/hash.js";
+import { hashOf } from "../../src/files/hash.js";
 import { ROOT, workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, it, vi } from "vitest";
+import { messageWithCommand } from "../../src/api/remedy-commands.js";
 import { defineWorkflow, mapReduce } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { BIN, workspace } from "../support/command.js";
@@ -185,7 +186,7 @@ describe("a thread's run", () => {
   it("holds the thread against other input until it is cancelled", async () => {
     const { home, run } = await interrupted();
     const awf = runtime({ home, model: echo(), agents });
-    await expect(awf.run(twoSteps(), { goal: "other" }, { thread: "t" })).rejects.toThrow(
+    expect(await awf.run(twoSteps(), { goal: "other" }, { thread: "t" }).catch(messageWithCommand)).toMatch(
       new RegExp(`awf resume ${run}.*awf cancel ${run}`),
     );
     expect((await awf.cancel(run)).status).toBe("cancelled");

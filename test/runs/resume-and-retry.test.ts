@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
+import { messageWithCommand } from "../../src/api/remedy-commands.js";
 import { defineWorkflow, mapReduce } from "../../src/index.js";
 import { endpoint } from "../support/endpoint.js";
 import { folder, runtime } from "../support/scratch.js";
@@ -121,7 +122,8 @@ it("a new run with the input of an unfinished one says so", async () => {
   const { run } = await awf.run("supervisor", { goal: "x" }, { caps: { maxCalls: 0 } });
   const events: unknown[] = [];
   await awf.run("supervisor", { goal: "x" }, { onEvent: (event) => events.push(event) });
-  expect(events).toContainEqual({ type: "warning", message: expect.stringContaining(`awf resume ${run}`) });
+  const warnings = events.filter(({ type }) => type === "warning").map(messageWithCommand);
+  expect(warnings).toContainEqual(expect.stringContaining(`awf resume ${run}`));
 });
 
 it("items with one name get a result file each", async () => {

@@ -9,7 +9,7 @@ import { acting, calling } from "../support/acting.js";
 import { workspace } from "../support/command.js";
 import { endpoint, never, refusal } from "../support/endpoint.js";
 import { httpServer, soon } from "../support/mcp.js";
-import { gate, runtime } from "../support/scratch.js";
+import { gate, runtime, storeAt } from "../support/scratch.js";
 
 const TOKEN = "a-token-of-some-length";
 const AUTH = { authorization: `Bearer ${TOKEN}` };
@@ -46,12 +46,19 @@ async function served() {
     const server = await httpServer(space, ["--publish", "agent,order,sum", "--max-calls", "5", ...flags]);
     return { ...server, origin: server.url.origin };
   };
-  return { ...(await serve()), serve, model, open, awf: runtime({ home: space.home, cwd: space.cwd }) };
+  return {
+    ...(await serve()),
+    serve,
+    model,
+    open,
+    home: space.home,
+    awf: runtime({ home: space.home, cwd: space.cwd }),
+  };
 }
 
 const user = (content) => ({ role: "user" as const, content });
 
-describe("the OpenAI front", () => {
+describe("the OpenAI-compatible API", () => {
   it("runs a workflow for the openai client, streamed or not, with the conversation that it sends", async () => {
     const { origin, model, awf } = await served();
     const client = new OpenAI({ baseURL: `${origin}/v1`, apiKey: TOKEN });
@@ -106,6 +113,18 @@ describe("the OpenAI front", () => {
     expect((await ask(user("1+1"), approval, user("yes"))).content).toMatch(/needs a person's approval/);
     await awf.approve((await awf.approvals())[0].id);
     expect((await ask(user("1+1"), approval, user("and now?"))).content).toBe("2");
+  });
+
+  it("holds a cap at the top of a request, as the Vercel AI SDK sends it, and refuses a misspelt one", async () => {
+    const { origin, model } = await served();
+    const client = new OpenAI({ baseURL: `${origin}/v1`, apiKey: TOKEN });
+    const ask = (more) => client.chat.completions.create({ model: "agent", messages: [user("Hi")], ...more });
+    await expect(ask({ maxCalls: 0 })).rejects.toMatchObject({ status: 422, code: "cap" });
+    await expect(ask({ maxCalls: 0, awf: { maxCalls: 3 } })).rejects.toMatchObject({ code: "cap" });
+    for (const more of [{ max_calls: 0 }, { caps: { maxCalls: 0 } }, { maxUsd: "1" }])
+      await expect(ask(more)).rejects.toMatchObject({ status: 400, code: "bad_input" });
+    expect(model.requests).toHaveLength(0);
+    expect((await ask({ maxCalls: 1, max_tokens: 5 })).choices[0].finish_reason).toBe("stop");
   });
 
   it("refuses in OpenAI's form, is not retried, and cancels the run of a client that leaves", async () => {
@@ -216,6 +235,25 @@ describe("A2A", () => {
     const post = (headers) => fetch(`${origin}/a2a`, { method: "POST", headers, body: JSON.stringify(old) });
     expect((await (await post(AUTH)).json()).result.status.state).toBe("completed");
     expect((await post({})).status).toBe(401);
+  });
+
+  it("holds a cap in a message's metadata, and lists a task behind 1,000 newer runs of other workflows", async () => {
+    const { origin, model, awf, home } = await served();
+    const rpc = async (method, params) => {
+      const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
+      return (await (await fetch(`${origin}/a2a`, { method: "POST", headers: AUTH, body })).json()).result;
+    };
+    const message = { messageId: "m", role: "ROLE_USER", parts: [{ text: "Hi" }], metadata: { maxCalls: 0 } };
+    const { task } = await rpc("SendMessage", { message });
+    expect(task.metadata.awf).toMatchObject({ code: "cap", remedy: { raise: ["maxCalls"] } });
+    expect(model.requests).toHaveLength(0);
+
+    const { run } = await awf.run("refine", { goal: "Not published." });
+    const columns =
+      "workflow, goal, input_hash, provider, model, options, status, fence, host, pid, lease_until, created_at, updated_at";
+    const copy = `INSERT INTO runs (id, thread, ${columns}) SELECT ?, thread, ${columns} FROM runs WHERE id = ?`;
+    await storeAt(home).db.write(Array.from({ length: 1000 }, (_, index) => [copy, `copy-${index}`, run]));
+    expect(await rpc("ListTasks", {})).toMatchObject({ totalSize: 1, tasks: [{ id: task.id }] });
   });
 
   it("lets one awf call another as a tool, through a question and a restart of the server", async () => {

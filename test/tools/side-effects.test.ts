@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
+import { reasonWithCommand } from "../../src/api/remedy-commands.js";
 import { defineTool, defineWorkflow } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { folder, runtime } from "../support/scratch.js";
@@ -56,7 +57,7 @@ describe("a call whose end was not seen", () => {
     const { waiting, ...result } = await awf.resume(run, { retryFailed: true });
     expect(result).toMatchObject({ status: "waiting", code: "unknown_outcome", effects: [] });
     expect(waiting).toMatchObject([{ tool: "send", args: { what: "x" } }]);
-    expect(result.reason).toContain(`awf resolve ${waiting[0].id} --retry`);
+    expect(reasonWithCommand(result)).toContain(`awf resolve ${waiting[0].id} --retry`);
 
     await awf.resolve(waiting[0].id, { retry: true, signal: stops[1].signal });
     const [again] = (await awf.resume(run)).waiting;

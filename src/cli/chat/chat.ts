@@ -1,18 +1,56 @@
-import { perform } from "../../api/api.js";
-import type { Engine } from "../../api/open.js";
-import { resolve } from "../../catalog/resolve.js";
+import type { Command } from "commander";
+import { z } from "zod";
+import { Api } from "../../api/api.js";
+import { signatureOf, withCaps } from "../../api/arguments.js";
+import { messageWithCommand } from "../../api/remedy-commands.js";
 import { BUILT_IN } from "../../graphs/catalog.js";
-import type { Caller } from "../../operations/table.js";
-import { AwfError, asAwfError } from "../../spec/errors.js";
+import type { Observer } from "../../runs/observer.js";
+import { contextSchema, threadSchema } from "../../settings/run-context.js";
+import type { Workflow } from "../../spec/definition.js";
+import { AwfError, asAwfError, parse } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
 import type { Result } from "../../spec/run/result.js";
-import type { Workflow } from "../../spec/workflow.js";
+import { withApi } from "../execute.js";
+import { addFlags } from "../flags.js";
 import { note, paint } from "../terminal/output.js";
-import type { ChatOptions } from "./command.js";
 import { reader } from "./lines.js";
 import type { Chat } from "./slash.js";
-import { enter, newThread, obeySlash } from "./slash.js";
+import { enter, newThread, runSlashCommand } from "./slash.js";
 import { showTurn } from "./turn.js";
+
+const { namespace, model, effort, docs, vault, vaultWrite, caps } = contextSchema.shape;
+
+const chatSchema = z.object({
+  thread: threadSchema.optional().describe("The conversation to go on with. By default, a new one"),
+  agent: z.string().optional().meta({ format: "name", description: "The agent to talk to" }),
+  tools: z
+    .array(z.string().meta({ format: "name" }))
+    .optional()
+    .describe("Its tools, beside those of memory"),
+  namespace,
+  model,
+  effort,
+  docs,
+  vault,
+  vaultWrite,
+  caps,
+});
+
+type ChatOptions = z.output<typeof chatSchema> & { workflow?: string };
+
+export function addChat(program: Command): void {
+  const command = program
+    .command("chat")
+    .description("Talk with an agent that remembers, on a thread")
+    .option("-w, --workflow <name>", "Take each message through this workflow instead");
+  addFlags(command, signatureOf(chatSchema));
+  command.action(async ({ workflow, ...flags }) => {
+    const options = { ...parse(chatSchema, withCaps(flags), "bad_input", "Bad flag"), workflow };
+    if (workflow && (options.agent ?? options.tools))
+      throw new AwfError("bad_input", "--agent and --tools have no effect with --workflow.");
+    await withApi({}, (api) => chat(api, options));
+  });
+}
 
 const MEMORY_TOOLS = ["memory_*", "block_*", "history_read"];
 const USUAL_TOOLS = ["knowledge_search", "calculator", "vault_*"];
@@ -21,10 +59,10 @@ const ASSISTANT = `You are a careful assistant in a long conversation. Answer di
 Keep what matters for this conversation in your blocks, and store with memory_store what will matter in others.`;
 
 /** A conversation at the terminal, until Ctrl-D or /exit. Each message is a run on its thread. */
-export async function chat(engine: Engine, options: ChatOptions): Promise<void> {
+async function chat(api: Api, options: ChatOptions): Promise<void> {
   const { thread = newThread(), agent, tools, workflow: name, ...context } = options;
-  const workflow = await workflowFor(engine, options);
-  const { spec } = await resolve(engine, workflow, context);
+  const workflow = await workflowFor(api, options);
+  const spec = await api.resolvedSpec(workflow, context);
   if (!spec.input.goal)
     throw new AwfError(
       "bad_input",
@@ -38,13 +76,13 @@ export async function chat(engine: Engine, options: ChatOptions): Promise<void> 
     await work(turn.signal).finally(() => (turn = undefined));
   };
   const conversation: Chat = {
-    engine,
+    api,
     thread,
     context,
     tools: toolNames(spec),
     stoppable,
-    take: (work: (caller: Caller) => Promise<Result>) =>
-      stoppable((signal) => showTurn(engine, work, { signal, isOneAgent: name === undefined })),
+    take: (work: (observer: Observer) => Promise<Result>) =>
+      stoppable((signal) => showTurn(work, { signal, isOneAgent: name === undefined })),
   };
   await enter(conversation, thread);
   note("/help lists the commands. Ctrl-C stops a turn, and Ctrl-D leaves.", "dim");
@@ -53,22 +91,21 @@ export async function chat(engine: Engine, options: ChatOptions): Promise<void> 
   for (;;) {
     const goal = (await read(paint("cyan", "› ")))?.trim();
     if (goal === undefined || goal === "/exit" || goal === "/quit") break;
-    const say = (caller: Caller): Promise<Result> =>
-      perform(
-        engine,
+    const say = (observer: Observer): Promise<Result> =>
+      api.perform(
         "run",
         { ...conversation.context, workflow, input: { goal }, thread: conversation.thread },
-        caller,
+        observer,
       );
     try {
-      if (/^\/[a-z]+(\s|$)/.test(goal)) await obeySlash(conversation, goal);
+      if (/^\/[a-z]+(\s|$)/.test(goal)) await runSlashCommand(conversation, goal);
       else if (goal) await conversation.take(say);
     } catch (error) {
-      const { code, message } = asAwfError(error);
+      const failure = asAwfError(error);
       note(
-        code === "busy"
+        failure.code === "busy"
           ? "The last turn has not ended. /resume goes on with it, and /cancel drops it."
-          : message,
+          : messageWithCommand(failure),
         "red",
       );
     }
@@ -76,15 +113,15 @@ export async function chat(engine: Engine, options: ChatOptions): Promise<void> 
   const quoted = (word: string): string =>
     /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
   const flags = `--thread ${quoted(conversation.thread)}${context.namespace ? ` --namespace ${quoted(context.namespace)}` : ""}`;
-  if (await engine.store.threads.find(conversation.thread)) note(`To go on: awf chat ${flags}`, "dim");
+  if ((await api.runs.list({ thread: conversation.thread, limit: 1 })).length > 0)
+    note(`To go on: awf chat ${flags}`, "dim");
 }
 
-async function workflowFor(
-  { catalog, agents }: Engine,
-  { workflow, agent, tools }: ChatOptions,
-): Promise<Workflow> {
-  if (workflow !== undefined) return (await catalog.get(workflow)).build({});
-  const own = tools ?? (agent === undefined ? USUAL_TOOLS : (agents.get(agent).agent.tools ?? []));
+async function workflowFor(api: Api, { workflow, agent, tools }: ChatOptions): Promise<Workflow> {
+  if (workflow !== undefined) return api.workflows.build(workflow);
+  const own =
+    tools ??
+    (agent === undefined ? USUAL_TOOLS : ((await api.perform("showAgent", { name: agent })).tools ?? []));
   return BUILT_IN.agent.build({
     ...(agent === undefined ? { system: ASSISTANT } : { agent }),
     tools: [...MEMORY_TOOLS, ...own],

@@ -1,22 +1,22 @@
+import { randomBytes } from "node:crypto";
+import { Api } from "../../api/api.js";
+import type { Observer } from "../../runs/observer.js";
+
 /** The commands of a chat. Most are an operation, shown as its own command shows it. */
 
-import { perform } from "../../api/api.js";
-import type { Engine } from "../../api/open.js";
-import type { Caller, OperationName } from "../../operations/table.js";
-import { withThreadModel } from "../../runs/setup/prepare.js";
+import type { OperationName } from "../../operations/table.js";
 import type { Context } from "../../settings/run-context.js";
 import { threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
 import { plural } from "../../spec/values.js";
-import { newRunId } from "../../store/runs/runs.js";
 import { showWarning } from "../execute.js";
 import { note, print, table } from "../terminal/output.js";
 import { VIEWS } from "../views/table.js";
 import type { View } from "../views/view.js";
 
 export interface Chat {
-  engine: Engine;
+  api: Api;
   thread: string;
   context: Context;
   /** Those that its agents have. */
@@ -24,7 +24,7 @@ export interface Chat {
   /** Does work that Ctrl-C can stop. */
   stoppable: (work: (signal: AbortSignal) => Promise<void>) => Promise<void>;
   /** Does a turn's work, and shows it. */
-  take: (work: (caller: Caller) => Promise<Result>) => Promise<void>;
+  take: (work: (observer: Observer) => Promise<Result>) => Promise<void>;
 }
 
 type Slash = [usage: string, description: string, act: (chat: Chat, words: string) => Promise<void>];
@@ -60,7 +60,7 @@ const SLASHES: Slash[] = [
   [
     "/threads",
     "List the threads",
-    (chat) => show(chat, "threads", { namespace: chat.context.namespace ?? chat.engine.settings.namespace }),
+    (chat) => show(chat, "threads", { namespace: chat.context.namespace ?? chat.api.settings.namespace }),
   ],
   ["/thread NAME", "Go to another thread", enter],
   ["/new", "Begin a new thread", (chat) => enter(chat, newThread())],
@@ -76,7 +76,7 @@ const SLASHES: Slash[] = [
     "Go on with a turn that stopped or waits",
     async (chat) => {
       const run = await lastRun(chat);
-      await chat.take((caller) => perform(chat.engine, "resume", { run, caps: chat.context.caps }, caller));
+      await chat.take((observer) => chat.api.perform("resume", { run, caps: chat.context.caps }, observer));
     },
   ],
   ["/cancel", "Drop a turn that waits", async (chat) => show(chat, "cancel", { run: await lastRun(chat) })],
@@ -88,7 +88,7 @@ const SLASHES: Slash[] = [
   ],
 ];
 
-export async function obeySlash(chat: Chat, line: string): Promise<void> {
+export async function runSlashCommand(chat: Chat, line: string): Promise<void> {
   const [, name = "", words = ""] = /^(\S+)\s*(.*)/s.exec(line) ?? [];
   const nameOf = ([usage]: Slash): string => usage.replace(/ .*/, "");
   const [usage, , act] = SLASHES.find((slash) => nameOf(slash) === name) ?? [];
@@ -99,19 +99,14 @@ export async function obeySlash(chat: Chat, line: string): Promise<void> {
 }
 
 export function newThread(): string {
-  return `chat-${newRunId().slice(0, 8)}`;
+  return `chat-${randomBytes(4).toString("hex")}`;
 }
 
 /** Makes a thread the conversation's, and says where it stands. */
 export async function enter(chat: Chat, name: string): Promise<void> {
-  const { store, profiles, settings } = chat.engine;
   const thread = parse(threadSchema, name, "bad_input", "Bad thread");
-  await store.threads.check(thread, chat.context.namespace ?? settings.namespace);
-  const { model } = await profiles.for(
-    await withThreadModel(store, { context: chat.context, thread }),
-    "settings",
-  );
-  const runs = await store.runs.list({ thread });
+  const model = await chat.api.modelOn(thread, chat.context);
+  const runs = await chat.api.runs.list({ thread });
   chat.thread = thread;
   const offline = model.provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
   note(
@@ -136,18 +131,14 @@ function whose({ context }: Chat): object {
   return { namespace: context.namespace };
 }
 
-async function lastRun({ engine, thread }: Chat): Promise<string> {
-  const [run] = await engine.store.runs.list({ thread, limit: 1 });
+async function lastRun({ api, thread }: Chat): Promise<string> {
+  const [run] = await api.runs.list({ thread, limit: 1 });
   if (run?.resumable || run?.status === "running") return run.id;
   throw new AwfError("not_found", "No turn of this thread is unfinished.");
 }
 
-function show(
-  { engine, stoppable }: Chat,
-  name: OperationName,
-  input: Record<string, unknown>,
-): Promise<void> {
+function show({ api, stoppable }: Chat, name: OperationName, input: Record<string, unknown>): Promise<void> {
   return stoppable(async (signal) =>
-    (VIEWS[name] as View).show(await perform(engine, name, input, { signal, onEvent: showWarning }), input),
+    (VIEWS[name] as View).show(await api.perform(name, input, { signal, onEvent: showWarning }), input),
   );
 }

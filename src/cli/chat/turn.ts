@@ -1,17 +1,17 @@
-import type { Engine } from "../../api/open.js";
-import { outputText, statusLine, usageText } from "../../api/result-text.js";
-import type { Caller } from "../../operations/table.js";
+import { outputText, statusLine } from "../../api/result-text.js";
+import type { Observer } from "../../runs/observer.js";
 import type { RunEvent } from "../../spec/run/events.js";
 import type { Result } from "../../spec/run/result.js";
-import { attendAtTerminal, showWarning } from "../execute.js";
+import { usageText } from "../../spec/run/result.js";
+import { showWarning } from "../execute.js";
 import { harmless, note, print } from "../terminal/output.js";
 import { Progress } from "../terminal/progress.js";
+import { askAtTerminal } from "../terminal/prompt.js";
 import { detailsOf } from "../views/result.js";
 
 /** Shows one turn: the reply as it comes, and in between what the agent does. Where there are several agents, their route. */
 export async function showTurn(
-  engine: Engine,
-  work: (caller: Caller) => Promise<Result>,
+  work: (observer: Observer) => Promise<Result>,
   { signal, isOneAgent }: { signal: AbortSignal; isOneAgent: boolean },
 ): Promise<void> {
   const progress = isOneAgent ? undefined : new Progress();
@@ -33,13 +33,12 @@ export async function showTurn(
     else if (event.type === "delay") note(`  ${event.message}`, "dim");
     else showWarning(event);
   };
-  const caller = { signal, onEvent: progress?.onEvent ?? onEvent, tokens: process.stdout.isTTY };
-  const result = await work(caller)
-    .then((first) => (process.stdin.isTTY ? attendAtTerminal(engine, first, caller, progress) : first))
-    .finally(() => {
-      endLine();
-      progress?.end();
-    });
+  const askUser = process.stdin.isTTY ? askAtTerminal(progress) : undefined;
+  const observer = { signal, onEvent: progress?.onEvent ?? onEvent, tokens: process.stdout.isTTY, askUser };
+  const result = await work(observer).finally(() => {
+    endLine();
+    progress?.end();
+  });
   const output = outputText(result.output);
   if (output.trim() !== lastReply.trim()) print(output);
   if (result.status === "done") return note(usageText(result.usage), "dim");

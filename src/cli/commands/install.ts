@@ -134,12 +134,12 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
     env: home === ownHome({ env: {} }) ? {} : { AWF_HOME: home },
   };
   const unseen = sources
+    .filter(({ file }) => file !== resolve(home, "config.yaml"))
     .flatMap((source) =>
       (["baseUrl", "apiKey", "model", "provider"] as const)
         .filter((key) => source.values[key] !== undefined)
         .map((key) => source.describe(key)),
-    )
-    .filter((place) => !place.endsWith("config.yaml"));
+    );
   const entry = commandEntry(host, machine, launch, old);
   const args = entry.args as string[];
   checkVaultWrite(args.includes("--vault-write") && !args.includes("--vault"), vault);

@@ -2,7 +2,7 @@ import { extname } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import type { Command } from "commander";
 import { runArguments, signatureOf, withCaps, workflowSignature } from "../../api/arguments.js";
-import { Catalog } from "../../catalog/workflows.js";
+import { Workflows } from "../../catalog/workflows.js";
 import { statOf } from "../../files/text.js";
 import { BUILT_IN, DEFAULT_WORKFLOW, type Entry } from "../../graphs/catalog.js";
 import { OPERATIONS } from "../../operations/table.js";
@@ -122,5 +122,5 @@ async function chosenIn(argv: string[]): Promise<{ name: string; entry: Entry }>
     )
     .findLast((given) => given !== undefined);
   if (typeof name !== "string") return { name: DEFAULT_WORKFLOW, entry: BUILT_IN[DEFAULT_WORKFLOW] };
-  return { name, entry: await new Catalog(loadSettings({})).get(name) };
+  return { name, entry: await new Workflows(loadSettings({})).get(name) };
 }

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import type { z } from "zod";
+import { Api } from "../../api/api.js";
 import { signatureOf } from "../../api/arguments.js";
-import type { Engine } from "../../api/open.js";
 import { Service } from "../../mcp/service.js";
 import { TOOLSETS } from "../../mcp/tool.js";
 import { AwfError, parse } from "../../spec/errors.js";
@@ -46,22 +46,26 @@ async function serveHttp(
   { port, path, idleSeconds, publish, ...names }: z.output<typeof httpSchema>,
   stop: AbortSignal,
 ): Promise<void> {
-  const [{ listen }, { isPrivate }, { HttpClients }, { withFronts, PUBLIC_PATHS, A2A_PATHS }] =
-    await Promise.all([
-      import("../../server/listen.js"),
-      import("../../server/guard.js"),
-      import("../../mcp/http.js"),
-      import("../../server/app.js"),
-    ]);
-  const door = { ...names, token: service.settings.serverToken, publicPaths: PUBLIC_PATHS };
-  const clients = new HttpClients(service, { path, idleSeconds, isLocal: isPrivate(door) && !door.token });
-  const guest = async (): Promise<Engine> =>
-    (await import("../../api/open.js")).forGuest(await service.engine(), service.grants);
-  const { origin, close } = await listen(
-    door,
-    port,
-    await withFronts(clients.handle, { guest, publish, stopping: stop }),
+  const [
+    { createApp, listen },
+    { isLoopbackOnly },
+    { HttpClients },
+    { addServiceRoutes, PUBLIC_PATHS, A2A_PATHS },
+  ] = await Promise.all([
+    import("../../server/app.js"),
+    import("../../server/guard.js"),
+    import("../../mcp/http.js"),
+    import("../../server/routes.js"),
+  ]);
+  const access = { ...names, token: service.settings.serverToken, publicPaths: PUBLIC_PATHS };
+  const app = createApp(access);
+  const guest = async (): Promise<Api> => (await service.api()).asGuest(service.grants);
+  await addServiceRoutes(app, { guest, publish, stopping: stop });
+  new HttpClients(service, { path, idleSeconds, isLocal: isLoopbackOnly(access) && !access.token }).addRoutes(
+    app,
   );
+
+  const { origin, close } = await listen(app, names.host, port);
   note(
     `awf serves MCP at ${origin}${path} and chat models at ${origin}/v1${publish.length > 0 ? `, with its A2A card at ${origin}${A2A_PATHS.card}` : ""}`,
   );

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { z } from "zod";
 import { signatureOf } from "../../api/arguments.js";
 import { parse } from "../../spec/errors.js";
-import { withEngine } from "../execute.js";
+import { withApi } from "../execute.js";
 import { addFlags } from "../flags.js";
 import { interruption } from "../interruption.js";
 import { note, print } from "../terminal/output.js";
@@ -23,8 +23,8 @@ export function addStudio(program: Command): void {
     const { open: opens, ...place } = parse(studioSchema, flags, "bad_input", "Bad flag");
     const stop = interruption();
     const { serveStudio } = await import("../../studio/server.js");
-    await withEngine({}, async (engine) => {
-      const { url, close } = await serveStudio(engine, place);
+    await withApi({}, async (api) => {
+      const { url, close } = await serveStudio(api, place);
       note("The studio is at this address, which holds its token. Ctrl-C ends it.");
       print(url);
       if (opens) await (await import("open")).default(url).catch(() => note("No browser could be opened."));

@@ -3,9 +3,11 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { signatureOf } from "../../api/arguments.js";
 import { workerSchema } from "../../runs/workers/options.js";
+import { createApp, listen } from "../../server/app.js";
+import { addHealthRoutes, HEALTH_PATHS } from "../../server/health.js";
 import { parse } from "../../spec/errors.js";
 import { plural } from "../../spec/values.js";
-import { withEngine } from "../execute.js";
+import { withApi } from "../execute.js";
 import { addFlags } from "../flags.js";
 import { interruption, outliveStrayErrors } from "../interruption.js";
 import { note } from "../terminal/output.js";
@@ -23,33 +25,24 @@ export function addWorker(program: Command): void {
     const { port, host, ...options } = parse(flagsSchema, flags, "bad_input", "Bad flag");
     const stop = interruption();
     outliveStrayErrors();
-    const [{ work }, { listen }, { health, HEALTH_PATHS }] = await Promise.all([
-      import("../../runs/workers/worker.js"),
-      import("../../server/listen.js"),
-      import("../../server/health.js"),
-    ]);
-    await withEngine({}, async (engine) => {
-      // Nobody has this token, since there is nothing behind it.
-      const door = { host, allowHost: [], allowOrigin: [], token: randomUUID(), publicPaths: HEALTH_PATHS };
-      const listening =
-        port === undefined
-          ? undefined
-          : await listen(
-              door,
-              port,
-              health(async () => engine, stop),
-            );
-      try {
-        await work(engine, {
-          ...options,
-          onNote: (message) => note(`${new Date().toISOString()} ${message}`),
-        });
-      } catch (error) {
+    await withApi({}, async (api) => {
+      // Nobody has this token, since only the health checks are served.
+      const app = createApp({
+        host,
+        allowHost: [],
+        allowOrigin: [],
+        token: randomUUID(),
+        publicPaths: HEALTH_PATHS,
+      });
+      addHealthRoutes(app, async () => api, stop);
+      const listening = port === undefined ? undefined : await listen(app, host, port);
+      const onNote = (message: string): void => note(`${new Date().toISOString()} ${message}`);
+      await api.work({ ...options, onNote }).catch((error: unknown) => {
         listening?.close();
         throw error;
-      }
+      });
       note(
-        `awf works on ${engine.store.db.name}, ${plural(options.concurrency, "run")} at once, with the provider ${engine.settings.models.usual.provider}${listening ? `. Its health is at ${listening.origin}/healthz` : "."}`,
+        `awf works on ${await api.pingStore()}, ${plural(options.concurrency, "run")} at once, with the provider ${api.settings.models.usual.provider}${listening ? `. Its health is at ${listening.origin}/healthz` : "."}`,
       );
       if (!stop.aborted) await once(stop, "abort");
     });

@@ -1,3 +1,4 @@
+import { messageWithCommand } from "../../api/remedy-commands.js";
 import type { RunEvent } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
 import { clip, dollars } from "../../spec/values.js";
@@ -47,7 +48,7 @@ export class Progress {
       );
     } else if (event.type === "warning") {
       this.#clear();
-      note(event.message, "yellow");
+      note(messageWithCommand(event), "yellow");
     } else if (event.type === "node") {
       this.#node = event.node;
       this.#items = undefined;

@@ -1,11 +1,11 @@
 import { createInterface } from "node:readline/promises";
-import { answering, deciding } from "../../runs/answer.js";
-import type { Person } from "../../runs/attend.js";
+import type { AskUser } from "../../runs/observer.js";
 import { describeCall } from "../../spec/run/waiting.js";
 import { note } from "./output.js";
+import { Progress } from "./progress.js";
 
 /** Asks whoever is at the terminal. Ctrl-C, Ctrl-D or an empty line leaves the request waiting. */
-export function atTerminal(): Person {
+export function askAtTerminal(progress: Progress | undefined): AskUser {
   let hasLeft = false;
   const ask = async (prompt: string): Promise<string> => {
     const lines = createInterface({ input: process.stdin, output: process.stderr });
@@ -16,12 +16,13 @@ export function atTerminal(): Person {
     return line?.trim() ?? "";
   };
 
-  return async (waiting, refusal) => {
+  const askUser: AskUser = async (waiting, { refusal }) => {
+    const { id } = waiting;
     if (hasLeft) return undefined;
     if (waiting.kind === "question") {
       note(refusal ?? `\n${waiting.question.trim()}`, "yellow");
       const text = await ask("Your answer, or Enter for later: ");
-      return text ? answering(waiting.id, text) : undefined;
+      return text ? { id, kind: "question", value: text } : undefined;
     }
     // Whether a lost call took effect must be looked up, and is not for a quick yes.
     if (waiting.kind !== "approval") return undefined;
@@ -29,12 +30,11 @@ export function atTerminal(): Person {
     for (;;) {
       const choice = await ask("Approve? y, n, or Enter for later: ");
       if (choice === "") return undefined;
-      if (/^y(es)?$/i.test(choice)) return deciding(waiting.id, { approved: true });
-      if (/^no?$/i.test(choice))
-        return deciding(waiting.id, {
-          approved: false,
-          reason: (await ask("The reason, if any: ")) || undefined,
-        });
+      if (/^y(es)?$/i.test(choice)) return { id, kind: "approval", value: { approved: true } };
+      if (!/^no?$/i.test(choice)) continue;
+      const reason = (await ask("The reason, if any: ")) || undefined;
+      return { id, kind: "approval", value: { approved: false, reason } };
     }
   };
+  return (...request) => progress?.aside(() => askUser(...request)) ?? askUser(...request);
 }

@@ -1,6 +1,7 @@
 import { stringify } from "yaml";
-import { outputText, usageText } from "../../api/result-text.js";
+import { outputText } from "../../api/result-text.js";
 import type { ToolCall } from "../../models/model.js";
+import { usageText } from "../../spec/run/result.js";
 import { asText, dollars, plural } from "../../spec/values.js";
 import { note, print, table } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";

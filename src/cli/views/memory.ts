@@ -79,10 +79,7 @@ export const MEMORY_VIEWS = {
       note(`${plural(facts.length, "fact")} from ${plural(turns, "turn")} · ${statusLine(result)}`);
       for (const { item, message } of result.failures) note(`  ${item}: ${message}`, "yellow");
       if (result.status !== "done" && turns === 0)
-        note(
-          `${result.reason?.replace(/ (Go on|Retry|Try again).*/, "")} Go on with: awf memory consolidate ${thread}`,
-          "yellow",
-        );
+        note(`${result.reason} Go on with: awf memory consolidate ${thread}`, "yellow");
     },
     exitCode: ({ result }) => (result ? runView.exitCode(result) : 0),
   },

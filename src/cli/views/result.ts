@@ -1,6 +1,6 @@
+import { reasonWithCommand, requestWithCommand } from "../../api/remedy-commands.js";
 import { isItemResults, outputText, statusLine } from "../../api/result-text.js";
 import type { Result, Status } from "../../spec/run/result.js";
-import { describeWait } from "../../spec/run/waiting.js";
 import { plural } from "../../spec/values.js";
 import { note, print } from "../terminal/output.js";
 
@@ -36,17 +36,20 @@ export const runView = {
     );
     for (const line of detailsOf(result)) note(line);
   },
+  asJson: (result: Result): Result => ({ ...result, reason: reasonWithCommand(result) }),
   exitCode: ({ status }: Result): number => EXIT_CODES[status],
 };
 
-export function detailsOf({ failures, reason, waiting }: Result): string[] {
+export function detailsOf(result: Result): string[] {
+  const { run, failures, waiting } = result;
+  const reason = reasonWithCommand(result);
   const unsaid = failures.filter(({ message }) => !reason?.includes(message));
   const lines = unsaid
     .slice(0, LISTED_FAILURES)
     .map(({ item, node, message }) => `  ${item ?? node}: ${message}`);
   if (unsaid.length > lines.length)
     lines.push(`  and ${unsaid.length - lines.length} more, which --json lists`);
-  const asked = waiting.slice(0, LISTED_FAILURES).map(describeWait);
+  const asked = waiting.slice(0, LISTED_FAILURES).map((request) => requestWithCommand(run, request));
   if (waiting.length > asked.length)
     asked.push(`and ${waiting.length - asked.length} more, which --json lists`);
   return [...lines, ...new Set(reason ? [reason, ...asked] : asked)];

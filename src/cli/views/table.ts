@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { stringify } from "yaml";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { isInside } from "../../files/text.js";
-import { describeProblem } from "../../spec/check/check.js";
+import { describeProblem } from "../../spec/check/problem.js";
 import { dollars, oneLine, plural } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";
@@ -26,10 +26,12 @@ export const VIEWS: Views = {
   wait: { command: "wait", ...runView },
   cancel: {
     command: "cancel",
+    asJson: runView.asJson,
     show: (result) => print([statusLine(result), ...detailsOf(result)].join("\n")),
   },
   show: {
     command: "show",
+    asJson: runView.asJson,
     show(result) {
       const route = result.route.map((hop) => `  ${hopText(hop)}`).join("\n");
       const head = [

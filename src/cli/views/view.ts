@@ -5,6 +5,8 @@ export interface View<Output = unknown> {
   /** The words that call it. */
   command: string;
   show(output: Output, input: Record<string, unknown>): void;
+  /** What `--json` prints, where that is not just the output. */
+  asJson?(output: Output): unknown;
   exitCode?(output: Output): number;
   /** It does a run's work, and so shows progress and is cancelled by Ctrl-C. */
   drives?: boolean;

@@ -31,7 +31,3 @@ export const RUN_FIELDS: Fields = mapFields(
   ).fields,
   (type, name) => ({ ...type, description: DESCRIPTIONS[name] }),
 );
-
-export function pick(fields: Fields, ...names: string[]): Fields {
-  return Object.fromEntries(Object.entries(fields).filter(([name]) => names.includes(name)));
-}

@@ -1,5 +1,5 @@
 import { workflowSignature } from "../../api/arguments.js";
-import { Catalog } from "../../catalog/workflows.js";
+import { Workflows } from "../../catalog/workflows.js";
 import type { Settings } from "../../settings/settings.js";
 import { untilAborted } from "../../spec/async.js";
 import { clip } from "../../spec/values.js";
@@ -12,7 +12,7 @@ const LOAD_MS = 10_000;
 
 /** One of the user's workflows as a tool. Nothing for a file that cannot be used, of which `workflow_list` says why. */
 export async function ownTool(settings: Settings, name: string): Promise<McpTool | undefined> {
-  const signature = await untilAborted(new Catalog(settings).get(name), AbortSignal.timeout(LOAD_MS)).then(
+  const signature = await untilAborted(new Workflows(settings).get(name), AbortSignal.timeout(LOAD_MS)).then(
     workflowSignature,
     () => undefined,
   );

@@ -1,15 +1,15 @@
 import { z } from "zod";
-import { perform } from "../../api/api.js";
 import { signatureOf, withCaps } from "../../api/arguments.js";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { OPERATIONS } from "../../operations/table.js";
 import { mapFields } from "../../spec/data/fields.js";
 import { parse } from "../../spec/errors.js";
+import { pick } from "../../spec/objects.js";
 import { oneLine } from "../../spec/values.js";
-import { awaitRun, cancelRun, markSeen, resumeRun, type Wish } from "../following.js";
+import { markSeen, replyToCancel, replyToResume, replyToWait } from "../following.js";
 import { PAGE_FIELD, pagedText, pageOf } from "../pages.js";
 import { type McpTool, textReply } from "../tool.js";
-import { pick, RUN_FIELDS, waitSchema } from "./options.js";
+import { RUN_FIELDS, waitSchema } from "./options.js";
 
 const run = { type: "string", description: "The run's id" } as const;
 const PARTS = ["output", "route", "failures", "waiting"] as const;
@@ -22,12 +22,12 @@ export const RUN_TOOLS: McpTool[] = [
     name: "run_wait",
     description:
       "Waits for a run that is running, and gives its result. It also picks up one that a restart interrupted.",
-    fields: { run, ...pick(RUN_FIELDS, "waitSeconds") },
+    fields: { run, ...pick(RUN_FIELDS, ["waitSeconds"]) },
     required: ["run"],
     does: "runs",
     call(args, call) {
       const { run, waitSeconds } = parse(waitingSchema, args, "bad_input", "Bad arguments");
-      return awaitRun(call, run, { waitSeconds });
+      return replyToWait(call, run, waitSeconds);
     },
   },
   {
@@ -36,15 +36,14 @@ export const RUN_TOOLS: McpTool[] = [
       "Goes on with a run that was cancelled, failed or reached a cap, and pays only for what is left.",
     fields: {
       run,
-      ...pick(signatureOf(OPERATIONS.resume.input).fields, "retryFailed"),
-      ...pick(RUN_FIELDS, "waitSeconds", "concurrency", "maxCalls", "maxTokens", "maxUsd", "timeout"),
+      ...pick(signatureOf(OPERATIONS.resume.input).fields, ["retryFailed"]),
+      ...pick(RUN_FIELDS, ["waitSeconds", "concurrency", "maxCalls", "maxTokens", "maxUsd", "timeout"]),
     },
     required: ["run"],
     does: "runs",
     call(args, call) {
       const { run, waitSeconds, ...flat } = parse(waitingSchema, args, "bad_input", "Bad arguments");
-      const changes: Wish = withCaps(flat);
-      return resumeRun(call, run, changes, { waitSeconds, caps: changes.caps });
+      return replyToResume(call, { run, ...withCaps(flat) }, waitSeconds);
     },
   },
   {
@@ -54,14 +53,14 @@ export const RUN_TOOLS: McpTool[] = [
     fields: { run },
     required: ["run"],
     does: "adds",
-    call: (args, call) => cancelRun(call, parse(waitingSchema, args, "bad_input", "Bad arguments").run),
+    call: (args, call) => replyToCancel(call, parse(waitingSchema, args, "bad_input", "Bad arguments").run),
   },
   {
     name: "run_list",
     description: "Lists runs, the newest first. Use it to find a run whose id you have lost.",
     fields: {
       ...mapFields(
-        pick(signatureOf(OPERATIONS.runs.input).fields, "thread", "workflow", "status", "limit"),
+        pick(signatureOf(OPERATIONS.runs.input).fields, ["thread", "workflow", "status", "limit"]),
         (type) => ({
           ...type,
           description: undefined,
@@ -71,8 +70,8 @@ export const RUN_TOOLS: McpTool[] = [
     },
     required: [],
     does: "reads",
-    async call({ page, ...filter }, { engine }) {
-      const lines = (await perform(engine, "runs", filter)).map(
+    async call({ page, ...filter }, { api }) {
+      const lines = (await api.perform("runs", filter)).map(
         ({ run, status, workflow, thread, createdAt, goal }) =>
           [
             status,
@@ -95,7 +94,7 @@ export const RUN_TOOLS: McpTool[] = [
     does: "reads",
     async call(args, call) {
       const { run, part, page: wanted } = parse(outputSchema, args, "bad_input", "Bad arguments");
-      const result = await perform(call.engine, "show", { run });
+      const result = await call.api.perform("show", { run });
       markSeen(call, result);
       const whole =
         part === "output"

@@ -1,4 +1,3 @@
-import { perform } from "../../api/api.js";
 import { signatureOf } from "../../api/arguments.js";
 import { OPERATIONS, type OperationName } from "../../operations/table.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
@@ -51,9 +50,9 @@ function offered([name, [operation, does, ...withheld]]: [string, Offer]): McpTo
     fields: { ...fields, ...(does === "reads" && PAGE_FIELD) },
     required,
     does,
-    async call({ page, ...args }, { engine, dueAt }) {
+    async call({ page, ...args }, { api, dueAt }) {
       const signal = AbortSignal.timeout(Math.max(0, Math.round(dueAt() - performance.now())));
-      const text = JSON.stringify(await perform(engine, operation, args, { signal }));
+      const text = JSON.stringify(await api.perform(operation, args, { signal }));
       return textReply(does === "reads" ? pagedText(text, page) : text);
     },
   };

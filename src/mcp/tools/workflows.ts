@@ -1,30 +1,29 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
 import { z } from "zod";
-import { perform } from "../../api/api.js";
+import { Api } from "../../api/api.js";
 import { type Described, withCaps, workflowSignature } from "../../api/arguments.js";
 import { guestArguments, refusePatterns, schemasIn } from "../../api/guest-arguments.js";
-import type { Engine } from "../../api/open.js";
 import { entryOf } from "../../catalog/workflows.js";
 import { readYaml } from "../../files/yaml.js";
-import { readInput } from "../../runs/setup/input.js";
+import type { Entry } from "../../graphs/catalog.js";
+import { runSchema, startRequest } from "../../operations/runs.js";
 import type { Plan } from "../../runs/setup/plan.js";
 import { toSpec } from "../../spec/check/check.js";
-import { inputsOf } from "../../spec/data/input.js";
+import type { Workflow } from "../../spec/definition.js";
 import { AwfError, parse } from "../../spec/errors.js";
-import { canonical, dollars, oneLine, plural } from "../../spec/values.js";
-import type { Workflow } from "../../spec/workflow.js";
-import { hashOf } from "../../store/hash.js";
-import { startOrJoin, type Wish } from "../following.js";
+import { pick, splitBy } from "../../spec/objects.js";
+import { dollars, oneLine, plural } from "../../spec/values.js";
+import { replyToStart } from "../following.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { inputSchemaOf } from "../schema.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
-import { pick, RUN_FIELDS, waitSchema } from "./options.js";
+import { RUN_FIELDS, waitSchema } from "./options.js";
 
 const PLANNED_NODES = 20;
 
 /** What a call asks for: the workflow's own arguments, apart from the options of its run. */
-interface Order {
+interface WorkflowCall {
   workflow?: string;
   spec?: unknown;
   input: Arguments;
@@ -40,14 +39,13 @@ export function workflowTool(workflow: string, { fields, ...signature }: Describ
     fields: { ...fields, ...RUN_FIELDS, ...fields },
     does: "runs",
     call(args, call) {
-      const those = (isOwn: boolean): Arguments =>
-        Object.fromEntries(Object.entries(args).filter(([name]) => Object.hasOwn(fields, name) === isOwn));
-      return run({ workflow, input: those(true), options: those(false) }, call);
+      const [input, options] = splitBy(args, fields);
+      return run({ workflow, input, options }, call);
     },
   };
 }
 
-const orderSchema = z
+const callSchema = z
   .looseObject({
     workflow: z.string().optional(),
     spec: z.unknown().optional(),
@@ -57,9 +55,9 @@ const orderSchema = z
     ({ workflow, spec }) => (workflow === undefined) !== (spec === undefined),
     "give either workflow or spec",
   )
-  .transform(({ workflow, spec, input, ...options }): Order => ({ workflow, spec, input, options }));
+  .transform(({ workflow, spec, input, ...options }): WorkflowCall => ({ workflow, spec, input, options }));
 
-const ORDER_FIELDS = {
+const CALL_FIELDS = {
   workflow: { type: "string", minLength: 1, description: "A name from workflow_list" },
   spec: { type: "object", description: "Or a workflow of your own, as workflow_list explains" },
   input: { type: "object", description: "Its inputs and options, such as goal" },
@@ -73,9 +71,9 @@ export const GENERAL_TOOLS: McpTool[] = [
     fields: { workflow: { type: "string", minLength: 1 }, ...PAGE_FIELD },
     required: [],
     does: "reads",
-    async call({ workflow, page }, { engine }) {
+    async call({ workflow, page }, { api }) {
       const name = parse(z.string().optional(), workflow, "bad_input", "Bad workflow");
-      return textReply(pagedText(await (name ? describe(engine, name) : overview(engine)), page));
+      return textReply(pagedText(await (name ? describe(api, name) : overview(api)), page));
     },
   },
   {
@@ -83,60 +81,54 @@ export const GENERAL_TOOLS: McpTool[] = [
     description:
       "Checks a workflow, and gives the most calls, tokens and dollars that a run could spend. It is free: use it before a large run.",
     fields: {
-      ...ORDER_FIELDS,
-      ...pick(RUN_FIELDS, "thread", "docs", "model", "maxCalls", "maxTokens", "maxUsd"),
+      ...CALL_FIELDS,
+      ...pick(RUN_FIELDS, ["thread", "docs", "model", "maxCalls", "maxTokens", "maxUsd"]),
     },
     required: [],
     does: "reads",
     async call(args, { host }) {
-      const engine = await host.engine({ readsPaths: true });
-      const order = parse(orderSchema, args, "bad_input", "Bad arguments");
-      return planReply(await perform(engine, "plan", await requestOf(engine, order)));
+      const api = await host.api({ readsPaths: true });
+      const asked = parse(callSchema, args, "bad_input", "Bad arguments");
+      return planReply(await api.perform("plan", await requestOf(api, asked)));
     },
   },
   {
     name: "workflow_run",
     description: "Runs a workflow that has no tool of its own, or a spec that you wrote.",
-    fields: { ...ORDER_FIELDS, ...RUN_FIELDS },
+    fields: { ...CALL_FIELDS, ...RUN_FIELDS },
     required: [],
     does: "runs",
-    call: (args, call) => run(parse(orderSchema, args, "bad_input", "Bad arguments"), call),
+    call: (args, call) => run(parse(callSchema, args, "bad_input", "Bad arguments"), call),
   },
 ];
 
 async function run(
-  { options: { waitSeconds, ...options }, ...order }: Order,
+  { options: { waitSeconds, ...options }, ...asked }: WorkflowCall,
   call: Call,
 ): Promise<CallToolResult> {
-  const { caps, ...rest } = withCaps(options) as Wish & Arguments;
-  const wish = { caps, waitSeconds: parse(waitSchema, waitSeconds, "bad_input", "Bad waitSeconds") };
-  const engine = await call.host.engine({ readsPaths: true });
-  const request = await requestOf(engine, { ...order, options });
-  const { spec } = request.workflow;
-  // By what the files hold, so that a repeat after an edit is a new run.
-  const input = request.input && readInput({ ...spec, input: inputsOf(spec) }, request.input, engine.place);
-  const key = hashOf(canonical([rest.thread ? "" : call.host.id, spec, input, rest]));
-  return startOrJoin({ ...call, engine }, key, (observer) => perform(engine, "run", request, observer), wish);
+  const seconds = parse(waitSchema, waitSeconds, "bad_input", "Bad waitSeconds");
+  const api = await call.host.api({ readsPaths: true });
+  const input = await requestOf(api, { ...asked, options });
+  const request = startRequest(parse(runSchema, input, "bad_input", "Bad arguments"));
+  return replyToStart({ ...call, api }, { ...request, workflow: input.workflow }, seconds);
 }
 
 /** The input of the operations `run` and `plan`. */
 async function requestOf(
-  engine: Engine,
-  { workflow, spec, input, options }: Order,
+  api: Api,
+  { workflow, spec, input, options }: WorkflowCall,
 ): Promise<{ workflow: Workflow; input: unknown }> {
   const entry =
-    workflow === undefined
-      ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] })
-      : await named(engine, workflow);
+    workflow === undefined ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] }) : await named(api, workflow);
   if (spec !== undefined) refusePatterns(schemasIn(entry.build({}).spec));
-  return { ...withCaps(options), ...guestArguments(engine, entry, input) };
+  return { ...withCaps(options), ...guestArguments(api.caller, entry, input) };
 }
 
 /** A model may well give the name of the workflow's tool. */
-function named({ catalog }: Engine, name: string): ReturnType<Engine["catalog"]["get"]> {
-  return catalog
+function named({ workflows }: Api, name: string): Promise<Entry> {
+  return workflows
     .get(name)
-    .catch((error: unknown) => catalog.get(name.replaceAll("_", "-")).catch(() => Promise.reject(error)));
+    .catch((error: unknown) => workflows.get(name.replaceAll("_", "-")).catch(() => Promise.reject(error)));
 }
 
 /** The manual shows specs as YAML, so that is taken too. */
@@ -189,7 +181,7 @@ Every cycle must spend a budget, and the last route of a list has neither guard 
 tool and args, map (a list field) and each (a node, with {{item}}), parallel (nodes by name), or call (a workflow's name) and args.
 The resource awf://manual/workflows has every key.`;
 
-async function overview(engine: Engine): Promise<string> {
+async function overview(api: Api): Promise<string> {
   const lines = (all: { name: string; description: string; error?: string }[]): string =>
     all
       .map(
@@ -197,15 +189,12 @@ async function overview(engine: Engine): Promise<string> {
           `- ${name}: ${oneLine(error ? `Cannot be used. ${error}` : description, 300)}`,
       )
       .join("\n");
-  const [workflows, agents] = await Promise.all([
-    perform(engine, "workflows", {}),
-    perform(engine, "agents", {}),
-  ]);
+  const [workflows, agents] = await Promise.all([api.perform("workflows", {}), api.perform("agents", {})]);
   return `Workflows:\n${lines(workflows)}\n\nAgents:\n${lines(agents)}\n\n${HOW_TO_WRITE}`;
 }
 
-async function describe(engine: Engine, name: string): Promise<string> {
-  const entry = await named(engine, name);
+async function describe(api: Api, name: string): Promise<string> {
+  const entry = await named(api, name);
   const signature = workflowSignature(entry);
   const spec = stringify(entry.build({}).spec, { lineWidth: 0, aliasDuplicateObjects: false });
   return `${signature.description}\n\nIts input:\n${JSON.stringify(inputSchemaOf(signature))}\n\nIts spec:\n${spec}`;

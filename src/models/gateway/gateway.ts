@@ -1,8 +1,10 @@
+import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
-import { hashOf } from "../../store/hash.js";
 import type { Call, Journal, Outcome } from "../../store/runs/journal.js";
+import type { Choice } from "../connections.js";
 import { type ChatMessage, type ModelRequest, promptBound } from "../model.js";
-import type { Choice, Profile, Profiles } from "../profile.js";
+import type { Profile } from "../profile.js";
+import { Profiles } from "../profiles.js";
 import type { Errand } from "./attempt.js";
 import { Dispatcher, type DispatchParts } from "./dispatch.js";
 import { type StoredReply, tokensOf } from "./stored-reply.js";

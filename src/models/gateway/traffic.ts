@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { hashOf } from "../../files/hash.js";
 import type { Database } from "../../store/database.js";
-import { hashOf } from "../../store/hash.js";
 import { forgetQuirks, loadQuirks, saveQuirk } from "../../store/quirks.js";
 import { idOf, type Model } from "../model.js";
 import type { Quirk } from "../quirks.js";

@@ -27,7 +27,11 @@ export function warningsAbout(profile: Profile, exchange: Exchange): string[] {
       : "reports no token counts, so its usage is estimated at the most that it can be",
     reply.cutOff && !reply.lowered && whyCutOff(profile, reply),
   ];
-  return warnings.flatMap((text) => (text ? [`The model ${profile.model.name} ${text}.`] : []));
+  return warnings.flatMap((text) => (text ? [modelWarning(profile, text)] : []));
+}
+
+export function modelWarning({ model }: Profile, text: string): string {
+  return `The model ${model.name} ${text}.`;
 }
 
 function losses(profile: Profile, { request, lacks }: Exchange): (string | undefined)[] {

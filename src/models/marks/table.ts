@@ -12,7 +12,7 @@ const GEMMA_CALL: NamedCalls = { head: /call:([\w.-]+)/ };
 
 /**
  * The markup that open models leave in a reply's text when the server does not parse it. A new format needs a
- * row here and a sample in test/reply-marks.test.ts. Rows that share an opening marker are tried in order.
+ * row here and a sample in test/models/reply-marks.test.ts. Rows that share an opening marker are tried in order.
  */
 export const FORMS: Form[] = [
   {

@@ -4,8 +4,7 @@ import type { ChatMessage, ModelRequest } from "../../models/model.js";
 import { AwfError } from "../../spec/errors.js";
 import { NO_MEMORY } from "../../spec/run/memory.js";
 import { oneLine, plural } from "../../spec/values.js";
-import type { Setup } from "../executor.js";
-import type { Executor, Step } from "../step.js";
+import type { Executor, Setup, Step } from "../step.js";
 import { briefingFor, TOOL_LOOP } from "./briefing.js";
 import { Toolkit } from "./toolkit.js";
 import { resultLength, Transcript } from "./transcript.js";
@@ -13,10 +12,10 @@ import { resultLength, Transcript } from "./transcript.js";
 const SWALLOWED = "Nothing of that reply came through. Call a tool by its exact name, or give your answer.";
 
 /** A model and tool loop of at most `maxTurns` replies, and one more to repair a reply that does not fit. */
-export function agentExecutor(setup: Setup): Executor {
+export function agentExecutor(setup: Setup<"agent">): Executor {
   const { work, fields, services } = setup;
   const { gateway, gate, files } = services;
-  const { agent = {}, requires = [] } = work;
+  const { agent, requires = [] } = work;
   const briefing = briefingFor(work, fields, (name) => gate.describe(name));
   const { shape, form, maxTurns, offered, firstRequest } = briefing;
 

@@ -7,9 +7,9 @@ import { pathOfCall } from "../../store/runs/journal.js";
 import type { Findable } from "../../tools/finder.js";
 import { SEARCHES } from "../../tools/origin.js";
 import { Pages } from "../../tools/paging.js";
-import type { Setup } from "../executor.js";
 import { pool } from "../fan-out/pool.js";
-import { newReport, type Report, type Step } from "../step.js";
+import type { Setup } from "../step.js";
+import { failureOf, newReport, type Report, type Step } from "../step.js";
 import { type Briefing, TOOL_LOOP } from "./briefing.js";
 
 type Ready = (report: Report) => Promise<unknown>;
@@ -24,7 +24,7 @@ export class Toolkit {
   #searches = 0;
 
   constructor(
-    private readonly setup: Setup,
+    private readonly setup: Setup<"agent">,
     private readonly briefing: Briefing,
     private readonly step: Step,
   ) {
@@ -70,6 +70,8 @@ export class Toolkit {
           results[index] = asText(result) || "Done.";
         } catch (thrown) {
           const error = asAwfError(thrown);
+          // The model may carry on, but the result must say that an approved call was never made.
+          if (error.code === "stale_approval") reports[index]?.failures.push(failureOf(step, error));
           if (reachOf(error) === "person") waits[index] = error;
           else if (reachOf(error) === "step") results[index] = `Error: ${error.message}`;
           else throw error;

@@ -83,9 +83,10 @@ export async function fanOut(
   if (lost.length > 0 && (step.isItem || step.within.length > 0) && !gateway.parts.replay)
     await gateway.parts.journal.confirm(lost);
   if (hindrance) {
+    const { cap } = hindrance;
     const left = (counts.total - counts.done - counts.failed).toLocaleString("en");
     const message = `${left} of ${plural(counts.total, "item")} did not run. ${hindrance.message}`;
-    report.failures.push({ node: titleOf(step), path: step.path, code: "cap", message });
+    report.failures.push({ node: titleOf(step), path: step.path, code: "cap", message, ...(cap && { cap }) });
   }
   return results.map(
     (result, index) => result ?? { item: items[index], ok: false, value: null, error: NOT_RUN },

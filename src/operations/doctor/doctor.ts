@@ -1,7 +1,7 @@
-import type { Engine } from "../../api/open.js";
 import { MODEL_DEFAULTS } from "../../models/limits.js";
 import { proxiedFetch } from "../../net/proxy.js";
-import { loneSeeker } from "../../runs/memory/search.js";
+import { standaloneSearch } from "../../runs/memory/search.js";
+import type { RunParts } from "../../runs/parts.js";
 import { DEFAULT_MEMORY, DEFAULT_POLICY } from "../../settings/settings.js";
 import { KEYS } from "../../settings/sources.js";
 import { asText, isRecord, plural } from "../../spec/values.js";
@@ -25,33 +25,33 @@ const LOCAL_SERVERS: Record<number, string> = {
 const LOOK_MS = 1500;
 
 export async function diagnose(
-  engine: Engine,
+  parts: RunParts,
   { discover, ports }: { discover?: boolean; ports?: number[] },
   signal: AbortSignal | undefined,
 ): Promise<Diagnosis> {
-  const { usual, profiles } = engine.settings.models;
+  const { usual, profiles } = parts.settings.models;
   const store = await checked("store", async () => {
-    await engine.store.db.verify();
+    await parts.store.db.verify();
     // What a server refused before is tried afresh, since the user may just have mended it.
-    await engine.traffic.forget();
+    await parts.models.traffic.forget();
     return "It can be read and written.";
   });
   const names = [...new Set([...Object.keys(profiles), ...(usual.fallbacks ?? [])])].filter(
     (name) => name !== usual.model,
   );
-  const models = await Promise.all([undefined, ...names].map((name) => checkModel(engine, name, signal)));
+  const models = await Promise.all([undefined, ...names].map((name) => checkModel(parts, name, signal)));
   const wanted = ports ?? (discover ? Object.keys(LOCAL_SERVERS).map(Number) : undefined);
   const found = wanted && (await Promise.all(wanted.map(lookAt))).flat();
-  const { embeddingModel, rerankModel } = engine.settings.memory;
+  const { embeddingModel, rerankModel } = parts.settings.memory;
   const search =
-    (embeddingModel ?? rerankModel) ? [await checked("search", () => trySearch(engine, signal))] : [];
+    (embeddingModel ?? rerankModel) ? [await checked("search", () => trySearch(parts, signal))] : [];
   const checks = [store, ...models.flat(), ...search];
-  return { ok: checks.every(({ ok }) => ok), settings: await settingsOf(engine), checks, found };
+  return { ok: checks.every(({ ok }) => ok), settings: await settingsOf(parts), checks, found };
 }
 
-async function trySearch(engine: Engine, signal: AbortSignal | undefined): Promise<string> {
+async function trySearch(parts: RunParts, signal: AbortSignal | undefined): Promise<string> {
   const faults: string[] = [];
-  const { ranker, path } = await loneSeeker(engine, {
+  const { ranker, path } = await standaloneSearch(parts, {
     signal,
     onEvent: (event) => event.type === "warning" && faults.push(event.message),
   });
@@ -63,10 +63,10 @@ async function trySearch(engine: Engine, signal: AbortSignal | undefined): Promi
     ["one", "two"].map((text, id) => ({ id, text, heading: "", line: 1, corpus: "", owner: "" })),
   );
   if (faults.length > 0) throw new Error(faults.join(" "));
-  return engine.settings.models.staysOffline ? "It is offline, and goes by keyword." : "Its models answer.";
+  return parts.settings.models.staysOffline ? "It is offline, and goes by keyword." : "Its models answer.";
 }
 
-async function settingsOf({ settings, profiles }: Engine): Promise<Diagnosis["settings"]> {
+async function settingsOf({ settings, models: { profiles } }: RunParts): Promise<Diagnosis["settings"]> {
   const { home, namespace, models, sources } = settings;
   const { model, window, outputLimit } = (await profiles.for({}).catch(() => undefined)) ?? {};
   const defaults: Record<string, unknown> = {

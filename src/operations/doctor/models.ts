@@ -1,19 +1,21 @@
 /** What `awf doctor` tests of a model. Each test is a run like any other, so that it fails where a real one would. */
 import { z } from "zod";
-import type { Engine } from "../../api/open.js";
-import { usageText } from "../../api/result-text.js";
 import { agent } from "../../graphs/agent.js";
-import { aboutWindow } from "../../models/gateway/warnings.js";
+import { aboutWindow, modelWarning } from "../../models/gateway/warnings.js";
 import type { Profile } from "../../models/profile.js";
 import { windowAdvice } from "../../models/window.js";
 import { isPrivate } from "../../net/addresses.js";
-import { start } from "../../runs/start.js";
+import type { RunParts } from "../../runs/parts.js";
+import { startRun } from "../../runs/start.js";
+import type { Settings } from "../../settings/settings.js";
+import type { Workflow } from "../../spec/definition.js";
 import { messageOf } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Result } from "../../spec/run/result.js";
+import { usageText } from "../../spec/run/result.js";
 import { defineHelper } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
-import { defineWorkflow, type Workflow } from "../../spec/workflow.js";
+import { defineWorkflow } from "../../spec/workflow.js";
 
 /** One thing that was tested. For one that failed, `detail` names the fix. */
 export interface Check {
@@ -50,16 +52,16 @@ export async function checked(name: string, test: () => Promise<Finding>): Promi
 
 /** Tests the default model, or the one of this name. One that does not answer at all is tested no further. */
 export async function checkModel(
-  engine: Engine,
+  parts: RunParts,
   name: string | undefined,
   signal: AbortSignal | undefined,
 ): Promise<Check[]> {
   const title = name ? `model ${name}` : "model";
-  const run = runner(engine, name, signal);
+  const run = runner(parts, name, signal);
   const answer = await checked(title, async () =>
-    tryAnswer(engine, await engine.profiles.for({ model: name }), name, run),
+    tryAnswer(parts.settings, await parts.models.profiles.for({ model: name }), name, run),
   );
-  const profile = answer.ok ? await engine.profiles.for({ model: name }) : undefined;
+  const profile = answer.ok ? await parts.models.profiles.for({ model: name }) : undefined;
   if (!profile || profile.model.provider === "offline") return [answer];
   return [
     answer,
@@ -69,36 +71,31 @@ export async function checkModel(
   ];
 }
 
-/** Gives a function that runs a workflow on the model. It throws if the run is not done, or if a fallback answered. */
-function runner(engine: Engine, model: string | undefined, signal: AbortSignal | undefined): Run {
+/** Returns a function that runs a workflow on the model alone, with no fallback, and throws unless the run is done. */
+function runner(parts: RunParts, model: string | undefined, signal: AbortSignal | undefined): Run {
+  const alone = { ...parts, models: { ...parts.models, profiles: parts.models.profiles.withoutFallbacks() } };
   return async (workflow, goal) => {
-    const delays: string[] = [];
     let hasCalledTool = false;
-    const onEvent: Emit = (event) => {
-      if (event.type === "delay") delays.push(event.message.replace(/ Trying .*/, ""));
-      hasCalledTool ||= event.type === "tool" && event.ok;
-    };
-    const result = await start(
-      engine,
-      { workflow, input: { goal }, detach: false, context: { model, caps: { timeout: TIMEOUT_SECONDS } } },
+    const onEvent: Emit = (event) => void (hasCalledTool ||= event.type === "tool" && event.ok);
+    const context = { model, caps: { timeout: TIMEOUT_SECONDS } };
+    const result = await startRun(
+      alone,
+      { workflow, input: { goal }, detach: false, context },
       { signal, onEvent },
     );
-    if (result.status !== "done")
-      throw new Error(result.reason?.replace(/ (Try again|Go on) with.*/, ""), { cause: result.code });
-    if (result.warnings.some((warning) => warning.includes("in its place")))
-      throw new Error(delays.at(-1) ?? result.warnings[0]);
+    if (result.status !== "done") throw new Error(result.reason ?? "", { cause: result.code });
     return { ...result, hasCalledTool };
   };
 }
 
-/** What a run warned of, except the window, which has its own test. */
-function warningsOf({ warnings }: Result, profile: Profile): string[] {
-  const ofWindow = aboutWindow(profile);
-  return warnings.filter((warning) => !ofWindow || !warning.includes(ofWindow));
+/** A run's warnings, except the one about the window, which has its own test. */
+function otherWarnings({ warnings }: Result, profile: Profile): string[] {
+  const ofWindow = modelWarning(profile, aboutWindow(profile) ?? "");
+  return warnings.filter((warning) => warning !== ofWindow);
 }
 
 async function tryAnswer(
-  { settings }: Engine,
+  settings: Settings,
   profile: Profile,
   name: string | undefined,
   run: Run,
@@ -114,7 +111,7 @@ async function tryAnswer(
   const place = `${model.url ?? model.provider}${served.server ? `, which is ${served.server}` : ""}`;
   return [
     `${model.name} answers at ${place} (${usageText(result.usage)}).`,
-    ...warningsOf(result, profile),
+    ...otherWarnings(result, profile),
   ].join(" ");
 }
 
@@ -141,7 +138,7 @@ async function tryTool(profile: Profile, run: Run): Promise<Finding> {
   });
   if (!result)
     return { warning: "It gave no answer in the turn after its tool call, so agents with tools may fail." };
-  const warnings = warningsOf(result, profile);
+  const warnings = otherWarnings(result, profile);
   const verdict = result.hasCalledTool
     ? "It calls a tool, and answers with the result."
     : "It answered without the tool that it was told to call, so agents may leave their tools unused.";

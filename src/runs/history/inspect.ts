@@ -1,12 +1,20 @@
+import { pick } from "../../spec/objects.js";
+import type { Remedy } from "../../spec/run/remedy.js";
+import type { Store } from "../../store/store.js";
+import { runGraph } from "../execute.js";
+import type { RunParts } from "../parts.js";
+import { storedRemedy } from "../result.js";
+import type { Execution } from "../setup/node-services.js";
+import { replayExecution } from "./replay.js";
+
 /** Looks into a stored run, whichever process has it. */
 
-import type { Engine } from "../../api/open.js";
 import type { State } from "../../compiler/state-graph.js";
 import type { ChatMessage, Reply } from "../../models/model.js";
 import type { Caps } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
 import { isTerminal } from "../../spec/parts.js";
-import type { Usage, Verdict } from "../../spec/run/result.js";
+import type { Usage } from "../../spec/run/result.js";
 import type { Waiting } from "../../spec/run/waiting.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Hop } from "../../spec/transition.js";
@@ -14,11 +22,22 @@ import { outcomeAt } from "../../store/runs/calls.js";
 import { Checkpointer } from "../../store/runs/checkpointer.js";
 import type { Activity, Run, RunOptions } from "../../store/runs/run.js";
 import { usageOf, warningsOf } from "../../store/runs/usage.js";
-import type { Assignment } from "../setup/node-services.js";
-import { walk } from "../setup/node-services.js";
-import { forReplay } from "./replay.js";
 
 const RECENT_STEPS = 200;
+
+const SHOWN = [
+  "thread",
+  "workflow",
+  "goal",
+  "model",
+  "status",
+  "code",
+  "reason",
+  "resumable",
+  "createdAt",
+  "updatedAt",
+  "activeMs",
+] as const;
 
 /** A step of the run's own workflow, named as its node and the number of that node's visit: `write#2`. */
 export interface TakenStep extends Hop {
@@ -26,10 +45,9 @@ export interface TakenStep extends Hop {
 }
 
 /** How a run stands. It is quick to read however large the run is, and so has no output. */
-export interface Standing
-  extends Verdict,
-    Pick<Run, "thread" | "workflow" | "goal" | "model" | "createdAt" | "updatedAt" | "activeMs"> {
+export interface RunSummary extends Pick<Run, (typeof SHOWN)[number]> {
   run: string;
+  remedy: Remedy | null;
   forked: RunOptions["forked"];
   usage: Usage;
   caps: Caps;
@@ -46,7 +64,7 @@ export interface Standing
   warnings: string[];
 }
 
-export async function standingOf({ store }: Engine, id: string): Promise<Standing> {
+export async function summaryOf(store: Store, id: string): Promise<RunSummary> {
   const { db, runs, inbox } = store;
   const run = await runs.get(id);
   const spec = await runs.value(id, "spec");
@@ -55,41 +73,18 @@ export async function standingOf({ store }: Engine, id: string): Promise<Standin
     "$counts",
   ]);
   const { steps, next } = stepsOf(spec, $route);
-  const edges = new Map<string, Standing["edges"][number]>();
+  const edges = new Map<string, RunSummary["edges"][number]>();
   for (const { from, to, overridden } of steps) {
     const edge = edges.get(`${from} ${to}`) ?? { from, to, count: 0, refused: [] };
     edges.set(`${from} ${to}`, edge);
     edge.count++;
     if (overridden !== undefined && !edge.refused.includes(overridden)) edge.refused.push(overridden);
   }
-  const {
-    thread,
-    workflow,
-    goal,
-    model,
-    status,
-    code,
-    reason,
-    resumable,
-    createdAt,
-    updatedAt,
-    activeMs,
-    activity,
-    options,
-  } = run;
+  const { status, activity, options } = run;
   return {
     run: id,
-    thread,
-    workflow,
-    goal,
-    model,
-    status,
-    code,
-    reason,
-    resumable,
-    createdAt,
-    updatedAt,
-    activeMs,
+    ...pick(run, SHOWN),
+    remedy: await storedRemedy(store, run),
     forked: options.forked,
     usage: await usageOf(db, id),
     caps: options.caps,
@@ -108,7 +103,7 @@ export async function standingOf({ store }: Engine, id: string): Promise<Standin
   };
 }
 
-export function stepsOf(spec: Spec, route: Hop[]): { steps: TakenStep[]; next: Standing["at"] } {
+export function stepsOf(spec: Spec, route: Hop[]): { steps: TakenStep[]; next: RunSummary["at"] } {
   const visits = new Map<string, number>();
   const visit = (node: string): string =>
     `${node}#${visits.set(node, (visits.get(node) ?? 0) + 1).get(node)}`;
@@ -129,11 +124,11 @@ export interface ShownCall {
 }
 
 /** No prompt is stored, since a tool loop or a goal's files would be stored many times over. A replay builds it again. */
-export async function showCall(engine: Engine, id: string, path: string): Promise<ShownCall> {
-  const run = await engine.store.runs.get(id);
+export async function showCall(parts: RunParts, id: string, path: string): Promise<ShownCall> {
+  const run = await parts.store.runs.get(id);
   const shown: ShownCall = { path };
-  await engine.track(async (stop) => {
-    const peek: Assignment["peek"] = (at, asked) => {
+  await parts.lifetime.track(async (stop) => {
+    const peek: Execution["peek"] = (at, asked) => {
       if (at !== path) return;
       if ("messages" in asked)
         shown.messages = asked.messages.map((message) => ({
@@ -143,9 +138,9 @@ export async function showCall(engine: Engine, id: string, path: string): Promis
       else shown.args = asked.args;
       stop.abort(new AwfError("cancelled", "The call is found."));
     };
-    await walk(engine, { ...(await forReplay(engine, run, stop.signal)), peek }, {});
+    await runGraph(parts, { ...(await replayExecution(parts.store, run, stop.signal)), peek }, {});
   });
-  const { kind, outcome } = (await outcomeAt(engine.store.db, id, path)) ?? {};
+  const { kind, outcome } = (await outcomeAt(parts.store.db, id, path)) ?? {};
   if (outcome?.state === "error") shown.error = outcome.message;
   if (outcome?.state === "ok" && kind === "model") {
     const { text, toolCalls, cutOff } = outcome.value as Reply;
@@ -154,6 +149,6 @@ export async function showCall(engine: Engine, id: string, path: string): Promis
   if (outcome || Object.keys(shown).length > 1) return shown;
   throw new AwfError(
     "not_found",
-    `The run ${id} has no call at "${path}". A path is a step and more, as in write#1/1. List them with: awf calls ${id}`,
+    `The run ${id} has no call at "${path}". A path is a step and more, as in write#1/1. The run's list of calls has them.`,
   );
 }

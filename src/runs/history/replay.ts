@@ -1,14 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Engine } from "../../api/open.js";
 import { Stop } from "../../nodes/step.js";
 import { visitorFor } from "../../nodes/visit.js";
 import { AwfError } from "../../spec/errors.js";
 import { isTerminal } from "../../spec/parts.js";
 import type { Hop } from "../../spec/transition.js";
 import type { Run } from "../../store/runs/run.js";
-import { loadProgress, type Progress, workSoFar } from "../result.js";
-import { type Assignment, servicesFor, walk } from "../setup/node-services.js";
-import { ended, stopped } from "../verdict.js";
+import type { Store } from "../../store/store.js";
+import { runGraph } from "../execute.js";
+import type { RunParts } from "../parts.js";
+import { loadProgress, storedRemedy, workSoFar } from "../result.js";
+import type { Execution } from "../setup/node-services.js";
+import { nodeServices } from "../setup/node-services.js";
+import type { RunProgress } from "../verdict.js";
+import { verdictOf } from "../verdict.js";
 
 export interface Replay {
   run: string;
@@ -33,37 +37,39 @@ const UNFINISHED = [
 ];
 
 /** Walks a run's stored spec again with every call answered from its journal, and compares the two. */
-export async function replay(engine: Engine, id: string): Promise<Replay> {
-  const { store } = engine;
+export async function replayRun(parts: RunParts, id: string): Promise<Replay> {
+  const { store } = parts;
   const run = await store.runs.get(id);
   if (["running", "waiting"].includes(run.status) || UNFINISHED.includes(run.code ?? "")) {
     throw new AwfError(
       "refused",
       `The run ${id} is ${run.status}, and only a finished one can be replayed. ${run.reason ?? ""}`.trim(),
+      { remedy: (await storedRemedy(store, run)) ?? undefined },
     );
   }
   const stored = await loadProgress(store, id);
   const route: Hop[] = [];
-  const { error, ...progress } = await engine.track(async ({ signal }) => {
-    const assignment = await forReplay(engine, run, signal);
-    return walk(
-      engine,
-      { ...assignment, emit: (event) => event.type === "route" && !event.within && route.push(event) },
+  const progress = await parts.lifetime.track(async ({ signal }) => {
+    const execution = await replayExecution(parts.store, run, signal);
+    return runGraph(
+      parts,
+      { ...execution, emit: (event) => event.type === "route" && !event.within && route.push(event) },
       {},
     );
   });
 
   const before = { ...workSoFar(stored), route: stored.state.$route.filter(({ within }) => !within) };
-  const { status } = error ? stopped(run, error) : ended(run, progress.spec, progress.state);
+  const { status } = verdictOf(progress);
+  const { error } = progress;
   const taken = (hop: Hop | undefined): string => (hop ? `${hop.from} → ${hop.to}` : "no step");
   const steps = Array.from({ length: Math.max(route.length, before.route.length) }, (_, index) => index);
-  const fork = steps.find((index) => taken(route[index]) !== taken(before.route[index]));
+  const firstDifference = steps.find((index) => taken(route[index]) !== taken(before.route[index]));
   const divergences =
     error?.code === "diverged"
       ? [error.message]
       : [
-          fork !== undefined &&
-            `Step ${fork + 1} was ${taken(before.route[fork])}, and is now ${taken(route[fork])}.`,
+          firstDifference !== undefined &&
+            `Step ${firstDifference + 1} was ${taken(before.route[firstDifference])}, and is now ${taken(route[firstDifference])}.`,
           status !== run.status && `The status was ${run.status}, and is now ${status}.`,
           !isDeepStrictEqual(workSoFar(progress).output, before.output) && "The output differs.",
         ].filter((text) => text !== false);
@@ -71,15 +77,19 @@ export async function replay(engine: Engine, id: string): Promise<Replay> {
 }
 
 /** The progress of a run that has not reported it, as after a kill. Its current step is replayed as far as it got. */
-export async function progressFromJournal(engine: Engine, run: Run, signal: AbortSignal): Promise<Progress> {
-  const progress = await loadProgress(engine.store, run.id);
+export async function progressFromJournal(
+  parts: RunParts,
+  run: Run,
+  signal: AbortSignal,
+): Promise<RunProgress> {
+  const progress = await loadProgress(parts.store, run.id);
   const { $route, $failures: _, $counts, ...scope } = progress.state;
   const name = $route.at(-1)?.to ?? progress.spec.start;
   if (isTerminal(name)) return progress;
   const visit = visitorFor(
     progress.spec,
     name,
-    await servicesFor(engine, await forReplay(engine, run, signal)),
+    await nodeServices(parts, await replayExecution(parts.store, run, signal)),
   );
   try {
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
@@ -90,11 +100,11 @@ export async function progressFromJournal(engine: Engine, run: Run, signal: Abor
   }
 }
 
-export async function forReplay({ store }: Engine, run: Run, signal: AbortSignal): Promise<Assignment> {
+export async function replayExecution(store: Store, run: Run, signal: AbortSignal): Promise<Execution> {
   // No run has a fence of zero, so the store would refuse any write.
   const lease = { run: run.id, fence: 0 };
   return {
-    ...(await store.runs.outset(run.id)),
+    ...(await store.runs.startValues(run.id)),
     run,
     lease,
     tools: new Map(),

@@ -1,8 +1,9 @@
-import type { Engine } from "../../api/open.js";
+import { prepareFolder } from "../../files/out.js";
 import { AwfError } from "../../spec/errors.js";
-import type { Run } from "../../store/runs/run.js";
+import type { NewRun, Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
-import { consolidationThread } from "../memory/idle.js";
+import type { RunParts } from "../parts.js";
+import { consolidationThread } from "../setup/thread.js";
 
 const DAY_MS = 86_400_000;
 
@@ -15,7 +16,9 @@ export interface Deleted {
 export async function deleteRuns({ runs, db }: Store, doomed: Run[]): Promise<Deleted> {
   const running = doomed.find(({ status }) => status === "running");
   if (running)
-    throw new AwfError("busy", `The run ${running.id} is running. Stop it first: awf cancel ${running.id}`);
+    throw new AwfError("busy", `The run ${running.id} is running, and must be stopped first.`, {
+      remedy: { action: "cancel", run: running.id },
+    });
   const gone = await Promise.all(doomed.map((run) => runs.delete(run)));
   // A consolidation that stopped short has a copy of their turns.
   for (const thread of new Set(doomed.map((run) => run.thread))) {
@@ -31,11 +34,16 @@ export function runsOlderThan({ runs }: Store, days: number): Promise<Run[]> {
   return runs.endedBefore(Date.now() - days * DAY_MS);
 }
 
-export async function applyRetention({ store, settings }: Engine, spared: string | undefined): Promise<void> {
+/** Creates a new run's output folder, and deletes the runs that are older than the setting `retentionDays` allows. */
+export async function makeRoomFor(
+  { store, settings }: Pick<RunParts, "store" | "settings">,
+  { options }: NewRun,
+): Promise<void> {
+  if (options.out) prepareFolder(options.out);
   if (settings.retentionDays === undefined) return;
   const old = await runsOlderThan(store, settings.retentionDays);
   await deleteRuns(
     store,
-    old.filter(({ id }) => id !== spared),
+    old.filter(({ id }) => id !== options.reuse),
   );
 }

@@ -1,4 +1,5 @@
-import type { Engine } from "../../api/open.js";
+import type { Catalog } from "../../catalog/catalog.js";
+import { loadTool } from "../../catalog/catalog.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError } from "../../spec/errors.js";
 import { describeGuard, holds } from "../../spec/guards.js";
@@ -7,21 +8,17 @@ import { layered, permissionFor } from "../../spec/permissions.js";
 import { asText, jsonIn, oneLine } from "../../spec/values.js";
 import { ORIGIN } from "../../tools/origin.js";
 import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
-import { noSuchTool } from "../../tools/unknown-tool.js";
-import { toolReach } from "../setup/options.js";
 
 type Condition = NonNullable<Terms["when"]>;
 
 /** The call of a condition, ready to be made. No person is at hand for it, and after a kill it may be made again. */
-export async function callOf(
-  engine: Engine,
+export async function conditionCall(
+  catalog: Catalog,
   { tool: name, args }: Condition,
   context: Context,
 ): Promise<(signal: AbortSignal, key: string) => Promise<unknown>> {
-  const { toolbox, settings } = engine;
-  const tools = await toolbox.load(toolReach(context, engine), [name]);
-  const tool = tools.get(name);
-  if (!tool) throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
+  const { settings } = catalog;
+  const tool = await loadTool(catalog, name, context);
   if (tool.effect === "once")
     throw new AwfError(
       "bad_input",

@@ -1,6 +1,4 @@
-import type { Engine } from "../../api/open.js";
-import { resolve } from "../../catalog/resolve.js";
-import { prepareFolder } from "../../files/out.js";
+import { resolveWorkflow } from "../../catalog/resolve.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
 import type { Terms, Timing } from "../../spec/job.js";
@@ -11,12 +9,15 @@ import type { Spec } from "../../spec/schema.js";
 import type { Database } from "../../store/database.js";
 import type { JobRecord, Tick } from "../../store/jobs.js";
 import { endTick, isStillDue } from "../../store/jobs.js";
-import { LEASE_MS, newRunId } from "../../store/runs/runs.js";
-import { applyRetention } from "../history/retention.js";
-import { onThread, prepare, recordOf, withThreadModel } from "../setup/prepare.js";
-import type { Start } from "../start.js";
-import { forWorkers } from "../workers/hand-over.js";
-import { callOf, unmet } from "./condition.js";
+import type { WorkflowIdentity } from "../../store/runs/run.js";
+import { LEASE_MS, newThreadId } from "../../store/runs/runs.js";
+import { makeRoomFor } from "../history/retention.js";
+import type { RunParts } from "../parts.js";
+import { newRunRecord, prepareRun } from "../setup/prepare.js";
+import { withThreadMemory, withThreadModel } from "../setup/thread.js";
+import type { StartRequest } from "../start.js";
+import { optionsForWorkers } from "../workers/workers.js";
+import { conditionCall, unmet } from "./condition.js";
 import { checkedTiming, tickAfter } from "./timing.js";
 
 /** Adds jobs, and fires their ticks. */
@@ -25,9 +26,10 @@ import { checkedTiming, tickAfter } from "./timing.js";
 const LATE_MS = 60_000;
 
 /** What each tick starts from. The workflow is stored, and the files that the input names are read afresh. */
-interface Work {
+interface JobWork {
   spec: Spec;
   modules: string[];
+  identity?: WorkflowIdentity;
   input: unknown;
   context: Context;
   /** As they were for whoever added it. A worker's settings can only narrow them. */
@@ -36,7 +38,7 @@ interface Work {
   cwd: string;
 }
 
-export interface NewJob extends Omit<Start, "once" | "isOwn"> {
+export interface NewJob extends Omit<StartRequest, "ifStarted" | "isInternal"> {
   name: string;
   timing: Partial<Timing>;
   when?: Terms["when"];
@@ -45,33 +47,34 @@ export interface NewJob extends Omit<Start, "once" | "isOwn"> {
 
 /** Checks all that a tick would, so that a mistake shows now and not in the night. */
 export async function addJob(
-  engine: Engine,
+  parts: RunParts,
   { name, when, overwrite = false, ...request }: NewJob,
 ): Promise<void> {
   const { thread, input } = request;
   const { timing, first } = checkedTiming(request.timing);
-  const context = await withThreadModel(engine.store, request);
+  const context = await withThreadModel(parts.store, request);
   if (thread !== undefined)
-    await engine.store.threads.check(thread, context.namespace ?? engine.settings.namespace);
-  const resolved = await resolve(engine, request.workflow, context);
-  const prepared = await prepare(engine, resolved, { input, context });
-  if (when) await callOf(engine, when, context);
-  engine.code.keep(resolved);
+    await parts.store.threads.check(thread, context.namespace ?? parts.settings.namespace);
+  const resolved = await resolveWorkflow(parts.catalog, request.workflow, context);
+  const identity = parts.inlineTools.register(request.workflow);
+  const prepared = await prepareRun(parts, resolved, { input, context });
+  if (when) await conditionCall(parts.catalog, when, context);
 
-  const { workflow, goal, options } = recordOf(prepared, "");
+  const { workflow, goal, options } = newRunRecord(prepared, "");
   const terms = { ...timing, workflow, goal, caps: options.caps, thread, when };
   const { caps, namespace, docs, vault, vaultWrite, permissions } = options;
   const own = { ...context, caps, namespace, docs, vault, vaultWrite };
-  const work: Work = {
+  const work: JobWork = {
     spec: resolved.spec,
     modules: resolved.modules,
+    identity,
     input,
     context: own,
     permissions,
     provider: prepared.provider,
-    cwd: engine.place.cwd,
+    cwd: parts.caller.cwd,
   };
-  if (!(await engine.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)))
+  if (!(await parts.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)))
     throw new AwfError(
       "refused",
       `There is a job "${name}" already. To put this one in its place, add --overwrite.`,
@@ -79,65 +82,69 @@ export async function addJob(
 }
 
 /** Deals with a job that is due. Gives nothing if another worker has, or this one is stopping. */
-export async function fire(engine: Engine, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
-  const { jobs, db } = engine.store;
+export async function fireJob(
+  parts: RunParts,
+  job: JobRecord,
+  signal: AbortSignal,
+): Promise<Tick | undefined> {
+  const { jobs, db } = parts.store;
   if (!(await jobs.hold(job))) return undefined;
   const renewal = setInterval(() => void jobs.hold(job, { isRenewal: true }).catch(() => {}), LEASE_MS / 4);
   try {
-    return await startTick(engine, job, signal);
+    return await startTick(parts, job, signal);
   } catch (thrown) {
     const { code, message } = asAwfError(thrown);
     if (code === "store") throw thrown;
-    return signal.aborted ? undefined : await pass(db, job, "failed", message);
+    return signal.aborted ? undefined : await skipTick(db, job, "failed", message);
   } finally {
     clearInterval(renewal);
   }
 }
 
-async function startTick(given: Engine, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
+async function startTick(given: RunParts, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
   const { runs, jobs, db } = given.store;
   const { name, terms, lastRun } = job;
   const at = job.nextAt ?? 0;
   const isOnTime = (tickAfter(terms, Math.max(at, Date.now() - LATE_MS) - 1, at) ?? Infinity) <= Date.now();
   if (terms.missed === "skip" && Date.now() - at > LATE_MS && !isOnTime)
-    return pass(db, job, "missed", "No worker was running.");
+    return skipTick(db, job, "missed", "No worker was running.");
 
-  const thread = terms.thread ?? `t-${newRunId()}`;
+  const thread = terms.thread ?? newThreadId();
   const last = lastRun === null ? undefined : await runs.find(lastRun);
   const holder = (await runs.holder(thread)) ?? (last && isUnsettled(last) ? last : undefined);
-  if (holder) return pass(db, job, "overlapped", `The run ${holder.id} is still ${holder.status}.`);
+  if (holder) return skipTick(db, job, "overlapped", `The run ${holder.id} is still ${holder.status}.`);
 
-  const work = await jobs.workOf<Work>(name);
+  const work = await jobs.workOf<JobWork>(name);
   if (!work) return undefined;
   const { spec, modules, cwd, context } = work;
   const permissions = layered(...work.permissions, ...given.settings.permissions);
-  const engine = { ...given, place: { cwd }, settings: { ...given.settings, permissions } };
+  const owner = { caller: { kind: "operator", cwd } as const, settings: { ...given.settings, permissions } };
+  const parts = { ...given, ...owner, catalog: { ...given.catalog, ...owner } };
   if (terms.when) {
-    const call = await callOf(engine, terms.when, context);
+    const call = await conditionCall(parts.catalog, terms.when, context);
     const reason = unmet(terms.when, await call(signal, `${name}/${at}`));
-    if (reason) return pass(db, job, "unmet", reason);
+    if (reason) return skipTick(db, job, "unmet", reason);
   }
 
-  const tools = await engine.code.of({ id: "", workflow: spec.name, options: { modules } });
-  const prepared = await prepare(engine, { spec, tools, modules }, work);
+  const tools = await parts.inlineTools.find(work, spec);
+  const prepared = await prepareRun(parts, { spec, tools, modules }, work);
   if (prepared.profiles.size > 0 && prepared.provider !== work.provider)
     throw new AwfError(
       "missing",
       `It was added with the provider ${work.provider}, and this worker has ${prepared.provider}.`,
     );
-  const record = recordOf(prepared, thread);
-  if (record.options.out) prepareFolder(record.options.out);
-  await applyRetention(engine, record.options.reuse);
-  const { outset, statements } = await onThread(engine, prepared, thread);
+  const record = newRunRecord(prepared, thread);
+  await makeRoomFor(parts, record);
+  const { values, statements } = await withThreadMemory(parts, prepared, thread);
   const tick: Tick = { at, outcome: "started", run: record.id, reason: null };
   // The run and the end of its tick are one commit, so a kill neither loses the tick nor doubles it.
   const more = [...statements, ...endTick(job, tick, nextOf(job))];
-  const run = { ...record, options: forWorkers(engine, record.options) };
-  return (await runs.create(run, outset, { more, isQueued: true, only: isStillDue(job) })) && tick;
+  const run = { ...record, options: optionsForWorkers(parts.store, record.options) };
+  return (await runs.create(run, values, { more, isQueued: true, only: isStillDue(job) })) && tick;
 }
 
 /** Ends a tick that starts no run. */
-async function pass(
+async function skipTick(
   db: Database,
   job: JobRecord,
   outcome: Tick["outcome"],

@@ -1,45 +1,42 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { StreamMode } from "@langchain/langgraph";
+import type { CallConfig } from "../../compiler/workflow-graph.js";
+import { hashOf } from "../../files/hash.js";
 import { contextSchema, threadSchema } from "../../settings/run-context.js";
 import { capsSchema } from "../../spec/caps.js";
 import { inputsOf } from "../../spec/data/input.js";
+import type { Workflow } from "../../spec/definition.js";
 import { AwfError, parse } from "../../spec/errors.js";
-import { isRecord } from "../../spec/values.js";
-import type { Workflow } from "../../spec/workflow.js";
-import { hashOf } from "../../store/hash.js";
-import type { Start } from "../start.js";
-
-export interface CallConfig extends RunnableConfig {
-  context?: unknown;
-  streamMode?: StreamMode | StreamMode[];
-  subgraphs?: boolean;
-  encoding?: string;
-  interruptBefore?: unknown;
-  interruptAfter?: unknown;
-  /** The config as the user gave it, before LangGraph's `stream` added a signal of its own. */
-  caller?: CallConfig;
-}
+import { pick } from "../../spec/objects.js";
+import type { StartRequest } from "../start.js";
 
 /** Reads a LangGraph call as the start of a run. */
-export function startOf(workflow: Workflow, input: unknown, config: CallConfig): Start {
+export function startRequestOf(workflow: Workflow, input: unknown, config: CallConfig): StartRequest {
   const {
     thread_id: thread,
     checkpoint_id: checkpoint,
     checkpoint_ns: place,
     __pregel_task_id: task,
   } = config.configurable ?? {};
-  const contextOf = (given: unknown): Start["context"] =>
+  const contextOf = (given: unknown): StartRequest["context"] =>
     parse(contextSchema, given ?? {}, "bad_input", "Bad context");
 
   if (task !== undefined) {
     // As a node it is handed its parent's whole state and context, and takes from them what it declares.
-    const own = pick(input, Object.keys(inputsOf(workflow.spec)));
+    const own = pick(Object(input), Object.keys(inputsOf(workflow.spec)));
     const context = contextOf(
-      pick(config.context, ["caps", "namespace", "data", "docs", "vault", "vaultWrite", "permissions"]),
+      pick(Object(config.context), [
+        "caps",
+        "namespace",
+        "data",
+        "docs",
+        "vault",
+        "vaultWrite",
+        "permissions",
+      ]),
     );
     // A thread for each task of the parent: a retry of the task rejoins its run, and tasks side by side do not meet.
     const key = hashOf(JSON.stringify([place, workflow.spec, own, { ...context, caps: undefined }]));
-    return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, once: true };
+    return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, ifStarted: "resume" };
   }
   refuseMisplaced(config);
   if (checkpoint)
@@ -68,12 +65,6 @@ function refuseMisplaced(config: CallConfig): void {
 }
 
 /** The keys that serve tracing. Any other could change how a run is stored or bounded. */
-export function forwarded(config: CallConfig): RunnableConfig {
+export function tracingConfig(config: CallConfig): RunnableConfig {
   return pick(config, ["callbacks", "tags", "metadata", "runId", "runName", "version"]);
-}
-
-function pick(value: unknown, keys: string[]): Record<string, unknown> {
-  return Object.fromEntries(
-    Object.entries(isRecord(value) ? value : {}).filter(([key]) => keys.includes(key)),
-  );
 }

@@ -2,49 +2,48 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type Command, interrupt } from "@langchain/langgraph";
 import { z } from "zod";
-import type { Engine } from "../../api/open.js";
+import type { CallConfig } from "../../compiler/workflow-graph.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
+import { isUnsettled } from "../../spec/run/result.js";
 import type { Waiting } from "../../spec/run/waiting.js";
 import { isEmpty, isRecord } from "../../spec/values.js";
-import { answering, deciding, type Reply, respond } from "../answer.js";
-import type { Observer } from "../setup/node-services.js";
-import type { Start } from "../start.js";
-import type { CallConfig } from "./call-config.js";
+import type { Answer } from "../observer.js";
+import { RunService } from "../service.js";
+import type { StartRequest } from "../start.js";
 
 const decisionSchema = z.preprocess(
   (given) => (typeof given === "boolean" ? { approved: given } : given),
   z.strictObject({ approved: z.boolean(), reason: z.string().optional(), by: z.string().min(1).optional() }),
 );
 
-function replyTo({ id, kind }: Waiting, given: unknown): Reply {
-  if (kind !== "approval") return answering(id, given);
-  const { by, ...decision } = parse(
+function answerTo({ id, kind }: Waiting, given: unknown): Answer {
+  if (kind !== "approval") return { id, kind: "question", value: given };
+  const { by, ...value } = parse(
     decisionSchema,
     given,
     "bad_input",
     `${id} takes true, false or { approved, reason, by }`,
   );
-  return deciding(id, decision, by);
+  return { id, kind, value, by };
 }
 
 function hasIds(answers: unknown): boolean {
   return isRecord(answers) && Object.keys(answers).some((key) => /^[\da-f]{12}$/.test(key));
 }
 
-function repliesIn(answers: unknown, open: Waiting[]): Reply[] {
+function answersIn(answers: unknown, open: Waiting[]): Answer[] {
   return open.flatMap((waiting) =>
-    isRecord(answers) && Object.hasOwn(answers, waiting.id) ? [replyTo(waiting, answers[waiting.id])] : [],
+    isRecord(answers) && Object.hasOwn(answers, waiting.id) ? [answerTo(waiting, answers[waiting.id])] : [],
   );
 }
 
 /** `Command({ resume })` has answers by id or, where one question is open, just its answer. An approval always needs its id. */
-export async function obey(
-  engine: Engine,
+export async function answersInCommand(
+  service: RunService,
   command: Command,
-  { thread, workflow }: Start,
-  observer: Observer,
-): Promise<Result> {
+  { thread, workflow }: StartRequest,
+): Promise<Answer[]> {
   const { resume, goto, update, graph } = command;
   if (resume === undefined || ![goto, update, graph].every(isEmpty)) {
     throw new AwfError(
@@ -52,8 +51,9 @@ export async function obey(
       "This Command is refused: a run follows its declared edges only. Command({ resume }) answers it.",
     );
   }
-  const run = thread === undefined ? undefined : await engine.store.runs.holder(thread);
-  const open = run?.workflow === workflow.spec.name ? await engine.store.inbox.open(run.id) : [];
+  const runs = thread === undefined ? [] : await service.list({ thread, workflow: workflow.spec.name });
+  const holder = runs.find(isUnsettled);
+  const open = holder ? (await service.wait(holder.id, { seconds: 0 })).waiting : [];
   const ids = open.map(({ id }) => id);
   if (ids.length === 0)
     throw new AwfError(
@@ -64,9 +64,9 @@ export async function obey(
   const keys = Object.keys(isRecord(resume) ? resume : {});
   const [only, other] = open;
   if (hasIds(resume)) {
-    if (keys.every((id) => ids.includes(id))) return respond(engine, repliesIn(resume, open), observer);
+    if (keys.every((id) => ids.includes(id))) return answersIn(resume, open);
   } else if (only?.kind === "question" && !other) {
-    return respond(engine, [answering(only.id, resume)], observer);
+    return [answerTo(only, resume)];
   }
   throw new AwfError(
     "bad_input",
@@ -76,10 +76,9 @@ export async function obey(
 
 /** Inside a user's graph, interrupts that graph for as long as the run waits. */
 export async function askThroughParent(
-  engine: Engine,
   first: Result,
   config: CallConfig,
-  observer: Observer,
+  answer: (answers: Answer[]) => Promise<Result>,
 ): Promise<Result> {
   let result = first;
   let error: string | undefined;
@@ -95,8 +94,8 @@ export async function askThroughParent(
     error = hasIds(given) ? undefined : "Answer by id, with Command({ resume: { [id]: answer } }).";
     try {
       // LangGraph hands a node all of its earlier answers again, so only an id can tell which one is new.
-      const replies = repliesIn(given, waiting);
-      if (replies.length > 0) result = await respond(engine, replies, observer);
+      const answers = answersIn(given, waiting);
+      if (answers.length > 0) result = await answer(answers);
     } catch (thrown) {
       if (!(thrown instanceof AwfError) || thrown.code !== "bad_input") throw thrown;
       error = thrown.message;

@@ -1,4 +1,3 @@
-import type { Engine } from "../../api/open.js";
 import { consolidation } from "../../graphs/consolidate.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError } from "../../spec/errors.js";
@@ -6,11 +5,12 @@ import type { ItemResult, Result } from "../../spec/run/result.js";
 import { isBlank } from "../../spec/values.js";
 import type { Fact } from "../../store/memory/facts.js";
 import type { Turn } from "../../store/memory/threads.js";
-import { resume } from "../resume.js";
-import type { Observer } from "../setup/node-services.js";
-import { withThreadModel } from "../setup/prepare.js";
-import { start } from "../start.js";
-import { consolidationThread } from "./idle.js";
+import type { Store } from "../../store/store.js";
+import type { Observer } from "../observer.js";
+import type { RunParts } from "../parts.js";
+import { resumeRun } from "../resume.js";
+import { consolidationThread, withThreadModel } from "../setup/thread.js";
+import { startRun } from "../start.js";
 
 const INSTRUCTION_BYTES = 1500;
 
@@ -29,35 +29,38 @@ const HOPELESS = ["bad_reply", "bad_value", "rejected"];
 
 /** Draws facts from the turns of a thread that have not been consolidated. */
 export async function consolidate(
-  engine: Engine,
+  parts: RunParts,
   thread: string,
   context: Context,
   observer: Observer,
 ): Promise<Consolidated> {
-  const { threads, runs, facts } = engine.store;
+  const { threads, runs, facts } = parts.store;
   const { namespace } = await threads.get(thread);
   if (namespace === null)
-    throw new AwfError("not_found", `There is no thread "${thread}" with turns. List them with: awf threads`);
+    throw new AwfError("not_found", `There is no thread "${thread}" with turns.`, {
+      remedy: { action: "threads" },
+    });
   const turns = await threads.unconsolidated(thread);
   if (turns.length === 0) return { thread, turns: 0, facts: [], result: null };
 
-  const chosen = { ...(await withThreadModel(engine.store, { context, thread })), namespace };
-  const earlier = await stoppedTry(engine, thread, turns, chosen);
+  const chosen = { ...(await withThreadModel(parts.store, { context, thread })), namespace };
+  const earlier = await stoppedTry(parts.store, thread, turns, chosen);
   const read = earlier?.runs ?? turns.map(({ run }) => run);
   const input = {
-    batches: batchesOf(turns, (await engine.profiles.for(chosen)).room - INSTRUCTION_BYTES),
+    batches: batchesOf(turns, (await parts.models.profiles.for(chosen)).room - INSTRUCTION_BYTES),
     runs: read,
   };
   const result = await (earlier
-    ? resume(engine, earlier.id, { caps: context.caps, retryFailed: true }, observer)
-    : start(
-        engine,
+    ? resumeRun(parts, earlier.id, { caps: context.caps, retryFailed: true }, observer)
+    : startRun(
+        parts,
         {
           workflow: consolidation(),
           input,
           context: chosen,
           thread: consolidationThread(thread),
-          isOwn: true,
+          isInternal: true,
+          detach: false,
         },
         observer,
       ));
@@ -82,7 +85,7 @@ export async function consolidate(
   // It holds a copy of the turns and the facts, which must not outlive them.
   const spent = await runs.find(result.run);
   if (spent) await runs.delete(spent, { keepUsage: true });
-  const rest = earlier && (await consolidate(engine, thread, context, observer));
+  const rest = earlier && (await consolidate(parts, thread, context, observer));
   return {
     thread,
     turns: read.length + (rest?.turns ?? 0),
@@ -93,7 +96,7 @@ export async function consolidate(
 
 /** The try that stopped short, if it still fits. One that does not is deleted. */
 async function stoppedTry(
-  { store }: Engine,
+  store: Store,
   thread: string,
   turns: Turn[],
   { model }: Context,

@@ -1,7 +1,9 @@
-/** Ties memory to a run, or to a command outside any. */
+import type { StartValues } from "../../store/runs/run.js";
+import type { RunParts } from "../parts.js";
+
+type Parts = Pick<RunParts, "models" | "settings" | "store">;
 
 import { randomUUID } from "node:crypto";
-import type { Engine } from "../../api/open.js";
 import type { SearchModels } from "../../memory/ranker.js";
 import { Ranker } from "../../memory/ranker.js";
 import { filled, recallFor } from "../../memory/remember.js";
@@ -19,20 +21,20 @@ import type { Spec } from "../../spec/schema.js";
 import { asText } from "../../spec/values.js";
 import { Pace } from "../../store/pace.js";
 import { Ledger } from "../../store/runs/ledger.js";
-import type { Outset, Run } from "../../store/runs/run.js";
+import type { Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
 import { BLOCK_TOOLS } from "../../tools/built-in/thread.js";
 import type { Gate } from "../../tools/gate.js";
 
 /** The models that searches ask. One that cannot be used, as under a cap that it could pass, leaves only its reason. */
-export async function searchModels({ profiles, settings, store }: Engine, caps: Caps): Promise<SearchModels> {
+export async function searchModels({ models, settings, store }: Parts, caps: Caps): Promise<SearchModels> {
   const faults: string[] = [];
   const load = async (
     api: "embeddings" | "rerank",
     name: string | undefined,
   ): Promise<Profile | undefined> => {
     try {
-      const profile = await profiles.forSearch(api, name);
+      const profile = await models.profiles.forSearch(api, name);
       if (profile) checkCaps(profile, caps);
       if (profile && api === "embeddings") await store.db.search.distance();
       return profile;
@@ -50,27 +52,24 @@ export async function searchModels({ profiles, settings, store }: Engine, caps: 
 }
 
 /** For a search outside any run. The caps in the settings hold for it, and its requests count in the usage. */
-export async function loneSeeker(
-  engine: Engine,
+export async function standaloneSearch(
+  parts: Parts,
   { signal = new AbortController().signal, onEvent }: { signal?: AbortSignal; onEvent?: Emit },
 ): Promise<Seeker> {
-  const {
-    store,
-    traffic,
-    settings: { policy, rates, caps },
-  } = engine;
+  const { store } = parts;
+  const { policy, rates, caps } = parts.settings;
   const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
   const pace = new Pace(store.db, rates, "");
   const dispatcher = new Dispatcher({
     policy,
-    traffic,
+    traffic: parts.models.traffic,
     pace,
     ledger,
     signal,
     emit: (event) => onEvent?.(event),
     putWarning: () => [],
   });
-  return { ranker: new Ranker(await searchModels(engine, caps), dispatcher, store.db), path: "search" };
+  return { ranker: new Ranker(await searchModels(parts, caps), dispatcher, store.db), path: "search" };
 }
 
 export function editsBlocks(spec: Spec): boolean {
@@ -78,11 +77,11 @@ export function editsBlocks(spec: Spec): boolean {
 }
 
 /** What an agent of this run remembers. All that is read after its start goes through the journal, so a resume sees the same. */
-export function rememberer(
+export function memoryReader(
   store: Store,
   gate: Gate,
   { id: run, thread, options }: Run,
-  { spec, input, memory }: Outset,
+  { spec, input, memory }: StartValues,
 ): (path: string) => Promise<Memory> {
   const whose = { run, thread, namespace: options.namespace };
   const isLive = editsBlocks(spec);

@@ -1,34 +1,105 @@
 import { statOf } from "../../files/text.js";
 import { readWorkflowFile } from "../../files/workflow-file.js";
+import type { Workflow } from "../../spec/definition.js";
+import { AwfError } from "../../spec/errors.js";
+import { pick } from "../../spec/objects.js";
+import type { Verdict } from "../../spec/run/result.js";
+import { isUnsettled } from "../../spec/run/result.js";
+import type { Spec } from "../../spec/schema.js";
 import type { AnyTool } from "../../spec/tool.js";
-import type { Workflow } from "../../spec/workflow.js";
-import type { Run, RunOptions } from "../../store/runs/run.js";
+import type { RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
+import type { KnownWorkflow, WorkflowCode } from "./identity.js";
+import {
+  acceptsPassed,
+  bestMatches,
+  canSupply,
+  fingerprintOf,
+  haveSameTools,
+  isSameFingerprint,
+} from "./identity.js";
 
-/** The tools that workflows hold as code. No store can keep them, so a resume by id looks here. */
-export class Code {
-  readonly #byRun = new Map<string, readonly AnyTool[]>();
-  readonly #byWorkflow = new Map<string, readonly AnyTool[]>();
+/** The most workflows of one name, and the most ended runs, whose tools are remembered. */
+const KEPT = { workflows: 100, endedRuns: 1000 };
 
-  /** Keeps a workflow's tools for runs of its name, and for this run above all. */
-  keep({ spec, tools }: Workflow, run?: string): void {
-    if (tools.length === 0) return;
-    this.#byWorkflow.set(spec.name, tools);
-    if (run !== undefined) this.#byRun.set(run, tools);
+/**
+ * Inline tools are the functions in a workflow's definition. No store can keep them, so a resume must find them among
+ * the workflows that this process knows. It must never take those of another workflow that has the same name.
+ */
+export class InlineTools {
+  /** `compiled` counts the workflows with one fingerprint and different tools that have been compiled. */
+  readonly #byName = new Map<string, (KnownWorkflow & { compiled: number })[]>();
+  readonly #byRun = new Map<string, (AnyTool | WeakRef<AnyTool>)[]>();
+  readonly #ended = new Set<string>();
+
+  /** Remembers a workflow's tools, and returns what a run must store to find them again. */
+  register(workflow: Workflow, { isCompiled = false } = {}): WorkflowIdentity {
+    const { spec, tools: code, file } = workflow;
+    const own = fingerprintOf(workflow);
+    // A run loads a file's tools from that file again.
+    if (file !== undefined || code.length === 0) return { ...own, tools: [], namesakes: [] };
+
+    const known = this.#byName.get(spec.name) ?? [];
+    const same = known.find((one) => isSameFingerprint(one, own));
+    const { hasTwin = false, compiled: before = 0 } = same ?? {};
+    const isTwin = !haveSameTools(same?.code ?? code, code);
+    const compiled = before + Number(isCompiled && (isTwin || before === 0));
+    const others = known.filter((one) => !isSameFingerprint(one, own)).slice(1 - KEPT.workflows);
+    const entry = { ...own, code, nodes: Object.keys(spec.nodes), compiled, hasTwin: hasTwin || isTwin };
+    this.#byName.set(spec.name, [...others, entry]);
+
+    // A program that builds its workflow anew for each run has twins too, but only compiled ones return after a restart.
+    const rivals = others.filter((one) => canSupply(one, spec) && !haveSameTools(one.code, code));
+    const namesakes = [...rivals, ...(compiled > 1 ? [own] : [])].map((one) => pick(one, ["spec", "source"]));
+    return { ...own, tools: code.map(({ name }) => name), namesakes };
   }
 
-  async of({
-    id,
-    workflow,
-    options,
-  }: Pick<Run, "id" | "workflow"> & { options: Pick<RunOptions, "modules"> }): Promise<readonly AnyTool[]> {
-    const own = this.#byRun.get(id);
-    if (own) return own;
+  /** Keeps the very tools that a run was started with. */
+  attach(run: string, tools: readonly AnyTool[]): void {
+    this.#ended.delete(run);
+    if (tools.length > 0) this.#byRun.set(run, [...tools]);
+  }
+
+  /** Lets go of an ended run's tools. After a failure or a cancel, they are kept only while the program holds them too. */
+  release(run: string, { status, resumable }: Verdict): void {
+    const tools = this.#byRun.get(run);
+    if (!tools || isUnsettled({ status })) return;
+    if (!resumable) return void this.#byRun.delete(run);
+    if (status === "failed" || status === "cancelled")
+      this.#byRun.set(
+        run,
+        tools.map((tool) => (tool instanceof WeakRef ? tool : new WeakRef(tool))),
+      );
+    const [oldest = ""] = this.#ended.add(run);
+    if (this.#ended.size > KEPT.endedRuns && this.#ended.delete(oldest)) this.#byRun.delete(oldest);
+  }
+
+  /** The inline tools of a stored run. Throws `missing` if several workflows could be the run's. */
+  async find(
+    { id, identity, modules = [] }: Pick<RunOptions, "identity" | "modules"> & { id?: string },
+    spec: Spec,
+    passed?: WorkflowCode,
+  ): Promise<readonly AnyTool[]> {
+    const attached = this.#byRun
+      .get(id ?? "")
+      ?.map((tool) => (tool instanceof WeakRef ? tool.deref() : tool));
+    const isAttached = attached?.every((tool) => tool !== undefined) ?? false;
     // A file that is gone gives no tools, and the run then names those that it lacks.
-    const files = await Promise.all((options.modules ?? []).filter(statOf).map(readWorkflowFile));
-    return [...(this.#byWorkflow.get(workflow) ?? []), ...files.flatMap(({ tools }) => tools)];
-  }
+    const files = modules.filter(statOf);
+    const matches =
+      identity?.tools.length === 0 ? [] : bestMatches(this.#byName.get(spec.name) ?? [], spec, identity);
+    if (passed && acceptsPassed(passed, identity, { matches, hasFile: files.length > 0, isAttached }))
+      return passed.code;
+    if (isAttached) return attached as AnyTool[];
 
-  release(run: string): void {
-    this.#byRun.delete(run);
+    const code = matches[0]?.code ?? [];
+    if (matches.some((match) => match.hasTwin || !haveSameTools(match.code, code))) {
+      throw new AwfError(
+        "missing",
+        `Several workflows named "${spec.name}" could be this run's, and their tools differ, so none was used. ` +
+          "Run the right one on the run's thread, with null as its input. To prevent this, give each workflow its own name.",
+      );
+    }
+    const loaded = await Promise.all(files.map(readWorkflowFile));
+    return [...code, ...loaded.flatMap(({ tools }) => tools)];
   }
 }

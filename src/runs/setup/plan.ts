@@ -1,14 +1,15 @@
-import type { Engine } from "../../api/open.js";
-import { resolve } from "../../catalog/resolve.js";
+import { resolveWorkflow } from "../../catalog/resolve.js";
 import type { Profile } from "../../models/profile.js";
 import { type Outlook, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
 import { plan } from "../../spec/plan/plan.js";
 import type { Cost } from "../../spec/plan/tally.js";
 import { Tally } from "../../spec/plan/tally.js";
 import { editsBlocks, searchModels } from "../memory/search.js";
-import type { Start } from "../start.js";
-import { onThread, prepare, withThreadModel } from "./prepare.js";
+import type { RunParts } from "../parts.js";
+import type { StartRequest } from "../start.js";
+import { prepareRun } from "./prepare.js";
 import { filesOf } from "./resources.js";
+import { withThreadMemory, withThreadModel } from "./thread.js";
 
 export interface Figures {
   /** Model replies. */
@@ -32,15 +33,13 @@ export interface Plan extends Figures {
 const RECALL = "(recall)";
 
 /** Works out what a run would spend, with no call of a model or a tool. */
-export async function planRun(engine: Engine, request: Start): Promise<Plan> {
-  const context = await withThreadModel(engine.store, request);
-  const prepared = await prepare(engine, await resolve(engine, request.workflow, context), {
-    ...request,
-    context,
-  });
+export async function planRun(parts: RunParts, request: StartRequest): Promise<Plan> {
+  const context = await withThreadModel(parts.store, request);
+  const resolved = await resolveWorkflow(parts.catalog, request.workflow, context);
+  const prepared = await prepareRun(parts, resolved, { input: request.input, context });
   const { tools, profiles, used, options } = prepared;
-  const { spec, input, memory } = (await onThread(engine, prepared, request.thread ?? "")).outset;
-  const models = await searchModels(engine, options.caps);
+  const { spec, input, memory } = (await withThreadMemory(parts, prepared, request.thread ?? "")).values;
+  const models = await searchModels(parts, options.caps);
   const outlook: Outlook = {
     tools,
     memory,

@@ -1,26 +1,27 @@
-import type { Engine } from "../../api/open.js";
+import type { Catalog } from "../../catalog/catalog.js";
+import { toolReach } from "../../catalog/catalog.js";
 import type { Resolved } from "../../catalog/resolve.js";
-import type { Conversation } from "../../memory/remember.js";
-import { memoryAtStart, withConversation } from "../../memory/remember.js";
+import { hashOf } from "../../files/hash.js";
+import { locate } from "../../files/text.js";
+import { checkDocuments } from "../../memory/documents.js";
 import { checkCaps } from "../../models/profile.js";
+import { allowedCaps } from "../../settings/caller.js";
 import type { Context } from "../../settings/run-context.js";
-import { fits } from "../../spec/data/fields.js";
 import { askedIn } from "../../spec/data/input.js";
+import { AwfError } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
+import { layered } from "../../spec/permissions.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Scope } from "../../spec/values.js";
 import { asText, oneLine } from "../../spec/values.js";
-import type { Statement } from "../../store/database.js";
-import { hashOf } from "../../store/hash.js";
-import type { NewRun, Outset, RunOptions } from "../../store/runs/run.js";
+import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
 import { newRunId } from "../../store/runs/runs.js";
-import type { Store } from "../../store/store.js";
-import { loadProgress } from "../result.js";
+import type { RunParts } from "../parts.js";
 import { readInput } from "./input.js";
-import { runOptions } from "./options.js";
-import { type Equipment, equip } from "./resources.js";
+import type { Resources } from "./resources.js";
+import { loadResources } from "./resources.js";
 
-export interface Prepared extends Equipment {
+export interface PreparedRun extends Resources {
   spec: Spec;
   input: Scope;
   inputHash: string;
@@ -28,87 +29,59 @@ export interface Prepared extends Equipment {
 }
 
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
-export async function prepare(
-  engine: Engine,
+export async function prepareRun(
+  parts: Pick<RunParts, "models" | "catalog" | "telemetry">,
   { spec, tools, modules }: Resolved,
-  request: { input: unknown; context: Context; signal?: AbortSignal },
-): Promise<Prepared> {
-  const json = readInput(spec, request.input, engine.place);
+  request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
+): Promise<PreparedRun> {
+  const { catalog } = parts;
+  const json = readInput(spec, request.input, catalog.caller);
   const input: Scope = JSON.parse(json);
-  const origins = Object.fromEntries(toolNames(spec).map((name) => [name, engine.toolbox.originOf(name)]));
-  const options = { ...runOptions(request.context, spec, engine), modules, origins };
-  const equipment = await equip(engine, { spec, input }, options, tools, request.signal);
-  for (const profile of equipment.used) checkCaps(profile, options.caps);
-  return { spec, input, inputHash: hashOf(json), options, ...equipment };
+  const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
+  const options = {
+    ...runOptions(catalog, request.context, spec),
+    modules,
+    origins,
+    identity: request.identity,
+  };
+  const resources = await loadResources(parts, { spec, input }, options, tools, request.signal);
+  for (const profile of resources.used) checkCaps(profile, options.caps);
+  return { spec, input, inputHash: hashOf(json), options, ...resources };
 }
 
-export function recordOf(
-  { spec, input, inputHash, provider, used, options }: Prepared,
+/** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */
+function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions {
+  const { settings, caller } = catalog;
+  const { caps, data, concurrency, reuse, model, out } = context;
+  const reach = toolReach(catalog, context);
+  checkDocuments(reach.docs);
+  if (out !== undefined && !Object.values(spec.nodes).some(({ save }) => save)) {
+    throw new AwfError(
+      "bad_input",
+      `The workflow ${spec.name} has no item results to write to a folder. Leave "out" unset.`,
+    );
+  }
+  return {
+    ...reach,
+    docs: [...reach.docs],
+    vault: [...reach.vault],
+    permissions: layered(...settings.permissions, context.permissions),
+    toolModules: settings.tools.modules,
+    caps: allowedCaps(caller, settings.caps, caps),
+    data,
+    concurrency,
+    out: out && locate(out, caller),
+    reuse,
+    model,
+    isGuest: caller.kind === "guest",
+  };
+}
+
+export function newRunRecord(
+  { spec, input, inputHash, provider, used, options }: PreparedRun,
   thread: string,
 ): NewRun {
   const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
-  return {
-    id: newRunId(),
-    thread,
-    workflow: spec.name,
-    goal: oneLine(asText(askedIn(input)), 200),
-    inputHash,
-    provider,
-    model,
-    options,
-  };
-}
-
-/** A call's model comes before its thread's, and that before an agent's. */
-export async function withThreadModel(
-  { threads }: Store,
-  { context, thread }: { context: Context; thread?: string },
-): Promise<Context> {
-  return {
-    ...context,
-    model:
-      context.model ?? (thread === undefined ? undefined : ((await threads.get(thread)).model ?? undefined)),
-  };
-}
-
-/** Adds what a thread brings: its memory, and as the defaults of the carried fields, their last values. */
-export async function onThread(
-  { store, settings }: Engine,
-  prepared: Prepared,
-  thread: string,
-  conversation?: Conversation,
-): Promise<{ outset: Outset; statements: Statement[] }> {
-  const {
-    spec,
-    input,
-    options: { namespace },
-    used,
-  } = prepared;
-  await store.threads.check(thread, namespace);
-  const size = {
-    messages: settings.memory.historyMessages,
-    bytes: Math.min(...used.map(({ room }) => room)),
-  };
-  const { memory, statements } = await memoryAtStart(store, { thread, namespace }, size);
-  return {
-    outset: {
-      spec: await withCarried(store, spec, thread),
-      input,
-      memory: conversation ? withConversation(memory, conversation, size) : memory,
-    },
-    statements,
-  };
-}
-
-async function withCarried(store: Store, spec: Spec, thread: string): Promise<Spec> {
-  const [previous] = spec.carry ? await store.runs.list({ thread, workflow: spec.name, limit: 1 }) : [];
-  if (!previous) return spec;
-
-  const { state: last } = await loadProgress(store, previous.id);
-  const state = Object.entries(spec.state).map(([name, type]) => {
-    // The workflow may have changed since.
-    const isCarried = spec.carry?.includes(name) && last[name] != null && fits(last[name], type);
-    return [name, isCarried ? { ...type, default: last[name] } : type];
-  });
-  return { ...spec, state: Object.fromEntries(state) };
+  const goal = oneLine(asText(askedIn(input)), 200);
+  return { id: newRunId(), thread, workflow: spec.name, goal, inputHash, provider, model, options };
 }

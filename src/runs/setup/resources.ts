@@ -1,50 +1,81 @@
-import type { Engine } from "../../api/open.js";
 import { forRun } from "../../catalog/toolbox.js";
 import type { Profile } from "../../models/profile.js";
 import { filesText } from "../../nodes/agent/messages.js";
 import type { Item } from "../../spec/data/items.js";
+import { AwfError } from "../../spec/errors.js";
 import { allWork, toolNames } from "../../spec/parts.js";
 import type { Work } from "../../spec/schema.js";
 import type { AnyTool, Tool } from "../../spec/tool.js";
-import type { Outset, RunOptions } from "../../store/runs/run.js";
+import type { Run, RunOptions, StartValues } from "../../store/runs/run.js";
+import type { RunParts } from "../parts.js";
+import type { WorkflowCode } from "./identity.js";
 
 /** The tools and models that this process has for a run. */
-export interface Equipment {
+export interface Resources {
   tools: ReadonlyMap<string, Tool>;
   /** The model of each agent. */
   profiles: ReadonlyMap<Work, Profile>;
-  /** The models that it uses, each once. */
+  /** The models that the run uses, each once. */
   used: Profile[];
   /** Their providers, such as `openai` or `offline+openai`. */
   provider: string;
 }
 
-type Started = Pick<Outset, "spec" | "input">;
-
-export async function equip(
-  engine: Engine,
-  started: Started,
+export async function loadResources(
+  { models, catalog, telemetry }: Pick<RunParts, "models" | "catalog" | "telemetry">,
+  { spec, input }: Pick<StartValues, "spec" | "input">,
   options: RunOptions,
-  own: readonly AnyTool[],
+  inline: readonly AnyTool[],
   signal?: AbortSignal,
-): Promise<Equipment> {
-  await engine.telemetry.open();
+): Promise<Resources> {
+  await telemetry.open();
   const profiles = new Map<Work, Profile>();
-  for (const { work } of allWork(started.spec))
-    if (work.agent) profiles.set(work, await engine.profiles.for(work.agent, "load", signal));
+  for (const { work } of allWork(spec))
+    if (work.agent) profiles.set(work, await models.profiles.for(work.agent, "load", signal));
   // If an agent uses the default model, its server has loaded it by now.
-  const usual = await engine.profiles.for({ model: options.model }, "server", signal);
+  const usual = await models.profiles.for({ model: options.model }, "server", signal);
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
-  const room = usual.room - Buffer.byteLength(filesText(filesOf(started)));
+  const room = usual.room - Buffer.byteLength(filesText(filesOf({ spec, input })));
   return {
-    tools: forRun(await engine.toolbox.load(options, toolNames(started.spec)), own, { ...usual, room }),
+    tools: forRun(await catalog.toolbox.load(options, toolNames(spec)), inline, { ...usual, room }),
     profiles,
     used,
     provider: [...new Set(used.map(({ model }) => model.provider))].sort().join("+"),
   };
 }
 
-export function filesOf({ spec, input }: Started): Item[] {
+/** Loads what a stored run needs. Returns an error with the code `missing` if this process lacks any of it. */
+export async function reloadResources(
+  parts: Pick<RunParts, "models" | "catalog" | "telemetry" | "inlineTools">,
+  { id, options, provider: wanted }: Run,
+  values: StartValues,
+  { passed, signal }: { passed?: WorkflowCode; signal?: AbortSignal } = {},
+): Promise<(Resources & { inline: readonly AnyTool[] }) | AwfError> {
+  try {
+    const inline = await parts.inlineTools.find({ ...options, id }, values.spec, passed);
+    const resources = await loadResources(parts, values, options, inline, signal);
+    const { tools, provider } = resources;
+    const missing = toolNames(values.spec).flatMap((name) => {
+      const origin = options.origins?.[name];
+      const isSame = tools.has(name) && (!origin || origin === parts.catalog.toolbox.originOf(name));
+      return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
+    });
+    const hint = wanted.includes("host") ? "" : ": check AWF_BASE_URL";
+    if (provider !== wanted && resources.profiles.size > 0)
+      missing.push(`the provider ${wanted} (this process has ${provider}${hint})`);
+    if (missing.length === 0) return { ...resources, inline };
+    return new AwfError(
+      "missing",
+      `It needs ${missing.join(" and ")}. Resume it from a process that has what it needs.`,
+    );
+  } catch (error) {
+    if (error instanceof AwfError && ["missing", "bad_setting"].includes(error.code))
+      return new AwfError("missing", error.message);
+    throw error;
+  }
+}
+
+export function filesOf({ spec, input }: Pick<StartValues, "spec" | "input">): Item[] {
   return Object.entries(spec.input).flatMap(([name, { format }]) =>
     format === "files" ? ((input[name] ?? []) as Item[]) : [],
   );

@@ -2,7 +2,6 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { finished } from "node:stream/promises";
-import type { RuntimeOptions } from "../../api/open.js";
 import { PACKAGE_ROOT } from "../../files/package.js";
 import type { Settings } from "../../settings/settings.js";
 import { AwfError } from "../../spec/errors.js";
@@ -16,22 +15,22 @@ const PROGRAM = join(PACKAGE_ROOT, "dist/bin/background.js");
 export class Background implements Workers {
   constructor(
     private readonly settings: Settings,
-    private readonly options: RuntimeOptions,
+    private readonly options: Record<string, unknown> & { tools?: readonly (AnyTool | string)[] },
   ) {}
 
-  async check(inCode: readonly AnyTool[]): Promise<void> {
+  async check(inlineTools: readonly string[]): Promise<void> {
     const { model, tools = [] } = this.options;
-    const [tool] = [...inCode, ...tools].filter((one) => typeof one !== "string");
+    const [tool] = [...inlineTools, ...tools.flatMap((one) => (typeof one === "string" ? [] : [one.name]))];
     if (!tool && typeof model !== "object") return;
     throw new AwfError(
       "refused",
-      `On SQLite a detached run goes on in a new process, which would lack ${tool ? `the tool ${tool.name}` : "this model"}, since that is code of this one. ` +
+      `On SQLite a detached run goes on in a new process, which would lack ${tool ? `the tool ${tool}` : "this model"}, since that is code of this one. ` +
         "Name a file that holds it, or use Postgres and call work() in a process that has it.",
     );
   }
 
   /** The options go through a pipe, since they may hold a key. */
-  async call({ id }: Pick<Run, "id">): Promise<void> {
+  async notify({ id }: Pick<Run, "id">): Promise<void> {
     const { cwd } = this.settings;
     const child = spawn(process.execPath, [PROGRAM, id], {
       cwd,

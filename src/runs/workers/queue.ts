@@ -14,7 +14,7 @@ const ENTRY = { removeOnComplete: true, removeOnFail: true };
 /** An entry that a dead worker had just taken is offered again within these. */
 const STALLS = { lockDuration: 4000, stalledInterval: 1000, maxStalledCount: 5 };
 
-type Called = Pick<Run, "id" | "fence">;
+type QueuedRun = Pick<Run, "id" | "fence">;
 
 /** BullMQ's queue, in a schema beside the store's. */
 export class RunQueue implements Workers {
@@ -26,12 +26,13 @@ export class RunQueue implements Workers {
     await this.#opened();
   }
 
-  call(run: Called): Promise<void> {
-    return this.callFor([run]);
+  /** If this fails, the workers find the run in the store within seconds. */
+  notify(run: QueuedRun): Promise<void> {
+    return this.enqueue([run]).catch(() => {});
   }
 
   /** A run is in the queue once for each time that it needs an owner. One that has had an owner goes first. */
-  async callFor(runs: Called[]): Promise<void> {
+  async enqueue(runs: QueuedRun[]): Promise<void> {
     const entries = runs.map(({ id, fence }) => ({
       name: id,
       data: {},

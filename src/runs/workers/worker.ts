@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Engine } from "../../api/open.js";
-import { statusLine } from "../../api/result-text.js";
-import { AwfError, asAwfError, parse } from "../../spec/errors.js";
+import { AwfError, asAwfError } from "../../spec/errors.js";
+import { layered } from "../../spec/permissions.js";
 import type { Result } from "../../spec/run/result.js";
 import type { JobRecord } from "../../store/jobs.js";
 import { causeOf } from "../../store/postgres/server.js";
 import type { Run } from "../../store/runs/run.js";
-import { fire } from "../jobs/jobs.js";
+import { executeRun } from "../execute.js";
+import { fireJob } from "../jobs/jobs.js";
+import type { RunParts } from "../parts.js";
 import { resultOf } from "../result.js";
-import { takeOver } from "../resume.js";
-import { restate } from "../wait.js";
+import { claimRun } from "../resume.js";
+import { reloadResources } from "../setup/resources.js";
+import { replaceVerdict } from "../wait.js";
 import type { WorkerOptions } from "./options.js";
-import { workerSchema } from "./options.js";
 import { RunQueue } from "./queue.js";
 
 /** A worker: it takes detached runs on, looks after those that have lost their owner, and fires the jobs. */
@@ -21,51 +22,72 @@ const SWEPT_AT_ONCE = 100;
 /** A run that ends its process, as by filling the memory, must not take every worker down in turn. */
 const MAX_LOSSES = 10;
 
+interface WorkerLog {
+  /** Called for each tick of a job, and each fault. */
+  onNote: (message: string) => void;
+  onResult: (result: Result) => void;
+}
+
 interface Worker {
-  /** Takes no more runs. It settles once those at work have ended, or have been handed back by closing the engine. */
+  /** Takes no more runs. It settles once those at work have ended, or have been handed back by closing the runtime. */
   stop(): Promise<void>;
 }
 
-/** Takes on a detached run that has no owner, and gives its result. */
-export function adopt(engine: Engine, id: string): Promise<Result | undefined> {
-  return engine.track(async (stop) => {
-    const run = await engine.store.runs.find(id);
-    if (!run?.detached || !["queued", "interrupted"].includes(run.code ?? "")) return undefined;
+/** Executes a detached run that has no owner. Returns `undefined` if it has one, or has ended. */
+export function executeDetached(parts: RunParts, id: string): Promise<Result | undefined> {
+  const { store, settings } = parts;
+  return parts.lifetime.track(async (stop) => {
+    const stored = await store.runs.find(id);
+    if (!stored?.detached || !["queued", "interrupted"].includes(stored.code ?? "")) return undefined;
     try {
-      if (run.losses >= MAX_LOSSES)
+      if (stored.losses >= MAX_LOSSES)
         throw new AwfError(
           "failed",
           `${MAX_LOSSES} workers in a row have gone silent while they had it, so no other is given it.`,
         );
-      return await takeOver(engine, run, { asWorker: true }, {}, stop);
+      const values = await store.runs.startValues(id);
+      const resources = await reloadResources(parts, stored, values);
+      if (resources instanceof AwfError) throw resources;
+      const permissions = layered(...stored.options.permissions, ...settings.permissions);
+      const run = { ...stored, options: { ...stored.options, permissions } };
+      const lease = await claimRun(store, run, { profiles: resources.used });
+      return lease && (await executeRun(parts, { ...values, run, lease, tools: resources.tools }, {}, stop));
     } catch (thrown) {
       const error = asAwfError(thrown);
       if (error.code === "store") throw error;
-      const reason = `${error.message} Then go on with: awf resume ${id}`;
-      await restate(engine, run, { status: "interrupted", code: "worker", reason, resumable: true });
-      return resultOf(engine.store, await engine.store.runs.get(id));
+      const code = error.code === "missing" ? error.code : "worker";
+      await replaceVerdict(store, stored, {
+        status: "interrupted",
+        code,
+        reason: error.message,
+        resumable: true,
+      });
+      return resultOf(store, await store.runs.get(id));
     }
   });
 }
 
-/** Works until the engine closes. That first gives the calls in flight their grace, and then hands the runs back. */
-export async function work(engine: Engine, { onNote = () => {}, ...given }: WorkerOptions): Promise<void> {
-  const { concurrency, graceSeconds } = parse(workerSchema, given, "bad_input", "Bad arguments");
-  const worker = await startWorker(engine, concurrency, onNote);
-  engine.beforeClose(async () => {
+/** Works until the runtime closes. Calls in flight then get their grace period, and the runs are handed back. */
+export async function runWorker(
+  parts: RunParts,
+  options: Required<Omit<WorkerOptions, "onNote">>,
+  log: WorkerLog,
+): Promise<void> {
+  const worker = await startWorker(parts, options.concurrency, log);
+  parts.lifetime.beforeClose(async () => {
     const stopped = worker.stop();
-    const { queue, toolCalls } = engine.traffic;
-    await Promise.all([queue.drain(graceSeconds * 1000), toolCalls.drain(graceSeconds * 1000)]);
+    const { queue, toolCalls } = parts.models.traffic;
+    await Promise.all([queue, toolCalls].map((calls) => calls.drain(options.graceSeconds * 1000)));
     return () => stopped;
   });
 }
 
 async function startWorker(
-  engine: Engine,
+  parts: RunParts,
   concurrency: number,
-  onNote: (message: string) => void,
+  { onNote, onResult }: WorkerLog,
 ): Promise<Worker> {
-  const { store, workers } = engine;
+  const { store, workers } = parts;
   await store.db.verify();
   const stopping = new AbortController();
   let lastFault = "";
@@ -77,14 +99,8 @@ async function startWorker(
     lastFault = fault;
   };
   const take = async (id: string): Promise<void> => {
-    const result = stopping.signal.aborted ? undefined : await adopt(engine, id);
-    if (result?.code === "closed") onNote(`${result.workflow} · handed back · run ${id}`);
-    else if (result)
-      onNote(
-        [`${result.workflow} · ${statusLine(result)}`, result.status === "waiting" ? "" : result.reason]
-          .filter(Boolean)
-          .join(" · "),
-      );
+    const result = stopping.signal.aborted ? undefined : await executeDetached(parts, id);
+    if (result) onResult(result);
   };
 
   const queue = workers instanceof RunQueue ? workers : undefined;
@@ -92,11 +108,11 @@ async function startWorker(
   const [ticks, runs] = [new Tasks(Infinity, onError), new Tasks(concurrency, onError)];
   // SQLite has no queue. A run that finds no room here is offered again in a later round.
   const offer = async (due: Pick<Run, "id" | "fence">[]): Promise<void> => {
-    if (queue) await queue.callFor(due);
+    if (queue) await queue.enqueue(due);
     else for (const { id } of due) runs.begin(id, () => take(id));
   };
   const see = async (job: JobRecord): Promise<void> => {
-    const tick = await engine.track(() => fire(engine, job, stopping.signal));
+    const tick = await parts.lifetime.track(() => fireJob(parts, job, stopping.signal));
     if (tick) onNote(`job ${job.name} · ${tick.outcome} · ${tick.run ? `run ${tick.run}` : tick.reason}`);
     if (tick?.run) await offer([{ id: tick.run, fence: 1 }]);
   };

@@ -1,14 +1,17 @@
+import { Api } from "../../api/api.js";
+import { isStalled } from "../../runs/verdict.js";
+import { messageFor } from "../message.js";
+
 /** A catalog as an agent card, and a run as a task. */
 
 import { AgentCard, Task, TaskState } from "@a2a-js/sdk";
 import { workflowSignature } from "../../api/arguments.js";
-import type { Engine } from "../../api/open.js";
 import { VERSION } from "../../files/package.js";
 import type { Result, Status, Verdict } from "../../spec/run/result.js";
 import { isUnsettled } from "../../spec/run/result.js";
 import type { Run } from "../../store/runs/run.js";
 import { partOf } from "../../tools/remote/a2a-parts.js";
-import { isStalled, questionOf, textField } from "../message.js";
+import { textField } from "../message.js";
 
 /** Only `done` is completed. A task that fell short has failed, and has the work so far as its artifact. */
 const STATES: Record<Status, TaskState> = {
@@ -26,16 +29,14 @@ export function stateOf({ status, code }: Verdict): TaskState {
   return code === "queued" ? TaskState.TASK_STATE_SUBMITTED : STATES[status];
 }
 
-export function isAtWork(result: Result): boolean {
+export function isWorking(result: Result): boolean {
   return result.status === "running" || isStalled(result);
 }
 
 export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
   const { output, route: _route, ...awf } = result;
   const { run: id, thread: contextId } = result;
-  const text = isAtWork(result)
-    ? activity && `At ${activity.node}`
-    : (questionOf(result)?.question ?? result.reason);
+  const text = isWorking(result) ? activity && `At ${activity.node}` : messageFor(result);
   const message = text && {
     messageId: `${id}-${updatedAt}`,
     taskId: id,
@@ -60,13 +61,13 @@ export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
 }
 
 export async function cardOf(
-  { catalog, settings }: Engine,
+  { workflows, settings }: Api,
   published: readonly string[],
   url: string,
 ): Promise<AgentCard> {
   const skills = await Promise.all(
     published.map(async (id) => {
-      const entry = await catalog.get(id);
+      const entry = await workflows.get(id);
       const { description, required } = workflowSignature(entry);
       const data = required.filter((field) => field !== textField(entry));
       const needs = data.length > 0 ? ` It needs data with: ${data.join(", ")}.` : "";

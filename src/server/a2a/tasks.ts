@@ -1,5 +1,4 @@
 import { hash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import type {
   AgentCard,
   ListTasksRequest,
@@ -19,37 +18,28 @@ import {
   UnsupportedOperationError,
 } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
-import { perform } from "../../api/api.js";
-import type { Engine } from "../../api/open.js";
-import { begin } from "../../runs/active-run.js";
-import { answering, respond } from "../../runs/answer.js";
-import { resultOf } from "../../runs/result.js";
-import type { Start } from "../../runs/start.js";
-import { start } from "../../runs/start.js";
+import { Api } from "../../api/api.js";
+import { hashOf } from "../../files/hash.js";
 import { threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, parse, reachOf } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
 import { isUnsettled } from "../../spec/run/result.js";
 import { asText, isRecord } from "../../spec/values.js";
-import { pollMs } from "../../store/database.js";
-import { hashOf } from "../../store/hash.js";
 import type { Run } from "../../store/runs/run.js";
 import { readParts } from "../../tools/remote/a2a-parts.js";
-import { isStalled, questionOf, startFrom } from "../message.js";
-import { cardOf, isAtWork, stateOf, taskOf } from "./formats.js";
-
-const MAX_LISTED = 1000;
+import { questionOf, startFromMessage } from "../message.js";
+import { cardOf, isWorking, stateOf, taskOf } from "./formats.js";
 
 /** A2A's methods for one request. A task is a run and a context is a thread, so any server of the store can answer for them. */
 export class A2aTasks implements A2ARequestHandler {
   constructor(
-    private readonly engine: Engine,
+    private readonly api: Api,
     private readonly published: readonly string[],
-    private readonly request: { url: string; left: AbortSignal },
+    private readonly request: { url: string; signal: AbortSignal },
   ) {}
 
   getAgentCard(): Promise<AgentCard> {
-    return cardOf(this.engine, this.published, this.request.url);
+    return cardOf(this.api, this.published, this.request.url);
   }
 
   async sendMessage(request: SendMessageRequest): Promise<Task> {
@@ -75,7 +65,7 @@ export class A2aTasks implements A2ARequestHandler {
 
   async cancelTask({ id }: { id: string }): Promise<Task> {
     await this.#run(id);
-    const result = await perform(this.engine, "cancel", { run: id });
+    const result = await this.api.runs.cancel(id).result;
     if (result.status !== "cancelled")
       throw new TaskNotCancelableError(`The task ${id} has ended as ${result.status}.`);
     return taskOf(result, await this.#run(id));
@@ -94,16 +84,12 @@ export class A2aTasks implements A2ARequestHandler {
       throw new RequestMalformedError(
         "Give a pageSize from 1 to 100, a pageToken of an earlier page, and an ISO time.",
       );
-    const { store } = this.engine;
-    const names = await this.#names();
-    const all = (await store.runs.list({ thread: contextId || undefined, limit: MAX_LISTED }))
-      .filter(
-        (run) =>
-          names.includes(run.workflow) && run.updatedAt >= since && (!status || stateOf(run) === status),
-      )
+    const { runs } = this.api;
+    const all = (await runs.list({ thread: contextId || undefined, workflow: await this.#names() }))
+      .filter((run) => run.updatedAt >= since && (!status || stateOf(run) === status))
       .sort((a, b) => b.updatedAt - a.updatedAt);
     const tasks = await Promise.all(
-      all.slice(from, from + pageSize).map(async (run) => taskOf(await resultOf(store, run), run)),
+      all.slice(from, from + pageSize).map(async (run) => taskOf(await runs.resultOf(run), run)),
     );
     return {
       tasks: includeArtifacts ? tasks : tasks.map((task) => ({ ...task, artifacts: [] })),
@@ -135,24 +121,18 @@ export class A2aTasks implements A2ARequestHandler {
       );
     if (!data.every(isRecord))
       throw new RequestMalformedError("A data part holds the workflow's arguments, as an object.");
-    const request = startFrom(
-      this.engine,
-      await this.engine.catalog.get(skill),
-      text,
-      Object.assign({}, ...data),
-    );
-    if (message.contextId)
-      return this.#start({
-        ...request,
-        thread: parse(threadSchema, message.contextId, "bad_input", "Bad contextId"),
-      });
-    // A message that is sent again finds the run that it began.
-    const thread = `t-${hash("sha256", JSON.stringify([message.messageId, skill, text, data])).slice(0, 12)}`;
-    return (await this.engine.store.runs.list({ thread })).at(-1)?.id ?? this.#start({ ...request, thread });
-  }
-
-  async #start(request: Start): Promise<string> {
-    return (await begin((caller) => this.engine.track(() => start(this.engine, request, caller)))).run;
+    const args = Object.assign({}, ...data);
+    const entry = await this.api.workflows.get(skill);
+    const request = startFromMessage(this.api.caller, entry, text, args, {
+      ...metadata,
+      ...message.metadata,
+    });
+    // Without a context, the thread is named after the message, so that a repeat finds the run that it began.
+    const own = `t-${hash("sha256", JSON.stringify([message.messageId, skill, text, data])).slice(0, 12)}`;
+    const place = message.contextId
+      ? { thread: parse(threadSchema, message.contextId, "bad_input", "Bad contextId") }
+      : { thread: own, ifStarted: "show" as const };
+    return (await this.api.runs.start({ ...request, ...place }).begun()).run;
   }
 
   async #answer({ taskId: id, contextId, messageId }: Message, given: unknown): Promise<string> {
@@ -161,16 +141,14 @@ export class A2aTasks implements A2ARequestHandler {
       throw new RequestMalformedError(`The task ${id} is of another context.`);
     // A message that is sent again must not answer the next question.
     const by = `the A2A message ${hashOf(messageId)}`;
-    if (await this.engine.store.inbox.hasAnswerBy(id, by)) return id;
+    if ((await this.api.runs.requests(id)).some(({ answeredBy }) => answeredBy === by)) return id;
     if (!isUnsettled(result))
       throw new UnsupportedOperationError(
         `The task ${id} has ended. For a new one in its context, leave the taskId out.`,
       );
     const question = questionOf(result);
     if (question)
-      await begin((caller) =>
-        this.engine.track(() => respond(this.engine, [{ ...answering(question.id, given), by }], caller)),
-      );
+      await this.api.runs.answer([{ id: question.id, kind: "question", value: given, by }], {}).begun();
     return id;
   }
 
@@ -195,31 +173,23 @@ export class A2aTasks implements A2ARequestHandler {
 
   /** The task now, and again whenever it has moved, until it needs its caller or has ended. */
   async *#follow(id: string): AsyncGenerator<Task> {
-    const { runs, db } = this.engine.store;
-    const placeOf = ({ status, code, fence, activity }: Run): string =>
-      `${status} ${code} ${fence} ${activity?.node}`;
     for (;;) {
       const { run, result, task } = await this.#look(id);
       yield task;
-      if (!isAtWork(result)) return;
-      do await sleep(pollMs(db), undefined, { signal: this.request.left });
-      while (placeOf(await runs.get(id)) === placeOf(run));
+      if (!isWorking(result)) return;
+      await this.api.runs.untilChanged(run, this.request.signal);
     }
   }
 
-  /** Whoever asks after a run that has stalled sets it going again. */
+  /** Asking about a run that has stalled resumes it. */
   async #look(id: string): Promise<{ run: Run; result: Result; task: Task }> {
     const run = await this.#run(id);
-    const result = await resultOf(this.engine.store, run);
-    const resumed = isStalled(result)
-      ? await begin((caller) => perform(this.engine, "resume", { run: id }, caller))
-      : undefined;
-    const now = resumed?.result ?? result;
-    return { run, result: now, task: taskOf(now, run) };
+    const result = await this.api.runs.check(run);
+    return { run, result, task: taskOf(result, run) };
   }
 
   async #run(id: string): Promise<Run> {
-    const run = await this.engine.store.runs.find(id);
+    const run = await this.api.runs.find(id);
     if (run && (await this.#names()).includes(run.workflow)) return run;
     throw new TaskNotFoundError(`There is no task "${id}".`);
   }
@@ -227,7 +197,7 @@ export class A2aTasks implements A2ARequestHandler {
   /** A workflow's own name can differ from that of its file. */
   #names(): Promise<string[]> {
     return Promise.all(
-      this.published.map(async (name) => (await this.engine.catalog.get(name)).build({}).spec.name),
+      this.published.map(async (name) => (await this.api.workflows.get(name)).build({}).spec.name),
     );
   }
 }

@@ -33,11 +33,13 @@ export interface ChatRequest {
   conversation: Conversation;
   /** Further arguments and caps. */
   args: object;
+  /** The whole request, at whose top some clients put their extra options. */
+  body: object;
   isStreamed: boolean;
   wantsUsage: boolean;
 }
 
-export function readChatRequest(body: unknown): ChatRequest {
+export function readChatRequest(body: object): ChatRequest {
   const { model, messages, stream, stream_options, awf } = parse(
     requestSchema,
     body,
@@ -60,6 +62,7 @@ export function readChatRequest(body: unknown): ChatRequest {
     text: said(messages.slice(start), "user"),
     conversation: { instructions: said(messages, "system", "developer"), turns },
     args: awf,
+    body,
     isStreamed: stream === true,
     wantsUsage: stream_options?.include_usage === true,
   };

@@ -5,21 +5,10 @@ import { limitPassed, plural } from "../values.js";
 import { checkFields } from "./fields.js";
 import { checkGraph } from "./graph.js";
 import { checkNode } from "./node.js";
+import type { Problem } from "./problem.js";
+import { describeProblem } from "./problem.js";
 import { checkShape } from "./shape.js";
 import { checkWork } from "./work.js";
-
-/** One thing wrong with a workflow. */
-export interface Problem {
-  /** A stable word, such as `unknown_field` or `unbounded_cycle`. */
-  code: string;
-  /** The keys that lead to the problem in the spec. */
-  path: Path;
-  /** What is wrong, and what to do. */
-  message: string;
-  /** Where the problem is, if the workflow was read from a file. */
-  file?: string;
-  line?: number;
-}
 
 export interface Examined {
   /** As much of the workflow as could be read. It can run only if there are no problems. */
@@ -47,11 +36,6 @@ export function accepted({ spec, problems }: Examined, data?: unknown): Spec {
   throw new AwfError("bad_workflow", `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`, {
     cause: data,
   });
-}
-
-export function describeProblem({ file, line, path, message }: Problem): string {
-  const place = file && line ? `${file}:${line}` : file;
-  return [place, path.join("."), message].filter(Boolean).join(": ");
 }
 
 export function examine(data: unknown): Examined {

@@ -4,7 +4,7 @@ import { choices, messageOf, nearest } from "../errors.js";
 import { ownWork, type Path } from "../parts.js";
 import type { Spec, Work } from "../schema.js";
 import { asText } from "../values.js";
-import type { Problem } from "./check.js";
+import type { Problem } from "./problem.js";
 
 const KEYWORDS =
   `type enum const default description title examples format properties required additionalProperties

@@ -1,7 +1,7 @@
 import { choices, nearest } from "../errors.js";
 import { isTerminal, routesOf } from "../parts.js";
 import { type Route, type Spec, TERMINALS } from "../schema.js";
-import type { Problem } from "./check.js";
+import type { Problem } from "./problem.js";
 
 /** Checks that targets exist, nodes are reachable and have a default route, and cycles spend a budget. */
 export function* checkGraph(spec: Spec): Iterable<Problem> {

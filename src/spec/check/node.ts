@@ -2,10 +2,11 @@ import { elementOf, type JsonSchema, typeAt } from "../data/fields.js";
 import { fill, pathsIn } from "../data/template.js";
 import { choices } from "../errors.js";
 import { type Guard, testsOf } from "../guards.js";
-import { kindsOf, type Path, resultFields } from "../parts.js";
+import { kindsOf } from "../kinds.js";
+import { type Path, resultFields } from "../parts.js";
 import type { Node, Spec, Work } from "../schema.js";
-import type { Problem } from "./check.js";
 import { checkList, checkName, checkReads, checkValue } from "./fields.js";
+import type { Problem } from "./problem.js";
 import { bad } from "./work.js";
 
 /** Checks the fields that a node writes, and that its routes name only fields and budgets that exist. */

@@ -3,7 +3,7 @@ import { choices, nearest } from "../errors.js";
 import type { Path } from "../parts.js";
 import { type Spec, specSchema } from "../schema.js";
 import { isRecord } from "../values.js";
-import type { Problem } from "./check.js";
+import type { Problem } from "./problem.js";
 
 interface Shape {
   /** As much of the workflow as could be read. */

@@ -1,11 +1,12 @@
 import { type Fields, isRequired, type JsonSchema, typeOfResult } from "../data/fields.js";
 import { pathsIn } from "../data/template.js";
 import { choices } from "../errors.js";
-import { callablesOf, kindsOf, type Path, type Placed, resultFields } from "../parts.js";
+import { kindsOf } from "../kinds.js";
+import { callablesOf, type Path, type Placed, resultFields } from "../parts.js";
 import { matches } from "../permissions.js";
 import { SHARED_KEYS, type Spec, WORK_KEYS, type Work } from "../schema.js";
-import type { Problem } from "./check.js";
 import { checkList, checkName, checkReads, checkType } from "./fields.js";
+import type { Problem } from "./problem.js";
 
 export function bad(path: Path, message: string): Problem {
   return { code: "bad_node", path, message };

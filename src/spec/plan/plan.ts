@@ -3,11 +3,12 @@ import { argumentsFor } from "../data/input.js";
 import { fill, pathsIn } from "../data/template.js";
 import { Update } from "../data/update.js";
 import { type Budgets, holds } from "../guards.js";
+import type { WorkByKind } from "../kinds.js";
+import { withKind } from "../kinds.js";
 import {
   appendedFields,
   initialScope,
   isTerminal,
-  kindsOf,
   resultFields,
   routesOf,
   spendFreeOrder,
@@ -176,7 +177,8 @@ class Planner {
     });
     this.#exert(1);
 
-    switch (kindsOf(work)[0]) {
+    const typed = withKind(work);
+    switch (typed.kind) {
       case "agent": {
         const { tally, value } = this.assume.agent(
           work,
@@ -194,23 +196,23 @@ class Planner {
           const args = work.args ? (fill(work.args, scope, renderBound) as Scope) : scope;
           return either(
             parsed({
-              tally: this.assume.toolCost?.(work.tool as string) ?? Tally.NONE,
-              value: this.assume.tool(work.tool as string, args, fields),
+              tally: this.assume.toolCost?.(typed.work.tool) ?? Tally.NONE,
+              value: this.assume.tool(typed.work.tool, args, fields),
             }),
           );
         } catch {
           return FAILED;
         }
       case "call": {
-        const child = work.call as Spec;
+        const child = typed.work.call;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
         const { ok, failed } = this.workflow(child, input, hasHistory && work.history === true);
         return { ok: ok && parsed(ok), failed };
       }
       case "map":
-        return this.#checked(this.#map(work, place), fields);
+        return this.#checked(this.#map(typed.work, place), fields);
       case "parallel": {
-        const branches = Object.entries(work.parallel ?? {}).map(([name, branch]) => {
+        const branches = Object.entries(typed.work.parallel).map(([name, branch]) => {
           const endings = this.#work(branch, place, false);
           const { writes } = new Update(scope).store(branch, endings.ok?.value ?? new Unknown(0));
           for (const [field, value] of Object.entries(writes)) {
@@ -220,7 +222,7 @@ class Planner {
         });
         return this.#checked({ ok: listEnding(branches) }, fields);
       }
-      default:
+      case "junction":
         return { ok: { tally: Tally.NONE, value: undefined } };
     }
   }
@@ -238,7 +240,7 @@ class Planner {
     );
   }
 
-  #map({ map = "", each = {}, maxItems = DEFAULTS.maxItems }: Work, place: Place): Endings {
+  #map({ map, each, maxItems = DEFAULTS.maxItems }: WorkByKind["map"], place: Place): Endings {
     const { spec, scope } = place;
     const list = valueAt(scope, map) ?? [];
     const run = (item: unknown): Ending =>

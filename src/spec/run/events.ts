@@ -1,4 +1,5 @@
 import type { Hop } from "../transition.js";
+import type { Remedy } from "./remedy.js";
 import type { Usage } from "./result.js";
 
 /** What a run reports while it works. */
@@ -6,7 +7,7 @@ export type RunEvent =
   | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
   /** It is left to a worker. Of its events, only `node` is seen here from then on. */
   | { type: "queued"; run: string }
-  | { type: "warning"; message: string }
+  | ({ type: "warning" } & Warning)
   /** A request is waiting, is to be tried again, or goes to a fallback. Any text that it had streamed is void. */
   | { type: "delay"; path: string; message: string }
   | { type: "token"; path: string; agent: string; text: string }
@@ -15,5 +16,10 @@ export type RunEvent =
   | { type: "tool"; path: string; tool: string; ok: boolean }
   | { type: "model"; path: string; agent: string; usage: Usage }
   | { type: "item"; node: string; item: string; ok: boolean; done: number; failed: number; total: number };
+
+export interface Warning {
+  message: string;
+  remedy?: Remedy;
+}
 
 export type Emit = (event: RunEvent) => void;

@@ -1,5 +1,8 @@
+import type { Caps } from "../caps.js";
 import type { ErrorCode } from "../errors.js";
 import type { Hop } from "../transition.js";
+import { dollars, plural } from "../values.js";
+import type { Remedy } from "./remedy.js";
 import type { Waiting } from "./waiting.js";
 
 export const STATUSES = [
@@ -43,6 +46,8 @@ export interface Failure {
   item?: string;
   code: string;
   message: string;
+  /** With the code `cap`, the cap that was reached. */
+  cap?: keyof Caps;
 }
 
 export interface Effect {
@@ -64,7 +69,7 @@ export interface Verdict {
   status: Status;
   /** Why it is not done, as a stable word. */
   code: ErrorCode | (typeof RESULT_CODES)[number] | null;
-  /** The same for a person, with the way to go on. */
+  /** The same as a sentence, for a person. */
   reason: string | null;
   /** Whether `resume` can take it further. */
   resumable: boolean;
@@ -78,6 +83,8 @@ interface Report<Output> extends Verdict {
   run: string;
   thread: string;
   workflow: string;
+  /** What to do next, or `null` if nothing would take the run further. */
+  remedy: Remedy | null;
   /** The declared output, as far as the run got. */
   output: Output | null;
   route: Hop[];
@@ -91,4 +98,9 @@ interface Report<Output> extends Verdict {
   warnings: string[];
   /** What it needs from a person. */
   waiting: Waiting[];
+}
+
+export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
+  const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";
+  return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${dollars(usd)}`;
 }

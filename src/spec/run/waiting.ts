@@ -1,5 +1,6 @@
 import type { JsonSchema } from "../data/fields.js";
 import { clip } from "../values.js";
+import type { Remedy } from "./remedy.js";
 
 /** What a run can ask of a person. */
 export type Request =
@@ -47,24 +48,21 @@ export interface Resolution {
   result?: unknown;
 }
 
-/** What is asked, and the command that answers it. */
+/** What a run asks of a person, in a sentence. */
 export function describeWait(wait: Waiting): string {
-  if (wait.kind === "question") {
-    return `It asks: ${clip(wait.question.trim(), SHOWN)}\nAnswer with: awf answer ${wait.id} TEXT`;
-  }
+  if (wait.kind === "question") return `It asks: ${clip(wait.question.trim(), SHOWN)}`;
   const whole = describeCall(wait);
   const call =
-    whole.length > SHOWN ? `${clip(whole, SHOWN)} (cut: awf approvals --json has all of it)` : whole;
-  if (wait.kind === "approval") {
-    if (wait.expiresAt && wait.expiresAt <= Date.now())
-      return `The approval ${wait.id} has expired, which denies the call: ${call}\nawf resume goes on without it.`;
-    const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
-    return `It needs a person's approval${until}, to call: ${call}\nDecide with: awf approve ${wait.id}, or: awf deny ${wait.id} [REASON]`;
-  }
-  const resolve = `awf resolve ${wait.id}`;
-  return wait.kind === "repeat"
-    ? `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}\n` +
-        `To let the earlier call stand: ${resolve} --done. To make this one too: ${resolve} --retry`
-    : `No end was seen of the call ${call}, so its outcome is unknown.\n` +
-        `If it took effect: ${resolve} --done. If it did not: ${resolve} --retry`;
+    whole.length > SHOWN ? `${clip(whole, SHOWN)} (cut: the result's "waiting" has all of it)` : whole;
+  if (wait.kind === "repeat")
+    return `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}`;
+  if (wait.kind === "unknown_outcome")
+    return `No end was seen of the call ${call}, so its outcome is unknown.`;
+  if (!isPending(wait)) return `The approval ${wait.id} has expired, which denies the call: ${call}`;
+  const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
+  return `It needs a person's approval${until}, to call: ${call}`;
+}
+
+export function remedyForRequest(run: string, { id, kind }: Waiting): Remedy {
+  return { action: kind === "question" ? "answer" : kind === "approval" ? "approve" : "resolve", run, id };
 }

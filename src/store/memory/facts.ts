@@ -1,6 +1,6 @@
+import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
-import { hashOf } from "../hash.js";
 import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
 
 export const FACT_KINDS = ["episodic", "permanent"] as const;

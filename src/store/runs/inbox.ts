@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { AwfError } from "../../spec/errors.js";
+import { plainResume } from "../../spec/run/remedy.js";
 import { type Decision, describeWait, type Request, type Waiting } from "../../spec/run/waiting.js";
 import type { Database, Lease, Statement } from "../database.js";
 
@@ -92,12 +93,12 @@ export class Inbox {
     const advice =
       ids.length > 0
         ? `That is a run, which waits on: ${ids.join(", ")}.`
-        : "awf show RUN lists what a run waits on.";
+        : "A run's result lists what it waits on.";
     throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
-  async hasAnswerBy(run: string, by: string): Promise<boolean> {
-    return (await this.db.read("SELECT 1 FROM inbox WHERE run = ? AND answered_by = ?", run, by)).length > 0;
+  all(run: string): Promise<{ id: string; kind: Request["kind"]; answeredBy: string | null }[]> {
+    return this.db.read('SELECT id, kind, answered_by AS "answeredBy" FROM inbox WHERE run = ?', run);
   }
 
   /** Throws unless this is the first answer, and in time. */
@@ -110,12 +111,11 @@ export class Inbox {
     const { run, status, decidedAt, decidedBy } = toApproval(row);
     const at = new Date(decidedAt ?? now).toISOString();
     if (status === "expired")
-      throw new AwfError("refused", `${id} expired at ${at}, which denies it. Go on with: awf resume ${run}`);
+      throw new AwfError("refused", `${id} expired at ${at}, which denies it.`, { remedy: plainResume(run) });
     const verdict = JSON.parse(row.request).kind === "approval" ? `: ${status}` : ",";
-    throw new AwfError(
-      "refused",
-      `${id} has been answered already${verdict} by ${decidedBy} at ${at}. See its run with: awf show ${run}`,
-    );
+    throw new AwfError("refused", `${id} has been answered already${verdict} by ${decidedBy} at ${at}.`, {
+      remedy: { action: "wait", run },
+    });
   }
 
   /** The newest first. */

@@ -1,8 +1,8 @@
+import { hashOf } from "../../files/hash.js";
 import type { ErrorCode } from "../../spec/errors.js";
 import type { Effect, Failure } from "../../spec/run/result.js";
 import type { Tool } from "../../spec/tool.js";
 import type { Database, Lease, Statement } from "../database.js";
-import { hashOf } from "../hash.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface Call {

@@ -239,7 +239,9 @@ export class Ledger {
     ];
     const limit = this.caps[cap] ?? 0;
     const size = cap === "maxUsd" ? `$${limit}` : plural(limit, cap === "maxCalls" ? "call" : "token");
-    return new AwfError("cap", `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`);
+    return new AwfError("cap", `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`, {
+      cap,
+    });
   }
 }
 

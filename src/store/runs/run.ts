@@ -26,6 +26,8 @@ export interface RunOptions {
   model?: string;
   /** The files whose code holds its tools. */
   modules?: string[];
+  /** Tells its workflow from others of the same name. Runs of the first release have none. */
+  identity?: WorkflowIdentity;
   /** The run whose model replies this one may take. */
   reuse?: string;
   /** Whether this run has started over, and so may take its own earlier replies. */
@@ -34,6 +36,19 @@ export interface RunOptions {
   isGuest?: boolean;
   /** Where it was forked from. */
   forked?: { run: string; step: string };
+}
+
+/** Hashes of a workflow as it was defined: of its spec, and of the source text of its inline tools. */
+export interface Fingerprint {
+  spec: string;
+  source: string;
+}
+
+export interface WorkflowIdentity extends Fingerprint {
+  /** The names of the inline tools that no file can supply. */
+  tools: string[];
+  /** The workflows that had the same name and other tools, in the process that started the run. */
+  namesakes: Fingerprint[];
 }
 
 export interface Run extends Verdict {
@@ -70,17 +85,19 @@ export interface Unfinished {
   route: Hop[];
 }
 
-export interface Outset {
+export interface StartValues {
   spec: Spec;
   input: Scope;
   /** What it remembered at its start, so that a resume builds the same requests. */
   memory: Memory;
 }
 
-export interface RunValues extends Outset {
+export interface RunValues extends StartValues {
   unfinished: Unfinished;
   /** The output that it had before it started over, by field. */
   earlier: Scope;
+  /** The cap that last stopped it, where that is known. */
+  cap: keyof Caps | null;
 }
 
 export type NewRun = Pick<

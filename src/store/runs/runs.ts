@@ -4,12 +4,17 @@ import { AwfError } from "../../spec/errors.js";
 import type { Status, Verdict } from "../../spec/run/result.js";
 import type { Database, Lease, Statement } from "../database.js";
 import { beginTurn, deleteTurn } from "../memory/threads.js";
-import type { Activity, NewRun, Outset, Run, RunValues } from "./run.js";
+import { withoutFormat1Advice } from "../migrations.js";
+import type { Activity, NewRun, Run, RunValues, StartValues } from "./run.js";
 
 /** How long a silent owner keeps a run. On SQLite, one that is known to be dead loses it at once. */
 export const LEASE_MS = 7000;
 
-const UNSET: Partial<RunValues> = { unfinished: { fields: {}, failures: [], route: [] }, earlier: {} };
+const UNSET: Partial<RunValues> = {
+  unfinished: { fields: {}, failures: [], route: [] },
+  earlier: {},
+  cap: null,
+};
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached"> {
   detached: number;
@@ -33,6 +38,11 @@ export function newRunId(): string {
   return randomBytes(6).toString("hex");
 }
 
+/** The thread of a run that was started with none. */
+export function newThreadId(): string {
+  return `t-${newRunId()}`;
+}
+
 /** Runs as stored records, and the leases that give each a single writer. */
 export class Runs {
   constructor(private readonly db: Database) {}
@@ -40,7 +50,7 @@ export class Runs {
   /** Stores a run under a first lease, or for a worker. Gives nothing if another run holds the thread, or `only` does not hold. */
   async create(
     run: NewRun,
-    values: Outset,
+    values: StartValues,
     {
       more = [],
       isQueued = false,
@@ -81,7 +91,7 @@ export class Runs {
   }
 
   /** Takes the run as it was read. Gives nothing if it has changed since, or another run holds its thread. */
-  async claim({ id, thread, fence, updatedAt }: Run, { asWorker = false } = {}): Promise<Lease | undefined> {
+  async claim({ id, thread, fence, updatedAt, detached }: Run): Promise<Lease | undefined> {
     const now = Date.now();
     const claimed = await this.db.write([
       [
@@ -93,8 +103,8 @@ export class Runs {
          WHERE id = ? AND fence = ? AND updated_at = ?
            AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ? AND id <> ? AND status IN ${HOLDING})`,
         ...[
-          Number(asWorker),
-          Number(asWorker),
+          Number(detached),
+          Number(detached),
           hostname(),
           process.pid,
           now + LEASE_MS,
@@ -115,7 +125,7 @@ export class Runs {
     await this.db.write(
       [
         ["UPDATE runs SET options = ? WHERE id = ?", JSON.stringify(options), lease.run],
-        ["DELETE FROM run_values WHERE run = ? AND name = 'unfinished'", lease.run],
+        ["DELETE FROM run_values WHERE run = ? AND name IN ('unfinished', 'cap')", lease.run],
         // The last owner's open requests will get no answer now.
         ["UPDATE ledger SET state = 'lost' WHERE run = ? AND state = 'reserved'", lease.run],
         ...more,
@@ -172,7 +182,7 @@ export class Runs {
 
   async get(id: string): Promise<Run> {
     const run = await this.find(id);
-    if (!run) throw new AwfError("not_found", `There is no run "${id}". List them with: awf runs`);
+    if (!run) throw new AwfError("not_found", `There is no run "${id}".`, { remedy: { action: "runs" } });
     return run;
   }
 
@@ -185,7 +195,7 @@ export class Runs {
   }
 
   /** What a run was started with. */
-  async outset(id: string): Promise<Outset> {
+  async startValues(id: string): Promise<StartValues> {
     return {
       spec: await this.value(id, "spec"),
       input: await this.value(id, "input"),
@@ -207,25 +217,23 @@ export class Runs {
   /** The newest runs first. */
   async list(filter: {
     thread?: string;
-    workflow?: string;
+    workflow?: string | string[];
     status?: Status;
     matching?: string;
     limit?: number;
   }): Promise<Run[]> {
     const { thread, workflow, status, matching, limit = Number.MAX_SAFE_INTEGER } = filter;
-    const equal = Object.entries({
-      "thread = ?": thread,
-      "workflow = ?": workflow,
-      "LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'":
-        matching === undefined
-          ? undefined
-          : `%${matching.replace(/[!%_]/g, "!$&").replace(/[A-Z]/g, (letter) => letter.toLowerCase())}%`,
-    }).filter(([, value]) => value !== undefined);
-    const where = equal.map(([sql]) => sql).join(" AND ") || "TRUE";
+    const pattern = matching?.replace(/[!%_]/g, "!$&").replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+    const names = workflow === undefined ? [] : [workflow].flat();
+    const conditions: Statement[] = [["TRUE"]];
+    if (thread !== undefined) conditions.push(["thread = ?", thread]);
+    if (names.length > 0) conditions.push([`workflow IN (${names.map(() => "?").join()})`, ...names]);
+    if (pattern !== undefined)
+      conditions.push(["LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'", `%${pattern}%`]);
     // Whether a run is running or interrupted is not stored: it depends on its owner being alive.
     const runs = await this.#select(
-      `WHERE ${where} ORDER BY created_at DESC, id LIMIT ?`,
-      ...equal.map(([, value]) => value ?? null),
+      `WHERE ${conditions.map(([sql]) => sql).join(" AND ")} ORDER BY created_at DESC, id LIMIT ?`,
+      ...conditions.flatMap(([, ...params]) => params),
       status ? Number.MAX_SAFE_INTEGER : limit,
     );
     return runs.filter((run) => !status || run.status === status).slice(0, limit);
@@ -276,6 +284,7 @@ export function putValue(run: string, name: string, value: unknown): Statement {
 function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): Run {
   const run = {
     ...row,
+    reason: row.reason && withoutFormat1Advice(row.reason),
     options: JSON.parse(row.options),
     resumable: row.resumable === 1,
     detached: row.detached === 1,
@@ -297,7 +306,7 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
     };
   }
   if (!isAbandoned) return run;
-  const reason = `${pid === NOBODY ? "No process has taken it on" : "The process that ran it has stopped"}. Go on with: awf resume ${run.id}`;
+  const reason = pid === NOBODY ? "No process has taken it on." : "The process that ran it has stopped.";
   return { ...run, status: "interrupted", code: "interrupted", reason, resumable: true };
 }
 

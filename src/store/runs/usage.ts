@@ -1,6 +1,6 @@
+import { hashOf } from "../../files/hash.js";
 import type { Usage } from "../../spec/run/result.js";
 import type { Database, Statement } from "../database.js";
-import { hashOf } from "../hash.js";
 
 const ANSWERED = "state IN ('settled', 'estimated')";
 const sum = (column: string, where = ANSWERED): string =>

@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Api } from "../api.js";
+import type { StudioApi } from "../api.js";
 
-export type Input<Name extends keyof Api> =
-  Parameters<Api[Name]> extends [unknown, infer Given] ? Given : object;
-export type Output<Name extends keyof Api> = Awaited<ReturnType<Api[Name]>>;
+export type Input<Name extends keyof StudioApi> =
+  Parameters<StudioApi[Name]> extends [unknown, infer Given] ? Given : object;
+export type Output<Name extends keyof StudioApi> = Awaited<ReturnType<StudioApi[Name]>>;
 
 /** Takes the token out of the address, so that it is in no link that the user copies. */
 export function keepToken(): void {
@@ -13,7 +13,10 @@ export function keepToken(): void {
   history.replaceState(null, "", "#/runs");
 }
 
-export async function call<Name extends keyof Api>(name: Name, input: Input<Name>): Promise<Output<Name>> {
+export async function call<Name extends keyof StudioApi>(
+  name: Name,
+  input: Input<Name>,
+): Promise<Output<Name>> {
   const headers = {
     authorization: `Bearer ${localStorage.getItem("token")}`,
     "content-type": "application/json",
@@ -41,7 +44,7 @@ export interface Loaded<T> {
  * Asks whenever the input or `version` changes, and again after `every` ms while the page is in sight.
  * What it had stays until the next answer, so that nothing flickers.
  */
-export function useApi<Name extends keyof Api>(
+export function useApi<Name extends keyof StudioApi>(
   name: Name,
   input: Input<Name> | undefined,
   { every, delay = 0, version }: { every?: number | false; delay?: number; version?: unknown } = {},

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { hashOf } from "../../files/hash.js";
 import type { Item } from "../../spec/data/items.js";
 import { AwfError } from "../../spec/errors.js";
 import { UnknownResults } from "../../spec/plan/bounds.js";
@@ -6,7 +7,6 @@ import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
 import type { ItemResult } from "../../spec/run/result.js";
 import { defineHelper, type Helper } from "../../spec/tool.js";
 import { oneLine } from "../../spec/values.js";
-import { hashOf } from "../../store/hash.js";
 
 /** The bytes kept free for the agent's instructions, a title and the chat template. */
 const MARGIN = 800;

@@ -15,14 +15,13 @@ import {
   JsonRpcTransportFactory,
   RestTransportFactory,
 } from "@a2a-js/sdk/client";
+import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
 import { AwfError, choices, messageOf } from "../../spec/errors.js";
 import type { ToolContext } from "../../spec/tool.js";
 import { asText, clip, jsonIn, oneLine, plural } from "../../spec/values.js";
-import { hashOf } from "../../store/hash.js";
 import { partOf, readParts } from "./a2a-parts.js";
 import { bodyWithin, exchange } from "./fetch-within.js";
-import type { RemoteCall } from "./remote-agent.js";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const POLL_MS = { first: 100, max: 2000 };
@@ -161,4 +160,12 @@ function valueOf(parts: Task["artifacts"][number]["parts"]): unknown {
   return [text, ...data.map(asText), files > 0 && `[Left out: ${plural(files, "file")}.]`]
     .filter(Boolean)
     .join("\n\n");
+}
+
+/** What an agent sends to a remote agent. `task` continues one that has asked a question. */
+export interface RemoteCall {
+  message?: string;
+  data?: Record<string, unknown>;
+  skill?: string;
+  task?: string;
 }

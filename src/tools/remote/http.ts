@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
 import { isRequired, type JsonSchema, SHORT_TYPES, validatorOf } from "../../spec/data/fields.js";
 import { fill, pathsIn, rootOf } from "../../spec/data/template.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { defineTool, type Tool, type ToolContext } from "../../spec/tool.js";
 import { asText, clip, jsonIn, type Scope } from "../../spec/values.js";
-import { hashOf } from "../../store/hash.js";
 import { contentTypeOf, type HttpToolConfig } from "../config.js";
 import { type Lookup, Variables } from "../variables.js";
 import { bodyWithin, exchange } from "./fetch-within.js";

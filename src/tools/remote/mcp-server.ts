@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { hashOf } from "../../files/hash.js";
 import type { JsonSchema } from "../../spec/data/fields.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { ForeignTool } from "../../spec/tool.js";
 import { oneLine, type Scope } from "../../spec/values.js";
-import { hashOf } from "../../store/hash.js";
 import type { ServerConfig } from "../config.js";
 import { type Lookup, Variables } from "../variables.js";
 import type { McpConnection } from "./mcp-connection.js";

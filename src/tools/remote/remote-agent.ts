@@ -5,7 +5,7 @@ import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Tool } from "../../spec/tool.js";
 import type { RemoteAgentConfig } from "../config.js";
 import { type Lookup, Variables } from "../variables.js";
-import type { A2aClient } from "./a2a-client.js";
+import type { A2aClient, RemoteCall } from "./a2a-client.js";
 
 /** How long a run waits, in total, for agent cards that it has not fetched before. */
 const DISCOVERY_WAIT_MS = 1000;
@@ -23,8 +23,6 @@ const input = z
     task: z.string().optional().describe("The task whose question this answers"),
   })
   .refine(({ message, data }) => message || data, "give a message or data");
-
-export type RemoteCall = z.output<typeof input>;
 
 /** An A2A agent as a tool. The tool exists even if the agent is down, so only calls to it fail. */
 export class RemoteAgent {

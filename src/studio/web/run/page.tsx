@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { Remedy } from "../../../spec/run/remedy.js";
 import { isPending } from "../../../spec/run/waiting.js";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { Diagram } from "../diagram.js";
@@ -52,6 +53,7 @@ function Head({ run: standing, onChange }: { run: Standing; onChange: () => void
     createdAt,
     forked,
     reason,
+    remedy,
     resumable,
     waiting,
     warnings,
@@ -94,7 +96,9 @@ function Head({ run: standing, onChange }: { run: Standing; onChange: () => void
       </Heading>
       <Problem error={error} />
       {reason && status !== "waiting" && (
-        <p class={`notice ${status === "failed" ? "is-bad" : ""}`}>{reason}</p>
+        <p class={`notice ${status === "failed" ? "is-bad" : ""}`}>
+          {reason} {remedyText(remedy)}
+        </p>
       )}
       {warnings.map((warning) => (
         <p key={warning} class="notice">
@@ -145,4 +149,13 @@ function Spending({ run: { usage, caps, activeMs, budgets } }: { run: Standing }
       ))}
     </div>
   );
+}
+
+/** Points to the page's own button, in place of a command. */
+function remedyText(remedy: Remedy | null): string {
+  if (remedy?.action !== "resume") return "";
+  if (remedy.raise.includes("maxOutputTokens"))
+    return "Restart the studio with a higher AWF_MAX_OUTPUT_TOKENS, and choose Resume.";
+  if (remedy.raise.length > 0) return "Choose Resume, and raise the cap.";
+  return remedy.retryFailed ? "Choose Resume to try again." : "Choose Resume to go on.";
 }

@@ -6,20 +6,21 @@ import { CapFields } from "../caps.js";
 import { Dialog, Form, Problem } from "../parts.js";
 
 export function ResumeDialog({
-  run: { run, caps: usual, code, reason },
+  run: { run, caps: usual, remedy },
   onClose,
 }: {
   run: Output<"progress">;
   onClose: () => void;
 }): JSX.Element {
   const [caps, setCaps] = useState<Caps>({});
-  const [retryFailed, setRetry] = useState(reason?.includes("--retry-failed") ?? false);
+  const { raise = [], retryFailed: mustRetry = false } = remedy?.action === "resume" ? remedy : {};
+  const [retryFailed, setRetry] = useState(mustRetry);
   const { act, error, isBusy } = useAction();
   const resume = async (): Promise<void> => {
     const isRaised = (Object.keys(caps) as (keyof Caps)[]).some(
       (cap) => (caps[cap] ?? 0) > (usual[cap] ?? Infinity),
     );
-    if ((code === "cap" || code === "timeout") && !isRaised)
+    if (raise.some((limit) => limit in usual) && !isRaised)
       throw new Error("It has reached a cap, so raise that first. The grey figures are its caps now.");
     await call("resume", { run, caps, retryFailed });
     onClose();

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Caps } from "../../../spec/caps.js";
-import type { Order } from "../../api.js";
+import type { RunForm } from "../../api.js";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { CapFields } from "../caps.js";
 import { Diagram } from "../diagram.js";
@@ -64,7 +64,7 @@ function Starter({
   const [sent, setSent] = useState(0);
   const { act, error, isBusy } = useAction();
   const usual = useApi("defaults", { thread }).data;
-  const order: Order = {
+  const order: RunForm = {
     workflow,
     thread,
     caps,
@@ -139,7 +139,7 @@ function Starter({
   );
 }
 
-function Plan({ order }: { order: Order }): JSX.Element {
+function Plan({ order }: { order: RunForm }): JSX.Element {
   const { data: plan, error } = useApi("plan", order, { delay: 400 });
   const cells = ({ calls, tokens, usd }: Output<"plan">["typical"]): JSX.Element[] =>
     [count(calls), count(tokens), usd === null ? "no price" : dollars(usd)].map((text, index) => (

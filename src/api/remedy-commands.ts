@@ -1,0 +1,64 @@
+import type { Caps } from "../spec/caps.js";
+import type { Warning } from "../spec/run/events.js";
+import type { Remedy } from "../spec/run/remedy.js";
+import { plainResume } from "../spec/run/remedy.js";
+import type { Result } from "../spec/run/result.js";
+import type { Waiting } from "../spec/run/waiting.js";
+import { describeWait, isPending, remedyForRequest } from "../spec/run/waiting.js";
+
+/** Words a remedy as shell commands. The servers use this too, for the requests that only a person may settle. */
+
+const FLAGS = {
+  maxCalls: "--max-calls N",
+  maxTokens: "--max-tokens N",
+  maxUsd: "--max-usd X",
+  timeout: "--timeout SECONDS",
+};
+
+export function asCommand(remedy: Remedy): string {
+  switch (remedy.action) {
+    case "resume": {
+      const { run, raise, retryFailed } = remedy;
+      const resume = `awf resume ${run}`;
+      if (retryFailed) return `Retry with: ${resume} --retry-failed`;
+      if (raise.includes("maxOutputTokens")) return `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume}`;
+      const flags = raise.map((cap) => FLAGS[cap as keyof Caps]).join(" ");
+      return flags ? `Go on under a higher cap with: ${resume} ${flags}` : `Go on with: ${resume}`;
+    }
+    case "answer":
+      return `Answer with: awf answer ${remedy.id} TEXT`;
+    case "approve":
+      return `Decide with: awf approve ${remedy.id}, or: awf deny ${remedy.id} [REASON]`;
+    case "resolve":
+      return `To go on without making the call: awf resolve ${remedy.id} --done. To make it: awf resolve ${remedy.id} --retry`;
+    case "wait":
+      return `Follow it with: awf wait ${remedy.run}`;
+    case "cancel":
+      return `Stop it with: awf cancel ${remedy.run}`;
+    case "runs":
+    case "threads":
+      return `List them with: awf ${remedy.action}`;
+  }
+}
+
+/** What a run asks, and the command that settles it. */
+export function requestWithCommand(run: string, request: Waiting): string {
+  return `${describeWait(request)}\n${asCommand(isPending(request) ? remedyForRequest(run, request) : plainResume(run))}`;
+}
+
+/** A result's reason, followed by the command that takes the run further. */
+export function reasonWithCommand({
+  reason,
+  remedy,
+  status,
+}: Pick<Result, "reason" | "remedy" | "status">): string | null {
+  if (reason === null || remedy === null || status === "running") return reason;
+  return `${reason}${status === "waiting" ? "\n" : " "}${asCommand(remedy)}`;
+}
+
+/** An error's or a warning's message, followed by the commands that deal with it. */
+export function messageWithCommand({ message, remedy, code }: Warning & { code?: string }): string {
+  if (!remedy) return message;
+  const holder = code === "busy" && remedy.action !== "cancel" && "run" in remedy && remedy.run;
+  return `${message} ${asCommand(remedy)}${holder ? `, or drop it with: awf cancel ${holder}` : ""}`;
+}

@@ -1,0 +1,45 @@
+import { locate, statOf } from "../files/text.js";
+import type { Caller } from "../settings/caller.js";
+import type { Context } from "../settings/run-context.js";
+import { checkVaultWrite } from "../settings/run-context.js";
+import type { Settings } from "../settings/settings.js";
+import { AwfError } from "../spec/errors.js";
+import type { Tool } from "../spec/tool.js";
+import type { Reach } from "../tools/built-in/list.js";
+import { noSuchTool } from "../tools/unknown-tool.js";
+import { Agents } from "./agents.js";
+import { Toolbox } from "./toolbox.js";
+import { Workflows } from "./workflows.js";
+
+/** The workflows, agents and tools that a caller can name. */
+export interface Catalog {
+  settings: Settings;
+  caller: Caller;
+  workflows: Workflows;
+  agents: Agents;
+  toolbox: Toolbox;
+}
+
+/** The documents, vault and memory that tools may use: the caller's where it names any, and otherwise the settings'. */
+export function toolReach({ settings, caller }: Catalog, context: Context): Reach {
+  const located = (key: "docs" | "vault"): string[] =>
+    context[key]?.length ? context[key].map((folder) => locate(folder, caller)) : settings[key];
+  const vault = located("vault");
+  const absent = vault.find((folder) => !statOf(folder)?.isDirectory());
+  if (absent) throw new AwfError("bad_input", `There is no folder ${absent} to use as a vault.`);
+  checkVaultWrite(context.vaultWrite, vault);
+  return {
+    docs: located("docs"),
+    vault,
+    vaultWrite: context.vaultWrite ?? settings.vaultWrite,
+    namespace: context.namespace ?? settings.namespace,
+  };
+}
+
+/** Loads one tool, for a call outside any run. */
+export async function loadTool(catalog: Catalog, name: string, context: Context): Promise<Tool> {
+  const tools = await catalog.toolbox.load(toolReach(catalog, context), [name]);
+  const tool = tools.get(name);
+  if (tool) return tool;
+  throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));
+}

@@ -1,0 +1,50 @@
+import type { Problem } from "../spec/check/problem.js";
+import { literal } from "../spec/data/template.js";
+import { withVars } from "../spec/data/vars.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import type { Path, Placed } from "../spec/parts.js";
+import { allWork } from "../spec/parts.js";
+import type { Agent, Spec } from "../spec/schema.js";
+import { Agents } from "./agents.js";
+
+/** Replaces each agent that a spec only names with its definition. */
+export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[] {
+  const users = allWork(spec, root).filter(({ work }) => work.agent);
+  const problems = users.flatMap((placed): Problem[] => {
+    try {
+      placed.work.agent = resolveAgent(agents, placed);
+      return [];
+    } catch (error) {
+      const code = error instanceof AwfError && error.code === "not_found" ? "unknown_agent" : "bad_agent";
+      return [{ code, path: [...placed.at, "agent"], message: messageOf(error) }];
+    }
+  });
+  for (const { work, spec: own } of users) {
+    if (work.agent?.system === undefined || !work.peers?.length) continue;
+    const lines = work.peers.map((node) => {
+      const { name = node, description } = own.nodes[node]?.agent ?? {};
+      return `- ${name}${description ? `: ${description}` : ""}`;
+    });
+    work.agent.system += literal(`\n\nThe other agents:\n${lines.join("\n")}`);
+  }
+  return problems;
+}
+
+/** What the workflow says of an agent beats what its file says. */
+function resolveAgent(agents: Agents, { work, spec, at }: Placed): Agent {
+  const { vars = {}, ...given } = work.agent ?? {};
+  if (given.endpoint)
+    throw new Error("A workflow cannot choose an endpoint. Set api_base in the agent's file.");
+  if (given.system !== undefined || given.name === undefined) return work.agent ?? {};
+
+  const { required = [], optional = [], system, ...agent } = agents.get(given.name).agent;
+  // Not the state, which a model may have written, and whose names an agent's file cannot know.
+  const fields = { ...spec.input, ...(at.at(-1) === "each" && { item: {} }) };
+  const missing = required.filter((name) => !Object.hasOwn(vars, name) && !Object.hasOwn(fields, name));
+  if (missing.length > 0) {
+    const example = JSON.stringify(Object.fromEntries(missing.map((name) => [name, "…"])));
+    throw new Error(`The agent ${given.name} needs ${missing.join(" and ")}. Give it vars: ${example}.`);
+  }
+  const unset = optional.filter((name) => !Object.hasOwn(fields, name)).map((name) => [name, ""]);
+  return { ...agent, ...given, system: withVars(system, { ...Object.fromEntries(unset), ...vars }, fields) };
+}

@@ -1,0 +1,51 @@
+import { isStalled } from "../runs/verdict.js";
+import type { Caps } from "../spec/caps.js";
+import type { Warning } from "../spec/run/events.js";
+import type { Remedy } from "../spec/run/remedy.js";
+import type { Result } from "../spec/run/result.js";
+
+/** Words a remedy as tool calls. A model with a shell would run a command, and so get past the server's ceilings. */
+
+export function toolCall(name: string, args: object): string {
+  return `${name} ${JSON.stringify(args)}`;
+}
+
+/** What a model should call next. `isAsking` is set while this server puts the run's request to the host's user. */
+export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): string {
+  const { run, status, remedy } = result;
+  const wait = toolCall("run_wait", { run });
+  if (status === "running") return `The run goes on. Do not start it again: call ${wait}.`;
+  if (isStalled(result)) return `To go on, call ${wait}.`;
+  if (status === "waiting") {
+    return isAsking
+      ? `The host is asking the user, so do not run that command yourself. Call ${wait}.`
+      : `Only a person can answer that. Show them the command, and do not run it yourself. Afterwards call ${wait}.`;
+  }
+  if (remedy?.action !== "resume" || result.code === "missing") return "";
+
+  const resume = `If the user wants it to go on, call ${asToolCall(remedy)}`;
+  const [limit] = remedy.raise;
+  if (limit === undefined) return `${resume}.`;
+  if (limit === "maxOutputTokens")
+    return `This server's operator must raise AWF_MAX_OUTPUT_TOKENS first. ${resume}.`;
+  if (remedy.limit !== undefined && remedy.limit === ceilings[limit])
+    return `That is this server's ceiling for ${limit}, which only its operator can raise.`;
+  const limits = Object.entries(ceilings).map(([name, ceiling]) => `${name} ${ceiling}`);
+  return `${resume} with a higher cap.${limits.length > 0 ? ` This server allows a run at most ${limits.join(", ")}.` : ""}`;
+}
+
+/** An error's or a warning's message, followed by the calls that deal with it. */
+export function messageWithTool({ message, remedy, code }: Warning & { code?: string }): string {
+  if (!remedy || remedy.action === "threads") return message;
+  if (!("run" in remedy)) return `${message} List them with run_list.`;
+  const drop =
+    code === "busy" && remedy.action !== "cancel" && `, or ${toolCall("run_cancel", { run: remedy.run })}`;
+  return `${message} Call ${asToolCall(remedy)}${drop || ""}.`;
+}
+
+function asToolCall(remedy: Extract<Remedy, { run: string }>): string {
+  const { action, run } = remedy;
+  if (action === "resume")
+    return toolCall("run_resume", { run, retryFailed: remedy.retryFailed || undefined });
+  return toolCall(action === "cancel" ? "run_cancel" : "run_wait", { run });
+}

@@ -1,0 +1,27 @@
+import { Update } from "../spec/data/update.js";
+import { fanOut } from "./fan-out/fan-out.js";
+import type { Executor, Setup } from "./step.js";
+import { newReport } from "./step.js";
+
+/** Does different work at once. Each branch sees the fields as they were before any of them. */
+export function parallelExecutor({ work, services, inner }: Setup<"parallel">): Executor {
+  const branches = Object.entries(work.parallel).map(([name, branch]) => ({
+    name,
+    branch,
+    execute: inner(branch),
+  }));
+  const items = branches.map(({ name }) => ({ name }));
+
+  return (step) =>
+    fanOut({ work, services, step }, items, (index) => {
+      const { name, branch, execute } = branches[index] as (typeof branches)[number];
+      const within = [...step.within, step.node];
+      const own = { ...step, node: name, path: `${step.path}/${name}`, within, report: newReport() };
+      const run = async (): Promise<unknown> => {
+        const value = await execute(own);
+        Object.assign(step.report.writes, new Update({}).store(branch, value).writes);
+        return value;
+      };
+      return { name: branch.agent?.name ?? name, step: own, run };
+    });
+}

@@ -1,0 +1,35 @@
+import type { Catalog } from "../catalog/catalog.js";
+import { Traffic } from "../models/gateway/traffic.js";
+import { Prices } from "../models/prices/prices.js";
+import { Profiles } from "../models/profiles.js";
+import type { Caller } from "../settings/caller.js";
+import type { Settings } from "../settings/settings.js";
+import type { Run } from "../store/runs/run.js";
+import type { Store } from "../store/store.js";
+import { Telemetry } from "../telemetry/telemetry.js";
+import { Lifetime } from "./lifetime.js";
+import { InlineTools } from "./setup/inline-tools.js";
+import type { Workers } from "./workers/workers.js";
+
+/** What runs are made with. A function that needs only one or two of these takes just those. */
+export interface RunParts {
+  settings: Settings;
+  caller: Caller;
+  store: Store;
+  catalog: Catalog;
+  models: Models;
+  telemetry: Telemetry;
+  lifetime: Lifetime;
+  workers: Workers;
+  inlineTools: InlineTools;
+  /** Called when a run has stopped in this process. */
+  afterRun: (parts: RunParts, run: Run) => void;
+}
+
+export interface Models {
+  profiles: Profiles;
+  /** The same without a model that an MCP client lends. */
+  ownProfiles: Profiles;
+  prices: Prices;
+  traffic: Traffic;
+}

@@ -1,0 +1,166 @@
+import { hashOf } from "../files/hash.js";
+import { inputsOf } from "../spec/data/input.js";
+import type { Workflow } from "../spec/definition.js";
+import { asAwfError } from "../spec/errors.js";
+import type { Result } from "../spec/run/result.js";
+import { canonical } from "../spec/values.js";
+import { Inbox } from "../store/runs/inbox.js";
+import type { Run } from "../store/runs/run.js";
+import { Runs } from "../store/runs/runs.js";
+import { ActiveRun, ActiveRuns } from "./active-run.js";
+import { answerInPerson, answerRun } from "./answer.js";
+import type { ForkRequest } from "./fork.js";
+import { forkRun } from "./fork.js";
+import type { Answer, Observer } from "./observer.js";
+import type { RunParts } from "./parts.js";
+import { resultOf } from "./result.js";
+import type { ResumeOptions } from "./resume.js";
+import { resumeRun } from "./resume.js";
+import { readInput } from "./setup/input.js";
+import type { StartRequest } from "./start.js";
+import { startRun } from "./start.js";
+import { isStalled } from "./verdict.js";
+import type { WaitOptions } from "./wait.js";
+import { cancelRun, untilChanged, waitForRun } from "./wait.js";
+
+/** A start as a surface gives it, with the workflow by itself or by its name. */
+export type Start = Omit<StartRequest, "workflow"> & { workflow: Workflow | string };
+
+/**
+ * The one way to start, resume, answer, wait for and cancel runs, for every surface. Each instance serves one
+ * caller. A method that does a run's work returns an `ActiveRun` at once, whose `result` can be awaited or left.
+ */
+export class RunService {
+  constructor(
+    private readonly parts: RunParts,
+    private readonly active: ActiveRuns,
+  ) {}
+
+  start({ workflow, ...request }: Start, observer: Observer = {}): ActiveRun {
+    const { parts } = this;
+    return this.#begin(observer, async (own) =>
+      startRun(parts, { ...request, workflow: await parts.catalog.workflows.build(workflow) }, own),
+    );
+  }
+
+  /**
+   * For a client that repeats a call when it times out. Until `acknowledge` says that the client has seen the
+   * run's end, the same start joins that run. A start on a named thread is joined from any client.
+   */
+  async startOrJoin(
+    request: StartRequest,
+    { client, seconds }: { client: string; seconds: number },
+    observer: Observer,
+  ): Promise<{ active: ActiveRun; isRepeat: boolean }> {
+    const { workflow, input, thread, context } = request;
+    const spec = { ...workflow.spec, input: inputsOf(workflow.spec) };
+    // The key has the files' contents, so that a repeat after an edit is a new run.
+    const contents = input && readInput(spec, input, this.parts.caller);
+    const key = hashOf(canonical([thread ? { thread } : client, spec, contents, { ...context, caps: null }]));
+    for (let earlier = this.active.startedBy(key); earlier; earlier = this.active.startedBy(key)) {
+      if (earlier instanceof ActiveRun) return { active: earlier, isRepeat: true };
+      if (await this.find(earlier.id))
+        return { active: this.follow(earlier.id, seconds, observer), isRepeat: true };
+      this.active.forget(earlier.id);
+    }
+    const active = this.start(request, observer);
+    this.active.remember(key, active);
+    return { active, isRepeat: false };
+  }
+
+  acknowledge({ run }: Result): void {
+    this.active.forget(run);
+  }
+
+  resume(id: string, options: ResumeOptions, observer: Observer = {}): ActiveRun {
+    return this.#begin(observer, (own) => resumeRun(this.parts, id, options, own));
+  }
+
+  answer(answers: Answer[], options: ResumeOptions, observer: Observer = {}): ActiveRun {
+    return this.#begin(observer, (own) => answerRun(this.parts, answers, options, own));
+  }
+
+  fork(request: ForkRequest, observer: Observer = {}): ActiveRun {
+    return this.#begin(observer, (own) => forkRun(this.parts, request, own));
+  }
+
+  /** This process's latest work on a run, if it has any. */
+  activeRun(id: string): ActiveRun | undefined {
+    return this.active.of(id).at(-1);
+  }
+
+  /** Joins this process's work on a run. Otherwise waits up to `seconds` for its owner, and resumes it if it has stalled. */
+  follow(id: string, seconds: number | undefined, observer: Observer = {}): ActiveRun {
+    const work = async (own: Observer): Promise<Result> => {
+      own.onRun?.(id);
+      const result = await this.wait(id, { ...own, seconds });
+      return mayContinue(result) ? resumeRun(this.parts, id, {}, own) : result;
+    };
+    return this.activeRun(id) ?? this.#begin(observer, work);
+  }
+
+  /** Returns the run as it is now. If it has stalled, it is resumed first, and left to continue in the background. */
+  async check(run: Run): Promise<Result> {
+    const stored = await this.resultOf(run);
+    if (!mayContinue(stored)) return stored;
+    return (await this.follow(run.id, 0).begun()).result ?? this.wait(run.id, { seconds: 0 });
+  }
+
+  /** Returns the result once the run has stopped, or as it is when the time is up. It never resumes the run. */
+  wait(id: string, options: WaitOptions = {}): Promise<Result> {
+    return waitForRun(this.parts, id, options);
+  }
+
+  /** Stops a run wherever it executes. That waits for a `once` tool to end, and so can take a while. */
+  cancel(id: string, observer: Observer = {}): ActiveRun {
+    const others = this.active.of(id);
+    for (const other of others) other.cancel();
+    return this.#begin(observer, async (own) => {
+      own.onRun?.(id);
+      await Promise.allSettled(others.map(({ result }) => result));
+      return cancelRun(this.parts, id);
+    });
+  }
+
+  find(id: string): Promise<Run | undefined> {
+    return this.parts.store.runs.find(id);
+  }
+
+  list(filter: Parameters<Runs["list"]>[0]): Promise<Run[]> {
+    return this.parts.store.runs.list(filter);
+  }
+
+  /** A run's result as it was last stored, without the work of a step that is in progress. */
+  resultOf(run: Run): Promise<Result> {
+    return resultOf(this.parts.store, run);
+  }
+
+  /** Resolves once a run's status, owner or node is no longer as in `run`. */
+  untilChanged(run: Run, signal: AbortSignal): Promise<void> {
+    return untilChanged(this.parts.store, run, signal);
+  }
+
+  /** What a run has asked of people, and who has answered. */
+  requests(id: string): ReturnType<Inbox["all"]> {
+    return this.parts.store.inbox.all(id);
+  }
+
+  #begin(observer: Observer, work: (own: Observer) => Promise<Result>): ActiveRun {
+    const { parts } = this;
+    const complete = async (own: Observer, active: ActiveRun): Promise<Result> => {
+      let result = await answerInPerson(parts, await work(own), own);
+      // A caller that was only watching another process gets the end of the cancelled run too.
+      if (active.isCancelled && result.status === "running") result = await cancelRun(parts, result.run);
+      own.onResult?.(result);
+      return result;
+    };
+    const tracked = (own: Observer, active: ActiveRun): Promise<Result> =>
+      parts.lifetime.track(() => complete(own, active)).catch((error) => Promise.reject(asAwfError(error)));
+    return this.active.add(new ActiveRun(tracked, observer));
+  }
+}
+
+/** Whether whoever asks about a run should resume it. What another process lacked, this one may have. */
+function mayContinue(result: Result): boolean {
+  return isStalled(result) || result.code === "missing";
+}

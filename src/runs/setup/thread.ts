@@ -1,0 +1,72 @@
+import type { Conversation } from "../../memory/remember.js";
+import { memoryAtStart, withConversation } from "../../memory/remember.js";
+import type { Context } from "../../settings/run-context.js";
+import { fits } from "../../spec/data/fields.js";
+import { AwfError } from "../../spec/errors.js";
+import type { Spec } from "../../spec/schema.js";
+import type { Statement } from "../../store/database.js";
+import type { StartValues } from "../../store/runs/run.js";
+import type { Store } from "../../store/store.js";
+import type { RunParts } from "../parts.js";
+import { loadProgress } from "../result.js";
+import type { PreparedRun } from "./prepare.js";
+
+/** What a new run takes from its thread. */
+
+/** A call's model comes before its thread's, and that before an agent's. */
+export async function withThreadModel(
+  { threads }: Store,
+  { context, thread }: { context: Context; thread?: string },
+): Promise<Context> {
+  if (context.model !== undefined || thread === undefined) return context;
+  return { ...context, model: (await threads.get(thread)).model ?? undefined };
+}
+
+/** A run's start values with its thread's memory, and the statements to commit along with the run. */
+export async function withThreadMemory(
+  { store, settings }: Pick<RunParts, "store" | "settings">,
+  { spec, input, options: { namespace }, used }: PreparedRun,
+  thread: string,
+  conversation?: Conversation,
+): Promise<{ values: StartValues; statements: Statement[] }> {
+  await store.threads.check(thread, namespace);
+  const size = {
+    messages: settings.memory.historyMessages,
+    bytes: Math.min(...used.map(({ room }) => room)),
+  };
+  const { memory: stored, statements } = await memoryAtStart(store, { thread, namespace }, size);
+  const memory = conversation ? withConversation(stored, conversation, size) : stored;
+  return { values: { spec: await withCarried(store, spec, thread), input, memory }, statements };
+}
+
+/** Makes the previous run's values the defaults of the fields that the workflow carries. */
+async function withCarried(store: Store, spec: Spec, thread: string): Promise<Spec> {
+  const [previous] = spec.carry ? await store.runs.list({ thread, workflow: spec.name, limit: 1 }) : [];
+  if (!previous) return spec;
+  const { state: last } = await loadProgress(store, previous.id);
+  const state = Object.entries(spec.state).map(([name, type]) => {
+    // The workflow may have changed since.
+    const isCarried = spec.carry?.includes(name) && last[name] != null && fits(last[name], type);
+    return [name, isCarried ? { ...type, default: last[name] } : type];
+  });
+  return { ...spec, state: Object.fromEntries(state) };
+}
+
+const CONSOLIDATION_SUFFIX = "/consolidate";
+
+/** The runs that consolidate a thread are kept on a thread of their own. */
+export function consolidationThread(thread: string): string {
+  return `${thread}${CONSOLIDATION_SUFFIX}`;
+}
+
+export function isConsolidationThread(thread: string): boolean {
+  return thread.endsWith(CONSOLIDATION_SUFFIX);
+}
+
+export function refuseReservedThread(thread: string): void {
+  if (!isConsolidationThread(thread)) return;
+  throw new AwfError(
+    "bad_input",
+    `A thread's name cannot end in ${CONSOLIDATION_SUFFIX}, which awf keeps for itself.`,
+  );
+}

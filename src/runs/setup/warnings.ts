@@ -1,0 +1,42 @@
+import type { Context } from "../../settings/run-context.js";
+import { AwfError } from "../../spec/errors.js";
+import { toolNames } from "../../spec/parts.js";
+import { layered, slipsIn } from "../../spec/permissions.js";
+import type { Warning } from "../../spec/run/events.js";
+import type { Spec } from "../../spec/schema.js";
+import type { NewRun } from "../../store/runs/run.js";
+import type { Store } from "../../store/store.js";
+import { storedRemedy } from "../result.js";
+import type { PreparedRun } from "./prepare.js";
+
+/** What a caller has set for a run that will have no effect on it. */
+export function likelyMistakes({ spec, options, tools }: PreparedRun, { vault }: Context): string[] {
+  const isVaultUnused = vault?.length && !toolNames(spec).some((name) => name.startsWith("vault_"));
+  return [
+    ...(isVaultUnused
+      ? [`No agent of ${spec.name} has the vault's tools. Add "vault_*" to the tools of one.`]
+      : []),
+    ...slipsIn(layered(...options.permissions, spec.permissions), [...tools.keys()]),
+  ];
+}
+
+/** Warns where a new run would pay again for what an earlier one has done. */
+export async function compareWithEarlier(store: Store, run: NewRun, spec: Spec): Promise<Warning[]> {
+  const { runs } = store;
+  if (run.options.reuse !== undefined) {
+    const { id, provider, model, goal } = await runs.get(run.options.reuse);
+    if (provider !== run.provider || model !== run.model)
+      throw new AwfError(
+        "bad_input",
+        `The run ${id} used the model ${model}, so ${run.model} cannot reuse its replies.`,
+      );
+    return goal === run.goal
+      ? []
+      : [{ message: `The run ${id} had another goal, so few of its replies will fit.` }];
+  }
+  const twin = await runs.twinOf(run.workflow, run.inputHash);
+  if (twin?.model !== run.model) return [];
+  if (JSON.stringify((await runs.value(twin.id, "spec")).nodes) !== JSON.stringify(spec.nodes)) return [];
+  const message = `The run ${twin.id} has the same input, and is ${twin.status}. It can be continued instead.`;
+  return [{ message, remedy: (await storedRemedy(store, twin)) ?? undefined }];
+}

@@ -1,0 +1,27 @@
+import type { Caps } from "../caps.js";
+
+/** A limit that can stop a run. `maxOutputTokens` is a setting, and the others are the run's caps. */
+export type Limit = keyof Caps | "maxOutputTokens";
+
+/** What to do next, as data. Each `action` is the name of a runtime's method. */
+export type Remedy =
+  | {
+      action: "resume";
+      run: string;
+      /** Whether the resume must be told to retry failed steps and items. */
+      retryFailed: boolean;
+      /** The limits to raise first. Without that, the run stops at the same place again. */
+      raise: Limit[];
+      /** The present value of the limit, where `raise` names exactly one cap. */
+      limit?: number;
+    }
+  /** `id` names the first of the run's open requests. `approve` also stands for `deny`. */
+  | { action: "answer" | "approve" | "resolve"; run: string; id: string }
+  | { action: "wait" | "cancel"; run: string }
+  /** After an unknown id or name, list those that exist. */
+  | { action: "runs" | "threads" };
+
+/** A resume that needs nothing changed. */
+export function plainResume(run: string): Extract<Remedy, { action: "resume" }> {
+  return { action: "resume", run, retryFailed: false, raise: [] };
+}
