@@ -1,7 +1,7 @@
 // The surface as one line for each thing that a later release must keep.
 
 import { hash } from "node:crypto";
-import { frontmatter } from "../dist/files/agent-file.js";
+import { agentFrontmatterSchema } from "../dist/files/agent-file.js";
 import { SSE_PATHS } from "../dist/mcp/http.js";
 import { A2A_PATHS, PUBLIC_PATHS } from "../dist/server/routes.js";
 import { toJsonSchema } from "../dist/spec/data/fields.js";
@@ -65,7 +65,7 @@ export function promises({ exports, flags, commands, methods, workflows, tools, 
     ...tools.flatMap((tool) => taking(`mcp ${tool.name}`, tool)),
     ...taking("settings", { fields: settings }),
     ...linesOf("settings.mcpServers.*", toJsonSchema(serverKeys)),
-    ...linesOf("agent file", toJsonSchema(frontmatter)),
+    ...linesOf("agent file", toJsonSchema(agentFrontmatterSchema)),
     ...[...PUBLIC_PATHS, ...Object.values({ ...A2A_PATHS, ...SSE_PATHS })].map((path) => `route ${path}`),
     ...Object.entries({ file, ...definitions })
       .filter(([name]) => !name.startsWith("__"))

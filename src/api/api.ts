@@ -114,7 +114,7 @@ export class Api {
   /** The default model of a thread's next run. Throws if the thread belongs to another namespace. */
   async modelOn(thread: string, context: Context): Promise<Model> {
     const { store, models, settings } = this.#parts;
-    await store.threads.check(thread, context.namespace ?? settings.namespace);
+    await store.threads.checkNamespace(thread, context.namespace ?? settings.namespace);
     return (await models.profiles.for(await withThreadModel(store, { context, thread }), "settings")).model;
   }
 

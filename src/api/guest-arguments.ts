@@ -1,6 +1,6 @@
 /** What the user may give a workflow, and a guest may not. */
 
-import { absolute, isReallyInside, type Place, statOf } from "../files/text.js";
+import { absolutePath, isRealPathInside, type PathScope, statOf } from "../files/text.js";
 import type { Entry } from "../graphs/catalog.js";
 import { AwfError } from "../spec/errors.js";
 import { allWork } from "../spec/parts.js";
@@ -9,7 +9,11 @@ import { runArguments, workflowSignature } from "./arguments.js";
 import { readArguments } from "./read-arguments.js";
 
 /** A guest's flat arguments for a workflow, as the input of the operation `run`. */
-export function guestArguments(place: Place, entry: Entry, given: object): ReturnType<typeof runArguments> {
+export function guestArguments(
+  place: PathScope,
+  entry: Entry,
+  given: object,
+): ReturnType<typeof runArguments> {
   const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
   refusePatterns(own.schema);
   refusePathList(own.items, place);
@@ -33,11 +37,12 @@ export function schemasIn(spec: Spec): unknown[] {
 }
 
 /** A run over the names of files would be paid for, and look like one over their text. */
-function refusePathList(items: unknown, { cwd, roots = [] }: Place): void {
+function refusePathList(items: unknown, { cwd, roots = [] }: PathScope): void {
   const isFile = (item: unknown): boolean =>
     typeof item === "string" &&
     [cwd, ...roots].some(
-      (base) => isReallyInside(absolute(item, base), roots) && statOf(absolute(item, base))?.isFile(),
+      (base) =>
+        isRealPathInside(absolutePath(item, base), roots) && statOf(absolutePath(item, base))?.isFile(),
     );
   if (Array.isArray(items) && items.length > 0 && items.slice(0, 5).every(isFile))
     throw new AwfError(

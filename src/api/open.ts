@@ -3,9 +3,9 @@ import { z } from "zod";
 import { Agents } from "../catalog/agents.js";
 import { checkedTool, Toolbox } from "../catalog/toolbox.js";
 import { Workflows } from "../catalog/workflows.js";
-import { Documents } from "../memory/documents.js";
-import { Library } from "../memory/library.js";
-import { Traffic } from "../models/gateway/traffic.js";
+import { DocumentIndexes } from "../memory/documents.js";
+import { DocumentLibrary } from "../memory/library.js";
+import { Endpoints } from "../models/gateway/endpoints.js";
 import { Prices } from "../models/prices/prices.js";
 import { Profiles } from "../models/profiles.js";
 import { ActiveRuns } from "../runs/active-run.js";
@@ -19,7 +19,7 @@ import { loadSettings, type SettingOptions } from "../settings/settings.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
-import { addressOf } from "../store/postgres/address.js";
+import { parsePostgresUrl } from "../store/postgres/address.js";
 import { openStore } from "../store/store.js";
 import { Telemetry } from "../telemetry/telemetry.js";
 import { Api } from "./api.js";
@@ -58,19 +58,23 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
   const prices = new Prices(new Map(Object.entries(settings.prices)), settings.home);
   const inCode = tools.filter((tool) => typeof tool !== "string").map(checkedTool);
   const store = openStore(settings.home, settings.databaseUrl);
-  const library = new Library(store.db, settings.cwd);
-  const toolbox = new Toolbox(settings, { store, library, documents: new Documents(settings.cwd) }, inCode);
+  const library = new DocumentLibrary(store.db, settings.cwd);
+  const toolbox = new Toolbox(
+    settings,
+    { store, library, documents: new DocumentIndexes(settings.cwd) },
+    inCode,
+  );
   const workers = settings.databaseUrl
-    ? new RunQueue(addressOf(settings.databaseUrl))
+    ? new RunQueue(parsePostgresUrl(settings.databaseUrl))
     : new Background(settings, { ...options, model, tools, agents });
   const telemetry = new Telemetry(settings.telemetry);
-  const traffic = new Traffic(store.db);
+  const endpoints = new Endpoints(store.db);
   const chat = typeof model === "object" ? (model as BaseChatModel) : undefined;
-  const profiles = new Profiles(settings.models, prices, traffic, { chat });
+  const profiles = new Profiles(settings.models, prices, endpoints, { chat });
   const idle = new IdleThreads();
   const lifetime = new Lifetime(async () => {
     idle.close();
-    traffic.close();
+    endpoints.close();
     await toolbox.close();
     await workers.close();
     await store.db.close();
@@ -88,7 +92,7 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
     store,
     library,
     catalog: { settings, caller, workflows: new Workflows(settings), agents: ownAgents, toolbox },
-    models: { profiles, ownProfiles: profiles, prices, traffic },
+    models: { profiles, ownProfiles: profiles, prices, endpoints },
     telemetry,
     lifetime,
     workers,

@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../spec/data/fields.js";
-import { elementOf, mapFields, variantsOf } from "../spec/data/fields.js";
+import { elementTypeOf, mapFields, variantsOf } from "../spec/data/fields.js";
 import { AwfError, choices } from "../spec/errors.js";
-import { isRecord, jsonIn, limitPassed } from "../spec/values.js";
+import { exceededLimit, isRecord, tryParseJson } from "../spec/values.js";
 import type { Signature } from "./arguments.js";
 
 /** Models and forms do not always send what a schema asks for. */
@@ -14,7 +14,7 @@ export function readArguments(
   { fields, required }: Signature,
   given: object,
 ): Record<string, unknown> {
-  if (limitPassed(given, { depth: MAX_DEPTH }))
+  if (exceededLimit(given, { depth: MAX_DEPTH }))
     throw new AwfError("bad_input", `The arguments nest more than ${MAX_DEPTH} deep.`);
   const entries = Object.entries(given).flatMap(([name, value]) => {
     const type = Object.hasOwn(fields, name) ? fields[name] : undefined;
@@ -40,7 +40,7 @@ function isLeftOut(value: unknown, type: JsonSchema): boolean {
 function decoded(value: unknown, type: JsonSchema): unknown {
   const variants = variantsOf(type);
   const of = (kind: string): JsonSchema | undefined => variants.find((variant) => variant.type === kind);
-  if (Array.isArray(value)) return value.map((element) => decoded(element, elementOf(of("array") ?? {})));
+  if (Array.isArray(value)) return value.map((element) => decoded(element, elementTypeOf(of("array") ?? {})));
   if (isRecord(value)) {
     const types = mapFields(of("object")?.properties ?? {}, (inner) => inner);
     return Object.fromEntries(
@@ -49,7 +49,7 @@ function decoded(value: unknown, type: JsonSchema): unknown {
   }
   if (typeof value !== "string" || variants.some((variant) => variant.type === undefined)) return value;
   if (of("string") && !of("object")) return value;
-  const json = jsonIn(value);
+  const json = tryParseJson(value);
   if (Array.isArray(json) ? of("array") : isRecord(json))
     return of("array") && isRecord(json) ? decoded([json], type) : decoded(json, type);
   if (of("string")) return value;

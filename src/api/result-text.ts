@@ -2,7 +2,7 @@ import { usageText } from "../spec/run/result.js";
 
 /** A result in words, the same on every surface. */
 
-import { nameOf } from "../spec/data/items.js";
+import { itemNameOf } from "../spec/data/items.js";
 import type { ItemResult, Result } from "../spec/run/result.js";
 import { isRecord } from "../spec/values.js";
 
@@ -29,7 +29,7 @@ export function outputText(output: unknown): string {
   if (!isItemResults(output)) return JSON.stringify(output, null, 2);
   return output
     .flatMap(({ item, ok, value }, index) =>
-      ok ? [`## ${nameOf(item, index)}\n\n${outputText(value)}`] : [],
+      ok ? [`## ${itemNameOf(item, index)}\n\n${outputText(value)}`] : [],
     )
     .join("\n\n");
 }

@@ -1,9 +1,14 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { type NamedAgent, parseAgent } from "../files/agent-file.js";
-import { writeWhole } from "../files/out.js";
+import { writeFileAtomic } from "../files/out.js";
 import { PACKAGE_ROOT } from "../files/package.js";
-import { filesOn, type Shelf, type Shelved, shelvesOf } from "../files/shelves.js";
+import {
+  listSourceFiles,
+  type SourceFile,
+  type SourceFolder,
+  sourceFoldersOf,
+} from "../files/source-folders.js";
 import { MB, readText, statOf } from "../files/text.js";
 import type { Settings } from "../settings/settings.js";
 import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
@@ -12,7 +17,7 @@ import { describeProblem } from "../spec/check/problem.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 
 const MARKDOWN = /\.md$/i;
-const BUNDLED: Shelf = {
+const BUNDLED: SourceFolder = {
   source: "built-in",
   folder: join(PACKAGE_ROOT, "agents"),
 };
@@ -20,7 +25,7 @@ const BUNDLED: Shelf = {
 /** An agent and where it comes from, or else what is wrong with its file. */
 export interface Found {
   name: string;
-  source: Shelf["source"] | "code";
+  source: SourceFolder["source"] | "code";
   file?: string;
   agent?: NamedAgent;
   problems: Problem[];
@@ -61,7 +66,7 @@ export class Agents {
     return { ...found, agent };
   }
 
-  read({ name, file, source }: Shelved): Found {
+  read({ name, file, source }: SourceFile): Found {
     const failure = (code: string, message: string): Found => ({
       name,
       file,
@@ -94,14 +99,14 @@ export class Agents {
       throw invalid(problems.map((problem) => ({ ...problem, file: `the agent ${name}` })));
     if (statOf(file) && !overwrite)
       throw new AwfError("refused", `${file} exists. To replace it, add --overwrite.`);
-    await writeWhole(file, text.replace(/\n?$/, "\n"));
+    await writeFileAtomic(file, text.replace(/\n?$/, "\n"));
     const first = this.find(name).file;
     return { name, file, hiddenBy: first === file ? undefined : first };
   }
 
   delete(name: string, project: boolean | undefined): { name: string; file: string } {
     const folder = this.#folder(project);
-    const file = filesOn([{ source: "home", folder }], MARKDOWN).find(
+    const file = listSourceFiles([{ source: "home", folder }], MARKDOWN).find(
       (known) => known.name === name.normalize("NFC"),
     )?.file;
     if (!file) {
@@ -120,8 +125,8 @@ export class Agents {
     return join(project ? this.settings.cwd : this.settings.home, "agents");
   }
 
-  #files(): Shelved[] {
-    return filesOn([...shelvesOf(this.settings, "agents"), BUNDLED], MARKDOWN);
+  #files(): SourceFile[] {
+    return listSourceFiles([...sourceFoldersOf(this.settings, "agents"), BUNDLED], MARKDOWN);
   }
 }
 

@@ -1,11 +1,11 @@
-import { locate, statOf } from "../files/text.js";
+import { resolveCallerPath, statOf } from "../files/text.js";
 import type { Caller } from "../settings/caller.js";
 import type { Context } from "../settings/run-context.js";
 import { checkVaultWrite } from "../settings/run-context.js";
 import type { Settings } from "../settings/settings.js";
 import { AwfError } from "../spec/errors.js";
 import type { Tool } from "../spec/tool.js";
-import type { Reach } from "../tools/built-in/list.js";
+import type { ToolScope } from "../tools/built-in/all.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
 import { Agents } from "./agents.js";
 import { Toolbox } from "./toolbox.js";
@@ -21,9 +21,9 @@ export interface Catalog {
 }
 
 /** The documents, vault and memory that tools may use: the caller's where it names any, and otherwise the settings'. */
-export function toolReach({ settings, caller }: Catalog, context: Context): Reach {
+export function toolReach({ settings, caller }: Catalog, context: Context): ToolScope {
   const located = (key: "docs" | "vault"): string[] =>
-    context[key]?.length ? context[key].map((folder) => locate(folder, caller)) : settings[key];
+    context[key]?.length ? context[key].map((folder) => resolveCallerPath(folder, caller)) : settings[key];
   const vault = located("vault");
   const absent = vault.find((folder) => !statOf(folder)?.isDirectory());
   if (absent) throw new AwfError("bad_input", `There is no folder ${absent} to use as a vault.`);

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
-import { absolute } from "../files/text.js";
-import { placed } from "../files/workflow-file.js";
-import { examine } from "../spec/check/check.js";
+import { absolutePath } from "../files/text.js";
+import { withLineNumbers } from "../files/workflow-file.js";
+import { analyzeSpec } from "../spec/check/check.js";
 import type { Problem } from "../spec/check/problem.js";
 import type { Workflow } from "../spec/definition.js";
 import { messageOf } from "../spec/errors.js";
@@ -22,7 +22,7 @@ export interface Checked {
 export async function checkAll(catalog: Catalog, given: string | Workflow | undefined): Promise<Checked> {
   const { workflows, agents, settings } = catalog;
   if (typeof given === "string" && /\.md$/i.test(given)) {
-    const file = absolute(given, settings.cwd);
+    const file = absolutePath(given, settings.cwd);
     return checkAgent(catalog, agents.read({ name: basename(file), file, source: "home" }));
   }
   if (given !== undefined) return checkWorkflow(catalog, given);
@@ -49,7 +49,7 @@ async function checkAgent(catalog: Catalog, { file = "", agent, problems }: Foun
   const more = work.tools
     .filter((name) => !tools.has(name))
     .map((name) => ({ code: "unknown_tool", path: ["tools"], message: noSuchTool(name, [...tools.keys()]) }));
-  return { checked: [file], problems: [...problems, ...placed(more, file)] };
+  return { checked: [file], problems: [...problems, ...withLineNumbers(more, file)] };
 }
 
 async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promise<Checked> {
@@ -60,6 +60,6 @@ async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promis
       problems: (await examineNames(catalog, { ...(await examineFile(file)), file })).problems,
     };
   const workflow = await catalog.workflows.build(given);
-  const { problems } = await examineNames(catalog, { ...workflow, ...examine(workflow.spec) });
+  const { problems } = await examineNames(catalog, { ...workflow, ...analyzeSpec(workflow.spec) });
   return { checked: [workflow.spec.name], problems };
 }

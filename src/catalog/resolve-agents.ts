@@ -1,8 +1,8 @@
 import type { Problem } from "../spec/check/problem.js";
-import { literal } from "../spec/data/template.js";
+import { escapeTemplate } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import type { Path, Placed } from "../spec/parts.js";
+import type { Path, PlacedWork } from "../spec/parts.js";
 import { allWork } from "../spec/parts.js";
 import type { Agent, Spec } from "../spec/schema.js";
 import { Agents } from "./agents.js";
@@ -25,13 +25,13 @@ export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[]
       const { name = node, description } = own.nodes[node]?.agent ?? {};
       return `- ${name}${description ? `: ${description}` : ""}`;
     });
-    work.agent.system += literal(`\n\nThe other agents:\n${lines.join("\n")}`);
+    work.agent.system += escapeTemplate(`\n\nThe other agents:\n${lines.join("\n")}`);
   }
   return problems;
 }
 
 /** What the workflow says of an agent beats what its file says. */
-function resolveAgent(agents: Agents, { work, spec, at }: Placed): Agent {
+function resolveAgent(agents: Agents, { work, spec, at }: PlacedWork): Agent {
   const { vars = {}, ...given } = work.agent ?? {};
   if (given.endpoint)
     throw new Error("A workflow cannot choose an endpoint. Set api_base in the agent's file.");

@@ -4,7 +4,7 @@ import type { Problem } from "../spec/check/problem.js";
 
 import { choices } from "../spec/errors.js";
 import { allWork, offeredTools, type Path, toolsOf } from "../spec/parts.js";
-import { isPattern, matches, type Permissions, permissionFor } from "../spec/permissions.js";
+import { isPattern, matchesToolPattern, type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Spec, Work } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
 import { parametersOf, type Tool } from "../spec/tool.js";
@@ -21,7 +21,9 @@ export function expandTools(
 ): void {
   const { tools, workflows, permissions } = given;
   const names = offeredTools(work).flatMap((name) => {
-    const matching = isPattern(name) ? [...tools.values()].filter((tool) => matches(name, tool.name)) : [];
+    const matching = isPattern(name)
+      ? [...tools.values()].filter((tool) => matchesToolPattern(name, tool.name))
+      : [];
     if (matching.length === 0) return name === ANY_VAULT_TOOL ? [] : [name];
     return matching.filter((tool) => permissionFor(tool, permissions) !== "deny").map((tool) => tool.name);
   });

@@ -6,13 +6,13 @@ import { resolveAgents } from "./resolve-agents.js";
 
 /** Makes the spec that a run stores: every name in it is written out, so that no later edit changes the run. */
 
-import { isCode, placed } from "../files/workflow-file.js";
+import { isCodeFile, withLineNumbers } from "../files/workflow-file.js";
 import type { Context } from "../settings/run-context.js";
-import { accepted, type Examined, examine } from "../spec/check/check.js";
+import { analyzeSpec, type SpecAnalysis, validSpecOrThrow } from "../spec/check/check.js";
 import { inputsOf } from "../spec/data/input.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { allWork, type Path, toolNames } from "../spec/parts.js";
-import { isPattern, layered } from "../spec/permissions.js";
+import { isPattern, uniqueLayers } from "../spec/permissions.js";
 import type { Spec } from "../spec/schema.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
@@ -36,7 +36,7 @@ export async function resolveWorkflow(
     { ...workflow, ...examineSpec(workflow) },
     context,
   );
-  const spec = accepted(examined);
+  const spec = validSpecOrThrow(examined);
   const { model, effort } = context;
   // A profile says where its model is, in place of an agent's own endpoint.
   const isProfile =
@@ -52,7 +52,7 @@ export async function resolveWorkflow(
 
 /** As much as can be checked without loading a file's code, for `compile`. */
 export function resolveAtHand(catalog: Catalog, workflow: Workflow): Spec {
-  const spec = accepted(examineSpec(workflow));
+  const spec = validSpecOrThrow(examineSpec(workflow));
   const { toolbox, settings } = catalog;
   const mayCome = (name: string): boolean =>
     isPattern(name) ||
@@ -63,35 +63,35 @@ export function resolveAtHand(catalog: Catalog, workflow: Workflow): Spec {
     ...resolveAgents(catalog.agents, spec, []),
     ...checkTools(spec, toolbox.atHand(settings), workflow.tools, mayCome),
   ];
-  return { ...accepted({ spec, problems }), input: inputsOf(spec) };
+  return { ...validSpecOrThrow({ spec, problems }), input: inputsOf(spec) };
 }
 
-function examineSpec(workflow: Workflow): Examined {
-  if (isWorkflow(workflow)) return examine(workflow.spec);
+function examineSpec(workflow: Workflow): SpecAnalysis {
+  if (isWorkflow(workflow)) return analyzeSpec(workflow.spec);
   throw new AwfError(
     "bad_workflow",
     "Expected a workflow, such as supervisor() or the result of defineWorkflow.",
   );
 }
 
-type Subject = Examined & Pick<Workflow, "tools" | "file">;
+type Subject = SpecAnalysis & Pick<Workflow, "tools" | "file">;
 
 /** Adds the problems that only a runtime can find: workflows, agents and tools that it does not have. */
 export async function examineNames(
   catalog: Catalog,
   subject: Subject,
   context: Context = {},
-): Promise<Examined & Omit<Resolved, "spec">> {
+): Promise<SpecAnalysis & Omit<Resolved, "spec">> {
   const { spec, file } = subject;
-  const code = { tools: [...subject.tools], modules: file && isCode(file) ? [file] : [] };
-  if (!spec) return { ...code, problems: placed(subject.problems, file) };
+  const code = { tools: [...subject.tools], modules: file && isCodeFile(file) ? [file] : [] };
+  if (!spec) return { ...code, problems: withLineNumbers(subject.problems, file) };
 
   const problems = [...subject.problems];
   const { toolbox, settings } = catalog;
   const reach = toolReach(catalog, context);
   const given = {
     workflows: catalog.workflows.names(),
-    permissions: layered(...settings.permissions, context.permissions, spec.permissions),
+    permissions: uniqueLayers(...settings.permissions, context.permissions, spec.permissions),
   };
   let called = 0;
   const inline = async (
@@ -120,7 +120,7 @@ export async function examineNames(
         delete work.options;
         work.call = structuredClone(child.spec);
         code.tools.unshift(...child.tools);
-        if (child.file && isCode(child.file)) code.modules.unshift(child.file);
+        if (child.file && isCodeFile(child.file)) code.modules.unshift(child.file);
         await inline(work.call, path, [...trail, { name, file: child.file }]);
       } catch (error) {
         if (error instanceof AwfError && error.code === "missing") throw error;
@@ -133,7 +133,7 @@ export async function examineNames(
 
   // What rests on the names can be checked only now. On a spec with other faults, the rest would be found twice.
   const known = new Set(problems.map(describeProblem));
-  const late = examine(spec).problems.filter(
+  const late = analyzeSpec(spec).problems.filter(
     (problem) =>
       known.size === 0 ||
       (/\.(args|requires)\b/.test(problem.path.join(".")) && !known.has(describeProblem(problem))),
@@ -142,6 +142,6 @@ export async function examineNames(
     spec,
     tools: code.tools,
     modules: [...new Set(code.modules)],
-    problems: placed([...problems, ...late], file),
+    problems: withLineNumbers([...problems, ...late], file),
   };
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { writeWhole } from "../files/out.js";
+import { writeFileAtomic } from "../files/out.js";
 import { statOf } from "../files/text.js";
 import { editorSchema } from "../spec/editor-schema.js";
 import { AwfError } from "../spec/errors.js";
@@ -72,6 +72,6 @@ export async function writeStarter(
     ...own,
     [join(folder, "workflows", SCHEMA)]: `${JSON.stringify(editorSchema(), null, 2)}\n`,
   };
-  for (const [file, text] of Object.entries(files)) await writeWhole(file, text);
+  for (const [file, text] of Object.entries(files)) await writeFileAtomic(file, text);
   return { name, files: Object.keys(files) };
 }

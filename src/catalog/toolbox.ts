@@ -1,5 +1,5 @@
+import { GrantedFolder } from "../files/granted-folder.js";
 import { importTools } from "../files/module.js";
-import { Root } from "../files/root.js";
 import { statOf } from "../files/text.js";
 import { HELPERS } from "../graphs/catalog.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
@@ -7,16 +7,16 @@ import type { Profile } from "../models/profile.js";
 import type { Settings } from "../settings/settings.js";
 import type { Given, Key } from "../settings/sources.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { isPattern, matches } from "../spec/permissions.js";
+import { isPattern, matchesToolPattern } from "../spec/permissions.js";
 import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
+import { builtInTools, type ToolScope } from "../tools/built-in/all.js";
 import { batchingTools } from "../tools/built-in/batching.js";
-import { builtInTools, type Reach } from "../tools/built-in/list.js";
-import type { Stores } from "../tools/built-in/stores.js";
+import type { ToolStores } from "../tools/built-in/stores.js";
 import { toTool } from "../tools/langchain.js";
 import { commandTool } from "../tools/local/command.js";
 import { fileTools } from "../tools/local/files.js";
 import { vaultsOf, vaultTools } from "../tools/local/vault.js";
-import { httpTool } from "../tools/remote/http.js";
+import { httpTool } from "../tools/remote/http-tool.js";
 import { McpServer } from "../tools/remote/mcp-server.js";
 import { RemoteAgent } from "../tools/remote/remote-agent.js";
 
@@ -39,7 +39,7 @@ export class Toolbox {
 
   constructor(
     private readonly settings: Settings,
-    private readonly stores: Stores,
+    private readonly stores: ToolStores,
     inCode: Tool[],
   ) {
     const { roots, commands, httpTools, mcpServers, remoteAgents, variable } = settings.tools;
@@ -48,7 +48,9 @@ export class Toolbox {
     this.#granted = [
       {
         source: "roots",
-        tools: fileTools(Object.entries(roots).map(([name, grant]) => new Root(name, grant, this.#guarded))),
+        tools: fileTools(
+          Object.entries(roots).map(([name, grant]) => new GrantedFolder(name, grant, this.#guarded)),
+        ),
       },
       { source: "commands", tools: commands ? [commandTool(commands, variable, this.#guarded)] : [] },
       {
@@ -65,7 +67,7 @@ export class Toolbox {
   }
 
   /** The tools that need no loading. */
-  atHand(reach: Reach): Tools {
+  atHand(reach: ToolScope): Tools {
     return byName(this.#shelves(reach, []).flatMap(({ tools }) => tools));
   }
 
@@ -79,7 +81,7 @@ export class Toolbox {
   }
 
   /** All that is needed for tools of these names or patterns. Of two tools with one name, the later wins. */
-  async shelves(reach: Reach & { toolModules?: string[] }, names: readonly string[]): Promise<Shelf[]> {
+  async shelves(reach: ToolScope & { toolModules?: string[] }, names: readonly string[]): Promise<Shelf[]> {
     const shelf = (source: string, loading: Promise<Tool[]>): Promise<Shelf> =>
       loading.then(
         (tools) => ({ source, tools }),
@@ -108,7 +110,7 @@ export class Toolbox {
   }
 
   /** The same by name, or the first error. */
-  async load(reach: Reach & { toolModules?: string[] }, names: readonly string[]): Promise<Tools> {
+  async load(reach: ToolScope & { toolModules?: string[] }, names: readonly string[]): Promise<Tools> {
     const shelves = await this.shelves(reach, names);
     const { error } = shelves.find((shelf) => shelf.error) ?? {};
     if (error) throw error;
@@ -149,7 +151,7 @@ export class Toolbox {
     const faults = await Promise.all(
       this.#remotes.map(async (remote) => ({
         source: `remoteAgents.${remote.name}`,
-        message: (await remote.fault()) ?? "",
+        message: (await remote.connectionError()) ?? "",
       })),
     );
     return faults.filter(({ message }) => message);
@@ -165,7 +167,7 @@ export class Toolbox {
     return [this.settings.home, ...this.settings.tools.modules];
   }
 
-  #shelves(reach: Reach, loaded: Shelf[]): Shelf[] {
+  #shelves(reach: ToolScope, loaded: Shelf[]): Shelf[] {
     return [
       { source: "built-in", tools: builtInTools(this.stores, reach) },
       { source: "vault", tools: vaultTools(vaultsOf(reach, this.#guarded), this.stores.documents) },
@@ -176,7 +178,7 @@ export class Toolbox {
   }
 
   #remotesFor(names: readonly string[]): RemoteAgent[] {
-    return this.#remotes.filter((remote) => names.some((name) => matches(name, remote.name)));
+    return this.#remotes.filter((remote) => names.some((name) => matchesToolPattern(name, remote.name)));
   }
 
   #serversFor(names: readonly string[]): McpServer[] {
@@ -197,11 +199,14 @@ export class Toolbox {
 export function forRun(
   tools: Tools,
   own: readonly AnyTool[],
-  { room, outputLimit }: Pick<Profile, "room" | "outputLimit"> = { room: 0, outputLimit: 0 },
+  { promptBytes, outputLimit }: Pick<Profile, "promptBytes" | "outputLimit"> = {
+    promptBytes: 0,
+    outputLimit: 0,
+  },
 ): Tools {
   return byName([
     ...HELPERS,
-    ...batchingTools(room, outputLimit * BYTES_PER_TOKEN),
+    ...batchingTools(promptBytes, outputLimit * BYTES_PER_TOKEN),
     ...tools.values(),
     ...own.map(toTool),
   ]);

@@ -1,20 +1,20 @@
 import { dirname } from "node:path";
 import { z } from "zod";
-import { filesOn, type Shelved, shelvesOf, WORKFLOW_FILE } from "../files/shelves.js";
-import { absolute, isReallyInside } from "../files/text.js";
-import { isCode, placed, readWorkflowFile } from "../files/workflow-file.js";
+import { listSourceFiles, type SourceFile, sourceFoldersOf, WORKFLOW_FILE } from "../files/source-folders.js";
+import { absolutePath, isRealPathInside } from "../files/text.js";
+import { isCodeFile, readWorkflowFile, withLineNumbers } from "../files/workflow-file.js";
 import { BUILT_IN, type Entry } from "../graphs/catalog.js";
-import { optionsOf } from "../graphs/goal.js";
+import { parseWorkflowOptions } from "../graphs/goal.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
 import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
-import { accepted, type Examined, examine } from "../spec/check/check.js";
+import { analyzeSpec, type SpecAnalysis, validSpecOrThrow } from "../spec/check/check.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
 
-export interface Listed extends Partial<Shelved> {
+export interface Listed extends Partial<SourceFile> {
   name: string;
   description: string;
   /** Why it cannot be run. */
@@ -28,8 +28,8 @@ export class Workflows {
     private readonly caller: Caller["kind"] = "operator",
   ) {}
 
-  files(): Shelved[] {
-    return filesOn(shelvesOf(this.settings, "workflows"), WORKFLOW_FILE);
+  files(): SourceFile[] {
+    return listSourceFiles(sourceFoldersOf(this.settings, "workflows"), WORKFLOW_FILE);
   }
 
   list(): Promise<Listed[]> {
@@ -63,7 +63,7 @@ export class Workflows {
   async callee(name: string, caller: string | undefined): Promise<Entry> {
     const file = WORKFLOW_FILE.test(name)
       ? caller
-        ? absolute(name, dirname(caller))
+        ? absolutePath(name, dirname(caller))
         : this.fileOf(name)
       : // A user's workflow can wrap the built-in one whose name it has taken.
         this.files().find(
@@ -75,7 +75,7 @@ export class Workflows {
   /** Nothing for a name that no file has. */
   fileOf(given: string): string | undefined {
     if (WORKFLOW_FILE.test(given)) {
-      if (this.caller === "operator") return absolute(given, this.settings.cwd);
+      if (this.caller === "operator") return absolutePath(given, this.settings.cwd);
       throw new AwfError("refused", `This server takes a workflow's name, and not a file such as ${given}.`);
     }
     const file = this.files().find(({ name }) => name === given.normalize("NFC"))?.file;
@@ -95,7 +95,7 @@ export class Workflows {
   /** Code that is found by name runs only from the data folder or a trusted one. */
   #ifAllowed(file: string): string {
     const { home, cwd, isTrusted } = this.settings;
-    if (!isCode(file) || isReallyInside(file, [home]) || (isReallyInside(file, [cwd]) && isTrusted()))
+    if (!isCodeFile(file) || isRealPathInside(file, [home]) || (isRealPathInside(file, [cwd]) && isTrusted()))
       return file;
     throw new AwfError(
       "untrusted",
@@ -104,14 +104,18 @@ export class Workflows {
   }
 }
 
-export async function examineFile(file: string): Promise<Examined & { tools: readonly AnyTool[] }> {
+export async function examineFile(file: string): Promise<SpecAnalysis & { tools: readonly AnyTool[] }> {
   const { data, tools, problems } = await readWorkflowFile(file);
-  return data === undefined ? { problems, tools } : { ...examine(data), tools };
+  return data === undefined ? { problems, tools } : { ...analyzeSpec(data), tools };
 }
 
 async function entryFrom(file: string): Promise<Entry> {
   const { tools, ...examined } = await examineFile(file);
-  return entryOf({ spec: accepted({ ...examined, problems: placed(examined.problems, file) }), tools, file });
+  return entryOf({
+    spec: validSpecOrThrow({ ...examined, problems: withLineNumbers(examined.problems, file) }),
+    tools,
+    file,
+  });
 }
 
 /** The options of a user's workflow are its budgets. */
@@ -123,6 +127,10 @@ export function entryOf({ spec, tools, file }: Workflow): Entry {
   const options = z.strictObject(Object.fromEntries(budgets) as Record<string, z.ZodDefault<z.ZodInt>>);
   return {
     options,
-    build: (given) => ({ spec: { ...spec, budgets: optionsOf(spec.name, options, given) }, tools, file }),
+    build: (given) => ({
+      spec: { ...spec, budgets: parseWorkflowOptions(spec.name, options, given) },
+      tools,
+      file,
+    }),
   };
 }

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Signature } from "../api/arguments.js";
-import { elementOf, type JsonSchema, variantsOf } from "../spec/data/fields.js";
+import { elementTypeOf, type JsonSchema, variantsOf } from "../spec/data/fields.js";
 import { asText, isEmpty, looksLikeList } from "../spec/values.js";
 
 const PLACEHOLDERS: Record<string, string> = {
@@ -80,7 +80,7 @@ export function addFlags(command: Command, { fields, required }: Signature, head
 }
 
 function placeholderOf(field: string, type: JsonSchema): string {
-  const [one = {}] = variantsOf(type.type === "array" ? elementOf(type) : type);
+  const [one = {}] = variantsOf(type.type === "array" ? elementTypeOf(type) : type);
   if (field === "out" && type.format === "file") return "file";
   if (one.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
   if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
@@ -100,7 +100,7 @@ export function parserFor(type: JsonSchema): (text: string, previous?: unknown) 
     };
   }
   if (type.type === "array")
-    return (text, previous) => [...((previous ?? []) as unknown[]), ...parseList(text, elementOf(type))];
+    return (text, previous) => [...((previous ?? []) as unknown[]), ...parseList(text, elementTypeOf(type))];
   if (type.type === "integer" || type.type === "number") return (text) => parseNumber(text, type);
   const kinds = variantsOf(type).map((variant) => variant.type);
   if (!kinds.includes("string")) return parseJson;

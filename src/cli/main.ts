@@ -3,7 +3,7 @@ import { Console } from "node:console";
 import Module from "node:module";
 import { CommanderError } from "commander";
 import { messageWithCommand } from "../api/remedy-commands.js";
-import { asAwfError, reachOf } from "../spec/errors.js";
+import { asAwfError, errorScopeOf } from "../spec/errors.js";
 import { createProgram, usageError } from "./program.js";
 import { note, print } from "./terminal/output.js";
 
@@ -32,6 +32,6 @@ try {
     const message = messageWithCommand(error);
     note(`awf: ${message}`);
     if (argv.includes("--json")) print(JSON.stringify({ error: { code, message, remedy } }, null, 2));
-    process.exitCode = reachOf(error) === "request" ? 2 : 1;
+    process.exitCode = errorScopeOf(error) === "request" ? 2 : 1;
   }
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { signatureOf } from "../api/arguments.js";
-import { variableOf } from "../models/connections.js";
+import { envVariableName } from "../models/resolve-model.js";
 import { source } from "../settings/sources.js";
 import { asText } from "../spec/values.js";
 import { telemetrySchema } from "../telemetry/settings.js";
@@ -13,7 +13,8 @@ export function addTelemetryFlags(program: Command): void {
   for (const option of program.options) option.hideHelp(option.long !== "--version");
   program.hook("preAction", () => {
     source(program.opts(), process.cwd(), flagOf);
-    for (const [name, value] of Object.entries(program.opts())) process.env[variableOf(name)] = asText(value);
+    for (const [name, value] of Object.entries(program.opts()))
+      process.env[envVariableName(name)] = asText(value);
   });
 }
 

@@ -1,5 +1,5 @@
 import { BaseChannel, EmptyChannelError } from "@langchain/langgraph";
-import { Grown } from "../store/runs/checkpointer.js";
+import { AppendedList } from "../store/runs/checkpointer.js";
 
 /** A field that takes the last value written. Until then it has its initial value, which no checkpoint stores. */
 export class Field extends BaseChannel {
@@ -44,7 +44,7 @@ export class ListField extends Field {
 
   override fromCheckpoint(stored?: unknown): this {
     const field = new ListField(
-      stored instanceof Grown ? stored.list : stored === undefined ? this.value : stored,
+      stored instanceof AppendedList ? stored.list : stored === undefined ? this.value : stored,
     );
     field.#isStored = stored !== undefined;
     return field as this;
@@ -63,6 +63,6 @@ export class ListField extends Field {
   }
 
   override checkpoint(): unknown {
-    return this.#added ? new Grown(this.value as unknown[], this.#added) : this.value;
+    return this.#added ? new AppendedList(this.value as unknown[], this.#added) : this.value;
   }
 }

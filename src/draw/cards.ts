@@ -1,6 +1,6 @@
-import { fitted, label, type Palette, picture } from "./svg.js";
+import { type Palette, svgDocument, svgText, truncateToWidth } from "./svg.js";
 
-export interface Card {
+export interface SvgCard {
   title: string;
   rows: [name: string, value: string][];
 }
@@ -12,7 +12,7 @@ const style = ({ page, card, line, text, soft, accent }: Palette): string => `
 .title { font-size: 15px; font-weight: 600; fill: ${accent} } .key { fill: ${soft} }`;
 
 /** Draws rows of cards. The cards in a row share its width equally. */
-export function cardsSvg(title: string, rows: Card[][]): string {
+export function cardsSvg(title: string, rows: SvgCard[][]): string {
   let top = GAP;
   const body = rows.flatMap((cards) => {
     const width = (WIDTH - GAP) / cards.length - GAP;
@@ -23,22 +23,27 @@ export function cardsSvg(title: string, rows: Card[][]): string {
       drawCard(card, { x: GAP + index * (width + GAP), y, width, height }),
     );
   });
-  return picture({ title, width: WIDTH, height: top }, style, body);
+  return svgDocument({ title, width: WIDTH, height: top }, style, body);
 }
 
 function drawCard(
-  { title, rows }: Card,
+  { title, rows }: SvgCard,
   { x, y, width, height }: Record<"x" | "y" | "width" | "height", number>,
 ): string[] {
   const left = x + PADDING;
   return [
     `<rect class="card" x="${x}" y="${y}" width="${width}" height="${height}" rx="12"/>`,
-    label(title, left, y + PADDING + 12, "title"),
+    svgText(title, left, y + PADDING + 12, "title"),
     ...rows.flatMap(([name, value], index) => {
       const line = y + PADDING + 42 + ROW * index;
       return [
-        label(fitted(name, 13, NAME_WIDTH - 8), left, line, "key"),
-        label(fitted(value, 13, width - 2 * PADDING - NAME_WIDTH), left + NAME_WIDTH, line, "value"),
+        svgText(truncateToWidth(name, 13, NAME_WIDTH - 8), left, line, "key"),
+        svgText(
+          truncateToWidth(value, 13, width - 2 * PADDING - NAME_WIDTH),
+          left + NAME_WIDTH,
+          line,
+          "value",
+        ),
       ];
     }),
   ];

@@ -6,7 +6,7 @@ import { isTerminal, routesOf } from "../spec/parts.js";
 import type { Node, Route, Spec } from "../spec/schema.js";
 import { plural } from "../spec/values.js";
 import { describeWork } from "./mermaid.js";
-import { escaped, fitted, label, type Palette, picture, widthOf } from "./svg.js";
+import { escapeXml, estimateTextWidth, type Palette, svgDocument, svgText, truncateToWidth } from "./svg.js";
 
 const MAX_WIDTH = 220;
 const MARGIN = 20;
@@ -56,7 +56,7 @@ export function toSvg(spec: Spec): string {
   for (const name of names) graph.setNode(name, sizeOfNode(name, spec.nodes[name]));
   for (const edge of edges) {
     graph.setEdge(edge.from, edge.to, {
-      width: widthOf(edge.tag, 11) + (edge.from === edge.to ? LOOP_WIDTH : 0),
+      width: estimateTextWidth(edge.tag, 11) + (edge.from === edge.to ? LOOP_WIDTH : 0),
       height: edge.tag ? 14 : 0,
       labelpos: "r",
       labeloffset: 6,
@@ -69,10 +69,10 @@ export function toSvg(spec: Spec): string {
   const { width = 0, height = 0 } = graph.graph();
   const xs = edges.flatMap(({ from, to, tag }) => {
     const { points, x = 0 } = graph.edge(from, to);
-    return [...points.map((point: Point) => point.x), x + widthOf(tag, 11) / 2];
+    return [...points.map((point: Point) => point.x), x + estimateTextWidth(tag, 11) / 2];
   });
   const [left, right] = [Math.min(0, ...xs) - MARGIN, Math.max(width, ...xs) + MARGIN];
-  return picture(
+  return svgDocument(
     { title: `The workflow ${spec.name}`, width: right - left, height: height + 2 * MARGIN },
     style,
     [
@@ -95,7 +95,7 @@ function selfLoop({ x, y, width }: Box, tag: string): Point & { points: Point[] 
   ] as const;
   return {
     points: corners.map(([dx, dy]) => ({ x: side + dx, y: y + dy })),
-    x: side + LOOP_WIDTH + 6 + widthOf(tag, 11) / 2,
+    x: side + LOOP_WIDTH + 6 + estimateTextWidth(tag, 11) / 2,
     y,
   };
 }
@@ -137,24 +137,27 @@ function linesOf(name: string, node: Node | undefined): string[] {
       ? [...branches.slice(0, MAX_BRANCHES), ...more]
       : [work && work !== name ? work : kindsOf(node ?? {})[0]];
   return [
-    fitted(name, 14, MAX_WIDTH),
-    ...details.flatMap((text) => (text ? [fitted(text, 11, MAX_WIDTH)] : [])),
+    truncateToWidth(name, 14, MAX_WIDTH),
+    ...details.flatMap((text) => (text ? [truncateToWidth(text, 11, MAX_WIDTH)] : [])),
   ];
 }
 
 function sizeOfNode(name: string, node: Node | undefined): Pick<Box, "width" | "height"> {
   if (name === START) return { width: 12, height: 12 };
   const lines = linesOf(name, node);
-  const width = Math.max(node ? 80 : 0, ...lines.map((text, index) => widthOf(text, index === 0 ? 14 : 11)));
+  const width = Math.max(
+    node ? 80 : 0,
+    ...lines.map((text, index) => estimateTextWidth(text, index === 0 ? 14 : 11)),
+  );
   return { width: width + 32, height: 18 + 16 * lines.length };
 }
 
 function drawNode(name: string, node: Node | undefined, { x, y, width, height }: Box): string {
-  const open = `<g class="node" data-node="${escaped(name)}">`;
+  const open = `<g class="node" data-node="${escapeXml(name)}">`;
   if (name === START) return `${open}<circle cx="${x}" cy="${y}" r="6"/></g>`;
   const top = y - height / 2;
   const lines = linesOf(name, node).map((text, index) =>
-    label(text, x, top + 22 + 16 * index, index === 0 ? "name" : "detail"),
+    svgText(text, x, top + 22 + 16 * index, index === 0 ? "name" : "detail"),
   );
   return `${open}<rect x="${x - width / 2}" y="${top}" width="${width}" height="${height}" rx="${node ? 10 : height / 2}"/>${lines.join("")}</g>`;
 }
@@ -172,11 +175,11 @@ function drawEdge(edge: Edge, { points, x, y }: Partial<Point> & { points: Point
   const spend = routes.find((route) => route.spend)?.spend;
   const why = routes.map(({ when }) => (when ? describeGuard(when) : "otherwise")).join("\n");
   return [
-    `<g class="edge${isOnError ? " on-error" : ""}${spend ? " budget" : ""}" data-from="${escaped(from)}" data-to="${escaped(to)}"${spend ? ` data-budget="${escaped(spend)}"` : ""}>`,
-    routes.some(({ when }) => when) ? `<title>${escaped(why)}</title>` : "",
+    `<g class="edge${isOnError ? " on-error" : ""}${spend ? " budget" : ""}" data-from="${escapeXml(from)}" data-to="${escapeXml(to)}"${spend ? ` data-budget="${escapeXml(spend)}"` : ""}>`,
+    routes.some(({ when }) => when) ? `<title>${escapeXml(why)}</title>` : "",
     `<path class="line" d="M${at(first)} ${bends.join(" ")} L${at(last)}"/>`,
     `<path class="head" d="M0 0L-8 -4L-8 4Z" transform="translate(${at(last)}) rotate(${angle.toFixed(1)})"/>`,
-    tag ? label(tag, x ?? 0, (y ?? 0) + 4, "tag") : "",
+    tag ? svgText(tag, x ?? 0, (y ?? 0) + 4, "tag") : "",
     "</g>",
   ].join("");
 }

@@ -25,7 +25,7 @@ const PALETTES = {
 export type Palette = (typeof PALETTES)["light"];
 
 /** Escapes text or an attribute value. Characters that XML forbids are dropped. */
-export function escaped(text: string): string {
+export function escapeXml(text: string): string {
   return text
     .toWellFormed()
     .replace(/(?![\n\t])[\p{Cc}\ufffe\uffff]/gu, "")
@@ -33,30 +33,30 @@ export function escaped(text: string): string {
 }
 
 /** Estimates a text's width. There is no font to measure with, so the estimate errs on the wide side. */
-export function widthOf(text: string, size: number): number {
+export function estimateTextWidth(text: string, size: number): number {
   const wide = text.match(/[^\u0020-\u2e7f]|[MW@]/gu)?.length ?? 0;
   return Math.ceil((text.length * 0.58 + wide * 0.45) * size);
 }
 
 /** Truncates a text to fit a width in pixels. */
-export function fitted(text: string, size: number, width: number): string {
+export function truncateToWidth(text: string, size: number, width: number): string {
   let length = Math.ceil(width / size / 0.5);
-  while (length > 1 && widthOf(oneLine(text, length), size) > width) length--;
+  while (length > 1 && estimateTextWidth(oneLine(text, length), size) > width) length--;
   return oneLine(text, length);
 }
 
-export function label(text: string, x: number, y: number, kind: string): string {
-  return `<text x="${Math.round(x)}" y="${Math.round(y)}" class="${kind}">${escaped(text)}</text>`;
+export function svgText(text: string, x: number, y: number, kind: string): string {
+  return `<text x="${Math.round(x)}" y="${Math.round(y)}" class="${kind}">${escapeXml(text)}</text>`;
 }
 
-export function picture(
+export function svgDocument(
   { title, width, height }: { title: string; width: number; height: number },
   style: (colours: Palette) => string,
   body: string[],
 ): string {
   const [w, h] = [Math.ceil(width), Math.ceil(height)];
   return [
-    `<svg xmlns="http://www.w3.org/2000/svg" width="${w}" height="${h}" viewBox="0 0 ${w} ${h}" role="img" aria-label="${escaped(title)}" font-family="Inter, system-ui, Helvetica, Arial, sans-serif">`,
+    `<svg xmlns="http://www.w3.org/2000/svg" width="${w}" height="${h}" viewBox="0 0 ${w} ${h}" role="img" aria-label="${escapeXml(title)}" font-family="Inter, system-ui, Helvetica, Arial, sans-serif">`,
     `<style>${style(PALETTES.light)}\n@media (prefers-color-scheme: dark) {${style(PALETTES.dark)}}</style>`,
     `<rect class="page" width="${w}" height="${h}" rx="12"/>`,
     ...body,

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { z } from "zod";
 import type { Problem } from "../spec/check/problem.js";
-import { type JsonSchema, objectOf, SHORT_TYPES } from "../spec/data/fields.js";
+import { type JsonSchema, objectSchemaOf, SHORT_TYPES } from "../spec/data/fields.js";
 import { choices, nearest } from "../spec/errors.js";
 import { type Agent, agentSchema, fieldType } from "../spec/schema.js";
 import { isRecord } from "../spec/values.js";
@@ -46,7 +46,7 @@ const outputs = z.union(
 );
 
 const { name, model, effort } = agentSchema.shape;
-export const frontmatter = z
+export const agentFrontmatterSchema = z
   .object({
     name,
     description: z.string(),
@@ -85,13 +85,13 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   if (hasFrontmatter && !front)
     return { problems: [problem(1, "The frontmatter has no end. Close it with a line of ---.")] };
 
-  const { data = {}, faults, lineOf } = readYaml(yaml);
-  if (faults.length > 0) return { problems: faults.map(({ line, message }) => problem(line, message)) };
+  const { data = {}, errors, lineOf } = readYaml(yaml);
+  if (errors.length > 0) return { problems: errors.map(({ line, message }) => problem(line, message)) };
   if (data !== null && !isRecord(data))
     return { problems: [problem(2, 'The frontmatter must hold lines of the form "key: value".')] };
   const given = Object.fromEntries(Object.entries(data ?? {}).filter(([, value]) => value !== null));
-  const known = Object.keys(frontmatter.shape);
-  const { data: keys, error } = frontmatter.safeParse(given);
+  const known = Object.keys(agentFrontmatterSchema.shape);
+  const { data: keys, error } = agentFrontmatterSchema.safeParse(given);
   const [heading = "", title, quote] = (!hasFrontmatter && HEADING.exec(text)) || [];
   const system = text.slice(front.length + heading.length).trim();
   const problems = [
@@ -116,7 +116,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
     tools: keys.tools,
     model: keys.model,
     effort: keys.effort,
-    format: outputs && format?.type !== "string" && !format?.properties ? objectOf(outputs) : format,
+    format: outputs && format?.type !== "string" && !format?.properties ? objectSchemaOf(outputs) : format,
     endpoint: (baseUrl ?? apiKeyEnv) ? { baseUrl, apiKeyEnv } : undefined,
     required: keys.inputs_required,
     optional: keys.inputs_optional,

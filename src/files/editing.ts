@@ -12,31 +12,31 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { AwfError } from "../spec/errors.js";
+import type { ResolvedFile } from "./granted-folder.js";
 import { hashOf } from "./hash.js";
 import { withLock } from "./lock.js";
-import type { Located } from "./root.js";
-import { MB, plainText, readExactly, statOf } from "./text.js";
+import { MB, normalizeText, readRawText, statOf } from "./text.js";
 
 export const MAX_FILE_BYTES = 5 * MB;
 
-export function textOf({ file, name }: Located): string {
+export function readUserFile({ file, name }: ResolvedFile): string {
   if (!statOf(file)) throw new AwfError("not_found", `There is no file ${JSON.stringify(name)}.`);
-  return readExactly(file, MAX_FILE_BYTES);
+  return readRawText(file, MAX_FILE_BYTES);
 }
 
 /** A short hash of a file's content, with which a write states the version that it expects to replace. */
-export function versionOf(text: string): string {
+export function contentVersion(text: string): string {
   return hashOf(text).slice(0, 8);
 }
 
 /** Converts `text` to the line ending that most lines of `sample` have. */
-export function withEndingsOf(sample: string, text: string): string {
+export function withLineEndingsOf(sample: string, text: string): string {
   const isWindows = 2 * (sample.split("\r\n").length - 1) > sample.split("\n").length - 1;
-  return isWindows ? plainText(text).replaceAll("\n", "\r\n") : plainText(text);
+  return isWindows ? normalizeText(text).replaceAll("\n", "\r\n") : normalizeText(text);
 }
 
 /** Creates a file, or replaces one that is still at `version`. Returns the new version. */
-export function write(place: Located, content: string, version: string | undefined): string {
+export function writeUserFile(place: ResolvedFile, content: string, version: string | undefined): string {
   const name = JSON.stringify(place.name);
   if (!statOf(place.file)) {
     if (version)
@@ -47,35 +47,35 @@ export function write(place: Located, content: string, version: string | undefin
     return writeAtomically(place, content, undefined);
   }
   if (!version) throw new AwfError("refused", `${name} exists. To replace it, read it and give its version.`);
-  return change(place, (before) => {
-    if (versionOf(before) !== version) throw conflictError(place);
-    return `${before.startsWith("\ufeff") ? "\ufeff" : ""}${withEndingsOf(before, content)}`;
+  return editUserFile(place, (before) => {
+    if (contentVersion(before) !== version) throw conflictError(place);
+    return `${before.startsWith("\ufeff") ? "\ufeff" : ""}${withLineEndingsOf(before, content)}`;
   });
 }
 
-export function change(place: Located, edit: (text: string) => string): string {
+export function editUserFile(place: ResolvedFile, edit: (text: string) => string): string {
   return withLock(place.file, () => {
-    const before = textOf(place);
+    const before = readUserFile(place);
     return writeAtomically(place, edit(before), before);
   });
 }
 
 /** Appends whole lines in a single write. Returns the new version. */
-export function append(place: Located, content: string): string {
+export function appendToUserFile(place: ResolvedFile, content: string): string {
   return withLock(place.file, () => {
-    const before = statOf(place.file) ? textOf(place) : "";
-    const added = withEndingsOf(
+    const before = statOf(place.file) ? readUserFile(place) : "";
+    const added = withLineEndingsOf(
       before,
       `${/[^\n\ufeff]$/.test(before.slice(-1)) ? "\n" : ""}${content}${content.endsWith("\n") ? "" : "\n"}`,
     );
     checkSize(place, before + added);
     mkdirSync(dirname(place.file), { recursive: true });
     appendFileSync(place.file, added, { flush: true });
-    return versionOf(before + added);
+    return contentVersion(before + added);
   });
 }
 
-function writeAtomically(place: Located, text: string, before: string | undefined): string {
+function writeAtomically(place: ResolvedFile, text: string, before: string | undefined): string {
   const { file } = place;
   checkSize(place, text);
   // Check the permission first, because a rename would replace even a read-only file.
@@ -85,16 +85,16 @@ function writeAtomically(place: Located, text: string, before: string | undefine
   try {
     writeFileSync(tempFile, text, { flush: true });
     if (before === undefined) writeFileSync(file, "", { flag: "wx" });
-    else if (textOf(place) !== before) throw conflictError(place);
+    else if (readUserFile(place) !== before) throw conflictError(place);
     chmodSync(tempFile, statOf(file)?.mode ?? 0o600);
     renameSync(tempFile, file);
   } finally {
     rmSync(tempFile, { force: true });
   }
-  return versionOf(text.toWellFormed());
+  return contentVersion(text.toWellFormed());
 }
 
-function checkSize({ name }: Located, text: string): void {
+function checkSize({ name }: ResolvedFile, text: string): void {
   if (Buffer.byteLength(text) > MAX_FILE_BYTES)
     throw new AwfError(
       "refused",
@@ -103,7 +103,7 @@ function checkSize({ name }: Located, text: string): void {
   if (text.includes("\0")) throw new AwfError("refused", "Text cannot hold a NUL character.");
 }
 
-function conflictError({ name }: Located): AwfError {
+function conflictError({ name }: ResolvedFile): AwfError {
   return new AwfError(
     "refused",
     `${JSON.stringify(name)} has changed since it was read, so it was not written. Read it again.`,

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, parseDocument, stringify } from "yaml";
 import { AwfError } from "../spec/errors.js";
 import { isRecord, type Json, type Scope } from "../spec/values.js";
-import { withEndingsOf } from "./editing.js";
-import { plainText } from "./text.js";
+import { withLineEndingsOf } from "./editing.js";
+import { normalizeText } from "./text.js";
 import { readYaml } from "./yaml.js";
 
 const OPENING = /^\ufeff?---[ \t]*(?:\r\n?|\n)/;
@@ -18,8 +18,8 @@ function spanOf(note: string): [number, number] | undefined {
 
 export function propertiesOf(note: string): { properties: Scope; fault?: string } {
   const span = spanOf(note);
-  const { data, faults } = readYaml(span ? plainText(note.slice(...span)) : "");
-  const [fault] = faults;
+  const { data, errors } = readYaml(span ? normalizeText(note.slice(...span)) : "");
+  const [fault] = errors;
   if (fault) return { properties: {}, fault: `line ${fault.line + 1}: ${fault.message}` };
   if (data === null || isRecord(data)) return { properties: data ?? {} };
   return { properties: {}, fault: 'it does not hold lines of the form "name: value".' };
@@ -38,7 +38,7 @@ export function withProperty(note: string, name: string, value: Json): string {
   const span = spanOf(note);
   const start = span?.[0] ?? Number(note.startsWith("\ufeff"));
   const [from, to, text] = spliceFor(span ? note.slice(...span) : "", name, value);
-  const added = withEndingsOf(span ? note.slice(0, start) : note, span ? text : `---\n${text}---\n`);
+  const added = withLineEndingsOf(span ? note.slice(0, start) : note, span ? text : `---\n${text}---\n`);
   const edited = `${note.slice(0, start + from)}${added}${note.slice(start + to)}`;
 
   // Verify the edit, because an anchor or one-line YAML can tie one property to another.

@@ -3,19 +3,19 @@ import { globSync, isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
 import { type Item, itemOf } from "../spec/data/items.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
-import { limitPassed, looksLikeList, oneLine } from "../spec/values.js";
+import { exceededLimit, looksLikeList, oneLine } from "../spec/values.js";
+import { parseCsvItems } from "./csv.js";
 import { isImage, readImages } from "./images.js";
 import { RESULT_SUFFIX } from "./out.js";
-import { rowsOf } from "./table.js";
 import {
-  absolute,
+  absolutePath,
+  isHiddenFromGuest,
   isInside,
-  isReallyInside,
-  isWithheld,
-  locate,
+  isRealPathInside,
   MB,
-  type Place,
+  type PathScope,
   readText,
+  resolveCallerPath,
   statOf,
 } from "./text.js";
 
@@ -34,12 +34,12 @@ const FORMATS: Record<string, (text: string, file: string) => Item[]> = {
   ".json": elementsOf,
   ".jsonl": jsonLinesOf,
   ".ndjson": jsonLinesOf,
-  ".csv": (text, file) => rowsOf(text, file, checkCount),
-  ".tsv": (text, file) => rowsOf(text, file, checkCount),
+  ".csv": (text, file) => parseCsvItems(text, file, checkCount),
+  ".tsv": (text, file) => parseCsvItems(text, file, checkCount),
 };
 
 /** Reads items from an array, a JSON array as text, a folder, a glob, or a file that holds a list. */
-export function readItems(given: unknown, place: Place): Item[] {
+export function readItems(given: unknown, place: PathScope): Item[] {
   const items = listOf(given, place).filter(({ text }) => text !== "");
   if (items.length === 0)
     throw badInput(`There are no items in ${typeof given === "string" ? given : "the list"}.`);
@@ -47,20 +47,20 @@ export function readItems(given: unknown, place: Place): Item[] {
   return items;
 }
 
-function listOf(given: unknown, place: Place): Item[] {
+function listOf(given: unknown, place: PathScope): Item[] {
   if (Array.isArray(given)) return given.map((value, index) => itemOf(value, `item ${index + 1}`));
   if (typeof given !== "string")
     throw badInput("The items must be a list, or the path of a folder, a glob or a file.");
-  if (looksLikeList(given) && !statOf(absolute(given, place.cwd)))
+  if (looksLikeList(given) && !statOf(absolutePath(given, place.cwd)))
     return elementsOf(given, "The list of items");
 
-  const path = locate(given, place);
+  const path = resolveCallerPath(given, place);
   if (!statOf(path)?.isFile()) return filesOf(...filesAt(given, place), place);
   return (FORMATS[extname(path).toLowerCase()] ?? linesOf)(readText(path, MAX_LIST_BYTES), given);
 }
 
 /** Reads the files that are attached to a goal, each as one item. */
-export function readFiles(given: unknown, place: Place): Item[] {
+export function readFiles(given: unknown, place: PathScope): Item[] {
   const paths = parse(
     z.array(z.string().min(1)),
     [given].flat(),
@@ -68,8 +68,8 @@ export function readFiles(given: unknown, place: Place): Item[] {
     "The files must be a list of paths",
   );
   const files = paths.flatMap((path) => {
-    const [found] = statOf(locate(path, place))?.isFile()
-      ? [[locate(path, place)]]
+    const [found] = statOf(resolveCallerPath(path, place))?.isFile()
+      ? [[resolveCallerPath(path, place)]]
       : filesAt(
           path,
           place,
@@ -88,23 +88,26 @@ export function readFiles(given: unknown, place: Place): Item[] {
       `A goal can bring ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
     );
   }
-  return [...filesOf(unique, place.cwd, place), ...readImages(images.map((file) => locate(file, place)))];
+  return [
+    ...filesOf(unique, place.cwd, place),
+    ...readImages(images.map((file) => resolveCallerPath(file, place))),
+  ];
 }
 
 type FileFilter = (file: string) => boolean;
 type Listing = [paths: string[], base: string];
 
 /** The files in a folder or matching a glob, and the folder that their names are relative to. */
-function filesAt(given: string, place: Place, isWanted?: FileFilter): Listing {
+function filesAt(given: string, place: PathScope, isWanted?: FileFilter): Listing {
   const [paths, base] = expand(given, place, isWanted);
-  return [paths.filter((file) => !isWithheld(file, place)), base];
+  return [paths.filter((file) => !isHiddenFromGuest(file, place)), base];
 }
 
-function expand(given: string, place: Place, isWanted?: FileFilter): Listing {
-  const path = locate(given, place);
+function expand(given: string, place: PathScope, isWanted?: FileFilter): Listing {
+  const path = resolveCallerPath(given, place);
   // An Obsidian vault's notes are its Markdown files.
   if (statOf(join(path, ".obsidian")))
-    return [glob("**/*.md", path, []).filter((file) => isReallyInside(file, [path])), path];
+    return [glob("**/*.md", path, []).filter((file) => isRealPathInside(file, [path])), path];
   if (statOf(path)?.isDirectory()) return [glob("**/*", path, ["**/node_modules/**"]), path];
   if (!isDynamicPattern(given)) throw badInput(`There is no folder or file ${path}.`);
   let base = path;
@@ -122,12 +125,12 @@ function glob(pattern: string, cwd: string, ignore: string[], isWanted?: FileFil
   return files.filter((file) => isWanted?.(file) || !NOT_TEXT.test(file));
 }
 
-function filesOf(paths: string[], base: string, place: Place): Item[] {
+function filesOf(paths: string[], base: string, place: PathScope): Item[] {
   const nameOf = (path: string): string =>
     (isInside(path, base) ? relative(base, path) : path).replaceAll(sep, "/").normalize("NFC");
   checkCount(paths.length);
   const files = paths.map((path) => ({
-    path: locate(path, place),
+    path: resolveCallerPath(path, place),
     name: nameOf(path),
     size: statOf(path)?.size ?? 0,
   }));
@@ -172,7 +175,7 @@ function parseJson(text: string, where: string): unknown {
     throw badInput(`${where} is not valid JSON: ${oneLine(messageOf(error), 200)}.`);
   }
   if (Array.isArray(json) && json.length > MAX_LIST_ITEMS) return json;
-  if (limitPassed(json, { depth: MAX_DEPTH }))
+  if (exceededLimit(json, { depth: MAX_DEPTH }))
     throw badInput(`${where} nests too deeply. The limit is ${MAX_DEPTH} levels.`);
   // A reviver is slow, so use one only if the text may contain an integer beyond 2^53.
   if (!/\d{16}|\de\+?\d\d/i.test(text)) return json;

@@ -20,7 +20,7 @@ export async function importModule(file: string): Promise<Record<string, unknown
   return createJiti(file, { alias, moduleCache: false, fsCache: false, interopDefault: false }).import(file);
 }
 
-export function loadFault(error: unknown): string {
+export function loadErrorMessage(error: unknown): string {
   return oneLine(messageOf(error).replace(/\nRequire stack.*/s, ""), 300);
 }
 
@@ -31,7 +31,7 @@ export async function importTools(file: string): Promise<AnyTool[]> {
   };
   if (!statOf(file)?.isFile()) fail("is not there. Check the setting tools.");
   const exported = await importModule(file).catch((error: unknown) =>
-    fail(`cannot be loaded: ${loadFault(error)}`),
+    fail(`cannot be loaded: ${loadErrorMessage(error)}`),
   );
   const tools = [...new Set(Object.values(exported).flat().filter(isTool))];
   return tools.length > 0 ? tools : fail("exports no tool. Add one: export const stock = defineTool({ … }).");

@@ -8,7 +8,7 @@ import { hashOf } from "./hash.js";
 /** Marks result files, so that they never overwrite a user's file and are never read back as items. */
 export const RESULT_SUFFIX = ".result.md";
 
-export function prepareFolder(folder: string): void {
+export function prepareOutFolder(folder: string): void {
   try {
     mkdirSync(folder, { recursive: true });
     accessSync(folder, constants.W_OK);
@@ -17,7 +17,7 @@ export function prepareFolder(folder: string): void {
   }
 }
 
-export async function writeWhole(
+export async function writeFileAtomic(
   file: string,
   text: string,
   { mode }: { mode?: number } = {},
@@ -32,9 +32,9 @@ export async function writeWhole(
   }
 }
 
-export function saverFor(folder: string): (name: string, value: unknown) => Promise<void> {
+export function resultWriterFor(folder: string): (name: string, value: unknown) => Promise<void> {
   return (name, value) =>
-    writeWhole(
+    writeFileAtomic(
       join(folder, `${fileNameOf(name)}${RESULT_SUFFIX}`),
       `${typeof value === "string" ? value : JSON.stringify(value, null, 2)}\n`,
     );

@@ -18,15 +18,15 @@ const NOT_TEXT =
 
 /** Reads a UTF-8 file, removing any byte-order mark and converting line endings to LF. */
 export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
-  return plainText(readExactly(file, maxBytes, code));
+  return normalizeText(readRawText(file, maxBytes, code));
 }
 
-export function plainText(text: string): string {
+export function normalizeText(text: string): string {
   return text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
 }
 
 /** Reads a UTF-8 file and keeps its byte-order mark and line endings, so it can be written back unchanged. */
-export function readExactly(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
+export function readRawText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
   try {
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error("it is not a regular file");
@@ -41,7 +41,7 @@ export function readExactly(file: string, maxBytes: number, code: ErrorCode = "b
 }
 
 /** Resolves a path and expands `~`, which MCP hosts and config files do not do as a shell does. */
-export function absolute(path: string, from: string): string {
+export function absolutePath(path: string, from: string): string {
   return resolve(from, path.replace(/^~(?=$|[/\\])/, homedir));
 }
 
@@ -65,30 +65,32 @@ function realPath(path: string): string {
 }
 
 /** Whether a path is inside one of these folders after symlinks are resolved. */
-export function isReallyInside(path: string, folders: readonly string[]): boolean {
+export function isRealPathInside(path: string, folders: readonly string[]): boolean {
   return folders.some((folder) => isInside(realPath(path), realPath(folder)));
 }
 
 /** The base of a caller's relative paths and, for a guest, the folders that its paths must stay inside. */
-export interface Place {
+export interface PathScope {
   cwd: string;
   roots?: readonly string[];
 }
 
 /** Whether a file found in a folder or by a glob is a hidden or settings file, which a guest may not read. */
-export function isWithheld(file: string, { roots }: Place): boolean {
+export function isHiddenFromGuest(file: string, { roots }: PathScope): boolean {
   return roots !== undefined && MAY_HOLD_SECRETS.test(basename(file));
 }
 
 /** Resolves a caller's path. A guest's may also be relative to a root, since hosts start servers anywhere. */
-export function locate(given: string, { cwd, roots }: Place): string {
+export function resolveCallerPath(given: string, { cwd, roots }: PathScope): string {
   const path = given.startsWith("file:///") ? fileURLToPath(given) : given;
-  if (!roots) return absolute(path, cwd);
+  if (!roots) return absolutePath(path, cwd);
   if (path.length > MAX_PATH) throw new AwfError("refused", `A path can have ${MAX_PATH} characters.`);
   const pathsFromRoots = (file: string): string[] =>
-    roots.flatMap((root) => (isReallyInside(file, [root]) ? [relative(realPath(root), realPath(file))] : []));
+    roots.flatMap((root) =>
+      isRealPathInside(file, [root]) ? [relative(realPath(root), realPath(file))] : [],
+    );
   const inside = [cwd, ...roots]
-    .map((base) => absolute(path, base))
+    .map((base) => absolutePath(path, base))
     .filter((file) => roots.some((root) => isInside(file, root)) || pathsFromRoots(file).length > 0);
   const file = inside.find(statOf) ?? inside.find((one) => statOf(one.replace(GLOB_PART, ""))) ?? inside[0];
   const subpaths = file ? pathsFromRoots(file) : [];

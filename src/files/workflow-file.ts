@@ -4,11 +4,11 @@ import type { Path } from "../spec/parts.js";
 import type { AnyTool } from "../spec/tool.js";
 import { isRecord } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
-import { importModule, loadFault } from "./module.js";
+import { importModule, loadErrorMessage } from "./module.js";
 import { MB, readText } from "./text.js";
 import { readYaml } from "./yaml.js";
 
-export function isCode(file: string): boolean {
+export function isCodeFile(file: string): boolean {
   return /\.[cm]?[jt]s$/i.test(file);
 }
 
@@ -23,9 +23,9 @@ interface WorkflowFile {
 /** Executes the file if it is a module, so use this only for files that the user has named or trusts. */
 export async function readWorkflowFile(file: string): Promise<WorkflowFile> {
   const text = readText(file, MB, "bad_workflow");
-  if (isCode(file)) return importWorkflow(file);
-  const { data, faults } = readYaml(text);
-  const problems = faults.map(({ line, message }) => ({ code: "syntax", path: [], message, file, line }));
+  if (isCodeFile(file)) return importWorkflow(file);
+  const { data, errors } = readYaml(text);
+  const problems = errors.map(({ line, message }) => ({ code: "syntax", path: [], message, file, line }));
   if (problems.length > 0) return { tools: [], problems };
   if (!isRecord(data))
     return failure(file, 'It must hold a workflow, with "name", "output", "start" and "nodes".');
@@ -46,7 +46,7 @@ async function importWorkflow(file: string): Promise<WorkflowFile> {
     const { code, cause, stack } = Object(error) as Partial<AwfError>;
     if (code === "bad_workflow" && isRecord(cause)) return { data: cause, tools: [], problems: [] };
     const [, line] = /^:(\d+)/.exec(String(stack).split(file)[1] ?? "") ?? [];
-    return failure(file, `It cannot be loaded: ${loadFault(error)}`, Number(line ?? 1));
+    return failure(file, `It cannot be loaded: ${loadErrorMessage(error)}`, Number(line ?? 1));
   }
 }
 
@@ -55,10 +55,10 @@ function failure(file: string, message: string, line = 1): WorkflowFile {
 }
 
 /** Adds the file and the line to each problem that has none, and sorts those problems by line. */
-export function placed(problems: Problem[], file: string | undefined): Problem[] {
+export function withLineNumbers(problems: Problem[], file: string | undefined): Problem[] {
   if (file === undefined || problems.length === 0) return problems;
   const text = readText(file, MB, "bad_workflow");
-  const lineOf = isCode(file) ? (path: Path) => lineInCode(text, path) : readYaml(text).lineOf;
+  const lineOf = isCodeFile(file) ? (path: Path) => lineInCode(text, path) : readYaml(text).lineOf;
   const own = problems
     .filter((problem) => !problem.file)
     .map((problem) => ({ ...problem, file, line: lineOf(problem.path) }));

@@ -5,7 +5,7 @@ import type { Path } from "../spec/parts.js";
 interface Yaml {
   /** Undefined if there are syntax errors. */
   data: unknown;
-  faults: { line: number; message: string }[];
+  errors: { line: number; message: string }[];
   /** The line of the deepest part of a path that is in the text. */
   lineOf: (path: Path) => number;
 }
@@ -40,7 +40,7 @@ export function readYaml(text: string): Yaml {
     return line;
   };
 
-  const faults = document.errors.map(({ code, message, pos }) => {
+  const errors = document.errors.map(({ code, message, pos }) => {
     const { line } = lineCounter.linePos(pos[0]);
     if (code === "RESOURCE_EXHAUSTION") return { line, message: "It nests too deeply." };
     const near = text.slice(lineCounter.lineStarts[line - 2] ?? 0, lineCounter.lineStarts[line]);
@@ -48,16 +48,16 @@ export function readYaml(text: string): Yaml {
       HINTS.find(([pattern]) => pattern.test(near)) ?? [];
     return { line, message: `${message.replace(/: ".*/s, "").replace(/\.?$/, ".")} ${cause}`.trim() };
   });
-  const onePerLine = faults.filter(({ line }, index) => faults[index - 1]?.line !== line);
-  if (faults.length > 0) return { data: undefined, faults: onePerLine, lineOf };
+  const onePerLine = errors.filter(({ line }, index) => errors[index - 1]?.line !== line);
+  if (errors.length > 0) return { data: undefined, errors: onePerLine, lineOf };
   try {
     visit(document, {
       Pair(_, { key }) {
-        if (isMap(key)) faults.push({ line: lineAt(key), message: QUOTE_HINT });
+        if (isMap(key)) errors.push({ line: lineAt(key), message: QUOTE_HINT });
       },
     });
-    return { data: faults.length > 0 ? undefined : document.toJS(), faults, lineOf };
+    return { data: errors.length > 0 ? undefined : document.toJS(), errors, lineOf };
   } catch (error) {
-    return { data: undefined, faults: [{ line: 1, message: `${messageOf(error)}.` }], lineOf };
+    return { data: undefined, errors: [{ line: 1, message: `${messageOf(error)}.` }], lineOf };
   }
 }

@@ -3,7 +3,7 @@ import type { AnyZod, JsonSchema } from "../spec/data/fields.js";
 import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentName, toAgent, toolList } from "./agents.js";
+import { agentName, toAgent, toolList } from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { itemList } from "../spec/data/items.js";
 import type { Workflow } from "../spec/definition.js";
-import { defineHelper } from "../spec/tool.js";
+import { definePureTool } from "../spec/tool.js";
 import { oneLine } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agent } from "./agent.js";
@@ -14,7 +14,7 @@ import { orchestrator } from "./orchestrator.js";
 import { parallel, tasks } from "./parallel.js";
 import { pipeline } from "./pipeline.js";
 import { refine } from "./refine.js";
-import { listIn } from "./split-goal.js";
+import { findList } from "./split-goal.js";
 import { supervisor } from "./supervisor.js";
 import { swarm } from "./swarm.js";
 
@@ -63,14 +63,14 @@ const KEYWORD_RULES: [choice: keyof typeof CHOICES, words: RegExp, meaning: stri
   ],
 ];
 
-export const pickWorkflow = defineHelper({
+export const pickWorkflow = definePureTool({
   name: "pick_workflow",
   input: z.object({ goal: z.string(), items: z.number().nullish(), tasks: z.number().nullish() }),
   run({ goal, items, tasks }) {
     if (items && tasks) throw new Error("It takes items or tasks, and not both.");
     if (items) return { choice: "map-reduce", why: "there are items" };
     if (tasks) return { choice: "parallel", why: "there are tasks" };
-    const { lead, entries } = listIn(goal);
+    const { lead, entries } = findList(goal);
     // After a request such as "Review this:", a list is the material to work on, not a list of tasks.
     const start = lead.slice(0, 300);
     const [rule] = KEYWORD_RULES.filter(([, words]) => words.test(start)).sort(

@@ -1,9 +1,9 @@
 import type { z } from "zod";
 import type { Workflow } from "../spec/definition.js";
-import type { Helper } from "../spec/tool.js";
+import type { PureTool } from "../spec/tool.js";
 import { agent, agentOptions } from "./agent.js";
 import { auto, autoOptions, pickWorkflow } from "./auto.js";
-import { crew, crewOptions } from "./crew.js";
+import { crewOptions, crewWorkflow } from "./crew.js";
 import { delegate, delegateOptions, splitIntoChildren } from "./delegate.js";
 import { hive, hiveOptions } from "./hive.js";
 import { mapReduce, mapReduceOptions } from "./map-reduce.js";
@@ -40,14 +40,14 @@ export const BUILT_IN = {
   parallel: { options: parallelOptions, build: parallel, when: "tasks that you can list" },
   pipeline: { options: pipelineOptions, build: pipeline, when: "steps that you know, in order" },
   delegate: { options: delegateOptions, build: delegate, when: 'a goal like "a, b and c"' },
-  crew: { options: crewOptions, build: crew, when: "roles and tasks that the user gives" },
+  crew: { options: crewOptions, build: crewWorkflow, when: "roles and tasks that the user gives" },
   refine: { options: refineOptions, build: refine, when: "one text that must be good" },
   agent: { options: agentOptions, build: agent, when: "a single reply" },
   auto: { options: autoOptions, build: auto, when: "a goal that no other clearly fits" },
 } satisfies Record<string, Entry>;
 
 /** The code that the built-in workflows name. Every process has it, so any can resume their runs. */
-export const HELPERS: readonly Helper[] = [
+export const HELPERS: readonly PureTool[] = [
   joinSections,
   draftReview,
   readStatus,

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { literal, pathsIn } from "../spec/data/template.js";
+import { escapeTemplate, placeholderPaths } from "../spec/data/template.js";
 import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { agentSchema } from "../spec/schema.js";
 import type { Json } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentName, checkDistinct, named, toolList } from "./agents.js";
+import { agentName, checkDistinctNames, findAgentByName, toolList } from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, goal } from "./goal.js";
 
@@ -82,7 +82,7 @@ function bindInputs(given: string): string {
   const pieces = given.split(/(?<![{$])\{([A-Za-z]\w*)\}(?!\})/);
   return pieces
     .map((piece, index) =>
-      index % 2 === 0 ? literal(piece) : `{{${piece === "goal" ? "" : "inputs."}${piece}}}`,
+      index % 2 === 0 ? escapeTemplate(piece) : `{{${piece === "goal" ? "" : "inputs."}${piece}}}`,
     )
     .join("");
 }
@@ -109,7 +109,7 @@ function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [stri
       agent: worker,
       prompt: `${brief}{{feedback}}`,
       writes: "result",
-      set: { worker: literal(worker.name) },
+      set: { worker: escapeTemplate(worker.name) },
       next: isManaged ? `review_${id}` : accept,
     },
   ]);
@@ -149,7 +149,7 @@ function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [stri
 export type CrewInput = { goal?: string; inputs?: Readonly<Record<string, Json>>; files?: readonly string[] };
 
 /** Agents with roles do a list of tasks in order. Each task sees the results of those before it. */
-export function crew(options: Named<z.input<typeof crewOptions>> = {}): Workflow<CrewInput, string> {
+export function crewWorkflow(options: Named<z.input<typeof crewOptions>> = {}): Workflow<CrewInput, string> {
   const {
     name,
     agents = AGENTS,
@@ -161,12 +161,12 @@ export function crew(options: Named<z.input<typeof crewOptions>> = {}): Workflow
     const lines = [`You are ${role}.`, backstory, `Your goal: ${goal}`];
     return { ...rest, name: role, description: goal, system: bindInputs(lines.filter(Boolean).join("\n")) };
   });
-  checkDistinct(members);
+  checkDistinctNames(members);
   const isManaged = process === "hierarchical";
 
   const stages = tasks.map(({ description, expectedOutput, agent }, index) => {
     const id = `task${index + 1}`;
-    const own = agent === undefined ? undefined : named(members, agent, `Task ${index + 1}`);
+    const own = agent === undefined ? undefined : findAgentByName(members, agent, `Task ${index + 1}`);
     const candidates = own ? [own] : isManaged ? members : members.slice(index % members.length).slice(0, 1);
     const workers = candidates.map((worker, count) => ({
       worker,
@@ -189,7 +189,7 @@ export function crew(options: Named<z.input<typeof crewOptions>> = {}): Workflow
     nodesOf({ ...stage, next: following[index] ?? "done" }, isManaged),
   );
 
-  const read = pathsIn([members.map(({ system }) => system), stages.map(({ task }) => task)]);
+  const read = placeholderPaths([members.map(({ system }) => system), stages.map(({ task }) => task)]);
   const used = read.flatMap((path) => /^inputs\.(\w+)/.exec(path)?.[1] ?? []);
   const needed = z.looseObject(Object.fromEntries(used.map((name) => [name, z.any().nonoptional()])));
   return defineWorkflow({

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { AwfError } from "../spec/errors.js";
 import { Unknown } from "../spec/plan/unknown.js";
-import { defineHelper } from "../spec/tool.js";
+import { definePureTool } from "../spec/tool.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, toAgent } from "./agents.js";
+import { agentOption, toAgent } from "./agent-options.js";
 import type { Named } from "./goal.js";
-import { atOnce, builtInOptions, type GoalWorkflow, goal } from "./goal.js";
+import { builtInOptions, concurrencyOption, type GoalWorkflow, goal } from "./goal.js";
 import { tasks } from "./parallel.js";
-import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 import { splitGoal } from "./split-goal.js";
 
 export const delegateOptions = z.strictObject({
@@ -17,13 +17,13 @@ export const delegateOptions = z.strictObject({
     .describe("Split only what is clearly a list, at every separator, or not"),
   maxDepth: z.int().min(1).max(5).default(2).describe("How often parts are split in turn"),
   maxChildren: z.int().min(1).max(1000).default(20).describe("The most parts. More is an error"),
-  maxParallel: atOnce.default(5).describe("How many parts run at once"),
+  maxParallel: concurrencyOption.default(5).describe("How many parts run at once"),
   agent: agentOption.optional().describe("Who does each part"),
 });
 
 const { split, maxDepth, maxChildren } = delegateOptions.shape;
 
-export const splitIntoChildren = defineHelper({
+export const splitIntoChildren = definePureTool({
   name: "split_goal",
   input: z.object({
     goal: z.string(),
@@ -75,7 +75,7 @@ export function delegate(
         writes: "results",
         next: "join",
       },
-      join: { ...joining, next: [ifAllFailed, "done"] },
+      join: { ...joinSectionsWork, next: [ifAllFailed, "done"] },
     },
   }) as GoalWorkflow;
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Workflow } from "../spec/definition.js";
 import { parse } from "../spec/errors.js";
-import { label, MAX_CONCURRENCY } from "../spec/schema.js";
+import { MAX_CONCURRENCY, nameSchema } from "../spec/schema.js";
 
 export const goal = z.string().max(100_000).describe("What to find out or do, in ordinary words");
 
@@ -10,7 +10,7 @@ export type GoalWorkflow<More = unknown, Output = string> = Workflow<
   Output
 >;
 
-export const atOnce = z.int().min(1).max(MAX_CONCURRENCY);
+export const concurrencyOption = z.int().min(1).max(MAX_CONCURRENCY);
 
 export const FINISH = "finish";
 
@@ -22,7 +22,7 @@ export function heading(text: string): string {
   return `\n\n${text}:\n`;
 }
 
-export function optionsOf<T>(workflow: string, schema: z.ZodType<T>, given: unknown): T {
+export function parseWorkflowOptions<T>(workflow: string, schema: z.ZodType<T>, given: unknown): T {
   return parse(schema, given, "bad_input", `Bad options for ${workflow}`);
 }
 
@@ -34,10 +34,10 @@ export function builtInOptions<T>(
   schema: z.ZodType<T>,
   given: unknown,
 ): T & { name: string } {
-  const { name = workflow, ...options } = optionsOf(
+  const { name = workflow, ...options } = parseWorkflowOptions(
     workflow,
-    z.looseObject({ name: label.optional() }),
+    z.looseObject({ name: nameSchema.optional() }),
     given,
   );
-  return { ...optionsOf(workflow, schema, options), name };
+  return { ...parseWorkflowOptions(workflow, schema, options), name };
 }

@@ -1,8 +1,15 @@
 import { z } from "zod";
-import { literal } from "../spec/data/template.js";
+import { escapeTemplate } from "../spec/data/template.js";
 import { AwfError } from "../spec/errors.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentName, agentObject, asObject, checkDistinct, toAgent, withNodes } from "./agents.js";
+import {
+  agentName,
+  agentObject,
+  asAgentObject,
+  checkDistinctNames,
+  toAgent,
+  withNodeNames,
+} from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
 import { reviewFields } from "./review.js";
@@ -66,11 +73,11 @@ export function hive(options: Named<z.input<typeof hiveOptions>> = {}): GoalWork
       `${count}, and maxSubagents is ${maxSubagents}. Use fewer departments or waves.`,
     );
   }
-  const members = withNodes(departments.map(asObject), []).map((member, index) => ({
+  const members = withNodeNames(departments.map(asAgentObject), []).map((member, index) => ({
     ...member,
     field: `report${index + 1}`,
   }));
-  checkDistinct(members);
+  checkDistinctNames(members);
 
   const branches = members.map(({ node, field, focus, ...member }) => {
     const isNamedAgent =
@@ -106,7 +113,9 @@ Give your whole report as a list of at most six findings, the most serious first
       departments: {
         parallel: Object.fromEntries(branches),
         set: {
-          reports: members.map(({ name, field }) => `## ${literal(name)}\n\n{{${field}}}`).join("\n\n"),
+          reports: members
+            .map(({ name, field }) => `## ${escapeTemplate(name)}\n\n{{${field}}}`)
+            .join("\n\n"),
         },
         next: [
           {

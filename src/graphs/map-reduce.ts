@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { type Item, itemList } from "../spec/data/items.js";
-import { pathsIn } from "../spec/data/template.js";
+import { placeholderPaths } from "../spec/data/template.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
 import type { ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import type { Named } from "./goal.js";
-import { atOnce, builtInOptions, goal } from "./goal.js";
+import { builtInOptions, concurrencyOption, goal } from "./goal.js";
 
 export const mapReduceOptions = z.strictObject({
   mapPrompt: z
@@ -15,7 +15,7 @@ export const mapReduceOptions = z.strictObject({
     .optional()
     .describe("What to ask about each {{item}}. It may also use {{goal}} and {{name}}"),
   reducePrompt: z.string().optional().describe("How to join some {{results}}. It may also use {{goal}}"),
-  concurrency: atOnce.default(10).describe("How many items run at once"),
+  concurrency: concurrencyOption.default(10).describe("How many items run at once"),
 });
 
 const MAPPER = {
@@ -150,7 +150,7 @@ function bindPrompt(option: string, prompt: string, fields: Record<string, strin
   const names = [...Object.keys(fields), "goal"];
   const placeholder = new RegExp(`\\{\\{\\s*(${names.join("|")})\\s*\\}\\}|\\{(${names.join("|")})\\}`, "g");
   const used = Array.from(prompt.matchAll(placeholder), ([, double, single]) => double ?? single);
-  const unknownPath = pathsIn(prompt).find((path) => !names.includes(path));
+  const unknownPath = placeholderPaths(prompt).find((path) => !names.includes(path));
   if (unknownPath !== undefined) {
     throw new AwfError(
       "bad_input",

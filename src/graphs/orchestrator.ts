@@ -2,7 +2,7 @@ import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
-import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 
 export const orchestratorOptions = z.strictObject({
   workers: z.int().min(1).max(10).default(3).describe("How many tasks the planner splits the goal into"),
@@ -37,7 +37,7 @@ export function orchestrator(options: Named<z.input<typeof orchestratorOptions>>
         onError: { to: "work", set: { tasks: ["{{goal}}"] }, why: "one worker takes the whole goal" },
       },
       work: { map: "tasks", each: { agent: WORKER, prompt: TASK_PROMPT }, writes: "results", next: "join" },
-      join: { ...joining, next: [ifAllFailed, "synthesiser"] },
+      join: { ...joinSectionsWork, next: [ifAllFailed, "synthesiser"] },
       synthesiser: {
         agent: { system: SYNTHESISER },
         prompt: "Goal: {{goal}}\n\n{{sections}}\n\nJoin these results into one answer to the goal.",

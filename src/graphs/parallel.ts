@@ -1,14 +1,14 @@
 import { z } from "zod";
 import type { Workflow } from "../spec/definition.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, toAgent } from "./agents.js";
+import { agentOption, toAgent } from "./agent-options.js";
 import type { Named } from "./goal.js";
-import { atOnce, builtInOptions, goal } from "./goal.js";
-import { ifAllFailed, joining, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { builtInOptions, concurrencyOption, goal } from "./goal.js";
+import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 
 export const parallelOptions = z.strictObject({
   agent: agentOption.optional().describe("Who does each task"),
-  concurrency: atOnce.default(10).describe("How many tasks run at once"),
+  concurrency: concurrencyOption.default(10).describe("How many tasks run at once"),
 });
 
 export const tasks = z.array(z.string().regex(/\S/, "a task cannot be blank")).min(1).max(1000);
@@ -34,7 +34,7 @@ export function parallel(
         writes: "results",
         next: "join",
       },
-      join: { ...joining, next: [ifAllFailed, "done"] },
+      join: { ...joinSectionsWork, next: [ifAllFailed, "done"] },
     },
   }) as Workflow<object, string>;
 }

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { literal } from "../spec/data/template.js";
-import { defineHelper } from "../spec/tool.js";
-import { asText, objectIn } from "../spec/values.js";
+import { escapeTemplate } from "../spec/data/template.js";
+import { definePureTool } from "../spec/tool.js";
+import { asText, extractJsonObject } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, asObject, toAgent, withNodes } from "./agents.js";
+import { agentOption, asAgentObject, toAgent, withNodeNames } from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
 
@@ -20,11 +20,11 @@ const HALT =
   'If you cannot do your step, reply with only {"status": "failed", "reason": "why"}, which stops the pipeline.';
 
 /** Reads `status` from an output that is a JSON object. JSON that is only quoted in prose is ignored. */
-export const readStatus = defineHelper({
+export const readStatus = definePureTool({
   name: "read_status",
   input: z.object({ output: z.string() }),
   run({ output }) {
-    const json = /^(```\w*\s*)?\{.*\}(\s*```)?$/s.test(output) ? objectIn(output) : undefined;
+    const json = /^(```\w*\s*)?\{.*\}(\s*```)?$/s.test(output) ? extractJsonObject(output) : undefined;
     const hasFailed = asText(json?.status).toLowerCase() === "failed";
     return {
       status: hasFailed ? "failed" : "ok",
@@ -37,8 +37,8 @@ export const readStatus = defineHelper({
 export function pipeline(options: Named<z.input<typeof pipelineOptions>> = {}): GoalWorkflow {
   const { name, agents } = builtInOptions("pipeline", pipelineOptions, options);
   const statusNode = (index: number): string => `status_${index + 1}`;
-  const steps = withNodes(
-    agents.map(asObject),
+  const steps = withNodeNames(
+    agents.map(asAgentObject),
     agents.map((_, index) => statusNode(index)),
   );
 
@@ -48,7 +48,7 @@ export function pipeline(options: Named<z.input<typeof pipelineOptions>> = {}): 
     const halt = {
       when: { field: "status", is: "failed" },
       to: "failed",
-      why: `${literal(step.name)} reported a failure. {{reason}}`,
+      why: `${escapeTemplate(step.name)} reported a failure. {{reason}}`,
     };
     const check = { tool: readStatus.name, args: { output: "{{reply}}" }, writes: ["status", "reason"] };
     return [

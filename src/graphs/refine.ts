@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, toAgent } from "./agents.js";
+import { agentOption, toAgent } from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { defineHelper } from "../spec/tool.js";
-import { inline } from "../spec/values.js";
+import { definePureTool } from "../spec/tool.js";
+import { inlineMarkdown } from "../spec/values.js";
 
 const SEVERITIES = ["critical", "high", "medium", "low"] as const;
 
@@ -17,7 +17,7 @@ export const reviewFields = {
 };
 
 /** Ranks findings by severity, and then by how many departments reported them. */
-export const draftReview = defineHelper({
+export const draftReview = definePureTool({
   name: "draft_review",
   input: z.object(reviewFields),
   run({ findings, disagreements }) {
@@ -30,9 +30,9 @@ export const draftReview = defineHelper({
       )
       .map(({ text, severity, reporters }, index) => {
         const who = reporters.length > 0 ? ` (${reporters.join(", ")})` : "";
-        return `${index + 1}. **${severity}**: ${inline(text)}${who}`;
+        return `${index + 1}. **${severity}**: ${inlineMarkdown(text)}${who}`;
       });
-    const disputes = disagreements.filter((text) => text.trim()).map((text) => `- ${inline(text)}`);
+    const disputes = disagreements.filter((text) => text.trim()).map((text) => `- ${inlineMarkdown(text)}`);
     return `## Findings\n\n${ranked.join("\n")}\n\n## Disagreements\n\n${disputes.join("\n") || "None was reported."}`;
   },
 });

@@ -1,31 +1,33 @@
 import { z } from "zod";
-import { nameOf } from "../spec/data/items.js";
+import { itemNameOf } from "../spec/data/items.js";
 import type { ItemResult } from "../spec/run/result.js";
-import { defineHelper } from "../spec/tool.js";
-import { asText, inline, oneLine } from "../spec/values.js";
+import { definePureTool } from "../spec/tool.js";
+import { asText, inlineMarkdown, oneLine } from "../spec/values.js";
 
 /** Formats a map's results as Markdown sections, with the failures last. Returns "" if none succeeded. */
-export const joinSections = defineHelper({
+export const joinSections = definePureTool({
   name: "join_sections",
   input: z.object({ results: z.custom<ItemResult[]>(Array.isArray, "expected a map's results") }),
   run({ results }) {
     const titled = results.map((result, index) => ({
       ...result,
-      title: inline(typeof result.item === "string" ? oneLine(result.item, 120) : nameOf(result.item, index)),
+      title: inlineMarkdown(
+        typeof result.item === "string" ? oneLine(result.item, 120) : itemNameOf(result.item, index),
+      ),
     }));
     const sections = titled
       .filter(({ ok }) => ok)
       .map(({ title, value }) => `## ${title}\n\n${asText(value)}`);
     const failures = titled
       .filter(({ ok }) => !ok)
-      .map(({ title, error }) => `- ${title}: ${inline(error ?? "")}`);
+      .map(({ title, error }) => `- ${title}: ${inlineMarkdown(error ?? "")}`);
     if (sections.length > 0 && failures.length > 0) sections.push(`## Failed\n\n${failures.join("\n")}`);
     return sections.join("\n\n");
   },
 });
 
 /** The work of the node that joins the results of a map over tasks. */
-export const joining = {
+export const joinSectionsWork = {
   tool: joinSections.name,
   args: { results: "{{results}}" },
   writes: "sections",

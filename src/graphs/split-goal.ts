@@ -32,16 +32,16 @@ const SEGMENTER = new Intl.Segmenter("zh", { granularity: "word" });
 
 type Span = [start: number, end: number];
 
-export type Split = "auto" | "always" | "never";
+export type SplitMode = "auto" | "always" | "never";
 
 /** Splits at the strongest kind of separator in the text, and then splits each part, `depth` levels deep. */
-export function splitGoal(text: string, split: Split, depth: number, isPart = false): string[] {
+export function splitGoal(text: string, split: SplitMode, depth: number, isPart = false): string[] {
   const parts = split === "never" || depth === 0 ? [] : partsOf(text, split, isPart);
   return parts.length > 1 ? parts.flatMap((part) => splitGoal(part, split, depth - 1, true)) : [text.trim()];
 }
 
 /** The outermost entries of a bulleted or numbered list, and the text before the list. */
-export function listIn(text: string): { lead: string; entries: string[] } {
+export function findList(text: string): { lead: string; entries: string[] } {
   const masked = mask(text);
   const all = Array.from(masked.matchAll(BULLET));
   const indent = ([bullet]: string[] = []): number => bullet?.search(/\S/) ?? 0;
@@ -55,8 +55,8 @@ export function listIn(text: string): { lead: string; entries: string[] } {
   return { lead: text.slice(0, first[0]).trim(), entries: splitAt(text, [[0, first[1]], ...others]) };
 }
 
-function partsOf(text: string, split: Split, isPart: boolean): string[] {
-  const { lead, entries } = listIn(text);
+function partsOf(text: string, split: SplitMode, isPart: boolean): string[] {
+  const { lead, entries } = findList(text);
   if (entries.length > 0) {
     // A nested list's lead-in prefixes each entry. At the top level, its whole sentences form one more part.
     if (isPart) return entries.map((entry) => `${lead} ${entry}`.trim());

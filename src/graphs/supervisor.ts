@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentName, agentOption } from "./agents.js";
+import { agentName, agentOption } from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
 import { assignments, instruction, team } from "./team.js";

@@ -1,7 +1,15 @@
 import { z } from "zod";
-import { literal } from "../spec/data/template.js";
+import { escapeTemplate } from "../spec/data/template.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentName, agentObject, asObject, checkDistinct, named, toAgent, withNodes } from "./agents.js";
+import {
+  agentName,
+  agentObject,
+  asAgentObject,
+  checkDistinctNames,
+  findAgentByName,
+  toAgent,
+  withNodeNames,
+} from "./agent-options.js";
 import type { Named } from "./goal.js";
 import { builtInOptions, FINISH, type GoalWorkflow, goal } from "./goal.js";
 
@@ -46,19 +54,19 @@ export function swarm<const Name extends string = string>(
   options: Named<SwarmOptions<Name>> = {},
 ): GoalWorkflow {
   const { name, agents = PEERS, initialAgent, maxHandoffs } = builtInOptions("swarm", swarmOptions, options);
-  const peers = withNodes(agents.map(asObject), ["enter"]);
-  checkDistinct(peers, [FINISH]);
-  const first = named(peers, initialAgent ?? peers[0]?.name ?? "", "initialAgent");
+  const peers = withNodeNames(agents.map(asAgentObject), ["enter"]);
+  checkDistinctNames(peers, [FINISH]);
+  const first = findAgentByName(peers, initialAgent ?? peers[0]?.name ?? "", "initialAgent");
 
   const nodes = peers.map((self) => {
     const others =
-      self.handoffs?.map((name) => named(peers, name, `A handoff of ${self.name}`)) ??
+      self.handoffs?.map((name) => findAgentByName(peers, name, `A handoff of ${self.name}`)) ??
       peers.filter((other) => other !== self);
     const format = z.object({
       message: z.string().min(1),
       next: z.enum([...others.map(({ name }) => name), FINISH]),
     });
-    const name = literal(self.name);
+    const name = escapeTemplate(self.name);
     const node = {
       agent: { ...toAgent(self), format: format.strict() },
       peers: others.map(({ node }) => node),

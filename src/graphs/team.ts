@@ -1,8 +1,15 @@
 import { z } from "zod";
-import { literal } from "../spec/data/template.js";
+import { escapeTemplate } from "../spec/data/template.js";
 import { AwfError } from "../spec/errors.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { asObject, checkDistinct, type GivenAgent, named, toAgent, withNodes } from "./agents.js";
+import {
+  type AgentOptions,
+  asAgentObject,
+  checkDistinctNames,
+  findAgentByName,
+  toAgent,
+  withNodeNames,
+} from "./agent-options.js";
 import { FINISH, type GoalWorkflow, goal } from "./goal.js";
 
 const LAST = "last";
@@ -43,17 +50,19 @@ export const assignments = {
 /** The `supervisor` workflow with the user's own workers. Its output is one worker's result. */
 export function team(
   name: string,
-  given: (string | GivenAgent)[],
+  given: (string | AgentOptions)[],
   requiredNames: string[],
   maxSteps: number,
 ): GoalWorkflow {
-  const workers = withNodes(given.map(asObject), ["supervisor", "conclude"]).map((worker, index) => ({
-    ...worker,
-    field: `result${index + 1}`,
-  }));
-  checkDistinct(workers, [FINISH, LAST]);
+  const workers = withNodeNames(given.map(asAgentObject), ["supervisor", "conclude"]).map(
+    (worker, index) => ({
+      ...worker,
+      field: `result${index + 1}`,
+    }),
+  );
+  checkDistinctNames(workers, [FINISH, LAST]);
   // A required worker's first visit has a budget of its own, so that no other visit can use it up.
-  const required = [...new Set(requiredNames.map((name) => named(workers, name, "required")))].map(
+  const required = [...new Set(requiredNames.map((name) => findAgentByName(workers, name, "required")))].map(
     (worker, index) => ({
       ...worker,
       spend: `required${index + 1}`,
@@ -114,7 +123,7 @@ export function team(
     const set = {
       ...onFinish.set,
       [worker.field]: "{{answer}}",
-      transcript: `{{transcript}}\n\n## ${literal(worker.name)}\n{{answer}}`,
+      transcript: `{{transcript}}\n\n## ${escapeTemplate(worker.name)}\n{{answer}}`,
     };
     return [
       worker.node,
@@ -131,7 +140,7 @@ export function team(
     },
     set: { answer: `{{${field}}}` },
     to: "done",
-    why: `the answer is that of ${literal(name)}`,
+    why: `the answer is that of ${escapeTemplate(name)}`,
   }));
 
   return defineWorkflow({

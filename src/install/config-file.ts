@@ -1,9 +1,9 @@
 import { accessSync, constants, copyFileSync, lstatSync, realpathSync, rmSync } from "node:fs";
-import { writeWhole } from "../files/out.js";
-import { MB, plainText, readExactly, statOf } from "../files/text.js";
+import { writeFileAtomic } from "../files/out.js";
+import { MB, normalizeText, readRawText, statOf } from "../files/text.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { canonical } from "../spec/values.js";
-import type { Format, ServerEntry } from "./format.js";
+import { canonicalJson } from "../spec/values.js";
+import type { ConfigFormat, ServerEntry } from "./format.js";
 
 /** Claude Code keeps its history in the same file. */
 const MAX_BYTES = 64 * MB;
@@ -15,19 +15,19 @@ export class ConfigFile {
 
   constructor(
     readonly file: string,
-    private readonly format: Format,
+    private readonly format: ConfigFormat,
   ) {
-    this.#original = statOf(file) ? readExactly(file, MAX_BYTES) : "";
+    this.#original = statOf(file) ? readRawText(file, MAX_BYTES) : "";
     this.entry = this.#orRefuse(() => {
       if (!statOf(file) && isLink(file)) throw new Error("it is a link to nothing");
-      return format.read(plainText(this.#original)).entry;
+      return format.read(normalizeText(this.#original)).entry;
     });
   }
 
   /** Returns the text with awf's entry set or removed. Throws if anything else would change too. */
-  edited(entry: ServerEntry | undefined): string | undefined {
+  textWithEntry(entry: ServerEntry | undefined): string | undefined {
     const { read, write } = this.format;
-    const before = plainText(this.#original);
+    const before = normalizeText(this.#original);
     const after = this.#orRefuse(() => {
       const text = write(before, entry);
       if (!readsAs(() => read(text ?? ""), { entry, others: read(before).others }))
@@ -48,7 +48,7 @@ export class ConfigFile {
       copyFileSync(this.file, backup, constants.COPYFILE_EXCL);
     });
     if (text === undefined) rmSync(this.file);
-    else await writeWhole(stats ? realpathSync(this.file) : this.file, text, { mode: stats?.mode });
+    else await writeFileAtomic(stats ? realpathSync(this.file) : this.file, text, { mode: stats?.mode });
     return backup;
   }
 
@@ -63,7 +63,7 @@ export class ConfigFile {
 
 function readsAs(read: () => unknown, wanted: unknown): boolean {
   try {
-    return canonical(read()) === canonical(wanted);
+    return canonicalJson(read()) === canonicalJson(wanted);
   } catch {
     return false;
   }

@@ -17,7 +17,7 @@ const URL_KEYS = [
 /** How much longer than awf's `--wait-seconds` a host's tool timeout must be. */
 const SLACK_SECONDS = 30;
 
-export interface Launch {
+export interface LaunchCommand {
   node: string;
   awf: string;
   /** Flags for `awf serve`. An existing entry keeps its other flags. */
@@ -29,7 +29,7 @@ export interface Launch {
 export function commandEntry(
   host: HostApp,
   machine: Machine,
-  { node, awf, flags, env }: Launch,
+  { node, awf, flags, env }: LaunchCommand,
   old: ServerEntry = {},
 ): ServerEntry {
   const oldArgs = Array.isArray(old.args) ? old.args.map(String) : [];
@@ -43,7 +43,7 @@ export function commandEntry(
   const { tool_timeout_sec: timeout }: ServerEntry = { ...host.defaults, ...old };
   const variables = { ...(isRecord(old.env) && old.env), ...env };
   return {
-    ...(host.local?.(launch, machine) ?? launch),
+    ...(host.commandEntry?.(launch, machine) ?? launch),
     ...host.defaults,
     ...omit(old, ["command", "args", ...URL_KEYS]),
     ...(Number(timeout) < wait + SLACK_SECONDS && { tool_timeout_sec: Math.ceil(wait) + SLACK_SECONDS }),

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { Format, ServerEntry } from "./format.js";
+import type { ConfigFormat, ServerEntry } from "./format.js";
 import { jsonFormat } from "./json.js";
 import { tomlFormat } from "./toml.js";
 import { yamlFormat } from "./yaml.js";
@@ -15,17 +15,17 @@ export interface Machine {
 
 export interface HostApp {
   title: string;
-  format: Format;
+  format: ConfigFormat;
   /** The host's user-wide config file, if it has one that awf can write. */
   userFile?: (machine: Machine) => string;
   projectFile?: string;
   /** Builds the host's entry for a command. */
-  local?: (launch: { command: string; args: string[] }, machine: Machine) => ServerEntry;
+  commandEntry?: (launch: { command: string; args: string[] }, machine: Machine) => ServerEntry;
   /** The host's extra keys for a URL, and the keys that make it send the token in `TOKEN_VARIABLE`. */
   remote?: { keys?: ServerEntry; token?: ServerEntry };
   /** Default keys for a new entry, which the user may change later. */
   defaults?: ServerEntry;
-  afterwards: string;
+  nextStep: string;
 }
 
 function appData({ home, platform, env }: Machine): string {
@@ -42,16 +42,16 @@ export const HOSTS: Record<string, HostApp> = {
     title: "Claude Desktop",
     format: jsonFormat("mcpServers"),
     userFile: (machine) => join(appData(machine), "Claude", "claude_desktop_config.json"),
-    afterwards: "Quit Claude Desktop, and start it again.",
+    nextStep: "Quit Claude Desktop, and start it again.",
   },
   "claude-code": {
     title: "Claude Code",
     format: jsonFormat("mcpServers"),
     userFile: ({ home, env }) => join(env.CLAUDE_CONFIG_DIR || home, ".claude.json"),
     projectFile: ".mcp.json",
-    local: (launch) => ({ type: "stdio", ...launch }),
+    commandEntry: (launch) => ({ type: "stdio", ...launch }),
     remote: { keys: { type: "http" }, token: bearer(`\${${TOKEN_VARIABLE}}`) },
-    afterwards: "Start Claude Code again. /mcp shows the server.",
+    nextStep: "Start Claude Code again. /mcp shows the server.",
   },
   cursor: {
     title: "Cursor",
@@ -59,16 +59,16 @@ export const HOSTS: Record<string, HostApp> = {
     userFile: ({ home }) => join(home, ".cursor", "mcp.json"),
     projectFile: ".cursor/mcp.json",
     remote: { token: bearer(`\${env:${TOKEN_VARIABLE}}`) },
-    afterwards: "Switch awf on in Cursor's MCP settings.",
+    nextStep: "Switch awf on in Cursor's MCP settings.",
   },
   vscode: {
     title: "VS Code",
     format: jsonFormat("servers"),
     userFile: (machine) => join(appData(machine), "Code", "User", "mcp.json"),
     projectFile: ".vscode/mcp.json",
-    local: (launch) => ({ type: "stdio", ...launch }),
+    commandEntry: (launch) => ({ type: "stdio", ...launch }),
     remote: { keys: { type: "http" }, token: bearer(`\${env:${TOKEN_VARIABLE}}`) },
-    afterwards: 'Start awf from the command "MCP: List Servers".',
+    nextStep: 'Start awf from the command "MCP: List Servers".',
   },
   codex: {
     title: "Codex",
@@ -77,7 +77,7 @@ export const HOSTS: Record<string, HostApp> = {
     projectFile: ".codex/config.toml",
     remote: { token: { bearer_token_env_var: TOKEN_VARIABLE } },
     defaults: { tool_timeout_sec: 120 },
-    afterwards: "Start Codex again. /mcp shows the server.",
+    nextStep: "Start Codex again. /mcp shows the server.",
   },
   continue: {
     title: "Continue",
@@ -87,20 +87,20 @@ export const HOSTS: Record<string, HostApp> = {
       keys: { type: "streamable-http" },
       token: { requestOptions: bearer(`\${{ secrets.${TOKEN_VARIABLE} }}`) },
     },
-    afterwards: "Continue offers the tools in agent mode.",
+    nextStep: "Continue offers the tools in agent mode.",
   },
   trae: {
     title: "Trae",
     format: jsonFormat("mcpServers"),
     projectFile: ".trae/mcp.json",
     // Trae's command cannot contain a space, so start Node through a program whose path has none.
-    local({ command, args }, { platform }) {
+    commandEntry({ command, args }, { platform }) {
       if (!command.includes(" ")) return { command, args };
       return platform === "win32"
         ? { command: "cmd", args: ["/c", command, ...args] }
         : { command: "/usr/bin/env", args: [command, ...args] };
     },
     remote: {},
-    afterwards: "Enable project MCP in Trae's settings.",
+    nextStep: "Enable project MCP in Trae's settings.",
   },
 };

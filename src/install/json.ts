@@ -9,15 +9,15 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser";
-import { type Format, NAME, split } from "./format.js";
+import { type ConfigFormat, ENTRY_NAME, splitEntry } from "./format.js";
 
 /** JSON with comments and trailing commas, which lists its servers under `key`. */
-export function jsonFormat(key: string): Format {
-  const read: Format["read"] = (text) => {
+export function jsonFormat(key: string): ConfigFormat {
+  const read: ConfigFormat["read"] = (text) => {
     const errors: ParseError[] = [];
     const document: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
     const [first] = errors;
-    if (!first) return split(document === undefined ? {} : document, key);
+    if (!first) return splitEntry(document === undefined ? {} : document, key);
     throw new Error(
       `line ${text.slice(0, first.offset).split("\n").length} is not valid JSON (${printParseErrorCode(first.error)})`,
     );
@@ -26,15 +26,17 @@ export function jsonFormat(key: string): Format {
     read,
     write(given, entry) {
       const { entry: old } = read(given);
-      if (!entry) return removeKey(given, [key, NAME]);
+      if (!entry) return removeKey(given, [key, ENTRY_NAME]);
       const document = parseTree(given) ? given : `${given.replace(/\S\s*$/, "$&\n")}{}\n`;
-      if (!old) return setKey(document, [key, NAME], entry);
+      if (!old) return setKey(document, [key, ENTRY_NAME], entry);
       // Edit key by key, to keep the comments inside the entry.
       return Object.keys({ ...old, ...entry })
         .filter((name) => !isDeepStrictEqual(old[name], entry[name]))
         .reduce(
           (text, name) =>
-            name in entry ? setKey(text, [key, NAME, name], entry[name]) : removeKey(text, [key, NAME, name]),
+            name in entry
+              ? setKey(text, [key, ENTRY_NAME, name], entry[name])
+              : removeKey(text, [key, ENTRY_NAME, name]),
           given,
         );
     },

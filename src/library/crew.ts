@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { type CrewInput, type crewOptions, crew as crewWorkflow } from "../graphs/crew.js";
+import { type CrewInput, type crewOptions, crewWorkflow } from "../graphs/crew.js";
 import type { Named } from "../graphs/goal.js";
 import type { RunContext } from "../settings/run-context.js";
 import type { Workflow } from "../spec/definition.js";

@@ -6,7 +6,7 @@ import type { Observer } from "../runs/observer.js";
 import type { StartRequest } from "../runs/start.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/run/result.js";
-import { isUnsettled, usageText } from "../spec/run/result.js";
+import { holdsThread, usageText } from "../spec/run/result.js";
 import { askInHost } from "./elicit.js";
 import { messageWithTool, toolCall } from "./remedy-tools.js";
 import { runReply } from "./run-reply.js";
@@ -67,7 +67,7 @@ export async function replyToCancel(call: Call, run: string): Promise<CallToolRe
 
 /** Once a caller has seen the end of a run, the same start begins a new one. */
 export function markSeen({ api, host, signal }: Call, result: Result): void {
-  if (isUnsettled(result) || signal.aborted) return;
+  if (holdsThread(result) || signal.aborted) return;
   api.runs.acknowledge(result);
   host.tell("resources");
 }

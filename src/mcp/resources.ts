@@ -13,8 +13,8 @@ import { workflowSignature } from "../api/arguments.js";
 import { reasonWithCommand } from "../api/remedy-commands.js";
 import { outputText, statusLine } from "../api/result-text.js";
 import { MB, readText } from "../files/text.js";
-import { MANUAL } from "../memory/documents.js";
-import { AwfError, choices, reachOf } from "../spec/errors.js";
+import { MANUAL_FOLDER } from "../memory/documents.js";
+import { AwfError, choices, errorScopeOf } from "../spec/errors.js";
 import { oneLine } from "../spec/values.js";
 import { messageWithTool } from "./remedy-tools.js";
 
@@ -27,7 +27,8 @@ interface Kind {
   read: (api: Api, name: string) => Promise<string>;
 }
 
-const manualPages = (): string[] => readdirSync(MANUAL).flatMap((file) => /^(.+)\.md$/.exec(file)?.[1] ?? []);
+const manualPages = (): string[] =>
+  readdirSync(MANUAL_FOLDER).flatMap((file) => /^(.+)\.md$/.exec(file)?.[1] ?? []);
 
 /** Each is served as `awf://KIND/NAME`. */
 const KINDS: Record<string, Kind> = {
@@ -76,7 +77,7 @@ const KINDS: Record<string, Kind> = {
     description: "A page of awf's manual",
     list: async () => manualPages().map((name) => ({ name })),
     async read(_api, name) {
-      if (manualPages().includes(name)) return readText(join(MANUAL, `${name}.md`), MB);
+      if (manualPages().includes(name)) return readText(join(MANUAL_FOLDER, `${name}.md`), MB);
       throw new AwfError("not_found", `The manual has no page "${name}". ${choices(manualPages(), name)}`);
     },
   },
@@ -113,7 +114,7 @@ function partsOf(uri: string): { kind: Kind; name: string } {
 export async function readResource(api: Api, uri: string): Promise<ReadResourceResult> {
   const { kind, name } = partsOf(uri);
   const text = await kind.read(api, name).catch((error: unknown) => {
-    throw error instanceof AwfError && reachOf(error) === "request"
+    throw error instanceof AwfError && errorScopeOf(error) === "request"
       ? new McpError(NOT_FOUND, messageWithTool(error))
       : error;
   });

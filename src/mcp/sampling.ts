@@ -4,9 +4,9 @@ import {
   ErrorCode,
   McpError,
 } from "@modelcontextprotocol/sdk/types.js";
-import { PROVIDERS } from "../models/connections.js";
-import type { Connection, ModelRequest, Reply } from "../models/model.js";
+import type { ModelConnection, ModelReply, ModelRequest } from "../models/model.js";
 import type { HostModel } from "../models/profiles.js";
+import { PROVIDERS } from "../models/resolve-model.js";
 import { AwfError } from "../spec/errors.js";
 
 /** The gateway has its own deadline, and ends a request by its signal. */
@@ -28,7 +28,7 @@ export function hostModel(sample: Sample): HostModel {
     provider: "host",
     name: connection.model,
     lacks: ["tools", "images", "effort"],
-    async reply(request, { signal, outputLimit }): Promise<Reply> {
+    async reply(request, { signal, outputLimit }): Promise<ModelReply> {
       const params = { ...paramsOf(connection, request), maxTokens: outputLimit };
       const { content, stopReason } = await sample(params, signal, NO_TIMEOUT_MS).catch((error: unknown) => {
         if (!(error instanceof McpError) || !REFUSALS.includes(error.code)) throw error;
@@ -47,7 +47,7 @@ export function hostModel(sample: Sample): HostModel {
 }
 
 function paramsOf(
-  { model, temperature }: Connection,
+  { model, temperature }: ModelConnection,
   { messages }: ModelRequest,
 ): Omit<CreateMessageRequestParams, "maxTokens" | "tools"> {
   return {

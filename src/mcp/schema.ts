@@ -2,7 +2,7 @@
 
 import type { Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Signature } from "../api/arguments.js";
-import { elementOf, type JsonSchema, mapFields, variantsOf } from "../spec/data/fields.js";
+import { elementTypeOf, type JsonSchema, mapFields, variantsOf } from "../spec/data/fields.js";
 import { clip } from "../spec/values.js";
 
 const MAX_DESCRIPTION = 500;
@@ -28,7 +28,7 @@ function plain(given: JsonSchema): JsonSchema {
       type,
       enum: choice ?? (only === undefined ? undefined : [only]),
       ...(maximum <= MAX_SHOWN_LIMIT && { maximum }),
-      ...(type === "array" && { items: plain(elementOf(rest)) }),
+      ...(type === "array" && { items: plain(elementTypeOf(rest)) }),
       ...(Object.keys(properties).length > 0 && { properties: mapFields(properties, plain), required }),
     }),
   );

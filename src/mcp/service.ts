@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { Api } from "../api/api.js";
-import { absolute, statOf } from "../files/text.js";
+import { absolutePath, statOf } from "../files/text.js";
 import { checkVaultWrite } from "../settings/run-context.js";
 import { loadSettings, type SettingOptions, type Settings } from "../settings/settings.js";
 import { AwfError, messageOf } from "../spec/errors.js";
@@ -37,7 +37,7 @@ export class Service {
     const settings = loadSettings(given);
     this.settings = settings;
     this.grants = [
-      ...options.allowDir.map((folder) => absolute(folder, settings.cwd)),
+      ...options.allowDir.map((folder) => absolutePath(folder, settings.cwd)),
       ...settings.docs,
       ...settings.vault,
     ];

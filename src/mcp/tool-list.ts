@@ -1,4 +1,4 @@
-import { filesOn, type Shelved, shelvesOf, WORKFLOW_FILE } from "../files/shelves.js";
+import { listSourceFiles, type SourceFile, sourceFoldersOf, WORKFLOW_FILE } from "../files/source-folders.js";
 import { statOf } from "../files/text.js";
 import type { Settings } from "../settings/settings.js";
 import { permissionFor } from "../spec/permissions.js";
@@ -45,8 +45,8 @@ export class ToolList {
     return !tool.isDirect || permissionFor(tool, this.settings.permissions) !== "deny";
   }
 
-  #files(): Shelved[] {
-    return filesOn(shelvesOf(this.settings, "workflows"), WORKFLOW_FILE);
+  #files(): SourceFile[] {
+    return listSourceFiles(sourceFoldersOf(this.settings, "workflows"), WORKFLOW_FILE);
   }
 
   async #read(): Promise<McpTool[]> {

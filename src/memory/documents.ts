@@ -1,20 +1,20 @@
 import { basename, join, relative, sep } from "node:path";
 import { globSync } from "tinyglobby";
+import type { ResolvedFile } from "../files/granted-folder.js";
 import { PACKAGE_ROOT } from "../files/package.js";
-import type { Located } from "../files/root.js";
 import { isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
-import { FileIndex, type Found, statsOf } from "./file-index.js";
-import type { Seeker } from "./retrieve.js";
+import { type DocumentMatches, FileIndex, statWithinLimits } from "./file-index.js";
+import type { SearchContext } from "./retrieve.js";
 
-export const MANUAL = join(PACKAGE_ROOT, "docs");
+export const MANUAL_FOLDER = join(PACKAGE_ROOT, "docs");
 const EXTENSIONS = ["md", "markdown", "mdx", "txt", "text", "rst"];
 
 const MAX_CACHED_INDEXES = 4;
 
 /** Throws if the paths cannot be searched, so that a run fails before it spends anything. */
 export function checkDocuments(paths: readonly string[]): void {
-  statsOf([...new Set(paths.flatMap(documentsAt))]);
+  statWithinLimits([...new Set(paths.flatMap(documentsAt))]);
 }
 
 /** Lists the Markdown and text files at a path, skipping hidden files, symlinks and node_modules. */
@@ -41,25 +41,30 @@ export function documentsAt(path: string): string[] {
   );
 }
 
-export function citedAs(file: string, cwd: string): string {
+export function citationPath(file: string, cwd: string): string {
   return isInside(file, cwd) ? relative(cwd, file).replaceAll(sep, "/") : file;
 }
 
 /** An LRU cache of in-memory indexes for the most recently searched folders. */
-export class Documents {
+export class DocumentIndexes {
   readonly #indexes = new Map<string, FileIndex>();
 
   constructor(private readonly cwd: string) {}
 
   /** With no paths, searches awf's own manual. */
-  async search(paths: readonly string[], question: string, limit: number, seeker?: Seeker): Promise<Found> {
-    const files = [...new Set((paths.length > 0 ? paths : [MANUAL]).flatMap(documentsAt))].map(
-      (file): Located => ({
+  async search(
+    paths: readonly string[],
+    question: string,
+    limit: number,
+    searchContext?: SearchContext,
+  ): Promise<DocumentMatches> {
+    const files = [...new Set((paths.length > 0 ? paths : [MANUAL_FOLDER]).flatMap(documentsAt))].map(
+      (file): ResolvedFile => ({
         file,
-        name: paths.length > 0 ? citedAs(file, this.cwd) : `awf-manual/${basename(file)}`,
+        name: paths.length > 0 ? citationPath(file, this.cwd) : `awf-manual/${basename(file)}`,
       }),
     );
-    return this.indexOf(JSON.stringify(paths)).searchIn(files, question, limit, seeker);
+    return this.indexOf(JSON.stringify(paths)).searchIn(files, question, limit, searchContext);
   }
 
   indexOf(key: string): FileIndex {

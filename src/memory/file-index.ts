@@ -1,30 +1,30 @@
 import type { Stats } from "node:fs";
 import { basename, extname } from "node:path";
 import { MAX_FILE_BYTES } from "../files/editing.js";
-import type { Located } from "../files/root.js";
+import type { ResolvedFile } from "../files/granted-folder.js";
 import { MB, readText, statOf } from "../files/text.js";
-import { oneAtATime } from "../spec/async.js";
+import { createMutex } from "../spec/async.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Database, Statement } from "../store/database.js";
 import { DocumentRecords, deleteDocument, putDocument } from "../store/memory/documents.js";
 import { CORPUS, type Passage, Passages } from "../store/memory/passages.js";
 import { SqliteDatabase } from "../store/sqlite/database.js";
-import { passagesOf } from "./passages.js";
-import { retrieve, type Seeker } from "./retrieve.js";
+import { passagesOf } from "./chunking.js";
+import { retrieve, type SearchContext } from "./retrieve.js";
 
 const MAX_FILES = 20_000;
 const MAX_BYTES = 200 * MB;
 /** Files are committed in batches of about this many statements, so that no other writer waits long. */
 const COMMIT_SIZE = 2000;
 
-export interface Found {
+export interface DocumentMatches {
   passages: (Passage & { file: string })[];
   files: number;
   /** An error message for each file that could not be read. */
   skipped: string[];
 }
 
-export interface Refreshed extends Omit<Found, "passages"> {
+export interface RefreshResult extends Omit<DocumentMatches, "passages"> {
   /** How many files were new or had changed. */
   read: number;
   removed: number;
@@ -35,7 +35,7 @@ export class FileIndex {
   readonly records: DocumentRecords;
   readonly passages: Passages;
   /** A lock that keeps a refresh and its search together. */
-  readonly inTurn = oneAtATime();
+  readonly withLock = createMutex();
 
   private readonly db: Database;
 
@@ -46,11 +46,16 @@ export class FileIndex {
     this.passages = new Passages(this.db, stored !== undefined);
   }
 
-  searchIn(files: readonly Located[], question: string, limit: number, seeker?: Seeker): Promise<Found> {
+  searchIn(
+    files: readonly ResolvedFile[],
+    question: string,
+    limit: number,
+    searchContext?: SearchContext,
+  ): Promise<DocumentMatches> {
     const names = new Map(files.map(({ file, name }) => [file, name]));
-    return this.inTurn(async () => ({
+    return this.withLock(async () => ({
       ...(await this.refresh([...names.keys()])),
-      passages: await this.search(question, limit, (file) => names.get(file) ?? file, seeker),
+      passages: await this.search(question, limit, (file) => names.get(file) ?? file, searchContext),
     }));
   }
 
@@ -58,16 +63,19 @@ export class FileIndex {
     question: string,
     limit: number,
     nameOf: (file: string) => string,
-    seeker?: Seeker,
-  ): Promise<Found["passages"]> {
+    searchContext?: SearchContext,
+  ): Promise<DocumentMatches["passages"]> {
     const corpora = [CORPUS.documents];
-    const [hits = []] = await retrieve(this.passages, [{ corpora }], question, limit, seeker);
+    const [hits = []] = await retrieve(this.passages, [{ corpora }], question, limit, searchContext);
     return hits.map(({ owner, line, heading, text }) => ({ file: nameOf(owner), line, heading, text }));
   }
 
   /** Brings these files up to date, and removes every other file unless `isKept` accepts it. */
-  async refresh(files: readonly string[], isKept = (_file: string): boolean => false): Promise<Refreshed> {
-    const stats = statsOf(files);
+  async refresh(
+    files: readonly string[],
+    isKept = (_file: string): boolean => false,
+  ): Promise<RefreshResult> {
+    const stats = statWithinLimits(files);
     const known = new Map((await this.records.files()).map((record) => [record.file, record]));
     const current = new Set(files);
     const removedFiles = [...known.keys()].filter((file) => !current.has(file) && !isKept(file));
@@ -104,7 +112,7 @@ function readPassages(file: string): { passages: Passage[]; fault: string | null
 }
 
 /** Throws if the files exceed an index's limits on count or total size. */
-export function statsOf(files: readonly string[]): (Stats | undefined)[] {
+export function statWithinLimits(files: readonly string[]): (Stats | undefined)[] {
   const tooMany = (limit: string): AwfError =>
     new AwfError("bad_input", `The documents pass the limit of ${limit}. Name a smaller folder.`);
   if (files.length > MAX_FILES) throw tooMany(`${MAX_FILES.toLocaleString("en")} files`);

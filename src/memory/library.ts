@@ -2,10 +2,10 @@ import { isInside, statOf } from "../files/text.js";
 import { AwfError, choices } from "../spec/errors.js";
 import type { Database } from "../store/database.js";
 import { CORPUS } from "../store/memory/passages.js";
-import { citedAs, documentsAt, textFilesAt } from "./documents.js";
-import { FileIndex, type Found, type Refreshed, statsOf } from "./file-index.js";
-import { BATCH, type Ranker } from "./ranker.js";
-import type { Seeker } from "./retrieve.js";
+import { citationPath, documentsAt, textFilesAt } from "./documents.js";
+import { type DocumentMatches, FileIndex, type RefreshResult, statWithinLimits } from "./file-index.js";
+import { EMBEDDING_BATCH_SIZE, type Ranker } from "./ranker.js";
+import type { SearchContext } from "./retrieve.js";
 
 /** Above this many files, checking for changes before every search would take longer than the search. */
 const MAX_FILES_ALWAYS_CHECKED = 200;
@@ -20,9 +20,9 @@ export interface DocumentSource {
 }
 
 /** The documents that the user has added to the store. */
-export class Library {
+export class DocumentLibrary {
   readonly #index: FileIndex;
-  #last: { sources: string; at: number; refreshed: Refreshed } | undefined;
+  #last: { sources: string; at: number; refreshed: RefreshResult } | undefined;
 
   constructor(
     db: Database,
@@ -36,27 +36,27 @@ export class Library {
   }
 
   /** Adds a folder or file if given, refreshes the index, and embeds every passage that has no vector. */
-  async add(path: string | undefined, ranker: Ranker): Promise<Refreshed & { embedded: number }> {
+  async add(path: string | undefined, ranker: Ranker): Promise<RefreshResult & { embedded: number }> {
     const { records, passages } = this.#index;
     if (path !== undefined) {
       documentsAt(path);
-      statsOf(filesOf([...(await records.sources()), path]).files);
+      statWithinLimits(filesOf([...(await records.sources()), path]).files);
       await records.addSource(path);
     }
     const refreshed = { ...(await this.#refresh(0)), embedded: 0 };
-    await ranker.tellFaults();
+    await ranker.warnOfUnusableModels();
     for (let batch = 0; ranker.model; batch++) {
-      const pending = await passages.unembedded([CORPUS.documents], ranker.model, 100 * BATCH);
+      const pending = await passages.unembedded([CORPUS.documents], ranker.model, 100 * EMBEDDING_BATCH_SIZE);
       if (pending.length === 0) break;
       while (pending.length > 0) {
-        const group = pending.splice(0, BATCH);
+        const group = pending.splice(0, EMBEDDING_BATCH_SIZE);
         if (await ranker.embed(`documents/${batch}`, undefined, group)) refreshed.embedded += group.length;
       }
     }
     return refreshed;
   }
 
-  async remove(path: string): Promise<Refreshed> {
+  async remove(path: string): Promise<RefreshResult> {
     if (await this.#index.records.removeSource(path)) return this.#refresh(0);
     const sources = await this.#index.records.sources();
     throw new AwfError(
@@ -74,15 +74,15 @@ export class Library {
     });
   }
 
-  async search(question: string, limit: number, seeker?: Seeker): Promise<Found> {
+  async search(question: string, limit: number, searchContext?: SearchContext): Promise<DocumentMatches> {
     const { files, skipped } = await this.#refresh(REFRESH_INTERVAL_MS);
-    const nameOf = (file: string): string => citedAs(file, this.cwd);
-    return { files, skipped, passages: await this.#index.search(question, limit, nameOf, seeker) };
+    const nameOf = (file: string): string => citationPath(file, this.cwd);
+    return { files, skipped, passages: await this.#index.search(question, limit, nameOf, searchContext) };
   }
 
   /** Keeps the passages of a missing source, since its disk may only be unplugged. */
-  #refresh(maxAgeMs: number): Promise<Refreshed> {
-    return this.#index.inTurn(async () => {
+  #refresh(maxAgeMs: number): Promise<RefreshResult> {
+    return this.#index.withLock(async () => {
       const sources = await this.#index.records.sources();
       const last = this.#last;
       const isFresh = last?.sources === sources.join("\n") && performance.now() - last.at < maxAgeMs;

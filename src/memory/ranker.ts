@@ -4,21 +4,21 @@ import type { StoredReply } from "../models/gateway/stored-reply.js";
 import type { ModelRequest } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { AwfError } from "../spec/errors.js";
-import { firstBytes } from "../spec/values.js";
+import { truncateToBytes } from "../spec/values.js";
 import type { Database, Statement } from "../store/database.js";
-import { dropOutdated, type Hit, putVector } from "../store/memory/passages.js";
-import type { Call, Journal } from "../store/runs/journal.js";
+import { dropOutdatedVectors, type PassageHit, putVector } from "../store/memory/passages.js";
+import type { Journal, JournalCall } from "../store/runs/journal.js";
 
 /** The most passages in one request. */
-export const BATCH = 32;
+export const EMBEDDING_BATCH_SIZE = 32;
 /** Longer texts are truncated, because small local models accept only 512 tokens. */
-export const TEXT_BYTES = 1200;
+export const MAX_SEARCH_TEXT_BYTES = 1200;
 
 export interface SearchModels {
   embedding?: Profile;
   rerank?: Profile;
   /** An error message for each configured model that cannot be used. */
-  faults: string[];
+  errors: string[];
 }
 
 const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
@@ -44,26 +44,34 @@ export class Ranker {
     return this.models.rerank !== undefined;
   }
 
-  async tellFaults(): Promise<void> {
-    for (const fault of this.models.faults) await this.#warn(fault);
+  async warnOfUnusableModels(): Promise<void> {
+    for (const fault of this.models.errors) await this.#warn(fault);
   }
 
   /** Stores the passages' vectors and returns the query's vector, or undefined on failure. */
-  async embed(path: string, query: string | undefined, passages: Hit[]): Promise<number[] | undefined> {
+  async embed(
+    path: string,
+    query: string | undefined,
+    passages: PassageHit[],
+  ): Promise<number[] | undefined> {
     const { embedding } = this.models;
     const model = embedding?.model.name ?? "";
     const texts = [...passages.map(passageText), ...(query === undefined ? [] : [truncate(query)])];
     return this.#request(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
       value: vectors[passages.length] ?? [],
       statements: [
-        dropOutdated(model, vectors[0] ?? []),
+        dropOutdatedVectors(model, vectors[0] ?? []),
         ...passages.map(({ id }, index) => putVector(id, model, vectors[index] ?? [])),
       ],
     }));
   }
 
   /** Returns each passage's relevance score, keyed by passage id. */
-  async rerank(path: string, query: string, passages: Hit[]): Promise<Record<number, number> | undefined> {
+  async rerank(
+    path: string,
+    query: string,
+    passages: PassageHit[],
+  ): Promise<Record<number, number> | undefined> {
     if (passages.length < 2) return undefined;
     return this.#request(
       this.models.rerank,
@@ -87,7 +95,7 @@ export class Ranker {
   ): Promise<Value | undefined> {
     if (!profile || this.#failed.has(profile)) return undefined;
     const { provider: agent, name } = profile.model;
-    const call: Call = { kind: "search", name: agent, path, hash: hashOf(name) };
+    const call: JournalCall = { kind: "search", name: agent, path, hash: hashOf(name) };
     // Only sizes the reservation: the query is read with each text, and a template adds a few tokens.
     const content = texts.map((text) => `${query}${text}${" ".repeat(16)}`).join("");
     const request: ModelRequest = {
@@ -98,14 +106,17 @@ export class Ranker {
     };
     const record = ({ text }: StoredReply): Statement[] => {
       const { value, statements } = toRecord(JSON.parse(text));
-      return [...statements, ...(this.journal ? [this.journal.entry(call, { state: "ok", value })] : [])];
+      return [
+        ...statements,
+        ...(this.journal ? [this.journal.recordStatement(call, { state: "ok", value })] : []),
+      ];
     };
     try {
       const earlier = await this.journal?.find<Value>(call);
       if (earlier?.state === "ok") return earlier.value;
 
       const { text } = await this.dispatcher.send(
-        { request, agent, path, isWatched: false, floor: 0, record },
+        { request, agent, path, streamsToObserver: false, minOutputLimit: 0, record },
         profile,
       );
       return toRecord(JSON.parse(text)).value;
@@ -125,10 +136,10 @@ export class Ranker {
   }
 }
 
-function passageText({ heading, text }: Hit): string {
+function passageText({ heading, text }: PassageHit): string {
   return truncate(`${heading}\n${text}`.trim());
 }
 
 function truncate(text: string): string {
-  return firstBytes(text, TEXT_BYTES);
+  return truncateToBytes(text, MAX_SEARCH_TEXT_BYTES);
 }

@@ -1,8 +1,9 @@
 /** Takes a model's context window and output limit from the settings, server, price table or defaults. */
-import type { Described } from "./connections.js";
-import { type Model, promptRoom } from "./model.js";
+
+import { type Model, promptTokensAvailable } from "./model.js";
 import type { Quirk } from "./quirks.js";
-import type { Served } from "./servers.js";
+import type { ResolvedModel } from "./resolve-model.js";
+import type { ServerInfo } from "./server-info.js";
 
 export const MODEL_DEFAULTS = { maxOutputTokens: 4096, contextTokens: 16_384, requestTimeout: 600 };
 /** The default output limit for a model whose reasoning counts as output, as OpenAI recommends. */
@@ -20,7 +21,7 @@ const REASONING_NAMES = [
   /think|(?<!non-)reason/,
 ];
 
-export interface Limits {
+export interface ModelLimits {
   window: { tokens: number; source: "server" | "setting" | "table" | "assumed" };
   outputLimit: number;
   /** No output limit is configured, and the model is not known to reason. */
@@ -30,22 +31,26 @@ export interface Limits {
   /** The part of the context window that is available to the prompt. */
   promptTokens: number;
   /** The prompt size in bytes that is guaranteed to leave room for a reply. */
-  room: number;
+  promptBytes: number;
 }
 
 interface Sources {
-  served: Served;
+  serverInfo: ServerInfo;
   listed: number | undefined;
   /** Output limits that failed in earlier requests. */
   badLimits: Quirk[];
 }
 
-export function limitsOf(model: Model, described: Described, { served, listed, badLimits }: Sources): Limits {
-  const window = windowOf(described.contextTokens, served.window, listed);
+export function modelLimitsOf(
+  model: Model,
+  described: ResolvedModel,
+  { serverInfo, listed, badLimits }: Sources,
+): ModelLimits {
+  const window = windowOf(described.contextTokens, serverInfo.window, listed);
   const given = model.fixedLimit ?? described.maxOutputTokens;
   const reasons =
     badLimits.includes("short_limit") ||
-    (served.reasons ??
+    (serverInfo.isReasoningModel ??
       (described.effort !== undefined ||
         REASONING_NAMES.some((names) => names.test(model.name.toLowerCase()))));
   const defaultLimit =
@@ -53,28 +58,30 @@ export function limitsOf(model: Model, described: Described, { served, listed, b
   // The prompt and the reply share the window, which on a local server can be as small as the default limit.
   const half = window.source === "assumed" ? Infinity : Math.floor(window.tokens / 2);
   const outputLimit =
-    given ?? Math.min(defaultLimit, served.window ? half : Math.max(half, MODEL_DEFAULTS.maxOutputTokens));
+    given ??
+    Math.min(defaultLimit, serverInfo.window ? half : Math.max(half, MODEL_DEFAULTS.maxOutputTokens));
   // Few replies fill half a small window, and prompts count each byte as a token, so reserve only a quarter.
-  const isShared = given === undefined && served.window !== undefined && !reasons;
+  const isShared = given === undefined && serverInfo.window !== undefined && !reasons;
   const replyTokens = isShared ? Math.min(outputLimit, Math.floor(window.tokens / 4)) : outputLimit;
-  const promptTokens = promptRoom(window.tokens, replyTokens);
+  const promptTokens = promptTokensAvailable(window.tokens, replyTokens);
   return {
     window,
     outputLimit,
     mayNeedMoreOutput: given === undefined && !reasons,
     isLimitRaised: given === undefined && outputLimit > MODEL_DEFAULTS.maxOutputTokens,
     promptTokens,
-    room: Math.min(MAX_PROMPT_BYTES, promptTokens),
+    promptBytes: Math.min(MAX_PROMPT_BYTES, promptTokens),
   };
 }
 
 /** A setting can lower the window that the server reports, but cannot raise it. */
 function windowOf(
   configuredWindow: number | undefined,
-  served: number | undefined,
+  serverInfo: number | undefined,
   listed: number | undefined,
-): Limits["window"] {
-  if (served && served <= (configuredWindow ?? Infinity)) return { tokens: served, source: "server" };
+): ModelLimits["window"] {
+  if (serverInfo && serverInfo <= (configuredWindow ?? Infinity))
+    return { tokens: serverInfo, source: "server" };
   if (configuredWindow) return { tokens: configuredWindow, source: "setting" };
   return listed
     ? { tokens: listed, source: "table" }

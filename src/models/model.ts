@@ -10,7 +10,7 @@ export interface ToolCall {
 }
 
 /** The parts of a tool-calling reply, such as reasoning, that the provider needs sent back unchanged. */
-export interface Echo {
+export interface SavedReasoning {
   /** The id of the model that produced them. They are never sent to another model. */
   from: string;
   /** Provider-specific fields of the message, and of each tool call. */
@@ -26,7 +26,7 @@ export type ChatMessage =
   | { role: "system"; content: string }
   /** The images are data URLs. */
   | { role: "user"; content: string; images?: string[] }
-  | { role: "assistant"; content: string; toolCalls?: (ToolCall & { id: string })[]; echo?: Echo }
+  | { role: "assistant"; content: string; toolCalls?: (ToolCall & { id: string })[]; echo?: SavedReasoning }
   | { role: "tool"; content: string; id: string };
 
 export interface ModelRequest {
@@ -40,7 +40,7 @@ export interface ModelRequest {
   material: { goal: string; values: unknown[]; remembered?: string[] };
 }
 
-export interface Reply {
+export interface ModelReply {
   text: string;
   toolCalls: ToolCall[];
   /** The reply was truncated at the output limit. */
@@ -48,10 +48,10 @@ export interface Reply {
   /** Why the provider withheld some or all of the reply. */
   refusal?: string;
   tokens?: Tokens;
-  echo?: Echo;
+  echo?: SavedReasoning;
 }
 
-export interface Sending {
+export interface SendOptions {
   outputLimit: number;
   signal: AbortSignal;
   /** The request features that the model is known not to support. */
@@ -62,7 +62,7 @@ export interface Sending {
   tap?: Tap;
 }
 
-export interface Connection {
+export interface ModelConnection {
   model: string;
   baseUrl: string;
   apiKey?: string;
@@ -87,14 +87,14 @@ export interface Model {
   unbounded?: string;
   /** The model reports its own requests to LangChain's callbacks. */
   tracesItself?: boolean;
-  reply(request: ModelRequest, sending: Sending): Promise<Reply>;
+  reply(request: ModelRequest, sending: SendOptions): Promise<ModelReply>;
 }
 
-export function idOf({ provider, url, name }: Pick<Model, "provider" | "url" | "name">): string {
+export function modelIdOf({ provider, url, name }: Pick<Model, "provider" | "url" | "name">): string {
   return `${url ?? provider} ${name}`;
 }
 
-export function hasEcho({ messages }: Pick<ModelRequest, "messages">): boolean {
+export function hasSavedReasoning({ messages }: Pick<ModelRequest, "messages">): boolean {
   return messages.some((message) => message.role === "assistant" && message.echo !== undefined);
 }
 
@@ -107,7 +107,7 @@ export const DENSE_BYTES_PER_TOKEN = 3;
 const OVERHEAD = { request: 64, message: 32, tools: 512, image: 50_000 };
 
 /** An upper bound on a prompt's tokens. No tokenizer produces more tokens than the text has bytes. */
-export function promptBound({ messages, tools, schema }: ModelRequest): number {
+export function maxPromptTokens({ messages, tools, schema }: ModelRequest): number {
   const bytes = (value: unknown): number => (value ? Buffer.byteLength(JSON.stringify(value)) : 0);
   const size = (message: ChatMessage): number =>
     OVERHEAD.message +
@@ -118,6 +118,6 @@ export function promptBound({ messages, tools, schema }: ModelRequest): number {
   return messages.reduce((sum, message) => sum + size(message), fixed);
 }
 
-export function promptRoom(window: number, outputLimit: number): number {
+export function promptTokensAvailable(window: number, outputLimit: number): number {
   return window - Math.min(outputLimit, Math.floor(window / 2));
 }

@@ -1,35 +1,35 @@
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import { type Described } from "./connections.js";
-import { type Limits } from "./limits.js";
+import { type ModelLimits } from "./limits.js";
 import type { Model } from "./model.js";
-import { type Listing, type Rate } from "./prices/prices.js";
+import { type PriceListing, type TokenRate } from "./prices/prices.js";
 import type { Quirk } from "./quirks.js";
-import { notListed, type Served } from "./servers.js";
+import { type ResolvedModel } from "./resolve-model.js";
+import { type ServerInfo, unlistedModelHint } from "./server-info.js";
 
 /** A model, with what awf needs to know to spend on it. */
 export interface Profile
   extends Pick<
-      Described,
+      ResolvedModel,
       "api" | "temperature" | "effort" | "stream" | "images" | "contextTokens" | "settingName"
     >,
-    Limits,
-    Omit<Listing, "contextTokens"> {
+    ModelLimits,
+    Omit<PriceListing, "contextTokens"> {
   model: Model;
   /** Tells its circuit breaker from that of another account at the same endpoint. */
-  key: string | undefined;
+  apiKey: string | undefined;
   /** What its server says of it. */
-  served: Served;
+  serverInfo: ServerInfo;
   lacks: Quirk[];
   /** The dollars for a token in a short prompt, and the most for one in the longest. */
-  rates: { lowest: Rate; highest: Rate };
+  rates: { lowest: TokenRate; highest: TokenRate };
   requestTimeout: number;
   /** The models that answer if this one cannot, in order. */
   fallbacks: Profile[];
 }
 
 /** Refuses a cap that this model, or one of its fallbacks, could pass. */
-export function checkCaps({ model, price, served, fallbacks }: Profile, caps: Caps): void {
+export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Profile, caps: Caps): void {
   if ((caps.maxTokens ?? caps.maxUsd) !== undefined && model.unbounded) {
     throw new AwfError(
       "bad_input",
@@ -38,9 +38,9 @@ export function checkCaps({ model, price, served, fallbacks }: Profile, caps: Ca
   }
   if (caps.maxUsd !== undefined && price(1, 1) === null) {
     // A local model is free only once its server has said that it runs it.
-    const cause = served.isUnreachable
+    const cause = serverInfo.isUnreachable
       ? `Check that the server at ${model.url} is up.`
-      : notListed(served, model.name);
+      : unlistedModelHint(serverInfo, model.name);
     throw new AwfError(
       "bad_input",
       `A dollar cap cannot be held, because the model "${model.name}" has no known price. ` +
@@ -48,5 +48,5 @@ export function checkCaps({ model, price, served, fallbacks }: Profile, caps: Ca
       { cap: "maxUsd" },
     );
   }
-  for (const fallback of fallbacks) checkCaps(fallback, caps);
+  for (const fallback of fallbacks) checkCapsEnforceable(fallback, caps);
 }

@@ -1,27 +1,27 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { untilAborted } from "../spec/async.js";
 import { AwfError } from "../spec/errors.js";
-import { anthropicBaseOf, baseOf } from "./addresses.js";
-import type { Choice, Described, ModelSettings, Provider } from "./connections.js";
-import { describeModel, variableOf } from "./connections.js";
-import { Traffic } from "./gateway/traffic.js";
-import { limitsOf, MODEL_DEFAULTS } from "./limits.js";
-import type { Connection, Model } from "./model.js";
+import { anthropicBaseUrl, openAiBaseUrl } from "./base-url.js";
+import { Endpoints } from "./gateway/endpoints.js";
+import { MODEL_DEFAULTS, modelLimitsOf } from "./limits.js";
+import type { Model, ModelConnection } from "./model.js";
 import { isKnownProvider, Prices, rateAt } from "./prices/prices.js";
 import type { Profile } from "./profile.js";
 import { offlineModel } from "./providers/offline/model.js";
 import type { Quirk } from "./quirks.js";
-import type { Served } from "./servers.js";
+import type { ModelChoice, ModelSettings, Provider, ResolvedModel } from "./resolve-model.js";
+import { envVariableName, resolveModel } from "./resolve-model.js";
+import type { ServerInfo } from "./server-info.js";
 
 /**
  * How far to go to learn about a model: to the `settings` alone, to its `server`, or as far as having the server `load`
  * it. Only the last is sure to give the window that a run will have.
  */
-export type Depth = "settings" | "server" | "load";
+export type LookupDepth = "settings" | "server" | "load";
 
-interface Learnt {
-  described: Described;
-  served: Served;
+interface KnownModel {
+  described: ResolvedModel;
+  serverInfo: ServerInfo;
   /** The output limits that earlier requests have shown not to work. */
   badLimits: Quirk[];
 }
@@ -29,7 +29,7 @@ interface Learnt {
 /** A search can do without its models, and so does not wait long for them. */
 const SEARCH_TIMEOUT = 60;
 
-const MODELS: Record<Provider, (connection: Connection) => Promise<Model>> = {
+const MODELS: Record<Provider, (connection: ModelConnection) => Promise<Model>> = {
   offline: async () => offlineModel,
   host: () =>
     Promise.reject(
@@ -44,7 +44,7 @@ const MODELS: Record<Provider, (connection: Connection) => Promise<Model>> = {
 };
 
 /** The model of an MCP client's host. */
-export type HostModel = (connection: Connection) => Model;
+export type HostModel = (connection: ModelConnection) => Model;
 
 /** The models of one runtime. Each is set up once, and again if its server then says something else of it. */
 export class Profiles {
@@ -55,18 +55,23 @@ export class Profiles {
   constructor(
     private readonly settings: ModelSettings,
     private readonly prices: Prices,
-    private readonly traffic: Traffic,
+    private readonly endpoints: Endpoints,
     /** Models that no setting can describe. */
     private readonly lent: { chat?: BaseChatModel; host?: HostModel },
   ) {}
 
   /** The same profiles for one MCP client, whose host's model is the default where no endpoint is set. */
   withHost(host: HostModel): Profiles {
-    const { usual, staysOffline } = this.settings;
-    const provider = usual.provider === "offline" && !staysOffline ? "host" : usual.provider;
-    return new Profiles({ ...this.settings, usual: { ...usual, provider } }, this.prices, this.traffic, {
-      host,
-    });
+    const { defaultModel, isOfflineOnly } = this.settings;
+    const provider = defaultModel.provider === "offline" && !isOfflineOnly ? "host" : defaultModel.provider;
+    return new Profiles(
+      { ...this.settings, defaultModel: { ...defaultModel, provider } },
+      this.prices,
+      this.endpoints,
+      {
+        host,
+      },
+    );
   }
 
   /** The same profiles for a test of each model alone, in which no fallback may answer. */
@@ -75,21 +80,21 @@ export class Profiles {
     const profiles = Object.entries(this.settings.profiles).map(([name, model]) => [name, alone(model)]);
     const settings = {
       ...this.settings,
-      usual: alone(this.settings.usual),
+      defaultModel: alone(this.settings.defaultModel),
       profiles: Object.fromEntries(profiles),
     };
-    return new Profiles(settings, this.prices, this.traffic, this.lent);
+    return new Profiles(settings, this.prices, this.endpoints, this.lent);
   }
 
   /** Once the signal has fired, it no longer waits for a server. */
   async for(
-    { model, effort, endpoint }: Choice,
-    depth: Depth = "load",
+    { model, effort, endpoint }: ModelChoice,
+    depth: LookupDepth = "load",
     signal?: AbortSignal,
   ): Promise<Profile> {
-    const first = describeModel(this.settings, { model, effort, endpoint });
+    const first = resolveModel(this.settings, { model, effort, endpoint });
     const others = (first.provider === "offline" && !this.lent.chat ? [] : (first.fallbacks ?? []))
-      .map((name) => describeModel(this.settings, { model: name, effort }))
+      .map((name) => resolveModel(this.settings, { model: name, effort }))
       .filter((other) => (["model", "baseUrl", "apiKey"] as const).some((key) => other[key] !== first[key]));
     // Loading a fallback could push the first model out of its server's memory.
     const chain = await Promise.all([
@@ -100,7 +105,7 @@ export class Profiles {
       model,
       effort,
       endpoint,
-      chain.map(({ served, badLimits }) => [served, badLimits]),
+      chain.map(({ serverInfo, badLimits }) => [serverInfo, badLimits]),
     ]);
     const profile =
       this.#loaded.get(key) ??
@@ -114,9 +119,9 @@ export class Profiles {
 
   /** An embedding or a reranking model, by its name at the user's endpoint or by a profile's. Nothing while offline. */
   async forSearch(api: "embeddings" | "rerank", name: string | undefined): Promise<Profile | undefined> {
-    if (name === undefined || this.settings.staysOffline) return undefined;
-    const setting = variableOf(api === "rerank" ? "rerankModel" : "embeddingModel");
-    const described = describeModel(this.settings, { model: name });
+    if (name === undefined || this.settings.isOfflineOnly) return undefined;
+    const setting = envVariableName(api === "rerank" ? "rerankModel" : "embeddingModel");
+    const described = resolveModel(this.settings, { model: name });
     if (described.provider !== "openai")
       throw new AwfError(
         "bad_setting",
@@ -132,7 +137,7 @@ export class Profiles {
         this.#load(
           {
             described: { ...described, requestTimeout, settingName, stream: false },
-            served: {},
+            serverInfo: {},
             badLimits: [],
           },
           searchModel(api, described),
@@ -143,51 +148,57 @@ export class Profiles {
   }
 
   /** For when prices have changed. A run under way goes on with the new ones. */
-  forget(): void {
+  clearCache(): void {
     this.#loaded.clear();
     this.revision++;
   }
 
   /** What a model's server says of it, and what earlier requests have shown. */
-  async #learn(described: Described, depth: Depth, signal = new AbortController().signal): Promise<Learnt> {
-    const { provider, baseUrl, model, apiKey, isUsual } = described;
-    const hasEndpoint = (provider === "openai" || provider === "anthropic") && !(this.lent.chat && isUsual);
-    if (!hasEndpoint || depth === "settings") return { described, served: {}, badLimits: [] };
-    const { origin, pathname } = baseOf(baseUrl);
-    const url = provider === "openai" ? `${origin}${pathname}` : anthropicBaseOf(baseUrl);
+  async #learn(
+    described: ResolvedModel,
+    depth: LookupDepth,
+    signal = new AbortController().signal,
+  ): Promise<KnownModel> {
+    const { provider, baseUrl, model, apiKey, usesDefaultEndpoint } = described;
+    const hasEndpoint =
+      (provider === "openai" || provider === "anthropic") && !(this.lent.chat && usesDefaultEndpoint);
+    if (!hasEndpoint || depth === "settings") return { described, serverInfo: {}, badLimits: [] };
+    const { origin, pathname } = openAiBaseUrl(baseUrl);
+    const url = provider === "openai" ? `${origin}${pathname}` : anthropicBaseUrl(baseUrl);
     const inquiry = {
       base: provider === "openai" ? url : `${url}/v1`,
       model,
       apiKey,
       mayLoad: depth === "load",
     };
-    const served = (await isKnownProvider(url))
+    const serverInfo = (await isKnownProvider(url))
       ? {}
-      : await untilAborted(this.traffic.servedBy(inquiry), signal).catch(() => ({}));
-    const quirks = await this.traffic.quirksOf({ provider, url, name: model });
+      : await untilAborted(this.endpoints.serverInfo(inquiry), signal).catch(() => ({}));
+    const quirks = await this.endpoints.quirksOf({ provider, url, name: model });
     return {
       described,
-      served,
+      serverInfo,
       badLimits: (["short_limit", "long_limit"] as const).filter((quirk) => quirks.has(quirk)),
     };
   }
 
-  async #model(described: Described): Promise<Model> {
+  async #model(described: ResolvedModel): Promise<Model> {
     const { chat, host } = this.lent;
-    if (chat && described.isUsual) return (await import("./providers/langchain.js")).suppliedModel(chat);
+    if (chat && described.usesDefaultEndpoint)
+      return (await import("./providers/langchain.js")).langChainModel(chat);
     return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
   }
 
-  async #load({ described, served, badLimits }: Learnt, given?: Model): Promise<Profile> {
+  async #load({ described, serverInfo, badLimits }: KnownModel, given?: Model): Promise<Profile> {
     const { apiKey, api, temperature, effort, stream, images, contextTokens, settingName } = described;
     const model =
-      given ?? (await this.#model({ ...described, temperature: temperature ?? served.temperature }));
-    const { contextTokens: listed, ...listing } = await this.prices.lookUp(model, served.isLocal);
-    const limits = limitsOf(model, described, { served, listed, badLimits });
+      given ?? (await this.#model({ ...described, temperature: temperature ?? serverInfo.temperature }));
+    const { contextTokens: listed, ...listing } = await this.prices.lookUp(model, serverInfo.isLocal);
+    const limits = modelLimitsOf(model, described, { serverInfo, listed, badLimits });
     return {
       model,
-      key: apiKey,
-      served,
+      apiKey,
+      serverInfo,
       api,
       temperature,
       effort,
@@ -200,7 +211,7 @@ export class Profiles {
       settingName,
       lacks: [
         ...(model.lacks ?? []),
-        ...(served.lacks ?? []),
+        ...(serverInfo.lacks ?? []),
         ...(images === false ? (["images"] as const) : []),
       ],
       rates: {

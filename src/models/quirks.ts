@@ -43,7 +43,7 @@ const BAD_VALUE =
   /context (?:length|size|window)|too (?:large|long)|\brange\b|\bbetween\b|(?:less|greater) than|(?:min|max)imum value|base64|decod/;
 
 /** Returns the feature that an error message rejects, among those that the request used. */
-export function quirkIn(message: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
+export function quirkFromError(message: string, used: Partial<Record<Quirk, unknown>>): Quirk | undefined {
   // Some servers quote the request in the error. That text must not be matched.
   const text = message.toLowerCase().replace(/["']input["']:.*/s, "");
   if (BAD_VALUE.test(text)) return undefined;
@@ -63,13 +63,16 @@ export function usesResponses(
   return isRejected && !lacks.has("responses");
 }
 
-export function effortOf({ effort }: { effort?: string }, lacks: ReadonlySet<Quirk>): string | undefined {
+export function supportedEffort(
+  { effort }: { effort?: string },
+  lacks: ReadonlySet<Quirk>,
+): string | undefined {
   if (lacks.has("effort")) return undefined;
   return effort === "xhigh" && lacks.has("xhigh") ? "high" : effort;
 }
 
 /** Warnings for the features whose absence changes the answer. */
-export const LOSSES: Partial<Record<Quirk, string>> = {
+export const QUIRK_WARNINGS: Partial<Record<Quirk, string>> = {
   temperature: "takes no temperature, so none is sent",
   effort: "takes no effort, so none is sent",
   effort_with_tools:

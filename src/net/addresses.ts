@@ -23,7 +23,7 @@ export function isLoopback(url: URL): boolean {
 }
 
 /** Whether the host is on this machine or in a private network, to judge by its address or its name. */
-export function isPrivate(url: URL): boolean {
+export function isPrivateHost(url: URL): boolean {
   const hasPrivateName = /^[\w-]+$|\.(local|internal|lan|home\.arpa|ts\.net)$/.test(url.hostname);
   return hasPrivateName || isLoopback(url) || PRIVATE.some((range) => isInRange(url, range));
 }

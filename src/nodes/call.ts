@@ -1,10 +1,10 @@
-import { breather } from "../spec/async.js";
+import { createYielder } from "../spec/async.js";
 import { argumentsFor, parseInput } from "../spec/data/input.js";
-import { passedItems } from "../spec/data/items.js";
+import { toChildItems } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { initialScope, outputOf } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
-import { shortfall } from "../spec/transition.js";
+import { incompleteError } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import type { Setup } from "./step.js";
 import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor } from "./step.js";
@@ -16,7 +16,7 @@ import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor
 export function callExecutor({ work, services, visitorFor }: Setup<"call">): Executor {
   const child = work.call;
   const own = { ...services, remember: work.history ? services.remember : undefined, save: undefined };
-  const breathe = breather();
+  const breathe = createYielder();
   const visitors = new Map<string, Visitor>();
   const visitorOf = (name: string): Visitor =>
     visitors.get(name) ?? (visitors.set(name, visitorFor(child, name, own)).get(name) as Visitor);
@@ -39,7 +39,7 @@ export function callExecutor({ work, services, visitorFor }: Setup<"call">): Exe
       if (Object.hasOwn(child.nodes, name)) continue;
 
       const output = outputOf(child, scope);
-      const error = shortfall(child, visit.hop, scope, left);
+      const error = incompleteError(child, visit.hop, scope, left);
       if (!error) return output;
       report.partial = output ?? undefined;
       throw new AwfError(
@@ -52,7 +52,7 @@ export function callExecutor({ work, services, visitorFor }: Setup<"call">): Exe
 
 function inputFor(child: Spec, args: Scope): Scope {
   try {
-    return parseInput(child, args, { items: passedItems, files: () => undefined });
+    return parseInput(child, args, { items: toChildItems, files: () => undefined });
   } catch (error) {
     throw new AwfError("bad_value", messageOf(error));
   }

@@ -1,11 +1,11 @@
 import { typeOfResult, validatorOf } from "../spec/data/fields.js";
-import { fill, render } from "../spec/data/template.js";
+import { render, renderJson } from "../spec/data/template.js";
 import { parse } from "../spec/errors.js";
 import type { TypedWork, WorkByKind } from "../spec/kinds.js";
 import { withKind } from "../spec/kinds.js";
 import { resultFields } from "../spec/parts.js";
-import { layered } from "../spec/permissions.js";
-import type { Kind, Spec, Work } from "../spec/schema.js";
+import { uniqueLayers } from "../spec/permissions.js";
+import type { Spec, Work, WorkKind } from "../spec/schema.js";
 import { agentExecutor } from "./agent/agent.js";
 import { callExecutor } from "./call.js";
 import { mapExecutor } from "./map.js";
@@ -25,7 +25,7 @@ const EXECUTORS: { [K in keyof WorkByKind]: (setup: Setup<K>) => Executor } = {
     ({ scope, path, within, isItem }) =>
       services.gate.call({
         name: tool,
-        args: args ? fill(args, scope) : scope,
+        args: args ? renderJson(args, scope) : scope,
         path: `${path}/1`,
         permissions: services.permissions,
         endsStep: !isItem && within.length === 0,
@@ -45,9 +45,9 @@ const EXECUTORS: { [K in keyof WorkByKind]: (setup: Setup<K>) => Executor } = {
 export function executorFor(
   work: Work,
   spec: Spec,
-  given: Pick<Setup<Kind>, "services" | "visitorFor">,
+  given: Pick<Setup<WorkKind>, "services" | "visitorFor">,
 ): Executor {
-  const permissions = layered(...given.services.permissions, spec.permissions, work.permissions);
+  const permissions = uniqueLayers(...given.services.permissions, spec.permissions, work.permissions);
   const shared = { ...given, services: { ...given.services, permissions } };
   const fields = resultFields(work, spec);
   const build = <K extends keyof WorkByKind>({ kind, work }: TypedWork<K>): Executor =>

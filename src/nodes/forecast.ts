@@ -1,22 +1,22 @@
 import type { SearchModels } from "../memory/ranker.js";
-import { BATCH, TEXT_BYTES } from "../memory/ranker.js";
-import { MAX_RECALLED_BYTES } from "../memory/remember.js";
-import { CANDIDATES } from "../memory/retrieve.js";
-import { BYTES_PER_TOKEN, promptBound } from "../models/model.js";
+import { EMBEDDING_BATCH_SIZE, MAX_SEARCH_TEXT_BYTES } from "../memory/ranker.js";
+import { MAX_RECALLED_BYTES } from "../memory/recall.js";
+import { MIN_CANDIDATES } from "../memory/retrieve.js";
+import { BYTES_PER_TOKEN, maxPromptTokens } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { fillSchema } from "../models/providers/offline/model.js";
 import { isFreeText, type JsonSchema, typeOfResult } from "../spec/data/fields.js";
 import { offeredTools } from "../spec/parts.js";
 import type { Assumptions } from "../spec/plan/plan.js";
 import { Tally } from "../spec/plan/tally.js";
-import { sumOfUnknown, Unknown } from "../spec/plan/unknown.js";
+import { totalUnknownBytes, Unknown } from "../spec/plan/unknown.js";
 import { NO_MEMORY } from "../spec/run/memory.js";
 import type { Work } from "../spec/schema.js";
-import { isHelper, type Tool } from "../spec/tool.js";
+import { isPureTool, type Tool } from "../spec/tool.js";
 import { type Scope, valueAt } from "../spec/values.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
-import { SEARCHES } from "../tools/origin.js";
-import { RESULT_LENGTH } from "../tools/paging.js";
+import { MODEL_SEARCHES } from "../tools/origin.js";
+import { MAX_RESULT_LENGTH } from "../tools/paging.js";
 import { type Briefing, briefingFor, TOOL_LOOP } from "./agent/briefing.js";
 import type { Surroundings } from "./step.js";
 
@@ -33,7 +33,7 @@ export interface Outlook extends Surroundings {
 /** What a repair adds to the bad reply and the form: the problems, and two messages. */
 const REPAIR_BYTES = 2000;
 /** A character of a tool's result has at most three bytes. */
-const TURN_BYTES = TOOL_LOOP.callsATurn * (3 * RESULT_LENGTH + 100);
+const TURN_BYTES = TOOL_LOOP.callsATurn * (3 * MAX_RESULT_LENGTH + 100);
 
 /** Every agent takes all of its turns and its repair, and every reply and tool result is as long as it can be. */
 export function worstCase(outlook: Outlook): Assumptions {
@@ -65,11 +65,11 @@ export function worstCase(outlook: Outlook): Assumptions {
           })
           .reduce((most, tally) => most.max(tally)),
       );
-      const searches = outlook.search.times(maxTurns > 1 && maySearch(work) ? SEARCHES.aStep : 0);
+      const searches = outlook.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.aStep : 0);
       return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value: new Unknown(reply) };
     },
     toolCost: (name) => searchCost(outlook, name),
-    tool: (name, args) => foresee(outlook, name, args) ?? new Unknown(),
+    tool: (name, args) => predict(outlook, name, args) ?? new Unknown(),
     answer: () => new Unknown(),
   };
 }
@@ -106,7 +106,7 @@ export function typicalCase(outlook: Outlook): Assumptions {
       return { tally, value: "value" in reading ? reading.value : new Unknown(text.length) };
     },
     toolCost: (name) => searchCost(outlook, name),
-    tool: (name, args, fields) => foresee(outlook, name, args) ?? sample(typeOfResult(fields)),
+    tool: (name, args, fields) => predict(outlook, name, args) ?? sample(typeOfResult(fields)),
     answer: (fields) => sample(typeOfResult(fields)),
   };
 }
@@ -124,8 +124,12 @@ function measurer({ tools, memory, files }: Outlook): Measure {
     const briefing = briefings.get(work) ?? briefingFor(work, fields, (name) => tools.get(name));
     briefings.set(work, briefing);
     const first = briefing.firstRequest(scope, { memory: seesHistory ? memory : NO_MEMORY, files });
-    const known = promptBound({ ...first, tools: briefing.offered });
-    return { briefing, known, unknown: sumOfUnknown(briefing.reads.map((path) => valueAt(scope, path))) };
+    const known = maxPromptTokens({ ...first, tools: briefing.offered });
+    return {
+      briefing,
+      known,
+      unknown: totalUnknownBytes(briefing.reads.map((path) => valueAt(scope, path))),
+    };
   };
 }
 
@@ -138,25 +142,25 @@ function memoryToCome({ memory, editsBlocks }: Outlook): number {
 }
 
 function maySearch(work: Work): boolean {
-  return offeredTools(work).some((name) => SEARCHES.tools.includes(name));
+  return offeredTools(work).some((name) => MODEL_SEARCHES.tools.includes(name));
 }
 
 function searchCost({ search }: Outlook, tool: string): Tally {
-  return SEARCHES.tools.includes(tool) ? search : Tally.NONE;
+  return MODEL_SEARCHES.tools.includes(tool) ? search : Tally.NONE;
 }
 
 /** An embedding of the query with a batch of passages, and a reranking of the candidates from turns and facts. */
 export function searchTally({ embedding, rerank }: SearchModels): Tally {
   const request = (profile: Profile | undefined, bytes: number): Tally =>
     profile ? tallyOf(1, bytes + 100, 0, profile.rates.highest) : Tally.NONE;
-  return request(embedding, (BATCH + 1) * (TEXT_BYTES + 16)).plus(
-    request(rerank, 2 * CANDIDATES * (2 * TEXT_BYTES + 16)),
+  return request(embedding, (EMBEDDING_BATCH_SIZE + 1) * (MAX_SEARCH_TEXT_BYTES + 16)).plus(
+    request(rerank, 2 * MIN_CANDIDATES * (2 * MAX_SEARCH_TEXT_BYTES + 16)),
   );
 }
 
-function foresee({ tools }: Outlook, name: string, args: Scope): unknown {
+function predict({ tools }: Outlook, name: string, args: Scope): unknown {
   const tool = tools.get(name);
-  return tool && isHelper(tool) ? tool.foresee(args) : undefined;
+  return tool && isPureTool(tool) ? tool.predict(args) : undefined;
 }
 
 function tallyOf(calls: number, input: number, output: number, rate: Profile["rates"]["lowest"]): Tally {

@@ -1,4 +1,4 @@
-import { nameOf } from "../spec/data/items.js";
+import { itemNameOf } from "../spec/data/items.js";
 import { AwfError } from "../spec/errors.js";
 import type { WorkByKind } from "../spec/kinds.js";
 import { DEFAULTS } from "../spec/schema.js";
@@ -15,14 +15,14 @@ export function mapExecutor({ work, services, inner }: Setup<"map">): Executor {
 
   return (step) => {
     const items = itemsOf(work, step);
-    const names = save ? distinct(items.map(nameOf)) : [];
+    const names = save ? distinct(items.map(itemNameOf)) : [];
     const harvest = { count: 0, bytes: 0 };
     const holdBack =
       work.reserve === undefined ? step.holdBack : holdBackFor(work.reserve, harvest, services.gateway);
 
     return fanOut({ work, services, step }, items, (index) => {
       const item = items[index];
-      const name = names[index] ?? nameOf(item, index);
+      const name = names[index] ?? itemNameOf(item, index);
       const scope = { ...step.scope, item };
       const own = {
         ...step,

@@ -1,4 +1,4 @@
-import { Update } from "../spec/data/update.js";
+import { StateUpdate } from "../spec/data/update.js";
 import { fanOut } from "./fan-out/fan-out.js";
 import type { Executor, Setup } from "./step.js";
 import { newReport } from "./step.js";
@@ -19,7 +19,7 @@ export function parallelExecutor({ work, services, inner }: Setup<"parallel">): 
       const own = { ...step, node: name, path: `${step.path}/${name}`, within, report: newReport() };
       const run = async (): Promise<unknown> => {
         const value = await execute(own);
-        Object.assign(step.report.writes, new Update({}).store(branch, value).writes);
+        Object.assign(step.report.writes, new StateUpdate({}).store(branch, value).writes);
         return value;
       };
       return { name: branch.agent?.name ?? name, step: own, run };

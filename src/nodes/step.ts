@@ -1,7 +1,7 @@
 import type { Gateway } from "../models/gateway/gateway.js";
 import type { Fields } from "../spec/data/fields.js";
 import type { Item } from "../spec/data/items.js";
-import type { Update } from "../spec/data/update.js";
+import type { StateUpdate } from "../spec/data/update.js";
 import type { AwfError } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import type { WorkByKind } from "../spec/kinds.js";
@@ -38,7 +38,7 @@ export interface Services extends Pick<Surroundings, "files"> {
   /** Unset where nothing logs or traces. */
   probe?: Probe;
   /** Whether replies are to be told as they come. */
-  isWatched?: boolean;
+  streamsToObserver?: boolean;
   /** Replaces each map's own. */
   concurrency?: number;
   /** Writes an item's result to the run's folder, if it has one. */
@@ -88,7 +88,7 @@ export function failureOf(step: Step, { code, message, cap }: AwfError): Failure
 export type Executor = (step: Step) => Promise<unknown>;
 
 /** What one visit to a node did, and where it goes on. */
-export interface Visit extends Pick<Update, "scope" | "writes" | "appends"> {
+export interface Visit extends Pick<StateUpdate, "scope" | "writes" | "appends"> {
   left: Budgets;
   hop: Hop;
   /** The steps of the workflows that it called, and last its own. */

@@ -1,11 +1,11 @@
-import { elementOf, validatorOf } from "../spec/data/fields.js";
-import { fill } from "../spec/data/template.js";
-import { Update } from "../spec/data/update.js";
-import { AwfError, asAwfError, parse, reachOf } from "../spec/errors.js";
-import { type Budgets, holds } from "../spec/guards.js";
+import { elementTypeOf, validatorOf } from "../spec/data/fields.js";
+import { renderJson } from "../spec/data/template.js";
+import { StateUpdate } from "../spec/data/update.js";
+import { AwfError, asAwfError, errorScopeOf, parse } from "../spec/errors.js";
+import { type Budgets, evaluateGuard } from "../spec/guards.js";
 import type { Node, Route, Spec, Work } from "../spec/schema.js";
 import { hopOf, transitions } from "../spec/transition.js";
-import { limitPassed } from "../spec/values.js";
+import { exceededLimit } from "../spec/values.js";
 import { executorFor } from "./executor.js";
 import {
   failureOf,
@@ -27,7 +27,13 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
   const execute = executorFor(node, spec, { services, visitorFor });
   const assign = assignerFor(spec, name);
 
-  const leave = (step: Step, update: Update, routes: Route[], left: Budgets, error?: AwfError): Visit => {
+  const leave = (
+    step: Step,
+    update: StateUpdate,
+    routes: Route[],
+    left: Budgets,
+    error?: AwfError,
+  ): Visit => {
     const [taken] = transitions(routes, update.scope, left);
     const hop = hopOf(name, taken, update.scope);
     if (error) hop.error = error.message;
@@ -38,8 +44,8 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
     return { scope, writes, appends, left: taken.left, hop, route: [...route, hop], failures };
   };
 
-  const stored = ({ scope, report }: Step, result: unknown): Update => {
-    const update = new Update(scope);
+  const stored = ({ scope, report }: Step, result: unknown): StateUpdate => {
+    const update = new StateUpdate(scope);
     for (const [field, value] of Object.entries(report.writes)) update.write(field, value);
     return result === undefined ? update : update.store(node, result);
   };
@@ -47,13 +53,13 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
   const work = async (step: Step, left: Budgets): Promise<Visit> => {
     services.signal.throwIfAborted();
     if (!step.isItem) services.emit({ type: "node", node: titleOf(step) });
-    if (node.when && !holds(node.when, step.scope, left))
-      return leave(step, new Update(step.scope), node.next, left);
+    if (node.when && !evaluateGuard(node.when, step.scope, left))
+      return leave(step, new StateUpdate(step.scope), node.next, left);
     try {
       return leave(step, assign(stored(step, (await execute(step)) ?? null), node), node.next, left);
     } catch (thrown) {
       const error = asAwfError(thrown);
-      if (reachOf(error) !== "step" || !node.onError) throw error;
+      if (errorScopeOf(error) !== "step" || !node.onError) throw error;
       const visit = leave(step, stored(step, step.report.partial), node.onError, left, error);
       return { ...visit, failures: node.optional ? [] : [...visit.failures, failureOf(step, error)] };
     }
@@ -79,9 +85,9 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
     };
     return work(step, left).then(ended, (thrown: unknown) => {
       const error = asAwfError(thrown);
-      probed?.end(reachOf(error) === "person" ? { outcome: "waiting" } : { error });
+      probed?.end(errorScopeOf(error) === "person" ? { outcome: "waiting" } : { error });
       const { failures, route, partial } = step.report;
-      const culprit = reachOf(error) === "step" ? failureOf(step, error) : undefined;
+      const culprit = errorScopeOf(error) === "step" ? failureOf(step, error) : undefined;
       const { writes, appends, scope } = stored(step, partial);
       const fields = Object.fromEntries(
         Object.keys({ ...writes, ...appends }).map((field) => [field, scope[field]]),
@@ -99,7 +105,7 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
 function assignerFor(
   { state }: Spec,
   name: string,
-): (update: Update, work: Pick<Work, "set" | "add">) => Update {
+): (update: StateUpdate, work: Pick<Work, "set" | "add">) => StateUpdate {
   const validators = new Map<string, ReturnType<typeof validatorOf>>();
   return (update, { set, add }) => {
     if (!set && !add) return update;
@@ -108,10 +114,10 @@ function assignerFor(
         const what = `${name} cannot ${verb} ${field}`;
         const type = state[field] ?? {};
         const validator =
-          validators.get(what) ?? validatorOf(verb === "set" ? type : elementOf(type)).nullable();
+          validators.get(what) ?? validatorOf(verb === "set" ? type : elementTypeOf(type)).nullable();
         validators.set(what, validator);
-        const value = fill(template, update.scope) ?? null;
-        if (limitPassed(value, MAX_VALUE))
+        const value = renderJson(template, update.scope) ?? null;
+        if (exceededLimit(value, MAX_VALUE))
           throw new AwfError("bad_value", `${what}: the value is too large, or nests too deeply.`);
         parse(validator, value, "bad_value", what);
       }

@@ -5,11 +5,11 @@ import { checkAll } from "../catalog/check.js";
 import { writeStarter } from "../catalog/starter.js";
 import { toMermaid } from "../draw/mermaid.js";
 import type { NamedAgent } from "../files/agent-file.js";
-import { writeWhole } from "../files/out.js";
-import { absolute, locate, MB, readText } from "../files/text.js";
+import { writeFileAtomic } from "../files/out.js";
+import { absolutePath, MB, readText, resolveCallerPath } from "../files/text.js";
 import { BUILT_IN } from "../graphs/catalog.js";
 import { describeProblem } from "../spec/check/problem.js";
-import { agentSchema, label } from "../spec/schema.js";
+import { agentSchema, nameSchema } from "../spec/schema.js";
 import { drawingFile, operation, workflow } from "./operation.js";
 
 const name = z.string().describe("An agent's name");
@@ -47,14 +47,14 @@ export const CATALOG_OPERATIONS = {
     ) {
       const { spec } = await catalog.workflows.build(workflow, options);
       const drawing = format === "svg" ? (await import("../draw/diagram.js")).toSvg(spec) : toMermaid(spec);
-      if (out !== undefined) await writeWhole(locate(out, caller), `${drawing}\n`);
+      if (out !== undefined) await writeFileAtomic(resolveCallerPath(out, caller), `${drawing}\n`);
       return drawing;
     },
   }),
 
   init: operation({
     description: "Write a starter workflow and its agent into this folder",
-    input: z.strictObject({ name: label.max(50).default("starter").describe("The workflow's name") }),
+    input: z.strictObject({ name: nameSchema.max(50).default("starter").describe("The workflow's name") }),
     args: ["name"],
     perform: ({ settings }, { name }) => writeStarter(settings.cwd, name, Object.keys(BUILT_IN)),
   }),
@@ -109,7 +109,7 @@ export const CATALOG_OPERATIONS = {
     async perform({ catalog, settings }, { name, file, system, project, overwrite, ...keys }) {
       const front = stringify(keys).replace(/^\{\}\n$/, "");
       const text =
-        file === undefined ? `---\n${front}---\n${system}` : readText(absolute(file, settings.cwd), MB);
+        file === undefined ? `---\n${front}---\n${system}` : readText(absolutePath(file, settings.cwd), MB);
       return catalog.agents.save(name, text, { project, overwrite });
     },
   }),

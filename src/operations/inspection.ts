@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { writeWhole } from "../files/out.js";
-import { locate } from "../files/text.js";
+import { writeFileAtomic } from "../files/out.js";
+import { resolveCallerPath } from "../files/text.js";
 import { showCall, summaryOf } from "../runs/history/inspect.js";
 import { stateAtStep } from "../runs/history/step-state.js";
 import { contextSchema } from "../settings/run-context.js";
@@ -83,7 +83,7 @@ export const INSPECTION_OPERATIONS = {
     args: [],
     async perform(parts, { out }) {
       const svg = await panelOf(parts);
-      if (out !== undefined) await writeWhole(locate(out, parts.caller), svg);
+      if (out !== undefined) await writeFileAtomic(resolveCallerPath(out, parts.caller), svg);
       return svg;
     },
   }),

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { addJob } from "../runs/jobs/jobs.js";
 import { tickAfter } from "../runs/jobs/timing.js";
-import type { Terms } from "../spec/job.js";
+import type { JobDefinition } from "../spec/job.js";
 import { conditionSchema, timingSchema } from "../spec/job.js";
-import { label } from "../spec/schema.js";
+import { nameSchema } from "../spec/schema.js";
 import type { JobRecord, Tick } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import { limit, operation } from "./operation.js";
 import { startSchema } from "./runs.js";
 
-export interface Job extends Terms {
+export interface Job extends JobDefinition {
   name: string;
   /** Its timing in words. */
   schedule: string;
@@ -47,7 +47,7 @@ export const JOB_OPERATIONS = {
   addJob: operation({
     description: "Schedule a workflow, for awf worker to run",
     input: z.strictObject({
-      name: label.describe("The job's name"),
+      name: nameSchema.describe("The job's name"),
       ...timingSchema.shape,
       when: conditionSchema.optional(),
       overwrite: z.boolean().optional().describe("Take the place of a job with this name"),

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { hashOf } from "../files/hash.js";
-import { locate } from "../files/text.js";
+import { resolveCallerPath } from "../files/text.js";
 import { duplicatesAmong } from "../memory/duplicates.js";
-import { searchFacts } from "../memory/remember.js";
+import { searchFacts } from "../memory/recall.js";
 import { consolidate } from "../runs/memory/consolidate.js";
 import { searchModels, standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
@@ -56,7 +56,7 @@ export const MEMORY_OPERATIONS = {
         limit,
         await standaloneSearch(parts, observer),
       );
-      await facts.use(found, randomUUID());
+      await facts.recordUse(found, randomUUID());
       return facts.withHashes(
         namespace,
         found.map(({ text }) => hashOf(text)),
@@ -134,7 +134,7 @@ export const MEMORY_OPERATIONS = {
     }),
     args: ["thread"],
     async perform(parts, { thread, namespace, ...context }, observer) {
-      await parts.store.threads.check(thread, namespace);
+      await parts.store.threads.checkNamespace(thread, namespace);
       return consolidate(parts, thread, context, observer);
     },
   }),
@@ -151,7 +151,10 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({ path: path.optional() }),
     args: ["path"],
     perform: async (parts, { path }, observer) =>
-      parts.library.add(path && locate(path, parts.caller), (await standaloneSearch(parts, observer)).ranker),
+      parts.library.add(
+        path && resolveCallerPath(path, parts.caller),
+        (await standaloneSearch(parts, observer)).ranker,
+      ),
   }),
 
   removeDocs: operation({
@@ -159,7 +162,7 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({ path }),
     args: ["path"],
     async perform({ library, store, caller }, { path }) {
-      const refreshed = await library.remove(locate(path, caller));
+      const refreshed = await library.remove(resolveCallerPath(path, caller));
       await store.db.shrink();
       return refreshed;
     },

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { refuseMisspelt } from "../models/connections.js";
 import { Profiles } from "../models/profiles.js";
+import { rejectMisspeltProfile } from "../models/resolve-model.js";
 import { threadSchema } from "../settings/run-context.js";
 import { messageOf } from "../spec/errors.js";
-import { Pace, RATE_NAMES, type RateName, recentThreads } from "../store/pace.js";
-import { GROUPINGS, openRequests, usageBy } from "../store/runs/usage.js";
+import { RATE_LIMIT_NAMES, RateLimiter, type RateName, recentThreads } from "../store/rate-limits.js";
+import { countOpenRequests, GROUPINGS, usageBy } from "../store/runs/usage.js";
 import { diagnose } from "./doctor/doctor.js";
 import type { OperationParts } from "./operation.js";
 import { operation } from "./operation.js";
@@ -78,7 +78,7 @@ export const MODEL_OPERATIONS = {
     }),
     args: ["thread", "model"],
     async perform({ store, settings }, { thread, model }) {
-      refuseMisspelt(settings.models, model);
+      rejectMisspeltProfile(settings.models, model);
       await store.threads.setModel(thread, model);
       return {
         thread,
@@ -124,28 +124,28 @@ function listModel(profiles: Profiles, name: string | undefined): Promise<Listed
 async function limitsOf({
   store,
   settings: { rates, policy },
-  models: { traffic },
+  models: { endpoints },
 }: OperationParts): Promise<Limits> {
   const row = async (name: RateName, thread?: string): Promise<Limits["rates"][number]> => ({
     name,
     thread,
-    used: await new Pace(store.db, rates, thread ?? "").used(name),
+    used: await new RateLimiter(store.db, rates, thread ?? "").used(name),
     limit: rates[name] ?? null,
   });
   const threads = await recentThreads(store.db);
   const running = await store.runs.list({ status: "running" });
-  const open = await Promise.all(running.map(({ id }) => openRequests(store.db, id)));
+  const open = await Promise.all(running.map(({ id }) => countOpenRequests(store.db, id)));
   return {
     inFlight: { used: open.reduce((sum, count) => sum + count, 0), limit: policy.maxInFlight },
     rates: await Promise.all(
-      RATE_NAMES.flatMap((name) =>
+      RATE_LIMIT_NAMES.flatMap((name) =>
         name.startsWith("thread")
           ? (rates[name] ? threads : []).map((thread) => row(name, thread))
           : [row(name)],
       ),
     ),
     whenLimited: policy.whenLimited,
-    endpoints: traffic.endpoints.map(({ endpoint, isOpen, pausedUntil }) => ({
+    endpoints: endpoints.breakers.map(({ endpoint, isOpen, pausedUntil }) => ({
       endpoint,
       breaker: isOpen ? "open" : "closed",
       pausedSeconds: Math.max(0, Math.ceil((pausedUntil - Date.now()) / 1000)),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Library } from "../memory/library.js";
+import { DocumentLibrary } from "../memory/library.js";
 import type { Observer } from "../runs/observer.js";
 import type { RunParts } from "../runs/parts.js";
 import { RunService } from "../runs/service.js";
@@ -9,7 +9,7 @@ import { isWorkflow } from "../spec/workflow.js";
 /** What an operation can use. Each takes the few that it needs. */
 export interface OperationParts extends RunParts {
   runs: RunService;
-  library: Library;
+  library: DocumentLibrary;
 }
 
 export interface Operation<

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { basename } from "node:path";
-import type { Card } from "../draw/cards.js";
+import type { SvgCard } from "../draw/cards.js";
 import { cardsSvg } from "../draw/cards.js";
 import { VERSION } from "../files/package.js";
 import { isInside } from "../files/text.js";
@@ -16,9 +16,9 @@ export async function panelOf({
   catalog,
   store,
 }: Pick<RunParts, "settings" | "models" | "catalog" | "store">): Promise<string> {
-  const { model, key, window, fallbacks } = await models.profiles.for({}, "server");
+  const { model, apiKey, window, fallbacks } = await models.profiles.for({}, "server");
   const caps = Object.entries(settings.caps).map(([name, limit]) => `${name} ${limit}`);
-  const server: Card["rows"] = [
+  const server: SvgCard["rows"] = [
     ["Version", `awf ${VERSION} on Node ${process.versions.node}`],
     [
       "Data folder",
@@ -28,11 +28,11 @@ export async function panelOf({
     ["Caps", caps.join(", ") || "none"],
     ["At work", plural((await store.runs.list({ status: "running" })).length, "run")],
   ];
-  const about: Card["rows"] = [
+  const about: SvgCard["rows"] = [
     ["Provider", model.provider],
     ["Model", [model, ...fallbacks.map((other) => other.model)].map(({ name }) => name).join(", then ")],
     ["Endpoint", model.url ?? "none"],
-    ["Key", key ? "••••••••" : "none"],
+    ["Key", apiKey ? "••••••••" : "none"],
     ["Window", `${plural(window.tokens, "token")}${window.source === "assumed" ? ", assumed" : ""}`],
   ];
   const workflows = (await catalog.workflows.list()).map(({ name, description, error }): [string, string] => [

@@ -1,20 +1,20 @@
 import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import { z } from "zod";
-import { writeWhole } from "../files/out.js";
-import { describeModel } from "../models/connections.js";
-import type { Listing, OwnPrice } from "../models/prices/prices.js";
-import { ownPriceSchema } from "../models/prices/prices.js";
-import { fetchTable, tableHistory } from "../models/prices/tables.js";
+import { writeFileAtomic } from "../files/out.js";
+import type { PriceListing, UserPrice } from "../models/prices/prices.js";
+import { userPriceSchema } from "../models/prices/prices.js";
+import { fetchPriceTable, priceTableFiles } from "../models/prices/tables.js";
+import { resolveModel } from "../models/resolve-model.js";
 import { readIfPresent } from "../settings/sources.js";
 import { AwfError } from "../spec/errors.js";
 import type { OperationParts } from "./operation.js";
 import { operation } from "./operation.js";
 
 /** Dollars for a million tokens of a short prompt, or `null` where there is no price. */
-export interface ListedPrice extends Record<keyof OwnPrice, number | null> {
+export interface ListedPrice extends Record<keyof UserPrice, number | null> {
   model: string;
-  source: Listing["priceSource"];
+  source: PriceListing["priceSource"];
 }
 
 export interface PriceList {
@@ -37,7 +37,7 @@ export const PRICE_OPERATIONS = {
 
   setPrice: operation({
     description: "Give a model a price of your own",
-    input: z.strictObject({ model, ...ownPriceSchema.shape }),
+    input: z.strictObject({ model, ...userPriceSchema.shape }),
     args: ["model"],
     perform: (parts, { model, ...price }) => changePrice(parts, model, price),
   }),
@@ -59,8 +59,8 @@ export const PRICE_OPERATIONS = {
     }),
     args: [],
     async perform({ settings, models }, { url }) {
-      const fetched = await fetchTable(settings.home, url);
-      models.profiles.forget();
+      const fetched = await fetchPriceTable(settings.home, url);
+      models.profiles.clearCache();
       return fetched;
     },
   }),
@@ -71,8 +71,8 @@ async function listPrices(
   { settings, models: { profiles, prices } }: Parts,
   name: string | undefined,
 ): Promise<PriceList> {
-  const { usual, profiles: named } = settings.models;
-  const listingOf = async (model: string | undefined): Promise<[string, Listing]> => {
+  const { defaultModel, profiles: named } = settings.models;
+  const listingOf = async (model: string | undefined): Promise<[string, PriceListing]> => {
     const profile = await profiles.for({ model }, "server").catch(() => undefined);
     if (profile && (profile.model.provider !== "offline" || model === undefined))
       return [profile.model.name, profile];
@@ -81,7 +81,7 @@ async function listPrices(
   };
   const names =
     name === undefined
-      ? [undefined, ...Object.keys(named), ...(usual.fallbacks ?? []), ...prices.own.keys()]
+      ? [undefined, ...Object.keys(named), ...(defaultModel.fallbacks ?? []), ...prices.userPrices.keys()]
       : [name];
   const models = Array.from(
     new Map(await Promise.all(names.map(listingOf))),
@@ -100,14 +100,14 @@ async function listPrices(
       };
     },
   );
-  return { models, tables: tableHistory(settings.home) };
+  return { models, tables: priceTableFiles(settings.home) };
 }
 
 /** Sets or removes one of the user's prices in `config.yaml`, whose other lines and comments stay. */
-async function changePrice(parts: Parts, name: string, price: OwnPrice | undefined): Promise<PriceList> {
+async function changePrice(parts: Parts, name: string, price: UserPrice | undefined): Promise<PriceList> {
   const { models, sources } = parts.settings;
   const model = Object.hasOwn(models.profiles, name)
-    ? (models.profiles[name]?.model ?? describeModel(models, { model: name }).model)
+    ? (models.profiles[name]?.model ?? resolveModel(models, { model: name }).model)
     : name;
   const rival = sources.find(({ values, isLocal }) => isLocal && values.prices?.[model]);
   if (rival)
@@ -121,10 +121,10 @@ async function changePrice(parts: Parts, name: string, price: OwnPrice | undefin
   if (price) config.setIn(["prices", model], config.createNode(price, { flow: true }));
   else if (!config.deleteIn(["prices", model]))
     throw new AwfError("not_found", `${file} has no price for "${model}".`);
-  await writeWhole(file, config.toString({ lineWidth: 0 }), { mode: 0o600 });
+  await writeFileAtomic(file, config.toString({ lineWidth: 0 }), { mode: 0o600 });
 
-  if (price) parts.models.prices.own.set(model, price);
-  else parts.models.prices.own.delete(model);
-  parts.models.profiles.forget();
+  if (price) parts.models.prices.userPrices.set(model, price);
+  else parts.models.prices.userPrices.delete(model);
+  parts.models.profiles.clearCache();
   return listPrices(parts, model);
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { locate } from "../files/text.js";
+import { resolveCallerPath } from "../files/text.js";
 import { replayRun } from "../runs/history/replay.js";
 import { deleteRuns, runsOlderThan } from "../runs/history/retention.js";
 import type { Start } from "../runs/service.js";
@@ -8,7 +8,7 @@ import { contextSchema, threadSchema } from "../settings/run-context.js";
 import { AwfError } from "../spec/errors.js";
 import { STATUSES } from "../spec/run/result.js";
 import { copyStore } from "../store/copy.js";
-import { addressOf, databaseUrl } from "../store/postgres/address.js";
+import { databaseUrl, parsePostgresUrl } from "../store/postgres/address.js";
 import { usageOf } from "../store/runs/usage.js";
 import { sqliteFile } from "../store/store.js";
 import { detach, limit, operation, runId, workflow } from "./operation.js";
@@ -145,7 +145,7 @@ export const RUN_OPERATIONS = {
           "bad_input",
           "There is nowhere to copy to. Set AWF_DATABASE_URL, or give --to URL.",
         );
-      return copyStore(locate(from, caller), addressOf(to));
+      return copyStore(resolveCallerPath(from, caller), parsePostgresUrl(to));
     },
   }),
 

@@ -126,9 +126,9 @@ function onThread<Input extends z.output<typeof ofThread>, Output>(
   return async (parts, input) => {
     const { threads } = parts.store;
     const wanted = chosenNamespace(parts.settings, input.namespace);
-    await threads.check(input.thread, wanted);
+    await threads.checkNamespace(input.thread, wanted);
     const output = await work(parts, input);
-    if (claims && wanted !== undefined) await threads.claim(input.thread, wanted);
+    if (claims && wanted !== undefined) await threads.claimNamespace(input.thread, wanted);
     return output;
   };
 }

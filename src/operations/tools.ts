@@ -5,10 +5,10 @@ import { standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema } from "../settings/run-context.js";
 import type { JsonSchema } from "../spec/data/fields.js";
 import { AwfError } from "../spec/errors.js";
-import { type Permission, permissionFor, slipsIn } from "../spec/permissions.js";
+import { type Permission, permissionFor, permissionTypos } from "../spec/permissions.js";
 import { parametersOf, type Tool } from "../spec/tool.js";
-import { ORIGIN, SEARCHES } from "../tools/origin.js";
-import { argumentsOf, denial, runTool } from "../tools/run-tool.js";
+import { MODEL_SEARCHES, ORIGIN } from "../tools/origin.js";
+import { deniedError, parseToolArguments, runTool } from "../tools/run-tool.js";
 import { operation } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
@@ -57,7 +57,7 @@ export const TOOL_OPERATIONS = {
           ...errors,
           ...toolbox.absentFolders(),
           ...(await toolbox.silentAgents()),
-          ...slipsIn(
+          ...permissionTypos(
             settings.permissions,
             all.map(([name]) => name),
           ).map((message) => ({ source: "permissions", message })),
@@ -87,18 +87,18 @@ export const TOOL_OPERATIONS = {
       const { catalog, settings } = parts;
       const tool = await loadTool(catalog, name, context);
       const permission = permissionFor(tool, settings.permissions);
-      if (permission === "deny") throw denial(name);
-      const parsed = argumentsOf(tool, args);
+      if (permission === "deny") throw deniedError(name);
+      const parsed = parseToolArguments(tool, args);
       if (permission === "ask" && !approve) {
         throw new AwfError(
           "approval",
           `The tool ${name} needs a person's approval, so it was not called. A person can run: awf tools call ${name} JSON --approve`,
         );
       }
-      const seeker = SEARCHES.tools.includes(name)
+      const searchContext = MODEL_SEARCHES.tools.includes(name)
         ? await standaloneSearch(parts, { signal, onEvent })
         : undefined;
-      const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { seeker } };
+      const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { searchContext } };
       return runTool(tool, parsed, given, settings.toolTimeout);
     },
   }),

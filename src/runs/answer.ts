@@ -6,7 +6,7 @@ import { plainResume } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
 import { describeWait, remedyForRequest } from "../spec/run/waiting.js";
-import { isBlank, jsonIn } from "../spec/values.js";
+import { isBlank, tryParseJson } from "../spec/values.js";
 import type { Store } from "../store/store.js";
 import type { Answer, Observer } from "./observer.js";
 import type { RunParts } from "./parts.js";
@@ -126,7 +126,7 @@ function readAnswer(given: unknown, { id, type }: { id: string; type: JsonSchema
   if (isBlank(given)) throw new AwfError("bad_input", `The answer to ${id} is empty.`);
   const validator = validatorOf(type);
   const text = typeof given === "string" && !isFreeText(type) ? given.trim() : undefined;
-  const meanings = text === undefined ? [given] : [text, YES_OR_NO[text.toLowerCase()], jsonIn(text)];
+  const meanings = text === undefined ? [given] : [text, YES_OR_NO[text.toLowerCase()], tryParseJson(text)];
   const values = meanings
     .filter((value) => value !== undefined)
     .map((value) => withDeclaredCase(value, type));

@@ -3,7 +3,7 @@ import type { State } from "../compiler/state-graph.js";
 import { compile, initialState } from "../compiler/state-graph.js";
 import type { Chunk } from "../compiler/workflow-graph.js";
 import { Stop } from "../nodes/step.js";
-import { askedIn } from "../spec/data/input.js";
+import { userRequestOf } from "../spec/data/input.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { RunEvent, Warning } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
@@ -83,9 +83,9 @@ export async function runGraph(
   let state = initialState(spec, input);
   try {
     const checkpointer = replay ? undefined : new Checkpointer(parts.store.db, lease);
-    const services = { ...(await nodeServices(parts, execution)), isWatched: observer.tokens };
+    const services = { ...(await nodeServices(parts, execution)), streamsToObserver: observer.tokens };
     const graph = compile(spec, { input, checkpointer, services });
-    const hasBegun = await checkpointer?.hasBegun(run.id);
+    const hasBegun = await checkpointer?.hasCheckpoint(run.id);
     const { modes = [], onChunk } = observer.stream ?? {};
     // Only the nodes get the signal, since they must settle their requests first and LangGraph would not wait.
     const config = {
@@ -131,7 +131,7 @@ async function storeEnd(
   const writes = [
     putValue(run.id, "unfinished", progress.unfinished),
     ...(cap ? [putValue(run.id, "cap", cap)] : []),
-    ...(output === null ? [] : [endTurn(run.id, asMessage(askedIn(input)), asMessage(output))]),
+    ...(output === null ? [] : [endTurn(run.id, asMessage(userRequestOf(input)), asMessage(output))]),
     ...(error ? [] : [dropOpenRequests(run.id)]),
   ];
   try {

@@ -1,16 +1,16 @@
 import { z } from "zod";
 import { hashOf } from "../files/hash.js";
-import type { Place } from "../files/text.js";
-import { checkCaps } from "../models/profile.js";
+import type { PathScope } from "../files/text.js";
+import { checkCapsEnforceable } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import { validatorOf } from "../spec/data/fields.js";
 import { AwfError, choices, parse } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import { toolNames } from "../spec/parts.js";
-import { layered } from "../spec/permissions.js";
+import { uniqueLayers } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
-import { isUnsettled } from "../spec/run/result.js";
+import { holdsThread } from "../spec/run/result.js";
 import type { Spec } from "../spec/schema.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { Scope } from "../spec/values.js";
@@ -64,7 +64,7 @@ export async function forkRun(
   const options: RunOptions = {
     ...parent.options,
     caps: allowedCaps(parts.caller, parent.options.caps, caps),
-    permissions: layered(...parent.options.permissions, ...parts.settings.permissions),
+    permissions: uniqueLayers(...parent.options.permissions, ...parts.settings.permissions),
     forked: { run: id, step },
     out: undefined,
     reuse: undefined,
@@ -74,14 +74,14 @@ export async function forkRun(
   const resources = await reloadResources(parts, { ...parent, options }, values);
   if (resources instanceof AwfError)
     throw new AwfError("refused", `The run ${id} cannot be forked here. ${resources.message}`);
-  for (const profile of resources.used) checkCaps(profile, options.caps);
+  for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
 
   // The journal keeps calls of routes that a retry has replaced, and a run that has not ended may make any.
   const repeated = [
     ...(await onceCalls(db, id))
       .filter(({ path }) => !earlier.has(path.replace(/\/.*/s, "")))
       .map(({ name }) => name),
-    ...(isUnsettled(parent)
+    ...(holdsThread(parent)
       ? toolNames(spec).filter((name) => resources.tools.get(name)?.effect === "once")
       : []),
   ];
@@ -109,7 +109,7 @@ export async function forkRun(
   return (await createRun(parts, { record, values, tools, inline }, undefined, observer)) as Result;
 }
 
-function changesTo(spec: Spec, set: Scope, place: Place): { fields: Scope; budgets: Budgets } {
+function changesTo(spec: Spec, set: Scope, place: PathScope): { fields: Scope; budgets: Budgets } {
   const changed = { fields: {} as Record<string, unknown>, budgets: {} as Record<string, number> };
   for (const [name, value] of Object.entries(set)) {
     const what = `Bad value for ${name}`;

@@ -1,5 +1,5 @@
 import type { Catalog } from "../catalog/catalog.js";
-import { Traffic } from "../models/gateway/traffic.js";
+import { Endpoints } from "../models/gateway/endpoints.js";
 import { Prices } from "../models/prices/prices.js";
 import { Profiles } from "../models/profiles.js";
 import type { Caller } from "../settings/caller.js";
@@ -31,5 +31,5 @@ export interface Models {
   /** The same without a model that an MCP client lends. */
   ownProfiles: Profiles;
   prices: Prices;
-  traffic: Traffic;
+  endpoints: Endpoints;
 }

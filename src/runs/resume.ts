@@ -1,13 +1,13 @@
 import type { Profile } from "../models/profile.js";
-import { checkCaps } from "../models/profile.js";
+import { checkCapsEnforceable } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import type { Permissions } from "../spec/permissions.js";
-import { layered } from "../spec/permissions.js";
+import { uniqueLayers } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
 import type { Lease, Statement } from "../store/database.js";
-import { dropOpenRequests, spendAnswers } from "../store/runs/inbox.js";
+import { dropOpenRequests, expireAnswers } from "../store/runs/inbox.js";
 import { forgetFailures } from "../store/runs/journal.js";
 import type { Run } from "../store/runs/run.js";
 import { usesHostModel } from "../store/runs/run.js";
@@ -134,7 +134,7 @@ async function withChanges(
     ...stored.options,
     caps: allowedCaps(caller, stored.options.caps, caps),
     concurrency: concurrency ?? stored.options.concurrency,
-    permissions: layered(...stored.options.permissions, ...settings.permissions, permissions),
+    permissions: uniqueLayers(...stored.options.permissions, ...settings.permissions, permissions),
     isGuest: caller.kind === "guest",
     rewound: stored.options.rewound || restart.length > 0,
   };
@@ -153,7 +153,7 @@ function restartOf(id: string, progress: RunProgress, retryFailed: boolean): Sta
   ];
   if (!retryFailed) return progress.state.$failures.some(needsHigherLimit) ? restart : [];
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
-  return [...forgetFailures(id, failures), spendAnswers(id), ...restart];
+  return [...forgetFailures(id, failures), expireAnswers(id), ...restart];
 }
 
 /** Takes a stored run's lease, and stores its new options. Returns `undefined` if another process was first. */
@@ -163,7 +163,7 @@ export async function claimRun(
   { restart = [], profiles = [] }: { restart?: Statement[]; profiles?: Profile[] },
 ): Promise<Lease | undefined> {
   const { id, thread, options } = run;
-  for (const profile of profiles) checkCaps(profile, options.caps);
+  for (const profile of profiles) checkCapsEnforceable(profile, options.caps);
   if (options.caps.maxUsd !== undefined && (await usageOf(db, id)).usd === null) {
     const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
     throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });

@@ -3,7 +3,7 @@ import { inputsOf } from "../spec/data/input.js";
 import type { Workflow } from "../spec/definition.js";
 import { asAwfError } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
-import { canonical } from "../spec/values.js";
+import { canonicalJson } from "../spec/values.js";
 import { Inbox } from "../store/runs/inbox.js";
 import type { Run } from "../store/runs/run.js";
 import { Runs } from "../store/runs/runs.js";
@@ -56,7 +56,9 @@ export class RunService {
     const spec = { ...workflow.spec, input: inputsOf(workflow.spec) };
     // The key has the files' contents, so that a repeat after an edit is a new run.
     const contents = input && readInput(spec, input, this.parts.caller);
-    const key = hashOf(canonical([thread ? { thread } : client, spec, contents, { ...context, caps: null }]));
+    const key = hashOf(
+      canonicalJson([thread ? { thread } : client, spec, contents, { ...context, caps: null }]),
+    );
     for (let earlier = this.active.startedBy(key); earlier; earlier = this.active.startedBy(key)) {
       if (earlier instanceof ActiveRun) return { active: earlier, isRepeat: true };
       if (await this.find(earlier.id))

@@ -1,5 +1,5 @@
 import { resolveWorkflow } from "../catalog/resolve.js";
-import type { Conversation } from "../memory/remember.js";
+import type { Conversation } from "../memory/recall.js";
 import type { Context } from "../settings/run-context.js";
 import { isRequired } from "../spec/data/fields.js";
 import type { Workflow } from "../spec/definition.js";
@@ -54,7 +54,7 @@ export async function startRun(parts: RunParts, request: StartRequest, observer:
     resumeRun(parts, id, { caps, concurrency, permissions, detach, passed }, observer);
 
   if (!request.isInternal) refuseReservedThread(thread);
-  await store.threads.check(thread, context.namespace ?? parts.settings.namespace);
+  await store.threads.checkNamespace(thread, context.namespace ?? parts.settings.namespace);
   const first = ifStarted === "show" && (await store.runs.list({ thread })).at(-1);
   if (first) return resultOf(store, first);
   const [latest] = input == null || ifStarted ? await store.runs.list({ thread, workflow, limit: 1 }) : [];
@@ -81,7 +81,7 @@ export async function startRun(parts: RunParts, request: StartRequest, observer:
   // Another process can take the thread between the check and the insert, and then the check is made again.
   for (;;) {
     const holder = await store.runs.holder(thread);
-    await store.threads.check(thread, record.options.namespace);
+    await store.threads.checkNamespace(thread, record.options.namespace);
     if (holder?.workflow === workflow && holder.inputHash === record.inputHash) return join(holder);
     if (holder) throw await threadIsBusy(store, holder);
 

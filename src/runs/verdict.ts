@@ -1,7 +1,7 @@
 import type { State } from "../compiler/state-graph.js";
 import type { Caps } from "../spec/caps.js";
 import type { ErrorCode } from "../spec/errors.js";
-import { AwfError, reachOf } from "../spec/errors.js";
+import { AwfError, errorScopeOf } from "../spec/errors.js";
 import type { Remedy } from "../spec/run/remedy.js";
 import { plainResume } from "../spec/run/remedy.js";
 import type { Failure, Result, Status, Verdict } from "../spec/run/result.js";
@@ -9,7 +9,7 @@ import type { Waiting } from "../spec/run/waiting.js";
 import { isPending, remedyForRequest } from "../spec/run/waiting.js";
 import type { Spec } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
-import { shortfall } from "../spec/transition.js";
+import { incompleteError } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import { plural } from "../spec/values.js";
 import type { Run, Unfinished } from "../store/runs/run.js";
@@ -56,7 +56,7 @@ export function verdictOf({ spec, state, error }: RunProgress): Verdict & Pick<A
     return { ...verdictOnError({ code: limited.code as ErrorCode, message }), cap: limited.cap };
   }
   const failed = hasFailures ? summarise(failures) : "";
-  const short = shortfall(spec, route.at(-1) as Hop, state, $counts.left);
+  const short = incompleteError(spec, route.at(-1) as Hop, state, $counts.left);
   if (short) {
     const reason = `${short.message} ${failed}`.trim();
     return { status: STATUS_AFTER[short.code] ?? "failed", code: short.code, reason, resumable: hasFailures };
@@ -68,7 +68,7 @@ export function verdictOf({ spec, state, error }: RunProgress): Verdict & Pick<A
 
 export function verdictOnError(error: Pick<AwfError, "code" | "message">, hasFailures = false): Verdict {
   const { code, message } = error;
-  const status = reachOf(error) === "person" ? "waiting" : (STATUS_AFTER[code] ?? "failed");
+  const status = errorScopeOf(error) === "person" ? "waiting" : (STATUS_AFTER[code] ?? "failed");
   // No resume refills a budget that a called workflow has used up.
   const resumable = code !== "budget" || hasFailures;
   return { status, code, reason: message.replace(/[^.!?]$/, "$&."), resumable };
@@ -106,7 +106,7 @@ export function remedyOf(run: Run, { hasFailures, waiting, cap }: RemedyFacts): 
   const hasFailed = status === "failed" || status === "partial" || code === "budget";
   return {
     ...resume,
-    retryFailed: hasFailed && (hasFailures || reachOf({ code: code as ErrorCode }) === "step"),
+    retryFailed: hasFailed && (hasFailures || errorScopeOf({ code: code as ErrorCode }) === "step"),
   };
 }
 

@@ -3,7 +3,7 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
-import { AwfError, reachOf } from "../spec/errors.js";
+import { AwfError, errorScopeOf } from "../spec/errors.js";
 import { asText, isRecord } from "../spec/values.js";
 
 export type App = Hono<{ Bindings: HttpBindings }>;
@@ -17,7 +17,7 @@ export function refusal(status: HTTPException["status"], message: string): HTTPE
 }
 
 export function statusOf({ code }: AwfError): 400 | 404 | 500 {
-  return code === "not_found" ? 404 : reachOf({ code }) === "request" ? 400 : 500;
+  return code === "not_found" ? 404 : errorScopeOf({ code }) === "request" ? 400 : 500;
 }
 
 /** The guard has checked the declared length, so a body without one is refused. */

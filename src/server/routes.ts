@@ -1,5 +1,5 @@
 import { Api } from "../api/api.js";
-import { needs } from "../files/optional.js";
+import { missingPackageHandler } from "../files/optional-packages.js";
 import { addHealthRoutes, HEALTH_PATHS } from "./health.js";
 import type { App } from "./http.js";
 import { onClose, refusal } from "./http.js";
@@ -29,7 +29,12 @@ export async function addServiceRoutes(
   for (const name of publish) await (await guest()).workflows.get(name);
   // The A2A SDK is an optional package.
   if (publish.length > 0)
-    (await import("./a2a/routes.js").catch(needs("A2A"))).addA2aRoutes(app, A2A_PATHS, guest, publish);
+    (await import("./a2a/routes.js").catch(missingPackageHandler("A2A"))).addA2aRoutes(
+      app,
+      A2A_PATHS,
+      guest,
+      publish,
+    );
   app.on("ALL", Object.values(A2A_PATHS), () => {
     throw refusal(404, "This server publishes no workflow over A2A. Its operator can, with --publish NAME.");
   });

@@ -1,6 +1,6 @@
-import { isReallyInside } from "../files/text.js";
+import { isRealPathInside } from "../files/text.js";
 import { capsSchema } from "../spec/caps.js";
-import { RATE_NAMES } from "../store/pace.js";
+import { RATE_LIMIT_NAMES } from "../store/rate-limits.js";
 import type { Given, Key, Source } from "./sources.js";
 
 interface Guard {
@@ -34,7 +34,7 @@ export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refus
     refuse("provider", "choose where a profile's key goes");
   }
   refuse("models", "choose where keys and prompts go");
-  if (values.docs?.some((path) => !isReallyInside(path, [cwd])))
+  if (values.docs?.some((path) => !isRealPathInside(path, [cwd])))
     refuse("docs", "read files outside this folder");
   refuse("retentionDays", "delete your old runs");
   if (values.autoConsolidate) refuse("autoConsolidate", "call a model unasked");
@@ -44,7 +44,7 @@ export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refus
     if (values[key]) refuse(key, "record your prompts");
   refuse("serverToken", "choose who may call your server");
   refuse("prices", "change what dollar caps count");
-  for (const limit of [...capsSchema.keyof().options, ...RATE_NAMES, "approvalTimeout" as const]) {
+  for (const limit of [...capsSchema.keyof().options, ...RATE_LIMIT_NAMES, "approvalTimeout" as const]) {
     if ((values[limit] ?? 0) > (own[limit] ?? Infinity)) refuse(limit, "raise the cap that you set");
   }
 }

@@ -1,18 +1,18 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
-import { absolute, statOf } from "../files/text.js";
-import { type ModelSettings, modelSchema } from "../models/connections.js";
-import type { Policy } from "../models/gateway/dispatch.js";
-import type { OwnPrice } from "../models/prices/prices.js";
+import { absolutePath, statOf } from "../files/text.js";
+import type { RetryPolicy } from "../models/gateway/dispatch.js";
+import type { UserPrice } from "../models/prices/prices.js";
+import { type ModelSettings, modelSchema } from "../models/resolve-model.js";
 import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import { layered, type Permissions } from "../spec/permissions.js";
-import { RATE_NAMES, type Rates } from "../store/pace.js";
+import { type Permissions, uniqueLayers } from "../spec/permissions.js";
+import { RATE_LIMIT_NAMES, type RateLimits } from "../store/rate-limits.js";
 import type { TelemetrySettings } from "../telemetry/settings.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { TOOL_TIMEOUT } from "../tools/run-tool.js";
-import type { Lookup } from "../tools/variables.js";
+import type { VariableLookup } from "../tools/variables.js";
 import { guardLaunchFolder } from "./launch-folder.js";
 import {
   type Environment,
@@ -42,14 +42,14 @@ export interface Settings {
   /** Runs are left to workers, unless a call says otherwise. */
   useWorkers: boolean;
   models: ModelSettings;
-  prices: Record<string, OwnPrice>;
-  policy: Policy;
-  rates: Rates;
+  prices: Record<string, UserPrice>;
+  policy: RetryPolicy;
+  rates: RateLimits;
   docs: string[];
   vault: string[];
   vaultWrite: boolean;
   tools: Required<Pick<Given, "mcpServers" | "httpTools" | "remoteAgents" | "roots">> &
-    Pick<Given, "commands"> & { modules: string[]; variable: Lookup };
+    Pick<Given, "commands"> & { modules: string[]; variable: VariableLookup };
   /** Those of every source, since each can only narrow the others. */
   permissions: Permissions[];
   toolTimeout: number;
@@ -67,13 +67,18 @@ export interface Settings {
   sources: Source[];
 }
 
-export const DEFAULT_POLICY: Policy = { retries: 3, retryDelay: 0.5, maxInFlight: 10, whenLimited: "wait" };
+export const DEFAULT_POLICY: RetryPolicy = {
+  retries: 3,
+  retryDelay: 0.5,
+  maxInFlight: 10,
+  whenLimited: "wait",
+};
 
 export const DEFAULT_MEMORY = { historyMessages: 12, autoConsolidate: false as boolean, idleMinutes: 15 };
 
 /** The data folder that the user chose, before any file in the launch folder has a say. Trust is kept there. */
 export function ownHome({ home, env = process.env, cwd = "." }: SettingOptions): string {
-  return absolute(home || env.AWF_HOME?.trim() || join(homedir(), ".awf"), resolve(cwd));
+  return absolutePath(home || env.AWF_HOME?.trim() || join(homedir(), ".awf"), resolve(cwd));
 }
 
 export function loadSettings(options: SettingOptions): Settings {
@@ -137,15 +142,15 @@ export function loadSettings(options: SettingOptions): Settings {
     databaseUrl: values.databaseUrl,
     useWorkers: values.useWorkers ?? false,
     models: {
-      usual: { ...pick(Object.keys(modelSchema.shape)), provider },
+      defaultModel: { ...pick(Object.keys(modelSchema.shape)), provider },
       profiles: merged(allowed.map((from) => from.values.models)),
-      staysOffline: values.provider === "offline",
+      isOfflineOnly: values.provider === "offline",
       trustedBaseUrl: allowed.find((from) => from.values.baseUrl)?.values.baseUrl,
       variable: (name) => env[name]?.trim() || dotenv[name],
     },
     prices: merged(allowed.map((from) => from.values.prices)),
     policy: { ...DEFAULT_POLICY, ...pick(Object.keys(DEFAULT_POLICY)) },
-    rates: pick(RATE_NAMES),
+    rates: pick(RATE_LIMIT_NAMES),
     docs: values.docs ?? [],
     vault: values.vault ?? [],
     vaultWrite: values.vaultWrite ?? false,
@@ -158,7 +163,7 @@ export function loadSettings(options: SettingOptions): Settings {
       commands: values.commands,
       variable: (name) => env[name] || (mayAll() ? dotenv[name] : undefined),
     },
-    permissions: layered(...sources.map((from) => from.values.permissions)),
+    permissions: uniqueLayers(...sources.map((from) => from.values.permissions)),
     toolTimeout: values.toolTimeout ?? TOOL_TIMEOUT,
     approvalTimeout: values.approvalTimeout,
     namespace: values.namespace ?? "default",

@@ -1,17 +1,17 @@
 import { delimiter, dirname } from "node:path";
 import { parse as parseDotenv } from "dotenv";
 import { z } from "zod";
-import { absolute, MB, readText, statOf } from "../files/text.js";
+import { absolutePath, MB, readText, statOf } from "../files/text.js";
 import { readYaml } from "../files/yaml.js";
-import { modelSchema, profileSchema, variableOf } from "../models/connections.js";
-import { ownPriceSchema } from "../models/prices/prices.js";
+import { userPriceSchema } from "../models/prices/prices.js";
+import { envVariableName, modelSchema, profileSchema } from "../models/resolve-model.js";
 import { capsSchema } from "../spec/caps.js";
 import { AwfError, choices, describeIssues, nearest } from "../spec/errors.js";
 import { MAX_CONCURRENCY } from "../spec/schema.js";
-import { isRecord, jsonIn } from "../spec/values.js";
+import { isRecord, tryParseJson } from "../spec/values.js";
 import { databaseUrl } from "../store/postgres/address.js";
 import { isUrl, telemetrySchema } from "../telemetry/settings.js";
-import { paths, toolSettings } from "../tools/config.js";
+import { pathsSchema, toolSettings } from "../tools/config.js";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -27,7 +27,7 @@ export const settingsSchema = z
     useWorkers: z.boolean(),
     ...modelSchema.shape,
     models: z.record(text, profileSchema),
-    prices: z.record(z.string(), ownPriceSchema),
+    prices: z.record(z.string(), userPriceSchema),
     retries: z.int().min(0).max(20),
     retryDelay: z.number().min(0).max(60),
     maxInFlight: z.int().min(1).max(MAX_CONCURRENCY),
@@ -37,7 +37,7 @@ export const settingsSchema = z
     threadTokensPerMinute: rate,
     whenLimited: z.enum(["wait", "refuse"]),
     ...toolSettings,
-    docs: paths,
+    docs: pathsSchema,
     namespace: namespaceSchema,
     historyMessages: z.int().min(0).max(1000),
     embeddingModel: text,
@@ -103,16 +103,17 @@ export function source(
     values[key] = data;
   }
   const given = values as Given;
-  if (given.logFile) given.logFile = absolute(given.logFile, folder);
-  if (given.traces && !isUrl(given.traces)) given.traces = absolute(given.traces, folder);
-  if (given.home) given.home = absolute(given.home, folder);
-  for (const key of PATH_LISTS) if (given[key]) given[key] = given[key].map((path) => absolute(path, folder));
-  for (const root of Object.values(given.roots ?? {})) root.path = absolute(root.path, folder);
+  if (given.logFile) given.logFile = absolutePath(given.logFile, folder);
+  if (given.traces && !isUrl(given.traces)) given.traces = absolutePath(given.traces, folder);
+  if (given.home) given.home = absolutePath(given.home, folder);
+  for (const key of PATH_LISTS)
+    if (given[key]) given[key] = given[key].map((path) => absolutePath(path, folder));
+  for (const root of Object.values(given.roots ?? {})) root.path = absolutePath(root.path, folder);
   for (const server of Object.values(given.mcpServers ?? {}))
-    server.cwd = absolute(server.cwd ?? ".", folder);
-  if (given.commands) given.commands.folder = absolute(given.commands.folder, folder);
+    server.cwd = absolutePath(server.cwd ?? ".", folder);
+  if (given.commands) given.commands.folder = absolutePath(given.commands.folder, folder);
   for (const model of [given, ...Object.values(given.models ?? {})]) {
-    if (model.command && /[/\\]/.test(model.command)) model.command = absolute(model.command, folder);
+    if (model.command && /[/\\]/.test(model.command)) model.command = absolutePath(model.command, folder);
   }
   return { values, describe, isLocal };
 }
@@ -128,7 +129,7 @@ export function fromEnvironment(
   cwd: string,
   file?: string,
 ): Source {
-  const variable = (key: string): string => variableOf(key, prefix);
+  const variable = (key: string): string => envVariableName(key, prefix);
   const keys: Key[] =
     prefix === "AWF" ? KEYS.filter((key) => !WITHOUT_VARIABLE.includes(key)) : ["baseUrl", "apiKey", "model"];
   const entries = keys.flatMap((key): [string, unknown][] => {
@@ -154,7 +155,7 @@ function valueOf(key: Key, text: string): unknown {
   const takes = (sample: unknown): boolean =>
     settingsSchema.shape[key].safeParse(sample).error?.issues[0]?.code !== "invalid_type";
   if (takes(text)) return text;
-  return Number.isNaN(Number(text)) ? (jsonIn(text.toLowerCase()) ?? text) : Number(text);
+  return Number.isNaN(Number(text)) ? (tryParseJson(text.toLowerCase()) ?? text) : Number(text);
 }
 
 export function readDotenv(file: string): Environment {
@@ -178,7 +179,7 @@ export function fromYaml(file: string, isLocal: boolean): Source {
     throw new AwfError("bad_setting", `${misnamed} is not read. Rename it to ${file}.`);
   const {
     data,
-    faults: [fault],
+    errors: [fault],
   } = readYaml(readIfPresent(file));
   if (fault)
     throw new AwfError("bad_setting", `${file} is not valid YAML: line ${fault.line}: ${fault.message}`);

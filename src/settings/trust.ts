@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { hashOf } from "../files/hash.js";
-import { isInside, isReallyInside } from "../files/text.js";
+import { isInside, isRealPathInside } from "../files/text.js";
 
 export const TRUST_ADVICE = "If the files in this folder are yours, run: awf trust";
 
@@ -29,5 +29,5 @@ export function isStranger(
   place: { cwd: string; home: string; isTrusted: () => boolean },
 ): boolean {
   const { cwd, home } = place;
-  return isInside(file, cwd) && !isInside(file, home) && !isReallyInside(file, [cwd]) && !place.isTrusted();
+  return isInside(file, cwd) && !isInside(file, home) && !isRealPathInside(file, [cwd]) && !place.isTrusted();
 }

@@ -2,7 +2,7 @@
 const MAX_BUSY_MS = 20;
 
 /** Returns a function to await inside a long loop. It yields to the event loop every `MAX_BUSY_MS`. */
-export function breather(): () => Promise<void> {
+export function createYielder(): () => Promise<void> {
   let yieldedAt = performance.now();
   return async () => {
     if (performance.now() - yieldedAt < MAX_BUSY_MS) return;
@@ -12,7 +12,7 @@ export function breather(): () => Promise<void> {
 }
 
 /** Returns a mutex: a function that starts each task only after the previous one has settled. */
-export function oneAtATime(): <T>(work: () => Promise<T>) => Promise<T> {
+export function createMutex(): <T>(work: () => Promise<T>) => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   return (work) => {
     const done = last.then(work);

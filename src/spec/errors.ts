@@ -76,7 +76,7 @@ export class AwfError extends Error {
   }
 }
 
-export function reachOf({ code }: { code: ErrorCode }): (typeof REACH)[ErrorCode] {
+export function errorScopeOf({ code }: { code: ErrorCode }): (typeof REACH)[ErrorCode] {
   return REACH[code];
 }
 
@@ -126,7 +126,7 @@ export function choices(names: Iterable<string>, given?: string): string {
 }
 
 /** Of an object that may hold other programs' keys, what is wrong with the first that looks like a misspelt one of these. */
-export function slipAmong(object: object, known: string[]): string | undefined {
+export function misspeltKeyAmong(object: object, known: string[]): string | undefined {
   const slip = Object.keys(object).find((key) => !known.includes(key) && nearest(key, known));
   return slip && `there is no key "${slip}". ${choices(known, slip)}`;
 }

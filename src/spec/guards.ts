@@ -86,10 +86,10 @@ function isWellFormed(guard: object): boolean {
 /** Undefined if the answer depends on a value that is unknown while planning. */
 type Truth = boolean | undefined;
 
-export function holds(guard: Guard, scope: Scope, left: Budgets): Truth {
-  if ("all" in guard) return all(guard.all.map((part) => holds(part, scope, left)));
-  if ("any" in guard) return any(guard.any.map((part) => holds(part, scope, left)));
-  if ("not" in guard) return not(holds(guard.not, scope, left));
+export function evaluateGuard(guard: Guard, scope: Scope, left: Budgets): Truth {
+  if ("all" in guard) return all(guard.all.map((part) => evaluateGuard(part, scope, left)));
+  if ("any" in guard) return any(guard.any.map((part) => evaluateGuard(part, scope, left)));
+  if ("not" in guard) return not(evaluateGuard(guard.not, scope, left));
   if ("same" in guard) return equal(valueAt(scope, guard.same[0]), valueAt(scope, guard.same[1]));
   if ("left" in guard) return within(left[guard.left], hasRange(guard) ? guard : { gt: 0 });
 
@@ -137,12 +137,12 @@ function within(value: unknown, { lt = Infinity, gt = -Infinity }: Range): boole
 }
 
 /** The leaf tests of a guard, without the `all`, `any` and `not` that combine them. */
-export function testsOf(
+export function leafTestsOf(
   guard: Guard,
 ): Exclude<Guard, { all: unknown } | { any: unknown } | { not: unknown }>[] {
-  if ("all" in guard) return guard.all.flatMap(testsOf);
-  if ("any" in guard) return guard.any.flatMap(testsOf);
-  return "not" in guard ? testsOf(guard.not) : [guard];
+  if ("all" in guard) return guard.all.flatMap(leafTestsOf);
+  if ("any" in guard) return guard.any.flatMap(leafTestsOf);
+  return "not" in guard ? leafTestsOf(guard.not) : [guard];
 }
 
 /** A guard in words, for the route log and for diagrams. */

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { Caps } from "./caps.js";
-import { rootOf } from "./data/template.js";
-import { type Guard, guardSchema, testsOf } from "./guards.js";
+import { rootFieldOf } from "./data/template.js";
+import { type Guard, guardSchema, leafTestsOf } from "./guards.js";
 
 const UNITS = { s: 1, m: 60, h: 3600, d: 86_400 };
 const MAX_SECONDS = 366 * UNITS.d;
 
 /** Converts an interval such as `15m` to seconds. Returns NaN if the interval is malformed. */
-export function secondsIn(interval: string): number {
+export function intervalSeconds(interval: string): number {
   const [, count, unit] = /^(\d+) ?([smhd])$/.exec(interval) ?? [];
   return Number(count) * UNITS[unit as keyof typeof UNITS];
 }
@@ -18,8 +18,8 @@ export const conditionSchema = z
     args: z.record(z.string(), z.json()).default({}),
     guard: guardSchema.refine(
       (guard) =>
-        testsOf(guard).every(
-          (test) => !("left" in test) && pathsOf(test).every((path) => rootOf(path) === "result"),
+        leafTestsOf(guard).every(
+          (test) => !("left" in test) && pathsOf(test).every((path) => rootFieldOf(path) === "result"),
         ),
       'its guard tests the field "result", or a path in it such as "result.count"',
     ),
@@ -40,7 +40,7 @@ export const timingSchema = z
       .string()
       .trim()
       .refine(
-        (text) => secondsIn(text) >= 1 && secondsIn(text) <= MAX_SECONDS,
+        (text) => intervalSeconds(text) >= 1 && intervalSeconds(text) <= MAX_SECONDS,
         "expected an interval from 1s to 366d, such as 30s, 15m, 2h or 1d",
       )
       .describe("An interval, such as 30s, 15m, 2h or 1d"),
@@ -59,7 +59,7 @@ export const timingSchema = z
 export type Timing = z.output<typeof timingSchema> & { timezone: string };
 
 /** The part of a job that is shown to users: what it runs, when, and under which caps. */
-export interface Terms extends Timing {
+export interface JobDefinition extends Timing {
   workflow: string;
   goal: string;
   caps: Caps;

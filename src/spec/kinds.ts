@@ -1,4 +1,4 @@
-import type { Kind, Spec, Work } from "./schema.js";
+import type { Spec, Work, WorkKind } from "./schema.js";
 import { WORK_KEYS } from "./schema.js";
 
 /** The keys of a kind of work, with those that it always has marked as required. */
@@ -23,8 +23,8 @@ export type TypedWork<K extends keyof WorkByKind = keyof WorkByKind> = {
 }[K];
 
 /** The kinds whose key a piece of work has. `check` refuses work that has more than one. */
-export function kindsOf(work: Work): Kind[] {
-  return (Object.keys(WORK_KEYS) as Kind[]).filter((kind) => work[kind] !== undefined);
+export function kindsOf(work: Work): WorkKind[] {
+  return (Object.keys(WORK_KEYS) as WorkKind[]).filter((kind) => work[kind] !== undefined);
 }
 
 export function withKind(work: Work): TypedWork {

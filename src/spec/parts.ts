@@ -1,5 +1,5 @@
 /** Ways to read a spec. */
-import { elementOf, type Fields } from "./data/fields.js";
+import { elementTypeOf, type Fields } from "./data/fields.js";
 import { type Node, type Route, type Spec, TERMINALS, type Terminal, type Work } from "./schema.js";
 import { isBlank, isEmpty, type Scope } from "./values.js";
 
@@ -14,7 +14,7 @@ export function routesOf(node: Node): Route[] {
   return [...node.next, ...(node.onError ?? [])];
 }
 
-export interface Placed {
+export interface PlacedWork {
   work: Work;
   /** The workflow that it is part of. */
   spec: Spec;
@@ -22,8 +22,8 @@ export interface Placed {
 }
 
 /** A workflow's own work: each node's, each map's for an item, each branch's, and each call that an agent may make. */
-export function ownWork(spec: Spec, root: Path = []): Placed[] {
-  const inside = (work: Work, at: Path): Placed[] => [
+export function ownWork(spec: Spec, root: Path = []): PlacedWork[] {
+  const inside = (work: Work, at: Path): PlacedWork[] => [
     { work, spec, at },
     ...(work.each ? inside(work.each, [...at, "each"]) : []),
     ...(["parallel", "workflows"] as const).flatMap((key) =>
@@ -34,7 +34,7 @@ export function ownWork(spec: Spec, root: Path = []): Placed[] {
 }
 
 /** The same, with the work of the workflows that are written into it. */
-export function allWork(spec: Spec, root: Path = []): Placed[] {
+export function allWork(spec: Spec, root: Path = []): PlacedWork[] {
   return ownWork(spec, root).flatMap((placed) => {
     const { call } = placed.work;
     return typeof call === "object" ? [placed, ...allWork(call, [...placed.at, "call"])] : [placed];
@@ -58,7 +58,7 @@ export function toolsOf(work: Work): string[] {
 /** The fields, with their types, that a piece of work must give a result for. */
 export function resultFields({ writes = [], appends, returns }: Work, { state }: Spec): Fields {
   if (returns) return { result: returns };
-  if (appends !== undefined) return { [appends]: elementOf(state[appends] ?? {}) };
+  if (appends !== undefined) return { [appends]: elementTypeOf(state[appends] ?? {}) };
   return Object.fromEntries(writes.map((field) => [field, state[field] ?? {}]));
 }
 

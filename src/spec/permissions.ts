@@ -23,7 +23,7 @@ export function isPattern(name: string): boolean {
   return name.includes("*");
 }
 
-export function matches(pattern: string, name: string): boolean {
+export function matchesToolPattern(pattern: string, name: string): boolean {
   const [first = "", ...parts] = pattern.split("*");
   const last = parts.pop();
   if (last === undefined) return pattern === name;
@@ -44,7 +44,9 @@ export function permissionFor(
   const specificity = (patterns: string[] = []): number =>
     Math.max(
       -1,
-      ...patterns.filter((known) => matches(known, name)).map((known) => known.replaceAll("*", "").length),
+      ...patterns
+        .filter((known) => matchesToolPattern(known, name))
+        .map((known) => known.replaceAll("*", "").length),
     );
   if (layers.some(({ deny }) => specificity(deny) >= 0)) return "deny";
   return approval || layers.some(({ allow, ask }) => specificity(ask) >= Math.max(0, specificity(allow)))
@@ -52,14 +54,14 @@ export function permissionFor(
     : "allow";
 }
 
-export function layered(...layers: (Permissions | undefined)[]): Permissions[] {
+export function uniqueLayers(...layers: (Permissions | undefined)[]): Permissions[] {
   return [
     ...new Map(layers.flatMap((layer) => (layer ? [[JSON.stringify(layer), layer] as const] : []))).values(),
   ];
 }
 
 /** Warns of likely typos, which leave a tool unrestricted. Other unknown names may be another workflow's. */
-export function slipsIn(layers: readonly Permissions[], names: string[]): string[] {
+export function permissionTypos(layers: readonly Permissions[], names: string[]): string[] {
   return [...new Set(layers.flatMap(({ ask = [], deny = [] }) => [...ask, ...deny]))]
     .filter((given) => !isPattern(given) && !names.includes(given) && nearest(given, names))
     .map((given) => `The permissions name "${given}", which is no tool. ${choices(names, given)}`);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type JsonSchema, SHORT_TYPES, withoutReferences } from "./data/fields.js";
+import { inlineRefs, type JsonSchema, SHORT_TYPES } from "./data/fields.js";
 import { messageOf } from "./errors.js";
 import { guardSchema } from "./guards.js";
 import { permissionsSchema } from "./permissions.js";
@@ -23,7 +23,7 @@ const name = (pattern: RegExp, rule: string): z.ZodString =>
     .refine((text) => !(text in {}), "JavaScript reserves this name");
 
 const fieldName = name(/^[A-Za-z]\w*$/, "letters, digits and _");
-export const label = name(/^[A-Za-z][\w-]*$/, "letters, digits, _ and -");
+export const nameSchema = name(/^[A-Za-z][\w-]*$/, "letters, digits, _ and -");
 
 /** Accepts a shorthand for a schema. JSON Schema cannot preprocess, so the editor schema reads `short`. */
 const shorthand = <T extends z.ZodType>(
@@ -46,7 +46,7 @@ export const fieldType = shorthand(
     .custom<JsonSchema>(isRecord, "a type is string, number, boolean, string[] or a JSON Schema")
     .transform((type, context) => {
       try {
-        return withoutReferences(type);
+        return inlineRefs(type);
       } catch (error) {
         context.addIssue(`This JSON Schema cannot be used: ${messageOf(error)}.`);
         return z.NEVER;
@@ -124,7 +124,7 @@ const agentKeys = {
   prompt: text("What the agent is asked"),
   tools: names("The tools that it may call, in place of its own list"),
   workflows: z
-    .record(label, workflowTool)
+    .record(nameSchema, workflowTool)
     .describe("Workflows that it may call as tools, by the name that it sees"),
   requires: names("Tools that must have succeeded, or the step fails"),
   maxTurns: z.int().min(1).max(100).describe("The most replies in its tool loop"),
@@ -173,7 +173,7 @@ const mapKeys = {
 const parallelKeys = {
   parallel: z
     .record(
-      label,
+      nameSchema,
       z.strictObject({ ...simpleWork, returns, writes }).partial(),
       "expected work by name: { a: { agent, prompt } }",
     )
@@ -181,9 +181,9 @@ const parallelKeys = {
 };
 
 export const WORK_KEYS = { ...simpleKeys, map: mapKeys, parallel: parallelKeys };
-export type Kind = keyof typeof WORK_KEYS;
+export type WorkKind = keyof typeof WORK_KEYS;
 
-export const SHARED_KEYS: Record<string, Kind[]> = {
+export const SHARED_KEYS: Record<string, WorkKind[]> = {
   args: ["tool", "call"],
   history: ["agent", "call"],
   permissions: ["agent", "call"],
@@ -208,7 +208,7 @@ const nodeSchema = z
   .extend({ next: routes.describe("Where to go on. The first route that matches is taken") });
 
 export const specSchema = z.strictObject({
-  name: label,
+  name: nameSchema,
   description: text("What it does").default(""),
   input: z.record(fieldName, fieldType).default({}).describe("What a caller gives"),
   state: z.record(fieldName, fieldType).default({}).describe("What the nodes write"),
@@ -222,7 +222,7 @@ export const specSchema = z.strictObject({
   carry: oneOrMore(z.string()).optional().describe("Fields taken from the thread's previous run"),
   permissions: permissions.optional(),
   start: text("The first node"),
-  nodes: z.record(label, nodeSchema),
+  nodes: z.record(nameSchema, nodeSchema),
 });
 
 /** A workflow as data, with every shorthand expanded. */

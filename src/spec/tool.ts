@@ -2,7 +2,7 @@ import { z } from "zod";
 import { type AnyZod, isZod, type JsonSchema, toJsonSchema } from "./data/fields.js";
 import { parse } from "./errors.js";
 import { boundsOf, isKnown, Unknown } from "./plan/unknown.js";
-import { label } from "./schema.js";
+import { nameSchema } from "./schema.js";
 import { isRecord, type Json, type Scope } from "./values.js";
 
 /** The second argument of a tool's `run`. */
@@ -47,7 +47,7 @@ export interface LangChainTool {
 export type AnyTool = Tool | LangChainTool;
 
 /** An MCP or LangChain tool, which validates its own arguments against `parameters`. */
-export interface ForeignTool extends Tool {
+export interface ExternalTool extends Tool {
   parameters: JsonSchema;
   /** The same as a zod schema, where the tool has one. It shows which defaults the tool will add. */
   ownInput?: z.ZodType;
@@ -63,17 +63,17 @@ export function codeOf(tool: AnyTool): unknown {
   return Reflect.get(tool, "run") ?? tool;
 }
 
-export function inputOf({ input }: Tool): z.ZodType {
+export function zodInputOf({ input }: Tool): z.ZodType {
   return input as z.ZodType;
 }
 
-export function parametersOf(tool: Tool | ForeignTool): JsonSchema {
-  return "parameters" in tool ? tool.parameters : toJsonSchema(inputOf(tool));
+export function parametersOf(tool: Tool | ExternalTool): JsonSchema {
+  return "parameters" in tool ? tool.parameters : toJsonSchema(zodInputOf(tool));
 }
 
 export const toolTimeout = z.number().positive().max(86_400);
 
-export const conductSchema = z
+export const toolBehaviorSchema = z
   .object({
     effect: z.enum(["none", "idempotent", "once"]),
     approval: z.literal("required"),
@@ -82,10 +82,10 @@ export const conductSchema = z
   .partial();
 
 const toolSchema = z.strictObject({
-  name: label,
+  name: nameSchema,
   description: z.string(),
   input: z.custom((input) => isZod(input) && input._zod.def.type === "object", "expected a zod object"),
-  ...conductSchema.shape,
+  ...toolBehaviorSchema.shape,
   run: z.custom((run) => typeof run === "function", "expected a function"),
 });
 
@@ -98,23 +98,23 @@ export function defineTool<Args, Result>(
 }
 
 /** A pure tool: its result depends only on its arguments, so a plan can run it. It needs no permission. */
-export interface Helper extends Tool {
+export interface PureTool extends Tool {
   /** Returns the result, or its bounds if some arguments are unknown. */
-  foresee(args: Scope): unknown;
+  predict(args: Scope): unknown;
 }
 
-export function isHelper(tool: Tool): tool is Helper {
-  return "foresee" in tool;
+export function isPureTool(tool: Tool): tool is PureTool {
+  return "predict" in tool;
 }
 
-export function defineHelper<Args>(helper: {
+export function definePureTool<Args>(helper: {
   name: string;
   description?: string;
   input: z.ZodType<Args>;
   run: (args: Args) => unknown;
   /** Bounds the result for unknown arguments. The default is about twice the size of the arguments. */
   bound?: (args: Scope) => unknown;
-}): Helper {
+}): PureTool {
   const {
     name,
     description = "",
@@ -122,6 +122,6 @@ export function defineHelper<Args>(helper: {
     run,
     bound = (args) => new Unknown(2 * boundsOf(args).bytes + 200),
   } = helper;
-  const foresee = (args: Scope): unknown => (isKnown(args) ? run(input.parse(args)) : bound(args));
-  return { name, description, input, effect: "none", run, foresee };
+  const predict = (args: Scope): unknown => (isKnown(args) ? run(input.parse(args)) : bound(args));
+  return { name, description, input, effect: "none", run, predict };
 }

@@ -1,6 +1,6 @@
 import { render } from "./data/template.js";
 import { AwfError } from "./errors.js";
-import { type Budgets, describeGuard, holds } from "./guards.js";
+import { type Budgets, describeGuard, evaluateGuard } from "./guards.js";
 import { outputOf, routesOf } from "./parts.js";
 import type { Route, Spec } from "./schema.js";
 import { asText, isBlank, isEmpty, oneLine, type Scope, valueAt } from "./values.js";
@@ -41,7 +41,7 @@ export function transitions(
   let emptyBudget: string | undefined;
   for (const route of routes) {
     const { when, spend } = route;
-    const truth = when ? holds(when, scope, left) : true;
+    const truth = when ? evaluateGuard(when, scope, left) : true;
     if (truth === false) continue;
     if (spend !== undefined && !left[spend]) {
       emptyBudget ??= spend;
@@ -77,7 +77,7 @@ function defaultWhy({ when, spend }: Route, emptyBudget: string | undefined): st
 }
 
 /** Given a workflow's last hop, returns the error that keeps it from being `done`, or undefined. */
-export function shortfall(
+export function incompleteError(
   spec: Spec,
   { from, to, why, error }: Hop,
   scope: Scope,

@@ -41,7 +41,7 @@ export function clip(text: string, length: number): string {
 }
 
 /** Truncates a text to at most this many bytes of UTF-8. */
-export function firstBytes(text: string, bytes: number): string {
+export function truncateToBytes(text: string, bytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read).toWellFormed();
 }
 
@@ -53,19 +53,19 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function dollars(usd: number | null): string {
+export function formatUsd(usd: number | null): string {
   if (usd === null) return "cost unknown";
   return `$${usd === 0 || usd >= 0.1 ? usd.toFixed(2) : usd.toPrecision(2)}`;
 }
 
 /** Extracts the JSON object from a text, ignoring any code fence or prose around it. */
-export function objectIn(text: string): Record<string, unknown> | undefined {
-  const json = jsonIn(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
+export function extractJsonObject(text: string): Record<string, unknown> | undefined {
+  const json = tryParseJson(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
   return isRecord(json) ? json : undefined;
 }
 
 /** Collapses a text to one line and escapes a leading Markdown marker, so it adds no section or entry. */
-export function inline(text: string): string {
+export function inlineMarkdown(text: string): string {
   return text
     .trim()
     .replace(/\s+/g, " ")
@@ -73,7 +73,7 @@ export function inline(text: string): string {
 }
 
 /** Returns which limit a value exceeds, if any. The traversal stops at the limit. */
-export function limitPassed(
+export function exceededLimit(
   value: unknown,
   limits: { depth: number; parts?: number; text?: number },
 ): "depth" | "size" | undefined {
@@ -96,10 +96,10 @@ export function limitPassed(
 }
 
 /** Parses JSON. Returns undefined if the text is invalid or nests too deeply. */
-export function jsonIn(text: string): unknown {
+export function tryParseJson(text: string): unknown {
   try {
     const json: unknown = JSON.parse(text);
-    return limitPassed(json, { depth: 100 }) ? undefined : json;
+    return exceededLimit(json, { depth: 100 }) ? undefined : json;
   } catch {
     return undefined;
   }
@@ -111,7 +111,7 @@ export function looksLikeList(text: string): boolean {
 }
 
 /** JSON with sorted keys, so that equal values give equal text. */
-export function canonical(value: unknown): string {
+export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_, part: unknown) => {
     if (typeof part === "bigint") return String(part);
     return isRecord(part)

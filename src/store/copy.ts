@@ -1,16 +1,16 @@
 import { AwfError } from "../spec/errors.js";
 import type { Database, Param, Statement } from "./database.js";
 import { MIGRATIONS } from "./migrations.js";
-import type { Address } from "./postgres/address.js";
+import type { PostgresAddress } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
-import { wordsOf } from "./postgres/search.js";
+import { insertPassageWords } from "./postgres/search.js";
 import { Runs } from "./runs/runs.js";
 import { isStore, SqliteDatabase } from "./sqlite/database.js";
 
 const PAGE_BYTES = 4_000_000;
 const PAGE_ROWS = 1000;
 
-export interface Copied {
+export interface CopySummary {
   from: string;
   to: string;
   /** The number of rows copied from each table. */
@@ -23,14 +23,14 @@ const TABLES = MIGRATIONS.flatMap(({ shared }) =>
 );
 
 /** Copies a snapshot of a SQLite store into Postgres in one transaction. The file is not changed. */
-export async function copyStore(file: string, address: Address): Promise<Copied> {
+export async function copyStore(file: string, address: PostgresAddress): Promise<CopySummary> {
   if (!isStore(file))
     throw new AwfError("not_found", `There is no store at ${file}. Name its file with --from.`);
   const source = new SqliteDatabase(file);
   const target = new PostgresDatabase(address);
-  const rows: Copied["rows"] = {};
+  const rows: CopySummary["rows"] = {};
   try {
-    source.holdStill();
+    source.beginSnapshot();
     const [running] = await new Runs(source).list({ status: "running", limit: 1 });
     if (running)
       throw new AwfError(
@@ -41,13 +41,15 @@ export async function copyStore(file: string, address: Address): Promise<Copied>
       await assertEmpty(target);
       for (const table of TABLES) {
         rows[table] = 0;
-        for (const page of pages(source.each(`SELECT * FROM ${table}`))) {
+        for (const page of pages(source.iterate(`SELECT * FROM ${table}`))) {
           rows[table] += page.length;
           yield page.map((row) => insertStatement(table, row));
         }
       }
-      for (const page of pages(source.each("SELECT rowid, title, words FROM passage_words")))
-        yield page.map(({ rowid, title, words }) => wordsOf(Number(rowid), String(title), String(words)));
+      for (const page of pages(source.iterate("SELECT rowid, title, words FROM passage_words")))
+        yield page.map(({ rowid, title, words }) =>
+          insertPassageWords(Number(rowid), String(title), String(words)),
+        );
       const counters = await source.read<{ name: string; seq: number }>(
         "SELECT name, seq FROM sqlite_sequence WHERE seq > 0",
       );

@@ -15,7 +15,7 @@ export interface WriteOptions {
   /** Flushes to disk, so that the write survives a power cut and not only a crash of the process. */
   sync?: boolean;
   /** Takes the store-wide lock, for a write that depends on other runs. Implied if there is no lease. */
-  inTurn?: boolean;
+  exclusive?: boolean;
 }
 
 /** The SQL for search, which is the only SQL that differs between the databases. */
@@ -23,7 +23,7 @@ export interface SearchSql {
   /** Indexes the passage that was inserted last. The title weighs more. */
   index(title: string, words: string): Statement;
   /** Wraps deletions so that the index keeps no trace of the deleted words. */
-  erasing(deletions: Statement[]): Statement[];
+  secureDelete(deletions: Statement[]): Statement[];
   /** Selects `id` and `score` of passages with any of the phrases. `within` filters the `passages` table. */
   scores(phrases: string[], within: Statement): Statement;
   /** An SQL expression for the cosine distance between the `vector` column and one parameter. */

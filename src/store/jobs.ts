@@ -1,5 +1,5 @@
 import { AwfError, choices } from "../spec/errors.js";
-import type { Terms } from "../spec/job.js";
+import type { JobDefinition } from "../spec/job.js";
 import type { Database, Param, Statement } from "./database.js";
 import { LEASE_MS } from "./runs/runs.js";
 
@@ -20,7 +20,7 @@ export interface JobRecord {
   nextAt: number | null;
   lastRun: string | null;
   createdAt: number;
-  terms: Terms;
+  terms: JobDefinition;
 }
 
 const KEPT_TICKS = 100;
@@ -94,7 +94,7 @@ export class JobRecords {
   }
 
   /** Claims a tick briefly, so its condition is tested once. Returns false if another worker has it. */
-  async hold(job: JobRecord, { isRenewal = false } = {}): Promise<boolean> {
+  async claim(job: JobRecord, { isRenewal = false } = {}): Promise<boolean> {
     const now = Date.now();
     const sql = `UPDATE jobs SET held_until = ? WHERE ${IS_DUE} AND (held_until < ? OR ? = 1)`;
     return (await this.db.write([[sql, now + LEASE_MS, ...keyOf(job), now, Number(isRenewal)]])) > 0;

@@ -5,7 +5,7 @@ import { Blocks } from "./memory/blocks.js";
 import { Facts } from "./memory/facts.js";
 import { Passages } from "./memory/passages.js";
 import { Threads } from "./memory/threads.js";
-import { addressOf } from "./postgres/address.js";
+import { parsePostgresUrl } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
 import { Inbox } from "./runs/inbox.js";
 import { Runs } from "./runs/runs.js";
@@ -29,7 +29,7 @@ export function sqliteFile(home: string): string {
 
 export function openStore(home: string, databaseUrl?: string): Store {
   const db = databaseUrl
-    ? new PostgresDatabase(addressOf(databaseUrl))
+    ? new PostgresDatabase(parsePostgresUrl(databaseUrl))
     : new SqliteDatabase(sqliteFile(home));
   return {
     db,

@@ -1,7 +1,7 @@
 import { AwfError } from "../spec/errors.js";
 import type { Database, Lease, Statement, WriteOptions } from "./database.js";
 
-export interface Write extends WriteOptions {
+export interface QueuedWrite extends WriteOptions {
   statements: Statement[];
   resolve(changes: number): void;
   reject(error: AwfError): void;
@@ -15,7 +15,7 @@ export function leaseLost(): AwfError {
 
 export class WriteQueue {
   readonly #deferred = new WeakMap<Lease, Statement[]>();
-  readonly #waiting: (() => Write)[] = [];
+  readonly #waiting: (() => QueuedWrite)[] = [];
 
   /** `onDue` is scheduled with `setImmediate` whenever a write enters an empty queue. */
   constructor(private readonly onDue: () => void) {}
@@ -27,7 +27,7 @@ export class WriteQueue {
     return new Promise((resolve, reject) => {
       const length = this.#waiting.push(() => {
         const statements = [...(typeof given === "function" ? given() : given), ...deferred];
-        return { lease, sync: options.sync, inTurn: options.inTurn, statements, resolve, reject };
+        return { lease, sync: options.sync, exclusive: options.exclusive, statements, resolve, reject };
       });
       if (length === 1) setImmediate(this.onDue);
     });
@@ -37,7 +37,7 @@ export class WriteQueue {
     this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
   };
 
-  take(): Write[] {
+  take(): QueuedWrite[] {
     return this.#waiting.splice(0).map((build) => build());
   }
 }

@@ -15,7 +15,7 @@ import type { OperationName, Operations, OutputOf } from "../operations/table.js
 import type { Plan } from "../runs/setup/plan.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import type { Caps } from "../spec/caps.js";
-import { isLoaded } from "../spec/data/fields.js";
+import { isLoadedInput } from "../spec/data/fields.js";
 import { AwfError, parse } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
 import { asText, isEmpty } from "../spec/values.js";
@@ -128,8 +128,8 @@ export const STUDIO_API = {
     return Object.entries({ ...fields, ...budgets }).flatMap(([name, value]) => {
       const type = input[name] ?? state[name] ?? {};
       const size = asText(value).length;
-      const isFixed = isLoaded(type) || size > PAGE_LENGTH;
-      if (isLoaded(type) && isEmpty(value)) return [];
+      const isFixed = isLoadedInput(type) || size > PAGE_LENGTH;
+      if (isLoadedInput(type) && isEmpty(value)) return [];
       return [
         {
           name,

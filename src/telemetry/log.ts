@@ -1,17 +1,17 @@
 import { basename, dirname } from "node:path";
 import { type Logger, pino } from "pino";
 import { createStream } from "rotating-file-stream";
-import { checkWritable } from "./file.js";
+import type { RunObserver, TelemetrySink } from "./observer.js";
 import type { Redact } from "./redact.js";
 import type { TelemetrySettings } from "./settings.js";
-import type { Sink, Watch } from "./watch.js";
+import { checkWritable } from "./writable.js";
 
 const ROTATION = { size: "10M", rotate: 5 } as const;
 
 export function openLog(
   { logLevel: level, logFormat, logFile, logBodies }: TelemetrySettings,
   redact: Redact,
-): Sink {
+): TelemetrySink {
   if (logFile) checkWritable(logFile, "logFile");
   const file =
     logFile && createStream(basename(logFile), { path: dirname(logFile), mode: 0o600, ...ROTATION });
@@ -41,7 +41,7 @@ function formatAsText({ time, level, msg, pid: _, ...fields }: Record<string, st
   return `${time} ${level?.toUpperCase().padEnd(5)} ${msg} ${pairs.join(" ")}\n`;
 }
 
-function watchFor(log: Logger, redact: Redact, withBodies = false): Watch {
+function watchFor(log: Logger, redact: Redact, withBodies = false): RunObserver {
   return {
     probe(act) {
       const startedAt = performance.now();

@@ -2,8 +2,8 @@
 
 import type * as Api from "@opentelemetry/api";
 import type { Act, ActEnd } from "../spec/run/probe.js";
+import type { ObservedRun, RunObserver } from "./observer.js";
 import type { Redact } from "./redact.js";
-import type { Watch, Watched } from "./watch.js";
 
 interface Privacy {
   redact: Redact;
@@ -14,9 +14,9 @@ interface Privacy {
 export function spansFor(
   api: typeof Api,
   tracer: Api.Tracer,
-  { id, thread, workflow }: Watched,
+  { id, thread, workflow }: ObservedRun,
   privacy: Privacy,
-): Watch | undefined {
+): RunObserver | undefined {
   const common = { "awf.run.id": id, "gen_ai.conversation.id": thread };
   const outer = api.context.active();
   const attributes = {

@@ -1,21 +1,21 @@
+import type { ObservedRun, RunObserver, TelemetrySink } from "./observer.js";
 import { redactor } from "./redact.js";
 import type { TelemetrySettings } from "./settings.js";
-import type { Sink, Watch, Watched } from "./watch.js";
 
 /** The logs and traces of one runtime. Their libraries are loaded only when they are needed. */
 export class Telemetry {
-  #sinks: Promise<Sink[]> | undefined;
+  #sinks: Promise<TelemetrySink[]> | undefined;
 
   constructor(private readonly settings: TelemetrySettings) {}
 
   /** Call this before a run starts: it throws if a file cannot be written or a package is missing. */
-  open(): Promise<Sink[]> {
+  open(): Promise<TelemetrySink[]> {
     this.#sinks ??= this.#open();
     return this.#sinks;
   }
 
   /** Returns undefined if no sink is listening, so that the run has no overhead. */
-  async watch(run: Watched): Promise<Watch | undefined> {
+  async watch(run: ObservedRun): Promise<RunObserver | undefined> {
     const watches = (await this.open()).flatMap((sink) => sink.watch(run) ?? []);
     if (watches.length < 2) return watches[0];
     return {
@@ -33,7 +33,7 @@ export class Telemetry {
     await Promise.all((sinks ?? []).map((sink) => sink.close()));
   }
 
-  async #open(): Promise<Sink[]> {
+  async #open(): Promise<TelemetrySink[]> {
     const { settings } = this;
     const { logLevel, logFormat, logFile, logBodies } = settings;
     const level = logLevel ?? ((logFormat ?? logFile ?? logBodies) ? "info" : "silent");

@@ -2,16 +2,16 @@
 
 import { appendFileSync } from "node:fs";
 import type { BasicTracerProvider, ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace-base";
-import { needs } from "../files/optional.js";
+import { missingPackageHandler } from "../files/optional-packages.js";
 import { VERSION } from "../files/package.js";
 import { proxyAgentFor } from "../net/proxy.js";
-import { checkWritable } from "./file.js";
+import type { TelemetrySink } from "./observer.js";
 import type { Redact } from "./redact.js";
 import { isUrl, type TelemetrySettings } from "./settings.js";
 import { spansFor } from "./spans.js";
-import type { Sink } from "./watch.js";
+import { checkWritable } from "./writable.js";
 
-const ifMissing = needs("OpenTelemetry");
+const ifMissing = missingPackageHandler("OpenTelemetry");
 const EXPORT_TIMEOUT_MS = 5000;
 /** A map can end many thousands of spans between two exports, and the SDK drops those that do not fit. */
 const BATCHES = { maxQueueSize: 200_000, maxExportBatchSize: 2000, scheduledDelayMillis: 1000 };
@@ -20,7 +20,7 @@ const BATCHES = { maxQueueSize: 200_000, maxExportBatchSize: 2000, scheduledDela
 export async function openTraces(
   { traces, traceContent }: TelemetrySettings,
   redact: Redact,
-): Promise<Sink | undefined> {
+): Promise<TelemetrySink | undefined> {
   const api = await import("@opentelemetry/api").catch(traces ? ifMissing : () => undefined);
   if (!api) return undefined;
   const provider = traces === undefined ? undefined : await providerFor(traces);

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { AwfError, describeIssues } from "../spec/errors.js";
 import type { Decision } from "../spec/run/waiting.js";
-import type { ForeignTool, Tool } from "../spec/tool.js";
-import { inputOf } from "../spec/tool.js";
+import type { ExternalTool, Tool } from "../spec/tool.js";
+import { zodInputOf } from "../spec/tool.js";
 import { isRecord, valueAt } from "../spec/values.js";
 import type { Approval } from "../store/runs/inbox.js";
 
@@ -24,8 +24,8 @@ export async function approvedArguments(
   { name, tool, args, earlier }: PendingCall,
   ask: (args: unknown) => Promise<unknown>,
 ): Promise<unknown> {
-  const { ownInput } = (tool ?? {}) as Partial<ForeignTool>;
-  const parsed = await (ownInput ?? (tool ? inputOf(tool) : z.unknown())).safeParseAsync(args);
+  const { ownInput } = (tool ?? {}) as Partial<ExternalTool>;
+  const parsed = await (ownInput ?? (tool ? zodInputOf(tool) : z.unknown())).safeParseAsync(args);
   // Nobody is asked about arguments that awf itself will refuse.
   const shown = parsed.error ? ownInput && args : withDefaults(args, parsed.data, earlier?.args);
   const isSameCall = earlier !== undefined && isDeepStrictEqual(withDefaults(earlier.args, args), args);

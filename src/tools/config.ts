@@ -1,14 +1,14 @@
 /** The settings that give agents tools. */
 import { z } from "zod";
-import { pathsIn, rootOf } from "../spec/data/template.js";
-import { slipAmong } from "../spec/errors.js";
+import { placeholderPaths, rootFieldOf } from "../spec/data/template.js";
+import { misspeltKeyAmong } from "../spec/errors.js";
 import { permissionsSchema } from "../spec/permissions.js";
-import { fieldType, label } from "../spec/schema.js";
-import { conductSchema, toolTimeout } from "../spec/tool.js";
+import { fieldType, nameSchema } from "../spec/schema.js";
+import { toolBehaviorSchema, toolTimeout } from "../spec/tool.js";
 import { isRecord } from "../spec/values.js";
 
 const text = z.string().trim().min(1);
-export const paths = z.union(
+export const pathsSchema = z.union(
   [text.transform((path) => [path]), z.array(text)],
   "expected a path or a list of paths",
 );
@@ -34,7 +34,7 @@ export const serverKeys = z
 const server = z
   .looseObject({})
   .superRefine((given, context) => {
-    const typo = slipAmong(given, Object.keys(serverKeys.shape));
+    const typo = misspeltKeyAmong(given, Object.keys(serverKeys.shape));
     if (typo) context.addIssue(typo);
   })
   .pipe(serverKeys)
@@ -55,11 +55,13 @@ const httpTool = z
     headers: textRecord.default({}),
     body: z.json().optional(),
     input: z.record(z.string(), fieldType).default({}),
-    ...conductSchema.shape,
+    ...toolBehaviorSchema.shape,
   })
   .superRefine(({ method, url, headers, body, input }, context) => {
-    const unused = Object.keys(input).find((name) => !pathsIn([url, body]).map(rootOf).includes(name));
-    if (pathsIn(headers).length > 0) context.addIssue("a header cannot hold a {{value}}");
+    const unused = Object.keys(input).find(
+      (name) => !placeholderPaths([url, body]).map(rootFieldOf).includes(name),
+    );
+    if (placeholderPaths(headers).length > 0) context.addIssue("a header cannot hold a {{value}}");
     else if (unused)
       context.addIssue(`"${unused}" would not be sent. Put {{${unused}}} in the url or the body`);
     if (body === undefined) return;
@@ -109,21 +111,21 @@ const remoteAgent = z.preprocess(
     url: text.regex(/^(https?:\/\/|\$\{)/, "expected an http or https URL"),
     description: text.optional(),
     headers: textRecord.default({}),
-    ...conductSchema.shape,
+    ...toolBehaviorSchema.shape,
   }),
 );
 
 export const toolSettings = {
-  tools: paths,
+  tools: pathsSchema,
   mcpServers: z.record(
-    label.max(30).refine((name) => !/__|_$/.test(name), "a server's name cannot hold __ or end in _"),
+    nameSchema.max(30).refine((name) => !/__|_$/.test(name), "a server's name cannot hold __ or end in _"),
     server,
   ),
-  httpTools: z.record(label, httpTool),
-  remoteAgents: z.record(label, remoteAgent),
-  roots: z.record(label, root),
+  httpTools: z.record(nameSchema, httpTool),
+  remoteAgents: z.record(nameSchema, remoteAgent),
+  roots: z.record(nameSchema, root),
   commands,
-  vault: paths,
+  vault: pathsSchema,
   vaultWrite: z.boolean(),
   permissions: permissionsSchema,
   toolTimeout,

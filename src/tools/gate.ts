@@ -1,30 +1,30 @@
 import { hashOf } from "../files/hash.js";
 import type { Ranker } from "../memory/ranker.js";
-import type { Seeker } from "../memory/retrieve.js";
-import type { Queue } from "../models/gateway/traffic.js";
+import type { SearchContext } from "../memory/retrieve.js";
+import type { RequestQueue } from "../models/gateway/endpoints.js";
 import { SHORT_TYPES } from "../spec/data/fields.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import { type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Probe } from "../spec/run/probe.js";
-import type { Request, Resolution } from "../spec/run/waiting.js";
-import { isHelper, type Tool } from "../spec/tool.js";
+import type { PersonRequest, Resolution } from "../spec/run/waiting.js";
+import { isPureTool, type Tool } from "../spec/tool.js";
 import type { Json } from "../spec/values.js";
 import type { Approval } from "../store/runs/inbox.js";
-import type { Call, Journal, Outcome } from "../store/runs/journal.js";
+import type { CallOutcome, Journal, JournalCall } from "../store/runs/journal.js";
 import { approvedArguments } from "./approval.js";
 import { ASK_PERSON, questionInput } from "./built-in/ask-person.js";
-import type { Origin } from "./origin.js";
+import type { CallOrigin } from "./origin.js";
 import { ORIGIN } from "./origin.js";
-import { argumentsOf, denial, runTool } from "./run-tool.js";
+import { deniedError, parseToolArguments, runTool } from "./run-tool.js";
 
 /** Gives a person's answer, or throws to leave the run waiting for it. */
-export type AskPerson = (path: string, request: Request, round?: number) => Promise<unknown>;
+export type AskPerson = (path: string, request: PersonRequest, round?: number) => Promise<unknown>;
 
-export interface GateParts {
+export interface GateDeps {
   run: { id: string; thread: string };
   ranker: Ranker;
-  calls: Queue;
+  calls: RequestQueue;
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
   askPerson: AskPerson;
@@ -55,12 +55,12 @@ export interface ToolRequest {
   isByKeyword?: boolean;
 }
 
-type Ended = Exclude<Outcome, { state: "started" }>;
-type Passage = ToolRequest & { call: Call };
+type Ended = Exclude<CallOutcome, { state: "started" }>;
+type Passage = ToolRequest & { call: JournalCall };
 
 /** Carries every tool call of a run: from the journal if it is there, and otherwise past the permissions to the tool. */
 export class Gate {
-  constructor(private readonly parts: GateParts) {}
+  constructor(private readonly parts: GateDeps) {}
 
   describe(name: string): Tool | undefined {
     return this.parts.tools.get(name);
@@ -72,9 +72,13 @@ export class Gate {
   }
 
   /** What awf itself reads for a step, such as its memory. It is journaled like a call, so that a resume reads the same. */
-  async read<Value>(name: string, path: string, work: (seeker: Seeker) => Promise<Value>): Promise<Value> {
+  async read<Value>(
+    name: string,
+    path: string,
+    work: (searchContext: SearchContext) => Promise<Value>,
+  ): Promise<Value> {
     const { journal, ranker, replay } = this.parts;
-    const call: Call = { kind: "search", name, path: `${path}/${name}`, hash: hashOf(name) };
+    const call: JournalCall = { kind: "search", name, path: `${path}/${name}`, hash: hashOf(name) };
     const earlier = await journal.find<Value>(call);
     if (earlier?.state === "ok") return earlier.value;
     if (replay) throw new AwfError("diverged", `The journal has no ${name} at ${path}.`);
@@ -88,7 +92,7 @@ export class Gate {
     const { name, path, workflow, tool = workflow ? undefined : this.describe(name) } = request;
     const json = JSON.stringify(request.args);
     const kind = workflow ? "workflow" : (tool?.effect ?? "once");
-    const call: Call = { kind, name, path, hash: hashOf(`${name} ${json}`) };
+    const call: JournalCall = { kind, name, path, hash: hashOf(`${name} ${json}`) };
     this.parts.peek?.(path, request);
     const own = await this.parts.journal.find(call);
     return async () => {
@@ -112,9 +116,9 @@ export class Gate {
     };
   }
 
-  async #outcome(passage: Passage, own: Outcome | undefined): Promise<Ended> {
+  async #outcome(passage: Passage, own: CallOutcome | undefined): Promise<Ended> {
     if (own) return own.state === "started" ? this.#settleUnknown(passage, own.round) : own;
-    const earlier = await this.parts.journal.findEffect(passage.call);
+    const earlier = await this.parts.journal.findEarlierEffect(passage.call);
     if (!earlier) return this.#make(passage, 0);
     const { retry, result } = await this.#resolution("repeat", passage, 0);
     return retry
@@ -157,7 +161,7 @@ export class Gate {
       return this.#settleUnknown(passage, round);
     }
     // A result that goes straight into a checkpoint shares its commit, which halves a loop's commits.
-    if (endsStep && call.kind !== "once") journal.recordSoon(call, outcome);
+    if (endsStep && call.kind !== "once") journal.recordDeferred(call, outcome);
     else await journal.record(call, outcome);
     return outcome;
   }
@@ -165,11 +169,11 @@ export class Gate {
   /** Returns the call as it may be made, or why it may not be. Throws while the call waits for a person. */
   async #authorize(passage: Passage): Promise<Passage | AwfError> {
     const { name, args, path, permissions, tool, workflow } = passage;
-    if (tool && isHelper(tool)) return passage;
+    if (tool && isPureTool(tool)) return passage;
     const verdicts = [tool ?? { name }, ...(workflow ? [{ name: workflow }] : [])].map((one) =>
       permissionFor(one, permissions),
     );
-    if (verdicts.includes("deny")) return denial(name);
+    if (verdicts.includes("deny")) return deniedError(name);
     const earlier = this.parts.asked.get(path);
     if ((!verdicts.includes("ask") && !earlier) || tool === ASK_PERSON) return passage;
     const approved = await approvedArguments({ name, tool, args, earlier }, async (shown) =>
@@ -187,19 +191,19 @@ export class Gate {
         value: await askPerson(path, { kind: "question", question, type: SHORT_TYPES.string }),
       };
     const isOnce = tool.effect === "once";
-    const turn = calls.enter(Infinity, signal);
+    const turn = calls.acquire(Infinity, signal);
     if (turn) await turn;
     let probed: ReturnType<Probe> | undefined;
     try {
       call.startedAt = Date.now();
       if (isOnce) await journal.record(call, { state: "started", round });
       probed = this.parts.probe?.({ kind: "tool", path, tool: tool.name, args });
-      const origin: Origin = {
+      const origin: CallOrigin = {
         run,
-        seeker: isByKeyword ? undefined : { ranker, path: `${path}/${call.hash}` },
+        searchContext: isByKeyword ? undefined : { ranker, path: `${path}/${call.hash}` },
       };
       const context = { signal, data, idempotencyKey: `${run.id}/${path}/${call.hash}`, [ORIGIN]: origin };
-      const work = (): Promise<unknown> => runTool(tool, argumentsOf(tool, args), context, timeout);
+      const work = (): Promise<unknown> => runTool(tool, parseToolArguments(tool, args), context, timeout);
       const value = await (probed?.within?.(work) ?? work());
       probed?.end({ result: value });
       return { state: "ok", value };
@@ -210,7 +214,7 @@ export class Gate {
       if (code === "store" || code === "lease_lost") throw thrown;
       return { state: "error", code: isOnce && code === "unknown_outcome" ? code : "tool", message };
     } finally {
-      calls.leave();
+      calls.release();
     }
   }
 }

@@ -1,15 +1,15 @@
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { z } from "zod";
 import type { JsonSchema } from "../spec/data/fields.js";
-import { AwfError, parse, slipAmong } from "../spec/errors.js";
+import { AwfError, misspeltKeyAmong, parse } from "../spec/errors.js";
 import {
   type AnyTool,
-  conductSchema,
   defineTool,
-  type ForeignTool,
+  type ExternalTool,
   isTool,
   type LangChainTool,
   type Tool,
+  toolBehaviorSchema,
 } from "../spec/tool.js";
 import { asText, isRecord } from "../spec/values.js";
 
@@ -20,15 +20,15 @@ export function toTool(given: AnyTool): Tool {
   return "run" in given ? given : fromLangChain(given);
 }
 
-function fromLangChain(given: LangChainTool): ForeignTool {
+function fromLangChain(given: LangChainTool): ExternalTool {
   const { name, description, schema, metadata = {} } = given;
   const { $schema: _, ...parameters } = toJsonSchema(schema as never) as JsonSchema;
-  const slip = slipAmong(metadata, Object.keys(conductSchema.shape));
+  const slip = misspeltKeyAmong(metadata, Object.keys(toolBehaviorSchema.shape));
   if (slip) throw new AwfError("bad_workflow", `In the metadata of the tool ${name}, ${slip}`);
   const tool = defineTool({
     name,
     description,
-    ...parse(conductSchema, metadata, "bad_workflow", `The metadata of the tool ${name} is not valid`),
+    ...parse(toolBehaviorSchema, metadata, "bad_workflow", `The metadata of the tool ${name} is not valid`),
     input: z.looseObject({}),
     async run(args, { signal, ...context }) {
       const result = await given.invoke(args as never, { signal, context } as never);

@@ -1,19 +1,19 @@
-import type { Seeker } from "../memory/retrieve.js";
+import type { SearchContext } from "../memory/retrieve.js";
 import type { ToolContext } from "../spec/tool.js";
 
 /** Call context that only awf's built-in tools receive. */
-export interface Origin {
+export interface CallOrigin {
   /** Unset outside a run. */
   run?: { id: string; thread: string };
   /** Unset if a search may not use the embedding and reranking models. */
-  seeker?: Seeker;
+  searchContext?: SearchContext;
 }
 
 export const ORIGIN = Symbol("origin");
 
-export function originOf(context: ToolContext): Origin {
+export function originOf(context: ToolContext): CallOrigin {
   return Reflect.get(context, ORIGIN) ?? {};
 }
 
 /** The tools that use the search models, and how many of an agent's calls per step may use them. */
-export const SEARCHES = { tools: ["knowledge_search", "memory_recall"], aStep: 4 };
+export const MODEL_SEARCHES = { tools: ["knowledge_search", "memory_recall"], aStep: 4 };

@@ -1,21 +1,21 @@
 import { z } from "zod";
 import { AwfError, choices } from "../spec/errors.js";
-import { defineHelper, type Helper } from "../spec/tool.js";
+import { definePureTool, type PureTool } from "../spec/tool.js";
 
 /** The most characters of a tool's result that a model gets at once. */
-export const RESULT_LENGTH = 6000;
+export const MAX_RESULT_LENGTH = 6000;
 /** The characters that a page, and a shortened result, reserve for the line on how to read more. */
 const MARGIN = { page: 200, shortened: 300 };
 
 /** Stores an agent's long tool results, so that it can page through the omitted parts. */
-export class Pages {
+export class ResultPager {
   /** The length limit of one result. It is lowered while the context window is nearly full. */
-  length = RESULT_LENGTH;
-  readonly tool: Helper;
+  length = MAX_RESULT_LENGTH;
+  readonly tool: PureTool;
   readonly #results = new Map<string, string>();
 
   constructor(name: string) {
-    this.tool = defineHelper({
+    this.tool = definePureTool({
       name,
       description: "Reads on in a tool's result that was too long to show whole.",
       input: z.object({ id: z.string(), offset: z.int().min(0).describe("The character to start at") }),

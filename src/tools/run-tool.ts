@@ -2,18 +2,18 @@ import { inspect } from "node:util";
 import { untilAborted } from "../spec/async.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import type { Tool, ToolContext } from "../spec/tool.js";
-import { inputOf } from "../spec/tool.js";
+import { zodInputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
-import type { Origin } from "./origin.js";
+import type { CallOrigin } from "./origin.js";
 import { ORIGIN } from "./origin.js";
 
 export const TOOL_TIMEOUT = 120;
 
-export function argumentsOf(tool: Tool, args: unknown): unknown {
-  return parse(inputOf(tool), args, "bad_input", `Bad arguments for ${tool.name}`);
+export function parseToolArguments(tool: Tool, args: unknown): unknown {
+  return parse(zodInputOf(tool), args, "bad_input", `Bad arguments for ${tool.name}`);
 }
 
-export function denial(name: string): AwfError {
+export function deniedError(name: string): AwfError {
   return new AwfError("denied", `The permissions deny the tool ${name}, so it was not called.`);
 }
 
@@ -21,7 +21,7 @@ export function denial(name: string): AwfError {
 export async function runTool(
   tool: Tool,
   args: unknown,
-  context: ToolContext & { [ORIGIN]: Origin },
+  context: ToolContext & { [ORIGIN]: CallOrigin },
   usualTimeout: number,
 ): Promise<unknown> {
   const { name, effect, timeout = usualTimeout } = tool;

@@ -1,16 +1,16 @@
 import { isAbsolute } from "node:path";
 import { statOf } from "../files/text.js";
-import { withoutKey } from "../models/keys.js";
+import { redactKey } from "../models/redact-key.js";
 import { AwfError } from "../spec/errors.js";
 
-export type Lookup = (name: string) => string | undefined;
+export type VariableLookup = (name: string) => string | undefined;
 
 /** Expands `${NAME}` and `${NAME:-default}` in a setting, and redacts the values from results and errors. */
 export class Variables {
   readonly #secrets = new Set<string>();
 
   constructor(
-    private readonly lookUp: Lookup,
+    private readonly lookUp: VariableLookup,
     private readonly owner: string,
   ) {}
 
@@ -25,7 +25,7 @@ export class Variables {
   }
 
   /** Expands without marking the values as secret, for example in a path. */
-  reveal(text: string): string {
+  expandNonSecret(text: string): string {
     return new Variables(this.lookUp, this.owner).expand(text);
   }
 
@@ -33,8 +33,8 @@ export class Variables {
     return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, this.expand(text)]));
   }
 
-  hide<Value>(value: Value): Value {
-    return [...this.#secrets].reduce((hidden, secret) => withoutKey(hidden, secret), value);
+  redact<Value>(value: Value): Value {
+    return [...this.#secrets].reduce((hidden, secret) => redactKey(hidden, secret), value);
   }
 }
 

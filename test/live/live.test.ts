@@ -11,7 +11,7 @@ const LISTS = {
   parallel: { tasks: ["Name a tea", "Name a cake"] },
 };
 const { models, prices } = loadSettings({});
-if (models.usual.provider === "offline")
+if (models.defaultModel.provider === "offline")
   throw new Error("No endpoint is set. Set AWF_BASE_URL and AWF_MODEL.");
 
 /** A model can end a run in these ways. The others are faults of the endpoint, or of awf. */
@@ -21,7 +21,7 @@ describe.each([false, true])("with stream %s", (stream) => {
   // The user's models, and a store of its own.
   const live = (options = {}) =>
     runtime({
-      ...models.usual,
+      ...models.defaultModel,
       models: models.profiles,
       prices,
       env: process.env,
@@ -60,7 +60,7 @@ describe.each([false, true])("with stream %s", (stream) => {
   });
 
   it("a prompt beyond the window is refused, or gives a warning", async ({ skip }) => {
-    const tokens = models.usual.contextTokens;
+    const tokens = models.defaultModel.contextTokens;
     if (!tokens) return skip("It needs AWF_CONTEXT_TOKENS, so that it cannot pay for a prompt that fits.");
     const messages = [{ role: "user", content: "a 1 ".repeat(tokens) }];
     const { code, reason, warnings } = await live().run("agent", { goal: "Hello", messages });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { cleanUp, withoutStreamedThinking } from "../../src/models/gateway/clean-up.js";
-import { FORMS } from "../../src/models/marks/table.js";
+import { normalizeReply, withoutStreamedThinking } from "../../src/models/gateway/normalize-reply.js";
+import { MARKUP_FORMATS } from "../../src/models/markup/formats.js";
 import { asking, inOrder } from "../support/asking.js";
 import { endpoint } from "../support/endpoint.js";
 import { runtime } from "../support/scratch.js";
@@ -17,7 +17,7 @@ const parameters = { type: "object", properties, $defs: { code: { enum: ["1", "2
 const request: any = { tools: [{ name: "look", description: "Looks.", parameters }] };
 
 function clean(reply: string, cutOff = false) {
-  const { text, toolCalls } = cleanUp({ text: reply, toolCalls: [], cutOff }, request);
+  const { text, toolCalls } = normalizeReply({ text: reply, toolCalls: [], cutOff }, request);
   return { text, toolCalls };
 }
 
@@ -182,7 +182,7 @@ const samples = (kind: "answers" | "unopened" | "calls") =>
 
 describe("each family's form", () => {
   it("has a sample", () => {
-    expect(Object.keys(SAMPLES)).toEqual(FORMS.map(({ families }) => families));
+    expect(Object.keys(SAMPLES)).toEqual(MARKUP_FORMATS.map(({ families }) => families));
   });
 
   it.each([...samples("answers"), ...samples("unopened")])("gives the answer of $families", ({ reply }) => {

@@ -4,12 +4,11 @@ import { tool } from "@langchain/core/tools";
 import { Command } from "@langchain/langgraph";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
-import * as awfModule from "../../src/index.js";
+import { defineTool, swarm } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { acting, calling } from "../support/acting.js";
 import { folder, runtime } from "../support/scratch.js";
 
-const { defineTool, swarm } = awfModule;
 const CENTS = z.object({ cents: z.number() });
 const on = (thread_id) => ({ configurable: { thread_id } });
 
@@ -22,7 +21,7 @@ function shops() {
       ? JSON.stringify({ message: "Refunded.", next: "finish" })
       : { toolCalls: [{ name: "refund", args: { cents: 5 } }] },
   );
-  const shop = (owner, { system = `You work for ${owner}.`, clerk = "clerk", name = undefined } = {}) => {
+  const shop = (owner, { system = `You work for ${owner}.`, clerk = "clerk", name } = {}) => {
     const run = () => paid.push(owner);
     const refund = defineTool({
       name: "refund",
@@ -112,9 +111,10 @@ describe("after a restart, an approval of one of two workflows with the same nam
 
 it.each(
   "agent auto crew delegate hive mapReduce orchestrator parallel pipeline refine supervisor swarm".split(" "),
-)("the built-in %s takes a name", (builtIn) => {
-  expect(awfModule[builtIn]({ name: "shop-a" }).spec.name).toBe("shop-a");
-  expect(() => awfModule[builtIn]({ name: "a b" })).toThrow("name: a name starts with a letter");
+)("the built-in %s takes a name", async (builtIn) => {
+  const build = (await import("../../src/index.js"))[builtIn];
+  expect(build({ name: "shop-a" }).spec.name).toBe("shop-a");
+  expect(() => build({ name: "a b" })).toThrow("name: a name starts with a letter");
 });
 
 describe.each([

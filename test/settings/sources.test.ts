@@ -8,7 +8,7 @@ function load({ files = {}, config = "", env = {}, options = {}, trusted = false
   const [cwd, home] = [folder(files), folder({ "config.yaml": config })];
   setTrust(home, cwd, trusted);
   const settings = loadSettings({ cwd, env: { AWF_HOME: home, ...env }, ...options });
-  return { ...settings, ...settings.models.usual };
+  return { ...settings, ...settings.models.defaultModel };
 }
 
 describe("settings", () => {
@@ -43,7 +43,7 @@ describe("settings", () => {
       OPENAI_API_KEY: "k",
       AWF_PROVIDER: "anthropic",
     };
-    expect(load({ env }).models.usual).toEqual({
+    expect(load({ env }).models.defaultModel).toEqual({
       provider: "anthropic",
       temperature: 0,
       stream: false,

@@ -3,8 +3,8 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { check, defineWorkflow } from "../../src/index.js";
 import { toSpec } from "../../src/spec/check/check.js";
-import { fill, literal, render, templateOf } from "../../src/spec/data/template.js";
-import { holds } from "../../src/spec/guards.js";
+import { escapeTemplate, render, renderJson, templateOf } from "../../src/spec/data/template.js";
+import { evaluateGuard } from "../../src/spec/guards.js";
 import { isTerminal } from "../../src/spec/parts.js";
 import { hopOf, maxSteps, transitions } from "../../src/spec/transition.js";
 
@@ -44,7 +44,9 @@ describe("templates", () => {
     const text = fc.string({ unit: fc.constantFrom("{", "}", "{{", "}}", '"', "a", " ", '{{"{{"}}') });
     const same = fc.property(text, (given) => {
       expect(
-        [literal(given), templateOf(given, () => undefined)].map((template) => render(template, { a: "!" })),
+        [escapeTemplate(given), templateOf(given, () => undefined)].map((template) =>
+          render(template, { a: "!" }),
+        ),
       ).toEqual([given, given]);
     });
     fc.assert(same, { seed: 1, numRuns: 2000 });
@@ -55,7 +57,7 @@ describe("templates", () => {
   });
 
   it("keeps the type of an argument that is exactly one field", () => {
-    expect(fill({ n: "{{n}}", text: "n={{n}}", deep: ["{{list}}"] }, { n: 3, list: [1] })).toEqual({
+    expect(renderJson({ n: "{{n}}", text: "n={{n}}", deep: ["{{list}}"] }, { n: 3, list: [1] })).toEqual({
       n: 3,
       text: "n=3",
       deep: [[1]],
@@ -85,7 +87,7 @@ describe("guards", () => {
     [{ all: [{ left: "some" }, { not: { left: "none" } }] }, true],
     [{ any: [{ left: "none" }] }, false],
   ])("%j is %s", (guard, expected) => {
-    expect(holds(guard as never, scope, { some: 1, none: 0 })).toBe(expected);
+    expect(evaluateGuard(guard as never, scope, { some: 1, none: 0 })).toBe(expected);
   });
 });
 

@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import { NO_MEMORY } from "../../src/spec/run/memory.js";
 import { putPassages, putVector } from "../../src/store/memory/passages.js";
-import { Pace } from "../../src/store/pace.js";
+import { RateLimiter } from "../../src/store/rate-limits.js";
 import { Ledger } from "../../src/store/runs/ledger.js";
 import { putWarning, warningsOf } from "../../src/store/runs/usage.js";
 import { folder, storeAt } from "../support/scratch.js";
@@ -105,7 +105,7 @@ describe("of several processes at once", () => {
     const ledgers = await Promise.all(
       several(4).map(async (store, n) => ({
         ledger: await Ledger.open(store.db, { run: `r${n}`, lease: await create(store, `r${n}`) }, {}),
-        pace: new Pace(store.db, { requestsPerMinute: 7 }, "t"),
+        pace: new RateLimiter(store.db, { requestsPerMinute: 7 }, "t"),
       })),
     );
     const tries = ledgers.flatMap(({ ledger, pace }) =>

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineTool } from "../../src/index.js";
-import { passagesOf } from "../../src/memory/passages.js";
+import { passagesOf } from "../../src/memory/chunking.js";
 import { folder, HANDBOOK, runtime } from "../support/scratch.js";
 
 describe("calculator", () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { matches, permissionFor } from "../../src/spec/permissions.js";
+import { matchesToolPattern, permissionFor } from "../../src/spec/permissions.js";
 import { acting, calling, logging } from "../support/acting.js";
 import { folder, runtime } from "../support/scratch.js";
 
@@ -23,7 +23,9 @@ describe("permissions", () => {
   it("match as a regular expression would", () => {
     const text = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 6 });
     const property = fc.property(text("a", "b", "*"), text("a", "b"), (pattern, name) => {
-      expect(matches(pattern, name)).toBe(new RegExp(`^${pattern.replaceAll("*", ".*")}$`).test(name));
+      expect(matchesToolPattern(pattern, name)).toBe(
+        new RegExp(`^${pattern.replaceAll("*", ".*")}$`).test(name),
+      );
     });
     fc.assert(property, { seed: 6, numRuns: 2000 });
   });

@@ -3,15 +3,15 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { Argument, type Command } from "commander";
 import { z } from "zod";
-import { absolute, statOf } from "../../files/text.js";
+import { absolutePath, statOf } from "../../files/text.js";
 import { ConfigFile } from "../../install/config-file.js";
-import { commandEntry, type Launch, urlEntry } from "../../install/entry.js";
+import { commandEntry, type LaunchCommand, urlEntry } from "../../install/entry.js";
 import type { ServerEntry } from "../../install/format.js";
 import { HOSTS, type HostApp, type Machine, TOKEN_VARIABLE } from "../../install/hosts.js";
 import { checkVaultWrite } from "../../settings/run-context.js";
 import { loadSettings, ownHome } from "../../settings/settings.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
-import { asText, canonical } from "../../spec/values.js";
+import { asText, canonicalJson } from "../../spec/values.js";
 import { flagOf } from "../flags.js";
 import { note, print, table } from "../terminal/output.js";
 import { addServerFlags, serviceSchema } from "./serve-flags.js";
@@ -90,10 +90,10 @@ async function install(
     : url === undefined
       ? forCommand(host, machine, flags, config.entry)
       : forUrl(host, parse(urlSchema, url, "bad_input", "Bad --url"), config.entry);
-  if (canonical([entry]) === canonical([config.entry]))
+  if (canonicalJson([entry]) === canonicalJson([config.entry]))
     return print(entry ? `${file} has this entry already.` : `${file} has no entry for awf.`);
 
-  const text = config.edited(entry);
+  const text = config.textWithEntry(entry);
   if (dryRun) {
     // The entry may hold the user's keys.
     const hide = (values: object): object =>
@@ -113,7 +113,7 @@ async function install(
   print(
     `${entry ? "Wrote awf into" : "Took awf out of"} ${file}.${backup ? `\nThe file as it was: ${backup}` : ""}`,
   );
-  for (const line of entry ? [...advice, host.afterwards] : []) note(line);
+  for (const line of entry ? [...advice, host.nextStep] : []) note(line);
 }
 
 interface Proposal {
@@ -124,7 +124,7 @@ interface Proposal {
 function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerEntry | undefined): Proposal {
   parse(serviceSchema, flags, "bad_input", "Bad flag");
   const { home, sources, vault, models, prices } = loadSettings({});
-  const launch: Launch = {
+  const launch: LaunchCommand = {
     // SQLite's binding works only with the Node that built it, and a host's PATH may find another.
     node: process.execPath,
     awf: realpathSync(process.argv[1] ?? ""),
@@ -146,7 +146,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
   const advice = [
     `It starts: awf ${args.slice(args.indexOf("serve")).join(" ")}`,
     args.includes("--max-usd") &&
-      models.usual.provider === "offline" &&
+      models.defaultModel.provider === "offline" &&
       !prices.host &&
       "No endpoint is set, and a host's own model has no price, so --max-usd would refuse its runs. Set an endpoint, cap tokens instead, or: awf prices set host --input X --output Y",
     unseen.length > 0 &&
@@ -161,7 +161,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
 function wordsOf(name: string, value: unknown): string[] {
   if (value === true) return [flagOf(name)];
   if (!PATH_FLAGS.includes(name)) return [flagOf(name), asText(value)];
-  const path = absolute(asText(value), process.cwd());
+  const path = absolutePath(asText(value), process.cwd());
   if (statOf(path)) return [flagOf(name), path];
   throw new AwfError("bad_input", `There is no ${path}, which ${flagOf(name)} names.`);
 }

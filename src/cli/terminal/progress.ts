@@ -1,7 +1,7 @@
 import { messageWithCommand } from "../../api/remedy-commands.js";
 import type { RunEvent } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
-import { clip, dollars } from "../../spec/values.js";
+import { clip, formatUsd } from "../../spec/values.js";
 import { harmless, note, paint } from "./output.js";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -99,7 +99,7 @@ export class Progress {
 
   #draw(): void {
     if (this.#isAside) return;
-    const status = this.#items ? this.#itemsText(this.#items) : dollars(this.#usd);
+    const status = this.#items ? this.#itemsText(this.#items) : formatUsd(this.#usd);
     if (!this.isLive) {
       if (this.#items) note(`  ${this.#node}: ${status}`);
       return;
@@ -145,7 +145,7 @@ export class Progress {
         : "";
     const filled = Math.floor((BAR_WIDTH * count) / items.total);
     const bar = this.isLive ? `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ` : "";
-    return `${bar}${countsText(items)}, ${dollars(this.#usd)}${left}`;
+    return `${bar}${countsText(items)}, ${formatUsd(this.#usd)}${left}`;
   }
 }
 

@@ -2,7 +2,7 @@ import { stringify } from "yaml";
 import { outputText } from "../../api/result-text.js";
 import type { ToolCall } from "../../models/model.js";
 import { usageText } from "../../spec/run/result.js";
-import { asText, dollars, plural } from "../../spec/values.js";
+import { asText, formatUsd, plural } from "../../spec/values.js";
 import { note, print, table } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";
 import { runView } from "./result.js";
@@ -42,7 +42,7 @@ export const WATCHING_VIEWS = {
         state,
         count(inputTokens),
         count(outputTokens),
-        usd === null ? "" : dollars(usd),
+        usd === null ? "" : formatUsd(usd),
         count(ms),
       ]);
       print(

@@ -1,10 +1,10 @@
 import { statusLine } from "../../api/result-text.js";
-import type { Refreshed } from "../../memory/file-index.js";
+import type { RefreshResult } from "../../memory/file-index.js";
 import { oneLine, plural } from "../../spec/values.js";
 import type { Block } from "../../store/memory/blocks.js";
 import type { Fact } from "../../store/memory/facts.js";
 import { passagesText } from "../../tools/built-in/knowledge.js";
-import { sizeOf } from "../../tools/built-in/thread.js";
+import { blockSizeText } from "../../tools/built-in/thread.js";
 import { list, note, print, timeOf } from "../terminal/output.js";
 import { runView } from "./result.js";
 import type { Views } from "./view.js";
@@ -21,14 +21,14 @@ function showFacts(facts: Fact[], whenEmpty: string): void {
   ]);
 }
 
-function showRefreshed({ files, read, removed, skipped }: Refreshed): void {
+function showRefreshed({ files, read, removed, skipped }: RefreshResult): void {
   print(
     `The index has ${plural(files, "file")}: ${read.toLocaleString("en")} read now, ${removed.toLocaleString("en")} removed.`,
   );
   for (const fault of skipped) note(fault, "yellow");
 }
 
-const showBlock = (block: Block): void => print(sizeOf(block));
+const showBlock = (block: Block): void => print(blockSizeText(block));
 
 export const MEMORY_VIEWS = {
   memory: {
@@ -133,7 +133,7 @@ export const MEMORY_VIEWS = {
     show: (blocks) =>
       print(
         blocks
-          .map((block) => `${sizeOf(block)}\n${block.text.replace(/^(?=.)/gm, "  ")}`.trimEnd())
+          .map((block) => `${blockSizeText(block)}\n${block.text.replace(/^(?=.)/gm, "  ")}`.trimEnd())
           .join("\n"),
       ),
   },

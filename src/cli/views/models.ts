@@ -2,12 +2,12 @@ import type { Diagnosis } from "../../operations/doctor/doctor.js";
 import type { Limits, ListedModel } from "../../operations/models.js";
 import type { PriceList } from "../../operations/prices.js";
 import type { Figures, Plan } from "../../runs/setup/plan.js";
-import { dollars, oneLine, plural } from "../../spec/values.js";
+import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import type { UsageRow } from "../../store/runs/usage.js";
 import { note, print, table } from "../terminal/output.js";
 
 const count = (amount: number): string => amount.toLocaleString("en");
-const cost = (usd: number | null): string => (usd === null ? "no price" : dollars(usd));
+const cost = (usd: number | null): string => (usd === null ? "no price" : formatUsd(usd));
 
 export function showPlan(plan: Plan): void {
   const cells = ({ calls, tokens, usd }: Figures): string[] => [count(calls), count(tokens), cost(usd)];
@@ -60,7 +60,7 @@ export function showUsage(rows: UsageRow[]): void {
     note(`${plural(total("estimated"), "call")} had no token count, and are estimated at their most.`);
   if (total("heldTokens") > 0) {
     note(
-      `Caps also count ${plural(total("heldTokens"), "token")} and ${dollars(total("heldUsd"))} for requests that have had no reply.`,
+      `Caps also count ${plural(total("heldTokens"), "token")} and ${formatUsd(total("heldUsd"))} for requests that have had no reply.`,
     );
   }
 }

@@ -3,7 +3,7 @@ import { stringify } from "yaml";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { isInside } from "../../files/text.js";
 import { describeProblem } from "../../spec/check/problem.js";
-import { dollars, oneLine, plural } from "../../spec/values.js";
+import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";
 import { showDrawing, WATCHING_VIEWS } from "./inspection.js";
@@ -80,7 +80,7 @@ export const VIEWS: Views = {
         timeOf(run.createdAt),
         run.workflow,
         run.status,
-        dollars(run.usage.usd),
+        formatUsd(run.usage.usd),
         oneLine(run.thread, 24),
         `${oneLine(run.goal, 50)}${run.forkedFrom ? ` (fork of ${run.forkedFrom})` : ""}`,
       ]);

@@ -1,11 +1,11 @@
-import { Documents } from "../../memory/documents.js";
+import { DocumentIndexes } from "../../memory/documents.js";
 import type { Fields } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { asText } from "../../spec/values.js";
-import { builtInTools, type Reach } from "../../tools/built-in/list.js";
-import type { Stores } from "../../tools/built-in/stores.js";
+import { builtInTools, type ToolScope } from "../../tools/built-in/all.js";
+import type { ToolStores } from "../../tools/built-in/stores.js";
 import { vaultsOf, vaultTools } from "../../tools/local/vault.js";
 import { decide } from "../elicit.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
@@ -30,12 +30,12 @@ const SERVED: Partial<Record<string, Fields>> = {
 const NO_REACH = { docs: [], namespace: "", vault: [], vaultWrite: false };
 
 // These tools are only read for their signatures. A call goes to the runtime's own.
-export const DIRECT_TOOLS = builtInTools({} as Stores, NO_REACH)
+export const DIRECT_TOOLS = builtInTools({} as ToolStores, NO_REACH)
   .filter(({ name }) => SERVED[name])
   .map(served);
 
-export function directVaultTools(reach: Reach): McpTool[] {
-  return vaultTools(vaultsOf(reach, []), new Documents("")).map(served);
+export function directVaultTools(reach: ToolScope): McpTool[] {
+  return vaultTools(vaultsOf(reach, []), new DocumentIndexes("")).map(served);
 }
 
 function served(tool: Tool): McpTool {

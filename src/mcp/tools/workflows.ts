@@ -13,7 +13,7 @@ import { toSpec } from "../../spec/check/check.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { pick, splitBy } from "../../spec/objects.js";
-import { dollars, oneLine, plural } from "../../spec/values.js";
+import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import { replyToStart } from "../following.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { inputSchemaOf } from "../schema.js";
@@ -136,7 +136,7 @@ function dataOf(spec: unknown): unknown {
   if (typeof spec !== "string") return spec;
   const {
     data,
-    faults: [fault],
+    errors: [fault],
   } = readYaml(spec);
   if (fault)
     throw new AwfError(
@@ -148,7 +148,7 @@ function dataOf(spec: unknown): unknown {
 
 function planReply({ nodes, ...plan }: Plan): CallToolResult {
   const words = ({ calls, tokens, usd }: Plan["typical"]): string =>
-    `${plural(calls, "call")}, ${plural(tokens, "token")}, ${dollars(usd)}`;
+    `${plural(calls, "call")}, ${plural(tokens, "token")}, ${formatUsd(usd)}`;
   const shown = nodes.slice(0, PLANNED_NODES);
   const lines = [
     `${plan.workflow} has no problems, and spends at most ${words(plan)}. A typical run: ${words(plan.typical)}.`,

@@ -4,69 +4,72 @@ import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import { plural } from "../../spec/values.js";
 import type { Statement } from "../../store/database.js";
-import type { Pace } from "../../store/pace.js";
+import type { RateLimiter } from "../../store/rate-limits.js";
 import type { HeldUp, HoldBack, Ledger } from "../../store/runs/ledger.js";
-import { keyToHide, streamWithoutKey, withoutKey } from "../keys.js";
 import { MODEL_DEFAULTS } from "../limits.js";
-import { withoutStreamedThinking } from "../marks/streaming.js";
-import { type ModelRequest, promptBound, type Reply } from "../model.js";
+import { withoutStreamedThinking } from "../markup/streaming.js";
+import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
 import type { Quirk } from "../quirks.js";
-import { cleanUp } from "./clean-up.js";
-import { classify, type RequestFailure } from "./failures.js";
+import { keyToRedact, redactKey, redactKeyInStream } from "../redact-key.js";
+import type { CircuitBreaker } from "./endpoints.js";
+import { classifyFailure, type RequestFailure } from "./failures.js";
+import { beginTrace } from "./langchain-callbacks.js";
+import { normalizeReply } from "./normalize-reply.js";
 import { watchForLoop } from "./repetition.js";
-import { checkAnswer, type StoredReply, tokensOf, toStoredReply } from "./stored-reply.js";
-import { beginTrace } from "./trace.js";
-import type { Health } from "./traffic.js";
+import { billedTokens, checkReply, type StoredReply, toStoredReply } from "./stored-reply.js";
 
 /** A lower output limit would only pay for a truncated reply. */
 const MIN_OUTPUT_TOKENS = 64;
 
 /** One model call, which may take several attempts. */
-export interface Errand {
+export interface ModelCall {
   request: ModelRequest;
   agent: string;
   path: string;
   holdBack?: HoldBack;
   /** Whether to stream the reply to the run's observer. */
-  isWatched: boolean;
+  streamsToObserver: boolean;
   /** The lowest output limit at which the call is worth making. */
-  floor: number;
+  minOutputLimit: number;
   /** Returns the statements to commit together with the reply's cost. */
   record: (reply: StoredReply) => Statement[];
 }
 
-export interface Try {
+export interface AttemptOptions {
   profile: Profile;
   /** The request, adapted to this model. */
-  fitted: ModelRequest;
+  adapted: ModelRequest;
   lacks: ReadonlySet<Quirk>;
-  health: Health;
+  breaker: CircuitBreaker;
   deadlineMs: number;
   mayRetry: boolean;
-  pace?: Pace;
+  pace?: RateLimiter;
   /** Called before the ledger releases the next request, so that a rate limit can pause that request. */
   onFailure: (failure: RequestFailure) => void;
 }
 
-export type Attempted = { reply: StoredReply } | { failure: RequestFailure } | HeldUp;
+export type AttemptResult = { reply: StoredReply } | { failure: RequestFailure } | HeldUp;
 
 /** Sends one request. Reserves its maximum cost in the ledger first, and settles the actual cost after. */
 export async function attempt(
   run: { ledger: Ledger; signal: AbortSignal; emit: Emit; probe?: Probe },
-  call: Errand,
-  options: Try,
-): Promise<Attempted> {
+  call: ModelCall,
+  options: AttemptOptions,
+): Promise<AttemptResult> {
   const { ledger, signal, emit } = run;
-  const { agent, path, holdBack, floor } = call;
-  const { profile, fitted, lacks, health, deadlineMs, pace, onFailure } = options;
+  const { agent, path, holdBack, minOutputLimit } = call;
+  const { profile, adapted, lacks, breaker, deadlineMs, pace, onFailure } = options;
   const { model, price } = profile;
   const most =
     profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
-  const key = keyToHide(profile.key);
+  const key = keyToRedact(profile.apiKey);
   const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
-  const outputTokens = { most, least: isFixed ? most : Math.min(most, Math.max(floor, MIN_OUTPUT_TOKENS)) };
-  const inputTokens = promptBound(fitted);
+  const outputTokens = {
+    most,
+    least: isFixed ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS)),
+  };
+  const inputTokens = maxPromptTokens(adapted);
   const spender = { path, agent, provider: model.provider, model: model.name };
   const reservation = await ledger.reserve(
     { ...spender, holdBack, price, inputTokens, outputTokens, pace },
@@ -82,19 +85,20 @@ export async function attempt(
     ...spender,
     url: model.url,
     outputLimit,
-    messages: fitted.messages,
+    messages: adapted.messages,
   });
-  const trace = await beginTrace(model, fitted, { agent, path });
-  const redactor = streamWithoutKey(key, (text) => {
+  const trace = await beginTrace(model, adapted, { agent, path });
+  const redactor = redactKeyInStream(key, (text) => {
     trace?.onText?.(text);
-    if (call.isWatched) emit({ type: "token", path, agent, text });
+    if (call.streamsToObserver) emit({ type: "token", path, agent, text });
   });
   // SDK clients leave their listeners on a signal, so each request gets its own.
   const controller = new AbortController();
   // Retrying a local model is free. The last attempt is not stopped, in case the repetition is intended.
   const stopLoop = (): void => controller.abort(new Error("its model began to repeat itself"));
-  const watch = profile.served.isLocal && options.mayRetry ? watchForLoop(stopLoop) : undefined;
-  const streams = profile.stream ?? (call.isWatched || trace?.onText !== undefined || watch !== undefined);
+  const watch = profile.serverInfo.isLocal && options.mayRetry ? watchForLoop(stopLoop) : undefined;
+  const streams =
+    profile.stream ?? (call.streamsToObserver || trace?.onText !== undefined || watch !== undefined);
   const emitText = withoutStreamedThinking(redactor.write);
   const onText = (text: string): void => {
     watch?.(text);
@@ -107,8 +111,8 @@ export async function attempt(
   }, deadlineMs);
   // A local server queues requests, so restart the timeout whenever it answers another one.
   const restartTimeout = (): unknown => timer.refresh();
-  if (profile.served.isLocal) health.onAnswer.add(restartTimeout);
-  let answer: Reply;
+  if (profile.serverInfo.isLocal) breaker.onAnswer.add(restartTimeout);
+  let answer: ModelReply;
   try {
     const sending = {
       outputLimit,
@@ -117,17 +121,17 @@ export async function attempt(
       tap: probed?.tap,
       onText: streams ? onText : undefined,
     };
-    const send = (): Promise<Reply> => model.reply(fitted, sending);
+    const send = (): Promise<ModelReply> => model.reply(adapted, sending);
     answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), controller.signal), signal);
-    checkAnswer(profile, fitted, answer);
+    checkReply(profile, adapted, answer);
     redactor.end();
   } catch (thrown) {
     const timeout = new Error(
       `its time of ${plural(profile.requestTimeout, "second")} is up. Raise ${profile.settingName("requestTimeout")}`,
     );
     const failure: RequestFailure = timedOut
-      ? { ...classify(timeout, profile), isPassing: false }
-      : classify(thrown, profile);
+      ? { ...classifyFailure(timeout, profile), isTransient: false }
+      : classifyFailure(thrown, profile);
     controller.abort();
     onFailure(failure);
     probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
@@ -138,12 +142,16 @@ export async function attempt(
     return { failure };
   } finally {
     clearTimeout(timer);
-    health.onAnswer.delete(restartTimeout);
+    breaker.onAnswer.delete(restartTimeout);
   }
 
-  const cleaned = withoutKey(cleanUp(answer, call.request), key);
-  const reply = toStoredReply(cleaned, profile, { fitted, limit: outputLimit, lowered: outputLimit < most });
-  const tokens = tokensOf(reply, inputTokens);
+  const cleaned = redactKey(normalizeReply(answer, call.request), key);
+  const reply = toStoredReply(cleaned, profile, {
+    adapted,
+    limit: outputLimit,
+    lowered: outputLimit < most,
+  });
+  const tokens = billedTokens(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";
   const usd = profile.cost(tokens);
   const { text, toolCalls } = reply;

@@ -3,24 +3,24 @@ import { AwfError } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import type { Statement } from "../../store/database.js";
-import type { Pace } from "../../store/pace.js";
+import type { RateLimiter } from "../../store/rate-limits.js";
 import type { HeldUp, Ledger } from "../../store/runs/ledger.js";
-import { idOf, promptBound } from "../model.js";
+import { maxPromptTokens, modelIdOf } from "../model.js";
 import type { Profile } from "../profile.js";
 import type { Quirk } from "../quirks.js";
-import { sureToBeCut } from "../window.js";
-import { type Attempted, attempt, type Errand, type Try } from "./attempt.js";
-import { OVERFLOW, type RequestFailure } from "./failures.js";
-import { fit } from "./fit.js";
+import { predictTruncation } from "../truncation.js";
+import { adaptRequest } from "./adapt-request.js";
+import { type AttemptOptions, type AttemptResult, attempt, type ModelCall } from "./attempt.js";
+import type { CircuitBreaker, Endpoints } from "./endpoints.js";
+import { CONTEXT_OVERFLOW, type RequestFailure } from "./failures.js";
 import type { StoredReply } from "./stored-reply.js";
-import type { Health, Traffic } from "./traffic.js";
-import { ranOutWhileReasoning, warningsAbout } from "./warnings.js";
+import { ranOutWhileReasoning, replyWarnings } from "./warnings.js";
 
 const MAX_BACK_OFF_MS = 60_000;
 const PACE_POLL_MS = 200;
 
 /** How hard, and how fast, requests are tried. */
-export interface Policy {
+export interface RetryPolicy {
   retries: number;
   /** The seconds before the first retry. Each later one waits twice as long. */
   retryDelay: number;
@@ -28,10 +28,10 @@ export interface Policy {
   whenLimited: "wait" | "refuse";
 }
 
-export interface DispatchParts {
-  policy: Policy;
-  traffic: Traffic;
-  pace: Pace;
+export interface DispatcherDeps {
+  policy: RetryPolicy;
+  endpoints: Endpoints;
+  pace: RateLimiter;
   ledger: Ledger;
   signal: AbortSignal;
   emit: Emit;
@@ -44,28 +44,28 @@ export interface DispatchParts {
 export class Dispatcher {
   readonly #warned = new Set<string>();
 
-  constructor(private readonly parts: DispatchParts) {}
+  constructor(private readonly parts: DispatcherDeps) {}
 
-  async send(errand: Errand, first: Profile): Promise<StoredReply> {
+  async send(call: ModelCall, first: Profile): Promise<StoredReply> {
     const chain = [first, ...first.fallbacks];
     let cause: AwfError | undefined;
     for (const [index, profile] of chain.entries()) {
-      const health = this.parts.traffic.healthOf(profile.model, profile.key);
+      const breaker = this.parts.endpoints.breakerFor(profile.model, profile.apiKey);
       const hasNext = index < chain.length - 1;
       // The last model is tried whatever its breaker says, since there is nothing else to do.
-      if (hasNext && !health.admits()) continue;
+      if (hasNext && !breaker.allowsRequest()) continue;
       const notes =
         index > 0
           ? [`The model ${first.model.name} failed, so ${profile.model.name} answered in its place.`]
           : [];
       try {
-        return await this.#insist(errand, profile, { health, hasNext, notes });
+        return await this.#sendWithRetries(call, profile, { breaker, hasNext, notes });
       } catch (error) {
         if (!(error instanceof AwfError)) throw error;
         // What a fallback rejects, the first model may still take once it is back.
         const code = index > 0 && error.code === "rejected" ? "unavailable" : error.code;
         if (code !== "endpoint" && code !== "unavailable") throw error;
-        if (hasNext) this.#tell(errand.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
+        if (hasNext) this.#tell(call.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
         cause = new AwfError(
           code,
           cause ? `${cause.message} Its fallback failed too: ${error.message}` : error.message,
@@ -76,109 +76,109 @@ export class Dispatcher {
   }
 
   /** Tries one model until it answers, its retries are spent, or its deadline would pass. */
-  async #insist(
-    errand: Errand,
+  async #sendWithRetries(
+    call: ModelCall,
     profile: Profile,
-    place: { health: Health; hasNext: boolean; notes: string[] },
+    place: { breaker: CircuitBreaker; hasNext: boolean; notes: string[] },
   ): Promise<StoredReply> {
-    const { policy, traffic } = this.parts;
-    const { health, hasNext, notes } = place;
+    const { policy, endpoints } = this.parts;
+    const { breaker, hasNext, notes } = place;
     const { model } = profile;
-    const learnt = await traffic.quirksOf(model);
+    const learnt = await endpoints.quirksOf(model);
     const refused = new Map<Quirk, { isLasting: boolean }>();
     const clock = { leftMs: profile.requestTimeout * 1000 };
 
     for (let retries = 0; ; ) {
       const lacks = new Set([...profile.lacks, ...learnt, ...refused.keys()]);
-      const fitted = fit(errand.request, idOf(model), lacks);
-      const overflow = sureToBeCut(profile, fitted);
+      const adapted = adaptRequest(call.request, modelIdOf(model), lacks);
+      const overflow = predictTruncation(profile, adapted);
       if (overflow) throw new AwfError("rejected", overflow);
       const record = (reply: StoredReply): Statement[] => [
-        ...errand.record(reply),
-        ...this.warn([
-          ...notes,
-          ...warningsAbout(profile, { request: errand.request, fitted, lacks, reply }),
-        ]),
+        ...call.record(reply),
+        ...this.warn([...notes, ...replyWarnings(profile, { request: call.request, adapted, lacks, reply })]),
       ];
       let waitMs = 0;
       const onFailure = (failure: RequestFailure): void => {
         waitMs = failure.retryAfterMs ?? backOff(policy, retries, failure);
-        if (failure.isCrowded) health.pause(waitMs);
+        if (failure.isRateLimited) breaker.pause(waitMs);
       };
       const outcome = await this.#inTurn(
-        { ...errand, record },
-        { profile, fitted, lacks, health, mayRetry: retries < policy.retries, onFailure },
+        { ...call, record },
+        { profile, adapted, lacks, breaker, mayRetry: retries < policy.retries, onFailure },
         clock,
       );
       if ("reply" in outcome) {
-        health.answered();
+        breaker.recordSuccess();
         // Only a reply shows that the refused parts were what stood in the way.
-        for (const [quirk, { isLasting }] of refused) if (isLasting) await traffic.learn(model, quirk);
-        if (ranOutWhileReasoning(profile, outcome.reply)) await traffic.learn(model, "short_limit");
+        for (const [quirk, { isLasting }] of refused)
+          if (isLasting) await endpoints.recordQuirk(model, quirk);
+        if (ranOutWhileReasoning(profile, outcome.reply)) await endpoints.recordQuirk(model, "short_limit");
         return outcome.reply;
       }
 
-      const { error, quirk, isPassing } = outcome.failure;
+      const { error, quirk, isTransient } = outcome.failure;
       if (quirk && !lacks.has(quirk)) {
         // A server that refuses one schema, one piece of reasoning or one long prompt may take the next.
         const isOneOff =
-          quirk === "echo" || /invalid schema|grammar/i.test(error.message) || OVERFLOW.test(error.message);
+          quirk === "echo" ||
+          /invalid schema|grammar/i.test(error.message) ||
+          CONTEXT_OVERFLOW.test(error.message);
         refused.set(quirk, { isLasting: !isOneOff });
         continue;
       }
-      if (error.code === "rejected") health.answered();
-      else health.failed(isPassing || error.code === "unavailable");
-      if (!isPassing) throw error;
+      if (error.code === "rejected") breaker.recordSuccess();
+      else breaker.recordFailure(isTransient || error.code === "unavailable");
+      if (!isTransient) throw error;
 
-      if (retries++ >= policy.retries || (hasNext && health.isOpen)) throw error;
+      if (retries++ >= policy.retries || (hasNext && breaker.isOpen)) throw error;
       if (waitMs >= clock.leftMs)
         throw new AwfError(error.code, `${error.message} ${pastDeadline(waitMs, profile)}`);
-      this.#tell(errand.path, `${error.message} Trying again in ${seconds(waitMs)}.`);
+      this.#tell(call.path, `${error.message} Trying again in ${seconds(waitMs)}.`);
       await this.#sleep(waitMs, clock);
     }
   }
 
   /** Waits for the endpoint's pause, the caps, the rate limits and the queue. Only the pause and the request use up the deadline. */
   async #inTurn(
-    errand: Errand,
-    given: Omit<Try, "deadlineMs">,
+    call: ModelCall,
+    given: Omit<AttemptOptions, "deadlineMs">,
     clock: { leftMs: number },
-  ): Promise<Exclude<Attempted, HeldUp>> {
-    const { health } = given;
-    const { policy, traffic, signal } = this.parts;
+  ): Promise<Exclude<AttemptResult, HeldUp>> {
+    const { breaker } = given;
+    const { policy, endpoints, signal } = this.parts;
     const isOffline = given.profile.model.provider === "offline";
     const pace = isOffline ? undefined : this.parts.pace;
-    const send = async (): Promise<Attempted> => {
-      if (health.pausedUntil > Date.now()) return { isHeldUp: true };
+    const send = async (): Promise<AttemptResult> => {
+      if (breaker.pausedUntil > Date.now()) return { isHeldUp: true };
       const startedAt = performance.now();
-      const outcome = await attempt(this.parts, errand, { ...given, pace, deadlineMs: clock.leftMs });
+      const outcome = await attempt(this.parts, call, { ...given, pace, deadlineMs: clock.leftMs });
       if ("failure" in outcome) clock.leftMs -= performance.now() - startedAt;
       return outcome;
     };
 
     for (;;) {
-      const outcome = await (isOffline ? send() : traffic.queue.through(policy.maxInFlight, signal, send));
+      const outcome = await (isOffline ? send() : endpoints.queue.withSlot(policy.maxInFlight, signal, send));
       if (!("isHeldUp" in outcome)) return outcome;
-      const pauseMs = health.pausedUntil - Date.now();
+      const pauseMs = breaker.pausedUntil - Date.now();
       if (pauseMs >= clock.leftMs)
         throw new AwfError(
           "unavailable",
-          `The endpoint ${health.endpoint} is over its rate limit. ${pastDeadline(pauseMs, given.profile)}`,
+          `The endpoint ${breaker.endpoint} is over its rate limit. ${pastDeadline(pauseMs, given.profile)}`,
         );
       if (pauseMs > 0) await this.#sleep(pauseMs, clock);
       else if (outcome.landing) await outcome.landing;
-      else await this.#keepPace(errand.path, promptBound(given.fitted) + given.profile.outputLimit);
+      else await this.#keepPace(call.path, maxPromptTokens(given.adapted) + given.profile.outputLimit);
     }
   }
 
   async #keepPace(path: string, tokens: number): Promise<void> {
     const { pace, policy } = this.parts;
-    const limit = await pace.hindrance(tokens);
+    const limit = await pace.blockingLimit(tokens);
     if (!limit) return;
     if (policy.whenLimited === "refuse") throw new AwfError("rate_limit", `The limit ${limit} is reached.`);
     this.#tell(path, `The limit ${limit} is reached. Waiting for room.`);
     do await this.#sleep(PACE_POLL_MS);
-    while (await pace.hindrance(tokens));
+    while (await pace.blockingLimit(tokens));
   }
 
   async #sleep(ms: number, clock = { leftMs: 0 }): Promise<void> {
@@ -203,9 +203,10 @@ export class Dispatcher {
   }
 }
 
-function backOff({ retryDelay }: Policy, retries: number, { isCrowded }: RequestFailure): number {
+function backOff({ retryDelay }: RetryPolicy, retries: number, { isRateLimited }: RequestFailure): number {
   return (
-    Math.min(MAX_BACK_OFF_MS, retryDelay * 1000 * 2 ** retries * (isCrowded ? 4 : 1)) * (0.5 + Math.random())
+    Math.min(MAX_BACK_OFF_MS, retryDelay * 1000 * 2 ** retries * (isRateLimited ? 4 : 1)) *
+    (0.5 + Math.random())
   );
 }
 

@@ -1,48 +1,48 @@
 import { proxyFor } from "../../net/proxy.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { asText, isRecord, oneLine } from "../../spec/values.js";
-import { withoutKey } from "../keys.js";
 import type { Profile } from "../profile.js";
 import type { Quirk } from "../quirks.js";
-import { notListed } from "../servers.js";
-import { windowAdvice } from "../window.js";
+import { redactKey } from "../redact-key.js";
+import { unlistedModelHint } from "../server-info.js";
+import { windowAdvice } from "../truncation.js";
 
 export interface RequestFailure {
   error: AwfError;
   /** The endpoint may have processed the request despite the error. */
   mayBeBilled: boolean;
   /** The same request may succeed if it is retried. */
-  isPassing: boolean;
+  isTransient: boolean;
   /** The endpoint is rate limiting, so all requests to it should pause. */
-  isCrowded: boolean;
+  isRateLimited: boolean;
   retryAfterMs?: number;
   /** The request feature that the endpoint rejected. */
   quirk?: Quirk;
 }
 
 /** Fields that a provider can add to an error, besides the `status` and `headers` of SDK errors. */
-export interface Remarks {
+export interface ErrorHints {
   quirk?: Quirk;
   /** Part of the reply had already arrived. */
   hadBegun?: boolean;
 }
 
 type Cause = Partial<Error> &
-  Remarks & { status?: unknown; code?: unknown; type?: unknown; headers?: unknown; error?: unknown };
+  ErrorHints & { status?: unknown; code?: unknown; type?: unknown; headers?: unknown; error?: unknown };
 
 export const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT/;
-export const MISADDRESSED = /CERT|ERR_SSL|SELF_SIGNED|bad port|Proxy (response|Authentication)/;
+export const MISCONFIGURED_CONNECTION = /CERT|ERR_SSL|SELF_SIGNED|bad port|Proxy (response|Authentication)/;
 const NO_CREDIT =
   /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
-export const OVERFLOW = /context (length|size|window)|prompt is too long/i;
+export const CONTEXT_OVERFLOW = /context (length|size|window)|prompt is too long/i;
 const MENTIONS_OUTPUT_LIMIT = /max_(completion_|output_)?tokens/;
 const CHECK_CREDIT = "Check the account's credit.";
 
-function hintFor(status: number, { model, served, settingName: named }: Profile): string | undefined {
+function hintFor(status: number, { model, serverInfo, settingName: named }: Profile): string | undefined {
   if (status === 401 || status === 403) return `Check the key, ${named("apiKey")}.`;
   if (status === 404 || status === 405)
     return (
-      notListed(served, model.name) ??
+      unlistedModelHint(serverInfo, model.name) ??
       `Check ${named("baseUrl")}, which mostly ends in /v1, and ${named("model")}.`
     );
   return status === 402 ? CHECK_CREDIT : undefined;
@@ -52,16 +52,16 @@ function hintFor(status: number, { model, served, settingName: named }: Profile)
  * Classifies a provider's error. The code `endpoint` means that no request will work, `unavailable` that this
  * request may work later, and `rejected` that this request never will.
  */
-export function classify(thrown: unknown, profile: Profile): RequestFailure {
+export function classifyFailure(thrown: unknown, profile: Profile): RequestFailure {
   const {
     model: { url, name },
-    key,
+    apiKey,
     settingName: named,
   } = profile;
   const who = url ? `The endpoint ${url}` : `The model ${name}`;
   const chain = causesOf(thrown);
   const detail = oneLine(
-    withoutKey(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, ""), key),
+    redactKey(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, ""), apiKey),
     500,
   ).replace(/\.?$/, ".");
   const { quirk, hadBegun = false, headers } = chain[0] ?? {};
@@ -72,28 +72,28 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
   ): RequestFailure => ({
     error: new AwfError(code, message),
     mayBeBilled: hadBegun,
-    isPassing: code === "unavailable",
-    isCrowded: false,
+    isTransient: code === "unavailable",
+    isRateLimited: false,
     quirk,
     ...more,
   });
   const fatal = chain.find(
     (cause) => cause instanceof AwfError && /^(endpoint|bad_setting)$/.test(cause.code),
   );
-  if (fatal) return failure("endpoint", withoutKey(messageOf(fatal), key));
+  if (fatal) return failure("endpoint", redactKey(messageOf(fatal), apiKey));
   if (thrown instanceof AwfError && thrown.code === "closed")
     return failure("closed", thrown.message, { mayBeBilled: true });
 
   const status = chain.map((cause) => cause.status).find((value) => typeof value === "number");
   if (status === undefined) {
     const reasons = chain.flatMap(({ code, message }) => [asText(code), asText(message)]);
-    const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISADDRESSED.test(text));
+    const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISCONFIGURED_CONNECTION.test(text));
     if (!root) return failure("unavailable", `${who} gave no whole reply: ${detail}`, { mayBeBilled: true });
     const proxy = url && proxyFor(new URL(url));
     const message = proxy
       ? `${who} cannot be reached through the proxy ${proxy.host} (${root}). Check that proxy, or add the endpoint's host to NO_PROXY.`
       : `${who} cannot be reached (${root}). Check ${named("baseUrl")}, and that the server is up.`;
-    return failure("endpoint", message, { isPassing: !MISADDRESSED.test(root) });
+    return failure("endpoint", message, { isTransient: !MISCONFIGURED_CONNECTION.test(root) });
   }
   if (status < 400) {
     return failure(
@@ -115,7 +115,7 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
   if (hint && !(status === 402 && retryAfterMs !== undefined))
     return failure("endpoint", `${answered} ${hint}`);
   if (status < 500 && ![402, 408, 409, 429].includes(status)) {
-    const isOverflow = OVERFLOW.test(detail);
+    const isOverflow = CONTEXT_OVERFLOW.test(detail);
     if (!isOverflow && !MENTIONS_OUTPUT_LIMIT.test(detail)) return failure("rejected", answered);
     const advice = isOverflow
       ? windowAdvice(profile)
@@ -128,7 +128,7 @@ export function classify(thrown: unknown, profile: Profile): RequestFailure {
   const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);
   return failure("unavailable", answered, {
     mayBeBilled,
-    isCrowded: status === 429 || retryAfterMs !== undefined,
+    isRateLimited: status === 429 || retryAfterMs !== undefined,
     retryAfterMs,
   });
 }
@@ -171,7 +171,7 @@ const STATUS_BY_MESSAGE: [RegExp, number][] = [
 ];
 
 /** Converts an error in the body of a 200 response to an Error with the status it should have had. */
-export function innerError(inner: unknown): Error & { status: number } {
+export function errorFromBody(inner: unknown): Error & { status: number } {
   const { message = inner, code, status, type } = isRecord(inner) ? inner : {};
   const given = [code, status].map(Number).find((value) => value >= 400 && value < 600);
   const guessed = STATUS_BY_MESSAGE.find(([detail]) => detail.test(asText([code, type, message])))?.[1];

@@ -1,15 +1,15 @@
 import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
-import type { Call, Journal, Outcome } from "../../store/runs/journal.js";
-import type { Choice } from "../connections.js";
-import { type ChatMessage, type ModelRequest, promptBound } from "../model.js";
+import type { CallOutcome, Journal, JournalCall } from "../../store/runs/journal.js";
+import { type ChatMessage, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
 import { Profiles } from "../profiles.js";
-import type { Errand } from "./attempt.js";
-import { Dispatcher, type DispatchParts } from "./dispatch.js";
-import { type StoredReply, tokensOf } from "./stored-reply.js";
+import type { ModelChoice } from "../resolve-model.js";
+import type { ModelCall } from "./attempt.js";
+import { Dispatcher, type DispatcherDeps } from "./dispatch.js";
+import { billedTokens, type StoredReply } from "./stored-reply.js";
 
-interface GatewayParts extends DispatchParts {
+interface GatewayParts extends DispatcherDeps {
   profiles: Profiles;
   /** The model for agents that do not choose one. */
   profile: Profile;
@@ -20,20 +20,21 @@ interface GatewayParts extends DispatchParts {
   peek?: (path: string, asked: { messages: ChatMessage[] }) => void;
 }
 
-export interface Asker extends Pick<Errand, "agent" | "path" | "holdBack" | "isWatched"> {
-  choice: Choice;
+export interface ModelCallOptions
+  extends Pick<ModelCall, "agent" | "path" | "holdBack" | "streamsToObserver"> {
+  choice: ModelChoice;
   /** The names of the tools that go into the request's hash. See `Toolkit.known`. */
   knownTools: string[];
   /** The caller continues from a truncated reply, so a resumed run must get that same reply. */
   keepsCutOff?: boolean;
 }
 
-type FinalOutcome = Exclude<Outcome<StoredReply>, { state: "started" }>;
+type FinalOutcome = Exclude<CallOutcome<StoredReply>, { state: "started" }>;
 
 /** Handles every model request of a run. Returns the journaled reply if there is one, or calls a model. */
 export class Gateway {
   /** Totals over this run's replies, including journaled ones. Used for estimates. */
-  readonly seen = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
+  readonly totals = { calls: 0, promptBytes: 0, inputTokens: 0, outputTokens: 0 };
   readonly dispatcher: Dispatcher;
   /** Cached so that a model's window and limits stay fixed during a run, as the run's plan assumes. */
   readonly #profiles = new Map<string, Promise<Profile>>();
@@ -42,8 +43,8 @@ export class Gateway {
     this.dispatcher = new Dispatcher(parts);
   }
 
-  async ask(request: ModelRequest, caller: Asker): Promise<StoredReply> {
-    const call: Call = {
+  async ask(request: ModelRequest, caller: ModelCallOptions): Promise<StoredReply> {
+    const call: JournalCall = {
       kind: "model",
       name: caller.agent,
       path: caller.path,
@@ -52,17 +53,17 @@ export class Gateway {
     this.parts.peek?.(caller.path, request);
     const outcome = await this.#outcome(call, request, caller);
     if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
-    const bound = promptBound(request);
-    const { inputTokens, outputTokens } = tokensOf(outcome.value, bound);
-    this.seen.calls++;
-    this.seen.promptBytes += bound;
-    this.seen.inputTokens += inputTokens;
-    this.seen.outputTokens += outputTokens;
+    const bound = maxPromptTokens(request);
+    const { inputTokens, outputTokens } = billedTokens(outcome.value, bound);
+    this.totals.calls++;
+    this.totals.promptBytes += bound;
+    this.totals.inputTokens += inputTokens;
+    this.totals.outputTokens += outputTokens;
     if (outcome.value.promptCut) throw new AwfError("rejected", outcome.value.promptCut);
     return outcome.value;
   }
 
-  #profileFor({ model, effort, endpoint }: Choice): Promise<Profile> {
+  #profileFor({ model, effort, endpoint }: ModelChoice): Promise<Profile> {
     const { profiles, signal } = this.parts;
     const key = JSON.stringify([model, effort, endpoint, profiles.revision]);
     const profile = this.#profiles.get(key) ?? profiles.for({ model, effort, endpoint }, "load", signal);
@@ -70,7 +71,11 @@ export class Gateway {
     return profile;
   }
 
-  async #outcome(call: Call, request: ModelRequest, { choice, ...caller }: Asker): Promise<FinalOutcome> {
+  async #outcome(
+    call: JournalCall,
+    request: ModelRequest,
+    { choice, ...caller }: ModelCallOptions,
+  ): Promise<FinalOutcome> {
     const { journal, replay } = this.parts;
     const stored = (await journal.find<StoredReply>(call)) as FinalOutcome | undefined;
     if (replay) {
@@ -82,14 +87,14 @@ export class Gateway {
       return stored;
     const isSuitable = (value: StoredReply): boolean =>
       value.model === profile.model.name && isReusable({ state: "ok", value }, profile);
-    const offered = await journal.takeOffer(call, isSuitable);
+    const offered = await journal.takeReusable(call, isSuitable);
     if (offered) return { state: "ok", value: offered };
 
     // Retry a truncated reply only with a higher output limit. If the cap does not allow one, keep the reply.
     const cutOff = stored?.state === "ok" ? stored.value : undefined;
-    const record: Errand["record"] = (value) => [journal.entry(call, { state: "ok", value })];
+    const record: ModelCall["record"] = (value) => [journal.recordStatement(call, { state: "ok", value })];
     try {
-      const modelCall = { ...caller, request, floor: (cutOff?.limit ?? 0) + 1, record };
+      const modelCall = { ...caller, request, minOutputLimit: (cutOff?.limit ?? 0) + 1, record };
       return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
     } catch (error) {
       const { code, message } = error as AwfError;
@@ -107,7 +112,7 @@ export class Gateway {
  */
 function hashRequest(
   { messages, mayCall, schema }: ModelRequest,
-  { choice: { effort }, knownTools }: Asker,
+  { choice: { effort }, knownTools }: ModelCallOptions,
 ): string {
   const asked = messages.map((message) =>
     message.role === "assistant" ? { ...message, echo: undefined } : message,

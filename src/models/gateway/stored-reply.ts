@@ -1,15 +1,15 @@
 /** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
 import type { Tokens } from "../../store/runs/ledger.js";
-import type { ModelRequest, Reply } from "../model.js";
+import type { ModelReply, ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
-import { prefixOf } from "../providers/shared/echo.js";
-import { wasCut } from "../window.js";
-import type { Remarks } from "./failures.js";
+import { prefixHash } from "../providers/shared/saved-reasoning.js";
+import { detectTruncation } from "../truncation.js";
+import type { ErrorHints } from "./failures.js";
 
 /** Even an empty reply uses a few tokens to end the turn. */
 const EMPTY_REPLY_TOKENS = 8;
 
-export interface StoredReply extends Reply {
+export interface StoredReply extends ModelReply {
   model: string;
   /** The output limit of the request. */
   limit: number;
@@ -26,14 +26,14 @@ export interface StoredReply extends Reply {
 }
 
 export function toStoredReply(
-  reply: Reply,
+  reply: ModelReply,
   profile: Profile,
-  { fitted, limit, lowered }: Pick<StoredReply, "limit" | "lowered"> & { fitted: ModelRequest },
+  { adapted, limit, lowered }: Pick<StoredReply, "limit" | "lowered"> & { adapted: ModelRequest },
 ): StoredReply {
   const { model, window, promptTokens } = profile;
   return {
     ...reply,
-    echo: reply.echo && { ...reply.echo, prefix: prefixOf(fitted) },
+    echo: reply.echo && { ...reply.echo, prefix: prefixHash(adapted) },
     model: model.name,
     limit,
     lowered,
@@ -41,30 +41,30 @@ export function toStoredReply(
     window: window.source === "assumed" ? undefined : window.tokens,
     isSwallowed: isSwallowed(reply) || undefined,
     // A truncated reply is not used anyway, and a resumed run with a higher limit requests it again.
-    promptCut: reply.cutOff ? undefined : wasCut(profile, fitted, reply.tokens),
+    promptCut: reply.cutOff ? undefined : detectTruncation(profile, adapted, reply.tokens),
   };
 }
 
-function isSwallowed({ text, toolCalls, tokens }: Reply): boolean {
+function isSwallowed({ text, toolCalls, tokens }: ModelReply): boolean {
   return text === "" && toolCalls.length === 0 && (tokens?.outputTokens ?? 0) > EMPTY_REPLY_TOKENS;
 }
 
 /** Throws if the server reported success for a reply that is incomplete or violates the request. */
-export function checkAnswer(
-  { model, served }: Profile,
+export function checkReply(
+  { model, serverInfo }: Profile,
   { tools, mayCall }: ModelRequest,
-  reply: Reply,
+  reply: ModelReply,
 ): void {
   // Ollama aborts a model that repeats one token, and returns the partial text without token counts.
-  if (served.server === "Ollama" && !reply.tokens)
+  if (serverInfo.server === "Ollama" && !reply.tokens)
     throw new Error("it gave up on a model that repeated itself");
   if (!model.url || mayCall || tools.length === 0 || reply.toolCalls.length === 0) return;
   // The server ignored `tool_choice`, so the request will be retried without tools.
-  const hints: Remarks = { quirk: "tool_choice", hadBegun: true };
+  const hints: ErrorHints = { quirk: "tool_choice", hadBegun: true };
   throw Object.assign(new Error("it called a tool in a turn that allows none"), hints);
 }
 
 /** A reply without token counts is charged the maximum, because its text does not show reasoning tokens. */
-export function tokensOf({ tokens, limit }: StoredReply, promptBytes: number): Tokens {
+export function billedTokens({ tokens, limit }: StoredReply, promptBytes: number): Tokens {
   return tokens ?? { inputTokens: promptBytes, outputTokens: limit };
 }

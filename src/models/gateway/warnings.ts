@@ -2,28 +2,28 @@ import { plural } from "../../spec/values.js";
 import { REASONING_OUTPUT_TOKENS } from "../limits.js";
 import type { ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
-import { LOSSES, type Quirk, usesResponses } from "../quirks.js";
-import { mayBeCut, windowAdvice } from "../window.js";
+import { QUIRK_WARNINGS, type Quirk, usesResponses } from "../quirks.js";
+import { truncationWarning, windowAdvice } from "../truncation.js";
 import { isRepeating } from "./repetition.js";
 import type { StoredReply } from "./stored-reply.js";
 
 /** A request as it was asked for and as it was sent, with what its model was known to lack. */
-export interface Exchange {
+export interface RequestAndReply {
   request: ModelRequest;
-  fitted: ModelRequest;
+  adapted: ModelRequest;
   lacks: ReadonlySet<Quirk>;
   reply: StoredReply;
 }
 
 /** What a user should know of how a reply came about. */
-export function warningsAbout(profile: Profile, exchange: Exchange): string[] {
+export function replyWarnings(profile: Profile, exchange: RequestAndReply): string[] {
   if (profile.outputLimit === 0) return [];
-  const { fitted, reply } = exchange;
+  const { adapted, reply } = exchange;
   const warnings = [
     ...losses(profile, exchange),
-    aboutWindow(profile),
+    contextWindowWarning(profile),
     reply.tokens
-      ? !reply.promptCut && mayBeCut(profile, fitted, reply.tokens)
+      ? !reply.promptCut && truncationWarning(profile, adapted, reply.tokens)
       : "reports no token counts, so its usage is estimated at the most that it can be",
     reply.cutOff && !reply.lowered && whyCutOff(profile, reply),
   ];
@@ -34,7 +34,7 @@ export function modelWarning({ model }: Profile, text: string): string {
   return `The model ${model.name} ${text}.`;
 }
 
-function losses(profile: Profile, { request, lacks }: Exchange): (string | undefined)[] {
+function losses(profile: Profile, { request, lacks }: RequestAndReply): (string | undefined)[] {
   const { temperature, effort } = profile;
   const { messages, tools } = request;
   const wanted: Partial<Record<Quirk, boolean>> = {
@@ -52,22 +52,22 @@ function losses(profile: Profile, { request, lacks }: Exchange): (string | undef
     .map((quirk) =>
       quirk === "images" && profile.images === false
         ? `gets no images, since ${profile.settingName("images")} is false`
-        : LOSSES[quirk],
+        : QUIRK_WARNINGS[quirk],
     );
 }
 
 /** Where the window in use may not be what the user expects. */
-export function aboutWindow({
+export function contextWindowWarning({
   model,
   window,
-  served,
+  serverInfo,
   contextTokens,
   settingName,
 }: Profile): string | undefined {
   const [size, setting] = [plural(window.tokens, "token"), settingName("contextTokens")];
   if (window.source === "assumed" && model.url)
     return `has no known context window, so ${size} are assumed. Set ${setting} to its real one`;
-  if (window.source === "setting" && served.isUnreachable)
+  if (window.source === "setting" && serverInfo.isUnreachable)
     return `is at a server that could not be asked for its window, so ${setting} is trusted, and a cut prompt may go unseen`;
   if ((contextTokens ?? 0) > window.tokens)
     return `gets a window of ${size} from its server, so the larger ${setting} is not used`;
@@ -83,11 +83,11 @@ export function ranOutWhileReasoning({ mayNeedMoreOutput, model }: Profile, repl
 
 /** The cause of a cut-off reply, where a higher output limit is not simply the answer. */
 function whyCutOff(profile: Profile, reply: StoredReply): string | undefined {
-  const { window, served } = profile;
+  const { window, serverInfo } = profile;
   if (isRepeating(reply.text))
     return "repeated itself until its reply was cut off, which more room will not mend. Start a new run, or use a larger model";
   const isWindowSmall = (reply.tokens?.inputTokens ?? 0) + 2 * reply.limit > window.tokens;
-  if (served.server && window.source === "server" && isWindowSmall)
+  if (serverInfo.server && window.source === "server" && isWindowSmall)
     return `has a window of only ${plural(window.tokens, "token")} for a prompt and its reply. ${windowAdvice(profile).replace(/\.$/, "")}`;
   if (ranOutWhileReasoning(profile, reply))
     return `spent its reply on reasoning, so from now on it gets up to ${plural(REASONING_OUTPUT_TOKENS, "token")} for one, as far as its window allows. Resume the run to ask again`;

@@ -1,21 +1,21 @@
 import { z } from "zod";
 import type { Price, Tokens } from "../../store/runs/ledger.js";
 import type { Model } from "../model.js";
-import { latestTable } from "./tables.js";
+import { latestPriceTable } from "./tables.js";
 
 const dollars = z.number().min(0);
 
 /** Cached tokens cost the same as other input unless they have their own price. */
-export const ownPriceSchema = z.strictObject({
+export const userPriceSchema = z.strictObject({
   input: dollars.describe("Dollars for a million input tokens"),
   output: dollars.describe("Dollars for a million output tokens"),
   cacheRead: dollars.optional().describe("The same for tokens read from the cache"),
   cacheWrite: dollars.optional().describe("The same for tokens written to the cache"),
 });
 
-export type OwnPrice = z.output<typeof ownPriceSchema>;
+export type UserPrice = z.output<typeof userPriceSchema>;
 
-export interface Listing {
+export interface PriceListing {
   /** The cost at current prices, or `null` if the model has no price. */
   cost: (tokens: Tokens) => number | null;
   /** The highest possible cost of these tokens, however they are cached. */
@@ -27,13 +27,13 @@ export interface Listing {
 /** Prefers the user's prices, then the latest fetched table, then those in `@pydantic/genai-prices`. */
 export class Prices {
   constructor(
-    readonly own: Map<string, OwnPrice>,
+    readonly userPrices: Map<string, UserPrice>,
     private readonly home: string,
   ) {}
 
   /** A model that runs on the user's own server (`isLocal`) is free, unless the user has set a price. */
-  async lookUp(model: Pick<Model, "provider" | "name" | "url">, isLocal = false): Promise<Listing> {
-    const own = this.own.get(model.name);
+  async lookUp(model: Pick<Model, "provider" | "name" | "url">, isLocal = false): Promise<PriceListing> {
+    const own = this.userPrices.get(model.name);
     const listed = isLocal ? LOCAL : (PROVIDER_LISTINGS[model.provider] ?? (await this.#findInTables(model)));
     const { cost, priceSource } = own
       ? { cost: (tokens: Tokens) => costAt(own, tokens), priceSource: "yours" as const }
@@ -45,7 +45,7 @@ export class Prices {
     return { cost, price, priceSource, contextTokens: listed.contextTokens };
   }
 
-  async #findInTables({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<Listing, "price">> {
+  async #findInTables({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<PriceListing, "price">> {
     const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
     if (LOCAL_NAME.test(name) && !(url && (await isKnownProvider(url)))) return UNPRICED;
     const bundled = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
@@ -54,7 +54,7 @@ export class Prices {
       (url && findProvider({ providerApiUrl: url })?.id) ||
       bundled?.provider.id ||
       findProvider({ modelId: name })?.id;
-    const provider = latestTable(this.home)?.find((known) => known.id === id);
+    const provider = latestPriceTable(this.home)?.find((known) => known.id === id);
     const refreshed =
       provider && calcPrice({}, name, { provider: { ...provider, fallback_model_providers: [] } });
     const found = refreshed ?? bundled;
@@ -95,16 +95,16 @@ export async function isKnownProvider(url: string): Promise<boolean> {
 /** Matches an Ollama tag, a quantization or a GGUF file, which must not get the hosted model's price. */
 const LOCAL_NAME = /:(latest|cloud)$|:[\w.-]*\d[bm]\b|[-:.]i?q\d|\bgguf\b/i;
 
-const LOCAL: Omit<Listing, "price"> = { cost: () => 0, priceSource: "local" };
-const UNPRICED: Omit<Listing, "price"> = { cost: () => null, priceSource: "none" };
+const LOCAL: Omit<PriceListing, "price"> = { cost: () => 0, priceSource: "local" };
+const UNPRICED: Omit<PriceListing, "price"> = { cost: () => null, priceSource: "none" };
 
 /** An MCP host treats the model name only as a hint, so the name says nothing about the price. */
-const PROVIDER_LISTINGS: Partial<Record<string, Omit<Listing, "price">>> = {
+const PROVIDER_LISTINGS: Partial<Record<string, Omit<PriceListing, "price">>> = {
   offline: { cost: () => 0, priceSource: "bundled" },
   host: UNPRICED,
 };
 
-function costAt({ input, output, cacheRead = input, cacheWrite = input }: OwnPrice, tokens: Tokens): number {
+function costAt({ input, output, cacheRead = input, cacheWrite = input }: UserPrice, tokens: Tokens): number {
   const { inputTokens, outputTokens, cacheReadTokens: read = 0, cacheWriteTokens: written = 0 } = tokens;
   return (
     ((inputTokens - read - written) * input +
@@ -116,13 +116,13 @@ function costAt({ input, output, cacheRead = input, cacheWrite = input }: OwnPri
 }
 
 /** Dollars per token, or NaN if there is no price. */
-export interface Rate {
+export interface TokenRate {
   input: number;
   output: number;
 }
 
 /** Some models charge more for every token of a long prompt. */
-export function rateAt(price: Price, promptTokens: number): Rate {
+export function rateAt(price: Price, promptTokens: number): TokenRate {
   const input = price(promptTokens, 0) ?? Number.NaN;
   return { input: input / promptTokens, output: ((price(promptTokens, 1e6) ?? Number.NaN) - input) / 1e6 };
 }

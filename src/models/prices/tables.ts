@@ -3,11 +3,11 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Provider } from "@pydantic/genai-prices";
 import { z } from "zod";
-import { writeWhole } from "../../files/out.js";
+import { writeFileAtomic } from "../../files/out.js";
 import { MB, readText, statOf } from "../../files/text.js";
 import { proxiedFetch } from "../../net/proxy.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
-import { jsonIn } from "../../spec/values.js";
+import { tryParseJson } from "../../spec/values.js";
 
 const MAX_TABLE_BYTES = 50 * MB;
 const FETCH_TIMEOUT_MS = 60_000;
@@ -30,7 +30,7 @@ const tableSchema = z
   .refine((providers) => providers.some(({ models }) => models.length > 0), "it has no models");
 
 /** Returns the files' paths, newest first. */
-export function tableHistory(home: string): string[] {
+export function priceTableFiles(home: string): string[] {
   const folder = join(home, "prices");
   const names = statOf(folder) ? readdirSync(folder).filter((name) => /^\d.*\.json$/.test(name)) : [];
   return names
@@ -40,8 +40,8 @@ export function tableHistory(home: string): string[] {
 }
 
 /** Skips files that are corrupt. */
-export function latestTable(home: string): Provider[] | undefined {
-  for (const file of tableHistory(home)) {
+export function latestPriceTable(home: string): Provider[] | undefined {
+  for (const file of priceTableFiles(home)) {
     try {
       return tableSchema.parse(JSON.parse(readText(file, MAX_TABLE_BYTES))) as unknown as Provider[];
     } catch {}
@@ -49,7 +49,7 @@ export function latestTable(home: string): Provider[] | undefined {
   return undefined;
 }
 
-export async function fetchTable(
+export async function fetchPriceTable(
   home: string,
   given: string | undefined,
 ): Promise<{ file: string; models: number }> {
@@ -60,7 +60,7 @@ export async function fetchTable(
     if (!response.ok) throw new Error(`it answered ${response.status}`);
     const text = await response.text();
     if (text.length > MAX_TABLE_BYTES) throw new Error(`it is larger than ${MAX_TABLE_BYTES / MB} MB`);
-    const json = jsonIn(text);
+    const json = tryParseJson(text);
     if (json === undefined) throw new Error("it is not JSON");
     const table = parse(tableSchema, json, "endpoint", "it is not a price table") as unknown as Provider[];
     // A table in a newer format must fail here, not in the middle of a run.
@@ -71,7 +71,7 @@ export async function fetchTable(
     );
     if (!costs.some(Boolean)) throw new Error("none of its models has a price that this awf can read");
     const file = join(home, "prices", `${new Date().toISOString().replaceAll(":", "-")}.json`);
-    await writeWhole(file, text);
+    await writeFileAtomic(file, text);
     return { file, models: table.reduce((sum, { models }) => sum + models.length, 0) };
   } catch (error) {
     const cause = messageOf((error as Error).cause ?? error).replace(/\.$/, "");

@@ -1,23 +1,23 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import { needs } from "../../files/optional.js";
+import { missingPackageHandler } from "../../files/optional-packages.js";
 import type { JsonSchema } from "../../spec/data/fields.js";
 import { isBlank, isRecord } from "../../spec/values.js";
-import { anthropicBaseOf } from "../addresses.js";
-import { innerError, type Remarks } from "../gateway/failures.js";
+import { anthropicBaseUrl } from "../base-url.js";
+import { type ErrorHints, errorFromBody } from "../gateway/failures.js";
 import {
   type ChatMessage,
-  type Connection,
-  hasEcho,
-  idOf,
+  hasSavedReasoning,
   type Model,
+  type ModelConnection,
+  type ModelReply,
   type ModelRequest,
-  type Reply,
-  type Sending,
+  modelIdOf,
+  type SendOptions,
 } from "../model.js";
-import { effortOf, quirkIn } from "../quirks.js";
-import { callIdsOf } from "./shared/echo.js";
+import { quirkFromError, supportedEffort } from "../quirks.js";
+import { anthropicTokens, parseFinishReason } from "./shared/finish-and-usage.js";
 import { clientOptions } from "./shared/http.js";
-import { anthropicTokens, endingOf } from "./shared/outcome.js";
+import { providerCallIds } from "./shared/saved-reasoning.js";
 
 /** Only older models accept a temperature, so the SDK's types no longer include it. */
 type Body = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number };
@@ -25,10 +25,10 @@ type Body = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number }
 const CACHE_CONTROL = { type: "ephemeral" } as const;
 
 /** Anthropic's Messages API, with prompt caching. */
-export async function anthropicModel(connection: Connection): Promise<Model> {
-  const { ChatAnthropic } = await import("@langchain/anthropic").catch(needs("Anthropic"));
+export async function anthropicModel(connection: ModelConnection): Promise<Model> {
+  const { ChatAnthropic } = await import("@langchain/anthropic").catch(missingPackageHandler("Anthropic"));
   const { model: name, apiKey = "none" } = connection;
-  const model = { provider: "anthropic", name, url: anthropicBaseOf(connection.baseUrl) };
+  const model = { provider: "anthropic", name, url: anthropicBaseUrl(connection.baseUrl) };
   // Use the SDK client inside LangChain's chat model. The chat model itself reorders a reply's blocks, which
   // invalidates their signatures, and rejects some settings that the API accepts.
   const client = new ChatAnthropic({ apiKey }).createClient({
@@ -48,22 +48,22 @@ export async function anthropicModel(connection: Connection): Promise<Model> {
         const message = await send(client, body, sending, progress);
         sending.tap?.("reply", message);
         if (!message.stop_reason) throw new Error("its reply broke off");
-        return toReply(message, idOf(model));
+        return toReply(message, modelIdOf(model));
       } catch (thrown) {
         const { status, error: answer } = Object(thrown) as { status?: number; error?: { error?: unknown } };
         const inner = status === undefined && answer?.error;
-        const error = inner ? innerError(inner) : (Object(thrown) as Error & { status?: number });
+        const error = inner ? errorFromBody(inner) : (Object(thrown) as Error & { status?: number });
         const effort = body.output_config?.effort;
         const features = {
-          echo: hasEcho(request),
+          echo: hasSavedReasoning(request),
           temperature: body.temperature,
           xhigh: effort === "xhigh",
           effort,
           tool_choice: body.tool_choice,
           tools: body.tools,
         };
-        const quirk = error.status === 400 ? quirkIn(error.message, features) : undefined;
-        throw Object.assign(error, { ...progress, quirk } satisfies Remarks);
+        const quirk = error.status === 400 ? quirkFromError(error.message, features) : undefined;
+        throw Object.assign(error, { ...progress, quirk } satisfies ErrorHints);
       }
     },
   };
@@ -72,8 +72,8 @@ export async function anthropicModel(connection: Connection): Promise<Model> {
 function send(
   client: Anthropic,
   body: Body,
-  { signal, onText }: Sending,
-  progress: Remarks,
+  { signal, onText }: SendOptions,
+  progress: ErrorHints,
 ): Promise<Anthropic.Message> {
   if (!onText) return client.messages.create(body, { signal });
   return client.messages
@@ -83,9 +83,13 @@ function send(
     .finalMessage();
 }
 
-function bodyOf({ messages, tools, mayCall }: ModelRequest, sending: Sending, connection: Connection): Body {
+function bodyOf(
+  { messages, tools, mayCall }: ModelRequest,
+  sending: SendOptions,
+  connection: ModelConnection,
+): Body {
   const { lacks, outputLimit } = sending;
-  const effort = effortOf(connection, lacks) as Anthropic.OutputConfig["effort"];
+  const effort = supportedEffort(connection, lacks) as Anthropic.OutputConfig["effort"];
   const system = messages.find(({ role }) => role === "system")?.content;
   const hasTools = tools.length > 0;
   return {
@@ -115,7 +119,7 @@ function asObject({ anyOf = [], oneOf = [], allOf = [], ...schema }: JsonSchema)
 }
 
 function turnsOf(messages: ChatMessage[]): Anthropic.MessageParam[] {
-  const idOfCall = callIdsOf(messages);
+  const idOfCall = providerCallIds(messages);
   const turns: { role: "user" | "assistant"; content: Anthropic.ContentBlockParam[] }[] = [];
   for (const message of messages) {
     if (message.role === "system") continue;
@@ -147,7 +151,7 @@ function imageOf(dataUrl: string): Anthropic.ImageBlockParam {
   return { type: "image", source: { type: "base64", media_type: type as "image/png", data } };
 }
 
-function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message, from: string): Reply {
+function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message, from: string): ModelReply {
   const calls = content.filter((block) => block.type === "tool_use");
   const hasThinking = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
   // Signed blocks must be sent back in order, with everything between them. The API rejects empty text.
@@ -155,7 +159,7 @@ function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message,
   return {
     text: content.map((block) => (block.type === "text" ? block.text : "")).join(""),
     toolCalls: calls.map(({ name, input }) => ({ name, args: input })),
-    ...endingOf(stopReason),
+    ...parseFinishReason(stopReason),
     tokens: anthropicTokens(usage),
     echo:
       hasThinking && calls.length > 0

@@ -8,9 +8,9 @@ import { text as readAll } from "node:stream/consumers";
 import spawn from "cross-spawn";
 import { MB, readText, statOf } from "../../files/text.js";
 import { AwfError } from "../../spec/errors.js";
-import { asText, isRecord, jsonIn, valueAt } from "../../spec/values.js";
-import type { ChatMessage, Connection, Model, Reply, Sending } from "../model.js";
-import { type AnthropicUsage, anthropicTokens, endingOf } from "./shared/outcome.js";
+import { asText, isRecord, tryParseJson, valueAt } from "../../spec/values.js";
+import type { ChatMessage, Model, ModelConnection, ModelReply, SendOptions } from "../model.js";
+import { type AnthropicUsage, anthropicTokens, parseFinishReason } from "./shared/finish-and-usage.js";
 
 /** Run `claude` as a plain model: no tools, MCP servers, settings, hooks or saved session. */
 const FLAGS = [
@@ -39,7 +39,7 @@ interface ResultEvent {
 }
 
 /** Uses an installed and signed-in `claude` command, started once for each request. */
-export function claudeCliModel(connection: Connection): Model {
+export function claudeCliModel(connection: ModelConnection): Model {
   return {
     provider: "claude-cli",
     name: connection.model,
@@ -77,7 +77,7 @@ function transcriptOf(messages: ChatMessage[]): string {
 
 function readSignIn(): { variables: object; settings: object } {
   const file = join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json");
-  const all = statOf(file)?.isFile() ? jsonIn(readText(file, MB, "endpoint").trim() || "{}") : {};
+  const all = statOf(file)?.isFile() ? tryParseJson(readText(file, MB, "endpoint").trim() || "{}") : {};
   if (!isRecord(all))
     throw new AwfError(
       "endpoint",
@@ -90,10 +90,10 @@ function readSignIn(): { variables: object; settings: object } {
 }
 
 async function run(
-  { command = "claude", model, effort }: Connection,
+  { command = "claude", model, effort }: ModelConnection,
   cwd: string,
   prompt: string,
-  sending: Sending,
+  sending: SendOptions,
 ): Promise<ResultEvent> {
   const { signal, outputLimit, onText } = sending;
   const { variables, settings } = readSignIn();
@@ -124,7 +124,7 @@ async function run(
 
   let outcome: ResultEvent | undefined;
   createInterface({ input: child.stdout }).on("line", (line) => {
-    const event = jsonIn(line);
+    const event = tryParseJson(line);
     if (!isRecord(event)) return;
     if (event.type === "result") outcome = event;
     if (event.type === "stream_event" && valueAt(event, "event.delta.type") === "text_delta")
@@ -154,10 +154,10 @@ function toReply({
   errors = [],
   usage,
   ...outcome
-}: ResultEvent): Reply {
+}: ResultEvent): ModelReply {
   const tokens = anthropicTokens(usage);
   if (!isError && subtype === "success")
-    return { text: result, toolCalls: [], tokens, ...endingOf(outcome.stop_reason) };
+    return { text: result, toolCalls: [], tokens, ...parseFinishReason(outcome.stop_reason) };
 
   const message = result || errors.join(" ") || asText(subtype);
   if (/output token maximum/.test(message)) return { text: "", toolCalls: [], tokens, cutOff: true };

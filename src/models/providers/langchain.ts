@@ -10,13 +10,13 @@ import {
 import { ensureConfig, mergeConfigs } from "@langchain/core/runnables";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { isRecord, type Scope } from "../../spec/values.js";
-import type { Remarks } from "../gateway/failures.js";
-import type { ChatMessage, Model, Reply, Sending } from "../model.js";
-import { quirkIn } from "../quirks.js";
-import { endingOf, tokensFrom } from "./shared/outcome.js";
+import type { ErrorHints } from "../gateway/failures.js";
+import type { ChatMessage, Model, ModelReply, SendOptions } from "../model.js";
+import { quirkFromError } from "../quirks.js";
+import { parseFinishReason, tokensFrom } from "./shared/finish-and-usage.js";
 
 /** Wraps any LangChain chat model. There is no common way to limit one call, so its own limit applies. */
-export function suppliedModel(chat: BaseChatModel): Model {
+export function langChainModel(chat: BaseChatModel): Model {
   const setting = (...keys: string[]): unknown =>
     keys.map((key) => Reflect.get(chat, key)).find((value) => value);
   const name = setting("model", "modelName");
@@ -36,8 +36,8 @@ export function suppliedModel(chat: BaseChatModel): Model {
         throw new AwfError("endpoint", `The model ${chat._llmType()} cannot call tools. Pass one that can.`);
       return invoke(bound, messages.map(toLangChain), sending).catch((thrown: unknown) => {
         // Bedrock rejects earlier tool calls in a request that lists no tools.
-        const quirk = quirkIn(messageOf(thrown), { tool_choice: !mayCall && tools.length > 0 });
-        throw quirk ? Object.assign(Object(thrown), { quirk } satisfies Remarks) : thrown;
+        const quirk = quirkFromError(messageOf(thrown), { tool_choice: !mayCall && tools.length > 0 });
+        throw quirk ? Object.assign(Object(thrown), { quirk } satisfies ErrorHints) : thrown;
       });
     },
   };
@@ -47,7 +47,11 @@ interface Invocable {
   invoke(messages: BaseMessage[], options: object): Promise<AIMessage>;
 }
 
-async function invoke(chat: Invocable, messages: BaseMessage[], { signal, onText }: Sending): Promise<Reply> {
+async function invoke(
+  chat: Invocable,
+  messages: BaseMessage[],
+  { signal, onText }: SendOptions,
+): Promise<ModelReply> {
   // When streaming, LangChain reports the finish reason only to callbacks.
   let info: Scope = {};
   const listener = BaseCallbackHandler.fromMethods({
@@ -77,7 +81,7 @@ async function invoke(chat: Invocable, messages: BaseMessage[], { signal, onText
     reasoning: usage?.output_token_details?.reasoning,
   });
   const toolCalls = [...valid, ...invalid].map(({ name = "", args }) => ({ name, args }));
-  return { text: message.text, toolCalls, tokens, ...endingOf(finishReason) };
+  return { text: message.text, toolCalls, tokens, ...parseFinishReason(finishReason) };
 }
 
 export function toLangChain(message: ChatMessage): BaseMessage {

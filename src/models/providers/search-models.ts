@@ -1,15 +1,15 @@
 /** Embedding and reranking models. Each reads its texts from `request.material` and replies with JSON. */
 
 import { z } from "zod";
-import { asText, clip, firstBytes } from "../../spec/values.js";
-import { baseOf } from "../addresses.js";
-import type { Remarks } from "../gateway/failures.js";
-import type { Connection, Model } from "../model.js";
-import { Client } from "./openai/client.js";
-import { countOf } from "./shared/outcome.js";
+import { asText, clip, truncateToBytes } from "../../spec/values.js";
+import { openAiBaseUrl } from "../base-url.js";
+import type { ErrorHints } from "../gateway/failures.js";
+import type { Model, ModelConnection } from "../model.js";
+import { CompatibleClient } from "./openai/client.js";
+import { parseCount } from "./shared/finish-and-usage.js";
 
 const index = z.int().min(0).optional();
-const count = z.unknown().transform(countOf).optional();
+const count = z.unknown().transform(parseCount).optional();
 const usage = z.object({ prompt_tokens: count, total_tokens: count }).nullish();
 
 /** OpenAI's embeddings API, and the reranking API that Cohere, Jina, vLLM and llama.cpp share. */
@@ -43,9 +43,9 @@ const TOO_LONG = /too (large|long)|context (length|size)|(less|fewer) than \d+ t
 /** These sizes fit in 512 tokens with any tokenizer. A reranker reads two texts at once. */
 const SHORT_BYTES = { embeddings: 480, rerank: 240 };
 
-export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: Connection): Model {
-  const url = baseOf(baseUrl);
-  const client = new Client(url, apiKey);
+export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: ModelConnection): Model {
+  const url = openAiBaseUrl(baseUrl);
+  const client = new CompatibleClient(url, apiKey);
   return {
     provider: api,
     name: model,
@@ -54,12 +54,12 @@ export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: 
     tracesItself: true,
     async reply({ material: { goal, values } }, { signal, lacks }) {
       const truncate = (text: unknown): string =>
-        lacks.has("long_text") ? firstBytes(asText(text), SHORT_BYTES[api]) : asText(text);
+        lacks.has("long_text") ? truncateToBytes(asText(text), SHORT_BYTES[api]) : asText(text);
       const body = { model, ...APIS[api].body(truncate(goal), values.map(truncate)) };
       const answer = await client
         .post<unknown>(`/${api}`, { body, signal })
         .catch((error: Error & { status?: number }) => {
-          const hints: Remarks = {
+          const hints: ErrorHints = {
             quirk: error.status !== 429 && TOO_LONG.test(error.message) ? "long_text" : undefined,
           };
           throw Object.assign(error, hints);

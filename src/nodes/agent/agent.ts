@@ -1,4 +1,4 @@
-import type { Asker } from "../../models/gateway/gateway.js";
+import type { ModelCallOptions } from "../../models/gateway/gateway.js";
 import type { StoredReply } from "../../models/gateway/stored-reply.js";
 import type { ChatMessage, ModelRequest } from "../../models/model.js";
 import { AwfError } from "../../spec/errors.js";
@@ -31,7 +31,7 @@ export function agentExecutor(setup: Setup<"agent">): Executor {
     let turn = 0;
     const send = (
       request: ModelRequest,
-      more: Pick<Asker, "isWatched" | "keepsCutOff">,
+      more: Pick<ModelCallOptions, "streamsToObserver" | "keepsCutOff">,
     ): Promise<StoredReply> =>
       gateway.ask(request, {
         agent: who,
@@ -44,13 +44,15 @@ export function agentExecutor(setup: Setup<"agent">): Executor {
     const summarise = async (messages: ChatMessage[]): Promise<string> => {
       const notes = await send(
         { ...first, messages, tools: offered, schema: undefined },
-        { isWatched: false, keepsCutOff: true },
+        { streamsToObserver: false, keepsCutOff: true },
       );
       return notes.cutOff || notes.refusal ? "" : notes.text;
     };
     const ask = async (mayCall: boolean): Promise<StoredReply> => {
       const request = { ...first, messages: transcript.messages, tools: offered, mayCall };
-      const reply = await send(request, { isWatched: services.isWatched === true && !step.isItem });
+      const reply = await send(request, {
+        streamsToObserver: services.streamsToObserver === true && !step.isItem,
+      });
       if (reply.cutOff) throw cutOff(reply, who, shape.schema ? undefined : step);
       if (reply.refusal) {
         const words = reply.text && ` It said: ${oneLine(reply.text, 200)}`;

@@ -1,13 +1,19 @@
 import type { ChatMessage, ModelRequest } from "../../models/model.js";
-import { type Fields, isRequired, type JsonSchema, objectOf, SHORT_TYPES } from "../../spec/data/fields.js";
-import { pathsIn, render } from "../../spec/data/template.js";
+import {
+  type Fields,
+  isRequired,
+  type JsonSchema,
+  objectSchemaOf,
+  SHORT_TYPES,
+} from "../../spec/data/fields.js";
+import { placeholderPaths, render } from "../../spec/data/template.js";
 import { callablesOf } from "../../spec/parts.js";
 import { DEFAULTS, type Spec, type Work } from "../../spec/schema.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { asText, isRecord, plural, type Scope, valueAt } from "../../spec/values.js";
-import { cited } from "../../tools/cited.js";
-import { MAX_OFFERED, toolCaller, toolFinder } from "../../tools/finder.js";
-import { Pages } from "../../tools/paging.js";
+import { withCitation } from "../../tools/built-in/citation.js";
+import { ResultPager } from "../../tools/paging.js";
+import { callToolSpec, findToolsHelper, MAX_LISTED_TOOLS } from "../../tools/tool-search.js";
 import type { Surroundings } from "../step.js";
 import { assemble, rememberedIn } from "./messages.js";
 import { type ReplyShape, replyShape } from "./reply-shape.js";
@@ -48,13 +54,13 @@ export function briefingFor(
     const child = work.workflows?.[name];
     return child ? workflowOffer(name, child) : offerOf(name, toolOf(name));
   });
-  const finder = given.length > MAX_OFFERED ? toolFinder(given) : undefined;
+  const finder = given.length > MAX_LISTED_TOOLS ? findToolsHelper(given) : undefined;
   const tools = finder ? [offerOf(finder.name, finder), ...given] : given;
   const helperNames = { pager: freeName("read_result", given), caller: freeName("call_tool", given) };
   const required = tools.filter(({ name }) => name === finder?.name || work.requires?.includes(name));
-  const own = finder ? [...required, toolCaller(helperNames.caller)] : tools;
-  const pager = (): Offer => offerOf(helperNames.pager, new Pages(helperNames.pager).tool);
-  const shown = [...new Set(pathsIn(prompt))].filter((path) => path !== "goal");
+  const own = finder ? [...required, callToolSpec(helperNames.caller)] : tools;
+  const pager = (): Offer => offerOf(helperNames.pager, new ResultPager(helperNames.pager).tool);
+  const shown = [...new Set(placeholderPaths(prompt))].filter((path) => path !== "goal");
 
   return {
     shape,
@@ -64,7 +70,7 @@ export function briefingFor(
     offered: own.length > 0 ? [...own, pager()] : [],
     helperNames,
     maxTurns: tools.length > 0 ? (work.maxTurns ?? DEFAULTS.maxTurns) : 1,
-    reads: pathsIn([system, prompt]).concat(work.messages ?? []),
+    reads: placeholderPaths([system, prompt]).concat(work.messages ?? []),
     firstRequest(scope, { memory, files }) {
       const messages = assemble({
         instructions: [render(system, scope), form].filter(Boolean).join("\n\n"),
@@ -75,7 +81,7 @@ export function briefingFor(
       });
       const values = [
         ...shown.map((path) => valueAt(scope, path)),
-        ...files.filter(({ image }) => !image).map(({ name, text }) => cited(`${name}:1`, "", text)),
+        ...files.filter(({ image }) => !image).map(({ name, text }) => withCitation(`${name}:1`, "", text)),
       ];
       return {
         messages,
@@ -109,7 +115,7 @@ function workflowOffer(name: string, { call, maxUses = DEFAULTS.maxUses }: Work)
   return {
     name,
     description: `${description} You can call it ${plural(maxUses, "time")}.`.trim(),
-    parameters: objectOf(fields, required),
+    parameters: objectSchemaOf(fields, required),
   };
 }
 

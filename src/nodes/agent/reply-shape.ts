@@ -2,12 +2,12 @@ import {
   type Fields,
   isFreeText,
   type JsonSchema,
-  objectOf,
+  objectSchemaOf,
   validatorOf,
   withDeclaredCase,
 } from "../../spec/data/fields.js";
 import { describeIssues } from "../../spec/errors.js";
-import { isRecord, jsonIn, objectIn, type Scope } from "../../spec/values.js";
+import { extractJsonObject, isRecord, type Scope, tryParseJson } from "../../spec/values.js";
 
 export type Reading = { value: unknown } | { problem: string };
 
@@ -24,8 +24,8 @@ export interface ReplyShape {
  */
 export function replyShape(fields: Fields, format: JsonSchema | undefined): ReplyShape {
   const [[name, only] = ["", {}], ...others] = Object.entries<JsonSchema>(fields);
-  if (others.length > 0) return jsonShape(objectOf(fields), (json) => json);
-  if (!isFreeText(only)) return jsonShape(objectOf(fields), (json) => json[name]);
+  if (others.length > 0) return jsonShape(objectSchemaOf(fields), (json) => json);
+  if (!isFreeText(only)) return jsonShape(objectSchemaOf(fields), (json) => json[name]);
   if (!format || isFreeText(format))
     return { read: (text) => (text === "" ? { problem: "it is empty" } : { value: text }) };
 
@@ -33,7 +33,7 @@ export function replyShape(fields: Fields, format: JsonSchema | undefined): Repl
     only.type === "string" && typeof value !== "string" ? JSON.stringify(value) : value;
   return format.type === "object"
     ? jsonShape(format, asField)
-    : jsonShape(objectOf({ result: format }), ({ result }) => asField(result));
+    : jsonShape(objectSchemaOf({ result: format }), ({ result }) => asField(result));
 }
 
 function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): ReplyShape {
@@ -47,8 +47,10 @@ function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): Repl
       // A model that is asked for one list or number often leaves out the object around it.
       const [key, other] = Object.keys(schema.properties ?? {});
       const bare =
-        key !== undefined && other === undefined ? jsonIn(text.replace(/^```\w*|```$/g, "")) : undefined;
-      const json = bare === undefined || isRecord(bare) ? objectIn(text) : { [key as string]: bare };
+        key !== undefined && other === undefined
+          ? tryParseJson(text.replace(/^```\w*|```$/g, ""))
+          : undefined;
+      const json = bare === undefined || isRecord(bare) ? extractJsonObject(text) : { [key as string]: bare };
       if (!json) return { problem: "it is not a JSON object" };
       const wanted = Object.fromEntries(Object.entries(json).filter(isWanted));
       const { data, error } = validator.safeParse(withDeclaredCase(wanted, schema));

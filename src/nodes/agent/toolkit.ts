@@ -1,12 +1,12 @@
 import type { ToolCall } from "../../models/model.js";
-import { AwfError, asAwfError, choices, reachOf } from "../../spec/errors.js";
+import { AwfError, asAwfError, choices, errorScopeOf } from "../../spec/errors.js";
 import { DEFAULTS, type Spec } from "../../spec/schema.js";
 import type { Tool } from "../../spec/tool.js";
-import { asText, isRecord, jsonIn, plural, type Scope } from "../../spec/values.js";
+import { asText, isRecord, plural, type Scope, tryParseJson } from "../../spec/values.js";
 import { pathOfCall } from "../../store/runs/journal.js";
-import type { Findable } from "../../tools/finder.js";
-import { SEARCHES } from "../../tools/origin.js";
-import { Pages } from "../../tools/paging.js";
+import { MODEL_SEARCHES } from "../../tools/origin.js";
+import { ResultPager } from "../../tools/paging.js";
+import type { SearchableTool } from "../../tools/tool-search.js";
 import { pool } from "../fan-out/pool.js";
 import type { Setup } from "../step.js";
 import { failureOf, newReport, type Report, type Step } from "../step.js";
@@ -20,7 +20,7 @@ export class Toolkit {
   readonly #found: Set<string>;
   readonly #uses = new Map<string, number>();
   readonly #counts = new Map<string, number>();
-  #pages: Pages | undefined;
+  #pages: ResultPager | undefined;
   #searches = 0;
 
   constructor(
@@ -52,7 +52,7 @@ export class Toolkit {
    */
   async callAll(given: (ToolCall & { id: string })[], length: number): Promise<string[]> {
     const { step, setup } = this;
-    const pages = (this.#pages ??= new Pages(this.briefing.helperNames.pager));
+    const pages = (this.#pages ??= new ResultPager(this.briefing.helperNames.pager));
     pages.length = length;
     const calls = given.map((call) => this.#unwrapped(call));
     const ready = await Promise.all(calls.map((call) => this.#prepare(call)));
@@ -66,14 +66,14 @@ export class Toolkit {
           const result = await (ready[index] as Ready)(reports[index] as Report);
           this.succeeded.add(name);
           if (name === this.briefing.finder?.name)
-            for (const tool of result as Findable[]) this.#found.add(tool.name);
+            for (const tool of result as SearchableTool[]) this.#found.add(tool.name);
           results[index] = asText(result) || "Done.";
         } catch (thrown) {
           const error = asAwfError(thrown);
           // The model may carry on, but the result must say that an approved call was never made.
           if (error.code === "stale_approval") reports[index]?.failures.push(failureOf(step, error));
-          if (reachOf(error) === "person") waits[index] = error;
-          else if (reachOf(error) === "step") results[index] = `Error: ${error.message}`;
+          if (errorScopeOf(error) === "person") waits[index] = error;
+          else if (errorScopeOf(error) === "step") results[index] = `Error: ${error.message}`;
           else throw error;
         }
       });
@@ -91,7 +91,7 @@ export class Toolkit {
     const { finder, helperNames } = this.briefing;
     if (!finder || call.name !== helperNames.caller || !isRecord(call.args)) return call;
     const { name, arguments: args = {} } = call.args;
-    return { name: asText(name), args: typeof args === "string" ? jsonIn(args) : args };
+    return { name: asText(name), args: typeof args === "string" ? tryParseJson(args) : args };
   }
 
   async #prepare({ name, args }: ToolCall): Promise<Ready> {
@@ -108,7 +108,7 @@ export class Toolkit {
     if (!isRecord(args)) return refuse("the arguments are not a JSON object.");
     const path = pathOfCall(this.step.path, name, args, this.#counts);
     const child = work.workflows?.[name];
-    const isByKeyword = SEARCHES.tools.includes(name) && ++this.#searches > SEARCHES.aStep;
+    const isByKeyword = MODEL_SEARCHES.tools.includes(name) && ++this.#searches > MODEL_SEARCHES.aStep;
     if (!child) return gate.prepare({ name, args, path, permissions, tool, isByKeyword });
 
     const { maxUses = DEFAULTS.maxUses } = child;

@@ -1,7 +1,7 @@
 import type { StoredReply } from "../../models/gateway/stored-reply.js";
 import type { ChatMessage, ModelRequest } from "../../models/model.js";
-import { BYTES_PER_TOKEN, DENSE_BYTES_PER_TOKEN, promptBound } from "../../models/model.js";
-import { RESULT_LENGTH } from "../../tools/paging.js";
+import { BYTES_PER_TOKEN, DENSE_BYTES_PER_TOKEN, maxPromptTokens } from "../../models/model.js";
+import { MAX_RESULT_LENGTH } from "../../tools/paging.js";
 
 /** The share of a model's room at which a transcript is shortened. */
 const NEARLY_FULL = 0.8;
@@ -15,10 +15,10 @@ const LEAST_RESULT_LENGTH = 1000;
 
 /** The most characters for the result of each of a reply's calls, so that all fit the window beside the next reply. */
 export function resultLength({ window, tokens, limit, toolCalls }: StoredReply): number {
-  if (!window || !tokens) return RESULT_LENGTH;
+  if (!window || !tokens) return MAX_RESULT_LENGTH;
   const free = window - tokens.inputTokens - tokens.outputTokens - Math.min(limit, window / 4);
   const share = Math.floor((free * DENSE_BYTES_PER_TOKEN) / toolCalls.length);
-  return Math.max(LEAST_RESULT_LENGTH, Math.min(RESULT_LENGTH, share));
+  return Math.max(LEAST_RESULT_LENGTH, Math.min(MAX_RESULT_LENGTH, share));
 }
 
 /** The messages of one tool loop. They are only added to until they near the model's window, so each request starts as the last did. */
@@ -48,9 +48,9 @@ export class Transcript {
   ): Promise<void> {
     const [middle, last = []] = [this.#rounds.slice(0, -1), this.#rounds.at(-1)];
     const before = [...this.first.messages, ...this.#notes, ...middle.flat()];
-    const bytes = promptBound({ ...this.first, messages: this.messages });
+    const bytes = maxPromptTokens({ ...this.first, messages: this.messages });
     const perByte = tokens
-      ? tokens.inputTokens / promptBound({ ...this.first, messages: before })
+      ? tokens.inputTokens / maxPromptTokens({ ...this.first, messages: before })
       : 1 / BYTES_PER_TOKEN;
     if (middle.length === 0 || bytes * perByte < NEARLY_FULL * room) return;
 

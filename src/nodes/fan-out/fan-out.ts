@@ -1,4 +1,4 @@
-import { type AwfError, asAwfError, reachOf } from "../../spec/errors.js";
+import { type AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
 import type { Failure, ItemResult } from "../../spec/run/result.js";
 import { DEFAULTS, type Work } from "../../spec/schema.js";
 import { plural } from "../../spec/values.js";
@@ -43,7 +43,7 @@ export async function fanOut(
     } catch (thrown) {
       const error = asAwfError(thrown);
       // The branches after this one are still tried: the journal may have them, or they may be smaller.
-      if (["cap", "diverged"].includes(error.code) || reachOf(error) === "person") {
+      if (["cap", "diverged"].includes(error.code) || errorScopeOf(error) === "person") {
         if (!hindrance || hindrance.code === "cap") hindrance = error;
         return;
       }
@@ -81,7 +81,7 @@ export async function fanOut(
   // No checkpoint follows this step, so a resume walks it again. What was built on its failures must then stand.
   const lost = report.failures.filter(({ code }) => code === "unavailable");
   if (lost.length > 0 && (step.isItem || step.within.length > 0) && !gateway.parts.replay)
-    await gateway.parts.journal.confirm(lost);
+    await gateway.parts.journal.finalizeErrors(lost);
   if (hindrance) {
     const { cap } = hindrance;
     const left = (counts.total - counts.done - counts.failed).toLocaleString("en");
@@ -95,5 +95,5 @@ export async function fanOut(
 
 /** An outage or an overlong reply stops a lone step, but is no reason to drop the rest of a list. */
 function failsOneBranch(error: AwfError): boolean {
-  return reachOf(error) === "step" || error.code === "unavailable" || error.code === "cut_off";
+  return errorScopeOf(error) === "step" || error.code === "unavailable" || error.code === "cut_off";
 }

@@ -1,4 +1,4 @@
-import { breather } from "../../spec/async.js";
+import { createYielder } from "../../spec/async.js";
 
 /** After an error no new work starts. Those under way are paid for, so they finish before it is thrown. */
 export async function pool(
@@ -10,7 +10,7 @@ export async function pool(
   const errors: unknown[] = [];
   let next = 0;
   const worker = async (): Promise<void> => {
-    const breathe = breather();
+    const breathe = createYielder();
     try {
       while (next < count && errors.length === 0) {
         signal.throwIfAborted();

@@ -14,19 +14,19 @@ const OVERHEAD = { request: 1024, result: 100 };
  * What a map leaves of each cap: its `share`, or what it would take to reduce its results as a tree if that is more.
  * The estimate uses the token counts seen so far, since upper bounds would leave most of a cap unspent.
  */
-export function holdBackFor(share: number, harvest: Harvest, { parts, seen }: Gateway): HoldBack {
+export function holdBackFor(share: number, harvest: Harvest, { parts, totals }: Gateway): HoldBack {
   const { maxCalls = 0, maxTokens = 0, maxUsd = 0 } = parts.ledger.caps;
-  const { room, price } = parts.profile;
+  const { promptBytes, price } = parts.profile;
 
   return (inFlight) => {
     const resultBytes = harvest.bytes / (harvest.count || 1) + OVERHEAD.result;
-    const tree = treeOver(harvest.count + inFlight + 1, resultBytes, room - OVERHEAD.request);
-    const tokensPerByte = seen.calls > 0 ? seen.inputTokens / seen.promptBytes : 1;
+    const tree = treeOver(harvest.count + inFlight + 1, resultBytes, promptBytes - OVERHEAD.request);
+    const tokensPerByte = totals.calls > 0 ? totals.inputTokens / totals.promptBytes : 1;
     // The last request must still fit at its upper bound, and with room for a reply twice the usual length.
     const input = Math.ceil(
-      tree.bytes * tokensPerByte + Math.min(tree.bytes, room) * Math.max(0, 1 - tokensPerByte),
+      tree.bytes * tokensPerByte + Math.min(tree.bytes, promptBytes) * Math.max(0, 1 - tokensPerByte),
     );
-    const output = Math.ceil(((tree.calls + 1) * seen.outputTokens) / (seen.calls || 1));
+    const output = Math.ceil(((tree.calls + 1) * totals.outputTokens) / (totals.calls || 1));
     return {
       maxCalls: Math.max(Math.floor(share * maxCalls), tree.calls),
       maxTokens: Math.max(share * maxTokens, input + output),

@@ -5,7 +5,7 @@ import type { RunParts } from "../../runs/parts.js";
 import { DEFAULT_MEMORY, DEFAULT_POLICY } from "../../settings/settings.js";
 import { KEYS } from "../../settings/sources.js";
 import { asText, isRecord, plural } from "../../spec/values.js";
-import { addressOf } from "../../store/postgres/address.js";
+import { parsePostgresUrl } from "../../store/postgres/address.js";
 import { type Check, checked, checkModel } from "./models.js";
 
 export interface Diagnosis {
@@ -29,15 +29,15 @@ export async function diagnose(
   { discover, ports }: { discover?: boolean; ports?: number[] },
   signal: AbortSignal | undefined,
 ): Promise<Diagnosis> {
-  const { usual, profiles } = parts.settings.models;
+  const { defaultModel, profiles } = parts.settings.models;
   const store = await checked("store", async () => {
     await parts.store.db.verify();
     // What a server refused before is tried afresh, since the user may just have mended it.
-    await parts.models.traffic.forget();
+    await parts.models.endpoints.clearCache();
     return "It can be read and written.";
   });
-  const names = [...new Set([...Object.keys(profiles), ...(usual.fallbacks ?? [])])].filter(
-    (name) => name !== usual.model,
+  const names = [...new Set([...Object.keys(profiles), ...(defaultModel.fallbacks ?? [])])].filter(
+    (name) => name !== defaultModel.model,
   );
   const models = await Promise.all([undefined, ...names].map((name) => checkModel(parts, name, signal)));
   const wanted = ports ?? (discover ? Object.keys(LOCAL_SERVERS).map(Number) : undefined);
@@ -55,7 +55,7 @@ async function trySearch(parts: RunParts, signal: AbortSignal | undefined): Prom
     signal,
     onEvent: (event) => event.type === "warning" && faults.push(event.message),
   });
-  await ranker.tellFaults();
+  await ranker.warnOfUnusableModels();
   await ranker.embed(path, "test", []);
   await ranker.rerank(
     path,
@@ -63,7 +63,7 @@ async function trySearch(parts: RunParts, signal: AbortSignal | undefined): Prom
     ["one", "two"].map((text, id) => ({ id, text, heading: "", line: 1, corpus: "", owner: "" })),
   );
   if (faults.length > 0) throw new Error(faults.join(" "));
-  return parts.settings.models.staysOffline ? "It is offline, and goes by keyword." : "Its models answer.";
+  return parts.settings.models.isOfflineOnly ? "It is offline, and goes by keyword." : "Its models answer.";
 }
 
 async function settingsOf({ settings, models: { profiles } }: RunParts): Promise<Diagnosis["settings"]> {
@@ -76,13 +76,16 @@ async function settingsOf({ settings, models: { profiles } }: RunParts): Promise
     toolTimeout: settings.toolTimeout,
     home,
     namespace,
-    provider: models.usual.provider,
+    provider: models.defaultModel.provider,
     baseUrl: model?.url,
     model: model?.name,
     contextTokens: window?.tokens,
     maxOutputTokens: outputLimit ?? MODEL_DEFAULTS.maxOutputTokens,
   };
-  const profile: Record<string, unknown> = { ...models.profiles[models.usual.model ?? ""], model: undefined };
+  const profile: Record<string, unknown> = {
+    ...models.profiles[models.defaultModel.model ?? ""],
+    model: undefined,
+  };
   return KEYS.map((name) => {
     if (name === "contextTokens" && window?.source === "server")
       return { name, value: asText(window.tokens), source: "the model's server" };
@@ -92,7 +95,7 @@ async function settingsOf({ settings, models: { profiles } }: RunParts): Promise
       (name === "apiKey" || name === "serverToken") && value
         ? `(${plural(asText(value).length, "character")})`
         : name === "databaseUrl" && value
-          ? addressOf(asText(value)).name
+          ? parsePostgresUrl(asText(value)).name
           : isRecord(value)
             ? Object.keys(value).join(", ")
             : asText(value);
@@ -101,7 +104,7 @@ async function settingsOf({ settings, models: { profiles } }: RunParts): Promise
       value: shown,
       source:
         profile[name] !== undefined
-          ? `models.${models.usual.model}.${name}`
+          ? `models.${models.defaultModel.model}.${name}`
           : (from?.describe(name) ?? (value === undefined ? "not set" : "default")),
     };
   });

@@ -1,10 +1,10 @@
 /** What `awf doctor` tests of a model. Each test is a run like any other, so that it fails where a real one would. */
 import { z } from "zod";
 import { agent } from "../../graphs/agent.js";
-import { aboutWindow, modelWarning } from "../../models/gateway/warnings.js";
+import { contextWindowWarning, modelWarning } from "../../models/gateway/warnings.js";
 import type { Profile } from "../../models/profile.js";
-import { windowAdvice } from "../../models/window.js";
-import { isPrivate } from "../../net/addresses.js";
+import { windowAdvice } from "../../models/truncation.js";
+import { isPrivateHost } from "../../net/addresses.js";
 import type { RunParts } from "../../runs/parts.js";
 import { startRun } from "../../runs/start.js";
 import type { Settings } from "../../settings/settings.js";
@@ -13,7 +13,7 @@ import { messageOf } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Result } from "../../spec/run/result.js";
 import { usageText } from "../../spec/run/result.js";
-import { defineHelper } from "../../spec/tool.js";
+import { definePureTool } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
 import { defineWorkflow } from "../../spec/workflow.js";
 
@@ -90,7 +90,7 @@ function runner(parts: RunParts, model: string | undefined, signal: AbortSignal 
 
 /** A run's warnings, except the one about the window, which has its own test. */
 function otherWarnings({ warnings }: Result, profile: Profile): string[] {
-  const ofWindow = modelWarning(profile, aboutWindow(profile) ?? "");
+  const ofWindow = modelWarning(profile, contextWindowWarning(profile) ?? "");
   return warnings.filter((warning) => warning !== ofWindow);
 }
 
@@ -100,15 +100,15 @@ async function tryAnswer(
   name: string | undefined,
   run: Run,
 ): Promise<Finding> {
-  const { model, served } = profile;
+  const { model, serverInfo } = profile;
   if (model.provider === "offline") {
-    if (settings.models.staysOffline) return "The provider is set to offline, so no endpoint is used.";
+    if (settings.models.isOfflineOnly) return "The provider is set to offline, so no endpoint is used.";
     return name
       ? "It is offline."
       : "No endpoint is set, so awf works offline. Set AWF_BASE_URL, or try: awf doctor --discover";
   }
   const result = await run(agent({ system: SYSTEM, tools: [] }), "Reply with OK.");
-  const place = `${model.url ?? model.provider}${served.server ? `, which is ${served.server}` : ""}`;
+  const place = `${model.url ?? model.provider}${serverInfo.server ? `, which is ${serverInfo.server}` : ""}`;
   return [
     `${model.name} answers at ${place} (${usageText(result.usage)}).`,
     ...otherWarnings(result, profile),
@@ -117,7 +117,7 @@ async function tryAnswer(
 
 /** With two turns, the second is one that sends a call back and allows no other, which some servers refuse. */
 async function tryTool(profile: Profile, run: Run): Promise<Finding> {
-  const lookUp = defineHelper({
+  const lookUp = definePureTool({
     name: "get_order_status",
     description: "Gives the status of an order.",
     input: z.object({ order: z.coerce.string().describe("The order's number") }),
@@ -163,7 +163,12 @@ async function tryWindow(profile: Profile, run: Run): Promise<Finding> {
     );
 
   // A server of the user's own that does not tell its window is sent a long prompt. Elsewhere that would cost money.
-  if (!profile.served.window && window.source !== "table" && model.url && isPrivate(new URL(model.url))) {
+  if (
+    !profile.serverInfo.window &&
+    window.source !== "table" &&
+    model.url &&
+    isPrivateHost(new URL(model.url))
+  ) {
     const words = Math.floor(0.9 * Math.min(promptTokens, LONG_PROMPT_TOKENS));
     const { usage } = await run(
       agent({ system: SYSTEM, tools: [] }),
@@ -174,7 +179,7 @@ async function tryWindow(profile: Profile, run: Run): Promise<Finding> {
         `Its server counted ${plural(usage.inputTokens, "token")} in ${plural(words, "word")}, so it has probably cut the prompt. ${windowAdvice(profile)}`,
       );
   }
-  const warning = aboutWindow(profile);
+  const warning = contextWindowWarning(profile);
   if (warning) return { warning: `It ${warning}.` };
   return window.source === "assumed"
     ? { warning: `It is assumed to be ${size}. If it is not, set ${profile.settingName("contextTokens")}.` }

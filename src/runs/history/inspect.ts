@@ -10,7 +10,7 @@ import { replayExecution } from "./replay.js";
 /** Looks into a stored run, whichever process has it. */
 
 import type { State } from "../../compiler/state-graph.js";
-import type { ChatMessage, Reply } from "../../models/model.js";
+import type { ChatMessage, ModelReply } from "../../models/model.js";
 import type { Caps } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
 import { isTerminal } from "../../spec/parts.js";
@@ -116,7 +116,7 @@ export interface ShownCall {
   path: string;
   /** What a model was sent. */
   messages?: ChatMessage[];
-  reply?: Pick<Reply, "text" | "toolCalls" | "cutOff">;
+  reply?: Pick<ModelReply, "text" | "toolCalls" | "cutOff">;
   /** What a tool was given. */
   args?: unknown;
   result?: unknown;
@@ -143,7 +143,7 @@ export async function showCall(parts: RunParts, id: string, path: string): Promi
   const { kind, outcome } = (await outcomeAt(parts.store.db, id, path)) ?? {};
   if (outcome?.state === "error") shown.error = outcome.message;
   if (outcome?.state === "ok" && kind === "model") {
-    const { text, toolCalls, cutOff } = outcome.value as Reply;
+    const { text, toolCalls, cutOff } = outcome.value as ModelReply;
     shown.reply = { text, toolCalls, cutOff };
   } else if (outcome?.state === "ok" && kind !== "search") shown.result = outcome.value;
   if (outcome || Object.keys(shown).length > 1) return shown;

@@ -1,4 +1,4 @@
-import { prepareFolder } from "../../files/out.js";
+import { prepareOutFolder } from "../../files/out.js";
 import { AwfError } from "../../spec/errors.js";
 import type { NewRun, Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
@@ -39,7 +39,7 @@ export async function makeRoomFor(
   { store, settings }: Pick<RunParts, "store" | "settings">,
   { options }: NewRun,
 ): Promise<void> {
-  if (options.out) prepareFolder(options.out);
+  if (options.out) prepareOutFolder(options.out);
   if (settings.retentionDays === undefined) return;
   const old = await runsOlderThan(store, settings.retentionDays);
   await deleteRuns(

@@ -2,14 +2,14 @@ import type { Catalog } from "../../catalog/catalog.js";
 import { loadTool } from "../../catalog/catalog.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError } from "../../spec/errors.js";
-import { describeGuard, holds } from "../../spec/guards.js";
-import type { Terms } from "../../spec/job.js";
-import { layered, permissionFor } from "../../spec/permissions.js";
-import { asText, jsonIn, oneLine } from "../../spec/values.js";
+import { describeGuard, evaluateGuard } from "../../spec/guards.js";
+import type { JobDefinition } from "../../spec/job.js";
+import { permissionFor, uniqueLayers } from "../../spec/permissions.js";
+import { asText, oneLine, tryParseJson } from "../../spec/values.js";
 import { ORIGIN } from "../../tools/origin.js";
-import { argumentsOf, denial, runTool } from "../../tools/run-tool.js";
+import { deniedError, parseToolArguments, runTool } from "../../tools/run-tool.js";
 
-type Condition = NonNullable<Terms["when"]>;
+type Condition = NonNullable<JobDefinition["when"]>;
 
 /** The call of a condition, ready to be made. No person is at hand for it, and after a kill it may be made again. */
 export async function conditionCall(
@@ -24,11 +24,11 @@ export async function conditionCall(
       "bad_input",
       `A condition cannot call ${name}, which must not be repeated. It takes a tool whose effect is none or idempotent.`,
     );
-  const permission = permissionFor(tool, layered(...settings.permissions, context.permissions));
-  if (permission === "deny") throw denial(name);
+  const permission = permissionFor(tool, uniqueLayers(...settings.permissions, context.permissions));
+  if (permission === "deny") throw deniedError(name);
   if (permission === "ask")
     throw new AwfError("bad_input", `A condition cannot call ${name}, which needs a person's approval.`);
-  const parsed = argumentsOf(tool, args);
+  const parsed = parseToolArguments(tool, args);
   return (signal, idempotencyKey) => {
     const given = { signal, idempotencyKey, data: context.data, [ORIGIN]: {} };
     return runTool(tool, parsed, given, settings.toolTimeout);
@@ -37,8 +37,8 @@ export async function conditionCall(
 
 /** Why the result does not meet the guard, if it does not. JSON in a text is read, since MCP tools give text. */
 export function unmet({ guard, tool }: Condition, given: unknown): string | undefined {
-  const read = typeof given === "string" ? jsonIn(given) : undefined;
+  const read = typeof given === "string" ? tryParseJson(given) : undefined;
   const result = typeof read === "object" && read !== null ? read : given;
-  if (holds(guard, { result }, {})) return undefined;
+  if (evaluateGuard(guard, { result }, {})) return undefined;
   return `It does not hold that ${describeGuard(guard)}. ${tool} gave: ${oneLine(asText(result), 200)}`;
 }

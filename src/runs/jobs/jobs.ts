@@ -1,10 +1,10 @@
 import { resolveWorkflow } from "../../catalog/resolve.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
-import type { Terms, Timing } from "../../spec/job.js";
+import type { JobDefinition, Timing } from "../../spec/job.js";
 import type { Permissions } from "../../spec/permissions.js";
-import { layered } from "../../spec/permissions.js";
-import { isUnsettled } from "../../spec/run/result.js";
+import { uniqueLayers } from "../../spec/permissions.js";
+import { holdsThread } from "../../spec/run/result.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Database } from "../../store/database.js";
 import type { JobRecord, Tick } from "../../store/jobs.js";
@@ -41,7 +41,7 @@ interface JobWork {
 export interface NewJob extends Omit<StartRequest, "ifStarted" | "isInternal"> {
   name: string;
   timing: Partial<Timing>;
-  when?: Terms["when"];
+  when?: JobDefinition["when"];
   overwrite?: boolean;
 }
 
@@ -54,7 +54,7 @@ export async function addJob(
   const { timing, first } = checkedTiming(request.timing);
   const context = await withThreadModel(parts.store, request);
   if (thread !== undefined)
-    await parts.store.threads.check(thread, context.namespace ?? parts.settings.namespace);
+    await parts.store.threads.checkNamespace(thread, context.namespace ?? parts.settings.namespace);
   const resolved = await resolveWorkflow(parts.catalog, request.workflow, context);
   const identity = parts.inlineTools.register(request.workflow);
   const prepared = await prepareRun(parts, resolved, { input, context });
@@ -88,8 +88,8 @@ export async function fireJob(
   signal: AbortSignal,
 ): Promise<Tick | undefined> {
   const { jobs, db } = parts.store;
-  if (!(await jobs.hold(job))) return undefined;
-  const renewal = setInterval(() => void jobs.hold(job, { isRenewal: true }).catch(() => {}), LEASE_MS / 4);
+  if (!(await jobs.claim(job))) return undefined;
+  const renewal = setInterval(() => void jobs.claim(job, { isRenewal: true }).catch(() => {}), LEASE_MS / 4);
   try {
     return await startTick(parts, job, signal);
   } catch (thrown) {
@@ -111,13 +111,13 @@ async function startTick(given: RunParts, job: JobRecord, signal: AbortSignal): 
 
   const thread = terms.thread ?? newThreadId();
   const last = lastRun === null ? undefined : await runs.find(lastRun);
-  const holder = (await runs.holder(thread)) ?? (last && isUnsettled(last) ? last : undefined);
+  const holder = (await runs.holder(thread)) ?? (last && holdsThread(last) ? last : undefined);
   if (holder) return skipTick(db, job, "overlapped", `The run ${holder.id} is still ${holder.status}.`);
 
   const work = await jobs.workOf<JobWork>(name);
   if (!work) return undefined;
   const { spec, modules, cwd, context } = work;
-  const permissions = layered(...work.permissions, ...given.settings.permissions);
+  const permissions = uniqueLayers(...work.permissions, ...given.settings.permissions);
   const owner = { caller: { kind: "operator", cwd } as const, settings: { ...given.settings, permissions } };
   const parts = { ...given, ...owner, catalog: { ...given.catalog, ...owner } };
   if (terms.when) {

@@ -2,13 +2,13 @@ import { Cron } from "croner";
 import { z } from "zod";
 import { AwfError, messageOf, nearest } from "../../spec/errors.js";
 import type { Timing } from "../../spec/job.js";
-import { secondsIn } from "../../spec/job.js";
+import { intervalSeconds } from "../../spec/job.js";
 
 /** The first tick after a time, or `null` if there is none. An interval is counted from `start`, so that it does not drift. */
 export function tickAfter({ cron, every, at, timezone }: Timing, time: number, start: number): number | null {
   if (every === undefined)
     return new Cron(cron ?? withT(at ?? ""), { timezone }).nextRun(new Date(time))?.getTime() ?? null;
-  const step = secondsIn(every) * 1000;
+  const step = intervalSeconds(every) * 1000;
   return start + step * (Math.floor((time - start) / step) + 1);
 }
 

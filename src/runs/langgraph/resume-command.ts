@@ -5,7 +5,7 @@ import { z } from "zod";
 import type { CallConfig } from "../../compiler/workflow-graph.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
-import { isUnsettled } from "../../spec/run/result.js";
+import { holdsThread } from "../../spec/run/result.js";
 import type { Waiting } from "../../spec/run/waiting.js";
 import { isEmpty, isRecord } from "../../spec/values.js";
 import type { Answer } from "../observer.js";
@@ -52,7 +52,7 @@ export async function answersInCommand(
     );
   }
   const runs = thread === undefined ? [] : await service.list({ thread, workflow: workflow.spec.name });
-  const holder = runs.find(isUnsettled);
+  const holder = runs.find(holdsThread);
   const open = holder ? (await service.wait(holder.id, { seconds: 0 })).waiting : [];
   const ids = open.map(({ id }) => id);
   if (ids.length === 0)

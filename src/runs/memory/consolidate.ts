@@ -47,7 +47,7 @@ export async function consolidate(
   const earlier = await stoppedTry(parts.store, thread, turns, chosen);
   const read = earlier?.runs ?? turns.map(({ run }) => run);
   const input = {
-    batches: batchesOf(turns, (await parts.models.profiles.for(chosen)).room - INSTRUCTION_BYTES),
+    batches: batchesOf(turns, (await parts.models.profiles.for(chosen)).promptBytes - INSTRUCTION_BYTES),
     runs: read,
   };
   const result = await (earlier

@@ -6,20 +6,20 @@ type Parts = Pick<RunParts, "models" | "settings" | "store">;
 import { randomUUID } from "node:crypto";
 import type { SearchModels } from "../../memory/ranker.js";
 import { Ranker } from "../../memory/ranker.js";
-import { filled, recallFor } from "../../memory/remember.js";
-import type { Seeker } from "../../memory/retrieve.js";
+import { nonEmptyBlocks, recallFor } from "../../memory/recall.js";
+import type { SearchContext } from "../../memory/retrieve.js";
 import { Dispatcher } from "../../models/gateway/dispatch.js";
 import type { Profile } from "../../models/profile.js";
-import { checkCaps } from "../../models/profile.js";
+import { checkCapsEnforceable } from "../../models/profile.js";
 import type { Caps } from "../../spec/caps.js";
-import { askedIn } from "../../spec/data/input.js";
+import { userRequestOf } from "../../spec/data/input.js";
 import { messageOf } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Memory, Recalled } from "../../spec/run/memory.js";
 import type { Spec } from "../../spec/schema.js";
 import { asText } from "../../spec/values.js";
-import { Pace } from "../../store/pace.js";
+import { RateLimiter } from "../../store/rate-limits.js";
 import { Ledger } from "../../store/runs/ledger.js";
 import type { Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
@@ -28,18 +28,18 @@ import type { Gate } from "../../tools/gate.js";
 
 /** The models that searches ask. One that cannot be used, as under a cap that it could pass, leaves only its reason. */
 export async function searchModels({ models, settings, store }: Parts, caps: Caps): Promise<SearchModels> {
-  const faults: string[] = [];
+  const errors: string[] = [];
   const load = async (
     api: "embeddings" | "rerank",
     name: string | undefined,
   ): Promise<Profile | undefined> => {
     try {
       const profile = await models.profiles.forSearch(api, name);
-      if (profile) checkCaps(profile, caps);
+      if (profile) checkCapsEnforceable(profile, caps);
       if (profile && api === "embeddings") await store.db.search.distance();
       return profile;
     } catch (error) {
-      faults.push(`Keyword search goes on without ${name}. ${messageOf(error)}`);
+      errors.push(`Keyword search goes on without ${name}. ${messageOf(error)}`);
       return undefined;
     }
   };
@@ -47,7 +47,7 @@ export async function searchModels({ models, settings, store }: Parts, caps: Cap
   return {
     embedding: await load("embeddings", embeddingModel),
     rerank: await load("rerank", rerankModel),
-    faults,
+    errors,
   };
 }
 
@@ -55,14 +55,14 @@ export async function searchModels({ models, settings, store }: Parts, caps: Cap
 export async function standaloneSearch(
   parts: Parts,
   { signal = new AbortController().signal, onEvent }: { signal?: AbortSignal; onEvent?: Emit },
-): Promise<Seeker> {
+): Promise<SearchContext> {
   const { store } = parts;
   const { policy, rates, caps } = parts.settings;
   const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
-  const pace = new Pace(store.db, rates, "");
+  const pace = new RateLimiter(store.db, rates, "");
   const dispatcher = new Dispatcher({
     policy,
-    traffic: parts.models.traffic,
+    endpoints: parts.models.endpoints,
     pace,
     ledger,
     signal,
@@ -88,11 +88,11 @@ export function memoryReader(
   let recalled: Promise<Recalled> | undefined;
   return async (path) => {
     if (memory.mayRecall)
-      recalled ??= gate.read("recall", "$memory", (seeker) =>
-        recallFor(store, whose, asText(askedIn(input)), seeker),
+      recalled ??= gate.read("recall", "$memory", (searchContext) =>
+        recallFor(store, whose, asText(userRequestOf(input)), searchContext),
       );
     const blocks = isLive
-      ? await gate.read("blocks", path, async () => filled(await store.blocks.list(thread)))
+      ? await gate.read("blocks", path, async () => nonEmptyBlocks(await store.blocks.list(thread)))
       : memory.blocks;
     return { ...memory, blocks, recalled: await recalled };
   };

@@ -4,7 +4,7 @@ import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
 import type { Verdict } from "../../spec/run/result.js";
-import { isUnsettled } from "../../spec/run/result.js";
+import { holdsThread } from "../../spec/run/result.js";
 import type { Spec } from "../../spec/schema.js";
 import type { AnyTool } from "../../spec/tool.js";
 import type { RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
@@ -62,7 +62,7 @@ export class InlineTools {
   /** Lets go of an ended run's tools. After a failure or a cancel, they are kept only while the program holds them too. */
   release(run: string, { status, resumable }: Verdict): void {
     const tools = this.#byRun.get(run);
-    if (!tools || isUnsettled({ status })) return;
+    if (!tools || holdsThread({ status })) return;
     if (!resumable) return void this.#byRun.delete(run);
     if (status === "failed" || status === "cancelled")
       this.#byRun.set(

@@ -1,5 +1,5 @@
 import { readFiles, readItems } from "../../files/items.js";
-import { MB, type Place } from "../../files/text.js";
+import { MB, type PathScope } from "../../files/text.js";
 import { parseInput } from "../../spec/data/input.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Spec } from "../../spec/schema.js";
@@ -7,7 +7,7 @@ import type { Spec } from "../../spec/schema.js";
 const MAX_INPUT_BYTES = 128 * MB;
 
 /** A run's input as the JSON that it stores, with the text of every file that it names. */
-export function readInput(spec: Spec, given: unknown, place: Place): string {
+export function readInput(spec: Spec, given: unknown, place: PathScope): string {
   const input = parseInput(spec, given ?? {}, {
     items: (list) => readItems(list, place),
     files: (paths) => readFiles(paths, place),

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { saverFor } from "../../files/out.js";
+import { resultWriterFor } from "../../files/out.js";
 import { Ranker } from "../../memory/ranker.js";
 import { Gateway } from "../../models/gateway/gateway.js";
 import type { ChatMessage } from "../../models/model.js";
@@ -12,7 +12,7 @@ import { DEFAULTS } from "../../spec/schema.js";
 import type { Tool } from "../../spec/tool.js";
 import { isRecord } from "../../spec/values.js";
 import type { Lease } from "../../store/database.js";
-import { Pace } from "../../store/pace.js";
+import { RateLimiter } from "../../store/rate-limits.js";
 import { Journal } from "../../store/runs/journal.js";
 import { Ledger } from "../../store/runs/ledger.js";
 import type { Run, StartValues } from "../../store/runs/run.js";
@@ -45,7 +45,7 @@ export async function nodeServices(
   execution: Execution,
 ): Promise<Services> {
   const { store, settings } = parts;
-  const { profiles, traffic } = parts.models;
+  const { profiles, endpoints } = parts.models;
   const { run, lease, tools, signal, emit, replay, probe, peek } = execution;
   const { caps, data, concurrency, out, permissions } = run.options;
   setMaxListeners(0, signal);
@@ -55,8 +55,8 @@ export async function nodeServices(
   const gateway = new Gateway({
     ...shared,
     policy: { ...settings.policy, maxInFlight: maxInFlightFor(settings, execution) },
-    traffic,
-    pace: new Pace(store.db, settings.rates, run.thread),
+    endpoints,
+    pace: new RateLimiter(store.db, settings.rates, run.thread),
     putWarning: (message) => [putWarning(run.id, message)],
     profiles,
     profile: await profiles.for(run.options, replay ? "settings" : "server", signal),
@@ -81,7 +81,7 @@ export async function nodeServices(
   const gate = new Gate({
     ...shared,
     run,
-    calls: traffic.toolCalls,
+    calls: endpoints.toolCalls,
     ranker,
     tools,
     askPerson,
@@ -101,7 +101,7 @@ export async function nodeServices(
     files: filesOf(execution),
     remember: memoryReader(store, gate, run, execution),
     concurrency,
-    save: out && !replay ? saverFor(out) : undefined,
+    save: out && !replay ? resultWriterFor(out) : undefined,
   };
 }
 
@@ -111,12 +111,12 @@ async function openJournal(store: Store, { run, lease, replay }: Execution): Pro
   const journal = await Journal.open(store.db, lease, rewound);
   if (reuse && !replay && (await store.runs.find(reuse))) {
     const failed = new Set(workSoFar(await loadProgress(store, reuse)).failures.map(({ path }) => path));
-    await journal.offer(reuse, (step) => failed.has(step));
+    await journal.allowReuse(reuse, (step) => failed.has(step));
   }
   if (rewound && !replay) {
     // The steps before its checkpoint have used their replies.
     const { visits } = (await loadProgress(store, run.id)).state.$counts;
-    await journal.offer(run.id, (step) => {
+    await journal.allowReuse(run.id, (step) => {
       const [node = "", visit] = step.split(/[#/]/);
       return Number(visit) <= (visits[node] ?? 0);
     });

@@ -48,7 +48,7 @@ export async function planRun(parts: RunParts, request: StartRequest): Promise<P
     files: filesOf(prepared),
     profileOf: (work) => profiles.get(work) as Profile,
   };
-  const recall = memory.mayRecall ? outlook.search.under(RECALL) : Tally.NONE;
+  const recall = memory.mayRecall ? outlook.search.attributedTo(RECALL) : Tally.NONE;
   const { tally, rough } = plan(spec, input, worstCase(outlook));
   const worst = { tally: tally.plus(recall), rough };
   const usual = plan(spec, input, typicalCase(outlook)).tally.plus(recall);

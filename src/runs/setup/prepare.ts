@@ -2,15 +2,15 @@ import type { Catalog } from "../../catalog/catalog.js";
 import { toolReach } from "../../catalog/catalog.js";
 import type { Resolved } from "../../catalog/resolve.js";
 import { hashOf } from "../../files/hash.js";
-import { locate } from "../../files/text.js";
+import { resolveCallerPath } from "../../files/text.js";
 import { checkDocuments } from "../../memory/documents.js";
-import { checkCaps } from "../../models/profile.js";
+import { checkCapsEnforceable } from "../../models/profile.js";
 import { allowedCaps } from "../../settings/caller.js";
 import type { Context } from "../../settings/run-context.js";
-import { askedIn } from "../../spec/data/input.js";
+import { userRequestOf } from "../../spec/data/input.js";
 import { AwfError } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
-import { layered } from "../../spec/permissions.js";
+import { uniqueLayers } from "../../spec/permissions.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Scope } from "../../spec/values.js";
 import { asText, oneLine } from "../../spec/values.js";
@@ -45,7 +45,7 @@ export async function prepareRun(
     identity: request.identity,
   };
   const resources = await loadResources(parts, { spec, input }, options, tools, request.signal);
-  for (const profile of resources.used) checkCaps(profile, options.caps);
+  for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
   return { spec, input, inputHash: hashOf(json), options, ...resources };
 }
 
@@ -65,12 +65,12 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
     ...reach,
     docs: [...reach.docs],
     vault: [...reach.vault],
-    permissions: layered(...settings.permissions, context.permissions),
+    permissions: uniqueLayers(...settings.permissions, context.permissions),
     toolModules: settings.tools.modules,
     caps: allowedCaps(caller, settings.caps, caps),
     data,
     concurrency,
-    out: out && locate(out, caller),
+    out: out && resolveCallerPath(out, caller),
     reuse,
     model,
     isGuest: caller.kind === "guest",
@@ -82,6 +82,6 @@ export function newRunRecord(
   thread: string,
 ): NewRun {
   const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
-  const goal = oneLine(asText(askedIn(input)), 200);
+  const goal = oneLine(asText(userRequestOf(input)), 200);
   return { id: newRunId(), thread, workflow: spec.name, goal, inputHash, provider, model, options };
 }

@@ -35,9 +35,9 @@ export async function loadResources(
   // If an agent uses the default model, its server has loaded it by now.
   const usual = await models.profiles.for({ model: options.model }, "server", signal);
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
-  const room = usual.room - Buffer.byteLength(filesText(filesOf({ spec, input })));
+  const promptBytes = usual.promptBytes - Buffer.byteLength(filesText(filesOf({ spec, input })));
   return {
-    tools: forRun(await catalog.toolbox.load(options, toolNames(spec)), inline, { ...usual, room }),
+    tools: forRun(await catalog.toolbox.load(options, toolNames(spec)), inline, { ...usual, promptBytes }),
     profiles,
     used,
     provider: [...new Set(used.map(({ model }) => model.provider))].sort().join("+"),

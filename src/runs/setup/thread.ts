@@ -1,7 +1,7 @@
-import type { Conversation } from "../../memory/remember.js";
-import { memoryAtStart, withConversation } from "../../memory/remember.js";
+import type { Conversation } from "../../memory/recall.js";
+import { memoryAtStart, withConversation } from "../../memory/recall.js";
 import type { Context } from "../../settings/run-context.js";
-import { fits } from "../../spec/data/fields.js";
+import { fitsType } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Statement } from "../../store/database.js";
@@ -29,10 +29,10 @@ export async function withThreadMemory(
   thread: string,
   conversation?: Conversation,
 ): Promise<{ values: StartValues; statements: Statement[] }> {
-  await store.threads.check(thread, namespace);
+  await store.threads.checkNamespace(thread, namespace);
   const size = {
     messages: settings.memory.historyMessages,
-    bytes: Math.min(...used.map(({ room }) => room)),
+    bytes: Math.min(...used.map(({ promptBytes }) => promptBytes)),
   };
   const { memory: stored, statements } = await memoryAtStart(store, { thread, namespace }, size);
   const memory = conversation ? withConversation(stored, conversation, size) : stored;
@@ -46,7 +46,7 @@ async function withCarried(store: Store, spec: Spec, thread: string): Promise<Sp
   const { state: last } = await loadProgress(store, previous.id);
   const state = Object.entries(spec.state).map(([name, type]) => {
     // The workflow may have changed since.
-    const isCarried = spec.carry?.includes(name) && last[name] != null && fits(last[name], type);
+    const isCarried = spec.carry?.includes(name) && last[name] != null && fitsType(last[name], type);
     return [name, isCarried ? { ...type, default: last[name] } : type];
   });
   return { ...spec, state: Object.fromEntries(state) };

@@ -1,7 +1,7 @@
 import type { Context } from "../../settings/run-context.js";
 import { AwfError } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
-import { layered, slipsIn } from "../../spec/permissions.js";
+import { permissionTypos, uniqueLayers } from "../../spec/permissions.js";
 import type { Warning } from "../../spec/run/events.js";
 import type { Spec } from "../../spec/schema.js";
 import type { NewRun } from "../../store/runs/run.js";
@@ -16,7 +16,7 @@ export function likelyMistakes({ spec, options, tools }: PreparedRun, { vault }:
     ...(isVaultUnused
       ? [`No agent of ${spec.name} has the vault's tools. Add "vault_*" to the tools of one.`]
       : []),
-    ...slipsIn(layered(...options.permissions, spec.permissions), [...tools.keys()]),
+    ...permissionTypos(uniqueLayers(...options.permissions, spec.permissions), [...tools.keys()]),
   ];
 }
 

@@ -1,8 +1,8 @@
 import type { Queue } from "bullmq";
-import { needs } from "../../files/optional.js";
+import { missingPackageHandler } from "../../files/optional-packages.js";
 import { AwfError } from "../../spec/errors.js";
-import type { Address } from "../../store/postgres/address.js";
-import { causeOf } from "../../store/postgres/server.js";
+import type { PostgresAddress } from "../../store/postgres/address.js";
+import { postgresErrorMessage } from "../../store/postgres/pool.js";
 import type { Run } from "../../store/runs/run.js";
 import type { Workers } from "./workers.js";
 
@@ -20,7 +20,7 @@ type QueuedRun = Pick<Run, "id" | "fence">;
 export class RunQueue implements Workers {
   #queue: Promise<Pick<Queue, "addBulk" | "close">> | undefined;
 
-  constructor(private readonly address: Address) {}
+  constructor(private readonly address: PostgresAddress) {}
 
   async check(): Promise<void> {
     await this.#opened();
@@ -79,7 +79,7 @@ export class RunQueue implements Workers {
   }
 
   async #open(): Promise<Pick<Queue, "addBulk" | "close">> {
-    const { Queue, createPostgresBackend } = await import("bullmq").catch(needs("Postgres"));
+    const { Queue, createPostgresBackend } = await import("bullmq").catch(missingPackageHandler("Postgres"));
     const queue = new Queue(
       QUEUE,
       { connection: { ...this.#connection, migrate: true } },
@@ -93,7 +93,7 @@ export class RunQueue implements Workers {
       await queue.close().catch(() => {});
       throw new AwfError(
         "store",
-        `The queue in ${this.address.name} could not be opened: ${causeOf(error)}.`,
+        `The queue in ${this.address.name} could not be opened: ${postgresErrorMessage(error)}.`,
         { cause: error },
       );
     }

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwfError, asAwfError } from "../../spec/errors.js";
-import { layered } from "../../spec/permissions.js";
+import { uniqueLayers } from "../../spec/permissions.js";
 import type { Result } from "../../spec/run/result.js";
 import type { JobRecord } from "../../store/jobs.js";
-import { causeOf } from "../../store/postgres/server.js";
+import { postgresErrorMessage } from "../../store/postgres/pool.js";
 import type { Run } from "../../store/runs/run.js";
 import { executeRun } from "../execute.js";
 import { fireJob } from "../jobs/jobs.js";
@@ -48,7 +48,7 @@ export function executeDetached(parts: RunParts, id: string): Promise<Result | u
       const values = await store.runs.startValues(id);
       const resources = await reloadResources(parts, stored, values);
       if (resources instanceof AwfError) throw resources;
-      const permissions = layered(...stored.options.permissions, ...settings.permissions);
+      const permissions = uniqueLayers(...stored.options.permissions, ...settings.permissions);
       const run = { ...stored, options: { ...stored.options, permissions } };
       const lease = await claimRun(store, run, { profiles: resources.used });
       return lease && (await executeRun(parts, { ...values, run, lease, tools: resources.tools }, {}, stop));
@@ -76,7 +76,7 @@ export async function runWorker(
   const worker = await startWorker(parts, options.concurrency, log);
   parts.lifetime.beforeClose(async () => {
     const stopped = worker.stop();
-    const { queue, toolCalls } = parts.models.traffic;
+    const { queue, toolCalls } = parts.models.endpoints;
     await Promise.all([queue, toolCalls].map((calls) => calls.drain(options.graceSeconds * 1000)));
     return () => stopped;
   });
@@ -92,7 +92,7 @@ async function startWorker(
   const stopping = new AbortController();
   let lastFault = "";
   const onError = (error: unknown): void => {
-    const fault = causeOf(error);
+    const fault = postgresErrorMessage(error);
     // BullMQ tells of entries that others have taken meanwhile, which is no fault.
     if (/^(Missing (key|lock) for|Lock mismatch for|could not renew lock for) job/.test(fault)) return;
     if (fault !== lastFault && !stopping.signal.aborted) onNote(fault);

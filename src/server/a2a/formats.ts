@@ -8,7 +8,7 @@ import { AgentCard, Task, TaskState } from "@a2a-js/sdk";
 import { workflowSignature } from "../../api/arguments.js";
 import { VERSION } from "../../files/package.js";
 import type { Result, Status, Verdict } from "../../spec/run/result.js";
-import { isUnsettled } from "../../spec/run/result.js";
+import { holdsThread } from "../../spec/run/result.js";
 import type { Run } from "../../store/runs/run.js";
 import { partOf } from "../../tools/remote/a2a-parts.js";
 import { textField } from "../message.js";
@@ -53,7 +53,7 @@ export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
       timestamp: new Date(updatedAt).toISOString(),
     },
     artifacts:
-      output === null || isUnsettled(result)
+      output === null || holdsThread(result)
         ? []
         : [{ artifactId: "output", name: "output", parts: [partOf(output)] }],
     metadata: { awf },

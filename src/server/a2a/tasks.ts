@@ -21,9 +21,9 @@ import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { Api } from "../../api/api.js";
 import { hashOf } from "../../files/hash.js";
 import { threadSchema } from "../../settings/run-context.js";
-import { AwfError, choices, parse, reachOf } from "../../spec/errors.js";
+import { AwfError, choices, errorScopeOf, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
-import { isUnsettled } from "../../spec/run/result.js";
+import { holdsThread } from "../../spec/run/result.js";
 import { asText, isRecord } from "../../spec/values.js";
 import type { Run } from "../../store/runs/run.js";
 import { readParts } from "../../tools/remote/a2a-parts.js";
@@ -55,7 +55,7 @@ export class A2aTasks implements A2ARequestHandler {
 
   async *resubscribe({ id }: { id: string }): AsyncGenerator<StreamResponse, void, undefined> {
     const run = await this.#run(id);
-    if (!isUnsettled(run)) throw new UnsupportedOperationError(`The task ${id} has ended. GetTask gives it.`);
+    if (!holdsThread(run)) throw new UnsupportedOperationError(`The task ${id} has ended. GetTask gives it.`);
     yield* this.#stream(id);
   }
 
@@ -142,7 +142,7 @@ export class A2aTasks implements A2ARequestHandler {
     // A message that is sent again must not answer the next question.
     const by = `the A2A message ${hashOf(messageId)}`;
     if ((await this.api.runs.requests(id)).some(({ answeredBy }) => answeredBy === by)) return id;
-    if (!isUnsettled(result))
+    if (!holdsThread(result))
       throw new UnsupportedOperationError(
         `The task ${id} has ended. For a new one in its context, leave the taskId out.`,
       );
@@ -207,7 +207,7 @@ function noPush(): Promise<never> {
 }
 
 function asRefusal(error: unknown): never {
-  throw error instanceof AwfError && reachOf(error) === "request"
+  throw error instanceof AwfError && errorScopeOf(error) === "request"
     ? new RequestMalformedError(error.message)
     : error;
 }

@@ -1,7 +1,7 @@
 /** Reads a request for a chat completion. */
 
 import { z } from "zod";
-import type { Conversation } from "../../memory/remember.js";
+import type { Conversation } from "../../memory/recall.js";
 import { parse } from "../../spec/errors.js";
 
 const content = z

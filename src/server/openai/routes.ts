@@ -13,7 +13,7 @@ import { workflowSignature } from "../../api/arguments.js";
 import { outputText } from "../../api/result-text.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
 import type { Result, Usage } from "../../spec/run/result.js";
-import { isUnsettled } from "../../spec/run/result.js";
+import { holdsThread } from "../../spec/run/result.js";
 import { questionOf, textField } from "../message.js";
 import type { ChatRequest } from "./chat-request.js";
 import { readChatRequest } from "./chat-request.js";
@@ -107,7 +107,7 @@ async function runFor(
   const { workflow, text, conversation, args, body } = chat;
   const [, run = "", asked] = MARK.exec(conversation.turns.at(-1)?.answered ?? "") ?? [];
   const stored = await runs.find(run);
-  if (!stored || (stored.resumable && !isUnsettled(stored) && stored.status !== "partial")) {
+  if (!stored || (stored.resumable && !holdsThread(stored) && stored.status !== "partial")) {
     const request = startFromMessage(caller, await workflows.get(workflow), text, args, body);
     return { active: runs.start({ ...request, conversation }, observer) };
   }

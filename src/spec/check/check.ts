@@ -1,7 +1,7 @@
 import { AwfError } from "../errors.js";
 import { ownWork, type Path } from "../parts.js";
 import type { Spec } from "../schema.js";
-import { limitPassed, plural } from "../values.js";
+import { exceededLimit, plural } from "../values.js";
 import { checkFields } from "./fields.js";
 import { checkGraph } from "./graph.js";
 import { checkNode } from "./node.js";
@@ -10,7 +10,7 @@ import { describeProblem } from "./problem.js";
 import { checkShape } from "./shape.js";
 import { checkWork } from "./work.js";
 
-export interface Examined {
+export interface SpecAnalysis {
   /** As much of the workflow as could be read. It can run only if there are no problems. */
   spec?: Spec;
   problems: Problem[];
@@ -22,15 +22,15 @@ const MAX_PARTS = 200_000;
 
 /** Returns every problem in a workflow spec. A workflow with no problems is guaranteed to end. */
 export function check(spec: unknown): Problem[] {
-  return examine(spec).problems;
+  return analyzeSpec(spec).problems;
 }
 
 /** Parses and checks a spec, or throws with all of its problems. */
 export function toSpec(data: unknown): Spec {
-  return accepted(examine(data), data);
+  return validSpecOrThrow(analyzeSpec(data), data);
 }
 
-export function accepted({ spec, problems }: Examined, data?: unknown): Spec {
+export function validSpecOrThrow({ spec, problems }: SpecAnalysis, data?: unknown): Spec {
   if (spec && problems.length === 0) return spec;
   const lines = problems.map((problem) => `\n  ${describeProblem(problem)}`).join("");
   throw new AwfError("bad_workflow", `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`, {
@@ -38,8 +38,8 @@ export function accepted({ spec, problems }: Examined, data?: unknown): Spec {
   });
 }
 
-export function examine(data: unknown): Examined {
-  const limit = limitPassed(data, { depth: MAX_NESTING, parts: MAX_PARTS });
+export function analyzeSpec(data: unknown): SpecAnalysis {
+  const limit = exceededLimit(data, { depth: MAX_NESTING, parts: MAX_PARTS });
   if (!limit) return checkOneSpec(data);
   const message =
     limit === "depth"
@@ -48,7 +48,7 @@ export function examine(data: unknown): Examined {
   return { problems: [{ code: "too_large", path: [], message }] };
 }
 
-function checkOneSpec(data: unknown): Examined {
+function checkOneSpec(data: unknown): SpecAnalysis {
   const { spec, problems, damaged } = checkShape(data);
   if (!spec) return { problems };
   if (Object.keys(spec.nodes).length > MAX_NODES) {

@@ -1,5 +1,12 @@
-import { type Fields, fits, isLoaded, type JsonSchema, typeAt, validatorOf } from "../data/fields.js";
-import { rootOf } from "../data/template.js";
+import {
+  type Fields,
+  fitsType,
+  isLoadedInput,
+  type JsonSchema,
+  typeAt,
+  validatorOf,
+} from "../data/fields.js";
+import { rootFieldOf } from "../data/template.js";
 import { choices, messageOf, nearest } from "../errors.js";
 import { ownWork, type Path } from "../parts.js";
 import type { Spec, Work } from "../schema.js";
@@ -31,7 +38,7 @@ export function* checkFields(spec: Spec): Iterable<Problem> {
           message: `"${name}" is a budget too, and both become flags. Rename one.`,
         };
       }
-      if (isLoaded(type) && type.default != null) {
+      if (isLoadedInput(type) && type.default != null) {
         yield {
           code: "bad_type",
           path,
@@ -93,8 +100,8 @@ export function* checkName(name: string, fields: Fields, path: Path): Iterable<P
 /** Checks that each dotted path exists, as deep as the field's type is declared. */
 export function* checkReads(reads: string[], fields: Fields, path: Path): Iterable<Problem> {
   for (const read of new Set(reads)) {
-    yield* checkName(rootOf(read), fields, path);
-    if (!Object.hasOwn(fields, rootOf(read)) || typeAt(fields, read)) continue;
+    yield* checkName(rootFieldOf(read), fields, path);
+    if (!Object.hasOwn(fields, rootFieldOf(read)) || typeAt(fields, read)) continue;
     const cut = read.lastIndexOf(".");
     const keys = Object.keys(typeAt(fields, read.slice(0, cut))?.properties ?? {});
     yield {
@@ -123,7 +130,7 @@ export function* checkValue(
   type: JsonSchema | undefined,
   path: Path,
 ): Iterable<Problem> {
-  if (value === null || !type || fits(value, type)) return;
+  if (value === null || !type || fitsType(value, type)) return;
   const advice = type.enum
     ? choices(type.enum.map(String), asText(value))
     : `Its type is ${JSON.stringify(type)}.`;

@@ -1,29 +1,29 @@
-import { elementOf, type JsonSchema, typeAt } from "../data/fields.js";
-import { fill, pathsIn } from "../data/template.js";
+import { elementTypeOf, type JsonSchema, typeAt } from "../data/fields.js";
+import { placeholderPaths, renderJson } from "../data/template.js";
 import { choices } from "../errors.js";
-import { type Guard, testsOf } from "../guards.js";
+import { type Guard, leafTestsOf } from "../guards.js";
 import { kindsOf } from "../kinds.js";
 import { type Path, resultFields } from "../parts.js";
 import type { Node, Spec, Work } from "../schema.js";
 import { checkList, checkName, checkReads, checkValue } from "./fields.js";
 import type { Problem } from "./problem.js";
-import { bad } from "./work.js";
+import { badNode } from "./work.js";
 
 /** Checks the fields that a node writes, and that its routes name only fields and budgets that exist. */
 export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Problem> {
   const at = ["nodes", name];
   const { writes = [], appends } = node;
-  if (node.writes && appends !== undefined) yield bad(at, 'Keep one of "writes" and "appends".');
+  if (node.writes && appends !== undefined) yield badNode(at, 'Keep one of "writes" and "appends".');
   if ((node.writes ?? appends) !== undefined && kindsOf(node).length === 0) {
-    yield bad(at, 'A junction has no result to store. Use "set", or give it an agent or a tool.');
+    yield badNode(at, 'A junction has no result to store. Use "set", or give it an agent or a tool.');
   }
   if ((node.map ?? node.parallel) !== undefined) {
-    if (writes.length > 1) yield bad([...at, "writes"], "Its result is one list. Name one field.");
+    if (writes.length > 1) yield badNode([...at, "writes"], "Its result is one list. Name one field.");
     for (const [field, type] of Object.entries(resultFields(node, spec)))
       yield* checkResults(field, type, at);
   }
   if (node.optional && !node.onError)
-    yield bad(at, 'An optional node needs "onError" to say where to go on.');
+    yield badNode(at, 'An optional node needs "onError" to say where to go on.');
   yield* checkWrites(node, spec, at);
   yield* checkBranches(node, spec, at);
   yield* checkGuard(node.when, spec, [...at, "when"]);
@@ -35,7 +35,7 @@ export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Probl
       yield* checkBudget(route.spend, spec, path);
       yield* checkWrites(route, spec, path);
       yield* checkReads(
-        pathsIn(route.why).concat(route.overrides ?? []),
+        placeholderPaths(route.why).concat(route.overrides ?? []),
         { ...spec.input, ...spec.state },
         path,
       );
@@ -48,20 +48,21 @@ function* checkResults(
   { type = "array", ...list }: JsonSchema,
   path: Path,
 ): Iterable<Problem> {
-  if (type === "array" && (elementOf(list).type ?? "object") === "object") return;
+  if (type === "array" && (elementTypeOf(list).type ?? "object") === "object") return;
   const message = `"${field}" takes a list of { item, ok, value, error }. Give it the type { type: array }.`;
   yield { code: "bad_type", path, message };
 }
 
 function* checkBranches({ parallel, writes = [] }: Node, spec: Spec, at: Path): Iterable<Problem> {
-  if (parallel && Object.keys(parallel).length === 0) yield bad([...at, "parallel"], "Give it some work.");
+  if (parallel && Object.keys(parallel).length === 0)
+    yield badNode([...at, "parallel"], "Give it some work.");
   const written = new Set(writes);
   for (const [name, branch] of Object.entries(parallel ?? {})) {
     const path = [...at, "parallel", name];
     yield* checkWrites(branch, spec, path);
     for (const field of branch.writes ?? []) {
       if (written.has(field))
-        yield bad([...path, "writes"], `"${field}" is written twice at once. Use another field.`);
+        yield badNode([...path, "writes"], `"${field}" is written twice at once. Use another field.`);
       written.add(field);
     }
   }
@@ -97,11 +98,11 @@ function* checkWrites(
     }
   }
   for (const [key, templates] of Object.entries({ set, add })) {
-    yield* checkReads(pathsIn(templates), { ...input, ...state }, [...at, key]);
+    yield* checkReads(placeholderPaths(templates), { ...input, ...state }, [...at, key]);
     for (const [name, template] of Object.entries(templates)) {
-      if (pathsIn(template).length > 0) continue;
+      if (placeholderPaths(template).length > 0) continue;
       const type = typeAt(state, key === "add" ? `${name}.0` : name);
-      yield* checkValue(fill(template, {}), name, type, [...at, key]);
+      yield* checkValue(renderJson(template, {}), name, type, [...at, key]);
     }
   }
 }
@@ -115,7 +116,7 @@ function* checkBudget(name: string | undefined, { budgets }: Spec, path: Path): 
 
 function* checkGuard(guard: Guard | undefined, spec: Spec, path: Path): Iterable<Problem> {
   const fields = { ...spec.input, ...spec.state };
-  for (const test of guard ? testsOf(guard) : []) {
+  for (const test of guard ? leafTestsOf(guard) : []) {
     if ("left" in test) {
       yield* checkBudget(test.left, spec, path);
     } else if ("same" in test) {

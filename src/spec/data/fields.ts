@@ -84,7 +84,7 @@ export function storableFields(declared: unknown, where: string): unknown {
 const MAX_REFERENCES = 1000;
 
 /** Inlines each `$ref`, so that the type stays valid when it is nested in a list's or a reply's schema. */
-export function withoutReferences({ $defs, definitions, $schema: _, ...type }: JsonSchema): JsonSchema {
+export function inlineRefs({ $defs, definitions, $schema: _, ...type }: JsonSchema): JsonSchema {
   let count = 0;
   const expand = (part: unknown, ancestors: string[]): unknown => {
     if (Array.isArray(part)) return part.map((element) => expand(element, ancestors));
@@ -107,7 +107,7 @@ export function validatorOf({ default: _, ...type }: JsonSchema): z.ZodType {
 }
 
 /** Whether a value fits a type. Returns true for an invalid type, which is reported separately. */
-export function fits(value: unknown, type: JsonSchema): boolean {
+export function fitsType(value: unknown, type: JsonSchema): boolean {
   try {
     return validatorOf(type).safeParse(value).success;
   } catch {
@@ -118,18 +118,18 @@ export function fits(value: unknown, type: JsonSchema): boolean {
 /** The type at a dotted path: `{}` if the type is not declared, and undefined if the path cannot exist. */
 export function typeAt(fields: Fields, path: string): JsonSchema | undefined {
   return path.split(".").reduce<JsonSchema | undefined>((type, key) => {
-    if (!type || isLoaded(type)) return type && {};
+    if (!type || isLoadedInput(type)) return type && {};
     if (type.type === "array")
-      return key === "length" ? { type: "integer" } : /^\d+$/.test(key) ? elementOf(type) : undefined;
+      return key === "length" ? { type: "integer" } : /^\d+$/.test(key) ? elementTypeOf(type) : undefined;
     const { properties = {}, additionalProperties } = type;
     if (Object.hasOwn(properties, key)) return isRecord(properties[key]) ? properties[key] : {};
     const isClosed = type.type === "object" ? additionalProperties === false : typeof type.type === "string";
     return isClosed ? undefined : {};
-  }, objectOf(fields));
+  }, objectSchemaOf(fields));
 }
 
 /** Whether an input names files or items to load. Nodes see the loaded content, not the names. */
-export function isLoaded({ format }: JsonSchema): boolean {
+export function isLoadedInput({ format }: JsonSchema): boolean {
   return format === "items" || format === "files";
 }
 
@@ -142,7 +142,7 @@ export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
       ? value
       : (declared.find((choice) => fold(choice) === fold(value)) ?? value);
   }
-  if (Array.isArray(value)) return value.map((element) => withDeclaredCase(element, elementOf(type)));
+  if (Array.isArray(value)) return value.map((element) => withDeclaredCase(element, elementTypeOf(type)));
   if (!isRecord(value)) return value;
   const typeOf = (key: string): JsonSchema => (isRecord(type.properties?.[key]) ? type.properties[key] : {});
   return Object.fromEntries(
@@ -153,7 +153,7 @@ export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
 /** The type of a result: the type of its only field, or an object with all of its fields. */
 export function typeOfResult(fields: Fields): JsonSchema | undefined {
   const types = Object.values(fields);
-  return types.length > 1 ? { ...objectOf(fields), additionalProperties: true } : types[0];
+  return types.length > 1 ? { ...objectSchemaOf(fields), additionalProperties: true } : types[0];
 }
 
 /** Whether a type is absent or any string. A constraint must be sent to the model, and can force a repair. */
@@ -171,11 +171,11 @@ export function isRequired(type: JsonSchema): boolean {
   return !("default" in type);
 }
 
-export function elementOf(list: JsonSchema): JsonSchema {
+export function elementTypeOf(list: JsonSchema): JsonSchema {
   return isRecord(list.items) ? list.items : {};
 }
 
-export function objectOf(fields: Fields, required: string[] = Object.keys(fields)): JsonSchema {
+export function objectSchemaOf(fields: Fields, required: string[] = Object.keys(fields)): JsonSchema {
   return { type: "object", properties: fields, required, additionalProperties: false };
 }
 

@@ -2,7 +2,7 @@ import { AwfError, choices, parse } from "../errors.js";
 import type { Spec, Work } from "../schema.js";
 import { isBlank, isRecord, type Scope } from "../values.js";
 import { type Fields, isRequired, type JsonSchema, validatorOf } from "./fields.js";
-import { fill, type Render } from "./template.js";
+import { type RenderText, renderJson } from "./template.js";
 
 const FILES: JsonSchema = {
   type: "array",
@@ -18,8 +18,8 @@ export function inputsOf({ input, state }: Spec): Fields {
 }
 
 /** The input for a called workflow: the node's `args`, or else the fields named like the child's inputs. */
-export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderText?: Render): Scope {
-  if (args) return fill(args, scope, renderText) as Scope;
+export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderText?: RenderText): Scope {
+  if (args) return renderJson(args, scope, renderText) as Scope;
   return Object.fromEntries(Object.keys(child.input).map((name) => [name, scope[name]]));
 }
 
@@ -58,6 +58,6 @@ function hint({ description }: JsonSchema): string {
 }
 
 /** The user's request: the goal, or else the whole input. */
-export function askedIn(input: Scope): unknown {
+export function userRequestOf(input: Scope): unknown {
   return typeof input.goal === "string" ? input.goal : input;
 }

@@ -17,7 +17,7 @@ export interface Item {
 export const itemList = z.union([z.string(), z.array(z.unknown())]).meta({ format: "items" });
 
 /** A display name for an element of any list. */
-export function nameOf(item: unknown, index: number): string {
+export function itemNameOf(item: unknown, index: number): string {
   if (isRecord(item) && typeof item.name === "string") return item.name;
   return `item ${index + 1} (${oneLine(asText(item), 40)})`;
 }
@@ -28,7 +28,7 @@ export function itemOf(value: unknown, name: string): Item {
 }
 
 /** Converts the list passed to a called workflow into items. Only a run's own input may name a file. */
-export function passedItems(list: unknown): Item[] {
+export function toChildItems(list: unknown): Item[] {
   if (!Array.isArray(list)) throw new AwfError("bad_input", "A called workflow takes its items as a list.");
   const isItem = (value: unknown): value is Item =>
     isRecord(value) && Object.keys(value).join() === "name,title,text";

@@ -12,38 +12,43 @@ export function render(template: string, scope: Scope): string {
 }
 
 /** Escapes text so that it renders unchanged. */
-export function literal(text: string): string {
+export function escapeTemplate(text: string): string {
   return text.replaceAll("{{", ESCAPED_BRACES);
 }
 
 /** Turns user text into a template. `bind` replaces each `{{path}}`, or returns undefined to escape it. */
 export function templateOf(text: string, bind: (path: string) => string | undefined): string {
   const pattern = new RegExp(`${PATH.source}|\\{\\{(?!\\{)`, "g");
-  return text.replace(pattern, (match, path?: string) => (path ? bind(path) : undefined) ?? literal(match));
+  return text.replace(
+    pattern,
+    (match, path?: string) => (path ? bind(path) : undefined) ?? escapeTemplate(match),
+  );
 }
 
-export type Render = (template: string, scope: Scope) => unknown;
+export type RenderText = (template: string, scope: Scope) => unknown;
 
 /** Renders every string in a JSON value. A string that is exactly `{{path}}` keeps the value's type. */
-export function fill(template: unknown, scope: Scope, renderText: Render = render): unknown {
+export function renderJson(template: unknown, scope: Scope, renderText: RenderText = render): unknown {
   if (typeof template === "string") {
     const path = ONE_PLACEHOLDER.exec(template)?.[1];
     return path === undefined ? renderText(template, scope) : valueAt(scope, path);
   }
-  if (Array.isArray(template)) return template.map((part) => fill(part, scope, renderText));
+  if (Array.isArray(template)) return template.map((part) => renderJson(part, scope, renderText));
   if (!isRecord(template)) return template;
   return Object.fromEntries(
-    Object.entries(template).map(([key, part]) => [key, fill(part, scope, renderText)]),
+    Object.entries(template).map(([key, part]) => [key, renderJson(part, scope, renderText)]),
   );
 }
 
 /** The paths of all `{{path}}` placeholders in the strings of a JSON value. */
-export function pathsIn(template: unknown): string[] {
+export function placeholderPaths(template: unknown): string[] {
   if (typeof template === "string")
     return Array.from(template.matchAll(PLACEHOLDER)).flatMap(([, path]) => path ?? []);
-  return typeof template === "object" && template !== null ? Object.values(template).flatMap(pathsIn) : [];
+  return typeof template === "object" && template !== null
+    ? Object.values(template).flatMap(placeholderPaths)
+    : [];
 }
 
-export function rootOf(path: string): string {
+export function rootFieldOf(path: string): string {
   return path.replace(/\..*/, "");
 }

@@ -1,10 +1,10 @@
 import { boundsOf, Unknown } from "../plan/unknown.js";
 import type { Work } from "../schema.js";
 import { type Scope, valueAt } from "../values.js";
-import { fill, type Render, render } from "./template.js";
+import { type RenderText, render, renderJson } from "./template.js";
 
 /** The changes that one step makes to the fields. The runtime and the plan both compute them here. */
-export class Update {
+export class StateUpdate {
   readonly writes: Record<string, unknown> = {};
   /** The lists that were only appended to, each with its one new element. */
   readonly appends: Record<string, unknown> = {};
@@ -12,7 +12,7 @@ export class Update {
   constructor(
     /** The fields, with the changes so far applied. */
     public scope: Scope,
-    private readonly renderText: Render = render,
+    private readonly renderText: RenderText = render,
   ) {}
 
   /** Stores a result in the fields that `writes` or `appends` names. */
@@ -26,9 +26,10 @@ export class Update {
   /** Applies `set` and `add`. Every template reads the fields as they were before this call. */
   assign({ set = {}, add = {} }: Pick<Work, "set" | "add">): this {
     const { scope, renderText } = this;
-    for (const [field, template] of Object.entries(set)) this.write(field, fill(template, scope, renderText));
+    for (const [field, template] of Object.entries(set))
+      this.write(field, renderJson(template, scope, renderText));
     for (const [field, template] of Object.entries(add))
-      this.#append(field, fill(template, scope, renderText));
+      this.#append(field, renderJson(template, scope, renderText));
     return this;
   }
 

@@ -1,4 +1,4 @@
-import { rootOf, templateOf } from "./template.js";
+import { rootFieldOf, templateOf } from "./template.js";
 
 /**
  * Turns an agent's instructions into a template. Each of `vars`, itself a template, is substituted now.
@@ -11,6 +11,6 @@ export function withVars(
 ): string {
   return templateOf(instructions, (path) => {
     if (Object.hasOwn(vars, path)) return vars[path];
-    return Object.hasOwn(fields, rootOf(path)) ? `{{${path}}}` : undefined;
+    return Object.hasOwn(fields, rootFieldOf(path)) ? `{{${path}}}` : undefined;
   });
 }

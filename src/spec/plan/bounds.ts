@@ -1,25 +1,25 @@
 /** Combines values that a plan knows only in part. Each result is an upper bound on the run's real value. */
 import { isDeepStrictEqual } from "node:util";
 import { type JsonSchema, validatorOf } from "../data/fields.js";
-import { passedItems } from "../data/items.js";
-import { pathsIn, render } from "../data/template.js";
-import type { Update } from "../data/update.js";
+import { toChildItems } from "../data/items.js";
+import { placeholderPaths, render } from "../data/template.js";
+import type { StateUpdate } from "../data/update.js";
 import { outputOf } from "../parts.js";
 import type { Spec, Work } from "../schema.js";
-import { limitPassed, type Scope, valueAt } from "../values.js";
+import { exceededLimit, type Scope, valueAt } from "../values.js";
 import { Tally } from "./tally.js";
-import { boundsOf, isKnown, sumOfUnknown, Unknown } from "./unknown.js";
+import { boundsOf, isKnown, totalUnknownBytes, Unknown } from "./unknown.js";
 
 /** The cost and the result of one way in which some work can end. */
-export interface Ending {
+export interface PlannedOutcome {
   tally: Tally;
   value: unknown;
 }
 
 /** The ending if the work succeeds and the ending if it fails. Either is unset if it is impossible. */
-export interface Endings {
-  ok?: Ending;
-  failed?: Ending;
+export interface PlannedOutcomes {
+  ok?: PlannedOutcome;
+  failed?: PlannedOutcome;
 }
 
 /** For a value larger than this, the plan tracks only its bounds. */
@@ -30,17 +30,17 @@ const ITEM_BYTES = 64;
 
 export function renderBound(template: string, scope: Scope): string | Unknown {
   const text = render(template, scope);
-  const values = pathsIn(template).map((path) => valueAt(scope, path));
+  const values = placeholderPaths(template).map((path) => valueAt(scope, path));
   return isKnown(values) && text.length <= MAX_TRACKED.text
     ? text
-    : new Unknown(Buffer.byteLength(text) + sumOfUnknown(values));
+    : new Unknown(Buffer.byteLength(text) + totalUnknownBytes(values));
 }
 
 /** The fields after `set` and `add`. A loop can keep growing a value, so large ones become bounds. */
-export function assignBound(update: Update, work: Pick<Work, "set" | "add" | "appends">): Scope {
+export function assignBound(update: StateUpdate, work: Pick<Work, "set" | "add" | "appends">): Scope {
   const { scope } = update.assign(work);
   for (const field of Object.keys({ ...work.set, ...work.add }).concat(work.appends ?? [])) {
-    if (limitPassed(scope[field], MAX_TRACKED)) update.write(field, boundsOf(scope[field]));
+    if (exceededLimit(scope[field], MAX_TRACKED)) update.write(field, boundsOf(scope[field]));
   }
   return update.scope;
 }
@@ -55,31 +55,36 @@ export function parsedBound(value: unknown, type: JsonSchema = {}): unknown {
   return isKnown(value) ? validatorOf(type).safeParse(value).data : new Unknown();
 }
 
-export function eitherValue(a: unknown, b: unknown): unknown {
+export function mergeValueBounds(a: unknown, b: unknown): unknown {
   if (isDeepStrictEqual(a ?? null, b ?? null)) return a;
   const [first, second] = [boundsOf(a), boundsOf(b)];
   return new Unknown(Math.max(first.bytes, second.bytes), Math.max(first.length, second.length));
 }
 
-export function eitherScope(a: Scope, b: Scope): Scope {
-  return Object.fromEntries(Object.keys({ ...a, ...b }).map((name) => [name, eitherValue(a[name], b[name])]));
+export function mergeScopeBounds(a: Scope, b: Scope): Scope {
+  return Object.fromEntries(
+    Object.keys({ ...a, ...b }).map((name) => [name, mergeValueBounds(a[name], b[name])]),
+  );
 }
 
-export function eitherEnding(a: Ending | undefined, b: Ending | undefined): Ending | undefined {
-  return a && b ? { tally: a.tally.max(b.tally), value: eitherValue(a.value, b.value) } : (a ?? b);
+export function mergeOutcomes(
+  a: PlannedOutcome | undefined,
+  b: PlannedOutcome | undefined,
+): PlannedOutcome | undefined {
+  return a && b ? { tally: a.tally.max(b.tally), value: mergeValueBounds(a.value, b.value) } : (a ?? b);
 }
 
-export function most({ ok, failed }: Endings): Tally {
+export function worstCaseTally({ ok, failed }: PlannedOutcomes): Tally {
   return (ok?.tally ?? Tally.NONE).max(failed?.tally ?? Tally.NONE);
 }
 
 /** A map's result for one item, given the endings of that item's work. */
-export function itemEnding(item: unknown, endings: Endings): Ending {
+export function itemOutcome(item: unknown, endings: PlannedOutcomes): PlannedOutcome {
   const { ok, failed } = endings;
   const value = failed
     ? { item, ok: new Unknown(5), value: boundsOf(ok?.value), error: new Unknown(ERROR_BYTES) }
     : { item, ok: true, value: ok?.value, error: null };
-  return { tally: most(endings), value };
+  return { tally: worstCaseTally(endings), value };
 }
 
 /** The bounds of a map's results, where `results` is repeated at most `copies` times. */
@@ -96,7 +101,7 @@ export class UnknownResults extends Unknown {
   }
 }
 
-export function listEnding(items: Ending[]): Ending {
+export function listOutcome(items: PlannedOutcome[]): PlannedOutcome {
   const results = items.map(({ value }) => value);
   return {
     tally: items.reduce((sum, { tally }) => sum.plus(tally), Tally.NONE),
@@ -106,7 +111,7 @@ export function listEnding(items: Ending[]): Ending {
 
 export function outputBound(spec: Spec, scope: Scope): unknown {
   const values = spec.output.map((name) => scope[name]);
-  return isKnown(values) ? outputOf(spec, scope) : values.reduce(eitherValue);
+  return isKnown(values) ? outputOf(spec, scope) : values.reduce(mergeValueBounds);
 }
 
 /** A called workflow's input, as `parseInput` would return it. */
@@ -115,10 +120,10 @@ export function inputBound({ input }: Spec, args: Scope): Scope {
     const value = args[name] ?? type.default ?? undefined;
     // Parsing an object can fill in defaults, and an unknown value may turn out to be unset.
     if (hasDefaults(type))
-      return [name, new Unknown(Infinity, boundsOf(eitherValue(value, type.default)).length)];
+      return [name, new Unknown(Infinity, boundsOf(mergeValueBounds(value, type.default)).length)];
     if (type.format !== "items")
-      return [name, value instanceof Unknown ? eitherValue(value, type.default) : value];
-    if (Array.isArray(value) && isKnown(value)) return [name, passedItems(value)];
+      return [name, value instanceof Unknown ? mergeValueBounds(value, type.default) : value];
+    if (Array.isArray(value) && isKnown(value)) return [name, toChildItems(value)];
     const { bytes, length } = boundsOf(value);
     return [name, new Unknown(2 * bytes + ITEM_BYTES * length, length)];
   });

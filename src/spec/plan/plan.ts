@@ -1,8 +1,8 @@
-import { type Fields, isLoaded, SHORT_TYPES, typeAt, typeOfResult } from "../data/fields.js";
+import { type Fields, isLoadedInput, SHORT_TYPES, typeAt, typeOfResult } from "../data/fields.js";
 import { argumentsFor } from "../data/input.js";
-import { fill, pathsIn } from "../data/template.js";
-import { Update } from "../data/update.js";
-import { type Budgets, holds } from "../guards.js";
+import { placeholderPaths, renderJson } from "../data/template.js";
+import { StateUpdate } from "../data/update.js";
+import { type Budgets, evaluateGuard } from "../guards.js";
 import type { WorkByKind } from "../kinds.js";
 import { withKind } from "../kinds.js";
 import {
@@ -18,19 +18,19 @@ import { transitions } from "../transition.js";
 import { isEmpty, type Scope, valueAt } from "../values.js";
 import {
   assignBound,
-  type Ending,
-  type Endings,
-  eitherEnding,
-  eitherScope,
-  eitherValue,
   inputBound,
-  itemEnding,
-  listEnding,
-  most,
+  itemOutcome,
+  listOutcome,
+  mergeOutcomes,
+  mergeScopeBounds,
+  mergeValueBounds,
   outputBound,
+  type PlannedOutcome,
+  type PlannedOutcomes,
   parsedBound,
   renderBound,
   UnknownResults,
+  worstCaseTally,
 } from "./bounds.js";
 import { Tally } from "./tally.js";
 import { boundsOf, Unknown } from "./unknown.js";
@@ -39,7 +39,7 @@ import { boundsOf, Unknown } from "./unknown.js";
 export interface Assumptions {
   /** Whether any of them may also fail. */
   mayFail: boolean;
-  agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): Ending;
+  agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): PlannedOutcome;
   /** Throws where the tool is sure to fail. */
   tool(name: string, args: Scope, fields: Fields): unknown;
   /** What awf itself spends on a call of this tool. */
@@ -56,7 +56,7 @@ interface Place {
 
 /** The work that a plan may take, in items. It is a second or two. */
 const MAX_EFFORT = 400_000;
-const FAILED: Endings = { failed: { tally: Tally.NONE, value: undefined } };
+const FAILED: PlannedOutcomes = { failed: { tally: Tally.NONE, value: undefined } };
 
 class TooManyPaths extends Error {}
 
@@ -64,7 +64,7 @@ class TooManyPaths extends Error {}
 export function plan(spec: Spec, input: Scope, assume: Assumptions): { tally: Tally; rough: boolean } {
   for (let rough = false; ; rough = true) {
     try {
-      return { tally: most(new Planner(assume, rough).workflow(spec, input, true)), rough };
+      return { tally: worstCaseTally(new Planner(assume, rough).workflow(spec, input, true)), rough };
     } catch (error) {
       if (!(error instanceof TooManyPaths)) throw error;
     }
@@ -79,18 +79,18 @@ class Planner {
     private readonly isRough: boolean,
   ) {}
 
-  workflow(spec: Spec, input: Scope, hasHistory: boolean): Endings {
+  workflow(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
     return this.isRough ? this.#count(spec, input, hasHistory) : this.#follow(spec, input, hasHistory);
   }
 
   /** Follows every path over (node, budgets left). Paths that meet go on as one, with the most of each. */
-  #follow(spec: Spec, input: Scope, hasHistory: boolean): Endings {
+  #follow(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
     type Stage = { left: Budgets; at: Map<string, { scope: Scope; tally: Tally }> };
     const order = spendFreeOrder(spec);
     const start = { scope: initialScope(spec, input), tally: Tally.NONE };
     // A spend leads to a stage later in this map, so each stage is complete by the time that it is reached.
     const stages = new Map<string, Stage>([["", { left: spec.budgets, at: new Map([[spec.start, start]]) }]]);
-    const endings: Endings = {};
+    const endings: PlannedOutcomes = {};
 
     const arrive = (stage: Stage, to: string | undefined, scope: Scope, tally: Tally): void => {
       this.#exert(4 + order.length / 2);
@@ -99,15 +99,15 @@ class Planner {
         stage.at.set(
           to,
           other
-            ? { scope: eitherScope(other.scope, scope), tally: tally.max(other.tally) }
+            ? { scope: mergeScopeBounds(other.scope, scope), tally: tally.max(other.tally) }
             : { scope, tally },
         );
         return;
       }
       const value = outputBound(spec, scope);
-      if (to === "done") endings.ok = eitherEnding(endings.ok, { tally, value });
+      if (to === "done") endings.ok = mergeOutcomes(endings.ok, { tally, value });
       if (to !== "done" || this.assume.mayFail)
-        endings.failed = eitherEnding(endings.failed, { tally, value });
+        endings.failed = mergeOutcomes(endings.failed, { tally, value });
     };
 
     for (const [key, stage] of stages) {
@@ -116,7 +116,7 @@ class Planner {
         if (!before) continue;
         const place = { spec, scope: before.scope, hasHistory };
         for (const { routes, scope, tally } of this.#visit(spec.nodes[name] as Node, place, stage.left)) {
-          const sum = before.tally.plus(tally.under(name));
+          const sum = before.tally.plus(tally.attributedTo(name));
           if (!routes) arrive(stage, undefined, scope, sum);
           for (const { route, left } of routes ? transitions(routes, scope, stage.left) : []) {
             const nextKey = left === stage.left ? key : Object.values(left).join();
@@ -124,7 +124,7 @@ class Planner {
             arrive(
               stages.get(nextKey) as Stage,
               route.to,
-              assignBound(new Update(scope, renderBound), route),
+              assignBound(new StateUpdate(scope, renderBound), route),
               sum,
             );
           }
@@ -141,37 +141,39 @@ class Planner {
     place: Place,
     left: Budgets,
   ): Iterable<{ routes?: Route[]; scope: Scope; tally: Tally }> {
-    const isDue = node.when ? holds(node.when, place.scope, left) : true;
+    const isDue = node.when ? evaluateGuard(node.when, place.scope, left) : true;
     if (!isDue) yield { routes: node.next, scope: place.scope, tally: Tally.NONE };
     if (isDue === false) return;
 
-    const update = new Update(place.scope, renderBound);
+    const update = new StateUpdate(place.scope, renderBound);
     const { ok, failed } = this.#work(node, place, false, update);
     // The branches of a parallel node keep what they wrote, even if the node then fails.
     const { scope: branched } = update;
     if (ok)
       yield { routes: node.next, scope: assignBound(update.store(node, ok.value), node), tally: ok.tally };
     const assigns =
-      [node, ...node.next].some(({ set }) => pathsIn(set).length > 0) || pathsIn(node.add).length > 0;
-    const fault = eitherEnding(
+      [node, ...node.next].some(({ set }) => placeholderPaths(set).length > 0) ||
+      placeholderPaths(node.add).length > 0;
+    const fault = mergeOutcomes(
       failed,
       this.assume.mayFail && assigns && ok ? { ...ok, value: undefined } : undefined,
     );
     if (!fault) return;
     // Work that fails may leave what it had, as a child leaves its draft.
-    const stored = fault.value === undefined ? branched : new Update(branched).store(node, fault.value).scope;
-    const scope = eitherScope(eitherScope(place.scope, branched), stored);
+    const stored =
+      fault.value === undefined ? branched : new StateUpdate(branched).store(node, fault.value).scope;
+    const scope = mergeScopeBounds(mergeScopeBounds(place.scope, branched), stored);
     yield { routes: node.onError, scope, tally: fault.tally };
   }
 
-  #work(work: Work, place: Place, isItem: boolean, update?: Update): Endings {
+  #work(work: Work, place: Place, isItem: boolean, update?: StateUpdate): PlannedOutcomes {
     const { spec, scope, hasHistory } = place;
     const fields = resultFields(work, spec);
-    const either = (ok: Ending): Endings => ({
+    const either = (ok: PlannedOutcome): PlannedOutcomes => ({
       ok,
       failed: this.assume.mayFail ? { ...ok, value: undefined } : undefined,
     });
-    const parsed = ({ tally, value }: Ending): Ending => ({
+    const parsed = ({ tally, value }: PlannedOutcome): PlannedOutcome => ({
       tally,
       value: parsedBound(value, typeOfResult(fields)),
     });
@@ -193,7 +195,7 @@ class Planner {
         return { ok: { tally: Tally.NONE, value: this.assume.answer(fields) } };
       case "tool":
         try {
-          const args = work.args ? (fill(work.args, scope, renderBound) as Scope) : scope;
+          const args = work.args ? (renderJson(work.args, scope, renderBound) as Scope) : scope;
           return either(
             parsed({
               tally: this.assume.toolCost?.(typed.work.tool) ?? Tally.NONE,
@@ -214,13 +216,13 @@ class Planner {
       case "parallel": {
         const branches = Object.entries(typed.work.parallel).map(([name, branch]) => {
           const endings = this.#work(branch, place, false);
-          const { writes } = new Update(scope).store(branch, endings.ok?.value ?? new Unknown(0));
+          const { writes } = new StateUpdate(scope).store(branch, endings.ok?.value ?? new Unknown(0));
           for (const [field, value] of Object.entries(writes)) {
-            update?.write(field, endings.failed ? eitherValue(scope[field], value) : value);
+            update?.write(field, endings.failed ? mergeValueBounds(scope[field], value) : value);
           }
-          return itemEnding({ name }, endings);
+          return itemOutcome({ name }, endings);
         });
-        return this.#checked({ ok: listEnding(branches) }, fields);
+        return this.#checked({ ok: listOutcome(branches) }, fields);
       }
       case "junction":
         return { ok: { tally: Tally.NONE, value: undefined } };
@@ -233,21 +235,21 @@ class Planner {
     const { mayFail, answer } = this.assume;
     const args = Object.entries(child.input).map(([name, type]) => [
       name,
-      mayFail ? reply : answer({ [name]: isLoaded(type) ? SHORT_TYPES["string[]"] : type }),
+      mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
     ]);
-    return most(this.workflow(child, inputBound(child, Object.fromEntries(args)), false)).times(
+    return worstCaseTally(this.workflow(child, inputBound(child, Object.fromEntries(args)), false)).times(
       mayFail ? maxUses : 1,
     );
   }
 
-  #map({ map, each, maxItems = DEFAULTS.maxItems }: WorkByKind["map"], place: Place): Endings {
+  #map({ map, each, maxItems = DEFAULTS.maxItems }: WorkByKind["map"], place: Place): PlannedOutcomes {
     const { spec, scope } = place;
     const list = valueAt(scope, map) ?? [];
-    const run = (item: unknown): Ending =>
-      itemEnding(item, this.#work(each, { ...place, scope: { ...scope, item } }, true));
+    const run = (item: unknown): PlannedOutcome =>
+      itemOutcome(item, this.#work(each, { ...place, scope: { ...scope, item } }, true));
     if (!(list instanceof Unknown)) {
       if (!Array.isArray(list) || list.length > maxItems) return FAILED;
-      if (!this.isRough) return { ok: listEnding(list.map(run)) };
+      if (!this.isRough) return { ok: listOutcome(list.map(run)) };
     }
     const { bytes, length } = boundsOf(list);
     // An append checks only its element, so the list's own limit says nothing of one that is appended to.
@@ -255,7 +257,7 @@ class Planner {
     const count = Math.min(
       length,
       maxItems,
-      (type && !isLoaded(type) ? type.maxItems : undefined) ?? Infinity,
+      (type && !isLoadedInput(type) ? type.maxItems : undefined) ?? Infinity,
     );
     // An item's cost grows no faster than its size, so items of equal size are the worst case.
     const { tally, value } = run(new Unknown(bytes / (count || 1)));
@@ -264,7 +266,7 @@ class Planner {
   }
 
   /** A list of results fails its step only if its field has rules for it. */
-  #checked({ ok, failed }: Endings, fields: Fields): Endings {
+  #checked({ ok, failed }: PlannedOutcomes, fields: Fields): PlannedOutcomes {
     const hasRules = Object.values(fields).some(
       ({ type: _a, description: _b, items = {}, ...rules }) => !isEmpty(rules) || !isEmpty(items),
     );
@@ -272,7 +274,7 @@ class Planner {
   }
 
   /** Knows nothing of the state, and takes every spend to be followed by the heaviest stretch that it could be. */
-  #count(spec: Spec, input: Scope, hasHistory: boolean): Endings {
+  #count(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
     const unknown = Object.fromEntries(Object.keys(spec.state).map((name) => [name, new Unknown()]));
     const place = { spec, scope: { ...input, ...unknown }, hasHistory };
     const stretches = new Map<string, Tally>();
@@ -284,8 +286,8 @@ class Planner {
       const node = spec.nodes[name] as Node;
       stretches.set(
         name,
-        most(this.#work(node, place, false))
-          .under(name)
+        worstCaseTally(this.#work(node, place, false))
+          .attributedTo(name)
           .plus(heaviest(routesOf(node))),
       );
     }

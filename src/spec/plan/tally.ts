@@ -30,7 +30,7 @@ export class Tally {
   }
 
   /** Attributes the whole cost to one node. */
-  under(node: string): Tally {
+  attributedTo(node: string): Tally {
     return this.cost.calls === 0 ? Tally.NONE : new Tally(this.cost, { [node]: this.cost });
   }
 

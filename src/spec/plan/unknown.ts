@@ -27,7 +27,7 @@ function rawBytes(value: unknown): number {
   return Object.values(value).reduce<number>((sum, part) => sum + rawBytes(part), 0);
 }
 
-export function sumOfUnknown(values: unknown[]): number {
+export function totalUnknownBytes(values: unknown[]): number {
   return values.reduce<number>((sum, value) => sum + unknownBytes(value), 0);
 }
 

@@ -1,7 +1,7 @@
 import type { Caps } from "../caps.js";
 import type { ErrorCode } from "../errors.js";
 import type { Hop } from "../transition.js";
-import { dollars, plural } from "../values.js";
+import { formatUsd, plural } from "../values.js";
 import type { Remedy } from "./remedy.js";
 import type { Waiting } from "./waiting.js";
 
@@ -22,7 +22,7 @@ export type Status = (typeof STATUSES)[number];
 export const RESULT_CODES = ["failures", "interrupted", "queued", "worker"] as const;
 
 /** Whether a run has yet to end, and so holds its thread. */
-export function isUnsettled({ status }: { status: Status }): boolean {
+export function holdsThread({ status }: { status: Status }): boolean {
   return status === "running" || status === "waiting" || status === "interrupted";
 }
 
@@ -102,5 +102,5 @@ interface Report<Output> extends Verdict {
 
 export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
   const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";
-  return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${dollars(usd)}`;
+  return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${formatUsd(usd)}`;
 }

@@ -3,7 +3,7 @@ import { clip } from "../values.js";
 import type { Remedy } from "./remedy.js";
 
 /** What a run can ask of a person. */
-export type Request =
+export type PersonRequest =
   /** An ask node's or an agent's question, and the type of its answer. */
   | { kind: "question"; question: string; type: JsonSchema }
   /** A call that may be made only once a person has approved these very arguments. */
@@ -12,7 +12,7 @@ export type Request =
   | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown };
 
 /** A request that has no answer yet. `path` is its place in the run, and `expiresAt` is in ms since 1970. */
-export type Waiting = Request & { id: string; path: string; expiresAt?: number };
+export type Waiting = PersonRequest & { id: string; path: string; expiresAt?: number };
 
 /** Whether a request can still be answered. */
 export function isPending({ expiresAt = Infinity }: Waiting): boolean {
@@ -28,7 +28,7 @@ export interface Decision {
 const SHOWN = 8000;
 
 /** Spells out the characters that cannot be seen, or that turn a text round. */
-export function visible(text: string): string {
+export function escapeInvisible(text: string): string {
   const spelt = (sign: string): string =>
     sign
       .split("")
@@ -39,7 +39,7 @@ export function visible(text: string): string {
 
 /** A call with all of its arguments. */
 export function describeCall({ tool, args }: { tool: string; args: unknown }): string {
-  return `${tool} ${visible(JSON.stringify(args))}`;
+  return `${tool} ${escapeInvisible(JSON.stringify(args))}`;
 }
 
 /** How a person settles a call: make it, or go on as if it had given this result. */

@@ -1,7 +1,7 @@
 import { AwfError, choices } from "../../spec/errors.js";
 import { plural } from "../../spec/values.js";
 import type { Database, Statement } from "../database.js";
-import { dropIfEmpty, putThread } from "./threads.js";
+import { dropThreadIfEmpty, putThread } from "./threads.js";
 
 /** A text that is in every prompt of its thread. */
 export interface Block {
@@ -52,7 +52,7 @@ export class Blocks {
   async delete(thread: string, name: string): Promise<void> {
     const deleted = await this.db.write([
       ["DELETE FROM blocks WHERE thread = ? AND name = ?", thread, name],
-      dropIfEmpty(thread),
+      dropThreadIfEmpty(thread),
     ]);
     if (deleted > 0) return;
     throw new AwfError("not_found", `The thread "${thread}" has nothing in a block "${name}".`);

@@ -1,7 +1,7 @@
 import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
-import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
+import { CORPUS, dropPassages, putPassages, splitIntoPassages } from "./passages.js";
 
 export const FACT_KINDS = ["episodic", "permanent"] as const;
 
@@ -103,14 +103,14 @@ export class Facts {
   }
 
   /** Counts one use of each fact. Consecutive uses by the same `user`, such as a run, count once. */
-  async use(facts: Fact[], user: string): Promise<void> {
+  async recordUse(facts: Fact[], user: string): Promise<void> {
     const sql = `UPDATE facts SET uses = uses + 1, last_user = ?, kind = CASE WHEN uses + 1 >= ? THEN 'permanent' ELSE kind END
       WHERE id = ? AND COALESCE(last_user, '') <> ?`;
     if (facts.length > 0) await this.db.write(facts.map(({ id }) => [sql, user, PERMANENT_USES, id, user]));
   }
 
   async forget(facts: Fact[]): Promise<void> {
-    await this.db.write(this.db.search.erasing(facts.flatMap(deleteFact)));
+    await this.db.write(this.db.search.secureDelete(facts.flatMap(deleteFact)));
   }
 
   /** Merges duplicates into `kept`, which gets their total uses and their highest importance and kind. */
@@ -146,7 +146,7 @@ function dropFromIndex({ namespace, text }: NewFact): Statement[] {
 function reindex(db: Database, fact: NewFact): Statement[] {
   return [
     ...dropFromIndex(fact),
-    ...putPassages(db, corpusOf(fact), hashOf(fact.text), piecesOf(fact.text, 1)),
+    ...putPassages(db, corpusOf(fact), hashOf(fact.text), splitIntoPassages(fact.text, 1)),
   ];
 }
 

@@ -1,7 +1,7 @@
 /** The single index of all searchable text. A search sees only the corpora that it names. */
 
 import type { Database, Statement } from "../database.js";
-import { indexable, phrasesOf } from "./words.js";
+import { normalizeForIndex, phrasesOf } from "./words.js";
 
 export interface Passage {
   /** The passage's first line in its file, or the number of its turn, counted from 1. */
@@ -11,7 +11,7 @@ export interface Passage {
   text: string;
 }
 
-export interface Hit extends Passage {
+export interface PassageHit extends Passage {
   id: number;
   corpus: string;
   owner: string;
@@ -29,7 +29,7 @@ export const CORPUS = {
 const MAX_DISTANCE = 0.8;
 
 /** Splits unstructured text into passages, at word boundaries where possible. */
-export function piecesOf(text: string, line: number): Passage[] {
+export function splitIntoPassages(text: string, line: number): Passage[] {
   const pieces = text.match(/\S.{0,399}(?!\S)|\S.{0,399}/gsu) ?? [];
   return pieces.map((piece) => ({ line, heading: "", text: piece.trimEnd() }));
 }
@@ -57,13 +57,13 @@ export function putPassages(
         heading,
         text,
       ],
-      search.index(indexable(`${title} ${heading}`), indexable(text)),
+      search.index(normalizeForIndex(`${title} ${heading}`), normalizeForIndex(text)),
     ]),
   ];
 }
 
 /** Deletes a model's vectors if their size differs from this one's: another model of that name made them. */
-export function dropOutdated(model: string, { length }: readonly number[]): Statement {
+export function dropOutdatedVectors(model: string, { length }: readonly number[]): Statement {
   return [
     "DELETE FROM vectors WHERE model = ? AND (SELECT size FROM vectors WHERE model = ? LIMIT 1) <> ?",
     model,
@@ -92,7 +92,11 @@ export class Passages {
   }
 
   /** Full-text search. Returns the best match first, and the newest among ties. Rare words weigh more. */
-  async matching(corpora: string[], question: string, limit: number): Promise<(Hit & { score: number })[]> {
+  async matching(
+    corpora: string[],
+    question: string,
+    limit: number,
+  ): Promise<(PassageHit & { score: number })[]> {
     const phrases = phrasesOf(question);
     if (phrases.length === 0) return [];
     const [scores, ...params] = this.db.search.scores(phrases, [within(corpora), ...corpora]);
@@ -104,7 +108,12 @@ export class Passages {
   }
 
   /** Vector search among the passages that this model has embedded. Returns the nearest first. */
-  async nearest(corpora: string[], model: string, vector: readonly number[], limit: number): Promise<Hit[]> {
+  async nearest(
+    corpora: string[],
+    model: string,
+    vector: readonly number[],
+    limit: number,
+  ): Promise<PassageHit[]> {
     return this.db.read(
       `SELECT passages.* FROM (
          SELECT id, ${await this.db.search.distance()} AS distance FROM passages JOIN vectors ON passage = id
@@ -115,7 +124,7 @@ export class Passages {
   }
 
   /** The passages that this model has not embedded, newest first. */
-  unembedded(corpora: string[], model: string, limit: number): Promise<Hit[]> {
+  unembedded(corpora: string[], model: string, limit: number): Promise<PassageHit[]> {
     return this.db.read(
       `SELECT * FROM passages WHERE id IN (
          SELECT id FROM passages WHERE ${within(corpora)}

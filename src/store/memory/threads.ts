@@ -1,6 +1,6 @@
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
-import { CORPUS, dropPassages, piecesOf, putPassages } from "./passages.js";
+import { CORPUS, dropPassages, putPassages, splitIntoPassages } from "./passages.js";
 
 /** One run's request and answer in a thread. */
 export interface Turn {
@@ -46,7 +46,7 @@ export class Threads {
   }
 
   /** Throws if the thread is in another namespace. Like facts, its turns and blocks belong to one user. */
-  async check(thread: string, wanted: string | undefined): Promise<void> {
+  async checkNamespace(thread: string, wanted: string | undefined): Promise<void> {
     const { namespace } = await this.get(thread);
     if (namespace === null || wanted === undefined || wanted === namespace) return;
     throw new AwfError(
@@ -69,7 +69,7 @@ export class Threads {
           this.db,
           CORPUS.turns(thread),
           run,
-          piecesOf(`User: ${asked}\nYou: ${answered}`, turn),
+          splitIntoPassages(`User: ${asked}\nYou: ${answered}`, turn),
         ),
         ["UPDATE turns SET indexed = 1 WHERE run = ?", run],
       ]),
@@ -80,7 +80,7 @@ export class Threads {
     await this.db.write([
       putThread(thread),
       ["UPDATE threads SET model = ? WHERE thread = ?", model ?? null, thread],
-      dropIfEmpty(thread),
+      dropThreadIfEmpty(thread),
     ]);
   }
 
@@ -94,7 +94,7 @@ export class Threads {
   }
 
   /** Sets the thread's namespace, unless it already has one. */
-  async claim(thread: string, namespace: string): Promise<void> {
+  async claimNamespace(thread: string, namespace: string): Promise<void> {
     await this.db.write([
       ["UPDATE threads SET namespace = ? WHERE thread = ? AND namespace IS NULL", namespace, thread],
     ]);
@@ -105,7 +105,7 @@ export class Threads {
     await this.db.write([
       ["DELETE FROM blocks WHERE thread = ?", thread],
       ["UPDATE threads SET model = NULL WHERE thread = ?", thread],
-      dropIfEmpty(thread),
+      dropThreadIfEmpty(thread),
     ]);
   }
 
@@ -154,11 +154,11 @@ export function deleteTurn(run: string, thread: string): Statement[] {
   return [
     ["DELETE FROM turns WHERE run = ?", run],
     dropPassages(CORPUS.turns(thread), run),
-    dropIfEmpty(thread),
+    dropThreadIfEmpty(thread),
   ];
 }
 
-export function dropIfEmpty(thread: string): Statement {
+export function dropThreadIfEmpty(thread: string): Statement {
   return [
     `DELETE FROM threads WHERE thread = ? AND model IS NULL
      AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ?) AND NOT EXISTS (SELECT 1 FROM blocks WHERE thread = ?)`,

@@ -14,7 +14,7 @@ const WORDS_PER_END = 32;
 const CHARS_PER_END = 2000;
 
 /** Strips accents, and puts spaces around CJK characters, because the index splits words on spaces. */
-export function indexable(text: string): string {
+export function normalizeForIndex(text: string): string {
   if (!/[^\p{ASCII}]/u.test(text)) return text;
   return text
     .normalize("NFKD")
@@ -41,7 +41,7 @@ export function keywords(text: string): string[] {
 
 /** The phrases to search for. A text matches the question if it contains any of them. */
 export function phrasesOf(question: string): string[] {
-  return keywords(question).flatMap(withBigrams).map(indexable);
+  return keywords(question).flatMap(withBigrams).map(normalizeForIndex);
 }
 
 /** Adds a CJK word's bigrams, because word boundaries are unreliable and most words have two characters. */

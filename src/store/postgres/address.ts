@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-export interface Address {
+export interface PostgresAddress {
   connectionString: string;
   /** The schema that holds the store. */
   schema: string;
@@ -19,11 +19,11 @@ export const databaseUrl = z
     abort: true,
   })
   .refine(
-    (url) => SCHEMA.test(addressOf(url).schema),
+    (url) => SCHEMA.test(parsePostgresUrl(url).schema),
     "a schema's name has up to 50 small letters, digits and _",
   );
 
-export function addressOf(given: string): Address {
+export function parsePostgresUrl(given: string): PostgresAddress {
   const { protocol, username, host, pathname, searchParams } = new URL(given);
   const schema = searchParams.get("schema");
   return {

@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import type { PoolClient, QueryResult } from "pg";
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
-import { HOLDS_LEASE, leaseLost, type Write, WriteQueue } from "../write-queue.js";
-import type { Address } from "./address.js";
-import { takeTurn } from "./schema.js";
+import { HOLDS_LEASE, leaseLost, type QueuedWrite, WriteQueue } from "../write-queue.js";
+import type { PostgresAddress } from "./address.js";
+import { isTransientPostgresError, PostgresPool, postgresErrorMessage } from "./pool.js";
+import { storeLockSql } from "./schema.js";
 import { postgresSearch } from "./search.js";
-import { causeOf, mayPass, Server } from "./server.js";
 
 /** Postgres ends a transaction that is idle for this long, which frees the locks of a frozen process. */
 const IDLE_TIMEOUT_MS = 2000;
@@ -16,7 +16,7 @@ const DAY_MS = 86_400_000;
 interface OpenTransaction {
   changes: number[];
   /** The writes whose lease was lost. */
-  refused: Write[];
+  refused: QueuedWrite[];
 }
 
 /** Runs one transaction at a time, to keep writes in order. Writes queued meanwhile share the next one. */
@@ -24,7 +24,7 @@ export class PostgresDatabase implements Database {
   readonly name: string;
   readonly isShared = true;
   readonly search = postgresSearch(this);
-  readonly #server: Server;
+  readonly #server: PostgresPool;
   readonly #queue = new WriteQueue(() => void this.#flush());
   readonly write = this.#queue.write;
   readonly defer = this.#queue.defer;
@@ -32,14 +32,14 @@ export class PostgresDatabase implements Database {
   readonly #writer = randomUUID();
   #commits = 0;
 
-  constructor(private readonly address: Address) {
+  constructor(private readonly address: PostgresAddress) {
     this.name = address.name;
-    this.#server = new Server(address);
+    this.#server = new PostgresPool(address);
   }
 
   async read<Row>(...statement: Statement): Promise<Row[]> {
     const { rows } = await this.#server
-      .use((client) => client.query(this.#server.query(statement)))
+      .withRetry((client) => client.query(this.#server.toQueryConfig(statement)))
       .catch((error: unknown) => Promise.reject(this.#storeError(error, "read")));
     return rows;
   }
@@ -47,10 +47,10 @@ export class PostgresDatabase implements Database {
   /** Streams batches of statements into one transaction, for data that does not fit in memory. */
   async load(parts: () => AsyncIterable<Statement[]>): Promise<void> {
     await this.#server
-      .use(async (client) => {
-        await client.query(`BEGIN; ${takeTurn(this.address)}`);
+      .withRetry(async (client) => {
+        await client.query(`BEGIN; ${storeLockSql(this.address)}`);
         for await (const part of parts())
-          await Promise.all(part.map((statement) => client.query(this.#server.query(statement))));
+          await Promise.all(part.map((statement) => client.query(this.#server.toQueryConfig(statement))));
         await client.query("COMMIT");
       })
       .catch((error: unknown) => Promise.reject(this.#storeError(error, "written")));
@@ -78,7 +78,7 @@ export class PostgresDatabase implements Database {
     return this.#flushed;
   }
 
-  async #commit(writes: Write[]): Promise<void> {
+  async #commit(writes: QueuedWrite[]): Promise<void> {
     if (writes.length === 0) return;
     const receipt: Statement = [
       `INSERT INTO receipts (writer, number, at) VALUES (?, ?, ?) ON CONFLICT (writer)
@@ -87,7 +87,7 @@ export class PostgresDatabase implements Database {
     ];
     let sent: OpenTransaction | undefined;
     try {
-      const { changes, refused } = await this.#server.use(async (client) => {
+      const { changes, refused } = await this.#server.withRetry(async (client) => {
         if (sent && (await this.#wasCommitted(client, receipt))) return sent;
         sent = await this.#send(client, receipt, writes);
         await client.query(sent.refused.length > 0 ? "ROLLBACK" : "COMMIT");
@@ -98,7 +98,8 @@ export class PostgresDatabase implements Database {
       else for (const [index, write] of writes.entries()) write.resolve(changes[index] ?? 0);
     } catch (error) {
       // Retry the writes one by one, so that a bad write does not fail the others in its transaction.
-      if (writes.length > 1 && !mayPass(error)) for (const write of writes) await this.#commit([write]);
+      if (writes.length > 1 && !isTransientPostgresError(error))
+        for (const write of writes) await this.#commit([write]);
       else for (const write of writes) write.reject(this.#storeError(error, "written"));
     }
   }
@@ -107,22 +108,23 @@ export class PostgresDatabase implements Database {
   async #wasCommitted(client: PoolClient, receipt: Statement): Promise<boolean> {
     const [, { rowCount }] = await Promise.all([
       client.query("BEGIN"),
-      client.query(this.#server.query(receipt)),
+      client.query(this.#server.toQueryConfig(receipt)),
       client.query("ROLLBACK"),
     ]);
     return rowCount === 0;
   }
 
   /** Sends all but the COMMIT in one round trip. Locking the run's row blocks a takeover until the commit. */
-  async #send(client: PoolClient, receipt: Statement, writes: Write[]): Promise<OpenTransaction> {
-    const run = (statement: Statement): Promise<QueryResult> => client.query(this.#server.query(statement));
+  async #send(client: PoolClient, receipt: Statement, writes: QueuedWrite[]): Promise<OpenTransaction> {
+    const run = (statement: Statement): Promise<QueryResult> =>
+      client.query(this.#server.toQueryConfig(statement));
     const opening = [
       `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${IDLE_TIMEOUT_MS}`,
       writes.some(({ sync }) => sync) && "SET LOCAL synchronous_commit = on",
-      writes.some(({ lease, inTurn }) => inTurn || !lease) && takeTurn(this.address),
+      writes.some(({ lease, exclusive }) => exclusive || !lease) && storeLockSql(this.address),
     ];
     const begun = Promise.all([client.query(opening.filter(Boolean).join("; ")), run(receipt)]);
-    const checks = new Map<Write, Promise<QueryResult>>();
+    const checks = new Map<QueuedWrite, Promise<QueryResult>>();
     const results = writes.map((write) => {
       const { lease, statements } = write;
       if (lease) checks.set(write, run([`${HOLDS_LEASE} FOR NO KEY UPDATE`, lease.run, lease.fence]));
@@ -144,8 +146,12 @@ export class PostgresDatabase implements Database {
 
   #storeError(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
-    return new AwfError("store", `The store ${this.name} could not be ${verb}: ${causeOf(error)}.`, {
-      cause: error,
-    });
+    return new AwfError(
+      "store",
+      `The store ${this.name} could not be ${verb}: ${postgresErrorMessage(error)}.`,
+      {
+        cause: error,
+      },
+    );
   }
 }

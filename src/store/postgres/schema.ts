@@ -1,7 +1,7 @@
 import type { ClientBase } from "pg";
 import { AwfError } from "../../spec/errors.js";
 import { MIGRATIONS, tooNew } from "../migrations.js";
-import type { Address } from "./address.js";
+import type { PostgresAddress } from "./address.js";
 
 /** SQLite's types in Postgres. Text sorts by bytes, as path ranges and the order of checkpoints require. */
 const TYPES: Record<string, string> = {
@@ -13,14 +13,14 @@ const TYPES: Record<string, string> = {
 };
 
 /** SQL that waits for the store-wide lock, and holds it until the transaction ends. */
-export function takeTurn({ schema }: Address): string {
+export function storeLockSql({ schema }: PostgresAddress): string {
   return `SELECT pg_advisory_xact_lock(hashtext('awf'), hashtext('${schema}'))`;
 }
 
 /** Creates or upgrades the store. The lock makes other processes that are migrating wait. */
-export async function migrate(client: ClientBase, address: Address): Promise<void> {
+export async function migrate(client: ClientBase, address: PostgresAddress): Promise<void> {
   if ((await versionOf(client, address)) === MIGRATIONS.length) return;
-  await client.query(`BEGIN; ${takeTurn(address)}`);
+  await client.query(`BEGIN; ${storeLockSql(address)}`);
   const version = await versionOf(client, address);
   const {
     rows: [server],
@@ -43,7 +43,7 @@ export async function migrate(client: ClientBase, address: Address): Promise<voi
   await client.query("COMMIT");
 }
 
-async function versionOf(client: ClientBase, { name, schema }: Address): Promise<number> {
+async function versionOf(client: ClientBase, { name, schema }: PostgresAddress): Promise<number> {
   const { rowCount } = await client.query(
     "SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'migrations'",
     [schema],

@@ -5,7 +5,7 @@ function wordsOnly(text: string): string {
   return text.replace(/[^\p{L}\p{N}\p{M}]+/gu, " ").trim();
 }
 
-export function wordsOf(passage: number | null, title: string, words: string): Statement {
+export function insertPassageWords(passage: number | null, title: string, words: string): Statement {
   return [
     `INSERT INTO passage_words (passage, words) VALUES (COALESCE(CAST(? AS BIGINT), currval('passages_id_seq')),
        setweight(to_tsvector('stemmed', ?), 'B') || setweight(to_tsvector('stemmed', ?), 'C'))`,
@@ -20,8 +20,8 @@ const COSINE = `(SELECT 1 - SUM(a * b) / NULLIF(SQRT(SUM(a * a) * SUM(b * b)), 0
 export function postgresSearch(db: Pick<Database, "read">): SearchSql {
   let distance: string | undefined;
   return {
-    index: (title, words) => wordsOf(null, title, words),
-    erasing: (deletions) => deletions,
+    index: (title, words) => insertPassageWords(null, title, words),
+    secureDelete: (deletions) => deletions,
     // ts_rank ignores how rare a word is, so each phrase is weighted by its IDF, as in BM25.
     scores: (phrases, [within, ...params]) => [
       `SELECT id, SUM(rank * LN(1 + (total - found + 0.5) / (found + 0.5))) AS score FROM (

@@ -1,6 +1,6 @@
 /** A run's model requests and tool calls as one timeline. */
 import type { Database } from "../database.js";
-import type { Outcome } from "./journal.js";
+import type { CallOutcome } from "./journal.js";
 
 export const CALL_KINDS = ["model", "tool"] as const;
 
@@ -64,7 +64,7 @@ export async function outcomeAt(
   db: Database,
   run: string,
   path: string,
-): Promise<{ kind: string; outcome: Outcome } | undefined> {
+): Promise<{ kind: string; outcome: CallOutcome } | undefined> {
   const [row] = await db.read<{ kind: string; outcome: string }>(
     "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1",
     run,

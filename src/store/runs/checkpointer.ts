@@ -17,7 +17,7 @@ import type { Database, Lease, Statement } from "../database.js";
 import { deleteCheckpoints } from "./runs.js";
 
 /** A channel value that tells the checkpointer that the last step only appended `added` to the list. */
-export class Grown {
+export class AppendedList {
   constructor(
     readonly list: readonly unknown[],
     readonly added: readonly unknown[],
@@ -83,8 +83,8 @@ export class Checkpointer extends BaseCheckpointSaver {
         ns,
         channel,
         version,
-        Number(value instanceof Grown),
-        JSON.stringify(value instanceof Grown ? value.added : value),
+        Number(value instanceof AppendedList),
+        JSON.stringify(value instanceof AppendedList ? value.added : value),
       ]);
     }
     this.#lastParent = parent;
@@ -151,7 +151,7 @@ export class Checkpointer extends BaseCheckpointSaver {
     return values;
   }
 
-  async hasBegun(run: string): Promise<boolean> {
+  async hasCheckpoint(run: string): Promise<boolean> {
     return (await this.#db.read("SELECT 1 FROM checkpoints WHERE run = ? LIMIT 1", run)).length > 0;
   }
 

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { AwfError } from "../../spec/errors.js";
 import { plainResume } from "../../spec/run/remedy.js";
-import { type Decision, describeWait, type Request, type Waiting } from "../../spec/run/waiting.js";
+import { type Decision, describeWait, type PersonRequest, type Waiting } from "../../spec/run/waiting.js";
 import type { Database, Lease, Statement } from "../database.js";
 
 interface Row {
@@ -49,7 +49,7 @@ export class Inbox {
   async ask(
     lease: Lease,
     path: string,
-    request: Request,
+    request: PersonRequest,
     { round = 0, seconds, spent = 0 }: { round?: number; seconds?: number; spent?: number },
   ): Promise<unknown> {
     const json = JSON.stringify(request);
@@ -97,7 +97,7 @@ export class Inbox {
     throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
-  all(run: string): Promise<{ id: string; kind: Request["kind"]; answeredBy: string | null }[]> {
+  all(run: string): Promise<{ id: string; kind: PersonRequest["kind"]; answeredBy: string | null }[]> {
     return this.db.read('SELECT id, kind, answered_by AS "answeredBy" FROM inbox WHERE run = ?', run);
   }
 
@@ -152,7 +152,7 @@ export function dropOpenRequests(run: string): Statement {
 }
 
 /** A person's leave is for one try of a call, so a run that tries its failures again asks again. */
-export function spendAnswers(run: string): Statement {
+export function expireAnswers(run: string): Statement {
   return [
     `UPDATE inbox SET spent = 1 WHERE run = ? AND answer IS NOT NULL
     AND (kind = 'approval' OR (kind <> 'question' AND answer LIKE '{"retry":true%'))`,

@@ -5,7 +5,7 @@ import type { Tool } from "../../spec/tool.js";
 import type { Database, Lease, Statement } from "../database.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
-export interface Call {
+export interface JournalCall {
   /**
    * For a tool, its effect. `search` is a memory lookup or its model request. `workflow` is an agent's call
    * of a workflow, for which the journal records only that the call was allowed.
@@ -19,16 +19,16 @@ export interface Call {
   startedAt?: number;
 }
 
-export type Outcome<Value = unknown> =
+export type CallOutcome<Value = unknown> =
   | { state: "ok"; value: Value }
   | { state: "error"; code: ErrorCode; message: string; isFinal?: boolean }
   /** A `once` tool was started, but no result was recorded. `round` counts how often this has happened. */
   | { state: "started"; round: number };
 
-interface Entry extends Call {
+interface Entry extends JournalCall {
   run: string;
   /** An error is `final` once later work depends on it. A retry marks a failed step's calls `forgotten`. */
-  state: Outcome["state"] | "final" | "forgotten";
+  state: CallOutcome["state"] | "final" | "forgotten";
 }
 
 const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE run = ?";
@@ -62,7 +62,7 @@ export class Journal {
   }
 
   /** Makes a run's model replies reusable, except those of excluded steps and those found to be bad. */
-  async offer(run: string, isExcluded: (step: string) => boolean): Promise<void> {
+  async allowReuse(run: string, isExcluded: (step: string) => boolean): Promise<void> {
     for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
       if (!isExcluded(stepOf(entry)) && !this.#forgotten.has(entry.hash))
         addTo(this.#reusable, entry.hash, entry);
@@ -70,7 +70,7 @@ export class Journal {
   }
 
   /** Returns the stored outcome of the call with this path and hash, and marks it as reused. */
-  async find<Value>(call: Call): Promise<Outcome<Value> | undefined> {
+  async find<Value>(call: JournalCall): Promise<CallOutcome<Value> | undefined> {
     const entry = this.#unclaimed.get(keyOf(call));
     this.#unclaimed.delete(keyOf(call));
     return entry && this.#read(entry);
@@ -80,7 +80,7 @@ export class Journal {
    * Returns the outcome of another call of this `once` tool, which an earlier attempt of the same step made
    * and which this attempt has not reused.
    */
-  async findEffect(call: Call): Promise<Outcome | undefined> {
+  async findEarlierEffect(call: JournalCall): Promise<CallOutcome | undefined> {
     const entry = this.#effects
       .get(this.#effectKey(call))
       ?.find((known) => known.name === call.name && this.#unclaimed.has(keyOf(known)));
@@ -88,7 +88,10 @@ export class Journal {
   }
 
   /** Takes a reusable reply to an identical request from any path, and records it as this call's reply. */
-  async takeOffer<Value>(call: Call, isUsable: (value: Value) => boolean): Promise<Value | undefined> {
+  async takeReusable<Value>(
+    call: JournalCall,
+    isUsable: (value: Value) => boolean,
+  ): Promise<Value | undefined> {
     const candidates = this.#reusable.get(call.hash) ?? [];
     for (let entry = candidates.shift(); entry; entry = candidates.shift()) {
       const isOwn = entry.run === this.lease.run;
@@ -99,14 +102,17 @@ export class Journal {
       const move: Statement[] = isOwn
         ? [["DELETE FROM journal WHERE run = ? AND path = ? AND hash = ?", run, path, hash]]
         : [];
-      await this.db.write([...move, this.entry(call, outcome)], { lease: this.lease });
+      await this.db.write([...move, this.recordStatement(call, outcome)], { lease: this.lease });
       return outcome.value;
     }
     return undefined;
   }
 
   /** The statement that records a call, for a caller that commits it along with its own. */
-  entry({ kind, name, path, hash, startedAt = Date.now() }: Call, outcome: Outcome): Statement {
+  recordStatement(
+    { kind, name, path, hash, startedAt = Date.now() }: JournalCall,
+    outcome: CallOutcome,
+  ): Statement {
     return [
       `INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
        ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at, ms = excluded.ms`,
@@ -124,31 +130,31 @@ export class Journal {
     ];
   }
 
-  record(call: Call, outcome: Outcome): Promise<unknown> {
-    return this.db.write([this.entry(call, outcome)], {
+  record(call: JournalCall, outcome: CallOutcome): Promise<unknown> {
+    return this.db.write([this.recordStatement(call, outcome)], {
       lease: this.lease,
       sync: outcome.state === "started",
     });
   }
 
   /** Marks the model errors of these steps as final, so that a resume does not retry them. */
-  confirm(failures: Failure[]): Promise<unknown> {
+  finalizeErrors(failures: Failure[]): Promise<unknown> {
     return this.db.write(setState(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'"), {
       lease: this.lease,
     });
   }
 
   /** Records a call as part of this lease's next write. If that write fails, the call is not recorded. */
-  recordSoon(call: Call, outcome: Outcome): void {
-    this.db.defer(this.entry(call, outcome), this.lease);
+  recordDeferred(call: JournalCall, outcome: CallOutcome): void {
+    this.db.defer(this.recordStatement(call, outcome), this.lease);
   }
 
   /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
-  #effectKey(call: Call): string {
+  #effectKey(call: JournalCall): string {
     return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
   }
 
-  async #read<Value>({ run, path, hash, state }: Entry): Promise<Outcome<Value> | undefined> {
+  async #read<Value>({ run, path, hash, state }: Entry): Promise<CallOutcome<Value> | undefined> {
     const sql = "SELECT outcome FROM journal WHERE run = ? AND path = ? AND hash = ?";
     const [row] = await this.db.read<{ outcome: string }>(sql, run, path, hash);
     return row && { ...JSON.parse(row.outcome), ...(state === "final" && { isFinal: true }) };
@@ -175,11 +181,11 @@ export function effectsOf(db: Database, run: string): Promise<Effect[]> {
   );
 }
 
-function keyOf({ path, hash }: Call): string {
+function keyOf({ path, hash }: JournalCall): string {
   return `${hash}${path}`;
 }
 
-function stepOf({ path }: Call): string {
+function stepOf({ path }: JournalCall): string {
   return path.slice(0, path.lastIndexOf("/"));
 }
 

@@ -3,7 +3,7 @@ import { AwfError } from "../../spec/errors.js";
 import type { Usage } from "../../spec/run/result.js";
 import { plural } from "../../spec/values.js";
 import type { Database, Lease, Statement } from "../database.js";
-import type { Pace } from "../pace.js";
+import type { RateLimiter } from "../rate-limits.js";
 import { usageOf } from "./usage.js";
 
 /** An amount of each thing that a cap limits. */
@@ -39,7 +39,7 @@ export interface Request {
   /** The output limit that is wanted, and the lowest that is worth sending. */
   outputTokens: { most: number; least: number };
   holdBack?: HoldBack;
-  pace?: Pace;
+  pace?: RateLimiter;
 }
 
 export interface Reservation {
@@ -120,7 +120,7 @@ export class Ledger {
     const seq = this.nextSeq++;
     this.#charge(held, 1);
     this.#inFlight++;
-    const [room, ...params] = pace?.room(held.maxTokens) ?? ["TRUE"];
+    const [room, ...params] = pace?.capacityCondition(held.maxTokens) ?? ["TRUE"];
     const insert: Statement = [
       `INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
        SELECT ?, ?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?, ? WHERE ${room}`,
@@ -141,7 +141,7 @@ export class Ledger {
     ];
     let isAdmitted = false;
     try {
-      isAdmitted = (await this.db.write([insert], { ...this.owner, inTurn: params.length > 0 })) > 0;
+      isAdmitted = (await this.db.write([insert], { ...this.owner, exclusive: params.length > 0 })) > 0;
     } finally {
       if (isAdmitted) this.usage.attempts++;
       else this.#charge(held, -1);

@@ -65,7 +65,7 @@ export async function providersOf(db: Database, run: string): Promise<string[]> 
   return rows.map(({ provider }) => provider);
 }
 
-export async function openRequests(db: Database, run: string): Promise<number> {
+export async function countOpenRequests(db: Database, run: string): Promise<number> {
   const sql = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved'";
   return (await db.read<{ open: number }>(sql, run))[0]?.open ?? 0;
 }

@@ -5,7 +5,7 @@ import Sqlite from "better-sqlite3";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
 import { MIGRATIONS, tooNew } from "../migrations.js";
-import { HOLDS_LEASE, leaseLost, type Write, WriteQueue } from "../write-queue.js";
+import { HOLDS_LEASE, leaseLost, type QueuedWrite, WriteQueue } from "../write-queue.js";
 import { sqliteSearch } from "./search.js";
 
 const BUSY_TIMEOUT_MS = 15_000;
@@ -16,7 +16,7 @@ export class SqliteDatabase implements Database {
   readonly search = sqliteSearch(async () => (await import("sqlite-vec")).load(this.#db));
   readonly #db: Sqlite.Database;
   readonly #prepared = new Map<string, Sqlite.Statement>();
-  readonly #transaction: Sqlite.Transaction<(writes: Write[]) => (number | AwfError)[]>;
+  readonly #transaction: Sqlite.Transaction<(writes: QueuedWrite[]) => (number | AwfError)[]>;
   readonly #queue = new WriteQueue(() => this.#flush());
   readonly write = this.#queue.write;
   readonly defer = this.#queue.defer;
@@ -39,11 +39,11 @@ export class SqliteDatabase implements Database {
   }
 
   /** Starts a read transaction: later reads see the store as it was at the first of them. */
-  holdStill(): void {
+  beginSnapshot(): void {
     this.#db.exec("BEGIN");
   }
 
-  each<Row>(sql: string): Iterable<Row> {
+  iterate<Row>(sql: string): Iterable<Row> {
     return this.#prepare(sql).iterate() as Iterable<Row>;
   }
 
@@ -74,7 +74,7 @@ export class SqliteDatabase implements Database {
     if (writes.length > 0) this.#commit(writes);
   }
 
-  #commit(writes: Write[]): void {
+  #commit(writes: QueuedWrite[]): void {
     try {
       const outcomes = writes.some(({ sync }) => sync)
         ? this.#withFullSync(() => this.#transaction.immediate(writes))
@@ -100,7 +100,7 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  #apply({ statements, lease }: Write): number | AwfError {
+  #apply({ statements, lease }: QueuedWrite): number | AwfError {
     if (lease && !this.#prepare(HOLDS_LEASE).get(lease.run, lease.fence)) return leaseLost();
     return statements.map(([sql, ...params]) => this.#prepare(sql).run(params).changes)[0] ?? 0;
   }

@@ -19,7 +19,7 @@ export function sqliteSearch(loadVectors: () => Promise<void>): SearchSql {
       words,
     ],
     // By default FTS5 only marks words as deleted. Secure deletion is too slow for a folder of documents.
-    erasing: (deletions) => [secure(1), ...deletions, secure(0)],
+    secureDelete: (deletions) => [secure(1), ...deletions, secure(0)],
     scores: (phrases, [within, ...params]) => [
       `SELECT id, -bm25(passage_words, 2, 1) AS score FROM passage_words
        CROSS JOIN passages INDEXED BY passages_by_corpus ON id = passage_words.rowid

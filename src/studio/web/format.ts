@@ -1,4 +1,4 @@
-export { dollars, plural } from "../../spec/values.js";
+export { formatUsd as dollars, plural } from "../../spec/values.js";
 
 export function count(amount: number): string {
   return amount.toLocaleString("en");

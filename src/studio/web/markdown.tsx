@@ -2,13 +2,13 @@ import DOMPurify from "dompurify";
 import { Marked } from "marked";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { escaped } from "../../draw/svg.js";
+import { escapeXml } from "../../draw/svg.js";
 
 /** Markup in the text is shown as text. An image is named and not loaded, since its address could carry data away. */
 const marked = new Marked({
   tokenizer: { html: () => undefined, tag: () => undefined },
   renderer: {
-    image: ({ text, href }) => escaped(`[image: ${text || href}]`),
+    image: ({ text, href }) => escapeXml(`[image: ${text || href}]`),
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
   },
 });
@@ -34,7 +34,7 @@ export function Markdown({ text }: { text: string }): JSX.Element {
       return DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED);
     } catch {
       // It nests too deeply to be read as Markdown.
-      return `<pre>${escaped(text)}</pre>`;
+      return `<pre>${escapeXml(text)}</pre>`;
     }
   }, [text]);
   return <div class="prose" dangerouslySetInnerHTML={{ __html: html }} />;

@@ -5,7 +5,7 @@ import { AwfError } from "../../spec/errors.js";
 import { UnknownResults } from "../../spec/plan/bounds.js";
 import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
 import type { ItemResult } from "../../spec/run/result.js";
-import { defineHelper, type Helper } from "../../spec/tool.js";
+import { definePureTool, type PureTool } from "../../spec/tool.js";
 import { oneLine } from "../../spec/values.js";
 
 /** The bytes kept free for the agent's instructions, a title and the chat template. */
@@ -34,7 +34,7 @@ type Result = ItemResult<Item | Batch, string>;
  * Returns the two helpers that fit a list into a model's context window. `promptBytes` is the size limit of
  * one prompt, and `replyBytes` is the largest expected reply.
  */
-export function batchingTools(promptBytes: number, replyBytes: number): Helper[] {
+export function batchingTools(promptBytes: number, replyBytes: number): PureTool[] {
   /** `beside` is the rest of the prompt, and `copies` is how many times the prompt includes the text. */
   const prompt = { beside: z.string(), copies: z.int().min(1) };
   const textBytesFor = ({ beside, copies }: { beside: string; copies: number }): number => {
@@ -52,12 +52,12 @@ export function batchingTools(promptBytes: number, replyBytes: number): Helper[]
   const level = z.object({ isFirst: z.boolean(), ...prompt });
 
   return [
-    defineHelper({
+    definePureTool({
       name: "split_items",
       input: z.object({ items: z.custom<Item[]>(Array.isArray), ...prompt }),
       run: (args) => splitItems(args.items, textBytesFor(args)),
     }),
-    defineHelper({
+    definePureTool({
       name: "batch_results",
       input: level.extend({ results: z.custom<Result[]>(Array.isArray) }),
       run({ results, ...args }) {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineTool } from "../../spec/tool.js";
-import { inline } from "../../spec/values.js";
+import { inlineMarkdown } from "../../spec/values.js";
 
 const finding = z.object({
   text: z.string().describe("One thing that was found"),
@@ -22,15 +22,15 @@ export const draftBrief = defineTool({
       .filter(({ text }) => text.trim() !== "");
     const lines = found.map(
       ({ text, source }) =>
-        `- ${inline(withoutSource(text, source))}${source.trim() && ` [${inline(source)}]`}`,
+        `- ${inlineMarkdown(withoutSource(text, source))}${source.trim() && ` [${inlineMarkdown(source)}]`}`,
     );
     const lead = found.find(({ source }) => source.trim() !== "")?.source;
     const fallback = lead ? `Read ${lead} in full.` : "Ask again in other words, or search other files.";
     return [
       "# Brief",
-      `## Goal\n\n${inline(goal)}`,
+      `## Goal\n\n${inlineMarkdown(goal)}`,
       `## Findings\n\n${lines.join("\n") || "Nothing was found."}`,
-      `## Next step\n\n${inline(nextStep.trim() || fallback)}`,
+      `## Next step\n\n${inlineMarkdown(nextStep.trim() || fallback)}`,
     ].join("\n\n");
   },
 });

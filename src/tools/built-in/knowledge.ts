@@ -1,18 +1,18 @@
 import { z } from "zod";
-import type { Found } from "../../memory/file-index.js";
+import type { DocumentMatches } from "../../memory/file-index.js";
 import { AwfError } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
-import { cited } from "../cited.js";
 import { originOf } from "../origin.js";
-import type { Stores } from "./stores.js";
+import { withCitation } from "./citation.js";
+import type { ToolStores } from "./stores.js";
 
 export const searchInput = z.strictObject({
   query: z.string().describe("A question or keywords, in ordinary words"),
   limit: z.int().min(1).max(20).default(5).describe("The most passages"),
 });
 
-export function knowledgeSearch({ documents, library }: Stores, paths: readonly string[]): Tool {
+export function knowledgeSearch({ documents, library }: ToolStores, paths: readonly string[]): Tool {
   return defineTool({
     name: "knowledge_search",
     description:
@@ -20,11 +20,11 @@ export function knowledgeSearch({ documents, library }: Stores, paths: readonly 
     input: searchInput,
     effect: "none",
     async run({ query, limit }, context) {
-      const { seeker } = originOf(context);
+      const { searchContext } = originOf(context);
       const usesLibrary = paths.length === 0 && !(await library.isEmpty());
       const found = await (usesLibrary
-        ? library.search(query, limit, seeker)
-        : documents.search(paths, query, limit, seeker));
+        ? library.search(query, limit, searchContext)
+        : documents.search(paths, query, limit, searchContext));
       if (found.files === 0)
         throw new AwfError(
           "tool",
@@ -38,8 +38,10 @@ export function knowledgeSearch({ documents, library }: Stores, paths: readonly 
   });
 }
 
-export function passagesText({ passages, skipped }: Found, where: string): string {
-  const blocks = passages.map(({ file, line, heading, text }) => cited(`${file}:${line}`, heading, text));
+export function passagesText({ passages, skipped }: DocumentMatches, where: string): string {
+  const blocks = passages.map(({ file, line, heading, text }) =>
+    withCitation(`${file}:${line}`, heading, text),
+  );
   const more = skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
   const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);
   return [...notes, ...(blocks.length > 0 ? blocks : [`No passage in ${where} matches.`])].join("\n\n");

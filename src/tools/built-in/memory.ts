@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { searchFacts } from "../../memory/remember.js";
+import { searchFacts } from "../../memory/recall.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import { clip } from "../../spec/values.js";
-import { cited } from "../cited.js";
 import { originOf } from "../origin.js";
-import type { Stores } from "./stores.js";
+import { withCitation } from "./citation.js";
+import type { ToolStores } from "./stores.js";
 
 const MAX_FACT_LENGTH = 200_000;
 /** Facts go into prompts, so a long fact is shortened to its start and the passage that matched. */
@@ -21,7 +21,7 @@ export const factInput = z.strictObject({
 });
 
 /** The caller chooses the namespace, never the model, so one user's facts cannot leak to another. */
-export function memoryTools({ store }: Stores, namespace: string): Tool[] {
+export function memoryTools({ store }: ToolStores, namespace: string): Tool[] {
   return [
     defineTool({
       name: "memory_recall",
@@ -29,12 +29,12 @@ export function memoryTools({ store }: Stores, namespace: string): Tool[] {
       input: recallInput,
       effect: "none",
       async run({ query, limit }, context) {
-        const { run, seeker } = originOf(context);
-        const found = await searchFacts(store, namespace, query, limit, seeker);
-        await store.facts.use(found, run?.id ?? context.idempotencyKey);
+        const { run, searchContext } = originOf(context);
+        const found = await searchFacts(store, namespace, query, limit, searchContext);
+        await store.facts.recordUse(found, run?.id ?? context.idempotencyKey);
         const blocks = found.map(({ id, text, match }) => {
           const start = clip(text, RECALLED_LENGTH);
-          return cited(`memory #${id}`, "", start.includes(match) ? start : `${start}\n${match}`);
+          return withCitation(`memory #${id}`, "", start.includes(match) ? start : `${start}\n${match}`);
         });
         return blocks.join("\n\n") || "No stored fact matches.";
       },

@@ -1,9 +1,9 @@
-import type { Documents } from "../../memory/documents.js";
-import type { Library } from "../../memory/library.js";
+import type { DocumentIndexes } from "../../memory/documents.js";
+import type { DocumentLibrary } from "../../memory/library.js";
 import type { Store } from "../../store/store.js";
 
-export interface Stores {
+export interface ToolStores {
   store: Store;
-  library: Library;
-  documents: Documents;
+  library: DocumentLibrary;
+  documents: DocumentIndexes;
 }

@@ -4,7 +4,7 @@ import { defineTool, type Tool, type ToolContext } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
 import type { Block } from "../../store/memory/blocks.js";
 import { originOf } from "../origin.js";
-import type { Stores } from "./stores.js";
+import type { ToolStores } from "./stores.js";
 
 export const blockName = z
   .string()
@@ -23,7 +23,7 @@ const name = z
   .pipe(blockName);
 
 /** These tools always use the run's own thread. The model cannot choose another. */
-export function threadTools({ store }: Stores): Tool[] {
+export function threadTools({ store }: ToolStores): Tool[] {
   return [
     defineTool({
       name: "block_append",
@@ -32,7 +32,7 @@ export function threadTools({ store }: Stores): Tool[] {
       input: z.strictObject({ name, text: z.string().trim().min(1) }),
       effect: "idempotent",
       run: async ({ name, text }, context) =>
-        sizeOf(await store.blocks.append(threadOf(context), name, text)),
+        blockSizeText(await store.blocks.append(threadOf(context), name, text)),
     }),
     defineTool({
       name: "block_replace",
@@ -45,7 +45,7 @@ export function threadTools({ store }: Stores): Tool[] {
       effect: "idempotent",
       async run({ name, old, text }, context) {
         const thread = threadOf(context);
-        return sizeOf(
+        return blockSizeText(
           await (old ? store.blocks.replace(thread, name, old, text) : store.blocks.set(thread, name, text)),
         );
       },
@@ -80,6 +80,6 @@ function threadOf(context: ToolContext): string {
   );
 }
 
-export function sizeOf({ name, text, limit }: Block): string {
+export function blockSizeText({ name, text, limit }: Block): string {
   return `${name} has ${text.length.toLocaleString("en")} of ${plural(limit, "character")}.`;
 }

@@ -4,25 +4,29 @@ import { delimiter, isAbsolute, join } from "node:path";
 import type { Readable } from "node:stream";
 import { z } from "zod";
 import { statOf } from "../../files/text.js";
-import { oneAtATime } from "../../spec/async.js";
+import { createMutex } from "../../spec/async.js";
 import { AwfError } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
 import type { CommandsConfig } from "../config.js";
-import type { Lookup } from "../variables.js";
-import { startGroup } from "./process-group.js";
-import { confined, sandboxFor } from "./sandbox.js";
+import type { VariableLookup } from "../variables.js";
+import { startProcessGroup } from "./process-group.js";
+import { sandboxCliPath, sandboxedCommand } from "./sandbox.js";
 
 /** How many characters are kept from the start, and from the end, of both stdout and stderr. */
 const KEPT_LENGTH = 25_000;
 const INHERITED_ENV = ["LANG", "LC_ALL", "TZ", "SYSTEMROOT", "PATHEXT"];
 
 /** A sandboxed command can neither read nor write the `guarded` paths. */
-export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: readonly string[]): Tool {
+export function commandTool(
+  config: CommandsConfig,
+  lookUp: VariableLookup,
+  guarded: readonly string[],
+): Tool {
   const { allow, folder } = config;
-  const isSandboxed = sandboxFor(config) !== undefined;
+  const isSandboxed = sandboxCliPath(config) !== undefined;
   // Run one at a time: the sandbox creates placeholders for protected files, and removes them on exit.
-  const withLock = isSandboxed ? oneAtATime() : <T>(work: () => Promise<T>): Promise<T> => work();
+  const withLock = isSandboxed ? createMutex() : <T>(work: () => Promise<T>): Promise<T> => work();
   const rules = `Allowed: ${allow.map((words) => JSON.stringify(words)).join(", ")}. A last "*" stands for any further arguments.`;
   const isAllowed = (command: string[]): boolean =>
     allow.some((words) => {
@@ -54,7 +58,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
       try {
         const home = join(scratch, "home");
         await mkdir(home);
-        const words = await confined(command, config, { scratch, home, guarded });
+        const words = await sandboxedCommand(command, config, { scratch, home, guarded });
         return await withLock(() => run(words, config, environmentOf(config, lookUp, home), signal));
       } finally {
         await rm(scratch, { recursive: true, force: true });
@@ -63,7 +67,7 @@ export function commandTool(config: CommandsConfig, lookUp: Lookup, guarded: rea
   });
 }
 
-function environmentOf({ env }: CommandsConfig, lookUp: Lookup, home: string): NodeJS.ProcessEnv {
+function environmentOf({ env }: CommandsConfig, lookUp: VariableLookup, home: string): NodeJS.ProcessEnv {
   // A relative PATH entry could resolve to a program that an agent has just written.
   const PATH = (lookUp("PATH") ?? process.env.PATH ?? "").split(delimiter).filter(isAbsolute).join(delimiter);
   const passed = [...INHERITED_ENV, ...env].flatMap((name) => (lookUp(name) ? [[name, lookUp(name)]] : []));
@@ -77,7 +81,7 @@ async function run(
   signal: AbortSignal,
 ): Promise<string> {
   signal.throwIfAborted();
-  const { child, ended, stop } = startGroup(words, { cwd: folder, env });
+  const { child, ended, stop } = startProcessGroup(words, { cwd: folder, env });
   child.stdin.end();
   const [stdout, stderr] = [captureHeadAndTail(child.stdout), captureHeadAndTail(child.stderr)];
   const deadline = AbortSignal.timeout(timeout * 1000);

@@ -1,24 +1,37 @@
 import { z } from "zod";
-import { change, MAX_FILE_BYTES, textOf, withEndingsOf, write } from "../../files/editing.js";
-import type { Located, Root } from "../../files/root.js";
-import { plainText, readText } from "../../files/text.js";
-import { breather } from "../../spec/async.js";
+import {
+  editUserFile,
+  MAX_FILE_BYTES,
+  readUserFile,
+  withLineEndingsOf,
+  writeUserFile,
+} from "../../files/editing.js";
+import type { GrantedFolder, ResolvedFile } from "../../files/granted-folder.js";
+import { normalizeText, readText } from "../../files/text.js";
+import { createYielder } from "../../spec/async.js";
 import { AwfError } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import { clip, plural } from "../../spec/values.js";
-import { listed, rootName, rootNamed, shown, version, written } from "./rooted.js";
+import {
+  formatFile,
+  formatListing,
+  formatWritten,
+  rootArgument,
+  rootNamed,
+  versionArgument,
+} from "./file-helpers.js";
 
 const MAX_MATCHES = 100;
 
 /** Tools for the text files in these roots. The write tools are included only if a root is writable. */
-export function fileTools(roots: readonly Root[]): Tool[] {
+export function fileTools(roots: readonly GrantedFolder[]): Tool[] {
   if (roots.length === 0) return [];
   const file = {
     path: z.string().min(1).describe("A path inside the root, such as src/a.txt"),
-    root: rootName(roots),
+    root: rootArgument(roots),
   };
   const folder = { ...file, path: z.string().default(".").describe("A folder inside the root") };
-  const locateForWrite = (name: unknown, path: string): Located => {
+  const locateForWrite = (name: unknown, path: string): ResolvedFile => {
     const root = rootNamed(roots, name);
     if (root.grant.write) return root.locate(path);
     throw new AwfError("refused", `"${root.name}" is granted for reading only.`);
@@ -32,7 +45,7 @@ export function fileTools(roots: readonly Root[]): Tool[] {
       effect: "none",
       run({ root, path }) {
         const place = rootNamed(roots, root).locate(path);
-        return shown(place, textOf(place));
+        return formatFile(place, readUserFile(place));
       },
     }),
     defineTool({
@@ -41,7 +54,7 @@ export function fileTools(roots: readonly Root[]): Tool[] {
       input: z.strictObject(folder),
       effect: "none",
       run: async ({ root, path }) =>
-        listed((await rootNamed(roots, root).files(path, "**")).map(({ name }) => name)),
+        formatListing((await rootNamed(roots, root).files(path, "**")).map(({ name }) => name)),
     }),
     defineTool({
       name: "file_search",
@@ -62,10 +75,10 @@ export function fileTools(roots: readonly Root[]): Tool[] {
     defineTool({
       name: "file_write",
       description: "Writes a new text file, or replaces one whose version is given.",
-      input: z.strictObject({ ...file, content: z.string(), version }),
+      input: z.strictObject({ ...file, content: z.string(), version: versionArgument }),
       run({ root, path, content, version }) {
         const place = locateForWrite(root, path);
-        return written(place, write(place, content, version));
+        return formatWritten(place, writeUserFile(place, content, version));
       },
     }),
     defineTool({
@@ -78,9 +91,9 @@ export function fileTools(roots: readonly Root[]): Tool[] {
       }),
       run({ root, path, old, new: replacement }) {
         const place = locateForWrite(root, path);
-        return written(
+        return formatWritten(
           place,
-          change(place, (text) => replaceOnce(text, old, replacement)),
+          editUserFile(place, (text) => replaceOnce(text, old, replacement)),
         );
       },
     }),
@@ -89,7 +102,7 @@ export function fileTools(roots: readonly Root[]): Tool[] {
 
 /** The model sees LF line endings, so match on those, then map the offsets back to the original text. */
 function replaceOnce(text: string, old: string, replacement: string): string {
-  const [plain, passage] = [text.replace(/\r\n?/g, "\n"), plainText(old)];
+  const [plain, passage] = [text.replace(/\r\n?/g, "\n"), normalizeText(old)];
   const start = plain.indexOf(passage);
   if (start < 0)
     throw new AwfError("refused", "The passage is not in the file. Read it, and copy the passage exactly.");
@@ -103,13 +116,13 @@ function replaceOnce(text: string, old: string, replacement: string): string {
     for (let seen = 0; seen < index; seen++) at += text.startsWith("\r\n", at) ? 2 : 1;
     return at;
   };
-  return `${text.slice(0, place(start))}${withEndingsOf(text, replacement)}${text.slice(place(start + passage.length))}`;
+  return `${text.slice(0, place(start))}${withLineEndingsOf(text, replacement)}${text.slice(place(start + passage.length))}`;
 }
 
-async function search(files: Located[], query: string, signal: AbortSignal): Promise<string> {
+async function search(files: ResolvedFile[], query: string, signal: AbortSignal): Promise<string> {
   const normalize = (text: string): string => text.normalize().toLowerCase();
   const wanted = normalize(query);
-  const breathe = breather();
+  const breathe = createYielder();
   const matches: string[] = [];
   let skipped = 0;
   for (const { file, name } of files) {

@@ -1,7 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import spawn from "cross-spawn";
 
-export interface Group {
+export interface ProcessGroup {
   child: ChildProcessWithoutNullStreams;
   /** Resolves when the program's output closes, and rejects if the program could not be started. */
   ended: Promise<{ code: number | null; signal: string | null }>;
@@ -12,10 +12,10 @@ export interface Group {
 const GRACE_MS = 1000;
 
 /** Starts a program without a shell, in its own process group, so that its children end with it. */
-export function startGroup(
+export function startProcessGroup(
   [program = "", ...args]: readonly string[],
   options: { cwd?: string; env: NodeJS.ProcessEnv },
-): Group {
+): ProcessGroup {
   const hasGroups = process.platform !== "win32";
   const child = spawn(program, args, {
     ...options,
@@ -38,7 +38,7 @@ export function startGroup(
     // A process that has left the group could hold the pipes open forever.
     setTimeout(() => [child.stdout, child.stderr].map((pipe) => pipe.destroy()), GRACE_MS).unref();
   });
-  const ended = new Promise<Awaited<Group["ended"]>>((resolve, reject) => {
+  const ended = new Promise<Awaited<ProcessGroup["ended"]>>((resolve, reject) => {
     child.once("error", reject).once("close", (code, signal) => resolve({ code, signal }));
   }).finally(() => {
     clearTimeout(timer);

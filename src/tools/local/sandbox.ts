@@ -27,7 +27,7 @@ const PROTECTED =
   );
 
 /** Returns the sandbox's CLI, if installed and enabled. Its library allows only one policy per process. */
-export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
+export function sandboxCliPath({ sandbox }: CommandsConfig): string | undefined {
   if (sandbox === "off") return undefined;
   try {
     return createRequire(import.meta.url).resolve(`${PACKAGE}/dist/cli.js`);
@@ -37,13 +37,13 @@ export function sandboxFor({ sandbox }: CommandsConfig): string | undefined {
 }
 
 /** Wraps a command line to run in the sandbox. Returns it unchanged if there is no sandbox. */
-export async function confined(
+export async function sandboxedCommand(
   argv: string[],
   config: CommandsConfig,
   paths: { scratch: string; home: string; guarded: readonly string[] },
 ): Promise<string[]> {
   const { folder, network, sandbox } = config;
-  const sandboxCli = sandboxFor(config);
+  const sandboxCli = sandboxCliPath(config);
   if (!sandboxCli && sandbox === "required") {
     throw new AwfError(
       "refused",

@@ -1,26 +1,33 @@
 import { basename } from "node:path";
 import { z } from "zod";
-import { append, change, textOf, write } from "../../files/editing.js";
+import { appendToUserFile, editUserFile, readUserFile, writeUserFile } from "../../files/editing.js";
 import { propertiesOf, withProperty } from "../../files/frontmatter.js";
-import { type Located, Root } from "../../files/root.js";
+import { GrantedFolder, type ResolvedFile } from "../../files/granted-folder.js";
 import { statOf } from "../../files/text.js";
-import type { Documents } from "../../memory/documents.js";
-import { oneAtATime } from "../../spec/async.js";
+import type { DocumentIndexes } from "../../memory/documents.js";
+import { createMutex } from "../../spec/async.js";
 import { AwfError, choices } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import { type Json, plural } from "../../spec/values.js";
+import type { ToolScope } from "../built-in/all.js";
 import { passagesText, searchInput } from "../built-in/knowledge.js";
-import type { Reach } from "../built-in/list.js";
-import { listed, rootName, rootNamed, shown, version, written } from "./rooted.js";
+import {
+  formatFile,
+  formatListing,
+  formatWritten,
+  rootArgument,
+  rootNamed,
+  versionArgument,
+} from "./file-helpers.js";
 
 const NOTES = "**/*.md";
 
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 
 /** Tools for the notes of Obsidian vaults. */
-export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[] {
+export function vaultTools(vaults: readonly GrantedFolder[], documents: DocumentIndexes): Tool[] {
   if (vaults.length === 0) return [];
-  const vault = rootName(vaults);
+  const vault = rootArgument(vaults);
   const note = {
     path: z.string().min(1).describe("A note's path in the vault, such as Projects/Plan.md"),
     vault,
@@ -29,7 +36,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   const vaultFilter = vault.describe("Only this one");
 
   /** With several vaults, each note's name is prefixed with its vault's name. */
-  const notesIn = async (name: unknown, path = "."): Promise<Located[]> => {
+  const notesIn = async (name: unknown, path = "."): Promise<ResolvedFile[]> => {
     const chosen = vaults.filter((root) =>
       name ? root.name === name : vaults.length === 1 || statOf(root.locate(path).file),
     );
@@ -41,11 +48,11 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
     return (await Promise.all(lists)).flat();
   };
 
-  const prefixOf = (path: string): Root | undefined =>
+  const prefixOf = (path: string): GrantedFolder | undefined =>
     vaults.length > 1 ? vaults.find((root) => path.startsWith(`${root.name}: `)) : undefined;
 
   /** Uses the vault named by the argument or the path's prefix, or else the first that has the note. */
-  const locate = (name: unknown, given: string): Located => {
+  const locate = (name: unknown, given: string): ResolvedFile => {
     const prefix = prefixOf(given);
     const bare =
       /^!?\[\[([^|#\]]+).*\]\]$/.exec(given)?.[1] ?? given.slice(prefix ? prefix.name.length + 2 : 0);
@@ -55,7 +62,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   };
 
   /** Finds a note by path, or by name in any folder, as a wikilink does. The note need not exist. */
-  const find = async (name: unknown, given: string): Promise<Located> => {
+  const find = async (name: unknown, given: string): Promise<ResolvedFile> => {
     const location = locate(name, given);
     if (statOf(location.file)) return location;
     const wanted = `/${location.name.toLowerCase()}`;
@@ -78,7 +85,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
         vault: vaultFilter,
       }),
       effect: "none",
-      run: async ({ vault, path }) => listed((await notesIn(vault, path)).map(({ name }) => name)),
+      run: async ({ vault, path }) => formatListing((await notesIn(vault, path)).map(({ name }) => name)),
     }),
     defineTool({
       name: "vault_read",
@@ -87,9 +94,9 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       effect: "none",
       async run({ vault, path }) {
         const location = await find(vault, path);
-        const text = textOf(location);
+        const text = readUserFile(location);
         const { fault } = propertiesOf(text);
-        return shown(location, text, fault && `its frontmatter is broken: ${fault}`);
+        return formatFile(location, text, fault && `its frontmatter is broken: ${fault}`);
       },
     }),
     defineTool({
@@ -109,27 +116,27 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
   if (!vaults.every(({ grant }) => grant.write)) return readTools;
 
   // Finding a note is asynchronous, and the edits of one turn must stay in order.
-  const withLock = oneAtATime();
+  const withLock = createMutex();
   const edit = (
-    found: () => Located | Promise<Located>,
-    action: (location: Located) => string,
+    found: () => ResolvedFile | Promise<ResolvedFile>,
+    action: (location: ResolvedFile) => string,
   ): Promise<string> =>
     withLock(async () => {
       const location = await found();
       if (/[#^[\]|?*:"<>\\]/.test(location.name.replace(/^.*: /, "")) && !statOf(location.file))
         throw new AwfError("bad_input", `A new note's path cannot hold any of # ^ [ ] | ? * : " < > \\.`);
-      return written(location, action(location));
+      return formatWritten(location, action(location));
     });
   return [
     ...readTools,
     defineTool({
       name: "vault_write",
       description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
-      input: z.strictObject({ ...note, content, version }),
+      input: z.strictObject({ ...note, content, version: versionArgument }),
       run: ({ vault, path, content, version }) =>
         edit(
           () => (version ? find : locate)(vault, path),
-          (location) => write(location, content, version),
+          (location) => writeUserFile(location, content, version),
         ),
     }),
     defineTool({
@@ -139,7 +146,7 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       run: ({ vault, path, content }) =>
         edit(
           () => find(vault, path),
-          (location) => append(location, content),
+          (location) => appendToUserFile(location, content),
         ),
     }),
     defineTool({
@@ -154,18 +161,18 @@ export function vaultTools(vaults: readonly Root[], documents: Documents): Tool[
       run: ({ vault, path, name, value }) =>
         edit(
           () => find(vault, path),
-          (location) => change(location, (text) => withProperty(text, name, value as Json)),
+          (location) => editUserFile(location, (text) => withProperty(text, name, value as Json)),
         ),
     }),
   ];
 }
 
 /** Each vault is named after its folder. */
-export function vaultsOf({ vault, vaultWrite }: Reach, guarded: readonly string[]): Root[] {
+export function vaultsOf({ vault, vaultWrite }: ToolScope, guarded: readonly string[]): GrantedFolder[] {
   const paths = [...new Set(vault)];
   return paths.map((path, index) => {
     const isTaken = paths.slice(0, index).some((other) => basename(other) === basename(path));
-    return new Root(
+    return new GrantedFolder(
       `${basename(path)}${isTaken ? ` ${index + 1}` : ""}`,
       { path, write: vaultWrite },
       guarded,

@@ -19,9 +19,9 @@ import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
 import { AwfError, choices, messageOf } from "../../spec/errors.js";
 import type { ToolContext } from "../../spec/tool.js";
-import { asText, clip, jsonIn, oneLine, plural } from "../../spec/values.js";
+import { asText, clip, oneLine, plural, tryParseJson } from "../../spec/values.js";
 import { partOf, readParts } from "./a2a-parts.js";
-import { bodyWithin, exchange } from "./fetch-within.js";
+import { readBodyUpTo, sendToolRequest } from "./fetch.js";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const POLL_MS = { first: 100, max: 2000 };
@@ -64,7 +64,7 @@ export class A2aClient {
   }
 
   /** A summary of the agent's card, used as the tool's description. */
-  get about(): string {
+  get summary(): string {
     const { description, skills } = this.card;
     const lines = skills.map(({ id, description }) => `- ${oneLine(id, 100)}: ${oneLine(description, 300)}`);
     return clip([`A remote agent. ${oneLine(description, 500)} Its skills:`, ...lines].join("\n"), 4000);
@@ -129,14 +129,14 @@ function sameOriginFetch(agentUrl: URL, extraHeaders: Record<string, string>): t
       throw new Error(`Its card leads to ${url.origin}, which is not the host in its url.`);
     const headers = new Headers(init.headers);
     for (const [name, value] of Object.entries(extraHeaders)) headers.set(name, value);
-    return exchange(url, { ...init, headers }, bufferJson);
+    return sendToolRequest(url, { ...init, headers }, bufferJson);
   };
 }
 
 async function bufferJson(response: Response): Promise<Response> {
-  const bytes = await bodyWithin(response, MAX_BYTES);
+  const bytes = await readBodyUpTo(response, MAX_BYTES);
   if (bytes.length > MAX_BYTES) throw new Error(`it is larger than ${MAX_BYTES / MB} MB`);
-  if (response.ok && jsonIn(bytes.toString()) === undefined) throw new Error("it is not JSON");
+  if (response.ok && tryParseJson(bytes.toString()) === undefined) throw new Error("it is not JSON");
   return new Response(bytes, response);
 }
 

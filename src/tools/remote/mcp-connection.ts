@@ -11,15 +11,15 @@ import {
   type Tool as McpTool,
 } from "@modelcontextprotocol/sdk/types.js";
 import { VERSION } from "../../files/package.js";
-import { absolute, statOf } from "../../files/text.js";
+import { absolutePath, statOf } from "../../files/text.js";
 import { NEVER_CONNECTED } from "../../models/gateway/failures.js";
 import { untilAborted } from "../../spec/async.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { plural, type Scope } from "../../spec/values.js";
 import type { ServerConfig } from "../config.js";
-import { startGroup } from "../local/process-group.js";
+import { startProcessGroup } from "../local/process-group.js";
 import type { Variables } from "../variables.js";
-import { fetchWithin } from "./fetch-within.js";
+import { fetchSameOrigin } from "./fetch.js";
 
 const CONNECT_TIMEOUT = 30;
 const MAX_TOOLS = 1000;
@@ -41,7 +41,7 @@ interface ServerLink {
 }
 
 /** Connects to a server and lists its tools. On failure, closes the connection and stops the process. */
-export async function connect(
+export async function connectMcpServer(
   config: ServerConfig,
   variables: Variables,
   stop: AbortSignal,
@@ -74,10 +74,10 @@ export async function connect(
 
 function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variables: Variables): ServerLink {
   const argv = [command, ...args]
-    .map((word) => variables.reveal(word))
-    .map((word) => (word.startsWith("~/") ? absolute(word, cwd) : word));
+    .map((word) => variables.expandNonSecret(word))
+    .map((word) => (word.startsWith("~/") ? absolutePath(word, cwd) : word));
   if (!statOf(cwd)) throw new Error(`there is no folder ${cwd} to start it in`);
-  const { child, ended, stop } = startGroup(argv, {
+  const { child, ended, stop } = startProcessGroup(argv, {
     cwd,
     env: { ...getDefaultEnvironment(), ...variables.expandAll(env) },
   });
@@ -100,7 +100,7 @@ function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variab
       `${exitMessage}${
         stderr.trim() &&
         ` It last said: ${variables
-          .hide(stderr)
+          .redact(stderr)
           .replace(/\n\s+at .*/g, "")
           .replace(/\s+/g, " ")
           .trim()
@@ -117,7 +117,7 @@ function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variab
 function remote({ url: given = "", type, headers }: ServerConfig, variables: Variables): ServerLink {
   const url = URL.parse(variables.expand(given));
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error("its url must start with http:// or https://");
-  const options = { requestInit: { headers: variables.expandAll(headers) }, fetch: fetchWithin };
+  const options = { requestInit: { headers: variables.expandAll(headers) }, fetch: fetchSameOrigin };
   if (type ? type === "sse" : /\/sse\/?$/.test(url.pathname)) {
     // oxlint-disable-next-line typescript/no-deprecated -- many servers speak nothing newer
     const transport = new SSEClientTransport(url, options);

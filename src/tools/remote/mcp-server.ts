@@ -2,10 +2,10 @@ import { z } from "zod";
 import { hashOf } from "../../files/hash.js";
 import type { JsonSchema } from "../../spec/data/fields.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
-import type { ForeignTool } from "../../spec/tool.js";
+import type { ExternalTool } from "../../spec/tool.js";
 import { oneLine, type Scope } from "../../spec/values.js";
 import type { ServerConfig } from "../config.js";
-import { type Lookup, Variables } from "../variables.js";
+import { type VariableLookup, Variables } from "../variables.js";
 import type { McpConnection } from "./mcp-connection.js";
 
 /** An external MCP server as a source of tools. It connects on first use, and reconnects when needed. */
@@ -18,13 +18,13 @@ export class McpServer {
   constructor(
     readonly name: string,
     private readonly config: ServerConfig,
-    lookUp: Lookup,
+    lookUp: VariableLookup,
   ) {
     this.prefix = `${name}__`;
     this.#variables = new Variables(lookUp, "it");
   }
 
-  async tools(): Promise<ForeignTool[]> {
+  async tools(): Promise<ExternalTool[]> {
     return (await this.#connected()).tools.map(
       ({ name, description = "", inputSchema, annotations = {} }) => {
         const { $schema: _, ...parameters } = inputSchema as JsonSchema;
@@ -60,11 +60,11 @@ export class McpServer {
   async #call(name: string, args: Scope, signal: AbortSignal): Promise<string> {
     const connection = await this.#connected();
     try {
-      return this.#variables.hide(await connection.call(name, args, signal));
+      return this.#variables.redact(await connection.call(name, args, signal));
     } catch (error) {
       throw new AwfError(
         error instanceof AwfError ? error.code : "tool",
-        `The tool ${this.#nameFor(name)} failed: ${this.#variables.hide(messageOf(error))}`,
+        `The tool ${this.#nameFor(name)} failed: ${this.#variables.redact(messageOf(error))}`,
       );
     }
   }
@@ -76,7 +76,7 @@ export class McpServer {
     };
     const connection = await pending.catch((error: unknown) => {
       forget();
-      const cause = oneLine(this.#variables.hide(messageOf(error)), 600).replace(/\.?$/, ".");
+      const cause = oneLine(this.#variables.redact(messageOf(error)), 600).replace(/\.?$/, ".");
       throw new AwfError(
         "missing",
         `The MCP server "${this.name}" cannot be used: ${cause} Check mcpServers.${this.name} with: awf tools`,
@@ -89,7 +89,7 @@ export class McpServer {
   }
 
   async #connect(): Promise<McpConnection> {
-    const { connect } = await import("./mcp-connection.js");
+    const { connectMcpServer: connect } = await import("./mcp-connection.js");
     this.#stop.signal.throwIfAborted();
     return connect(this.config, this.#variables, this.#stop.signal);
   }

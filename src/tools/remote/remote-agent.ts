@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { needs } from "../../files/optional.js";
+import { missingPackageHandler } from "../../files/optional-packages.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Tool } from "../../spec/tool.js";
 import type { RemoteAgentConfig } from "../config.js";
-import { type Lookup, Variables } from "../variables.js";
+import { type VariableLookup, Variables } from "../variables.js";
 import type { A2aClient, RemoteCall } from "./a2a-client.js";
 
 /** How long a run waits, in total, for agent cards that it has not fetched before. */
@@ -34,7 +34,7 @@ export class RemoteAgent {
   constructor(
     readonly name: string,
     private readonly config: RemoteAgentConfig,
-    lookUp: Lookup,
+    lookUp: VariableLookup,
   ) {
     this.#variables = new Variables(lookUp, "it");
   }
@@ -57,7 +57,7 @@ export class RemoteAgent {
   }
 
   /** Tries to connect, and returns the error message if that fails. */
-  fault(): Promise<string | undefined> {
+  connectionError(): Promise<string | undefined> {
     return this.#withClient(async () => undefined, this.#stop.signal).catch(messageOf);
   }
 
@@ -69,7 +69,7 @@ export class RemoteAgent {
     await loadClient();
     const isFirst = this.#discovery === undefined;
     if (!this.#discovery || performance.now() - this.#discovery.at > CARD_TTL_MS) {
-      const asked = this.fault();
+      const asked = this.connectionError();
       const done = isFirst
         ? Promise.race([asked, sleep(DISCOVERY_WAIT_MS, undefined, { ref: false })])
         : Promise.resolve();
@@ -89,16 +89,16 @@ export class RemoteAgent {
         signal,
       );
       isConnected = true;
-      this.#summary = variables.hide(client.about);
-      return variables.hide(await work(client));
+      this.#summary = variables.redact(client.summary);
+      return variables.redact(await work(client));
     } catch (error) {
       const code =
         isConnected && error instanceof AwfError && error.code === "unknown_outcome" ? error.code : "tool";
-      throw new AwfError(code, `The remote agent ${this.name} failed: ${variables.hide(messageOf(error))}`);
+      throw new AwfError(code, `The remote agent ${this.name} failed: ${variables.redact(messageOf(error))}`);
     }
   }
 }
 
 function loadClient(): Promise<typeof import("./a2a-client.js")> {
-  return import("./a2a-client.js").catch(needs("A2A"));
+  return import("./a2a-client.js").catch(missingPackageHandler("A2A"));
 }

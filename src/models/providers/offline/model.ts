@@ -1,7 +1,7 @@
-import { elementOf, type JsonSchema } from "../../../spec/data/fields.js";
+import { elementTypeOf, type JsonSchema } from "../../../spec/data/fields.js";
 import { isRecord } from "../../../spec/values.js";
-import { BYTES_PER_TOKEN, type Model, promptBound } from "../../model.js";
-import { matching, mostRelevant } from "./relevance.js";
+import { BYTES_PER_TOKEN, type Model, maxPromptTokens } from "../../model.js";
+import { matchingSentences, mostRelevant } from "./relevance.js";
 import { type Sentence, sentencesOf } from "./sentences.js";
 
 const MAX_SENTENCES = 6;
@@ -19,12 +19,13 @@ export const offlineModel: Model = {
   async reply(request, { outputLimit }) {
     const { goal, values, remembered = [] } = request.material;
     const given = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
-    const chosen = given.length > 0 ? given : matching(goal, sentencesOf(remembered)).slice(0, MAX_SENTENCES);
+    const chosen =
+      given.length > 0 ? given : matchingSentences(goal, sentencesOf(remembered)).slice(0, MAX_SENTENCES);
     const sentences = chosen.length > 0 ? chosen : sentencesOf(goal).slice(0, MAX_SENTENCES);
     const whole = request.schema ? JSON.stringify(fillSchema(request.schema, sentences)) : asList(sentences);
     const text = whole.slice(0, outputLimit * BYTES_PER_TOKEN);
     const tokens = {
-      inputTokens: Math.ceil(promptBound(request) / BYTES_PER_TOKEN),
+      inputTokens: Math.ceil(maxPromptTokens(request) / BYTES_PER_TOKEN),
       outputTokens: Math.ceil(text.length / BYTES_PER_TOKEN),
     };
     return { text, toolCalls: [], cutOff: text !== whole, tokens };
@@ -66,7 +67,7 @@ export function fillSchema(
       const length = prefixItems?.length ?? Math.max(minItems, Math.min(maxItems, sentences.length));
       return Array.from({ length }, (_, index) => {
         const type = prefixItems?.[index];
-        return fillSchema(isRecord(type) ? type : elementOf(schema), sentences.slice(index, index + 1));
+        return fillSchema(isRecord(type) ? type : elementTypeOf(schema), sentences.slice(index, index + 1));
       });
     }
     case "boolean":

@@ -11,14 +11,14 @@ export function mostRelevant(goal: string, all: Sentence[], limit: number): Sent
   const warnings =
     cited.length > 0 ? sentences.filter(({ text, source }) => !source && text.startsWith("Warning: ")) : [];
   if (cited.length > 0 && cited.every(({ isNote }) => isNote)) return [...cited.slice(0, limit), ...warnings];
-  const chosen = matching(goal, cited.length > 0 ? cited : sentences);
+  const chosen = matchingSentences(goal, cited.length > 0 ? cited : sentences);
   const own = sentences.filter(({ source }) => !source.startsWith("memory"));
   const leading = own.some(isProse) ? own.filter(isProse) : own;
   return chosen.length > 0 ? [...chosen.slice(0, limit), ...warnings] : leading.slice(0, limit);
 }
 
 /** Returns only the sentences that match the goal, best first. */
-export function matching(goal: string, sentences: Sentence[]): Sentence[] {
+export function matchingSentences(goal: string, sentences: Sentence[]): Sentence[] {
   const scored = score(goal, distinct(goal, sentences)).sort((a, b) => b.score - a.score);
   const best = scored[0]?.score ?? 0;
   return scored

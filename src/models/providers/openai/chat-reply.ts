@@ -1,8 +1,8 @@
 import { asText, clip, isEmpty, isRecord } from "../../../spec/values.js";
-import { innerError, type Remarks } from "../../gateway/failures.js";
-import type { Echo, Reply } from "../../model.js";
-import { endingOf, tokensFrom } from "../shared/outcome.js";
-import { hasOwnIds } from "./wire.js";
+import { type ErrorHints, errorFromBody } from "../../gateway/failures.js";
+import type { ModelReply, SavedReasoning } from "../../model.js";
+import { parseFinishReason, tokensFrom } from "../shared/finish-and-usage.js";
+import { hasUniqueIds } from "./common.js";
 
 interface WireCall {
   index?: number;
@@ -38,7 +38,7 @@ interface Completion {
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] as const;
 
-export function toReply(answer: unknown, modelId: string, outputLimit: number): Reply {
+export function toReply(answer: unknown, modelId: string, outputLimit: number): ModelReply {
   const completion = (answer ?? {}) as Completion;
   throwIfError(completion);
   const { message, finish_reason: finishReason } = completion.choices?.[0] ?? {};
@@ -58,7 +58,7 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
   return {
     text: message.refusal || textOf(message.content),
     toolCalls: calls.map((call) => ({ name: call.function?.name ?? "", args: call.function?.arguments })),
-    ...endingOf(message.refusal ? "refusal" : finishReason || presumed),
+    ...parseFinishReason(message.refusal ? "refusal" : finishReason || presumed),
     tokens,
     echo: calls.length > 0 ? reasoningToSave(message, calls, modelId) : undefined,
   };
@@ -67,7 +67,7 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
 /** A 200 response can contain an error. */
 function throwIfError(completion: Completion): void {
   const inner = completion.error ?? completion.choices?.[0]?.error;
-  if (inner || completion.object === "error") throw innerError(inner || completion);
+  if (inner || completion.object === "error") throw errorFromBody(inner || completion);
 }
 
 /** Some servers return a list of parts, which may include reasoning. */
@@ -76,10 +76,10 @@ function textOf(content: unknown): string {
   return content.map((part) => (isRecord(part) && part.type === "text" ? asText(part.text) : "")).join("");
 }
 
-function reasoningToSave(message: Message, calls: WireCall[], from: string): Echo | undefined {
+function reasoningToSave(message: Message, calls: WireCall[], from: string): SavedReasoning | undefined {
   const fields = REASONING_FIELDS.flatMap((key) => (message[key] == null ? [] : [[key, message[key]]]));
   if (fields.length === 0 && calls.every((call) => isEmpty(call.extra_content))) return undefined;
-  const hasIds = hasOwnIds(calls.map(({ id }) => id));
+  const hasIds = hasUniqueIds(calls.map(({ id }) => id));
   const callFields = calls.map(({ id, extra_content }) => ({ ...(hasIds && { id }), extra_content }));
   return { from, message: Object.fromEntries(fields), calls: callFields };
 }
@@ -88,7 +88,7 @@ function reasoningToSave(message: Message, calls: WireCall[], from: string): Ech
 export async function joinChunks(
   events: AsyncIterable<string>,
   onText: ((text: string) => void) | undefined,
-  progress: Remarks,
+  progress: ErrorHints,
 ): Promise<Completion> {
   const message: Message = {};
   let finishReason: string | undefined;

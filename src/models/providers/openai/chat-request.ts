@@ -1,12 +1,19 @@
 import { AwfError } from "../../../spec/errors.js";
-import type { ChatMessage, ModelRequest, Sending } from "../../model.js";
-import { effortOf } from "../../quirks.js";
-import { callIdsOf } from "../shared/echo.js";
+import type { ChatMessage, ModelRequest, SendOptions } from "../../model.js";
+import { supportedEffort } from "../../quirks.js";
+import { providerCallIds } from "../shared/saved-reasoning.js";
 import { joinChunks, toReply } from "./chat-reply.js";
-import { argumentsText, commonParts, type Dialect, type Format, formatOf, type WireRequest } from "./wire.js";
+import {
+  argumentsText,
+  commonFeatures,
+  type Dialect,
+  type ResponseFormat,
+  responseFormatOf,
+  type WireRequest,
+} from "./common.js";
 
 /** Builds the request without any field that was not asked for, or that the server is known to reject. */
-export function chatRequest(request: ModelRequest, sending: Sending, dialect: Dialect): WireRequest {
+export function chatRequest(request: ModelRequest, sending: SendOptions, dialect: Dialect): WireRequest {
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit, onText } = sending;
   // Ollama silently ignores the newer name, so try it first only on servers known to want it.
@@ -19,9 +26,9 @@ export function chatRequest(request: ModelRequest, sending: Sending, dialect: Di
     );
   const hasTools = tools.length > 0;
   const stream = onText !== undefined && !lacks.has("stream");
-  const effort = hasTools && lacks.has("effort_with_tools") ? "none" : effortOf(dialect, lacks);
+  const effort = hasTools && lacks.has("effort_with_tools") ? "none" : supportedEffort(dialect, lacks);
   const temperature = lacks.has("temperature") ? undefined : dialect.temperature;
-  const format = formatOf(request, sending);
+  const format = responseFormatOf(request, sending);
 
   const body = {
     model: dialect.model,
@@ -38,8 +45,8 @@ export function chatRequest(request: ModelRequest, sending: Sending, dialect: Di
   return {
     path: "/chat/completions",
     body,
-    parts: {
-      ...commonParts(request, { temperature, effort, format, stream }),
+    features: {
+      ...commonFeatures(request, { temperature, effort, format, stream }),
       [limit]: true,
       chat: dialect.api === undefined,
       effort_with_tools: hasTools && effort !== "none",
@@ -50,12 +57,12 @@ export function chatRequest(request: ModelRequest, sending: Sending, dialect: Di
   };
 }
 
-function responseFormat({ type, ...json_schema }: Format): object {
+function responseFormat({ type, ...json_schema }: ResponseFormat): object {
   return type === "json_schema" ? { type, json_schema } : { type };
 }
 
 function wireMessages(messages: ChatMessage[]): object[] {
-  const idOfCall = callIdsOf(messages);
+  const idOfCall = providerCallIds(messages);
   return messages.map((message) => {
     const { role, content } = message;
     if (message.role === "tool") return { role, content, tool_call_id: idOfCall(message.id) };

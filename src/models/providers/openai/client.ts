@@ -1,13 +1,13 @@
 import { OpenAIClient } from "@langchain/openai";
 import { isRecord } from "../../../spec/values.js";
-import { isAzure } from "../../addresses.js";
+import { isAzure } from "../../base-url.js";
 import { clientOptions } from "../shared/http.js";
 
 /**
  * The SDK client inside `@langchain/openai`. LangChain's chat model is not used, because it drops reasoning
  * fields that some servers need back, and treats an interrupted stream as a complete reply.
  */
-export class Client extends OpenAIClient {
+export class CompatibleClient extends OpenAIClient {
   constructor(url: URL, apiKey = "none") {
     // Pass every option, or the client reads it from the environment. Local servers ignore the key.
     const defaultQuery = Object.fromEntries(url.searchParams);

@@ -1,19 +1,19 @@
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../../../spec/errors.js";
-import { jsonIn } from "../../../spec/values.js";
-import { baseOf, isAzure } from "../../addresses.js";
-import type { Remarks } from "../../gateway/failures.js";
-import { type Connection, idOf, type Model } from "../../model.js";
-import { type Quirk, quirkIn, usesResponses } from "../../quirks.js";
+import { tryParseJson } from "../../../spec/values.js";
+import { isAzure, openAiBaseUrl } from "../../base-url.js";
+import type { ErrorHints } from "../../gateway/failures.js";
+import { type Model, type ModelConnection, modelIdOf } from "../../model.js";
+import { type Quirk, quirkFromError, usesResponses } from "../../quirks.js";
 import { chatRequest } from "./chat-request.js";
-import { Client } from "./client.js";
+import { CompatibleClient } from "./client.js";
+import type { WireRequest } from "./common.js";
 import { responsesRequest } from "./responses.js";
-import type { WireRequest } from "./wire.js";
 
 /** Any server that speaks OpenAI's chat completions or its Responses API. */
-export function openAiModel(connection: Connection): Model {
-  const url = baseOf(connection.baseUrl);
-  const client = new Client(url, connection.apiKey);
+export function openAiModel(connection: ModelConnection): Model {
+  const url = openAiBaseUrl(connection.baseUrl);
+  const client = new CompatibleClient(url, connection.apiKey);
   const dialect = {
     ...connection,
     isOpenAi: url.hostname === "api.openai.com" || isAzure(url),
@@ -30,21 +30,21 @@ export function openAiModel(connection: Connection): Model {
         sending.tap?.("request", wire.body);
         const answer = await send(client, wire, sending.signal, progress);
         sending.tap?.("reply", answer);
-        return wire.toReply(answer, idOf(model));
+        return wire.toReply(answer, modelIdOf(model));
       } catch (thrown) {
         const error = Object(thrown) as Error & { status?: number };
         const quirk = progress.hadBegun ? undefined : rejectedFeature(error, wire);
-        throw Object.assign(error, { ...progress, quirk } satisfies Remarks);
+        throw Object.assign(error, { ...progress, quirk } satisfies ErrorHints);
       }
     },
   };
 }
 
 async function send(
-  client: Client,
+  client: CompatibleClient,
   wire: WireRequest,
   signal: AbortSignal,
-  progress: Remarks,
+  progress: ErrorHints,
 ): Promise<unknown> {
   const { path, body } = wire;
   const response = await client.post(path, { body, signal }).asResponse();
@@ -52,7 +52,7 @@ async function send(
   if (body.stream && !response.headers.get("content-type")?.includes("application/json"))
     return wire.join(eventsOf(response), progress);
   const text = await response.text();
-  return jsonIn(text) ?? text;
+  return tryParseJson(text) ?? text;
 }
 
 /** Yields each server-sent event's data. OpenAI's reader hides `[DONE]`, which marks a complete stream. */
@@ -68,9 +68,11 @@ async function* eventsOf({ body }: Response): AsyncIterable<string> {
   yield* events;
 }
 
-function rejectedFeature(error: Error & { status?: number }, { parts }: WireRequest): Quirk | undefined {
+function rejectedFeature(error: Error & { status?: number }, { features }: WireRequest): Quirk | undefined {
   const { status = 0 } = error;
-  const named = [400, 404, 422, 500, 501].includes(status) ? quirkIn(messageOf(error), parts) : undefined;
+  const named = [400, 404, 422, 500, 501].includes(status)
+    ? quirkFromError(messageOf(error), features)
+    : undefined;
   // A proxy may relay the advice to use the Responses API without offering that API itself.
-  return named ?? (parts.responses && [404, 405, 501].includes(status) ? "responses" : undefined);
+  return named ?? (features.responses && [404, 405, 501].includes(status) ? "responses" : undefined);
 }

@@ -1,11 +1,18 @@
 /** OpenAI's Responses API. The server stores nothing: each request carries the whole conversation. */
-import { asText, clip, isEmpty, jsonIn } from "../../../spec/values.js";
-import { innerError, type Remarks } from "../../gateway/failures.js";
-import type { ChatMessage, Echo, ModelRequest, Reply, Sending } from "../../model.js";
-import { effortOf } from "../../quirks.js";
-import { callIdsOf } from "../shared/echo.js";
-import { endingOf, tokensFrom } from "../shared/outcome.js";
-import { argumentsText, commonParts, type Dialect, formatOf, hasOwnIds, type WireRequest } from "./wire.js";
+import { asText, clip, isEmpty, tryParseJson } from "../../../spec/values.js";
+import { type ErrorHints, errorFromBody } from "../../gateway/failures.js";
+import type { ChatMessage, ModelReply, ModelRequest, SavedReasoning, SendOptions } from "../../model.js";
+import { supportedEffort } from "../../quirks.js";
+import { parseFinishReason, tokensFrom } from "../shared/finish-and-usage.js";
+import { providerCallIds } from "../shared/saved-reasoning.js";
+import {
+  argumentsText,
+  commonFeatures,
+  type Dialect,
+  hasUniqueIds,
+  responseFormatOf,
+  type WireRequest,
+} from "./common.js";
 
 /** A message, a function call or a piece of reasoning. */
 interface Item {
@@ -41,14 +48,14 @@ interface StreamEvent {
   response?: ResponseBody;
 }
 
-export function responsesRequest(request: ModelRequest, sending: Sending, dialect: Dialect): WireRequest {
+export function responsesRequest(request: ModelRequest, sending: SendOptions, dialect: Dialect): WireRequest {
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit, onText } = sending;
   const hasTools = tools.length > 0;
   const stream = onText !== undefined && !lacks.has("stream");
-  const effort = effortOf(dialect, lacks);
+  const effort = supportedEffort(dialect, lacks);
   const temperature = lacks.has("temperature") ? undefined : dialect.temperature;
-  const format = formatOf(request, sending);
+  const format = responseFormatOf(request, sending);
 
   const body = {
     model: dialect.model,
@@ -67,8 +74,8 @@ export function responsesRequest(request: ModelRequest, sending: Sending, dialec
   return {
     path: "/responses",
     body,
-    parts: {
-      ...commonParts(request, { temperature, effort, format, stream }),
+    features: {
+      ...commonFeatures(request, { temperature, effort, format, stream }),
       include: body.include,
       responses: dialect.api === undefined,
     },
@@ -78,7 +85,7 @@ export function responsesRequest(request: ModelRequest, sending: Sending, dialec
 }
 
 function inputOf(messages: ChatMessage[]): unknown[] {
-  const idOfCall = callIdsOf(messages);
+  const idOfCall = providerCallIds(messages);
   return messages.flatMap((message): unknown[] => {
     const { role, content } = message;
     if (message.role === "tool")
@@ -100,15 +107,15 @@ function callItem(call_id: string | undefined, name: string | undefined, args: u
 /** The last event holds the whole response, but some servers omit the items that they already streamed. */
 async function joinEvents(
   events: AsyncIterable<string>,
-  onText: Sending["onText"],
-  progress: Remarks,
+  onText: SendOptions["onText"],
+  progress: ErrorHints,
 ): Promise<ResponseBody> {
   const items: Item[] = [];
   let answer: ResponseBody | undefined;
   for await (const data of events) {
     if (data === "[DONE]") continue;
     const event = JSON.parse(data) as StreamEvent;
-    if (event.error || event.type === "error") throw innerError(event.error ?? event);
+    if (event.error || event.type === "error") throw errorFromBody(event.error ?? event);
     progress.hadBegun = true;
     if (event.type === "response.output_text.delta" && event.delta) onText?.(event.delta);
     if (event.type === "response.output_item.done" && event.item) items.push(event.item);
@@ -118,9 +125,9 @@ async function joinEvents(
   return { ...answer, output: answer.output?.length ? answer.output : items };
 }
 
-function toReply(given: unknown, modelId: string, outputLimit: number): Reply {
+function toReply(given: unknown, modelId: string, outputLimit: number): ModelReply {
   const { status = "completed", error, incomplete_details, output, usage } = (given ?? {}) as ResponseBody;
-  if (error) throw innerError(error);
+  if (error) throw errorFromBody(error);
   if (!Array.isArray(output)) throw new Error(`its answer is not a response: ${clip(asText(given), 300)}`);
   if (status !== "completed" && status !== "incomplete") throw new Error(`it ended as "${status}"`);
 
@@ -136,7 +143,7 @@ function toReply(given: unknown, modelId: string, outputLimit: number): Reply {
     cacheWrite: usage?.input_tokens_details?.cache_write_tokens,
     reasoning: usage?.output_tokens_details?.reasoning_tokens,
   });
-  const { refusal } = endingOf(isRefused ? "refusal" : incomplete_details?.reason);
+  const { refusal } = parseFinishReason(isRefused ? "refusal" : incomplete_details?.reason);
   return {
     text: (calls.length > 0 ? messages : answers).map(textOf).join("\n\n"),
     toolCalls: calls.map(({ name = "", arguments: args }) => ({ name, args })),
@@ -153,11 +160,12 @@ function textOf({ content }: Item): string {
 }
 
 /** Only reasoning keeps its id. The server would look up any other item by id, and it has stored none. */
-function reasoningToSave(output: Item[], calls: Item[], from: string): Echo | undefined {
-  if (!hasOwnIds(calls.map(({ call_id }) => call_id))) return undefined;
+function reasoningToSave(output: Item[], calls: Item[], from: string): SavedReasoning | undefined {
+  if (!hasUniqueIds(calls.map(({ call_id }) => call_id))) return undefined;
   const items = output.flatMap((item): unknown[] => {
     const { type, phase, content, encrypted_content: encrypted } = item;
-    if (type === "function_call") return [callItem(item.call_id, item.name, jsonIn(asText(item.arguments)))];
+    if (type === "function_call")
+      return [callItem(item.call_id, item.name, tryParseJson(asText(item.arguments)))];
     if (type === "message") return [{ role: "assistant", content: textOf(item), phase: phase ?? undefined }];
     return type === "reasoning" && (encrypted || !isEmpty(content)) ? [{ ...item, status: undefined }] : [];
   });

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { visible, type Waiting } from "../../../spec/run/waiting.js";
+import { escapeInvisible, type Waiting } from "../../../spec/run/waiting.js";
 import { call, useAction } from "../api.js";
 import { plural } from "../format.js";
 import { Card, Form, Problem, Verbatim } from "../parts.js";
@@ -86,7 +86,7 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
     <Card title={TITLES[kind]} kind="is-asking" aside={until}>
       <div class="form">
         <b>{request.tool}</b>
-        <Verbatim text={JSON.stringify(request.args, null, 2).split("\n").map(visible).join("\n")} />
+        <Verbatim text={JSON.stringify(request.args, null, 2).split("\n").map(escapeInvisible).join("\n")} />
         {kind === "approval" ? (
           <Form
             kind="row filters"

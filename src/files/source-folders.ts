@@ -1,0 +1,37 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { statOf } from "./text.js";
+
+export const WORKFLOW_FILE = /\.(ya?ml|json|[cm]?[jt]s)$/i;
+
+/** A folder of workflows or agents. */
+export interface SourceFolder {
+  source: "project" | "home" | "built-in";
+  folder: string;
+}
+
+export interface SourceFile {
+  /** The file's name, without its extension. */
+  name: string;
+  file: string;
+  source: SourceFolder["source"];
+}
+
+/** The user's workflow or agent folders, in order of precedence: the project's folder comes first. */
+export function sourceFoldersOf(
+  { cwd, home }: { cwd: string; home: string },
+  name: "workflows" | "agents",
+): SourceFolder[] {
+  const own: SourceFolder = { source: "home", folder: join(home, name) };
+  return cwd === home ? [own] : [{ source: "project", folder: join(cwd, name) }, own];
+}
+
+/** The files with a matching extension, except READMEs, schemas and the like. The first of a name wins. */
+export function listSourceFiles(shelves: SourceFolder[], ending: RegExp): SourceFile[] {
+  const files = shelves.flatMap(({ source, folder }) =>
+    (statOf(folder)?.isDirectory() ? readdirSync(folder).sort() : [])
+      .filter((file) => ending.test(file) && !/^[._]|^readme\.md$|\.(schema|test|d)\.\w+$/i.test(file))
+      .map((file) => ({ name: file.replace(ending, "").normalize("NFC"), file: join(folder, file), source })),
+  );
+  return files.filter(({ name }, index) => files.findIndex((first) => first.name === name) === index);
+}

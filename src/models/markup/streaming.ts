@@ -1,0 +1,72 @@
+import { continuesSentence } from "./mentions.js";
+import { ANSWER_WRAPPERS, REASONING_BLOCKS, ROLE_MARKERS } from "./reasoning.js";
+
+/** Longer than any closing marker with its whitespace. At most this many characters are searched twice. */
+const TAIL_LENGTH = 40;
+
+/**
+ * Filters reasoning and answer wrappers out of streamed text. Reasoning without an opening marker gets
+ * through, because it looks like an answer until it ends.
+ */
+export function withoutStreamedThinking(onText: (text: string) => void): (text: string) => void {
+  let buffer = "";
+  let hasReasoning = false;
+  /** The current state. It consumes buffered text, and returns true if the next state should run at once. */
+  let state: () => boolean = atStart;
+
+  function atStart(): boolean {
+    buffer = buffer.trimStart();
+    const wrappers = ANSWER_WRAPPERS.filter(({ needsReasoning }) => hasReasoning || !needsReasoning);
+    const markers = [...ROLE_MARKERS, ...[...REASONING_BLOCKS, ...wrappers].flatMap(({ open }) => open)];
+    const marker = markers.find((known) => buffer.startsWith(known));
+    if (!marker)
+      return !markers.some((known) => known.startsWith(buffer)) && moveTo(() => flush(buffer.length));
+
+    const block = REASONING_BLOCKS.find(({ open }) => open.includes(marker));
+    const wrapper = wrappers.find(({ open }) => open.includes(marker));
+    if (block ?? wrapper?.needsReasoning) {
+      // The first word after the marker shows whether the marker is only the subject of a sentence.
+      if (/^(?: [a-z]{0,20})?$/.test(buffer.slice(marker.length, marker.length + TAIL_LENGTH))) return false;
+      if (continuesSentence(buffer, marker.length)) return moveTo(() => flush(buffer.length));
+    }
+    buffer = buffer.slice(marker.length);
+    if (block) return moveTo(() => inReasoning(block.closing));
+    return moveTo(wrapper ? () => beforeAnswer(wrapper.close) : atStart);
+  }
+
+  function inReasoning(closing: RegExp): boolean {
+    const match = closing.exec(buffer);
+    buffer = buffer.slice(match ? match.index + match[0].length : -TAIL_LENGTH);
+    hasReasoning = true;
+    return match !== null && moveTo(atStart);
+  }
+
+  function beforeAnswer(close: string[]): boolean {
+    buffer = buffer.trimStart();
+    return buffer !== "" && moveTo(() => inWrapper(close));
+  }
+
+  /** Buffers text that could be the closing marker, and emits it after all if more text follows. */
+  function inWrapper(close: string[]): boolean {
+    const mayBeClosing = (tail: string): boolean => close.some((marker) => marker.startsWith(tail));
+    let length = Math.max(0, buffer.length - TAIL_LENGTH);
+    while (!mayBeClosing(buffer.slice(length).trim())) length++;
+    return flush(length);
+  }
+
+  function flush(length: number): false {
+    if (length > 0) onText(buffer.slice(0, length));
+    buffer = buffer.slice(length);
+    return false;
+  }
+
+  function moveTo(next: () => boolean): true {
+    state = next;
+    return true;
+  }
+
+  return (text) => {
+    buffer += text;
+    while (state());
+  };
+}

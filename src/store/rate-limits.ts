@@ -1,0 +1,68 @@
+import type { Database, Param, Statement } from "./database.js";
+
+const LIMITS = {
+  requestsPerMinute: { aggregate: "COUNT(*)", isPerThread: false },
+  tokensPerMinute: { aggregate: "COALESCE(SUM(input_tokens + output_tokens), 0)", isPerThread: false },
+  threadRequestsPerMinute: { aggregate: "COUNT(*)", isPerThread: true },
+  threadTokensPerMinute: { aggregate: "COALESCE(SUM(input_tokens + output_tokens), 0)", isPerThread: true },
+};
+
+export type RateName = keyof typeof LIMITS;
+export type RateLimits = Partial<Record<RateName, number>>;
+
+export const RATE_LIMIT_NAMES = Object.keys(LIMITS) as RateName[];
+
+const RECENT = "at > ? AND provider <> 'offline'";
+
+/** Per-minute rate limits. Requests are counted in the ledger, so the limits hold across processes. */
+export class RateLimiter {
+  constructor(
+    private readonly db: Database,
+    private readonly rates: RateLimits,
+    private readonly thread: string,
+  ) {}
+
+  /** An SQL condition that the limits allow this request. One larger than a limit needs an idle minute. */
+  capacityCondition(tokens: number, names = RATE_LIMIT_NAMES): Statement {
+    const parts = names.flatMap((name): Statement[] => {
+      const limit = this.rates[name];
+      if (limit === undefined) return [];
+      const [sql, ...params] = this.#count(name);
+      return [[`(${sql}) <= ?`, ...params, Math.max(0, limit - (/tokens/i.test(name) ? tokens : 1))]];
+    });
+    return [
+      parts.map(([sql]) => sql).join(" AND ") || "TRUE",
+      ...parts.flatMap(([, ...params]): Param[] => params),
+    ];
+  }
+
+  /** Describes a limit that blocks a request of this size now, or returns undefined. */
+  async blockingLimit(tokens: number): Promise<string | undefined> {
+    for (const name of RATE_LIMIT_NAMES.filter((known) => this.rates[known] !== undefined)) {
+      const [sql, ...params] = this.capacityCondition(tokens, [name]);
+      if ((await this.db.read(`SELECT 1 WHERE ${sql}`, ...params)).length === 0)
+        return `${name} (${this.rates[name]})`;
+    }
+    return undefined;
+  }
+
+  async used(name: RateName): Promise<number> {
+    const [sql, ...params] = this.#count(name);
+    const [row] = await this.db.read<{ used: number }>(`SELECT (${sql}) AS used`, ...params);
+    return row?.used ?? 0;
+  }
+
+  #count(name: RateName): Statement {
+    const { aggregate, isPerThread } = LIMITS[name];
+    const sql = `SELECT ${aggregate} FROM ledger WHERE ${RECENT}`;
+    const since = Date.now() - 60_000;
+    return isPerThread
+      ? [`${sql} AND run IN (SELECT id FROM runs WHERE thread = ?)`, since, this.thread]
+      : [sql, since];
+  }
+}
+
+export async function recentThreads(db: Database): Promise<string[]> {
+  const sql = `SELECT DISTINCT thread FROM runs WHERE id IN (SELECT run FROM ledger WHERE ${RECENT}) ORDER BY thread`;
+  return (await db.read<{ thread: string }>(sql, Date.now() - 60_000)).map(({ thread }) => thread);
+}

@@ -1,4 +1,0 @@
-/** Puts a citation line above a text, and indents any line of the text that could pass for a citation. */
-export function cited(source: string, heading: string, text: string): string {
-  return `${`[${source}] ${heading}`.trim()}\n${text.replace(/^\[/gm, " [")}`;
-}

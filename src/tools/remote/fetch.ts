@@ -1,0 +1,66 @@
+import { MISCONFIGURED_CONNECTION, NEVER_CONNECTED } from "../../models/gateway/failures.js";
+import { proxiedFetch } from "../../net/proxy.js";
+import { AwfError } from "../../spec/errors.js";
+
+const MAX_REDIRECTS = 5;
+
+/** A fetch that follows only same-origin redirects. */
+export async function fetchSameOrigin(
+  url: string | URL,
+  init: RequestInit = {},
+  redirects = 0,
+): Promise<Response> {
+  const response = await proxiedFetch(url, { ...init, redirect: "manual" });
+  const location = response.headers.get("location");
+  if (![301, 302, 303, 307, 308].includes(response.status) || !location) return response;
+  await response.body?.cancel();
+  const next = new URL(location, url);
+  if (next.origin !== new URL(url).origin)
+    throw new AwfError("refused", `It redirects to another host, ${next.origin}, which was not asked.`);
+  if (redirects === MAX_REDIRECTS)
+    throw new AwfError("refused", `It redirects more than ${MAX_REDIRECTS} times.`);
+  const nextInit = response.status >= 307 ? init : { ...init, method: "GET", body: undefined };
+  return fetchSameOrigin(next, nextInit, redirects + 1);
+}
+
+/**
+ * Sends one request and parses the response with `read`. Throws `unknown_outcome` if the server may have
+ * processed the request without confirming it, and `tool` if the request never arrived.
+ */
+export async function sendToolRequest<T>(
+  url: URL,
+  init: RequestInit,
+  read: (response: Response) => Promise<T>,
+): Promise<T> {
+  try {
+    const response = await fetchSameOrigin(url, init);
+    const answer = await read(response);
+    // These statuses come from a proxy, and the server behind the proxy may have finished.
+    if ([502, 504].includes(response.status))
+      throw new AwfError("unknown_outcome", `${url.host} answered ${response.status}.`);
+    return answer;
+  } catch (error) {
+    if (error instanceof AwfError && error.code === "bad_setting") throw new AwfError("tool", error.message);
+    // The server may have processed the request before redirecting it.
+    if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
+    const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+    const cause = typeof code === "string" && !MISCONFIGURED_CONNECTION.test(message) ? code : message;
+    const mayHaveArrived = !NEVER_CONNECTED.test(cause) && !MISCONFIGURED_CONNECTION.test(cause);
+    throw new AwfError(
+      mayHaveArrived ? "unknown_outcome" : "tool",
+      `${url.host} gave no whole answer (${cause}).`,
+    );
+  }
+}
+
+/** Stops reading once the body exceeds `maxBytes`, so the result can be slightly longer than that. */
+export async function readBodyUpTo(response: Response, maxBytes: number): Promise<Buffer<ArrayBuffer>> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) break;
+  }
+  return Buffer.concat(chunks);
+}
