@@ -30,6 +30,7 @@ const refund = defineTool({
 });
 
 const support = swarm({
+  name: "support",
   agents: [
     {
       name: "triage",

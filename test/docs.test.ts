@@ -47,6 +47,13 @@ describe("the manual", () => {
     ).toEqual([]);
   });
 
+  it("names only source files that there are", () => {
+    const files = read("docs/architecture.md").match(/(?<=`)(?!test\/)[\w-]+\/[\w/-]+\.ts(?=`)/g);
+    expect(files.length).toBeGreaterThan(30);
+    const isThere = (file) => existsSync(join(ROOT, "src", file.replace(/^src\//, "")));
+    expect(files.filter((file) => !isThere(file))).toEqual(["src/graphs/slogan.ts"]);
+  });
+
   it("names only commands and flags that there are", () => {
     const ofWorkflows = now.workflows.flatMap(({ fields }) => Object.keys(fields).map(flagOf));
     const lines = [

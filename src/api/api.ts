@@ -11,7 +11,7 @@ import { ActiveRun, ActiveRuns } from "../runs/active-run.js";
 import { graphRunner } from "../runs/langgraph/runner.js";
 import type { Observer } from "../runs/observer.js";
 import { RunService } from "../runs/service.js";
-import { withThreadModel } from "../runs/setup/thread.js";
+import { withThreadModel } from "../runs/setup/prepare.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
 import { workerSchema } from "../runs/workers/options.js";
 import { executeDetached, runWorker } from "../runs/workers/worker.js";

@@ -32,12 +32,12 @@ export class Field extends BaseChannel {
   }
 }
 
-/** Replaces a list where an array would add to it, in the form that LangGraph's own reducers take. */
+/** An update that replaces a list, where a plain array would append. It has the form that LangGraph's own reducers take. */
 export function overwrite(list: unknown): object {
   return { __overwrite__: list };
 }
 
-/** A field that nodes append to. It tells the checkpointer just what was added. */
+/** A field that nodes append to. Its checkpoint says what was added, so that only that is stored. */
 export class ListField extends Field {
   #isStored = false;
   #added: unknown[] | undefined;

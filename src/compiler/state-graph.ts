@@ -18,7 +18,7 @@ import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import { Field, ListField, overwrite } from "./channels.js";
 
-/** A run's fields, and beside them what awf keeps. No field's name can start with `$`. */
+/** A run's fields, and awf's own values beside them. No field's name can start with `$`. */
 export interface State extends Scope {
   $route: Hop[];
   $failures: Failure[];
@@ -26,15 +26,12 @@ export interface State extends Scope {
 }
 
 export type Graph = CompiledStateGraph<State, Partial<State>, string>;
+type Builder = StateGraph<unknown, State, Partial<State>, string>;
 
 /** The state of a run before its first step. */
 export function initialState(spec: Spec, input: Scope): State {
-  return {
-    $failures: [],
-    ...initialScope(spec, input),
-    $route: [],
-    $counts: { left: spec.budgets, visits: {} },
-  };
+  const $counts = { left: spec.budgets, visits: {} };
+  return { $failures: [], ...initialScope(spec, input), $route: [], $counts };
 }
 
 function listsOf(spec: Spec): Set<string> {
@@ -43,12 +40,12 @@ function listsOf(spec: Spec): Set<string> {
 
 export interface Binding {
   input?: Scope;
-  /** Without them the graph can be drawn and its state read, but not run. */
+  /** Without services, the graph can be drawn and its state read, but not run. */
   services?: Services;
   checkpointer?: BaseCheckpointSaver;
 }
 
-/** Builds the `StateGraph` for one run: a node for each node, and a conditional edge for its routes. */
+/** Builds the `StateGraph` for one run: a LangGraph node for each of the spec's nodes, and a conditional edge for its routes. */
 export function compile(spec: Spec, { input = {}, services, checkpointer }: Binding): Graph {
   const lists = listsOf(spec);
   const unset = Object.fromEntries(Object.keys(spec.input).map((name) => [name, undefined]));
@@ -59,15 +56,10 @@ export function compile(spec: Spec, { input = {}, services, checkpointer }: Bind
   // LangGraph refuses a node with the name of a field.
   const idOf = (name: string): string => (isTerminal(name) ? END : name in channels ? `${name} node` : name);
 
-  const builder = new StateGraph(Annotation.Root(channels)) as unknown as StateGraph<
-    unknown,
-    State,
-    Partial<State>,
-    string
-  >;
+  const builder = new StateGraph(Annotation.Root(channels)) as unknown as Builder;
   const nodes = reachable(spec);
   for (const [name] of nodes) {
-    builder.addNode(idOf(name), services ? action(spec, name, services) : () => ({}));
+    builder.addNode(idOf(name), services ? nodeFunction(spec, name, services) : () => ({}));
   }
   builder.addEdge(START, idOf(spec.start));
   for (const [name, node] of nodes) {
@@ -94,7 +86,11 @@ class FollowRoute extends Runnable<State, string> {
   }
 }
 
-function action(spec: Spec, name: string, services: Services): (state: State) => Promise<Partial<State>> {
+function nodeFunction(
+  spec: Spec,
+  name: string,
+  services: Services,
+): (state: State) => Promise<Partial<State>> {
   const visit = visitorFor(spec, name, services);
   const lists = listsOf(spec);
   return async ({ $route: _route, $failures: _failures, $counts, ...scope }) => {

@@ -60,15 +60,16 @@ export function workflowGraph<Input, Output>(spec: Spec, runner: GraphRunner): W
   return new RunGraph(fields) as unknown as WorkflowGraph<Input, Output>;
 }
 
+type LatestRun = { graph: Graph; config: RunnableConfig; thread: string };
 type Fields = ConstructorParameters<typeof CompiledStateGraph>[0] & { runner: GraphRunner };
 
 /**
- * Has the workflow's nodes and edges, for drawing, but hands every call to the runtime. That compiles the run's
- * stored spec, and drives it under a lease on a LangGraph thread of its own.
+ * The graph that LangGraph's clients see. It has the workflow's nodes and edges for drawing, but hands every call to
+ * its runner, which executes the run's stored spec under a lease, on a LangGraph thread of its own.
  */
 class RunGraph extends (CompiledStateGraph as unknown as new (
   fields: Fields,
-) => Omit<Base, Overridden> & Untyped) {
+) => Omit<Base, keyof Untyped> & Untyped) {
   /** Public, because `withConfig` builds its copy from the graph's own properties. */
   readonly runner: GraphRunner;
 
@@ -83,7 +84,7 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
     return Readable.from(await this.stream(input, options)).toArray();
   }
 
-  /** LangGraph's own would cancel the run when its reader stops reading. */
+  /** LangGraph's own `stream` would cancel the run when its reader stops reading. */
   override stream(input: unknown, options?: CallConfig): Promise<AsyncIterable<unknown>> {
     return super.stream(input, { ...options, signal: undefined, caller: this.#configOf(options) });
   }
@@ -138,31 +139,30 @@ class RunGraph extends (CompiledStateGraph as unknown as new (
       yield onThread(snapshot, latest.thread);
   }
 
-  override bulkUpdateState(): Promise<never> {
-    return Promise.reject(
-      new AwfError("refused", "updateState is refused: a run's state is written by its nodes alone."),
-    );
+  override async bulkUpdateState(): Promise<never> {
+    throw new AwfError("refused", "updateState is refused: a run's state is written by its nodes alone.");
   }
 
   #configOf(options: CallConfig | undefined): CallConfig {
     return ensureConfig(mergeConfigs(this.config, options));
   }
 
-  async #latest({
-    configurable,
-  }: RunnableConfig): Promise<{ graph: Graph; config: RunnableConfig; thread: string } | undefined> {
+  async #latest({ configurable }: RunnableConfig): Promise<LatestRun | undefined> {
     const { thread_id: given = this.config?.configurable?.thread_id, checkpoint_id } = configurable ?? {};
     if (given === undefined)
       throw new AwfError("bad_input", "State is read by thread. Pass { configurable: { thread_id } }.");
     const thread = String(given);
     const latest = await this.runner.latest(thread);
-    return (
-      latest && { ...latest, thread, config: { configurable: { thread_id: latest.run, checkpoint_id } } }
-    );
+    if (!latest) return undefined;
+    return {
+      graph: latest.graph,
+      thread,
+      config: { configurable: { thread_id: latest.run, checkpoint_id } },
+    };
   }
 }
 
-/** Puts the user's thread where the run's own LangGraph thread stood, so that a snapshot's config can be passed back. */
+/** Replaces the run's own LangGraph thread with the user's, so that a snapshot's config can be passed back. */
 function onThread(snapshot: StateSnapshot, thread_id: string): StateSnapshot {
   const move = ({ configurable }: RunnableConfig): RunnableConfig => ({
     configurable: { ...configurable, thread_id },
@@ -181,5 +181,3 @@ interface Untyped {
   getStateHistory(config: RunnableConfig, options?: CheckpointListOptions): AsyncGenerator<StateSnapshot>;
   bulkUpdateState(): Promise<never>;
 }
-
-type Overridden = keyof Untyped;

@@ -7,6 +7,7 @@ import type { Caps } from "../spec/caps.js";
 import { validatorOf } from "../spec/data/fields.js";
 import { AwfError, choices, parse } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
+import { pick } from "../spec/objects.js";
 import { toolNames } from "../spec/parts.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
@@ -34,7 +35,7 @@ export interface ForkRequest {
   caps?: Caps;
 }
 
-/** Starts a new run, on a new thread, from where another was before one of its steps. */
+/** Starts a new run, on a new thread, from the state that another run had before one of its steps. */
 export async function forkRun(
   parts: RunParts,
   { run: id, step: given, set = {}, caps }: ForkRequest,
@@ -46,21 +47,13 @@ export async function forkRun(
   const { spec: whole, memory } = await runs.startValues(id);
   const changed = changesTo(whole, set, parts.caller);
   const spec = { ...whole, start: node, budgets: { ...budgets, ...changed.budgets } };
-  // What failed before the step is still missing from what follows it, and only the first run can try that again.
-  const $failures = failures.map((failure) => ({
-    ...failure,
-    path: `${id}:${failure.path}`,
-    code: "forked",
-  }));
-  const input: Scope = {
-    ...Object.fromEntries(
-      Object.entries({ ...fields, ...changed.fields }).filter(
-        ([name, value]) => value !== null || whole.state[name]?.default != null,
-      ),
-    ),
-    $failures,
-  };
-
+  // A failure from before the step still affects what follows it, and only the parent run can retry it.
+  const $failures = failures.map((one) => ({ ...one, path: `${id}:${one.path}`, code: "forked" }));
+  // An unset field is left out, unless it would then take its default.
+  const kept = Object.entries({ ...fields, ...changed.fields }).filter(
+    ([name, value]) => value !== null || whole.state[name]?.default != null,
+  );
+  const input: Scope = { ...Object.fromEntries(kept), $failures };
   const options: RunOptions = {
     ...parent.options,
     caps: allowedCaps(parts.caller, parent.options.caps, caps),
@@ -76,60 +69,46 @@ export async function forkRun(
     throw new AwfError("refused", `The run ${id} cannot be forked here. ${resources.message}`);
   for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
 
-  // The journal keeps calls of routes that a retry has replaced, and a run that has not ended may make any.
-  const repeated = [
-    ...(await onceCalls(db, id))
-      .filter(({ path }) => !earlier.has(path.replace(/\/.*/s, "")))
-      .map(({ name }) => name),
-    ...(holdsThread(parent)
-      ? toolNames(spec).filter((name) => resources.tools.get(name)?.effect === "once")
-      : []),
-  ];
-  if (repeated.length > 0) options.permissions.push({ ask: [...new Set(repeated)] });
+  // A `once` tool that the parent called after the step, or may yet call, needs approval before the fork calls it.
+  const { tools, inline } = resources;
+  const called = (await onceCalls(db, id)).filter(({ path }) => !earlier.has(path.replace(/\/.*/s, "")));
+  const mayCall = holdsThread(parent)
+    ? toolNames(spec).filter((name) => tools.get(name)?.effect === "once")
+    : [];
+  const ask = [...new Set([...called.map(({ name }) => name), ...mayCall])];
+  if (ask.length > 0) options.permissions.push({ ask });
 
   const goal = typeof input.goal === "string" ? oneLine(input.goal, 200) : parent.goal;
-  const record = {
-    ...parent,
-    id: newRunId(),
-    thread: newThreadId(),
-    goal,
-    inputHash: hashOf(JSON.stringify([id, step, set])),
-    options,
-  };
+  const inputHash = hashOf(JSON.stringify([id, step, set]));
+  const record = { ...parent, id: newRunId(), thread: newThreadId(), goal, inputHash, options };
   const limits = new Map((await blocks.list(parent.thread)).map(({ name, limit }) => [name, limit]));
-  for (const [name, text] of Object.entries(memory.blocks))
-    if (text.length <= BLOCK_LIMITS.most)
-      await blocks.set(
-        record.thread,
-        name,
-        text,
-        Math.max(text.length, limits.get(name) ?? BLOCK_LIMITS.usual),
-      );
-  const { tools, inline } = resources;
+  for (const [name, text] of Object.entries(memory.blocks)) {
+    const limit = Math.max(text.length, limits.get(name) ?? BLOCK_LIMITS.usual);
+    if (text.length <= BLOCK_LIMITS.most) await blocks.set(record.thread, name, text, limit);
+  }
   return (await createRun(parts, { record, values, tools, inline }, undefined, observer)) as Result;
 }
 
-function changesTo(spec: Spec, set: Scope, place: PathScope): { fields: Scope; budgets: Budgets } {
-  const changed = { fields: {} as Record<string, unknown>, budgets: {} as Record<string, number> };
+/** Checks a fork's new values, and sorts them into fields and budgets. */
+function changesTo(spec: Spec, set: Scope, scope: PathScope): { fields: Scope; budgets: Budgets } {
+  const fields: Record<string, unknown> = {};
+  const budgets: Record<string, number> = {};
   for (const [name, value] of Object.entries(set)) {
     const what = `Bad value for ${name}`;
-    if (Object.hasOwn(spec.input, name))
-      Object.assign(
-        changed.fields,
-        { [name]: null },
-        JSON.parse(
-          readInput({ ...spec, input: { [name]: spec.input[name] ?? {} } }, { [name]: value }, place),
-        ),
-      );
-    else if (Object.hasOwn(spec.state, name))
-      changed.fields[name] = parse(validatorOf(spec.state[name] ?? {}).nullable(), value, "bad_input", what);
-    else if (Object.hasOwn(spec.budgets, name))
-      changed.budgets[name] = parse(z.int().min(0).max(MAX_BUDGET), value, "bad_input", what);
-    else
+    if (Object.hasOwn(spec.input, name)) {
+      const json = readInput({ ...spec, input: pick(spec.input, [name]) }, { [name]: value }, scope);
+      Object.assign(fields, { [name]: null }, JSON.parse(json));
+    } else if (Object.hasOwn(spec.state, name)) {
+      fields[name] = parse(validatorOf(spec.state[name] ?? {}).nullable(), value, "bad_input", what);
+    } else if (Object.hasOwn(spec.budgets, name)) {
+      budgets[name] = parse(z.int().min(0).max(MAX_BUDGET), value, "bad_input", what);
+    } else {
+      const names = Object.keys({ ...spec.input, ...spec.state, ...spec.budgets });
       throw new AwfError(
         "bad_input",
-        `${spec.name} has no field or budget "${name}". ${choices(Object.keys({ ...spec.input, ...spec.state, ...spec.budgets }), name)}`,
+        `${spec.name} has no field or budget "${name}". ${choices(names, name)}`,
       );
+    }
   }
-  return changed;
+  return { fields, budgets };
 }

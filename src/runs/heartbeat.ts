@@ -7,7 +7,7 @@ import type { Store } from "../store/store.js";
 
 const RENEW_MS = 1000;
 /** How soon a watcher in another process learns what a run is doing. */
-const TELL_MS = 300;
+const ACTIVITY_MS = 300;
 
 export function cancelled(): AwfError {
   return new AwfError("cancelled", "It was cancelled.");
@@ -19,8 +19,8 @@ export class Heartbeat {
   readonly #timer: NodeJS.Timeout;
   #renewedAt = this.#startedAt;
   #activity: Activity | undefined;
-  #told: Activity | undefined;
-  #isAsking = false;
+  #storedActivity: Activity | undefined;
+  #isPolling = false;
 
   constructor(
     private readonly store: Store,
@@ -29,13 +29,11 @@ export class Heartbeat {
     private readonly stop: AbortController,
   ) {
     this.#checkTime();
-    this.#timer = setInterval(
-      () => void this.#tick().catch((error: unknown) => stop.abort(error)),
-      pollMs(store.db),
-    );
+    const tick = (): void => void this.#tick().catch((error: unknown) => stop.abort(error));
+    this.#timer = setInterval(tick, pollMs(store.db));
   }
 
-  /** The time that the run has been at work, over all of its resumes. */
+  /** The time that the run has been executing, over all of its resumes. */
   get activeMs(): number {
     return this.run.activeMs + Math.round(performance.now() - this.#startedAt);
   }
@@ -53,15 +51,16 @@ export class Heartbeat {
 
   async #tick(): Promise<void> {
     this.#checkTime();
-    if (this.#isAsking) return;
-    this.#isAsking = true;
-    await this.#ask().finally(() => (this.#isAsking = false));
+    if (this.#isPolling) return;
+    this.#isPolling = true;
+    await this.#poll().finally(() => (this.#isPolling = false));
   }
 
-  async #ask(): Promise<void> {
+  async #poll(): Promise<void> {
     if (await this.store.runs.isCancelRequested(this.run.id)) this.stop.abort(cancelled());
-    if (performance.now() - this.#renewedAt < (this.#activity === this.#told ? RENEW_MS : TELL_MS)) return;
-    this.#told = this.#activity;
+    const intervalMs = this.#activity === this.#storedActivity ? RENEW_MS : ACTIVITY_MS;
+    if (performance.now() - this.#renewedAt < intervalMs) return;
+    this.#storedActivity = this.#activity;
     this.#renewedAt = performance.now();
     await this.store.runs.renew(this.lease, this.activeMs, this.#activity);
   }

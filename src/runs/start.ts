@@ -1,4 +1,3 @@
-import { resolveWorkflow } from "../catalog/resolve.js";
 import type { Conversation } from "../memory/recall.js";
 import type { Context } from "../settings/run-context.js";
 import { isRequired } from "../spec/data/fields.js";
@@ -18,8 +17,8 @@ import type { Observer } from "./observer.js";
 import type { RunParts } from "./parts.js";
 import { resultOf, storedRemedy } from "./result.js";
 import { resumeRun } from "./resume.js";
-import { newRunRecord, prepareRun } from "./setup/prepare.js";
-import { refuseReservedThread, withThreadMemory, withThreadModel } from "./setup/thread.js";
+import { newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
+import { refuseReservedThread, withThreadMemory } from "./setup/thread.js";
 import { compareWithEarlier, likelyMistakes } from "./setup/warnings.js";
 import { waitForRun, waitForWorker } from "./wait.js";
 import { goesToWorker, optionsForWorkers } from "./workers/workers.js";
@@ -44,17 +43,15 @@ export interface StartRequest {
 export async function startRun(parts: RunParts, request: StartRequest, observer: Observer): Promise<Result> {
   const { store } = parts;
   const { thread = newThreadId(), input, ifStarted, detach } = request;
-  const context = await withThreadModel(store, request);
-  const resolved = await resolveWorkflow(parts.catalog, request.workflow, context);
+  const { context, resolved } = await resolveRequest(parts, request);
   const workflow = resolved.spec.name;
   const identity = parts.inlineTools.register(request.workflow);
   const { caps, concurrency, permissions } = context;
-  const passed = { ...identity, code: resolved.tools };
+  const passed = { ...identity, code: resolved.tools, modules: resolved.modules };
   const join = ({ id }: Run): Promise<Result> =>
     resumeRun(parts, id, { caps, concurrency, permissions, detach, passed }, observer);
 
   if (!request.isInternal) refuseReservedThread(thread);
-  await store.threads.checkNamespace(thread, context.namespace ?? parts.settings.namespace);
   const first = ifStarted === "show" && (await store.runs.list({ thread })).at(-1);
   if (first) return resultOf(store, first);
   const [latest] = input == null || ifStarted ? await store.runs.list({ thread, workflow, limit: 1 }) : [];

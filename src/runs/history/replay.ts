@@ -3,6 +3,7 @@ import { Stop } from "../../nodes/step.js";
 import { visitorFor } from "../../nodes/visit.js";
 import { AwfError } from "../../spec/errors.js";
 import { isTerminal } from "../../spec/parts.js";
+import type { Emit } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
 import type { Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
@@ -23,24 +24,14 @@ export interface Replay {
   divergences: string[];
 }
 
-/** A run that one of these stopped has calls still to make, which no journal holds. */
-const UNFINISHED = [
-  "cap",
-  "timeout",
-  "rate_limit",
-  "cancelled",
-  "closed",
-  "interrupted",
-  "endpoint",
-  "store",
-  "out",
-];
+/** A run that stopped with one of these codes still has calls to make, which no journal holds. */
+const UNFINISHED = /^(cap|timeout|rate_limit|cancelled|closed|interrupted|endpoint|store|out)$/;
 
-/** Walks a run's stored spec again with every call answered from its journal, and compares the two. */
+/** Executes a run again with every call answered from its journal, and compares the outcome with the stored one. */
 export async function replayRun(parts: RunParts, id: string): Promise<Replay> {
   const { store } = parts;
   const run = await store.runs.get(id);
-  if (["running", "waiting"].includes(run.status) || UNFINISHED.includes(run.code ?? "")) {
+  if (["running", "waiting"].includes(run.status) || UNFINISHED.test(run.code ?? "")) {
     throw new AwfError(
       "refused",
       `The run ${id} is ${run.status}, and only a finished one can be replayed. ${run.reason ?? ""}`.trim(),
@@ -49,34 +40,33 @@ export async function replayRun(parts: RunParts, id: string): Promise<Replay> {
   }
   const stored = await loadProgress(store, id);
   const route: Hop[] = [];
-  const progress = await parts.lifetime.track(async ({ signal }) => {
-    const execution = await replayExecution(parts.store, run, signal);
-    return runGraph(
-      parts,
-      { ...execution, emit: (event) => event.type === "route" && !event.within && route.push(event) },
-      {},
-    );
-  });
+  const emit: Emit = (event) => event.type === "route" && !event.within && route.push(event);
+  const progress = await parts.lifetime.track(async ({ signal }) =>
+    runGraph(parts, { ...(await replayExecution(store, run, signal)), emit }, {}),
+  );
 
-  const before = { ...workSoFar(stored), route: stored.state.$route.filter(({ within }) => !within) };
   const { status } = verdictOf(progress);
-  const { error } = progress;
-  const taken = (hop: Hop | undefined): string => (hop ? `${hop.from} → ${hop.to}` : "no step");
-  const steps = Array.from({ length: Math.max(route.length, before.route.length) }, (_, index) => index);
-  const firstDifference = steps.find((index) => taken(route[index]) !== taken(before.route[index]));
-  const divergences =
-    error?.code === "diverged"
-      ? [error.message]
-      : [
-          firstDifference !== undefined &&
-            `Step ${firstDifference + 1} was ${taken(before.route[firstDifference])}, and is now ${taken(route[firstDifference])}.`,
-          status !== run.status && `The status was ${run.status}, and is now ${status}.`,
-          !isDeepStrictEqual(workSoFar(progress).output, before.output) && "The output differs.",
-        ].filter((text) => text !== false);
+  const differences = [
+    routeDifference(
+      stored.state.$route.filter(({ within }) => !within),
+      route,
+    ),
+    status !== run.status && `The status was ${run.status}, and is now ${status}.`,
+    !isDeepStrictEqual(workSoFar(progress).output, workSoFar(stored).output) && "The output differs.",
+  ].filter((text) => text !== false);
+  const divergences = progress.error?.code === "diverged" ? [progress.error.message] : differences;
   return { run: id, matches: divergences.length === 0, steps: route.length, divergences };
 }
 
-/** The progress of a run that has not reported it, as after a kill. Its current step is replayed as far as it got. */
+function routeDifference(before: Hop[], now: Hop[]): string | false {
+  const text = (hop: Hop | undefined): string => (hop ? `${hop.from} → ${hop.to}` : "no step");
+  const step = (before.length > now.length ? before : now).findIndex(
+    (_, at) => text(before[at]) !== text(now[at]),
+  );
+  return step >= 0 && `Step ${step + 1} was ${text(before[step])}, and is now ${text(now[step])}.`;
+}
+
+/** The progress of a run that has not stored it, as after a kill. Its current step is replayed as far as it got. */
 export async function progressFromJournal(
   parts: RunParts,
   run: Run,
@@ -86,11 +76,8 @@ export async function progressFromJournal(
   const { $route, $failures: _, $counts, ...scope } = progress.state;
   const name = $route.at(-1)?.to ?? progress.spec.start;
   if (isTerminal(name)) return progress;
-  const visit = visitorFor(
-    progress.spec,
-    name,
-    await nodeServices(parts, await replayExecution(parts.store, run, signal)),
-  );
+  const services = await nodeServices(parts, await replayExecution(parts.store, run, signal));
+  const visit = visitorFor(progress.spec, name, services);
   try {
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
     return { ...progress, unfinished: { fields: writes, failures, route: route.slice(0, -1) } };
@@ -103,13 +90,6 @@ export async function progressFromJournal(
 export async function replayExecution(store: Store, run: Run, signal: AbortSignal): Promise<Execution> {
   // No run has a fence of zero, so the store would refuse any write.
   const lease = { run: run.id, fence: 0 };
-  return {
-    ...(await store.runs.startValues(run.id)),
-    run,
-    lease,
-    tools: new Map(),
-    signal,
-    emit() {},
-    replay: true,
-  };
+  const values = await store.runs.startValues(run.id);
+  return { ...values, run, lease, tools: new Map(), signal, emit() {}, replay: true };
 }

@@ -13,20 +13,20 @@ export interface Deleted {
 }
 
 /** Deletes runs and gives their space back. Facts in memory are not part of a run, and stay. */
-export async function deleteRuns({ runs, db }: Store, doomed: Run[]): Promise<Deleted> {
-  const running = doomed.find(({ status }) => status === "running");
+export async function deleteRuns({ runs, db }: Store, chosen: Run[]): Promise<Deleted> {
+  const running = chosen.find(({ status }) => status === "running");
   if (running)
     throw new AwfError("busy", `The run ${running.id} is running, and must be stopped first.`, {
       remedy: { action: "cancel", run: running.id },
     });
-  const gone = await Promise.all(doomed.map((run) => runs.delete(run)));
-  // A consolidation that stopped short has a copy of their turns.
-  for (const thread of new Set(doomed.map((run) => run.thread))) {
+  const gone = await Promise.all(chosen.map((run) => runs.delete(run)));
+  // An unfinished consolidation has a copy of their turns.
+  for (const thread of new Set(chosen.map((run) => run.thread))) {
     for (const copy of await runs.list({ thread: consolidationThread(thread) }))
       if (copy.status !== "running") await runs.delete(copy, { keepUsage: true });
   }
-  if (doomed.length > 0) await db.shrink();
-  return { deleted: doomed.filter((_, index) => gone[index]).map(({ id }) => id) };
+  if (chosen.length > 0) await db.shrink();
+  return { deleted: chosen.filter((_, index) => gone[index]).map(({ id }) => id) };
 }
 
 /** The runs that last changed so many days ago, except those that still hold their thread. */
@@ -41,9 +41,6 @@ export async function makeRoomFor(
 ): Promise<void> {
   if (options.out) prepareOutFolder(options.out);
   if (settings.retentionDays === undefined) return;
-  const old = await runsOlderThan(store, settings.retentionDays);
-  await deleteRuns(
-    store,
-    old.filter(({ id }) => id !== options.reuse),
-  );
+  const old = (await runsOlderThan(store, settings.retentionDays)).filter(({ id }) => id !== options.reuse);
+  await deleteRuns(store, old);
 }

@@ -17,7 +17,7 @@ export interface StepState {
   budgets: Budgets;
 }
 
-/** A node's name alone means its last visit. With no step, it is the last one that the run began. */
+/** A node's name alone means its last visit. With no step, the last one that the run began is meant. */
 export async function stateBefore(
   store: Store,
   id: string,
@@ -29,37 +29,20 @@ export async function stateBefore(
   const { $route: route = [] }: Partial<State> = await checkpointer.latest(id, ["$route"]);
   const { steps, next } = stepsOf(spec, route);
   const all = [...steps.map(({ step, from }) => ({ step, node: from })), ...(next ? [next] : [])];
-  const index = all.findLastIndex(
-    ({ step, node }) => given === undefined || step === given || node === given,
-  );
+  const index = all.findLastIndex(({ step, node }) => [undefined, step, node].includes(given));
   const place = all[index];
+  const recent = all.slice(-30).map(({ step }) => step);
   if (!place)
-    throw new AwfError(
-      "not_found",
-      `The run ${id} has no step "${given}". ${choices(
-        all.slice(-30).map(({ step }) => step),
-        given,
-      )}`,
-    );
+    throw new AwfError("not_found", `The run ${id} has no step "${given}". ${choices(recent, given)}`);
 
-  let values = {};
   // LangGraph numbers a checkpoint by the steps that came before it.
-  for await (const { checkpoint } of checkpointer.list(
-    { configurable: { thread_id: id, checkpoint_ns: "" } },
-    { filter: { step: index }, limit: 1 },
-  ))
-    values = checkpoint.channel_values;
-  const state: State = { ...initialState(spec, input), ...values };
-  const fields = Object.fromEntries(
-    Object.keys({ ...spec.input, ...spec.state }).map((name) => [name, state[name] ?? null]),
-  );
-  return {
-    ...place,
-    fields,
-    budgets: state.$counts.left,
-    failures: state.$failures,
-    earlier: new Set(all.slice(0, index).map(({ step }) => step)),
-  };
+  const config = { configurable: { thread_id: id, checkpoint_ns: "" } };
+  const { value: saved } = await checkpointer.list(config, { filter: { step: index }, limit: 1 }).next();
+  const state: State = { ...initialState(spec, input), ...saved?.checkpoint.channel_values };
+  const names = Object.keys({ ...spec.input, ...spec.state });
+  const fields = Object.fromEntries(names.map((name) => [name, state[name] ?? null]));
+  const earlier = new Set(all.slice(0, index).map(({ step }) => step));
+  return { ...place, fields, budgets: state.$counts.left, failures: state.$failures, earlier };
 }
 
 export async function stateAtStep(store: Store, id: string, step: string | undefined): Promise<StepState> {

@@ -11,7 +11,7 @@ import { deniedError, parseToolArguments, runTool } from "../../tools/run-tool.j
 
 type Condition = NonNullable<JobDefinition["when"]>;
 
-/** The call of a condition, ready to be made. No person is at hand for it, and after a kill it may be made again. */
+/** Prepares the tool call of a job's condition. Nobody can approve it, and after a kill it may be made again. */
 export async function conditionCall(
   catalog: Catalog,
   { tool: name, args }: Condition,
@@ -35,8 +35,8 @@ export async function conditionCall(
   };
 }
 
-/** Why the result does not meet the guard, if it does not. JSON in a text is read, since MCP tools give text. */
-export function unmet({ guard, tool }: Condition, given: unknown): string | undefined {
+/** Why a tool's result does not meet the guard, if it does not. Text is read as JSON, since MCP tools return text. */
+export function whyUnmet({ guard, tool }: Condition, given: unknown): string | undefined {
   const read = typeof given === "string" ? tryParseJson(given) : undefined;
   const result = typeof read === "object" && read !== null ? read : given;
   if (evaluateGuard(guard, { result }, {})) return undefined;

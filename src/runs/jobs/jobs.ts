@@ -1,4 +1,3 @@
-import { resolveWorkflow } from "../../catalog/resolve.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
 import type { JobDefinition, Timing } from "../../spec/job.js";
@@ -13,14 +12,12 @@ import type { WorkflowIdentity } from "../../store/runs/run.js";
 import { LEASE_MS, newThreadId } from "../../store/runs/runs.js";
 import { makeRoomFor } from "../history/retention.js";
 import type { RunParts } from "../parts.js";
-import { newRunRecord, prepareRun } from "../setup/prepare.js";
-import { withThreadMemory, withThreadModel } from "../setup/thread.js";
+import { newRunRecord, prepareRun, resolveRequest } from "../setup/prepare.js";
+import { withThreadMemory } from "../setup/thread.js";
 import type { StartRequest } from "../start.js";
 import { optionsForWorkers } from "../workers/workers.js";
-import { conditionCall, unmet } from "./condition.js";
+import { conditionCall, whyUnmet } from "./condition.js";
 import { checkedTiming, tickAfter } from "./timing.js";
-
-/** Adds jobs, and fires their ticks. */
 
 /** With `missed: skip`, a tick is still fired this late. */
 const LATE_MS = 60_000;
@@ -32,7 +29,7 @@ interface JobWork {
   identity?: WorkflowIdentity;
   input: unknown;
   context: Context;
-  /** As they were for whoever added it. A worker's settings can only narrow them. */
+  /** The permissions of whoever added the job. A worker's settings can only narrow them. */
   permissions: Permissions[];
   provider: string;
   cwd: string;
@@ -45,17 +42,14 @@ export interface NewJob extends Omit<StartRequest, "ifStarted" | "isInternal"> {
   overwrite?: boolean;
 }
 
-/** Checks all that a tick would, so that a mistake shows now and not in the night. */
+/** Makes every check that a tick would make, so that a mistake shows when the job is added. */
 export async function addJob(
   parts: RunParts,
   { name, when, overwrite = false, ...request }: NewJob,
 ): Promise<void> {
   const { thread, input } = request;
   const { timing, first } = checkedTiming(request.timing);
-  const context = await withThreadModel(parts.store, request);
-  if (thread !== undefined)
-    await parts.store.threads.checkNamespace(thread, context.namespace ?? parts.settings.namespace);
-  const resolved = await resolveWorkflow(parts.catalog, request.workflow, context);
+  const { context, resolved } = await resolveRequest(parts, request);
   const identity = parts.inlineTools.register(request.workflow);
   const prepared = await prepareRun(parts, resolved, { input, context });
   if (when) await conditionCall(parts.catalog, when, context);
@@ -64,24 +58,26 @@ export async function addJob(
   const terms = { ...timing, workflow, goal, caps: options.caps, thread, when };
   const { caps, namespace, docs, vault, vaultWrite, permissions } = options;
   const own = { ...context, caps, namespace, docs, vault, vaultWrite };
+  const { spec, modules } = resolved;
+  const { provider } = prepared;
   const work: JobWork = {
-    spec: resolved.spec,
-    modules: resolved.modules,
+    spec,
+    modules,
     identity,
     input,
     context: own,
     permissions,
-    provider: prepared.provider,
+    provider,
     cwd: parts.caller.cwd,
   };
-  if (!(await parts.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)))
-    throw new AwfError(
-      "refused",
-      `There is a job "${name}" already. To put this one in its place, add --overwrite.`,
-    );
+  if (await parts.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)) return;
+  throw new AwfError(
+    "refused",
+    `There is a job "${name}" already. To put this one in its place, add --overwrite.`,
+  );
 }
 
-/** Deals with a job that is due. Gives nothing if another worker has, or this one is stopping. */
+/** Fires a job that is due. Returns `undefined` if another worker has fired it, or this one is stopping. */
 export async function fireJob(
   parts: RunParts,
   job: JobRecord,
@@ -122,7 +118,7 @@ async function startTick(given: RunParts, job: JobRecord, signal: AbortSignal): 
   const parts = { ...given, ...owner, catalog: { ...given.catalog, ...owner } };
   if (terms.when) {
     const call = await conditionCall(parts.catalog, terms.when, context);
-    const reason = unmet(terms.when, await call(signal, `${name}/${at}`));
+    const reason = whyUnmet(terms.when, await call(signal, `${name}/${at}`));
     if (reason) return skipTick(db, job, "unmet", reason);
   }
 
@@ -133,12 +129,13 @@ async function startTick(given: RunParts, job: JobRecord, signal: AbortSignal): 
       "missing",
       `It was added with the provider ${work.provider}, and this worker has ${prepared.provider}.`,
     );
+  await parts.store.threads.checkNamespace(thread, prepared.options.namespace);
   const record = newRunRecord(prepared, thread);
   await makeRoomFor(parts, record);
   const { values, statements } = await withThreadMemory(parts, prepared, thread);
   const tick: Tick = { at, outcome: "started", run: record.id, reason: null };
   // The run and the end of its tick are one commit, so a kill neither loses the tick nor doubles it.
-  const more = [...statements, ...endTick(job, tick, nextOf(job))];
+  const more = [...statements, ...endTick(job, tick, nextTickOf(job))];
   const run = { ...record, options: optionsForWorkers(parts.store, record.options) };
   return (await runs.create(run, values, { more, isQueued: true, only: isStillDue(job) })) && tick;
 }
@@ -151,10 +148,10 @@ async function skipTick(
   reason: string,
 ): Promise<Tick | undefined> {
   const tick = { at: job.nextAt ?? 0, outcome, run: null, reason };
-  return (await db.write(endTick(job, tick, nextOf(job)))) > 0 ? tick : undefined;
+  return (await db.write(endTick(job, tick, nextTickOf(job)))) > 0 ? tick : undefined;
 }
 
-/** From now on, so that the ticks that were missed are not made up for one by one. */
-function nextOf({ terms, nextAt }: JobRecord): number | null {
+/** The next tick is counted from now, so that missed ticks are not fired one after another. */
+function nextTickOf({ terms, nextAt }: JobRecord): number | null {
   return tickAfter(terms, Math.max(Date.now(), nextAt ?? 0), nextAt ?? 0);
 }

@@ -6,14 +6,10 @@ import { intervalSeconds } from "../../spec/job.js";
 
 /** The first tick after a time, or `null` if there is none. An interval is counted from `start`, so that it does not drift. */
 export function tickAfter({ cron, every, at, timezone }: Timing, time: number, start: number): number | null {
-  if (every === undefined)
-    return new Cron(cron ?? withT(at ?? ""), { timezone }).nextRun(new Date(time))?.getTime() ?? null;
+  const pattern = cron ?? at?.replace(" ", "T") ?? "";
+  if (every === undefined) return new Cron(pattern, { timezone }).nextRun(new Date(time))?.getTime() ?? null;
   const step = intervalSeconds(every) * 1000;
   return start + step * (Math.floor((time - start) / step) + 1);
-}
-
-function withT(time: string): string {
-  return time.replace(" ", "T");
 }
 
 const TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/;
@@ -35,18 +31,13 @@ export function checkedTiming(given: Partial<Timing>): { timing: Timing; first: 
   try {
     first = tickAfter(timing, Date.now(), Date.now());
   } catch (error) {
-    return refuse(
-      `"${cron ?? at}" cannot be read: ${messageOf(error)
-        .replace(/^Cron\w+: /, "")
-        .replace(/\.?$/, ".")}`,
-    );
+    const why = messageOf(error).replace(/^Cron\w+: /, "");
+    return refuse(`"${cron ?? at}" cannot be read: ${why.replace(/\.?$/, ".")}`);
   }
-  return {
-    timing,
-    first:
-      first ??
-      refuse(at ? `${at} has passed in ${timing.timezone}.` : `The cron line "${cron}" never comes round.`),
-  };
+  if (first !== null) return { timing, first };
+  return refuse(
+    at ? `${at} has passed in ${timing.timezone}.` : `The cron line "${cron}" never comes round.`,
+  );
 }
 
 function zoneOf(timeZone: string | undefined): string {
@@ -55,9 +46,7 @@ function zoneOf(timeZone: string | undefined): string {
     return timeZone ?? known;
   } catch {
     const meant = nearest(timeZone ?? "", Intl.supportedValuesOf("timeZone"));
-    throw new AwfError(
-      "bad_input",
-      `There is no time zone "${timeZone}". ${meant ? `Did you mean "${meant}"?` : "Give a name such as Europe/Oslo or UTC."}`,
-    );
+    const advice = meant ? `Did you mean "${meant}"?` : "Give a name such as Europe/Oslo or UTC.";
+    throw new AwfError("bad_input", `There is no time zone "${timeZone}". ${advice}`);
   }
 }

@@ -9,37 +9,24 @@ import { AwfError, parse } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
 import type { StartRequest } from "../start.js";
 
+const INHERITED_CONTEXT = ["caps", "namespace", "data", "docs", "vault", "vaultWrite", "permissions"];
+
 /** Reads a LangGraph call as the start of a run. */
 export function startRequestOf(workflow: Workflow, input: unknown, config: CallConfig): StartRequest {
-  const {
-    thread_id: thread,
-    checkpoint_id: checkpoint,
-    checkpoint_ns: place,
-    __pregel_task_id: task,
-  } = config.configurable ?? {};
+  const { thread_id: thread, checkpoint_id, checkpoint_ns, __pregel_task_id } = config.configurable ?? {};
   const contextOf = (given: unknown): StartRequest["context"] =>
     parse(contextSchema, given ?? {}, "bad_input", "Bad context");
 
-  if (task !== undefined) {
-    // As a node it is handed its parent's whole state and context, and takes from them what it declares.
+  if (__pregel_task_id !== undefined) {
+    // As a node, the graph gets its parent's whole state and context, and takes from them what it declares.
     const own = pick(Object(input), Object.keys(inputsOf(workflow.spec)));
-    const context = contextOf(
-      pick(Object(config.context), [
-        "caps",
-        "namespace",
-        "data",
-        "docs",
-        "vault",
-        "vaultWrite",
-        "permissions",
-      ]),
-    );
-    // A thread for each task of the parent: a retry of the task rejoins its run, and tasks side by side do not meet.
-    const key = hashOf(JSON.stringify([place, workflow.spec, own, { ...context, caps: undefined }]));
+    const context = contextOf(pick(Object(config.context), INHERITED_CONTEXT));
+    // Each task of the parent gets its own thread, so a retry rejoins its run and parallel tasks stay apart.
+    const key = hashOf(JSON.stringify([checkpoint_ns, workflow.spec, own, { ...context, caps: undefined }]));
     return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, ifStarted: "resume" };
   }
   refuseMisplaced(config);
-  if (checkpoint)
+  if (checkpoint_id)
     throw new AwfError("refused", "Invoking from a checkpoint_id is refused: a run never goes back.");
   if (config.interruptBefore ?? config.interruptAfter) {
     throw new AwfError(

@@ -1,4 +1,4 @@
-/** LangGraph's way to wait for a person, on top of awf's own. */
+/** Maps LangGraph's `Command({ resume })` and `interrupt` to awf's requests and answers. */
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type Command, interrupt } from "@langchain/langgraph";
 import { z } from "zod";
@@ -12,6 +12,8 @@ import type { Answer } from "../observer.js";
 import { RunService } from "../service.js";
 import type { StartRequest } from "../start.js";
 
+const ANSWER_BY_ID = "Answer by id, with Command({ resume: { [id]: answer } }).";
+
 const decisionSchema = z.preprocess(
   (given) => (typeof given === "boolean" ? { approved: given } : given),
   z.strictObject({ approved: z.boolean(), reason: z.string().optional(), by: z.string().min(1).optional() }),
@@ -19,12 +21,8 @@ const decisionSchema = z.preprocess(
 
 function answerTo({ id, kind }: Waiting, given: unknown): Answer {
   if (kind !== "approval") return { id, kind: "question", value: given };
-  const { by, ...value } = parse(
-    decisionSchema,
-    given,
-    "bad_input",
-    `${id} takes true, false or { approved, reason, by }`,
-  );
+  const what = `${id} takes true, false or { approved, reason, by }`;
+  const { by, ...value } = parse(decisionSchema, given, "bad_input", what);
   return { id, kind, value, by };
 }
 
@@ -61,17 +59,11 @@ export async function answersInCommand(
       "Command({ resume }) is refused: no run of this thread_id waits for an answer.",
     );
 
-  const keys = Object.keys(isRecord(resume) ? resume : {});
+  if (hasIds(resume) && Object.keys(resume as object).every((id) => ids.includes(id)))
+    return answersIn(resume, open);
   const [only, other] = open;
-  if (hasIds(resume)) {
-    if (keys.every((id) => ids.includes(id))) return answersIn(resume, open);
-  } else if (only?.kind === "question" && !other) {
-    return [answerTo(only, resume)];
-  }
-  throw new AwfError(
-    "bad_input",
-    `Answer by id, with Command({ resume: { [id]: answer } }). ${choices(ids)}`,
-  );
+  if (!hasIds(resume) && only?.kind === "question" && !other) return [answerTo(only, resume)];
+  throw new AwfError("bad_input", `${ANSWER_BY_ID} ${choices(ids)}`);
 }
 
 /** Inside a user's graph, interrupts that graph for as long as the run waits. */
@@ -91,7 +83,7 @@ export async function askThroughParent(
     const given: unknown = AsyncLocalStorageProviderSingleton.runWithConfig(config, () =>
       interrupt({ run, waiting, error }),
     );
-    error = hasIds(given) ? undefined : "Answer by id, with Command({ resume: { [id]: answer } }).";
+    error = hasIds(given) ? undefined : ANSWER_BY_ID;
     try {
       // LangGraph hands a node all of its earlier answers again, so only an id can tell which one is new.
       const answers = answersIn(given, waiting);

@@ -32,9 +32,8 @@ export function graphRunner(
       if (request.ifStarted) result = await askThroughParent(result, config, answer);
       if (!signal?.aborted || !["cancelled", "running"].includes(result.status)) return result;
 
-      const error = new AwfError("cancelled", result.reason ?? "The wait was cancelled.", {
-        cause: signal.reason,
-      });
+      const message = result.reason ?? "The wait was cancelled.";
+      const error = new AwfError("cancelled", message, { cause: signal.reason });
       throw Object.assign(error, { name: "AbortError", result });
     },
 

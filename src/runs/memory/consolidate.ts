@@ -9,7 +9,8 @@ import type { Store } from "../../store/store.js";
 import type { Observer } from "../observer.js";
 import type { RunParts } from "../parts.js";
 import { resumeRun } from "../resume.js";
-import { consolidationThread, withThreadModel } from "../setup/thread.js";
+import { withThreadModel } from "../setup/prepare.js";
+import { consolidationThread } from "../setup/thread.js";
 import { startRun } from "../start.js";
 
 const INSTRUCTION_BYTES = 1500;
@@ -18,16 +19,16 @@ export interface Consolidated {
   thread: string;
   /** The turns that were read. */
   turns: number;
-  /** What was drawn from them. */
+  /** What was extracted from them. */
   facts: Fact[];
   /** The run that read them, if there were any. Once its facts are stored, only its usage is kept. */
   result: Result | null;
 }
 
 /** A batch that fails in one of these ways twice is given up, or it would hold up every later turn. */
-const HOPELESS = ["bad_reply", "bad_value", "rejected"];
+const PERMANENT_FAILURES = ["bad_reply", "bad_value", "rejected"];
 
-/** Draws facts from the turns of a thread that have not been consolidated. */
+/** Extracts facts from the turns of a thread that have not been consolidated. */
 export async function consolidate(
   parts: RunParts,
   thread: string,
@@ -44,58 +45,41 @@ export async function consolidate(
   if (turns.length === 0) return { thread, turns: 0, facts: [], result: null };
 
   const chosen = { ...(await withThreadModel(parts.store, { context, thread })), namespace };
-  const earlier = await stoppedTry(parts.store, thread, turns, chosen);
+  const earlier = await unfinishedAttempt(parts.store, thread, turns, chosen);
   const read = earlier?.runs ?? turns.map(({ run }) => run);
-  const input = {
-    batches: batchesOf(turns, (await parts.models.profiles.for(chosen)).promptBytes - INSTRUCTION_BYTES),
-    runs: read,
-  };
+  const { promptBytes } = await parts.models.profiles.for(chosen);
+  const input = { batches: batchesOf(turns, promptBytes - INSTRUCTION_BYTES), runs: read };
+  const request = { workflow: consolidation(), input, context: chosen, thread: consolidationThread(thread) };
   const result = await (earlier
     ? resumeRun(parts, earlier.id, { caps: context.caps, retryFailed: true }, observer)
-    : startRun(
-        parts,
-        {
-          workflow: consolidation(),
-          input,
-          context: chosen,
-          thread: consolidationThread(thread),
-          isInternal: true,
-          detach: false,
-        },
-        observer,
-      ));
+    : startRun(parts, { ...request, isInternal: true, detach: false }, observer));
   const isGivenUp =
-    earlier && result.status === "partial" && result.failures.every(({ code }) => HOPELESS.includes(code));
+    earlier &&
+    result.status === "partial" &&
+    result.failures.every(({ code }) => PERMANENT_FAILURES.includes(code));
   if (result.status !== "done" && !isGivenUp) return { thread, turns: 0, facts: [], result };
 
-  const drawn: Fact[] = [];
+  const extracted: Fact[] = [];
+  const source = `thread ${thread}`;
   for (const { value } of result.output as ItemResult<unknown, Pick<Fact, "text" | "importance">[]>[]) {
     for (const { text, importance } of (value ?? []).filter(({ text }) => !isBlank(text)))
-      drawn.push(
-        await facts.add({
-          namespace,
-          text: text.trim(),
-          importance,
-          kind: "episodic",
-          source: `thread ${thread}`,
-        }),
-      );
+      extracted.push(await facts.add({ namespace, text: text.trim(), importance, kind: "episodic", source }));
   }
   await threads.setConsolidated(read);
-  // It holds a copy of the turns and the facts, which must not outlive them.
-  const spent = await runs.find(result.run);
-  if (spent) await runs.delete(spent, { keepUsage: true });
+  // The run holds a copy of the turns and the facts, which must not outlive them.
+  const finished = await runs.find(result.run);
+  if (finished) await runs.delete(finished, { keepUsage: true });
   const rest = earlier && (await consolidate(parts, thread, context, observer));
   return {
     thread,
     turns: read.length + (rest?.turns ?? 0),
-    facts: [...new Map([...drawn, ...(rest?.facts ?? [])].map((fact) => [fact.id, fact])).values()],
+    facts: [...new Map([...extracted, ...(rest?.facts ?? [])].map((fact) => [fact.id, fact])).values()],
     result: isGivenUp && rest?.result?.status === "done" ? result : (rest?.result ?? result),
   };
 }
 
-/** The try that stopped short, if it still fits. One that does not is deleted. */
-async function stoppedTry(
+/** An earlier consolidation that can be resumed. One with another model or with outdated turns is deleted. */
+async function unfinishedAttempt(
   store: Store,
   thread: string,
   turns: Turn[],
@@ -111,7 +95,7 @@ async function stoppedTry(
   return undefined;
 }
 
-/** Messages in order, in groups of at most so many bytes. One that is longer is cut into several. */
+/** The messages in order, in batches of at most `room` bytes. A longer message is split. */
 function batchesOf(turns: Turn[], room: number): object[][] {
   const bytes = Math.max(1000, room);
   const piece = new RegExp(`.{1,${Math.floor(bytes / 4)}}(?!\\S)|.{1,${Math.floor(bytes / 4)}}`, "gsu");

@@ -24,10 +24,8 @@ export class IdleThreads {
     };
     clearTimeout(this.#timers.get(thread));
     // A failed consolidation is stored as a run with its reason, and its turns are left for the next one.
-    this.#timers.set(
-      thread,
-      setTimeout(() => void parts.lifetime.track(work).catch(() => {}), idleMs).unref(),
-    );
+    const begin = (): void => void parts.lifetime.track(work).catch(() => {});
+    this.#timers.set(thread, setTimeout(begin, idleMs).unref());
   };
 
   close(): void {

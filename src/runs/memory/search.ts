@@ -1,4 +1,5 @@
 import type { StartValues } from "../../store/runs/run.js";
+import type { Observer } from "../observer.js";
 import type { RunParts } from "../parts.js";
 
 type Parts = Pick<RunParts, "models" | "settings" | "store">;
@@ -15,7 +16,6 @@ import type { Caps } from "../../spec/caps.js";
 import { userRequestOf } from "../../spec/data/input.js";
 import { messageOf } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
-import type { Emit } from "../../spec/run/events.js";
 import type { Memory, Recalled } from "../../spec/run/memory.js";
 import type { Spec } from "../../spec/schema.js";
 import { asText } from "../../spec/values.js";
@@ -26,13 +26,10 @@ import type { Store } from "../../store/store.js";
 import { BLOCK_TOOLS } from "../../tools/built-in/thread.js";
 import type { Gate } from "../../tools/gate.js";
 
-/** The models that searches ask. One that cannot be used, as under a cap that it could pass, leaves only its reason. */
+/** The embedding and reranking models. One that cannot be used, as under a cap that it could pass, is left out with an error. */
 export async function searchModels({ models, settings, store }: Parts, caps: Caps): Promise<SearchModels> {
   const errors: string[] = [];
-  const load = async (
-    api: "embeddings" | "rerank",
-    name: string | undefined,
-  ): Promise<Profile | undefined> => {
+  const load = async (api: "embeddings" | "rerank", name?: string): Promise<Profile | undefined> => {
     try {
       const profile = await models.profiles.forSearch(api, name);
       if (profile) checkCapsEnforceable(profile, caps);
@@ -43,32 +40,21 @@ export async function searchModels({ models, settings, store }: Parts, caps: Cap
       return undefined;
     }
   };
-  const { embeddingModel, rerankModel } = settings.memory;
-  return {
-    embedding: await load("embeddings", embeddingModel),
-    rerank: await load("rerank", rerankModel),
-    errors,
-  };
+  const embedding = await load("embeddings", settings.memory.embeddingModel);
+  return { embedding, rerank: await load("rerank", settings.memory.rerankModel), errors };
 }
 
-/** For a search outside any run. The caps in the settings hold for it, and its requests count in the usage. */
+/** Prepares a search outside any run. The caps in the settings hold for it, and its requests count in the usage. */
 export async function standaloneSearch(
   parts: Parts,
-  { signal = new AbortController().signal, onEvent }: { signal?: AbortSignal; onEvent?: Emit },
+  { signal = new AbortController().signal, onEvent: emit = () => {} }: Observer,
 ): Promise<SearchContext> {
   const { store } = parts;
   const { policy, rates, caps } = parts.settings;
   const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
   const pace = new RateLimiter(store.db, rates, "");
-  const dispatcher = new Dispatcher({
-    policy,
-    endpoints: parts.models.endpoints,
-    pace,
-    ledger,
-    signal,
-    emit: (event) => onEvent?.(event),
-    putWarning: () => [],
-  });
+  const { endpoints } = parts.models;
+  const dispatcher = new Dispatcher({ policy, endpoints, pace, ledger, signal, emit, putWarning: () => [] });
   return { ranker: new Ranker(await searchModels(parts, caps), dispatcher, store.db), path: "search" };
 }
 
@@ -76,20 +62,20 @@ export function editsBlocks(spec: Spec): boolean {
   return toolNames(spec).some((name) => BLOCK_TOOLS.includes(name));
 }
 
-/** What an agent of this run remembers. All that is read after its start goes through the journal, so a resume sees the same. */
+/** Reads an agent's memory. What is read after the run's start goes through the journal, so that a resume sees the same. */
 export function memoryReader(
   store: Store,
   gate: Gate,
   { id: run, thread, options }: Run,
   { spec, input, memory }: StartValues,
 ): (path: string) => Promise<Memory> {
-  const whose = { run, thread, namespace: options.namespace };
+  const scope = { run, thread, namespace: options.namespace };
   const isLive = editsBlocks(spec);
   let recalled: Promise<Recalled> | undefined;
   return async (path) => {
     if (memory.mayRecall)
       recalled ??= gate.read("recall", "$memory", (searchContext) =>
-        recallFor(store, whose, asText(userRequestOf(input)), searchContext),
+        recallFor(store, scope, asText(userRequestOf(input)), searchContext),
       );
     const blocks = isLive
       ? await gate.read("blocks", path, async () => nonEmptyBlocks(await store.blocks.list(thread)))

@@ -14,6 +14,8 @@ import type { Fingerprint, WorkflowIdentity } from "../../store/runs/run.js";
 /** A workflow's fingerprint, with its inline tools. */
 export interface WorkflowCode extends Fingerprint {
   code: readonly AnyTool[];
+  /** The files whose tools are in `code` already. */
+  modules?: string[];
 }
 
 /** A workflow that this process has compiled or run. */

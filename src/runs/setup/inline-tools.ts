@@ -88,7 +88,7 @@ export class InlineTools {
     const matches =
       identity?.tools.length === 0 ? [] : bestMatches(this.#byName.get(spec.name) ?? [], spec, identity);
     if (passed && acceptsPassed(passed, identity, { matches, hasFile: files.length > 0, isAttached }))
-      return passed.code;
+      return [...(await toolsIn(files.filter((file) => !passed.modules?.includes(file)))), ...passed.code];
     if (isAttached) return attached as AnyTool[];
 
     const code = matches[0]?.code ?? [];
@@ -99,7 +99,10 @@ export class InlineTools {
           "Run the right one on the run's thread, with null as its input. To prevent this, give each workflow its own name.",
       );
     }
-    const loaded = await Promise.all(files.map(readWorkflowFile));
-    return [...code, ...loaded.flatMap(({ tools }) => tools)];
+    return [...code, ...(await toolsIn(files))];
   }
+}
+
+async function toolsIn(files: string[]): Promise<AnyTool[]> {
+  return (await Promise.all(files.map(readWorkflowFile))).flatMap(({ tools }) => tools);
 }

@@ -1,6 +1,7 @@
 import type { Catalog } from "../../catalog/catalog.js";
 import { toolReach } from "../../catalog/catalog.js";
 import type { Resolved } from "../../catalog/resolve.js";
+import { resolveWorkflow } from "../../catalog/resolve.js";
 import { hashOf } from "../../files/hash.js";
 import { resolveCallerPath } from "../../files/text.js";
 import { checkDocuments } from "../../memory/documents.js";
@@ -8,6 +9,7 @@ import { checkCapsEnforceable } from "../../models/profile.js";
 import { allowedCaps } from "../../settings/caller.js";
 import type { Context } from "../../settings/run-context.js";
 import { userRequestOf } from "../../spec/data/input.js";
+import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
 import { uniqueLayers } from "../../spec/permissions.js";
@@ -16,6 +18,7 @@ import type { Scope } from "../../spec/values.js";
 import { asText, oneLine } from "../../spec/values.js";
 import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
 import { newRunId } from "../../store/runs/runs.js";
+import type { Store } from "../../store/store.js";
 import type { RunParts } from "../parts.js";
 import { readInput } from "./input.js";
 import type { Resources } from "./resources.js";
@@ -26,6 +29,17 @@ export interface PreparedRun extends Resources {
   input: Scope;
   inputHash: string;
   options: RunOptions;
+}
+
+/** Resolves a request's workflow for its thread's model. Throws if the thread belongs to another namespace. */
+export async function resolveRequest(
+  { store, catalog }: Pick<RunParts, "store" | "catalog">,
+  request: { workflow: Workflow; context: Context; thread?: string },
+): Promise<{ context: Context; resolved: Resolved }> {
+  const context = await withThreadModel(store, request);
+  const resolved = await resolveWorkflow(catalog, request.workflow, context);
+  await store.threads.checkNamespace(request.thread ?? "", context.namespace ?? catalog.settings.namespace);
+  return { context, resolved };
 }
 
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
@@ -84,4 +98,13 @@ export function newRunRecord(
   const model = [...new Set(used.map((profile) => profile.model.name))].join("+");
   const goal = oneLine(asText(userRequestOf(input)), 200);
   return { id: newRunId(), thread, workflow: spec.name, goal, inputHash, provider, model, options };
+}
+
+/** A call's model comes before its thread's, and that before an agent's. */
+export async function withThreadModel(
+  { threads }: Store,
+  { context, thread }: { context: Context; thread?: string },
+): Promise<Context> {
+  if (context.model !== undefined || thread === undefined) return context;
+  return { ...context, model: (await threads.get(thread)).model ?? undefined };
 }

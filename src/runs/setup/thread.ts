@@ -1,6 +1,5 @@
 import type { Conversation } from "../../memory/recall.js";
 import { memoryAtStart, withConversation } from "../../memory/recall.js";
-import type { Context } from "../../settings/run-context.js";
 import { fitsType } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Spec } from "../../spec/schema.js";
@@ -13,15 +12,6 @@ import type { PreparedRun } from "./prepare.js";
 
 /** What a new run takes from its thread. */
 
-/** A call's model comes before its thread's, and that before an agent's. */
-export async function withThreadModel(
-  { threads }: Store,
-  { context, thread }: { context: Context; thread?: string },
-): Promise<Context> {
-  if (context.model !== undefined || thread === undefined) return context;
-  return { ...context, model: (await threads.get(thread)).model ?? undefined };
-}
-
 /** A run's start values with its thread's memory, and the statements to commit along with the run. */
 export async function withThreadMemory(
   { store, settings }: Pick<RunParts, "store" | "settings">,
@@ -29,7 +19,6 @@ export async function withThreadMemory(
   thread: string,
   conversation?: Conversation,
 ): Promise<{ values: StartValues; statements: Statement[] }> {
-  await store.threads.checkNamespace(thread, namespace);
   const size = {
     messages: settings.memory.historyMessages,
     bytes: Math.min(...used.map(({ promptBytes }) => promptBytes)),

@@ -11,6 +11,6 @@ export const workerSchema = z.strictObject({
 });
 
 export interface WorkerOptions extends z.input<typeof workerSchema> {
-  /** Told of each run that stops, each tick of a job, and each fault. */
+  /** Gets a line for each run that stops, each tick of a job, and each error. */
   onNote?: (message: string) => void;
 }

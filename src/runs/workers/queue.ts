@@ -8,10 +8,10 @@ import type { Workers } from "./workers.js";
 
 const QUEUE = "runs";
 
-/** The store says what is to be done, and whose lease counts. So an entry is only a call for a worker, and leaves nothing behind. */
+/** An entry only wakes a worker, since the store has the run and its lease. So no finished entry is kept. */
 const ENTRY = { removeOnComplete: true, removeOnFail: true };
 
-/** An entry that a dead worker had just taken is offered again within these. */
+/** How soon an entry that a dead worker had taken is offered again. */
 const STALLS = { lockDuration: 4000, stalledInterval: 1000, maxStalledCount: 5 };
 
 type QueuedRun = Pick<Run, "id" | "fence">;
@@ -41,7 +41,7 @@ export class RunQueue implements Workers {
     if (entries.length > 0) await (await this.#opened()).addBulk(entries);
   }
 
-  /** Works on so many runs at once. It gives the way to take no more, which settles when those at work have ended. */
+  /** Starts taking entries. Returns a function that stops that, and resolves when the current ones have ended. */
   async consume(
     concurrency: number,
     work: (run: string) => Promise<void>,
@@ -56,18 +56,12 @@ export class RunQueue implements Workers {
   }
 
   async close(): Promise<void> {
-    await this.#queue?.then(
-      (queue) => queue.close(),
-      () => {},
-    );
+    await (await this.#queue?.catch(() => undefined))?.close();
   }
 
   get #connection(): { connectionString: string; schema: string; max: number } {
-    return {
-      connectionString: this.address.connectionString,
-      schema: `${this.address.schema}_queue`,
-      max: 2,
-    };
+    const { connectionString, schema } = this.address;
+    return { connectionString, schema: `${schema}_queue`, max: 2 };
   }
 
   #opened(): Promise<Pick<Queue, "addBulk" | "close">> {
@@ -80,22 +74,16 @@ export class RunQueue implements Workers {
 
   async #open(): Promise<Pick<Queue, "addBulk" | "close">> {
     const { Queue, createPostgresBackend } = await import("bullmq").catch(missingPackageHandler("Postgres"));
-    const queue = new Queue(
-      QUEUE,
-      { connection: { ...this.#connection, migrate: true } },
-      createPostgresBackend,
-    );
+    const connection = { ...this.#connection, migrate: true };
+    const queue = new Queue(QUEUE, { connection }, createPostgresBackend);
     try {
       // The call that meets a broken connection reports it.
       await queue.on("error", () => {}).waitUntilReady();
       return queue;
     } catch (error) {
       await queue.close().catch(() => {});
-      throw new AwfError(
-        "store",
-        `The queue in ${this.address.name} could not be opened: ${postgresErrorMessage(error)}.`,
-        { cause: error },
-      );
+      const message = `The queue in ${this.address.name} could not be opened: ${postgresErrorMessage(error)}.`;
+      throw new AwfError("store", message, { cause: error });
     }
   }
 }

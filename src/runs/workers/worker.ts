@@ -11,14 +11,15 @@ import type { RunParts } from "../parts.js";
 import { resultOf } from "../result.js";
 import { claimRun } from "../resume.js";
 import { reloadResources } from "../setup/resources.js";
+import { verdictOnError } from "../verdict.js";
 import { replaceVerdict } from "../wait.js";
 import type { WorkerOptions } from "./options.js";
 import { RunQueue } from "./queue.js";
 
-/** A worker: it takes detached runs on, looks after those that have lost their owner, and fires the jobs. */
+/** A worker executes detached runs, takes over those whose owner has died, and fires the jobs. */
 
 const ROUND_MS = 500;
-const SWEPT_AT_ONCE = 100;
+const RUNS_A_ROUND = 100;
 /** A run that ends its process, as by filling the memory, must not take every worker down in turn. */
 const MAX_LOSSES = 10;
 
@@ -26,11 +27,6 @@ interface WorkerLog {
   /** Called for each tick of a job, and each fault. */
   onNote: (message: string) => void;
   onResult: (result: Result) => void;
-}
-
-interface Worker {
-  /** Takes no more runs. It settles once those at work have ended, or have been handed back by closing the runtime. */
-  stop(): Promise<void>;
 }
 
 /** Executes a detached run that has no owner. Returns `undefined` if it has one, or has ended. */
@@ -55,45 +51,30 @@ export function executeDetached(parts: RunParts, id: string): Promise<Result | u
     } catch (thrown) {
       const error = asAwfError(thrown);
       if (error.code === "store") throw error;
-      const code = error.code === "missing" ? error.code : "worker";
-      await replaceVerdict(store, stored, {
-        status: "interrupted",
-        code,
-        reason: error.message,
-        resumable: true,
-      });
+      const verdict = verdictOnError({ code: "missing", message: error.message });
+      await replaceVerdict(
+        store,
+        stored,
+        error.code === "missing" ? verdict : { ...verdict, code: "worker" },
+      );
       return resultOf(store, await store.runs.get(id));
     }
   });
 }
 
-/** Works until the runtime closes. Calls in flight then get their grace period, and the runs are handed back. */
+/** Starts a worker. When the runtime closes, calls in flight get their grace period, and then the runs are handed back. */
 export async function runWorker(
   parts: RunParts,
-  options: Required<Omit<WorkerOptions, "onNote">>,
-  log: WorkerLog,
-): Promise<void> {
-  const worker = await startWorker(parts, options.concurrency, log);
-  parts.lifetime.beforeClose(async () => {
-    const stopped = worker.stop();
-    const { queue, toolCalls } = parts.models.endpoints;
-    await Promise.all([queue, toolCalls].map((calls) => calls.drain(options.graceSeconds * 1000)));
-    return () => stopped;
-  });
-}
-
-async function startWorker(
-  parts: RunParts,
-  concurrency: number,
+  { concurrency, graceSeconds }: Required<Omit<WorkerOptions, "onNote">>,
   { onNote, onResult }: WorkerLog,
-): Promise<Worker> {
+): Promise<void> {
   const { store, workers } = parts;
   await store.db.verify();
   const stopping = new AbortController();
   let lastFault = "";
   const onError = (error: unknown): void => {
     const fault = postgresErrorMessage(error);
-    // BullMQ tells of entries that others have taken meanwhile, which is no fault.
+    // BullMQ reports entries that other workers have taken meanwhile, which is harmless.
     if (/^(Missing (key|lock) for|Lock mismatch for|could not renew lock for) job/.test(fault)) return;
     if (fault !== lastFault && !stopping.signal.aborted) onNote(fault);
     lastFault = fault;
@@ -104,21 +85,21 @@ async function startWorker(
   };
 
   const queue = workers instanceof RunQueue ? workers : undefined;
-  const finish = await queue?.consume(concurrency, take, onError);
+  const stopConsuming = await queue?.consume(concurrency, take, onError);
   const [ticks, runs] = [new Tasks(Infinity, onError), new Tasks(concurrency, onError)];
   // SQLite has no queue. A run that finds no room here is offered again in a later round.
   const offer = async (due: Pick<Run, "id" | "fence">[]): Promise<void> => {
     if (queue) await queue.enqueue(due);
     else for (const { id } of due) runs.begin(id, () => take(id));
   };
-  const see = async (job: JobRecord): Promise<void> => {
+  const fire = async (job: JobRecord): Promise<void> => {
     const tick = await parts.lifetime.track(() => fireJob(parts, job, stopping.signal));
     if (tick) onNote(`job ${job.name} · ${tick.outcome} · ${tick.run ? `run ${tick.run}` : tick.reason}`);
     if (tick?.run) await offer([{ id: tick.run, fence: 1 }]);
   };
   const round = async (): Promise<void> => {
-    await offer(await store.runs.unattended(SWEPT_AT_ONCE));
-    for (const job of await store.jobs.due()) ticks.begin(job.name, () => see(job));
+    await offer(await store.runs.unattended(RUNS_A_ROUND));
+    for (const job of await store.jobs.due()) ticks.begin(job.name, () => fire(job));
   };
   const rounds = (async () => {
     while (!stopping.signal.aborted) {
@@ -127,19 +108,20 @@ async function startWorker(
     }
   })();
 
-  return {
-    async stop() {
-      stopping.abort();
-      await Promise.all([finish?.(), rounds]);
-      await ticks.ended();
-      await runs.ended();
-    },
-  };
+  parts.lifetime.beforeClose(async () => {
+    stopping.abort();
+    const stopped = Promise.all([stopConsuming?.(), rounds])
+      .then(() => ticks.ended())
+      .then(() => runs.ended());
+    const { queue: requests, toolCalls } = parts.models.endpoints;
+    await Promise.all([requests, toolCalls].map((calls) => calls.drain(graceSeconds * 1000)));
+    return () => stopped;
+  });
 }
 
-/** Work under way, of which there is only so much, and one piece for each key. */
+/** Runs up to `limit` tasks at once, and one for each key. A task that does not fit is dropped. */
 class Tasks {
-  readonly #underWay = new Map<string, Promise<void>>();
+  readonly #running = new Map<string, Promise<void>>();
 
   constructor(
     private readonly limit: number,
@@ -147,16 +129,12 @@ class Tasks {
   ) {}
 
   begin(key: string, task: () => Promise<void>): void {
-    if (this.#underWay.has(key) || this.#underWay.size >= this.limit) return;
-    this.#underWay.set(
-      key,
-      task()
-        .catch(this.onError)
-        .finally(() => this.#underWay.delete(key)),
-    );
+    if (this.#running.has(key) || this.#running.size >= this.limit) return;
+    const forget = (): boolean => this.#running.delete(key);
+    this.#running.set(key, task().catch(this.onError).finally(forget));
   }
 
   async ended(): Promise<void> {
-    await Promise.all(this.#underWay.values());
+    await Promise.all(this.#running.values());
   }
 }
