@@ -1,12 +1,11 @@
-/** The process of one detached run on SQLite. It gets the run's id as its argument, and a runtime's options on stdin. */
+/** Entry point of a detached run's process on SQLite. The argument is the run id, and stdin holds the options. */
 
 import { json } from "node:stream/consumers";
-import type { RuntimeOptions } from "../api/open.js";
-import { openApi } from "../api/open.js";
-import { interruption } from "./interruption.js";
+import { openApi, type RuntimeOptions } from "../api/open.js";
+import { shutdownSignal } from "./signals.js";
 
 const api = openApi((await json(process.stdin)) as RuntimeOptions);
-interruption().addEventListener("abort", () => void api.close());
+shutdownSignal().addEventListener("abort", () => void api.close());
 await api.executeDetached(process.argv[2] ?? "").finally(() => api.close());
 // A tool may have left a timer or a socket open.
 process.exit();

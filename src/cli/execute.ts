@@ -1,17 +1,16 @@
-import { Api } from "../api/api.js";
-import type { RuntimeOptions } from "../api/open.js";
-import { openApi } from "../api/open.js";
+import type { Api } from "../api/api.js";
+import { openApi, type RuntimeOptions } from "../api/open.js";
 import { messageWithCommand } from "../api/remedy-commands.js";
 import type { OperationName } from "../operations/table.js";
 import type { RunEvent } from "../spec/run/events.js";
-import { interruption } from "./interruption.js";
+import { shutdownSignal } from "./signals.js";
 import { note, print } from "./terminal/output.js";
 import { Progress } from "./terminal/progress.js";
 import { askAtTerminal } from "./terminal/prompt.js";
 import { VIEWS } from "./views/table.js";
 import type { View } from "./views/view.js";
 
-/** Opens a runtime for one command. */
+/** Opens a runtime for one command, and closes it afterwards. */
 export async function withApi(options: RuntimeOptions, work: (api: Api) => Promise<void>): Promise<void> {
   const api = openApi(options);
   try {
@@ -29,17 +28,17 @@ export function execute(
   options: RuntimeOptions = {},
 ): Promise<void> {
   const view = VIEWS[name] as View;
-  const signal = view.drives ? interruption() : undefined;
-  // Ending by exit, and not by the signal, ends the processes that a tool has started too.
-  if (view.command.startsWith("tools")) interruption().addEventListener("abort", () => process.exit(130));
+  const signal = view.executesRun ? shutdownSignal() : undefined;
+  // Calling exit, instead of dying from the signal, also ends the child processes that a tool has started.
+  if (view.command.startsWith("tools")) shutdownSignal().addEventListener("abort", () => process.exit(130));
   return withApi(options, async (api) => {
-    const progress = view.drives && (!json || process.stderr.isTTY) ? new Progress() : undefined;
-    const isAttended = view.drives && !json && process.stdin.isTTY && process.stderr.isTTY;
+    const progress = view.executesRun && (!json || process.stderr.isTTY) ? new Progress() : undefined;
+    const isInteractive = view.executesRun && !json && process.stdin.isTTY && process.stderr.isTTY;
     const observer = {
       signal,
-      onEvent: progress?.onEvent ?? (view.drives ? undefined : showWarning),
+      onEvent: progress?.onEvent ?? (view.executesRun ? undefined : showWarning),
       tokens: progress?.isLive,
-      askUser: isAttended ? askAtTerminal(progress) : undefined,
+      askUser: isInteractive ? askAtTerminal(progress) : undefined,
     };
     const output = await api.perform(name, input, observer).finally(() => progress?.end());
 

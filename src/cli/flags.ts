@@ -3,93 +3,68 @@ import type { Signature } from "../api/arguments.js";
 import { elementTypeOf, type JsonSchema, variantsOf } from "../spec/data/fields.js";
 import { asText, isEmpty, looksLikeList } from "../spec/values.js";
 
-const PLACEHOLDERS: Record<string, string> = {
-  docs: "path",
-  items: "path",
-  files: "path",
-  file: "path",
-  model: "name",
-  run: "id",
-  since: "date",
-  url: "url",
-  out: "dir",
-  vault: "dir",
-  by: "name",
-  reuse: "run",
-  thread: "id",
-  namespace: "name",
-  timeout: "seconds",
-  maxUsd: "dollars",
-  data: "json",
-  logFile: "file",
-  traces: "url or file",
-  result: "json",
-  allowDir: "dir",
-  allowHost: "name",
-  allowOrigin: "url",
-  host: "address",
-  path: "path",
-  waitSeconds: "seconds",
-  idleSeconds: "seconds",
-  toolsets: "names",
-  to: "url",
-  workflow: "name",
-  node: "name",
-  cron: "line",
-  every: "interval",
-  at: "time",
-  timezone: "zone",
-  graceSeconds: "seconds",
+/** The word that the help shows for a flag's value, with the fields that use it. */
+const PLACEHOLDERS: Record<string, string[]> = {
+  path: ["docs", "items", "files", "file", "path"],
+  dir: ["out", "vault", "allowDir"],
+  file: ["logFile"],
+  url: ["url", "allowOrigin", "to"],
+  "url or file": ["traces"],
+  address: ["host"],
+  name: ["model", "by", "namespace", "allowHost", "workflow", "node"],
+  names: ["toolsets"],
+  id: ["run", "thread"],
+  run: ["reuse"],
+  json: ["data", "result"],
+  dollars: ["maxUsd"],
+  seconds: ["timeout", "waitSeconds", "idleSeconds", "graceSeconds"],
+  date: ["since"],
+  time: ["at"],
+  zone: ["timezone"],
+  interval: ["every"],
+  line: ["cron"],
 };
 
 export function flagOf(field: string): string {
-  return `--${field
-    .replace(/(?<=[a-z\d])[A-Z]/g, "-$&")
-    .replaceAll("_", "-")
-    .toLowerCase()}`;
+  const words = field.replace(/(?<=[a-z\d])[A-Z]/g, "-$&").replaceAll("_", "-");
+  return `--${words.toLowerCase()}`;
 }
 
-/** Gives a command a flag for each field. Defaults are only shown: the operation applies them. */
+/** Adds a flag for each field. Defaults only appear in the help, because the operation applies them. */
 export function addFlags(command: Command, { fields, required }: Signature, heading = "Options:"): void {
   for (const [field, type] of Object.entries(fields)) {
-    const isSwitch = type.type === "boolean";
-    const remarks = [
-      type.default != null && !isEmpty(type.default) && `default: ${JSON.stringify(type.default)}`,
-      type.type === "array" && "repeatable",
-    ].filter(Boolean);
-    const description =
-      `${type.description ?? ""}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`.trim();
-    const option = new Option(
-      `${flagOf(field)}${isSwitch ? "" : ` <${placeholderOf(field, type)}>`}`,
-      description,
-    );
-    if (type.type === "string" && type.enum) option.choices(type.enum.map(String));
-    else if (!isSwitch) option.argParser(parserFor(type));
-    const named = (flag: Option): Option =>
-      Object.assign(flag.helpGroup(heading), { attributeName: () => field, negate: false });
-    command.addOption(named(option.makeOptionMandatory(required.includes(field))));
-    if (isSwitch && (type.default === true || type.negation))
-      command.addOption(
-        named(
-          new Option(`--no${flagOf(field).slice(1)}`, asText(type.negation))
-            .preset(false)
-            .argParser(() => false),
-        ),
-      );
+    // Commander must store the value under the field's name, even if the flag starts with "--no-".
+    const naming = { attributeName: () => field, negate: false };
+    for (const option of optionsFor(field, type, required.includes(field)))
+      command.addOption(Object.assign(option.helpGroup(heading), naming));
   }
 }
 
+/** A field's flag, and also its `--no-` form if it is a switch that can be turned off. */
+function optionsFor(field: string, type: JsonSchema, isRequired: boolean): Option[] {
+  const remarks = [
+    type.default != null && !isEmpty(type.default) && `default: ${JSON.stringify(type.default)}`,
+    type.type === "array" && "repeatable",
+  ].filter(Boolean);
+  const help = `${type.description ?? ""}${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`.trim();
+  const placeholder = type.type === "boolean" ? "" : ` <${placeholderOf(field, type)}>`;
+  const option = new Option(`${flagOf(field)}${placeholder}`, help).makeOptionMandatory(isRequired);
+  if (type.type === "string" && type.enum) return [option.choices(type.enum.map(String))];
+  if (type.type !== "boolean") return [option.argParser(parserFor(type))];
+  if (type.default !== true && !type.negation) return [option];
+  const negation = new Option(`--no${flagOf(field).slice(1)}`, asText(type.negation));
+  return [option, negation.preset(false).argParser(() => false)];
+}
+
 function placeholderOf(field: string, type: JsonSchema): string {
-  const [one = {}] = variantsOf(type.type === "array" ? elementTypeOf(type) : type);
+  const [variant = {}] = variantsOf(type.type === "array" ? elementTypeOf(type) : type);
   if (field === "out" && type.format === "file") return "file";
-  if (one.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
-  if (Object.hasOwn(PLACEHOLDERS, field)) return PLACEHOLDERS[field] as string;
-  if (one.type === "integer" || one.type === "number") return "n";
-  return one.type === "string"
-    ? one.format === "name" || one.format === "file"
-      ? one.format
-      : "text"
-    : "json";
+  if (variant.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
+  const [word] = Object.entries(PLACEHOLDERS).find(([, fields]) => fields.includes(field)) ?? [];
+  if (word) return word;
+  if (variant.type === "integer" || variant.type === "number") return "n";
+  if (variant.type !== "string") return "json";
+  return variant.format === "name" || variant.format === "file" ? variant.format : "text";
 }
 
 export function parserFor(type: JsonSchema): (text: string, previous?: unknown) => unknown {
@@ -107,7 +82,7 @@ export function parserFor(type: JsonSchema): (text: string, previous?: unknown) 
   return (text) => (kinds.includes("object") && text.trimStart().startsWith("{") ? parseJson(text) : text);
 }
 
-/** One element, a JSON array of them, or names with commas between them. */
+/** Accepts a single element, a JSON array, or comma-separated names. */
 function parseList(text: string, element: JsonSchema): unknown[] {
   if (looksLikeList(text)) return parseJson(text) as unknown[];
   const value = parserFor(element)(text);
@@ -116,20 +91,12 @@ function parseList(text: string, element: JsonSchema): unknown[] {
 }
 
 function parseNumber(text: string, { type, minimum = -Infinity, maximum = Infinity }: JsonSchema): number {
-  // Facts are listed as #12.
+  // Facts are listed as #12, so a leading # is accepted.
   const value = text.trim() === "" ? Number.NaN : Number(text.replace(/^#(?=\d)/, ""));
-  if (
-    (type === "integer" ? Number.isInteger(value) : Number.isFinite(value)) &&
-    value >= minimum &&
-    value <= maximum
-  )
-    return value;
-  const range =
-    maximum < Number.MAX_SAFE_INTEGER
-      ? ` from ${minimum} to ${maximum}`
-      : minimum >= 0
-        ? ` of ${minimum} or more`
-        : "";
+  const isNumber = type === "integer" ? Number.isInteger(value) : Number.isFinite(value);
+  if (isNumber && value >= minimum && value <= maximum) return value;
+  const lowerBound = minimum >= 0 ? ` of ${minimum} or more` : "";
+  const range = maximum < Number.MAX_SAFE_INTEGER ? ` from ${minimum} to ${maximum}` : lowerBound;
   throw new InvalidArgumentError(`It takes a ${type === "integer" ? "whole " : ""}number${range}.`);
 }
 

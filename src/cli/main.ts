@@ -7,17 +7,17 @@ import { asAwfError, errorScopeOf } from "../spec/errors.js";
 import { createProgram, usageError } from "./program.js";
 import { note, print } from "./terminal/output.js";
 
-// From Node 22 on, this spares each later start most of its compiling.
+// On Node 22 and later, the compile cache speeds up subsequent starts.
 (Module as { enableCompileCache?: () => void }).enableCompileCache?.();
 
-// A reader such as `head` may leave early. That is no reason to stop a run, or to print a trace.
+// A reader such as `head` may close the pipe early. That must not stop a run or print a stack trace.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code !== "EPIPE") process.exitCode = 1;
   });
 }
 
-// Stdout carries results and the MCP protocol, whatever a dependency or a user's tool logs.
+// Stdout is reserved for results and the MCP protocol, so logs from dependencies and tools go to stderr.
 globalThis.console = new Console(process.stderr);
 
 const argv = process.argv.slice(2);

@@ -13,8 +13,8 @@ Any command takes --log-level, --log-format, --log-file, --log-bodies, --traces 
 
 Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
 
-/** The commands in the order of the help. */
-const CHAPTERS = {
+/** The headings of the help and their commands, in display order. */
+const HELP_GROUPS = {
   Start: "demo run plan chat studio init doctor",
   "Steer a run": "resume wait cancel fork approve deny answer resolve approvals",
   "Look into runs": "runs show progress calls state replay usage limits",
@@ -25,7 +25,7 @@ const CHAPTERS = {
 };
 
 /** The commands that are more than a view of one operation. */
-const OWN: Record<string, () => Promise<(program: Command) => void>> = {
+const CUSTOM_COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   demo: async () => (await import("./commands/demo.js")).addDemo,
   chat: async () => (await import("./chat/chat.js")).addChat,
   studio: async () => (await import("./commands/studio.js")).addStudio,
@@ -35,7 +35,7 @@ const OWN: Record<string, () => Promise<(program: Command) => void>> = {
   trust: async () => (await import("./commands/trust.js")).addTrust,
 };
 
-/** It loads only the command that is called, since a host or a person is waiting. */
+/** Builds the command line. To start quickly, it loads only the command that is called. */
 export async function createProgram(given: string[]): Promise<Command> {
   const argv = fromCommand(given);
   const program = new Command("awf")
@@ -52,22 +52,22 @@ export async function createProgram(given: string[]): Promise<Command> {
 
   const [first = "help"] = argv;
   if (first === "-V" || first === "--version") return program;
-  const places = Object.entries(CHAPTERS).flatMap(([chapter, names]) =>
-    names.split(" ").map((name) => ({ chapter, name })),
+  const listed = Object.entries(HELP_GROUPS).flatMap(([group, names]) =>
+    names.split(" ").map((name) => ({ group, name })),
   );
-  const called = places.find(({ name }) => name === first)?.name;
-  for (const [name, load] of Object.entries(OWN))
+  const called = listed.find(({ name }) => name === first)?.name;
+  for (const [name, load] of Object.entries(CUSTOM_COMMANDS))
     if (called === undefined || called === name) (await load())(program);
   if (program.commands.length !== 1)
     await (await import("./commands/operations.js")).addOperations(program, argv, called);
 
-  const placeOf = (command: Command): number => places.findIndex(({ name }) => name === command.name());
-  for (const command of (program.commands as Command[]).sort((a, b) => placeOf(a) - placeOf(b)))
-    command.helpGroup(`${places[placeOf(command)]?.chapter}:`);
+  const indexOf = (command: Command): number => listed.findIndex(({ name }) => name === command.name());
+  for (const command of (program.commands as Command[]).sort((a, b) => indexOf(a) - indexOf(b)))
+    command.helpGroup(`${listed[indexOf(command)]?.group}:`);
   return program;
 }
 
-/** Commander's complaint on one line, with the usual cause. */
+/** Turns a Commander error into a one-line message, with a hint about the usual cause. */
 export function usageError({ code, message }: CommanderError, argv: string[]): AwfError {
   const [command, second] = fromCommand(argv);
   const isUnknown = message.includes("arguments for 'list'") && second !== "list";

@@ -6,26 +6,24 @@ import { asText } from "../spec/values.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { addFlags, flagOf } from "./flags.js";
 
-/** Every command takes these. They set their variables, which every engine that the command opens then reads. */
+/** Adds the flags that every command takes. Each sets its environment variable, which the runtime then reads. */
 export function addTelemetryFlags(program: Command): void {
   addFlags(program, signatureOf(telemetrySchema));
-  // They would fill the first screen of the help, whose footer names them.
+  // These flags would fill the first screen of the help, so only its footer names them.
   for (const option of program.options) option.hideHelp(option.long !== "--version");
   program.hook("preAction", () => {
+    // This throws if a value is invalid, with a message that names the flag.
     source(program.opts(), process.cwd(), flagOf);
     for (const [name, value] of Object.entries(program.opts()))
       process.env[envVariableName(name)] = asText(value);
   });
 }
 
-/** The arguments from the command's name on. */
+/** Drops any telemetry flags that come before the command's name. */
 export function fromCommand(argv: string[]): string[] {
-  const [first = ""] = argv;
-  const name = Object.keys(telemetrySchema.shape).find(
-    (field) => first.replace(/=.*/s, "") === flagOf(field),
-  );
+  const [flag, value] = argv[0]?.split("=") ?? [];
+  const name = Object.keys(telemetrySchema.shape).find((field) => flagOf(field) === flag);
   if (name === undefined) return argv;
-  return fromCommand(
-    argv.slice(first.includes("=") || name === "logBodies" || name === "traceContent" ? 1 : 2),
-  );
+  const isOneWord = value !== undefined || name === "logBodies" || name === "traceContent";
+  return fromCommand(argv.slice(isOneWord ? 1 : 2));
 }

@@ -1,44 +1,57 @@
-import { Api } from "../api/api.js";
-import type { RunOperationName } from "../operations/table.js";
-import type { Workflow } from "../spec/definition.js";
-import { pick } from "../spec/objects.js";
-
-/** What the app can ask for: operations as they are, and a few in the shape that a page needs. */
+/** The endpoints of the web app. Most are plain operations, and a few reshape their data for one page. */
 
 import { z } from "zod";
-import type { Described } from "../api/arguments.js";
-import { runArguments, workflowSignature } from "../api/arguments.js";
+import type { Api } from "../api/api.js";
+import { type Described, runArguments, workflowSignature } from "../api/arguments.js";
 import { readArguments } from "../api/read-arguments.js";
 import { isItemResults, outputText } from "../api/result-text.js";
 import { toSvg } from "../draw/diagram.js";
-import type { OperationName, Operations, OutputOf } from "../operations/table.js";
+import type { OperationName, Operations, OutputOf, RunOperationName } from "../operations/table.js";
 import type { Plan } from "../runs/setup/plan.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import type { Caps } from "../spec/caps.js";
 import { isLoadedInput } from "../spec/data/fields.js";
+import type { Workflow } from "../spec/definition.js";
 import { AwfError, parse } from "../spec/errors.js";
+import { pick } from "../spec/objects.js";
 import type { Result } from "../spec/run/result.js";
 import { asText, isEmpty } from "../spec/values.js";
 
 const PAGE_LENGTH = 50_000;
 const LISTED_FAILURES = 50;
-type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
+type InputFor<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 
-/** A workflow with its arguments as a form has them, and the options of its run. */
+/** What the start form sends: a workflow, its arguments as they were typed, and the run's options. */
 const formSchema = contextSchema
   .pick({ caps: true, model: true, namespace: true, docs: true })
   .extend({ workflow: z.string(), args: z.looseObject({}), thread: threadSchema.optional() });
 export type RunForm = z.input<typeof formSchema>;
 
+interface OutputPage extends Pick<Result, "failures" | "effects"> {
+  text: string;
+  isMarkdown: boolean;
+  pages: number;
+  failureCount: number;
+}
+
+interface ForkField {
+  name: string;
+  value: unknown;
+  size: number;
+  isText: boolean;
+  isFixed: boolean;
+  isBudget: boolean;
+}
+
 const plain =
   <Name extends OperationName>(name: Name) =>
-  (api: Api, input: Given<Name>): Promise<OutputOf<Name>> =>
+  (api: Api, input: InputFor<Name>): Promise<OutputOf<Name>> =>
     api.perform(name, input);
 
-/** An operation that does a run's work. It answers once the run has begun, and the page then follows the run. */
+/** Wraps an operation that executes a run. It responds once the run has started, and the page then polls. */
 const inBackground =
   <Name extends RunOperationName>(name: Name) =>
-  async (api: Api, input: Given<Name>): Promise<{ run: string }> => {
+  async (api: Api, input: InputFor<Name>): Promise<{ run: string }> => {
     const { run, result } = await api.begin(name, input).begun();
     if (result?.code === "missing") throw new AwfError("refused", result.reason ?? "");
     return { run };
@@ -68,7 +81,7 @@ export const STUDIO_API = {
   resolve: inBackground("resolve"),
   fork: inBackground("fork"),
 
-  cancel: async (api: Api, input: Given<"cancel">): Promise<{ run: string }> =>
+  cancel: async (api: Api, input: InputFor<"cancel">): Promise<{ run: string }> =>
     pick(await api.perform("cancel", input), ["run"]),
 
   start: async (api: Api, form: RunForm): Promise<{ run: string }> =>
@@ -77,30 +90,22 @@ export const STUDIO_API = {
   plan: async (api: Api, form: RunForm): Promise<Plan> => api.perform("plan", await requestFor(api, form)),
 
   signature: async ({ workflows }: Api, { workflow }: { workflow: string }): Promise<Described> =>
-    workflowSignature(await workflows.get(textOf(workflow))),
+    workflowSignature(await workflows.get(parseString(workflow))),
 
-  /** Of a run as it was started, or of a workflow with these options. */
+  /** Draws the workflow that a run was started with, or the one that a form describes. */
   async diagram(api: Api, given: { run: string } | RunForm): Promise<string> {
     const spec =
-      "run" in given ? await api.storedSpec(textOf(given.run)) : (await requestFor(api, given)).workflow.spec;
+      "run" in given
+        ? await api.storedSpec(parseString(given.run))
+        : (await requestFor(api, given)).workflow.spec;
     return toSvg(spec);
   },
 
   /** One page of a run's output. */
-  async output(
-    api: Api,
-    { run, page = 1 }: { run: string; page?: number },
-  ): Promise<
-    Pick<Result, "failures" | "effects"> & {
-      text: string;
-      isMarkdown: boolean;
-      pages: number;
-      failureCount: number;
-    }
-  > {
+  async output(api: Api, { run, page = 1 }: { run: string; page?: number }): Promise<OutputPage> {
     const { output, failures, effects } = await api.perform("show", { run });
     const whole = outputText(output);
-    // A page ends with a line, where there is one.
+    // Break pages at a newline, if there is one in the second half of the page.
     const startOf = (index: number): number => {
       const at = index * PAGE_LENGTH;
       const line = whole.lastIndexOf("\n", at);
@@ -116,13 +121,8 @@ export const STUDIO_API = {
     };
   },
 
-  /** What a fork can change. What was read from files, or is too long for a form, stays on the server. */
-  async forkFields(
-    api: Api,
-    given: Given<"state">,
-  ): Promise<
-    { name: string; value: unknown; isText: boolean; isFixed: boolean; isBudget: boolean; size: number }[]
-  > {
+  /** The fields that a fork can edit. Values that came from files, or are too long for a form, are not sent. */
+  async forkFields(api: Api, given: InputFor<"state">): Promise<ForkField[]> {
     const { fields, budgets } = await api.perform("state", given);
     const { input, state } = await api.storedSpec(given.run);
     return Object.entries({ ...fields, ...budgets }).flatMap(([name, value]) => {
@@ -130,31 +130,22 @@ export const STUDIO_API = {
       const size = asText(value).length;
       const isFixed = isLoadedInput(type) || size > PAGE_LENGTH;
       if (isLoadedInput(type) && isEmpty(value)) return [];
-      return [
-        {
-          name,
-          size,
-          isBudget: Object.hasOwn(budgets, name),
-          isFixed,
-          value: isFixed ? null : value,
-          isText: type.type === "string" || typeof value === "string",
-        },
-      ];
+      const isBudget = Object.hasOwn(budgets, name);
+      const isText = type.type === "string" || typeof value === "string";
+      return [{ name, size, isBudget, isFixed, value: isFixed ? null : value, isText }];
     });
   },
 
-  /** What a run gets unless it is told otherwise. */
+  /** The namespace and caps that a run on this thread gets by default. */
   async defaults(api: Api, { thread = "" }: { thread?: string }): Promise<{ namespace: string; caps: Caps }> {
-    return {
-      namespace: (await api.namespaceOf(textOf(thread))) ?? api.settings.namespace,
-      caps: api.settings.caps,
-    };
+    const namespace = (await api.namespaceOf(parseString(thread))) ?? api.settings.namespace;
+    return { namespace, caps: api.settings.caps };
   },
 };
 
 export type StudioApi = typeof STUDIO_API;
 
-function textOf(given: unknown): string {
+function parseString(given: unknown): string {
   return parse(z.string(), given, "bad_input", "Bad arguments");
 }
 

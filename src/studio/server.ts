@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { Api } from "../api/api.js";
+import type { Api } from "../api/api.js";
 import { createApp, listen } from "../server/app.js";
 import { readObject, refusal, statusOf } from "../server/http.js";
 import { asAwfError } from "../spec/errors.js";
@@ -13,7 +13,7 @@ const FILES: Record<string, [file: string, type: string]> = {
   "/icon.svg": ["icon.svg", "image/svg+xml"],
 };
 
-/** Even markup that got into the page could run nothing, and load nothing from elsewhere. */
+/** Even if markup were injected into the page, it could not run scripts or load anything from other origins. */
 const HEADERS = {
   "content-security-policy":
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -22,13 +22,13 @@ const HEADERS = {
   "cache-control": "no-store",
 };
 
-/** Serves the app, and at `/api/NAME` what it asks for. The token is in the address's fragment, which no request carries. */
+/** Serves the web app and its endpoints at `/api/NAME`. The token is in the URL fragment, which browsers never send. */
 export async function serveStudio(
   api: Api,
-  { port, ...names }: { port: number; host: string; allowHost: string[] },
+  { port, ...hosts }: { port: number; host: string; allowHost: string[] },
 ): Promise<{ url: string; close: () => void }> {
   const token = api.settings.serverToken ?? randomBytes(24).toString("base64url");
-  const app = createApp({ ...names, allowOrigin: [], token, publicPaths: Object.keys(FILES) });
+  const app = createApp({ ...hosts, allowOrigin: [], token, publicPaths: Object.keys(FILES) });
   for (const [path, [file, type]] of Object.entries(FILES)) {
     const headers = { ...HEADERS, "content-type": `${type}; charset=utf-8` };
     app.get(path, (c) => c.body(readFileSync(new URL(`../web/${file}`, import.meta.url)), 200, headers));
@@ -46,6 +46,6 @@ export async function serveStudio(
   }
   app.all("*", () => Promise.reject(refusal(404, "The studio has no such page.")));
 
-  const { origin, close } = await listen(app, names.host, port);
+  const { origin, close } = await listen(app, hosts.host, port);
   return { url: `${origin}/#token=${encodeURIComponent(token)}`, close };
 }

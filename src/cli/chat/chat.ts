@@ -1,21 +1,18 @@
 import type { Command } from "commander";
 import { z } from "zod";
-import { Api } from "../../api/api.js";
+import type { Api } from "../../api/api.js";
 import { signatureOf, withCaps } from "../../api/arguments.js";
 import { messageWithCommand } from "../../api/remedy-commands.js";
 import { BUILT_IN } from "../../graphs/catalog.js";
-import type { Observer } from "../../runs/observer.js";
 import { contextSchema, threadSchema } from "../../settings/run-context.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError, asAwfError, parse } from "../../spec/errors.js";
 import { toolNames } from "../../spec/parts.js";
-import type { Result } from "../../spec/run/result.js";
 import { withApi } from "../execute.js";
 import { addFlags } from "../flags.js";
-import { note, paint } from "../terminal/output.js";
-import { reader } from "./lines.js";
-import type { Chat } from "./slash.js";
-import { enter, newThread, runSlashCommand } from "./slash.js";
+import { colorize, note } from "../terminal/output.js";
+import { createReader } from "./lines.js";
+import { type Chat, newThread, runSlashCommand, switchThread } from "./slash.js";
 import { showTurn } from "./turn.js";
 
 const { namespace, model, effort, docs, vault, vaultWrite, caps } = contextSchema.shape;
@@ -53,7 +50,9 @@ export function addChat(program: Command): void {
 }
 
 const MEMORY_TOOLS = ["memory_*", "block_*", "history_read"];
-const USUAL_TOOLS = ["knowledge_search", "calculator", "vault_*"];
+const DEFAULT_TOOLS = ["knowledge_search", "calculator", "vault_*"];
+
+const BUSY = "The last turn has not ended. /resume goes on with it, and /cancel drops it.";
 
 const ASSISTANT = `You are a careful assistant in a long conversation. Answer directly, and say so where you do not know.
 Keep what matters for this conversation in your blocks, and store with memory_store what will matter in others.`;
@@ -63,15 +62,14 @@ async function chat(api: Api, options: ChatOptions): Promise<void> {
   const { thread = newThread(), agent, tools, workflow: name, ...context } = options;
   const workflow = await workflowFor(api, options);
   const spec = await api.resolvedSpec(workflow, context);
-  if (!spec.input.goal)
-    throw new AwfError(
-      "bad_input",
-      `The workflow ${spec.name} takes no goal, so a message has nowhere to go.`,
-    );
+  if (!spec.input.goal) {
+    const message = `The workflow ${spec.name} takes no goal, so a message has nowhere to go.`;
+    throw new AwfError("bad_input", message);
+  }
 
   let turn: AbortController | undefined;
   process.on("SIGINT", () => (turn && !turn.signal.aborted ? turn.abort() : process.exit(130)));
-  const stoppable = async (work: (signal: AbortSignal) => Promise<void>): Promise<void> => {
+  const cancellable = async (work: (signal: AbortSignal) => Promise<void>): Promise<void> => {
     turn = new AbortController();
     await work(turn.signal).finally(() => (turn = undefined));
   };
@@ -80,34 +78,23 @@ async function chat(api: Api, options: ChatOptions): Promise<void> {
     thread,
     context,
     tools: toolNames(spec),
-    stoppable,
-    take: (work: (observer: Observer) => Promise<Result>) =>
-      stoppable((signal) => showTurn(work, { signal, isOneAgent: name === undefined })),
+    cancellable,
+    runTurn: (work) => cancellable((signal) => showTurn(work, { signal, isOneAgent: name === undefined })),
   };
-  await enter(conversation, thread);
+  await switchThread(conversation, thread);
   note("/help lists the commands. Ctrl-C stops a turn, and Ctrl-D leaves.", "dim");
 
-  const read = reader();
+  const read = createReader();
   for (;;) {
-    const goal = (await read(paint("cyan", "› ")))?.trim();
+    const goal = (await read(colorize("cyan", "› ")))?.trim();
     if (goal === undefined || goal === "/exit" || goal === "/quit") break;
-    const say = (observer: Observer): Promise<Result> =>
-      api.perform(
-        "run",
-        { ...conversation.context, workflow, input: { goal }, thread: conversation.thread },
-        observer,
-      );
+    const request = { ...conversation.context, workflow, input: { goal }, thread: conversation.thread };
     try {
       if (/^\/[a-z]+(\s|$)/.test(goal)) await runSlashCommand(conversation, goal);
-      else if (goal) await conversation.take(say);
+      else if (goal) await conversation.runTurn((observer) => api.perform("run", request, observer));
     } catch (error) {
       const failure = asAwfError(error);
-      note(
-        failure.code === "busy"
-          ? "The last turn has not ended. /resume goes on with it, and /cancel drops it."
-          : messageWithCommand(failure),
-        "red",
-      );
+      note(failure.code === "busy" ? BUSY : messageWithCommand(failure), "red");
     }
   }
   const quoted = (word: string): string =>
@@ -121,7 +108,7 @@ async function workflowFor(api: Api, { workflow, agent, tools }: ChatOptions): P
   if (workflow !== undefined) return api.workflows.build(workflow);
   const own =
     tools ??
-    (agent === undefined ? USUAL_TOOLS : ((await api.perform("showAgent", { name: agent })).tools ?? []));
+    (agent === undefined ? DEFAULT_TOOLS : ((await api.perform("showAgent", { name: agent })).tools ?? []));
   return BUILT_IN.agent.build({
     ...(agent === undefined ? { system: ASSISTANT } : { agent }),
     tools: [...MEMORY_TOOLS, ...own],

@@ -1,29 +1,24 @@
 import { createInterface } from "node:readline";
 
-/** A paste comes as lines with hardly any time between them. */
+/** Lines that arrive within this interval are treated as one pasted message. */
 const PASTE_MS = 20;
 
-/** Gives the next message, or nothing once the person has left. */
-export type Reader = (prompt: string) => Promise<string | undefined>;
+/** Returns the next message, or undefined at the end of input. */
+type Reader = (prompt: string) => Promise<string | undefined>;
 
-/** From a pipe, each line is a message. */
-export function reader(): Reader {
-  if (process.stdin.isTTY) return atKeyboard([]);
+/** Reads messages from the keyboard, or one per line from a pipe. */
+export function createReader(): Reader {
+  if (process.stdin.isTTY) return keyboardReader();
   const lines = createInterface({ input: process.stdin, crlfDelay: Infinity })[Symbol.asyncIterator]();
   return async () => (await lines.next()).value;
 }
 
-/** It holds the terminal only while it asks, so that Ctrl-C and approvals reach a turn. */
-function atKeyboard(history: string[]): Reader {
+/** Opens readline only while it prompts, so that Ctrl-C and approval prompts work during a turn. */
+function keyboardReader(): Reader {
+  const options = { input: process.stdin, output: process.stderr, history: [], historySize: 200 };
   return (prompt) =>
     new Promise((resolve) => {
-      const lines = createInterface({
-        input: process.stdin,
-        output: process.stderr,
-        prompt,
-        history,
-        historySize: 200,
-      });
+      const lines = createInterface({ ...options, prompt });
       const typed: string[] = [];
       let timer: NodeJS.Timeout | undefined;
       lines.on("line", (line) => {

@@ -1,17 +1,16 @@
+/** The slash commands of a chat. Most perform an operation and print it as the matching awf command does. */
+
 import { randomBytes } from "node:crypto";
-import { Api } from "../../api/api.js";
-import type { Observer } from "../../runs/observer.js";
-
-/** The commands of a chat. Most are an operation, shown as its own command shows it. */
-
+import type { Api } from "../../api/api.js";
 import type { OperationName } from "../../operations/table.js";
-import type { Context } from "../../settings/run-context.js";
-import { threadSchema } from "../../settings/run-context.js";
+import type { Observer } from "../../runs/observer.js";
+import { type Context, threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
 import { plural } from "../../spec/values.js";
 import { showWarning } from "../execute.js";
 import { note, print, table } from "../terminal/output.js";
+import { offlineRemark } from "../terminal/progress.js";
 import { VIEWS } from "../views/table.js";
 import type { View } from "../views/view.js";
 
@@ -19,104 +18,73 @@ export interface Chat {
   api: Api;
   thread: string;
   context: Context;
-  /** Those that its agents have. */
+  /** The names of the tools that the workflow's agents have. */
   tools: string[];
-  /** Does work that Ctrl-C can stop. */
-  stoppable: (work: (signal: AbortSignal) => Promise<void>) => Promise<void>;
-  /** Does a turn's work, and shows it. */
-  take: (work: (observer: Observer) => Promise<Result>) => Promise<void>;
+  /** Runs `work` with a signal that Ctrl-C aborts. */
+  cancellable: (work: (signal: AbortSignal) => Promise<void>) => Promise<void>;
+  /** Runs one turn and prints it. */
+  runTurn: (work: (observer: Observer) => Promise<Result>) => Promise<void>;
 }
 
-type Slash = [usage: string, description: string, act: (chat: Chat, words: string) => Promise<void>];
+type SlashCommand = [usage: string, description: string, action: (words: string) => Promise<void>];
 
-const SLASHES: Slash[] = [
-  [
-    "/memory [WORDS]",
-    "List the stored facts, or those that match",
-    (chat, matching) => show(chat, "memory", { ...whose(chat), matching }),
-  ],
-  ["/remember TEXT", "Store a fact", (chat, text) => show(chat, "addMemory", { ...whose(chat), text })],
-  ["/forget NUMBER", "Delete a fact", forget],
-  [
-    "/consolidate",
-    "Draw facts from the new turns",
-    (chat) =>
-      show(chat, "consolidateMemory", {
-        thread: chat.thread,
-        model: chat.context.model,
-        caps: chat.context.caps,
-      }),
-  ],
-  [
-    "/blocks",
-    "Show the thread's blocks",
-    (chat) => show(chat, "blocks", { ...whose(chat), thread: chat.thread }),
-  ],
-  [
-    "/history",
-    "Show the thread's turns",
-    (chat) => show(chat, "history", { ...whose(chat), thread: chat.thread, limit: Number.MAX_SAFE_INTEGER }),
-  ],
-  [
-    "/threads",
-    "List the threads",
-    (chat) => show(chat, "threads", { namespace: chat.context.namespace ?? chat.api.settings.namespace }),
-  ],
-  ["/thread NAME", "Go to another thread", enter],
-  ["/new", "Begin a new thread", (chat) => enter(chat, newThread())],
-  ["/model [NAME]", "List the models, or give the thread one", chooseModel],
-  ["/tools", "List the agent's tools", async ({ tools }) => print(tools.join(", ") || "It has none.")],
-  [
-    "/usage",
-    "Show what the thread has spent",
-    (chat) => show(chat, "usage", { thread: chat.thread, by: "model" }),
-  ],
-  [
-    "/resume",
-    "Go on with a turn that stopped or waits",
-    async (chat) => {
-      const run = await lastRun(chat);
-      await chat.take((observer) => chat.api.perform("resume", { run, caps: chat.context.caps }, observer));
-    },
-  ],
-  ["/cancel", "Drop a turn that waits", async (chat) => show(chat, "cancel", { run: await lastRun(chat) })],
-  [
-    "/help",
-    "Show this list",
-    async () =>
-      print(table([...SLASHES.map(([usage, description]) => [usage, description]), ["/exit", "Leave"]])),
-  ],
-];
+function slashCommands(chat: Chat): SlashCommand[] {
+  const { api, thread, tools } = chat;
+  const { namespace, model, caps } = chat.context;
+  const recall = (matching: string) => show(chat, "memory", { namespace, matching });
+  const consolidate = () => show(chat, "consolidateMemory", { thread, model, caps });
+  const history = () => show(chat, "history", { namespace, thread, limit: Number.MAX_SAFE_INTEGER });
+  const threads = () => show(chat, "threads", { namespace: namespace ?? api.settings.namespace });
+  return [
+    ["/memory [WORDS]", "List the stored facts, or those that match", recall],
+    ["/remember TEXT", "Store a fact", (text) => show(chat, "addMemory", { namespace, text })],
+    ["/forget NUMBER", "Delete a fact", (number) => forget(chat, number)],
+    ["/consolidate", "Draw facts from the new turns", consolidate],
+    ["/blocks", "Show the thread's blocks", () => show(chat, "blocks", { namespace, thread })],
+    ["/history", "Show the thread's turns", history],
+    ["/threads", "List the threads", threads],
+    ["/thread NAME", "Go to another thread", (name) => switchThread(chat, name)],
+    ["/new", "Begin a new thread", () => switchThread(chat, newThread())],
+    ["/model [NAME]", "List the models, or give the thread one", (name) => chooseModel(chat, name)],
+    ["/tools", "List the agent's tools", async () => print(tools.join(", ") || "It has none.")],
+    ["/usage", "Show what the thread has spent", () => show(chat, "usage", { thread, by: "model" })],
+    ["/resume", "Go on with a turn that stopped or waits", () => resume(chat)],
+    ["/cancel", "Drop a turn that waits", async () => show(chat, "cancel", { run: await lastRun(chat) })],
+    ["/help", "Show this list", () => showHelp(chat)],
+  ];
+}
 
 export async function runSlashCommand(chat: Chat, line: string): Promise<void> {
   const [, name = "", words = ""] = /^(\S+)\s*(.*)/s.exec(line) ?? [];
-  const nameOf = ([usage]: Slash): string => usage.replace(/ .*/, "");
-  const [usage, , act] = SLASHES.find((slash) => nameOf(slash) === name) ?? [];
-  if (!act)
-    throw new AwfError("bad_input", `There is no command ${name}. ${choices(SLASHES.map(nameOf), name)}`);
-  if (!words && /^\S+ [A-Z]/.test(usage ?? "")) throw new AwfError("bad_input", `Give it as: ${usage}`);
-  await act(chat, words);
+  const commands = slashCommands(chat);
+  const names = commands.map(([usage]) => usage.replace(/ .*/, ""));
+  const [usage = "", , action] = commands[names.indexOf(name)] ?? [];
+  if (!action) throw new AwfError("bad_input", `There is no command ${name}. ${choices(names, name)}`);
+  if (!words && /^\S+ [A-Z]/.test(usage)) throw new AwfError("bad_input", `Give it as: ${usage}`);
+  await action(words);
+}
+
+async function showHelp(chat: Chat): Promise<void> {
+  const rows = slashCommands(chat).map(([usage, description]) => [usage, description]);
+  print(table([...rows, ["/exit", "Leave"]]));
 }
 
 export function newThread(): string {
   return `chat-${randomBytes(4).toString("hex")}`;
 }
 
-/** Makes a thread the conversation's, and says where it stands. */
-export async function enter(chat: Chat, name: string): Promise<void> {
+/** Switches the chat to a thread, and prints the thread's turn count and model. */
+export async function switchThread(chat: Chat, name: string): Promise<void> {
   const thread = parse(threadSchema, name, "bad_input", "Bad thread");
   const model = await chat.api.modelOn(thread, chat.context);
   const runs = await chat.api.runs.list({ thread });
   chat.thread = thread;
-  const offline = model.provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
-  note(
-    `Thread ${thread} · ${runs.length > 0 ? plural(runs.length, "turn") : "new"} · ${model.name}${offline}`,
-    "dim",
-  );
+  const turns = runs.length > 0 ? plural(runs.length, "turn") : "new";
+  note(`Thread ${thread} · ${turns} · ${model.name}${offlineRemark(model.provider)}`, "dim");
 }
 
 async function chooseModel(chat: Chat, model: string): Promise<void> {
-  if (!model) return show(chat, "models", {}).then(() => enter(chat, chat.thread));
+  if (!model) return show(chat, "models", {}).then(() => switchThread(chat, chat.thread));
   await show(chat, "setThreadModel", { thread: chat.thread, model });
   chat.context = { ...chat.context, model: undefined };
 }
@@ -124,11 +92,15 @@ async function chooseModel(chat: Chat, model: string): Promise<void> {
 async function forget(chat: Chat, number: string): Promise<void> {
   if (!/^#?\d+$/.test(number))
     throw new AwfError("bad_input", "Give the fact's number, which /memory lists.");
-  await show(chat, "forgetMemory", { ...whose(chat), id: Number(number.replace("#", "")) });
+  await show(chat, "forgetMemory", {
+    namespace: chat.context.namespace,
+    id: Number(number.replace("#", "")),
+  });
 }
 
-function whose({ context }: Chat): object {
-  return { namespace: context.namespace };
+async function resume(chat: Chat): Promise<void> {
+  const run = await lastRun(chat);
+  await chat.runTurn((observer) => chat.api.perform("resume", { run, caps: chat.context.caps }, observer));
 }
 
 async function lastRun({ api, thread }: Chat): Promise<string> {
@@ -137,8 +109,8 @@ async function lastRun({ api, thread }: Chat): Promise<string> {
   throw new AwfError("not_found", "No turn of this thread is unfinished.");
 }
 
-function show({ api, stoppable }: Chat, name: OperationName, input: Record<string, unknown>): Promise<void> {
-  return stoppable(async (signal) =>
-    (VIEWS[name] as View).show(await api.perform(name, input, { signal, onEvent: showWarning }), input),
+function show(chat: Chat, name: OperationName, input: Record<string, unknown>): Promise<void> {
+  return chat.cancellable(async (signal) =>
+    (VIEWS[name] as View).show(await chat.api.perform(name, input, { signal, onEvent: showWarning }), input),
   );
 }

@@ -1,15 +1,14 @@
 import { outputText, statusLine } from "../../api/result-text.js";
 import type { Observer } from "../../runs/observer.js";
 import type { RunEvent } from "../../spec/run/events.js";
-import type { Result } from "../../spec/run/result.js";
-import { usageText } from "../../spec/run/result.js";
+import { type Result, usageText } from "../../spec/run/result.js";
 import { showWarning } from "../execute.js";
-import { harmless, note, print } from "../terminal/output.js";
+import { note, print, stripControls } from "../terminal/output.js";
 import { Progress } from "../terminal/progress.js";
 import { askAtTerminal } from "../terminal/prompt.js";
 import { detailsOf } from "../views/result.js";
 
-/** Shows one turn: the reply as it comes, and in between what the agent does. Where there are several agents, their route. */
+/** Prints one turn. A single agent's reply is streamed along with its tool calls. A workflow shows its route. */
 export async function showTurn(
   work: (observer: Observer) => Promise<Result>,
   { signal, isOneAgent }: { signal: AbortSignal; isOneAgent: boolean },
@@ -25,7 +24,7 @@ export async function showTurn(
     if (event.type === "token") {
       const text = streamed ? event.text : event.text.trimStart();
       streamed += text;
-      process.stdout.write(harmless(text));
+      process.stdout.write(stripControls(text));
       return;
     }
     endLine();

@@ -16,17 +16,14 @@ export function addDemo(program: Command): void {
     .action(demo);
 }
 
-/** In a folder of its own and with no environment, so that no setting reaches it and it leaves nothing behind. */
+/** Runs in a temporary folder with an empty environment, so that no setting applies and nothing is kept. */
 async function demo({ json = false }): Promise<void> {
   const home = mkdtempSync(join(tmpdir(), "awf-demo-"));
-  // LangChain reads these itself, and would upload a trace.
+  // LangChain reads these variables directly, and would upload a trace.
   for (const name of Object.keys(process.env)) if (/^LANG(SMITH|CHAIN)_/.test(name)) delete process.env[name];
   try {
-    await execute("run", { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } }, json, {
-      home,
-      cwd: home,
-      env: {},
-    });
+    const request = { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } };
+    await execute("run", request, json, { home, cwd: home, env: {} });
     if (!json) note('Nothing was kept. Now ask your own documents: awf run "your question" --docs FOLDER');
   } finally {
     rmSync(home, { recursive: true, force: true });

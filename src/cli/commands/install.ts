@@ -51,12 +51,8 @@ function list(names: string[], machine: Machine): void {
     const { userFile, projectFile, format } = HOSTS[name] as HostApp;
     const row = (scope: string, file: string): string[] => {
       try {
-        return [
-          name,
-          scope,
-          new ConfigFile(file, format).entry ? "installed" : statOf(file) ? "not installed" : "no file",
-          file,
-        ];
+        if (new ConfigFile(file, format).entry) return [name, scope, "installed", file];
+        return [name, scope, statOf(file) ? "not installed" : "no file", file];
       } catch (error) {
         return [name, scope, "unreadable", messageOf(error)];
       }
@@ -69,51 +65,42 @@ function list(names: string[], machine: Machine): void {
   print(table(rows));
 }
 
-async function install(
-  host: HostApp,
-  machine: Machine,
-  { dryRun, uninstall, project, url, ...flags }: Flags,
-): Promise<void> {
+async function install(host: HostApp, machine: Machine, given: Flags): Promise<void> {
+  const { dryRun, uninstall, project, url, ...flags } = given;
   const [stray] = [...Object.keys(flags), ...(uninstall && url ? ["url"] : [])];
-  if (stray && (uninstall || url !== undefined))
-    throw new AwfError(
-      "bad_input",
-      `${flagOf(stray)} has no effect with ${uninstall ? "--uninstall" : "--url. Give it to that server"}.`,
-    );
+  if (stray && (uninstall || url !== undefined)) {
+    const conflict = uninstall ? "--uninstall" : "--url. Give it to that server";
+    throw new AwfError("bad_input", `${flagOf(stray)} has no effect with ${conflict}.`);
+  }
   const file = (!project && host.userFile?.(machine)) || (host.projectFile && resolve(host.projectFile));
   if (!file)
     throw new AwfError("bad_input", `${host.title} has no config for one project. Leave out --project.`);
 
   const config = new ConfigFile(file, host.format);
-  const { entry, advice } = uninstall
-    ? { entry: undefined, advice: [] }
-    : url === undefined
-      ? forCommand(host, machine, flags, config.entry)
-      : forUrl(host, parse(urlSchema, url, "bad_input", "Bad --url"), config.entry);
+  const propose = (): Proposal =>
+    url === undefined ? forCommand(host, machine, flags, config.entry) : forUrl(host, url, config.entry);
+  const { entry, advice = [] }: Partial<Proposal> = uninstall ? {} : propose();
   if (canonicalJson([entry]) === canonicalJson([config.entry]))
     return print(entry ? `${file} has this entry already.` : `${file} has no entry for awf.`);
 
   const text = config.textWithEntry(entry);
   if (dryRun) {
-    // The entry may hold the user's keys.
-    const hide = (values: object): object =>
-      Object.fromEntries(
-        Object.entries(values).map(([name, value]) => [
-          name,
-          name === "AWF_HOME" || asText(value).includes("${") ? value : "(kept)",
-        ]),
-      );
-    const masked = JSON.stringify(entry ?? {}, (key, value) =>
-      /^(env|(http_)?headers)$/.test(key) ? hide(value) : value,
-    );
+    const masked = JSON.stringify(entry ?? {}, maskSecrets);
     const shown = host.format.write("", JSON.parse(masked))?.trimEnd();
     return print(entry ? `Would write into ${file}:\n${shown}` : `Would take awf out of ${file}.`);
   }
   const backup = await config.save(text);
-  print(
-    `${entry ? "Wrote awf into" : "Took awf out of"} ${file}.${backup ? `\nThe file as it was: ${backup}` : ""}`,
-  );
+  print(`${entry ? "Wrote awf into" : "Took awf out of"} ${file}.`);
+  if (backup) print(`The file as it was: ${backup}`);
   for (const line of entry ? [...advice, host.nextStep] : []) note(line);
+}
+
+/** A JSON replacer that hides environment variables and headers, because they may hold the user's keys. */
+function maskSecrets(key: string, value: object): object {
+  if (!/^(env|(http_)?headers)$/.test(key)) return value;
+  const mask = (name: string, text: unknown): unknown =>
+    name === "AWF_HOME" || asText(text).includes("${") ? text : "(kept)";
+  return Object.fromEntries(Object.entries(value).map(([name, text]) => [name, mask(name, text)]));
 }
 
 interface Proposal {
@@ -129,7 +116,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
     node: process.execPath,
     awf: realpathSync(process.argv[1] ?? ""),
     flags: Object.entries(flags).flatMap(([name, given]) =>
-      [given].flat().flatMap((value) => wordsOf(name, value)),
+      [given].flat().flatMap((value) => argsFor(name, value)),
     ),
     env: home === ownHome({ env: {} }) ? {} : { AWF_HOME: home },
   };
@@ -157,8 +144,8 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
   return { entry, advice: advice.filter((line) => line !== false) };
 }
 
-/** A host starts the server in a folder of its own choice, so paths are made absolute. */
-function wordsOf(name: string, value: unknown): string[] {
+/** The command-line arguments for one flag. Paths are made absolute, because the host chooses the working folder. */
+function argsFor(name: string, value: unknown): string[] {
   if (value === true) return [flagOf(name)];
   if (!PATH_FLAGS.includes(name)) return [flagOf(name), asText(value)];
   const path = absolutePath(asText(value), process.cwd());
@@ -166,7 +153,8 @@ function wordsOf(name: string, value: unknown): string[] {
   throw new AwfError("bad_input", `There is no ${path}, which ${flagOf(name)} names.`);
 }
 
-function forUrl(host: HostApp, url: string, old: ServerEntry | undefined): Proposal {
+function forUrl(host: HostApp, given: string, old: ServerEntry | undefined): Proposal {
+  const url = parse(urlSchema, given, "bad_input", "Bad --url");
   const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(url).hostname);
   const hasToken = !isLoopback || loadSettings({}).serverToken !== undefined;
   const advice = host.remote?.token

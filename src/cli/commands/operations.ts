@@ -20,7 +20,7 @@ const GROUPS: Record<string, string> = {
   blocks: "Show or change the notes that are in every prompt of a thread",
 };
 
-/** A command for each operation, or only those that begin with this word. */
+/** Adds a command for each operation. With `only`, it adds just the commands that start with that word. */
 export async function addOperations(program: Command, argv: string[], only?: string): Promise<void> {
   for (const name of Object.keys(OPERATIONS) as OperationName[]) {
     if (only !== undefined && VIEWS[name].command.split(" ")[0] !== only) continue;
@@ -36,9 +36,8 @@ function commandFor(program: Command, name: OperationName): Command {
   const top =
     program.commands.find((known) => known.name() === first) ??
     program.command(first).description(GROUPS[first] ?? "");
-  const command = (second ? top.command(second, { isDefault: second === "list" }) : top).description(
-    OPERATIONS[name].description,
-  );
+  const command = second ? top.command(second, { isDefault: second === "list" }) : top;
+  command.description(OPERATIONS[name].description);
   if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);
   return command;
 }
@@ -48,11 +47,8 @@ function addOperation(command: Command, name: OperationName): void {
   const { fields, required } = signatureOf(input);
   for (const arg of args) {
     const { [arg]: type = {} } = fields;
-    command.argument(
-      required.includes(arg) ? `<${arg}>` : `[${arg}]`,
-      type.description ?? "",
-      parserFor(type),
-    );
+    const usage = required.includes(arg) ? `<${arg}>` : `[${arg}]`;
+    command.argument(usage, type.description ?? "", parserFor(type));
     delete fields[arg];
   }
   addFlags(command, { fields, required });

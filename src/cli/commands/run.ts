@@ -8,8 +8,10 @@ import { BUILT_IN, DEFAULT_WORKFLOW, type Entry } from "../../graphs/catalog.js"
 import { OPERATIONS } from "../../operations/table.js";
 import { loadSettings } from "../../settings/settings.js";
 import { capsSchema } from "../../spec/caps.js";
+import type { Fields } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
-import { isRecord } from "../../spec/values.js";
+import { splitBy } from "../../spec/objects.js";
+import { isEmpty, isRecord } from "../../spec/values.js";
 import { execute } from "../execute.js";
 import { addFlags, flagOf, parseJson } from "../flags.js";
 import { VIEWS } from "../views/table.js";
@@ -29,46 +31,34 @@ Examples:
 
 A job is fired by "awf worker".`;
 
-/** An input with one of these flags is given with --input. Any other flag of the command gives way to the workflow's. */
-const RESERVED = ["workflow", "input", "json", "help", "thread", ...Object.keys(capsSchema.shape)].map(
-  flagOf,
-);
+/**
+ * A workflow input whose flag would clash with one of these must be passed in --input.
+ * In any other clash, the workflow's flag replaces the command's.
+ */
+const RESERVED = ["workflow", "input", "json", "help", "thread", ...Object.keys(capsSchema.shape)];
+const RESERVED_FOR_JOBS = ["cron", "every", "at", "timezone", "when"];
 
-/** `awf run`, `awf plan` or `awf jobs add`, whose flags depend on the workflow that it is given. */
-export async function addRun(
-  command: Command,
-  operation: "run" | "plan" | "addJob",
-  argv: string[],
-): Promise<void> {
+type WorkflowOperation = "run" | "plan" | "addJob";
+
+/** Sets up `awf run`, `awf plan` or `awf jobs add`, whose flags depend on the chosen workflow. */
+export async function addRun(command: Command, operation: WorkflowOperation, argv: string[]): Promise<void> {
   const words = argv.filter((word) => word !== "help");
   if (!VIEWS[operation].command.split(" ").every((word, index) => words[index] === word)) return;
   const isJob = operation === "addJob";
 
-  const { name, entry } = await chosenIn(argv);
-  const {
-    fields: { goal, ...fields },
-    description,
-  } = workflowSignature(entry);
-  const reserved = [
-    ...RESERVED,
-    ...(isJob ? ["cron", "every", "at", "timezone", "when"] : ["detach"]).map(flagOf),
-  ];
-  const own = Object.fromEntries(
-    Object.entries(fields).filter(([field]) => !reserved.includes(flagOf(field))),
-  );
-  const taken = ["--workflow", "--input", ...Object.keys(own).map(flagOf)];
-  const shared = Object.fromEntries(
-    Object.entries(signatureOf(OPERATIONS[operation].input).fields).filter(
-      ([field]) => field !== "name" && !taken.includes(flagOf(field)),
-    ),
-  );
+  const { name, entry } = await chosenWorkflow(argv);
+  const signature = workflowSignature(entry);
+  const { goal, ...fields } = signature.fields;
+  const own = withoutFlags(fields, [...RESERVED, ...(isJob ? RESERVED_FOR_JOBS : ["detach"])]);
+  const taken = ["name", "workflow", "input", ...Object.keys(own)];
+  const shared = withoutFlags(signatureOf(OPERATIONS[operation].input).fields, taken);
   if (isJob) command.argument("<name>", "The job's name");
   command
     .argument("[goal]", goal?.description)
     .option("-w, --workflow <name>", `A workflow's name or file (default: ${DEFAULT_WORKFLOW})`)
     .option("--input <json>", "The workflow's input as one JSON object", parseJson)
     .option("--json", "Print JSON, and nothing else")
-    .addHelpText("after", `\n${name}: ${description}\n${isJob ? JOB_EXAMPLES : EXAMPLES}`);
+    .addHelpText("after", `\n${name}: ${signature.description}\n${isJob ? JOB_EXAMPLES : EXAMPLES}`);
   addFlags(command, { fields: shared, required: [] });
   addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);
 
@@ -80,41 +70,32 @@ export async function addRun(
     if (!isRecord(input))
       throw new AwfError("bad_input", '--input takes a JSON object, such as {"goal": "…"}.');
     if (text !== undefined && !goal) {
-      throw new AwfError(
-        "bad_input",
-        `The workflow ${name} takes no goal. See its flags with: awf run -w ${name} --help`,
-      );
+      const hint = `See its flags with: awf run -w ${name} --help`;
+      throw new AwfError("bad_input", `The workflow ${name} takes no goal. ${hint}`);
     }
     if (text && (flags.items ?? flags.files) && extname(text) && statOf(text)) {
-      throw new AwfError(
-        "bad_input",
-        `The goal ${text} is a file. Put a glob in quotes, and repeat --files for each path.`,
-      );
+      const hint = "Put a glob in quotes, and repeat --files for each path.";
+      throw new AwfError("bad_input", `The goal ${text} is a file. ${hint}`);
     }
-    const those = (isShared: boolean): object =>
-      Object.fromEntries(
-        Object.entries(flags).filter(([field]) => Object.hasOwn(shared, field) === isShared),
-      );
+    const [sharedFlags, ownFlags] = splitBy(flags, shared);
     const run = runArguments(entry, {
       goal: text === "-" ? await readAll(process.stdin) : text,
-      ...those(false),
+      ...ownFlags,
     });
     const merged = { ...input, ...run.input };
-    return execute(
-      operation,
-      {
-        ...(isJob && { name: job }),
-        ...run,
-        ...withCaps(those(true)),
-        input: Object.keys(merged).length > 0 ? merged : null,
-      },
-      json,
-    );
+    const request = { ...(isJob && { name: job }), ...run, ...withCaps(sharedFlags) };
+    return execute(operation, { ...request, input: isEmpty(merged) ? null : merged }, json);
   });
 }
 
-/** No file in the launch folder can stand in for the default workflow. */
-async function chosenIn(argv: string[]): Promise<{ name: string; entry: Entry }> {
+/** Drops the fields whose flag is the same as the flag of one of `names`. */
+function withoutFlags(fields: Fields, names: string[]): Fields {
+  const flags = names.map(flagOf);
+  return Object.fromEntries(Object.entries(fields).filter(([field]) => !flags.includes(flagOf(field))));
+}
+
+/** Finds the workflow that -w names. Without -w it is the built-in default, which no local file can override. */
+async function chosenWorkflow(argv: string[]): Promise<{ name: string; entry: Entry }> {
   const args = argv.slice(0, argv.includes("--") ? argv.indexOf("--") : undefined);
   const name = args
     .map((arg, index) =>

@@ -52,13 +52,10 @@ export const httpSchema = z.object({
     .describe("When to forget a client that has no request open"),
 });
 
-/** The flags of a server on any transport, which `install` hands on. */
+/** Adds the server flags that apply to every transport. `awf install` passes them on to `awf serve`. */
 export function addServerFlags(command: Command): void {
   const { docs, vault, vaultWrite, namespace, caps } = contextSchema.shape;
-  addFlags(
-    command,
-    signatureOf(serviceSchema.extend({ docs, vault, vaultWrite, namespace })),
-    "What it serves:",
-  );
+  const served = serviceSchema.extend({ docs, vault, vaultWrite, namespace });
+  addFlags(command, signatureOf(served), "What it serves:");
   addFlags(command, signatureOf(z.object({ caps })), "Ceilings for every caller's run:");
 }

@@ -5,7 +5,7 @@ import { signatureOf } from "../../api/arguments.js";
 import { parse } from "../../spec/errors.js";
 import { withApi } from "../execute.js";
 import { addFlags } from "../flags.js";
-import { interruption } from "../interruption.js";
+import { shutdownSignal } from "../signals.js";
 import { note, print } from "../terminal/output.js";
 import { httpSchema } from "./serve-flags.js";
 
@@ -20,14 +20,15 @@ export function addStudio(program: Command): void {
   const command = program.command("studio").description("Watch, start and steer runs in the browser");
   addFlags(command, signatureOf(studioSchema));
   command.action(async (flags) => {
-    const { open: opens, ...place } = parse(studioSchema, flags, "bad_input", "Bad flag");
-    const stop = interruption();
+    const { open: shouldOpen, ...address } = parse(studioSchema, flags, "bad_input", "Bad flag");
+    const stop = shutdownSignal();
     const { serveStudio } = await import("../../studio/server.js");
     await withApi({}, async (api) => {
-      const { url, close } = await serveStudio(api, place);
+      const { url, close } = await serveStudio(api, address);
       note("The studio is at this address, which holds its token. Ctrl-C ends it.");
       print(url);
-      if (opens) await (await import("open")).default(url).catch(() => note("No browser could be opened."));
+      if (shouldOpen)
+        await (await import("open")).default(url).catch(() => note("No browser could be opened."));
       if (!stop.aborted) await once(stop, "abort");
       close();
     });

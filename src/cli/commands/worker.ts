@@ -9,7 +9,7 @@ import { parse } from "../../spec/errors.js";
 import { plural } from "../../spec/values.js";
 import { withApi } from "../execute.js";
 import { addFlags } from "../flags.js";
-import { interruption, outliveStrayErrors } from "../interruption.js";
+import { logUncaughtErrors, shutdownSignal } from "../signals.js";
 import { note } from "../terminal/output.js";
 import { httpSchema } from "./serve-flags.js";
 
@@ -23,17 +23,12 @@ export function addWorker(program: Command): void {
   addFlags(command, signatureOf(flagsSchema));
   command.action(async (flags) => {
     const { port, host, ...options } = parse(flagsSchema, flags, "bad_input", "Bad flag");
-    const stop = interruption();
-    outliveStrayErrors();
+    const stop = shutdownSignal();
+    logUncaughtErrors();
     await withApi({}, async (api) => {
-      // Nobody has this token, since only the health checks are served.
-      const app = createApp({
-        host,
-        allowHost: [],
-        allowOrigin: [],
-        token: randomUUID(),
-        publicPaths: HEALTH_PATHS,
-      });
+      // The token is never revealed, because only the public health checks are served.
+      const token = randomUUID();
+      const app = createApp({ host, allowHost: [], allowOrigin: [], token, publicPaths: HEALTH_PATHS });
       addHealthRoutes(app, async () => api, stop);
       const listening = port === undefined ? undefined : await listen(app, host, port);
       const onNote = (message: string): void => note(`${new Date().toISOString()} ${message}`);

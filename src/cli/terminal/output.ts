@@ -2,46 +2,44 @@ import { styleText } from "node:util";
 
 type Style = Parameters<typeof styleText>[0];
 
-/** Colours text for stderr, where that is a terminal that wants it. */
-export function paint(style: Style, text: string): string {
+/** Colours text if stderr is a terminal that supports colour. */
+export function colorize(style: Style, text: string): string {
   return process.stderr.isTTY && process.stderr.hasColors() ? styleText(style, text) : text;
 }
 
-/** Text from documents and models must not move the cursor or retitle the window. */
-export function harmless(text: string): string {
+/** Removes control characters, so that text from documents and models cannot move the cursor or retitle the window. */
+export function stripControls(text: string): string {
   return text.replace(/(?![\n\t])\p{Cc}/gu, "");
 }
 
-/** Results go to stdout. */
+/** Writes a result to stdout. */
 export function print(text: string): void {
-  if (text) process.stdout.write(`${process.stdout.isTTY ? harmless(text) : text}\n`);
+  if (text) process.stdout.write(`${process.stdout.isTTY ? stripControls(text) : text}\n`);
 }
 
-/** Everything else goes to stderr. */
+/** Writes anything that is not a result to stderr. */
 export function note(text: string, style?: Style): void {
-  process.stderr.write(`${style ? paint(style, harmless(text)) : harmless(text)}\n`);
+  process.stderr.write(`${style ? colorize(style, stripControls(text)) : stripControls(text)}\n`);
 }
 
+/** Aligns cells in columns. The columns from index `numbersFrom` on are right-aligned. */
 export function table(rows: string[][], { numbersFrom = Infinity } = {}): string {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0),
   );
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell[column < numbersFrom ? "padEnd" : "padStart"](widths[column] ?? 0))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
+  const pad = (cell: string, column: number): string =>
+    cell[column < numbersFrom ? "padEnd" : "padStart"](widths[column] ?? 0);
+  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }
+
+export const countText = (amount: number): string => amount.toLocaleString("en");
 
 export function list<Row>(rows: Row[], whenEmpty: string, cells: (row: Row) => string[]): void {
   if (rows.length > 0) print(table(rows.map(cells)));
   else note(whenEmpty);
 }
 
-/** Local time to the minute. Swedish writes it year first. */
+/** Local time to the minute. The Swedish locale gives the ISO date order. */
 export function timeOf(ms: number): string {
   return new Date(ms).toLocaleString("sv").slice(0, 16);
 }

@@ -2,11 +2,11 @@ import { messageWithCommand } from "../../api/remedy-commands.js";
 import type { RunEvent } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
 import { clip, formatUsd } from "../../spec/values.js";
-import { harmless, note, paint } from "./output.js";
+import { colorize, note, stripControls } from "./output.js";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const REDRAW_MS = 100;
-/** Where stderr is a log, a map reports this often. */
+/** How often a map's progress is logged when stderr is not a terminal. */
 const LOG_MS = 10_000;
 const BAR_WIDTH = 20;
 const REPLY_ROWS = 10;
@@ -22,37 +22,38 @@ export function hopText({ from, to, why, overridden, error, within }: Hop): stri
   return `${within ? `${within}: ` : ""}${from} → ${to}${remarks.some(Boolean) ? `  (${remarks.filter(Boolean).join("; ")})` : ""}`;
 }
 
-/** Shows a run on stderr: the route as it is taken and, on a terminal, below it a live line and the replies as they come. */
+export function offlineRemark(provider: string): string {
+  return provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
+}
+
+/** Logs a run's route to stderr. On a terminal, it also draws a live status line and the streaming replies. */
 export class Progress {
   readonly isLive = process.stderr.isTTY;
   readonly #timer = setInterval(() => this.#draw(), this.isLive ? REDRAW_MS : LOG_MS).unref();
   #node = "";
   #frame = 0;
-  #isAside = false;
+  #isPaused = false;
   #usd: number | null = 0;
   #items: Items | undefined;
-  /** The end of each reply that is being streamed, by its path. */
+  /** The text so far of each reply that is being streamed, by call path. */
   readonly #replies = new Map<string, { agent: string; text: string }>();
   readonly #delays = new Set<string>();
-  /** How many lines the live part has above the cursor. */
-  #above = 0;
-  /** When recent items ended. A resume answers many at once from the journal, so older ones would mislead. */
-  #pace: { at: number; count: number }[] = [];
+  /** How many lines of the live display are above the cursor. */
+  #linesAbove = 0;
+  /** Recent item counts. Older ones would skew the estimate, as a resume replays many items at once. */
+  #samples: { at: number; count: number }[] = [];
 
   readonly onEvent = (event: RunEvent): void => {
     if (event.type === "start") {
-      const offline =
-        event.provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
-      this.#log(
-        `${event.resumed ? "Resuming" : "Running"} ${event.workflow} as ${event.run} on ${event.provider}${offline}`,
-      );
+      const provider = `${event.provider}${offlineRemark(event.provider)}`;
+      this.#log(`${event.resumed ? "Resuming" : "Running"} ${event.workflow} as ${event.run} on ${provider}`);
     } else if (event.type === "warning") {
       this.#clear();
       note(messageWithCommand(event), "yellow");
     } else if (event.type === "node") {
       this.#node = event.node;
       this.#items = undefined;
-      this.#pace = [];
+      this.#samples = [];
     } else if (event.type === "route") {
       if (this.#items?.node === [event.within, event.from].filter(Boolean).join("/")) {
         this.#log(`  ${this.#items.node}: ${countsText(this.#items)}`);
@@ -63,7 +64,7 @@ export class Progress {
       this.#replies.set(event.path, { agent: event.agent, text });
     } else if (event.type === "delay") {
       this.#replies.delete(event.path);
-      // A map can meet one outage hundreds of times.
+      // A map can hit the same outage hundreds of times, so each kind of delay is logged once.
       const kind = event.message.replace(/\d+/g, "");
       if (!this.#delays.has(kind)) this.#log(`  ${event.message}`);
       this.#delays.add(kind);
@@ -75,11 +76,11 @@ export class Progress {
     }
   };
 
-  /** Leaves the terminal to something else for a while. */
-  async aside<T>(work: () => Promise<T>): Promise<T> {
+  /** Hides the live display while `work` uses the terminal. */
+  async pauseFor<T>(work: () => Promise<T>): Promise<T> {
     this.#clear();
-    this.#isAside = true;
-    return work().finally(() => (this.#isAside = false));
+    this.#isPaused = true;
+    return work().finally(() => (this.#isPaused = false));
   }
 
   end(): void {
@@ -93,24 +94,25 @@ export class Progress {
   }
 
   #clear(): void {
-    if (this.isLive) process.stderr.write(`\r${this.#above > 0 ? `\x1b[${this.#above}A` : ""}\x1b[J`);
-    this.#above = 0;
+    if (this.isLive)
+      process.stderr.write(`\r${this.#linesAbove > 0 ? `\x1b[${this.#linesAbove}A` : ""}\x1b[J`);
+    this.#linesAbove = 0;
   }
 
   #draw(): void {
-    if (this.#isAside) return;
+    if (this.#isPaused) return;
     const status = this.#items ? this.#itemsText(this.#items) : formatUsd(this.#usd);
     if (!this.isLive) {
       if (this.#items) note(`  ${this.#node}: ${status}`);
       return;
     }
     const width = Math.max(20, (process.stderr.columns || 80) - 3);
-    const replies = this.#replyLines(width).map((line) => paint("dim", `  ${line}`));
-    const line = `${paint("cyan", FRAMES[this.#frame++ % FRAMES.length] ?? "")} ${clip(harmless(`${this.#node}  ${status}`), width)}`;
+    const replies = this.#replyLines(width).map((line) => colorize("dim", `  ${line}`));
+    const line = `${colorize("cyan", FRAMES[this.#frame++ % FRAMES.length] ?? "")} ${clip(stripControls(`${this.#node}  ${status}`), width)}`;
     this.#clear();
     // With wrapping off, a line of wide characters is cut instead of taking a second row.
     process.stderr.write(`\x1b[?7l${[...replies, line].join("\n")}\x1b[?7h`);
-    this.#above = replies.length;
+    this.#linesAbove = replies.length;
   }
 
   /** The last lines of one reply, or a line for each of several. */
@@ -118,31 +120,25 @@ export class Progress {
     const rows = Math.max(1, Math.min(REPLY_ROWS, (process.stderr.rows || 24) - 2));
     const replies = Array.from(this.#replies.values(), ({ agent, text }) => ({
       agent,
-      text: harmless(text.slice(-4000)),
+      text: stripControls(text.slice(-4000)),
     }));
     if (replies.length !== 1) {
-      return replies
-        .slice(0, rows)
-        .map(
-          ({ agent, text }) =>
-            `${harmless(agent)}: ${text.replace(/\s+/g, " ").slice(-Math.max(1, width - agent.length - 2))}`,
-        );
+      return replies.slice(0, rows).map(({ agent, text }) => {
+        const room = Math.max(1, width - agent.length - 2);
+        return `${stripControls(agent)}: ${text.replace(/\s+/g, " ").slice(-room)}`;
+      });
     }
-    const wrapped = replies[0]?.text
-      .replaceAll("\t", " ")
-      .match(new RegExp(`.{1,${width}}(?= |$)|.{1,${width}}`, "gmu"));
-    return (wrapped ?? []).slice(-rows);
+    const row = new RegExp(`.{1,${width}}(?= |$)|.{1,${width}}`, "gmu");
+    return replies[0]?.text.replaceAll("\t", " ").match(row)?.slice(-rows) ?? [];
   }
 
   #itemsText(items: Items): string {
     const count = items.done + items.failed;
     const at = performance.now();
-    this.#pace = [...this.#pace.filter((sample) => at - sample.at < 60_000), { at, count }];
-    const since = this.#pace[0] ?? { at, count };
-    const left =
-      count > since.count
-        ? `, ${duration(((items.total - count) * (at - since.at)) / (count - since.count))} left`
-        : "";
+    this.#samples = [...this.#samples.filter((sample) => at - sample.at < 60_000), { at, count }];
+    const since = this.#samples[0] ?? { at, count };
+    const leftMs = ((items.total - count) * (at - since.at)) / (count - since.count);
+    const left = count > since.count ? `, ${duration(leftMs)} left` : "";
     const filled = Math.floor((BAR_WIDTH * count) / items.total);
     const bar = this.isLive ? `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ` : "";
     return `${bar}${countsText(items)}, ${formatUsd(this.#usd)}${left}`;

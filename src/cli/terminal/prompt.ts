@@ -2,29 +2,29 @@ import { createInterface } from "node:readline/promises";
 import type { AskUser } from "../../runs/observer.js";
 import { describeCall } from "../../spec/run/waiting.js";
 import { note } from "./output.js";
-import { Progress } from "./progress.js";
+import type { Progress } from "./progress.js";
 
-/** Asks whoever is at the terminal. Ctrl-C, Ctrl-D or an empty line leaves the request waiting. */
+/** Prompts the user at the terminal. Ctrl-C, Ctrl-D or an empty line leaves the request waiting. */
 export function askAtTerminal(progress: Progress | undefined): AskUser {
-  let hasLeft = false;
+  let isInputClosed = false;
   const ask = async (prompt: string): Promise<string> => {
     const lines = createInterface({ input: process.stdin, output: process.stderr });
     const closed = new Promise<undefined>((resolve) => lines.once("close", resolve));
     const line = await Promise.race([lines.question(prompt).catch(() => undefined), closed]);
     lines.close();
-    hasLeft = line === undefined;
+    isInputClosed = line === undefined;
     return line?.trim() ?? "";
   };
 
   const askUser: AskUser = async (waiting, { refusal }) => {
     const { id } = waiting;
-    if (hasLeft) return undefined;
+    if (isInputClosed) return undefined;
     if (waiting.kind === "question") {
       note(refusal ?? `\n${waiting.question.trim()}`, "yellow");
       const text = await ask("Your answer, or Enter for later: ");
       return text ? { id, kind: "question", value: text } : undefined;
     }
-    // Whether a lost call took effect must be looked up, and is not for a quick yes.
+    // The user has to look up whether a lost call took effect, so a yes/no prompt is not offered for that.
     if (waiting.kind !== "approval") return undefined;
     note(`\nThe run wants to call: ${describeCall(waiting)}`, "yellow");
     for (;;) {
@@ -36,5 +36,5 @@ export function askAtTerminal(progress: Progress | undefined): AskUser {
       return { id, kind: "approval", value: { approved: false, reason } };
     }
   };
-  return (...request) => progress?.aside(() => askUser(...request)) ?? askUser(...request);
+  return (...request) => progress?.pauseFor(() => askUser(...request)) ?? askUser(...request);
 }

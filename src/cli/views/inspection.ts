@@ -11,22 +11,18 @@ import type { Views } from "./view.js";
 export const showDrawing = (drawing: string, { out }: Record<string, unknown>): void =>
   out ? note(`Wrote ${asText(out)}.`) : print(drawing);
 
-export const WATCHING_VIEWS = {
+export const INSPECTION_VIEWS = {
   progress: {
     command: "progress",
     show({ run, workflow, status, usage, budgets, steps, at, activity, forked }) {
       const items =
         activity?.items &&
         `, ${activity.items.done} of ${activity.items.total} done, ${activity.items.failed} failed`;
-      print(
-        `${workflow} · ${status} · run ${run} · ${usageText(usage)}${forked ? ` · forked from ${forked.run} at ${forked.step}` : ""}`,
-      );
-      print(
-        table([
-          ...steps.map((hop) => [`  ${hop.step}`, hopText(hop)]),
-          ...(at ? [[`  ${at.step}`, `${status}${items ?? ""}`]] : []),
-        ]),
-      );
+      const origin = forked ? ` · forked from ${forked.run} at ${forked.step}` : "";
+      print(`${workflow} · ${status} · run ${run} · ${usageText(usage)}${origin}`);
+      const rows = steps.map((hop) => [`  ${hop.step}`, hopText(hop)]);
+      if (at) rows.push([`  ${at.step}`, `${status}${items ?? ""}`]);
+      print(table(rows));
       print(budgets.map(({ name, left, trips }) => `${name}: ${left} of ${trips} left`).join("\n"));
     },
   },
@@ -45,11 +41,8 @@ export const WATCHING_VIEWS = {
         usd === null ? "" : formatUsd(usd),
         count(ms),
       ]);
-      print(
-        table([["path", "by", "model", "state", "input", "output", "cost", "ms"], ...rows], {
-          numbersFrom: 4,
-        }),
-      );
+      const head = ["path", "by", "model", "state", "input", "output", "cost", "ms"];
+      print(table([head, ...rows], { numbersFrom: 4 }));
       const next = Number(offset) + calls.length;
       if (next < total) note(`It has ${plural(total, "call")}. For the next, add: --offset ${next}`);
     },
@@ -59,28 +52,16 @@ export const WATCHING_VIEWS = {
     show({ messages = [], reply, args, result, error }) {
       const withCalls = (text: string, calls: ToolCall[] = []): string =>
         [text, ...calls.map(({ name, args }) => `${name} ${asText(args)}`)].filter(Boolean).join("\n");
-      const parts = [
-        ...messages.map((message) => [
-          message.role,
-          withCalls(message.content, message.role === "assistant" ? message.toolCalls : []),
-        ]),
-        ...Object.entries({
-          arguments: args,
-          reply: reply && withCalls(reply.text, reply.toolCalls),
-          result,
-          error,
-        }),
-      ];
-      print(
-        parts
-          .flatMap(([title, value]) =>
-            value === undefined ? [] : [`── ${asText(title)}\n${outputText(value)}`],
-          )
-          .join("\n\n"),
-      );
+      const prompt = messages.map((message) => [
+        message.role,
+        withCalls(message.content, message.role === "assistant" ? message.toolCalls : []),
+      ]);
+      const rest = { arguments: args, reply: reply && withCalls(reply.text, reply.toolCalls), result, error };
+      const parts = [...prompt, ...Object.entries(rest)].filter(([, value]) => value !== undefined);
+      print(parts.map(([title, value]) => `── ${asText(title)}\n${outputText(value)}`).join("\n\n"));
     },
   },
-  state: { command: "state", show: (moment) => print(stringify(moment, { lineWidth: 0 }).trimEnd()) },
-  fork: { command: "fork", drives: true, ...runView },
+  state: { command: "state", show: (snapshot) => print(stringify(snapshot, { lineWidth: 0 }).trimEnd()) },
+  fork: { command: "fork", executesRun: true, ...runView },
   panel: { command: "panel", show: showDrawing },
 } satisfies Partial<Views>;

@@ -11,7 +11,7 @@ function timeIn(timeZone: string, ms: number): string {
   return new Date(ms).toLocaleString("sv", { timeZone });
 }
 
-function nextOf({ status, nextAt, timezone }: Job): string {
+function nextRunText({ status, nextAt, timezone }: Job): string {
   if (nextAt === null) return status;
   const time = timeIn(timezone, nextAt);
   return nextAt < Date.now() - 5000 ? `due since ${time}, with no worker` : `next at ${time}`;
@@ -23,21 +23,19 @@ function tickText({ outcome, run, reason }: Tick): string {
 
 function showJob(job: Job): void {
   const { name, workflow, goal, caps, thread, when, ticks } = job;
+  const capFlags = Object.entries(caps).map(([cap, limit]) => `${flagOf(cap)} ${limit}`);
   const facts = {
     workflow: `${workflow}: ${goal}`,
-    caps:
-      Object.entries(caps)
-        .map(([cap, limit]) => `${flagOf(cap)} ${limit}`)
-        .join(" ") || "none",
+    caps: capFlags.join(" ") || "none",
     thread,
     when: when && `${describeCall(when)} gives one where ${describeGuard(when.guard)}`,
   };
-  print(`${name} · ${job.schedule} · ${nextOf(job)}`);
+  print(`${name} · ${job.schedule} · ${nextRunText(job)}`);
   print(table(Object.entries(facts).flatMap(([label, text]) => (text ? [[`  ${label}`, text]] : []))));
   print(table(ticks.map((tick) => [`  ${timeIn(job.timezone, tick.at)}`, tickText(tick)])));
 }
 
-const showState = (job: Job): void => print(`${job.name} · ${nextOf(job)}`);
+const showState = (job: Job): void => print(`${job.name} · ${nextRunText(job)}`);
 
 export const JOB_VIEWS = {
   addJob: {
@@ -54,7 +52,7 @@ export const JOB_VIEWS = {
         job.name,
         job.workflow,
         job.schedule,
-        nextOf(job),
+        nextRunText(job),
         job.ticks[0] ? oneLine(`last ${tickText(job.ticks[0])}`, 70) : "",
       ]),
   },

@@ -5,7 +5,7 @@ import type { Block } from "../../store/memory/blocks.js";
 import type { Fact } from "../../store/memory/facts.js";
 import { passagesText } from "../../tools/built-in/knowledge.js";
 import { blockSizeText } from "../../tools/built-in/thread.js";
-import { list, note, print, timeOf } from "../terminal/output.js";
+import { countText, list, note, print, timeOf } from "../terminal/output.js";
 import { runView } from "./result.js";
 import type { Views } from "./view.js";
 
@@ -23,9 +23,13 @@ function showFacts(facts: Fact[], whenEmpty: string): void {
 
 function showRefreshed({ files, read, removed, skipped }: RefreshResult): void {
   print(
-    `The index has ${plural(files, "file")}: ${read.toLocaleString("en")} read now, ${removed.toLocaleString("en")} removed.`,
+    `The index has ${plural(files, "file")}: ${countText(read)} read now, ${countText(removed)} removed.`,
   );
-  for (const fault of skipped) note(fault, "yellow");
+  for (const reason of skipped) note(reason, "yellow");
+}
+
+function blockText(block: Block): string {
+  return `${blockSizeText(block)}\n${block.text.replace(/^(?=.)/gm, "  ")}`.trimEnd();
 }
 
 const showBlock = (block: Block): void => print(blockSizeText(block));
@@ -34,21 +38,17 @@ export const MEMORY_VIEWS = {
   memory: {
     command: "memory list",
     show(facts, { limit = 20, kind, matching }) {
-      showFacts(
-        facts,
-        (kind ?? matching)
-          ? "No stored fact matches."
-          : 'No facts are stored. Add one with: awf memory add "…"',
-      );
+      const noFacts = 'No facts are stored. Add one with: awf memory add "…"';
+      showFacts(facts, (kind ?? matching) ? "No stored fact matches." : noFacts);
       if (facts.length === limit) note(`These are the first ${limit}. --limit N lists more.`);
     },
   },
   recallMemory: {
     command: "memory recall",
-    show: (facts) =>
-      facts.length > 0
-        ? print(facts.map(({ id, text }) => `[memory #${id}]\n${text}`).join("\n\n"))
-        : note("No stored fact matches."),
+    show(facts) {
+      if (facts.length === 0) return note("No stored fact matches.");
+      print(facts.map(({ id, text }) => `[memory #${id}]\n${text}`).join("\n\n"));
+    },
   },
   addMemory: { command: "memory add", show: ({ id }) => print(`Stored as memory #${id}.`) },
   forgetMemory: {
@@ -72,7 +72,7 @@ export const MEMORY_VIEWS = {
   },
   consolidateMemory: {
     command: "memory consolidate",
-    drives: true,
+    executesRun: true,
     show({ thread, turns, facts, result }) {
       if (!result) return note("The thread has no new turns.");
       if (facts.length > 0) showFacts(facts, "");
@@ -91,16 +91,12 @@ export const MEMORY_VIEWS = {
   docs: {
     command: "docs list",
     show: (sources) =>
-      list(
-        sources,
-        "No documents have been added. Add some with: awf docs add FOLDER",
-        ({ path, files, passages, embedded }) => [
-          path,
-          plural(files, "file"),
-          plural(passages, "passage"),
-          embedded > 0 ? `${embedded.toLocaleString("en")} embedded` : "",
-        ],
-      ),
+      list(sources, "No documents have been added. Add some with: awf docs add FOLDER", (source) => [
+        source.path,
+        plural(source.files, "file"),
+        plural(source.passages, "passage"),
+        source.embedded > 0 ? `${countText(source.embedded)} embedded` : "",
+      ]),
   },
   addDocs: {
     command: "docs add",
@@ -116,27 +112,16 @@ export const MEMORY_VIEWS = {
   },
   history: {
     command: "threads history",
-    show: (turns) =>
-      turns.length > 0
-        ? print(
-            turns
-              .map(
-                ({ turn, at, run, asked, answered }) =>
-                  `Turn ${turn} · ${timeOf(at)} · run ${run}\n> ${asked.replaceAll("\n", "\n> ")}\n${answered}`,
-              )
-              .join("\n\n"),
-          )
-        : note("It has no such turns."),
+    show(turns) {
+      if (turns.length === 0) return note("It has no such turns.");
+      const texts = turns.map(
+        ({ turn, at, run, asked, answered }) =>
+          `Turn ${turn} · ${timeOf(at)} · run ${run}\n> ${asked.replaceAll("\n", "\n> ")}\n${answered}`,
+      );
+      print(texts.join("\n\n"));
+    },
   },
-  blocks: {
-    command: "blocks list",
-    show: (blocks) =>
-      print(
-        blocks
-          .map((block) => `${blockSizeText(block)}\n${block.text.replace(/^(?=.)/gm, "  ")}`.trimEnd())
-          .join("\n"),
-      ),
-  },
+  blocks: { command: "blocks list", show: (blocks) => print(blocks.map(blockText).join("\n")) },
   setBlock: { command: "blocks set", show: showBlock },
   appendBlock: { command: "blocks append", show: showBlock },
   replaceInBlock: { command: "blocks replace", show: showBlock },

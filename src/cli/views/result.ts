@@ -15,6 +15,7 @@ const EXIT_CODES: Record<Status, number> = {
   cancelled: 130,
 };
 
+const STATUS_COLORS: Partial<Record<Status, "green" | "red">> = { done: "green", failed: "red" };
 const LISTED_FAILURES = 20;
 
 export const runView = {
@@ -30,10 +31,7 @@ export const runView = {
     } else {
       print(outputText(result.output));
     }
-    note(
-      `\n${statusLine(result)}`,
-      result.status === "done" ? "green" : result.status === "failed" ? "red" : "yellow",
-    );
+    note(`\n${statusLine(result)}`, STATUS_COLORS[result.status] ?? "yellow");
     for (const line of detailsOf(result)) note(line);
   },
   asJson: (result: Result): Result => ({ ...result, reason: reasonWithCommand(result) }),
@@ -43,14 +41,14 @@ export const runView = {
 export function detailsOf(result: Result): string[] {
   const { run, failures, waiting } = result;
   const reason = reasonWithCommand(result);
-  const unsaid = failures.filter(({ message }) => !reason?.includes(message));
-  const lines = unsaid
+  const unmentioned = failures.filter(({ message }) => !reason?.includes(message));
+  const lines = unmentioned
     .slice(0, LISTED_FAILURES)
     .map(({ item, node, message }) => `  ${item ?? node}: ${message}`);
-  if (unsaid.length > lines.length)
-    lines.push(`  and ${unsaid.length - lines.length} more, which --json lists`);
-  const asked = waiting.slice(0, LISTED_FAILURES).map((request) => requestWithCommand(run, request));
-  if (waiting.length > asked.length)
-    asked.push(`and ${waiting.length - asked.length} more, which --json lists`);
-  return [...lines, ...new Set(reason ? [reason, ...asked] : asked)];
+  if (unmentioned.length > lines.length)
+    lines.push(`  and ${unmentioned.length - lines.length} more, which --json lists`);
+  const requests = waiting.slice(0, LISTED_FAILURES).map((request) => requestWithCommand(run, request));
+  if (waiting.length > requests.length)
+    requests.push(`and ${waiting.length - requests.length} more, which --json lists`);
+  return [...lines, ...new Set(reason ? [reason, ...requests] : requests)];
 }

@@ -6,7 +6,7 @@ import { describeProblem } from "../../spec/check/problem.js";
 import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";
-import { showDrawing, WATCHING_VIEWS } from "./inspection.js";
+import { INSPECTION_VIEWS, showDrawing } from "./inspection.js";
 import { JOB_VIEWS } from "./jobs.js";
 import { MEMORY_VIEWS } from "./memory.js";
 import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./models.js";
@@ -15,14 +15,14 @@ import { showApprovals, showTools } from "./tools.js";
 import type { Views } from "./view.js";
 
 export const VIEWS: Views = {
-  run: { command: "run", drives: true, ...runView },
-  resume: { command: "resume", drives: true, ...runView },
+  run: { command: "run", executesRun: true, ...runView },
+  resume: { command: "resume", executesRun: true, ...runView },
   plan: { command: "plan", show: showPlan },
-  approve: { command: "approve", drives: true, ...runView },
-  deny: { command: "deny", drives: true, ...runView },
+  approve: { command: "approve", executesRun: true, ...runView },
+  deny: { command: "deny", executesRun: true, ...runView },
   approvals: { command: "approvals", show: showApprovals },
-  answer: { command: "answer", drives: true, ...runView },
-  resolve: { command: "resolve", drives: true, ...runView },
+  answer: { command: "answer", executesRun: true, ...runView },
+  resolve: { command: "resolve", executesRun: true, ...runView },
   wait: { command: "wait", ...runView },
   cancel: {
     command: "cancel",
@@ -34,12 +34,8 @@ export const VIEWS: Views = {
     asJson: runView.asJson,
     show(result) {
       const route = result.route.map((hop) => `  ${hopText(hop)}`).join("\n");
-      const head = [
-        `${result.workflow} · ${statusLine(result)}`,
-        ...result.warnings,
-        ...detailsOf(result),
-      ].join("\n");
-      print([head, route, outputText(result.output)].filter(Boolean).join("\n\n"));
+      const head = [`${result.workflow} · ${statusLine(result)}`, ...result.warnings, ...detailsOf(result)];
+      print([head.join("\n"), route, outputText(result.output)].filter(Boolean).join("\n\n"));
     },
   },
   usage: { command: "usage", show: showUsage },
@@ -62,12 +58,10 @@ export const VIEWS: Views = {
   doctor: { command: "doctor", show: showDiagnosis, exitCode: ({ ok }) => (ok ? 0 : 1) },
   replay: {
     command: "replay",
-    show: ({ run, matches, steps, divergences }) =>
-      print(
-        matches
-          ? `The replay of ${run} matches, over ${plural(steps, "step")}.`
-          : `The replay of ${run} diverges.\n${divergences.join("\n")}`,
-      ),
+    show({ run, matches, steps, divergences }) {
+      if (matches) print(`The replay of ${run} matches, over ${plural(steps, "step")}.`);
+      else print(`The replay of ${run} diverges.\n${divergences.join("\n")}`);
+    },
     exitCode: ({ matches }) => (matches ? 0 : 1),
   },
   runs: {
@@ -112,19 +106,12 @@ export const VIEWS: Views = {
   check: {
     command: "check",
     show({ checked, problems }) {
-      print(
-        problems
-          .map((problem) => describeProblem({ ...problem, file: problem.file && short(problem.file) }))
-          .join("\n"),
-      );
-      const what = checked.length === 1 ? short(checked[0] ?? "") : plural(checked.length, "file");
+      for (const problem of problems)
+        print(describeProblem({ ...problem, file: problem.file && shortPath(problem.file) }));
+      const what = checked.length === 1 ? shortPath(checked[0] ?? "") : plural(checked.length, "file");
       if (problems.length > 0) note(`${plural(problems.length, "problem")} in ${what}.`, "red");
-      else
-        print(
-          checked.length > 0
-            ? `No problems in ${what}.`
-            : "There are no workflows or agents of yours. Start with: awf init",
-        );
+      else if (checked.length > 0) print(`No problems in ${what}.`);
+      else print("There are no workflows or agents of yours. Start with: awf init");
     },
     exitCode: ({ problems }) => (problems.length > 0 ? 2 : 0),
   },
@@ -133,14 +120,8 @@ export const VIEWS: Views = {
     command: "init",
     show({ name, files }) {
       const steps = [`awf check ${name}`, `awf plan "a goal" -w ${name}`, `awf run "a goal" -w ${name}`];
-      print(
-        [
-          "Wrote:",
-          ...files.map((file) => `  ${short(file)}`),
-          "Try:",
-          ...steps.map((step) => `  ${step}`),
-        ].join("\n"),
-      );
+      print(["Wrote:", ...files.map(shortPath)].join("\n  "));
+      print(["Try:", ...steps].join("\n  "));
     },
   },
   agents: { command: "agents list", show: showCatalog },
@@ -151,37 +132,33 @@ export const VIEWS: Views = {
   saveAgent: {
     command: "agents save",
     show: ({ file, hiddenBy }) =>
-      print(`Saved ${short(file)}.${hiddenBy ? ` In this folder, ${short(hiddenBy)} comes first.` : ""}`),
+      print(
+        `Saved ${shortPath(file)}.${hiddenBy ? ` In this folder, ${shortPath(hiddenBy)} comes first.` : ""}`,
+      ),
   },
-  deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${short(file)}.`) },
+  deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${shortPath(file)}.`) },
   tools: { command: "tools list", show: showTools, exitCode: ({ errors }) => (errors.length > 0 ? 1 : 0) },
   callTool: { command: "tools call", show: (value) => print(outputText(value)) },
   ...MEMORY_VIEWS,
-  ...WATCHING_VIEWS,
+  ...INSPECTION_VIEWS,
   ...JOB_VIEWS,
 };
 
 function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {
-  print(
-    table(
-      all.map(({ name, source = "", description, error }) => [
-        name,
-        source,
-        error ? "(cannot be used)" : oneLine(description, 120),
-      ]),
-    ),
-  );
+  const rows = all.map(({ name, source = "", description, error }) => [
+    name,
+    source,
+    error ? "(cannot be used)" : oneLine(description, 120),
+  ]);
+  print(table(rows));
   for (const { error } of all) if (error) note(error, "yellow");
 }
 
-function short(file: string): string {
+function shortPath(file: string): string {
   return isInside(file, process.cwd()) ? relative(process.cwd(), file) : file;
 }
 
 function showDeleted({ deleted }: { deleted: string[] }, { dryRun }: Record<string, unknown>): void {
-  print(
-    dryRun
-      ? [`Would delete ${plural(deleted.length, "run")}.`, ...deleted].join("\n")
-      : `Deleted ${plural(deleted.length, "run")}.`,
-  );
+  const runs = plural(deleted.length, "run");
+  print(dryRun ? [`Would delete ${runs}.`, ...deleted].join("\n") : `Deleted ${runs}.`);
 }

@@ -17,14 +17,11 @@ export function showTools({ tools, errors }: OutputOf<"tools">): void {
 }
 
 export function showApprovals(approvals: OutputOf<"approvals">): void {
-  list(approvals, "There are no such approvals.", (approval) => {
-    const { id, run, status, askedAt, decidedAt, decidedBy } = approval;
-    return [
-      id,
-      `run ${run}`,
-      timeOf(decidedAt ?? askedAt),
-      `${status}${decidedBy ? ` by ${oneLine(decidedBy, 30)}` : ""}`,
-      clip(describeCall(approval), 200),
-    ];
-  });
+  list(approvals, "There are no such approvals.", (approval) => [
+    approval.id,
+    `run ${approval.run}`,
+    timeOf(approval.decidedAt ?? approval.askedAt),
+    `${approval.status}${approval.decidedBy ? ` by ${oneLine(approval.decidedBy, 30)}` : ""}`,
+    clip(describeCall(approval), 200),
+  ]);
 }

@@ -2,14 +2,14 @@ import type { OperationName, OutputOf } from "../../operations/table.js";
 
 /** How an operation appears on the command line. */
 export interface View<Output = unknown> {
-  /** The words that call it. */
+  /** The command's name, such as "runs list". */
   command: string;
   show(output: Output, input: Record<string, unknown>): void;
-  /** What `--json` prints, where that is not just the output. */
+  /** What `--json` prints, if that differs from the output. */
   asJson?(output: Output): unknown;
   exitCode?(output: Output): number;
-  /** It does a run's work, and so shows progress and is cancelled by Ctrl-C. */
-  drives?: boolean;
+  /** Whether the command executes a run. If so, it shows progress, and Ctrl-C cancels the run. */
+  executesRun?: boolean;
 }
 
 export type Views = { [Name in OperationName]: View<OutputOf<Name>> };

@@ -1,8 +1,8 @@
 import { messageOf } from "../spec/errors.js";
 import { note } from "./terminal/output.js";
 
-/** Fires on the first Ctrl-C, or when the process is asked to end. The next one ends it at once. */
-export function interruption(): AbortSignal {
+/** Aborts on the first SIGINT, SIGTERM or SIGHUP. A second signal exits the process immediately. */
+export function shutdownSignal(): AbortSignal {
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => (stop.signal.aborted ? process.exit(130) : stop.abort()));
@@ -10,8 +10,8 @@ export function interruption(): AbortSignal {
   return stop.signal;
 }
 
-/** A slip in one user's tool must not end all the runs of a process. */
-export function outliveStrayErrors(): void {
+/** Keeps the process alive, so that a bug in a user's tool does not end all the other runs. */
+export function logUncaughtErrors(): void {
   process.on("unhandledRejection", (error) => note(`awf: a promise was left to fail: ${messageOf(error)}`));
   process.on("uncaughtException", (error) => note(`awf: an error was not caught: ${messageOf(error)}`));
 }
