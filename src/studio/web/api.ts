@@ -1,31 +1,27 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { StudioApi } from "../api.js";
 
-export type Input<Name extends keyof StudioApi> =
+type Endpoint = keyof StudioApi;
+type Input<Name extends Endpoint> =
   Parameters<StudioApi[Name]> extends [unknown, infer Given] ? Given : object;
-export type Output<Name extends keyof StudioApi> = Awaited<ReturnType<StudioApi[Name]>>;
+export type Output<Name extends Endpoint> = Awaited<ReturnType<StudioApi[Name]>>;
+export type RunProgress = Output<"progress">;
 
-/** Takes the token out of the address, so that it is in no link that the user copies. */
-export function keepToken(): void {
+/** Moves the token from the URL to local storage, so that it is not in any link that the user copies. */
+export function storeToken(): void {
   const token = /^#token=(.+)/.exec(location.hash)?.[1];
   if (token === undefined) return;
   localStorage.setItem("token", decodeURIComponent(token));
   history.replaceState(null, "", "#/runs");
 }
 
-export async function call<Name extends keyof StudioApi>(
-  name: Name,
-  input: Input<Name>,
-): Promise<Output<Name>> {
+export async function call<Name extends Endpoint>(name: Name, input: Input<Name>): Promise<Output<Name>> {
   const headers = {
     authorization: `Bearer ${localStorage.getItem("token")}`,
     "content-type": "application/json",
   };
-  const response = await fetch(`/api/${name}`, {
-    method: "POST",
-    headers,
-    body: JSON.stringify(input),
-  }).catch(() => {
+  const request = { method: "POST", headers, body: JSON.stringify(input) };
+  const response = await fetch(`/api/${name}`, request).catch(() => {
     throw new Error("The studio cannot be reached. Start it again with: awf studio");
   });
   if (response.status === 401)
@@ -41,16 +37,16 @@ export interface Loaded<T> {
 }
 
 /**
- * Asks whenever the input or `version` changes, and again after `every` ms while the page is in sight.
- * What it had stays until the next answer, so that nothing flickers.
+ * Fetches whenever the input or `version` changes, and polls every `every` ms while the page is visible.
+ * The previous data is kept until the next response arrives, so that nothing flickers.
  */
-export function useApi<Name extends keyof StudioApi>(
+export function useApi<Name extends Endpoint>(
   name: Name,
   input: Input<Name> | undefined,
   { every, delay = 0, version }: { every?: number | false; delay?: number; version?: unknown } = {},
 ): Loaded<Output<Name>> & { reload: () => void } {
   const [state, setState] = useState<Loaded<Output<Name>>>({});
-  const [round, setRound] = useState(0);
+  const [reloads, setReloads] = useState(0);
   useEffect(() => {
     if (input === undefined) return setState({});
     let isStale = false;
@@ -69,12 +65,21 @@ export function useApi<Name extends keyof StudioApi>(
       isStale = true;
       clearTimeout(timer);
     };
-  }, [name, JSON.stringify(input), every, round, version]);
-  return { ...state, reload: () => setRound((count) => count + 1) };
+  }, [name, JSON.stringify(input), every, reloads, version]);
+  return { ...state, reload: () => setReloads((count) => count + 1) };
 }
 
-export interface Action {
-  /** Does the work, unless some is under way. */
+/** Polls a run's progress. A stopped run is still polled, more slowly, because another process may resume it. */
+export function useProgress(run: string | undefined): ReturnType<typeof useApi<"progress">> {
+  const [isRunning, setRunning] = useState(true);
+  const input = run === undefined ? undefined : { run };
+  const progress = useApi("progress", input, { every: isRunning ? 300 : 1500 });
+  if (progress.data && isRunning !== (progress.data.status === "running")) setRunning(!isRunning);
+  return progress;
+}
+
+interface Action {
+  /** Starts the work, unless earlier work is still in progress. */
   act: (work: () => Promise<unknown>) => void;
   isBusy: boolean;
   error?: string;

@@ -2,34 +2,28 @@ import type { JSX } from "preact";
 import type { Caps } from "../../spec/caps.js";
 import { Field } from "./parts.js";
 
-const NAMES: Record<keyof Caps, string> = {
+const LABELS: Record<keyof Caps, string> = {
   maxUsd: "Most dollars",
   maxCalls: "Most requests",
   maxTokens: "Most tokens",
   timeout: "Most seconds",
 };
 
-/** An empty field leaves its cap as it usually is. */
-export function CapFields({
-  caps,
-  usual = {},
-  onChange,
-}: {
-  caps: Caps;
-  usual?: Caps;
-  onChange: (caps: Caps) => void;
-}): JSX.Element {
+type CapFieldsProps = { caps: Caps; defaults?: Caps; onChange: (caps: Caps) => void };
+
+/** An empty field keeps the default cap, which is shown as its placeholder. */
+export function CapFields({ caps, defaults = {}, onChange }: CapFieldsProps): JSX.Element {
   return (
     <div class="pairs">
-      {(Object.keys(NAMES) as (keyof Caps)[]).map((cap) => (
-        <Field key={cap} name={NAMES[cap]}>
-          {(link) => (
+      {(Object.keys(LABELS) as (keyof Caps)[]).map((cap) => (
+        <Field key={cap} name={LABELS[cap]}>
+          {(labelProps) => (
             <input
-              {...link}
+              {...labelProps}
               type="number"
               min={0}
               step={cap === "maxUsd" ? "any" : 1}
-              placeholder={String(usual[cap] ?? "no cap")}
+              placeholder={String(defaults[cap] ?? "no cap")}
               defaultValue={caps[cap]}
               onInput={({ currentTarget: { value } }) =>
                 onChange({ ...caps, [cap]: value === "" ? undefined : Number(value) })

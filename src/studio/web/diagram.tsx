@@ -1,47 +1,40 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { Output } from "./api.js";
+import type { RunProgress } from "./api.js";
 
-/** The server's picture of a workflow, in the page's own colours, and with a run's route lit. */
-export function Diagram({ svg, run }: { svg: string; run?: Output<"progress"> }): JSX.Element {
+/** Shows the server's SVG of a workflow in the page's colours, and highlights a run's route. */
+export function Diagram({ svg, run }: { svg: string; run?: RunProgress }): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
   useEffect(() => {
-    const { documentElement: picture } = new DOMParser().parseFromString(
-      svg.replace(/<style>.*?<\/style>/s, ""),
-      "image/svg+xml",
-    );
+    const unstyled = svg.replace(/<style>.*?<\/style>/s, "");
+    const picture = new DOMParser().parseFromString(unstyled, "image/svg+xml").documentElement;
     frame.current?.replaceChildren(picture);
-    // It shrinks to fit only while it can still be read, and then scrolls.
-    frame.current?.style.setProperty("--least", `${0.6 * Number(picture.getAttribute("width"))}px`);
+    // The diagram shrinks to fit, but only to 60% so that it stays readable. Beyond that it scrolls.
+    frame.current?.style.setProperty("--min-width", `${0.6 * Number(picture.getAttribute("width"))}px`);
     frame.current?.scrollTo((frame.current.scrollWidth - frame.current.clientWidth) / 2, 0);
   }, [svg]);
   useEffect(() => {
-    if (run && frame.current) light(frame.current, run);
+    if (run && frame.current) highlightRoute(frame.current, run);
   }, [svg, run]);
   return <div ref={frame} class={`diagram ${run ? `has-run is-${run.status}` : ""}`} tabIndex={0} />;
 }
 
-function light(frame: HTMLElement, { edges, at, budgets }: Output<"progress">): void {
+function highlightRoute(frame: HTMLElement, { edges, at, budgets }: RunProgress): void {
   for (const node of frame.querySelectorAll<SVGElement>("[data-node]")) {
     const name = node.dataset.node;
-    node.classList.toggle(
-      "visited",
-      name === "$start" || edges.some(({ from, to }) => from === name || to === name),
-    );
+    const isOnRoute = edges.some(({ from, to }) => from === name || to === name);
+    node.classList.toggle("visited", name === "$start" || isOnRoute);
     node.classList.toggle("current", at?.node === name);
   }
   for (const edge of frame.querySelectorAll<SVGElement>("[data-from]")) {
     const { from, to, budget } = edge.dataset;
-    const own = edges.filter((taken) => taken.from === from);
-    edge.classList.toggle("taken", from === "$start" || own.some((taken) => taken.to === to));
-    edge.classList.toggle(
-      "overruling",
-      own.some((taken) => taken.to === to && taken.refused.length > 0),
-    );
-    edge.classList.toggle(
-      "refused",
-      own.some(({ refused }) => refused.includes(to ?? "")),
-    );
+    const outgoing = edges.filter((hop) => hop.from === from);
+    const taken = outgoing.filter((hop) => hop.to === to);
+    const isOverruling = taken.some(({ refused }) => refused.length > 0);
+    const isRefused = outgoing.some(({ refused }) => refused.includes(to ?? ""));
+    edge.classList.toggle("taken", from === "$start" || taken.length > 0);
+    edge.classList.toggle("overruling", isOverruling);
+    edge.classList.toggle("refused", isRefused);
     const left = budgets.find(({ name }) => name === budget)?.left;
     if (left !== undefined) edge.querySelector(".tag")?.replaceChildren(`${budget}: ${left}`);
   }

@@ -1,4 +1,10 @@
-export { formatUsd as dollars, plural } from "../../spec/values.js";
+import { formatUsd } from "../../spec/values.js";
+
+export { plural } from "../../spec/values.js";
+
+export function dollars(usd: number | null): string {
+  return usd === null ? "no price" : formatUsd(usd);
+}
 
 export function count(amount: number): string {
   return amount.toLocaleString("en");
@@ -14,12 +20,11 @@ export function ago(at: number): string {
   const minutes = Math.floor((Date.now() - at) / 60_000);
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${minutes} min ago`;
-  return minutes < 1440
-    ? `${Math.floor(minutes / 60)} h ago`
-    : new Date(at).toLocaleDateString("en", { dateStyle: "medium" });
+  if (minutes < 1440) return `${Math.floor(minutes / 60)} h ago`;
+  return new Date(at).toLocaleDateString("en", { dateStyle: "medium" });
 }
 
-/** `maxSteps` as "Max steps". */
+/** Turns `maxSteps` into "Max steps". */
 export function titleOf(name: string): string {
   return name
     .replace(/(?<=[a-z\d])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)
@@ -31,7 +36,7 @@ export function linkTo(...parts: string[]): string {
   return `#/${parts.map(encodeURIComponent).join("/")}`;
 }
 
-/** Text as it is, and anything else as JSON. */
+/** Returns a string unchanged, and anything else as indented JSON. */
 export function pretty(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value, null, 2);
 }

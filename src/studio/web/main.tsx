@@ -1,6 +1,6 @@
 import { type JSX, render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { keepToken } from "./api.js";
+import { storeToken } from "./api.js";
 import { linkTo, titleOf } from "./format.js";
 import { JobsPage } from "./pages/jobs.js";
 import { MemoryPage } from "./pages/memory.js";
@@ -20,12 +20,13 @@ const PAGES: Record<string, (name?: string, thread?: string) => JSX.Element> = {
   memory: () => <MemoryPage />,
 };
 
+const THEMES = ["", "light", "dark"];
+const themeName = (theme: string): string => titleOf(theme) || "Auto";
+
 function route(): string[] {
-  keepToken();
-  return location.hash
-    .split("/")
-    .slice(1)
-    .map((part) => new URLSearchParams(`p=${part}`).get("p") ?? "");
+  storeToken();
+  const [, ...parts] = location.hash.split("/");
+  return parts.map((part) => new URLSearchParams(`p=${part}`).get("p") ?? "");
 }
 
 function App(): JSX.Element {
@@ -57,16 +58,7 @@ function App(): JSX.Element {
             </a>
           ))}
         </nav>
-        <Choice
-          name="Theme"
-          value={theme}
-          onChange={setTheme}
-          options={[
-            ["", "Auto"],
-            ["light", "Light"],
-            ["dark", "Dark"],
-          ]}
-        />
+        <Choice name="Theme" value={theme} onChange={setTheme} options={THEMES} label={themeName} />
       </header>
       <main ref={main} tabIndex={-1}>
         {PAGES[page]?.(...rest)}

@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { escapeXml } from "../../draw/svg.js";
 
-/** Markup in the text is shown as text. An image is named and not loaded, since its address could carry data away. */
+/** HTML is shown as plain text. Images are named but not loaded, because their URLs could leak data. */
 const marked = new Marked({
   tokenizer: { html: () => undefined, tag: () => undefined },
   renderer: {
@@ -33,7 +33,7 @@ export function Markdown({ text }: { text: string }): JSX.Element {
     try {
       return DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED);
     } catch {
-      // It nests too deeply to be read as Markdown.
+      // The text nests too deeply to parse as Markdown.
       return `<pre>${escapeXml(text)}</pre>`;
     }
   }, [text]);

@@ -1,18 +1,13 @@
-/** The small parts that every page is made of. */
-import type { ComponentChildren, JSX } from "preact";
+/** The small components that the pages share. */
+import type { ComponentChildren, ComponentProps, JSX } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 import type { Loaded } from "./api.js";
 import { count } from "./format.js";
 
-interface Holding {
-  children?: ComponentChildren;
-}
+type Parent = { children?: ComponentChildren };
+type Titled = Parent & { title: string };
 
-export function Heading({
-  title,
-  about,
-  children,
-}: Holding & { title: string; about?: ComponentChildren }): JSX.Element {
+export function Heading({ title, about, children }: Titled & { about?: ComponentChildren }): JSX.Element {
   useEffect(() => void (document.title = `${title.slice(0, 60)} · awf studio`), [title]);
   return (
     <header class="heading">
@@ -25,12 +20,9 @@ export function Heading({
   );
 }
 
-export function Card({
-  title,
-  aside,
-  kind = "",
-  children,
-}: Holding & { title: string; aside?: ComponentChildren; kind?: string }): JSX.Element {
+type CardProps = Titled & { aside?: ComponentChildren; kind?: string };
+
+export function Card({ title, aside, kind = "", children }: CardProps): JSX.Element {
   return (
     <section class={`card ${kind}`} aria-label={title}>
       <header>
@@ -42,11 +34,20 @@ export function Card({
   );
 }
 
+/** A button that does not submit the form around it. */
+export function Button(props: ComponentProps<"button">): JSX.Element {
+  return <button type="button" {...props} />;
+}
+
+export function Submit({ isBusy, ...props }: ComponentProps<"button"> & { isBusy: boolean }): JSX.Element {
+  return <button type="submit" class="primary" aria-disabled={isBusy} {...props} />;
+}
+
 export function Badge({ word }: { word: string }): JSX.Element {
   return <span class={`badge is-${word}`}>{word}</span>;
 }
 
-export function Empty({ title, children }: Holding & { title: string }): JSX.Element {
+export function Empty({ title, children }: Titled): JSX.Element {
   return (
     <div class="empty">
       <strong>{title}</strong>
@@ -63,33 +64,21 @@ export function Problem({ error }: { error?: string }): JSX.Element | null {
   ) : null;
 }
 
-/** What has been loaded, and above it why it is missing or out of date. */
-export function Await<T>({
-  of: { data, error },
-  children,
-}: {
-  of: Loaded<T>;
-  children: (data: T) => ComponentChildren;
-}): JSX.Element {
+type AwaitProps<T> = { of: Loaded<T>; children: (data: T) => ComponentChildren };
+
+/** Renders loaded data. Any error is shown above it, to explain why the data is missing or stale. */
+export function Await<T>({ of: { data, error }, children }: AwaitProps<T>): JSX.Element {
   return (
     <>
       <Problem error={error} />
-      {data === undefined ? !error && <p class="loading">Loading…</p> : children(data)}
+      {data === undefined ? !error && <p class="padded soft">Loading…</p> : children(data)}
     </>
   );
 }
 
-export function Figure({
-  name,
-  value,
-  of,
-  share,
-}: {
-  name: string;
-  value: string;
-  of?: string;
-  share?: number;
-}): JSX.Element {
+type FigureProps = { name: string; value: string; of?: string; share?: number };
+
+export function Figure({ name, value, of, share }: FigureProps): JSX.Element {
   return (
     <div class="figure">
       <span class="name">{name}</span>
@@ -101,15 +90,13 @@ export function Figure({
   );
 }
 
-export function Field({
-  name,
-  hint,
-  children,
-}: {
+interface FieldProps {
   name: string;
   hint?: string;
-  children: (link: { id: string; "aria-describedby"?: string }) => ComponentChildren;
-}): JSX.Element {
+  children: (labelProps: { id: string; "aria-describedby"?: string }) => ComponentChildren;
+}
+
+export function Field({ name, hint, children }: FieldProps): JSX.Element {
   const id = useId();
   return (
     <div class="field">
@@ -120,67 +107,36 @@ export function Field({
   );
 }
 
-export function Choice({
-  name,
-  value,
-  options,
-  onChange,
-}: {
-  name: string;
-  value: string;
-  options: [value: string, label: string][];
-  onChange: (value: string) => void;
-}): JSX.Element {
+type ControlProps = { name: string; value: string; onChange: (value: string) => void };
+type TextInputProps = ControlProps & { isSearch?: boolean };
+type ChoiceProps = ControlProps & { options: string[]; label?: (option: string) => string };
+
+export function Choice({ name, value, options, label = String, onChange }: ChoiceProps): JSX.Element {
   return (
     <select aria-label={name} value={value} onChange={(event) => onChange(event.currentTarget.value)}>
-      {options.map(([option, label]) => (
+      {options.map((option) => (
         <option key={option} value={option}>
-          {label}
+          {label(option)}
         </option>
       ))}
     </select>
   );
 }
 
-export function Search({
-  name,
-  value,
-  onInput,
-}: {
-  name: string;
-  value: string;
-  onInput: (value: string) => void;
-}): JSX.Element {
-  return (
-    <input
-      type="search"
-      aria-label={name}
-      placeholder={name}
-      value={value}
-      onInput={(event) => onInput(event.currentTarget.value)}
-    />
-  );
+export function TextInput({ name, value, isSearch, onChange }: TextInputProps): JSX.Element {
+  const onInput = (event: { currentTarget: HTMLInputElement }): void => onChange(event.currentTarget.value);
+  const props = { "aria-label": name, placeholder: name, value, onInput };
+  return isSearch ? <input type="search" {...props} /> : <input {...props} />;
 }
 
-export function Pager({
-  page,
-  pages,
-  onPage,
-}: {
-  page: number;
-  pages: number;
-  onPage: (page: number) => void;
-}): JSX.Element | null {
+type PagerProps = { page: number; pages: number; onPage: (page: number) => void };
+
+export function Pager({ page, pages, onPage }: PagerProps): JSX.Element | null {
   if (pages <= 1) return null;
   const step = (label: string, sign: string, to: number): JSX.Element => (
-    <button
-      type="button"
-      aria-label={label}
-      disabled={to === page || to < 1 || to > pages}
-      onClick={() => onPage(to)}
-    >
+    <Button aria-label={label} disabled={to === page || to < 1 || to > pages} onClick={() => onPage(to)}>
       {sign}
-    </button>
+    </Button>
   );
   return (
     <div class="pager">
@@ -197,47 +153,37 @@ export function Pager({
 
 const SHOWN_LENGTH = 20_000;
 
-/** Text exactly as it is. Of a long one, the rest is shown on request. */
+/** Shows text unformatted. Long text is truncated, with a button that shows more. */
 export function Verbatim({ text }: { text: string }): JSX.Element {
   const [length, setLength] = useState(SHOWN_LENGTH);
   return (
     <pre tabIndex={0}>
       {text.slice(0, length)}
       {text.length > length && (
-        <button type="button" onClick={() => setLength(5 * length)}>
-          Show more of {count(text.length)} characters
-        </button>
+        <Button onClick={() => setLength(5 * length)}>Show more of {count(text.length)} characters</Button>
       )}
     </pre>
   );
 }
 
-export function Dialog({
-  title,
-  onClose,
-  children,
-}: Holding & { title: string; onClose: () => void }): JSX.Element {
+export function Dialog({ title, onClose, children }: Titled & { onClose: () => void }): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>
       <header>
         <h2>{title}</h2>
-        <button type="button" onClick={() => dialog.current?.close()}>
-          Close
-        </button>
+        <Button onClick={() => dialog.current?.close()}>Close</Button>
       </header>
       {children}
     </dialog>
   );
 }
 
-/** A form that is sent by script, also with Ctrl-Enter from a field of several lines. */
-export function Form({
-  onSubmit,
-  kind = "form",
-  children,
-}: Holding & { onSubmit: () => void; kind?: string }): JSX.Element {
+type FormProps = Parent & { onSubmit: () => void; kind?: string };
+
+/** A form that calls `onSubmit` instead of navigating. Ctrl-Enter submits it, even from a textarea. */
+export function Form({ onSubmit, kind = "form", children }: FormProps): JSX.Element {
   return (
     <form
       class={kind}

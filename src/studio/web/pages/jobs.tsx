@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { linkTo, titleOf } from "../format.js";
-import { Await, Badge, Card, Empty, Heading, Problem } from "../parts.js";
+import { Await, Badge, Button, Card, Empty, Heading, Problem } from "../parts.js";
 
 export function JobsPage(): JSX.Element {
   const jobs = useApi("jobs", {}, { every: 2000 });
@@ -35,11 +35,7 @@ function JobCard({ job, onChange }: { job: Output<"showJob">; onChange: () => vo
   const aside = (
     <>
       <Badge word={status} />
-      {status !== "finished" && (
-        <button type="button" onClick={toggle}>
-          {status === "paused" ? "Resume" : "Pause"}
-        </button>
-      )}
+      {status !== "finished" && <Button onClick={toggle}>{status === "paused" ? "Resume" : "Pause"}</Button>}
     </>
   );
   return (

@@ -2,41 +2,50 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { ago, plural } from "../format.js";
-import { Await, Badge, Choice, Empty, Form, Heading, Problem, Search, Verbatim } from "../parts.js";
+import {
+  Await,
+  Badge,
+  Button,
+  Choice,
+  Empty,
+  Form,
+  Heading,
+  Problem,
+  TextInput,
+  Verbatim,
+} from "../parts.js";
 
-const PAGE = 50;
-const SHORT = 240;
+const PAGE_SIZE = 50;
+const PREVIEW_LENGTH = 240;
 
 export function MemoryPage(): JSX.Element {
   const [chosen, setChosen] = useState<string>();
   const [matching, setMatching] = useState("");
   const [text, setText] = useState("");
-  const [limit, setLimit] = useState(PAGE);
-  const usual = useApi("defaults", {}).data?.namespace ?? "default";
-  const namespace = chosen ?? usual;
+  const [limit, setLimit] = useState(PAGE_SIZE);
+  const defaultNamespace = useApi("defaults", {}).data?.namespace ?? "default";
+  const namespace = chosen ?? defaultNamespace;
   const spaces = useApi("namespaces", {}, { every: 5000 }).data ?? [];
+  const names = new Set([defaultNamespace, namespace, ...spaces.map((space) => space.namespace)]);
   const facts = useApi("memory", { namespace, matching, limit }, { every: 5000 });
   const { act, error, isBusy } = useAction();
-  const add = (): void =>
-    act(() =>
-      call("addMemory", { namespace, text })
-        .then(() => setText(""))
-        .then(facts.reload),
-    );
+  const add = async (): Promise<void> => {
+    await call("addMemory", { namespace, text });
+    setText("");
+    facts.reload();
+  };
   const forget = (id: number): void => act(() => call("forgetMemory", { namespace, id }).then(facts.reload));
   return (
     <>
       <Heading title="Memory" about="The facts that agents remember across threads." />
       <div class="row filters">
-        <Search name="Search facts" value={matching} onInput={setMatching} />
+        <TextInput isSearch name="Search facts" value={matching} onChange={setMatching} />
         <Choice
           name="Namespace"
           value={namespace}
           onChange={setChosen}
-          options={Array.from(
-            new Set([usual, namespace, ...spaces.map((space) => space.namespace)]),
-            (name) => [name, `Namespace: ${name}`],
-          )}
+          options={[...names]}
+          label={(name) => `Namespace: ${name}`}
         />
       </div>
       <Problem error={error} />
@@ -57,16 +66,14 @@ export function MemoryPage(): JSX.Element {
               </ul>
               {all.length === limit && (
                 <div class="pager">
-                  <button type="button" onClick={() => setLimit(limit + PAGE)}>
-                    Show more
-                  </button>
+                  <Button onClick={() => setLimit(limit + PAGE_SIZE)}>Show more</Button>
                 </div>
               )}
             </div>
           )
         }
       </Await>
-      <Form kind="row filters" onSubmit={add}>
+      <Form kind="row filters" onSubmit={() => act(add)}>
         <input
           aria-label="A new fact"
           placeholder="A new fact, in words that stand on their own"
@@ -84,16 +91,16 @@ export function MemoryPage(): JSX.Element {
 }
 
 function FactRow({ fact, onForget }: { fact: Output<"addMemory">; onForget: () => void }): JSX.Element {
-  const [isSure, setSure] = useState(false);
+  const [isConfirming, setConfirming] = useState(false);
   const { id, text, kind, importance, uses, source, createdAt } = fact;
   return (
     <li>
       <div>
-        {text.length <= SHORT ? (
+        {text.length <= PREVIEW_LENGTH ? (
           <p>{text}</p>
         ) : (
           <details>
-            <summary>{text.slice(0, SHORT)}…</summary>
+            <summary>{text.slice(0, PREVIEW_LENGTH)}…</summary>
             <Verbatim text={text} />
           </details>
         )}
@@ -102,15 +109,14 @@ function FactRow({ fact, onForget }: { fact: Output<"addMemory">; onForget: () =
           {ago(createdAt)}
         </small>
       </div>
-      <button
-        type="button"
-        class={isSure ? "danger" : ""}
-        // The second half of a double click is no answer.
-        onClick={({ detail }) => (isSure ? detail < 2 && onForget() : setSure(true))}
-        onBlur={() => setSure(false)}
+      <Button
+        class={isConfirming ? "danger" : ""}
+        // The second click of a double click does not count as confirmation.
+        onClick={({ detail }) => (isConfirming ? detail < 2 && onForget() : setConfirming(true))}
+        onBlur={() => setConfirming(false)}
       >
-        {isSure ? "Forget for good?" : "Forget"}
-      </button>
+        {isConfirming ? "Forget for good?" : "Forget"}
+      </Button>
     </li>
   );
 }

@@ -3,16 +3,16 @@ import { useEffect, useState } from "preact/hooks";
 import { STATUSES, type Status } from "../../../spec/run/result.js";
 import { useApi } from "../api.js";
 import { ago, count, dollars, linkTo, titleOf } from "../format.js";
-import { Await, Badge, Choice, Empty, Heading, Search } from "../parts.js";
+import { Await, Badge, Button, Choice, Empty, Heading, TextInput } from "../parts.js";
 
-const PAGE = 50;
+const PAGE_SIZE = 50;
 
 export function RunsPage(): JSX.Element {
-  // The page's entry in the history keeps the filter, for the way back.
+  // The filter is stored in the history entry, so that the Back button restores it.
   const [chosen, setFilter] = useState<[string, string, string]>(history.state ?? ["", "", ""]);
   useEffect(() => history.replaceState(chosen, ""), [chosen]);
   const [matching, status, workflow] = chosen;
-  const [limit, setLimit] = useState(PAGE);
+  const [limit, setLimit] = useState(PAGE_SIZE);
   const filter = {
     matching: matching || undefined,
     status: (status || undefined) as Status | undefined,
@@ -29,22 +29,25 @@ export function RunsPage(): JSX.Element {
         </a>
       </Heading>
       <div class="row filters">
-        <Search
+        <TextInput
+          isSearch
           name="Search goals, threads and ids"
           value={matching}
-          onInput={(text) => setFilter([text, status, workflow])}
+          onChange={(text) => setFilter([text, status, workflow])}
         />
         <Choice
           name="Status"
           value={status}
           onChange={(word) => setFilter([matching, word, workflow])}
-          options={[["", "Any status"], ...STATUSES.map((word): [string, string] => [word, titleOf(word)])]}
+          options={["", ...STATUSES]}
+          label={(word) => titleOf(word) || "Any status"}
         />
         <Choice
           name="Workflow"
           value={workflow}
           onChange={(name) => setFilter([matching, status, name])}
-          options={[["", "Any workflow"], ...Array.from(names, (name): [string, string] => [name, name])]}
+          options={["", ...names]}
+          label={(name) => name || "Any workflow"}
         />
       </div>
       <Await of={runs}>
@@ -82,7 +85,7 @@ export function RunsPage(): JSX.Element {
                       </td>
                       <td class="soft wide">{workflow}</td>
                       <td class="number wide">{count(usage.calls)}</td>
-                      <td class="number">{usage.usd === null ? "no price" : dollars(usage.usd)}</td>
+                      <td class="number">{dollars(usage.usd)}</td>
                       <td class="number soft wide" title={new Date(createdAt).toLocaleString()}>
                         {ago(createdAt)}
                       </td>
@@ -92,9 +95,7 @@ export function RunsPage(): JSX.Element {
               </table>
               {all.length === limit && (
                 <div class="pager">
-                  <button type="button" onClick={() => setLimit(limit + PAGE)}>
-                    Show older runs
-                  </button>
+                  <Button onClick={() => setLimit(limit + PAGE_SIZE)}>Show older runs</Button>
                 </div>
               )}
             </div>

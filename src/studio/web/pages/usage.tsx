@@ -19,7 +19,7 @@ const MEASURES = {
 
 const MAX_BARS = 12;
 
-/** The last so many days, as YYYY-MM-DD. Swedish writes them so. */
+/** The last `length` days as YYYY-MM-DD, which is the date format of the Swedish locale. */
 function lastDays(length: number): string[] {
   const now = new Date();
   return Array.from({ length }, (_, index) =>
@@ -31,11 +31,9 @@ export function UsagePage(): JSX.Element {
   const [span, setSpan] = useState("30");
   const [chosen, setChosen] = useState<string>();
   const days = lastDays(Number(span));
-  const [byDay, byModel, byAgent] = [
-    useApi("usage", { by: "day", since: days[0] }, { every: 5000 }),
-    useApi("usage", { by: "model", since: days[0] }, { every: 5000 }),
-    useApi("usage", { by: "agent", since: days[0] }, { every: 5000 }),
-  ];
+  const byDay = useApi("usage", { by: "day", since: days[0] }, { every: 5000 });
+  const byModel = useApi("usage", { by: "model", since: days[0] }, { every: 5000 });
+  const byAgent = useApi("usage", { by: "agent", since: days[0] }, { every: 5000 });
   const models = byModel.data ?? [];
   const total = (of: Measure["of"]): number => models.reduce((sum, row) => sum + of(row), 0);
   const isUnpriced = models.some(({ usd }) => usd === null);
@@ -45,17 +43,13 @@ export function UsagePage(): JSX.Element {
   return (
     <>
       <Heading title="Usage" about="What the models were asked, and what that cost.">
-        <Choice
-          name="Measure"
-          value={name}
-          onChange={setChosen}
-          options={Object.keys(MEASURES).map((key) => [key, key])}
-        />
+        <Choice name="Measure" value={name} onChange={setChosen} options={Object.keys(MEASURES)} />
         <Choice
           name="Period"
           value={span}
           onChange={setSpan}
-          options={["7", "30", "90"].map((length) => [length, `Last ${length} days`])}
+          options={["7", "30", "90"]}
+          label={(length) => `Last ${length} days`}
         />
       </Heading>
       <Await of={byDay}>
@@ -106,9 +100,8 @@ export function UsagePage(): JSX.Element {
 }
 
 function textOf(row: Row | undefined, measure: Measure): string {
-  return row?.usd === null && measure === MEASURES.Cost
-    ? "no price"
-    : measure.text(row ? measure.of(row) : 0);
+  if (row?.usd === null && measure === MEASURES.Cost) return "no price";
+  return measure.text(row ? measure.of(row) : 0);
 }
 
 function Columns({ days, rows, measure }: { days: string[]; rows: Row[]; measure: Measure }): JSX.Element {

@@ -1,20 +1,14 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Caps } from "../../../spec/caps.js";
-import { call, type Output, useAction, useApi } from "../api.js";
+import { call, type Output, type RunProgress, useAction, useApi } from "../api.js";
 import { CapFields } from "../caps.js";
 import { count, linkTo, pretty } from "../format.js";
-import { Await, Dialog, Field, Form, Problem } from "../parts.js";
+import { Await, Dialog, Field, Form, Problem, Submit } from "../parts.js";
 
-export function ForkDialog({
-  run: { run, caps: usual },
-  step,
-  onClose,
-}: {
-  run: Output<"progress">;
-  step: string;
-  onClose: () => void;
-}): JSX.Element {
+type ForkDialogProps = { run: RunProgress; step: string; onClose: () => void };
+
+export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: ForkDialogProps): JSX.Element {
   const fields = useApi("forkFields", { run, step });
   const [edits, setEdits] = useState<Record<string, string>>({});
   const [caps, setCaps] = useState<Caps>({});
@@ -22,12 +16,10 @@ export function ForkDialog({
   const fork = async (): Promise<void> => {
     const set = Object.entries(edits).map(([name, text]) => [
       name,
-      valueOf(name, text, fields.data?.find((field) => field.name === name)?.isText),
+      parseEdit(name, text, fields.data?.find((field) => field.name === name)?.isText),
     ]);
-    location.hash = linkTo(
-      "runs",
-      (await call("fork", { run, step, set: Object.fromEntries(set), caps })).run,
-    );
+    const forked = await call("fork", { run, step, set: Object.fromEntries(set), caps });
+    location.hash = linkTo("runs", forked.run);
   };
   return (
     <Dialog title={`Fork from ${step}`} onClose={onClose}>
@@ -38,24 +30,12 @@ export function ForkDialog({
         </p>
         <Await of={fields}>
           {(all) =>
-            all.map(({ name, value, isText, isFixed, isBudget, size }) => (
-              <Field
-                key={name}
-                name={name}
-                hint={
-                  isFixed
-                    ? `It stays as it is (${count(size)} characters).`
-                    : isBudget
-                      ? "The trips that this budget has left"
-                      : isText
-                        ? undefined
-                        : "As JSON"
-                }
-              >
-                {(link) =>
-                  !isFixed && (
+            all.map(({ name, value, ...field }) => (
+              <Field key={name} name={name} hint={hintFor(field)}>
+                {(labelProps) =>
+                  !field.isFixed && (
                     <textarea
-                      {...link}
+                      {...labelProps}
                       rows={1}
                       value={edits[name] ?? (value === null ? "" : pretty(value))}
                       onInput={(event) => setEdits({ ...edits, [name]: event.currentTarget.value })}
@@ -66,19 +46,23 @@ export function ForkDialog({
             ))
           }
         </Await>
-        <CapFields caps={caps} usual={usual} onChange={setCaps} />
+        <CapFields caps={caps} defaults={defaults} onChange={setCaps} />
         <footer>
           <Problem error={error} />
-          <button type="submit" class="primary" aria-disabled={isBusy}>
-            Start the fork
-          </button>
+          <Submit isBusy={isBusy}>Start the fork</Submit>
         </footer>
       </Form>
     </Dialog>
   );
 }
 
-function valueOf(name: string, text: string, isText = false): unknown {
+function hintFor(field: Omit<Output<"forkFields">[number], "name" | "value">): string | undefined {
+  if (field.isFixed) return `It stays as it is (${count(field.size)} characters).`;
+  if (field.isBudget) return "The trips that this budget has left";
+  return field.isText ? undefined : "As JSON";
+}
+
+function parseEdit(name: string, text: string, isText = false): unknown {
   if (text.trim() === "") return null;
   try {
     return isText ? text : JSON.parse(text);

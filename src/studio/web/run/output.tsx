@@ -1,32 +1,28 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { type Output, useApi } from "../api.js";
+import { type RunProgress, useApi } from "../api.js";
 import { count, plural } from "../format.js";
 import { Markdown } from "../markdown.js";
-import { Await, Card, Pager, Verbatim } from "../parts.js";
+import { Await, Button, Card, Pager, Verbatim } from "../parts.js";
 
-/** The work so far of a run that goes on takes a while to gather, and so is read on request. */
-export function RunOutput({ run: { run, status, updatedAt } }: { run: Output<"progress"> }): JSX.Element {
+/** Gathering a running run's partial output is slow, so it is loaded only on request. */
+export function RunOutput({ run: { run, status, updatedAt } }: { run: RunProgress }): JSX.Element {
   const [page, setPage] = useState(1);
-  const [looks, setLooks] = useState(0);
+  const [requests, setRequests] = useState(0);
   const isRunning = status === "running";
-  const isWanted = !isRunning || looks > 0;
+  const isWanted = !isRunning || requests > 0;
   const output = useApi("output", isWanted ? { run, page } : undefined, {
-    version: isRunning ? looks : updatedAt,
+    version: isRunning ? requests : updatedAt,
   });
   const effects = output.data?.effects.map(({ tool, calls }) => `${tool} × ${count(calls)}`).join(", ");
   const aside = isRunning ? (
-    <button type="button" onClick={() => setLooks(looks + 1)}>
-      Show the work so far
-    </button>
+    <Button onClick={() => setRequests(requests + 1)}>Show the work so far</Button>
   ) : (
     effects && <small>Effects: {effects}</small>
   );
+  const title = status === "done" || status === "partial" || isRunning ? "Output" : "The work so far";
   return (
-    <Card
-      title={status === "done" || status === "partial" || isRunning ? "Output" : "The work so far"}
-      aside={aside}
-    >
+    <Card title={title} aside={aside}>
       {isWanted ? (
         <Await of={output}>
           {({ text, isMarkdown, pages, failures, failureCount }) => (
@@ -44,13 +40,8 @@ export function RunOutput({ run: { run, status, updatedAt } }: { run: Output<"pr
                 </details>
               )}
               <div class="padded output" tabIndex={0}>
-                {!text ? (
-                  <p class="soft">There is none yet.</p>
-                ) : isMarkdown ? (
-                  <Markdown text={text} />
-                ) : (
-                  <Verbatim text={text} />
-                )}
+                {!text && <p class="soft">There is none yet.</p>}
+                {text && (isMarkdown ? <Markdown text={text} /> : <Verbatim text={text} />)}
               </div>
               <Pager page={page} pages={pages} onPage={setPage} />
             </>

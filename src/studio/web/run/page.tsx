@@ -2,30 +2,27 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Remedy } from "../../../spec/run/remedy.js";
 import { isPending } from "../../../spec/run/waiting.js";
-import { call, type Output, useAction, useApi } from "../api.js";
+import { call, type RunProgress, useAction, useApi, useProgress } from "../api.js";
 import { Diagram } from "../diagram.js";
 import { ago, count, dollars, duration, linkTo } from "../format.js";
-import { Await, Badge, Card, Figure, Heading, Problem } from "../parts.js";
+import { Await, Badge, Button, Card, Figure, Heading, Problem } from "../parts.js";
 import { ForkDialog } from "./fork.js";
 import { RunOutput } from "./output.js";
 import { ResumeDialog } from "./resume.js";
 import { Route } from "./route.js";
-import { useStanding } from "./standing.js";
 import { Timeline } from "./timeline.js";
 import { Requests } from "./waiting.js";
 
-type Standing = Output<"progress">;
-
 export function RunPage({ run: id }: { run: string }): JSX.Element {
-  const standing = useStanding(id);
+  const progress = useProgress(id);
   const diagram = useApi("diagram", { run: id });
   const [forking, setForking] = useState<string>();
   return (
-    <Await of={standing}>
+    <Await of={progress}>
       {(run) => (
         <>
-          <Head run={run} onChange={standing.reload} />
-          <Requests waiting={run.waiting} onChange={standing.reload} />
+          <RunHeader run={run} onChange={progress.reload} />
+          <Requests waiting={run.waiting} onChange={progress.reload} />
           <Spending run={run} />
           <div class="halves">
             <Card title="Graph">
@@ -42,31 +39,21 @@ export function RunPage({ run: id }: { run: string }): JSX.Element {
   );
 }
 
-function Head({ run: standing, onChange }: { run: Standing; onChange: () => void }): JSX.Element {
-  const {
-    run,
-    goal,
-    status,
-    workflow,
-    thread,
-    model,
-    createdAt,
-    forked,
-    reason,
-    remedy,
-    resumable,
-    waiting,
-    warnings,
-  } = standing;
+function RunHeader({ run: progress, onChange }: { run: RunProgress; onChange: () => void }): JSX.Element {
+  const { run, goal, status, workflow, thread, model, forked, reason } = progress;
   const [isResuming, setResuming] = useState(false);
   const { act, error, isBusy } = useAction();
-  const isAsking = waiting.some(isPending);
+  const isAsking = progress.waiting.some(isPending);
+  const closeDialog = (): void => {
+    setResuming(false);
+    onChange();
+  };
   const about = (
     <>
       <span role="status">
         <Badge word={status} />
       </span>{" "}
-      {workflow} · {model} · {ago(createdAt)} · run <code>{run}</code> · thread{" "}
+      {workflow} · {model} · {ago(progress.createdAt)} · run <code>{run}</code> · thread{" "}
       <a href={linkTo("workflows", workflow, thread)}>{thread}</a>
       {forked && (
         <>
@@ -80,64 +67,48 @@ function Head({ run: standing, onChange }: { run: Standing; onChange: () => void
     <>
       <Heading title={goal || workflow} about={about}>
         {["running", "waiting", "interrupted"].includes(status) && (
-          <button
-            type="button"
-            aria-disabled={isBusy}
-            onClick={() => act(() => call("cancel", { run }).then(onChange))}
-          >
+          <Button aria-disabled={isBusy} onClick={() => act(() => call("cancel", { run }).then(onChange))}>
             {isBusy ? "Stopping…" : "Cancel"}
-          </button>
+          </Button>
         )}
-        {resumable && !isAsking && (
-          <button type="button" class="primary" onClick={() => setResuming(true)}>
+        {progress.resumable && !isAsking && (
+          <Button class="primary" onClick={() => setResuming(true)}>
             Resume
-          </button>
+          </Button>
         )}
       </Heading>
       <Problem error={error} />
       {reason && status !== "waiting" && (
         <p class={`notice ${status === "failed" ? "is-bad" : ""}`}>
-          {reason} {remedyText(remedy)}
+          {reason} {remedyText(progress.remedy)}
         </p>
       )}
-      {warnings.map((warning) => (
+      {progress.warnings.map((warning) => (
         <p key={warning} class="notice">
           {warning}
         </p>
       ))}
-      {isResuming && (
-        <ResumeDialog
-          run={standing}
-          onClose={() => {
-            setResuming(false);
-            onChange();
-          }}
-        />
-      )}
+      {isResuming && <ResumeDialog run={progress} onClose={closeDialog} />}
     </>
   );
 }
 
-function Spending({ run: { usage, caps, activeMs, budgets } }: { run: Standing }): JSX.Element {
-  const against = (
-    name: string,
-    used: number | null,
-    cap: number | undefined,
-    text: (amount: number) => string,
-  ): JSX.Element => (
-    <Figure
-      name={name}
-      value={used === null ? "no price" : text(used)}
-      of={cap === undefined ? "no cap" : `of ${text(cap)}`}
-      share={cap === undefined ? undefined : (used ?? 0) / cap}
-    />
-  );
+type MeterProps = { name: string; used: number | null; cap?: number; format: (amount: number) => string };
+
+function Meter({ name, used, cap, format }: MeterProps): JSX.Element {
+  const value = used === null ? "no price" : format(used);
+  if (cap === undefined) return <Figure name={name} value={value} of="no cap" />;
+  return <Figure name={name} value={value} of={`of ${format(cap)}`} share={(used ?? 0) / cap} />;
+}
+
+function Spending({ run: { usage, caps, activeMs, budgets } }: { run: RunProgress }): JSX.Element {
+  const tokens = usage.inputTokens + usage.outputTokens;
   return (
     <div class="figures">
-      {against("Cost", usage.usd, caps.maxUsd, dollars)}
-      {against("Requests", usage.attempts, caps.maxCalls, count)}
-      {against("Tokens", usage.inputTokens + usage.outputTokens, caps.maxTokens, count)}
-      {against("Active time", activeMs, caps.timeout && caps.timeout * 1000, duration)}
+      <Meter name="Cost" used={usage.usd} cap={caps.maxUsd} format={dollars} />
+      <Meter name="Requests" used={usage.attempts} cap={caps.maxCalls} format={count} />
+      <Meter name="Tokens" used={tokens} cap={caps.maxTokens} format={count} />
+      <Meter name="Active time" used={activeMs} cap={caps.timeout && caps.timeout * 1000} format={duration} />
       {budgets.map(({ name, left, trips }) => (
         <Figure
           key={name}
@@ -151,7 +122,7 @@ function Spending({ run: { usage, caps, activeMs, budgets } }: { run: Standing }
   );
 }
 
-/** Points to the page's own button, in place of a command. */
+/** Describes a remedy in terms of this page's buttons instead of a command. */
 function remedyText(remedy: Remedy | null): string {
   if (remedy?.action !== "resume") return "";
   if (remedy.raise.includes("maxOutputTokens"))

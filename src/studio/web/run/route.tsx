@@ -1,32 +1,19 @@
 import type { JSX } from "preact";
-import type { Output } from "../api.js";
+import type { RunProgress } from "../api.js";
 import { count, plural } from "../format.js";
-import { Badge, Card } from "../parts.js";
+import { Badge, Button, Card } from "../parts.js";
 
-export function Route({
-  run,
-  onFork,
-}: {
-  run: Output<"progress">;
-  onFork: (step: string) => void;
-}): JSX.Element {
+export function Route({ run, onFork }: { run: RunProgress; onFork: (step: string) => void }): JSX.Element {
   const { steps, stepCount, at, activity, status } = run;
   const fork = (step: string): JSX.Element => (
-    <button type="button" class="quiet" aria-label={`Fork from ${step}`} onClick={() => onFork(step)}>
+    <Button class="quiet" aria-label={`Fork from ${step}`} onClick={() => onFork(step)}>
       Fork
-    </button>
+    </Button>
   );
   const { done = 0, failed = 0, total } = activity?.items ?? {};
+  const truncation = stepCount > steps.length ? `the last ${steps.length} of ` : "";
   return (
-    <Card
-      title="Route"
-      aside={
-        <small>
-          {stepCount > steps.length && `the last ${steps.length} of `}
-          {plural(stepCount, "step")}
-        </small>
-      }
-    >
+    <Card title="Route" aside={<small>{truncation + plural(stepCount, "step")}</small>}>
       <div class="newest-last">
         <ol class="route">
           {steps.map(({ step, from, to, why, overridden, error }) => (

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { type Output, useApi } from "../api.js";
+import { type Output, type RunProgress, useApi } from "../api.js";
 import { count, dollars, duration, pretty } from "../format.js";
-import { Await, Badge, Card, Choice, Dialog, Pager, Problem, Verbatim } from "../parts.js";
+import { Await, Badge, Button, Card, Choice, Dialog, Pager, Problem, Verbatim } from "../parts.js";
 
-const PAGE = 50;
+const PAGE_SIZE = 50;
 const FILTERS = {
   "All calls": {},
   Models: { kind: "model" },
@@ -12,27 +12,20 @@ const FILTERS = {
   Failed: { failed: true },
 } as const;
 
-type Listed = Output<"calls">["calls"][number];
+type ListedCall = Output<"calls">["calls"][number];
 
-export function Timeline({
-  run: { run, status, edges, at, updatedAt },
-}: {
-  run: Output<"progress">;
-}): JSX.Element {
+export function Timeline({ run: { run, status, edges, at, updatedAt } }: { run: RunProgress }): JSX.Element {
   const [[shown, node, page], setView] = useState<[string, string, number]>(["All calls", "", 1]);
-  const [opened, setOpened] = useState<Listed>();
+  const [opened, setOpened] = useState<ListedCall>();
   const isRunning = status === "running";
-  const filter = {
+  const query = {
+    run,
     ...FILTERS[shown as keyof typeof FILTERS],
     node: node || undefined,
-    offset: (page - 1) * PAGE,
-    limit: PAGE,
+    offset: (page - 1) * PAGE_SIZE,
+    limit: PAGE_SIZE,
   };
-  const calls = useApi(
-    "calls",
-    { run, ...filter },
-    { every: isRunning && 700, version: isRunning || updatedAt },
-  );
+  const calls = useApi("calls", query, { every: isRunning && 700, version: isRunning || updatedAt });
   const nodes = new Set([...edges.map(({ from }) => from), ...(at ? [at.node] : [])]);
   const aside = (
     <>
@@ -40,13 +33,14 @@ export function Timeline({
         name="Kind of call"
         value={shown}
         onChange={(name) => setView([name, node, 1])}
-        options={Object.keys(FILTERS).map((name) => [name, name])}
+        options={Object.keys(FILTERS)}
       />
       <Choice
         name="Node"
         value={node}
         onChange={(name) => setView([shown, name, 1])}
-        options={[["", "Every node"], ...Array.from(nodes, (name): [string, string] => [name, name])]}
+        options={["", ...nodes]}
+        label={(name) => name || "Every node"}
       />
     </>
   );
@@ -61,7 +55,7 @@ export function Timeline({
               <Table calls={calls} isRunning={isRunning} onOpen={setOpened} />
               <Pager
                 page={page}
-                pages={Math.ceil(total / PAGE)}
+                pages={Math.ceil(total / PAGE_SIZE)}
                 onPage={(to) => setView([shown, node, to])}
               />
             </>
@@ -73,20 +67,14 @@ export function Timeline({
   );
 }
 
-function Table({
-  calls,
-  isRunning,
-  onOpen,
-}: {
-  calls: Listed[];
-  isRunning: boolean;
-  onOpen: (call: Listed) => void;
-}): JSX.Element {
-  const lengthOf = ({ at, ms, state }: Listed): number =>
+type TableProps = { calls: ListedCall[]; isRunning: boolean; onOpen: (call: ListedCall) => void };
+
+function Table({ calls, isRunning, onOpen }: TableProps): JSX.Element {
+  const durationOf = ({ at, ms, state }: ListedCall): number =>
     state === "open" && isRunning ? Date.now() - at : (ms ?? 0);
   const start = calls[0]?.at ?? 0;
   const share = (ms: number): string =>
-    `${(100 * ms) / Math.max(1, ...calls.map((call) => call.at + lengthOf(call) - start))}%`;
+    `${(100 * ms) / Math.max(1, ...calls.map((call) => call.at + durationOf(call) - start))}%`;
   return (
     <table class="linked timeline">
       <thead>
@@ -104,9 +92,7 @@ function Table({
         {calls.map((call, index) => (
           <tr key={index}>
             <td class="who">
-              <button type="button" onClick={() => onOpen(call)}>
-                {call.name}
-              </button>{" "}
+              <Button onClick={() => onOpen(call)}>{call.name}</Button>{" "}
               <small class="wide">{call.model ?? "tool"}</small>{" "}
               {(call.state === "failed" || call.state === "lost") && <Badge word={call.state} />}
             </td>
@@ -116,7 +102,7 @@ function Table({
             <td class="grow wide">
               <i
                 class={`span is-${call.kind} is-${call.state}`}
-                style={{ marginLeft: share(call.at - start), width: share(lengthOf(call)) }}
+                style={{ marginLeft: share(call.at - start), width: share(durationOf(call)) }}
               />
             </td>
             <td class="number wide">{call.inputTokens !== null && count(call.inputTokens)}</td>
@@ -132,15 +118,9 @@ function Table({
   );
 }
 
-function CallDialog({
-  run,
-  listed: { path, name, state, kind },
-  onClose,
-}: {
-  run: string;
-  listed: Listed;
-  onClose: () => void;
-}): JSX.Element {
+type CallDialogProps = { run: string; listed: ListedCall; onClose: () => void };
+
+function CallDialog({ run, listed: { path, name, state, kind }, onClose }: CallDialogProps): JSX.Element {
   const shown = useApi("showCall", { run, path });
   const part = (title: string, value: unknown): JSX.Element | false =>
     value !== undefined && (
@@ -149,7 +129,7 @@ function CallDialog({
         <Verbatim text={pretty(value)} />
       </section>
     );
-  const said = (text: string, calls: { name: string; args: unknown }[] = []): string =>
+  const withCalls = (text: string, calls: { name: string; args: unknown }[] = []): string =>
     [text, ...calls.map(({ name, args }) => `${name} ${pretty(args)}`)].filter(Boolean).join("\n");
   return (
     <Dialog title={`${name} · ${path}`} onClose={onClose}>
@@ -160,7 +140,7 @@ function CallDialog({
               {messages?.map((message) =>
                 part(
                   message.role,
-                  said(message.content, message.role === "assistant" ? message.toolCalls : []),
+                  withCalls(message.content, message.role === "assistant" ? message.toolCalls : []),
                 ),
               )}
               {kind === "model" && !messages && <p class="soft">Its prompt is not kept.</p>}
@@ -174,7 +154,10 @@ function CallDialog({
               {state === "failed" && !error && (
                 <p class="notice">This attempt failed.{reply && " The reply is that of a later one."}</p>
               )}
-              {part(reply?.cutOff ? "reply, cut off" : "reply", reply && said(reply.text, reply.toolCalls))}
+              {part(
+                reply?.cutOff ? "reply, cut off" : "reply",
+                reply && withCalls(reply.text, reply.toolCalls),
+              )}
               {part("result", result)}
               <Problem error={error} />
             </>

@@ -3,9 +3,9 @@ import { useState } from "preact/hooks";
 import { escapeInvisible, type Waiting } from "../../../spec/run/waiting.js";
 import { call, useAction } from "../api.js";
 import { plural } from "../format.js";
-import { Card, Form, Problem, Verbatim } from "../parts.js";
+import { Button, Card, Form, Problem, Submit, TextInput, Verbatim } from "../parts.js";
 
-const SHOWN = 5;
+const MAX_SHOWN = 5;
 
 const TITLES = {
   question: "A question for you",
@@ -14,15 +14,15 @@ const TITLES = {
   repeat: "This step has called the tool before. Call it again?",
 };
 
-/** What a run waits for, each with the ways to answer it. */
+/** Lists the requests that a run is waiting on, each with the controls to answer it. */
 export function Requests({ waiting, onChange }: { waiting: Waiting[]; onChange: () => void }): JSX.Element {
   return (
     <>
-      {waiting.slice(0, SHOWN).map((request) => (
+      {waiting.slice(0, MAX_SHOWN).map((request) => (
         <Request key={request.id} request={request} onChange={onChange} />
       ))}
-      {waiting.length > SHOWN && (
-        <p class="notice">{plural(waiting.length - SHOWN, "more request")} will follow.</p>
+      {waiting.length > MAX_SHOWN && (
+        <p class="notice">{plural(waiting.length - MAX_SHOWN, "more request")} will follow.</p>
       )}
     </>
   );
@@ -32,24 +32,11 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
   const [text, setText] = useState("");
   const { act, error, isBusy } = useAction();
   const { id, kind, expiresAt } = request;
-  const button = (label: string, work: () => Promise<unknown>, look = ""): JSX.Element => (
-    <button
-      key={label}
-      type="button"
-      class={look}
-      aria-disabled={isBusy}
-      onClick={() => act(() => work().then(onChange))}
-    >
+  const send = (work: () => Promise<unknown>): void => act(() => work().then(onChange));
+  const button = (label: string, work: () => Promise<unknown>, style = ""): JSX.Element => (
+    <Button key={label} class={style} aria-disabled={isBusy} onClick={() => send(work)}>
       {label}
-    </button>
-  );
-  const input = (name: string): JSX.Element => (
-    <input
-      aria-label={name}
-      placeholder={name}
-      value={text}
-      onInput={(event) => setText(event.currentTarget.value)}
-    />
+    </Button>
   );
   const until = expiresAt && (
     <small>
@@ -70,11 +57,9 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
               {choices.map((choice) => button(choice, () => call("answer", { id, text: choice })))}
             </div>
           ) : (
-            <Form kind="row filters" onSubmit={() => act(() => call("answer", { id, text }).then(onChange))}>
-              {input("Your answer")}
-              <button type="submit" class="primary" aria-disabled={isBusy}>
-                Answer
-              </button>
+            <Form kind="row filters" onSubmit={() => send(() => call("answer", { id, text }))}>
+              <TextInput name="Your answer" value={text} onChange={setText} />
+              <Submit isBusy={isBusy}>Answer</Submit>
             </Form>
           )}
           <Problem error={error} />
@@ -90,10 +75,10 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
         {kind === "approval" ? (
           <Form
             kind="row filters"
-            onSubmit={() => act(() => call("deny", { id, reason: text || undefined }).then(onChange))}
+            onSubmit={() => send(() => call("deny", { id, reason: text || undefined }))}
           >
             {button("Approve", () => call("approve", { id }), "primary")}
-            {input("A reason to deny it, which the agent is told")}
+            <TextInput name="A reason to deny it, which the agent is told" value={text} onChange={setText} />
             <button type="submit" aria-disabled={isBusy}>
               Deny
             </button>

@@ -1,26 +1,19 @@
 import type { JSX } from "preact";
-import { useApi } from "../api.js";
+import { useApi, useProgress } from "../api.js";
 import { linkTo } from "../format.js";
 import { Markdown } from "../markdown.js";
 import { Badge, Problem } from "../parts.js";
-import { useStanding } from "../run/standing.js";
 import { Requests } from "../run/waiting.js";
 
 const SHOWN_TURNS = 50;
 
-/** A thread's turns, and below them its latest run for as long as that has not ended well. */
-export function Chat({
-  thread,
-  namespace,
-  version,
-}: {
-  thread: string;
-  namespace: string;
-  version: number;
-}): JSX.Element {
+type ChatProps = { thread: string; namespace: string; version: number };
+
+/** Shows a thread's turns, followed by its latest run if that run is not done. */
+export function Chat({ thread, namespace, version }: ChatProps): JSX.Element {
   const runs = useApi("runs", { thread, limit: 1 }, { every: 1000, version });
-  const standing = useStanding(runs.data?.[0]?.run);
-  const latest = standing.data;
+  const progress = useProgress(runs.data?.[0]?.run);
+  const latest = progress.data;
   const history = useApi("history", latest && { thread, namespace, limit: Number.MAX_SAFE_INTEGER }, {
     version: `${latest?.run} ${latest?.status}`,
   });
@@ -34,7 +27,7 @@ export function Chat({
         )}
         {turns.map(({ run, asked, answered }) => (
           <div key={run} class="stack">
-            <p class="said">{asked}</p>
+            <p class="user-message">{asked}</p>
             <div>
               <Markdown text={answered} />
               <small>
@@ -45,13 +38,13 @@ export function Chat({
         ))}
         {latest && latest.status !== "done" && (
           <>
-            {turns.every(({ run }) => run !== latest.run) && <p class="said">{latest.goal}</p>}
+            {turns.every(({ run }) => run !== latest.run) && <p class="user-message">{latest.goal}</p>}
             <p>
               <Badge word={latest.status} />{" "}
               <a href={linkTo("runs", latest.run)}>{latest.activity?.node ?? "See the run"}</a>{" "}
               {latest.status !== "waiting" && <small>{latest.reason}</small>}
             </p>
-            <Requests waiting={latest.waiting} onChange={standing.reload} />
+            <Requests waiting={latest.waiting} onChange={progress.reload} />
           </>
         )}
       </div>

@@ -5,17 +5,14 @@ import { Await, Heading } from "../parts.js";
 
 export function WorkflowsPage(): JSX.Element {
   const workflows = useApi("workflows", {});
+  const about = (
+    <>
+      Choose one to see its graph and its plan, and to run it. <code>awf init</code> starts one of your own.
+    </>
+  );
   return (
     <>
-      <Heading
-        title="Workflows"
-        about={
-          <>
-            Choose one to see its graph and its plan, and to run it. <code>awf init</code> starts one of your
-            own.
-          </>
-        }
-      />
+      <Heading title="Workflows" about={about} />
       <Await of={workflows}>
         {(all) => (
           <ul class="tiles">

@@ -6,9 +6,9 @@ import { call, type Output, useAction, useApi } from "../api.js";
 import { CapFields } from "../caps.js";
 import { Diagram } from "../diagram.js";
 import { count, dollars, linkTo } from "../format.js";
-import { Await, Card, Choice, Form, Heading, Problem } from "../parts.js";
+import { Await, Button, Card, Choice, Form, Heading, Problem, Submit } from "../parts.js";
 import { Chat } from "./chat.js";
-import { argumentsOf, SchemaFields, type Typed } from "./fields.js";
+import { argumentsOf, type FormValues, SchemaFields } from "./fields.js";
 
 const RUN_FIELDS = Object.entries({
   model: { description: "A profile's or a model's name" },
@@ -16,10 +16,12 @@ const RUN_FIELDS = Object.entries({
   docs: { description: "A folder to search" },
 });
 
-export function WorkflowPage(given: { workflow: string; thread?: string }): JSX.Element {
-  const signature = useApi("signature", { workflow: given.workflow });
+type PageProps = { workflow: string; thread?: string };
+type StartFormProps = PageProps & { signature: Output<"signature"> };
+
+export function WorkflowPage({ workflow, thread }: PageProps): JSX.Element {
+  const signature = useApi("signature", { workflow });
   const threads = useApi("threads", { limit: 50 }).data;
-  const { workflow, thread } = given;
   const open = (name: string): void =>
     void (location.hash = name ? linkTo("workflows", workflow, name) : linkTo("workflows", workflow));
   const named = new Set([
@@ -34,103 +36,76 @@ export function WorkflowPage(given: { workflow: string; thread?: string }): JSX.
             name="Thread"
             value={thread ?? ""}
             onChange={open}
-            options={[
-              ["", "No thread"],
-              ...Array.from(named, (name): [string, string] => [name, `Thread: ${name}`]),
-            ]}
+            options={["", ...named]}
+            label={(name) => (name ? `Thread: ${name}` : "No thread")}
           />
         )}
-        <button type="button" onClick={() => open(`chat-${Math.random().toString(16).slice(2, 10)}`)}>
-          New chat
-        </button>
+        <Button onClick={() => open(`chat-${Math.random().toString(16).slice(2, 10)}`)}>New chat</Button>
       </Heading>
-      <Await of={signature}>{(known) => <Starter {...given} signature={known} />}</Await>
+      <Await of={signature}>
+        {(known) => <StartForm workflow={workflow} thread={thread} signature={known} />}
+      </Await>
     </>
   );
 }
 
-function Starter({
-  workflow,
-  thread,
-  signature: { fields, required },
-}: {
-  workflow: string;
-  thread?: string;
-  signature: Output<"signature">;
-}): JSX.Element {
-  const [typed, setTyped] = useState<Typed>({});
-  const [{ model, namespace, docs }, setOptions] = useState<Typed>({});
+function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element {
+  const { fields, required } = signature;
+  const [values, setValues] = useState<FormValues>({});
+  const [options, setOptions] = useState<FormValues>({});
   const [caps, setCaps] = useState<Caps>({});
   const [sent, setSent] = useState(0);
   const { act, error, isBusy } = useAction();
-  const usual = useApi("defaults", { thread }).data;
-  const order: RunForm = {
+  const defaults = useApi("defaults", { thread }).data;
+  const form: RunForm = {
     workflow,
     thread,
     caps,
-    args: argumentsOf(fields, typed),
-    model: model || undefined,
-    namespace: namespace || usual?.namespace,
-    docs: docs ? [docs] : undefined,
+    args: argumentsOf(fields, values),
+    model: options.model || undefined,
+    namespace: options.namespace || defaults?.namespace,
+    docs: options.docs ? [options.docs] : undefined,
   };
-  const diagram = useApi("diagram", { workflow, args: { ...order.args, goal: undefined } }, { delay: 200 });
+  const diagram = useApi("diagram", { workflow, args: { ...form.args, goal: undefined } }, { delay: 200 });
 
   const start = async (): Promise<void> => {
-    const { run } = await call("start", order);
+    const { run } = await call("start", form);
     if (!thread) location.hash = linkTo("runs", run);
-    setTyped(({ goal: _, ...rest }) => rest);
+    setValues(({ goal: _, ...rest }) => rest);
     setSent(sent + 1);
   };
-  const those = (isMain: boolean): JSX.Element => (
-    <SchemaFields
-      fields={Object.entries(fields).filter(
-        ([name]) => (name === "goal" || required.includes(name)) === isMain,
-      )}
-      required={required}
-      typed={typed}
-      onChange={setTyped}
-    />
-  );
+  const isMain = (name: string): boolean => name === "goal" || required.includes(name);
+  const mainFields = Object.entries(fields).filter(([name]) => isMain(name));
+  const otherFields = Object.entries(fields).filter(([name]) => !isMain(name));
+  const sampleArgs = required.includes("goal") ? { goal: "A goal of a few words" } : {};
   return (
     <div class="halves is-ragged">
       <div class="stack">
         <Card title={thread ? "Chat" : "Start a run"}>
-          {thread && usual && <Chat thread={thread} namespace={usual.namespace} version={sent} />}
+          {thread && defaults && <Chat thread={thread} namespace={defaults.namespace} version={sent} />}
           <Form onSubmit={() => act(start)}>
-            {those(true)}
+            <SchemaFields fields={mainFields} required={required} values={values} onChange={setValues} />
             <details>
               <summary>Options</summary>
               <div class="form">
-                {those(false)}
-                <SchemaFields
-                  fields={RUN_FIELDS}
-                  required={[]}
-                  typed={{ model, namespace, docs } as Typed}
-                  onChange={setOptions}
-                />
+                <SchemaFields fields={otherFields} values={values} onChange={setValues} />
+                <SchemaFields fields={RUN_FIELDS} values={options} onChange={setOptions} />
               </div>
             </details>
             <details>
               <summary>Caps</summary>
               <div class="form">
-                <CapFields caps={caps} usual={usual?.caps} onChange={setCaps} />
+                <CapFields caps={caps} defaults={defaults?.caps} onChange={setCaps} />
               </div>
             </details>
             <Problem error={error} />
             <div class="row">
-              <button type="submit" class="primary" aria-disabled={isBusy}>
-                {thread ? "Send" : "Start the run"}
-              </button>
+              <Submit isBusy={isBusy}>{thread ? "Send" : "Start the run"}</Submit>
               <small>Ctrl-Enter</small>
             </div>
           </Form>
         </Card>
-        <Plan
-          order={{
-            ...order,
-            args: required.includes("goal") ? { goal: "A goal of a few words", ...order.args } : order.args,
-          }}
-        />
+        <Plan form={{ ...form, args: { ...sampleArgs, ...form.args } }} />
       </div>
       <Card title="Graph">
         <Await of={diagram.data ? { data: diagram.data } : diagram}>{(svg) => <Diagram svg={svg} />}</Await>
@@ -139,14 +114,16 @@ function Starter({
   );
 }
 
-function Plan({ order }: { order: RunForm }): JSX.Element {
-  const { data: plan, error } = useApi("plan", order, { delay: 400 });
-  const cells = ({ calls, tokens, usd }: Output<"plan">["typical"]): JSX.Element[] =>
-    [count(calls), count(tokens), usd === null ? "no price" : dollars(usd)].map((text, index) => (
-      <td key={index} class="number">
-        {text}
-      </td>
-    ));
+function Plan({ form }: { form: RunForm }): JSX.Element {
+  const { data: plan, error } = useApi("plan", form, { delay: 400 });
+  const row = (name: string, figures: Output<"plan">["typical"], style: string): JSX.Element => (
+    <tr key={name} class={style}>
+      <td class="grow">{name}</td>
+      <td class="number">{count(figures.calls)}</td>
+      <td class="number">{count(figures.tokens)}</td>
+      <td class="number">{dollars(figures.usd)}</td>
+    </tr>
+  );
   return (
     <Card title="Plan" aside={<small>known before any request</small>}>
       {error || !plan ? (
@@ -163,20 +140,9 @@ function Plan({ order }: { order: RunForm }): JSX.Element {
               </tr>
             </thead>
             <tbody>
-              <tr class="strong">
-                <td class="grow">At most</td>
-                {cells(plan)}
-              </tr>
-              <tr class="strong">
-                <td class="grow">A typical run</td>
-                {cells(plan.typical)}
-              </tr>
-              {plan.nodes.map((node) => (
-                <tr key={node.node} class="soft">
-                  <td class="grow">{node.node}, at most</td>
-                  {cells(node)}
-                </tr>
-              ))}
+              {row("At most", plan, "strong")}
+              {row("A typical run", plan.typical, "strong")}
+              {plan.nodes.map((node) => row(`${node.node}, at most`, node, "soft"))}
             </tbody>
           </table>
           {plan.notes.map((note) => (
