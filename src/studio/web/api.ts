@@ -5,7 +5,7 @@ type Endpoint = keyof StudioApi;
 type Input<Name extends Endpoint> =
   Parameters<StudioApi[Name]> extends [unknown, infer Given] ? Given : object;
 export type Output<Name extends Endpoint> = Awaited<ReturnType<StudioApi[Name]>>;
-export type RunProgress = Output<"progress">;
+export type LiveRun = Output<"progress">;
 
 /** Moves the token from the URL to local storage, so that it is not in any link that the user copies. */
 export function storeToken(): void {

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Caps } from "../../spec/caps.js";
-import { Field } from "./parts.js";
+import { FormField } from "./parts.js";
 
 const LABELS: Record<keyof Caps, string> = {
   maxUsd: "Most dollars",
@@ -16,7 +16,7 @@ export function CapFields({ caps, defaults = {}, onChange }: CapFieldsProps): JS
   return (
     <div class="pairs">
       {(Object.keys(LABELS) as (keyof Caps)[]).map((cap) => (
-        <Field key={cap} name={LABELS[cap]}>
+        <FormField key={cap} name={LABELS[cap]}>
           {(labelProps) => (
             <input
               {...labelProps}
@@ -30,7 +30,7 @@ export function CapFields({ caps, defaults = {}, onChange }: CapFieldsProps): JS
               }
             />
           )}
-        </Field>
+        </FormField>
       ))}
     </div>
   );

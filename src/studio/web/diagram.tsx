@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { RunProgress } from "./api.js";
+import type { LiveRun } from "./api.js";
 
 /** Shows the server's SVG of a workflow in the page's colours, and highlights a run's route. */
-export function Diagram({ svg, run }: { svg: string; run?: RunProgress }): JSX.Element {
+export function Diagram({ svg, run }: { svg: string; run?: LiveRun }): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const unstyled = svg.replace(/<style>.*?<\/style>/s, "");
@@ -19,7 +19,7 @@ export function Diagram({ svg, run }: { svg: string; run?: RunProgress }): JSX.E
   return <div ref={frame} class={`diagram ${run ? `has-run is-${run.status}` : ""}`} tabIndex={0} />;
 }
 
-function highlightRoute(frame: HTMLElement, { edges, at, budgets }: RunProgress): void {
+function highlightRoute(frame: HTMLElement, { edges, at, budgets }: LiveRun): void {
   for (const node of frame.querySelectorAll<SVGElement>("[data-node]")) {
     const name = node.dataset.node;
     const isOnRoute = edges.some(({ from, to }) => from === name || to === name);

@@ -25,7 +25,7 @@ export function ago(at: number): string {
 }
 
 /** Turns `maxSteps` into "Max steps". */
-export function titleOf(name: string): string {
+export function labelOf(name: string): string {
   return name
     .replace(/(?<=[a-z\d])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)
     .replaceAll("_", " ")

@@ -1,7 +1,7 @@
 import { type JSX, render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { storeToken } from "./api.js";
-import { linkTo, titleOf } from "./format.js";
+import { labelOf, linkTo } from "./format.js";
 import { JobsPage } from "./pages/jobs.js";
 import { MemoryPage } from "./pages/memory.js";
 import { RunsPage } from "./pages/runs.js";
@@ -21,7 +21,7 @@ const PAGES: Record<string, (name?: string, thread?: string) => JSX.Element> = {
 };
 
 const THEMES = ["", "light", "dark"];
-const themeName = (theme: string): string => titleOf(theme) || "Auto";
+const themeName = (theme: string): string => labelOf(theme) || "Auto";
 
 function route(): string[] {
   storeToken();
@@ -54,7 +54,7 @@ function App(): JSX.Element {
         <nav aria-label="Pages">
           {Object.keys(PAGES).map((name) => (
             <a key={name} href={linkTo(name)} aria-current={name === page ? "page" : undefined}>
-              {titleOf(name)}
+              {labelOf(name)}
             </a>
           ))}
         </nav>

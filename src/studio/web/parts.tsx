@@ -56,7 +56,7 @@ export function Empty({ title, children }: Titled): JSX.Element {
   );
 }
 
-export function Problem({ error }: { error?: string }): JSX.Element | null {
+export function Alert({ error }: { error?: string }): JSX.Element | null {
   return error ? (
     <p class="notice is-bad" role="alert">
       {error}
@@ -70,7 +70,7 @@ type AwaitProps<T> = { of: Loaded<T>; children: (data: T) => ComponentChildren }
 export function Await<T>({ of: { data, error }, children }: AwaitProps<T>): JSX.Element {
   return (
     <>
-      <Problem error={error} />
+      <Alert error={error} />
       {data === undefined ? !error && <p class="padded soft">Loading…</p> : children(data)}
     </>
   );
@@ -90,13 +90,13 @@ export function Figure({ name, value, of, share }: FigureProps): JSX.Element {
   );
 }
 
-interface FieldProps {
+interface FormFieldProps {
   name: string;
   hint?: string;
   children: (labelProps: { id: string; "aria-describedby"?: string }) => ComponentChildren;
 }
 
-export function Field({ name, hint, children }: FieldProps): JSX.Element {
+export function FormField({ name, hint, children }: FormFieldProps): JSX.Element {
   const id = useId();
   return (
     <div class="field">

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { call, type Output, useAction, useApi } from "../api.js";
-import { linkTo, titleOf } from "../format.js";
-import { Await, Badge, Button, Card, Empty, Heading, Problem } from "../parts.js";
+import { labelOf, linkTo } from "../format.js";
+import { Alert, Await, Badge, Button, Card, Empty, Heading } from "../parts.js";
 
 export function JobsPage(): JSX.Element {
   const jobs = useApi("jobs", {}, { every: 2000 });
@@ -46,7 +46,7 @@ function JobCard({ job, onChange }: { job: Output<"showJob">; onChange: () => vo
         {nextAt !== null &&
           ` · ${nextAt < Date.now() - 5000 ? "no worker has been running since" : "next at"} ${timeOf(nextAt)}`}
       </p>
-      <Problem error={error} />
+      <Alert error={error} />
       {ticks.length > 0 && (
         <table>
           <tbody>
@@ -54,7 +54,7 @@ function JobCard({ job, onChange }: { job: Output<"showJob">; onChange: () => vo
               <tr key={at}>
                 <td class="soft">{timeOf(at)}</td>
                 <td class="grow" title={reason ?? undefined}>
-                  {run ? <a href={linkTo("runs", run)}>Started {run}</a> : `${titleOf(outcome)}: ${reason}`}
+                  {run ? <a href={linkTo("runs", run)}>Started {run}</a> : `${labelOf(outcome)}: ${reason}`}
                 </td>
               </tr>
             ))}

@@ -2,18 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { ago, plural } from "../format.js";
-import {
-  Await,
-  Badge,
-  Button,
-  Choice,
-  Empty,
-  Form,
-  Heading,
-  Problem,
-  TextInput,
-  Verbatim,
-} from "../parts.js";
+import { Alert, Await, Badge, Button, Choice, Empty, Form, Heading, TextInput, Verbatim } from "../parts.js";
 
 const PAGE_SIZE = 50;
 const PREVIEW_LENGTH = 240;
@@ -48,7 +37,7 @@ export function MemoryPage(): JSX.Element {
           label={(name) => `Namespace: ${name}`}
         />
       </div>
-      <Problem error={error} />
+      <Alert error={error} />
       <Await of={facts}>
         {(all) =>
           all.length === 0 ? (

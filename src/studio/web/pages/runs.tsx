@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { STATUSES, type Status } from "../../../spec/run/result.js";
 import { useApi } from "../api.js";
-import { ago, count, dollars, linkTo, titleOf } from "../format.js";
+import { ago, count, dollars, labelOf, linkTo } from "../format.js";
 import { Await, Badge, Button, Choice, Empty, Heading, TextInput } from "../parts.js";
 
 const PAGE_SIZE = 50;
@@ -40,7 +40,7 @@ export function RunsPage(): JSX.Element {
           value={status}
           onChange={(word) => setFilter([matching, word, workflow])}
           options={["", ...STATUSES]}
-          label={(word) => titleOf(word) || "Any status"}
+          label={(word) => labelOf(word) || "Any status"}
         />
         <Choice
           name="Workflow"

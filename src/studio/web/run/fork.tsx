@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Caps } from "../../../spec/caps.js";
-import { call, type Output, type RunProgress, useAction, useApi } from "../api.js";
+import { call, type LiveRun, type Output, useAction, useApi } from "../api.js";
 import { CapFields } from "../caps.js";
 import { count, linkTo, pretty } from "../format.js";
-import { Await, Dialog, Field, Form, Problem, Submit } from "../parts.js";
+import { Alert, Await, Dialog, Form, FormField, Submit } from "../parts.js";
 
-type ForkDialogProps = { run: RunProgress; step: string; onClose: () => void };
+type ForkDialogProps = { run: LiveRun; step: string; onClose: () => void };
 
 export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: ForkDialogProps): JSX.Element {
   const fields = useApi("forkFields", { run, step });
@@ -31,7 +31,7 @@ export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: Fork
         <Await of={fields}>
           {(all) =>
             all.map(({ name, value, ...field }) => (
-              <Field key={name} name={name} hint={hintFor(field)}>
+              <FormField key={name} name={name} hint={hintFor(field)}>
                 {(labelProps) =>
                   !field.isFixed && (
                     <textarea
@@ -42,13 +42,13 @@ export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: Fork
                     />
                   )
                 }
-              </Field>
+              </FormField>
             ))
           }
         </Await>
         <CapFields caps={caps} defaults={defaults} onChange={setCaps} />
         <footer>
-          <Problem error={error} />
+          <Alert error={error} />
           <Submit isBusy={isBusy}>Start the fork</Submit>
         </footer>
       </Form>

@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { type RunProgress, useApi } from "../api.js";
+import { type LiveRun, useApi } from "../api.js";
 import { count, plural } from "../format.js";
 import { Markdown } from "../markdown.js";
 import { Await, Button, Card, Pager, Verbatim } from "../parts.js";
 
 /** Gathering a running run's partial output is slow, so it is loaded only on request. */
-export function RunOutput({ run: { run, status, updatedAt } }: { run: RunProgress }): JSX.Element {
+export function RunOutput({ run: { run, status, updatedAt } }: { run: LiveRun }): JSX.Element {
   const [page, setPage] = useState(1);
   const [requests, setRequests] = useState(0);
   const isRunning = status === "running";

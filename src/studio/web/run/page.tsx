@@ -2,14 +2,14 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Remedy } from "../../../spec/run/remedy.js";
 import { isPending } from "../../../spec/run/waiting.js";
-import { call, type RunProgress, useAction, useApi, useProgress } from "../api.js";
+import { call, type LiveRun, useAction, useApi, useProgress } from "../api.js";
 import { Diagram } from "../diagram.js";
 import { ago, count, dollars, duration, linkTo } from "../format.js";
-import { Await, Badge, Button, Card, Figure, Heading, Problem } from "../parts.js";
+import { Alert, Await, Badge, Button, Card, Figure, Heading } from "../parts.js";
 import { ForkDialog } from "./fork.js";
 import { RunOutput } from "./output.js";
 import { ResumeDialog } from "./resume.js";
-import { Route } from "./route.js";
+import { RouteCard } from "./route.js";
 import { Timeline } from "./timeline.js";
 import { Requests } from "./waiting.js";
 
@@ -28,7 +28,7 @@ export function RunPage({ run: id }: { run: string }): JSX.Element {
             <Card title="Graph">
               <Await of={diagram}>{(svg) => <Diagram svg={svg} run={run} />}</Await>
             </Card>
-            <Route run={run} onFork={setForking} />
+            <RouteCard run={run} onFork={setForking} />
           </div>
           <RunOutput run={run} />
           <Timeline run={run} />
@@ -39,7 +39,7 @@ export function RunPage({ run: id }: { run: string }): JSX.Element {
   );
 }
 
-function RunHeader({ run: progress, onChange }: { run: RunProgress; onChange: () => void }): JSX.Element {
+function RunHeader({ run: progress, onChange }: { run: LiveRun; onChange: () => void }): JSX.Element {
   const { run, goal, status, workflow, thread, model, forked, reason } = progress;
   const [isResuming, setResuming] = useState(false);
   const { act, error, isBusy } = useAction();
@@ -77,7 +77,7 @@ function RunHeader({ run: progress, onChange }: { run: RunProgress; onChange: ()
           </Button>
         )}
       </Heading>
-      <Problem error={error} />
+      <Alert error={error} />
       {reason && status !== "waiting" && (
         <p class={`notice ${status === "failed" ? "is-bad" : ""}`}>
           {reason} {remedyText(progress.remedy)}
@@ -101,7 +101,7 @@ function Meter({ name, used, cap, format }: MeterProps): JSX.Element {
   return <Figure name={name} value={value} of={`of ${format(cap)}`} share={(used ?? 0) / cap} />;
 }
 
-function Spending({ run: { usage, caps, activeMs, budgets } }: { run: RunProgress }): JSX.Element {
+function Spending({ run: { usage, caps, activeMs, budgets } }: { run: LiveRun }): JSX.Element {
   const tokens = usage.inputTokens + usage.outputTokens;
   return (
     <div class="figures">

@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Caps } from "../../../spec/caps.js";
-import { call, type RunProgress, useAction } from "../api.js";
+import { call, type LiveRun, useAction } from "../api.js";
 import { CapFields } from "../caps.js";
-import { Dialog, Form, Problem, Submit } from "../parts.js";
+import { Alert, Dialog, Form, Submit } from "../parts.js";
 
-export function ResumeDialog(props: { run: RunProgress; onClose: () => void }): JSX.Element {
+export function ResumeDialog(props: { run: LiveRun; onClose: () => void }): JSX.Element {
   const { run, caps: current, remedy } = props.run;
   const [caps, setCaps] = useState<Caps>({});
   const { raise = [], retryFailed: mustRetry = false } = remedy?.action === "resume" ? remedy : {};
@@ -29,7 +29,7 @@ export function ResumeDialog(props: { run: RunProgress; onClose: () => void }): 
           <input type="checkbox" checked={retryFailed} onChange={() => setRetry(!retryFailed)} /> Try the
           failed items and steps again
         </label>
-        <Problem error={error} />
+        <Alert error={error} />
         <Submit isBusy={isBusy} autofocus>
           Go on
         </Submit>

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
-import type { RunProgress } from "../api.js";
+import type { LiveRun } from "../api.js";
 import { count, plural } from "../format.js";
 import { Badge, Button, Card } from "../parts.js";
 
-export function Route({ run, onFork }: { run: RunProgress; onFork: (step: string) => void }): JSX.Element {
+export function RouteCard({ run, onFork }: { run: LiveRun; onFork: (step: string) => void }): JSX.Element {
   const { steps, stepCount, at, activity, status } = run;
   const fork = (step: string): JSX.Element => (
     <Button class="quiet" aria-label={`Fork from ${step}`} onClick={() => onFork(step)}>

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { type Output, type RunProgress, useApi } from "../api.js";
+import { type LiveRun, type Output, useApi } from "../api.js";
 import { count, dollars, duration, pretty } from "../format.js";
-import { Await, Badge, Button, Card, Choice, Dialog, Pager, Problem, Verbatim } from "../parts.js";
+import { Alert, Await, Badge, Button, Card, Choice, Dialog, Pager, Verbatim } from "../parts.js";
 
 const PAGE_SIZE = 50;
 const FILTERS = {
@@ -14,7 +14,7 @@ const FILTERS = {
 
 type ListedCall = Output<"calls">["calls"][number];
 
-export function Timeline({ run: { run, status, edges, at, updatedAt } }: { run: RunProgress }): JSX.Element {
+export function Timeline({ run: { run, status, edges, at, updatedAt } }: { run: LiveRun }): JSX.Element {
   const [[shown, node, page], setView] = useState<[string, string, number]>(["All calls", "", 1]);
   const [opened, setOpened] = useState<ListedCall>();
   const isRunning = status === "running";
@@ -159,7 +159,7 @@ function CallDialog({ run, listed: { path, name, state, kind }, onClose }: CallD
                 reply && withCalls(reply.text, reply.toolCalls),
               )}
               {part("result", result)}
-              <Problem error={error} />
+              <Alert error={error} />
             </>
           )}
         </Await>

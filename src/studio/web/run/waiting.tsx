@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { escapeInvisible, type Waiting } from "../../../spec/run/waiting.js";
 import { call, useAction } from "../api.js";
 import { plural } from "../format.js";
-import { Button, Card, Form, Problem, Submit, TextInput, Verbatim } from "../parts.js";
+import { Alert, Button, Card, Form, Submit, TextInput, Verbatim } from "../parts.js";
 
 const MAX_SHOWN = 5;
 
@@ -62,7 +62,7 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
               <Submit isBusy={isBusy}>Answer</Submit>
             </Form>
           )}
-          <Problem error={error} />
+          <Alert error={error} />
         </div>
       </Card>
     );
@@ -91,7 +91,7 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
             {button("Make the call", () => call("resolve", { id, retry: true }), "danger")}
           </div>
         )}
-        <Problem error={error} />
+        <Alert error={error} />
       </div>
     </Card>
   );

@@ -2,15 +2,15 @@ import type { JSX } from "preact";
 import { useApi, useProgress } from "../api.js";
 import { linkTo } from "../format.js";
 import { Markdown } from "../markdown.js";
-import { Badge, Problem } from "../parts.js";
+import { Alert, Badge } from "../parts.js";
 import { Requests } from "../run/waiting.js";
 
 const SHOWN_TURNS = 50;
 
-type ChatProps = { thread: string; namespace: string; version: number };
+type ChatLogProps = { thread: string; namespace: string; version: number };
 
 /** Shows a thread's turns, followed by its latest run if that run is not done. */
-export function Chat({ thread, namespace, version }: ChatProps): JSX.Element {
+export function ChatLog({ thread, namespace, version }: ChatLogProps): JSX.Element {
   const runs = useApi("runs", { thread, limit: 1 }, { every: 1000, version });
   const progress = useProgress(runs.data?.[0]?.run);
   const latest = progress.data;
@@ -21,7 +21,7 @@ export function Chat({ thread, namespace, version }: ChatProps): JSX.Element {
   return (
     <div class="newest-last chat" tabIndex={0}>
       <div class="stack" role="log">
-        <Problem error={runs.error ?? history.error} />
+        <Alert error={runs.error ?? history.error} />
         {runs.data?.length === 0 && (
           <p class="soft">Each message is a run on this thread, and remembers those before it.</p>
         )}

@@ -1,8 +1,8 @@
 /** Builds form fields from a workflow's schema. Values stay as text until the form is sent. */
 import type { JSX } from "preact";
 import type { Fields, JsonSchema } from "../../../spec/data/fields.js";
-import { pretty, titleOf } from "../format.js";
-import { Field } from "../parts.js";
+import { labelOf, pretty } from "../format.js";
+import { FormField } from "../parts.js";
 
 export type FormValues = Record<string, string>;
 
@@ -64,9 +64,9 @@ export function SchemaFields({ fields, required = [], values, onChange }: Schema
   return (
     <>
       {fields.map(([name, type]) => (
-        <Field key={name} name={titleOf(name)} hint={hintFor(type)}>
+        <FormField key={name} name={labelOf(name)} hint={hintFor(type)}>
           {(labelProps) => control(name, type, labelProps)}
-        </Field>
+        </FormField>
       ))}
     </>
   );

@@ -6,8 +6,8 @@ import { call, type Output, useAction, useApi } from "../api.js";
 import { CapFields } from "../caps.js";
 import { Diagram } from "../diagram.js";
 import { count, dollars, linkTo } from "../format.js";
-import { Await, Button, Card, Choice, Form, Heading, Problem, Submit } from "../parts.js";
-import { Chat } from "./chat.js";
+import { Alert, Await, Button, Card, Choice, Form, Heading, Submit } from "../parts.js";
+import { ChatLog } from "./chat.js";
 import { argumentsOf, type FormValues, SchemaFields } from "./fields.js";
 
 const RUN_FIELDS = Object.entries({
@@ -82,7 +82,7 @@ function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element
     <div class="halves is-ragged">
       <div class="stack">
         <Card title={thread ? "Chat" : "Start a run"}>
-          {thread && defaults && <Chat thread={thread} namespace={defaults.namespace} version={sent} />}
+          {thread && defaults && <ChatLog thread={thread} namespace={defaults.namespace} version={sent} />}
           <Form onSubmit={() => act(start)}>
             <SchemaFields fields={mainFields} required={required} values={values} onChange={setValues} />
             <details>
@@ -98,7 +98,7 @@ function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element
                 <CapFields caps={caps} defaults={defaults?.caps} onChange={setCaps} />
               </div>
             </details>
-            <Problem error={error} />
+            <Alert error={error} />
             <div class="row">
               <Submit isBusy={isBusy}>{thread ? "Send" : "Start the run"}</Submit>
               <small>Ctrl-Enter</small>
