@@ -1,12 +1,11 @@
-import { resolveAtHand, resolveWorkflow } from "../catalog/resolve.js";
+import { resolveWithoutLoading, resolveWorkflow } from "../catalog/resolve.js";
 import { Workflows } from "../catalog/workflows.js";
 import type { WorkflowGraph } from "../compiler/workflow-graph.js";
 import { workflowGraph } from "../compiler/workflow-graph.js";
 import type { Model } from "../models/model.js";
 import type { HostModel } from "../models/profiles.js";
 import type { Operation, OperationParts } from "../operations/operation.js";
-import type { OperationName, OutputOf, RunOperationName } from "../operations/table.js";
-import { OPERATIONS } from "../operations/table.js";
+import { OPERATIONS, type OperationName, type OutputOf, type RunOperationName } from "../operations/table.js";
 import { ActiveRun, ActiveRuns } from "../runs/active-run.js";
 import { graphRunner } from "../runs/langgraph/runner.js";
 import type { Observer } from "../runs/observer.js";
@@ -19,12 +18,13 @@ import type { Caller } from "../settings/caller.js";
 import type { Context } from "../settings/run-context.js";
 import type { Settings } from "../settings/settings.js";
 import type { Workflow } from "../spec/definition.js";
-import { asAwfError, parse } from "../spec/errors.js";
+import { asAwfError } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
 import type { Spec } from "../spec/schema.js";
+import { parseArguments } from "./arguments.js";
 import { workerLine } from "./result-text.js";
 
-/** All that a surface can call, on behalf of one caller. No surface reaches the store or the models except through this. */
+/** Everything that a surface can do for one caller. Surfaces reach the store and the models only through this. */
 export class Api {
   readonly runs: RunService;
   readonly settings: Settings;
@@ -43,7 +43,7 @@ export class Api {
     this.#parts = { ...parts, runs: this.runs };
   }
 
-  /** Checks an operation's input and performs it. It throws nothing but an `AwfError`. */
+  /** Validates an operation's input and performs it. Every error that it throws is an `AwfError`. */
   async perform<Name extends OperationName>(
     name: Name,
     input: object,
@@ -60,12 +60,12 @@ export class Api {
     }
   }
 
-  /** Begins an operation that does a run's work, and leaves it to continue in the background. */
+  /** Starts an operation that executes a run, and lets the run continue in the background. */
   begin(name: RunOperationName, input: object, observer: Observer = {}): ActiveRun {
     return this.#call(name, input, observer) as ActiveRun;
   }
 
-  /** The same runtime for a guest, who may read only these folders, and may lend its host's model. */
+  /** Returns the same runtime for a guest, who may read only these folders. `host` is the model of its MCP client. */
   asGuest(roots: readonly string[], host?: HostModel): Api {
     const { settings, catalog, models } = this.#parts;
     const caller: Caller = { kind: "guest", cwd: settings.cwd, roots, ceilings: settings.caps };
@@ -79,7 +79,7 @@ export class Api {
 
   compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output> {
     const { catalog, store, inlineTools } = this.#parts;
-    const spec = resolveAtHand(catalog, workflow);
+    const spec = resolveWithoutLoading(catalog, workflow);
     const passed = { ...inlineTools.register(workflow, { isCompiled: true }), code: workflow.tools };
     return workflowGraph(spec, graphRunner(this.runs, store, workflow, passed));
   }
@@ -87,10 +87,7 @@ export class Api {
   /** Makes this process a worker, until `close`. */
   async work({ onNote = () => {}, ...options }: WorkerOptions): Promise<void> {
     const onResult = (result: Result): void => onNote(workerLine(result));
-    await runWorker(this.#parts, parse(workerSchema, options, "bad_input", "Bad arguments"), {
-      onNote,
-      onResult,
-    });
+    await runWorker(this.#parts, parseArguments(workerSchema, options), { onNote, onResult });
   }
 
   executeDetached(run: string): Promise<Result | undefined> {
@@ -131,10 +128,6 @@ export class Api {
 
   #call(name: OperationName, input: object, observer: Observer): unknown {
     const operation: Operation = OPERATIONS[name];
-    return operation.perform(
-      this.#parts,
-      parse(operation.input, input, "bad_input", "Bad arguments"),
-      observer,
-    );
+    return operation.perform(this.#parts, parseArguments(operation.input, input), observer);
   }
 }

@@ -1,11 +1,14 @@
+/** Commands and MCP tools take flat arguments. These functions list their fields, and restore the nested form. */
+
+import type { z } from "zod";
 import type { Entry } from "../graphs/catalog.js";
 import { capsSchema } from "../spec/caps.js";
 import { type Fields, isRequired, toJsonSchema } from "../spec/data/fields.js";
 import { inputsOf } from "../spec/data/input.js";
 import type { Workflow } from "../spec/definition.js";
+import { parse } from "../spec/errors.js";
 import { splitBy } from "../spec/objects.js";
 
-/** Commands and MCP tools take flat arguments. These functions give them their fields, and fold them back. */
 export interface Signature {
   fields: Fields;
   required: string[];
@@ -13,7 +16,11 @@ export interface Signature {
 
 export type Described = Signature & { description: string };
 
-/** An operation's input, with the caps in place of `caps`. */
+export function parseArguments<T>(schema: z.ZodType<T>, given: unknown): T {
+  return parse(schema, given, "bad_input", "Bad arguments");
+}
+
+/** The fields of an operation's input, with `caps` flattened into one field for each cap. */
 export function signatureOf(input: Parameters<typeof toJsonSchema>[0]): Signature {
   const { properties = {}, required = [] } = toJsonSchema(input);
   const { caps, ...fields } = properties as Fields;
@@ -24,20 +31,20 @@ export function signatureOf(input: Parameters<typeof toJsonSchema>[0]): Signatur
 export function workflowSignature({ options, build }: Entry): Described {
   const { spec } = build({});
   const required = Object.entries(spec.input).flatMap(([field, type]) => (isRequired(type) ? [field] : []));
-  return {
-    description: spec.description,
-    fields: { ...inputsOf(spec), ...signatureOf(options).fields },
-    required,
-  };
+  const fields = { ...inputsOf(spec), ...signatureOf(options).fields };
+  return { description: spec.description, fields, required };
 }
 
+/** Moves flat cap arguments, such as `maxUsd`, into a `caps` object. */
 export function withCaps(flat: object): object {
   const [caps, rest] = splitBy(flat, capsSchema.shape);
   return Object.keys(caps).length > 0 ? { ...rest, caps } : rest;
 }
 
-/** The input of the `run` operation. With none of the workflow's inputs, it goes on with the thread's latest run. */
-export function runArguments(entry: Entry, flat: object): { workflow: Workflow; input: object | null } {
+export type RunArguments = { workflow: Workflow; input: object | null };
+
+/** Builds the input of the `run` operation. Without workflow inputs, `input` is null, which resumes the thread's latest run. */
+export function runArguments(entry: Entry, flat: object): RunArguments {
   const [options, others] = splitBy(flat, entry.options.shape);
   const workflow = entry.build(options);
   const [input, rest] = splitBy(others, inputsOf(workflow.spec));

@@ -1,26 +1,22 @@
-/** What the user may give a workflow, and a guest may not. */
+/** Refuses the workflow arguments that the operator may give but a guest may not. */
 
 import { absolutePath, isRealPathInside, type PathScope, statOf } from "../files/text.js";
 import type { Entry } from "../graphs/catalog.js";
 import { AwfError } from "../spec/errors.js";
 import { allWork } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
-import { runArguments, workflowSignature } from "./arguments.js";
+import { type RunArguments, runArguments, workflowSignature } from "./arguments.js";
 import { readArguments } from "./read-arguments.js";
 
-/** A guest's flat arguments for a workflow, as the input of the operation `run`. */
-export function guestArguments(
-  place: PathScope,
-  entry: Entry,
-  given: object,
-): ReturnType<typeof runArguments> {
+/** Turns a guest's flat arguments for a workflow into the input of the operation `run`. */
+export function guestArguments(scope: PathScope, entry: Entry, given: object): RunArguments {
   const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
   refusePatterns(own.schema);
-  refusePathList(own.items, place);
+  refusePathList(own.items, scope);
   return runArguments(entry, own);
 }
 
-/** One regular expression can take hours, during which the server would answer nobody. */
+/** A guest's regular expression could take hours to match, and would block the server for everyone. */
 export function refusePatterns(schemas: unknown): void {
   if (!/"pattern":"|"patternProperties":/.test(JSON.stringify(schemas) ?? "")) return;
   throw new AwfError("refused", "This server takes no pattern in a schema. Say it in the description.");
@@ -36,14 +32,11 @@ export function schemasIn(spec: Spec): unknown[] {
   ]);
 }
 
-/** A run over the names of files would be paid for, and look like one over their text. */
+/** A run over file names would cost money, and its result would look like that of a run over their contents. */
 function refusePathList(items: unknown, { cwd, roots = [] }: PathScope): void {
+  const isAllowedFile = (path: string): unknown => isRealPathInside(path, roots) && statOf(path)?.isFile();
   const isFile = (item: unknown): boolean =>
-    typeof item === "string" &&
-    [cwd, ...roots].some(
-      (base) =>
-        isRealPathInside(absolutePath(item, base), roots) && statOf(absolutePath(item, base))?.isFile(),
-    );
+    typeof item === "string" && [cwd, ...roots].some((base) => isAllowedFile(absolutePath(item, base)));
   if (Array.isArray(items) && items.length > 0 && items.slice(0, 5).every(isFile))
     throw new AwfError(
       "bad_input",

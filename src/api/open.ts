@@ -24,22 +24,18 @@ import { openStore } from "../store/store.js";
 import { Telemetry } from "../telemetry/telemetry.js";
 import { Api } from "./api.js";
 
-const agentsSchema = z.record(
-  z.string(),
-  agentSchema
-    .pick({ description: true, tools: true, model: true, effort: true })
-    .extend({ system: z.string() }),
-);
+const agentKeys = agentSchema.pick({ description: true, tools: true, model: true, effort: true });
+const agentsSchema = z.record(z.string(), agentKeys.extend({ system: z.string() }));
 
-/** The class of one copy of LangChain does not fit that of another. */
+/** A structural type, because `BaseChatModel` from one copy of LangChain is not assignable to that of another. */
 type AnyChatModel = Pick<BaseChatModel, "_llmType">;
 
 export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> {
   /** Any LangChain chat model, or the name of one at the endpoint. */
   model?: AnyChatModel | string;
-  /** Tools that workflows can name, or the paths of modules that export some. One with a built-in's name replaces that. */
+  /** Tools that workflows can name, or paths of modules that export tools. A tool replaces a built-in of the same name. */
   tools?: readonly (AnyTool | string)[];
-  /** Agents that workflows can name. They come before those in files. */
+  /** Agents that workflows can name. They take precedence over those in files. */
   agents?: z.input<typeof agentsSchema>;
 }
 
@@ -48,7 +44,8 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
   if (typeof model === "object" && typeof model._llmType !== "function") {
     throw new AwfError("bad_setting", "The option model takes a LangChain chat model, or a model's name.");
   }
-  const named = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
+  const definitions = Object.entries(parse(agentsSchema, agents, "bad_setting", "Bad agents"));
+  const inlineAgents = definitions.map(([name, agent]) => ({ name, ...agent }));
   const modules = tools.filter((tool) => typeof tool === "string");
   const settings = loadSettings({
     ...options,
@@ -59,11 +56,8 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
   const inCode = tools.filter((tool) => typeof tool !== "string").map(checkedTool);
   const store = openStore(settings.home, settings.databaseUrl);
   const library = new DocumentLibrary(store.db, settings.cwd);
-  const toolbox = new Toolbox(
-    settings,
-    { store, library, documents: new DocumentIndexes(settings.cwd) },
-    inCode,
-  );
+  const documents = new DocumentIndexes(settings.cwd);
+  const toolbox = new Toolbox(settings, { store, library, documents }, inCode);
   const workers = settings.databaseUrl
     ? new RunQueue(parsePostgresUrl(settings.databaseUrl))
     : new Background(settings, { ...options, model, tools, agents });
@@ -82,10 +76,7 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
   });
 
   const caller: Caller = { kind: "operator", cwd: settings.cwd };
-  const ownAgents = new Agents(
-    settings,
-    named.map(([name, agent]) => ({ name, ...agent })),
-  );
+  const ownAgents = new Agents(settings, inlineAgents);
   const parts = {
     settings,
     caller,

@@ -1,14 +1,11 @@
-import type { JsonSchema } from "../spec/data/fields.js";
-import { elementTypeOf, mapFields, variantsOf } from "../spec/data/fields.js";
+import { elementTypeOf, type JsonSchema, mapFields, variantsOf } from "../spec/data/fields.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { exceededLimit, isRecord, tryParseJson } from "../spec/values.js";
 import type { Signature } from "./arguments.js";
 
-/** Models and forms do not always send what a schema asks for. */
-
 const MAX_DEPTH = 64;
 
-/** A call's arguments as the tool means them. It refuses one that the tool does not have. */
+/** Coerces arguments to a tool's types, since models and forms do not always follow a schema. Unknown ones are refused. */
 export function readArguments(
   tool: string,
   { fields, required }: Signature,
@@ -18,17 +15,14 @@ export function readArguments(
     throw new AwfError("bad_input", `The arguments nest more than ${MAX_DEPTH} deep.`);
   const entries = Object.entries(given).flatMap(([name, value]) => {
     const type = Object.hasOwn(fields, name) ? fields[name] : undefined;
-    if (!type)
-      throw new AwfError(
-        "bad_input",
-        `${tool} has no argument "${name}". ${choices(Object.keys(fields), name)}`,
-      );
-    return !required.includes(name) && isLeftOut(value, type) ? [] : [[name, decoded(value, type)]];
+    if (type) return !required.includes(name) && isLeftOut(value, type) ? [] : [[name, decoded(value, type)]];
+    const advice = choices(Object.keys(fields), name);
+    throw new AwfError("bad_input", `${tool} has no argument "${name}". ${advice}`);
   });
   return Object.fromEntries(entries);
 }
 
-/** Some models fill every argument, and send an empty one for none. */
+/** Some models fill in every argument, and send an empty value for those that they mean to omit. */
 function isLeftOut(value: unknown, type: JsonSchema): boolean {
   const takesEmptyText = ({ type: kind, minLength, enum: choice }: JsonSchema): boolean =>
     kind === "string" && !minLength && !choice;
@@ -36,7 +30,7 @@ function isLeftOut(value: unknown, type: JsonSchema): boolean {
   return value === null || (Array.isArray(value) && value.length === 0 && type.minItems !== undefined);
 }
 
-/** Reads JSON text where the type wants something else than text. */
+/** Parses a string as JSON where the type expects something other than a string. */
 function decoded(value: unknown, type: JsonSchema): unknown {
   const variants = variantsOf(type);
   const of = (kind: string): JsonSchema | undefined => variants.find((variant) => variant.type === kind);

@@ -1,12 +1,10 @@
+/** Formats remedies as shell commands. The servers use this too, for requests that only a person may answer. */
+
 import type { Caps } from "../spec/caps.js";
 import type { Warning } from "../spec/run/events.js";
-import type { Remedy } from "../spec/run/remedy.js";
-import { plainResume } from "../spec/run/remedy.js";
+import { plainResume, type Remedy } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
-import type { Waiting } from "../spec/run/waiting.js";
-import { describeWait, isPending, remedyForRequest } from "../spec/run/waiting.js";
-
-/** Words a remedy as shell commands. The servers use this too, for the requests that only a person may settle. */
+import { describeWait, isPending, remedyForRequest, type Waiting } from "../spec/run/waiting.js";
 
 const FLAGS = {
   maxCalls: "--max-calls N",
@@ -41,19 +39,21 @@ export function asCommand(remedy: Remedy): string {
   }
 }
 
-/** What a run asks, and the command that settles it. */
+/** What a run is waiting for, followed by the command that answers it. */
 export function requestWithCommand(run: string, request: Waiting): string {
   return `${describeWait(request)}\n${asCommand(isPending(request) ? remedyForRequest(run, request) : plainResume(run))}`;
 }
 
-/** A result's reason, followed by the command that takes the run further. */
-export function reasonWithCommand({
-  reason,
-  remedy,
-  status,
-}: Pick<Result, "reason" | "remedy" | "status">): string | null {
+/** A result's reason, followed by the command that continues the run. */
+export function reasonWithCommand(result: Pick<Result, "reason" | "remedy" | "status">): string | null {
+  const { reason, remedy, status } = result;
   if (reason === null || remedy === null || status === "running") return reason;
   return `${reason}${status === "waiting" ? "\n" : " "}${asCommand(remedy)}`;
+}
+
+/** A guest is shown a command only if the run waits for a person, who is to run it. */
+export function reasonForGuest(result: Result): string | null {
+  return result.status === "waiting" ? reasonWithCommand(result) : result.reason;
 }
 
 /** An error's or a warning's message, followed by the commands that deal with it. */

@@ -1,16 +1,19 @@
-import { usageText } from "../spec/run/result.js";
-
-/** A result in words, the same on every surface. */
+/** Formats results as text, in the same way for every surface. */
 
 import { itemNameOf } from "../spec/data/items.js";
-import type { ItemResult, Result } from "../spec/run/result.js";
+import { type ItemResult, type Result, usageText } from "../spec/run/result.js";
 import { isRecord } from "../spec/values.js";
+
+/** Joins the texts that are not empty, with a blank line between them. */
+export function paragraphs(...texts: (string | null | undefined)[]): string {
+  return texts.filter(Boolean).join("\n\n");
+}
 
 export function statusLine({ status, run, thread, provider, usage }: Result): string {
   return [status, `run ${run}`, `thread ${thread}`, provider, usageText(usage)].join(" · ");
 }
 
-/** What a worker logs of a run that has stopped. It leaves out what a waiting run asks, which may be private. */
+/** A worker's log line for a run that has stopped. It omits what a waiting run asks, which may be private. */
 export function workerLine(result: Result): string {
   const { workflow, run, status, code, reason } = result;
   if (code === "closed") return `${workflow} · handed back · run ${run}`;
@@ -23,13 +26,11 @@ export function isItemResults(output: unknown): output is ItemResult[] {
   return Array.isArray(output) && output.length > 0 && output.every(isOne);
 }
 
-/** Text as it is, a map's results as a section each, and anything else as JSON. */
+/** Returns a string unchanged, a map's results as one Markdown section each, and anything else as JSON. */
 export function outputText(output: unknown): string {
   if (output === null || typeof output === "string") return output ?? "";
   if (!isItemResults(output)) return JSON.stringify(output, null, 2);
-  return output
-    .flatMap(({ item, ok, value }, index) =>
-      ok ? [`## ${itemNameOf(item, index)}\n\n${outputText(value)}`] : [],
-    )
-    .join("\n\n");
+  const section = ({ item, ok, value }: ItemResult, index: number): string =>
+    ok ? `## ${itemNameOf(item, index)}\n\n${outputText(value)}` : "";
+  return paragraphs(...output.map(section));
 }

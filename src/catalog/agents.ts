@@ -3,29 +3,20 @@ import { join } from "node:path";
 import { type NamedAgent, parseAgent } from "../files/agent-file.js";
 import { writeFileAtomic } from "../files/out.js";
 import { PACKAGE_ROOT } from "../files/package.js";
-import {
-  listSourceFiles,
-  type SourceFile,
-  type SourceFolder,
-  sourceFoldersOf,
-} from "../files/source-folders.js";
+import { listSourceFiles, type SourceFile, sourceFoldersOf } from "../files/source-folders.js";
 import { MB, readText, statOf } from "../files/text.js";
 import type { Settings } from "../settings/settings.js";
-import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
-import type { Problem } from "../spec/check/problem.js";
-import { describeProblem } from "../spec/check/problem.js";
+import { isUntrustedLink, TRUST_ADVICE, UNTRUSTED_LINK } from "../settings/trust.js";
+import { describeProblem, type Problem } from "../spec/check/problem.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 
 const MARKDOWN = /\.md$/i;
-const BUNDLED: SourceFolder = {
-  source: "built-in",
-  folder: join(PACKAGE_ROOT, "agents"),
-};
+const BUNDLED = { source: "built-in", folder: join(PACKAGE_ROOT, "agents") } as const;
 
-/** An agent and where it comes from, or else what is wrong with its file. */
-export interface Found {
+/** An agent and where it comes from. If its file is invalid, `agent` is unset and `problems` says why. */
+export interface AgentEntry {
   name: string;
-  source: SourceFolder["source"] | "code";
+  source: SourceFile["source"] | "code";
   file?: string;
   agent?: NamedAgent;
   problems: Problem[];
@@ -38,20 +29,22 @@ export class Agents {
     private readonly inCode: readonly NamedAgent[],
   ) {}
 
-  all(): Found[] {
-    const own = this.inCode.map(
-      (agent): Found => ({ name: agent.name, source: "code", agent, problems: [] }),
-    );
-    const files = this.#files().filter((file) => !own.some(({ name }) => name === file.name));
+  all(): AgentEntry[] {
+    const files = this.#files().filter((file) => !this.inCode.some(({ name }) => name === file.name));
+    const own = this.inCode.map((agent) => ({
+      name: agent.name,
+      source: "code" as const,
+      agent,
+      problems: [],
+    }));
     return [...own, ...files.map((file) => this.read(file))];
   }
 
-  /** By its file's name or, failing that, by the name that it gives itself. */
-  find(name: string): Found {
+  /** Finds an agent by its file's name or, failing that, by the name in its front matter. */
+  find(name: string): AgentEntry {
     const wanted = name.normalize("NFC");
-    const file =
-      this.inCode.every((agent) => agent.name !== name) &&
-      this.#files().find((known) => known.name === wanted);
+    const isInCode = this.inCode.some((agent) => agent.name === name);
+    const file = !isInCode && this.#files().find((known) => known.name === wanted);
     const all = file ? [this.read(file)] : this.all();
     const found =
       all.find((known) => known.name === wanted) ?? all.find(({ agent }) => agent?.name === wanted);
@@ -60,29 +53,27 @@ export class Agents {
     throw new AwfError("not_found", `There is no agent "${name}". ${choices(names, name)}`);
   }
 
-  get(name: string): Found & { agent: NamedAgent } {
+  get(name: string): AgentEntry & { agent: NamedAgent } {
     const { agent, ...found } = this.find(name);
     if (!agent) throw invalid(found.problems);
     return { ...found, agent };
   }
 
-  read({ name, file, source }: SourceFile): Found {
-    const failure = (code: string, message: string): Found => ({
+  read({ name, file, source }: SourceFile): AgentEntry {
+    const failure = (code: string, message: string): AgentEntry => ({
       name,
       file,
       source,
       problems: [{ code, path: [], message, file, line: 1 }],
     });
-    if (source === "project" && isStranger(file, this.settings))
-      return failure("untrusted", `It ${LEADS_OUT}`);
+    if (source === "project" && isUntrustedLink(file, this.settings))
+      return failure("untrusted", `It ${UNTRUSTED_LINK}`);
     try {
       const parsed = parseAgent(readText(file, MB), file);
       if (!parsed.agent?.endpoint || source !== "project" || this.settings.isTrusted())
         return { name, file, source, ...parsed };
-      return failure(
-        "untrusted",
-        `Its api_base or api_key_env would send prompts or a key elsewhere. ${TRUST_ADVICE}`,
-      );
+      const risk = "Its api_base or api_key_env would send prompts or a key elsewhere.";
+      return failure("untrusted", `${risk} ${TRUST_ADVICE}`);
     } catch (error) {
       return failure("bad_agent", messageOf(error));
     }
@@ -106,16 +97,12 @@ export class Agents {
 
   delete(name: string, project: boolean | undefined): { name: string; file: string } {
     const folder = this.#folder(project);
-    const file = listSourceFiles([{ source: "home", folder }], MARKDOWN).find(
-      (known) => known.name === name.normalize("NFC"),
-    )?.file;
+    const files = listSourceFiles([{ source: "home", folder }], MARKDOWN);
+    const file = files.find((known) => known.name === name.normalize("NFC"))?.file;
     if (!file) {
       const { source } = this.find(name);
-      const advice = { project: "add --project", home: "leave out --project" }[source as string];
-      throw new AwfError(
-        "refused",
-        `${folder} has no agent ${name}. That one is ${source}${advice ? `: ${advice}` : ""}.`,
-      );
+      const advice = { project: ": add --project", home: ": leave out --project" }[source as string] ?? "";
+      throw new AwfError("refused", `${folder} has no agent ${name}. That one is ${source}${advice}.`);
     }
     rmSync(file);
     return { name, file };

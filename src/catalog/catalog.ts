@@ -1,15 +1,14 @@
 import { resolveCallerPath, statOf } from "../files/text.js";
 import type { Caller } from "../settings/caller.js";
-import type { Context } from "../settings/run-context.js";
-import { checkVaultWrite } from "../settings/run-context.js";
+import { type Context, checkVaultWrite } from "../settings/run-context.js";
 import type { Settings } from "../settings/settings.js";
 import { AwfError } from "../spec/errors.js";
 import type { Tool } from "../spec/tool.js";
 import type { ToolScope } from "../tools/built-in/all.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
-import { Agents } from "./agents.js";
-import { Toolbox } from "./toolbox.js";
-import { Workflows } from "./workflows.js";
+import type { Agents } from "./agents.js";
+import type { Toolbox } from "./toolbox.js";
+import type { Workflows } from "./workflows.js";
 
 /** The workflows, agents and tools that a caller can name. */
 export interface Catalog {
@@ -20,7 +19,7 @@ export interface Catalog {
   toolbox: Toolbox;
 }
 
-/** The documents, vault and memory that tools may use: the caller's where it names any, and otherwise the settings'. */
+/** The documents, vault and memory that tools may use. Those that the caller names override the settings. */
 export function toolReach({ settings, caller }: Catalog, context: Context): ToolScope {
   const located = (key: "docs" | "vault"): string[] =>
     context[key]?.length ? context[key].map((folder) => resolveCallerPath(folder, caller)) : settings[key];

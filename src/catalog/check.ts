@@ -6,20 +6,20 @@ import type { Problem } from "../spec/check/problem.js";
 import type { Workflow } from "../spec/definition.js";
 import { messageOf } from "../spec/errors.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
-import type { Found } from "./agents.js";
+import type { AgentEntry } from "./agents.js";
 import type { Catalog } from "./catalog.js";
-import { examineNames } from "./resolve.js";
+import { resolveNames } from "./resolve.js";
 import { expandTools } from "./resolve-tools.js";
-import { examineFile } from "./workflows.js";
+import { analyzeFile } from "./workflows.js";
 
-export interface Checked {
-  /** The files or workflows that were looked at. */
+export interface CheckReport {
+  /** The files or workflows that were checked. */
   checked: string[];
   problems: Problem[];
 }
 
-/** Every problem of a workflow or an agent's file. With neither, those of all the user's workflows and agents. */
-export async function checkAll(catalog: Catalog, given: string | Workflow | undefined): Promise<Checked> {
+/** Lists every problem of a workflow or an agent's file. Given neither, it checks all the user's workflows and agents. */
+export async function checkAll(catalog: Catalog, given?: string | Workflow): Promise<CheckReport> {
   const { workflows, agents, settings } = catalog;
   if (typeof given === "string" && /\.md$/i.test(given)) {
     const file = absolutePath(given, settings.cwd);
@@ -30,7 +30,7 @@ export async function checkAll(catalog: Catalog, given: string | Workflow | unde
   const own = agents.all().filter(({ source }) => source === "project" || source === "home");
   const all = await Promise.all(own.map((found) => checkAgent(catalog, found)));
   for (const { name, file } of workflows.files()) {
-    const refused = (error: unknown): Checked => ({
+    const refused = (error: unknown): CheckReport => ({
       checked: [file],
       problems: [{ code: "unreadable", path: [], message: messageOf(error), file, line: 1 }],
     });
@@ -42,7 +42,10 @@ export async function checkAll(catalog: Catalog, given: string | Workflow | unde
   };
 }
 
-async function checkAgent(catalog: Catalog, { file = "", agent, problems }: Found): Promise<Checked> {
+async function checkAgent(
+  catalog: Catalog,
+  { file = "", agent, problems }: AgentEntry,
+): Promise<CheckReport> {
   const work = { tools: agent?.tools ?? [] };
   const tools = await catalog.toolbox.load(catalog.settings, work.tools);
   expandTools(work, { tools, workflows: catalog.workflows.names(), permissions: [] });
@@ -52,14 +55,13 @@ async function checkAgent(catalog: Catalog, { file = "", agent, problems }: Foun
   return { checked: [file], problems: [...problems, ...withLineNumbers(more, file)] };
 }
 
-async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promise<Checked> {
+async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promise<CheckReport> {
   const file = typeof given === "string" ? catalog.workflows.fileOf(given) : undefined;
-  if (file)
-    return {
-      checked: [file],
-      problems: (await examineNames(catalog, { ...(await examineFile(file)), file })).problems,
-    };
+  if (file) {
+    const { problems } = await resolveNames(catalog, { ...(await analyzeFile(file)), file });
+    return { checked: [file], problems };
+  }
   const workflow = await catalog.workflows.build(given);
-  const { problems } = await examineNames(catalog, { ...workflow, ...analyzeSpec(workflow.spec) });
+  const { problems } = await resolveNames(catalog, { ...workflow, ...analyzeSpec(workflow.spec) });
   return { checked: [workflow.spec.name], problems };
 }

@@ -2,10 +2,9 @@ import type { Problem } from "../spec/check/problem.js";
 import { escapeTemplate } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import type { Path, PlacedWork } from "../spec/parts.js";
-import { allWork } from "../spec/parts.js";
+import { allWork, type Path, type PlacedWork } from "../spec/parts.js";
 import type { Agent, Spec } from "../spec/schema.js";
-import { Agents } from "./agents.js";
+import type { Agents } from "./agents.js";
 
 /** Replaces each agent that a spec only names with its definition. */
 export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[] {
@@ -30,7 +29,7 @@ export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[]
   return problems;
 }
 
-/** What the workflow says of an agent beats what its file says. */
+/** The keys that the workflow sets for an agent override those in the agent's file. */
 function resolveAgent(agents: Agents, { work, spec, at }: PlacedWork): Agent {
   const { vars = {}, ...given } = work.agent ?? {};
   if (given.endpoint)
@@ -38,7 +37,7 @@ function resolveAgent(agents: Agents, { work, spec, at }: PlacedWork): Agent {
   if (given.system !== undefined || given.name === undefined) return work.agent ?? {};
 
   const { required = [], optional = [], system, ...agent } = agents.get(given.name).agent;
-  // Not the state, which a model may have written, and whose names an agent's file cannot know.
+  // State fields are excluded: a model may have written them, and an agent's file cannot know their names.
   const fields = { ...spec.input, ...(at.at(-1) === "each" && { item: {} }) };
   const missing = required.filter((name) => !Object.hasOwn(vars, name) && !Object.hasOwn(fields, name));
   if (missing.length > 0) {

@@ -1,25 +1,22 @@
+/** Expands each agent's list of tools in a spec, and reports the tools that do not exist. */
+
 import type { Problem } from "../spec/check/problem.js";
-
-/** Writes out which tools each agent of a spec has, and finds those that are not there. */
-
 import { choices } from "../spec/errors.js";
 import { allWork, offeredTools, type Path, toolsOf } from "../spec/parts.js";
 import { isPattern, matchesToolPattern, type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Spec, Work } from "../spec/schema.js";
-import type { AnyTool } from "../spec/tool.js";
-import { parametersOf, type Tool } from "../spec/tool.js";
+import { type AnyTool, parametersOf, type Tool } from "../spec/tool.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
 import { forRun, type Tools } from "./toolbox.js";
 
-/** The built-in agents name this, so that they use a vault where there is one. */
+/** The built-in agents list this pattern to use a vault if there is one, so it may match nothing. */
 const ANY_VAULT_TOOL = "vault_*";
 
-/** Replaces each pattern by the tools that it matches and no layer denies, and each workflow's name by a call. */
+/** Replaces each pattern with the matching tools that are not denied, and each workflow's name with a call. */
 export function expandTools(
   work: Work,
-  given: { tools: Tools; workflows: string[]; permissions: Permissions[] },
+  { tools, workflows, permissions }: { tools: Tools; workflows: string[]; permissions: Permissions[] },
 ): void {
-  const { tools, workflows, permissions } = given;
   const names = offeredTools(work).flatMap((name) => {
     const matching = isPattern(name)
       ? [...tools.values()].filter((tool) => matchesToolPattern(name, tool.name))
@@ -35,20 +32,20 @@ export function expandTools(
   else if (work.agent?.tools) work.agent.tools = own;
 }
 
-/** `mayCome` says of a name that it can only be checked later. */
+/** Reports unknown tools and wrong arguments. Names for which `mayLoadLater` is true are not reported as unknown. */
 export function checkTools(
   spec: Spec,
   tools: Tools,
   own: readonly AnyTool[],
-  mayCome = (_name: string): boolean => false,
+  mayLoadLater = (_name: string): boolean => false,
 ): Problem[] {
   const known = forRun(tools, own);
   const offered = [...tools.keys(), ...own.map(({ name }) => name)];
   return allWork(spec).flatMap(({ work, at }) => {
     const path = [...at, work.tool === undefined ? (work.tools ? "tools" : "agent") : "tool"];
-    // A function in a module that was refused is still its own tool.
+    // A module's inline functions still count as its tools, even if the module was rejected.
     const unknown = toolsOf(work).filter(
-      (name) => !known.has(name) && !name.startsWith(`${spec.name}.`) && !mayCome(name),
+      (name) => !known.has(name) && !name.startsWith(`${spec.name}.`) && !mayLoadLater(name),
     );
     return [
       ...checkArguments(work, known.get(work.tool ?? ""), at),
@@ -61,13 +58,12 @@ function checkArguments({ args }: Work, tool: Tool | undefined, at: Path): Probl
   if (!tool || !args) return [];
   const { properties = {}, required = [], additionalProperties } = parametersOf(tool);
   const names = Object.keys(properties);
-  const strays =
-    additionalProperties === false ? Object.keys(args).filter((key) => !names.includes(key)) : [];
-  const messages =
-    strays.length > 0
-      ? strays.map((key) => `The tool ${tool.name} has no argument "${key}". ${choices(names, key)}`)
-      : required
-          .filter((key) => !(key in args))
-          .map((key) => `The tool ${tool.name} needs "${key}". Add it to args.`);
-  return messages.map((message) => ({ code: "bad_node", path: [...at, "args"], message }));
+  const problem = (message: string): Problem => ({ code: "bad_node", path: [...at, "args"], message });
+  const unknown = Object.keys(args).filter((key) => additionalProperties === false && !names.includes(key));
+  if (unknown.length > 0)
+    return unknown.map((key) =>
+      problem(`The tool ${tool.name} has no argument "${key}". ${choices(names, key)}`),
+    );
+  const missing = required.filter((key) => !(key in args));
+  return missing.map((key) => problem(`The tool ${tool.name} needs "${key}". Add it to args.`));
 }

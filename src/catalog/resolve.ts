@@ -1,28 +1,26 @@
-import { describeProblem } from "../spec/check/problem.js";
-import type { Workflow } from "../spec/definition.js";
-import type { Catalog } from "./catalog.js";
-import { toolReach } from "./catalog.js";
-import { resolveAgents } from "./resolve-agents.js";
-
-/** Makes the spec that a run stores: every name in it is written out, so that no later edit changes the run. */
+/** Builds the spec that a run stores. Every name is replaced by its definition, so that no later edit changes the run. */
 
 import { isCodeFile, withLineNumbers } from "../files/workflow-file.js";
 import type { Context } from "../settings/run-context.js";
 import { analyzeSpec, type SpecAnalysis, validSpecOrThrow } from "../spec/check/check.js";
+import { describeProblem, type Problem } from "../spec/check/problem.js";
 import { inputsOf } from "../spec/data/input.js";
+import type { Workflow } from "../spec/definition.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { allWork, type Path, toolNames } from "../spec/parts.js";
 import { isPattern, uniqueLayers } from "../spec/permissions.js";
 import type { Spec } from "../spec/schema.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
+import { type Catalog, toolReach } from "./catalog.js";
+import { resolveAgents } from "./resolve-agents.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
 
-/** Calls can multiply: ten workflows that each call the next twice are a thousand. */
+/** Calls can multiply: ten workflows that each call the next twice expand to a thousand. */
 const MAX_CALLED = 500;
 
 export interface Resolved extends Workflow {
-  /** The files whose code holds its tools. */
+  /** The modules that define the workflow's own tools. */
   modules: string[];
 }
 
@@ -31,14 +29,11 @@ export async function resolveWorkflow(
   workflow: Workflow,
   context: Context,
 ): Promise<Resolved> {
-  const { tools, modules, ...examined } = await examineNames(
-    catalog,
-    { ...workflow, ...examineSpec(workflow) },
-    context,
-  );
-  const spec = validSpecOrThrow(examined);
+  const analyzed = { ...workflow, ...analyzeWorkflow(workflow) };
+  const { tools, modules, ...resolved } = await resolveNames(catalog, analyzed, context);
+  const spec = validSpecOrThrow(resolved);
   const { model, effort } = context;
-  // A profile says where its model is, in place of an agent's own endpoint.
+  // A profile includes its endpoint, which overrides an agent's own.
   const isProfile =
     model !== undefined && (model === "offline" || Object.hasOwn(catalog.settings.models.profiles, model));
   const chosen = {
@@ -50,23 +45,23 @@ export async function resolveWorkflow(
   return { spec: { ...spec, input: inputsOf(spec) }, tools, modules };
 }
 
-/** As much as can be checked without loading a file's code, for `compile`. */
-export function resolveAtHand(catalog: Catalog, workflow: Workflow): Spec {
-  const spec = validSpecOrThrow(examineSpec(workflow));
+/** Resolves and checks as much as is possible without loading a module or a server, for `compile`. */
+export function resolveWithoutLoading(catalog: Catalog, workflow: Workflow): Spec {
+  const spec = validSpecOrThrow(analyzeWorkflow(workflow));
   const { toolbox, settings } = catalog;
-  const mayCome = (name: string): boolean =>
+  const mayLoadLater = (name: string): boolean =>
     isPattern(name) ||
     name.startsWith("vault_") ||
     toolbox.mayLoad(name) ||
     catalog.workflows.names().includes(name);
   const problems = [
     ...resolveAgents(catalog.agents, spec, []),
-    ...checkTools(spec, toolbox.atHand(settings), workflow.tools, mayCome),
+    ...checkTools(spec, toolbox.withoutLoading(settings), workflow.tools, mayLoadLater),
   ];
   return { ...validSpecOrThrow({ spec, problems }), input: inputsOf(spec) };
 }
 
-function examineSpec(workflow: Workflow): SpecAnalysis {
+function analyzeWorkflow(workflow: Workflow): SpecAnalysis {
   if (isWorkflow(workflow)) return analyzeSpec(workflow.spec);
   throw new AwfError(
     "bad_workflow",
@@ -74,12 +69,13 @@ function examineSpec(workflow: Workflow): SpecAnalysis {
   );
 }
 
-type Subject = SpecAnalysis & Pick<Workflow, "tools" | "file">;
+/** The workflows on the way from the top-level one to a call, outermost first. */
+type CallStack = { name: string; file?: string }[];
 
-/** Adds the problems that only a runtime can find: workflows, agents and tools that it does not have. */
-export async function examineNames(
+/** Resolves a spec's names in place, and adds a problem for each workflow, agent or tool that the catalog lacks. */
+export async function resolveNames(
   catalog: Catalog,
-  subject: Subject,
+  subject: SpecAnalysis & Pick<Workflow, "tools" | "file">,
   context: Context = {},
 ): Promise<SpecAnalysis & Omit<Resolved, "spec">> {
   const { spec, file } = subject;
@@ -88,19 +84,15 @@ export async function examineNames(
 
   const problems = [...subject.problems];
   const { toolbox, settings } = catalog;
-  const reach = toolReach(catalog, context);
+  const scope = toolReach(catalog, context);
   const given = {
     workflows: catalog.workflows.names(),
     permissions: uniqueLayers(...settings.permissions, context.permissions, spec.permissions),
   };
   let called = 0;
-  const inline = async (
-    caller: Spec,
-    root: Path,
-    trail: { name: string; file?: string }[],
-  ): Promise<void> => {
+  const inline = async (caller: Spec, root: Path, stack: CallStack): Promise<void> => {
     problems.push(...resolveAgents(catalog.agents, caller, root));
-    const tools = new Map(await toolbox.load(reach, toolNames(caller)));
+    const tools = new Map(await toolbox.load(scope, toolNames(caller)));
     for (const tool of code.tools) tools.set(tool.name, toTool(tool));
     for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
     for (const { work, at } of allWork(caller, root)) {
@@ -109,19 +101,17 @@ export async function examineNames(
       const path = [...at, "call"];
       try {
         if (++called > MAX_CALLED) throw new Error(`It calls more than ${MAX_CALLED} workflows in all.`);
-        const child = (await catalog.workflows.callee(name, trail.at(-1)?.file)).build(work.options ?? {});
-        const loop = child.file ? trail.findIndex((outer) => outer.file === child.file) : -1;
+        const child = (await catalog.workflows.callee(name, stack.at(-1)?.file)).build(work.options ?? {});
+        const loop = child.file ? stack.findIndex((outer) => outer.file === child.file) : -1;
         if (loop >= 0) {
-          const names = [...trail.slice(loop).map((outer) => outer.name), name];
-          throw new Error(
-            `The calls ${names.join(" → ")} would never end. Write out the depth that you need.`,
-          );
+          const cycle = [...stack.slice(loop).map((outer) => outer.name), name].join(" → ");
+          throw new Error(`The calls ${cycle} would never end. Write out the depth that you need.`);
         }
         delete work.options;
         work.call = structuredClone(child.spec);
         code.tools.unshift(...child.tools);
         if (child.file && isCodeFile(child.file)) code.modules.unshift(child.file);
-        await inline(work.call, path, [...trail, { name, file: child.file }]);
+        await inline(work.call, path, [...stack, { name, file: child.file }]);
       } catch (error) {
         if (error instanceof AwfError && error.code === "missing") throw error;
         problems.push({ code: "bad_call", path, message: messageOf(error) });
@@ -129,19 +119,13 @@ export async function examineNames(
     }
   };
   await inline(spec, [], [{ name: spec.name, file }]);
-  problems.push(...checkTools(spec, await toolbox.load(reach, toolNames(spec)), code.tools));
+  problems.push(...checkTools(spec, await toolbox.load(scope, toolNames(spec)), code.tools));
 
-  // What rests on the names can be checked only now. On a spec with other faults, the rest would be found twice.
+  // Some checks need the resolved names. If there are problems already, only those checks may add more, to avoid repeats.
   const known = new Set(problems.map(describeProblem));
-  const late = analyzeSpec(spec).problems.filter(
-    (problem) =>
-      known.size === 0 ||
-      (/\.(args|requires)\b/.test(problem.path.join(".")) && !known.has(describeProblem(problem))),
-  );
-  return {
-    spec,
-    tools: code.tools,
-    modules: [...new Set(code.modules)],
-    problems: withLineNumbers([...problems, ...late], file),
-  };
+  const isNew = (problem: Problem): boolean =>
+    /\.(args|requires)\b/.test(problem.path.join(".")) && !known.has(describeProblem(problem));
+  problems.push(...analyzeSpec(spec).problems.filter((problem) => known.size === 0 || isNew(problem)));
+  const modules = [...new Set(code.modules)];
+  return { spec, tools: code.tools, modules, problems: withLineNumbers(problems, file) };
 }

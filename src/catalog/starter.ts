@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { writeFileAtomic } from "../files/out.js";
 import { statOf } from "../files/text.js";
+import { BUILT_IN } from "../graphs/catalog.js";
 import { editorSchema } from "../spec/editor-schema.js";
 import { AwfError } from "../spec/errors.js";
 
@@ -54,24 +55,18 @@ description: Writes the draft.
 You write short, plain answers. Give the text itself, with no remarks about it.
 `;
 
-/** Writes a workflow that runs as it is, its agent, and the schema for editors. It overwrites only the schema. */
-export async function writeStarter(
-  folder: string,
-  name: string,
-  builtIn: string[],
-): Promise<{ name: string; files: string[] }> {
+/** Writes a runnable workflow, its agent, and the schema for editors. Only the schema may be overwritten. */
+export async function writeStarter(folder: string, name: string): Promise<{ name: string; files: string[] }> {
   const own = {
     [join(folder, "workflows", `${name}.yaml`)]: workflow(name),
     [join(folder, "agents", `${name}-author.md`)]: AGENT,
   };
-  if (builtIn.includes(name))
+  if (Object.hasOwn(BUILT_IN, name))
     throw new AwfError("refused", `${name} is a built-in workflow. Choose another name: awf init NAME`);
   const taken = Object.keys(own).find((file) => statOf(file));
   if (taken) throw new AwfError("refused", `${taken} exists. Choose another name: awf init NAME`);
-  const files = {
-    ...own,
-    [join(folder, "workflows", SCHEMA)]: `${JSON.stringify(editorSchema(), null, 2)}\n`,
-  };
+  const schema = `${JSON.stringify(editorSchema(), null, 2)}\n`;
+  const files = { ...own, [join(folder, "workflows", SCHEMA)]: schema };
   for (const [file, text] of Object.entries(files)) await writeFileAtomic(file, text);
   return { name, files: Object.keys(files) };
 }

@@ -5,7 +5,7 @@ import { HELPERS } from "../graphs/catalog.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import type { Settings } from "../settings/settings.js";
-import type { Given, Key } from "../settings/sources.js";
+import type { SettingValues } from "../settings/sources.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { isPattern, matchesToolPattern } from "../spec/permissions.js";
 import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
@@ -22,17 +22,18 @@ import { RemoteAgent } from "../tools/remote/remote-agent.js";
 
 export type Tools = ReadonlyMap<string, Tool>;
 
-/** Somewhere that tools come from, with its tools or with why it has none. */
-export interface Shelf {
+/** The tools from one source, such as a module or an MCP server, or the error from loading them. */
+interface ToolGroup {
   source: string;
   tools: Tool[];
   error?: AwfError;
 }
 
+export type SourceError = { source: string; message: string };
+
 /** Every tool that this runtime can give an agent. Modules and servers are loaded when they are first needed. */
 export class Toolbox {
-  readonly #granted: Shelf[];
-  readonly #inCode: Shelf;
+  readonly #granted: ToolGroup[];
   readonly #servers: McpServer[];
   readonly #remotes: RemoteAgent[];
   readonly #modules = new Map<string, Promise<Tool[]>>();
@@ -40,23 +41,18 @@ export class Toolbox {
   constructor(
     private readonly settings: Settings,
     private readonly stores: ToolStores,
-    inCode: Tool[],
+    private readonly inCode: Tool[],
   ) {
     const { roots, commands, httpTools, mcpServers, remoteAgents, variable } = settings.tools;
 
-    this.#inCode = { source: "code", tools: inCode };
+    const folders = Object.entries(roots).map(
+      ([name, grant]) => new GrantedFolder(name, grant, this.#guarded),
+    );
+    const http = Object.entries(httpTools).map(([name, config]) => httpTool(name, config, variable));
     this.#granted = [
-      {
-        source: "roots",
-        tools: fileTools(
-          Object.entries(roots).map(([name, grant]) => new GrantedFolder(name, grant, this.#guarded)),
-        ),
-      },
+      { source: "roots", tools: fileTools(folders) },
       { source: "commands", tools: commands ? [commandTool(commands, variable, this.#guarded)] : [] },
-      {
-        source: "httpTools",
-        tools: Object.entries(httpTools).map(([name, config]) => httpTool(name, config, variable)),
-      },
+      { source: "httpTools", tools: http },
     ];
     this.#remotes = Object.entries(remoteAgents).map(
       ([name, config]) => new RemoteAgent(name, config, variable),
@@ -66,95 +62,70 @@ export class Toolbox {
     );
   }
 
-  /** The tools that need no loading. */
-  atHand(reach: ToolScope): Tools {
-    return byName(this.#shelves(reach, []).flatMap(({ tools }) => tools));
+  /** The tools that are available without loading a module or connecting to a server. */
+  withoutLoading(scope: ToolScope): Tools {
+    return byName(this.#allGroups(scope, []).flatMap(({ tools }) => tools));
   }
 
   /** Whether a module, a server or a remote agent might have a tool of this name. */
   mayLoad(name: string): boolean {
-    return (
-      this.settings.tools.modules.length > 0 ||
-      this.#serversFor([name]).length > 0 ||
-      this.#remotesFor([name]).length > 0
-    );
+    const { modules } = this.settings.tools;
+    return [modules, this.#serversFor([name]), this.#remotesFor([name])].some(({ length }) => length > 0);
   }
 
-  /** All that is needed for tools of these names or patterns. Of two tools with one name, the later wins. */
-  async shelves(reach: ToolScope & { toolModules?: string[] }, names: readonly string[]): Promise<Shelf[]> {
-    const shelf = (source: string, loading: Promise<Tool[]>): Promise<Shelf> =>
-      loading.then(
-        (tools) => ({ source, tools }),
-        (error: unknown) => ({
-          source,
-          tools: [],
-          error:
-            error instanceof AwfError && error.code !== "bad_workflow"
-              ? error
-              : new AwfError("bad_setting", `${source}: ${messageOf(error)}`),
-        }),
-      );
+  /** Loads the sources that these names or patterns need. Of two tools with one name, the later group's wins. */
+  async groups(
+    scope: ToolScope & { toolModules?: string[] },
+    names: readonly string[],
+  ): Promise<ToolGroup[]> {
     const files =
-      names.length > 0 ? new Set([...this.settings.tools.modules, ...(reach.toolModules ?? [])]) : [];
+      names.length > 0 ? new Set([...this.settings.tools.modules, ...(scope.toolModules ?? [])]) : [];
     const loaded = await Promise.all([
-      ...this.#serversFor(names).map((server) => shelf(`mcpServers.${server.name}`, server.tools())),
-      ...this.#remotesFor(names).map((remote) =>
-        shelf(
-          `remoteAgents.${remote.name}`,
-          remote.tool().then((tool) => [tool]),
-        ),
-      ),
-      ...Array.from(files, (file) => shelf(file, this.#module(file))),
+      ...this.#serversFor(names).map((server) => loadGroup(`mcpServers.${server.name}`, server.tools())),
+      ...this.#remotesFor(names).map((remote) => loadGroup(`remoteAgents.${remote.name}`, remote.tool())),
+      ...Array.from(files, (file) => loadGroup(file, this.#module(file))),
     ]);
-    return this.#shelves(reach, loaded);
+    return this.#allGroups(scope, loaded);
   }
 
-  /** The same by name, or the first error. */
-  async load(reach: ToolScope & { toolModules?: string[] }, names: readonly string[]): Promise<Tools> {
-    const shelves = await this.shelves(reach, names);
-    const { error } = shelves.find((shelf) => shelf.error) ?? {};
-    if (error) throw error;
-    return byName(shelves.flatMap(({ tools }) => tools));
+  /** Like `groups`, but returns the tools by name, and throws the first error. */
+  async load(scope: ToolScope & { toolModules?: string[] }, names: readonly string[]): Promise<Tools> {
+    const groups = await this.groups(scope, names);
+    for (const { error } of groups) if (error) throw error;
+    return byName(groups.flatMap(({ tools }) => tools));
   }
 
-  /** Where the settings declare a tool. Another project can give the same name to other files or hosts. */
+  /** The setting that declares a tool. Another project can use the same tool name for other files or hosts. */
   originOf(name: string): string | undefined {
     const declares = {
-      roots: ({ roots }: Given) => roots && name.startsWith("file_"),
-      commands: ({ commands }: Given) => commands && name === "run_command",
-      httpTools: ({ httpTools = {} }: Given) => Object.hasOwn(httpTools, name),
-      remoteAgents: ({ remoteAgents = {} }: Given) => Object.hasOwn(remoteAgents, name),
-      mcpServers: ({ mcpServers = {} }: Given) =>
+      roots: ({ roots }: SettingValues) => roots && name.startsWith("file_"),
+      commands: ({ commands }: SettingValues) => commands && name === "run_command",
+      httpTools: ({ httpTools = {} }: SettingValues) => Object.hasOwn(httpTools, name),
+      remoteAgents: ({ remoteAgents = {} }: SettingValues) => Object.hasOwn(remoteAgents, name),
+      mcpServers: ({ mcpServers = {} }: SettingValues) =>
         name.includes("__") && Object.hasOwn(mcpServers, name.slice(0, name.indexOf("__"))),
     };
     const origins = Object.entries(declares).map(([key, test]) =>
-      this.settings.sources.find(({ values }) => test(values))?.describe(key as Key),
+      this.settings.sources.find(({ values }) => test(values))?.describe(key),
     );
     return origins.find(Boolean);
   }
 
-  /** The granted folders that are not there. */
-  absentFolders(): { source: string; message: string }[] {
+  missingFolders(): SourceError[] {
     const { roots, commands } = this.settings.tools;
-    const folders = [
-      ...Object.entries(roots).map(([name, { path }]) => [`roots.${name}`, path]),
-      ["commands.folder", commands?.folder],
-    ];
-    return folders.flatMap(([source = "", path]) =>
-      path && !statOf(path)?.isDirectory()
-        ? [{ source, message: `There is no folder ${path}. Check ${source}.` }]
-        : [],
-    );
+    const folders = Object.entries(roots).map(([name, { path }]) => ({ source: `roots.${name}`, path }));
+    if (commands) folders.push({ source: "commands.folder", path: commands.folder });
+    return folders
+      .filter(({ path }) => !statOf(path)?.isDirectory())
+      .map(({ source, path }) => ({ source, message: `There is no folder ${path}. Check ${source}.` }));
   }
 
-  async silentAgents(): Promise<{ source: string; message: string }[]> {
-    const faults = await Promise.all(
-      this.#remotes.map(async (remote) => ({
-        source: `remoteAgents.${remote.name}`,
-        message: (await remote.connectionError()) ?? "",
-      })),
-    );
-    return faults.filter(({ message }) => message);
+  async unreachableAgents(): Promise<SourceError[]> {
+    const checks = this.#remotes.map(async (remote) => ({
+      source: `remoteAgents.${remote.name}`,
+      message: (await remote.connectionError()) ?? "",
+    }));
+    return (await Promise.all(checks)).filter(({ message }) => message);
   }
 
   async close(): Promise<void> {
@@ -162,18 +133,18 @@ export class Toolbox {
     await Promise.all(this.#servers.map((server) => server.close()));
   }
 
-  /** What no file tool or command may reach, since it would let an agent change what it is allowed. */
+  /** The paths that no file tool or command may touch, since an agent could change its own permissions there. */
   get #guarded(): string[] {
     return [this.settings.home, ...this.settings.tools.modules];
   }
 
-  #shelves(reach: ToolScope, loaded: Shelf[]): Shelf[] {
+  #allGroups(scope: ToolScope, loaded: ToolGroup[]): ToolGroup[] {
     return [
-      { source: "built-in", tools: builtInTools(this.stores, reach) },
-      { source: "vault", tools: vaultTools(vaultsOf(reach, this.#guarded), this.stores.documents) },
+      { source: "built-in", tools: builtInTools(this.stores, scope) },
+      { source: "vault", tools: vaultTools(vaultsOf(scope, this.#guarded), this.stores.documents) },
       ...this.#granted,
       ...loaded,
-      this.#inCode,
+      { source: "code", tools: this.inCode },
     ];
   }
 
@@ -195,29 +166,31 @@ export class Toolbox {
   }
 }
 
-/** Adds what only a run's spec may name: the built-in workflows' helpers, and the workflow's own tools. */
+async function loadGroup(source: string, loading: Promise<Tool | Tool[]>): Promise<ToolGroup> {
+  try {
+    return { source, tools: [await loading].flat() };
+  } catch (error) {
+    if (error instanceof AwfError && error.code !== "bad_workflow") return { source, tools: [], error };
+    return { source, tools: [], error: new AwfError("bad_setting", `${source}: ${messageOf(error)}`) };
+  }
+}
+
+/** Adds the tools that only a run's spec may name: the built-in workflows' helpers, and the workflow's own tools. */
 export function forRun(
   tools: Tools,
   own: readonly AnyTool[],
-  { promptBytes, outputLimit }: Pick<Profile, "promptBytes" | "outputLimit"> = {
-    promptBytes: 0,
-    outputLimit: 0,
-  },
+  profile?: Pick<Profile, "promptBytes" | "outputLimit">,
 ): Tools {
-  return byName([
-    ...HELPERS,
-    ...batchingTools(promptBytes, outputLimit * BYTES_PER_TOKEN),
-    ...tools.values(),
-    ...own.map(toTool),
-  ]);
+  const batching = batchingTools(profile?.promptBytes ?? 0, (profile?.outputLimit ?? 0) * BYTES_PER_TOKEN);
+  return byName([...HELPERS, ...batching, ...tools.values(), ...own.map(toTool)]);
 }
 
-/** It may be a plain object that has not been through `defineTool`. */
+/** Validates a user's tool, which may be a plain object that has not been through `defineTool`. */
 export function checkedTool(given: AnyTool): Tool {
   return isTool(given) && "run" in given ? defineTool(given) : toTool(given);
 }
 
-/** A tool that takes the name of one that needs approval needs it too. */
+/** A later tool replaces an earlier one of the same name, but inherits its need for approval. */
 function byName(tools: Tool[]): Tools {
   const named = new Map<string, Tool>();
   for (const tool of tools) {

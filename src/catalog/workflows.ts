@@ -7,17 +7,17 @@ import { BUILT_IN, type Entry } from "../graphs/catalog.js";
 import { parseWorkflowOptions } from "../graphs/goal.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
-import { isStranger, LEADS_OUT, TRUST_ADVICE } from "../settings/trust.js";
+import { isUntrustedLink, TRUST_ADVICE, UNTRUSTED_LINK } from "../settings/trust.js";
 import { analyzeSpec, type SpecAnalysis, validSpecOrThrow } from "../spec/check/check.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
 
-export interface Listed extends Partial<SourceFile> {
+export interface ListedWorkflow extends Partial<SourceFile> {
   name: string;
   description: string;
-  /** Why it cannot be run. */
+  /** Why the workflow cannot be run. */
   error?: string;
 }
 
@@ -32,7 +32,7 @@ export class Workflows {
     return listSourceFiles(sourceFoldersOf(this.settings, "workflows"), WORKFLOW_FILE);
   }
 
-  list(): Promise<Listed[]> {
+  list(): Promise<ListedWorkflow[]> {
     const files = this.files();
     const builtIn = Object.keys(BUILT_IN).filter((name) => !files.some((file) => file.name === name));
     const all = [...builtIn.map((name) => ({ name, source: "built-in" as const })), ...files];
@@ -59,27 +59,27 @@ export class Workflows {
     return [...new Set([...Object.keys(BUILT_IN), ...this.files().map(({ name }) => name)])];
   }
 
-  /** The workflow that a call names, or whose path it gives from the calling file. */
+  /** The workflow that a `call` node refers to, by its name or by a path relative to the calling file. */
   async callee(name: string, caller: string | undefined): Promise<Entry> {
-    const file = WORKFLOW_FILE.test(name)
-      ? caller
-        ? absolutePath(name, dirname(caller))
-        : this.fileOf(name)
-      : // A user's workflow can wrap the built-in one whose name it has taken.
-        this.files().find(
-          (known) => known.name === name && (known.file !== caller || !Object.hasOwn(BUILT_IN, name)),
-        )?.file;
-    return this.#entry(name, file && this.#ifAllowed(file));
+    if (WORKFLOW_FILE.test(name)) {
+      const file = caller ? absolutePath(name, dirname(caller)) : this.fileOf(name);
+      return this.#entry(name, file && this.#ifAllowed(file));
+    }
+    const file = this.files().find((known) => known.name === name)?.file;
+    // A user's workflow can wrap the built-in one whose name it has taken.
+    const wrapsBuiltIn = file === caller && Object.hasOwn(BUILT_IN, name);
+    return this.#entry(name, file && !wrapsBuiltIn ? this.#ifAllowed(file) : undefined);
   }
 
-  /** Nothing for a name that no file has. */
+  /** The file for a workflow's name or path. Returns `undefined` for a name that no file has. */
   fileOf(given: string): string | undefined {
     if (WORKFLOW_FILE.test(given)) {
       if (this.caller === "operator") return absolutePath(given, this.settings.cwd);
       throw new AwfError("refused", `This server takes a workflow's name, and not a file such as ${given}.`);
     }
     const file = this.files().find(({ name }) => name === given.normalize("NFC"))?.file;
-    if (file && isStranger(file, this.settings)) throw new AwfError("untrusted", `${file} ${LEADS_OUT}`);
+    if (file && isUntrustedLink(file, this.settings))
+      throw new AwfError("untrusted", `${file} ${UNTRUSTED_LINK}`);
     return file && this.#ifAllowed(file);
   }
 
@@ -92,7 +92,7 @@ export class Workflows {
     throw new AwfError("not_found", `There is no workflow "${name}". ${advice}`);
   }
 
-  /** Code that is found by name runs only from the data folder or a trusted one. */
+  /** A module that is found by name may run only from the data folder or a trusted launch folder. */
   #ifAllowed(file: string): string {
     const { home, cwd, isTrusted } = this.settings;
     if (!isCodeFile(file) || isRealPathInside(file, [home]) || (isRealPathInside(file, [cwd]) && isTrusted()))
@@ -104,33 +104,27 @@ export class Workflows {
   }
 }
 
-export async function examineFile(file: string): Promise<SpecAnalysis & { tools: readonly AnyTool[] }> {
+export async function analyzeFile(file: string): Promise<SpecAnalysis & { tools: readonly AnyTool[] }> {
   const { data, tools, problems } = await readWorkflowFile(file);
   return data === undefined ? { problems, tools } : { ...analyzeSpec(data), tools };
 }
 
 async function entryFrom(file: string): Promise<Entry> {
-  const { tools, ...examined } = await examineFile(file);
-  return entryOf({
-    spec: validSpecOrThrow({ ...examined, problems: withLineNumbers(examined.problems, file) }),
-    tools,
-    file,
-  });
+  const { tools, ...analysis } = await analyzeFile(file);
+  const spec = validSpecOrThrow({ ...analysis, problems: withLineNumbers(analysis.problems, file) });
+  return entryOf({ spec, tools, file });
 }
 
 /** The options of a user's workflow are its budgets. */
 export function entryOf({ spec, tools, file }: Workflow): Entry {
-  const budgets = Object.entries(spec.budgets).map(([name, trips]) => [
+  const fields = Object.entries(spec.budgets).map(([name, trips]) => [
     name,
     z.int().min(0).max(MAX_BUDGET).default(trips).describe("The trips of this budget"),
   ]);
-  const options = z.strictObject(Object.fromEntries(budgets) as Record<string, z.ZodDefault<z.ZodInt>>);
-  return {
-    options,
-    build: (given) => ({
-      spec: { ...spec, budgets: parseWorkflowOptions(spec.name, options, given) },
-      tools,
-      file,
-    }),
+  const options = z.strictObject(Object.fromEntries(fields) as Record<string, z.ZodDefault<z.ZodInt>>);
+  const build = (given: object): Workflow => {
+    const budgets = parseWorkflowOptions(spec.name, options, given);
+    return { spec: { ...spec, budgets }, tools, file };
   };
+  return { options, build };
 }

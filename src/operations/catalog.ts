@@ -1,24 +1,26 @@
 import { stringify } from "yaml";
 import { z } from "zod";
-import type { Found } from "../catalog/agents.js";
+import type { AgentEntry } from "../catalog/agents.js";
 import { checkAll } from "../catalog/check.js";
 import { writeStarter } from "../catalog/starter.js";
 import { toMermaid } from "../draw/mermaid.js";
 import type { NamedAgent } from "../files/agent-file.js";
 import { writeFileAtomic } from "../files/out.js";
 import { absolutePath, MB, readText, resolveCallerPath } from "../files/text.js";
-import { BUILT_IN } from "../graphs/catalog.js";
 import { describeProblem } from "../spec/check/problem.js";
 import { agentSchema, nameSchema } from "../spec/schema.js";
-import { drawingFile, operation, workflow } from "./operation.js";
+import { drawingFile, flag, jsonObject, operation, workflow } from "./operation.js";
 
 const name = z.string().describe("An agent's name");
+const newName = z
+  .string()
+  .regex(/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u, "a name holds letters, digits, _ and -");
+const toolNames = z.array(z.string().meta({ format: "name" }));
+const format = z.enum(["mermaid", "svg"]);
 
 export const CATALOG_OPERATIONS = {
   workflows: operation({
     description: "List the built-in workflows and your own",
-    input: z.strictObject({}),
-    args: [],
     perform: ({ catalog }) => catalog.workflows.list(),
   }),
 
@@ -33,20 +35,15 @@ export const CATALOG_OPERATIONS = {
     description: "Draw a workflow as a Mermaid flowchart, or as SVG",
     input: z.strictObject({
       workflow,
-      options: z.record(z.string(), z.json()).optional().describe("The options of a workflow that is named"),
-      format: z
-        .enum(["mermaid", "svg"])
-        .optional()
-        .describe("By default svg for a file that ends so, and otherwise mermaid"),
+      options: jsonObject.optional().describe("The options of a workflow that is named"),
+      format: format.optional().describe("By default svg for a file that ends so, and otherwise mermaid"),
       out: drawingFile,
     }),
     args: ["workflow"],
-    async perform(
-      { catalog, caller },
-      { workflow, options, out, format = /\.svg$/i.test(out ?? "") ? "svg" : "mermaid" },
-    ) {
+    async perform({ catalog, caller }, { workflow, options, out, format }) {
       const { spec } = await catalog.workflows.build(workflow, options);
-      const drawing = format === "svg" ? (await import("../draw/diagram.js")).toSvg(spec) : toMermaid(spec);
+      const isSvg = format ? format === "svg" : /\.svg$/i.test(out ?? "");
+      const drawing = isSvg ? (await import("../draw/diagram.js")).toSvg(spec) : toMermaid(spec);
       if (out !== undefined) await writeFileAtomic(resolveCallerPath(out, caller), `${drawing}\n`);
       return drawing;
     },
@@ -56,13 +53,11 @@ export const CATALOG_OPERATIONS = {
     description: "Write a starter workflow and its agent into this folder",
     input: z.strictObject({ name: nameSchema.max(50).default("starter").describe("The workflow's name") }),
     args: ["name"],
-    perform: ({ settings }, { name }) => writeStarter(settings.cwd, name, Object.keys(BUILT_IN)),
+    perform: ({ settings }, { name }) => writeStarter(settings.cwd, name),
   }),
 
   agents: operation({
     description: "List the agents that workflows can name",
-    input: z.strictObject({}),
-    args: [],
     perform: async ({ catalog }) =>
       catalog.agents.all().map(({ agent, problems, ...found }) => ({
         ...found,
@@ -75,7 +70,7 @@ export const CATALOG_OPERATIONS = {
     description: "Show an agent's settings and instructions",
     input: z.strictObject({ name }),
     args: ["name"],
-    async perform({ catalog }, { name }): Promise<NamedAgent & Pick<Found, "source" | "file">> {
+    async perform({ catalog }, { name }): Promise<NamedAgent & Pick<AgentEntry, "source" | "file">> {
       const { agent, source, file } = catalog.agents.get(name);
       return { ...agent, source, file };
     },
@@ -85,18 +80,12 @@ export const CATALOG_OPERATIONS = {
     description: "Save an agent in the data folder",
     input: z
       .strictObject({
-        name: z
-          .string()
-          .regex(/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u, "a name holds letters, digits, _ and -")
-          .describe("Its name"),
+        name: newName.describe("Its name"),
         file: z.string().optional().describe("A Markdown file to copy"),
         ...agentSchema.pick({ system: true, description: true, model: true, effort: true }).shape,
-        tools: z
-          .array(z.string().meta({ format: "name" }))
-          .optional()
-          .describe("The tools that it may call"),
-        project: z.boolean().optional().describe("Save it in this folder's agents/ instead"),
-        overwrite: z.boolean().optional().describe("Replace the file if there is one"),
+        tools: toolNames.optional().describe("The tools that it may call"),
+        project: flag("Save it in this folder's agents/ instead"),
+        overwrite: flag("Replace the file if there is one"),
       })
       .refine(
         ({ file, system, description, model, effort, tools }) =>
@@ -116,10 +105,7 @@ export const CATALOG_OPERATIONS = {
 
   deleteAgent: operation({
     description: "Delete an agent from the data folder",
-    input: z.strictObject({
-      name,
-      project: z.boolean().optional().describe("Delete it from this folder's agents/ instead"),
-    }),
+    input: z.strictObject({ name, project: flag("Delete it from this folder's agents/ instead") }),
     args: ["name"],
     perform: async ({ catalog }, { name, project }) => catalog.agents.delete(name, project),
   }),

@@ -6,7 +6,7 @@ import { stateAtStep } from "../runs/history/step-state.js";
 import { contextSchema } from "../settings/run-context.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { CALL_KINDS, callsOf } from "../store/runs/calls.js";
-import { drawingFile, limit, operation, runId } from "./operation.js";
+import { drawingFile, flag, jsonObject, limit, operation, runId } from "./operation.js";
 import { panelOf } from "./panel.js";
 
 const step = z
@@ -28,7 +28,7 @@ export const INSPECTION_OPERATIONS = {
       run: runId,
       node: z.string().optional().describe("Only those of this node"),
       kind: z.enum(CALL_KINDS).optional().describe("Only those of this kind"),
-      failed: z.boolean().optional().describe("Only those that failed"),
+      failed: flag("Only those that failed"),
       offset: z.int().min(0).default(0).describe("How many to pass over"),
       limit: limit(100),
     }),
@@ -36,12 +36,10 @@ export const INSPECTION_OPERATIONS = {
     async perform({ store }, { run, ...filter }) {
       await store.runs.get(run);
       const { nodes } = await store.runs.value(run, "spec");
-      if (filter.node !== undefined && !Object.hasOwn(nodes, filter.node))
-        throw new AwfError(
-          "not_found",
-          `The run ${run} has no node "${filter.node}". ${choices(Object.keys(nodes), filter.node)}`,
-        );
-      return callsOf(store.db, run, filter);
+      if (filter.node === undefined || Object.hasOwn(nodes, filter.node))
+        return callsOf(store.db, run, filter);
+      const advice = choices(Object.keys(nodes), filter.node);
+      throw new AwfError("not_found", `The run ${run} has no node "${filter.node}". ${advice}`);
     },
   }),
 
@@ -67,10 +65,7 @@ export const INSPECTION_OPERATIONS = {
     input: z.strictObject({
       run: runId,
       step,
-      set: z
-        .record(z.string(), z.json())
-        .optional()
-        .describe("New values for its fields or budgets, as JSON"),
+      set: jsonObject.optional().describe("New values for its fields or budgets, as JSON"),
       caps: contextSchema.shape.caps,
     }),
     args: ["run", "step"],
@@ -80,7 +75,6 @@ export const INSPECTION_OPERATIONS = {
   panel: operation({
     description: "Draw the server, the model and the workflows as one SVG",
     input: z.strictObject({ out: drawingFile }),
-    args: [],
     async perform(parts, { out }) {
       const svg = await panelOf(parts);
       if (out !== undefined) await writeFileAtomic(resolveCallerPath(out, parts.caller), svg);

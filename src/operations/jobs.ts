@@ -1,46 +1,42 @@
 import { z } from "zod";
 import { addJob } from "../runs/jobs/jobs.js";
 import { tickAfter } from "../runs/jobs/timing.js";
-import type { JobDefinition } from "../spec/job.js";
-import { conditionSchema, timingSchema } from "../spec/job.js";
+import { conditionSchema, type JobDefinition, timingSchema } from "../spec/job.js";
 import { nameSchema } from "../spec/schema.js";
 import type { JobRecord, Tick } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
-import { limit, operation } from "./operation.js";
-import { startSchema } from "./runs.js";
+import { flag, limit, operation } from "./operation.js";
+import { builtRequest, startSchema } from "./runs.js";
 
 export interface Job extends JobDefinition {
   name: string;
-  /** Its timing in words. */
+  /** The job's timing, in words. */
   schedule: string;
-  /** It is `finished` once it has no tick left. */
+  /** A job is `finished` once it has no ticks left. */
   status: "active" | "paused" | "finished";
-  /** Its next tick, in ms since 1970. One that is past waits for a worker. */
+  /** The time of the next tick, in ms since 1970. A time in the past means that the tick is waiting for a worker. */
   nextAt: number | null;
-  /** Its last ticks, the newest first. */
+  /** The most recent ticks, newest first. */
   ticks: Tick[];
 }
 
 const name = z.string().describe("A job's name");
 const named = z.strictObject({ name });
 
-async function shown({ jobs }: Store, { name, paused, nextAt, terms }: JobRecord, ticks = 1): Promise<Job> {
+async function toJob(
+  { jobs }: Store,
+  { name, paused, nextAt, terms }: JobRecord,
+  tickCount = 1,
+): Promise<Job> {
   const status = nextAt === null ? "finished" : paused ? "paused" : "active";
-  const schedule = terms.every
-    ? `every ${terms.every}`
-    : `${terms.cron ?? `at ${terms.at}`} (${terms.timezone})`;
-  return {
-    name,
-    status,
-    schedule,
-    ...terms,
-    nextAt: paused ? null : nextAt,
-    ticks: await jobs.ticks(name, ticks),
-  };
+  const { every, cron, at, timezone } = terms;
+  const schedule = every ? `every ${every}` : `${cron ?? `at ${at}`} (${timezone})`;
+  const ticks = await jobs.ticks(name, tickCount);
+  return { name, status, schedule, ...terms, nextAt: paused ? null : nextAt, ticks };
 }
 
-async function jobNamed(store: Store, name: string, ticks?: number): Promise<Job> {
-  return shown(store, await store.jobs.get(name), ticks);
+async function jobNamed(store: Store, name: string, tickCount?: number): Promise<Job> {
+  return toJob(store, await store.jobs.get(name), tickCount);
 }
 
 export const JOB_OPERATIONS = {
@@ -50,32 +46,20 @@ export const JOB_OPERATIONS = {
       name: nameSchema.describe("The job's name"),
       ...timingSchema.shape,
       when: conditionSchema.optional(),
-      overwrite: z.boolean().optional().describe("Take the place of a job with this name"),
+      overwrite: flag("Take the place of a job with this name"),
       ...startSchema.shape,
     }),
     args: ["name", "workflow", "input"],
-    async perform(
-      parts,
-      { name, workflow, input, thread, when, overwrite, cron, every, at, timezone, missed, ...context },
-    ) {
-      const request = { workflow: await parts.catalog.workflows.build(workflow), input, thread, context };
+    async perform(parts, { name, when, overwrite, cron, every, at, timezone, missed, ...start }) {
       const timing = { cron, every, at, timezone, missed };
-      await addJob(parts, {
-        ...request,
-        name,
-        timing,
-        when,
-        overwrite,
-      });
+      await addJob(parts, { ...(await builtRequest(parts, start)), name, timing, when, overwrite });
       return jobNamed(parts.store, name);
     },
   }),
 
   jobs: operation({
     description: "List the scheduled jobs, each with its next tick and its last",
-    input: z.strictObject({}),
-    args: [],
-    perform: async ({ store }) => Promise.all((await store.jobs.list()).map((job) => shown(store, job))),
+    perform: async ({ store }) => Promise.all((await store.jobs.list()).map((job) => toJob(store, job))),
   }),
 
   showJob: operation({
@@ -101,7 +85,7 @@ export const JOB_OPERATIONS = {
     args: ["name"],
     async perform({ store }, { name }) {
       const { terms, nextAt } = await store.jobs.get(name);
-      // A single time that has passed meanwhile stays due.
+      // A one-off job whose time passed during the pause stays due.
       await store.jobs.resume(name, nextAt && (tickAfter(terms, Date.now(), nextAt) ?? nextAt));
       return jobNamed(store, name);
     },

@@ -11,12 +11,12 @@ import { AwfError } from "../spec/errors.js";
 import { isBlank, plural } from "../spec/values.js";
 import { FACT_KINDS } from "../store/memory/facts.js";
 import { factInput } from "../tools/built-in/memory.js";
-import { limit, operation } from "./operation.js";
+import { flag, limit, operation } from "./operation.js";
 
 const { namespace, caps, model } = contextSchema.shape;
 const query = z.string().describe("A question or keywords");
 const kind = z.enum(FACT_KINDS).optional().describe("Only those of this kind");
-const dryRun = z.boolean().optional().describe("List them, and change nothing");
+const dryRun = flag("List them, and change nothing");
 const path = z.string().min(1).describe("A folder or a file");
 
 export const MEMORY_OPERATIONS = {
@@ -28,7 +28,6 @@ export const MEMORY_OPERATIONS = {
       matching: z.string().optional().describe("Only those with one of these words, which counts no use"),
       limit: limit(20),
     }),
-    args: [],
     async perform({ store, settings }, { namespace = settings.namespace, matching, ...filter }) {
       if (isBlank(matching)) return store.facts.list(namespace, filter);
       const found = await searchFacts(store, namespace, matching ?? "", filter.limit);
@@ -38,8 +37,6 @@ export const MEMORY_OPERATIONS = {
 
   namespaces: operation({
     description: "List the namespaces that have facts",
-    input: z.strictObject({}),
-    args: [],
     perform: ({ store }) => store.facts.namespaces(),
   }),
 
@@ -48,19 +45,17 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({ query, namespace, limit: limit(5) }),
     args: ["query"],
     async perform(parts, { query, namespace = parts.settings.namespace, limit }, observer) {
-      const { facts } = parts.store;
+      const { store } = parts;
       const found = await searchFacts(
-        parts.store,
+        store,
         namespace,
         query,
         limit,
         await standaloneSearch(parts, observer),
       );
-      await facts.recordUse(found, randomUUID());
-      return facts.withHashes(
-        namespace,
-        found.map(({ text }) => hashOf(text)),
-      );
+      await store.facts.recordUse(found, randomUUID());
+      const hashes = found.map(({ text }) => hashOf(text));
+      return store.facts.withHashes(namespace, hashes);
     },
   }),
 
@@ -68,7 +63,7 @@ export const MEMORY_OPERATIONS = {
     description: "Store a fact",
     input: factInput.extend({
       namespace,
-      permanent: z.boolean().optional().describe("Make it permanent from the start"),
+      permanent: flag("Make it permanent from the start"),
       source: z.string().trim().min(1).max(200).default("user").describe("Where it comes from"),
     }),
     args: ["text"],
@@ -89,13 +84,7 @@ export const MEMORY_OPERATIONS = {
 
   clearMemory: operation({
     description: "Delete the facts of a namespace",
-    input: z.strictObject({
-      namespace,
-      kind,
-      dryRun,
-      yes: z.boolean().optional().describe("Confirm it, since it cannot be undone"),
-    }),
-    args: [],
+    input: z.strictObject({ namespace, kind, dryRun, yes: flag("Confirm it, since it cannot be undone") }),
     async perform({ store, settings }, { namespace = settings.namespace, kind, dryRun, yes }) {
       const facts = await store.facts.list(namespace, { kind });
       if (dryRun || facts.length === 0) return facts;
@@ -113,12 +102,9 @@ export const MEMORY_OPERATIONS = {
   dedupMemory: operation({
     description: "Merge the facts that differ only in case, spacing or punctuation",
     input: z.strictObject({ namespace, dryRun }),
-    args: [],
     async perform({ store, settings }, { namespace = settings.namespace, dryRun }) {
-      const groups = duplicatesAmong(await store.facts.list(namespace)).map(([kept, ...merged]) => ({
-        kept,
-        merged,
-      }));
+      const duplicates = duplicatesAmong(await store.facts.list(namespace));
+      const groups = duplicates.map(([kept, ...merged]) => ({ kept, merged }));
       if (!dryRun) await Promise.all(groups.map(({ kept, merged }) => store.facts.merge(kept, merged)));
       return groups;
     },
@@ -141,8 +127,6 @@ export const MEMORY_OPERATIONS = {
 
   docs: operation({
     description: "List the folders and files that have been added for knowledge_search",
-    input: z.strictObject({}),
-    args: [],
     perform: async (parts) => parts.library.list((await searchModels(parts, {})).embedding?.model.name),
   }),
 

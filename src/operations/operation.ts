@@ -1,37 +1,47 @@
 import { z } from "zod";
-import { DocumentLibrary } from "../memory/library.js";
+import type { DocumentLibrary } from "../memory/library.js";
 import type { Observer } from "../runs/observer.js";
 import type { RunParts } from "../runs/parts.js";
-import { RunService } from "../runs/service.js";
+import type { RunService } from "../runs/service.js";
 import type { Workflow } from "../spec/definition.js";
 import { isWorkflow } from "../spec/workflow.js";
 
-/** What an operation can use. Each takes the few that it needs. */
+/** Everything that an operation can use. */
 export interface OperationParts extends RunParts {
   runs: RunService;
   library: DocumentLibrary;
 }
 
-export interface Operation<
-  Input extends z.ZodObject = z.ZodObject,
-  Args extends readonly string[] = readonly string[],
-  Output = unknown,
-> {
+export interface OperationDeclaration<Input extends z.ZodObject, Args, Output> {
   description: string;
-  input: Input;
-  /** The keys of `input` that a method or a command takes by position. */
-  args: Args;
-  /** An operation that does a run's work returns an `ActiveRun`, so that a surface need not wait for its result. */
+  /** By default, the operation takes no input. */
+  input?: Input;
+  /** The keys of `input` that a method or a command takes by position. By default, none. */
+  args?: Args;
+  /** An operation that executes a run returns an `ActiveRun`, so that a surface need not wait for its result. */
   perform(parts: OperationParts, input: z.output<Input>, observer: Observer): Output;
 }
 
+export type Operation<
+  Input extends z.ZodObject = z.ZodObject,
+  Args extends readonly string[] = readonly string[],
+  Output = unknown,
+> = Required<OperationDeclaration<Input, Args, Output>>;
+
+const noInput = z.strictObject({});
+
 export function operation<
-  Input extends z.ZodObject,
-  const Args extends readonly (keyof Input["shape"] & string)[],
   Output,
->(declared: Operation<Input, Args, Output>): Operation<Input, Args, Output> {
-  return declared;
+  Input extends z.ZodObject = typeof noInput,
+  const Args extends readonly (keyof Input["shape"] & string)[] = readonly [],
+>(declared: OperationDeclaration<Input, Args, Output>): Operation<Input, Args, Output> {
+  return { input: noInput, args: [], ...declared } as Operation<Input, Args, Output>;
 }
+
+export const flag = (description: string): z.ZodOptional<z.ZodBoolean> =>
+  z.boolean().optional().describe(description);
+
+export const jsonObject = z.record(z.string(), z.json());
 
 export const detach = z.boolean().optional().meta({
   description: "Leave the run to a worker, and return at once",

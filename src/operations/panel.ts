@@ -1,29 +1,21 @@
 import { homedir } from "node:os";
 import { basename } from "node:path";
-import type { SvgCard } from "../draw/cards.js";
-import { cardsSvg } from "../draw/cards.js";
+import { cardsSvg, type SvgCard } from "../draw/cards.js";
 import { VERSION } from "../files/package.js";
 import { isInside } from "../files/text.js";
 import type { RunParts } from "../runs/parts.js";
 import { plural } from "../spec/values.js";
 
-const TOOLS_A_ROW = 95;
+const TOOL_ROW_LENGTH = 95;
 
-/** It is made to be shared, so it shows no part of a key. It calls no model, and starts no tool server. */
-export async function panelOf({
-  settings,
-  models,
-  catalog,
-  store,
-}: Pick<RunParts, "settings" | "models" | "catalog" | "store">): Promise<string> {
+/** Draws the panel. It is meant to be shared, so it shows no part of a key. It calls no model and starts no tool server. */
+export async function panelOf({ settings, models, catalog, store }: RunParts): Promise<string> {
   const { model, apiKey, window, fallbacks } = await models.profiles.for({}, "server");
   const caps = Object.entries(settings.caps).map(([name, limit]) => `${name} ${limit}`);
+  const { home } = settings;
   const server: SvgCard["rows"] = [
     ["Version", `awf ${VERSION} on Node ${process.versions.node}`],
-    [
-      "Data folder",
-      isInside(settings.home, homedir()) ? settings.home.replace(homedir(), "~") : settings.home,
-    ],
+    ["Data folder", isInside(home, homedir()) ? home.replace(homedir(), "~") : home],
     ["MCP", "stdio, streamable HTTP and SSE"],
     ["Caps", caps.join(", ") || "none"],
     ["At work", plural((await store.runs.list({ status: "running" })).length, "run")],
@@ -44,9 +36,8 @@ export async function panelOf({
     ...Object.keys(settings.tools.mcpServers).map((name) => `${name}__*`),
     ...settings.tools.modules.map((file) => `those of ${basename(file)}`),
   ];
-  const tools = (names.join(", ").match(new RegExp(`\\S.{0,${TOOLS_A_ROW}}(?:,|$)`, "g")) ?? []).map(
-    (line, index): [string, string] => [index === 0 ? "Tools" : "", line],
-  );
+  const lines = names.join(", ").match(new RegExp(`\\S.{0,${TOOL_ROW_LENGTH}}(?:,|$)`, "g")) ?? [];
+  const tools = lines.map((line, index): [string, string] => [index === 0 ? "Tools" : "", line]);
   return cardsSvg("awf's server, model and workflows", [
     [
       { title: "Server", rows: server },

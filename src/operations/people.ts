@@ -1,15 +1,12 @@
 import { z } from "zod";
 import { APPROVAL_STATUSES } from "../store/runs/inbox.js";
-import { detach, limit, operation } from "./operation.js";
+import { detach, flag, limit, operation } from "./operation.js";
 
 const id = z.string().describe("The id of something that a run waits for");
-const by = z
-  .string()
-  .trim()
-  .min(1)
-  .max(200)
-  .optional()
-  .describe("Who decides, for the record. By default, this process's user");
+const person = z.string().trim().min(1).max(200);
+const by = person.optional().describe("Who decides, for the record. By default, this process's user");
+const reason = z.string().max(2000).optional().describe("Why. The agent is told");
+const text = z.unknown().meta({ type: "string", description: "The answer" });
 
 /** What only a person may do. No surface offers these to a model. */
 export const PEOPLE_OPERATIONS = {
@@ -23,12 +20,7 @@ export const PEOPLE_OPERATIONS = {
 
   deny: operation({
     description: "Deny a call that a run waits on, and go on with the run",
-    input: z.strictObject({
-      id,
-      reason: z.string().max(2000).optional().describe("Why. The agent is told"),
-      by,
-      detach,
-    }),
+    input: z.strictObject({ id, reason, by, detach }),
     args: ["id", "reason"],
     perform: ({ runs }, { id, reason, by, detach }, observer) =>
       runs.answer([{ id, by, kind: "approval", value: { approved: false, reason } }], { detach }, observer),
@@ -41,7 +33,6 @@ export const PEOPLE_OPERATIONS = {
       status: z.enum(APPROVAL_STATUSES).optional().describe("Only those with this status"),
       limit: limit(50),
     }),
-    args: [],
     async perform({ store }, filter) {
       if (filter.run !== undefined) await store.runs.get(filter.run);
       return store.inbox.approvals(filter);
@@ -50,11 +41,7 @@ export const PEOPLE_OPERATIONS = {
 
   answer: operation({
     description: "Answer a question that a run waits on, and go on with the run",
-    input: z.strictObject({
-      id,
-      text: z.unknown().meta({ type: "string", description: "The answer" }),
-      detach,
-    }),
+    input: z.strictObject({ id, text, detach }),
     args: ["id", "text"],
     perform: ({ runs }, { id, text, detach }, observer) =>
       runs.answer([{ id, kind: "question", value: text }], { detach }, observer),
@@ -65,8 +52,8 @@ export const PEOPLE_OPERATIONS = {
     input: z
       .strictObject({
         id,
-        done: z.boolean().optional().describe("It has taken effect, so go on without it"),
-        retry: z.boolean().optional().describe("Make the call"),
+        done: flag("It has taken effect, so go on without it"),
+        retry: flag("Make the call"),
         result: z.json().optional().describe("With done, what the tool gave, as JSON"),
         detach,
       })

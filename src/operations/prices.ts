@@ -2,16 +2,14 @@ import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import { z } from "zod";
 import { writeFileAtomic } from "../files/out.js";
-import type { PriceListing, UserPrice } from "../models/prices/prices.js";
-import { userPriceSchema } from "../models/prices/prices.js";
+import { type PriceListing, type UserPrice, userPriceSchema } from "../models/prices/prices.js";
 import { fetchPriceTable, priceTableFiles } from "../models/prices/tables.js";
 import { resolveModel } from "../models/resolve-model.js";
 import { readIfPresent } from "../settings/sources.js";
 import { AwfError } from "../spec/errors.js";
-import type { OperationParts } from "./operation.js";
-import { operation } from "./operation.js";
+import { type OperationParts, operation } from "./operation.js";
 
-/** Dollars for a million tokens of a short prompt, or `null` where there is no price. */
+/** Dollars per million tokens, at the rate for a short prompt. `null` means that the price is unknown. */
 export interface ListedPrice extends Record<keyof UserPrice, number | null> {
   model: string;
   source: PriceListing["priceSource"];
@@ -19,13 +17,14 @@ export interface ListedPrice extends Record<keyof UserPrice, number | null> {
 
 export interface PriceList {
   models: ListedPrice[];
-  /** The tables that were fetched, the one in use first. */
+  /** The price tables that were fetched. The first is the one in use. */
   tables: string[];
 }
 
 type Parts = Pick<OperationParts, "settings" | "models">;
 
 const model = z.string().min(1).describe("A model's name");
+const httpUrl = z.url({ protocol: /^https?$/ });
 
 export const PRICE_OPERATIONS = {
   prices: operation({
@@ -51,13 +50,7 @@ export const PRICE_OPERATIONS = {
 
   refreshPrices: operation({
     description: "Fetch the latest price table from the genai-prices project on GitHub",
-    input: z.strictObject({
-      url: z
-        .url({ protocol: /^https?$/ })
-        .optional()
-        .describe("Another address to fetch it from"),
-    }),
-    args: [],
+    input: z.strictObject({ url: httpUrl.optional().describe("Another address to fetch it from") }),
     async perform({ settings, models }, { url }) {
       const fetched = await fetchPriceTable(settings.home, url);
       models.profiles.clearCache();
@@ -69,7 +62,7 @@ export const PRICE_OPERATIONS = {
 /** One model's prices, or those of every model that the settings name. */
 async function listPrices(
   { settings, models: { profiles, prices } }: Parts,
-  name: string | undefined,
+  name?: string,
 ): Promise<PriceList> {
   const { defaultModel, profiles: named } = settings.models;
   const listingOf = async (model: string | undefined): Promise<[string, PriceListing]> => {
@@ -79,41 +72,42 @@ async function listPrices(
     const plain = named[model ?? ""]?.model ?? model ?? "";
     return [plain, await prices.lookUp({ provider: plain === "offline" ? plain : "openai", name: plain })];
   };
-  const names =
-    name === undefined
-      ? [undefined, ...Object.keys(named), ...(defaultModel.fallbacks ?? []), ...prices.userPrices.keys()]
-      : [name];
-  const models = Array.from(
-    new Map(await Promise.all(names.map(listingOf))),
-    ([model, { cost, priceSource }]): ListedPrice => {
-      const perMillion = (tokens: object): number | null => {
-        const usd = cost({ inputTokens: 1000, outputTokens: 0, ...tokens });
-        return usd === null ? null : Number((usd * 1000).toPrecision(6));
-      };
-      return {
-        model,
-        input: perMillion({}),
-        output: perMillion({ inputTokens: 0, outputTokens: 1000 }),
-        cacheRead: perMillion({ cacheReadTokens: 1000 }),
-        cacheWrite: perMillion({ cacheWriteTokens: 1000 }),
-        source: priceSource,
-      };
-    },
-  );
-  return { models, tables: priceTableFiles(settings.home) };
+  const all = [
+    undefined,
+    ...Object.keys(named),
+    ...(defaultModel.fallbacks ?? []),
+    ...prices.userPrices.keys(),
+  ];
+  const listings = new Map(await Promise.all((name === undefined ? all : [name]).map(listingOf)));
+  return { models: Array.from(listings, listedPrice), tables: priceTableFiles(settings.home) };
 }
 
-/** Sets or removes one of the user's prices in `config.yaml`, whose other lines and comments stay. */
+function listedPrice([model, { cost, priceSource }]: [string, PriceListing]): ListedPrice {
+  const perMillion = (tokens: object): number | null => {
+    const usd = cost({ inputTokens: 1000, outputTokens: 0, ...tokens });
+    return usd === null ? null : Number((usd * 1000).toPrecision(6));
+  };
+  return {
+    model,
+    input: perMillion({}),
+    output: perMillion({ inputTokens: 0, outputTokens: 1000 }),
+    cacheRead: perMillion({ cacheReadTokens: 1000 }),
+    cacheWrite: perMillion({ cacheWriteTokens: 1000 }),
+    source: priceSource,
+  };
+}
+
+/** Sets or removes one of the user's prices in `config.yaml`, and keeps the file's other lines and comments. */
 async function changePrice(parts: Parts, name: string, price: UserPrice | undefined): Promise<PriceList> {
   const { models, sources } = parts.settings;
   const model = Object.hasOwn(models.profiles, name)
     ? (models.profiles[name]?.model ?? resolveModel(models, { model: name }).model)
     : name;
-  const rival = sources.find(({ values, isLocal }) => isLocal && values.prices?.[model]);
-  if (rival)
+  const override = sources.find(({ values, isLocal }) => isLocal && values.prices?.[model]);
+  if (override)
     throw new AwfError(
       "refused",
-      `The price of ${model} is set by ${rival.describe("prices")}, which comes first. Change it there.`,
+      `The price of ${model} is set by ${override.describe("prices")}, which comes first. Change it there.`,
     );
   const file = join(parts.settings.home, "config.yaml");
   const config = parseDocument(readIfPresent(file));

@@ -2,8 +2,10 @@ import { z } from "zod";
 import { resolveCallerPath } from "../files/text.js";
 import { replayRun } from "../runs/history/replay.js";
 import { deleteRuns, runsOlderThan } from "../runs/history/retention.js";
+import type { RunParts } from "../runs/parts.js";
 import type { Start } from "../runs/service.js";
 import { planRun } from "../runs/setup/plan.js";
+import type { StartRequest } from "../runs/start.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import { AwfError } from "../spec/errors.js";
 import { STATUSES } from "../spec/run/result.js";
@@ -11,9 +13,12 @@ import { copyStore } from "../store/copy.js";
 import { databaseUrl, parsePostgresUrl } from "../store/postgres/address.js";
 import { usageOf } from "../store/runs/usage.js";
 import { sqliteFile } from "../store/store.js";
-import { detach, limit, operation, runId, workflow } from "./operation.js";
+import { detach, flag, limit, operation, runId, workflow } from "./operation.js";
 
 const { caps, concurrency } = contextSchema.shape;
+const file = z.string().min(1).meta({ format: "file" });
+const retryFailed = flag("Try the failed items and steps again");
+
 export const startSchema = contextSchema.extend({
   workflow,
   input: z.unknown().optional(),
@@ -22,15 +27,18 @@ export const startSchema = contextSchema.extend({
 
 export const runSchema = startSchema.extend({ detach });
 
-/** Sorts the flat input of `run` into a request for the run service. */
-export function startRequest({
-  workflow,
-  input,
-  thread,
-  detach,
-  ...context
-}: z.output<typeof runSchema>): Start {
+/** Turns the flat input of `run` into a request for the run service. */
+export function startRequest(given: z.output<typeof runSchema>): Start {
+  const { workflow, input, thread, detach, ...context } = given;
   return { workflow, input, thread, detach, context };
+}
+
+/** Does the same for `plan` and `addJob`, which need the workflow itself and not its name. */
+export async function builtRequest(
+  parts: RunParts,
+  given: z.output<typeof startSchema>,
+): Promise<StartRequest> {
+  return { ...startRequest(given), workflow: await parts.catalog.workflows.build(given.workflow) };
 }
 
 export const RUN_OPERATIONS = {
@@ -45,19 +53,12 @@ export const RUN_OPERATIONS = {
     description: "Show the most calls, tokens and dollars that a run could spend, without calling a model",
     input: startSchema,
     args: ["workflow", "input"],
-    perform: async (parts, { workflow, input, thread, ...context }) =>
-      planRun(parts, { workflow: await parts.catalog.workflows.build(workflow), input, thread, context }),
+    perform: async (parts, input) => planRun(parts, await builtRequest(parts, input)),
   }),
 
   resume: operation({
     description: "Go on with a run that stopped, paying only for what is left",
-    input: z.strictObject({
-      run: runId,
-      caps,
-      concurrency,
-      detach,
-      retryFailed: z.boolean().optional().describe("Try the failed items and steps again"),
-    }),
+    input: z.strictObject({ run: runId, caps, concurrency, detach, retryFailed }),
     args: ["run"],
     perform: ({ runs }, { run, ...options }, observer) => runs.resume(run, options, observer),
   }),
@@ -102,7 +103,6 @@ export const RUN_OPERATIONS = {
       matching: z.string().optional().describe("Only those with this in their goal, thread or id"),
       limit: limit(20),
     }),
-    args: [],
     async perform({ store }, filter) {
       const runs = await store.runs.list(filter);
       return Promise.all(
@@ -131,21 +131,11 @@ export const RUN_OPERATIONS = {
     description: "Copy the SQLite store, whole, into an empty store in Postgres",
     input: z.strictObject({
       to: databaseUrl.optional().describe("The URL of the database. By default, AWF_DATABASE_URL"),
-      from: z
-        .string()
-        .min(1)
-        .meta({ format: "file" })
-        .optional()
-        .describe("The SQLite file. By default, that of the data folder"),
+      from: file.optional().describe("The SQLite file. By default, that of the data folder"),
     }),
-    args: [],
     async perform({ settings, caller }, { to = settings.databaseUrl, from = sqliteFile(settings.home) }) {
-      if (to === undefined)
-        throw new AwfError(
-          "bad_input",
-          "There is nowhere to copy to. Set AWF_DATABASE_URL, or give --to URL.",
-        );
-      return copyStore(resolveCallerPath(from, caller), parsePostgresUrl(to));
+      if (to !== undefined) return copyStore(resolveCallerPath(from, caller), parsePostgresUrl(to));
+      throw new AwfError("bad_input", "There is nowhere to copy to. Set AWF_DATABASE_URL, or give --to URL.");
     },
   }),
 
@@ -153,9 +143,8 @@ export const RUN_OPERATIONS = {
     description: "Delete old runs, and threads that are left with none, and give the space back",
     input: z.strictObject({
       olderThanDays: z.number().min(0).describe("Runs that have not changed for this many days"),
-      dryRun: z.boolean().optional().describe("List them, and delete nothing"),
+      dryRun: flag("List them, and delete nothing"),
     }),
-    args: [],
     async perform({ store }, { olderThanDays, dryRun }) {
       const old = await runsOlderThan(store, olderThanDays);
       return dryRun ? { deleted: old.map(({ id }) => id) } : deleteRuns(store, old);

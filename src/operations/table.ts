@@ -1,4 +1,4 @@
-import { ActiveRun } from "../runs/active-run.js";
+import type { ActiveRun } from "../runs/active-run.js";
 import type { Result } from "../spec/run/result.js";
 import { CATALOG_OPERATIONS } from "./catalog.js";
 import { INSPECTION_OPERATIONS } from "./inspection.js";
@@ -11,7 +11,7 @@ import { RUN_OPERATIONS } from "./runs.js";
 import { THREAD_OPERATIONS } from "./threads.js";
 import { TOOL_OPERATIONS } from "./tools.js";
 
-/** Every operation, once. The runtime's methods, the commands and the MCP tools are views of this table. */
+/** Every operation, declared once. The runtime's methods, the commands and the MCP tools are derived from this table. */
 export const OPERATIONS = {
   ...RUN_OPERATIONS,
   ...PEOPLE_OPERATIONS,
@@ -30,7 +30,7 @@ export type OperationName = keyof Operations;
 type Returned<Name extends OperationName> = ReturnType<Operations[Name]["perform"]>;
 export type OutputOf<Name extends OperationName> =
   Returned<Name> extends ActiveRun ? Result : Awaited<Returned<Name>>;
-/** The operations that do a run's work. */
+/** The operations that execute a run. */
 export type RunOperationName = {
   [Name in OperationName]: Returned<Name> extends ActiveRun ? Name : never;
 }[OperationName];

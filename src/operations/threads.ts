@@ -6,13 +6,11 @@ import { namespaceSchema } from "../settings/sources.js";
 import { AwfError } from "../spec/errors.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import type { Store } from "../store/store.js";
-import { blockName } from "../tools/built-in/thread.js";
-import type { OperationParts } from "./operation.js";
-import { limit, operation } from "./operation.js";
+import { blockName as name } from "../tools/built-in/thread.js";
+import { limit, type OperationParts, operation } from "./operation.js";
 
 const thread = threadSchema.describe("A thread's name");
-const name = blockName;
-
+const blockLimit = z.int().min(1).max(BLOCK_LIMITS.most);
 const namespace = namespaceSchema.optional().describe("Refuse a thread of any other namespace");
 const ofThread = z.strictObject({ thread, namespace });
 
@@ -23,7 +21,6 @@ export const THREAD_OPERATIONS = {
       namespace: namespace.describe("Only those of this namespace"),
       limit: limit(20),
     }),
-    args: [],
     perform: (parts, { namespace, limit }) =>
       parts.store.threads.list(limit, chosenNamespace(parts.settings, namespace)),
   }),
@@ -65,12 +62,7 @@ export const THREAD_OPERATIONS = {
     input: ofThread.extend({
       name,
       text: z.string().describe("Its text"),
-      limit: z
-        .int()
-        .min(1)
-        .max(BLOCK_LIMITS.most)
-        .optional()
-        .describe("The most characters that it can have"),
+      limit: blockLimit.optional().describe("The most characters that it can have"),
     }),
     args: ["thread", "name", "text"],
     perform: onThread(
@@ -113,12 +105,12 @@ export const THREAD_OPERATIONS = {
   }),
 };
 
-/** The namespace that a caller or the settings name. With none, the user is looking after every thread. */
+/** The namespace that the caller or the settings name explicitly. With none, every thread is accessible. */
 function chosenNamespace(settings: Settings, given: string | undefined): string | undefined {
   return given ?? settings.sources.find(({ values }) => values.namespace !== undefined)?.values.namespace;
 }
 
-/** Work that is refused on another namespace's thread. With `claims`, a thread that has none becomes this one's. */
+/** Wraps `work` so that it refuses another namespace's thread. With `claims`, a thread with no namespace joins this one. */
 function onThread<Input extends z.output<typeof ofThread>, Output>(
   work: (parts: OperationParts, input: Input) => Promise<Output>,
   { claims = false } = {},

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { loadTool, toolReach } from "../catalog/catalog.js";
+import type { SourceError } from "../catalog/toolbox.js";
 import { standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema } from "../settings/run-context.js";
 import type { JsonSchema } from "../spec/data/fields.js";
@@ -9,13 +10,13 @@ import { type Permission, permissionFor, permissionTypos } from "../spec/permiss
 import { parametersOf, type Tool } from "../spec/tool.js";
 import { MODEL_SEARCHES, ORIGIN } from "../tools/origin.js";
 import { deniedError, parseToolArguments, runTool } from "../tools/run-tool.js";
-import { operation } from "./operation.js";
+import { flag, jsonObject, operation } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
 
 export interface ListedTool extends Pick<Tool, "name" | "description" | "effect"> {
   input: JsonSchema;
-  /** `built-in`, `code`, a module's file, or the setting that gives it. */
+  /** `built-in`, `code`, a module's file, or the setting that declares the tool. */
   source: string;
   permission: Permission;
 }
@@ -25,44 +26,22 @@ export const TOOL_OPERATIONS = {
     description:
       "List the tools that agents can be given, and verify every module, server and folder that they come from",
     input: z.strictObject({ vault, vaultWrite }),
-    args: [],
-    async perform(
-      { catalog, settings },
-      context,
-    ): Promise<{ tools: ListedTool[]; errors: { source: string; message: string }[] }> {
+    async perform({ catalog, settings }, context): Promise<{ tools: ListedTool[]; errors: SourceError[] }> {
       const { toolbox } = catalog;
-      const shelves = await toolbox.shelves(toolReach(catalog, context), ["*"]);
-      const all = shelves.flatMap(({ source, tools }) =>
-        tools.map((tool): [string, ListedTool] => {
+      const tools = new Map<string, ListedTool>();
+      const errors: SourceError[] = [];
+      for (const { source, error, ...group } of await toolbox.groups(toolReach(catalog, context), ["*"])) {
+        if (error) errors.push({ source, message: error.message });
+        for (const tool of group.tools) {
           const { name, description, effect } = tool;
-          return [
-            name,
-            {
-              name,
-              description,
-              effect,
-              input: parametersOf(tool),
-              source,
-              permission: permissionFor(tool, settings.permissions),
-            },
-          ];
-        }),
-      );
-      const errors = shelves.flatMap(({ source, error }) =>
-        error ? [{ source, message: error.message }] : [],
-      );
-      return {
-        tools: [...new Map(all).values()],
-        errors: [
-          ...errors,
-          ...toolbox.absentFolders(),
-          ...(await toolbox.silentAgents()),
-          ...permissionTypos(
-            settings.permissions,
-            all.map(([name]) => name),
-          ).map((message) => ({ source: "permissions", message })),
-        ],
-      };
+          const permission = permissionFor(tool, settings.permissions);
+          tools.set(name, { name, description, effect, input: parametersOf(tool), source, permission });
+        }
+      }
+      errors.push(...toolbox.missingFolders(), ...(await toolbox.unreachableAgents()));
+      for (const message of permissionTypos(settings.permissions, [...tools.keys()]))
+        errors.push({ source: "permissions", message });
+      return { tools: [...tools.values()], errors };
     },
   }),
 
@@ -70,8 +49,8 @@ export const TOOL_OPERATIONS = {
     description: "Call one tool, outside any run",
     input: z.strictObject({
       tool: z.string().describe("A tool's name"),
-      args: z.record(z.string(), z.json()).default({}).describe("Its arguments, as JSON"),
-      approve: z.boolean().optional().describe("Approve this call, if it needs that"),
+      args: jsonObject.default({}).describe("Its arguments, as JSON"),
+      approve: flag("Approve this call, if it needs that"),
       namespace,
       docs,
       vault,
@@ -79,11 +58,8 @@ export const TOOL_OPERATIONS = {
       data,
     }),
     args: ["tool", "args"],
-    async perform(
-      parts,
-      { tool: name, args, approve, data, ...context },
-      { signal = new AbortController().signal, onEvent },
-    ) {
+    async perform(parts, { tool: name, args, approve, data, ...context }, observer) {
+      const { signal = new AbortController().signal, onEvent } = observer;
       const { catalog, settings } = parts;
       const tool = await loadTool(catalog, name, context);
       const permission = permissionFor(tool, settings.permissions);

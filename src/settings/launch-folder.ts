@@ -1,17 +1,22 @@
 import { isRealPathInside } from "../files/text.js";
 import { capsSchema } from "../spec/caps.js";
 import { RATE_LIMIT_NAMES } from "../store/rate-limits.js";
-import type { Given, Key, Source } from "./sources.js";
+import type { SettingKey, SettingSource, SettingValues } from "./sources.js";
 
-interface Guard {
+interface TrustCheck {
   cwd: string;
-  first: (key: Key) => Source | undefined;
+  /** The source that a setting's value is taken from. */
+  first: (key: SettingKey) => SettingSource | undefined;
   /** Throws if the setting comes from a launch folder that is not trusted. */
-  refuse: (key: Key, risk: string) => void;
+  refuse: (key: SettingKey, risk: string) => void;
 }
 
-/** Refuses what a stranger's repository must not set. `own` is the user's `config.yaml`. */
-export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refuse }: Guard): void {
+/** Refuses the settings that an untrusted repository must not make. `own` is the user's `config.yaml`. */
+export function guardLaunchFolder(
+  values: SettingValues,
+  own: SettingValues,
+  { cwd, first, refuse }: TrustCheck,
+): void {
   const keySource = first("apiKey");
   for (const key of values.provider === "offline" ? [] : (["baseUrl", "provider"] as const)) {
     if (keySource && !keySource.isLocal && (key === "baseUrl" || values.provider !== "openai")) {
@@ -25,14 +30,12 @@ export function guardLaunchFolder(values: Given, own: Given, { cwd, first, refus
   refuse("databaseUrl", "move awf's store");
   for (const key of ["httpTools", "remoteAgents"] as const) refuse(key, "send your variables to its hosts");
   for (const key of ["roots", "vault", "vaultWrite"] as const) refuse(key, "give agents your files");
-  if (
-    Object.values(own.models ?? {}).some(
-      ({ apiKey, apiKeyEnv, baseUrl }) => (apiKey ?? apiKeyEnv) && !baseUrl,
-    ) &&
-    values.provider !== "offline"
-  ) {
+  const profiles = Object.values(own.models ?? {});
+  const hasKeyWithoutUrl = profiles.some(
+    ({ apiKey, apiKeyEnv, baseUrl }) => (apiKey ?? apiKeyEnv) && !baseUrl,
+  );
+  if (hasKeyWithoutUrl && values.provider !== "offline")
     refuse("provider", "choose where a profile's key goes");
-  }
   refuse("models", "choose where keys and prompts go");
   if (values.docs?.some((path) => !isRealPathInside(path, [cwd])))
     refuse("docs", "read files outside this folder");

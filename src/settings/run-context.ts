@@ -31,7 +31,7 @@ export const contextSchema = z
   })
   .partial();
 
-/** What a caller may set for one run, beside its input. */
+/** The options that a caller may set for one run, in addition to its input. */
 export type RunContext = z.input<typeof contextSchema>;
 export type Context = z.output<typeof contextSchema>;
 

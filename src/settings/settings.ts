@@ -7,39 +7,30 @@ import type { UserPrice } from "../models/prices/prices.js";
 import { type ModelSettings, modelSchema } from "../models/resolve-model.js";
 import { type Caps, mergeCaps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
+import { pick } from "../spec/objects.js";
 import { type Permissions, uniqueLayers } from "../spec/permissions.js";
 import { RATE_LIMIT_NAMES, type RateLimits } from "../store/rate-limits.js";
-import type { TelemetrySettings } from "../telemetry/settings.js";
-import { telemetrySchema } from "../telemetry/settings.js";
+import { type TelemetrySettings, telemetrySchema } from "../telemetry/settings.js";
 import { TOOL_TIMEOUT } from "../tools/run-tool.js";
 import type { VariableLookup } from "../tools/variables.js";
 import { guardLaunchFolder } from "./launch-folder.js";
-import {
-  type Environment,
-  fromEnvironment,
-  fromYaml,
-  type Given,
-  type Key,
-  readDotenv,
-  type Source,
-  type settingsSchema,
-  source,
-} from "./sources.js";
-import { isStranger, isTrusted, LEADS_OUT, TRUST_ADVICE } from "./trust.js";
+import type { Environment, SettingKey, SettingSource, SettingValues, settingsSchema } from "./sources.js";
+import { fromEnvironment, fromYaml, readDotenv, source } from "./sources.js";
+import { isTrusted, isUntrustedLink, TRUST_ADVICE, UNTRUSTED_LINK } from "./trust.js";
 
 export interface SettingOptions extends z.input<typeof settingsSchema> {
   /** The launch folder: where `.env`, `awf.yaml` and relative paths are looked for. */
   cwd?: string;
-  /** In place of `process.env`. */
+  /** Used instead of `process.env`. */
   env?: Environment;
 }
 
 export interface Settings {
   cwd: string;
   home: string;
-  /** Postgres, in place of SQLite. */
+  /** Set if the store is in Postgres and not in SQLite. */
   databaseUrl: string | undefined;
-  /** Runs are left to workers, unless a call says otherwise. */
+  /** Whether workers execute runs by default. */
   useWorkers: boolean;
   models: ModelSettings;
   prices: Record<string, UserPrice>;
@@ -48,23 +39,23 @@ export interface Settings {
   docs: string[];
   vault: string[];
   vaultWrite: boolean;
-  tools: Required<Pick<Given, "mcpServers" | "httpTools" | "remoteAgents" | "roots">> &
-    Pick<Given, "commands"> & { modules: string[]; variable: VariableLookup };
-  /** Those of every source, since each can only narrow the others. */
+  tools: Required<Pick<SettingValues, "mcpServers" | "httpTools" | "remoteAgents" | "roots">> &
+    Pick<SettingValues, "commands"> & { modules: string[]; variable: VariableLookup };
+  /** One layer for each source, since a source can only narrow what the others allow. */
   permissions: Permissions[];
   toolTimeout: number;
   approvalTimeout: number | undefined;
   namespace: string;
-  memory: typeof DEFAULT_MEMORY & Pick<Given, "embeddingModel" | "rerankModel">;
+  memory: typeof DEFAULT_MEMORY & Pick<SettingValues, "embeddingModel" | "rerankModel">;
   caps: Caps;
   telemetry: TelemetrySettings;
   retentionDays: number | undefined;
-  /** What callers over HTTP must send. */
+  /** The bearer token that HTTP callers must send. */
   serverToken: string | undefined;
   /** Whether the user trusts the launch folder. */
   isTrusted: () => boolean;
-  /** Where the settings come from. The first that has one wins. */
-  sources: Source[];
+  /** Where the settings come from, in order of precedence. */
+  sources: SettingSource[];
 }
 
 export const DEFAULT_POLICY: RetryPolicy = {
@@ -75,8 +66,10 @@ export const DEFAULT_POLICY: RetryPolicy = {
 };
 
 export const DEFAULT_MEMORY = { historyMessages: 12, autoConsolidate: false as boolean, idleMinutes: 15 };
+const MEMORY_KEYS = [...Object.keys(DEFAULT_MEMORY), "embeddingModel", "rerankModel"];
+const TELEMETRY_KEYS = telemetrySchema.keyof().options;
 
-/** The data folder that the user chose, before any file in the launch folder has a say. Trust is kept there. */
+/** The data folder that the user chose, ignoring any file in the launch folder. Trust is recorded there. */
 export function ownHome({ home, env = process.env, cwd = "." }: SettingOptions): string {
   return absolutePath(home || env.AWF_HOME?.trim() || join(homedir(), ".awf"), resolve(cwd));
 }
@@ -85,10 +78,11 @@ export function loadSettings(options: SettingOptions): Settings {
   const { cwd: folder = ".", env = process.env, ...given } = options;
   const cwd = resolve(folder);
   const dotenvFile = join(cwd, ".env");
-  const mayAll = (): boolean => isTrusted(ownHome(options), cwd);
+  const isFolderTrusted = (): boolean => isTrusted(ownHome(options), cwd);
+  const folders = { cwd, home: ownHome(options), isTrusted: isFolderTrusted };
   for (const file of [dotenvFile, join(cwd, "awf.yaml")]) {
-    if (statOf(file)?.isFile() && isStranger(file, { cwd, home: ownHome(options), isTrusted: mayAll }))
-      throw new AwfError("untrusted", `${file} ${LEADS_OUT}`);
+    if (statOf(file)?.isFile() && isUntrustedLink(file, folders))
+      throw new AwfError("untrusted", `${file} ${UNTRUSTED_LINK}`);
   }
   const dotenv = readDotenv(dotenvFile);
   const sources = [
@@ -98,10 +92,11 @@ export function loadSettings(options: SettingOptions): Settings {
     fromYaml(join(cwd, "awf.yaml"), true),
   ];
 
-  const first = (key: Key): Source | undefined => sources.find(({ values }) => values[key] !== undefined);
-  const refuse = (key: Key, risk: string): void => {
+  const first = (key: SettingKey): SettingSource | undefined =>
+    sources.find(({ values }) => values[key] !== undefined);
+  const refuse = (key: SettingKey, risk: string): void => {
     const from = first(key);
-    if (!from?.isLocal || mayAll()) return;
+    if (!from?.isLocal || isFolderTrusted()) return;
     throw new AwfError("untrusted", `The setting ${from.describe(key)} would ${risk}. ${TRUST_ADVICE}`);
   };
 
@@ -111,26 +106,24 @@ export function loadSettings(options: SettingOptions): Settings {
   if (config.values.home)
     throw new AwfError("bad_setting", `Bad setting ${config.describe("home")}: set AWF_HOME instead.`);
   sources.push(config);
-  // Other programs read these names too, so a setting that was made for awf always comes first.
+  // Other programs read the vendors' variables too, so awf's own settings take precedence over them.
   const chosen = first("provider")?.values.provider ?? "openai";
   const vendor = chosen === "anthropic" ? "ANTHROPIC" : chosen === "openai" && "OPENAI";
   if (vendor)
     sources.push(fromEnvironment(env, vendor, cwd), fromEnvironment(dotenv, vendor, cwd, dotenvFile));
 
-  const values: Given = Object.assign({}, ...sources.map((from) => from.values).reverse());
+  const values: SettingValues = Object.assign({}, ...sources.map((from) => from.values).reverse());
   const provider = values.provider ?? ((values.baseUrl ?? values.apiKey) ? "openai" : "offline");
   guardLaunchFolder({ ...values, provider }, config.values, { cwd, first, refuse });
 
-  // A key that was set beside one endpoint is not for another.
-  const { baseUrl: keysOwn = values.baseUrl } = first("apiKey")?.values ?? {};
-  if (keysOwn && values.baseUrl && new URL(keysOwn).origin !== new URL(values.baseUrl).origin)
+  // A key that was set together with one endpoint must not be sent to another.
+  const { baseUrl: keyUrl = values.baseUrl } = first("apiKey")?.values ?? {};
+  if (keyUrl && values.baseUrl && new URL(keyUrl).origin !== new URL(values.baseUrl).origin)
     values.apiKey = undefined;
 
-  const allowed = sources.filter((from) => !from.isLocal || mayAll());
-  const merged = <T>(parts: (Record<string, T> | undefined)[]): Record<string, T> =>
-    Object.assign({}, ...parts.reverse());
-  const pick = (keys: string[]): object =>
-    Object.fromEntries(Object.entries(values).filter(([key]) => keys.includes(key)));
+  const allowed = sources.filter((from) => !from.isLocal || isFolderTrusted());
+  const merged = <Name extends SettingKey>(key: Name): NonNullable<SettingValues[Name]> =>
+    Object.assign({}, ...allowed.map((from) => from.values[key]).reverse());
   if (values.useWorkers && !values.databaseUrl)
     throw new AwfError(
       "bad_setting",
@@ -142,50 +135,49 @@ export function loadSettings(options: SettingOptions): Settings {
     databaseUrl: values.databaseUrl,
     useWorkers: values.useWorkers ?? false,
     models: {
-      defaultModel: { ...pick(Object.keys(modelSchema.shape)), provider },
-      profiles: merged(allowed.map((from) => from.values.models)),
+      defaultModel: { ...pick(values, modelSchema.keyof().options), provider },
+      profiles: merged("models"),
       isOfflineOnly: values.provider === "offline",
       trustedBaseUrl: allowed.find((from) => from.values.baseUrl)?.values.baseUrl,
       variable: (name) => env[name]?.trim() || dotenv[name],
     },
-    prices: merged(allowed.map((from) => from.values.prices)),
-    policy: { ...DEFAULT_POLICY, ...pick(Object.keys(DEFAULT_POLICY)) },
-    rates: pick(RATE_LIMIT_NAMES),
+    prices: merged("prices"),
+    policy: { ...DEFAULT_POLICY, ...pick(values, Object.keys(DEFAULT_POLICY)) },
+    rates: pick(values, RATE_LIMIT_NAMES),
     docs: values.docs ?? [],
     vault: values.vault ?? [],
     vaultWrite: values.vaultWrite ?? false,
     tools: {
       modules: allowed.flatMap((from) => from.values.tools ?? []).reverse(),
-      mcpServers: merged(allowed.map((from) => from.values.mcpServers)),
-      httpTools: merged(allowed.map((from) => from.values.httpTools)),
-      remoteAgents: merged(allowed.map((from) => from.values.remoteAgents)),
-      roots: merged(allowed.map((from) => from.values.roots)),
+      mcpServers: merged("mcpServers"),
+      httpTools: merged("httpTools"),
+      remoteAgents: merged("remoteAgents"),
+      roots: merged("roots"),
       commands: values.commands,
-      variable: (name) => env[name] || (mayAll() ? dotenv[name] : undefined),
+      variable: (name) => env[name] || (isFolderTrusted() ? dotenv[name] : undefined),
     },
     permissions: uniqueLayers(...sources.map((from) => from.values.permissions)),
     toolTimeout: values.toolTimeout ?? TOOL_TIMEOUT,
     approvalTimeout: values.approvalTimeout,
     namespace: values.namespace ?? "default",
-    memory: { ...DEFAULT_MEMORY, ...pick([...Object.keys(DEFAULT_MEMORY), "embeddingModel", "rerankModel"]) },
+    memory: { ...DEFAULT_MEMORY, ...pick(values, MEMORY_KEYS) },
     caps: mergeCaps(values),
-    telemetry: {
-      ...pick(Object.keys(telemetrySchema.shape)),
-      secrets: [
-        ...sources.flatMap(({ values }) => [
-          values.apiKey,
-          values.serverToken,
-          values.databaseUrl && new URL(values.databaseUrl).password,
-          ...Object.values(values.models ?? {}).map(({ apiKey }) => apiKey),
-        ]),
-        ...Object.entries({ ...dotenv, ...env }).map(([name, value]) =>
-          /KEY|TOKEN$|SECRET|PASSWORD/i.test(name) ? value : undefined,
-        ),
-      ].filter((secret) => secret !== undefined),
-    },
+    telemetry: { ...pick(values, TELEMETRY_KEYS), secrets: secretsIn(sources, { ...dotenv, ...env }) },
     retentionDays: values.retentionDays,
     serverToken: values.serverToken,
-    isTrusted: mayAll,
+    isTrusted: isFolderTrusted,
     sources,
   };
+}
+
+/** The values that logs and traces must not contain. */
+function secretsIn(sources: SettingSource[], env: Environment): string[] {
+  const configured = sources.flatMap(({ values }) => [
+    values.apiKey,
+    values.serverToken,
+    values.databaseUrl && new URL(values.databaseUrl).password,
+    ...Object.values(values.models ?? {}).map(({ apiKey }) => apiKey),
+  ]);
+  const names = Object.keys(env).filter((name) => /KEY|TOKEN$|SECRET|PASSWORD/i.test(name));
+  return [...configured, ...names.map((name) => env[name])].filter((secret) => secret !== undefined);
 }

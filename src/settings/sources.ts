@@ -17,6 +17,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 
 const text = z.string().trim().min(1);
 const rate = z.int().min(1);
+const TOKEN = /^[\x21-\x7e]{16,}$/;
 
 export const namespaceSchema = text.max(200).describe("Whose memory to use");
 
@@ -45,32 +46,29 @@ export const settingsSchema = z
     autoConsolidate: z.boolean(),
     idleMinutes: z.number().positive().max(10_000),
     retentionDays: z.number().positive(),
-    serverToken: text.regex(
-      /^[\x21-\x7e]{16,}$/,
-      "expected at least 16 characters of plain ASCII, with no spaces",
-    ),
+    serverToken: text.regex(TOKEN, "expected at least 16 characters of plain ASCII, with no spaces"),
     ...telemetrySchema.shape,
     ...capsSchema.shape,
   })
   .partial();
 
-export type Given = z.output<typeof settingsSchema>;
-export type Key = keyof Given;
+export type SettingValues = z.output<typeof settingsSchema>;
+export type SettingKey = keyof SettingValues;
 
 /** One place that settings come from. */
-export interface Source {
-  values: Given;
-  /** Names a setting as it is written there, and where that is. */
-  describe(key: Key): string;
-  /** It lies in the launch folder, which may be a stranger's. */
+export interface SettingSource {
+  values: SettingValues;
+  /** Names a setting as this source spells it, with the source's location. */
+  describe(key: string): string;
+  /** Whether the source is in the launch folder, which may be someone else's repository. */
   isLocal: boolean;
-  /** Set where it is a YAML file. */
+  /** Set if the source is a YAML file. */
   file?: string;
 }
 
-export const KEYS = Object.keys(settingsSchema.shape) as Key[];
+export const SETTING_KEYS = Object.keys(settingsSchema.shape) as SettingKey[];
 const PATH_LISTS = ["docs", "tools", "vault"] as const;
-const WITHOUT_VARIABLE: Key[] = [
+const WITHOUT_VARIABLE: SettingKey[] = [
   "prices",
   "models",
   "mcpServers",
@@ -81,19 +79,22 @@ const WITHOUT_VARIABLE: Key[] = [
   "permissions",
 ];
 
-/** Checks every value, and makes its paths absolute. */
+/** Validates every value, and resolves relative paths against `folder`. */
 export function source(
   raw: object,
   folder: string,
-  describe: (key: string) => string,
+  describe: SettingSource["describe"],
   isLocal = false,
-): Source {
+): SettingSource {
   const values: Record<string, unknown> = {};
   for (const [key, value] of Object.entries(raw)) {
     if (value == null) continue;
-    if (!KEYS.includes(key as Key))
-      throw new AwfError("bad_setting", `Unknown setting ${describe(nameIn(key))}. ${choices(KEYS, key)}`);
-    const { data, error } = settingsSchema.shape[key as Key].safeParse(value, {
+    if (!SETTING_KEYS.includes(key as SettingKey))
+      throw new AwfError(
+        "bad_setting",
+        `Unknown setting ${describe(nameIn(key))}. ${choices(SETTING_KEYS, key)}`,
+      );
+    const { data, error } = settingsSchema.shape[key as SettingKey].safeParse(value, {
       error: (issue) =>
         issue.code === "unrecognized_keys"
           ? `there is no setting ${issue.keys.map((name) => `"${nameIn(name)}"`).join(" or ")}`
@@ -102,7 +103,7 @@ export function source(
     if (error) throw new AwfError("bad_setting", `Bad setting ${describe(key)}: ${describeIssues(error)}.`);
     values[key] = data;
   }
-  const given = values as Given;
+  const given = values as SettingValues;
   if (given.logFile) given.logFile = absolutePath(given.logFile, folder);
   if (given.traces && !isUrl(given.traces)) given.traces = absolutePath(given.traces, folder);
   if (given.home) given.home = absolutePath(given.home, folder);
@@ -118,7 +119,7 @@ export function source(
   return { values, describe, isLocal };
 }
 
-/** With no space after its colon, a name takes in its value, which may be a key. */
+/** Hides what follows a colon or `=`. With no space after a colon, YAML reads the value, perhaps an API key, as the name. */
 function nameIn(text: string): string {
   return text.replace(/([:=]).*/s, "$1…");
 }
@@ -128,59 +129,52 @@ export function fromEnvironment(
   prefix: "AWF" | "OPENAI" | "ANTHROPIC",
   cwd: string,
   file?: string,
-): Source {
+): SettingSource {
   const variable = (key: string): string => envVariableName(key, prefix);
-  const keys: Key[] =
-    prefix === "AWF" ? KEYS.filter((key) => !WITHOUT_VARIABLE.includes(key)) : ["baseUrl", "apiKey", "model"];
+  const keys: SettingKey[] =
+    prefix === "AWF"
+      ? SETTING_KEYS.filter((key) => !WITHOUT_VARIABLE.includes(key))
+      : ["baseUrl", "apiKey", "model"];
   const entries = keys.flatMap((key): [string, unknown][] => {
     const value = env[variable(key)]?.trim();
     return value ? [[key, valueOf(key, value)]] : [];
   });
-  const describe = (key: string): string => `${variable(key)} in ${file ?? "the environment"}`;
+  const place = file ?? "the environment";
   const known = keys.map(variable);
   for (const name of Object.keys(env).filter((name) => prefix === "AWF" && name.startsWith("AWF_"))) {
     if (known.includes(name) || !(nearest(name, known) ?? name.startsWith("AWF_MAX_"))) continue;
-    throw new AwfError(
-      "bad_setting",
-      `Unknown setting ${name} in ${file ?? "the environment"}. ${choices(known, name)}`,
-    );
+    throw new AwfError("bad_setting", `Unknown setting ${name} in ${place}. ${choices(known, name)}`);
   }
+  const describe = (key: string): string => `${variable(key)} in ${place}`;
   return source(Object.fromEntries(entries), cwd, describe, file !== undefined);
 }
 
-/** A variable's text as the type that its setting takes. */
-function valueOf(key: Key, text: string): unknown {
+/** Converts an environment variable's text to the type of its setting. */
+function valueOf(key: SettingKey, text: string): unknown {
   if (PATH_LISTS.some((list) => list === key)) return text.split(delimiter).filter(Boolean);
   if (key === "fallbacks") return text.split(",").map((name) => name.trim());
-  const takes = (sample: unknown): boolean =>
-    settingsSchema.shape[key].safeParse(sample).error?.issues[0]?.code !== "invalid_type";
-  if (takes(text)) return text;
+  if (settingsSchema.shape[key].safeParse(text).error?.issues[0]?.code !== "invalid_type") return text;
   return Number.isNaN(Number(text)) ? (tryParseJson(text.toLowerCase()) ?? text) : Number(text);
 }
 
 export function readDotenv(file: string): Environment {
   const text = readIfPresent(file);
   const env = parseDotenv(text);
-  // dotenv passes over a line that it cannot read, which would leave a run without its cap.
+  // dotenv silently skips a line that it cannot parse, which could leave a run without its cap.
   for (const [index, line] of text.split("\n").entries()) {
     const name = /^\s*(?:export\s+|setx?\s+"?|\$env:)?(awf_\w+)/i.exec(line)?.[1]?.toUpperCase();
-    if (name && !(name in env))
-      throw new AwfError(
-        "bad_setting",
-        `${file}, line ${index + 1}, is not read. Write it as ${name}=value.`,
-      );
+    if (!name || name in env) continue;
+    throw new AwfError("bad_setting", `${file}, line ${index + 1}, is not read. Write it as ${name}=value.`);
   }
   return env;
 }
 
-export function fromYaml(file: string, isLocal: boolean): Source {
+export function fromYaml(file: string, isLocal: boolean): SettingSource {
   const misnamed = file.replace(/yaml$/, "yml");
   if (!statOf(file) && statOf(misnamed))
     throw new AwfError("bad_setting", `${misnamed} is not read. Rename it to ${file}.`);
-  const {
-    data,
-    errors: [fault],
-  } = readYaml(readIfPresent(file));
+  const { data, errors } = readYaml(readIfPresent(file));
+  const [fault] = errors;
   if (fault)
     throw new AwfError("bad_setting", `${file} is not valid YAML: line ${fault.line}: ${fault.message}`);
   const raw = data ?? {};
@@ -189,7 +183,7 @@ export function fromYaml(file: string, isLocal: boolean): Source {
   return { ...source(raw, dirname(file), (key) => `${key} in ${file}`, isLocal), file };
 }
 
-/** A folder named `.env` is often a Python environment. */
+/** Returns "" unless the path is a file. A folder named `.env` is often a Python environment. */
 export function readIfPresent(file: string): string {
   return statOf(file)?.isFile() ? readText(file, MB, "bad_setting") : "";
 }

@@ -3,18 +3,20 @@ import { proxiedFetch } from "../../net/proxy.js";
 import { standaloneSearch } from "../../runs/memory/search.js";
 import type { RunParts } from "../../runs/parts.js";
 import { DEFAULT_MEMORY, DEFAULT_POLICY } from "../../settings/settings.js";
-import { KEYS } from "../../settings/sources.js";
+import { SETTING_KEYS } from "../../settings/sources.js";
 import { asText, isRecord, plural } from "../../spec/values.js";
 import { parsePostgresUrl } from "../../store/postgres/address.js";
-import { type Check, checked, checkModel } from "./models.js";
+import { type Check, checkModel, runCheck } from "./models.js";
 
 export interface Diagnosis {
   ok: boolean;
   settings: { name: string; value: string; source: string }[];
   checks: Check[];
-  /** The servers that were found on this machine, each with the settings that would use it. */
-  found?: { server: string; baseUrl: string; models: string[]; settings: string }[];
+  found?: LocalServer[];
 }
+
+/** A model server that was found on this machine, with the settings that would use it. */
+type LocalServer = { server: string; baseUrl: string; models: string[]; settings: string };
 
 const LOCAL_SERVERS: Record<number, string> = {
   11434: "Ollama",
@@ -22,7 +24,7 @@ const LOCAL_SERVERS: Record<number, string> = {
   8000: "vLLM",
   8080: "llama.cpp",
 };
-const LOOK_MS = 1500;
+const PROBE_MS = 1500;
 
 export async function diagnose(
   parts: RunParts,
@@ -30,22 +32,20 @@ export async function diagnose(
   signal: AbortSignal | undefined,
 ): Promise<Diagnosis> {
   const { defaultModel, profiles } = parts.settings.models;
-  const store = await checked("store", async () => {
+  const store = await runCheck("store", async () => {
     await parts.store.db.verify();
-    // What a server refused before is tried afresh, since the user may just have mended it.
+    // Forget what the servers refused before, since the user may just have fixed it.
     await parts.models.endpoints.clearCache();
     return "It can be read and written.";
   });
-  const names = [...new Set([...Object.keys(profiles), ...(defaultModel.fallbacks ?? [])])].filter(
-    (name) => name !== defaultModel.model,
-  );
-  const models = await Promise.all([undefined, ...names].map((name) => checkModel(parts, name, signal)));
+  const others = new Set([...Object.keys(profiles), ...(defaultModel.fallbacks ?? [])]);
+  const names = [undefined, ...[...others].filter((name) => name !== defaultModel.model)];
+  const models = await Promise.all(names.map((name) => checkModel(parts, name, signal)));
   const wanted = ports ?? (discover ? Object.keys(LOCAL_SERVERS).map(Number) : undefined);
-  const found = wanted && (await Promise.all(wanted.map(lookAt))).flat();
+  const found = wanted && (await Promise.all(wanted.map(probePort))).flat();
   const { embeddingModel, rerankModel } = parts.settings.memory;
-  const search =
-    (embeddingModel ?? rerankModel) ? [await checked("search", () => trySearch(parts, signal))] : [];
-  const checks = [store, ...models.flat(), ...search];
+  const checks = [store, ...models.flat()];
+  if (embeddingModel ?? rerankModel) checks.push(await runCheck("search", () => trySearch(parts, signal)));
   return { ok: checks.every(({ ok }) => ok), settings: await settingsOf(parts), checks, found };
 }
 
@@ -57,11 +57,15 @@ async function trySearch(parts: RunParts, signal: AbortSignal | undefined): Prom
   });
   await ranker.warnOfUnusableModels();
   await ranker.embed(path, "test", []);
-  await ranker.rerank(
-    path,
-    "test",
-    ["one", "two"].map((text, id) => ({ id, text, heading: "", line: 1, corpus: "", owner: "" })),
-  );
+  const passages = ["one", "two"].map((text, id) => ({
+    id,
+    text,
+    heading: "",
+    line: 1,
+    corpus: "",
+    owner: "",
+  }));
+  await ranker.rerank(path, "test", passages);
   if (faults.length > 0) throw new Error(faults.join(" "));
   return parts.settings.models.isOfflineOnly ? "It is offline, and goes by keyword." : "Its models answer.";
 }
@@ -82,54 +86,44 @@ async function settingsOf({ settings, models: { profiles } }: RunParts): Promise
     contextTokens: window?.tokens,
     maxOutputTokens: outputLimit ?? MODEL_DEFAULTS.maxOutputTokens,
   };
-  const profile: Record<string, unknown> = {
-    ...models.profiles[models.defaultModel.model ?? ""],
-    model: undefined,
-  };
-  return KEYS.map((name) => {
+  const profileName = models.defaultModel.model;
+  const profile: Record<string, unknown> = { ...models.profiles[profileName ?? ""], model: undefined };
+  return SETTING_KEYS.map((name) => {
     if (name === "contextTokens" && window?.source === "server")
       return { name, value: asText(window.tokens), source: "the model's server" };
     const from = sources.find(({ values }) => values[name] !== undefined);
     const value = profile[name] ?? from?.values[name] ?? defaults[name];
-    const shown =
-      (name === "apiKey" || name === "serverToken") && value
-        ? `(${plural(asText(value).length, "character")})`
-        : name === "databaseUrl" && value
-          ? parsePostgresUrl(asText(value)).name
-          : isRecord(value)
-            ? Object.keys(value).join(", ")
-            : asText(value);
+    const source = from?.describe(name) ?? (value === undefined ? "not set" : "default");
+    const isFromProfile = profile[name] !== undefined;
     return {
       name,
-      value: shown,
-      source:
-        profile[name] !== undefined
-          ? `models.${models.defaultModel.model}.${name}`
-          : (from?.describe(name) ?? (value === undefined ? "not set" : "default")),
+      value: showValue(name, value),
+      source: isFromProfile ? `models.${profileName}.${name}` : source,
     };
   });
 }
 
-/** It sends no key, and takes only an answer in the form of OpenAI's list of models. */
-async function lookAt(port: number): Promise<NonNullable<Diagnosis["found"]>> {
+/** Formats a setting's value without revealing a secret. */
+function showValue(name: string, value: unknown): string {
+  const text = asText(value);
+  if (value && (name === "apiKey" || name === "serverToken")) return `(${plural(text.length, "character")})`;
+  if (value && name === "databaseUrl") return parsePostgresUrl(text).name;
+  return isRecord(value) ? Object.keys(value).join(", ") : text;
+}
+
+/** Looks for a model server on a loopback port. It sends no key, and accepts only a list of models in OpenAI's format. */
+async function probePort(port: number): Promise<LocalServer[]> {
   const baseUrl = `http://127.0.0.1:${port}/v1`;
-  const answer: unknown = await proxiedFetch(`${baseUrl}/models`, {
-    signal: AbortSignal.timeout(LOOK_MS),
+  const request = proxiedFetch(`${baseUrl}/models`, {
+    signal: AbortSignal.timeout(PROBE_MS),
     redirect: "error",
-  })
-    .then((response) => response.json())
-    .catch(() => undefined);
+  });
+  const answer: unknown = await request.then((response) => response.json()).catch(() => undefined);
   if (!isRecord(answer) || !(Array.isArray(answer.data) || answer.object === "list")) return [];
   const ids = ((answer.data ?? []) as unknown[]).map((entry) => (isRecord(entry) ? asText(entry.id) : ""));
-  // The line is meant to be pasted into a shell, so a name that is not plain is left out.
+  // The settings are meant to be pasted into a shell, so names with special characters are left out.
   const models = ids.filter((id) => /^[\w./:@+-]+$/.test(id));
   const model = models.find((id) => !/embed/i.test(id)) ?? "NAME";
-  return [
-    {
-      server: LOCAL_SERVERS[port] ?? "A server",
-      baseUrl,
-      models,
-      settings: `AWF_BASE_URL=${baseUrl} AWF_MODEL=${model}`,
-    },
-  ];
+  const settings = `AWF_BASE_URL=${baseUrl} AWF_MODEL=${model}`;
+  return [{ server: LOCAL_SERVERS[port] ?? "A server", baseUrl, models, settings }];
 }

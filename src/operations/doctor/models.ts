@@ -1,4 +1,4 @@
-/** What `awf doctor` tests of a model. Each test is a run like any other, so that it fails where a real one would. */
+/** The model checks of `awf doctor`. Each is an ordinary run, so that it fails wherever a real run would. */
 import { z } from "zod";
 import { agent } from "../../graphs/agent.js";
 import { contextWindowWarning, modelWarning } from "../../models/gateway/warnings.js";
@@ -7,17 +7,15 @@ import { windowAdvice } from "../../models/truncation.js";
 import { isPrivateHost } from "../../net/addresses.js";
 import type { RunParts } from "../../runs/parts.js";
 import { startRun } from "../../runs/start.js";
-import type { Settings } from "../../settings/settings.js";
 import type { Workflow } from "../../spec/definition.js";
 import { messageOf } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
-import type { Result } from "../../spec/run/result.js";
-import { usageText } from "../../spec/run/result.js";
+import { type Result, usageText } from "../../spec/run/result.js";
 import { definePureTool } from "../../spec/tool.js";
 import { plural } from "../../spec/values.js";
 import { defineWorkflow } from "../../spec/workflow.js";
 
-/** One thing that was tested. For one that failed, `detail` names the fix. */
+/** The outcome of one check. If it failed, `detail` names the fix. */
 export interface Check {
   name: string;
   ok: boolean;
@@ -30,16 +28,17 @@ type Finding = string | { warning: string };
 type Run = (workflow: Workflow, goal: string) => Promise<Result & { hasCalledTool: boolean }>;
 
 const SYSTEM = "This is a test of the connection. Keep your replies short.";
+const PLAIN_AGENT = { system: SYSTEM, tools: [] };
 /** A model on a laptop's CPU can take minutes over a long prompt. */
 const TIMEOUT_SECONDS = 300;
 /** The supervisor's first prompt has about 2,000 tokens. */
-const LEAST_WINDOW = 4096;
-/** Enough to pass the default windows of local servers, which are 8,192 tokens or less. */
+const MIN_WINDOW = 4096;
+/** Enough to exceed the default context windows of local servers, which are 8,192 tokens or less. */
 const LONG_PROMPT_TOKENS = 10_000;
 
 const WINDOW_SOURCES = { server: "its server says", setting: "it is set", table: "the price table says" };
 
-export async function checked(name: string, test: () => Promise<Finding>): Promise<Check> {
+export async function runCheck(name: string, test: () => Promise<Finding>): Promise<Check> {
   try {
     const finding = await test();
     return typeof finding === "string"
@@ -50,24 +49,18 @@ export async function checked(name: string, test: () => Promise<Finding>): Promi
   }
 }
 
-/** Tests the default model, or the one of this name. One that does not answer at all is tested no further. */
-export async function checkModel(
-  parts: RunParts,
-  name: string | undefined,
-  signal: AbortSignal | undefined,
-): Promise<Check[]> {
+/** Checks the named model, or the default one. A model that does not answer at all gets no further checks. */
+export async function checkModel(parts: RunParts, name?: string, signal?: AbortSignal): Promise<Check[]> {
   const title = name ? `model ${name}` : "model";
   const run = runner(parts, name, signal);
-  const answer = await checked(title, async () =>
-    tryAnswer(parts.settings, await parts.models.profiles.for({ model: name }), name, run),
-  );
+  const answer = await runCheck(title, () => tryAnswer(parts, name, run));
   const profile = answer.ok ? await parts.models.profiles.for({ model: name }) : undefined;
   if (!profile || profile.model.provider === "offline") return [answer];
   return [
     answer,
-    await checked(`${title}, tool call`, () => tryTool(profile, run)),
-    await checked(`${title}, structured reply`, () => tryStructure(run)),
-    await checked(`${title}, window`, () => tryWindow(profile, run)),
+    await runCheck(`${title}, tool call`, () => tryTool(profile, run)),
+    await runCheck(`${title}, structured reply`, () => tryStructure(run)),
+    await runCheck(`${title}, window`, () => tryWindow(profile, run)),
   ];
 }
 
@@ -78,11 +71,8 @@ function runner(parts: RunParts, model: string | undefined, signal: AbortSignal 
     let hasCalledTool = false;
     const onEvent: Emit = (event) => void (hasCalledTool ||= event.type === "tool" && event.ok);
     const context = { model, caps: { timeout: TIMEOUT_SECONDS } };
-    const result = await startRun(
-      alone,
-      { workflow, input: { goal }, detach: false, context },
-      { signal, onEvent },
-    );
+    const request = { workflow, input: { goal }, detach: false, context };
+    const result = await startRun(alone, request, { signal, onEvent });
     if (result.status !== "done") throw new Error(result.reason ?? "", { cause: result.code });
     return { ...result, hasCalledTool };
   };
@@ -95,11 +85,11 @@ function otherWarnings({ warnings }: Result, profile: Profile): string[] {
 }
 
 async function tryAnswer(
-  settings: Settings,
-  profile: Profile,
+  { settings, models }: RunParts,
   name: string | undefined,
   run: Run,
 ): Promise<Finding> {
+  const profile = await models.profiles.for({ model: name });
   const { model, serverInfo } = profile;
   if (model.provider === "offline") {
     if (settings.models.isOfflineOnly) return "The provider is set to offline, so no endpoint is used.";
@@ -107,15 +97,13 @@ async function tryAnswer(
       ? "It is offline."
       : "No endpoint is set, so awf works offline. Set AWF_BASE_URL, or try: awf doctor --discover";
   }
-  const result = await run(agent({ system: SYSTEM, tools: [] }), "Reply with OK.");
+  const result = await run(agent(PLAIN_AGENT), "Reply with OK.");
   const place = `${model.url ?? model.provider}${serverInfo.server ? `, which is ${serverInfo.server}` : ""}`;
-  return [
-    `${model.name} answers at ${place} (${usageText(result.usage)}).`,
-    ...otherWarnings(result, profile),
-  ].join(" ");
+  const detail = `${model.name} answers at ${place} (${usageText(result.usage)}).`;
+  return [detail, ...otherWarnings(result, profile)].join(" ");
 }
 
-/** With two turns, the second is one that sends a call back and allows no other, which some servers refuse. */
+/** With `maxTurns: 2`, the second request returns a tool result and forbids more calls, which some servers reject. */
 async function tryTool(profile: Profile, run: Run): Promise<Finding> {
   const lookUp = definePureTool({
     name: "get_order_status",
@@ -133,7 +121,7 @@ async function tryTool(profile: Profile, run: Run): Promise<Finding> {
     nodes: { ask: { ...ask, writes: "reply", next: "done" } },
   });
   const result = await run(workflow, "Call get_order_status for the order 1042.").catch((error: Error) => {
-    // The server has taken every request. A real agent has more turns than this one, and may well get to an answer.
+    // The server accepted every request. A real agent has more turns than this one, and may still reach an answer.
     if (error.cause !== "bad_reply") throw error;
   });
   if (!result)
@@ -148,7 +136,7 @@ async function tryTool(profile: Profile, run: Run): Promise<Finding> {
 
 async function tryStructure(run: Run): Promise<Finding> {
   const schema = z.strictObject({ isHot: z.boolean() });
-  const { usage } = await run(agent({ system: SYSTEM, tools: [], schema }), "Is boiling water hot?");
+  const { usage } = await run(agent({ ...PLAIN_AGENT, schema }), "Is boiling water hot?");
   return usage.calls === 1
     ? "Its reply fits a schema."
     : { warning: "Its reply fitted a schema only after a repair, which costs a second call." };
@@ -157,26 +145,18 @@ async function tryStructure(run: Run): Promise<Finding> {
 async function tryWindow(profile: Profile, run: Run): Promise<Finding> {
   const { model, window, promptTokens } = profile;
   const size = plural(window.tokens, "token");
-  if (window.source === "server" && window.tokens < LEAST_WINDOW)
-    throw new Error(
-      `Its window of ${size} is too small for the built-in workflows. ${windowAdvice(profile)}`,
-    );
+  const advice = windowAdvice(profile);
+  if (window.source === "server" && window.tokens < MIN_WINDOW)
+    throw new Error(`Its window of ${size} is too small for the built-in workflows. ${advice}`);
 
-  // A server of the user's own that does not tell its window is sent a long prompt. Elsewhere that would cost money.
-  if (
-    !profile.serverInfo.window &&
-    window.source !== "table" &&
-    model.url &&
-    isPrivateHost(new URL(model.url))
-  ) {
+  // A private server that does not report its window is sent a long prompt. On a public one, that would cost money.
+  const isUnreported = !profile.serverInfo.window && window.source !== "table";
+  if (isUnreported && model.url && isPrivateHost(new URL(model.url))) {
     const words = Math.floor(0.9 * Math.min(promptTokens, LONG_PROMPT_TOKENS));
-    const { usage } = await run(
-      agent({ system: SYSTEM, tools: [] }),
-      `${"one ".repeat(words)}\n\nReply with OK.`,
-    );
+    const { usage } = await run(agent(PLAIN_AGENT), `${"one ".repeat(words)}\n\nReply with OK.`);
     if (usage.inputTokens < 0.9 * words)
       throw new Error(
-        `Its server counted ${plural(usage.inputTokens, "token")} in ${plural(words, "word")}, so it has probably cut the prompt. ${windowAdvice(profile)}`,
+        `Its server counted ${plural(usage.inputTokens, "token")} in ${plural(words, "word")}, so it has probably cut the prompt. ${advice}`,
       );
   }
   const warning = contextWindowWarning(profile);
