@@ -1,11 +1,11 @@
 import { EventEmitter, on } from "node:events";
-import { ActiveRun } from "../runs/active-run.js";
+import type { ActiveRun } from "../runs/active-run.js";
 import type { Observer } from "../runs/observer.js";
-import { RunService } from "../runs/service.js";
+import type { RunService } from "../runs/service.js";
 import type { RunEvent } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
 
-/** How many past events a reader gets when it begins. */
+/** How many past events a new reader of `events()` receives. */
 const KEPT_EVENTS = 1000;
 
 /** A run that continues in the background. */
@@ -34,7 +34,7 @@ export async function handleOf<Output>(
   const active = start({ ...observer, onEvent });
   const id = await active.stored;
 
-  // A detached run is polled only once someone asks, so that a process can exit after starting one.
+  // A detached run is polled only once its result is requested, so that a process can exit after starting one.
   let last: Promise<Result> | undefined;
   const follow = (first: Result): Result | Promise<Result> =>
     first.status === "running" ? runs.wait(id, { signal: observer.signal, onEvent }) : first;

@@ -1,6 +1,7 @@
 import type { z } from "zod";
+import { parseArguments } from "../api/arguments.js";
 import { openApi, type RuntimeOptions } from "../api/open.js";
-import { type WorkflowGraph } from "../compiler/workflow-graph.js";
+import type { WorkflowGraph } from "../compiler/workflow-graph.js";
 import type { Job } from "../operations/jobs.js";
 import { runSchema, startRequest } from "../operations/runs.js";
 import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "../operations/table.js";
@@ -8,35 +9,33 @@ import type { Observer } from "../runs/observer.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
 import { capsSchema } from "../spec/caps.js";
 import type { Workflow } from "../spec/definition.js";
-import { AwfError, parse } from "../spec/errors.js";
+import { AwfError } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
-import type { RunHandle } from "./handle.js";
-import { handleOf } from "./handle.js";
+import { handleOf, type RunHandle } from "./handle.js";
 
 type CallOptions = Pick<Observer, "signal" | "onEvent" | "tokens">;
-type Given<Name extends OperationName> = z.input<Operations[Name]["input"]>;
+type InputOf<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
-type Options<Name extends OperationName> = Omit<Given<Name>, Operations[Name]["args"][number]> & CallOptions;
+type Options<Name extends OperationName> = Omit<InputOf<Name>, Operations[Name]["args"][number]> &
+  CallOptions;
 
 /** An operation as a method: its positional arguments, then the rest of its input as options. */
 type Method<Name extends OperationName> = (
   ...args: [
-    ...Extract<Positional<Given<Name>, Operations[Name]["args"]>, unknown[]>,
+    ...Extract<Positional<InputOf<Name>, Operations[Name]["args"]>, unknown[]>,
     ...({} extends Options<Name> ? [options?: Options<Name>] : [options: Options<Name>]),
   ]
 ) => Promise<OutputOf<Name>>;
 
-type Methods = {
-  [Name in Exclude<
-    OperationName,
-    "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs" | "state" | "fork" | "addJob"
-  >]: Method<Name>;
-};
+/** The operations whose methods `Runtime` declares by hand, for their generic or optional arguments. */
+type Declared =
+  "run" | "plan" | "check" | "init" | "prices" | "deny" | "addDocs" | "state" | "fork" | "addJob";
+type Methods = { [Name in Exclude<OperationName, Declared>]: Method<Name> };
 
 export interface Runtime extends Methods {
   /** The workflow as a LangGraph graph that runs on this runtime. */
   compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output>;
-  /** Runs a workflow, or one by its name or file. With `null` for input, goes on with the thread's latest run. */
+  /** Runs a workflow, given as a value, a name or a file. With `null` as input, resumes the thread's latest run. */
   run<Input = object, Output = unknown>(
     workflow: Workflow<Input, Output> | string,
     input: NoInfer<Input> | null,
@@ -54,7 +53,7 @@ export interface Runtime extends Methods {
     input: NoInfer<Input>,
     options?: Options<"plan">,
   ): Promise<OutputOf<"plan">>;
-  /** Every problem of a workflow or a file, or of all the user's. */
+  /** Lists every problem of a workflow or a file. With no argument, checks all of the user's workflows and agents. */
   check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
   deny(id: string, reason?: string, options?: Options<"deny">): Promise<Result>;
   prices(model?: string): Promise<OutputOf<"prices">>;
@@ -62,7 +61,7 @@ export interface Runtime extends Methods {
   state(run: string, step?: string): Promise<OutputOf<"state">>;
   fork(run: string, step?: string, options?: Options<"fork">): Promise<Result>;
   init(name?: string): Promise<OutputOf<"init">>;
-  /** Schedules a workflow. A worker fires it. */
+  /** Schedules a workflow, for a worker to run. */
   addJob<Input = object>(
     name: string,
     workflow: Workflow<Input> | string,
@@ -71,7 +70,7 @@ export interface Runtime extends Methods {
   ): Promise<Job>;
   /** Makes this process a worker until `close`, with the tools of this runtime and of the workflows that it has compiled. */
   work(options?: WorkerOptions): Promise<void>;
-  /** Interrupts the runs that are at work here, and closes the store. */
+  /** Interrupts the runs that this runtime is executing, and closes the store. */
   close(): Promise<void>;
 }
 
@@ -86,7 +85,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
     ...(Object.fromEntries(methods) as Omit<Runtime, "start" | "compile" | "work" | "close">),
     async start(...values) {
       const [input, observer] = readCall(OPERATIONS.run.args, values);
-      const request = startRequest(parse(runSchema, input, "bad_input", "Bad arguments"));
+      const request = startRequest(parseArguments(runSchema, input));
       return handleOf(api.runs, observer, (own) => api.runs.start(request, own));
     },
     compile: (workflow) => api.compile(workflow),
@@ -101,8 +100,6 @@ function readCall(args: readonly string[], values: unknown[]): [object, Observer
   const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
   if (cap) throw new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`);
   const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
-  return [
-    { ...rest, ...positional },
-    { signal, onEvent, tokens },
-  ];
+  const observer = { signal, onEvent, tokens };
+  return [{ ...rest, ...positional }, observer];
 }

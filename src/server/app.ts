@@ -6,8 +6,7 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { HTTPException } from "hono/http-exception";
 import { AwfError, messageOf } from "../spec/errors.js";
-import type { Access } from "./guard.js";
-import { checkAccess, guardHostAndOrigin, guardTokenAndSize } from "./guard.js";
+import { type Access, checkAccess, guardHostAndOrigin, guardTokenAndSize } from "./guard.js";
 import type { App } from "./http.js";
 
 /** The HTTP app that MCP, A2A, the chat API and the studio add their routes to. Every request passes the guard first. */
@@ -15,13 +14,8 @@ export function createApp(access: Access): App {
   checkAccess(access);
   const app: App = new Hono();
   app.use(guardHostAndOrigin(access));
-  app.use(
-    cors({
-      origin: access.allowOrigin,
-      allowMethods: ["GET", "POST", "DELETE"],
-      exposeHeaders: ["mcp-session-id"],
-    }),
-  );
+  const allowMethods = ["GET", "POST", "DELETE"];
+  app.use(cors({ origin: access.allowOrigin, allowMethods, exposeHeaders: ["mcp-session-id"] }));
   app.use(guardTokenAndSize(access));
   app.onError((error, c) => c.json(rpcError(error), error instanceof HTTPException ? error.status : 500));
   return app;
@@ -38,10 +32,8 @@ export async function listen(
     overrideGlobalObjects: false,
     errorHandler: (error) => Response.json(rpcError(error), { status: 400 }),
   });
-  const server = createServer(
-    { keepAlive: true, keepAliveInitialDelay: 60_000 },
-    (...exchange) => void listener(...exchange),
-  );
+  const options = { keepAlive: true, keepAliveInitialDelay: 60_000 };
+  const server = createServer(options, (request, response) => void listener(request, response));
   await once(server.listen(port, host), "listening").catch((error: NodeJS.ErrnoException) => {
     const cause = error.code === "EADDRINUSE" ? "it is in use. Choose another with --port" : error.message;
     throw new AwfError("bad_input", `Cannot listen on port ${port} of ${host}: ${cause}.`);
@@ -52,7 +44,7 @@ export async function listen(
   };
 }
 
-/** A refusal has the form of JSON-RPC, which MCP and A2A clients need and others can read. */
+/** Errors are sent in JSON-RPC's format, which MCP and A2A clients need and other clients can read. */
 function rpcError(error: unknown): object {
   return { jsonrpc: "2.0", id: null, error: { code: -32_000, message: messageOf(error) } };
 }

@@ -1,4 +1,3 @@
-/** Decides who may reach a server of awf's. A web page must not, even through a name that it has pointed at this machine. */
 import { hash, timingSafeEqual } from "node:crypto";
 import { isIP } from "node:net";
 import type { MiddlewareHandler } from "hono";
@@ -11,21 +10,19 @@ export const MAX_BODY_BYTES = 4 * 1024 * 1024;
 export interface Access {
   /** The address to listen on. */
   host: string;
-  /** Further names that it is reached by, as through a proxy. */
+  /** Other host names that the server is reached by, such as a proxy's. */
   allowHost: string[];
   /** The web pages that may call it. */
   allowOrigin: string[];
   token: string | undefined;
-  /** The paths that hold nothing of the user's, and that anyone may read. */
+  /** The paths that expose no user data, and need no token. */
   publicPaths: string[];
 }
 
-/** Whether only this machine can reach it. */
+/** Whether only this machine can reach the server. */
 export function isLoopbackOnly({ host, allowHost }: Access): boolean {
-  return (
-    allowHost.length === 0 &&
-    (host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127.")))
-  );
+  const isLoopback = host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
+  return isLoopback && allowHost.length === 0;
 }
 
 export function checkAccess(access: Access): void {
@@ -49,13 +46,13 @@ export function checkAccess(access: Access): void {
     );
 }
 
-/** Stops a web page from reaching the server, also through a DNS name that the page has pointed at this machine. */
+/** Stops web pages from calling the server, including through DNS rebinding. */
 export function guardHostAndOrigin({ host: address, allowHost, allowOrigin }: Access): MiddlewareHandler {
   const names = ["localhost", address, ...allowHost].map((name) => name.toLowerCase());
   return ({ req }, next) => {
     const { host = "", origin } = req.header();
     const name = urlOf(`http://${host}`)?.hostname ?? "";
-    // Only a name can be pointed elsewhere, so any IP address is safe.
+    // DNS rebinding needs a name, so any IP address is safe.
     if (!isIP(name.replace(/^\[|\]$/g, "")) && !names.includes(name))
       throw refusal(
         403,
@@ -75,7 +72,7 @@ export function guardTokenAndSize({ token, publicPaths }: Access): MiddlewareHan
   return (c, next) => {
     const { authorization = "", "content-length": length } = c.req.header();
     const isPublic = c.req.method === "GET" && publicPaths.includes(c.req.path);
-    if (token && !isPublic && !isSame(/^bearer +(.+)/i.exec(authorization)?.[1] ?? "", token)) {
+    if (token && !isPublic && !isSameToken(/^bearer +(.+)/i.exec(authorization)?.[1] ?? "", token)) {
       c.header("www-authenticate", "Bearer");
       throw refusal(401, 'Send the server\'s token as "Authorization: Bearer TOKEN".');
     }
@@ -89,6 +86,6 @@ function urlOf(text: string): URL | undefined {
   return URL.canParse(text) ? new URL(text) : undefined;
 }
 
-function isSame(given: string, token: string): boolean {
+function isSameToken(given: string, token: string): boolean {
   return timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", token, "buffer"));
 }

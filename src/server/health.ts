@@ -1,11 +1,11 @@
-import { Api } from "../api/api.js";
+import type { Api } from "../api/api.js";
 import { untilAborted } from "../spec/async.js";
 import type { App } from "./http.js";
 
 export const HEALTH_PATHS = ["/healthz", "/readyz"];
 const READY_MS = 2000;
 
-/** `/healthz` answers while the process does, and `/readyz` while its store does too. Both are public, so neither gives a cause. */
+/** `/healthz` checks the process, and `/readyz` its store too. Both are public, so neither says why it fails. */
 export function addHealthRoutes(app: App, api: () => Promise<Api>, stopping: AbortSignal): void {
   const isReady = async (): Promise<boolean> => {
     await (await api()).pingStore();

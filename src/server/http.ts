@@ -20,7 +20,7 @@ export function statusOf({ code }: AwfError): 400 | 404 | 500 {
   return code === "not_found" ? 404 : errorScopeOf({ code }) === "request" ? 400 : 500;
 }
 
-/** The guard has checked the declared length, so a body without one is refused. */
+/** Reads a JSON object. The guard checks only the declared length, so a body without one is refused. */
 export async function readObject({ req }: HttpContext): Promise<Record<string, unknown>> {
   if (req.method !== "POST") throw refusal(405, "Send a POST.");
   if (req.header("content-length") === undefined) throw refusal(411, "Send the body's length.");
@@ -29,7 +29,7 @@ export async function readObject({ req }: HttpContext): Promise<Record<string, u
   return body;
 }
 
-/** Sends server-sent events. If reading them throws, the last event is what `onError` makes of the error. */
+/** Sends server-sent events. If `events` throws, the result of `onError` is sent as the last event. */
 export function sendEvents(
   c: HttpContext,
   events: AsyncIterable<unknown>,
@@ -56,7 +56,7 @@ export function onClose(response: ServerResponse, listener: () => void): void {
   else response.once("close", listener);
 }
 
-/** Fires if the client disconnects before it has its whole answer. */
+/** Returns a signal that aborts if the client disconnects before the response is complete. */
 export function disconnection({ env: { outgoing } }: HttpContext): AbortSignal {
   const gone = new AbortController();
   onClose(outgoing, () => outgoing.writableFinished || gone.abort());

@@ -1,20 +1,19 @@
-import { withCaps, workflowSignature } from "../api/arguments.js";
+/** Turns an A2A or chat message into a workflow's input, or into the answer to a run's question. */
+
+import { parseArguments, withCaps, workflowSignature } from "../api/arguments.js";
 import { guestArguments } from "../api/guest-arguments.js";
-import { reasonWithCommand } from "../api/remedy-commands.js";
+import { reasonForGuest } from "../api/remedy-commands.js";
 import type { Entry } from "../graphs/catalog.js";
 import type { StartRequest } from "../runs/start.js";
-import type { Caller } from "../settings/caller.js";
-import type { Caps } from "../spec/caps.js";
-import { capsSchema } from "../spec/caps.js";
+import { type Caller, lowerCaps } from "../settings/caller.js";
+import { type Caps, capsSchema } from "../spec/caps.js";
 import { isFreeText } from "../spec/data/fields.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { pick } from "../spec/objects.js";
 import type { Result } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
 
-/** What A2A and the chat API make of a message: a workflow's input, or the answer to a run's question. */
-
-/** The input that takes a message's text: the goal, or else the only text that is required. */
+/** The input that receives a message's text: `goal`, or else the only required text field. */
 export function textField(entry: Entry): string | undefined {
   const { fields, required } = workflowSignature(entry);
   const texts = required.filter((name) => isFreeText(fields[name] ?? {}));
@@ -22,8 +21,8 @@ export function textField(entry: Entry): string | undefined {
 }
 
 /**
- * The start of a run from a text and named arguments, which can include caps. Clients also put their own options
- * into the request's `envelope`, and a cap there holds too.
+ * Builds a start request from a text and named arguments, which can include caps. Some clients put their extra
+ * options at the top level of the request, the `envelope`, so a cap there applies too.
  */
 export function startFromMessage(
   caller: Caller,
@@ -36,22 +35,20 @@ export function startFromMessage(
   const field = textField(entry);
   if (text && field === undefined) {
     const names = Object.keys(workflowSignature(entry).fields).join(", ");
+    const advice = `Give its arguments by name: ${names}.`;
     throw new AwfError(
       "bad_input",
-      `${entry.build({}).spec.name} has no one input that takes a text. Give its arguments by name: ${names}.`,
+      `${entry.build({}).spec.name} has no one input that takes a text. ${advice}`,
     );
   }
-  const { workflow, input } = guestArguments(caller, entry, {
-    ...(text && field && { [field]: text }),
-    ...args,
-  });
-  const caps = { ...parse(capsSchema, ownCaps, "bad_input", "Bad arguments") };
-  for (const [name, limit] of capsIn(envelope)) caps[name] = Math.min(limit, caps[name] ?? limit);
+  const fromText = text && field && { [field]: text };
+  const { workflow, input } = guestArguments(caller, entry, { ...fromText, ...args });
+  const caps = lowerCaps(parseArguments(capsSchema, ownCaps), capsIn(envelope));
   return { workflow, input: input ?? {}, context: { caps } };
 }
 
-/** A cap that is spelt otherwise is refused, since ignoring it would leave the run without a limit. */
-function capsIn(envelope: object): [keyof Caps, number][] {
+/** A misspelt cap is refused, since ignoring it would leave the run without a limit. */
+function capsIn(envelope: object): Caps {
   const misspelt = Object.keys(envelope).find(
     (key) => /^(caps|max_?(calls|usd))$/i.test(key) && !(key in capsSchema.shape),
   );
@@ -60,23 +57,17 @@ function capsIn(envelope: object): [keyof Caps, number][] {
       "bad_input",
       `"${misspelt}" is not read. Give a cap as maxCalls, maxTokens, maxUsd or timeout.`,
     );
-  const caps = Object.entries(pick(envelope, Object.keys(capsSchema.shape))).filter(
-    ([, limit]) => limit !== null,
-  );
-  return Object.entries(parse(capsSchema, Object.fromEntries(caps), "bad_input", "Bad cap")) as [
-    keyof Caps,
-    number,
-  ][];
+  const given = Object.entries(pick(envelope, Object.keys(capsSchema.shape)));
+  const caps = Object.fromEntries(given.filter(([, limit]) => limit !== null));
+  return parse(capsSchema, caps, "bad_input", "Bad cap");
 }
 
-/** A caller may answer a question. An approval is for a person. */
+/** The question that a run waits on, if any. A guest may answer questions, but only a person may approve a call. */
 export function questionOf({ status, waiting }: Result): Extract<Waiting, { kind: "question" }> | undefined {
   return status === "waiting" ? waiting.find((one) => one.kind === "question") : undefined;
 }
 
-/** What a caller is told of a run that has stopped: its question, or why it stopped and what the operator must decide. */
+/** The message for a run that has stopped: its question, or why it stopped and what the operator must decide. */
 export function messageFor(result: Result): string | null {
-  return (
-    questionOf(result)?.question ?? (result.status === "waiting" ? reasonWithCommand(result) : result.reason)
-  );
+  return questionOf(result)?.question ?? reasonForGuest(result);
 }

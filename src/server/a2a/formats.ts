@@ -1,19 +1,16 @@
-import { Api } from "../../api/api.js";
-import { isStalled } from "../../runs/verdict.js";
-import { messageFor } from "../message.js";
-
-/** A catalog as an agent card, and a run as a task. */
+/** Converts the catalog to an A2A agent card, and a run to an A2A task. */
 
 import { AgentCard, Task, TaskState } from "@a2a-js/sdk";
+import type { Api } from "../../api/api.js";
 import { workflowSignature } from "../../api/arguments.js";
 import { VERSION } from "../../files/package.js";
-import type { Result, Status, Verdict } from "../../spec/run/result.js";
-import { holdsThread } from "../../spec/run/result.js";
+import { isStalled } from "../../runs/verdict.js";
+import { holdsThread, type Result, type Status, type Verdict } from "../../spec/run/result.js";
 import type { Run } from "../../store/runs/run.js";
 import { partOf } from "../../tools/remote/a2a-parts.js";
-import { textField } from "../message.js";
+import { messageFor, textField } from "../message.js";
 
-/** Only `done` is completed. A task that fell short has failed, and has the work so far as its artifact. */
+/** Only `done` counts as completed. An incomplete run is a failed task, with the work so far as its artifact. */
 const STATES: Record<Status, TaskState> = {
   running: TaskState.TASK_STATE_WORKING,
   done: TaskState.TASK_STATE_COMPLETED,
@@ -44,6 +41,7 @@ export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
     role: "ROLE_AGENT",
     parts: [partOf(text)],
   };
+  const hasArtifact = output !== null && !holdsThread(result);
   return Task.fromJSON({
     id,
     contextId,
@@ -52,22 +50,15 @@ export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
       message: message || undefined,
       timestamp: new Date(updatedAt).toISOString(),
     },
-    artifacts:
-      output === null || holdsThread(result)
-        ? []
-        : [{ artifactId: "output", name: "output", parts: [partOf(output)] }],
+    artifacts: hasArtifact ? [{ artifactId: "output", name: "output", parts: [partOf(output)] }] : [],
     metadata: { awf },
   });
 }
 
-export async function cardOf(
-  { workflows, settings }: Api,
-  published: readonly string[],
-  url: string,
-): Promise<AgentCard> {
+export async function cardOf(api: Api, published: readonly string[], url: string): Promise<AgentCard> {
   const skills = await Promise.all(
     published.map(async (id) => {
-      const entry = await workflows.get(id);
+      const entry = await api.workflows.get(id);
       const { description, required } = workflowSignature(entry);
       const data = required.filter((field) => field !== textField(entry));
       const needs = data.length > 0 ? ` It needs data with: ${data.join(", ")}.` : "";
@@ -75,20 +66,21 @@ export async function cardOf(
     }),
   );
   const modes = ["text/plain", "application/json"];
+  const interfaceOf = (protocolVersion: string): object => ({
+    url,
+    protocolBinding: "JSONRPC",
+    protocolVersion,
+  });
   return AgentCard.fromJSON({
     name: "awf",
     description: `Runs workflows. A message's metadata.skill chooses one, and by default it is ${published[0]}.`,
     version: VERSION,
-    supportedInterfaces: ["1.0", "0.3"].map((protocolVersion) => ({
-      url,
-      protocolBinding: "JSONRPC",
-      protocolVersion,
-    })),
+    supportedInterfaces: ["1.0", "0.3"].map(interfaceOf),
     capabilities: { streaming: true, pushNotifications: false },
     defaultInputModes: modes,
     defaultOutputModes: modes,
     skills,
-    ...(settings.serverToken && {
+    ...(api.settings.serverToken && {
       securitySchemes: { token: { httpAuthSecurityScheme: { scheme: "Bearer" } } },
       securityRequirements: [{ schemes: { token: { list: [] } } }],
     }),

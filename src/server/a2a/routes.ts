@@ -1,10 +1,9 @@
 import { AgentCard } from "@a2a-js/sdk";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
-import { Api } from "../../api/api.js";
+import type { Api } from "../../api/api.js";
 import { asText } from "../../spec/values.js";
-import type { App, HttpContext } from "../http.js";
-import { disconnection, readObject, sendEvents } from "../http.js";
+import { type App, disconnection, type HttpContext, readObject, sendEvents } from "../http.js";
 import { A2aTasks } from "./tasks.js";
 
 /** Serves the agent card, and A2A's JSON-RPC binding in the versions 1.0 and 0.3. */
@@ -15,7 +14,7 @@ export function addA2aRoutes(
   published: readonly string[],
 ): void {
   const tasksFor = async (c: HttpContext): Promise<A2aTasks> => {
-    // This is the address as the caller reached it. The guard has checked the host.
+    // The card advertises the address that the caller used. The guard has already checked the Host header.
     const url = `${c.req.header("x-forwarded-proto") === "https" ? "https" : "http"}://${c.req.header("host")}${paths.rpc}`;
     return new A2aTasks(await guest(), published, { url, signal: disconnection(c) });
   };

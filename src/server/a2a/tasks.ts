@@ -18,19 +18,18 @@ import {
   UnsupportedOperationError,
 } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
-import { Api } from "../../api/api.js";
+import type { Api } from "../../api/api.js";
 import { hashOf } from "../../files/hash.js";
 import { threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, errorScopeOf, parse } from "../../spec/errors.js";
-import type { Result } from "../../spec/run/result.js";
-import { holdsThread } from "../../spec/run/result.js";
+import { holdsThread, type Result } from "../../spec/run/result.js";
 import { asText, isRecord } from "../../spec/values.js";
 import type { Run } from "../../store/runs/run.js";
 import { readParts } from "../../tools/remote/a2a-parts.js";
 import { questionOf, startFromMessage } from "../message.js";
 import { cardOf, isWorking, stateOf, taskOf } from "./formats.js";
 
-/** A2A's methods for one request. A task is a run and a context is a thread, so any server of the store can answer for them. */
+/** Handles one A2A request. A task is a run and a context is a thread, so any server on the same store can answer. */
 export class A2aTasks implements A2ARequestHandler {
   constructor(
     private readonly api: Api,
@@ -60,7 +59,7 @@ export class A2aTasks implements A2ARequestHandler {
   }
 
   async getTask({ id }: { id: string }): Promise<Task> {
-    return (await this.#look(id)).task;
+    return (await this.#refresh(id)).task;
   }
 
   async cancelTask({ id }: { id: string }): Promise<Task> {
@@ -71,14 +70,8 @@ export class A2aTasks implements A2ARequestHandler {
     return taskOf(result, await this.#run(id));
   }
 
-  async listTasks({
-    contextId,
-    status,
-    pageSize = 50,
-    pageToken,
-    statusTimestampAfter,
-    includeArtifacts,
-  }: ListTasksRequest): Promise<ListTasksResponse> {
+  async listTasks(request: ListTasksRequest): Promise<ListTasksResponse> {
+    const { contextId, status, pageSize = 50, pageToken, statusTimestampAfter, includeArtifacts } = request;
     const [from, since] = [Number(pageToken), statusTimestampAfter ? Date.parse(statusTimestampAfter) : 0];
     if (!(from >= 0 && since >= 0 && pageSize >= 1 && pageSize <= 100))
       throw new RequestMalformedError(
@@ -106,7 +99,7 @@ export class A2aTasks implements A2ARequestHandler {
   listTaskPushNotificationConfigs = noPush;
   deleteTaskPushNotificationConfig = noPush;
 
-  /** Starts or answers a run, and gives its id once the store shows that. The run goes on if the caller leaves. */
+  /** Starts or answers a run, and returns its id once that is stored. The run continues if the caller disconnects. */
   async #receive({ message, metadata, configuration }: SendMessageRequest): Promise<string> {
     if (!message?.messageId) throw new RequestMalformedError("Send a message with a messageId.");
     if (configuration?.taskPushNotificationConfig) await noPush();
@@ -114,6 +107,7 @@ export class A2aTasks implements A2ARequestHandler {
     if (files > 0) throw new ContentTypeNotSupportedError("A message can have text and data, and no files.");
     if (message.taskId) return this.#answer(message, data[0] ?? text);
 
+    const envelope = { ...metadata, ...message.metadata };
     const skill = message.metadata?.skill ?? metadata?.skill ?? this.published[0];
     if (!this.published.includes(skill))
       throw new RequestMalformedError(
@@ -123,11 +117,8 @@ export class A2aTasks implements A2ARequestHandler {
       throw new RequestMalformedError("A data part holds the workflow's arguments, as an object.");
     const args = Object.assign({}, ...data);
     const entry = await this.api.workflows.get(skill);
-    const request = startFromMessage(this.api.caller, entry, text, args, {
-      ...metadata,
-      ...message.metadata,
-    });
-    // Without a context, the thread is named after the message, so that a repeat finds the run that it began.
+    const request = startFromMessage(this.api.caller, entry, text, args, envelope);
+    // Without a context, the thread is named after the message, so that a resent message finds the run that it started.
     const own = `t-${hash("sha256", JSON.stringify([message.messageId, skill, text, data])).slice(0, 12)}`;
     const place = message.contextId
       ? { thread: parse(threadSchema, message.contextId, "bad_input", "Bad contextId") }
@@ -136,7 +127,7 @@ export class A2aTasks implements A2ARequestHandler {
   }
 
   async #answer({ taskId: id, contextId, messageId }: Message, given: unknown): Promise<string> {
-    const { result } = await this.#look(id);
+    const { result } = await this.#refresh(id);
     if (contextId && contextId !== result.thread)
       throw new RequestMalformedError(`The task ${id} is of another context.`);
     // A message that is sent again must not answer the next question.
@@ -156,33 +147,33 @@ export class A2aTasks implements A2ARequestHandler {
     let isFirst = true;
     for await (const task of this.#follow(id)) {
       const about = { taskId: id, contextId: task.contextId, metadata: task.metadata };
+      const updates = task.artifacts.map((artifact) => ({
+        ...about,
+        artifact,
+        append: false,
+        lastChunk: true,
+      }));
       if (isFirst) yield { payload: { $case: "task", value: task } };
       else {
-        for (const artifact of task.artifacts)
-          yield {
-            payload: {
-              $case: "artifactUpdate",
-              value: { ...about, artifact, append: false, lastChunk: true },
-            },
-          };
+        for (const value of updates) yield { payload: { $case: "artifactUpdate", value } };
         yield { payload: { $case: "statusUpdate", value: { ...about, status: task.status } } };
       }
       isFirst = false;
     }
   }
 
-  /** The task now, and again whenever it has moved, until it needs its caller or has ended. */
+  /** Yields the task now and after every change, until it needs input or has ended. */
   async *#follow(id: string): AsyncGenerator<Task> {
     for (;;) {
-      const { run, result, task } = await this.#look(id);
+      const { run, result, task } = await this.#refresh(id);
       yield task;
       if (!isWorking(result)) return;
       await this.api.runs.untilChanged(run, this.request.signal);
     }
   }
 
-  /** Asking about a run that has stalled resumes it. */
-  async #look(id: string): Promise<{ run: Run; result: Result; task: Task }> {
+  /** Reads a task's current state, and resumes its run if that has stalled. */
+  async #refresh(id: string): Promise<{ run: Run; result: Result; task: Task }> {
     const run = await this.#run(id);
     const result = await this.api.runs.check(run);
     return { run, result, task: taskOf(result, run) };
@@ -194,7 +185,7 @@ export class A2aTasks implements A2ARequestHandler {
     throw new TaskNotFoundError(`There is no task "${id}".`);
   }
 
-  /** A workflow's own name can differ from that of its file. */
+  /** The published workflows' names as runs store them, which can differ from the names of their files. */
   #names(): Promise<string[]> {
     return Promise.all(
       this.published.map(async (name) => (await this.api.workflows.get(name)).build({}).spec.name),

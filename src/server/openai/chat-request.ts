@@ -1,5 +1,3 @@
-/** Reads a request for a chat completion. */
-
 import { z } from "zod";
 import type { Conversation } from "../../memory/recall.js";
 import { parse } from "../../spec/errors.js";
@@ -13,7 +11,7 @@ const content = z
   )
   .transform((given) => (Array.isArray(given) ? given.map(({ text }) => text).join("\n") : (given ?? "")));
 
-/** What it does not list, such as a temperature, is the workflow's own affair, and is passed over. */
+/** Keys that are not listed, such as `temperature`, are ignored, since the workflow decides them. */
 const requestSchema = z.object({
   model: z.string(),
   messages: z
@@ -33,19 +31,15 @@ export interface ChatRequest {
   conversation: Conversation;
   /** Further arguments and caps. */
   args: object;
-  /** The whole request, at whose top some clients put their extra options. */
+  /** The whole request, since some clients put their extra options at its top level. */
   body: object;
   isStreamed: boolean;
   wantsUsage: boolean;
 }
 
 export function readChatRequest(body: object): ChatRequest {
-  const { model, messages, stream, stream_options, awf } = parse(
-    requestSchema,
-    body,
-    "bad_input",
-    "Bad request",
-  );
+  const request = parse(requestSchema, body, "bad_input", "Bad request");
+  const { model, messages, stream, stream_options, awf } = request;
   const said = (some: typeof messages, ...roles: string[]): string =>
     some.flatMap(({ role, content }) => (roles.includes(role) && content ? [content] : [])).join("\n\n");
   const turns: Conversation["turns"] = [];

@@ -1,24 +1,19 @@
-import { Api } from "../../api/api.js";
-import { ActiveRun } from "../../runs/active-run.js";
-import type { Observer } from "../../runs/observer.js";
-import type { App, HttpContext } from "../http.js";
-import { disconnection, readObject, sendEvents, statusOf } from "../http.js";
-import { messageFor, startFromMessage } from "../message.js";
-
-/** Workflows as the models of an OpenAI-compatible endpoint. */
+/** Serves workflows as the models of an OpenAI-compatible endpoint. */
 
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
+import type { Api } from "../../api/api.js";
 import { workflowSignature } from "../../api/arguments.js";
-import { outputText } from "../../api/result-text.js";
+import { outputText, paragraphs } from "../../api/result-text.js";
+import type { ActiveRun } from "../../runs/active-run.js";
+import type { Observer } from "../../runs/observer.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
-import type { Result, Usage } from "../../spec/run/result.js";
-import { holdsThread } from "../../spec/run/result.js";
-import { questionOf, textField } from "../message.js";
-import type { ChatRequest } from "./chat-request.js";
-import { readChatRequest } from "./chat-request.js";
+import { holdsThread, type Result, type Usage } from "../../spec/run/result.js";
+import { type App, disconnection, type HttpContext, readObject, sendEvents, statusOf } from "../http.js";
+import { messageFor, questionOf, startFromMessage, textField } from "../message.js";
+import { type ChatRequest, readChatRequest } from "./chat-request.js";
 
-/** A chat client keeps nothing but the text of a reply, so that is where a run that goes on is named. */
+/** A chat client sends back only the text of earlier replies, so a waiting run's id goes into that text. */
 const markOf = (run: string, request = ""): string => `[run ${run} waits on ${request}]`;
 const MARK = /\[run ([\da-f]{12}) waits on (\w*)\]\s*$/;
 
@@ -40,39 +35,34 @@ export function openaiRoutes(guest: () => Promise<Api>): App {
   routes.all("/:other{.*}", unknown);
   routes.onError((error, c) => {
     const { status, body } = failureOf(error);
-    // Clients retry a failure unless they are told not to, and each try would be a run.
+    // Clients retry a failure unless they are told not to, and each retry would start another run.
     return c.json(body, status, { "x-should-retry": "false" });
   });
   return routes;
 }
 
-/** The workflows that a text alone can start. */
-async function modelsOf({
-  workflows,
-}: Api): Promise<{ id: string; object: "model"; created: number; owned_by: string }[]> {
-  const names = (await workflows.list()).flatMap(({ name, error }) => (error ? [] : [name]));
-  const entries = await Promise.all(names.map(async (name) => ({ name, entry: await workflows.get(name) })));
-  return entries
-    .filter(
-      ({ entry }) =>
-        textField(entry) && workflowSignature(entry).required.every((field) => field === textField(entry)),
-    )
-    .map(({ name }) => ({ id: name, object: "model", created: 0, owned_by: "awf" }));
+/** Lists the workflows that need no input except a text. */
+async function modelsOf({ workflows }: Api): Promise<{ id: string }[]> {
+  const models = [];
+  for (const { name, error } of await workflows.list()) {
+    if (error) continue;
+    const entry = await workflows.get(name);
+    const field = textField(entry);
+    if (field && workflowSignature(entry).required.every((required) => required === field))
+      models.push({ id: name, object: "model", created: 0, owned_by: "awf" });
+  }
+  return models;
 }
 
-/** A client that disconnects, as by its stop button, cancels the run. */
+/** If the client disconnects, as when its user presses stop, the run is cancelled. */
 async function complete(c: HttpContext, api: Api, chat: ChatRequest): Promise<Response> {
-  const turn = await runFor(api, chat, { signal: disconnection(c) });
-  const head = {
-    id: `chatcmpl-${await turn.active.stored}`,
-    created: Math.floor(Date.now() / 1000),
-    model: chat.workflow,
-  };
+  const turn = await startTurn(api, chat, { signal: disconnection(c) });
+  const id = `chatcmpl-${await turn.active.stored}`;
+  const head = { id, created: Math.floor(Date.now() / 1000), model: chat.workflow };
   if (!chat.isStreamed) {
     const { content, finish_reason, ...rest } = await completionOf(turn);
-    const choices = [
-      { index: 0, message: { role: "assistant", content, refusal: null }, logprobs: null, finish_reason },
-    ];
+    const message = { role: "assistant", content, refusal: null };
+    const choices = [{ index: 0, message, logprobs: null, finish_reason }];
     return c.json({ ...head, object: "chat.completion", choices, ...rest });
   }
 
@@ -99,11 +89,8 @@ interface ChatTurn {
 }
 
 /** Continues the run that the last reply left waiting, or else starts one. */
-async function runFor(
-  { runs, workflows, caller }: Api,
-  chat: ChatRequest,
-  observer: Observer,
-): Promise<ChatTurn> {
+async function startTurn(api: Api, chat: ChatRequest, observer: Observer): Promise<ChatTurn> {
+  const { runs, workflows, caller } = api;
   const { workflow, text, conversation, args, body } = chat;
   const [, run = "", asked] = MARK.exec(conversation.turns.at(-1)?.answered ?? "") ?? [];
   const stored = await runs.find(run);
@@ -113,30 +100,24 @@ async function runFor(
   }
 
   const known = await runs.wait(run, observer);
-  const follow = (remark?: string): ChatTurn => ({
-    active: runs.follow(run, 0, observer),
-    before: known.usage,
-    remark,
-  });
+  const before = known.usage;
+  const follow = (remark?: string): ChatTurn => ({ active: runs.follow(run, 0, observer), before, remark });
   // A request that is sent again must not answer the next question.
   if (!asked || questionOf(known)?.id !== asked) {
-    const wasQuestion = (await runs.requests(run)).some(
-      ({ id, kind }) => id === asked && kind === "question",
-    );
+    const requests = await runs.requests(run);
+    const wasQuestion = requests.some(({ id, kind }) => id === asked && kind === "question");
     return follow(wasQuestion ? "That question had been answered, and its first answer stands." : undefined);
   }
   const active = runs.answer([{ id: asked, kind: "question", value: text }], {}, observer);
   return active.stored.then(
-    () => ({ active, before: known.usage }),
+    () => ({ active, before }),
     (error: AwfError) => (error.code === "bad_input" ? follow(error.message) : Promise.reject(error)),
   );
 }
 
-async function completionOf({
-  active,
-  before,
-  remark,
-}: ChatTurn): Promise<{ content: string; finish_reason: string; usage: object; awf: object }> {
+type Completion = { content: string; finish_reason: string; usage: object; awf: object };
+
+async function completionOf({ active, before, remark }: ChatTurn): Promise<Completion> {
   const result = await active.result;
   const { output, route: _route, ...awf } = result;
   const { run, status, code, reason, usage } = result;
@@ -149,7 +130,7 @@ async function completionOf({
   const prompt_tokens = usage.inputTokens - (before?.inputTokens ?? 0);
   const completion_tokens = usage.outputTokens - (before?.outputTokens ?? 0);
   return {
-    content: [remark, replyOf(result)].filter(Boolean).join("\n\n"),
+    content: paragraphs(remark, replyOf(result)),
     finish_reason: status === "done" || status === "waiting" ? "stop" : "length",
     usage: { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens },
     awf,
@@ -165,7 +146,7 @@ function replyOf(result: Result): string {
   return `${messageFor(result)}${question ? "" : "\nThen send any message."}\n\n${markOf(run, (question ?? waiting[0])?.id)}`;
 }
 
-/** An error in OpenAI's form. */
+/** Converts an error to OpenAI's format. */
 function failureOf(thrown: unknown): { status: HTTPException["status"]; body: object } {
   const error = asAwfError(thrown);
   const { status, cause: code = error.code } =
