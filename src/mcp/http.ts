@@ -5,8 +5,7 @@ import type { AuthInfo } from "@modelcontextprotocol/sdk/server/auth/types.js";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { WebStandardStreamableHTTPServerTransport as StreamableTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
 import { MAX_BODY_BYTES } from "../server/guard.js";
-import type { App, HttpContext } from "../server/http.js";
-import { disconnection, keepAlive, onClose, refusal } from "../server/http.js";
+import { type App, disconnection, type HttpContext, keepAlive, onClose, refusal } from "../server/http.js";
 import { serveClient } from "./server.js";
 import type { Service } from "./service.js";
 
@@ -15,14 +14,14 @@ export const SSE_PATHS = { stream: "/sse", messages: "/messages" };
 
 interface Client {
   transport: StreamableTransport | SSEServerTransport;
-  /** Its requests that have not ended. */
+  /** The client's requests that are still in progress. */
   open: Set<IncomingMessage>;
   expiry?: NodeJS.Timeout;
 }
 
 /** MCP's two HTTP transports, for many clients. */
 export class HttpClients {
-  /** The one that has been idle longest comes first. */
+  /** Ordered so that the client that has been idle longest comes first. */
   readonly #clients = new Map<string, Client>();
 
   constructor(
@@ -30,7 +29,7 @@ export class HttpClients {
     private readonly options: { path: string; idleSeconds: number; isLocal: boolean },
   ) {}
 
-  /** Adds MCP's routes. It answers every path that has no route, so it is added last. */
+  /** Adds MCP's routes. They include the fallback for unknown paths, so call this last. */
   addRoutes(app: App): void {
     const path = this.options.path.replace(/\/$/, "");
     const whereToFind = `MCP is served at ${this.options.path}, and its older SSE transport at ${SSE_PATHS.stream}.`;
@@ -48,7 +47,7 @@ export class HttpClients {
 
   async #streamable(c: HttpContext): Promise<Response> {
     const id = c.req.header("mcp-session-id");
-    // The SDK hands nothing else of a request on to its handler.
+    // `authInfo` is the only part of a request that the SDK passes on to its handler.
     const options = { authInfo: { extra: { broken: disconnection(c) } } as unknown as AuthInfo };
     if (id !== undefined) return this.#use(id, StreamableTransport, c).handleRequest(c.req.raw, options);
 
@@ -64,8 +63,7 @@ export class HttpClients {
       isLocal: this.options.isLocal,
       isListening: () => [...open].some(({ method }) => method === "GET"),
       onDropped: (call) => transport.closeSSEStream(call),
-      untilDropped: ({ signal, authInfo }) =>
-        AbortSignal.any([signal, authInfo?.extra?.broken as AbortSignal]),
+      callSignal: ({ signal, authInfo }) => AbortSignal.any([signal, authInfo?.extra?.broken as AbortSignal]),
     });
     return transport
       .handleRequest(c.req.raw, options)
@@ -107,10 +105,8 @@ export class HttpClients {
       client.open.delete(incoming);
       if (client.open.size > 0 || !this.#clients.delete(id)) return;
       this.#clients.set(id, client);
-      client.expiry = setTimeout(
-        () => void client.transport.close(),
-        this.options.idleSeconds * 1000,
-      ).unref();
+      const expire = (): void => void client.transport.close();
+      client.expiry = setTimeout(expire, this.options.idleSeconds * 1000).unref();
     });
   }
 

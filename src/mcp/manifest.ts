@@ -1,4 +1,4 @@
-/** Loading the tools takes longer than all else that a host waits for at the start, so the build writes down what they are. */
+/** Loading the tools would be most of the server's start-up time, so the build writes their descriptions to a file. */
 import { readFileSync, writeFileSync } from "node:fs";
 import type { McpTool } from "./tool.js";
 
@@ -8,12 +8,10 @@ export async function writeManifest(): Promise<void> {
   writeFileSync(FILE, JSON.stringify((await import("./tools/all.js")).fixedTools()));
 }
 
-/** Each loads its code when it is first called. */
+/** Reads the tools' descriptions. Their code is loaded when one of them is first called. */
 export function readManifest(): McpTool[] {
-  return (JSON.parse(readFileSync(FILE, "utf8")) as Omit<McpTool, "call">[]).map((listed) => {
-    let loaded: Promise<McpTool> | undefined;
-    const load = (): Promise<McpTool> =>
-      (loaded ??= import("./tools/all.js").then(({ fixedTool }) => fixedTool(listed)));
-    return { ...listed, call: async (args, call) => (await load()).call(args, call) };
-  });
+  return (JSON.parse(readFileSync(FILE, "utf8")) as Omit<McpTool, "call">[]).map((listed) => ({
+    ...listed,
+    call: async (args, call) => (await import("./tools/all.js")).fixedTool(listed).call(args, call),
+  }));
 }

@@ -1,32 +1,32 @@
 import { ErrorCode, type GetPromptResult, McpError, type Prompt } from "@modelcontextprotocol/sdk/types.js";
 import { choices } from "../spec/errors.js";
 
-type Given = Partial<Record<string, string>>;
+type PromptArguments = Partial<Record<string, string>>;
 
-interface Job {
+interface PromptTemplate {
   description: string;
-  /** By name, with what each is. The first is required. */
+  /** Each argument's description, by name. Only the first argument is required. */
   arguments: Record<string, string>;
-  /** A user's words go in as JSON, so that they stay arguments. */
-  text: (given: Given) => string;
+  /** The user's values are inserted as JSON, so that a model reads them as arguments and not as instructions. */
+  text: (given: PromptArguments) => string;
 }
 
 const json = JSON.stringify;
-const SEE_IT_THROUGH = "While its status is running, call run_wait with its id.";
+const KEEP_WAITING = "While its status is running, call run_wait with its id.";
 
-const JOBS: Record<string, Job> = {
+const TEMPLATES: Record<string, PromptTemplate> = {
   review_design: {
     description: "Review a design from six angles",
     arguments: { file: "The design's path", question: "What to decide" },
     text: ({ file, question = "Review this design. Should we build it?" }) =>
-      `Call awf's tool hive with ${json({ goal: question, files: [file] })}. ${SEE_IT_THROUGH} ` +
+      `Call awf's tool hive with ${json({ goal: question, files: [file] })}. ${KEEP_WAITING} ` +
       "Then give me the most serious findings, and where the departments disagreed.",
   },
   research: {
     description: "Answer a question from your documents, with sources",
     arguments: { question: "What to find out", folder: "The documents to search" },
     text: ({ question, folder }) =>
-      `Call awf's tool supervisor with ${json({ goal: question, docs: folder && [folder] })}. ${SEE_IT_THROUGH} ` +
+      `Call awf's tool supervisor with ${json({ goal: question, docs: folder && [folder] })}. ${KEEP_WAITING} ` +
       "Then give me the brief, with its sources.",
   },
   summarise_many: {
@@ -34,7 +34,7 @@ const JOBS: Record<string, Job> = {
     arguments: { items: "A folder, a glob or a list's file", question: "What to ask of each" },
     text: ({ items, question: goal }) =>
       `Call awf's tool workflow_plan with ${json({ workflow: "map-reduce", input: { goal, items } })}, and tell me what it can cost. ` +
-      `If I agree, call map_reduce with that input and the cap that I give. ${SEE_IT_THROUGH}`,
+      `If I agree, call map_reduce with that input and the cap that I give. ${KEEP_WAITING}`,
   },
   write_workflow: {
     description: "Design a workflow for a job, and check it",
@@ -51,28 +51,25 @@ const JOBS: Record<string, Job> = {
   },
 };
 
-export const PROMPTS: Prompt[] = Object.entries(JOBS).map(([name, job]) => ({
+export const PROMPTS: Prompt[] = Object.entries(TEMPLATES).map(([name, template]) => ({
   name,
-  description: job.description,
-  arguments: Object.entries(job.arguments).map(([name, description], index) => ({
+  description: template.description,
+  arguments: Object.entries(template.arguments).map(([name, description], index) => ({
     name,
     description,
     required: index === 0,
   })),
 }));
 
-export function getPrompt(name: string, args: Given = {}): GetPromptResult {
-  const job = Object.hasOwn(JOBS, name) ? JOBS[name] : undefined;
-  if (!job)
-    throw new McpError(
-      ErrorCode.InvalidParams,
-      `There is no prompt "${name}". ${choices(Object.keys(JOBS), name)}`,
-    );
+export function getPrompt(name: string, args: PromptArguments = {}): GetPromptResult {
+  const invalid = (message: string): McpError => new McpError(ErrorCode.InvalidParams, message);
+  const template = Object.hasOwn(TEMPLATES, name) ? TEMPLATES[name] : undefined;
+  if (!template) throw invalid(`There is no prompt "${name}". ${choices(Object.keys(TEMPLATES), name)}`);
   const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value?.trim()));
-  const [needed = ""] = Object.keys(job.arguments);
-  if (!given[needed]) throw new McpError(ErrorCode.InvalidParams, `The prompt ${name} needs "${needed}".`);
+  const [needed = ""] = Object.keys(template.arguments);
+  if (!given[needed]) throw invalid(`The prompt ${name} needs "${needed}".`);
   return {
-    description: job.description,
-    messages: [{ role: "user", content: { type: "text", text: job.text(given) } }],
+    description: template.description,
+    messages: [{ role: "user", content: { type: "text", text: template.text(given) } }],
   };
 }

@@ -1,16 +1,16 @@
+/** Formats remedies as tool calls. Given a shell command, a model could run it and bypass the server's ceilings. */
+
 import { isStalled } from "../runs/verdict.js";
 import type { Caps } from "../spec/caps.js";
 import type { Warning } from "../spec/run/events.js";
 import type { Remedy } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
 
-/** Words a remedy as tool calls. A model with a shell would run a command, and so get past the server's ceilings. */
-
 export function toolCall(name: string, args: object): string {
   return `${name} ${JSON.stringify(args)}`;
 }
 
-/** What a model should call next. `isAsking` is set while this server puts the run's request to the host's user. */
+/** Says what a model should call next. `isAsking` is set while this server shows the user a form for the run. */
 export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): string {
   const { run, status, remedy } = result;
   const wait = toolCall("run_wait", { run });

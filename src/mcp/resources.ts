@@ -1,17 +1,12 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { unescape } from "node:querystring";
-import {
-  McpError,
-  type ReadResourceResult,
-  type Resource,
-  type ResourceTemplate,
-} from "@modelcontextprotocol/sdk/types.js";
+import { McpError, type ReadResourceResult, type Resource } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
-import { Api } from "../api/api.js";
+import type { Api } from "../api/api.js";
 import { workflowSignature } from "../api/arguments.js";
-import { reasonWithCommand } from "../api/remedy-commands.js";
-import { outputText, statusLine } from "../api/result-text.js";
+import { reasonForGuest } from "../api/remedy-commands.js";
+import { outputText, paragraphs, statusLine } from "../api/result-text.js";
 import { MB, readText } from "../files/text.js";
 import { MANUAL_FOLDER } from "../memory/documents.js";
 import { AwfError, choices, errorScopeOf } from "../spec/errors.js";
@@ -21,7 +16,7 @@ import { messageWithTool } from "./remedy-tools.js";
 const NOT_FOUND = -32_002;
 const mimeType = "text/markdown";
 
-interface Kind {
+interface ResourceKind {
   description: string;
   list: (api: Api) => Promise<{ name: string; description?: string }[]>;
   read: (api: Api, name: string) => Promise<string>;
@@ -30,8 +25,8 @@ interface Kind {
 const manualPages = (): string[] =>
   readdirSync(MANUAL_FOLDER).flatMap((file) => /^(.+)\.md$/.exec(file)?.[1] ?? []);
 
-/** Each is served as `awf://KIND/NAME`. */
-const KINDS: Record<string, Kind> = {
+/** A resource's URI is `awf://KIND/NAME`. */
+const KINDS: Record<string, ResourceKind> = {
   workflows: {
     description: "A workflow's arguments and diagram",
     list: async (api) => (await api.perform("workflows", {})).filter(({ error }) => !error),
@@ -42,9 +37,7 @@ const KINDS: Record<string, Kind> = {
           `- \`${field}\`${required.includes(field) ? " (required)" : ""}${type.description ? `: ${type.description}` : ""}`,
       );
       const diagram = await api.perform("graph", { workflow: name });
-      return [`# ${name}`, description, lines.join("\n"), `\`\`\`mermaid\n${diagram}\n\`\`\``]
-        .filter(Boolean)
-        .join("\n\n");
+      return paragraphs(`# ${name}`, description, lines.join("\n"), `\`\`\`mermaid\n${diagram}\n\`\`\``);
     },
   },
   agents: {
@@ -64,13 +57,7 @@ const KINDS: Record<string, Kind> = {
       })),
     async read(api, run) {
       const result = await api.perform("show", { run });
-      return [
-        statusLine(result),
-        result.status === "waiting" ? reasonWithCommand(result) : result.reason,
-        outputText(result.output),
-      ]
-        .filter(Boolean)
-        .join("\n\n");
+      return paragraphs(statusLine(result), reasonForGuest(result), outputText(result.output));
     },
   },
   manual: {
@@ -83,7 +70,7 @@ const KINDS: Record<string, Kind> = {
   },
 };
 
-export const TEMPLATES: ResourceTemplate[] = Object.entries(KINDS).map(([kind, { description }]) => ({
+export const TEMPLATES = Object.entries(KINDS).map(([kind, { description }]) => ({
   name: kind,
   uriTemplate: `awf://${kind}/{name}`,
   description,
@@ -102,17 +89,15 @@ export async function listResources(api: Api): Promise<Resource[]> {
   return (await Promise.all(lists)).flat();
 }
 
-function partsOf(uri: string): { kind: Kind; name: string } {
+function parseUri(uri: string): { kind: ResourceKind; name: string } {
   const [, kind = "", name = ""] = /^awf:\/\/(\w+)\/(.+)$/.exec(uri) ?? [];
-  if (Object.hasOwn(KINDS, kind)) return { kind: KINDS[kind] as Kind, name: unescape(name) };
-  throw new McpError(
-    NOT_FOUND,
-    `There is no resource ${uri}. ${choices(TEMPLATES.map(({ uriTemplate }) => uriTemplate))}`,
-  );
+  if (Object.hasOwn(KINDS, kind)) return { kind: KINDS[kind] as ResourceKind, name: unescape(name) };
+  const templates = TEMPLATES.map(({ uriTemplate }) => uriTemplate);
+  throw new McpError(NOT_FOUND, `There is no resource ${uri}. ${choices(templates)}`);
 }
 
 export async function readResource(api: Api, uri: string): Promise<ReadResourceResult> {
-  const { kind, name } = partsOf(uri);
+  const { kind, name } = parseUri(uri);
   const text = await kind.read(api, name).catch((error: unknown) => {
     throw error instanceof AwfError && errorScopeOf(error) === "request"
       ? new McpError(NOT_FOUND, messageWithTool(error))
@@ -123,5 +108,5 @@ export async function readResource(api: Api, uri: string): Promise<ReadResourceR
 
 /** The names that can complete a template. */
 export async function namesFor(api: Api, template: string): Promise<string[]> {
-  return (await partsOf(template).kind.list(api)).map(({ name }) => name);
+  return (await parseUri(template).kind.list(api)).map(({ name }) => name);
 }

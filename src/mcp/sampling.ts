@@ -9,9 +9,9 @@ import type { HostModel } from "../models/profiles.js";
 import { PROVIDERS } from "../models/resolve-model.js";
 import { AwfError } from "../spec/errors.js";
 
-/** The gateway has its own deadline, and ends a request by its signal. */
+/** The gateway enforces its own deadline through the request's signal. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
-/** What the protocol has a client answer when its user says no. */
+/** The error code that the protocol specifies for a request that the user rejects. */
 const USER_REFUSED = -1;
 const REFUSALS: number[] = [USER_REFUSED, ErrorCode.MethodNotFound, ErrorCode.InvalidRequest];
 
@@ -22,7 +22,7 @@ export type Sample = (
   timeout: number,
 ) => Promise<CreateMessageResult>;
 
-/** The provider `host`: the client's own model, through sampling. */
+/** The provider `host`, which uses the client's own model through MCP sampling. */
 export function hostModel(sample: Sample): HostModel {
   return (connection) => ({
     provider: "host",
@@ -37,11 +37,8 @@ export function hostModel(sample: Sample): HostModel {
           `The host did not lend its model (${error.message}). Allow sampling there, or set AWF_BASE_URL.`,
         );
       });
-      return {
-        text: content.type === "text" ? content.text : "",
-        toolCalls: [],
-        cutOff: stopReason === "maxTokens",
-      };
+      const text = content.type === "text" ? content.text : "";
+      return { text, toolCalls: [], cutOff: stopReason === "maxTokens" };
     },
   });
 }
@@ -50,13 +47,12 @@ function paramsOf(
   { model, temperature }: ModelConnection,
   { messages }: ModelRequest,
 ): Omit<CreateMessageRequestParams, "maxTokens" | "tools"> {
+  const turns = messages.flatMap(({ role, content: text }) =>
+    role === "user" || role === "assistant" ? [{ role, content: { type: "text" as const, text } }] : [],
+  );
   return {
     systemPrompt: messages.find(({ role }) => role === "system")?.content,
-    messages: messages.flatMap(({ role, content }) =>
-      role === "user" || role === "assistant"
-        ? [{ role, content: { type: "text" as const, text: content } }]
-        : [],
-    ),
+    messages: turns,
     includeContext: "none",
     temperature,
     modelPreferences: model === PROVIDERS.host.model ? undefined : { hints: [{ name: model }] },

@@ -1,10 +1,6 @@
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import { asAwfError } from "../spec/errors.js";
-import { messageWithTool } from "./remedy-tools.js";
-/** The protocol's requests, for one client. */
-
 import { Server, type ServerOptions } from "@modelcontextprotocol/sdk/server/index.js";
 import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import {
   type CallToolRequest,
   CallToolRequestSchema,
@@ -25,13 +21,13 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { readArguments } from "../api/read-arguments.js";
 import { VERSION } from "../files/package.js";
-import { choices, messageOf, nearest } from "../spec/errors.js";
+import { asAwfError, choices, nearest } from "../spec/errors.js";
 import { clip, oneLine } from "../spec/values.js";
-import { Host, type Link } from "./host.js";
+import { type ClientConnection, Host } from "./host.js";
 import { getPrompt, PROMPTS } from "./prompts.js";
-
+import { messageWithTool } from "./remedy-tools.js";
 import type { Service } from "./service.js";
-import { listing, textReply } from "./tool.js";
+import { textReply, toolDefinition } from "./tool.js";
 
 const MAX_COMPLETIONS = 100;
 const MAX_ERROR = 8000;
@@ -46,7 +42,7 @@ const capabilities = {
   logging: {},
 };
 
-/** The SDK would build a validator for each client, only to check forms, whose answers awf checks itself. */
+/** The SDK would build a validator for each client just to check form answers, which awf checks itself. */
 const jsonSchemaValidator: ServerOptions["jsonSchemaValidator"] = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
@@ -62,56 +58,46 @@ Only a person can approve a call or answer a run's question.`;
 }
 
 /** Serves the protocol to one client over a transport. */
-export async function serveClient(service: Service, transport: Transport, link: Link): Promise<Host> {
-  const instructions = instructionsFor(service.options);
-  const server = new Server(
-    { name: "awf", version: VERSION },
-    { capabilities, instructions, jsonSchemaValidator },
-  );
-  const host = new Host(server, link, { api: () => service.api(), grants: service.grants });
-  const { held } = service;
+export async function serveClient(
+  service: Service,
+  transport: Transport,
+  client: ClientConnection,
+): Promise<Host> {
+  const options = { capabilities, instructions: instructionsFor(service.options), jsonSchemaValidator };
+  const server = new Server({ name: "awf", version: VERSION }, options);
+  const host = new Host(server, client, service);
+  const handle: Server["setRequestHandler"] = (schema, handler) =>
+    server.setRequestHandler(schema, (request, extra) => service.track(async () => handler(request, extra)));
 
-  server.setRequestHandler(
-    ListToolsRequestSchema,
-    held(async () => ({ tools: (await service.tools.tools()).map(listing) })),
-  );
-  server.setRequestHandler(CallToolRequestSchema, (request, extra) => {
-    const signal = link.untilDropped?.(extra) ?? extra.signal;
+  handle(ListToolsRequestSchema, async () => ({ tools: (await service.tools.tools()).map(toolDefinition) }));
+  handle(CallToolRequestSchema, (request, extra) => {
+    const signal = client.callSignal?.(extra) ?? extra.signal;
     const work = (): Promise<CallToolResult> => callTool(service, host, request, { ...extra, signal });
-    return held(() => host.during(extra.requestId, signal, work))();
+    return host.trackCall(extra.requestId, signal, work);
   });
-  server.setRequestHandler(
-    ListResourcesRequestSchema,
-    held(async () => ({ resources: await (await resources()).listResources(await host.api()) })),
-  );
-  server.setRequestHandler(
-    ListResourceTemplatesRequestSchema,
-    held(async () => ({ resourceTemplates: (await resources()).TEMPLATES })),
-  );
-  server.setRequestHandler(
-    ReadResourceRequestSchema,
-    held(async ({ params }) => (await resources()).readResource(await host.api(), params.uri)),
+  handle(ListResourcesRequestSchema, async () => ({
+    resources: await (await resources()).listResources(await host.api()),
+  }));
+  handle(ListResourceTemplatesRequestSchema, async () => ({
+    resourceTemplates: (await resources()).TEMPLATES,
+  }));
+  handle(ReadResourceRequestSchema, async ({ params }) =>
+    (await resources()).readResource(await host.api(), params.uri),
   );
   for (const schema of [SubscribeRequestSchema, UnsubscribeRequestSchema]) {
-    server.setRequestHandler(schema, ({ params }) => {
+    handle(schema, ({ params }) => {
       host.subscribe(params.uri, schema === SubscribeRequestSchema);
       return {};
     });
   }
-  server.setRequestHandler(ListPromptsRequestSchema, () => ({ prompts: PROMPTS }));
-  server.setRequestHandler(GetPromptRequestSchema, ({ params }) => getPrompt(params.name, params.arguments));
-  server.setRequestHandler(
-    CompleteRequestSchema,
-    held(async ({ params: { ref, argument } }) => {
-      const template = ref.type === "ref/resource" ? ref.uri : argument.name === "run" && "awf://runs/{name}";
-      const names = template ? await (await resources()).namesFor(await host.api(), template) : [];
-      return {
-        completion: {
-          values: names.filter((name) => name.startsWith(argument.value)).slice(0, MAX_COMPLETIONS),
-        },
-      };
-    }),
-  );
+  handle(ListPromptsRequestSchema, () => ({ prompts: PROMPTS }));
+  handle(GetPromptRequestSchema, ({ params }) => getPrompt(params.name, params.arguments));
+  handle(CompleteRequestSchema, async ({ params: { ref, argument } }) => {
+    const template = ref.type === "ref/resource" ? ref.uri : argument.name === "run" && "awf://runs/{name}";
+    const names = template ? await (await resources()).namesFor(await host.api(), template) : [];
+    const values = names.filter((name) => name.startsWith(argument.value)).slice(0, MAX_COMPLETIONS);
+    return { completion: { values } };
+  });
   server.onerror = (error) =>
     console.error(`awf: a message was not understood: ${oneLine(error.message, 200)}`);
   await service.connect(host, transport);
@@ -138,29 +124,19 @@ async function callTool(
   let progress = 0;
   const report = (message: string): void => {
     if (progressToken === undefined) return;
-    sendNotification({
-      method: "notifications/progress",
-      params: { progressToken, progress: ++progress, message },
-    }).catch(() => {});
+    const params = { progressToken, progress: ++progress, message };
+    sendNotification({ method: "notifications/progress", params }).catch(() => {});
   };
   const dueAt = (seconds = service.options.waitSeconds): number => calledAt + seconds * 1000;
   try {
     const args = readArguments(name, tool, given);
-    return await tool.call(args, {
-      api: await host.api(),
-      host,
-      onRunStopped: service.onRunStopped,
-      signal,
-      dueAt,
-      report,
-    });
+    const api = await host.api();
+    return await tool.call(args, { api, host, onRunStopped: service.onRunStopped, signal, dueAt, report });
   } catch (thrown) {
-    const { code, cap, remedy } = asAwfError(thrown);
-    const message = messageWithTool({ message: clip(messageOf(thrown), MAX_ERROR), code, remedy });
-    const isOperators = cap !== undefined && cap in service.settings.caps;
-    const remark = isOperators
-      ? "\nThis server sets that cap for every run, so only its operator can mend this."
-      : "";
-    return { ...textReply(message + remark), isError: true };
+    const { message, code, cap, remedy } = asAwfError(thrown);
+    let text = messageWithTool({ message: clip(message, MAX_ERROR), code, remedy });
+    if (cap !== undefined && cap in service.settings.caps)
+      text += "\nThis server sets that cap for every run, so only its operator can mend this.";
+    return { ...textReply(text), isError: true };
   }
 }

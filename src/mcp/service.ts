@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import { Api } from "../api/api.js";
+import type { Api } from "../api/api.js";
 import { absolutePath, statOf } from "../files/text.js";
 import { checkVaultWrite } from "../settings/run-context.js";
 import { loadSettings, type SettingOptions, type Settings } from "../settings/settings.js";
@@ -13,13 +13,13 @@ import { ToolList } from "./tool-list.js";
 const WATCH_MS = 1000;
 
 export interface ServiceOptions {
-  /** Folders that callers may name, beside their own roots. */
+  /** Folders that clients may read, in addition to their own roots. */
   allowDir: string[];
   toolsets: Toolset[];
   waitSeconds: number;
 }
 
-/** What all the clients of one process share. The API is loaded when the first of them needs it. */
+/** The state that all MCP clients of one process share. The API is loaded on first use. */
 export class Service {
   readonly settings: Settings;
   readonly grants: string[];
@@ -36,11 +36,8 @@ export class Service {
   ) {
     const settings = loadSettings(given);
     this.settings = settings;
-    this.grants = [
-      ...options.allowDir.map((folder) => absolutePath(folder, settings.cwd)),
-      ...settings.docs,
-      ...settings.vault,
-    ];
+    const allowed = options.allowDir.map((folder) => absolutePath(folder, settings.cwd));
+    this.grants = [...allowed, ...settings.docs, ...settings.vault];
     const absent = this.grants.find((path) => !statOf(path));
     if (absent)
       throw new AwfError("bad_input", `There is no folder ${absent}. Check --allow-dir, docs and vault.`);
@@ -64,40 +61,38 @@ export class Service {
   async connect(host: Host, transport: Transport): Promise<void> {
     this.#hosts.add(host);
     host.server.onclose = () => {
-      host.leave();
+      host.disconnect();
       this.#hosts.delete(host);
     };
     await host.server.connect(transport);
   }
 
   readonly onRunStopped = ({ run }: Result): void => {
-    for (const host of this.#hosts) host.updated(`awf://runs/${run}`);
+    for (const host of this.#hosts) host.notifyUpdated(`awf://runs/${run}`);
   };
 
-  /** Makes `answered` wait for what a handler does. */
-  readonly held =
-    <Args extends unknown[], T>(handler: (...args: Args) => Promise<T>) =>
-    (...args: Args): Promise<T> => {
-      const answer = handler(...args).finally(() => this.#open.delete(answer));
-      this.#open.add(answer);
-      return answer;
-    };
+  /** Runs a request's handler, and makes `answered` wait for it. */
+  track<T>(handler: () => Promise<T>): Promise<T> {
+    const answer = handler().finally(() => this.#open.delete(answer));
+    this.#open.add(answer);
+    return answer;
+  }
 
-  /** Settles once every request that has come is answered. */
+  /** Resolves once every request received so far has been answered. */
   async answered(): Promise<void> {
     await nextTurn();
     await Promise.allSettled(this.#open);
     await nextTurn();
   }
 
-  /** Interrupts the runs at work, which answers the calls that wait for them, and lets go of the clients. */
+  /** Interrupts the active runs, which answers the calls that wait for them, and then disconnects the clients. */
   async close(): Promise<void> {
     clearInterval(this.#watcher);
     const closed = this.#api?.then(
       (api) => api.close(),
       () => {},
     );
-    for (const host of this.#hosts) host.leave();
+    for (const host of this.#hosts) host.disconnect();
     await closed;
     await this.answered();
     await Promise.all(Array.from(this.#hosts, ({ server }) => server.close()));
@@ -108,9 +103,9 @@ export class Service {
     if (version === this.#version) return;
     this.#version = version;
     for (const host of this.#hosts) {
-      host.tell("tools");
-      host.tell("resources");
-      host.updated("awf://workflows/");
+      host.notifyListChanged("tools");
+      host.notifyListChanged("resources");
+      host.notifyUpdated("awf://workflows/");
     }
   }
 }

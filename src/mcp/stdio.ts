@@ -10,11 +10,11 @@ export async function serveStdio(service: Service, stop: AbortSignal): Promise<v
   const input = Readable.from(withLastNewline(process.stdin));
   const output = takeStdout();
   const transport = new StdioServerTransport(input, output);
-  // The SDK closes it on a message of more than 10 MB.
+  // The SDK closes the transport on a message of more than 10 MB.
   const closed = new Promise<void>((resolve) => (transport.onclose = resolve));
   const host = await serveClient(service, transport, { isLocal: true, isListening: () => true });
   const drained = once(input, "end").then(() => {
-    host.leave();
+    host.disconnect();
     return service.answered();
   });
   await Promise.race([drained, closed, once(stop, "abort"), once(output, "error")]);
@@ -22,7 +22,7 @@ export async function serveStdio(service: Service, stop: AbortSignal): Promise<v
   await new Promise((resolve) => output.write("", resolve));
 }
 
-/** Keeps stdout for the protocol. Whatever asks for it from now on, such as a tool's logger, gets stderr. */
+/** Reserves stdout for the protocol. Code that uses it later, such as a tool's logger, gets stderr instead. */
 function takeStdout(): NodeJS.WriteStream {
   const { stdout, stderr } = process;
   Object.defineProperty(process, "stdout", { get: () => stderr });

@@ -5,12 +5,12 @@ import { permissionFor } from "../spec/permissions.js";
 import { readManifest } from "./manifest.js";
 import type { McpTool, Toolset } from "./tool.js";
 
-/** Some hosts offer their model no more than this. */
+/** Some hosts show their model at most this many tools. */
 const MAX_TOOLS = 40;
 /** Hosts put a prefix before a name, and then allow 60 or 64 characters. */
 const TOOL_NAME = /^[a-z][\w-]{0,39}$/i;
 
-/** The server's tools, which follow the user's workflow files. It needs no engine. */
+/** The server's tools, kept in step with the user's workflow files. Listing them does not open the API. */
 export class ToolList {
   readonly #fixed: McpTool[];
   #latest: { version: string; tools: Promise<McpTool[]> } | undefined;
@@ -22,7 +22,7 @@ export class ToolList {
     this.#fixed = readManifest().filter(({ toolset }) => !toolset || toolsets.includes(toolset));
   }
 
-  /** Changes whenever the list may have. */
+  /** A text that changes whenever the list may have changed. */
   get version(): string {
     const files = this.#files().map(({ file }) => [file, statOf(file)?.mtimeMs, statOf(file)?.size]);
     return JSON.stringify([files, files.length > 0 && this.settings.isTrusted()]);
@@ -34,7 +34,7 @@ export class ToolList {
     return this.#latest.tools;
   }
 
-  /** A tool of awf's own does not wait for the user's files to load. */
+  /** Finding one of awf's own tools does not wait for the user's files to load. */
   async find(name: string): Promise<McpTool | undefined> {
     const fixed = this.#fixed.find((tool) => tool.name === name && this.#isAllowed(tool));
     if (fixed && this.#files().every((file) => file.name !== fixed.workflow)) return fixed;
@@ -51,20 +51,17 @@ export class ToolList {
 
   async #read(): Promise<McpTool[]> {
     const { settings } = this;
-    const own = new Set(
-      this.#files()
-        .map(({ name }) => name)
-        .filter((name) => TOOL_NAME.test(name)),
-    );
+    const names = this.#files().map(({ name }) => name);
+    const own = new Set(names.filter((name) => TOOL_NAME.test(name)));
     const vault =
       settings.vault.length > 0 ? (await import("./tools/direct.js")).directVaultTools(settings) : [];
     const offered = [...this.#fixed, ...vault].filter((tool) => this.#isAllowed(tool));
-    // A file with the name of a built-in workflow takes its place, and so comes before the others.
+    // A file named after a built-in workflow replaces it, so such files are added first, even beyond `MAX_TOOLS`.
     const replaced = offered.flatMap(({ workflow = "" }) => (own.has(workflow) ? [workflow] : []));
     const tools = offered.filter(({ workflow = "" }) => !own.has(workflow));
     for (const name of new Set([...replaced, ...own])) {
       if (tools.length >= MAX_TOOLS && !replaced.includes(name)) break;
-      const tool = await (await import("./tools/own.js")).ownTool(settings, name);
+      const tool = await (await import("./tools/workflows.js")).userWorkflowTool(settings, name);
       if (tool && tools.every((known) => known.name !== tool.name)) tools.push(tool);
     }
     return tools;

@@ -1,5 +1,5 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
-import { Api } from "../api/api.js";
+import type { Api } from "../api/api.js";
 import type { Described } from "../api/arguments.js";
 import type { Result } from "../spec/run/result.js";
 import type { Host } from "./host.js";
@@ -17,23 +17,23 @@ export const TOOLSETS = [
 ] as const;
 export type Toolset = (typeof TOOLSETS)[number];
 
-/** Many hosts cut a call at 60 s. */
+/** Many hosts time out a call after 60 s. */
 export const WAIT_SECONDS = { usual: 45, most: 3600 };
 
 export type Arguments = Record<string, unknown>;
 
-/** One call of a tool, while it is open. */
+/** A tool call that is in progress. */
 export interface Call {
-  /** As this caller may use it. */
+  /** The API, with this client as its guest. */
   api: Api;
   host: Host;
-  /** Tells every client that has subscribed to the run. */
+  /** Notifies every client that has subscribed to the run. */
   onRunStopped: (result: Result) => void;
-  /** Fires when the client gives up. That ends the call, and never a run. */
+  /** Aborts when the client abandons the call. That never stops a run. */
   signal: AbortSignal;
-  /** When the call is due, by `performance.now()`, if it may take so many seconds or else the server's usual. */
+  /** The call's deadline as a `performance.now()` time. `seconds` defaults to the server's `waitSeconds`. */
   dueAt: (seconds?: number) => number;
-  /** Tells a client that has asked for it how the work stands. */
+  /** Sends a progress notification, if the client asked for them. */
   report: (progress: string) => void;
 }
 
@@ -41,23 +41,23 @@ const ANNOTATIONS = {
   reads: { readOnlyHint: true, openWorldHint: false },
   adds: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },
   changes: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
-  /** It calls models, and whatever tools its agents have. */
+  /** For a tool that starts a run, which calls models and whatever tools its agents have. */
   runs: { readOnlyHint: false },
 } satisfies Record<string, Tool["annotations"]>;
 
 export interface McpTool extends Described {
   name: string;
   does: keyof typeof ANNOTATIONS;
-  /** The workflow that it runs, if it is one's own tool. */
+  /** Set on a workflow's own tool, to the name of that workflow. */
   workflow?: string;
-  /** It is served only with this toolset. */
+  /** The tool is served only if this toolset is enabled. */
   toolset?: Toolset;
-  /** It is one of the agents' tools, and so subject to permissions. */
+  /** Whether this is an agent tool that the host calls directly. Such tools are subject to permissions. */
   isDirect?: boolean;
   call: (args: Arguments, call: Call) => Promise<CallToolResult>;
 }
 
-export function listing({ name, description, does, ...signature }: McpTool): Tool {
+export function toolDefinition({ name, description, does, ...signature }: McpTool): Tool {
   return { name, description, inputSchema: inputSchemaOf(signature), annotations: ANNOTATIONS[does] };
 }
 

@@ -7,12 +7,12 @@ import { asText } from "../../spec/values.js";
 import { builtInTools, type ToolScope } from "../../tools/built-in/all.js";
 import type { ToolStores } from "../../tools/built-in/stores.js";
 import { vaultsOf, vaultTools } from "../../tools/local/vault.js";
-import { decide } from "../elicit.js";
+import { askApproval } from "../elicit.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { RUN_FIELDS } from "./options.js";
 
-/** The built-in tools that a host's model may call itself, each with what it may choose that inside a run is fixed. */
+/** The built-in tools that a host's model may call directly, with extra arguments for what a run would have fixed. */
 const SERVED: Partial<Record<string, Fields>> = {
   knowledge_search: { ...pick(RUN_FIELDS, ["docs"]), ...PAGE_FIELD },
   calculator: {},
@@ -27,18 +27,18 @@ const SERVED: Partial<Record<string, Fields>> = {
   vault_set_property: {},
 };
 
-const NO_REACH = { docs: [], namespace: "", vault: [], vaultWrite: false };
+const EMPTY_SCOPE = { docs: [], namespace: "", vault: [], vaultWrite: false };
 
-// These tools are only read for their signatures. A call goes to the runtime's own.
-export const DIRECT_TOOLS = builtInTools({} as ToolStores, NO_REACH)
+// Only the signatures of these instances are used. A call goes to the runtime's instance of the tool.
+export const DIRECT_TOOLS = builtInTools({} as ToolStores, EMPTY_SCOPE)
   .filter(({ name }) => SERVED[name])
-  .map(served);
+  .map(directTool);
 
-export function directVaultTools(reach: ToolScope): McpTool[] {
-  return vaultTools(vaultsOf(reach, []), new DocumentIndexes("")).map(served);
+export function directVaultTools(scope: ToolScope): McpTool[] {
+  return vaultTools(vaultsOf(scope, []), new DocumentIndexes("")).map(directTool);
 }
 
-function served(tool: Tool): McpTool {
+function directTool(tool: Tool): McpTool {
   const { name, description, effect } = tool;
   const { properties, required = [] } = parametersOf(tool);
   return {
@@ -53,18 +53,17 @@ function served(tool: Tool): McpTool {
   };
 }
 
-/** A call that needs approval is put to the host's user. */
+/** Calls a tool, and asks the host's user if the call needs approval. */
 async function callAsking(tool: string, given: Arguments, { host, signal, dueAt }: Call): Promise<unknown> {
   const { docs, namespace, ...args } = given;
   const api = await host.api({ readsPaths: docs !== undefined });
   const call = (approve: boolean): Promise<unknown> =>
     api.perform("callTool", { tool, args, docs, namespace, approve });
   return call(false).catch(async (error: AwfError) => {
-    // No run would keep a later answer, so the form goes when the call is due.
+    if (error.code !== "approval") throw error;
+    // There is no run to store a late answer, so the form is withdrawn at the call's deadline.
     const due = AbortSignal.timeout(Math.max(1, Math.round(dueAt() - performance.now())));
-    const decision =
-      error.code === "approval" &&
-      (await decide(host, { tool, args: given }, AbortSignal.any([signal, due])));
+    const decision = await askApproval(host, { tool, args: given }, AbortSignal.any([signal, due]));
     if (!decision) throw error;
     if (decision.approved) return call(true);
     throw new AwfError("denied", `The user denied this call. ${decision.reason ?? ""}`.trim());

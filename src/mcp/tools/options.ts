@@ -1,33 +1,28 @@
 import { z } from "zod";
 import { signatureOf } from "../../api/arguments.js";
 import { contextSchema, threadSchema } from "../../settings/run-context.js";
-import type { Fields } from "../../spec/data/fields.js";
-import { mapFields } from "../../spec/data/fields.js";
+import { type Fields, mapFields } from "../../spec/data/fields.js";
 import { WAIT_SECONDS } from "../tool.js";
 
 export const waitSchema = z.number().min(0).max(WAIT_SECONDS.most).optional();
 
 const { docs, namespace, model, effort, concurrency, caps } = contextSchema.shape;
-
-/** Every workflow's tool repeats these, so those whose names say enough are explained once, in the server's instructions. */
-const DESCRIPTIONS: Partial<Record<string, string>> = {
-  docs: "Folders to search",
-  timeout: "Seconds",
+const options = {
+  thread: threadSchema,
+  waitSeconds: waitSchema,
+  docs,
+  namespace,
+  model,
+  effort,
+  concurrency,
+  caps,
 };
 
+/** Every workflow's tool repeats the options, so most are explained only once, in the server's instructions. */
+const DESCRIPTIONS: Partial<Record<string, string>> = { docs: "Folders to search", timeout: "Seconds" };
+
 /** What a host's model may set for a run. */
-export const RUN_FIELDS: Fields = mapFields(
-  signatureOf(
-    z.object({
-      thread: threadSchema,
-      waitSeconds: waitSchema,
-      docs,
-      namespace,
-      model,
-      effort,
-      concurrency,
-      caps,
-    }),
-  ).fields,
-  (type, name) => ({ ...type, description: DESCRIPTIONS[name] }),
-);
+export const RUN_FIELDS: Fields = mapFields(signatureOf(z.object(options)).fields, (type, name) => ({
+  ...type,
+  description: DESCRIPTIONS[name],
+}));

@@ -1,18 +1,19 @@
 import { z } from "zod";
-import { signatureOf, withCaps } from "../../api/arguments.js";
+import { parseArguments, signatureOf, withCaps } from "../../api/arguments.js";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { OPERATIONS } from "../../operations/table.js";
 import { mapFields } from "../../spec/data/fields.js";
-import { parse } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
 import { oneLine } from "../../spec/values.js";
-import { markSeen, replyToCancel, replyToResume, replyToWait } from "../following.js";
+import { markSeen, replyToCancel, replyToResume, replyToWait } from "../follow-run.js";
 import { PAGE_FIELD, pagedText, pageOf } from "../pages.js";
+import { toolCall } from "../remedy-tools.js";
 import { type McpTool, textReply } from "../tool.js";
 import { RUN_FIELDS, waitSchema } from "./options.js";
 
 const run = { type: "string", description: "The run's id" } as const;
 const PARTS = ["output", "route", "failures", "waiting"] as const;
+const FILTERS = pick(signatureOf(OPERATIONS.runs.input).fields, ["thread", "workflow", "status", "limit"]);
 
 const waitingSchema = z.looseObject({ run: z.string(), waitSeconds: waitSchema });
 const outputSchema = z.looseObject({ run: z.string(), part: z.enum(PARTS).default("output") });
@@ -26,7 +27,7 @@ export const RUN_TOOLS: McpTool[] = [
     required: ["run"],
     does: "runs",
     call(args, call) {
-      const { run, waitSeconds } = parse(waitingSchema, args, "bad_input", "Bad arguments");
+      const { run, waitSeconds } = parseArguments(waitingSchema, args);
       return replyToWait(call, run, waitSeconds);
     },
   },
@@ -42,7 +43,7 @@ export const RUN_TOOLS: McpTool[] = [
     required: ["run"],
     does: "runs",
     call(args, call) {
-      const { run, waitSeconds, ...flat } = parse(waitingSchema, args, "bad_input", "Bad arguments");
+      const { run, waitSeconds, ...flat } = parseArguments(waitingSchema, args);
       return replyToResume(call, { run, ...withCaps(flat) }, waitSeconds);
     },
   },
@@ -53,35 +54,20 @@ export const RUN_TOOLS: McpTool[] = [
     fields: { run },
     required: ["run"],
     does: "adds",
-    call: (args, call) => replyToCancel(call, parse(waitingSchema, args, "bad_input", "Bad arguments").run),
+    call: (args, call) => replyToCancel(call, parseArguments(waitingSchema, args).run),
   },
   {
     name: "run_list",
     description: "Lists runs, the newest first. Use it to find a run whose id you have lost.",
-    fields: {
-      ...mapFields(
-        pick(signatureOf(OPERATIONS.runs.input).fields, ["thread", "workflow", "status", "limit"]),
-        (type) => ({
-          ...type,
-          description: undefined,
-        }),
-      ),
-      ...PAGE_FIELD,
-    },
+    fields: { ...mapFields(FILTERS, (type) => ({ ...type, description: undefined })), ...PAGE_FIELD },
     required: [],
     does: "reads",
     async call({ page, ...filter }, { api }) {
-      const lines = (await api.perform("runs", filter)).map(
-        ({ run, status, workflow, thread, createdAt, goal }) =>
-          [
-            status,
-            `run ${run}`,
-            workflow,
-            `thread ${oneLine(thread, 256)}`,
-            new Date(createdAt).toISOString(),
-            goal,
-          ].join(" · "),
-      );
+      const runs = await api.perform("runs", filter);
+      const lines = runs.map(({ run, status, workflow, thread, createdAt, goal }) => {
+        const created = new Date(createdAt).toISOString();
+        return [status, `run ${run}`, workflow, `thread ${oneLine(thread, 256)}`, created, goal].join(" · ");
+      });
       return textReply(pagedText(lines.join("\n") || "No run matches.", page));
     },
   },
@@ -93,7 +79,7 @@ export const RUN_TOOLS: McpTool[] = [
     required: ["run"],
     does: "reads",
     async call(args, call) {
-      const { run, part, page: wanted } = parse(outputSchema, args, "bad_input", "Bad arguments");
+      const { run, part, page: wanted } = parseArguments(outputSchema, args);
       const result = await call.api.perform("show", { run });
       markSeen(call, result);
       const whole =
@@ -102,13 +88,10 @@ export const RUN_TOOLS: McpTool[] = [
           : result[part].map((entry) => JSON.stringify(entry)).join("\n");
       const { text, page, pages } = pageOf(whole, wanted);
       const next =
-        page < pages ? `For more, call run_output ${JSON.stringify({ ...args, page: page + 1 })}.` : null;
-      return {
-        ...textReply(
-          `${statusLine(result)}\nPage ${page} of ${pages} of its ${part}.${next ? ` ${next}` : ""}\n\n${text}`,
-        ),
-        structuredContent: { status: result.status, run, part, page, pages, next, text },
-      };
+        page < pages ? `For more, call ${toolCall("run_output", { ...args, page: page + 1 })}.` : null;
+      const header = `${statusLine(result)}\nPage ${page} of ${pages} of its ${part}.${next ? ` ${next}` : ""}`;
+      const structuredContent = { status: result.status, run, part, page, pages, next, text };
+      return { ...textReply(`${header}\n\n${text}`), structuredContent };
     },
   },
 ];

@@ -3,11 +3,11 @@ import { OPERATIONS, type OperationName } from "../../operations/table.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type McpTool, TOOLSETS, type Toolset, textReply } from "../tool.js";
 
-/** An operation, what it does, and the arguments of it that are for the user alone. */
-type Offer = [operation: OperationName, does: McpTool["does"], ...withheld: string[]];
+/** An operation that is served as a tool. The `withheld` arguments are only for the operator. */
+type ServedOperation = [operation: OperationName, does: McpTool["does"], ...withheld: string[]];
 
 /** Nothing here lets a caller approve, change a price, or name a file or a port. */
-const OFFERS: Record<Toolset, Record<string, Offer>> = {
+const SERVED: Record<Toolset, Record<string, ServedOperation>> = {
   agents: {
     agent_list: ["agents", "reads"],
     agent_show: ["showAgent", "reads"],
@@ -37,10 +37,10 @@ const OFFERS: Record<Toolset, Record<string, Offer>> = {
 };
 
 export const TOOLSET_TOOLS: McpTool[] = TOOLSETS.flatMap((toolset) =>
-  Object.entries(OFFERS[toolset]).map((offer) => ({ ...offered(offer), toolset })),
+  Object.entries(SERVED[toolset]).map(([name, served]) => ({ ...operationTool(name, served), toolset })),
 );
 
-function offered([name, [operation, does, ...withheld]]: [string, Offer]): McpTool {
+function operationTool(name: string, [operation, does, ...withheld]: ServedOperation): McpTool {
   const { description, input } = OPERATIONS[operation];
   const { fields, required } = signatureOf(input);
   for (const field of withheld) delete fields[field];

@@ -1,28 +1,33 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
 import { z } from "zod";
-import { Api } from "../../api/api.js";
-import { type Described, withCaps, workflowSignature } from "../../api/arguments.js";
+import type { Api } from "../../api/api.js";
+import { type Described, parseArguments, withCaps, workflowSignature } from "../../api/arguments.js";
 import { guestArguments, refusePatterns, schemasIn } from "../../api/guest-arguments.js";
-import { entryOf } from "../../catalog/workflows.js";
+import { entryOf, type ListedWorkflow, Workflows } from "../../catalog/workflows.js";
 import { readYaml } from "../../files/yaml.js";
 import type { Entry } from "../../graphs/catalog.js";
 import { runSchema, startRequest } from "../../operations/runs.js";
 import type { Plan } from "../../runs/setup/plan.js";
+import type { Settings } from "../../settings/settings.js";
+import { untilAborted } from "../../spec/async.js";
 import { toSpec } from "../../spec/check/check.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { pick, splitBy } from "../../spec/objects.js";
-import { formatUsd, oneLine, plural } from "../../spec/values.js";
-import { replyToStart } from "../following.js";
+import { clip, formatUsd, oneLine, plural } from "../../spec/values.js";
+import { replyToStart } from "../follow-run.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { inputSchemaOf } from "../schema.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { RUN_FIELDS, waitSchema } from "./options.js";
 
 const PLANNED_NODES = 20;
+const MAX_DESCRIPTION = 1000;
+/** Loading a module can hang on a top-level `await`. */
+const LOAD_MS = 10_000;
 
-/** What a call asks for: the workflow's own arguments, apart from the options of its run. */
+/** A call's arguments, split into the workflow's own and the options of its run. */
 interface WorkflowCall {
   workflow?: string;
   spec?: unknown;
@@ -30,7 +35,7 @@ interface WorkflowCall {
   options: Arguments;
 }
 
-/** A workflow as a tool of its own. Where it has a field with the name of an option, the field wins. */
+/** Makes a tool for one workflow. If one of its fields has the name of a run option, the field wins. */
 export function workflowTool(workflow: string, { fields, ...signature }: Described): McpTool {
   return {
     ...signature,
@@ -43,6 +48,14 @@ export function workflowTool(workflow: string, { fields, ...signature }: Describ
       return run({ workflow, input, options }, call);
     },
   };
+}
+
+/** Makes a tool for one of the user's workflows. Returns `undefined` if the file is unusable; `workflow_list` says why. */
+export async function userWorkflowTool(settings: Settings, name: string): Promise<McpTool | undefined> {
+  const loading = untilAborted(new Workflows(settings).get(name), AbortSignal.timeout(LOAD_MS));
+  const signature = await loading.then(workflowSignature, () => undefined);
+  const description = clip(signature?.description || `Runs the user's workflow ${name}.`, MAX_DESCRIPTION);
+  return signature && workflowTool(name, { ...signature, description });
 }
 
 const callSchema = z
@@ -88,7 +101,7 @@ export const GENERAL_TOOLS: McpTool[] = [
     does: "reads",
     async call(args, { host }) {
       const api = await host.api({ readsPaths: true });
-      const asked = parse(callSchema, args, "bad_input", "Bad arguments");
+      const asked = parseArguments(callSchema, args);
       return planReply(await api.perform("plan", await requestOf(api, asked)));
     },
   },
@@ -98,52 +111,42 @@ export const GENERAL_TOOLS: McpTool[] = [
     fields: { ...CALL_FIELDS, ...RUN_FIELDS },
     required: [],
     does: "runs",
-    call: (args, call) => run(parse(callSchema, args, "bad_input", "Bad arguments"), call),
+    call: (args, call) => run(parseArguments(callSchema, args), call),
   },
 ];
 
-async function run(
-  { options: { waitSeconds, ...options }, ...asked }: WorkflowCall,
-  call: Call,
-): Promise<CallToolResult> {
+async function run(asked: WorkflowCall, call: Call): Promise<CallToolResult> {
+  const { waitSeconds, ...options } = asked.options;
   const seconds = parse(waitSchema, waitSeconds, "bad_input", "Bad waitSeconds");
   const api = await call.host.api({ readsPaths: true });
   const input = await requestOf(api, { ...asked, options });
-  const request = startRequest(parse(runSchema, input, "bad_input", "Bad arguments"));
+  const request = startRequest(parseArguments(runSchema, input));
   return replyToStart({ ...call, api }, { ...request, workflow: input.workflow }, seconds);
 }
 
-/** The input of the operations `run` and `plan`. */
-async function requestOf(
-  api: Api,
-  { workflow, spec, input, options }: WorkflowCall,
-): Promise<{ workflow: Workflow; input: unknown }> {
+/** Builds the input of the operations `run` and `plan`. */
+async function requestOf(api: Api, asked: WorkflowCall): Promise<{ workflow: Workflow; input: unknown }> {
+  const { workflow, spec, input, options } = asked;
   const entry =
     workflow === undefined ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] }) : await named(api, workflow);
   if (spec !== undefined) refusePatterns(schemasIn(entry.build({}).spec));
   return { ...withCaps(options), ...guestArguments(api.caller, entry, input) };
 }
 
-/** A model may well give the name of the workflow's tool. */
+/** Finds a workflow by its name or by its tool's name, since a model may give either. */
 function named({ workflows }: Api, name: string): Promise<Entry> {
   return workflows
     .get(name)
     .catch((error: unknown) => workflows.get(name.replaceAll("_", "-")).catch(() => Promise.reject(error)));
 }
 
-/** The manual shows specs as YAML, so that is taken too. */
+/** The manual shows specs as YAML, so a spec may be YAML text as well as an object. */
 function dataOf(spec: unknown): unknown {
   if (typeof spec !== "string") return spec;
-  const {
-    data,
-    errors: [fault],
-  } = readYaml(spec);
-  if (fault)
-    throw new AwfError(
-      "bad_workflow",
-      `The spec is neither JSON nor YAML: line ${fault.line}: ${fault.message}`,
-    );
-  return data;
+  const { data, errors } = readYaml(spec);
+  if (!errors[0]) return data;
+  const { line, message } = errors[0];
+  throw new AwfError("bad_workflow", `The spec is neither JSON nor YAML: line ${line}: ${message}`);
 }
 
 function planReply({ nodes, ...plan }: Plan): CallToolResult {
@@ -182,15 +185,10 @@ tool and args, map (a list field) and each (a node, with {{item}}), parallel (no
 The resource awf://manual/workflows has every key.`;
 
 async function overview(api: Api): Promise<string> {
-  const lines = (all: { name: string; description: string; error?: string }[]): string =>
-    all
-      .map(
-        ({ name, description, error }) =>
-          `- ${name}: ${oneLine(error ? `Cannot be used. ${error}` : description, 300)}`,
-      )
-      .join("\n");
+  const line = ({ name, description, error }: Omit<ListedWorkflow, "source">): string =>
+    `- ${name}: ${oneLine(error ? `Cannot be used. ${error}` : description, 300)}`;
   const [workflows, agents] = await Promise.all([api.perform("workflows", {}), api.perform("agents", {})]);
-  return `Workflows:\n${lines(workflows)}\n\nAgents:\n${lines(agents)}\n\n${HOW_TO_WRITE}`;
+  return `Workflows:\n${workflows.map(line).join("\n")}\n\nAgents:\n${agents.map(line).join("\n")}\n\n${HOW_TO_WRITE}`;
 }
 
 async function describe(api: Api, name: string): Promise<string> {

@@ -1,7 +1,9 @@
+/** A tool call must be answered soon, while its run can take hours. The run continues after the call returns. */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { statusLine } from "../api/result-text.js";
-import { ActiveRun } from "../runs/active-run.js";
+import type { ActiveRun } from "../runs/active-run.js";
 import type { Observer } from "../runs/observer.js";
 import type { StartRequest } from "../runs/start.js";
 import type { Caps } from "../spec/caps.js";
@@ -10,18 +12,15 @@ import { holdsThread, usageText } from "../spec/run/result.js";
 import { askInHost } from "./elicit.js";
 import { messageWithTool, toolCall } from "./remedy-tools.js";
 import { runReply } from "./run-reply.js";
-import type { Call } from "./tool.js";
-import { textReply } from "./tool.js";
-
-/** A tool call must be answered soon, while its run can take hours. The run continues after the call has returned. */
+import { type Call, textReply } from "./tool.js";
 
 const REPORT_MS = 250;
-/** Some hosts give up on a call that is silent for long, so the same progress is repeated. */
+/** Some hosts time out a call that stays silent, so unchanged progress is sent again. */
 const REPEAT_MS = 5000;
-/** Even a call that does not want to wait needs its run's id. */
+/** How long even a call with `waitSeconds: 0` waits for its run to be stored, since it needs the run's id. */
 const BEGIN_MS = 10_000;
 
-/** Starts a run, or joins the one that the same call has started. */
+/** Starts a run, or joins the run that an identical earlier call started. */
 export async function replyToStart(
   call: Call,
   request: StartRequest,
@@ -44,20 +43,15 @@ export function replyToResume(
   input: { run: string; caps?: Caps },
   waitSeconds?: number,
 ): Promise<CallToolResult> {
-  const active = call.api.runs.activeRun(input.run);
-  if (active)
-    return replyWhenDue(call, active, waitSeconds, [
-      "The run had not stopped, so nothing of it was changed.",
-    ]);
-  return replyWhenDue(
-    call,
-    call.api.begin("resume", input, observerFor(call)),
-    waitSeconds,
-    loweredCaps(call, input.caps),
-  );
+  const running = call.api.runs.activeRun(input.run);
+  const unchanged = "The run had not stopped, so nothing of it was changed.";
+  if (running) return replyWhenDue(call, running, waitSeconds, [unchanged]);
+
+  const resumed = call.api.begin("resume", input, observerFor(call));
+  return replyWhenDue(call, resumed, waitSeconds, loweredCaps(call, input.caps));
 }
 
-/** A `once` tool is left to end, which can take longer than a call may. */
+/** Cancelling lets a `once` tool finish, which can take longer than this call may wait. */
 export async function replyToCancel(call: Call, run: string): Promise<CallToolResult> {
   const active = call.api.runs.cancel(run, { onResult: call.onRunStopped });
   await reportUntil(call, active, active.result, Math.max(call.dueAt(), call.dueAt(0) + BEGIN_MS));
@@ -65,11 +59,11 @@ export async function replyToCancel(call: Call, run: string): Promise<CallToolRe
   return textReply(`The run stops once its tool call has ended. Call ${toolCall("run_wait", { run })}.`);
 }
 
-/** Once a caller has seen the end of a run, the same start begins a new one. */
+/** Records that the caller has seen a run's end, so that the same call now starts a new run. */
 export function markSeen({ api, host, signal }: Call, result: Result): void {
   if (holdsThread(result) || signal.aborted) return;
   api.runs.acknowledge(result);
-  host.tell("resources");
+  host.notifyListChanged("resources");
 }
 
 function observerFor({ host, onRunStopped }: Call): Observer {
