@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { expect, it, onTestFinished } from "vitest";
 import { acting, calling } from "../support/acting.js";
 import { runtime } from "../support/scratch.js";
@@ -15,7 +17,7 @@ async function site(respond = (_request, response) => response.end("ok")) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
-  return { seen, origin: `http://127.0.0.1:${(server.address() as any).port}` };
+  return { seen, server, origin: `http://127.0.0.1:${(server.address() as any).port}` };
 }
 
 const withTool = (tool, more = {}) =>
@@ -85,6 +87,27 @@ it("a POST whose answer is lost waits for a person, where a GET is an error", as
   expect((await run("POST")).code).toBe("unknown_outcome");
   expect((await run("GET")).output).toContain("gave no whole answer");
   expect(seen).toHaveLength(2);
+});
+
+it("a POST that was redirected waits for a person, even if the next connection is refused", async () => {
+  const { seen, server, origin } = await site((_, response) => {
+    server.close();
+    return response.writeHead(303, { location: "/receipt", connection: "close" }).end();
+  });
+  const run = () =>
+    withTool({ method: "POST", url: origin }, { model: calling([["web", {}]]) }).run(acting(["web"]), {});
+  expect((await run()).code).toBe("unknown_outcome");
+  expect(seen).toHaveLength(1);
+  expect((await run()).output).toContain("gave no whole answer (ECONNREFUSED)");
+});
+
+it("a remote agent that never sends its card times out, even after garbage collection", async () => {
+  setFlagsFromString("--expose-gc");
+  const collector = setInterval(runInNewContext("gc"), 500);
+  onTestFinished(() => clearInterval(collector));
+  const { origin } = await site(() => {});
+  const awf = runtime({ remoteAgents: { far: { url: origin, description: "Answers.", timeout: 15 } } });
+  await expect(awf.callTool("far", { message: "hi" })).rejects.toThrow("aborted due to timeout");
 });
 
 it("an answer is cut at 1 MB", async () => {

@@ -113,6 +113,14 @@ describe("a server", () => {
     expect(pids()).toHaveLength(4);
   });
 
+  it("that dies in a call leaves its outcome unknown, even if it had logged a refused connection", async () => {
+    const [server] = faulty("fine");
+    const log = 'data:text/javascript,console.error("cache: connect ECONNREFUSED")';
+    const one = { ...server, args: ["--import", log, ...server.args] };
+    const awf = runtime({ model: calling([["one__die", {}]]), mcpServers: { one } });
+    expect((await awf.run(acting(["one__die"]), {})).code).toBe("unknown_outcome");
+  });
+
   it("that is dead is named with the cause by awf tools and by a run, and leaves no process", async () => {
     const [[silent, silentPids], [broken]] = [faulty("silent", { connectTimeout: 4 }), faulty("broken")];
     const mcpServers = {

@@ -17,6 +17,7 @@ import {
 } from "@a2a-js/sdk/client";
 import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
+import { withTimeout } from "../../models/with-timeout.js";
 import { AwfError, choices, messageOf } from "../../spec/errors.js";
 import type { ToolContext } from "../../spec/tool.js";
 import { asText, clip, oneLine, plural, tryParseJson } from "../../spec/values.js";
@@ -46,10 +47,10 @@ export class A2aClient {
   ): Promise<A2aClient> {
     const agentUrl = new URL(url);
     const fetchImpl = sameOriginFetch(agentUrl, headers);
-    const cardSignal = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_TIMEOUT_MS)]);
     const resolver = new DefaultAgentCardResolver({
       legacyCompat,
-      fetchImpl: (to, init) => fetchImpl(to, { ...init, signal: cardSignal }),
+      fetchImpl: (to, init) =>
+        withTimeout(REQUEST_TIMEOUT_MS, signal, (own) => fetchImpl(to, { ...init, signal: own })),
     });
     const card = await (agentUrl.pathname.endsWith(".json")
       ? resolver.resolve(url, "")

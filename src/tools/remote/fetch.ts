@@ -20,7 +20,25 @@ export async function fetchSameOrigin(
   if (redirects === MAX_REDIRECTS)
     throw new AwfError("refused", `It redirects more than ${MAX_REDIRECTS} times.`);
   const nextInit = response.status >= 307 ? init : { ...init, method: "GET", body: undefined };
-  return fetchSameOrigin(next, nextInit, redirects + 1);
+  return fetchSameOrigin(next, nextInit, redirects + 1).catch((error: unknown) => {
+    // The first request did arrive, so callers must not see a failure to connect.
+    throw neverArrived(error) ? noAnswerError("unknown_outcome", next, error) : error;
+  });
+}
+
+/** Whether a fetch failed before it sent the request. Reads only the network's error, which is the `cause`. */
+export function neverArrived(error: unknown): boolean {
+  if (!(error instanceof Error && error.cause)) return false;
+  return [NEVER_CONNECTED, MISCONFIGURED_CONNECTION].some((pattern) => pattern.test(reasonOf(error)));
+}
+
+function reasonOf(error: unknown): string {
+  const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+  return typeof code === "string" && !MISCONFIGURED_CONNECTION.test(message) ? code : message;
+}
+
+function noAnswerError(code: AwfError["code"], { host }: URL, error: unknown): AwfError {
+  return new AwfError(code, `${host} gave no whole answer (${reasonOf(error)}).`);
 }
 
 /**
@@ -43,13 +61,7 @@ export async function sendToolRequest<T>(
     if (error instanceof AwfError && error.code === "bad_setting") throw new AwfError("tool", error.message);
     // The server may have processed the request before redirecting it.
     if (error instanceof AwfError) throw new AwfError("unknown_outcome", error.message);
-    const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
-    const cause = typeof code === "string" && !MISCONFIGURED_CONNECTION.test(message) ? code : message;
-    const mayHaveArrived = !NEVER_CONNECTED.test(cause) && !MISCONFIGURED_CONNECTION.test(cause);
-    throw new AwfError(
-      mayHaveArrived ? "unknown_outcome" : "tool",
-      `${url.host} gave no whole answer (${cause}).`,
-    );
+    throw noAnswerError(neverArrived(error) ? "tool" : "unknown_outcome", url, error);
   }
 }
 

@@ -12,14 +12,13 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { VERSION } from "../../files/package.js";
 import { absolutePath, statOf } from "../../files/text.js";
-import { NEVER_CONNECTED } from "../../models/gateway/failures.js";
 import { untilAborted } from "../../spec/async.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { plural, type Scope } from "../../spec/values.js";
 import type { ServerConfig } from "../config.js";
 import { startProcessGroup } from "../local/process-group.js";
 import type { Variables } from "../variables.js";
-import { fetchSameOrigin } from "./fetch.js";
+import { fetchSameOrigin, neverArrived } from "./fetch.js";
 
 const CONNECT_TIMEOUT = 30;
 const MAX_TOOLS = 1000;
@@ -163,7 +162,7 @@ async function callTool(
       const status = Number(Reflect.get(Object(error), "code"));
       // The next call starts a new session, which a server that has restarted needs.
       if (!(error instanceof McpError)) await client.close();
-      const wasRefused = (status >= 400 && status < 500) || NEVER_CONNECTED.test(cause);
+      const wasRefused = (status >= 400 && status < 500) || neverArrived(error);
       throw new AwfError(wasRefused ? "tool" : "unknown_outcome", `the connection was lost: ${cause}`);
     });
   const { content, structuredContent, isError } = reply as CallToolResult;
