@@ -65,7 +65,7 @@ const SAMPLES: Record<string, { answers?: string[]; unopened?: string[]; calls?:
     unopened: ["Perhaps 41.\n</think>\n\n<response>\n42\n</response>\n"],
   },
   "Granite 3.2": { answers: ["Here is my thought process:\nPerhaps 41.\nHere is my response:\n42"] },
-  "Qwen 2.5 and 3, Hermes, Granite 4, SmolLM2, Ernie 4.5, and the prompt of fit.ts": {
+  "Qwen 2.5 and 3, Hermes, Granite 4, SmolLM2, Ernie 4.5, and the prompt of tools-as-text.ts": {
     calls: [hermes, `<tool_call>[\n${json}\n]</tool_call>`, `<tool_call>${json}`],
   },
   "Qwen3-Coder, Qwen 3.5, Nemotron 3": {

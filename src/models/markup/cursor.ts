@@ -1,10 +1,6 @@
-const compiled = new Map<string, RegExp>();
-
 /** Matches at `index` with the flag `y`, or anywhere from there on with the flag `g`. */
 function exec(pattern: RegExp, flag: "y" | "g", text: string, index: number): RegExpExecArray | undefined {
-  const key = flag + pattern.source;
-  let copy = compiled.get(key);
-  if (!copy) compiled.set(key, (copy = new RegExp(pattern.source, flag)));
+  const copy = new RegExp(pattern, flag);
   copy.lastIndex = index;
   return copy.exec(text) ?? undefined;
 }

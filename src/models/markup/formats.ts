@@ -33,7 +33,7 @@ export const MARKUP_FORMATS: MarkupFormat[] = [
     },
   },
   {
-    families: "Qwen 2.5 and 3, Hermes, Granite 4, SmolLM2, Ernie 4.5, and the prompt of fit.ts",
+    families: "Qwen 2.5 and 3, Hermes, Granite 4, SmolLM2, Ernie 4.5, and the prompt of tools-as-text.ts",
     call: { open: /<tool_call>/, syntax: "json", close: /<\/tool_call>/ },
   },
   {
