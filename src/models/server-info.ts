@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isPrivateHost } from "../net/addresses.js";
 import { proxiedFetch } from "../net/proxy.js";
-import { messageOf, nearest } from "../spec/errors.js";
+import { nearest } from "../spec/errors.js";
 import {
   asText,
   clip,
@@ -15,6 +15,7 @@ import {
 } from "../spec/values.js";
 import { parseCount } from "./providers/shared/finish-and-usage.js";
 import type { Quirk } from "./quirks.js";
+import { withTimeout } from "./with-timeout.js";
 
 /** Servers that run models themselves. Those with `cutsPrompts` silently truncate a long prompt. */
 export const SERVERS = {
@@ -62,13 +63,8 @@ type ServerQuery = (path: string, body?: object, ms?: number) => Promise<Scope>;
 export async function fetchServerInfo(inquiry: ServerInfoRequest, signal: AbortSignal): Promise<ServerInfo> {
   const { base, model, apiKey } = inquiry;
   const root = base.replace(/\/v1$/, "");
-  const ask: ServerQuery = (path, body, ms = QUERY_TIMEOUT_MS) => {
-    // Node 20 may garbage-collect a timeout signal that only `AbortSignal.any` holds, so it never fires.
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(), ms);
-    const either = AbortSignal.any([signal, timeout.signal]);
-    return fetchJson(`${root}${path}`, apiKey, body, either).finally(() => clearTimeout(timer));
-  };
+  const ask: ServerQuery = (path, body, ms = QUERY_TIMEOUT_MS) =>
+    withTimeout(ms, signal, (own) => fetchJson(`${root}${path}`, own, apiKey, body));
   const models = listAt(await listModels(() => ask(`${base.slice(root.length)}/models`), inquiry), "data");
   const entry = models.find(({ id }) => id === model);
   // llama.cpp accepts any model name. On other servers, one model's entry says nothing about another.
@@ -101,7 +97,7 @@ async function listModels(list: () => Promise<Scope>, { mayLoad }: ServerInfoReq
     try {
       return await list();
     } catch (error) {
-      if (!/loading model/i.test(messageOf(error)) || performance.now() > deadline) throw error;
+      if (!(error as { isLoading?: boolean }).isLoading || performance.now() > deadline) throw error;
       await sleep(250);
     }
   }
@@ -166,12 +162,7 @@ function listAt(answer: Scope, key: string): Scope[] {
   return [answer[key]].flat().filter(isRecord);
 }
 
-async function fetchJson(
-  url: string,
-  apiKey: string | undefined,
-  body: object | undefined,
-  signal: AbortSignal,
-): Promise<Scope> {
+async function fetchJson(url: string, signal: AbortSignal, apiKey?: string, body?: object): Promise<Scope> {
   const response = await proxiedFetch(url, {
     method: body ? "POST" : "GET",
     headers: { "content-type": "application/json", ...(apiKey && { authorization: `Bearer ${apiKey}` }) },
@@ -180,6 +171,6 @@ async function fetchJson(
     signal,
   });
   const json = tryParseJson(await response.text());
-  if ([502, 503, 504].includes(response.status)) throw new Error(`${url} is not ready: ${asText(json)}`);
-  return response.ok && isRecord(json) ? json : {};
+  if (![502, 503, 504].includes(response.status)) return response.ok && isRecord(json) ? json : {};
+  throw Object.assign(new Error(`${url} is not ready`), { isLoading: /loading model/i.test(asText(json)) });
 }

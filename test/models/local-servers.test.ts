@@ -1,7 +1,11 @@
 // The answers of Ollama and llama.cpp are shortened from those of the real servers. The others follow their documentation.
+
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { agent, parallel } from "../../src/index.js";
+import { fetchServerInfo } from "../../src/models/server-info.js";
 import { acting, logging } from "../support/acting.js";
 import { asking, inOrder } from "../support/asking.js";
 import { endpoint, never, refusal } from "../support/endpoint.js";
@@ -207,6 +211,21 @@ describe("what a server says that a model can do", () => {
     expect(await sent({})).toBe(0.6);
     expect(await sent({ temperature: 0 })).toBe(0);
   });
+});
+
+it("llama.cpp is asked again while it loads its model", async () => {
+  const about = llamaCpp();
+  let polls = 0;
+  const server = createServer(({ url = "" }, response) => {
+    if (++polls < 3) response.writeHead(503).end('{"error":{"message":"Loading model"}}');
+    else response.end(JSON.stringify(about[url.replace(/\?.*/, "")]));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  const base = `http://127.0.0.1:${(server.address() as any).port}/v1`;
+  const ask = (mayLoad) => fetchServerInfo({ base, model, mayLoad }, new AbortController().signal);
+  await expect(ask(false)).rejects.toThrow("is not ready");
+  expect(await ask(true)).toMatchObject({ server: "llama.cpp", window: 6000 });
 });
 
 it("a tool call that Ollama swallowed costs a turn, and not the step", async () => {

@@ -1,5 +1,5 @@
 import { untilAborted } from "../../spec/async.js";
-import { asAwfError } from "../../spec/errors.js";
+import { AwfError, asAwfError } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import { plural } from "../../spec/values.js";
@@ -104,11 +104,7 @@ export async function attempt(
     watch?.(text);
     emitText(text);
   };
-  let timedOut = false;
-  const timer = setTimeout(() => {
-    timedOut = true;
-    controller.abort();
-  }, deadlineMs);
+  const timer = setTimeout(() => controller.abort(timeoutError(profile)), deadlineMs);
   // A local server queues requests, so restart the timeout whenever it answers another one.
   const restartTimeout = (): unknown => timer.refresh();
   if (profile.serverInfo.isLocal) breaker.onAnswer.add(restartTimeout);
@@ -126,12 +122,9 @@ export async function attempt(
     checkReply(profile, adapted, answer);
     redactor.end();
   } catch (thrown) {
-    const timeout = new Error(
-      `its time of ${plural(profile.requestTimeout, "second")} is up. Raise ${profile.settingName("requestTimeout")}`,
-    );
-    const failure: RequestFailure = timedOut
-      ? { ...classifyFailure(timeout, profile), isTransient: false }
-      : classifyFailure(thrown, profile);
+    const failure = classifyFailure(thrown, profile);
+    // All attempts share one deadline, so a timeout leaves no time for a retry.
+    if (controller.signal.reason?.code === "timeout") failure.isTransient = false;
     controller.abort();
     onFailure(failure);
     probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
@@ -165,4 +158,9 @@ export async function attempt(
   await trace?.end(reply);
   emit({ type: "model", path, agent, usage: { ...ledger.usage } });
   return { reply };
+}
+
+function timeoutError({ requestTimeout, settingName }: Profile): AwfError {
+  const time = plural(requestTimeout, "second");
+  return new AwfError("timeout", `its time of ${time} is up. Raise ${settingName("requestTimeout")}`);
 }

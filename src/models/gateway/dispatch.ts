@@ -12,7 +12,7 @@ import { predictTruncation } from "../truncation.js";
 import { adaptRequest } from "./adapt-request.js";
 import { type AttemptOptions, type AttemptResult, attempt, type ModelCall } from "./attempt.js";
 import type { CircuitBreaker, Endpoints } from "./endpoints.js";
-import { CONTEXT_OVERFLOW, type RequestFailure } from "./failures.js";
+import type { RequestFailure } from "./failures.js";
 import type { StoredReply } from "./stored-reply.js";
 import { ranOutWhileReasoning, replyWarnings } from "./warnings.js";
 
@@ -116,14 +116,9 @@ export class Dispatcher {
         return outcome.reply;
       }
 
-      const { error, quirk, isTransient } = outcome.failure;
+      const { error, quirk, isQuirkLasting, isTransient } = outcome.failure;
       if (quirk && !lacks.has(quirk)) {
-        // A server that refuses one schema, one piece of reasoning or one long prompt may take the next.
-        const isOneOff =
-          quirk === "echo" ||
-          /invalid schema|grammar/i.test(error.message) ||
-          CONTEXT_OVERFLOW.test(error.message);
-        refused.set(quirk, { isLasting: !isOneOff });
+        refused.set(quirk, { isLasting: isQuirkLasting });
         continue;
       }
       if (error.code === "rejected") breaker.recordSuccess();

@@ -1,5 +1,5 @@
 import { proxyFor } from "../../net/proxy.js";
-import { AwfError, messageOf } from "../../spec/errors.js";
+import { AwfError, type ErrorCode, messageOf } from "../../spec/errors.js";
 import { asText, isRecord, oneLine } from "../../spec/values.js";
 import type { Profile } from "../profile.js";
 import type { Quirk } from "../quirks.js";
@@ -18,6 +18,8 @@ export interface RequestFailure {
   retryAfterMs?: number;
   /** The request feature that the endpoint rejected. */
   quirk?: Quirk;
+  /** The endpoint will reject that feature in every request, and not only in this one. */
+  isQuirkLasting: boolean;
 }
 
 /** Fields that a provider can add to an error, besides the `status` and `headers` of SDK errors. */
@@ -34,7 +36,8 @@ export const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNRE
 export const MISCONFIGURED_CONNECTION = /CERT|ERR_SSL|SELF_SIGNED|bad port|Proxy (response|Authentication)/;
 const NO_CREDIT =
   /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
-export const CONTEXT_OVERFLOW = /context (length|size|window)|prompt is too long/i;
+const BAD_SCHEMA = /invalid schema|grammar/i;
+const CONTEXT_OVERFLOW = /context (length|size|window)|prompt is too long/i;
 const MENTIONS_OUTPUT_LIMIT = /max_(completion_|output_)?tokens/;
 const CHECK_CREDIT = "Check the account's credit.";
 
@@ -65,16 +68,16 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
     500,
   ).replace(/\.?$/, ".");
   const { quirk, hadBegun = false, headers } = chain[0] ?? {};
-  const failure = (
-    code: AwfError["code"],
-    message: string,
-    more: Partial<RequestFailure> = {},
-  ): RequestFailure => ({
+  const isOverflow = CONTEXT_OVERFLOW.test(detail);
+  // A server that rejects one schema, one piece of reasoning or one long prompt may accept the next.
+  const isQuirkLasting = quirk !== "echo" && !isOverflow && !BAD_SCHEMA.test(detail);
+  const failure = (code: ErrorCode, message: string, more?: Partial<RequestFailure>): RequestFailure => ({
     error: new AwfError(code, message),
     mayBeBilled: hadBegun,
     isTransient: code === "unavailable",
     isRateLimited: false,
     quirk,
+    isQuirkLasting,
     ...more,
   });
   const fatal = chain.find(
@@ -86,7 +89,9 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
 
   const status = chain.map((cause) => cause.status).find((value) => typeof value === "number");
   if (status === undefined) {
-    const reasons = chain.flatMap(({ code, message }) => [asText(code), asText(message)]);
+    // awf's own messages can quote a reply or a setting, so they are not searched.
+    const foreign = chain.filter((cause) => !(cause instanceof AwfError));
+    const reasons = foreign.flatMap(({ code, message }) => [asText(code), asText(message)]);
     const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISCONFIGURED_CONNECTION.test(text));
     if (!root) return failure("unavailable", `${who} gave no whole reply: ${detail}`, { mayBeBilled: true });
     const proxy = url && proxyFor(new URL(url));
@@ -115,7 +120,6 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
   if (hint && !(status === 402 && retryAfterMs !== undefined))
     return failure("endpoint", `${answered} ${hint}`);
   if (status < 500 && ![402, 408, 409, 429].includes(status)) {
-    const isOverflow = CONTEXT_OVERFLOW.test(detail);
     if (!isOverflow && !MENTIONS_OUTPUT_LIMIT.test(detail)) return failure("rejected", answered);
     const advice = isOverflow
       ? windowAdvice(profile)

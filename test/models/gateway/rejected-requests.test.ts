@@ -31,6 +31,23 @@ describe("a refusal", () => {
   });
 
   it.each([
+    ["temperature is not supported", [1, undefined, undefined]],
+    ["temperature is not supported with this grammar", [1, undefined, 1]],
+  ])("%j is remembered or not by the server's words, whatever its URL says", async (words, sent) => {
+    const { baseUrl, requests } = await endpoint(inOrder(refusal(words), "ok", "ok"));
+    const awf = runtime({ baseUrl: new URL("/grammar/v1", baseUrl).href, temperature: 1 });
+    await awf.run(asking(), { goal });
+    await awf.run(asking(), { goal });
+    expect(requests.map(({ body }) => body.temperature)).toEqual(sent);
+  });
+
+  it("that only quotes a connection error is not taken for an unreachable endpoint", async () => {
+    const { code, reason } = await ask(() => ({ raw: { note: "cache: ECONNREFUSED" } }));
+    expect(reason).toContain("gave no whole reply: its answer is not a chat completion");
+    expect(code).toBe("unavailable");
+  });
+
+  it.each([
     [refusal("Your input was flagged", 403), "rejected"],
     [refusal("No field billing_address"), "rejected"],
     [refusal("You exceeded your current quota. Please retry in 2s", 429), "unavailable"],

@@ -1,3 +1,4 @@
+import { AwfError } from "../../../spec/errors.js";
 import { asText, clip, isEmpty, isRecord } from "../../../spec/values.js";
 import { type ErrorHints, errorFromBody } from "../../gateway/failures.js";
 import type { ModelReply, SavedReasoning } from "../../model.js";
@@ -42,7 +43,8 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
   const completion = (answer ?? {}) as Completion;
   throwIfError(completion);
   const { message, finish_reason: finishReason } = completion.choices?.[0] ?? {};
-  if (!message) throw new Error(`its answer is not a chat completion: ${clip(asText(answer), 300)}`);
+  if (!message)
+    throw new AwfError("unavailable", `its answer is not a chat completion: ${clip(asText(answer), 300)}`);
   const calls = message.tool_calls ?? [];
   const { usage } = completion;
   const tokens = tokensFrom({

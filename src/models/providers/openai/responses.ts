@@ -1,4 +1,5 @@
 /** OpenAI's Responses API. The server stores nothing: each request carries the whole conversation. */
+import { AwfError } from "../../../spec/errors.js";
 import { asText, clip, isEmpty, tryParseJson } from "../../../spec/values.js";
 import { type ErrorHints, errorFromBody } from "../../gateway/failures.js";
 import type { ChatMessage, ModelReply, ModelRequest, SavedReasoning, SendOptions } from "../../model.js";
@@ -128,7 +129,8 @@ async function joinEvents(
 function toReply(given: unknown, modelId: string, outputLimit: number): ModelReply {
   const { status = "completed", error, incomplete_details, output, usage } = (given ?? {}) as ResponseBody;
   if (error) throw errorFromBody(error);
-  if (!Array.isArray(output)) throw new Error(`its answer is not a response: ${clip(asText(given), 300)}`);
+  if (!Array.isArray(output))
+    throw new AwfError("unavailable", `its answer is not a response: ${clip(asText(given), 300)}`);
   if (status !== "completed" && status !== "incomplete") throw new Error(`it ended as "${status}"`);
 
   const messages = output.filter(({ type }) => type === "message");
