@@ -1,6 +1,5 @@
 import { basename, join, relative, sep } from "node:path";
 import { globSync } from "tinyglobby";
-import type { ResolvedFile } from "../files/granted-folder.js";
 import { PACKAGE_ROOT } from "../files/package.js";
 import { isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
@@ -58,12 +57,10 @@ export class DocumentIndexes {
     limit: number,
     searchContext?: SearchContext,
   ): Promise<DocumentMatches> {
-    const files = [...new Set((paths.length > 0 ? paths : [MANUAL_FOLDER]).flatMap(documentsAt))].map(
-      (file): ResolvedFile => ({
-        file,
-        name: paths.length > 0 ? citationPath(file, this.cwd) : `awf-manual/${basename(file)}`,
-      }),
-    );
+    const found = new Set((paths.length > 0 ? paths : [MANUAL_FOLDER]).flatMap(documentsAt));
+    const nameOf = (file: string): string =>
+      paths.length > 0 ? citationPath(file, this.cwd) : `awf-manual/${basename(file)}`;
+    const files = [...found].map((file) => ({ file, name: nameOf(file) }));
     return this.indexOf(JSON.stringify(paths)).searchIn(files, question, limit, searchContext);
   }
 

@@ -71,14 +71,11 @@ export class FileIndex {
   }
 
   /** Brings these files up to date, and removes every other file unless `isKept` accepts it. */
-  async refresh(
-    files: readonly string[],
-    isKept = (_file: string): boolean => false,
-  ): Promise<RefreshResult> {
+  async refresh(files: readonly string[], isKept?: (file: string) => boolean): Promise<RefreshResult> {
     const stats = statWithinLimits(files);
     const known = new Map((await this.records.files()).map((record) => [record.file, record]));
     const current = new Set(files);
-    const removedFiles = [...known.keys()].filter((file) => !current.has(file) && !isKept(file));
+    const removedFiles = [...known.keys()].filter((file) => !current.has(file) && !isKept?.(file));
     let [pending, read]: [Statement[], number] = [[], 0];
     const write = async (statements: Statement[], minStatements = COMMIT_SIZE): Promise<void> => {
       pending = pending.concat(statements);

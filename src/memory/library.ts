@@ -40,7 +40,7 @@ export class DocumentLibrary {
     const { records, passages } = this.#index;
     if (path !== undefined) {
       documentsAt(path);
-      statWithinLimits(filesOf([...(await records.sources()), path]).files);
+      statWithinLimits(filesOf([...(await records.sources()), path]));
       await records.addSource(path);
     }
     const refreshed = { ...(await this.#refresh(0)), embedded: 0 };
@@ -59,10 +59,8 @@ export class DocumentLibrary {
   async remove(path: string): Promise<RefreshResult> {
     if (await this.#index.records.removeSource(path)) return this.#refresh(0);
     const sources = await this.#index.records.sources();
-    throw new AwfError(
-      "not_found",
-      `${path} was not added. ${sources.length > 0 ? choices(sources) : "Nothing has been."}`,
-    );
+    const hint = sources.length > 0 ? choices(sources) : "Nothing has been.";
+    throw new AwfError("not_found", `${path} was not added. ${hint}`);
   }
 
   async list(model = ""): Promise<DocumentSource[]> {
@@ -87,25 +85,18 @@ export class DocumentLibrary {
       const last = this.#last;
       const isFresh = last?.sources === sources.join("\n") && performance.now() - last.at < maxAgeMs;
       if (isFresh && last.refreshed.files > MAX_FILES_ALWAYS_CHECKED) return last.refreshed;
-      const { files, absent } = filesOf(sources);
-      const refreshed = await this.#index.refresh(files, (file) =>
-        absent.some((path) => isInside(file, path)),
-      );
-      refreshed.skipped.unshift(
-        ...absent.map(
-          (path) =>
-            `${path} is not there, so it is searched as it last was. To drop it: awf docs remove PATH`,
-        ),
-      );
+      const absent = sources.filter((path) => !statOf(path));
+      const isKept = (file: string): boolean => absent.some((path) => isInside(file, path));
+      const refreshed = await this.#index.refresh(filesOf(sources), isKept);
+      const warningFor = (path: string): string =>
+        `${path} is not there, so it is searched as it last was. To drop it: awf docs remove PATH`;
+      refreshed.skipped.unshift(...absent.map(warningFor));
       this.#last = { sources: sources.join("\n"), at: performance.now(), refreshed };
       return refreshed;
     });
   }
 }
 
-function filesOf(sources: string[]): { files: string[]; absent: string[] } {
-  return {
-    files: [...new Set(sources.filter(statOf).flatMap(textFilesAt))],
-    absent: sources.filter((path) => !statOf(path)),
-  };
+function filesOf(sources: string[]): string[] {
+  return [...new Set(sources.filter(statOf).flatMap(textFilesAt))];
 }

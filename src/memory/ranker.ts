@@ -21,6 +21,10 @@ export interface SearchModels {
   errors: string[];
 }
 
+type Vector = number[];
+/** Relevance scores, keyed by passage id. */
+type Scores = Record<number, number>;
+
 const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
 
 /** Sends the embedding and reranking requests of a run or command. A model that fails is not used again. */
@@ -49,15 +53,11 @@ export class Ranker {
   }
 
   /** Stores the passages' vectors and returns the query's vector, or undefined on failure. */
-  async embed(
-    path: string,
-    query: string | undefined,
-    passages: PassageHit[],
-  ): Promise<number[] | undefined> {
+  async embed(path: string, query: string | undefined, passages: PassageHit[]): Promise<Vector | undefined> {
     const { embedding } = this.models;
     const model = embedding?.model.name ?? "";
     const texts = [...passages.map(passageText), ...(query === undefined ? [] : [truncate(query)])];
-    return this.#request(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
+    return this.#request(embedding, `${path}/embed`, "", texts, (vectors: Vector[]) => ({
       value: vectors[passages.length] ?? [],
       statements: [
         dropOutdatedVectors(model, vectors[0] ?? []),
@@ -66,23 +66,14 @@ export class Ranker {
     }));
   }
 
-  /** Returns each passage's relevance score, keyed by passage id. */
-  async rerank(
-    path: string,
-    query: string,
-    passages: PassageHit[],
-  ): Promise<Record<number, number> | undefined> {
+  async rerank(path: string, query: string, passages: PassageHit[]): Promise<Scores | undefined> {
     if (passages.length < 2) return undefined;
-    return this.#request(
-      this.models.rerank,
-      `${path}/rerank`,
-      truncate(query),
-      passages.map(passageText),
-      (scores: number[]) => ({
-        value: Object.fromEntries(passages.map(({ id }, index) => [id, scores[index] ?? 0])),
-        statements: [],
-      }),
-    );
+    const { rerank } = this.models;
+    const texts = passages.map(passageText);
+    return this.#request(rerank, `${path}/rerank`, truncate(query), texts, (scores: number[]) => ({
+      value: Object.fromEntries(passages.map(({ id }, index) => [id, scores[index] ?? 0])),
+      statements: [],
+    }));
   }
 
   /** The journal matches a request by its path, not its texts, which may differ after a crash. */
@@ -106,19 +97,15 @@ export class Ranker {
     };
     const record = ({ text }: StoredReply): Statement[] => {
       const { value, statements } = toRecord(JSON.parse(text));
-      return [
-        ...statements,
-        ...(this.journal ? [this.journal.recordStatement(call, { state: "ok", value })] : []),
-      ];
+      if (!this.journal) return statements;
+      return [...statements, this.journal.recordStatement(call, { state: "ok", value })];
     };
     try {
       const earlier = await this.journal?.find<Value>(call);
       if (earlier?.state === "ok") return earlier.value;
 
-      const { text } = await this.dispatcher.send(
-        { request, agent, path, streamsToObserver: false, minOutputLimit: 0, record },
-        profile,
-      );
+      const modelCall = { request, agent, path, streamsToObserver: false, minOutputLimit: 0, record };
+      const { text } = await this.dispatcher.send(modelCall, profile);
       return toRecord(JSON.parse(text)).value;
     } catch (error) {
       if (!(error instanceof AwfError) || !NON_FATAL_CODES.includes(error.code)) throw error;

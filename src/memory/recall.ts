@@ -26,6 +26,8 @@ interface FoundFact extends Fact {
   match: string;
 }
 
+type HistorySize = { messages: number; bytes: number };
+
 export interface MemoryScope {
   thread: string;
   namespace: string;
@@ -35,7 +37,7 @@ export interface MemoryScope {
 export async function memoryAtStart(
   { threads, blocks, facts, passages }: Store,
   { thread, namespace }: MemoryScope,
-  size: { messages: number; bytes: number },
+  size: HistorySize,
 ): Promise<{ memory: Memory; statements: Statement[] }> {
   const { windowFrom } = await threads.get(thread);
   const turns = await threads.turns(thread, windowFrom);
@@ -58,11 +60,8 @@ export interface Conversation {
 }
 
 /** Replaces the thread's history with the caller's conversation, within the same limits. */
-export function withConversation(
-  memory: Memory,
-  { instructions, turns }: Conversation,
-  size: { messages: number; bytes: number },
-): Memory {
+export function withConversation(memory: Memory, conversation: Conversation, size: HistorySize): Memory {
+  const { instructions, turns } = conversation;
   return {
     ...memory,
     history: messagesOf(trimHistory(turns, size), size.bytes),
@@ -85,10 +84,8 @@ function messagesOf(turns: Conversation["turns"], bytes: number): Message[] {
 }
 
 /** Keeps whole turns. When trimming for size, it keeps half of `bytes`, but at least the last turn. */
-function trimHistory<T extends Conversation["turns"][number]>(
-  turns: T[],
-  { messages, bytes }: { messages: number; bytes: number },
-): T[] {
+function trimHistory<T extends Conversation["turns"][number]>(turns: T[], size: HistorySize): T[] {
+  const { messages, bytes } = size;
   const bytesOf = (some: T[]): number =>
     messagesOf(some, bytes).reduce((sum, { content }) => sum + Buffer.byteLength(content), 0);
   const minTurns = Math.ceil(messages / 2);
@@ -109,17 +106,12 @@ export async function recallFor(
     { corpora: [CORPUS.turns(thread)], dropsWeakMatches: true },
     { corpora: [CORPUS.facts(namespace)] },
   ];
-  const [turns = [], hits = []] = await retrieve(
-    store.passages,
-    groups,
-    asked,
-    MIN_CANDIDATES,
-    searchContext,
-  );
-  const facts = await factsOf(store, namespace, topHits(hits), RECALLED.count);
+  const found = await retrieve(store.passages, groups, asked, MIN_CANDIDATES, searchContext);
+  const [turns = [], hits = []] = found.map(topHits);
+  const facts = await factsOf(store, namespace, hits, RECALLED.count);
   await store.facts.recordUse(facts, run);
   return {
-    turns: topHits(turns)
+    turns: turns
       .sort((a, b) => a.line - b.line || a.id - b.id)
       .map(({ line, text }) => ({ turn: line, text })),
     facts: facts.map((fact) => withDate(fact, fact.match)),
@@ -151,13 +143,13 @@ export async function searchFacts(
 }
 
 async function factsOf(
-  { facts }: Store,
+  store: Store,
   namespace: string,
   hits: PassageHit[],
   limit: number,
 ): Promise<FoundFact[]> {
   const hashes = [...new Set(hits.map(({ owner }) => owner))].slice(0, limit);
-  const found = await facts.withHashes(namespace, hashes);
+  const found = await store.facts.withHashes(namespace, hashes);
   return found.map((fact) => {
     const hash = hashOf(fact.text);
     return { ...fact, match: hits.find(({ owner }) => owner === hash)?.text ?? "" };
