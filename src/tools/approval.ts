@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { AwfError, describeIssues } from "../spec/errors.js";
 import type { Decision } from "../spec/run/waiting.js";
-import type { ExternalTool, Tool } from "../spec/tool.js";
-import { zodInputOf } from "../spec/tool.js";
+import { type ExternalTool, type Tool, zodInputOf } from "../spec/tool.js";
 import { isRecord, valueAt } from "../spec/values.js";
 import type { Approval } from "../store/runs/inbox.js";
 

@@ -58,9 +58,8 @@ const httpTool = z
     ...toolBehaviorSchema.shape,
   })
   .superRefine(({ method, url, headers, body, input }, context) => {
-    const unused = Object.keys(input).find(
-      (name) => !placeholderPaths([url, body]).map(rootFieldOf).includes(name),
-    );
+    const used = placeholderPaths([url, body]).map(rootFieldOf);
+    const unused = Object.keys(input).find((name) => !used.includes(name));
     if (placeholderPaths(headers).length > 0) context.addIssue("a header cannot hold a {{value}}");
     else if (unused)
       context.addIssue(`"${unused}" would not be sent. Put {{${unused}}} in the url or the body`);
@@ -72,9 +71,8 @@ const httpTool = z
   });
 
 export function contentTypeOf(headers: Record<string, string>): string {
-  return (
-    Object.entries(headers).find(([name]) => name.toLowerCase() === "content-type")?.[1] ?? "application/json"
-  );
+  const [, type] = Object.entries(headers).find(([name]) => name.toLowerCase() === "content-type") ?? [];
+  return type ?? "application/json";
 }
 
 /** The words of a command. A last word of `*` stands for any further arguments. */
@@ -83,13 +81,11 @@ const allowedCommand = z
     [text.transform((line) => line.split(/\s+/)), z.array(scalarText).min(1)],
     "expected a command, or a list of its words",
   )
-  .refine(
-    (words) =>
-      words.every(
-        (one, index) => !one.includes("*") || (one === "*" && index > 0 && index === words.length - 1),
-      ),
-    "* can only be the last word, after the program",
-  );
+  .refine((words) => words.every(isValidWord), "* can only be the last word, after the program");
+
+function isValidWord(word: string, index: number, words: string[]): boolean {
+  return !word.includes("*") || (word === "*" && index > 0 && index === words.length - 1);
+}
 
 const commands = z.strictObject({
   folder: text,

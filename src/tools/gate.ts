@@ -14,11 +14,10 @@ import type { Approval } from "../store/runs/inbox.js";
 import type { CallOutcome, Journal, JournalCall } from "../store/runs/journal.js";
 import { approvedArguments } from "./approval.js";
 import { ASK_PERSON, questionInput } from "./built-in/ask-person.js";
-import type { CallOrigin } from "./origin.js";
 import { ORIGIN } from "./origin.js";
 import { deniedError, parseToolArguments, runTool } from "./run-tool.js";
 
-/** Gives a person's answer, or throws to leave the run waiting for it. */
+/** Returns a person's answer, or throws to leave the run waiting for it. */
 export type AskPerson = (path: string, request: PersonRequest, round?: number) => Promise<unknown>;
 
 export interface GateDeps {
@@ -34,10 +33,10 @@ export interface GateDeps {
   data: Json | undefined;
   signal: AbortSignal;
   emit: Emit;
-  /** Answers from the journal alone. */
+  /** Answer only from the journal, and never call a tool. */
   replay: boolean;
   probe?: Probe;
-  /** Shown each call as it is built. */
+  /** Called with each tool call before the journal lookup. */
   peek?: (path: string, asked: { args: unknown }) => void;
 }
 
@@ -46,40 +45,37 @@ export interface ToolRequest {
   args: unknown;
   path: string;
   permissions: readonly Permissions[];
-  /** The tool, where it is the caller's own and not the run's. */
+  /** Set for an agent's helper, such as the pager, which is not among the run's tools. */
   tool?: Tool;
-  /** The name of the workflow that the caller runs itself, once the gate has let it. */
+  /** Set for a call of a workflow. The gate only authorizes it, and the caller then runs it. */
   workflow?: string;
+  /** A checkpoint follows this call at once. */
   endsStep?: boolean;
-  /** A search that is past those that the plan has counted asks no model. */
+  /** The search exceeds the number that the plan allows for, so it must not use a search model. */
   isByKeyword?: boolean;
 }
 
-type Ended = Exclude<CallOutcome, { state: "started" }>;
-type Passage = ToolRequest & { call: JournalCall };
+type Outcome = Exclude<CallOutcome, { state: "started" }>;
+type PreparedCall = ToolRequest & { call: JournalCall };
 
-/** Carries every tool call of a run: from the journal if it is there, and otherwise past the permissions to the tool. */
+/** Handles every tool call of a run. Returns the journaled result, or checks permissions and calls the tool. */
 export class Gate {
-  constructor(private readonly parts: GateDeps) {}
+  constructor(private readonly deps: GateDeps) {}
 
   describe(name: string): Tool | undefined {
-    return this.parts.tools.get(name);
+    return this.deps.tools.get(name);
   }
 
-  /** The call's result as JSON. A tool's own error is thrown as `tool`, and a refusal as `denied`. */
+  /** Returns the result as JSON. A tool's own error is thrown as `tool`, and a refusal as `denied`. */
   async call(request: ToolRequest): Promise<unknown> {
     return (await this.prepare(request))();
   }
 
-  /** What awf itself reads for a step, such as its memory. It is journaled like a call, so that a resume reads the same. */
-  async read<Value>(
-    name: string,
-    path: string,
-    work: (searchContext: SearchContext) => Promise<Value>,
-  ): Promise<Value> {
-    const { journal, ranker, replay } = this.parts;
+  /** Journals a lookup that awf makes for a step, such as its memory, so that a resume gets the same value. */
+  async read<T>(name: string, path: string, work: (context: SearchContext) => Promise<T>): Promise<T> {
+    const { journal, ranker, replay } = this.deps;
     const call: JournalCall = { kind: "search", name, path: `${path}/${name}`, hash: hashOf(name) };
-    const earlier = await journal.find<Value>(call);
+    const earlier = await journal.find<T>(call);
     if (earlier?.state === "ok") return earlier.value;
     if (replay) throw new AwfError("diverged", `The journal has no ${name} at ${path}.`);
     const value = await work({ ranker, path: call.path });
@@ -87,78 +83,66 @@ export class Gate {
     return value;
   }
 
-  /** Calls that run side by side are all prepared first, so that none takes another's entry for an earlier try of its own. */
+  /**
+   * Looks the call up in the journal, and returns a function that makes it. Prepare all concurrent calls before
+   * making any, so that none mistakes another's journal entry for an earlier attempt of its own.
+   */
   async prepare(request: ToolRequest): Promise<() => Promise<unknown>> {
     const { name, path, workflow, tool = workflow ? undefined : this.describe(name) } = request;
     const json = JSON.stringify(request.args);
     const kind = workflow ? "workflow" : (tool?.effect ?? "once");
     const call: JournalCall = { kind, name, path, hash: hashOf(`${name} ${json}`) };
-    this.parts.peek?.(path, request);
-    const own = await this.parts.journal.find(call);
+    this.deps.peek?.(path, request);
+    const stored = await this.deps.journal.find(call);
     return async () => {
-      // Spelt out, since a spread that adds keys is slow enough to show in a large map.
+      // The keys are listed, because a spread that adds keys is slow enough to show in a large map.
       const { permissions, endsStep, isByKeyword } = request;
-      const passage = {
-        name,
-        path,
-        workflow,
-        permissions,
-        endsStep,
-        isByKeyword,
-        tool,
-        call,
-        args: JSON.parse(json),
-      };
-      const outcome = await this.#outcome(passage, own);
-      this.parts.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
+      const args = JSON.parse(json);
+      const prepared = { name, args, path, workflow, permissions, endsStep, isByKeyword, tool, call };
+      const outcome = await this.#outcome(prepared, stored);
+      this.deps.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
       if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
       return outcome.value;
     };
   }
 
-  async #outcome(passage: Passage, own: CallOutcome | undefined): Promise<Ended> {
-    if (own) return own.state === "started" ? this.#settleUnknown(passage, own.round) : own;
-    const earlier = await this.parts.journal.findEarlierEffect(passage.call);
-    if (!earlier) return this.#make(passage, 0);
-    const { retry, result } = await this.#resolution("repeat", passage, 0);
-    return retry
-      ? this.#make(passage, 0)
-      : { state: "ok", value: result ?? (earlier.state === "ok" ? earlier.value : "Done.") };
+  async #outcome(prepared: PreparedCall, stored: CallOutcome | undefined): Promise<Outcome> {
+    if (stored) return stored.state === "started" ? this.#settleUnknown(prepared, stored.round) : stored;
+    const earlier = await this.deps.journal.findEarlierEffect(prepared.call);
+    if (!earlier) return this.#make(prepared, 0);
+    const { retry, result } = await this.#askPerson("repeat", prepared, 0);
+    if (retry) return this.#make(prepared, 0);
+    return { state: "ok", value: result ?? (earlier.state === "ok" ? earlier.value : "Done.") };
   }
 
-  async #settleUnknown(passage: Passage, round: number): Promise<Ended> {
-    const { retry, result } = await this.#resolution("unknown_outcome", passage, round);
-    if (retry) return this.#make(passage, round + 1);
-    const settled: Ended = { state: "ok", value: result ?? "Done." };
-    await this.parts.journal.record(passage.call, settled);
+  async #settleUnknown(prepared: PreparedCall, round: number): Promise<Outcome> {
+    const { retry, result } = await this.#askPerson("unknown_outcome", prepared, round);
+    if (retry) return this.#make(prepared, round + 1);
+    const settled: Outcome = { state: "ok", value: result ?? "Done." };
+    await this.deps.journal.record(prepared.call, settled);
     return settled;
   }
 
-  /** Going on might repeat an effect, which only a person can allow. */
-  async #resolution(
-    kind: "unknown_outcome" | "repeat",
-    { name: tool, args, path }: Passage,
-    round: number,
-  ): Promise<Resolution> {
-    return (await this.parts.askPerson(path, { kind, tool, args }, round)) as Resolution;
+  /** Continuing might repeat a side effect, which only a person can allow. */
+  #askPerson(kind: "unknown_outcome" | "repeat", prepared: PreparedCall, round: number): Promise<Resolution> {
+    const { name: tool, args, path } = prepared;
+    return this.deps.askPerson(path, { kind, tool, args }, round) as Promise<Resolution>;
   }
 
-  async #make(passage: Passage, round: number): Promise<Ended> {
-    const { journal, signal, replay, emit } = this.parts;
-    const { name, path, tool, call, workflow, endsStep } = passage;
+  async #make(prepared: PreparedCall, round: number): Promise<Outcome> {
+    const { journal, signal, replay, emit } = this.deps;
+    const { name, path, tool, call, workflow, endsStep } = prepared;
     if (replay || !(tool || workflow))
       throw new AwfError("diverged", `The journal has no such call of ${name} at ${path}.`);
     signal.throwIfAborted();
-    const allowed = await this.#authorize(passage);
-    const outcome: Ended =
-      allowed instanceof AwfError
-        ? { state: "error", code: allowed.code, message: allowed.message }
-        : tool
-          ? await this.#run(tool, allowed, round)
-          : { state: "ok", value: null };
+    const allowed = await this.#authorize(prepared);
+    let outcome: Outcome = { state: "ok", value: null };
+    if (allowed instanceof AwfError)
+      outcome = { state: "error", code: allowed.code, message: allowed.message };
+    else if (tool) outcome = await this.#run(tool, allowed, round);
     if (outcome.state === "error" && outcome.code === "unknown_outcome") {
       emit({ type: "warning", message: outcome.message });
-      return this.#settleUnknown(passage, round);
+      return this.#settleUnknown(prepared, round);
     }
     // A result that goes straight into a checkpoint shares its commit, which halves a loop's commits.
     if (endsStep && call.kind !== "once") journal.recordDeferred(call, outcome);
@@ -166,43 +150,39 @@ export class Gate {
     return outcome;
   }
 
-  /** Returns the call as it may be made, or why it may not be. Throws while the call waits for a person. */
-  async #authorize(passage: Passage): Promise<Passage | AwfError> {
-    const { name, args, path, permissions, tool, workflow } = passage;
-    if (tool && isPureTool(tool)) return passage;
-    const verdicts = [tool ?? { name }, ...(workflow ? [{ name: workflow }] : [])].map((one) =>
-      permissionFor(one, permissions),
-    );
+  /** Returns the call with its approved arguments, or the reason to refuse it. Throws while approval is pending. */
+  async #authorize(prepared: PreparedCall): Promise<PreparedCall | AwfError> {
+    const { name, args, path, permissions, tool, workflow } = prepared;
+    if (tool && isPureTool(tool)) return prepared;
+    const subjects = [tool ?? { name }, ...(workflow ? [{ name: workflow }] : [])];
+    const verdicts = subjects.map((subject) => permissionFor(subject, permissions));
     if (verdicts.includes("deny")) return deniedError(name);
-    const earlier = this.parts.asked.get(path);
-    if ((!verdicts.includes("ask") && !earlier) || tool === ASK_PERSON) return passage;
+    const earlier = this.deps.asked.get(path);
+    if ((!verdicts.includes("ask") && !earlier) || tool === ASK_PERSON) return prepared;
     const approved = await approvedArguments({ name, tool, args, earlier }, async (shown) =>
-      this.parts.askPerson(path, { kind: "approval", tool: name, args: shown }),
+      this.deps.askPerson(path, { kind: "approval", tool: name, args: shown }),
     );
-    return approved instanceof AwfError ? approved : { ...passage, args: approved };
+    return approved instanceof AwfError ? approved : { ...prepared, args: approved };
   }
 
-  async #run(tool: Tool, { args, path, call, isByKeyword }: Passage, round: number): Promise<Ended> {
-    const { run, ranker, journal, calls, data, signal, timeout, askPerson } = this.parts;
+  async #run(tool: Tool, { args, path, call, isByKeyword }: PreparedCall, round: number): Promise<Outcome> {
+    const { run, ranker, journal, calls, data, signal, timeout, askPerson } = this.deps;
     const question = tool === ASK_PERSON && questionInput.safeParse(args).data?.question;
-    if (question)
-      return {
-        state: "ok",
-        value: await askPerson(path, { kind: "question", question, type: SHORT_TYPES.string }),
-      };
+    if (question) {
+      const answer = await askPerson(path, { kind: "question", question, type: SHORT_TYPES.string });
+      return { state: "ok", value: answer };
+    }
     const isOnce = tool.effect === "once";
-    const turn = calls.acquire(Infinity, signal);
-    if (turn) await turn;
+    const slot = calls.acquire(Infinity, signal);
+    if (slot) await slot;
     let probed: ReturnType<Probe> | undefined;
     try {
       call.startedAt = Date.now();
       if (isOnce) await journal.record(call, { state: "started", round });
-      probed = this.parts.probe?.({ kind: "tool", path, tool: tool.name, args });
-      const origin: CallOrigin = {
-        run,
-        searchContext: isByKeyword ? undefined : { ranker, path: `${path}/${call.hash}` },
-      };
-      const context = { signal, data, idempotencyKey: `${run.id}/${path}/${call.hash}`, [ORIGIN]: origin };
+      probed = this.deps.probe?.({ kind: "tool", path, tool: tool.name, args });
+      const callPath = `${path}/${call.hash}`;
+      const origin = { run, searchContext: isByKeyword ? undefined : { ranker, path: callPath } };
+      const context = { signal, data, idempotencyKey: `${run.id}/${callPath}`, [ORIGIN]: origin };
       const work = (): Promise<unknown> => runTool(tool, parseToolArguments(tool, args), context, timeout);
       const value = await (probed?.within?.(work) ?? work());
       probed?.end({ result: value });

@@ -13,7 +13,7 @@ import {
 } from "../spec/tool.js";
 import { asText, isRecord } from "../spec/values.js";
 
-/** Either kind of tool as awf's own. */
+/** Returns an awf tool unchanged, and wraps a LangChain tool. */
 export function toTool(given: AnyTool): Tool {
   if (!isTool(given))
     throw new AwfError("bad_workflow", "Expected a tool from defineTool, or one of LangChain's.");
@@ -23,8 +23,8 @@ export function toTool(given: AnyTool): Tool {
 function fromLangChain(given: LangChainTool): ExternalTool {
   const { name, description, schema, metadata = {} } = given;
   const { $schema: _, ...parameters } = toJsonSchema(schema as never) as JsonSchema;
-  const slip = misspeltKeyAmong(metadata, Object.keys(toolBehaviorSchema.shape));
-  if (slip) throw new AwfError("bad_workflow", `In the metadata of the tool ${name}, ${slip}`);
+  const typo = misspeltKeyAmong(metadata, Object.keys(toolBehaviorSchema.shape));
+  if (typo) throw new AwfError("bad_workflow", `In the metadata of the tool ${name}, ${typo}`);
   const tool = defineTool({
     name,
     description,
@@ -38,9 +38,6 @@ function fromLangChain(given: LangChainTool): ExternalTool {
       return content;
     },
   });
-  return {
-    ...tool,
-    parameters,
-    ownInput: isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined,
-  };
+  const ownInput = isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined;
+  return { ...tool, parameters, ownInput };
 }

@@ -1,11 +1,9 @@
 import { inspect } from "node:util";
 import { untilAborted } from "../spec/async.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
-import type { Tool, ToolContext } from "../spec/tool.js";
-import { zodInputOf } from "../spec/tool.js";
+import { type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
-import type { CallOrigin } from "./origin.js";
-import { ORIGIN } from "./origin.js";
+import { type CallOrigin, ORIGIN } from "./origin.js";
 
 export const TOOL_TIMEOUT = 120;
 
@@ -17,64 +15,56 @@ export function deniedError(name: string): AwfError {
   return new AwfError("denied", `The permissions deny the tool ${name}, so it was not called.`);
 }
 
-/** Runs a tool within its time, and gives its result as it will read once stored. */
+/** Runs a tool with a timeout, and returns its result in the form that the journal will store. */
 export async function runTool(
   tool: Tool,
   args: unknown,
   context: ToolContext & { [ORIGIN]: CallOrigin },
-  usualTimeout: number,
+  defaultTimeout: number,
 ): Promise<unknown> {
-  const { name, effect, timeout = usualTimeout } = tool;
-  const own = new AbortController();
-  const relay = (): void => own.abort(context.signal.reason);
-  context.signal.addEventListener("abort", relay);
-  const given = {
+  const { name, effect, timeout = defaultTimeout } = tool;
+  const controller = new AbortController();
+  const forwardAbort = (): void => controller.abort(context.signal.reason);
+  context.signal.addEventListener("abort", forwardAbort);
+  const toolContext = {
     data: context.data,
     idempotencyKey: context.idempotencyKey,
     [ORIGIN]: context[ORIGIN],
-    // A signal costs more to make than many tools take, so only one that asks gets it.
+    // Creating a signal takes longer than many tools do, so it is created only on first access.
     get signal(): AbortSignal {
-      return own.signal;
+      return controller.signal;
     },
   };
   let timer: NodeJS.Timeout | undefined;
   try {
-    const working = new Promise((resolve, reject) => {
+    const running = new Promise((resolve, reject) => {
       timer = setTimeout(() => {
-        const late = new AwfError(
-          "unknown_outcome",
-          `The tool ${name} did not finish within its time-out of ${plural(timeout, "second")}.`,
-        );
-        reject(late);
-        own.abort(late);
+        const message = `The tool ${name} did not finish within its time-out of ${plural(timeout, "second")}.`;
+        const error = new AwfError("unknown_outcome", message);
+        reject(error);
+        controller.abort(error);
       }, timeout * 1000);
-      Promise.resolve(tool.run(args, given)).then(resolve, reject);
+      Promise.resolve(tool.run(args, toolContext)).then(resolve, reject);
     });
-    // A cancel waits for a tool that cannot be repeated, so that its outcome is known.
-    return storable(await (effect === "once" ? working : untilAborted(working, context.signal)));
+    // Cancellation waits for a `once` tool, so that the call's outcome is known.
+    return toStorable(await (effect === "once" ? running : untilAborted(running, context.signal)));
   } catch (cause) {
     if (cause instanceof AwfError) throw cause;
     throw new AwfError("tool", `The tool ${name} failed: ${messageOf(cause)}`, { cause });
   } finally {
     clearTimeout(timer);
-    context.signal.removeEventListener("abort", relay);
+    context.signal.removeEventListener("abort", forwardAbort);
   }
 }
 
-/** What JSON cannot hold is kept as text. The tool has done its work, so this must not count as a failure. */
-function storable(result: unknown): unknown {
-  // A class can keep all that it has out of sight of JSON, as a Response does.
-  if (
-    isRecord(result) &&
-    result.constructor !== Object &&
-    isEmpty(result) &&
-    !("toJSON" in result || Symbol.iterator in result)
-  )
-    return inspect(result);
+/** Falls back to text if a result is not serializable. The tool has done its work, so this must not fail. */
+function toStorable(result: unknown): unknown {
+  if (typeof result === "string") return result;
+  // An instance of a class, such as a Response, may have no properties that JSON can see.
+  const isOpaque = isRecord(result) && result.constructor !== Object && isEmpty(result);
+  if (isOpaque && !("toJSON" in result || Symbol.iterator in result)) return inspect(result);
   try {
-    return typeof result === "string"
-      ? result
-      : JSON.parse(JSON.stringify(result, withCollections) ?? "null");
+    return JSON.parse(JSON.stringify(result, withCollections) ?? "null");
   } catch {
     return inspect(result, { depth: 6 });
   }

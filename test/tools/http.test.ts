@@ -103,7 +103,8 @@ it("a POST that was redirected waits for a person, even if the next connection i
 
 it("a remote agent that never sends its card times out, even after garbage collection", async () => {
   setFlagsFromString("--expose-gc");
-  const collector = setInterval(runInNewContext("gc"), 500);
+  const collect: () => void = runInNewContext("gc");
+  const collector = setInterval(collect, 500);
   onTestFinished(() => clearInterval(collector));
   const { origin } = await site(() => {});
   const awf = runtime({ remoteAgents: { far: { url: origin, description: "Answers.", timeout: 15 } } });

@@ -16,12 +16,6 @@ export interface ToolScope {
 }
 
 export function builtInTools(stores: ToolStores, { docs, namespace }: ToolScope): Tool[] {
-  return [
-    knowledgeSearch(stores, docs),
-    calculator,
-    draftBrief,
-    ...memoryTools(stores, namespace),
-    ...threadTools(stores),
-    ASK_PERSON,
-  ];
+  const stateful = [...memoryTools(stores, namespace), ...threadTools(stores)];
+  return [knowledgeSearch(stores, docs), calculator, draftBrief, ...stateful, ASK_PERSON];
 }

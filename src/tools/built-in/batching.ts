@@ -63,22 +63,16 @@ export function batchingTools(promptBytes: number, replyBytes: number): PureTool
       run({ results, ...args }) {
         const batches = batchResults(results, textBytesFor(args));
         const isStuck = batches.length > maxBatches(results.length, args);
-        return {
-          batches: isStuck ? [] : batches,
-          isStuck,
-          maxWords: Math.ceil(textBytesFor(args) / 3 / BYTES_PER_WORD),
-        };
+        const maxWords = Math.ceil(textBytesFor(args) / 3 / BYTES_PER_WORD);
+        return { batches: isStuck ? [] : batches, isStuck, maxWords };
       },
       bound({ results, ...rest }) {
         const { bytes: whole, length } = boundsOf(results);
         const bytes = results instanceof UnknownResults ? results.valueBytes + length * LABEL_BYTES : whole;
         const args = level.safeParse(rest).data;
         const count = args ? maxBatches(length, args) : Infinity;
-        return {
-          batches: new Unknown(Math.min(bytes, count * promptBytes), count),
-          isStuck: new Unknown(5),
-          maxWords: new Unknown(9),
-        };
+        const batches = new Unknown(Math.min(bytes, count * promptBytes), count);
+        return { batches, isStuck: new Unknown(5), maxWords: new Unknown(9) };
       },
     }),
   ];
@@ -90,11 +84,8 @@ function splitItems(items: Item[], size: number): Item[] {
     if (parts.length === 1) return [item];
     return parts.map((text, index) => {
       const part = `part ${index + 1}`;
-      return {
-        name: `${item.name} (${part})`,
-        title: `${item.title || oneLine(item.text, 60)} (${part})`,
-        text,
-      };
+      const title = item.title || oneLine(item.text, 60);
+      return { name: `${item.name} (${part})`, title: `${title} (${part})`, text };
     });
   });
 }
@@ -122,23 +113,14 @@ function batchResults(results: Result[], size: number): Batch[] {
     const isBatch = "isBatch" in item;
     const text = isBatch ? value : `### ${item.title || oneLine(item.text, 80)}\n${value}`;
     const key = isBatch ? item.key : item.title || item.text;
-    return splitText(text, size - SEPARATOR.length).map((piece, index) => ({
-      name: item.name,
-      text: piece,
-      key: hashOf(`${index}${key}`),
-    }));
+    const pieces = splitText(text, size - SEPARATOR.length);
+    return pieces.map((piece, index) => ({ name: item.name, text: piece, key: hashOf(`${index}${key}`) }));
   });
   return partition(entries, size).map((members) => {
     const [first, last] = [members[0], members.at(-1)] as [Piece, Piece];
-    return {
-      name:
-        first.name === last.name
-          ? first.name
-          : `${first.name.split(" … ")[0]} … ${last.name.split(" … ").at(-1)}`,
-      text: members.map(({ text }) => text).join(SEPARATOR),
-      key: first.key,
-      isBatch: true,
-    };
+    const range = `${first.name.split(" … ")[0]} … ${last.name.split(" … ").at(-1)}`;
+    const text = members.map((member) => member.text).join(SEPARATOR);
+    return { name: first.name === last.name ? first.name : range, text, key: first.key, isBatch: true };
   });
 }
 

@@ -48,9 +48,8 @@ function evaluate(source: string): number {
       const operator = OPERATORS.get(tokens[0] ?? "");
       if (!operator || operator.precedence < minPrecedence) return value;
       const groupsRight = tokens.shift() === "^";
-      value = exact(
-        operator.apply(value, expression(operator.precedence + (groupsRight ? 0 : 1), depth + 1)),
-      );
+      const right = expression(operator.precedence + (groupsRight ? 0 : 1), depth + 1);
+      value = exact(operator.apply(value, right));
     }
   };
 

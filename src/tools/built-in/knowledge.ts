@@ -25,15 +25,12 @@ export function knowledgeSearch({ documents, library }: ToolStores, paths: reado
       const found = await (usesLibrary
         ? library.search(query, limit, searchContext)
         : documents.search(paths, query, limit, searchContext));
-      if (found.files === 0)
-        throw new AwfError(
-          "tool",
-          `No document can be searched. ${found.skipped[0] ?? "The added folders have none."}`,
-        );
-      return passagesText(
-        found,
-        usesLibrary || paths.length > 0 ? `the ${plural(found.files, "file")} searched` : "awf's manual",
-      );
+      if (found.files === 0) {
+        const reason = found.skipped[0] ?? "The added folders have none.";
+        throw new AwfError("tool", `No document can be searched. ${reason}`);
+      }
+      const isManual = !usesLibrary && paths.length === 0;
+      return passagesText(found, isManual ? "awf's manual" : `the ${plural(found.files, "file")} searched`);
     },
   });
 }

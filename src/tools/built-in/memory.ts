@@ -4,16 +4,14 @@ import { defineTool, type Tool } from "../../spec/tool.js";
 import { clip } from "../../spec/values.js";
 import { originOf } from "../origin.js";
 import { withCitation } from "./citation.js";
+import { searchInput } from "./knowledge.js";
 import type { ToolStores } from "./stores.js";
 
 const MAX_FACT_LENGTH = 200_000;
 /** Facts go into prompts, so a long fact is shortened to its start and the passage that matched. */
 const RECALLED_LENGTH = 2000;
 
-const recallInput = z.strictObject({
-  query: z.string().describe("A question or keywords, in ordinary words"),
-  limit: z.int().min(1).max(20).default(3).describe("The most facts"),
-});
+const factLimit = z.int().min(1).max(20).default(3).describe("The most facts");
 
 export const factInput = z.strictObject({
   text: z.string().trim().min(1).max(MAX_FACT_LENGTH).describe("The fact, in words that stand on their own"),
@@ -26,7 +24,7 @@ export function memoryTools({ store }: ToolStores, namespace: string): Tool[] {
     defineTool({
       name: "memory_recall",
       description: "Finds facts and briefs that earlier runs stored, the most relevant first.",
-      input: recallInput,
+      input: searchInput.extend({ limit: factLimit }),
       effect: "none",
       async run({ query, limit }, context) {
         const { run, searchContext } = originOf(context);
@@ -46,12 +44,8 @@ export function memoryTools({ store }: ToolStores, namespace: string): Tool[] {
       effect: "idempotent",
       async run(fact, context) {
         const { run } = originOf(context);
-        const { id } = await store.facts.add({
-          ...fact,
-          namespace,
-          kind: "episodic",
-          source: run ? `run ${run.id}` : "tool call",
-        });
+        const source = run ? `run ${run.id}` : "tool call";
+        const { id } = await store.facts.add({ ...fact, namespace, kind: "episodic", source });
         return `Stored as memory #${id}.`;
       },
     }),

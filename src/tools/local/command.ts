@@ -31,10 +31,8 @@ export function commandTool(
   const isAllowed = (command: string[]): boolean =>
     allow.some((words) => {
       const fixed = words.at(-1) === "*" ? words.slice(0, -1) : words;
-      return (
-        (fixed !== words || command.length === words.length) &&
-        fixed.every((word, index) => word === command[index])
-      );
+      if (fixed === words && command.length !== words.length) return false;
+      return fixed.every((word, index) => word === command[index]);
     });
 
   return defineTool({

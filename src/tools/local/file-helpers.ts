@@ -13,10 +13,8 @@ export const versionArgument = z
 
 /** The argument that names one of these roots. */
 export function rootArgument(roots: readonly GrantedFolder[]): z.ZodOptional<z.ZodEnum> {
-  return z
-    .enum(roots.map(({ name }) => name))
-    .optional()
-    .describe(`Which one: ${roots[0]?.name} by default`);
+  const names = roots.map(({ name }) => name);
+  return z.enum(names).optional().describe(`Which one: ${names[0]} by default`);
 }
 
 export function rootNamed(roots: readonly GrantedFolder[], name: unknown): GrantedFolder {
@@ -24,12 +22,8 @@ export function rootNamed(roots: readonly GrantedFolder[], name: unknown): Grant
 }
 
 export function formatFile({ name }: ResolvedFile, text: string, warning?: string): string {
-  return [
-    `${name} (version ${contentVersion(text)})`,
-    ...(warning ? [`Warning: ${warning}`] : []),
-    "",
-    normalizeText(text),
-  ].join("\n");
+  const warningLine = warning ? `Warning: ${warning}\n` : "";
+  return `${name} (version ${contentVersion(text)})\n${warningLine}\n${normalizeText(text)}`;
 }
 
 export function formatWritten({ name }: ResolvedFile, newVersion: string): string {

@@ -91,10 +91,8 @@ export function fileTools(roots: readonly GrantedFolder[]): Tool[] {
       }),
       run({ root, path, old, new: replacement }) {
         const place = locateForWrite(root, path);
-        return formatWritten(
-          place,
-          editUserFile(place, (text) => replaceOnce(text, old, replacement)),
-        );
+        const version = editUserFile(place, (text) => replaceOnce(text, old, replacement));
+        return formatWritten(place, version);
       },
     }),
   ];

@@ -17,11 +17,8 @@ export function startProcessGroup(
   options: { cwd?: string; env: NodeJS.ProcessEnv },
 ): ProcessGroup {
   const hasGroups = process.platform !== "win32";
-  const child = spawn(program, args, {
-    ...options,
-    detached: hasGroups,
-    windowsHide: true,
-  }) as ChildProcessWithoutNullStreams;
+  const spawnOptions = { ...options, detached: hasGroups, windowsHide: true };
+  const child = spawn(program, args, spawnOptions) as ChildProcessWithoutNullStreams;
   const send = (signal: NodeJS.Signals): void => {
     try {
       if (child.pid) process.kill(hasGroups ? -child.pid : child.pid, signal);

@@ -62,10 +62,8 @@ export async function sandboxedCommand(
     },
   };
   await mkdir(join(paths.home, ".config/git"), { recursive: true });
-  await writeFile(
-    join(paths.home, ".config/git/ignore"),
-    PROTECTED.filter((name) => !statOf(join(folder, name))).join("\n"),
-  );
+  const placeholders = PROTECTED.filter((name) => !statOf(join(folder, name)));
+  await writeFile(join(paths.home, ".config/git/ignore"), placeholders.join("\n"));
   const file = join(paths.scratch, "policy.json");
   await writeFile(file, JSON.stringify(policy));
   return [process.execPath, sandboxCli, "--settings", file, "--", ...argv];

@@ -22,6 +22,10 @@ import {
 
 const NOTES = "**/*.md";
 
+type NoteArguments = { vault?: unknown; path: string };
+/** Changes a note, and returns its new version. */
+type NoteEdit = (location: ResolvedFile) => string;
+
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 
 /** Tools for the notes of Obsidian vaults. */
@@ -40,11 +44,10 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
     const chosen = vaults.filter((root) =>
       name ? root.name === name : vaults.length === 1 || statOf(root.locate(path).file),
     );
-    const lists = chosen.map(async (root) =>
-      (await root.files(path, NOTES)).map((location) =>
-        vaults.length > 1 ? { ...location, name: `${root.name}: ${location.name}` } : location,
-      ),
-    );
+    const lists = chosen.map(async (root) => {
+      const prefix = vaults.length > 1 ? `${root.name}: ` : "";
+      return (await root.files(path, NOTES)).map((found) => ({ ...found, name: `${prefix}${found.name}` }));
+    });
     return (await Promise.all(lists)).flat();
   };
 
@@ -117,12 +120,9 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
 
   // Finding a note is asynchronous, and the edits of one turn must stay in order.
   const withLock = createMutex();
-  const edit = (
-    found: () => ResolvedFile | Promise<ResolvedFile>,
-    action: (location: ResolvedFile) => string,
-  ): Promise<string> =>
+  const edit = ({ vault, path }: NoteArguments, action: NoteEdit, isExactPath = false): Promise<string> =>
     withLock(async () => {
-      const location = await found();
+      const location = isExactPath ? locate(vault, path) : await find(vault, path);
       if (/[#^[\]|?*:"<>\\]/.test(location.name.replace(/^.*: /, "")) && !statOf(location.file))
         throw new AwfError("bad_input", `A new note's path cannot hold any of # ^ [ ] | ? * : " < > \\.`);
       return formatWritten(location, action(location));
@@ -133,21 +133,14 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
       name: "vault_write",
       description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
       input: z.strictObject({ ...note, content, version: versionArgument }),
-      run: ({ vault, path, content, version }) =>
-        edit(
-          () => (version ? find : locate)(vault, path),
-          (location) => writeUserFile(location, content, version),
-        ),
+      run: ({ content, version, ...target }) =>
+        edit(target, (location) => writeUserFile(location, content, version), !version),
     }),
     defineTool({
       name: "vault_append",
       description: "Adds lines to the end of a note of the Obsidian vault, which is made if it is not there.",
       input: z.strictObject({ ...note, content: content.min(1) }),
-      run: ({ vault, path, content }) =>
-        edit(
-          () => find(vault, path),
-          (location) => appendToUserFile(location, content),
-        ),
+      run: ({ content, ...target }) => edit(target, (location) => appendToUserFile(location, content)),
     }),
     defineTool({
       name: "vault_set_property",
@@ -158,11 +151,8 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
         value: z.union([...scalar.options, z.array(scalar), z.null()]).describe("Its value. null removes it"),
       }),
       effect: "idempotent",
-      run: ({ vault, path, name, value }) =>
-        edit(
-          () => find(vault, path),
-          (location) => editUserFile(location, (text) => withProperty(text, name, value as Json)),
-        ),
+      run: ({ name, value, ...target }) =>
+        edit(target, (location) => editUserFile(location, (text) => withProperty(text, name, value as Json))),
     }),
   ];
 }
@@ -172,10 +162,7 @@ export function vaultsOf({ vault, vaultWrite }: ToolScope, guarded: readonly str
   const paths = [...new Set(vault)];
   return paths.map((path, index) => {
     const isTaken = paths.slice(0, index).some((other) => basename(other) === basename(path));
-    return new GrantedFolder(
-      `${basename(path)}${isTaken ? ` ${index + 1}` : ""}`,
-      { path, write: vaultWrite },
-      guarded,
-    );
+    const name = isTaken ? `${basename(path)} ${index + 1}` : basename(path);
+    return new GrantedFolder(name, { path, write: vaultWrite }, guarded);
   });
 }

@@ -31,6 +31,7 @@ const MAX_POLL_FAILURE_MS = 30_000;
 const MAX_BYTES = 4 * MB;
 
 const ACTIVE_STATES = [TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING];
+const isActive = ({ status }: Task): boolean => ACTIVE_STATES.some((state) => state === status?.state);
 const legacyCompat = { enabled: true };
 
 export class A2aClient {
@@ -58,10 +59,8 @@ export class A2aClient {
     const transports = [JsonRpcTransportFactory, RestTransportFactory].map(
       (Factory) => new Factory({ fetchImpl, legacyCompat }),
     );
-    return new A2aClient(
-      await new ClientFactory({ transports, cardResolver: resolver }).createFromAgentCard(card),
-      card,
-    );
+    const client = await new ClientFactory({ transports, cardResolver: resolver }).createFromAgentCard(card);
+    return new A2aClient(client, card);
   }
 
   /** A summary of the agent's card, used as the tool's description. */
@@ -72,21 +71,14 @@ export class A2aClient {
   }
 
   /** Sends a message, and waits until its task ends or needs input. Aborting the call cancels the task. */
-  async ask(
-    { message: text, data, skill, task: taskId }: RemoteCall,
-    { signal, idempotencyKey }: ToolContext,
-  ): Promise<unknown> {
+  async ask(call: RemoteCall, { signal, idempotencyKey }: ToolContext): Promise<unknown> {
+    const { message: text, data, skill, task: taskId } = call;
     const skills = this.card.skills.map(({ id }) => id);
     if (skill && !skills.includes(skill))
       throw new Error(`It has no skill "${skill}". ${choices(skills, skill)}`);
     const parts = [text, data].filter(Boolean).map(partOf);
-    const message = {
-      messageId: hashOf(idempotencyKey),
-      role: "ROLE_USER",
-      taskId,
-      parts,
-      metadata: skill ? { skill } : undefined,
-    };
+    const metadata = skill ? { skill } : undefined;
+    const message = { messageId: hashOf(idempotencyKey), role: "ROLE_USER", taskId, parts, metadata };
     const request = SendMessageRequest.fromJSON({ message, configuration: { returnImmediately: true } });
     const reply = await this.client.sendMessage(request, { signal });
     if ("messageId" in reply) return valueOf(reply.parts);
@@ -102,21 +94,14 @@ export class A2aClient {
 
   async #pollTask(first: Task, signal: AbortSignal): Promise<Task> {
     let [task, lastSuccessAt] = [first, performance.now()];
-    for (
-      let ms = POLL_MS.first;
-      ACTIVE_STATES.some((state) => state === task.status?.state);
-      ms = Math.min(POLL_MS.max, ms * 1.5)
-    ) {
+    for (let ms = POLL_MS.first; isActive(task); ms = Math.min(POLL_MS.max, ms * 1.5)) {
       await sleep(ms, undefined, { signal });
       try {
         task = await this.client.getTask(GetTaskRequest.fromJSON({ id: task.id }), { signal });
         lastSuccessAt = performance.now();
       } catch (error) {
-        if (performance.now() - lastSuccessAt > MAX_POLL_FAILURE_MS)
-          throw new AwfError(
-            "unknown_outcome",
-            `Its task ${task.id} was begun, and then: ${messageOf(error)}`,
-          );
+        if (performance.now() - lastSuccessAt <= MAX_POLL_FAILURE_MS) continue;
+        throw new AwfError("unknown_outcome", `Its task ${task.id} was begun, and then: ${messageOf(error)}`);
       }
     }
     return task;

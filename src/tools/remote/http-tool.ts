@@ -14,21 +14,10 @@ const MAX_RESPONSE_BYTES = MB;
 
 /** An HTTP request that the user declared. The model fills in values, but cannot change host or shape. */
 export function httpTool(name: string, config: HttpToolConfig, lookUp: VariableLookup): Tool {
-  const {
-    description,
-    method,
-    url,
-    body,
-    input,
-    effect = method === "GET" ? "none" : "once",
-    approval,
-    timeout,
-  } = config;
-  const untyped = placeholderPaths([url, body]).map((path): [string, JsonSchema] => [
-    rootFieldOf(path),
-    SHORT_TYPES.string,
-  ]);
-  const shape = Object.entries({ ...Object.fromEntries(untyped), ...input }).map(([field, type]) => {
+  const { description, method, url, body, input, approval, timeout } = config;
+  const placeholders = placeholderPaths([url, body]).map(rootFieldOf);
+  const untyped = Object.fromEntries(placeholders.map((field) => [field, SHORT_TYPES.string]));
+  const shape = Object.entries<JsonSchema>({ ...untyped, ...input }).map(([field, type]) => {
     const validator = validatorOf(type);
     if (isRequired(type)) return [field, validator];
     return [field, type.default === null ? validator.optional() : validator.default(type.default)];
@@ -36,7 +25,7 @@ export function httpTool(name: string, config: HttpToolConfig, lookUp: VariableL
   return defineTool({
     name,
     description,
-    effect,
+    effect: config.effect ?? (method === "GET" ? "none" : "once"),
     approval,
     timeout,
     input: z.strictObject(Object.fromEntries(shape)),
@@ -64,33 +53,24 @@ async function send(
   if (body !== undefined) headers.set("content-type", "application/json");
   for (const [header, value] of Object.entries(variables.expandAll(config.headers)))
     headers.set(header, value);
-  const init = {
-    method,
-    headers,
-    signal,
-    body: body === undefined ? undefined : bodyOf(config, args),
-  };
+  const init = { method, headers, signal, body: body === undefined ? undefined : bodyOf(config, args) };
 
   const { response, text } = await sendToolRequest(url, init, read);
-  if (!response.ok)
-    throw new AwfError(
-      "tool",
-      `${url.host} answered ${response.status}: ${clip(variables.redact(text), 2000)}`,
-    );
+  const { ok, status } = response;
+  if (!ok)
+    throw new AwfError("tool", `${url.host} answered ${status}: ${clip(variables.redact(text), 2000)}`);
   const json = response.headers.get("content-type")?.includes("json") ? tryParseJson(text) : undefined;
   // A long id would lose digits as a number.
-  return json === undefined || /[:,[]\s*-?\d{16}/.test(text)
-    ? text || `It answered ${response.status}.`
-    : json;
+  const hasLongNumber = /[:,[]\s*-?\d{16}/.test(text);
+  return json === undefined || hasLongNumber ? text || `It answered ${status}.` : json;
 }
 
 function bodyOf({ body, headers }: HttpToolConfig, args: Scope): string {
   const filled = renderJson(body, args);
   if (contentTypeOf(headers).includes("json")) return JSON.stringify(filled);
   const fields = Object.entries(filled as Scope).filter(([, value]) => value !== undefined);
-  return new URLSearchParams(
-    fields.map(([name, value]): [string, string] => [name, asText(value)]),
-  ).toString();
+  const pairs = fields.map(([name, value]): [string, string] => [name, asText(value)]);
+  return new URLSearchParams(pairs).toString();
 }
 
 function urlOf(template: string, args: Scope): URL {
@@ -103,15 +83,10 @@ function urlOf(template: string, args: Scope): URL {
   const withoutUnset = template.replace(/(?<=[?&])[^=&]+=(\{\{[^{}]*\}\})(?:&|$)/g, (pair, value: string) =>
     renderJson(value, args) === undefined ? "" : pair,
   );
-  const text = encoded(withoutUnset.replace(/[?&]$/, ""));
-  const url = URL.parse(text);
-  if (
-    !url ||
-    !/^https?:$/.test(url.protocol) ||
-    url.origin !== URL.parse(template.replace(/\{\{.*/s, "x"))?.origin
-  ) {
+  const url = URL.parse(encoded(withoutUnset.replace(/[?&]$/, "")));
+  const declaredOrigin = URL.parse(template.replace(/\{\{.*/s, "x"))?.origin;
+  if (!url || !/^https?:$/.test(url.protocol) || url.origin !== declaredOrigin)
     throw new Error("its url must be an http or https URL with no {{value}} in its host.");
-  }
   const segments = (template.split(/[?#]/)[0] as string).split("/").filter((step) => step.includes("{{"));
   if (segments.some((step) => /^\.{0,2}$/.test(encoded(step))))
     throw new Error('a value in the path cannot be empty, "." or "..".');
@@ -123,9 +98,8 @@ async function read(response: Response): Promise<{ response: Response; text: str
   const type = response.headers.get("content-type") ?? "";
   if (/^(image|audio|video|font)\/(?!svg)|\/(pdf|zip)\b/.test(type))
     return { response, text: `[An answer of the type ${type} is left out.]` };
-  const text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]).decode(
-    bytes.subarray(0, MAX_RESPONSE_BYTES),
-  );
+  const charset = /charset="?([\w-]+)/i.exec(type)?.[1];
+  const text = new TextDecoder(charset).decode(bytes.subarray(0, MAX_RESPONSE_BYTES));
   if (bytes.length <= MAX_RESPONSE_BYTES) return { response, text };
   return { response, text: `${text}\n[The answer is cut at ${MAX_RESPONSE_BYTES / MB} MB.]` };
 }

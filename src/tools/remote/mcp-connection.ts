@@ -34,8 +34,8 @@ export interface McpConnection {
 
 interface ServerLink {
   transport: Transport;
-  /** Describes how the server's process exited and its last stderr output. Empty for a remote server. */
-  exitReport(): string;
+  /** Describes how the server's process exited and its last stderr output. Unset for a remote server. */
+  exitReport?(): string;
   end(): Promise<unknown>;
 }
 
@@ -56,16 +56,12 @@ export async function connectMcpServer(
   try {
     const listing = client.connect(link.transport, { timeout: NO_TIMEOUT }).then(() => listTools(client));
     const tools = await untilAborted(untilAborted(listing, deadline), stop);
-    return {
-      tools,
-      close,
-      isOpen: () => client.transport !== undefined,
-      call: (...call) => callTool(client, link, ...call),
-    };
+    const isOpen = (): boolean => client.transport !== undefined;
+    return { tools, close, isOpen, call: (...call) => callTool(client, link, ...call) };
   } catch (error) {
     const cause = deadline.aborted
-      ? `it did not answer within ${plural(connectTimeout, "second")}. ${link.exitReport()}`
-      : link.exitReport() || describeError(error);
+      ? `it did not answer within ${plural(connectTimeout, "second")}. ${link.exitReport?.() ?? ""}`
+      : link.exitReport?.() || describeError(error);
     await close();
     throw new Error(cause.trim());
   }
@@ -76,10 +72,8 @@ function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variab
     .map((word) => variables.expandNonSecret(word))
     .map((word) => (word.startsWith("~/") ? absolutePath(word, cwd) : word));
   if (!statOf(cwd)) throw new Error(`there is no folder ${cwd} to start it in`);
-  const { child, ended, stop } = startProcessGroup(argv, {
-    cwd,
-    env: { ...getDefaultEnvironment(), ...variables.expandAll(env) },
-  });
+  const childEnv = { ...getDefaultEnvironment(), ...variables.expandAll(env) };
+  const { child, ended, stop } = startProcessGroup(argv, { cwd, env: childEnv });
   // The SDK's client transport would kill only the process that it started, not a server under npx.
   const transport = new PipeTransport(child.stdout, child.stdin);
   let [stderr, exitMessage] = ["", ""];
@@ -95,16 +89,11 @@ function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variab
     });
   return {
     transport,
-    exitReport: () =>
-      `${exitMessage}${
-        stderr.trim() &&
-        ` It last said: ${variables
-          .redact(stderr)
-          .replace(/\n\s+at .*/g, "")
-          .replace(/\s+/g, " ")
-          .trim()
-          .slice(-400)}`
-      }`,
+    exitReport() {
+      const withoutStack = variables.redact(stderr).replace(/\n\s+at .*/g, "");
+      const lastOutput = withoutStack.replace(/\s+/g, " ").trim().slice(-400);
+      return stderr.trim() ? `${exitMessage} It last said: ${lastOutput}` : exitMessage;
+    },
     end() {
       child.stdin.end();
       const timer = setTimeout(stop, 500);
@@ -124,14 +113,10 @@ function remote({ url: given = "", type, headers }: ServerConfig, variables: Var
     transport.onerror = ({ message }) => {
       if (message.startsWith("SSE error")) setImmediate(() => void transport.close());
     };
-    return { transport, exitReport: () => "", end: async () => {} };
+    return { transport, end: async () => {} };
   }
   const transport = new StreamableHTTPClientTransport(url, options);
-  return {
-    transport,
-    exitReport: () => "",
-    end: () => untilAborted(transport.terminateSession(), AbortSignal.timeout(1000)),
-  };
+  return { transport, end: () => untilAborted(transport.terminateSession(), AbortSignal.timeout(1000)) };
 }
 
 async function listTools(client: Client): Promise<McpTool[]> {
@@ -158,7 +143,7 @@ async function callTool(
     .catch(async (error: unknown) => {
       signal.throwIfAborted();
       if (error instanceof McpError && error.code !== Number(ErrorCode.ConnectionClosed)) throw error;
-      const cause = link.exitReport() || describeError(error);
+      const cause = link.exitReport?.() || describeError(error);
       const status = Number(Reflect.get(Object(error), "code"));
       // The next call starts a new session, which a server that has restarted needs.
       if (!(error instanceof McpError)) await client.close();

@@ -25,36 +25,32 @@ export class McpServer {
   }
 
   async tools(): Promise<ExternalTool[]> {
-    return (await this.#connected()).tools.map(
-      ({ name, description = "", inputSchema, annotations = {} }) => {
-        const { $schema: _, ...parameters } = inputSchema as JsonSchema;
-        return {
-          name: this.#nameFor(name),
-          description,
-          input: z.looseObject({}),
-          parameters: { properties: {}, ...parameters },
-          effect: annotations.readOnlyHint ? "none" : annotations.idempotentHint ? "idempotent" : "once",
-          timeout: this.config.toolTimeout,
-          run: (args, { signal }) => this.#call(name, args as Scope, signal),
-        };
-      },
-    );
+    const { tools } = await this.#connected();
+    return tools.map(({ name, description = "", inputSchema, annotations = {} }) => {
+      const { $schema: _, ...parameters } = inputSchema as JsonSchema;
+      return {
+        name: this.#nameFor(name),
+        description,
+        input: z.looseObject({}),
+        parameters: { properties: {}, ...parameters },
+        effect: annotations.readOnlyHint ? "none" : annotations.idempotentHint ? "idempotent" : "once",
+        timeout: this.config.toolTimeout,
+        run: (args, { signal }) => this.#call(name, args as Scope, signal),
+      };
+    });
   }
 
   async close(): Promise<void> {
     this.#stop.abort();
-    await this.#connection?.then(
-      (connection) => connection.close(),
-      () => {},
-    );
+    const connection = await this.#connection?.catch(() => undefined);
+    await connection?.close();
   }
 
   /** Providers allow 64 letters, digits, `_` and `-`. An altered name gets a hash to keep it unique. */
   #nameFor(toolName: string): string {
     const name = `${this.prefix}${toolName}`;
-    return /^[\w-]{1,64}$/.test(name)
-      ? name
-      : `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${hashOf(toolName).slice(0, 6)}`;
+    if (/^[\w-]{1,64}$/.test(name)) return name;
+    return `${name.replace(/[^\w-]/g, "_").slice(0, 57)}_${hashOf(toolName).slice(0, 6)}`;
   }
 
   async #call(name: string, args: Scope, signal: AbortSignal): Promise<string> {
@@ -62,10 +58,8 @@ export class McpServer {
     try {
       return this.#variables.redact(await connection.call(name, args, signal));
     } catch (error) {
-      throw new AwfError(
-        error instanceof AwfError ? error.code : "tool",
-        `The tool ${this.#nameFor(name)} failed: ${this.#variables.redact(messageOf(error))}`,
-      );
+      const message = `The tool ${this.#nameFor(name)} failed: ${this.#variables.redact(messageOf(error))}`;
+      throw new AwfError(error instanceof AwfError ? error.code : "tool", message);
     }
   }
 

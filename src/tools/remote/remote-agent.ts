@@ -83,11 +83,8 @@ export class RemoteAgent {
     let isConnected = false;
     try {
       const { A2aClient } = await loadClient();
-      const client = await A2aClient.connect(
-        variables.expand(this.config.url),
-        variables.expandAll(this.config.headers),
-        signal,
-      );
+      const { url, headers } = this.config;
+      const client = await A2aClient.connect(variables.expand(url), variables.expandAll(headers), signal);
       isConnected = true;
       this.#summary = variables.redact(client.summary);
       return variables.redact(await work(client));
