@@ -41,18 +41,13 @@ interface Sources {
   badLimits: Quirk[];
 }
 
-export function modelLimitsOf(
-  model: Model,
-  described: ResolvedModel,
-  { serverInfo, listed, badLimits }: Sources,
-): ModelLimits {
+export function modelLimitsOf(model: Model, described: ResolvedModel, sources: Sources): ModelLimits {
+  const { serverInfo, listed, badLimits } = sources;
   const window = windowOf(described.contextTokens, serverInfo.window, listed);
   const given = model.fixedLimit ?? described.maxOutputTokens;
-  const reasons =
-    badLimits.includes("short_limit") ||
-    (serverInfo.isReasoningModel ??
-      (described.effort !== undefined ||
-        REASONING_NAMES.some((names) => names.test(model.name.toLowerCase()))));
+  const isNamedAsReasoning = REASONING_NAMES.some((names) => names.test(model.name.toLowerCase()));
+  const seemsToReason = serverInfo.isReasoningModel ?? (described.effort !== undefined || isNamedAsReasoning);
+  const reasons = seemsToReason || badLimits.includes("short_limit");
   const defaultLimit =
     reasons && !badLimits.includes("long_limit") ? REASONING_OUTPUT_TOKENS : MODEL_DEFAULTS.maxOutputTokens;
   // The prompt and the reply share the window, which on a local server can be as small as the default limit.
@@ -75,15 +70,9 @@ export function modelLimitsOf(
 }
 
 /** A setting can lower the window that the server reports, but cannot raise it. */
-function windowOf(
-  configuredWindow: number | undefined,
-  serverInfo: number | undefined,
-  listed: number | undefined,
-): ModelLimits["window"] {
-  if (serverInfo && serverInfo <= (configuredWindow ?? Infinity))
-    return { tokens: serverInfo, source: "server" };
-  if (configuredWindow) return { tokens: configuredWindow, source: "setting" };
-  return listed
-    ? { tokens: listed, source: "table" }
-    : { tokens: MODEL_DEFAULTS.contextTokens, source: "assumed" };
+function windowOf(configured?: number, reported?: number, listed?: number): ModelLimits["window"] {
+  if (reported && reported <= (configured ?? Infinity)) return { tokens: reported, source: "server" };
+  if (configured) return { tokens: configured, source: "setting" };
+  if (listed) return { tokens: listed, source: "table" };
+  return { tokens: MODEL_DEFAULTS.contextTokens, source: "assumed" };
 }

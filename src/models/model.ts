@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../spec/data/fields.js";
 import type { Tap } from "../spec/run/probe.js";
 import type { Tokens } from "../store/runs/ledger.js";
-import type { Quirk } from "./quirks.js";
+import type { Quirk, Quirks } from "./quirks.js";
 
 export interface ToolCall {
   name: string;
@@ -29,9 +29,11 @@ export type ChatMessage =
   | { role: "assistant"; content: string; toolCalls?: (ToolCall & { id: string })[]; echo?: SavedReasoning }
   | { role: "tool"; content: string; id: string };
 
+export type ToolSpec = { name: string; description: string; parameters: JsonSchema };
+
 export interface ModelRequest {
   messages: ChatMessage[];
-  tools: { name: string; description: string; parameters: JsonSchema }[];
+  tools: ToolSpec[];
   /** Whether the model may call the tools in this turn. */
   mayCall: boolean;
   /** Set if the reply must be JSON. */
@@ -55,7 +57,7 @@ export interface SendOptions {
   outputLimit: number;
   signal: AbortSignal;
   /** The request features that the model is known not to support. */
-  lacks: ReadonlySet<Quirk>;
+  lacks: Quirks;
   /** Set if the reply should be streamed. */
   onText?: (text: string) => void;
   /** Set if request and reply bodies are logged. */

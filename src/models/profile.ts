@@ -1,34 +1,31 @@
 import type { Caps } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
-import { type ModelLimits } from "./limits.js";
+import type { ModelLimits } from "./limits.js";
 import type { Model } from "./model.js";
-import { type PriceListing, type TokenRate } from "./prices/prices.js";
+import type { PriceListing, TokenRate } from "./prices/prices.js";
 import type { Quirk } from "./quirks.js";
-import { type ResolvedModel } from "./resolve-model.js";
+import type { ResolvedModel } from "./resolve-model.js";
 import { type ServerInfo, unlistedModelHint } from "./server-info.js";
 
-/** A model, with what awf needs to know to spend on it. */
-export interface Profile
-  extends Pick<
-      ResolvedModel,
-      "api" | "temperature" | "effort" | "stream" | "images" | "contextTokens" | "settingName"
-    >,
-    ModelLimits,
-    Omit<PriceListing, "contextTokens"> {
+/** The settings that a profile takes over unchanged. */
+export const COPIED_SETTINGS = ["api", "temperature", "effort", "stream", "images", "contextTokens"] as const;
+type CopiedSettings = Pick<ResolvedModel, (typeof COPIED_SETTINGS)[number] | "settingName">;
+
+/** A model with its settings, limits and prices. */
+export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing, "contextTokens"> {
   model: Model;
-  /** Tells its circuit breaker from that of another account at the same endpoint. */
+  /** Each key at an endpoint has its own circuit breaker. The key is also redacted from replies and errors. */
   apiKey: string | undefined;
-  /** What its server says of it. */
   serverInfo: ServerInfo;
   lacks: Quirk[];
-  /** The dollars for a token in a short prompt, and the most for one in the longest. */
+  /** The price per token for a short prompt, and the highest price for a prompt that fills the window. */
   rates: { lowest: TokenRate; highest: TokenRate };
   requestTimeout: number;
   /** The models that answer if this one cannot, in order. */
   fallbacks: Profile[];
 }
 
-/** Refuses a cap that this model, or one of its fallbacks, could pass. */
+/** Throws if a cap cannot be enforced for this model or one of its fallbacks. */
 export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Profile, caps: Caps): void {
   if ((caps.maxTokens ?? caps.maxUsd) !== undefined && model.unbounded) {
     throw new AwfError(
@@ -37,7 +34,7 @@ export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Pr
     );
   }
   if (caps.maxUsd !== undefined && price(1, 1) === null) {
-    // A local model is free only once its server has said that it runs it.
+    // A local model counts as free only after its server has confirmed that it runs the model.
     const cause = serverInfo.isUnreachable
       ? `Check that the server at ${model.url} is up.`
       : unlistedModelHint(serverInfo, model.name);

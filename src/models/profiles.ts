@@ -1,12 +1,13 @@
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import { untilAborted } from "../spec/async.js";
 import { AwfError } from "../spec/errors.js";
+import { pick } from "../spec/objects.js";
 import { anthropicBaseUrl, openAiBaseUrl } from "./base-url.js";
-import { Endpoints } from "./gateway/endpoints.js";
+import type { Endpoints } from "./gateway/endpoints.js";
 import { MODEL_DEFAULTS, modelLimitsOf } from "./limits.js";
 import type { Model, ModelConnection } from "./model.js";
-import { isKnownProvider, Prices, rateAt } from "./prices/prices.js";
-import type { Profile } from "./profile.js";
+import { isKnownProvider, type Prices, rateAt } from "./prices/prices.js";
+import { COPIED_SETTINGS, type Profile } from "./profile.js";
 import { offlineModel } from "./providers/offline/model.js";
 import type { Quirk } from "./quirks.js";
 import type { ModelChoice, ModelSettings, Provider, ResolvedModel } from "./resolve-model.js";
@@ -14,110 +15,87 @@ import { envVariableName, resolveModel } from "./resolve-model.js";
 import type { ServerInfo } from "./server-info.js";
 
 /**
- * How far to go to learn about a model: to the `settings` alone, to its `server`, or as far as having the server `load`
- * it. Only the last is sure to give the window that a run will have.
+ * How much to find out about a model: read only the `settings`, also ask its `server`, or also have the server
+ * `load` the model. Only `load` is certain to report the context window that a run will get.
  */
 export type LookupDepth = "settings" | "server" | "load";
 
 interface KnownModel {
   described: ResolvedModel;
   serverInfo: ServerInfo;
-  /** The output limits that earlier requests have shown not to work. */
+  /** Output limits that failed in earlier requests. */
   badLimits: Quirk[];
 }
 
-/** A search can do without its models, and so does not wait long for them. */
+/** In seconds. It is short because a search can fall back to keywords. */
 const SEARCH_TIMEOUT = 60;
 
 const MODELS: Record<Provider, (connection: ModelConnection) => Promise<Model>> = {
   offline: async () => offlineModel,
-  host: () =>
-    Promise.reject(
-      new AwfError(
-        "bad_setting",
-        "The provider host is the model of an MCP client that offers sampling, and there is none here.",
-      ),
-    ),
+  async host() {
+    const message =
+      "The provider host is the model of an MCP client that offers sampling, and there is none here.";
+    throw new AwfError("bad_setting", message);
+  },
   openai: async (connection) => (await import("./providers/openai/model.js")).openAiModel(connection),
   anthropic: async (connection) => (await import("./providers/anthropic.js")).anthropicModel(connection),
   "claude-cli": async (connection) => (await import("./providers/claude-cli.js")).claudeCliModel(connection),
 };
 
-/** The model of an MCP client's host. */
+/** Creates a model that answers through an MCP client's sampling. */
 export type HostModel = (connection: ModelConnection) => Model;
 
-/** The models of one runtime. Each is set up once, and again if its server then says something else of it. */
+/** Builds and caches a runtime's profiles. A profile is rebuilt when its server reports something new. */
 export class Profiles {
-  readonly #loaded = new Map<string, Promise<Profile>>();
-  /** How often prices have changed. Whoever keeps a profile must then ask for it again. */
+  readonly #cache = new Map<string, Promise<Profile>>();
+  /** Increases when prices change. Callers that cache a profile must then request it again. */
   revision = 0;
 
   constructor(
     private readonly settings: ModelSettings,
     private readonly prices: Prices,
     private readonly endpoints: Endpoints,
-    /** Models that no setting can describe. */
-    private readonly lent: { chat?: BaseChatModel; host?: HostModel },
+    /** Models that are passed in code instead of named in the settings. */
+    private readonly injected: { chat?: BaseChatModel; host?: HostModel },
   ) {}
 
-  /** The same profiles for one MCP client, whose host's model is the default where no endpoint is set. */
+  /** Returns a copy for one MCP client. Its host's model becomes the default if no endpoint is configured. */
   withHost(host: HostModel): Profiles {
     const { defaultModel, isOfflineOnly } = this.settings;
     const provider = defaultModel.provider === "offline" && !isOfflineOnly ? "host" : defaultModel.provider;
-    return new Profiles(
-      { ...this.settings, defaultModel: { ...defaultModel, provider } },
-      this.prices,
-      this.endpoints,
-      {
-        host,
-      },
-    );
+    const settings = { ...this.settings, defaultModel: { ...defaultModel, provider } };
+    return new Profiles(settings, this.prices, this.endpoints, { host });
   }
 
-  /** The same profiles for a test of each model alone, in which no fallback may answer. */
+  /** Returns a copy without fallbacks, so that each model can be tested on its own. */
   withoutFallbacks(): Profiles {
     const alone = <T>(model: T): T => ({ ...model, fallbacks: [] });
-    const profiles = Object.entries(this.settings.profiles).map(([name, model]) => [name, alone(model)]);
-    const settings = {
-      ...this.settings,
-      defaultModel: alone(this.settings.defaultModel),
-      profiles: Object.fromEntries(profiles),
-    };
-    return new Profiles(settings, this.prices, this.endpoints, this.lent);
+    const entries = Object.entries(this.settings.profiles).map(([name, model]) => [name, alone(model)]);
+    const defaultModel = alone(this.settings.defaultModel);
+    const settings = { ...this.settings, defaultModel, profiles: Object.fromEntries(entries) };
+    return new Profiles(settings, this.prices, this.endpoints, this.injected);
   }
 
-  /** Once the signal has fired, it no longer waits for a server. */
-  async for(
-    { model, effort, endpoint }: ModelChoice,
-    depth: LookupDepth = "load",
-    signal?: AbortSignal,
-  ): Promise<Profile> {
+  /** If the signal aborts, the profile is built without waiting for the server's answer. */
+  async for(choice: ModelChoice, depth: LookupDepth = "load", signal?: AbortSignal): Promise<Profile> {
+    const { model, effort, endpoint } = choice;
     const first = resolveModel(this.settings, { model, effort, endpoint });
-    const others = (first.provider === "offline" && !this.lent.chat ? [] : (first.fallbacks ?? []))
+    const others = (first.provider === "offline" && !this.injected.chat ? [] : (first.fallbacks ?? []))
       .map((name) => resolveModel(this.settings, { model: name, effort }))
       .filter((other) => (["model", "baseUrl", "apiKey"] as const).some((key) => other[key] !== first[key]));
     // Loading a fallback could push the first model out of its server's memory.
     const chain = await Promise.all([
-      this.#learn(first, depth, signal),
-      ...others.map((other) => this.#learn(other, depth === "load" ? "server" : depth, signal)),
+      this.#inspect(first, depth, signal),
+      ...others.map((other) => this.#inspect(other, depth === "load" ? "server" : depth, signal)),
     ]);
-    const key = JSON.stringify([
-      model,
-      effort,
-      endpoint,
-      chain.map(({ serverInfo, badLimits }) => [serverInfo, badLimits]),
-    ]);
-    const profile =
-      this.#loaded.get(key) ??
-      Promise.all(chain.map((learnt) => this.#load(learnt))).then(([own, ...fallbacks]) => ({
-        ...(own as Profile),
-        fallbacks,
-      }));
-    this.#loaded.set(key, profile);
-    return profile;
+    const findings = chain.map(({ serverInfo, badLimits }) => [serverInfo, badLimits]);
+    return this.#cached([model, effort, endpoint, findings], async () => {
+      const [own, ...fallbacks] = await Promise.all(chain.map((known) => this.#build(known)));
+      return { ...(own as Profile), fallbacks };
+    });
   }
 
-  /** An embedding or a reranking model, by its name at the user's endpoint or by a profile's. Nothing while offline. */
+  /** Returns an embedding or reranking model, by model or profile name. Returns undefined when offline. */
   async forSearch(api: "embeddings" | "rerank", name: string | undefined): Promise<Profile | undefined> {
     if (name === undefined || this.settings.isOfflineOnly) return undefined;
     const setting = envVariableName(api === "rerank" ? "rerankModel" : "embeddingModel");
@@ -130,90 +108,71 @@ export class Profiles {
     const requestTimeout = Math.min(described.requestTimeout ?? Infinity, SEARCH_TIMEOUT);
     const settingName: Profile["settingName"] = (key) =>
       key === "model" ? setting : described.settingName(key);
-    const key = JSON.stringify([api, name]);
-    const profile =
-      this.#loaded.get(key) ??
-      import("./providers/search-models.js").then(({ searchModel }) =>
-        this.#load(
-          {
-            described: { ...described, requestTimeout, settingName, stream: false },
-            serverInfo: {},
-            badLimits: [],
-          },
-          searchModel(api, described),
-        ),
-      );
-    this.#loaded.set(key, profile);
-    return profile;
+    return this.#cached([api, name], async () => {
+      const { searchModel } = await import("./providers/search-models.js");
+      const adjusted = { ...described, requestTimeout, settingName, stream: false };
+      return this.#build({ described: adjusted, serverInfo: {}, badLimits: [] }, searchModel(api, described));
+    });
   }
 
-  /** For when prices have changed. A run under way goes on with the new ones. */
+  /** Call this when prices change. Active runs then continue with the new prices. */
   clearCache(): void {
-    this.#loaded.clear();
+    this.#cache.clear();
     this.revision++;
   }
 
-  /** What a model's server says of it, and what earlier requests have shown. */
-  async #learn(
+  #cached(inputs: unknown[], build: () => Promise<Profile>): Promise<Profile> {
+    const key = JSON.stringify(inputs);
+    const profile = this.#cache.get(key) ?? build();
+    this.#cache.set(key, profile);
+    return profile;
+  }
+
+  /** Collects what the server reports about a model, and the output limits that have failed before. */
+  async #inspect(
     described: ResolvedModel,
     depth: LookupDepth,
     signal = new AbortController().signal,
   ): Promise<KnownModel> {
     const { provider, baseUrl, model, apiKey, usesDefaultEndpoint } = described;
     const hasEndpoint =
-      (provider === "openai" || provider === "anthropic") && !(this.lent.chat && usesDefaultEndpoint);
+      (provider === "openai" || provider === "anthropic") && !(this.injected.chat && usesDefaultEndpoint);
     if (!hasEndpoint || depth === "settings") return { described, serverInfo: {}, badLimits: [] };
     const { origin, pathname } = openAiBaseUrl(baseUrl);
     const url = provider === "openai" ? `${origin}${pathname}` : anthropicBaseUrl(baseUrl);
-    const inquiry = {
-      base: provider === "openai" ? url : `${url}/v1`,
-      model,
-      apiKey,
-      mayLoad: depth === "load",
-    };
+    const base = provider === "openai" ? url : `${url}/v1`;
+    const inquiry = { base, model, apiKey, mayLoad: depth === "load" };
     const serverInfo = (await isKnownProvider(url))
       ? {}
       : await untilAborted(this.endpoints.serverInfo(inquiry), signal).catch(() => ({}));
     const quirks = await this.endpoints.quirksOf({ provider, url, name: model });
-    return {
-      described,
-      serverInfo,
-      badLimits: (["short_limit", "long_limit"] as const).filter((quirk) => quirks.has(quirk)),
-    };
+    const badLimits = (["short_limit", "long_limit"] as const).filter((quirk) => quirks.has(quirk));
+    return { described, serverInfo, badLimits };
   }
 
   async #model(described: ResolvedModel): Promise<Model> {
-    const { chat, host } = this.lent;
+    const { chat, host } = this.injected;
     if (chat && described.usesDefaultEndpoint)
       return (await import("./providers/langchain.js")).langChainModel(chat);
     return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
   }
 
-  async #load({ described, serverInfo, badLimits }: KnownModel, given?: Model): Promise<Profile> {
-    const { apiKey, api, temperature, effort, stream, images, contextTokens, settingName } = described;
-    const model =
-      given ?? (await this.#model({ ...described, temperature: temperature ?? serverInfo.temperature }));
+  async #build({ described, serverInfo, badLimits }: KnownModel, given?: Model): Promise<Profile> {
+    const temperature = described.temperature ?? serverInfo.temperature;
+    const model = given ?? (await this.#model({ ...described, temperature }));
     const { contextTokens: listed, ...listing } = await this.prices.lookUp(model, serverInfo.isLocal);
     const limits = modelLimitsOf(model, described, { serverInfo, listed, badLimits });
+    const disabled: Quirk[] = described.images === false ? ["images"] : [];
     return {
-      model,
-      apiKey,
-      serverInfo,
-      api,
-      temperature,
-      effort,
-      stream,
-      images,
-      contextTokens,
-      requestTimeout: described.requestTimeout ?? MODEL_DEFAULTS.requestTimeout,
+      ...pick(described, COPIED_SETTINGS),
       ...limits,
       ...listing,
-      settingName,
-      lacks: [
-        ...(model.lacks ?? []),
-        ...(serverInfo.lacks ?? []),
-        ...(images === false ? (["images"] as const) : []),
-      ],
+      model,
+      serverInfo,
+      apiKey: described.apiKey,
+      settingName: described.settingName,
+      requestTimeout: described.requestTimeout ?? MODEL_DEFAULTS.requestTimeout,
+      lacks: [...(model.lacks ?? []), ...(serverInfo.lacks ?? []), ...disabled],
       rates: {
         lowest: rateAt((inputTokens, outputTokens) => listing.cost({ inputTokens, outputTokens }), 1000),
         highest: rateAt(listing.price, limits.window.tokens),

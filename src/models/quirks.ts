@@ -37,6 +37,7 @@ const REJECTIONS = {
  * - `long_limit`: the higher output limit for reasoning models, which the server rejects.
  */
 export type Quirk = keyof typeof REJECTIONS | "responses" | "long_text" | "short_limit" | "long_limit";
+export type Quirks = ReadonlySet<Quirk>;
 
 /** Errors about a long prompt or an invalid value can name a feature that the server does support. */
 const BAD_VALUE =
@@ -53,20 +54,13 @@ export function quirkFromError(message: string, used: Partial<Record<Quirk, unkn
 }
 
 /** The Responses API is used if the user chose it, or if the chat completions API rejected the request. */
-export function usesResponses(
-  { api }: { api?: string },
-  lacks: ReadonlySet<Quirk>,
-  { tools }: { tools: readonly unknown[] },
-): boolean {
+export function usesResponses({ api }: { api?: string }, lacks: Quirks, hasTools: boolean): boolean {
   if (api) return api === "responses";
-  const isRejected = lacks.has("chat") || (lacks.has("effort_with_tools") && tools.length > 0);
+  const isRejected = lacks.has("chat") || (lacks.has("effort_with_tools") && hasTools);
   return isRejected && !lacks.has("responses");
 }
 
-export function supportedEffort(
-  { effort }: { effort?: string },
-  lacks: ReadonlySet<Quirk>,
-): string | undefined {
+export function supportedEffort({ effort }: { effort?: string }, lacks: Quirks): string | undefined {
   if (lacks.has("effort")) return undefined;
   return effort === "xhigh" && lacks.has("xhigh") ? "high" : effort;
 }

@@ -33,9 +33,8 @@ export const modelSchema = z
       })
       .refine((given) => {
         const { username, password, searchParams } = new URL(given);
-        return (
-          !username && !password && ![...searchParams.keys()].some((name) => /key|token|secret/i.test(name))
-        );
+        const hasKeyInQuery = [...searchParams.keys()].some((name) => /key|token|secret/i.test(name));
+        return !username && !password && !hasKeyInQuery;
       }, "put the key in AWF_API_KEY, not in the URL"),
     apiKey: text
       .regex(/^[\x20-\x7e]+$/, "a key is one line of plain ASCII")
@@ -94,11 +93,9 @@ export function rejectMisspeltProfile({ profiles }: ModelSettings, name: string 
   const known = ["offline", ...Object.keys(profiles)];
   if (name === undefined || /\d/.test(name) || known.includes(name)) return;
   const suggestion = nearest(name, known);
-  if (suggestion)
-    throw new AwfError(
-      "bad_setting",
-      `There is no profile "${name}". Did you mean "${suggestion}"? For a model of that name, give it a profile.`,
-    );
+  if (!suggestion) return;
+  const advice = `Did you mean "${suggestion}"? For a model of that name, give it a profile.`;
+  throw new AwfError("bad_setting", `There is no profile "${name}". ${advice}`);
 }
 
 export function resolveModel(settings: ModelSettings, choice: ModelChoice): ResolvedModel {
@@ -115,15 +112,11 @@ export function resolveModel(settings: ModelSettings, choice: ModelChoice): Reso
   // Other profiles and endpoints inherit the default model's reply limits, but not its window or tuning.
   const isDefault = choice.model === undefined || choice.model === defaultModel.model;
   const { maxOutputTokens, requestTimeout, fallbacks, stream, command } = defaultModel;
-  const shared =
-    isDefault || (target.usesDefaultEndpoint && !profile)
-      ? defaultModel
-      : { maxOutputTokens, requestTimeout, fallbacks, stream, command };
+  const inheritsAll = isDefault || (target.usesDefaultEndpoint && !profile);
+  const shared = inheritsAll ? defaultModel : { maxOutputTokens, requestTimeout, fallbacks, stream, command };
   const merged: ProfileConfig = { ...shared, ...profile };
-  const inherited =
-    target.usesDefaultEndpoint && !Object.hasOwn(profiles, defaultModel.model ?? "")
-      ? defaultModel.model
-      : undefined;
+  const isDefaultAProfile = Object.hasOwn(profiles, defaultModel.model ?? "");
+  const inherited = target.usesDefaultEndpoint && !isDefaultAProfile ? defaultModel.model : undefined;
   const model = (profile ? (profile.model ?? inherited) : name) ?? PROVIDERS[target.provider].model;
   const settingName = (key: keyof ProfileConfig): string => {
     if (key === "apiKey" && config.apiKeyEnv) return config.apiKeyEnv;
@@ -135,26 +128,22 @@ export function resolveModel(settings: ModelSettings, choice: ModelChoice): Reso
   return { ...merged, ...target, model, api, effort: choice.effort ?? merged.effort, settingName };
 }
 
+type ResolvedEndpoint = Pick<ResolvedModel, "provider" | "baseUrl" | "apiKey" | "usesDefaultEndpoint">;
+
 /** Picks the provider, URL and key. A key is only ever sent to the host that it was configured for. */
-function resolveEndpoint(
-  settings: ModelSettings,
-  config: ProfileConfig,
-  who: string,
-): Pick<ResolvedModel, "provider" | "baseUrl" | "apiKey" | "usesDefaultEndpoint"> {
+function resolveEndpoint(settings: ModelSettings, config: ProfileConfig, who: string): ResolvedEndpoint {
   const { defaultModel } = settings;
   const provider = config.provider ?? (config.baseUrl ? "openai" : defaultModel.provider);
   const hasKey = (config.apiKey ?? config.apiKeyEnv) !== undefined;
-  const usesDefaultEndpoint =
-    provider === defaultModel.provider &&
-    config.baseUrl === undefined &&
-    !hasKey &&
-    config.provider !== "offline";
+  const isDefaultProvider = provider === defaultModel.provider;
+  const hasOwnEndpoint = config.baseUrl !== undefined || hasKey || config.provider === "offline";
+  const usesDefaultEndpoint = isDefaultProvider && !hasOwnEndpoint;
   if (settings.isOfflineOnly) return { provider: "offline", baseUrl: "", usesDefaultEndpoint };
 
   const vendor = PROVIDERS[provider];
   const urlForOwnKey = config.provider ? undefined : settings.trustedBaseUrl;
   const inheritedUrl = hasKey ? urlForOwnKey : defaultModel.baseUrl;
-  const defaultUrl = provider === defaultModel.provider ? inheritedUrl : undefined;
+  const defaultUrl = isDefaultProvider ? inheritedUrl : undefined;
   if (hasKey && !(config.baseUrl ?? defaultUrl ?? config.provider)) {
     throw new AwfError(
       "bad_setting",
@@ -168,10 +157,8 @@ function resolveEndpoint(
       throw new AwfError("bad_setting", `${who} takes its key from ${config.apiKeyEnv}, which is not set.`);
     return { provider, baseUrl, apiKey, usesDefaultEndpoint };
   }
-  const defaultKey =
-    provider === defaultModel.provider && baseUrl === (defaultModel.baseUrl ?? vendor.baseUrl)
-      ? defaultModel.apiKey
-      : undefined;
+  const isDefaultUrl = isDefaultProvider && baseUrl === (defaultModel.baseUrl ?? vendor.baseUrl);
+  const defaultKey = isDefaultUrl ? defaultModel.apiKey : undefined;
   const vendorKey =
     baseUrl === vendor.baseUrl && vendor.apiKeyEnv ? settings.variable(vendor.apiKeyEnv) : undefined;
   return { provider, baseUrl, apiKey: config.apiKey ?? defaultKey ?? vendorKey, usesDefaultEndpoint };

@@ -80,11 +80,10 @@ export async function fetchServerInfo(inquiry: ServerInfoRequest, signal: AbortS
   else if (owner === "organization_owner") served = await queryLmStudio(ask, inquiry);
   else if (Array.isArray((await ask("/api/ps")).models)) served = await queryOllama(ask, inquiry);
   const isUnknown = !entry && !served.server && models.length > 0;
+  const names = isUnknown ? models.map(({ id }) => oneLine(asText(id), 100)) : undefined;
   return {
     ...served,
-    otherModels: isUnknown
-      ? models.map(({ id }) => oneLine(asText(id), 100).replace(/:latest$/, ""))
-      : undefined,
+    otherModels: names?.map((name) => name.replace(/:latest$/, "")),
     window: served.window || undefined,
     isLocal: served.server && isPrivateHost(new URL(base)),
   };

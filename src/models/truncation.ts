@@ -50,16 +50,12 @@ export function predictTruncation(profile: Profile, request: ModelRequest): stri
  * Returns an error message if the server dropped part of the prompt. Ollama drops whole messages, then the
  * start of the last one, and then more of the prompt whenever the reply reaches the end of the window.
  */
-export function detectTruncation(
-  profile: Profile,
-  request: ModelRequest,
-  tokens: Tokens | undefined,
-): string | undefined {
+export function detectTruncation(profile: Profile, sent: ModelRequest, tokens?: Tokens): string | undefined {
   const window = truncatingWindow(profile);
   if (!window || !tokens) return undefined;
   const isFull = tokens.inputTokens + tokens.outputTokens > window;
-  const mayOverflow = sum(request.messages.map(bytesOf)) > window;
-  if (!isFull && !(mayOverflow && isUndercounted(tokens, minTokens(request)))) return undefined;
+  const mayOverflow = sum(sent.messages.map(bytesOf)) > window;
+  if (!isFull && !(mayOverflow && isUndercounted(tokens, minTokens(sent)))) return undefined;
   return `${overflowMessage(profile, window)}, so the server dropped part of it, and the reply is not used. ${windowAdvice(profile)}`;
 }
 
@@ -68,14 +64,10 @@ function isUndercounted({ inputTokens }: Tokens, minimum: number): boolean {
 }
 
 /** Returns a warning if the token counts suggest truncation but do not prove it. */
-export function truncationWarning(
-  profile: Profile,
-  request: ModelRequest,
-  tokens: Tokens,
-): string | undefined {
+export function truncationWarning(profile: Profile, sent: ModelRequest, tokens: Tokens): string | undefined {
   const window = truncatingWindow(profile);
   if (!window) {
-    const minimum = minTokens(request);
+    const minimum = minTokens(sent);
     if (minimum < MIN_TRUNCATED_TOKENS || !isUndercounted(tokens, minimum)) return undefined;
     return (
       "counted far fewer tokens than it was sent, so it has probably cut the prompt. Raise its context window " +
@@ -83,14 +75,14 @@ export function truncationWarning(
     );
   }
   const { inputTokens } = tokens;
-  const sizes = request.messages.filter(({ role }) => role !== "system").map(bytesOf);
+  const sizes = sent.messages.filter(({ role }) => role !== "system").map(bytesOf);
   // A dropped message may not show in the count. The server drops a message only if it would overflow the
   // window, and a message has at most as many tokens as bytes.
   const isLong = inputTokens > 0.75 * window || sum(sizes) / DENSE_BYTES_PER_TOKEN > window;
   const mayLackMessages = isLong && inputTokens + Math.max(0, ...sizes.slice(0, -1)) > window;
   // Since 0.30, Ollama truncates a long prompt to half the window plus a few tokens that it always keeps.
   const overHalf = inputTokens - Math.floor(window / 2);
-  const isHalved = overHalf >= 0 && overHalf <= 4 && sum(request.messages.map(bytesOf)) > window;
+  const isHalved = overHalf >= 0 && overHalf <= 4 && sum(sent.messages.map(bytesOf)) > window;
   if (!mayLackMessages && !isHalved) return undefined;
   const advice = windowAdvice(profile).replace(/\.$/, "");
   return `had a prompt of about the size of its window, ${plural(window, "token")}, so its server may have dropped the start. ${advice}`;

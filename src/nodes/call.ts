@@ -6,46 +6,45 @@ import { initialScope, outputOf } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import { incompleteError } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
-import type { Setup } from "./step.js";
-import { type Executor, type Report, type Step, type Stop, titleOf, type Visitor } from "./step.js";
+import type { Unfinished } from "../store/runs/run.js";
+import { type Executor, type ExecutorDeps, type Step, type Stop, titleOf, type Visitor } from "./step.js";
 
 /**
- * Walks a child workflow within one step of its parent. It needs no checkpoints of its own: after a resume it walks
- * from its start again, and the journal answers every call that it had made.
+ * Runs a child workflow within one step of its parent. The child needs no checkpoints: after a resume it runs
+ * from its start again, and the journal answers every call that it had already made.
  */
-export function callExecutor({ work, services, visitorFor }: Setup<"call">): Executor {
+export function callExecutor({ work, services, visitorFor }: ExecutorDeps<"call">): Executor {
   const child = work.call;
-  const own = { ...services, remember: work.history ? services.remember : undefined, save: undefined };
-  const breathe = createYielder();
+  const remember = work.history ? services.remember : undefined;
+  const childServices = { ...services, remember, save: undefined };
+  const yieldIfBusy = createYielder();
   const visitors = new Map<string, Visitor>();
-  const visitorOf = (name: string): Visitor =>
-    visitors.get(name) ?? (visitors.set(name, visitorFor(child, name, own)).get(name) as Visitor);
 
   return async (step) => {
-    const { report } = step;
     let scope = initialScope(child, inputFor(child, argumentsFor(work, child, step.scope)));
     let left = child.budgets;
     const visits = new Map<string, number>();
 
     for (let name = child.start; ; ) {
-      visits.set(name, (visits.get(name) ?? 0) + 1);
-      const visit = await visitorOf(name)(scope, left, visits.get(name) ?? 1, step).catch((stop: Stop) => {
-        throw passOn(stop, step, outputOf(child, { ...scope, ...stop.unfinished.fields }));
+      const count = (visits.get(name) ?? 0) + 1;
+      visits.set(name, count);
+      const visitor = visitors.get(name) ?? visitorFor(child, name, childServices);
+      visitors.set(name, visitor);
+      const visit = await visitor(scope, left, count, step).catch((stop: Stop) => {
+        throw propagate(stop, step, outputOf(child, { ...scope, ...stop.unfinished.fields }));
       });
       ({ scope, left } = visit);
-      adopt(step, visit);
-      await breathe();
+      addToCaller(step, visit);
+      await yieldIfBusy();
       name = visit.hop.to;
       if (Object.hasOwn(child.nodes, name)) continue;
 
       const output = outputOf(child, scope);
       const error = incompleteError(child, visit.hop, scope, left);
       if (!error) return output;
-      report.partial = output ?? undefined;
-      throw new AwfError(
-        error.code,
-        `The workflow ${child.name}, called by ${titleOf(step)}, is not done. ${error.message}`,
-      );
+      step.progress.partial = output ?? undefined;
+      const summary = `The workflow ${child.name}, called by ${titleOf(step)}, is not done.`;
+      throw new AwfError(error.code, `${summary} ${error.message}`);
     }
   };
 }
@@ -58,18 +57,16 @@ function inputFor(child: Spec, args: Scope): Scope {
   }
 }
 
-/** Makes the failures and the route of a child's step its caller's. */
-function adopt({ report, isItem }: Step, { failures, route }: Pick<Report, "failures" | "route">): void {
-  for (const failure of failures) report.failures.push(failure);
-  for (const hop of isItem ? [] : route) report.route.push(hop);
+/** Adds the failures and the route of a child's step to the calling step. */
+function addToCaller({ progress, isItem }: Step, { failures, route }: Omit<Unfinished, "fields">): void {
+  for (const failure of failures) progress.failures.push(failure);
+  for (const hop of isItem ? [] : route) progress.route.push(hop);
 }
 
-function passOn(
-  { error, unfinished: { failures, route }, culprit }: Stop,
-  step: Step,
-  output: unknown,
-): AwfError {
-  adopt(step, { failures: failures.filter((failure) => failure !== culprit), route });
-  Object.assign(step.report, { culprit, partial: output ?? undefined });
+/** Keeps what a stopped child had done, and returns the error for the calling step to throw. */
+function propagate({ error, unfinished, rootFailure }: Stop, step: Step, output: unknown): AwfError {
+  const { failures, route } = unfinished;
+  addToCaller(step, { failures: failures.filter((failure) => failure !== rootFailure), route });
+  Object.assign(step.progress, { rootFailure, partial: output ?? undefined });
   return error;
 }

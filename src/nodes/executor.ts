@@ -1,8 +1,7 @@
 import { typeOfResult, validatorOf } from "../spec/data/fields.js";
 import { render, renderJson } from "../spec/data/template.js";
 import { parse } from "../spec/errors.js";
-import type { TypedWork, WorkByKind } from "../spec/kinds.js";
-import { withKind } from "../spec/kinds.js";
+import { type TypedWork, type WorkByKind, withKind } from "../spec/kinds.js";
 import { resultFields } from "../spec/parts.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Spec, Work, WorkKind } from "../spec/schema.js";
@@ -10,10 +9,9 @@ import { agentExecutor } from "./agent/agent.js";
 import { callExecutor } from "./call.js";
 import { mapExecutor } from "./map.js";
 import { parallelExecutor } from "./parallel.js";
-import type { Executor, Setup } from "./step.js";
+import type { Executor, ExecutorDeps } from "./step.js";
 
-/** One executor for each kind of work. */
-const EXECUTORS: { [K in keyof WorkByKind]: (setup: Setup<K>) => Executor } = {
+const EXECUTORS: { [K in keyof WorkByKind]: (deps: ExecutorDeps<K>) => Executor } = {
   junction: () => async () => undefined,
   agent: agentExecutor,
   call: callExecutor,
@@ -41,12 +39,10 @@ const EXECUTORS: { [K in keyof WorkByKind]: (setup: Setup<K>) => Executor } = {
       }),
 };
 
-/** The executor for a piece of work. Its result is the value of the one field, or an object with all of them. */
-export function executorFor(
-  work: Work,
-  spec: Spec,
-  given: Pick<Setup<WorkKind>, "services" | "visitorFor">,
-): Executor {
+type SharedDeps = Pick<ExecutorDeps<WorkKind>, "services" | "visitorFor">;
+
+/** The executor's result is the value of the work's only field, or an object with all of its fields. */
+export function executorFor(work: Work, spec: Spec, given: SharedDeps): Executor {
   const permissions = uniqueLayers(...given.services.permissions, spec.permissions, work.permissions);
   const shared = { ...given, services: { ...given.services, permissions } };
   const fields = resultFields(work, spec);
@@ -57,14 +53,15 @@ export function executorFor(
   if (!type) return execute;
 
   const validator = validatorOf(type);
-  const what = `does not fit ${Object.keys(fields).join(", ")}`;
+  const mismatch = `does not fit ${Object.keys(fields).join(", ")}`;
   return async (step) => {
     try {
       const result = await execute(step);
-      const parsed = parse(validator, result, "bad_value", `The result of ${step.node} ${what}`);
+      const parsed = parse(validator, result, "bad_value", `The result of ${step.node} ${mismatch}`);
       return work.each || work.parallel ? result : parsed;
     } catch (error) {
-      if (work.call && !validator.safeParse(step.report.partial).success) step.report.partial = undefined;
+      const { progress } = step;
+      if (work.call && !validator.safeParse(progress.partial).success) progress.partial = undefined;
       throw error;
     }
   };

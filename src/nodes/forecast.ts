@@ -1,5 +1,4 @@
-import type { SearchModels } from "../memory/ranker.js";
-import { EMBEDDING_BATCH_SIZE, MAX_SEARCH_TEXT_BYTES } from "../memory/ranker.js";
+import { EMBEDDING_BATCH_SIZE, MAX_SEARCH_TEXT_BYTES, type SearchModels } from "../memory/ranker.js";
 import { MAX_RECALLED_BYTES } from "../memory/recall.js";
 import { MIN_CANDIDATES } from "../memory/retrieve.js";
 import { BYTES_PER_TOKEN, maxPromptTokens } from "../models/model.js";
@@ -17,59 +16,54 @@ import { type Scope, valueAt } from "../spec/values.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { MODEL_SEARCHES } from "../tools/origin.js";
 import { MAX_RESULT_LENGTH } from "../tools/paging.js";
-import { type Briefing, briefingFor, TOOL_LOOP } from "./agent/briefing.js";
-import type { Surroundings } from "./step.js";
+import { type PreparedAgent, prepareAgent, TOOL_LOOP } from "./agent/prepare.js";
+import type { PromptContext } from "./step.js";
 
-/** What a run would have at hand. */
-export interface Outlook extends Surroundings {
+/** The tools, models, memory and files that the planned run would have. */
+export interface Outlook extends PromptContext {
   tools: ReadonlyMap<string, Tool>;
   profileOf(work: Work): Profile;
   /** The most that one search spends on embedding and reranking. */
   search: Tally;
-  /** Whether its agents can change the blocks that later ones are shown. */
+  /** Whether an agent can change the memory blocks that later agents see. */
   editsBlocks: boolean;
 }
 
-/** What a repair adds to the bad reply and the form: the problems, and two messages. */
+/** What a repair request adds besides the bad reply and the format prompt: the problems and two messages. */
 const REPAIR_BYTES = 2000;
-/** A character of a tool's result has at most three bytes. */
-const TURN_BYTES = TOOL_LOOP.callsATurn * (3 * MAX_RESULT_LENGTH + 100);
+/** The most bytes in one turn's tool results. A character takes at most three bytes. */
+const TURN_BYTES = TOOL_LOOP.maxCallsPerTurn * (3 * MAX_RESULT_LENGTH + 100);
 
-/** Every agent takes all of its turns and its repair, and every reply and tool result is as long as it can be. */
-export function worstCase(outlook: Outlook): Assumptions {
-  const measure = measurer(outlook);
+/** Assumes that every agent uses all turns and its repair, and that replies and results have their full size. */
+export function worstCase(inputs: Outlook): Assumptions {
+  const measure = measurer(inputs);
   return {
     mayFail: true,
     agent(work, fields, scope, seesHistory) {
-      const { briefing, known, unknown } = measure(work, fields, scope, seesHistory);
-      const { maxTurns, form } = briefing;
-      const first = outlook.profileOf(work);
+      const { prepared, known, unknown } = measure(work, fields, scope, seesHistory);
+      const { maxTurns, formatPrompt } = prepared;
+      const first = inputs.profileOf(work);
       const profiles = [first, ...first.fallbacks];
       const reply = Math.max(...profiles.map(({ outputLimit }) => outputLimit)) * BYTES_PER_TOKEN;
-      const remembered = seesHistory ? memoryToCome(outlook) : 0;
-      const prompts = Array.from(
-        { length: maxTurns },
-        (_, turn) => known + unknown + remembered + turn * (reply + TURN_BYTES),
-      );
-      if (form) prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(form));
+      const remembered = seesHistory ? maxAddedMemory(inputs) : 0;
+      const firstBytes = known + unknown + remembered;
+      const prompts = Array.from({ length: maxTurns }, (_, turn) => firstBytes + turn * (reply + TURN_BYTES));
+      if (formatPrompt)
+        prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));
+      const worstTally = ({ window, outputLimit, rates }: Profile, bytes: number): Tally => {
+        // An endpoint rejects a prompt larger than its window. An assumed window is extended by the known bytes.
+        const maxInput = window.tokens + (window.source === "assumed" ? known : 0);
+        return tallyOf(1, Math.min(Math.ceil(bytes), maxInput), outputLimit, rates.highest);
+      };
       // Any of the models may answer each request.
       const tallies = prompts.map((bytes) =>
-        profiles
-          .map(({ window, outputLimit, rates }) => {
-            // An endpoint refuses a prompt beyond its window. Where that is only assumed, what is known goes on top.
-            const input = Math.min(
-              Math.ceil(bytes),
-              window.tokens + (window.source === "assumed" ? known : 0),
-            );
-            return tallyOf(1, input, outputLimit, rates.highest);
-          })
-          .reduce((most, tally) => most.max(tally)),
+        profiles.map((profile) => worstTally(profile, bytes)).reduce((most, tally) => most.max(tally)),
       );
-      const searches = outlook.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.aStep : 0);
+      const searches = inputs.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.perStep : 0);
       return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value: new Unknown(reply) };
     },
-    toolCost: (name) => searchCost(outlook, name),
-    tool: (name, args) => predict(outlook, name, args) ?? new Unknown(),
+    toolCost: (name) => searchCost(inputs, name),
+    tool: (name, args) => predict(inputs, name, args) ?? new Unknown(),
     answer: () => new Unknown(),
   };
 }
@@ -78,67 +72,54 @@ const SENTENCE =
   "This sentence stands in for one that a model or a tool would write, and has a hundred characters. ";
 /** About 300 tokens. */
 const SAMPLE_TEXT = SENTENCE.repeat(12);
-const SAMPLE_SENTENCES = [1, 2, 3].map((rank) => ({
-  text: SENTENCE.repeat(3),
-  source: "",
-  heading: "",
-  rank,
-  isCode: false,
-}));
+const SAMPLE_SENTENCE = { text: SENTENCE.repeat(3), source: "", heading: "", isCode: false };
+const SAMPLE_SENTENCES = [1, 2, 3].map((rank) => ({ ...SAMPLE_SENTENCE, rank }));
 
-/** Nothing fails, an agent with tools takes one more turn, and every choice is the one that the offline model makes. */
-export function typicalCase(outlook: Outlook): Assumptions {
-  const measure = measurer(outlook);
+/** Assumes that nothing fails, an agent with tools takes two turns, and choices are the offline model's. */
+export function typicalCase(inputs: Outlook): Assumptions {
+  const measure = measurer(inputs);
   const sample = (type: JsonSchema = {}): unknown =>
     isFreeText(type) ? SAMPLE_TEXT : fillSchema(type, SAMPLE_SENTENCES);
   return {
     mayFail: false,
     agent(work, fields, scope, seesHistory) {
-      const { briefing, known, unknown } = measure(work, fields, scope, seesHistory);
-      const { shape, maxTurns } = briefing;
-      const { outputLimit, window, rates } = outlook.profileOf(work);
+      const { prepared, known, unknown } = measure(work, fields, scope, seesHistory);
+      const { shape, maxTurns } = prepared;
+      const { outputLimit, window, rates } = inputs.profileOf(work);
       const text = shape.schema ? JSON.stringify(sample(shape.schema)) : SAMPLE_TEXT;
-      const reading = shape.read(text);
+      const parsed = shape.read(text);
       const calls = Math.min(maxTurns, 2);
       const prompt = Math.ceil((known + Math.min(unknown, window.tokens)) / BYTES_PER_TOKEN);
       const reply = Math.min(outputLimit, Math.ceil(text.length / BYTES_PER_TOKEN));
       const tally = tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest);
-      return { tally, value: "value" in reading ? reading.value : new Unknown(text.length) };
+      return { tally, value: "value" in parsed ? parsed.value : new Unknown(text.length) };
     },
-    toolCost: (name) => searchCost(outlook, name),
-    tool: (name, args, fields) => predict(outlook, name, args) ?? sample(typeOfResult(fields)),
+    toolCost: (name) => searchCost(inputs, name),
+    tool: (name, args, fields) => predict(inputs, name, args) ?? sample(typeOfResult(fields)),
     answer: (fields) => sample(typeOfResult(fields)),
   };
 }
 
-type Measure = (...args: Parameters<Assumptions["agent"]>) => {
-  briefing: Briefing;
-  known: number;
-  unknown: number;
-};
+type Measurement = { prepared: PreparedAgent; known: number; unknown: number };
+type Measure = (...args: Parameters<Assumptions["agent"]>) => Measurement;
 
-/** Gives the bytes of an agent's first request. */
+/** Measures an agent's first request: the bytes that are known now, and a bound on the others. */
 function measurer({ tools, memory, files }: Outlook): Measure {
-  const briefings = new Map<Work, Briefing>();
+  const agents = new Map<Work, PreparedAgent>();
   return (work, fields, scope, seesHistory) => {
-    const briefing = briefings.get(work) ?? briefingFor(work, fields, (name) => tools.get(name));
-    briefings.set(work, briefing);
-    const first = briefing.firstRequest(scope, { memory: seesHistory ? memory : NO_MEMORY, files });
-    const known = maxPromptTokens({ ...first, tools: briefing.offered });
-    return {
-      briefing,
-      known,
-      unknown: totalUnknownBytes(briefing.reads.map((path) => valueAt(scope, path))),
-    };
+    const prepared = agents.get(work) ?? prepareAgent(work, fields, (name) => tools.get(name));
+    agents.set(work, prepared);
+    const first = prepared.firstRequest(scope, { memory: seesHistory ? memory : NO_MEMORY, files });
+    const known = maxPromptTokens({ ...first, tools: prepared.offered });
+    const unknown = totalUnknownBytes(prepared.reads.map((path) => valueAt(scope, path)));
+    return { prepared, known, unknown };
   };
 }
 
-/** The bytes of memory that only the run will know. */
-function memoryToCome({ memory, editsBlocks }: Outlook): number {
-  return (
-    (memory.mayRecall ? MAX_RECALLED_BYTES : 0) +
-    (editsBlocks ? 6 * BLOCK_LIMITS.count * BLOCK_LIMITS.most : 0)
-  );
+/** An upper bound on the bytes of memory that the run can recall or write. */
+function maxAddedMemory({ memory, editsBlocks }: Outlook): number {
+  const blockBytes = editsBlocks ? 6 * BLOCK_LIMITS.count * BLOCK_LIMITS.most : 0;
+  return blockBytes + (memory.mayRecall ? MAX_RECALLED_BYTES : 0);
 }
 
 function maySearch(work: Work): boolean {
@@ -149,7 +130,7 @@ function searchCost({ search }: Outlook, tool: string): Tally {
   return MODEL_SEARCHES.tools.includes(tool) ? search : Tally.NONE;
 }
 
-/** An embedding of the query with a batch of passages, and a reranking of the candidates from turns and facts. */
+/** The most that a search costs: embedding the query with a batch of passages, and reranking turns and facts. */
 export function searchTally({ embedding, rerank }: SearchModels): Tally {
   const request = (profile: Profile | undefined, bytes: number): Tally =>
     profile ? tallyOf(1, bytes + 100, 0, profile.rates.highest) : Tally.NONE;

@@ -5,60 +5,48 @@ import { DEFAULTS } from "../spec/schema.js";
 import { asText, plural, valueAt } from "../spec/values.js";
 import { fanOut } from "./fan-out/fan-out.js";
 import { holdBackFor } from "./fan-out/reserve.js";
-import type { Setup } from "./step.js";
-import { type Executor, newReport, type Step } from "./step.js";
+import { type Executor, type ExecutorDeps, newProgress, type Step } from "./step.js";
 
 /** Does the same work for every item of a list. */
-export function mapExecutor({ work, services, inner }: Setup<"map">): Executor {
+export function mapExecutor({ work, services, inner }: ExecutorDeps<"map">): Executor {
   const each = inner(work.each);
   const save = work.save ? services.save : undefined;
 
   return (step) => {
     const items = itemsOf(work, step);
-    const names = save ? distinct(items.map(itemNameOf)) : [];
-    const harvest = { count: 0, bytes: 0 };
+    const names = save ? uniqueNames(items.map(itemNameOf)) : [];
+    const soFar = { count: 0, bytes: 0 };
     const holdBack =
-      work.reserve === undefined ? step.holdBack : holdBackFor(work.reserve, harvest, services.gateway);
+      work.reserve === undefined ? step.holdBack : holdBackFor(work.reserve, soFar, services.gateway);
 
     return fanOut({ work, services, step }, items, (index) => {
       const item = items[index];
       const name = names[index] ?? itemNameOf(item, index);
       const scope = { ...step.scope, item };
-      const own = {
-        ...step,
-        path: `${step.path}/${index}`,
-        scope,
-        isItem: true,
-        holdBack,
-        report: newReport(),
-      };
+      const path = `${step.path}/${index}`;
+      const itemStep = { ...step, path, scope, isItem: true, holdBack, progress: newProgress() };
       const run = async (): Promise<unknown> => {
-        const value = await each(own);
+        const value = await each(itemStep);
         if (save) await save(name, value);
-        harvest.count++;
-        if (holdBack) harvest.bytes += Buffer.byteLength(asText(value));
+        soFar.count++;
+        if (holdBack) soFar.bytes += Buffer.byteLength(asText(value));
         return value;
       };
-      return { name, step: own, run };
+      return { name, step: itemStep, run };
     });
   };
 }
 
-function itemsOf(
-  { map, maxItems = DEFAULTS.maxItems }: WorkByKind["map"],
-  { scope }: Step,
-): readonly unknown[] {
+function itemsOf({ map, maxItems = DEFAULTS.maxItems }: WorkByKind["map"], { scope }: Step): unknown[] {
   const items = valueAt(scope, map) ?? [];
   if (!Array.isArray(items)) throw new AwfError("bad_value", `"${map}" is not a list.`);
   if (items.length <= maxItems) return items;
-  throw new AwfError(
-    "too_many_items",
-    `"${map}" has ${plural(items.length, "item")}, and maxItems is ${maxItems}.`,
-  );
+  const count = plural(items.length, "item");
+  throw new AwfError("too_many_items", `"${map}" has ${count}, and maxItems is ${maxItems}.`);
 }
 
-/** Numbers the names that are there more than once, so that each result has a file of its own. */
-function distinct(names: string[]): string[] {
+/** Adds a number to duplicate names, so that each result has a file of its own. */
+function uniqueNames(names: string[]): string[] {
   const counts = new Map<string, number>();
   for (const name of names) counts.set(name.toLowerCase(), (counts.get(name.toLowerCase()) ?? 0) + 1);
   return names.map((name, index) =>

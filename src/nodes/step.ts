@@ -15,64 +15,63 @@ import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import type { HoldBack } from "../store/runs/ledger.js";
 import type { Unfinished } from "../store/runs/run.js";
-
 import type { AskPerson, Gate } from "../tools/gate.js";
 
-/** What an agent is given beside its own prompt. */
-export interface Surroundings {
+/** The memory and files that are added to an agent's prompt. */
+export interface PromptContext {
   memory: Memory;
   files: readonly Item[];
 }
 
-/** What the nodes of one run work with. */
-export interface Services extends Pick<Surroundings, "files"> {
-  /** What the agent of the step at this path remembers. Unset where the thread does not reach. */
+/** The services that all nodes of one run share. */
+export interface Services extends Pick<PromptContext, "files"> {
+  /** Loads the memory for the agent at a step's path. Unset in a child workflow that sees no history. */
   remember?: (path: string) => Promise<Memory>;
   gateway: Gateway;
   gate: Gate;
-  /** Those of the run, and of every workflow and node that this work is inside. */
+  /** The permissions of the run, and of every enclosing workflow and node. */
   permissions: readonly Permissions[];
   askPerson: AskPerson;
   signal: AbortSignal;
   emit: Emit;
-  /** Unset where nothing logs or traces. */
+  /** Unset if logging and tracing are off. */
   probe?: Probe;
-  /** Whether replies are to be told as they come. */
+  /** Whether to stream replies to the run's observer. */
   streamsToObserver?: boolean;
-  /** Replaces each map's own. */
+  /** Overrides the concurrency of every map and parallel node. */
   concurrency?: number;
-  /** Writes an item's result to the run's folder, if it has one. */
+  /** Writes an item's result to the run's folder, if the run has one. */
   save?: (name: string, value: unknown) => Promise<void>;
 }
 
 /** One visit to a node, one item of a map, or one branch. */
 export interface Step {
   node: string;
-  /** Its place in the run, the same after a resume: `review#2`, `map#1/17` for an item, `call#1/write#1` in a child. */
+  /** Stable across resumes: `review#2`, `map#1/17` for an item, or `call#1/write#1` in a child workflow. */
   path: string;
-  /** The nodes that it runs inside, outermost first. */
+  /** The enclosing nodes, outermost first. */
   within: string[];
   scope: Scope;
-  /** Whether it is an item of a map, or runs inside one. */
+  /** Whether the step is an item of a map, or runs inside one. */
   isItem: boolean;
   holdBack?: HoldBack;
-  report: Report;
+  progress: StepProgress;
 }
 
-/** What work leaves beside its result, and keeps even if it stops. */
-export interface Report {
+/** What a step records besides its result. It is kept even if the step throws. */
+export interface StepProgress {
   failures: Failure[];
-  /** The steps of the workflows that it called. */
+  /** The transitions taken in the child workflows that the step called. */
   route: Hop[];
-  /** What its branches wrote. */
+  /** The fields that the branches of a parallel node wrote. */
   writes: Record<string, unknown>;
-  /** Its result so far. */
+  /** The result so far. */
   partial?: unknown;
-  /** Where its error arose, if that is in a step inside it. */
-  culprit?: Failure;
+  /** The original failure, if the step's error came from a nested step. */
+  rootFailure?: Failure;
 }
 
-export function newReport(): Report {
+export function newProgress(): StepProgress {
   return { failures: [], route: [], writes: {} };
 }
 
@@ -81,44 +80,45 @@ export function titleOf({ within, node }: Step): string {
 }
 
 export function failureOf(step: Step, { code, message, cap }: AwfError): Failure {
-  return step.report.culprit ?? { node: titleOf(step), path: step.path, code, message, ...(cap && { cap }) };
+  if (step.progress.rootFailure) return step.progress.rootFailure;
+  return { node: titleOf(step), path: step.path, code, message, ...(cap && { cap }) };
 }
 
-/** Does a piece of work, and gives its result. */
+/** Does a step's work and returns its result. */
 export type Executor = (step: Step) => Promise<unknown>;
 
-/** What one visit to a node did, and where it goes on. */
+/** The state changes of one visit to a node, and the transition that it took. */
 export interface Visit extends Pick<StateUpdate, "scope" | "writes" | "appends"> {
   left: Budgets;
   hop: Hop;
-  /** The steps of the workflows that it called, and last its own. */
+  /** The transitions taken in child workflows, followed by `hop`. */
   route: Hop[];
   failures: Failure[];
 }
 
-/** An error that ends the workflow, with what its step had done by then. */
+/** An error that ends the workflow, with the progress that its step had made. */
 export class Stop extends Error {
   constructor(
     readonly error: AwfError,
     readonly unfinished: Unfinished = { fields: {}, failures: [], route: [] },
-    /** The failure that the error is, if it is a step's. */
-    readonly culprit?: Failure,
+    /** The error as a step's failure. Unset if the error concerns the whole run. */
+    readonly rootFailure?: Failure,
   ) {
     super(error.message);
   }
 }
 
-/** `caller` is the step that this workflow runs inside. Throws nothing but a `Stop`. */
+/** Visits a node. `caller` is the parent's step, if any. Wraps every error with the step's progress. */
 export type Visitor = (scope: Scope, left: Budgets, count: number, caller?: Step) => Promise<Visit>;
 
 /** What an executor is built from. */
-export interface Setup<K extends keyof WorkByKind> {
+export interface ExecutorDeps<K extends keyof WorkByKind> {
   work: WorkByKind[K];
-  /** What the result must give. */
+  /** The fields that the result must fill. */
   fields: Fields;
   services: Services;
-  /** How to visit the nodes of a called workflow. */
+  /** Builds the visitor for a node of a child workflow. */
   visitorFor: (spec: Spec, node: string, services: Services) => Visitor;
-  /** The executor for work inside this one. */
+  /** Builds the executor for nested work, such as a map's `each`. */
   inner: (work: Work) => Executor;
 }

@@ -3,13 +3,13 @@ import { renderJson } from "../spec/data/template.js";
 import { StateUpdate } from "../spec/data/update.js";
 import { AwfError, asAwfError, errorScopeOf, parse } from "../spec/errors.js";
 import { type Budgets, evaluateGuard } from "../spec/guards.js";
-import type { Node, Route, Spec, Work } from "../spec/schema.js";
+import type { Node, Spec, Work } from "../spec/schema.js";
 import { hopOf, transitions } from "../spec/transition.js";
 import { exceededLimit } from "../spec/values.js";
 import { executorFor } from "./executor.js";
 import {
   failureOf,
-  newReport,
+  newProgress,
   type Services,
   type Step,
   Stop,
@@ -18,7 +18,7 @@ import {
   type Visitor,
 } from "./step.js";
 
-/** A loop can double a value at every step. */
+/** Limits the values of `set` and `add`, because a loop can double a value at every step. */
 const MAX_VALUE = { text: 50_000_000, parts: 2_000_000, depth: 200 };
 
 /** Does a node's work, stores the result, and takes the first route that matches. */
@@ -27,45 +27,40 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
   const execute = executorFor(node, spec, { services, visitorFor });
   const assign = assignerFor(spec, name);
 
-  const leave = (
-    step: Step,
-    update: StateUpdate,
-    routes: Route[],
-    left: Budgets,
-    error?: AwfError,
-  ): Visit => {
+  const takeRoute = (step: Step, update: StateUpdate, left: Budgets, error?: AwfError): Visit => {
+    const routes = error && node.onError ? node.onError : node.next;
     const [taken] = transitions(routes, update.scope, left);
     const hop = hopOf(name, taken, update.scope);
     if (error) hop.error = error.message;
     if (step.within.length > 0) hop.within = step.within.join("/");
     const { scope, writes, appends } = assign(update, taken.route);
     if (!step.isItem) services.emit({ type: "route", ...hop });
-    const { route, failures } = step.report;
+    const { route, failures } = step.progress;
     return { scope, writes, appends, left: taken.left, hop, route: [...route, hop], failures };
   };
 
-  const stored = ({ scope, report }: Step, result: unknown): StateUpdate => {
+  const updateFor = ({ scope, progress }: Step, result: unknown): StateUpdate => {
     const update = new StateUpdate(scope);
-    for (const [field, value] of Object.entries(report.writes)) update.write(field, value);
+    for (const [field, value] of Object.entries(progress.writes)) update.write(field, value);
     return result === undefined ? update : update.store(node, result);
   };
 
-  const work = async (step: Step, left: Budgets): Promise<Visit> => {
+  const runStep = async (step: Step, left: Budgets): Promise<Visit> => {
     services.signal.throwIfAborted();
     if (!step.isItem) services.emit({ type: "node", node: titleOf(step) });
     if (node.when && !evaluateGuard(node.when, step.scope, left))
-      return leave(step, new StateUpdate(step.scope), node.next, left);
+      return takeRoute(step, new StateUpdate(step.scope), left);
     try {
-      return leave(step, assign(stored(step, (await execute(step)) ?? null), node), node.next, left);
+      return takeRoute(step, assign(updateFor(step, (await execute(step)) ?? null), node), left);
     } catch (thrown) {
       const error = asAwfError(thrown);
       if (errorScopeOf(error) !== "step" || !node.onError) throw error;
-      const visit = leave(step, stored(step, step.report.partial), node.onError, left, error);
+      const visit = takeRoute(step, updateFor(step, step.progress.partial), left, error);
       return { ...visit, failures: node.optional ? [] : [...visit.failures, failureOf(step, error)] };
     }
   };
 
-  return (scope, left, count, caller) => {
+  return async (scope, left, count, caller) => {
     const step: Step = {
       node: name,
       path: `${caller ? `${caller.path}/` : ""}${name}#${count}`,
@@ -73,39 +68,31 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
       scope,
       isItem: caller?.isItem ?? false,
       holdBack: caller?.holdBack,
-      report: newReport(),
+      progress: newProgress(),
     };
     const probed = services.probe?.({ kind: "node", path: step.path, node: name });
-    const ended = (visit: Visit): Visit => {
-      probed?.end({
-        outcome: visit.hop.to,
-        error: visit.hop.error === undefined ? undefined : { code: "failed", message: visit.hop.error },
-      });
+    try {
+      const visit = await runStep(step, left);
+      const { to, error: message } = visit.hop;
+      probed?.end({ outcome: to, error: message === undefined ? undefined : { code: "failed", message } });
       return visit;
-    };
-    return work(step, left).then(ended, (thrown: unknown) => {
+    } catch (thrown) {
       const error = asAwfError(thrown);
       probed?.end(errorScopeOf(error) === "person" ? { outcome: "waiting" } : { error });
-      const { failures, route, partial } = step.report;
-      const culprit = errorScopeOf(error) === "step" ? failureOf(step, error) : undefined;
-      const { writes, appends, scope } = stored(step, partial);
-      const fields = Object.fromEntries(
-        Object.keys({ ...writes, ...appends }).map((field) => [field, scope[field]]),
-      );
-      throw new Stop(
-        error,
-        { fields, route, failures: culprit ? [...failures, culprit] : failures },
-        culprit,
-      );
-    });
+      const { failures, route, partial } = step.progress;
+      const failure = errorScopeOf(error) === "step" ? failureOf(step, error) : undefined;
+      const { writes, appends, scope: updated } = updateFor(step, partial);
+      const changed = Object.keys({ ...writes, ...appends });
+      const fields = Object.fromEntries(changed.map((field) => [field, updated[field]]));
+      throw new Stop(error, { fields, route, failures: failures.concat(failure ?? []) }, failure);
+    }
   };
 }
 
-/** Applies a node's or a route's `set` and `add`, once their values are known to fit. */
-function assignerFor(
-  { state }: Spec,
-  name: string,
-): (update: StateUpdate, work: Pick<Work, "set" | "add">) => StateUpdate {
+type Assigner = (update: StateUpdate, work: Pick<Work, "set" | "add">) => StateUpdate;
+
+/** Validates and applies the `set` and `add` of a node or a route. */
+function assignerFor({ state }: Spec, name: string): Assigner {
   const validators = new Map<string, ReturnType<typeof validatorOf>>();
   return (update, { set, add }) => {
     if (!set && !add) return update;

@@ -1,6 +1,6 @@
 import Sqlite from "better-sqlite3";
 import { z } from "zod";
-import type { JsonSchema } from "../spec/data/fields.js";
+import type { ToolSpec } from "../models/model.js";
 import { definePureTool, type PureTool } from "../spec/tool.js";
 import { clip, oneLine } from "../spec/values.js";
 import { normalizeForIndex, phrasesOf } from "../store/memory/words.js";
@@ -11,14 +11,8 @@ import { MAX_RESULT_LENGTH } from "./paging.js";
 export const MAX_LISTED_TOOLS = 20;
 const MAX_FOUND = 5;
 
-export interface SearchableTool {
-  name: string;
-  description: string;
-  parameters: JsonSchema;
-}
-
 /** The tool that calls a search result. It keeps the agent's tool list the same from turn to turn. */
-export function callToolSpec(name: string): SearchableTool {
+export function callToolSpec(name: string): ToolSpec {
   return {
     name,
     description: "Calls a tool that find_tools has found.",
@@ -37,7 +31,7 @@ export function callToolSpec(name: string): SearchableTool {
   };
 }
 
-export function findToolsHelper(tools: readonly SearchableTool[]): PureTool {
+export function findToolsHelper(tools: readonly ToolSpec[]): PureTool {
   const names = clip(tools.map(({ name }) => name).join(", "), 3000);
   return definePureTool({
     name: "find_tools",
@@ -48,7 +42,7 @@ export function findToolsHelper(tools: readonly SearchableTool[]): PureTool {
 }
 
 /** Parameter schemas can be long, so lower-ranked matches omit theirs if the result would not fit. */
-function formatResults(found: SearchableTool[]): object[] {
+function formatResults(found: ToolSpec[]): object[] {
   let remaining = MAX_RESULT_LENGTH / 2;
   return found.map(({ name, description, parameters }, index) => {
     remaining -= JSON.stringify(parameters).length;
@@ -57,7 +51,7 @@ function formatResults(found: SearchableTool[]): object[] {
   });
 }
 
-function searchTools(tools: readonly SearchableTool[], question: string): SearchableTool[] {
+function searchTools(tools: readonly ToolSpec[], question: string): ToolSpec[] {
   const splitWords = (text: string): string => text.replace(/_|(?<=[a-z])(?=[A-Z])/g, " ");
   const query = matchAny(phrasesOf(splitWords(question)));
   if (!query) return [];

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { normalizeReply, withoutStreamedThinking } from "../../src/models/gateway/normalize-reply.js";
+import { normalizeReply } from "../../src/models/gateway/normalize-reply.js";
 import { MARKUP_FORMATS } from "../../src/models/markup/formats.js";
+import { withoutStreamedThinking } from "../../src/models/markup/streaming.js";
 import { asking, inOrder } from "../support/asking.js";
 import { endpoint } from "../support/endpoint.js";
 import { runtime } from "../support/scratch.js";

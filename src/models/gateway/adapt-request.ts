@@ -1,14 +1,10 @@
 import type { ChatMessage, ModelRequest } from "../model.js";
 import { withoutStaleReasoning } from "../providers/shared/saved-reasoning.js";
-import type { Quirk } from "../quirks.js";
+import type { Quirks } from "../quirks.js";
 import { withToolsAsText } from "./tools-as-text.js";
 
 /** Drops the features that a model lacks, and orders the turns to suit the strictest chat templates. */
-export function adaptRequest(
-  request: ModelRequest,
-  modelId: string,
-  lacks: ReadonlySet<Quirk>,
-): ModelRequest {
+export function adaptRequest(request: ModelRequest, modelId: string, lacks: Quirks): ModelRequest {
   // If the server does not support tool_choice, a turn that must be an answer is sent without tools.
   const isPlainText = lacks.has("tools") || (lacks.has("tool_choice") && !request.mayCall);
   const { messages, ...rest } =
@@ -19,12 +15,8 @@ export function adaptRequest(
     if (message.role === "system" && lacks.has("system")) return { ...message, role: "user" };
     if (message.role === "user" && lacks.has("images")) return { role: "user", content: message.content };
     if (message.role !== "assistant") return message;
-    const { echo, toolCalls } = message;
-    return {
-      ...message,
-      echo: echo?.from === modelId ? echo : undefined,
-      toolCalls: toolCalls && wellFormed(toolCalls),
-    };
+    const echo = message.echo?.from === modelId ? message.echo : undefined;
+    return { ...message, echo, toolCalls: message.toolCalls && wellFormed(message.toolCalls) };
   });
   const conversation = { tools: rest.tools, messages: alternateRoles(adapted) };
   return { ...rest, messages: withoutStaleReasoning(conversation, lacks.has("echo")) };

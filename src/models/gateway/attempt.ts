@@ -10,7 +10,7 @@ import { MODEL_DEFAULTS } from "../limits.js";
 import { withoutStreamedThinking } from "../markup/streaming.js";
 import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
-import type { Quirk } from "../quirks.js";
+import type { Quirks } from "../quirks.js";
 import { keyToRedact, redactKey, redactKeyInStream } from "../redact-key.js";
 import type { CircuitBreaker } from "./endpoints.js";
 import { classifyFailure, type RequestFailure } from "./failures.js";
@@ -40,7 +40,7 @@ export interface AttemptOptions {
   profile: Profile;
   /** The request, adapted to this model. */
   adapted: ModelRequest;
-  lacks: ReadonlySet<Quirk>;
+  lacks: Quirks;
   breaker: CircuitBreaker;
   deadlineMs: number;
   mayRetry: boolean;
@@ -65,28 +65,18 @@ export async function attempt(
     profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
   const key = keyToRedact(profile.apiKey);
   const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
-  const outputTokens = {
-    most,
-    least: isFixed ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS)),
-  };
+  const least = isFixed ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS));
   const inputTokens = maxPromptTokens(adapted);
   const spender = { path, agent, provider: model.provider, model: model.name };
-  const reservation = await ledger.reserve(
-    { ...spender, holdBack, price, inputTokens, outputTokens, pace },
-    signal,
-  );
+  const maxCost = { price, inputTokens, outputTokens: { most, least } };
+  const reservation = await ledger.reserve({ ...spender, ...maxCost, holdBack, pace }, signal);
   if ("isHeldUp" in reservation) return reservation;
   const { outputLimit } = reservation;
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
   signal.throwIfAborted();
 
-  const probed = run.probe?.({
-    kind: "model",
-    ...spender,
-    url: model.url,
-    outputLimit,
-    messages: adapted.messages,
-  });
+  const { messages } = adapted;
+  const probed = run.probe?.({ kind: "model", ...spender, url: model.url, outputLimit, messages });
   const trace = await beginTrace(model, adapted, { agent, path });
   const redactor = redactKeyInStream(key, (text) => {
     trace?.onText?.(text);
@@ -100,23 +90,18 @@ export async function attempt(
   const streams =
     profile.stream ?? (call.streamsToObserver || trace?.onText !== undefined || watch !== undefined);
   const emitText = withoutStreamedThinking(redactor.write);
-  const onText = (text: string): void => {
+  const onChunk = (text: string): void => {
     watch?.(text);
     emitText(text);
   };
+  const onText = streams ? onChunk : undefined;
   const timer = setTimeout(() => controller.abort(timeoutError(profile)), deadlineMs);
   // A local server queues requests, so restart the timeout whenever it answers another one.
   const restartTimeout = (): unknown => timer.refresh();
   if (profile.serverInfo.isLocal) breaker.onAnswer.add(restartTimeout);
   let answer: ModelReply;
   try {
-    const sending = {
-      outputLimit,
-      signal: controller.signal,
-      lacks,
-      tap: probed?.tap,
-      onText: streams ? onText : undefined,
-    };
+    const sending = { outputLimit, signal: controller.signal, lacks, tap: probed?.tap, onText };
     const send = (): Promise<ModelReply> => model.reply(adapted, sending);
     answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), controller.signal), signal);
     checkReply(profile, adapted, answer);
@@ -139,21 +124,13 @@ export async function attempt(
   }
 
   const cleaned = redactKey(normalizeReply(answer, call.request), key);
-  const reply = toStoredReply(cleaned, profile, {
-    adapted,
-    limit: outputLimit,
-    lowered: outputLimit < most,
-  });
+  const reply = toStoredReply(cleaned, profile, { adapted, limit: outputLimit, lowered: outputLimit < most });
   const tokens = billedTokens(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";
   const usd = profile.cost(tokens);
   const { text, toolCalls } = reply;
-  probed?.end({
-    tokens,
-    usd,
-    result: { text, toolCalls },
-    outcome: reply.cutOff ? "length" : toolCalls.length > 0 ? "tool_call" : "stop",
-  });
+  const ending = toolCalls.length > 0 ? "tool_call" : "stop";
+  probed?.end({ tokens, usd, result: { text, toolCalls }, outcome: reply.cutOff ? "length" : ending });
   await ledger.settle(reservation, { state, ...tokens, usd }, call.record(reply));
   await trace?.end(reply);
   emit({ type: "model", path, agent, usage: { ...ledger.usage } });

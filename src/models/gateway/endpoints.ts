@@ -9,6 +9,8 @@ import { fetchServerInfo, type ServerInfo, type ServerInfoRequest } from "../ser
 /** Server info expires because a server may be restarted with a different context window. */
 const TTL_MS = { answer: 60_000, failure: 2000 };
 
+type CachedServerInfo = { answer: Promise<ServerInfo>; until: number; hasLoaded: boolean };
+
 /** State shared by a runtime's runs: the request queue, and what is known about each endpoint. */
 export class Endpoints {
   readonly queue = new RequestQueue();
@@ -16,10 +18,7 @@ export class Endpoints {
   readonly toolCalls = new RequestQueue();
   readonly #breakers = new Map<string, CircuitBreaker>();
   readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
-  readonly #serverInfo = new Map<
-    string,
-    { answer: Promise<ServerInfo>; until: number; hasLoaded: boolean }
-  >();
+  readonly #serverInfo = new Map<string, CachedServerInfo>();
   readonly #closing = new AbortController();
 
   constructor(private readonly db: Database) {}

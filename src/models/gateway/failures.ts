@@ -29,6 +29,8 @@ export interface ErrorHints {
   hadBegun?: boolean;
 }
 
+export type HttpError = Error & { status?: number };
+
 type Cause = Partial<Error> &
   ErrorHints & { status?: unknown; code?: unknown; type?: unknown; headers?: unknown; error?: unknown };
 
@@ -43,12 +45,10 @@ const CHECK_CREDIT = "Check the account's credit.";
 
 function hintFor(status: number, { model, serverInfo, settingName: named }: Profile): string | undefined {
   if (status === 401 || status === 403) return `Check the key, ${named("apiKey")}.`;
-  if (status === 404 || status === 405)
-    return (
-      unlistedModelHint(serverInfo, model.name) ??
-      `Check ${named("baseUrl")}, which mostly ends in /v1, and ${named("model")}.`
-    );
-  return status === 402 ? CHECK_CREDIT : undefined;
+  if (status === 402) return CHECK_CREDIT;
+  if (status !== 404 && status !== 405) return undefined;
+  const checkSettings = `Check ${named("baseUrl")}, which mostly ends in /v1, and ${named("model")}.`;
+  return unlistedModelHint(serverInfo, model.name) ?? checkSettings;
 }
 
 /**
@@ -56,17 +56,12 @@ function hintFor(status: number, { model, serverInfo, settingName: named }: Prof
  * request may work later, and `rejected` that this request never will.
  */
 export function classifyFailure(thrown: unknown, profile: Profile): RequestFailure {
-  const {
-    model: { url, name },
-    apiKey,
-    settingName: named,
-  } = profile;
+  const { apiKey, settingName: named } = profile;
+  const { url, name } = profile.model;
   const who = url ? `The endpoint ${url}` : `The model ${name}`;
   const chain = causesOf(thrown);
-  const detail = oneLine(
-    redactKey(messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, ""), apiKey),
-    500,
-  ).replace(/\.?$/, ".");
+  const raw = messageOf(thrown).replace(/\s*Troubleshooting URL.*/s, "");
+  const detail = oneLine(redactKey(raw, apiKey), 500).replace(/\.?$/, ".");
   const { quirk, hadBegun = false, headers } = chain[0] ?? {};
   const isOverflow = CONTEXT_OVERFLOW.test(detail);
   // A server that rejects one schema, one piece of reasoning or one long prompt may accept the next.
@@ -101,10 +96,8 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
     return failure("endpoint", message, { isTransient: !MISCONFIGURED_CONNECTION.test(root) });
   }
   if (status < 400) {
-    return failure(
-      "endpoint",
-      `${who} redirects (${status}), and awf follows none. Set ${named("baseUrl")} to the new address.`,
-    );
+    const advice = `Set ${named("baseUrl")} to the new address.`;
+    return failure("endpoint", `${who} redirects (${status}), and awf follows none. ${advice}`);
   }
 
   const answered = `${who} answered ${detail}`;
@@ -130,11 +123,8 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
   }
   // A timeout or a bad gateway comes from a proxy, and the model behind the proxy may have finished.
   const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);
-  return failure("unavailable", answered, {
-    mayBeBilled,
-    isRateLimited: status === 429 || retryAfterMs !== undefined,
-    retryAfterMs,
-  });
+  const isRateLimited = status === 429 || retryAfterMs !== undefined;
+  return failure("unavailable", answered, { mayBeBilled, isRateLimited, retryAfterMs });
 }
 
 function causesOf(error: unknown, depth = 5): Cause[] {
@@ -175,13 +165,10 @@ const STATUS_BY_MESSAGE: [RegExp, number][] = [
 ];
 
 /** Converts an error in the body of a 200 response to an Error with the status it should have had. */
-export function errorFromBody(inner: unknown): Error & { status: number } {
+export function errorFromBody(inner: unknown): HttpError {
   const { message = inner, code, status, type } = isRecord(inner) ? inner : {};
   const given = [code, status].map(Number).find((value) => value >= 400 && value < 600);
   const guessed = STATUS_BY_MESSAGE.find(([detail]) => detail.test(asText([code, type, message])))?.[1];
-  return Object.assign(new Error(`with the error: ${asText(message)}`), {
-    status: given ?? guessed ?? 500,
-    code,
-    type,
-  });
+  const error = new Error(`with the error: ${asText(message)}`);
+  return Object.assign(error, { status: given ?? guessed ?? 500, code, type });
 }

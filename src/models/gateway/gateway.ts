@@ -9,7 +9,7 @@ import type { ModelCall } from "./attempt.js";
 import { Dispatcher, type DispatcherDeps } from "./dispatch.js";
 import { billedTokens, type StoredReply } from "./stored-reply.js";
 
-interface GatewayParts extends DispatcherDeps {
+interface GatewayDeps extends DispatcherDeps {
   profiles: Profiles;
   /** The model for agents that do not choose one. */
   profile: Profile;
@@ -39,18 +39,14 @@ export class Gateway {
   /** Cached so that a model's window and limits stay fixed during a run, as the run's plan assumes. */
   readonly #profiles = new Map<string, Promise<Profile>>();
 
-  constructor(readonly parts: GatewayParts) {
-    this.dispatcher = new Dispatcher(parts);
+  constructor(readonly deps: GatewayDeps) {
+    this.dispatcher = new Dispatcher(deps);
   }
 
   async ask(request: ModelRequest, caller: ModelCallOptions): Promise<StoredReply> {
-    const call: JournalCall = {
-      kind: "model",
-      name: caller.agent,
-      path: caller.path,
-      hash: hashRequest(request, caller),
-    };
-    this.parts.peek?.(caller.path, request);
+    const { agent, path } = caller;
+    const call: JournalCall = { kind: "model", name: agent, path, hash: hashRequest(request, caller) };
+    this.deps.peek?.(path, request);
     const outcome = await this.#outcome(call, request, caller);
     if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
     const bound = maxPromptTokens(request);
@@ -64,19 +60,16 @@ export class Gateway {
   }
 
   #profileFor({ model, effort, endpoint }: ModelChoice): Promise<Profile> {
-    const { profiles, signal } = this.parts;
+    const { profiles, signal } = this.deps;
     const key = JSON.stringify([model, effort, endpoint, profiles.revision]);
     const profile = this.#profiles.get(key) ?? profiles.for({ model, effort, endpoint }, "load", signal);
     this.#profiles.set(key, profile);
     return profile;
   }
 
-  async #outcome(
-    call: JournalCall,
-    request: ModelRequest,
-    { choice, ...caller }: ModelCallOptions,
-  ): Promise<FinalOutcome> {
-    const { journal, replay } = this.parts;
+  async #outcome(call: JournalCall, request: ModelRequest, options: ModelCallOptions): Promise<FinalOutcome> {
+    const { choice, ...caller } = options;
+    const { journal, replay } = this.deps;
     const stored = (await journal.find<StoredReply>(call)) as FinalOutcome | undefined;
     if (replay) {
       if (stored) return stored;
@@ -110,14 +103,11 @@ export class Gateway {
  * Hashes the request without anything that a provider chose, such as ids. The journal finds stored replies by
  * this hash, so changing it makes stored runs pay again. Adapting the request to a server happens later.
  */
-function hashRequest(
-  { messages, mayCall, schema }: ModelRequest,
-  { choice: { effort }, knownTools }: ModelCallOptions,
-): string {
+function hashRequest({ messages, mayCall, schema }: ModelRequest, caller: ModelCallOptions): string {
   const asked = messages.map((message) =>
     message.role === "assistant" ? { ...message, echo: undefined } : message,
   );
-  return hashOf(JSON.stringify([asked, mayCall ? knownTools : [], schema, effort]));
+  return hashOf(JSON.stringify([asked, mayCall ? caller.knownTools : [], schema, caller.choice.effort]));
 }
 
 /** An outage may have ended since the outcome was stored, and a truncated reply may now have more room. */

@@ -41,12 +41,8 @@ export async function beginTrace(
     onText: manager.handlers.some(callbackHandlerPrefersStreaming) ? onText : undefined,
     async end({ text, tokens }) {
       const { inputTokens: input = 0, outputTokens: output = 0 } = tokens ?? {};
-      const usage_metadata = tokens && {
-        input_tokens: input,
-        output_tokens: output,
-        total_tokens: input + output,
-      };
-      const generation = { text, message: new AIMessage({ id, content: text, usage_metadata }) };
+      const usage = tokens && { input_tokens: input, output_tokens: output, total_tokens: input + output };
+      const generation = { text, message: new AIMessage({ id, content: text, usage_metadata: usage }) };
       await pending.then(() => run.handleLLMEnd({ generations: [[generation]] }));
     },
     fail: (error) => pending.then(() => run.handleLLMError(error)),

@@ -1,10 +1,7 @@
 import { isBlank, tryParseJson } from "../../spec/values.js";
-import { findCallSpans, parseTextCalls } from "../markup/calls.js";
+import { findCallSpans, parseTextCalls, type TextCalls } from "../markup/calls.js";
 import { type SplitReply, splitReasoning, unwrapAnswer } from "../markup/reasoning.js";
-import type { ToolSpecs } from "../markup/syntaxes.js";
-import type { ModelReply, ModelRequest } from "../model.js";
-
-export { withoutStreamedThinking } from "../markup/streaming.js";
+import type { ModelReply, ModelRequest, ToolSpec } from "../model.js";
 
 /**
  * Removes reasoning from a reply's text, and parses tool calls that the model wrote as text, so that later
@@ -21,10 +18,7 @@ export function normalizeReply(reply: ModelReply, { tools }: ModelRequest): Mode
   };
 }
 
-function callsInText(
-  { rest, hasReasoning, unclosed }: SplitReply,
-  tools: ToolSpecs,
-): Pick<ModelReply, "text" | "toolCalls"> | undefined {
+function callsInText({ rest, hasReasoning, unclosed }: SplitReply, tools: ToolSpec[]): TextCalls | undefined {
   if (unclosed === undefined) return parseTextCalls(unwrapAnswer(rest, hasReasoning), tools);
   // Apertus and Qwen 3.5 may call a tool in unclosed reasoning. If more reasoning follows, it was a draft.
   const last = findCallSpans(unclosed, tools).at(-1);

@@ -50,15 +50,11 @@ function isSwallowed({ text, toolCalls, tokens }: ModelReply): boolean {
 }
 
 /** Throws if the server reported success for a reply that is incomplete or violates the request. */
-export function checkReply(
-  { model, serverInfo }: Profile,
-  { tools, mayCall }: ModelRequest,
-  reply: ModelReply,
-): void {
+export function checkReply({ model, serverInfo }: Profile, request: ModelRequest, reply: ModelReply): void {
   // Ollama aborts a model that repeats one token, and returns the partial text without token counts.
   if (serverInfo.server === "Ollama" && !reply.tokens)
     throw new Error("it gave up on a model that repeated itself");
-  if (!model.url || mayCall || tools.length === 0 || reply.toolCalls.length === 0) return;
+  if (!model.url || request.mayCall || request.tools.length === 0 || reply.toolCalls.length === 0) return;
   // The server ignored `tool_choice`, so the request will be retried without tools.
   const hints: ErrorHints = { quirk: "tool_choice", hadBegun: true };
   throw Object.assign(new Error("it called a tool in a turn that allows none"), hints);

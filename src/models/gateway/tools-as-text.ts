@@ -5,10 +5,8 @@ import type { ChatMessage, ModelRequest } from "../model.js";
 const SIMPLE_TYPES = ["string", "number", "integer", "boolean"];
 
 /** Rewrites tool calls and results as text. `describesTools` adds a prompt on how to write a call. */
-export function withToolsAsText(
-  { messages, tools, mayCall, schema, ...rest }: ModelRequest,
-  describesTools: boolean,
-): ModelRequest {
+export function withToolsAsText(request: ModelRequest, describesTools: boolean): ModelRequest {
+  const { messages, tools, mayCall, schema, ...rest } = request;
   const plain = messages.map((message): ChatMessage => {
     if (message.role === "tool") return { role: "user", content: `The tool's result:\n${message.content}` };
     if (message.role !== "assistant") return message;

@@ -2,30 +2,30 @@ import { plural } from "../../spec/values.js";
 import { REASONING_OUTPUT_TOKENS } from "../limits.js";
 import type { ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
-import { QUIRK_WARNINGS, type Quirk, usesResponses } from "../quirks.js";
+import { QUIRK_WARNINGS, type Quirk, type Quirks, usesResponses } from "../quirks.js";
 import { truncationWarning, windowAdvice } from "../truncation.js";
 import { isRepeating } from "./repetition.js";
 import type { StoredReply } from "./stored-reply.js";
 
-/** A request as it was asked for and as it was sent, with what its model was known to lack. */
+/** A request before and after it was adapted to the features that its model lacks, and the reply. */
 export interface RequestAndReply {
   request: ModelRequest;
   adapted: ModelRequest;
-  lacks: ReadonlySet<Quirk>;
+  lacks: Quirks;
   reply: StoredReply;
 }
 
-/** What a user should know of how a reply came about. */
+/** Warns of anything that may have degraded a reply, such as a dropped feature or a truncated prompt. */
 export function replyWarnings(profile: Profile, exchange: RequestAndReply): string[] {
   if (profile.outputLimit === 0) return [];
   const { adapted, reply } = exchange;
   const warnings = [
-    ...losses(profile, exchange),
+    ...featureWarnings(profile, exchange),
     contextWindowWarning(profile),
     reply.tokens
       ? !reply.promptCut && truncationWarning(profile, adapted, reply.tokens)
       : "reports no token counts, so its usage is estimated at the most that it can be",
-    reply.cutOff && !reply.lowered && whyCutOff(profile, reply),
+    reply.cutOff && !reply.lowered && cutOffWarning(profile, reply),
   ];
   return warnings.flatMap((text) => (text ? [modelWarning(profile, text)] : []));
 }
@@ -34,36 +34,28 @@ export function modelWarning({ model }: Profile, text: string): string {
   return `The model ${model.name} ${text}.`;
 }
 
-function losses(profile: Profile, { request, lacks }: RequestAndReply): (string | undefined)[] {
+function featureWarnings(profile: Profile, { request, lacks }: RequestAndReply): (string | undefined)[] {
   const { temperature, effort } = profile;
   const { messages, tools } = request;
-  const wanted: Partial<Record<Quirk, boolean>> = {
+  const used: Partial<Record<Quirk, boolean>> = {
     temperature: temperature !== undefined,
     effort: effort !== undefined,
-    effort_with_tools: tools.length > 0 && !usesResponses(profile, lacks, request),
+    effort_with_tools: tools.length > 0 && !usesResponses(profile, lacks, true),
     xhigh: effort === "xhigh" && !lacks.has("effort"),
     images: messages.some((message) => message.role === "user" && message.images !== undefined),
     tools: tools.length > 0,
     echo: true,
     long_limit: profile.isLimitRaised,
   };
-  return [...lacks]
-    .filter((quirk) => wanted[quirk])
-    .map((quirk) =>
-      quirk === "images" && profile.images === false
-        ? `gets no images, since ${profile.settingName("images")} is false`
-        : QUIRK_WARNINGS[quirk],
-    );
+  const warnings = { ...QUIRK_WARNINGS };
+  if (profile.images === false)
+    warnings.images = `gets no images, since ${profile.settingName("images")} is false`;
+  return [...lacks].filter((quirk) => used[quirk]).map((quirk) => warnings[quirk]);
 }
 
-/** Where the window in use may not be what the user expects. */
-export function contextWindowWarning({
-  model,
-  window,
-  serverInfo,
-  contextTokens,
-  settingName,
-}: Profile): string | undefined {
+/** Returns a warning if the context window in use may not be the one that the user expects. */
+export function contextWindowWarning(profile: Profile): string | undefined {
+  const { model, window, serverInfo, contextTokens, settingName } = profile;
   const [size, setting] = [plural(window.tokens, "token"), settingName("contextTokens")];
   if (window.source === "assumed" && model.url)
     return `has no known context window, so ${size} are assumed. Set ${setting} to its real one`;
@@ -81,8 +73,8 @@ export function ranOutWhileReasoning({ mayNeedMoreOutput, model }: Profile, repl
   return model.url !== undefined && mayNeedMoreOutput && cutOff && !lowered && hasReasoned;
 }
 
-/** The cause of a cut-off reply, where a higher output limit is not simply the answer. */
-function whyCutOff(profile: Profile, reply: StoredReply): string | undefined {
+/** Explains a truncated reply, if raising the output limit by hand is not the remedy. */
+function cutOffWarning(profile: Profile, reply: StoredReply): string | undefined {
   const { window, serverInfo } = profile;
   if (isRepeating(reply.text))
     return "repeated itself until its reply was cut off, which more room will not mend. Start a new run, or use a larger model";

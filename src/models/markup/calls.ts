@@ -1,8 +1,8 @@
-import type { ToolCall } from "../model.js";
+import type { ModelReply, ToolCall, ToolSpec } from "../model.js";
 import { Cursor } from "./cursor.js";
 import { MARKUP_FORMATS } from "./formats.js";
 import { continuesSentence, endsSentence, markerFinder, startsLine, textBefore } from "./mentions.js";
-import { readCalls, type ToolSpecs } from "./syntaxes.js";
+import { readCalls } from "./syntaxes.js";
 import type { CallFormat } from "./types.js";
 
 /** A range of a reply that holds tool calls, including the whitespace after them. */
@@ -11,6 +11,8 @@ export interface CallSpan {
   end: number;
   calls: ToolCall[];
 }
+
+export type TextCalls = Pick<ModelReply, "text" | "toolCalls">;
 
 const CALL_FORMS = MARKUP_FORMATS.flatMap(({ call }) => call ?? []);
 const findOpening = markerFinder(CALL_FORMS.map(({ open }) => open));
@@ -29,17 +31,13 @@ const UNMARKED = {
  * Returns the tool calls that a model wrote as text, and the text before them. A call that cannot be parsed
  * becomes a call with invalid arguments, so that the model gets an error and can try again.
  */
-export function parseTextCalls(
-  reply: string,
-  tools: ToolSpecs,
-): { text: string; toolCalls: ToolCall[] } | undefined {
+export function parseTextCalls(reply: string, tools: ToolSpec[]): TextCalls | undefined {
   const text = withoutFence(reply);
   const unmarked = unmarkedCalls(text, tools);
   if (unmarked) return { text: "", toolCalls: unmarked };
   const spans = findCallSpans(text, tools);
-  return (
-    spans[0] && { text: text.slice(0, spans[0].start).trim(), toolCalls: spans.flatMap(({ calls }) => calls) }
-  );
+  if (!spans[0]) return undefined;
+  return { text: text.slice(0, spans[0].start).trim(), toolCalls: spans.flatMap(({ calls }) => calls) };
 }
 
 /** Removes a code fence around the whole reply, unless the fence is itself a tool call marker. */
@@ -50,7 +48,7 @@ function withoutFence(text: string): string {
 }
 
 /** Llama and Gemma 3 write calls without markers. These must be the whole reply and name known tools. */
-function unmarkedCalls(text: string, tools: ToolSpecs): ToolCall[] | undefined {
+function unmarkedCalls(text: string, tools: ToolSpec[]): ToolCall[] | undefined {
   const isKnown = (name?: string): boolean => tools.some((tool) => tool.name === name);
   const syntax = UNMARKED.python.test(text) ? "python" : "json";
   const cursor = new Cursor(text);
@@ -60,7 +58,7 @@ function unmarkedCalls(text: string, tools: ToolSpecs): ToolCall[] | undefined {
 }
 
 /** Finds the calls between markers, skipping markers that are only quoted or mentioned. */
-export function findCallSpans(text: string, tools: ToolSpecs): CallSpan[] {
+export function findCallSpans(text: string, tools: ToolSpec[]): CallSpan[] {
   const spans: CallSpan[] = [];
   const cursor = new Cursor(text);
   let failedReads = 0;
@@ -107,14 +105,14 @@ function endsWith(text: string, close: RegExp | undefined): boolean {
 }
 
 /** Reads consecutive marked calls, and stops before one that cannot be parsed. */
-function readAdjacent(cursor: Cursor, tools: ToolSpecs): ToolCall[] | undefined {
+function readAdjacent(cursor: Cursor, tools: ToolSpec[]): ToolCall[] | undefined {
   const groups: ToolCall[][] = [];
   for (let calls = readMarked(cursor, tools); calls; calls = readMarked(cursor, tools)) groups.push(calls);
   return groups.length > 0 ? groups.flat() : undefined;
 }
 
 /** Reads one marked block. Servers often drop the closing marker. On failure, the cursor does not move. */
-function readMarked(cursor: Cursor, tools: ToolSpecs): ToolCall[] | undefined {
+function readMarked(cursor: Cursor, tools: ToolSpec[]): ToolCall[] | undefined {
   if (!cursor.peek(OPENING)) return undefined;
   for (const { open, syntax, close } of CALL_FORMS) {
     const attempt = new Cursor(cursor.text, cursor.index);
@@ -128,7 +126,7 @@ function readMarked(cursor: Cursor, tools: ToolSpecs): ToolCall[] | undefined {
 }
 
 /** Attributes the call to the first tool that its text names. */
-function invalidCall(text: string, tools: ToolSpecs): ToolCall {
+function invalidCall(text: string, tools: ToolSpec[]): ToolCall {
   const name = text.match(/[\w-]+/g)?.find((word) => tools.some((tool) => tool.name === word));
   return { name: name ?? "unknown", args: text };
 }

@@ -1,3 +1,4 @@
+import type { Scope } from "../../spec/values.js";
 import { anyOf, type Cursor } from "./cursor.js";
 
 const MAX_DEPTH = 100;
@@ -33,12 +34,7 @@ export function readList<T>(cursor: Cursor, close: RegExp, readItem: () => T | u
 }
 
 /** Reads the fields of an object or the keyword arguments of a call, up to and including `close`. */
-export function readFields(
-  cursor: Cursor,
-  separator: RegExp,
-  close: RegExp,
-  depth = 0,
-): Record<string, unknown> | undefined {
+export function readFields(cursor: Cursor, separator: RegExp, close: RegExp, depth = 0): Scope | undefined {
   const entries = readList(cursor, close, (): [string, unknown] | undefined => {
     const key = cursor.take(/[\w$.\u00c0-\uffff-]+/)?.[0] ?? readString(cursor);
     if (key === undefined || !cursor.take(separator)) return undefined;

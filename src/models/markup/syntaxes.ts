@@ -1,16 +1,15 @@
+import type { JsonSchema } from "../../spec/data/fields.js";
 import { asText, isRecord, valueAt } from "../../spec/values.js";
-import type { ModelRequest, ToolCall } from "../model.js";
+import type { ToolCall, ToolSpec } from "../model.js";
 import { Cursor } from "./cursor.js";
 import { readFields, readList, readLiteral } from "./literals.js";
 import type { CallSyntax, NamedCalls, ParameterTags } from "./types.js";
-
-export type ToolSpecs = ModelRequest["tools"];
 
 /** Llama writes its built-in tools as `name.call(…)`. */
 const PYTHON_HEAD = /([\w.-]+?)(?:\.call)?\(/;
 
 /** Reads the calls at the cursor. Returns undefined if there are none, or if any is incomplete. */
-export function readCalls(cursor: Cursor, syntax: CallSyntax, tools: ToolSpecs): ToolCall[] | undefined {
+export function readCalls(cursor: Cursor, syntax: CallSyntax, tools: ToolSpec[]): ToolCall[] | undefined {
   const calls: ToolCall[] = [];
   const start = typeof syntax === "object" ? syntax.head : syntax === "python" ? PYTHON_HEAD : /\{/;
   do {
@@ -22,7 +21,7 @@ export function readCalls(cursor: Cursor, syntax: CallSyntax, tools: ToolSpecs):
   return calls;
 }
 
-function readNext(cursor: Cursor, syntax: CallSyntax, tools: ToolSpecs): ToolCall[] | undefined {
+function readNext(cursor: Cursor, syntax: CallSyntax, tools: ToolSpec[]): ToolCall[] | undefined {
   const readOne = (): ToolCall | undefined => {
     if (syntax === "python") return readPythonCall(cursor);
     if (syntax === "json") return asCall(readLiteral(cursor));
@@ -56,11 +55,8 @@ function readPythonCall(cursor: Cursor): ToolCall | undefined {
   return name && args && (!isPrinted || cursor.take(/\)/)) ? { name, args } : undefined;
 }
 
-function readNamedCall(
-  cursor: Cursor,
-  { head, parameters, tail }: NamedCalls,
-  tools: ToolSpecs,
-): ToolCall | undefined {
+function readNamedCall(cursor: Cursor, syntax: NamedCalls, tools: ToolSpec[]): ToolCall | undefined {
+  const { head, parameters, tail } = syntax;
   const name = cursor.take(head)?.[1];
   if (!name) return undefined;
   const schema = tools.find((tool) => tool.name === name)?.parameters ?? {};
@@ -68,11 +64,7 @@ function readNamedCall(
   return args !== undefined && (!tail || cursor.take(tail)) ? { name, args } : undefined;
 }
 
-function readParameters(
-  cursor: Cursor,
-  { open, close }: ParameterTags,
-  schema: ToolSpecs[number]["parameters"],
-): Record<string, unknown> | undefined {
+function readParameters(cursor: Cursor, { open, close }: ParameterTags, schema: JsonSchema): unknown {
   const entries: [string, unknown][] = [];
   for (let tag = cursor.take(open); tag; tag = cursor.take(open)) {
     const { key = "", isString } = tag.groups ?? {};

@@ -61,29 +61,18 @@ export class Prices {
     if (!found) return UNPRICED;
 
     // Narrow the provider to this one model, so that pricing a request does not search the table again.
-    const options = {
-      provider: { ...found.provider, models: [{ ...found.model, match: { contains: "" } }] },
-    };
-    const cost = ({
-      inputTokens,
-      outputTokens,
-      cacheReadTokens,
-      cacheWriteTokens,
-    }: Tokens): number | null => {
-      const cached = {
-        ...(cacheReadTokens && { cache_read_tokens: cacheReadTokens }),
-        ...(cacheWriteTokens && { cache_write_tokens: cacheWriteTokens }),
+    const narrowed = { ...found.provider, models: [{ ...found.model, match: { contains: "" } }] };
+    const cost = (tokens: Tokens): number | null => {
+      const usage = {
+        input_tokens: tokens.inputTokens,
+        output_tokens: tokens.outputTokens,
+        ...(tokens.cacheReadTokens && { cache_read_tokens: tokens.cacheReadTokens }),
+        ...(tokens.cacheWriteTokens && { cache_write_tokens: tokens.cacheWriteTokens }),
       };
-      return (
-        calcPrice({ input_tokens: inputTokens, output_tokens: outputTokens, ...cached }, name, options)
-          ?.total_price ?? null
-      );
+      return calcPrice(usage, name, { provider: narrowed })?.total_price ?? null;
     };
-    return {
-      cost,
-      priceSource: refreshed ? "refreshed" : "bundled",
-      contextTokens: found.model.context_window,
-    };
+    const priceSource = refreshed ? "refreshed" : "bundled";
+    return { cost, priceSource, contextTokens: found.model.context_window };
   }
 }
 
@@ -106,13 +95,8 @@ const PROVIDER_LISTINGS: Partial<Record<string, Omit<PriceListing, "price">>> = 
 
 function costAt({ input, output, cacheRead = input, cacheWrite = input }: UserPrice, tokens: Tokens): number {
   const { inputTokens, outputTokens, cacheReadTokens: read = 0, cacheWriteTokens: written = 0 } = tokens;
-  return (
-    ((inputTokens - read - written) * input +
-      read * cacheRead +
-      written * cacheWrite +
-      outputTokens * output) /
-    1e6
-  );
+  const promptCost = (inputTokens - read - written) * input + read * cacheRead + written * cacheWrite;
+  return (promptCost + outputTokens * output) / 1e6;
 }
 
 /** Dollars per token, or NaN if there is no price. */

@@ -13,13 +13,8 @@ const MAX_TABLE_BYTES = 50 * MB;
 const FETCH_TIMEOUT_MS = 60_000;
 
 const amount = z.number().min(0);
-const rates = z.record(
-  z.string(),
-  z.union([
-    amount,
-    z.looseObject({ base: amount, tiers: z.array(z.looseObject({ start: amount, price: amount })) }),
-  ]),
-);
+const tier = z.looseObject({ start: amount, price: amount });
+const rates = z.record(z.string(), z.union([amount, z.looseObject({ base: amount, tiers: z.array(tier) })]));
 const model = z.looseObject({
   id: z.string(),
   match: z.looseObject({}),
@@ -33,10 +28,8 @@ const tableSchema = z
 export function priceTableFiles(home: string): string[] {
   const folder = join(home, "prices");
   const names = statOf(folder) ? readdirSync(folder).filter((name) => /^\d.*\.json$/.test(name)) : [];
-  return names
-    .sort()
-    .reverse()
-    .map((name) => join(folder, name));
+  const newestFirst = names.sort().reverse();
+  return newestFirst.map((name) => join(folder, name));
 }
 
 /** Skips files that are corrupt. */
@@ -51,10 +44,10 @@ export function latestPriceTable(home: string): Provider[] | undefined {
 
 export async function fetchPriceTable(
   home: string,
-  given: string | undefined,
+  from?: string,
 ): Promise<{ file: string; models: number }> {
   const { REMOTE_DATA_JSON_URL, calcPrice } = await import("@pydantic/genai-prices");
-  const url = given ?? REMOTE_DATA_JSON_URL;
+  const url = from ?? REMOTE_DATA_JSON_URL;
   try {
     const response = await proxiedFetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
     if (!response.ok) throw new Error(`it answered ${response.status}`);

@@ -1,9 +1,8 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { missingPackageHandler } from "../../files/optional-packages.js";
-import type { JsonSchema } from "../../spec/data/fields.js";
 import { isBlank, isRecord } from "../../spec/values.js";
 import { anthropicBaseUrl } from "../base-url.js";
-import { type ErrorHints, errorFromBody } from "../gateway/failures.js";
+import { type ErrorHints, errorFromBody, type HttpError } from "../gateway/failures.js";
 import {
   type ChatMessage,
   hasSavedReasoning,
@@ -13,6 +12,7 @@ import {
   type ModelRequest,
   modelIdOf,
   type SendOptions,
+  type ToolSpec,
 } from "../model.js";
 import { quirkFromError, supportedEffort } from "../quirks.js";
 import { anthropicTokens, parseFinishReason } from "./shared/finish-and-usage.js";
@@ -52,7 +52,7 @@ export async function anthropicModel(connection: ModelConnection): Promise<Model
       } catch (thrown) {
         const { status, error: answer } = Object(thrown) as { status?: number; error?: { error?: unknown } };
         const inner = status === undefined && answer?.error;
-        const error = inner ? errorFromBody(inner) : (Object(thrown) as Error & { status?: number });
+        const error = inner ? errorFromBody(inner) : (Object(thrown) as HttpError);
         const effort = body.output_config?.effort;
         const features = {
           echo: hasSavedReasoning(request),
@@ -83,11 +83,8 @@ function send(
     .finalMessage();
 }
 
-function bodyOf(
-  { messages, tools, mayCall }: ModelRequest,
-  sending: SendOptions,
-  connection: ModelConnection,
-): Body {
+function bodyOf(request: ModelRequest, sending: SendOptions, connection: ModelConnection): Body {
+  const { messages, tools, mayCall } = request;
   const { lacks, outputLimit } = sending;
   const effort = supportedEffort(connection, lacks) as Anthropic.OutputConfig["effort"];
   const system = messages.find(({ role }) => role === "system")?.content;
@@ -101,21 +98,17 @@ function bodyOf(
     system: system === undefined ? undefined : [{ type: "text", text: system, cache_control: CACHE_CONTROL }],
     cache_control: hasTools || messages.length > 2 ? CACHE_CONTROL : undefined,
     messages: turnsOf(messages),
-    tools: hasTools
-      ? tools.map(({ name, description, parameters }) => ({
-          name,
-          description,
-          input_schema: asObject(parameters),
-        }))
-      : undefined,
+    tools: hasTools ? tools.map(toolOf) : undefined,
     tool_choice: hasTools && !mayCall ? { type: "none" } : undefined,
   };
 }
 
 /** The API needs one object schema, so top-level unions are merged. The tool still validates its input. */
-function asObject({ anyOf = [], oneOf = [], allOf = [], ...schema }: JsonSchema): Anthropic.Tool.InputSchema {
-  const properties = [...anyOf, ...oneOf, ...allOf, schema].map((part) => part.properties);
-  return { ...schema, type: "object", properties: Object.assign({}, ...properties) };
+function toolOf({ name, description, parameters }: ToolSpec): Anthropic.Tool {
+  const { anyOf = [], oneOf = [], allOf = [], ...schema } = parameters;
+  const parts = [...anyOf, ...oneOf, ...allOf, schema];
+  const properties = Object.assign({}, ...parts.map((part) => part.properties));
+  return { name, description, input_schema: { ...schema, type: "object", properties } };
 }
 
 function turnsOf(messages: ChatMessage[]): Anthropic.MessageParam[] {
@@ -156,14 +149,12 @@ function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message,
   const hasThinking = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
   // Signed blocks must be sent back in order, with everything between them. The API rejects empty text.
   const items = content.filter((block) => block.type !== "text" || !isBlank(block.text));
+  const saved = { from, message: {}, calls: calls.map(({ id }) => ({ id })), items };
   return {
     text: content.map((block) => (block.type === "text" ? block.text : "")).join(""),
     toolCalls: calls.map(({ name, input }) => ({ name, args: input })),
     ...parseFinishReason(stopReason),
     tokens: anthropicTokens(usage),
-    echo:
-      hasThinking && calls.length > 0
-        ? { from, message: {}, calls: calls.map(({ id }) => ({ id })), items }
-        : undefined,
+    echo: hasThinking && calls.length > 0 ? saved : undefined,
   };
 }

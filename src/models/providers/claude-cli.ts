@@ -50,10 +50,8 @@ export function claudeCliModel(connection: ModelConnection): Model {
       // In an empty folder, the command finds no project instructions.
       const cwd = await mkdtemp(join(tmpdir(), "awf-claude-"));
       try {
-        await writeFile(
-          join(cwd, "system.txt"),
-          messages.find(({ role }) => role === "system")?.content ?? "Answer the user.",
-        );
+        const system = messages.find(({ role }) => role === "system")?.content ?? "Answer the user.";
+        await writeFile(join(cwd, "system.txt"), system);
         return toReply(await run(connection, cwd, transcriptOf(messages), sending));
       } finally {
         await rm(cwd, { recursive: true, force: true });
@@ -107,18 +105,11 @@ async function run(
     ...(onText ? ["--include-partial-messages"] : []),
   ];
   const inherited = Object.entries(process.env).filter(([name]) => !/^(AWF_|OPENAI_|CLAUDECODE$)/.test(name));
-  const env = {
-    ...Object.fromEntries(inherited),
-    ...variables,
-    CLAUDE_CODE_MAX_OUTPUT_TOKENS: String(outputLimit),
-  };
+  const limit = { CLAUDE_CODE_MAX_OUTPUT_TOKENS: String(outputLimit) };
+  const env = { ...Object.fromEntries(inherited), ...variables, ...limit };
+  const options = { cwd, env, signal, killSignal: "SIGKILL" as const };
   // On Windows, npm installs the command as claude.cmd, which Node's own spawn cannot start.
-  const child = spawn(command, args, {
-    cwd,
-    env,
-    signal,
-    killSignal: "SIGKILL",
-  }) as ChildProcessWithoutNullStreams;
+  const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
   // Ignore a broken pipe: a command that exits without reading its prompt reports its own error.
   child.stdin.on("error", () => {}).end(prompt);
 
@@ -147,14 +138,8 @@ async function run(
   );
 }
 
-function toReply({
-  is_error: isError,
-  subtype,
-  result = "",
-  errors = [],
-  usage,
-  ...outcome
-}: ResultEvent): ModelReply {
+function toReply(outcome: ResultEvent): ModelReply {
+  const { is_error: isError, subtype, result = "", errors = [], usage } = outcome;
   const tokens = anthropicTokens(usage);
   if (!isError && subtype === "success")
     return { text: result, toolCalls: [], tokens, ...parseFinishReason(outcome.stop_reason) };

@@ -47,11 +47,8 @@ interface Invocable {
   invoke(messages: BaseMessage[], options: object): Promise<AIMessage>;
 }
 
-async function invoke(
-  chat: Invocable,
-  messages: BaseMessage[],
-  { signal, onText }: SendOptions,
-): Promise<ModelReply> {
+async function invoke(chat: Invocable, messages: BaseMessage[], sending: SendOptions): Promise<ModelReply> {
+  const { signal, onText } = sending;
   // When streaming, LangChain reports the finish reason only to callbacks.
   let info: Scope = {};
   const listener = BaseCallbackHandler.fromMethods({
@@ -94,10 +91,7 @@ export function toLangChain(message: ChatMessage): BaseMessage {
       content: images.length > 0 ? [...images, { type: "text", text: content }] : content,
     });
   }
-  const calls = (message.toolCalls ?? []).map(({ id, name, args }) => ({
-    id,
-    name,
-    args: isRecord(args) ? args : {},
-  }));
-  return new AIMessage({ content, tool_calls: calls });
+  const calls = message.toolCalls ?? [];
+  const toolCalls = calls.map(({ id, name, args }) => ({ id, name, args: isRecord(args) ? args : {} }));
+  return new AIMessage({ content, tool_calls: toolCalls });
 }

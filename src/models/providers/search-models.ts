@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { asText, clip, truncateToBytes } from "../../spec/values.js";
 import { openAiBaseUrl } from "../base-url.js";
-import type { ErrorHints } from "../gateway/failures.js";
+import type { ErrorHints, HttpError } from "../gateway/failures.js";
 import type { Model, ModelConnection } from "../model.js";
 import { CompatibleClient } from "./openai/client.js";
 import { parseCount } from "./shared/finish-and-usage.js";
@@ -11,18 +11,14 @@ import { parseCount } from "./shared/finish-and-usage.js";
 const index = z.int().min(0).optional();
 const count = z.unknown().transform(parseCount).optional();
 const usage = z.object({ prompt_tokens: count, total_tokens: count }).nullish();
+const embedding = z.array(z.number()).refine((vector) => vector.some(Boolean));
 
 /** OpenAI's embeddings API, and the reranking API that Cohere, Jina, vLLM and llama.cpp share. */
 const APIS = {
   embeddings: {
     body: (_query: string, input: unknown[]) => ({ input, encoding_format: "float" }),
     answer: z
-      .object({
-        data: z.array(
-          z.object({ index, embedding: z.array(z.number()).refine((vector) => vector.some(Boolean)) }),
-        ),
-        usage,
-      })
+      .object({ data: z.array(z.object({ index, embedding })), usage })
       .transform(({ data, usage }) => ({
         usage,
         results: data.map(({ index, embedding }) => ({ index, value: embedding })),
@@ -56,22 +52,17 @@ export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: 
       const truncate = (text: unknown): string =>
         lacks.has("long_text") ? truncateToBytes(asText(text), SHORT_BYTES[api]) : asText(text);
       const body = { model, ...APIS[api].body(truncate(goal), values.map(truncate)) };
-      const answer = await client
-        .post<unknown>(`/${api}`, { body, signal })
-        .catch((error: Error & { status?: number }) => {
-          const hints: ErrorHints = {
-            quirk: error.status !== 429 && TOO_LONG.test(error.message) ? "long_text" : undefined,
-          };
-          throw Object.assign(error, hints);
-        });
+      const answer = await client.post<unknown>(`/${api}`, { body, signal }).catch((error: HttpError) => {
+        const isTooLong = error.status !== 429 && TOO_LONG.test(error.message);
+        throw Object.assign(error, { quirk: isTooLong ? "long_text" : undefined } satisfies ErrorHints);
+      });
       const { results = [], usage } = APIS[api].answer.safeParse(answer).data ?? {};
       const byIndex = new Map(results.map(({ index, value }, position) => [index ?? position, value]));
       const inOrder = values.map((_, position) => byIndex.get(position));
-      if (inOrder.includes(undefined))
-        throw Object.assign(new Error(`without a result for each text: ${clip(asText(answer), 200)}`), {
-          status: 422,
-          hadBegun: true,
-        });
+      if (inOrder.includes(undefined)) {
+        const error = new Error(`without a result for each text: ${clip(asText(answer), 200)}`);
+        throw Object.assign(error, { status: 422, hadBegun: true });
+      }
       const inputTokens = usage?.prompt_tokens ?? usage?.total_tokens;
       const tokens = inputTokens === undefined ? undefined : { inputTokens, outputTokens: 0 };
       return { text: JSON.stringify(inOrder), toolCalls: [], cutOff: false, tokens };

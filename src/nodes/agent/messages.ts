@@ -3,26 +3,26 @@ import type { Item } from "../../spec/data/items.js";
 import type { Memory } from "../../spec/run/memory.js";
 import { isEmpty } from "../../spec/values.js";
 
-export interface Parts {
+interface PromptParts {
   instructions: string;
   memory: Memory;
-  /** Messages that the workflow was given, which follow the thread's. */
+  /** Messages from the workflow's state. They follow the thread's history. */
   earlier: ChatMessage[];
   files: readonly Item[];
   prompt: string;
 }
 
 /**
- * The messages of an agent's first request. What changes least comes first, since providers charge less for a start
- * that they have seen: instructions, blocks and top facts, the window, and last what was recalled for this prompt.
+ * Builds an agent's first request. Providers charge less for a cached prefix, so the most stable parts come
+ * first: the instructions, blocks and top facts, then the history, and last what was recalled for this prompt.
  */
-export function assemble({ instructions, memory, earlier, files, prompt }: Parts): ChatMessage[] {
+export function firstMessages({ instructions, memory, earlier, files, prompt }: PromptParts): ChatMessage[] {
   const { history, blocks, facts, recalled } = memory;
   const system = [instructions, asData("What you remember", { blocks, facts })].filter(Boolean).join("\n\n");
-  const more = recalled?.facts.filter(
+  const otherFacts = recalled?.facts.filter(
     ({ id, text }) => !facts.some((top) => top.id === id && top.text.includes(text)),
   );
-  const past = asData("What may bear on this, from earlier", { turns: recalled?.turns, facts: more });
+  const past = asData("What may bear on this, from earlier", { turns: recalled?.turns, facts: otherFacts });
   const images = files.flatMap(({ image }) => image ?? []);
   return [
     ...(system ? [{ role: "system", content: system } as const] : []),
@@ -36,7 +36,7 @@ export function assemble({ instructions, memory, earlier, files, prompt }: Parts
   ];
 }
 
-/** JSON with no `<`, so that nothing in it can close its tag. */
+/** Wraps each part in a tag as JSON, with `<` escaped so that the content cannot close the tag. */
 function asData(title: string, parts: Record<string, object | undefined>): string {
   const tags = Object.entries(parts).flatMap(([tag, value]) =>
     isEmpty(value) ? [] : [`<${tag}>${JSON.stringify(value).replaceAll("<", "\\u003c")}</${tag}>`],
@@ -46,7 +46,7 @@ function asData(title: string, parts: Record<string, object | undefined>): strin
     : "";
 }
 
-/** What the user has said and stored, for the offline model to select from. */
+/** Returns what the user has said and stored, for the offline model to select from. */
 export function rememberedIn({ history, blocks, facts, recalled }: Memory): string[] {
   return [
     ...[...facts, ...(recalled?.facts ?? [])].map(({ text }) => text),
@@ -56,7 +56,7 @@ export function rememberedIn({ history, blocks, facts, recalled }: Memory): stri
   ];
 }
 
-/** No file can close its own tag, and so pass its text off as the user's. */
+/** Escapes `file` tags in the content, so that a file cannot pass its text off as the user's. */
 export function filesText(files: readonly Item[]): string {
   if (files.length === 0) return "";
   const blocks = files.map(

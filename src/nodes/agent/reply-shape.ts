@@ -9,18 +9,18 @@ import {
 import { describeIssues } from "../../spec/errors.js";
 import { extractJsonObject, isRecord, type Scope, tryParseJson } from "../../spec/values.js";
 
-export type Reading = { value: unknown } | { problem: string };
+type ParsedReply = { value: unknown } | { problem: string };
 
 /** How an agent's reply becomes its result. */
 export interface ReplyShape {
   /** Unset for plain text. */
   schema?: JsonSchema;
-  read(text: string): Reading;
+  read(text: string): ParsedReply;
 }
 
 /**
- * One free string takes the reply as text. Anything else is a JSON object with a key for each field.
- * An agent's own `format` says what it gives for one field that is free text or has no type.
+ * A single free-text field takes the reply as it is. Otherwise the reply is a JSON object with a key for each
+ * field. The agent's `format` applies only to a single field that is free text or has no type.
  */
 export function replyShape(fields: Fields, format: JsonSchema | undefined): ReplyShape {
   const [[name, only] = ["", {}], ...others] = Object.entries<JsonSchema>(fields);
@@ -38,22 +38,20 @@ export function replyShape(fields: Fields, format: JsonSchema | undefined): Repl
 
 function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): ReplyShape {
   const validator = validatorOf(schema);
-  // A key too many is dropped, which is cheaper than a repair.
-  const isWanted = ([key]: [string, unknown]): boolean =>
+  // Dropping an extra key is cheaper than asking the model for a repair.
+  const isAllowed = ([key]: [string, unknown]): boolean =>
     schema.additionalProperties !== false || Object.hasOwn(schema.properties ?? {}, key);
   return {
     schema,
     read(text) {
       // A model that is asked for one list or number often leaves out the object around it.
       const [key, other] = Object.keys(schema.properties ?? {});
-      const bare =
-        key !== undefined && other === undefined
-          ? tryParseJson(text.replace(/^```\w*|```$/g, ""))
-          : undefined;
+      const hasOneKey = key !== undefined && other === undefined;
+      const bare = hasOneKey ? tryParseJson(text.replace(/^```\w*|```$/g, "")) : undefined;
       const json = bare === undefined || isRecord(bare) ? extractJsonObject(text) : { [key as string]: bare };
       if (!json) return { problem: "it is not a JSON object" };
-      const wanted = Object.fromEntries(Object.entries(json).filter(isWanted));
-      const { data, error } = validator.safeParse(withDeclaredCase(wanted, schema));
+      const allowed = Object.fromEntries(Object.entries(json).filter(isAllowed));
+      const { data, error } = validator.safeParse(withDeclaredCase(allowed, schema));
       return error ? { problem: describeIssues(error) } : { value: resultOf(data as Scope) };
     },
   };

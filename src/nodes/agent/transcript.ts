@@ -3,27 +3,29 @@ import type { ChatMessage, ModelRequest } from "../../models/model.js";
 import { BYTES_PER_TOKEN, DENSE_BYTES_PER_TOKEN, maxPromptTokens } from "../../models/model.js";
 import { MAX_RESULT_LENGTH } from "../../tools/paging.js";
 
-/** The share of a model's room at which a transcript is shortened. */
+/** A transcript is shortened once it fills this fraction of the tokens available to the prompt. */
 const NEARLY_FULL = 0.8;
 
 const SUMMARISE = `Your context is nearly full, so the tool calls and results above will be replaced by your notes.
 Write those notes now: what you have found, with exact names, numbers and sources, what you have done, and what is left.`;
 const DROPPED = "[This result was dropped to make room.]";
 
-/** A shorter result would say too little to be worth its turn. */
-const LEAST_RESULT_LENGTH = 1000;
+type Summariser = (messages: ChatMessage[]) => Promise<string>;
 
-/** The most characters for the result of each of a reply's calls, so that all fit the window beside the next reply. */
-export function resultLength({ window, tokens, limit, toolCalls }: StoredReply): number {
+/** A shorter result would say too little to be worth its turn. */
+const MIN_RESULT_LENGTH = 1000;
+
+/** The length limit of each tool result, so that all of them and the next reply fit the context window. */
+export function maxResultLength({ window, tokens, limit, toolCalls }: StoredReply): number {
   if (!window || !tokens) return MAX_RESULT_LENGTH;
   const free = window - tokens.inputTokens - tokens.outputTokens - Math.min(limit, window / 4);
   const share = Math.floor((free * DENSE_BYTES_PER_TOKEN) / toolCalls.length);
-  return Math.max(LEAST_RESULT_LENGTH, Math.min(MAX_RESULT_LENGTH, share));
+  return Math.max(MIN_RESULT_LENGTH, Math.min(MAX_RESULT_LENGTH, share));
 }
 
-/** The messages of one tool loop. They are only added to until they near the model's window, so each request starts as the last did. */
+/** A tool loop's messages. They are append-only until the window is nearly full, to keep a stable prefix. */
 export class Transcript {
-  /** Each is a reply with the results of its calls, and is kept or dropped whole. */
+  /** A round is a reply and the results of its tool calls. It is kept or dropped as a whole. */
   #rounds: ChatMessage[][] = [];
   #notes: ChatMessage[] = [];
   #hasAskedForNotes = false;
@@ -39,20 +41,16 @@ export class Transcript {
   }
 
   /**
-   * Makes room before the next request, if that needs it. The first time, the rounds before the last are summarised.
-   * After that, or with no way to summarise, they lose their results. It goes by the last reply alone, so a resume does the same.
+   * Shortens the transcript if it is nearly full. The first time, it summarises all rounds but the last. After
+   * that, or without `summarise`, it drops their tool results. It uses only the token counts of the last
+   * reply, so a resumed run makes the same decision.
    */
-  async makeRoom(
-    { tokens, room }: StoredReply,
-    summarise?: (messages: ChatMessage[]) => Promise<string>,
-  ): Promise<void> {
+  async makeRoom({ tokens, room }: StoredReply, summarise?: Summariser): Promise<void> {
     const [middle, last = []] = [this.#rounds.slice(0, -1), this.#rounds.at(-1)];
     const before = [...this.first.messages, ...this.#notes, ...middle.flat()];
-    const bytes = maxPromptTokens({ ...this.first, messages: this.messages });
-    const perByte = tokens
-      ? tokens.inputTokens / maxPromptTokens({ ...this.first, messages: before })
-      : 1 / BYTES_PER_TOKEN;
-    if (middle.length === 0 || bytes * perByte < NEARLY_FULL * room) return;
+    const bytesOf = (messages: ChatMessage[]): number => maxPromptTokens({ ...this.first, messages });
+    const tokensPerByte = tokens ? tokens.inputTokens / bytesOf(before) : 1 / BYTES_PER_TOKEN;
+    if (middle.length === 0 || bytesOf(this.messages) * tokensPerByte < NEARLY_FULL * room) return;
 
     const notes = this.#hasAskedForNotes
       ? ""

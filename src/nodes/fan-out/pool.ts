@@ -1,21 +1,18 @@
 import { createYielder } from "../../spec/async.js";
 
-/** After an error no new work starts. Those under way are paid for, so they finish before it is thrown. */
-export async function pool(
-  count: number,
-  size: number,
-  signal: AbortSignal,
-  run: (index: number) => Promise<void>,
-): Promise<void> {
+type Task = (index: number) => Promise<void>;
+
+/** After an error, no new task starts. Running tasks are already paid for, so they finish before it throws. */
+export async function pool(count: number, size: number, signal: AbortSignal, run: Task): Promise<void> {
   const errors: unknown[] = [];
   let next = 0;
   const worker = async (): Promise<void> => {
-    const breathe = createYielder();
+    const yieldIfBusy = createYielder();
     try {
       while (next < count && errors.length === 0) {
         signal.throwIfAborted();
         await run(next++);
-        await breathe();
+        await yieldIfBusy();
       }
     } catch (error) {
       errors.push(error);

@@ -41,17 +41,12 @@ function asList(sentences: Sentence[]): string {
 }
 
 /** The offline model cannot judge, so it picks the last enum value, `true`, and the number nearest zero. */
-export function fillSchema(
-  schema: JsonSchema,
-  sentences: Sentence[],
-  key = "",
-  hasSourceField = false,
-): unknown {
+export function fillSchema(schema: JsonSchema, sentences: Sentence[], key = "", isUncited = false): unknown {
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
   if (schema.const !== undefined) return schema.const;
   if (schema.enum) return schema.enum.at(-1);
-  if (variant) return fillSchema(variant, sentences, key, hasSourceField);
+  if (variant) return fillSchema(variant, sentences, key, isUncited);
 
   switch ([schema.type].flat()[0]) {
     case "object": {
@@ -80,7 +75,7 @@ export function fillSchema(
     default: {
       if (key === "source") return fillString(schema, first?.source ?? "");
       if (typeof schema.default === "string") return schema.default;
-      return fillString(schema, first ? (hasSourceField ? first.text : cite(first)) : NOTHING);
+      return fillString(schema, first ? (isUncited ? first.text : cite(first)) : NOTHING);
     }
   }
 }
@@ -98,14 +93,8 @@ function fillString({ format = "", minLength = 0, maxLength }: JsonSchema, text:
   return FORMATS[format] ?? text.padEnd(minLength, ".").slice(0, maxLength);
 }
 
-function fillNumber({
-  type,
-  minimum,
-  maximum,
-  exclusiveMinimum,
-  exclusiveMaximum,
-  multipleOf,
-}: JsonSchema): number {
+function fillNumber(schema: JsonSchema): number {
+  const { type, minimum, maximum, exclusiveMinimum, exclusiveMaximum, multipleOf } = schema;
   const above = typeof exclusiveMinimum === "number" ? exclusiveMinimum : -Infinity;
   const below = typeof exclusiveMaximum === "number" ? exclusiveMaximum : Infinity;
   const low = Math.max(minimum ?? -Infinity, above);

@@ -39,13 +39,8 @@ function blocksOf(text: string): Block[] {
   const blocks: Block[] = [{ origin: "", heading: "", lines: [] }];
   for (const line of text.split("\n")) {
     const [start, file, number, memory, heading = ""] = (line.length < 2000 && BLOCK_START.exec(line)) || [];
-    if (start)
-      blocks.push({
-        origin: file ?? memory ?? "",
-        line: file ? Number(number) : undefined,
-        heading,
-        lines: [],
-      });
+    const firstLine = file ? Number(number) : undefined;
+    if (start) blocks.push({ origin: file ?? memory ?? "", line: firstLine, heading, lines: [] });
     else blocks.at(-1)?.lines.push(line);
   }
   return blocks;
@@ -61,10 +56,8 @@ function readBlock({ origin, line: first, heading, lines }: Block, index: number
   });
 
   // Notes and briefs are lists of cited lines. Their other lines are only layout.
-  const cited =
-    first === undefined
-      ? lines.map((line) => line.length < 2000 && !NOT_PROSE.test(line) && CITED.exec(line))
-      : [];
+  const noteLines = first === undefined ? lines : [];
+  const cited = noteLines.map((line) => line.length < 2000 && !NOT_PROSE.test(line) && CITED.exec(line));
   if (cited.some(Boolean)) {
     return cited.flatMap((match) =>
       match ? [{ ...sentence(match[1] ?? "", 0), source: origin || (match[2] ?? ""), isNote: !origin }] : [],

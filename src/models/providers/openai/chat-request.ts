@@ -1,6 +1,5 @@
 import { AwfError } from "../../../spec/errors.js";
 import type { ChatMessage, ModelRequest, SendOptions } from "../../model.js";
-import { supportedEffort } from "../../quirks.js";
 import { providerCallIds } from "../shared/saved-reasoning.js";
 import { joinChunks, toReply } from "./chat-reply.js";
 import {
@@ -8,7 +7,7 @@ import {
   commonFeatures,
   type Dialect,
   type ResponseFormat,
-  responseFormatOf,
+  sentOptions,
   type WireRequest,
 } from "./common.js";
 
@@ -25,10 +24,9 @@ export function chatRequest(request: ModelRequest, sending: SendOptions, dialect
       `The model ${dialect.model} takes no output limit, without which no cap holds. If its server has changed, run: awf doctor`,
     );
   const hasTools = tools.length > 0;
-  const stream = onText !== undefined && !lacks.has("stream");
-  const effort = hasTools && lacks.has("effort_with_tools") ? "none" : supportedEffort(dialect, lacks);
-  const temperature = lacks.has("temperature") ? undefined : dialect.temperature;
-  const format = responseFormatOf(request, sending);
+  const options = sentOptions(request, sending, dialect);
+  if (hasTools && lacks.has("effort_with_tools")) options.effort = "none";
+  const { stream, effort, temperature, format } = options;
 
   const body = {
     model: dialect.model,
@@ -46,7 +44,7 @@ export function chatRequest(request: ModelRequest, sending: SendOptions, dialect
     path: "/chat/completions",
     body,
     features: {
-      ...commonFeatures(request, { temperature, effort, format, stream }),
+      ...commonFeatures(request, options),
       [limit]: true,
       chat: dialect.api === undefined,
       effort_with_tools: hasTools && effort !== "none",

@@ -30,11 +30,7 @@ export class CompatibleClient extends OpenAIClient {
     headers: Headers,
   ): ReturnType<OpenAIClient["makeStatusError"]> {
     const [first] = [body].flat() as unknown[];
-    return super.makeStatusError(
-      status,
-      isRecord(first) && !first.error ? { error: first } : (first as object),
-      message,
-      headers,
-    );
+    const nested = isRecord(first) && !first.error ? { error: first } : (first as object);
+    return super.makeStatusError(status, nested, message, headers);
   }
 }

@@ -9,7 +9,7 @@ import {
   type ModelRequest,
   type SendOptions,
 } from "../../model.js";
-import type { Quirk } from "../../quirks.js";
+import { type Quirk, type Quirks, supportedEffort } from "../../quirks.js";
 
 export interface Dialect extends ModelConnection {
   isOpenAi: boolean;
@@ -31,10 +31,7 @@ export type ResponseFormat =
   { type: "json_schema"; name: string; schema: JsonSchema; strict: boolean } | { type: "json_object" };
 
 /** Many servers cannot call tools under a response format, so a turn with tools relies on the prompt. */
-export function responseFormatOf(
-  { schema, tools, mayCall }: ModelRequest,
-  { lacks }: SendOptions,
-): ResponseFormat | undefined {
+function formatOf({ schema, tools, mayCall }: ModelRequest, lacks: Quirks): ResponseFormat | undefined {
   if (!schema || (mayCall && tools.length > 0)) return undefined;
   if (!lacks.has("json_schema"))
     return { type: "json_schema", name: "reply", schema, strict: isStrict(schema) };
@@ -59,11 +56,20 @@ interface SentOptions {
   stream: boolean;
 }
 
-export function commonFeatures(
-  request: ModelRequest,
-  { temperature, effort, format, stream }: SentOptions,
-): WireRequest["features"] {
+/** Returns the options that were asked for, without those that the server is known to reject. */
+export function sentOptions(request: ModelRequest, sending: SendOptions, dialect: Dialect): SentOptions {
+  const { lacks, onText } = sending;
+  return {
+    temperature: lacks.has("temperature") ? undefined : dialect.temperature,
+    effort: supportedEffort(dialect, lacks),
+    format: formatOf(request, lacks),
+    stream: onText !== undefined && !lacks.has("stream"),
+  };
+}
+
+export function commonFeatures(request: ModelRequest, options: SentOptions): WireRequest["features"] {
   const { messages, tools, mayCall } = request;
+  const { temperature, effort, format, stream } = options;
   return {
     echo: hasSavedReasoning(request),
     temperature,

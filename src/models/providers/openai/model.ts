@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import { messageOf } from "../../../spec/errors.js";
 import { tryParseJson } from "../../../spec/values.js";
 import { isAzure, openAiBaseUrl } from "../../base-url.js";
-import type { ErrorHints } from "../../gateway/failures.js";
+import type { ErrorHints, HttpError } from "../../gateway/failures.js";
 import { type Model, type ModelConnection, modelIdOf } from "../../model.js";
 import { type Quirk, quirkFromError, usesResponses } from "../../quirks.js";
 import { chatRequest } from "./chat-request.js";
@@ -23,7 +23,8 @@ export function openAiModel(connection: ModelConnection): Model {
   return {
     ...model,
     async reply(request, sending) {
-      const build = usesResponses(connection, sending.lacks, request) ? responsesRequest : chatRequest;
+      const hasTools = request.tools.length > 0;
+      const build = usesResponses(connection, sending.lacks, hasTools) ? responsesRequest : chatRequest;
       const wire = build(request, sending, dialect);
       const progress = { hadBegun: false };
       try {
@@ -32,7 +33,7 @@ export function openAiModel(connection: ModelConnection): Model {
         sending.tap?.("reply", answer);
         return wire.toReply(answer, modelIdOf(model));
       } catch (thrown) {
-        const error = Object(thrown) as Error & { status?: number };
+        const error = Object(thrown) as HttpError;
         const quirk = progress.hadBegun ? undefined : rejectedFeature(error, wire);
         throw Object.assign(error, { ...progress, quirk } satisfies ErrorHints);
       }
@@ -68,11 +69,10 @@ async function* eventsOf({ body }: Response): AsyncIterable<string> {
   yield* events;
 }
 
-function rejectedFeature(error: Error & { status?: number }, { features }: WireRequest): Quirk | undefined {
+function rejectedFeature(error: HttpError, { features }: WireRequest): Quirk | undefined {
   const { status = 0 } = error;
-  const named = [400, 404, 422, 500, 501].includes(status)
-    ? quirkFromError(messageOf(error), features)
-    : undefined;
+  const mayNameFeature = [400, 404, 422, 500, 501].includes(status);
+  const named = mayNameFeature ? quirkFromError(messageOf(error), features) : undefined;
   // A proxy may relay the advice to use the Responses API without offering that API itself.
   return named ?? (features.responses && [404, 405, 501].includes(status) ? "responses" : undefined);
 }

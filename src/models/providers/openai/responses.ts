@@ -3,7 +3,6 @@ import { AwfError } from "../../../spec/errors.js";
 import { asText, clip, isEmpty, tryParseJson } from "../../../spec/values.js";
 import { type ErrorHints, errorFromBody } from "../../gateway/failures.js";
 import type { ChatMessage, ModelReply, ModelRequest, SavedReasoning, SendOptions } from "../../model.js";
-import { supportedEffort } from "../../quirks.js";
 import { parseFinishReason, tokensFrom } from "../shared/finish-and-usage.js";
 import { providerCallIds } from "../shared/saved-reasoning.js";
 import {
@@ -11,7 +10,7 @@ import {
   commonFeatures,
   type Dialect,
   hasUniqueIds,
-  responseFormatOf,
+  sentOptions,
   type WireRequest,
 } from "./common.js";
 
@@ -53,10 +52,8 @@ export function responsesRequest(request: ModelRequest, sending: SendOptions, di
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit, onText } = sending;
   const hasTools = tools.length > 0;
-  const stream = onText !== undefined && !lacks.has("stream");
-  const effort = supportedEffort(dialect, lacks);
-  const temperature = lacks.has("temperature") ? undefined : dialect.temperature;
-  const format = responseFormatOf(request, sending);
+  const options = sentOptions(request, sending, dialect);
+  const { stream, effort, temperature, format } = options;
 
   const body = {
     model: dialect.model,
@@ -76,7 +73,7 @@ export function responsesRequest(request: ModelRequest, sending: SendOptions, di
     path: "/responses",
     body,
     features: {
-      ...commonFeatures(request, { temperature, effort, format, stream }),
+      ...commonFeatures(request, options),
       include: body.include,
       responses: dialect.api === undefined,
     },

@@ -58,11 +58,9 @@ export interface AnthropicUsage {
 
 /** Anthropic counts cached tokens separately from the rest of the prompt. */
 export function anthropicTokens(usage: AnthropicUsage = {}): Tokens | undefined {
-  const [uncached = 0, cacheRead = 0, cacheWrite = 0] = [
-    usage.input_tokens,
-    usage.cache_read_input_tokens,
-    usage.cache_creation_input_tokens,
-  ].map(parseCount);
+  const uncached = parseCount(usage.input_tokens) ?? 0;
+  const cacheRead = parseCount(usage.cache_read_input_tokens) ?? 0;
+  const cacheWrite = parseCount(usage.cache_creation_input_tokens) ?? 0;
   return tokensFrom({
     input: uncached + cacheRead + cacheWrite,
     output: usage.output_tokens,

@@ -1,16 +1,13 @@
 import { type Dispatcher, fetch } from "undici";
 import { dispatcherFor } from "../../../net/proxy.js";
 
+type ClientOptions = { maxRetries: 0; timeout: number; logLevel: "off"; fetch: typeof globalThis.fetch };
+
 /**
  * Options for both SDKs that leave retries and timeouts to the gateway. Node's own fetch gives up after 300 s
  * without data, and a local model can take longer than that.
  */
-export function clientOptions(endpoint: URL): {
-  maxRetries: 0;
-  timeout: number;
-  logLevel: "off";
-  fetch: typeof globalThis.fetch;
-} {
+export function clientOptions(endpoint: URL): ClientOptions {
   let pool: Promise<Dispatcher> | undefined;
   const send: typeof fetch = async (url, init) => {
     const dispatcher = await (pool ??= dispatcherFor(endpoint));

@@ -47,13 +47,8 @@ function requiredPartOf({ from, message, calls }: SavedReasoning): SavedReasonin
 
 /** Maps awf's tool call ids to the provider's own, which the model's reasoning can refer to. */
 export function providerCallIds(messages: ChatMessage[]): (id: string) => string {
-  const pairs = messages.flatMap((message) =>
-    message.role === "assistant"
-      ? (message.toolCalls ?? []).map(
-          ({ id }, index) => [id, asText(message.echo?.calls[index]?.id)] as const,
-        )
-      : [],
-  );
-  const ids = new Map(pairs);
+  const ids = new Map<string, string>();
+  for (const { toolCalls = [], echo } of messages.filter((message) => message.role === "assistant"))
+    for (const [index, { id }] of toolCalls.entries()) ids.set(id, asText(echo?.calls[index]?.id));
   return (id) => ids.get(id) || id;
 }

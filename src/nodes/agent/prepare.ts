@@ -1,4 +1,4 @@
-import type { ChatMessage, ModelRequest } from "../../models/model.js";
+import type { ChatMessage, ModelRequest, ToolSpec } from "../../models/model.js";
 import {
   type Fields,
   isRequired,
@@ -14,66 +14,62 @@ import { asText, isRecord, plural, type Scope, valueAt } from "../../spec/values
 import { withCitation } from "../../tools/built-in/citation.js";
 import { ResultPager } from "../../tools/paging.js";
 import { callToolSpec, findToolsHelper, MAX_LISTED_TOOLS } from "../../tools/tool-search.js";
-import type { Surroundings } from "../step.js";
-import { assemble, rememberedIn } from "./messages.js";
+import type { PromptContext } from "../step.js";
+import { firstMessages, rememberedIn } from "./messages.js";
 import { type ReplyShape, replyShape } from "./reply-shape.js";
 
-export const TOOL_LOOP = { callsATurn: 32, atOnce: 8 };
+export const TOOL_LOOP = { maxCallsPerTurn: 32, concurrency: 8 };
 
-type Offer = ModelRequest["tools"][number];
+type ToolLookup = (name: string) => Tool | undefined;
 
-/** What an agent is told and may do. Its executor follows this, and the plan measures it. */
-export interface Briefing {
+/** An agent's prompts, tools and limits. The executor runs from this, and the plan measures it. */
+export interface PreparedAgent {
   shape: ReplyShape;
-  /** What it is told about the form of its reply, unless that is text. */
-  form?: string;
+  /** The instruction to answer in JSON. Unset for a text reply. */
+  formatPrompt?: string;
   maxTurns: number;
-  /** All that it may call. */
-  tools: Offer[];
-  /** Set where those are too many to offer at once. */
-  finder?: Tool;
-  /** What it is offered. It is the same in every turn, as signed reasoning needs and prompt caches reward. */
-  offered: Offer[];
-  /** The names of the tools that read on in a long result, and that call a found tool. */
+  /** Every tool that the agent may call. */
+  tools: ToolSpec[];
+  /** `find_tools`, if there are too many tools to list in a request. */
+  searchTool?: Tool;
+  /** The tools listed in requests. They never change, as signed reasoning and prompt caches require. */
+  offered: ToolSpec[];
+  /** The names of `read_result` and `call_tool`, changed if the user's tools have those names. */
   helperNames: { pager: string; caller: string };
-  /** The paths that its first request reads. */
+  /** The paths in the scope that the first request reads. */
   reads: string[];
-  firstRequest: (scope: Scope, surroundings: Surroundings) => ModelRequest;
+  firstRequest: (scope: Scope, context: PromptContext) => ModelRequest;
 }
 
-export function briefingFor(
-  work: Work,
-  fields: Fields,
-  toolOf: (name: string) => Tool | undefined,
-): Briefing {
+export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): PreparedAgent {
   const { agent: { system = "", format } = {}, prompt = "" } = work;
   const shape = replyShape(fields, format);
-  const form =
+  const formatPrompt =
     shape.schema && `Answer with one JSON object that fits this schema:\n${JSON.stringify(shape.schema)}`;
   const given = callablesOf(work).map((name) => {
     const child = work.workflows?.[name];
-    return child ? workflowOffer(name, child) : offerOf(name, toolOf(name));
+    return child ? workflowToolSpec(name, child) : toolSpecOf(name, toolOf(name));
   });
-  const finder = given.length > MAX_LISTED_TOOLS ? findToolsHelper(given) : undefined;
-  const tools = finder ? [offerOf(finder.name, finder), ...given] : given;
-  const helperNames = { pager: freeName("read_result", given), caller: freeName("call_tool", given) };
-  const required = tools.filter(({ name }) => name === finder?.name || work.requires?.includes(name));
-  const own = finder ? [...required, callToolSpec(helperNames.caller)] : tools;
-  const pager = (): Offer => offerOf(helperNames.pager, new ResultPager(helperNames.pager).tool);
+  const searchTool = given.length > MAX_LISTED_TOOLS ? findToolsHelper(given) : undefined;
+  const tools = searchTool ? [toolSpecOf(searchTool.name, searchTool), ...given] : given;
+  const helperNames = { pager: unusedName("read_result", given), caller: unusedName("call_tool", given) };
+  const required = tools.filter(({ name }) => name === searchTool?.name || work.requires?.includes(name));
+  const listed = searchTool ? [...required, callToolSpec(helperNames.caller)] : tools;
+  const pager = (): ToolSpec => toolSpecOf(helperNames.pager, new ResultPager(helperNames.pager).tool);
   const shown = [...new Set(placeholderPaths(prompt))].filter((path) => path !== "goal");
 
   return {
     shape,
-    form,
+    formatPrompt,
     tools,
-    finder,
-    offered: own.length > 0 ? [...own, pager()] : [],
+    searchTool,
+    offered: listed.length > 0 ? [...listed, pager()] : [],
     helperNames,
     maxTurns: tools.length > 0 ? (work.maxTurns ?? DEFAULTS.maxTurns) : 1,
     reads: placeholderPaths([system, prompt]).concat(work.messages ?? []),
     firstRequest(scope, { memory, files }) {
-      const messages = assemble({
-        instructions: [render(system, scope), form].filter(Boolean).join("\n\n"),
+      const messages = firstMessages({
+        instructions: [render(system, scope), formatPrompt].filter(Boolean).join("\n\n"),
         memory,
         earlier: work.messages === undefined ? [] : messagesIn(valueAt(scope, work.messages)),
         files,
@@ -94,18 +90,17 @@ export function briefingFor(
   };
 }
 
-/** One of the user's tools may have the name. */
-function freeName(name: string, tools: Offer[]): string {
-  return tools.some((tool) => tool.name === name) ? freeName(`${name}_`, tools) : name;
+function unusedName(name: string, tools: ToolSpec[]): string {
+  return tools.some((tool) => tool.name === name) ? unusedName(`${name}_`, tools) : name;
 }
 
-/** A replay has no tools, and needs only their names. */
-function offerOf(name: string, tool: Tool | undefined): Offer {
+/** A replay loads no tools, so there the spec has only a name. */
+function toolSpecOf(name: string, tool: Tool | undefined): ToolSpec {
   return { name, description: tool?.description ?? "", parameters: tool ? parametersOf(tool) : {} };
 }
 
-/** A model gives items as a list, and never names a file. */
-function workflowOffer(name: string, { call, maxUses = DEFAULTS.maxUses }: Work): Offer {
+/** Describes a workflow as a tool. A model passes items as a list of strings, and cannot pass files. */
+function workflowToolSpec(name: string, { call, maxUses = DEFAULTS.maxUses }: Work): ToolSpec {
   const { description, input } = call as Spec;
   const inputs = Object.entries(input).filter(([, { format }]) => format !== "files");
   const plain = ({ default: _, ...type }: JsonSchema): JsonSchema =>
