@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { accessSync, constants, mkdirSync } from "node:fs";
-import { mkdir, rename, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { hashOf } from "./hash.js";
@@ -28,6 +28,7 @@ export async function writeFileAtomic(
     await writeFile(tempFile, text, { mode });
     await rename(tempFile, file);
   } catch (error) {
+    await rm(tempFile).catch(() => {});
     throw new AwfError("out", `${file} cannot be written: ${messageOf(error)}.`);
   }
 }
