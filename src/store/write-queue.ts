@@ -1,4 +1,4 @@
-import { AwfError } from "../spec/errors.js";
+import { AwfError, asAwfError } from "../spec/errors.js";
 import type { Database, Lease, Statement, WriteOptions } from "./database.js";
 
 export interface QueuedWrite extends WriteOptions {
@@ -15,7 +15,7 @@ export function leaseLost(): AwfError {
 
 export class WriteQueue {
   readonly #deferred = new WeakMap<Lease, Statement[]>();
-  readonly #waiting: (() => QueuedWrite)[] = [];
+  readonly #waiting: (() => QueuedWrite | undefined)[] = [];
 
   /** `onDue` is scheduled with `setImmediate` whenever a write enters an empty queue. */
   constructor(private readonly onDue: () => void) {}
@@ -26,8 +26,12 @@ export class WriteQueue {
     if (lease) this.#deferred.delete(lease);
     return new Promise((resolve, reject) => {
       const length = this.#waiting.push(() => {
-        const statements = [...(typeof given === "function" ? given() : given), ...deferred];
-        return { lease, sync: options.sync, exclusive: options.exclusive, statements, resolve, reject };
+        try {
+          const statements = [...(typeof given === "function" ? given() : given), ...deferred];
+          return { lease, sync: options.sync, exclusive: options.exclusive, statements, resolve, reject };
+        } catch (error) {
+          reject(asAwfError(error));
+        }
       });
       if (length === 1) setImmediate(this.onDue);
     });
@@ -37,7 +41,8 @@ export class WriteQueue {
     this.#deferred.set(lease, [...(this.#deferred.get(lease) ?? []), statement]);
   };
 
+  /** Empties the queue. A write whose statements cannot be built is rejected and left out. */
   take(): QueuedWrite[] {
-    return this.#waiting.splice(0).map((build) => build());
+    return this.#waiting.splice(0).flatMap((build) => build() ?? []);
   }
 }

@@ -43,6 +43,17 @@ describe("writes", () => {
     ]);
   });
 
+  it("whose statements cannot be built fail alone, and later writes still commit", async () => {
+    const { db } = storeAt(folder());
+    const outcomes = await Promise.allSettled([
+      db.write([put("a")]),
+      db.write(() => [put("b", JSON.stringify(1n))]),
+      db.write([put("c")]),
+    ]);
+    expect(outcomes).toMatchObject([{ value: 1 }, { reason: { code: "internal" } }, { value: 1 }]);
+    expect(await db.write([put("d")])).toBe(1);
+  }, 10_000);
+
   it("under a void lease are refused, while their neighbours land", async () => {
     const [old, fresh] = several(2);
     const [lost, kept] = [await create(old, "a"), await create(old, "b")];
