@@ -4,6 +4,8 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { putPassages, putVector } from "../../src/store/memory/passages.js";
+import { parsePostgresUrl } from "../../src/store/postgres/address.js";
+import { PostgresPool } from "../../src/store/postgres/pool.js";
 import { openStore } from "../../src/store/store.js";
 import { acting, calling, logging } from "../support/acting.js";
 import { workspace } from "../support/command.js";
@@ -14,6 +16,18 @@ function open(home, url) {
   onTestFinished(() => store.db.close());
   return store;
 }
+
+it("retries after a lost connection, but not after a bug", async () => {
+  const pool = new PostgresPool(parsePostgresUrl(databaseFor(folder())));
+  onTestFinished(() => pool.close(undefined));
+  const failingOnce = (error) => {
+    const errors = [error];
+    return pool.withRetry(async () => (errors.length > 0 ? Promise.reject(errors.pop()) : "retried"));
+  };
+  expect(await failingOnce(new Error("Connection terminated unexpectedly"))).toBe("retried");
+  expect(await failingOnce(new AggregateError([new Error("connect ECONNREFUSED")]))).toBe("retried");
+  await expect(failingOnce(new TypeError("x is not a function"))).rejects.toThrow(TypeError);
+});
 
 describe("awf store copy", () => {
   it("moves every row, and a waiting run goes on", async () => {

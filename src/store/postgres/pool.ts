@@ -120,11 +120,10 @@ async function withClient<T>(pool: Pool, work: (client: PoolClient) => Promise<T
   }
 }
 
-/** An error with no `severity` came from the connection and not from the server, so it is transient. */
+/** The server's errors have a `severity`. The connection's are plain errors, unlike a bug's TypeError. */
 export function isTransientPostgresError(error: unknown): boolean {
-  if (error instanceof AwfError) return false;
-  const { severity, code = "" } = error as { severity?: string; code?: string };
-  return severity === undefined || TRANSIENT_SQLSTATES.test(code);
+  const { name, severity, code = "" } = error as Error & { severity?: string; code?: string };
+  return severity ? TRANSIENT_SQLSTATES.test(code) : name === "Error" || name === "AggregateError";
 }
 
 /** When a host has several addresses, Node throws an AggregateError that has no message of its own. */
