@@ -1,10 +1,11 @@
 import { AwfError } from "../spec/errors.js";
-import type { Database, Param, Statement } from "./database.js";
+import type { Database, Statement } from "./database.js";
 import { MIGRATIONS } from "./migrations.js";
 import type { PostgresAddress } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
 import { insertPassageWords } from "./postgres/search.js";
 import { Runs } from "./runs/runs.js";
+import { paramList, sql } from "./sql.js";
 import { isStore, SqliteDatabase } from "./sqlite/database.js";
 
 const PAGE_BYTES = 4_000_000;
@@ -32,28 +33,25 @@ export async function copyStore(file: string, address: PostgresAddress): Promise
   try {
     source.beginSnapshot();
     const [running] = await new Runs(source).list({ status: "running", limit: 1 });
-    if (running)
-      throw new AwfError(
-        "busy",
-        `The run ${running.id} is running. Let it end, or: awf cancel ${running.id}`,
-      );
+    if (running) {
+      const { id } = running;
+      throw new AwfError("busy", `The run ${id} is running. Let it end, or: awf cancel ${id}`);
+    }
     await target.load(async function* () {
       await assertEmpty(target);
       for (const table of TABLES) {
         rows[table] = 0;
-        for (const page of pages(source.iterate(`SELECT * FROM ${table}`))) {
+        for (const page of pages(source.iterate<Row>(`SELECT * FROM ${table}`))) {
           rows[table] += page.length;
           yield page.map((row) => insertStatement(table, row));
         }
       }
-      for (const page of pages(source.iterate("SELECT rowid, title, words FROM passage_words")))
-        yield page.map(({ rowid, title, words }) =>
-          insertPassageWords(Number(rowid), String(title), String(words)),
-        );
-      const counters = await source.read<{ name: string; seq: number }>(
-        "SELECT name, seq FROM sqlite_sequence WHERE seq > 0",
+      for (const page of pages(source.iterate<WordsRow>("SELECT rowid, title, words FROM passage_words")))
+        yield page.map(({ rowid, title, words }) => insertPassageWords(rowid, title, words));
+      const counters = await source.read<Counter>("SELECT name, seq FROM sqlite_sequence WHERE seq > 0");
+      yield counters.map(
+        ({ name, seq }) => sql`SELECT setval(pg_get_serial_sequence(${name}, 'id'), ${seq})`,
       );
-      yield counters.map(({ name, seq }) => ["SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", name, seq]);
     });
     return { from: file, to: target.name, rows };
   } finally {
@@ -74,9 +72,11 @@ async function assertEmpty(target: Database): Promise<void> {
 }
 
 type Row = Record<string, string | number | Buffer | null>;
+type WordsRow = { rowid: number; title: string; words: string };
+type Counter = { name: string; seq: number };
 
-function* pages(rows: Iterable<Row>): Generator<Row[]> {
-  let [page, bytes]: [Row[], number] = [[], 0];
+function* pages<T extends Row>(rows: Iterable<T>): Generator<T[]> {
+  let [page, bytes]: [T[], number] = [[], 0];
   for (const row of rows) {
     page.push(row);
     for (const value of Object.values(row)) bytes += typeof value === "number" ? 0 : (value?.length ?? 0);
@@ -88,12 +88,9 @@ function* pages(rows: Iterable<Row>): Generator<Row[]> {
 }
 
 function insertStatement(table: string, row: Row): Statement {
-  const columns = Object.keys(row);
   const values = Object.values(row).map((value) =>
-    value instanceof Buffer ? new Float32Array(Uint8Array.from(value).buffer) : (value as Param),
+    Buffer.isBuffer(value) ? new Float32Array(Uint8Array.from(value).buffer) : value,
   );
-  return [
-    `INSERT INTO ${table} (${columns.join(", ")}) VALUES (${columns.map(() => "?").join(", ")})`,
-    ...values,
-  ];
+  const [placeholders] = paramList(values);
+  return [`INSERT INTO ${table} (${Object.keys(row).join(", ")}) VALUES (${placeholders})`, ...values];
 }

@@ -1,7 +1,8 @@
 import { AwfError, choices } from "../spec/errors.js";
 import type { JobDefinition } from "../spec/job.js";
-import type { Database, Param, Statement } from "./database.js";
+import type { Database, Statement } from "./database.js";
 import { LEASE_MS } from "./runs/runs.js";
+import { sql } from "./sql.js";
 
 /** One scheduled time of a job, and what happened at it. */
 export interface Tick {
@@ -23,27 +24,23 @@ export interface JobRecord {
   terms: JobDefinition;
 }
 
+type NewJob = Pick<JobRecord, "name" | "nextAt" | "terms">;
+type Row = Omit<JobRecord, "paused" | "terms"> & { paused: number; terms: string };
+
 const KEPT_TICKS = 100;
 const SELECT = `SELECT name, paused, next_at AS "nextAt", last_run AS "lastRun", created_at AS "createdAt", terms FROM jobs`;
-const IS_DUE = "name = ? AND created_at = ? AND next_at = ? AND paused = 0";
 
 /** Scheduled jobs. A process handles a tick by advancing `next_at`, and only one process can succeed. */
 export class JobRecords {
   constructor(private readonly db: Database) {}
 
   /** Returns false if the name is taken. Overwriting keeps the ticks, and the last run (to avoid overlap). */
-  async put(
-    { name, nextAt, terms }: Pick<JobRecord, "name" | "nextAt" | "terms">,
-    work: unknown,
-    overwrite: boolean,
-  ): Promise<boolean> {
-    const sql = `INSERT INTO jobs (name, next_at, created_at, terms, work) VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
-      next_at = excluded.next_at, created_at = excluded.created_at, terms = excluded.terms, work = excluded.work WHERE ? = 1`;
-    return (
-      (await this.db.write([
-        [sql, name, nextAt, Date.now(), JSON.stringify(terms), JSON.stringify(work), Number(overwrite)],
-      ])) > 0
-    );
+  async put({ name, nextAt, terms }: NewJob, work: unknown, overwrite: boolean): Promise<boolean> {
+    const upsert = sql`INSERT INTO jobs (name, next_at, created_at, terms, work)
+      VALUES (${name}, ${nextAt}, ${Date.now()}, ${JSON.stringify(terms)}, ${JSON.stringify(work)})
+      ON CONFLICT (name) DO UPDATE SET next_at = excluded.next_at, created_at = excluded.created_at,
+        terms = excluded.terms, work = excluded.work WHERE ${Number(overwrite)} = 1`;
+    return (await this.db.write([upsert])) > 0;
   }
 
   list(): Promise<JobRecord[]> {
@@ -54,10 +51,8 @@ export class JobRecords {
     const [job] = await this.#select("WHERE name = ?", name);
     if (job) return job;
     const names = (await this.list()).map((known) => known.name);
-    throw new AwfError(
-      "not_found",
-      `There is no job "${name}". ${names.length > 0 ? choices(names, name) : "Add one with: awf jobs add"}`,
-    );
+    const advice = names.length > 0 ? choices(names, name) : "Add one with: awf jobs add";
+    throw new AwfError("not_found", `There is no job "${name}". ${advice}`);
   }
 
   async workOf<Work>(name: string): Promise<Work | undefined> {
@@ -66,11 +61,8 @@ export class JobRecords {
   }
 
   ticks(name: string, limit: number): Promise<Tick[]> {
-    return this.db.read(
-      "SELECT at, outcome, run, reason FROM ticks WHERE job = ? ORDER BY at DESC LIMIT ?",
-      name,
-      limit,
-    );
+    const query = "SELECT at, outcome, run, reason FROM ticks WHERE job = ? ORDER BY at DESC LIMIT ?";
+    return this.db.read(query, name, limit);
   }
 
   async pause(name: string): Promise<void> {
@@ -78,9 +70,8 @@ export class JobRecords {
   }
 
   async resume(name: string, nextAt: number | null): Promise<void> {
-    await this.db.write([
-      ["UPDATE jobs SET paused = 0, next_at = ? WHERE name = ? AND paused = 1", nextAt, name],
-    ]);
+    const update = sql`UPDATE jobs SET paused = 0, next_at = ${nextAt} WHERE name = ${name} AND paused = 1`;
+    await this.db.write([update]);
   }
 
   async remove(name: string): Promise<void> {
@@ -96,56 +87,36 @@ export class JobRecords {
   /** Claims a tick briefly, so its condition is tested once. Returns false if another worker has it. */
   async claim(job: JobRecord, { isRenewal = false } = {}): Promise<boolean> {
     const now = Date.now();
-    const sql = `UPDATE jobs SET held_until = ? WHERE ${IS_DUE} AND (held_until < ? OR ? = 1)`;
-    return (await this.db.write([[sql, now + LEASE_MS, ...keyOf(job), now, Number(isRenewal)]])) > 0;
+    const update = sql`UPDATE jobs SET held_until = ${now + LEASE_MS}
+      WHERE ${isDue(job)} AND (held_until < ${now} OR ${Number(isRenewal)} = 1)`;
+    return (await this.db.write([update])) > 0;
   }
 
   async #select(...[rest, ...params]: Statement): Promise<JobRecord[]> {
-    const rows = await this.db.read<Omit<JobRecord, "paused" | "terms"> & { paused: number; terms: string }>(
-      `${SELECT} ${rest}`,
-      ...params,
-    );
+    const rows = await this.db.read<Row>(`${SELECT} ${rest}`, ...params);
     return rows.map((row) => ({ ...row, paused: row.paused === 1, terms: JSON.parse(row.terms) }));
   }
 }
 
-function keyOf({ name, createdAt, nextAt }: JobRecord): Param[] {
-  return [name, createdAt, nextAt];
+function isDue({ name, createdAt, nextAt }: JobRecord): Statement {
+  return sql`name = ${name} AND created_at = ${createdAt} AND next_at = ${nextAt} AND paused = 0`;
 }
 
 /** An SQL condition that is true until the job's tick has been handled or the job has changed. */
 export function isStillDue(job: JobRecord): Statement {
-  return [`EXISTS (SELECT 1 FROM jobs WHERE ${IS_DUE})`, ...keyOf(job)];
+  return sql`EXISTS (SELECT 1 FROM jobs WHERE ${isDue(job)})`;
 }
 
 /** Records a tick and advances the job. A no-op if the tick is already handled or its run was not stored. */
-export function endTick(
-  job: JobRecord,
-  { at, outcome, run, reason }: Tick,
-  nextAt: number | null,
-): Statement[] {
-  const where = `WHERE ${IS_DUE}${run === null ? "" : " AND EXISTS (SELECT 1 FROM runs WHERE id = ?)"}`;
-  const params = [...keyOf(job), ...(run === null ? [] : [run])];
+export function endTick(job: JobRecord, tick: Tick, nextAt: number | null): Statement[] {
+  const { at, outcome, run, reason } = tick;
+  const where =
+    run === null ? isDue(job) : sql`${isDue(job)} AND EXISTS (SELECT 1 FROM runs WHERE id = ${run})`;
   return [
-    [
-      `INSERT INTO ticks (job, at, outcome, run, reason) SELECT name, ?, ?, ?, ? FROM jobs ${where} ON CONFLICT DO NOTHING`,
-      at,
-      outcome,
-      run,
-      reason,
-      ...params,
-    ],
-    [
-      `UPDATE jobs SET next_at = ?, held_until = 0, last_run = COALESCE(?, last_run) ${where}`,
-      nextAt,
-      run,
-      ...params,
-    ],
-    [
-      "DELETE FROM ticks WHERE job = ? AND at < (SELECT at FROM ticks WHERE job = ? ORDER BY at DESC LIMIT 1 OFFSET ?)",
-      job.name,
-      job.name,
-      KEPT_TICKS - 1,
-    ],
+    sql`INSERT INTO ticks (job, at, outcome, run, reason)
+      SELECT name, ${at}, ${outcome}, ${run}, ${reason} FROM jobs WHERE ${where} ON CONFLICT DO NOTHING`,
+    sql`UPDATE jobs SET next_at = ${nextAt}, held_until = 0, last_run = COALESCE(${run}, last_run) WHERE ${where}`,
+    sql`DELETE FROM ticks WHERE job = ${job.name}
+      AND at < (SELECT at FROM ticks WHERE job = ${job.name} ORDER BY at DESC LIMIT 1 OFFSET ${KEPT_TICKS - 1})`,
   ];
 }

@@ -1,7 +1,7 @@
 import { AwfError } from "../spec/errors.js";
 
 interface Migration {
-  /** In SQLite's types, which `postgres/schema.ts` translates. */
+  /** SQL for both databases. It uses SQLite's types, which `postgres/schema.ts` translates. */
   shared: string;
   sqlite?: string;
   postgres?: string;
@@ -15,7 +15,7 @@ export function tooNew(store: string, version: number): AwfError {
   );
 }
 
-/** The store's schema, in order. Its version is the number applied. A released one is never edited. */
+/** A store's version is the number of migrations applied. Never edit a released one, even its comments. */
 export const MIGRATIONS: readonly Migration[] = [
   {
     shared: `

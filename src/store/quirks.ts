@@ -5,11 +5,8 @@ const TTL_MS = 7 * 86_400_000;
 
 /** The request features that a model has recently rejected. */
 export async function loadQuirks<Quirk extends string>(db: Database, model: string): Promise<Quirk[]> {
-  const rows = await db.read<{ quirk: Quirk }>(
-    "SELECT quirk FROM quirks WHERE model = ? AND at > ?",
-    model,
-    Date.now() - TTL_MS,
-  );
+  const sql = "SELECT quirk FROM quirks WHERE model = ? AND at > ?";
+  const rows = await db.read<{ quirk: Quirk }>(sql, model, Date.now() - TTL_MS);
   return rows.map(({ quirk }) => quirk);
 }
 

@@ -1,4 +1,5 @@
-import type { Database, Param, Statement } from "./database.js";
+import type { Database, Statement } from "./database.js";
+import { allOf, sql } from "./sql.js";
 
 const LIMITS = {
   requestsPerMinute: { aggregate: "COUNT(*)", isPerThread: false },
@@ -24,45 +25,36 @@ export class RateLimiter {
 
   /** An SQL condition that the limits allow this request. One larger than a limit needs an idle minute. */
   capacityCondition(tokens: number, names = RATE_LIMIT_NAMES): Statement {
-    const parts = names.flatMap((name): Statement[] => {
+    const conditions = names.flatMap((name) => {
       const limit = this.rates[name];
       if (limit === undefined) return [];
-      const [sql, ...params] = this.#count(name);
-      return [[`(${sql}) <= ?`, ...params, Math.max(0, limit - (/tokens/i.test(name) ? tokens : 1))]];
+      return [sql`(${this.#count(name)}) <= ${Math.max(0, limit - (/tokens/i.test(name) ? tokens : 1))}`];
     });
-    return [
-      parts.map(([sql]) => sql).join(" AND ") || "TRUE",
-      ...parts.flatMap(([, ...params]): Param[] => params),
-    ];
+    return allOf(...conditions);
   }
 
   /** Describes a limit that blocks a request of this size now, or returns undefined. */
   async blockingLimit(tokens: number): Promise<string | undefined> {
     for (const name of RATE_LIMIT_NAMES.filter((known) => this.rates[known] !== undefined)) {
-      const [sql, ...params] = this.capacityCondition(tokens, [name]);
-      if ((await this.db.read(`SELECT 1 WHERE ${sql}`, ...params)).length === 0)
-        return `${name} (${this.rates[name]})`;
+      const rows = await this.db.read(...sql`SELECT 1 WHERE ${this.capacityCondition(tokens, [name])}`);
+      if (rows.length === 0) return `${name} (${this.rates[name]})`;
     }
     return undefined;
   }
 
   async used(name: RateName): Promise<number> {
-    const [sql, ...params] = this.#count(name);
-    const [row] = await this.db.read<{ used: number }>(`SELECT (${sql}) AS used`, ...params);
+    const [row] = await this.db.read<{ used: number }>(...sql`SELECT (${this.#count(name)}) AS used`);
     return row?.used ?? 0;
   }
 
   #count(name: RateName): Statement {
     const { aggregate, isPerThread } = LIMITS[name];
-    const sql = `SELECT ${aggregate} FROM ledger WHERE ${RECENT}`;
-    const since = Date.now() - 60_000;
-    return isPerThread
-      ? [`${sql} AND run IN (SELECT id FROM runs WHERE thread = ?)`, since, this.thread]
-      : [sql, since];
+    const all: Statement = [`SELECT ${aggregate} FROM ledger WHERE ${RECENT}`, Date.now() - 60_000];
+    return isPerThread ? sql`${all} AND run IN (SELECT id FROM runs WHERE thread = ${this.thread})` : all;
   }
 }
 
 export async function recentThreads(db: Database): Promise<string[]> {
-  const sql = `SELECT DISTINCT thread FROM runs WHERE id IN (SELECT run FROM ledger WHERE ${RECENT}) ORDER BY thread`;
-  return (await db.read<{ thread: string }>(sql, Date.now() - 60_000)).map(({ thread }) => thread);
+  const query = `SELECT DISTINCT thread FROM runs WHERE id IN (SELECT run FROM ledger WHERE ${RECENT}) ORDER BY thread`;
+  return (await db.read<{ thread: string }>(query, Date.now() - 60_000)).map(({ thread }) => thread);
 }

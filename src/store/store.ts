@@ -11,7 +11,7 @@ import { Inbox } from "./runs/inbox.js";
 import { Runs } from "./runs/runs.js";
 import { SqliteDatabase } from "./sqlite/database.js";
 
-/** Everything that awf keeps. A run's checkpointer, journal and ledger are opened on `db` under its lease. */
+/** All stored data. A run's checkpointer, journal and ledger are opened separately, on `db` with its lease. */
 export interface Store {
   db: Database;
   runs: Runs;

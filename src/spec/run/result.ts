@@ -18,10 +18,10 @@ export const STATUSES = [
 
 export type Status = (typeof STATUSES)[number];
 
-/** What a result's `code` can be, beside the code of an error that stopped the run. */
+/** The values of a result's `code`, in addition to the codes of errors that stop a run. */
 export const RESULT_CODES = ["failures", "interrupted", "queued", "worker"] as const;
 
-/** Whether a run has yet to end, and so holds its thread. */
+/** Whether a run has not ended yet, which keeps other runs from starting on its thread. */
 export function holdsThread({ status }: { status: Status }): boolean {
   return status === "running" || status === "waiting" || status === "interrupted";
 }
@@ -29,18 +29,27 @@ export function holdsThread({ status }: { status: Status }): boolean {
 export interface Usage {
   /** Model replies that the run received. */
   calls: number;
-  /** Requests that it made, answered or not. */
+  /** Requests that the run sent, whether or not they got a reply. */
   attempts: number;
   inputTokens: number;
   outputTokens: number;
-  /** `null` where the model has no price. */
+  /** `null` if the model has no price. */
   usd: number | null;
+}
+
+/** The cached tokens are part of the input, and the reasoning tokens are part of the output. */
+export interface Tokens {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
 }
 
 /** A step, or one item of a map, that did not succeed. */
 export interface Failure {
   node: string;
-  /** Its place in the run: the node, the visit and, in a map, the item's index. */
+  /** The step's position in the run: the node, the visit and, in a map, the item's index. */
   path: string;
   /** The item's name. */
   item?: string;
@@ -63,19 +72,19 @@ export interface ItemResult<Item = unknown, Value = unknown> {
   error: string | null;
 }
 
-/** How a run stands. */
+/** A run's status, and the reason for it. */
 export interface Verdict {
   /** Computed from what happened, never from what a model says. */
   status: Status;
-  /** Why it is not done, as a stable word. */
+  /** Why the run is not done, as a stable code. */
   code: ErrorCode | (typeof RESULT_CODES)[number] | null;
-  /** The same as a sentence, for a person. */
+  /** Why the run is not done, as a sentence for a person. */
   reason: string | null;
-  /** Whether `resume` can take it further. */
+  /** Whether `resume` can continue the run. */
   resumable: boolean;
 }
 
-/** What every surface returns for a run. One that is `done` or `partial` has an output. */
+/** What every surface returns for a run. A `done` or `partial` run always has an output. */
 export type Result<Output = unknown> = Report<Output> &
   ({ status: "done" | "partial"; output: Output } | { status: Exclude<Status, "done" | "partial"> });
 
@@ -83,20 +92,20 @@ interface Report<Output> extends Verdict {
   run: string;
   thread: string;
   workflow: string;
-  /** What to do next, or `null` if nothing would take the run further. */
+  /** What to do next, or `null` if nothing can continue the run. */
   remedy: Remedy | null;
   /** The declared output, as far as the run got. */
   output: Output | null;
   route: Hop[];
   usage: Usage;
-  /** Who answered, such as `openai` or `offline`, or both as `offline+openai`. */
+  /** The provider that answered, such as `openai` or `offline`, or both as `offline+openai`. */
   provider: string;
   failures: Failure[];
   /** The successful calls of tools that change something, from the journal. */
   effects: Effect[];
   /** What a user should know, such as that a fallback answered. */
   warnings: string[];
-  /** What it needs from a person. */
+  /** The requests that a person must answer before the run can continue. */
   waiting: Waiting[];
 }
 

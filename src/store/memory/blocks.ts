@@ -1,6 +1,7 @@
 import { AwfError, choices } from "../../spec/errors.js";
 import { plural } from "../../spec/values.js";
-import type { Database, Statement } from "../database.js";
+import type { Database } from "../database.js";
+import { paramList, sql } from "../sql.js";
 import { dropThreadIfEmpty, putThread } from "./threads.js";
 
 /** A text that is in every prompt of its thread. */
@@ -11,6 +12,8 @@ export interface Block {
   limit: number;
 }
 
+type Edit = (text: string) => string;
+
 export const BLOCK_LIMITS = { usual: 2000, most: 20_000, count: 20 };
 const STANDARD = ["user_profile", "project_context", "scratchpad"];
 
@@ -19,11 +22,9 @@ export class Blocks {
 
   /** Returns the standard blocks, even if they are empty, and then the others in order of name. */
   async list(thread: string): Promise<Block[]> {
-    const sql = 'SELECT name, text, max_length AS "limit" FROM blocks WHERE thread = ? ORDER BY name';
-    const stored = await this.db.read<Block>(sql, thread);
-    return [
-      ...new Map([...STANDARD.map(emptyBlock), ...stored].map((block) => [block.name, block])).values(),
-    ];
+    const query = 'SELECT name, text, max_length AS "limit" FROM blocks WHERE thread = ? ORDER BY name';
+    const blocks = [...STANDARD.map(emptyBlock), ...(await this.db.read<Block>(query, thread))];
+    return [...new Map(blocks.map((block) => [block.name, block])).values()];
   }
 
   set(thread: string, name: string, text: string, limit?: number): Promise<Block> {
@@ -50,29 +51,20 @@ export class Blocks {
   }
 
   async delete(thread: string, name: string): Promise<void> {
-    const deleted = await this.db.write([
-      ["DELETE FROM blocks WHERE thread = ? AND name = ?", thread, name],
-      dropThreadIfEmpty(thread),
-    ]);
-    if (deleted > 0) return;
+    const deletion = sql`DELETE FROM blocks WHERE thread = ${thread} AND name = ${name}`;
+    if (await this.db.write([deletion, dropThreadIfEmpty(thread)])) return;
     throw new AwfError("not_found", `The thread "${thread}" has nothing in a block "${name}".`);
   }
 
   /** Compare-and-swap: retries if the block changed after it was read, so that no concurrent edit is lost. */
-  async #change(
-    thread: string,
-    name: string,
-    edit: (text: string) => string,
-    newLimit?: number,
-  ): Promise<Block> {
+  async #change(thread: string, name: string, edit: Edit, newLimit?: number): Promise<Block> {
     for (;;) {
       const blocks = await this.list(thread);
       const known = blocks.find((block) => block.name === name);
-      if (!known && blocks.length >= BLOCK_LIMITS.count)
-        throw new AwfError(
-          "bad_input",
-          `A thread can have ${BLOCK_LIMITS.count} blocks. ${choices(blocks.map((block) => block.name))}`,
-        );
+      if (!known && blocks.length >= BLOCK_LIMITS.count) {
+        const names = blocks.map((block) => block.name);
+        throw new AwfError("bad_input", `A thread can have ${BLOCK_LIMITS.count} blocks. ${choices(names)}`);
+      }
       const old = known ?? emptyBlock(name);
       const [text, limit] = [edit(old.text).toWellFormed(), newLimit ?? old.limit];
       if (text.length > limit)
@@ -80,20 +72,12 @@ export class Blocks {
           "bad_input",
           `The block ${name} would have ${plural(text.length, "character")}, and its limit is ${limit.toLocaleString("en")}. It is unchanged. Shorten it, or use another block.`,
         );
-      const write: Statement = [
-        `INSERT INTO blocks (thread, name, text, max_length)
-         SELECT ?, ?, ?, ? WHERE ? = 1 OR (SELECT COUNT(*) FROM blocks WHERE thread = ? AND name NOT IN (?, ?, ?)) < ?
-         ON CONFLICT (thread, name) DO UPDATE SET text = excluded.text, max_length = excluded.max_length WHERE blocks.text = ?`,
-        thread,
-        name,
-        text,
-        limit,
-        Number(known !== undefined),
-        thread,
-        ...STANDARD,
-        BLOCK_LIMITS.count - STANDARD.length,
-        old.text,
-      ];
+      const count = sql`SELECT COUNT(*) FROM blocks WHERE thread = ${thread} AND name NOT IN (${paramList(STANDARD)})`;
+      const write = sql`INSERT INTO blocks (thread, name, text, max_length)
+        SELECT ${thread}, ${name}, ${text}, ${limit}
+        WHERE ${Number(known !== undefined)} = 1 OR (${count}) < ${BLOCK_LIMITS.count - STANDARD.length}
+        ON CONFLICT (thread, name) DO UPDATE SET text = excluded.text, max_length = excluded.max_length
+        WHERE blocks.text = ${old.text}`;
       if (await this.db.write([write, putThread(thread)])) return { name, text, limit };
     }
   }

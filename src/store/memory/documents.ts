@@ -1,4 +1,5 @@
 import type { Database, Statement } from "../database.js";
+import { sql } from "../sql.js";
 import { CORPUS, dropPassages, type Passage, putPassages } from "./passages.js";
 
 interface IndexedFile {
@@ -14,9 +15,8 @@ export class DocumentRecords {
   constructor(private readonly db: Database) {}
 
   async sources(): Promise<string[]> {
-    return (await this.db.read<{ path: string }>("SELECT path FROM document_sources ORDER BY path")).map(
-      ({ path }) => path,
-    );
+    const rows = await this.db.read<{ path: string }>("SELECT path FROM document_sources ORDER BY path");
+    return rows.map(({ path }) => path);
   }
 
   async addSource(path: string): Promise<void> {
@@ -32,21 +32,11 @@ export class DocumentRecords {
   }
 }
 
-export function putDocument(
-  db: Database,
-  { file, stamp, fault }: IndexedFile,
-  title: string,
-  passages: Passage[],
-): Statement[] {
-  return [
-    [
-      "INSERT INTO documents (file, stamp, fault) VALUES (?, ?, ?) ON CONFLICT (file) DO UPDATE SET stamp = excluded.stamp, fault = excluded.fault",
-      file,
-      stamp,
-      fault,
-    ],
-    ...putPassages(db, CORPUS.documents, file, passages, title),
-  ];
+export function putDocument(db: Database, entry: IndexedFile, title: string, parts: Passage[]): Statement[] {
+  const { file, stamp, fault } = entry;
+  const upsert = sql`INSERT INTO documents (file, stamp, fault) VALUES (${file}, ${stamp}, ${fault})
+    ON CONFLICT (file) DO UPDATE SET stamp = excluded.stamp, fault = excluded.fault`;
+  return [upsert, ...putPassages(db, CORPUS.documents, file, parts, title)];
 }
 
 export function deleteDocument(file: string): Statement[] {

@@ -1,6 +1,7 @@
 import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
+import { sql } from "../sql.js";
 import { CORPUS, dropPassages, putPassages, splitIntoPassages } from "./passages.js";
 
 export const FACT_KINDS = ["episodic", "permanent"] as const;
@@ -21,6 +22,7 @@ export interface Fact {
 }
 
 type NewFact = Pick<Fact, "namespace" | "text" | "source" | "importance" | "kind">;
+type FactFilter = { kind?: Fact["kind"]; limit?: number };
 
 const PERMANENT_USES = 3;
 const SELECT = `SELECT id, namespace, text, source, importance, kind, uses, created_at AS "createdAt" FROM facts
@@ -37,25 +39,13 @@ export class Facts {
     const hash = hashOf(text);
     const stored = async (): Promise<Fact | undefined> => (await this.withHashes(namespace, [hash]))[0];
     const known = await stored();
+    const isThisFact = sql`namespace = ${namespace} AND hash = ${hash}`;
     await this.db.write([
-      [
-        `INSERT INTO facts (namespace, hash, text, source, importance, kind, created_at) SELECT ?, ?, ?, ?, ?, ?, ?
-         WHERE NOT EXISTS (SELECT 1 FROM facts WHERE namespace = ? AND hash = ?) ON CONFLICT DO NOTHING`,
-        ...[namespace, hash, text, source, importance, kind, Date.now(), namespace, hash],
-      ],
-      [
-        "UPDATE facts SET importance = ? WHERE namespace = ? AND hash = ? AND importance < ?",
-        importance,
-        namespace,
-        hash,
-        importance,
-      ],
-      [
-        "UPDATE facts SET kind = ? WHERE namespace = ? AND hash = ? AND kind = 'episodic'",
-        kind,
-        namespace,
-        hash,
-      ],
+      sql`INSERT INTO facts (namespace, hash, text, source, importance, kind, created_at)
+        SELECT ${namespace}, ${hash}, ${text}, ${source}, ${importance}, ${kind}, ${Date.now()}
+        WHERE NOT EXISTS (SELECT 1 FROM facts WHERE ${isThisFact}) ON CONFLICT DO NOTHING`,
+      sql`UPDATE facts SET importance = ${importance} WHERE ${isThisFact} AND importance < ${importance}`,
+      sql`UPDATE facts SET kind = ${kind} WHERE ${isThisFact} AND kind = 'episodic'`,
       ...(known ? [] : reindex(this.db, fact)),
     ]);
     const added = (await stored()) as Fact;
@@ -63,25 +53,15 @@ export class Facts {
     return added;
   }
 
-  list(
-    namespace: string,
-    { kind, limit = Number.MAX_SAFE_INTEGER }: { kind?: Fact["kind"]; limit?: number } = {},
-  ): Promise<Fact[]> {
-    return this.db.read(
-      `${SELECT} AND kind = COALESCE(?, kind) ORDER BY id DESC LIMIT ?`,
-      namespace,
-      kind ?? null,
-      limit,
-    );
+  list(namespace: string, { kind, limit = Number.MAX_SAFE_INTEGER }: FactFilter = {}): Promise<Fact[]> {
+    const query = `${SELECT} AND kind = COALESCE(?, kind) ORDER BY id DESC LIMIT ?`;
+    return this.db.read(query, namespace, kind ?? null, limit);
   }
 
   /** Sorts by importance, then permanent first, then newest. Not by `uses`, or every prompt would change. */
   top(namespace: string, limit: number): Promise<Fact[]> {
-    return this.db.read(
-      `${SELECT} AND importance > 0 ORDER BY importance DESC, kind DESC, id DESC LIMIT ?`,
-      namespace,
-      limit,
-    );
+    const query = `${SELECT} AND importance > 0 ORDER BY importance DESC, kind DESC, id DESC LIMIT ?`;
+    return this.db.read(query, namespace, limit);
   }
 
   async get(namespace: string, id: number): Promise<Fact> {
@@ -97,16 +77,16 @@ export class Facts {
   }
 
   namespaces(): Promise<{ namespace: string; facts: number }[]> {
-    return this.db.read(
-      "SELECT namespace, COUNT(*) AS facts FROM facts GROUP BY namespace ORDER BY namespace",
-    );
+    const query = "SELECT namespace, COUNT(*) AS facts FROM facts GROUP BY namespace ORDER BY namespace";
+    return this.db.read(query);
   }
 
   /** Counts one use of each fact. Consecutive uses by the same `user`, such as a run, count once. */
   async recordUse(facts: Fact[], user: string): Promise<void> {
-    const sql = `UPDATE facts SET uses = uses + 1, last_user = ?, kind = CASE WHEN uses + 1 >= ? THEN 'permanent' ELSE kind END
-      WHERE id = ? AND COALESCE(last_user, '') <> ?`;
-    if (facts.length > 0) await this.db.write(facts.map(({ id }) => [sql, user, PERMANENT_USES, id, user]));
+    const countUse = ({ id }: Fact): Statement => sql`UPDATE facts SET uses = uses + 1, last_user = ${user},
+      kind = CASE WHEN uses + 1 >= ${PERMANENT_USES} THEN 'permanent' ELSE kind END
+      WHERE id = ${id} AND COALESCE(last_user, '') <> ${user}`;
+    if (facts.length > 0) await this.db.write(facts.map(countUse));
   }
 
   async forget(facts: Fact[]): Promise<void> {
@@ -119,17 +99,10 @@ export class Facts {
     const uses = all.reduce((sum, fact) => sum + fact.uses, 0);
     const importance = all.reduce((most, fact) => Math.max(most, fact.importance), 0);
     const isPermanent = uses >= PERMANENT_USES || all.some(({ kind }) => kind === "permanent");
-    await this.db.write([
-      [
-        "UPDATE facts SET importance = ?, kind = ?, uses = ? WHERE id = ?",
-        importance,
-        isPermanent ? "permanent" : "episodic",
-        uses,
-        kept.id,
-      ],
-      ...reindex(this.db, { ...kept, importance }),
-      ...others.flatMap(deleteFact),
-    ]);
+    const kind = isPermanent ? "permanent" : "episodic";
+    const update = sql`UPDATE facts SET importance = ${importance}, kind = ${kind}, uses = ${uses} WHERE id = ${kept.id}`;
+    const index = reindex(this.db, { ...kept, importance });
+    await this.db.write([update, ...index, ...others.flatMap(deleteFact)]);
   }
 }
 
@@ -138,16 +111,13 @@ function corpusOf({ namespace, importance }: NewFact): string {
 }
 
 function dropFromIndex({ namespace, text }: NewFact): Statement[] {
-  return [CORPUS.facts(namespace), CORPUS.notes(namespace)].map((corpus) =>
-    dropPassages(corpus, hashOf(text)),
-  );
+  const hash = hashOf(text);
+  return [dropPassages(CORPUS.facts(namespace), hash), dropPassages(CORPUS.notes(namespace), hash)];
 }
 
 function reindex(db: Database, fact: NewFact): Statement[] {
-  return [
-    ...dropFromIndex(fact),
-    ...putPassages(db, corpusOf(fact), hashOf(fact.text), splitIntoPassages(fact.text, 1)),
-  ];
+  const passages = splitIntoPassages(fact.text, 1);
+  return [...dropFromIndex(fact), ...putPassages(db, corpusOf(fact), hashOf(fact.text), passages)];
 }
 
 function deleteFact(fact: Fact): Statement[] {

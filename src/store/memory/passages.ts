@@ -1,6 +1,7 @@
 /** The single index of all searchable text. A search sees only the corpora that it names. */
 
 import type { Database, Statement } from "../database.js";
+import { paramList, sql } from "../sql.js";
 import { normalizeForIndex, phrasesOf } from "./words.js";
 
 export interface Passage {
@@ -16,6 +17,8 @@ export interface PassageHit extends Passage {
   corpus: string;
   owner: string;
 }
+
+type ScoredHit = PassageHit & { score: number };
 
 export const CORPUS = {
   documents: "documents",
@@ -46,36 +49,24 @@ export function putPassages(
   passages: Passage[],
   title = "",
 ): Statement[] {
-  return [
-    dropPassages(corpus, owner),
-    ...passages.flatMap(({ line, heading, text }): Statement[] => [
-      [
-        "INSERT INTO passages (corpus, owner, line, heading, text) VALUES (?, ?, ?, ?, ?)",
-        corpus,
-        owner,
-        line,
-        heading,
-        text,
-      ],
-      search.index(normalizeForIndex(`${title} ${heading}`), normalizeForIndex(text)),
-    ]),
-  ];
+  const inserts = passages.flatMap(({ line, heading, text }) => [
+    sql`INSERT INTO passages (corpus, owner, line, heading, text)
+      VALUES (${corpus}, ${owner}, ${line}, ${heading}, ${text})`,
+    search.index(normalizeForIndex(`${title} ${heading}`), normalizeForIndex(text)),
+  ]);
+  return [dropPassages(corpus, owner), ...inserts];
 }
 
 /** Deletes a model's vectors if their size differs from this one's: another model of that name made them. */
 export function dropOutdatedVectors(model: string, { length }: readonly number[]): Statement {
-  return [
-    "DELETE FROM vectors WHERE model = ? AND (SELECT size FROM vectors WHERE model = ? LIMIT 1) <> ?",
-    model,
-    model,
-    length,
-  ];
+  return sql`DELETE FROM vectors WHERE model = ${model}
+    AND (SELECT size FROM vectors WHERE model = ${model} LIMIT 1) <> ${length}`;
 }
 
 export function putVector(passage: number, model: string, vector: readonly number[]): Statement {
-  const sql =
-    "INSERT INTO vectors (passage, model, size, vector) SELECT id, ?, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING";
-  return [sql, model, vector.length, Float32Array.from(vector), passage];
+  return sql`INSERT INTO vectors (passage, model, size, vector)
+    SELECT id, ${model}, ${vector.length}, ${Float32Array.from(vector)} FROM passages WHERE id = ${passage}
+    ON CONFLICT DO NOTHING`;
 }
 
 export class Passages {
@@ -86,25 +77,17 @@ export class Passages {
   ) {}
 
   async has(corpora: string[]): Promise<boolean> {
-    return (
-      (await this.db.read(`SELECT 1 FROM passages WHERE ${within(corpora)} LIMIT 1`, ...corpora)).length > 0
-    );
+    return (await this.db.read(...sql`SELECT 1 FROM passages WHERE ${within(corpora)} LIMIT 1`)).length > 0;
   }
 
   /** Full-text search. Returns the best match first, and the newest among ties. Rare words weigh more. */
-  async matching(
-    corpora: string[],
-    question: string,
-    limit: number,
-  ): Promise<(PassageHit & { score: number })[]> {
+  async matching(corpora: string[], question: string, limit: number): Promise<ScoredHit[]> {
     const phrases = phrasesOf(question);
     if (phrases.length === 0) return [];
-    const [scores, ...params] = this.db.search.scores(phrases, [within(corpora), ...corpora]);
-    return this.db.read(
-      `SELECT passages.*, score FROM (${scores} ORDER BY score DESC, id DESC LIMIT ?) AS best
-       JOIN passages USING (id) ORDER BY score DESC, id DESC`,
-      ...[...params, limit],
-    );
+    const scores = this.db.search.scores(phrases, within(corpora));
+    const query = sql`SELECT passages.*, score FROM (${scores} ORDER BY score DESC, id DESC LIMIT ${limit}) AS best
+      JOIN passages USING (id) ORDER BY score DESC, id DESC`;
+    return this.db.read(...query);
   }
 
   /** Vector search among the passages that this model has embedded. Returns the nearest first. */
@@ -114,36 +97,30 @@ export class Passages {
     vector: readonly number[],
     limit: number,
   ): Promise<PassageHit[]> {
-    return this.db.read(
-      `SELECT passages.* FROM (
-         SELECT id, ${await this.db.search.distance()} AS distance FROM passages JOIN vectors ON passage = id
-         WHERE ${within(corpora)} AND model = ? AND size = ? ORDER BY distance NULLS LAST, id DESC LIMIT ?
-       ) AS best JOIN passages USING (id) WHERE distance <= ? ORDER BY distance, id DESC`,
-      ...[Float32Array.from(vector), ...corpora, model, vector.length, limit, MAX_DISTANCE],
-    );
+    const distance: Statement = [await this.db.search.distance(), Float32Array.from(vector)];
+    const best = sql`SELECT id, ${distance} AS distance FROM passages JOIN vectors ON passage = id
+      WHERE ${within(corpora)} AND model = ${model} AND size = ${vector.length}
+      ORDER BY distance NULLS LAST, id DESC LIMIT ${limit}`;
+    const query = sql`SELECT passages.* FROM (${best}) AS best JOIN passages USING (id)
+      WHERE distance <= ${MAX_DISTANCE} ORDER BY distance, id DESC`;
+    return this.db.read(...query);
   }
 
   /** The passages that this model has not embedded, newest first. */
   unembedded(corpora: string[], model: string, limit: number): Promise<PassageHit[]> {
-    return this.db.read(
-      `SELECT * FROM passages WHERE id IN (
-         SELECT id FROM passages WHERE ${within(corpora)}
-         AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = id AND model = ?) ORDER BY id DESC LIMIT ?
-       ) ORDER BY id DESC`,
-      ...[...corpora, model, limit],
-    );
+    const ids = sql`SELECT id FROM passages WHERE ${within(corpora)}
+      AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = id AND model = ${model}) ORDER BY id DESC LIMIT ${limit}`;
+    return this.db.read(...sql`SELECT * FROM passages WHERE id IN (${ids}) ORDER BY id DESC`);
   }
 
   /** For each owner, how many passages it has, and how many of them this model has embedded. */
   counts(corpus: string, model: string): Promise<{ owner: string; passages: number; embedded: number }[]> {
-    return this.db.read(
-      `SELECT owner, COUNT(*) AS passages, COUNT(passage) AS embedded
-       FROM passages LEFT JOIN vectors ON passage = id AND model = ? WHERE corpus = ? GROUP BY owner`,
-      ...[model, corpus],
-    );
+    const query = `SELECT owner, COUNT(*) AS passages, COUNT(passage) AS embedded
+      FROM passages LEFT JOIN vectors ON passage = id AND model = ? WHERE corpus = ? GROUP BY owner`;
+    return this.db.read(query, model, corpus);
   }
 }
 
-function within(corpora: string[]): string {
-  return `corpus IN (${corpora.map(() => "?").join(", ")})`;
+function within(corpora: string[]): Statement {
+  return sql`corpus IN (${paramList(corpora)})`;
 }

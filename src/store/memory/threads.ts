@@ -1,5 +1,6 @@
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
+import { sql } from "../sql.js";
 import { CORPUS, dropPassages, putPassages, splitIntoPassages } from "./passages.js";
 
 /** One run's request and answer in a thread. */
@@ -36,8 +37,8 @@ export class Threads {
   constructor(private readonly db: Database) {}
 
   async find(thread: string): Promise<Thread | undefined> {
-    const sql = 'SELECT namespace, model, window_from AS "windowFrom" FROM threads WHERE thread = ?';
-    return (await this.db.read<Thread>(sql, thread))[0];
+    const query = 'SELECT namespace, model, window_from AS "windowFrom" FROM threads WHERE thread = ?';
+    return (await this.db.read<Thread>(query, thread))[0];
   }
 
   /** Like `find`, but treats an unknown name as a new, empty thread. */
@@ -62,26 +63,17 @@ export class Threads {
   /** Returns the statements that start the window at turn `from`, and index the earlier turns for recall. */
   async moveWindow(thread: string, from: number): Promise<Statement[]> {
     const unindexed = await this.db.read<Turn>(`${TURNS} AND indexed = 0 AND turn < ?`, thread, from);
-    return [
-      ["UPDATE threads SET window_from = ? WHERE thread = ?", from, thread],
-      ...unindexed.flatMap(({ run, turn, asked, answered }): Statement[] => [
-        ...putPassages(
-          this.db,
-          CORPUS.turns(thread),
-          run,
-          splitIntoPassages(`User: ${asked}\nYou: ${answered}`, turn),
-        ),
-        ["UPDATE turns SET indexed = 1 WHERE run = ?", run],
-      ]),
-    ];
+    const indexing = unindexed.flatMap(({ run, turn, asked, answered }) => {
+      const passages = splitIntoPassages(`User: ${asked}\nYou: ${answered}`, turn);
+      const update = sql`UPDATE turns SET indexed = 1 WHERE run = ${run}`;
+      return [...putPassages(this.db, CORPUS.turns(thread), run, passages), update];
+    });
+    return [sql`UPDATE threads SET window_from = ${from} WHERE thread = ${thread}`, ...indexing];
   }
 
   async setModel(thread: string, model: string | undefined): Promise<void> {
-    await this.db.write([
-      putThread(thread),
-      ["UPDATE threads SET model = ? WHERE thread = ?", model ?? null, thread],
-      dropThreadIfEmpty(thread),
-    ]);
+    const update = sql`UPDATE threads SET model = ${model ?? null} WHERE thread = ${thread}`;
+    await this.db.write([putThread(thread), update, dropThreadIfEmpty(thread)]);
   }
 
   /** The turns from which no facts have been extracted yet. */
@@ -95,9 +87,8 @@ export class Threads {
 
   /** Sets the thread's namespace, unless it already has one. */
   async claimNamespace(thread: string, namespace: string): Promise<void> {
-    await this.db.write([
-      ["UPDATE threads SET namespace = ? WHERE thread = ? AND namespace IS NULL", namespace, thread],
-    ]);
+    const update = sql`UPDATE threads SET namespace = ${namespace} WHERE thread = ${thread} AND namespace IS NULL`;
+    await this.db.write([update]);
   }
 
   /** Deletes the thread's blocks and model, but not its runs. */
@@ -110,13 +101,10 @@ export class Threads {
   }
 
   list(limit: number, namespace?: string): Promise<ThreadSummary[]> {
-    return this.db.read(
-      `SELECT thread, COUNT(id) AS runs, MAX(updated_at) AS "updatedAt", namespace, threads.model
-       FROM threads LEFT JOIN runs USING (thread) WHERE COALESCE(namespace, '') = COALESCE(?, namespace, '')
-       GROUP BY thread, namespace, threads.model ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`,
-      namespace ?? null,
-      limit,
-    );
+    const query = `SELECT thread, COUNT(id) AS runs, MAX(updated_at) AS "updatedAt", namespace, threads.model
+      FROM threads LEFT JOIN runs USING (thread) WHERE COALESCE(namespace, '') = COALESCE(?, namespace, '')
+      GROUP BY thread, namespace, threads.model ORDER BY "updatedAt" DESC NULLS LAST LIMIT ?`;
+    return this.db.read(query, namespace ?? null, limit);
   }
 }
 
@@ -127,41 +115,26 @@ export function putThread(thread: string): Statement {
 /** Adds a turn to the thread for a run that was just inserted. A no-op if the run was not inserted. */
 export function beginTurn(run: string, thread: string, namespace: string): Statement[] {
   return [
-    [
-      `INSERT INTO threads (thread, namespace, begun) SELECT thread, ?, 1 FROM runs WHERE id = ?
-       ON CONFLICT (thread) DO UPDATE SET namespace = excluded.namespace, begun = threads.begun + 1`,
-      ...[namespace, run],
-    ],
-    [
-      `INSERT INTO turns (run, thread, turn, at)
-       SELECT id, thread, (SELECT begun FROM threads WHERE thread = ?), created_at FROM runs WHERE id = ?`,
-      ...[thread, run],
-    ],
+    sql`INSERT INTO threads (thread, namespace, begun) SELECT thread, ${namespace}, 1 FROM runs WHERE id = ${run}
+      ON CONFLICT (thread) DO UPDATE SET namespace = excluded.namespace, begun = threads.begun + 1`,
+    sql`INSERT INTO turns (run, thread, turn, at)
+      SELECT id, thread, (SELECT begun FROM threads WHERE thread = ${thread}), created_at FROM runs WHERE id = ${run}`,
   ];
 }
 
 /** Stores a turn's request and answer. A resumed run overwrites its earlier answer. */
 export function endTurn(run: string, asked: string, answered: string): Statement {
-  return [
-    "UPDATE turns SET asked = ?, answered = ?, indexed = 0, consolidated = 0 WHERE run = ?",
-    asked,
-    answered,
-    run,
-  ];
+  return sql`UPDATE turns SET asked = ${asked}, answered = ${answered}, indexed = 0, consolidated = 0
+    WHERE run = ${run}`;
 }
 
 export function deleteTurn(run: string, thread: string): Statement[] {
-  return [
-    ["DELETE FROM turns WHERE run = ?", run],
-    dropPassages(CORPUS.turns(thread), run),
-    dropThreadIfEmpty(thread),
-  ];
+  const deletion = sql`DELETE FROM turns WHERE run = ${run}`;
+  return [deletion, dropPassages(CORPUS.turns(thread), run), dropThreadIfEmpty(thread)];
 }
 
 export function dropThreadIfEmpty(thread: string): Statement {
-  return [
-    `DELETE FROM threads WHERE thread = ? AND model IS NULL
-     AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ?) AND NOT EXISTS (SELECT 1 FROM blocks WHERE thread = ?)`,
-    ...[thread, thread, thread],
-  ];
+  return sql`DELETE FROM threads WHERE thread = ${thread} AND model IS NULL
+    AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ${thread})
+    AND NOT EXISTS (SELECT 1 FROM blocks WHERE thread = ${thread})`;
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { PoolClient, QueryResult } from "pg";
 import { AwfError } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
+import { sql } from "../sql.js";
 import { HOLDS_LEASE, leaseLost, type QueuedWrite, WriteQueue } from "../write-queue.js";
 import type { PostgresAddress } from "./address.js";
 import { isTransientPostgresError, PostgresPool, postgresErrorMessage } from "./pool.js";
@@ -38,22 +39,17 @@ export class PostgresDatabase implements Database {
   }
 
   async read<Row>(...statement: Statement): Promise<Row[]> {
-    const { rows } = await this.#server
-      .withRetry((client) => client.query(this.#server.toQueryConfig(statement)))
-      .catch((error: unknown) => Promise.reject(this.#storeError(error, "read")));
-    return rows;
+    return (await this.#withClient("read", (client) => this.#server.query(client, statement))).rows;
   }
 
   /** Streams batches of statements into one transaction, for data that does not fit in memory. */
   async load(parts: () => AsyncIterable<Statement[]>): Promise<void> {
-    await this.#server
-      .withRetry(async (client) => {
-        await client.query(`BEGIN; ${storeLockSql(this.address)}`);
-        for await (const part of parts())
-          await Promise.all(part.map((statement) => client.query(this.#server.toQueryConfig(statement))));
-        await client.query("COMMIT");
-      })
-      .catch((error: unknown) => Promise.reject(this.#storeError(error, "written")));
+    await this.#withClient("written", async (client) => {
+      await client.query(`BEGIN; ${storeLockSql(this.address)}`);
+      for await (const part of parts())
+        await Promise.all(part.map((statement) => this.#server.query(client, statement)));
+      await client.query("COMMIT");
+    });
   }
 
   async verify(): Promise<void> {
@@ -65,12 +61,12 @@ export class PostgresDatabase implements Database {
 
   async close(): Promise<void> {
     await this.#flush();
-    const cleanup: Statement = [
-      "DELETE FROM receipts WHERE writer = ? OR at < ?",
-      this.#writer,
-      Date.now() - DAY_MS,
-    ];
+    const cleanup = sql`DELETE FROM receipts WHERE writer = ${this.#writer} OR at < ${Date.now() - DAY_MS}`;
     await this.#server.close(this.#commits > 0 ? cleanup : undefined);
+  }
+
+  #withClient<T>(verb: string, work: (client: PoolClient) => Promise<T>): Promise<T> {
+    return this.#server.withRetry(work).catch((error) => Promise.reject(this.#storeError(error, verb)));
   }
 
   #flush(): Promise<void> {
@@ -80,11 +76,9 @@ export class PostgresDatabase implements Database {
 
   async #commit(writes: QueuedWrite[]): Promise<void> {
     if (writes.length === 0) return;
-    const receipt: Statement = [
-      `INSERT INTO receipts (writer, number, at) VALUES (?, ?, ?) ON CONFLICT (writer)
-       DO UPDATE SET number = excluded.number, at = excluded.at WHERE receipts.number < excluded.number`,
-      ...[this.#writer, ++this.#commits, Date.now()],
-    ];
+    const receipt = sql`INSERT INTO receipts (writer, number, at)
+      VALUES (${this.#writer}, ${++this.#commits}, ${Date.now()}) ON CONFLICT (writer)
+      DO UPDATE SET number = excluded.number, at = excluded.at WHERE receipts.number < excluded.number`;
     let sent: OpenTransaction | undefined;
     try {
       const { changes, refused } = await this.#server.withRetry(async (client) => {
@@ -108,7 +102,7 @@ export class PostgresDatabase implements Database {
   async #wasCommitted(client: PoolClient, receipt: Statement): Promise<boolean> {
     const [, { rowCount }] = await Promise.all([
       client.query("BEGIN"),
-      client.query(this.#server.toQueryConfig(receipt)),
+      this.#server.query(client, receipt),
       client.query("ROLLBACK"),
     ]);
     return rowCount === 0;
@@ -116,8 +110,7 @@ export class PostgresDatabase implements Database {
 
   /** Sends all but the COMMIT in one round trip. Locking the run's row blocks a takeover until the commit. */
   async #send(client: PoolClient, receipt: Statement, writes: QueuedWrite[]): Promise<OpenTransaction> {
-    const run = (statement: Statement): Promise<QueryResult> =>
-      client.query(this.#server.toQueryConfig(statement));
+    const run = (statement: Statement): Promise<QueryResult> => this.#server.query(client, statement);
     const opening = [
       `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${IDLE_TIMEOUT_MS}`,
       writes.some(({ sync }) => sync) && "SET LOCAL synchronous_commit = on",
@@ -146,12 +139,7 @@ export class PostgresDatabase implements Database {
 
   #storeError(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
-    return new AwfError(
-      "store",
-      `The store ${this.name} could not be ${verb}: ${postgresErrorMessage(error)}.`,
-      {
-        cause: error,
-      },
-    );
+    const message = `The store ${this.name} could not be ${verb}: ${postgresErrorMessage(error)}.`;
+    return new AwfError("store", message, { cause: error });
   }
 }

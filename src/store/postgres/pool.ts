@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Pool, PoolClient, QueryConfig } from "pg";
+import type { Pool, PoolClient, QueryResult } from "pg";
 import { missingPackageHandler } from "../../files/optional-packages.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Statement } from "../database.js";
@@ -40,8 +40,8 @@ export class PostgresPool {
     }
   }
 
-  /** Converts a statement to the driver's format. It is named, so each connection prepares it only once. */
-  toQueryConfig([sql, ...params]: Statement): QueryConfig {
+  /** Runs a statement. It is given a name, so that each connection prepares it only once. */
+  query(client: Pool | PoolClient, [sql, ...params]: Statement): Promise<QueryResult> {
     let count = 0;
     const prepared = this.#prepared.get(sql) ?? {
       name: `awf${this.#prepared.size}`,
@@ -51,13 +51,13 @@ export class PostgresPool {
     const values = params.map((value) =>
       typeof value === "string" ? escapeNul(value) : value instanceof Float32Array ? [...value] : value,
     );
-    return { ...prepared, values };
+    return client.query({ ...prepared, values });
   }
 
   /** Closes the pool after one attempt to run `last`, whose failure is ignored. */
   async close(last: Statement | undefined): Promise<void> {
     const pool = await this.#pool?.catch(() => undefined);
-    if (last) await pool?.query(this.toQueryConfig(last)).catch(() => {});
+    if (pool && last) await this.query(pool, last).catch(() => {});
     await pool?.end();
   }
 
@@ -98,11 +98,8 @@ export class PostgresPool {
     } catch (error) {
       await pool.end();
       if (error instanceof AwfError) throw error;
-      throw new AwfError(
-        "store",
-        `The store ${name} could not be opened: ${postgresErrorMessage(error)}. Check AWF_DATABASE_URL.`,
-        { cause: error },
-      );
+      const message = `The store ${name} could not be opened: ${postgresErrorMessage(error)}. Check AWF_DATABASE_URL.`;
+      throw new AwfError("store", message, { cause: error });
     }
   }
 }

@@ -22,16 +22,12 @@ export async function migrate(client: ClientBase, address: PostgresAddress): Pro
   if ((await versionOf(client, address)) === MIGRATIONS.length) return;
   await client.query(`BEGIN; ${storeLockSql(address)}`);
   const version = await versionOf(client, address);
-  const {
-    rows: [server],
-  } = await client.query<{ schema: string | null; encoding: string }>(
-    "SELECT current_schema() AS schema, current_setting('server_encoding') AS encoding",
-  );
-  if (server?.encoding !== "UTF8")
-    throw new AwfError(
-      "store",
-      `The database of ${address.name} is in ${server?.encoding}. Create one with the encoding UTF8.`,
-    );
+  const query = "SELECT current_schema() AS schema, current_setting('server_encoding') AS encoding";
+  const [server] = (await client.query<{ schema: string | null; encoding: string }>(query)).rows;
+  if (server?.encoding !== "UTF8") {
+    const message = `The database of ${address.name} is in ${server?.encoding}. Create one with the encoding UTF8.`;
+    throw new AwfError("store", message);
+  }
   // A role may own a schema, and still not be allowed to create one.
   if (server.schema === null) await client.query(`CREATE SCHEMA IF NOT EXISTS "${address.schema}"`);
   if (version === 0) await client.query("CREATE TABLE migrations (version INTEGER PRIMARY KEY)");
@@ -44,10 +40,8 @@ export async function migrate(client: ClientBase, address: PostgresAddress): Pro
 }
 
 async function versionOf(client: ClientBase, { name, schema }: PostgresAddress): Promise<number> {
-  const { rowCount } = await client.query(
-    "SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'migrations'",
-    [schema],
-  );
+  const query = "SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'migrations'";
+  const { rowCount } = await client.query(query, [schema]);
   const version = rowCount ? ((await client.query("SELECT version FROM migrations")).rowCount ?? 0) : 0;
   if (version > MIGRATIONS.length) throw tooNew(name, version);
   return version;

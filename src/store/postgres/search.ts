@@ -1,4 +1,5 @@
 import type { Database, SearchSql, Statement } from "../database.js";
+import { sql } from "../sql.js";
 
 /** Keeps only letters and digits, as SQLite does. Postgres would index a path, URL or decimal as one word. */
 function wordsOnly(text: string): string {
@@ -6,11 +7,9 @@ function wordsOnly(text: string): string {
 }
 
 export function insertPassageWords(passage: number | null, title: string, words: string): Statement {
-  return [
-    `INSERT INTO passage_words (passage, words) VALUES (COALESCE(CAST(? AS BIGINT), currval('passages_id_seq')),
-       setweight(to_tsvector('stemmed', ?), 'B') || setweight(to_tsvector('stemmed', ?), 'C'))`,
-    ...[passage, wordsOnly(title), wordsOnly(words)],
-  ];
+  return sql`INSERT INTO passage_words (passage, words) VALUES (
+    COALESCE(CAST(${passage} AS BIGINT), currval('passages_id_seq')),
+    setweight(to_tsvector('stemmed', ${wordsOnly(title)}), 'B') || setweight(to_tsvector('stemmed', ${wordsOnly(words)}), 'C'))`;
 }
 
 const COSINE = `(SELECT 1 - SUM(a * b) / NULLIF(SQRT(SUM(a * a) * SUM(b * b)), 0)
@@ -23,14 +22,13 @@ export function postgresSearch(db: Pick<Database, "read">): SearchSql {
     index: (title, words) => insertPassageWords(null, title, words),
     secureDelete: (deletions) => deletions,
     // ts_rank ignores how rare a word is, so each phrase is weighted by its IDF, as in BM25.
-    scores: (phrases, [within, ...params]) => [
-      `SELECT id, SUM(rank * LN(1 + (total - found + 0.5) / (found + 0.5))) AS score FROM (
-         SELECT id, ts_rank(words, query, 1) AS rank, COUNT(*) OVER (PARTITION BY phrase) AS found
-         FROM string_to_table(?, '|') AS phrase, phraseto_tsquery('stemmed', phrase) AS query, passage_words, passages
-         WHERE words @@ query AND id = passage AND ${within}
-       ) AS matches, (SELECT COUNT(*) AS total FROM passages WHERE ${within}) AS sizes GROUP BY id`,
-      ...[[...new Set(phrases.map(wordsOnly))].join("|"), ...params, ...params],
-    ],
+    scores: (phrases, within) => sql`
+      SELECT id, SUM(rank * LN(1 + (total - found + 0.5) / (found + 0.5))) AS score FROM (
+        SELECT id, ts_rank(words, query, 1) AS rank, COUNT(*) OVER (PARTITION BY phrase) AS found
+        FROM string_to_table(${[...new Set(phrases.map(wordsOnly))].join("|")}, '|') AS phrase,
+          phraseto_tsquery('stemmed', phrase) AS query, passage_words, passages
+        WHERE words @@ query AND id = passage AND ${within}
+      ) AS matches, (SELECT COUNT(*) AS total FROM passages WHERE ${within}) AS sizes GROUP BY id`,
     async distance() {
       distance ??= (await pgvectorDistance(db)) ?? COSINE;
       return distance;

@@ -51,32 +51,22 @@ export async function callsOf(
   const start = node === undefined ? "" : `${node}#`;
   const params = [run, run, start.length, start, kind ?? null, Number(failed ?? false)];
   const [count] = await db.read<{ total: number }>(`SELECT COUNT(*) AS total FROM ${CALLS}`, ...params);
-  const rows = await db.read<ListedCall & { seq: number }>(
-    `SELECT * FROM ${CALLS} ORDER BY at, seq, path LIMIT ? OFFSET ?`,
-    ...params,
-    limit,
-    offset,
-  );
+  const page = `SELECT * FROM ${CALLS} ORDER BY at, seq, path LIMIT ? OFFSET ?`;
+  const rows = await db.read<ListedCall & { seq: number }>(page, ...params, limit, offset);
   return { total: count?.total ?? 0, calls: rows.map(({ seq: _, ...call }) => call) };
 }
 
-export async function outcomeAt(
-  db: Database,
-  run: string,
-  path: string,
-): Promise<{ kind: string; outcome: CallOutcome } | undefined> {
-  const [row] = await db.read<{ kind: string; outcome: string }>(
-    "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1",
-    run,
-    path,
-  );
+type StoredOutcome = { kind: string; outcome: CallOutcome };
+
+export async function outcomeAt(db: Database, run: string, path: string): Promise<StoredOutcome | undefined> {
+  const sql = "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1";
+  const [row] = await db.read<{ kind: string; outcome: string }>(sql, run, path);
   return row && { kind: row.kind, outcome: JSON.parse(row.outcome) };
 }
 
 /** The calls of `once` tools that took effect or may have, which includes calls that threw. */
 export function onceCalls(db: Database, run: string): Promise<{ name: string; path: string }[]> {
-  return db.read(
-    `SELECT name, path FROM journal WHERE run = ? AND kind = 'once' AND outcome NOT LIKE '{"state":"error","code":"denied"%'`,
-    run,
-  );
+  const sql = `SELECT name, path FROM journal WHERE run = ? AND kind = 'once'
+    AND outcome NOT LIKE '{"state":"error","code":"denied"%'`;
+  return db.read(sql, run);
 }

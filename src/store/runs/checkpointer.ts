@@ -14,6 +14,7 @@ import {
   WRITES_IDX_MAP,
 } from "@langchain/langgraph-checkpoint";
 import type { Database, Lease, Statement } from "../database.js";
+import { allOf, sql } from "../sql.js";
 import { deleteCheckpoints } from "./runs.js";
 
 /** A channel value that tells the checkpointer that the last step only appended `added` to the list. */
@@ -33,10 +34,8 @@ interface Row {
   metadata: string;
 }
 
-const INSERT_WRITE = `INSERT INTO pending_writes (run, ns, checkpoint, task_path, task, seq, channel, value)
-  VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, ns, checkpoint, task, seq)`;
-const KEEP_FIRST_WRITE = `${INSERT_WRITE} DO NOTHING`;
-const KEEP_LAST_WRITE = `${INSERT_WRITE} DO UPDATE SET value = excluded.value`;
+const KEEP_FIRST_WRITE = sql`DO NOTHING`;
+const KEEP_LAST_WRITE = sql`DO UPDATE SET value = excluded.value`;
 
 /**
  * A LangGraph checkpointer that stores only changes: a value is written once however many steps keep it, and
@@ -61,31 +60,19 @@ export class Checkpointer extends BaseCheckpointSaver {
     changed: ChannelVersions,
   ): Promise<RunnableConfig> {
     const { run, ns, id: parent } = addressOf(config);
-    const statements: Statement[] = [
-      [
-        `INSERT INTO checkpoints (run, ns, id, parent, checkpoint, metadata) VALUES (?, ?, ?, ?, ?, ?)
-         ON CONFLICT (run, ns, id) DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
-        run,
-        ns,
-        checkpoint.id,
-        parent || null,
-        JSON.stringify(checkpoint),
-        JSON.stringify(metadata),
-      ],
+    const statements = [
+      sql`INSERT INTO checkpoints (run, ns, id, parent, checkpoint, metadata)
+        VALUES (${run}, ${ns}, ${checkpoint.id}, ${parent || null}, ${JSON.stringify(checkpoint)}, ${JSON.stringify(metadata)})
+        ON CONFLICT (run, ns, id) DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
     ];
     for (const [channel, version] of Object.entries(changed)) {
       const value = values[channel];
       if (value === undefined) continue;
-      statements.push([
-        `INSERT INTO channel_values (run, ns, channel, version, appended, value) VALUES (?, ?, ?, ?, ?, ?)
-         ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`,
-        run,
-        ns,
-        channel,
-        version,
-        Number(value instanceof AppendedList),
-        JSON.stringify(value instanceof AppendedList ? value.added : value),
-      ]);
+      const isAppended = value instanceof AppendedList;
+      const json = JSON.stringify(isAppended ? value.added : value);
+      statements.push(sql`INSERT INTO channel_values (run, ns, channel, version, appended, value)
+        VALUES (${run}, ${ns}, ${channel}, ${version}, ${Number(isAppended)}, ${json})
+        ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`);
     }
     this.#lastParent = parent;
     await this.#db.write(statements, { lease: this.#lease });
@@ -103,8 +90,10 @@ export class Checkpointer extends BaseCheckpointSaver {
     const rows = (): Statement[] =>
       writes.map(([channel, value], index) => {
         const special = WRITES_IDX_MAP[channel];
-        const sql = special === undefined ? KEEP_FIRST_WRITE : KEEP_LAST_WRITE;
-        return [sql, run, ns, id, taskPath, task, special ?? index, channel, JSON.stringify(value) ?? "null"];
+        const json = JSON.stringify(value) ?? "null";
+        return sql`INSERT INTO pending_writes (run, ns, checkpoint, task_path, task, seq, channel, value)
+          VALUES (${run}, ${ns}, ${id}, ${taskPath}, ${task}, ${special ?? index}, ${channel}, ${json})
+          ON CONFLICT (run, ns, checkpoint, task, seq) ${special === undefined ? KEEP_FIRST_WRITE : KEEP_LAST_WRITE}`;
       });
     // Skip these writes if the checkpoint that includes them is in the same transaction, as it usually is.
     this.#lastParent = undefined;
@@ -120,19 +109,16 @@ export class Checkpointer extends BaseCheckpointSaver {
 
   async *list(config: RunnableConfig, options: CheckpointListOptions = {}): AsyncGenerator<CheckpointTuple> {
     const { before, filter = {}, limit = Number.MAX_SAFE_INTEGER } = options;
-    const conditions = Object.entries({
-      "run = ?": config.configurable?.thread_id as string | undefined,
-      "ns = ?": config.configurable?.checkpoint_ns as string | undefined,
-      "id = ?": getCheckpointId(config) || undefined,
-      "id < ?": (before && getCheckpointId(before)) || undefined,
-    }).filter((condition): condition is [string, string] => condition[1] !== undefined);
-    const wanted = Object.entries(filter);
-    const rows = await this.#db.read<Row>(
-      `SELECT * FROM checkpoints WHERE ${conditions.map(([sql]) => sql).join(" AND ") || "TRUE"}
-       ORDER BY id DESC LIMIT ?`,
-      ...conditions.map(([, value]) => value),
-      wanted.length > 0 ? Number.MAX_SAFE_INTEGER : limit,
+    const where = allOf(
+      ["run = ?", config.configurable?.thread_id],
+      ["ns = ?", config.configurable?.checkpoint_ns],
+      ["id = ?", getCheckpointId(config) || undefined],
+      ["id < ?", (before && getCheckpointId(before)) || undefined],
     );
+    const wanted = Object.entries(filter);
+    const maxRows = wanted.length > 0 ? Number.MAX_SAFE_INTEGER : limit;
+    const query = sql`SELECT * FROM checkpoints WHERE ${where} ORDER BY id DESC LIMIT ${maxRows}`;
+    const rows = await this.#db.read<Row>(...query);
     const matches = ({ metadata }: Row): boolean =>
       wanted.every(([key, value]) => JSON.stringify(JSON.parse(metadata)[key]) === JSON.stringify(value));
     for (const row of rows.filter(matches).slice(0, limit)) yield await this.#tuple(row);
@@ -140,10 +126,8 @@ export class Checkpointer extends BaseCheckpointSaver {
 
   /** Reads the latest values of some channels, without loading the others, which can be large. */
   async latest(run: string, channels: string[]): Promise<Record<string, unknown>> {
-    const [row] = await this.#db.read<Row>(
-      "SELECT checkpoint FROM checkpoints WHERE run = ? AND ns = '' ORDER BY id DESC LIMIT 1",
-      run,
-    );
+    const query = "SELECT checkpoint FROM checkpoints WHERE run = ? AND ns = '' ORDER BY id DESC LIMIT 1";
+    const [row] = await this.#db.read<Row>(query, run);
     const { channel_versions: versions = {} }: Partial<Checkpoint> = JSON.parse(row?.checkpoint ?? "{}");
     const values: Record<string, unknown> = {};
     for (const [channel, version] of Object.entries(versions))
@@ -183,30 +167,19 @@ export class Checkpointer extends BaseCheckpointSaver {
 
   async #value(run: string, ns: string, channel: string, version: string | number): Promise<unknown> {
     type Stored = { appended: number; value: string };
-    const select = "SELECT appended, value FROM channel_values WHERE run = ? AND ns = ? AND channel = ?";
-    const [stored] = await this.#db.read<Stored>(`${select} AND version = ?`, run, ns, channel, version);
+    const select = sql`SELECT appended, value FROM channel_values WHERE run = ${run} AND ns = ${ns} AND channel = ${channel}`;
+    const [stored] = await this.#db.read<Stored>(...sql`${select} AND version = ${version}`);
     if (!stored?.appended) return stored && JSON.parse(stored.value);
     // A run's history never forks, so a list is its last full value plus everything appended after that.
-    const rows = await this.#db.read<Stored>(
-      `${select} AND version <= ? ORDER BY version`,
-      run,
-      ns,
-      channel,
-      version,
-    );
-    return rows
-      .slice(rows.findLastIndex(({ appended }) => !appended))
-      .flatMap(({ value }) => JSON.parse(value));
+    const rows = await this.#db.read<Stored>(...sql`${select} AND version <= ${version} ORDER BY version`);
+    const lastFull = rows.findLastIndex(({ appended }) => !appended);
+    return rows.slice(lastFull).flatMap(({ value }) => JSON.parse(value));
   }
 
   async #writes(run: string, ns: string, id: string): Promise<CheckpointPendingWrite[]> {
-    const rows = await this.#db.read<{ task: string; channel: string; value: string }>(
-      `SELECT task, channel, value FROM pending_writes WHERE run = ? AND ns = ? AND checkpoint = ?
-       ORDER BY task_path, task, seq`,
-      run,
-      ns,
-      id,
-    );
+    const query = `SELECT task, channel, value FROM pending_writes WHERE run = ? AND ns = ? AND checkpoint = ?
+      ORDER BY task_path, task, seq`;
+    const rows = await this.#db.read<{ task: string; channel: string; value: string }>(query, run, ns, id);
     return rows.map(({ task, channel, value }) => [task, channel, JSON.parse(value)]);
   }
 }

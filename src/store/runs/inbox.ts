@@ -3,6 +3,7 @@ import { AwfError } from "../../spec/errors.js";
 import { plainResume } from "../../spec/run/remedy.js";
 import { type Decision, describeWait, type PersonRequest, type Waiting } from "../../spec/run/waiting.js";
 import type { Database, Lease, Statement } from "../database.js";
+import { allOf, sql } from "../sql.js";
 
 interface Row {
   id: string;
@@ -19,7 +20,7 @@ interface Row {
 
 export const APPROVAL_STATUSES = ["pending", "approved", "denied", "expired"] as const;
 
-/** A call that needed approval, and what became of it. Times are in ms since 1970. */
+/** A call that needed approval, with the decision on it. Times are in ms since 1970. */
 export interface Approval {
   id: string;
   run: string;
@@ -34,17 +35,17 @@ export interface Approval {
   decidedBy: string | null;
 }
 
-const EXPIRED: Decision = { approved: false, reason: "Nobody approved it in time." };
-const ANSWER =
-  "UPDATE inbox SET answer = ?, answered_at = ?, answered_by = ? WHERE id = ? AND answer IS NULL";
+type ApprovalFilter = { run?: string; status?: Approval["status"]; limit?: number };
 
-/** What runs have asked of people, and the answers. Any process can answer, and the first one counts. */
+const EXPIRED: Decision = { approved: false, reason: "Nobody approved it in time." };
+
+/** The requests that runs have made of people. Any process can answer one, and the first answer counts. */
 export class Inbox {
   constructor(private readonly db: Database) {}
 
   /**
-   * The answer to a request. Until there is one, stores the request and throws, which stops the step.
-   * The id comes from the request, so a step that is run again finds the answer. A new `round` asks afresh.
+   * Returns the answer to a request. If there is none yet, stores the request and throws, which stops the step.
+   * The id is a hash of the request, so a step that runs again finds the answer. A new `round` asks again.
    */
   async ask(
     lease: Lease,
@@ -58,42 +59,31 @@ export class Inbox {
     if (row?.spent) return this.ask(lease, path, request, { round, seconds, spent: spent + 1 });
     if (row?.answer != null) return JSON.parse(row.answer);
     if (row && isOverdue(row)) {
-      await this.db.write([[ANSWER, JSON.stringify(EXPIRED), row.expires_at, null, id]], { lease });
+      await this.db.write([putAnswer(id, EXPIRED, row.expires_at, null)], { lease });
       return this.ask(lease, path, request, { round, spent });
     }
-    const expiresAt = row
-      ? row.expires_at
-      : seconds === undefined
-        ? null
-        : Math.round(Date.now() + seconds * 1000);
+    const expiresAt = seconds === undefined ? null : Math.round(Date.now() + seconds * 1000);
     if (!row) {
-      const sql = `INSERT INTO inbox (id, run, seq, path, kind, request, asked_at, expires_at)
-        SELECT ?, ?, COALESCE(MAX(seq) + 1, 0), ?, ?, ?, ?, ? FROM inbox WHERE run = ?`;
-      await this.db.write(
-        [[sql, id, lease.run, path, request.kind, json, Date.now(), expiresAt, lease.run]],
-        { lease },
-      );
+      const insert = sql`INSERT INTO inbox (id, run, seq, path, kind, request, asked_at, expires_at)
+        SELECT ${id}, ${lease.run}, COALESCE(MAX(seq) + 1, 0), ${path}, ${request.kind}, ${json}, ${Date.now()}, ${expiresAt}
+        FROM inbox WHERE run = ${lease.run}`;
+      await this.db.write([insert], { lease });
     }
-    throw new AwfError(
-      request.kind,
-      describeWait(toWaiting({ id, path, request: json, expires_at: expiresAt })),
-    );
+    const waiting = toWaiting(row ?? { id, path, request: json, expires_at: expiresAt });
+    throw new AwfError(request.kind, describeWait(waiting));
   }
 
-  /** A run's requests that have no answer, the oldest first. */
+  /** A run's unanswered requests, oldest first. */
   async open(run: string): Promise<Waiting[]> {
-    const sql = "SELECT * FROM inbox WHERE run = ? AND answer IS NULL ORDER BY seq";
-    return (await this.db.read<Row>(sql, run)).map(toWaiting);
+    const query = "SELECT * FROM inbox WHERE run = ? AND answer IS NULL ORDER BY seq";
+    return (await this.db.read<Row>(query, run)).map(toWaiting);
   }
 
   async get(id: string): Promise<Waiting & { run: string }> {
     const row = await this.#row(id);
     if (row) return { ...toWaiting(row), run: row.run };
-    const ids = (await this.open(id)).map((waiting) => waiting.id);
-    const advice =
-      ids.length > 0
-        ? `That is a run, which waits on: ${ids.join(", ")}.`
-        : "A run's result lists what it waits on.";
+    const ids = (await this.open(id)).map((waiting) => waiting.id).join(", ");
+    const advice = ids ? `That is a run, which waits on: ${ids}.` : "A run's result lists what it waits on.";
     throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
@@ -101,11 +91,11 @@ export class Inbox {
     return this.db.read('SELECT id, kind, answered_by AS "answeredBy" FROM inbox WHERE run = ?', run);
   }
 
-  /** Throws unless this is the first answer, and in time. */
+  /** Stores an answer. Throws if the request has expired or already has one. */
   async answer(id: string, answer: unknown, by: string): Promise<void> {
     const now = Date.now();
-    const sql = `${ANSWER} AND (expires_at IS NULL OR expires_at > ?)`;
-    if (await this.db.write([[sql, JSON.stringify(answer), now, by, id, now]], { sync: true })) return;
+    const update = sql`${putAnswer(id, answer, now, by)} AND (expires_at IS NULL OR expires_at > ${now})`;
+    if (await this.db.write([update], { sync: true })) return;
     const row = await this.#row(id);
     if (!row) throw new AwfError("not_found", `Nothing waits under the id "${id}" any more.`);
     const { run, status, decidedAt, decidedBy } = toApproval(row);
@@ -118,27 +108,13 @@ export class Inbox {
     });
   }
 
-  /** The newest first. */
-  async approvals({
-    run,
-    status,
-    limit,
-  }: {
-    run?: string;
-    status?: Approval["status"];
-    limit?: number;
-  }): Promise<Approval[]> {
-    const sql = `SELECT * FROM inbox WHERE kind = 'approval'${run === undefined ? "" : " AND run = ?"}${status === "pending" ? " AND answer IS NULL" : ""}
-      ORDER BY asked_at DESC, seq DESC LIMIT ?`;
-    const rows = await this.db.read<Row>(
-      sql,
-      ...(run === undefined ? [] : [run]),
-      (!status && limit) || Number.MAX_SAFE_INTEGER,
-    );
-    return rows
-      .map(toApproval)
-      .filter((approval) => !status || approval.status === status)
-      .slice(0, limit);
+  /** Lists approvals, newest first. */
+  async approvals({ run, status, limit }: ApprovalFilter): Promise<Approval[]> {
+    const where = allOf(["kind = 'approval'"], ["run = ?", run]);
+    const query = sql`SELECT * FROM inbox WHERE ${status === "pending" ? sql`${where} AND answer IS NULL` : where}
+      ORDER BY asked_at DESC, seq DESC LIMIT ${(!status && limit) || Number.MAX_SAFE_INTEGER}`;
+    const approvals = (await this.db.read<Row>(...query)).map(toApproval);
+    return approvals.filter((approval) => !status || approval.status === status).slice(0, limit);
   }
 
   async #row(id: string): Promise<Row | undefined> {
@@ -146,30 +122,28 @@ export class Inbox {
   }
 }
 
-/** A run that has ended needs no answer, and one that starts over asks again. */
+function putAnswer(id: string, answer: unknown, at: number | null, by: string | null): Statement {
+  return sql`UPDATE inbox SET answer = ${JSON.stringify(answer)}, answered_at = ${at}, answered_by = ${by}
+    WHERE id = ${id} AND answer IS NULL`;
+}
+
+/** Deletes unanswered requests. A run that has ended needs no answers, and a restarted run asks again. */
 export function dropOpenRequests(run: string): Statement {
   return ["DELETE FROM inbox WHERE run = ? AND answer IS NULL", run];
 }
 
-/** A person's leave is for one try of a call, so a run that tries its failures again asks again. */
+/** A person's permission covers one attempt at a call, so a run that retries its failures must ask again. */
 export function expireAnswers(run: string): Statement {
-  return [
-    `UPDATE inbox SET spent = 1 WHERE run = ? AND answer IS NOT NULL
-    AND (kind = 'approval' OR (kind <> 'question' AND answer LIKE '{"retry":true%'))`,
-    run,
-  ];
+  return sql`UPDATE inbox SET spent = 1 WHERE run = ${run} AND answer IS NOT NULL
+    AND (kind = 'approval' OR (kind <> 'question' AND answer LIKE '{"retry":true%'))`;
 }
 
 function isOverdue({ expires_at: expiresAt }: Row): boolean {
   return expiresAt !== null && expiresAt <= Date.now();
 }
 
-function toWaiting({
-  id,
-  path,
-  request,
-  expires_at: expiresAt,
-}: Pick<Row, "id" | "path" | "request" | "expires_at">): Waiting {
+function toWaiting(row: Pick<Row, "id" | "path" | "request" | "expires_at">): Waiting {
+  const { id, path, request, expires_at: expiresAt } = row;
   return { id, path, ...JSON.parse(request), ...(expiresAt !== null && { expiresAt }) };
 }
 

@@ -3,6 +3,7 @@ import type { ErrorCode } from "../../spec/errors.js";
 import type { Effect, Failure } from "../../spec/run/result.js";
 import type { Tool } from "../../spec/tool.js";
 import type { Database, Lease, Statement } from "../database.js";
+import { sql } from "../sql.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface JournalCall {
@@ -98,10 +99,7 @@ export class Journal {
       if (isOwn && !this.#unclaimed.delete(keyOf(entry))) continue;
       const outcome = await this.#read<Value>(entry);
       if (outcome?.state !== "ok" || !isUsable(outcome.value)) continue;
-      const { run, path, hash } = entry;
-      const move: Statement[] = isOwn
-        ? [["DELETE FROM journal WHERE run = ? AND path = ? AND hash = ?", run, path, hash]]
-        : [];
+      const move = isOwn ? [sql`DELETE FROM journal WHERE ${isEntry(entry)}`] : [];
       await this.db.write([...move, this.recordStatement(call, outcome)], { lease: this.lease });
       return outcome.value;
     }
@@ -109,39 +107,23 @@ export class Journal {
   }
 
   /** The statement that records a call, for a caller that commits it along with its own. */
-  recordStatement(
-    { kind, name, path, hash, startedAt = Date.now() }: JournalCall,
-    outcome: CallOutcome,
-  ): Statement {
-    return [
-      `INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-       ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at, ms = excluded.ms`,
-      ...[
-        this.lease.run,
-        path,
-        hash,
-        kind,
-        name,
-        outcome.state,
-        JSON.stringify(outcome),
-        startedAt,
-        Date.now() - startedAt,
-      ],
-    ];
+  recordStatement(call: JournalCall, outcome: CallOutcome): Statement {
+    const { kind, name, path, hash, startedAt = Date.now() } = call;
+    return sql`INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms)
+      VALUES (${this.lease.run}, ${path}, ${hash}, ${kind}, ${name}, ${outcome.state}, ${JSON.stringify(outcome)},
+        ${startedAt}, ${Date.now() - startedAt})
+      ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at, ms = excluded.ms`;
   }
 
   record(call: JournalCall, outcome: CallOutcome): Promise<unknown> {
-    return this.db.write([this.recordStatement(call, outcome)], {
-      lease: this.lease,
-      sync: outcome.state === "started",
-    });
+    const sync = outcome.state === "started";
+    return this.db.write([this.recordStatement(call, outcome)], { lease: this.lease, sync });
   }
 
   /** Marks the model errors of these steps as final, so that a resume does not retry them. */
   finalizeErrors(failures: Failure[]): Promise<unknown> {
-    return this.db.write(setState(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'"), {
-      lease: this.lease,
-    });
+    const updates = setState(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'");
+    return this.db.write(updates, { lease: this.lease });
   }
 
   /** Records a call as part of this lease's next write. If that write fails, the call is not recorded. */
@@ -154,10 +136,10 @@ export class Journal {
     return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
   }
 
-  async #read<Value>({ run, path, hash, state }: Entry): Promise<CallOutcome<Value> | undefined> {
-    const sql = "SELECT outcome FROM journal WHERE run = ? AND path = ? AND hash = ?";
-    const [row] = await this.db.read<{ outcome: string }>(sql, run, path, hash);
-    return row && { ...JSON.parse(row.outcome), ...(state === "final" && { isFinal: true }) };
+  async #read<Value>(entry: Entry): Promise<CallOutcome<Value> | undefined> {
+    const query = sql`SELECT outcome FROM journal WHERE ${isEntry(entry)}`;
+    const [row] = await this.db.read<{ outcome: string }>(...query);
+    return row && { ...JSON.parse(row.outcome), ...(entry.state === "final" && { isFinal: true }) };
   }
 }
 
@@ -168,17 +150,19 @@ export function forgetFailures(run: string, failures: Failure[]): Statement[] {
 
 function setState(run: string, steps: Failure[], state: Entry["state"], condition: string): Statement[] {
   // "0" is the character after "/", so the range holds exactly the paths below the step's path.
-  const sql = `UPDATE journal SET state = ? WHERE run = ? AND path > ? AND path < ? AND ${condition}`;
-  return steps.map(({ path }) => [sql, state, run, `${path}/`, `${path}0`]);
+  const update = `UPDATE journal SET state = ? WHERE run = ? AND path > ? AND path < ? AND ${condition}`;
+  return steps.map(({ path }) => [update, state, run, `${path}/`, `${path}0`]);
 }
 
 /** Counts a run's successful calls of tools that have side effects, regardless of what its agents claim. */
 export function effectsOf(db: Database, run: string): Promise<Effect[]> {
-  return db.read(
-    `SELECT name AS tool, COUNT(*) AS calls FROM journal
-     WHERE run = ? AND kind IN ('idempotent', 'once') AND state = 'ok' GROUP BY name ORDER BY name`,
-    run,
-  );
+  const query = `SELECT name AS tool, COUNT(*) AS calls FROM journal
+    WHERE run = ? AND kind IN ('idempotent', 'once') AND state = 'ok' GROUP BY name ORDER BY name`;
+  return db.read(query, run);
+}
+
+function isEntry({ run, path, hash }: Entry): Statement {
+  return sql`run = ${run} AND path = ${path} AND hash = ${hash}`;
 }
 
 function keyOf({ path, hash }: JournalCall): string {

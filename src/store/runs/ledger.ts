@@ -1,10 +1,13 @@
 import type { Caps } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
-import type { Usage } from "../../spec/run/result.js";
+import type { Tokens, Usage } from "../../spec/run/result.js";
 import { plural } from "../../spec/values.js";
 import type { Database, Lease, Statement } from "../database.js";
 import type { RateLimiter } from "../rate-limits.js";
+import { sql } from "../sql.js";
 import { usageOf } from "./usage.js";
+
+export type { Tokens };
 
 /** An amount of each thing that a cap limits. */
 export interface Spend {
@@ -13,19 +16,10 @@ export interface Spend {
   maxUsd: number;
 }
 
-/** The cached tokens are part of the input, and the reasoning is part of the output. */
-export interface Tokens {
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens?: number;
-  cacheWriteTokens?: number;
-  reasoningTokens?: number;
-}
-
-/** The most dollars for so many tokens, or `null` where the model has no price. */
+/** An upper bound on the dollars that these tokens cost, or `null` if the model has no price. */
 export type Price = (inputTokens: number, outputTokens: number) => number | null;
 
-/** What must be left for later work, given the number of requests in flight. */
+/** How much of each cap must be kept for later steps, given the number of requests in flight. */
 export type HoldBack = (inFlight: number) => Spend;
 
 export interface Request {
@@ -36,7 +30,7 @@ export interface Request {
   price: Price;
   /** An upper bound on the prompt. */
   inputTokens: number;
-  /** The output limit that is wanted, and the lowest that is worth sending. */
+  /** The preferred output limit, and the lowest limit with which the request is still worth sending. */
   outputTokens: { most: number; least: number };
   holdBack?: HoldBack;
   pace?: RateLimiter;
@@ -48,7 +42,7 @@ export interface Reservation {
   held: Spend;
 }
 
-/** A request must wait: for `landing`, if a cap has no room while others are in flight, or else for a rate limit. */
+/** A request must wait: for a request in flight to end if `landing` is set, and otherwise for a rate limit. */
 export interface HeldUp {
   isHeldUp: true;
   landing?: Promise<void>;
@@ -56,37 +50,37 @@ export interface HeldUp {
 
 /**
  * How a request ended. An `unbilled` one was refused by the endpoint, or never reached it.
- * A `lost` one may have been billed, so its reservation stands, as does that of one in flight at a crash.
+ * A `lost` one may have been billed, so it stays charged in full, like a request in flight during a crash.
  */
 export type Settlement =
   ({ state: "settled" | "estimated"; usd: number | null } & Tokens) | { state: "unbilled" | "lost" };
 
-/** Whose requests they are. Those outside any run have a name in place of its id, and no lease. */
+/** The run that makes the requests. Requests outside any run have a name as `run`, and no lease. */
 interface Owner {
   run: string;
   lease?: Lease;
 }
 
 const NOTHING: Spend = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
-const LIMITED = ["maxCalls", "maxTokens", "maxUsd"] as const;
+const SPEND_CAPS = ["maxCalls", "maxTokens", "maxUsd"] as const;
 
 /**
- * Holds a run to its caps. The most that a request can cost is stored before it is sent, and its real cost after.
- * A run has one writer, so the totals in memory are the stored ones.
+ * Enforces a run's caps. A request's worst-case cost is stored before it is sent, and its real cost afterwards.
+ * A run has only one writer, so the totals in memory always match the stored ones.
  */
 export class Ledger {
   #inFlight = 0;
   #waiting: (() => void)[] = [];
-  /** The last refusal. A long list asks the same many times over, and pricing each request would take seconds. */
+  /** The last refusal. A long map sends many similar requests, and pricing each one would take seconds. */
   #refused: { request: Request; error: AwfError } | undefined;
 
   private constructor(
     private readonly db: Database,
     private readonly owner: Owner,
     readonly caps: Caps,
-    /** What is known to be spent. */
+    /** The spending that replies have confirmed. */
     readonly usage: Usage,
-    /** The same, with every reservation that still stands. */
+    /** What counts against the caps: `usage`, plus the reservations of open and lost requests. */
     private readonly charged: Spend,
     private nextSeq: number,
   ) {}
@@ -102,9 +96,9 @@ export class Ledger {
   }
 
   /**
-   * A request that does not fit is held up for those in flight, which mostly cost less than they reserved.
-   * With none left, it lowers its output limit to fit, or else fails with `cap`.
-   * Whether a rate limit has room is decided in the same commit.
+   * A request that does not fit the caps waits for those in flight, which usually cost less than they reserved.
+   * If none is in flight, its output limit is lowered to fit, or else it fails with `cap`.
+   * The rate limits are checked in the commit that stores the reservation.
    */
   async reserve(request: Request, signal: AbortSignal): Promise<Reservation | HeldUp> {
     const { most, least } = request.outputTokens;
@@ -112,7 +106,7 @@ export class Ledger {
     if (this.#inFlight > 0 && this.#exceeded(request, most))
       return { isHeldUp: true, landing: new Promise((wake) => this.#waiting.push(wake)) };
     this.#refuseIfOver(request);
-    const outputLimit = largest(least, most, (limit) => !this.#exceeded(request, limit));
+    const outputLimit = largestFitting(least, most, (limit) => !this.#exceeded(request, limit));
 
     const { path, agent, provider, model, price, inputTokens, pace } = request;
     const usd = price(inputTokens, outputLimit);
@@ -120,45 +114,26 @@ export class Ledger {
     const seq = this.nextSeq++;
     this.#charge(held, 1);
     this.#inFlight++;
-    const [room, ...params] = pace?.capacityCondition(held.maxTokens) ?? ["TRUE"];
-    const insert: Statement = [
-      `INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
-       SELECT ?, ?, ?, ?, ?, ?, 'reserved', ?, ?, ?, ?, ? WHERE ${room}`,
-      ...[
-        this.owner.run,
-        seq,
-        path,
-        agent,
-        provider,
-        model,
-        inputTokens,
-        outputLimit,
-        usd,
-        Date.now(),
-        today(),
-      ],
-      ...params,
-    ];
+    const hasRoom = pace?.capacityCondition(held.maxTokens) ?? sql`TRUE`;
+    const isRateLimited = hasRoom.length > 1;
+    const insert = sql`
+      INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
+      SELECT ${this.owner.run}, ${seq}, ${path}, ${agent}, ${provider}, ${model}, 'reserved',
+        ${inputTokens}, ${outputLimit}, ${usd}, ${Date.now()}, ${today()} WHERE ${hasRoom}`;
     let isAdmitted = false;
     try {
-      isAdmitted = (await this.db.write([insert], { ...this.owner, exclusive: params.length > 0 })) > 0;
+      isAdmitted = (await this.db.write([insert], { ...this.owner, exclusive: isRateLimited })) > 0;
     } finally {
       if (isAdmitted) this.usage.attempts++;
       else this.#charge(held, -1);
-      if (!isAdmitted) this.#land();
+      if (!isAdmitted) this.#endRequest();
     }
     return isAdmitted ? { seq, outputLimit, held } : { isHeldUp: true };
   }
 
-  /** Ends a request, in one commit with the other statements. Its cost is stored as it is now, whatever prices do later. */
+  /** Records how a request ended, in one commit with `more`. Later price changes do not alter its cost. */
   async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
-    const { run } = this.owner;
-    let update: Statement = [
-      "UPDATE ledger SET state = 'lost', ms = ? - at WHERE run = ? AND seq = ?",
-      Date.now(),
-      run,
-      seq,
-    ];
+    let changes = sql`state = 'lost'`;
     if (settlement.state !== "lost") {
       const isAnswered = "inputTokens" in settlement;
       const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
@@ -169,27 +144,15 @@ export class Ledger {
       this.usage.inputTokens += inputTokens;
       this.usage.outputTokens += outputTokens;
       this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
-      update = [
-        `UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,
-           reasoning_tokens = ?, usd = ?, ms = ? - at WHERE run = ? AND seq = ?`,
-        ...[
-          settlement.state,
-          inputTokens,
-          outputTokens,
-          cacheReadTokens,
-          cacheWriteTokens,
-          reasoningTokens,
-          usd,
-          Date.now(),
-          run,
-          seq,
-        ],
-      ];
+      changes = sql`state = ${settlement.state}, input_tokens = ${inputTokens}, output_tokens = ${outputTokens},
+        cache_read_tokens = ${cacheReadTokens}, cache_write_tokens = ${cacheWriteTokens},
+        reasoning_tokens = ${reasoningTokens}, usd = ${usd}`;
     }
+    const update = sql`UPDATE ledger SET ${changes}, ms = ${Date.now()} - at WHERE run = ${this.owner.run} AND seq = ${seq}`;
     try {
       await this.db.write([update, ...more], this.owner);
     } finally {
-      this.#land();
+      this.#endRequest();
     }
   }
 
@@ -205,17 +168,17 @@ export class Ledger {
     throw this.#refused.error;
   }
 
-  #land(): void {
+  #endRequest(): void {
     this.#inFlight--;
     for (const wake of this.#waiting.splice(0)) wake();
   }
 
   #charge(spend: Spend, sign: 1 | -1): void {
-    for (const cap of LIMITED) this.charged[cap] += sign * spend[cap];
+    for (const cap of SPEND_CAPS) this.charged[cap] += sign * spend[cap];
   }
 
   #exceeded({ price, inputTokens, holdBack }: Request, outputTokens: number): keyof Spend | undefined {
-    const capped = LIMITED.filter((cap) => this.caps[cap] !== undefined);
+    const capped = SPEND_CAPS.filter((cap) => this.caps[cap] !== undefined);
     if (capped.length === 0) return undefined;
     const cost = costOf(price, inputTokens, outputTokens);
     const later = holdBack?.(this.#inFlight) ?? NOTHING;
@@ -227,11 +190,10 @@ export class Ledger {
     const later = holdBack?.(0)[cap];
     const show = (amount: number): string =>
       cap === "maxUsd" ? `$${Number(amount.toPrecision(3))}` : Math.ceil(amount).toLocaleString("en");
-    const known = {
-      maxCalls: this.usage.attempts,
-      maxTokens: this.usage.inputTokens + this.usage.outputTokens,
-    };
-    const unsure = this.charged[cap] - ({ ...known, maxUsd: this.usage.usd ?? 0 }[cap] + 1e-9);
+    const { usage } = this;
+    const tokens = usage.inputTokens + usage.outputTokens;
+    const confirmed = { maxCalls: usage.attempts, maxTokens: tokens, maxUsd: usage.usd ?? 0 };
+    const unsure = this.charged[cap] - (confirmed[cap] + 1e-9);
     const facts = [
       `${show(this.charged[cap])} spent${unsure > 0 ? `, ${show(unsure)} of it on requests whose reply was lost` : ""}`,
       ...(later ? [`${show(later)} held back for the steps that follow`] : []),
@@ -239,29 +201,25 @@ export class Ledger {
     ];
     const limit = this.caps[cap] ?? 0;
     const size = cap === "maxUsd" ? `$${limit}` : plural(limit, cap === "maxCalls" ? "call" : "token");
-    return new AwfError("cap", `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`, {
-      cap,
-    });
+    const message = `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`;
+    return new AwfError("cap", message, { cap });
   }
 }
 
-/** The date where this process is, as YYYY-MM-DD. */
+/** The local date, as YYYY-MM-DD. */
 function today(): string {
   const now = new Date();
   return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }
 
 function costOf(price: Price, inputTokens: number, outputTokens: number): Spend {
-  return {
-    maxCalls: 1,
-    maxTokens: inputTokens + outputTokens,
-    maxUsd: price(inputTokens, outputTokens) ?? 0,
-  };
+  const maxUsd = price(inputTokens, outputTokens) ?? 0;
+  return { maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd };
 }
 
 /** The largest whole number in the range that fits, given that `low` does. */
-function largest(low: number, high: number, fits: (value: number) => boolean): number {
+function largestFitting(low: number, high: number, fits: (value: number) => boolean): number {
   if (low >= high || fits(high)) return high;
   const middle = Math.ceil((low + high) / 2);
-  return fits(middle) ? largest(middle, high - 1, fits) : largest(low, middle - 1, fits);
+  return fits(middle) ? largestFitting(middle, high - 1, fits) : largestFitting(low, middle - 1, fits);
 }

@@ -6,35 +6,35 @@ import type { Spec } from "../../spec/schema.js";
 import type { Hop } from "../../spec/transition.js";
 import type { Json, Scope } from "../../spec/values.js";
 
-/** How a run was asked to work. Paths are absolute, so any process can resume it. */
+/** The options that a run was started with. Paths are absolute, so any process can resume it. */
 export interface RunOptions {
   caps: Caps;
   namespace: string;
   docs: string[];
   vault: string[];
   vaultWrite: boolean;
-  /** Those of the call, and of every process that has worked on the run. */
+  /** The permissions of the caller, and of every process that has worked on the run. */
   permissions: Permissions[];
   /** The tool modules that the settings named. */
   toolModules: string[];
-  /** For each tool that the settings declare, where they do. */
+  /** For each tool that the settings declare, where it is declared. */
   origins?: Record<string, string | undefined>;
   data?: Json;
   concurrency?: number;
   out?: string;
-  /** The model of the call, in place of every agent's. */
+  /** The model that the caller chose, which overrides every agent's model. */
   model?: string;
-  /** The files whose code holds its tools. */
+  /** The files that define the workflow's tools. */
   modules?: string[];
-  /** Tells its workflow from others of the same name. Runs of the first release have none. */
+  /** Distinguishes the workflow from others of the same name. Unset in runs that the first release stored. */
   identity?: WorkflowIdentity;
-  /** The run whose model replies this one may take. */
+  /** The run whose model replies this run may reuse. */
   reuse?: string;
-  /** Whether this run has started over, and so may take its own earlier replies. */
+  /** Whether this run has been restarted, and so may reuse its own earlier replies. */
   rewound?: boolean;
-  /** A guest started it, or resumed it last. A worker holds it to the limits of one. */
+  /** Whether a guest started the run or resumed it last. If so, a worker applies a guest's limits. */
   isGuest?: boolean;
-  /** Where it was forked from. */
+  /** The run and the step that this run was forked from. */
   forked?: { run: string; step: string };
 }
 
@@ -47,7 +47,7 @@ export interface Fingerprint {
 export interface WorkflowIdentity extends Fingerprint {
   /** The names of the inline tools that no file can supply. */
   tools: string[];
-  /** The workflows that had the same name and other tools, in the process that started the run. */
+  /** Other workflows with the same name but different tools, in the process that started the run. */
   namesakes: Fingerprint[];
 }
 
@@ -61,11 +61,11 @@ export interface Run extends Verdict {
   model: string;
   options: RunOptions;
   activeMs: number;
-  /** What it was last seen doing, while it runs. */
+  /** The progress that the last heartbeat reported, while the run is running. */
   activity: Activity | null;
-  /** It goes on in a worker, and not in the process that started it. */
+  /** Whether a worker executes the run, instead of the process that started it. */
   detached: boolean;
-  /** How many of its owners in a row have gone silent. */
+  /** How many processes in a row have died or stopped renewing the lease while they owned the run. */
   losses: number;
   fence: number;
   createdAt: number;
@@ -73,12 +73,12 @@ export interface Run extends Verdict {
 }
 
 export interface Activity {
-  /** With the nodes that it runs inside, as `outer/inner`. */
+  /** The current node, after the nodes that called its workflow, as `outer/inner`. */
   node: string;
   items?: { done: number; failed: number; total: number };
 }
 
-/** Work of a step that was stopped before its checkpoint. */
+/** The partial results of a step that was stopped before its checkpoint. */
 export interface Unfinished {
   fields: Scope;
   failures: Failure[];
@@ -88,15 +88,15 @@ export interface Unfinished {
 export interface StartValues {
   spec: Spec;
   input: Scope;
-  /** What it remembered at its start, so that a resume builds the same requests. */
+  /** A snapshot of memory at the start of the run, so that a resume builds the same requests. */
   memory: Memory;
 }
 
 export interface RunValues extends StartValues {
   unfinished: Unfinished;
-  /** The output that it had before it started over, by field. */
+  /** The output fields as they were before the run was restarted. */
   earlier: Scope;
-  /** The cap that last stopped it, where that is known. */
+  /** The cap that last stopped the run, if known. */
   cap: keyof Caps | null;
 }
 
@@ -105,7 +105,7 @@ export type NewRun = Pick<
   "id" | "thread" | "workflow" | "goal" | "inputHash" | "provider" | "model" | "options"
 >;
 
-/** Whether the model of an MCP client's host is among its providers. */
+/** Whether one of the run's providers is the model of an MCP client's host. */
 export function usesHostModel({ provider }: Pick<Run, "provider">): boolean {
   return provider.split("+").includes("host");
 }

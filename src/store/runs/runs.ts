@@ -5,16 +5,14 @@ import type { Status, Verdict } from "../../spec/run/result.js";
 import type { Database, Lease, Statement } from "../database.js";
 import { beginTurn, deleteTurn } from "../memory/threads.js";
 import { withoutFormat1Advice } from "../migrations.js";
+import { allOf, paramList, sql } from "../sql.js";
 import type { Activity, NewRun, Run, RunValues, StartValues } from "./run.js";
 
-/** How long a silent owner keeps a run. On SQLite, one that is known to be dead loses it at once. */
+/** How long a lease lasts without renewal. On SQLite, an owner that is known to be dead loses it at once. */
 export const LEASE_MS = 7000;
 
-const UNSET: Partial<RunValues> = {
-  unfinished: { fields: {}, failures: [], route: [] },
-  earlier: {},
-  cap: null,
-};
+const NO_PROGRESS = { fields: {}, failures: [], route: [] };
+const DEFAULT_VALUES: Partial<RunValues> = { unfinished: NO_PROGRESS, earlier: {}, cap: null };
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached"> {
   detached: number;
@@ -26,11 +24,14 @@ interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached
   leaseUntil: number;
 }
 
-/** In place of an owner, while a run waits for a worker. */
-const NOBODY = 0;
+type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Statement };
 
-const HOLDING = "('running', 'waiting', 'interrupted')";
-const SELECT = `SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
+/** The `pid` of a run that is waiting for a worker. */
+const NO_OWNER = 0;
+
+/** The statuses in which a run holds its thread. */
+const HOLDING = sql`('running', 'waiting', 'interrupted')`;
+const SELECT = sql`SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
   reason, resumable, activity, active_ms AS "activeMs", fence, detached, losses, host, pid, lease_until AS "leaseUntil",
   created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
 
@@ -38,51 +39,26 @@ export function newRunId(): string {
   return randomBytes(6).toString("hex");
 }
 
-/** The thread of a run that was started with none. */
+/** A thread name for a run that was started without one. */
 export function newThreadId(): string {
   return `t-${newRunId()}`;
 }
 
-/** Runs as stored records, and the leases that give each a single writer. */
+/** The stored runs, and the leases that give each run a single writer. */
 export class Runs {
   constructor(private readonly db: Database) {}
 
-  /** Stores a run under a first lease, or for a worker. Gives nothing if another run holds the thread, or `only` does not hold. */
-  async create(
-    run: NewRun,
-    values: StartValues,
-    {
-      more = [],
-      isQueued = false,
-      only: [condition, ...params] = ["TRUE"],
-    }: { more?: Statement[]; isQueued?: boolean; only?: Statement },
-  ): Promise<Lease | undefined> {
+  /** Stores a run and returns its lease, unless another run holds the thread or the condition `only` fails. */
+  async create(run: NewRun, values: StartValues, options: CreateOptions): Promise<Lease | undefined> {
+    const { more = [], isQueued = false, only = sql`TRUE` } = options;
     const now = Date.now();
     const created = await this.db.write([
-      [
-        `INSERT INTO runs (id, thread, workflow, goal, input_hash, provider, model, options, status, fence, detached,
-           host, pid, lease_until, created_at, updated_at)
-         SELECT ?, ?, ?, ?, ?, ?, ?, ?, 'running', 1, ?, ?, ?, ?, ?, ? WHERE ${condition} ON CONFLICT DO NOTHING`,
-        ...[
-          run.id,
-          run.thread,
-          run.workflow,
-          run.goal,
-          run.inputHash,
-          run.provider,
-          run.model,
-          JSON.stringify(run.options),
-        ],
-        ...[
-          Number(isQueued),
-          hostname(),
-          isQueued ? NOBODY : process.pid,
-          now + LEASE_MS,
-          now,
-          now,
-          ...params,
-        ],
-      ],
+      sql`INSERT INTO runs (id, thread, workflow, goal, input_hash, provider, model,
+          options, status, fence, detached, host, pid, lease_until, created_at, updated_at)
+        SELECT ${run.id}, ${run.thread}, ${run.workflow}, ${run.goal}, ${run.inputHash}, ${run.provider}, ${run.model},
+          ${JSON.stringify(run.options)}, 'running', 1, ${Number(isQueued)},
+          ${hostname()}, ${isQueued ? NO_OWNER : process.pid}, ${now + LEASE_MS}, ${now}, ${now}
+        WHERE ${only} ON CONFLICT DO NOTHING`,
       ...Object.entries(values).map(([name, value]) => putValue(run.id, name, value)),
       ...beginTurn(run.id, run.thread, run.options.namespace),
       ...more,
@@ -90,81 +66,59 @@ export class Runs {
     return created ? { run: run.id, fence: 1 } : undefined;
   }
 
-  /** Takes the run as it was read. Gives nothing if it has changed since, or another run holds its thread. */
+  /** Takes a new lease on a run, unless the run changed after it was read or another run holds its thread. */
   async claim({ id, thread, fence, updatedAt, detached }: Run): Promise<Lease | undefined> {
     const now = Date.now();
-    const claimed = await this.db.write([
-      [
-        `UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, fence = fence + 1,
-           cancel = CASE WHEN status = 'running' AND ? = 1 THEN cancel ELSE 0 END, detached = ?,
-           losses = CASE WHEN status = 'running' AND pid <> ${NOBODY} THEN losses + 1 ELSE losses END,
-          
-           host = ?, pid = ?, lease_until = ?, updated_at = ?
-         WHERE id = ? AND fence = ? AND updated_at = ?
-           AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ? AND id <> ? AND status IN ${HOLDING})`,
-        ...[
-          Number(detached),
-          Number(detached),
-          hostname(),
-          process.pid,
-          now + LEASE_MS,
-          now,
-          id,
-          fence,
-          updatedAt,
-          thread,
-          id,
-        ],
-      ],
-    ]);
-    return claimed ? { run: id, fence: fence + 1 } : undefined;
+    const update = sql`UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, fence = fence + 1,
+        cancel = CASE WHEN status = 'running' AND ${Number(detached)} = 1 THEN cancel ELSE 0 END,
+        losses = CASE WHEN status = 'running' AND pid <> ${NO_OWNER} THEN losses + 1 ELSE losses END,
+        detached = ${Number(detached)}, host = ${hostname()}, pid = ${process.pid},
+        lease_until = ${now + LEASE_MS}, updated_at = ${now}
+      WHERE id = ${id} AND fence = ${fence} AND updated_at = ${updatedAt}
+        AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ${thread} AND id <> ${id} AND status IN ${HOLDING})`;
+    return (await this.db.write([update])) ? { run: id, fence: fence + 1 } : undefined;
   }
 
   /** Stores what a resume changes, together with any other statements. */
   async amend(lease: Lease, { options }: Run, more: Statement[]): Promise<void> {
-    await this.db.write(
-      [
-        ["UPDATE runs SET options = ? WHERE id = ?", JSON.stringify(options), lease.run],
-        ["DELETE FROM run_values WHERE run = ? AND name IN ('unfinished', 'cap')", lease.run],
-        // The last owner's open requests will get no answer now.
-        ["UPDATE ledger SET state = 'lost' WHERE run = ? AND state = 'reserved'", lease.run],
-        ...more,
-      ],
-      { lease },
-    );
+    const statements = [
+      sql`UPDATE runs SET options = ${JSON.stringify(options)} WHERE id = ${lease.run}`,
+      sql`DELETE FROM run_values WHERE run = ${lease.run} AND name IN ('unfinished', 'cap')`,
+      // The previous owner's open model requests can no longer get a reply.
+      sql`UPDATE ledger SET state = 'lost' WHERE run = ${lease.run} AND state = 'reserved'`,
+    ];
+    await this.db.write([...statements, ...more], { lease });
   }
 
   async renew(lease: Lease, activeMs: number, activity: Activity | undefined): Promise<void> {
     const now = Date.now();
-    const sql = "UPDATE runs SET lease_until = ?, active_ms = ?, activity = ?, updated_at = ? WHERE id = ?";
-    await this.db.write([[sql, now + LEASE_MS, activeMs, JSON.stringify(activity ?? null), now, lease.run]], {
-      lease,
-    });
+    const update = sql`UPDATE runs SET lease_until = ${now + LEASE_MS}, active_ms = ${activeMs},
+      activity = ${JSON.stringify(activity ?? null)}, updated_at = ${now} WHERE id = ${lease.run}`;
+    await this.db.write([update], { lease });
   }
 
-  /** Stores how the run stopped, and voids the lease so that no straggler can write after it. */
+  /** Stores how the run stopped, and invalidates the lease so that unfinished work cannot write later. */
   async release(lease: Lease, verdict: Verdict, activeMs: number, more: Statement[] = []): Promise<void> {
     const { status, code, reason, resumable } = verdict;
-    const update: Statement = [
-      `UPDATE runs SET status = ?, code = ?, reason = ?, resumable = ?, activity = NULL, losses = 0, active_ms = ?, fence = fence + 1,
-         updated_at = ? WHERE id = ?`,
-      ...[status, code, reason, Number(resumable), activeMs, Date.now(), lease.run],
-    ];
+    const update = sql`UPDATE runs SET status = ${status}, code = ${code}, reason = ${reason},
+      resumable = ${Number(resumable)}, activity = NULL, losses = 0, active_ms = ${activeMs},
+      fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${lease.run}`;
     await this.db.write([update, ...more], { lease });
   }
 
-  /** Leaves the run to the next worker that is free. */
+  /** Gives up the lease and queues the run for the next free worker. */
   async handOver(lease: Lease, activeMs: number, more: Statement[] = []): Promise<void> {
-    const sql = `UPDATE runs SET detached = 1, pid = ${NOBODY}, lease_until = ?, activity = NULL, active_ms = ?,
-      fence = fence + 1, updated_at = ? WHERE id = ?`;
-    await this.db.write([[sql, Date.now() + LEASE_MS, activeMs, Date.now(), lease.run], ...more], { lease });
+    const update = sql`UPDATE runs SET detached = 1, pid = ${NO_OWNER}, lease_until = ${Date.now() + LEASE_MS},
+      activity = NULL, active_ms = ${activeMs}, fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${lease.run}`;
+    await this.db.write([update, ...more], { lease });
   }
 
-  /** Detached runs that no worker has seen to in time: first those whose worker has gone silent, and then the oldest. */
+  /** Detached runs that need a worker. Those that lost their worker come first, and then the oldest. */
   async unattended(limit: number): Promise<Run[]> {
-    const where = `WHERE detached = 1 AND status = 'running' AND lease_until < ? ORDER BY pid = ${NOBODY}, created_at LIMIT ?`;
-    // On one machine, a run is free as soon as its process is gone.
-    const runs = await this.#select(where, this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER, limit);
+    // On one machine, a run is free as soon as its process is gone, even if its lease has not expired.
+    const expiry = this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER;
+    const runs = await this.#select(sql`detached = 1 AND status = 'running' AND lease_until < ${expiry}
+      ORDER BY pid = ${NO_OWNER}, created_at LIMIT ${limit}`);
     return runs.filter(({ code }) => code !== null);
   }
 
@@ -177,7 +131,7 @@ export class Runs {
   }
 
   async find(id: string): Promise<Run | undefined> {
-    return (await this.#select("WHERE id = ?", id))[0];
+    return (await this.#select(sql`id = ${id}`))[0];
   }
 
   async get(id: string): Promise<Run> {
@@ -187,14 +141,13 @@ export class Runs {
   }
 
   async value<Name extends keyof RunValues>(id: string, name: Name): Promise<RunValues[Name]> {
-    const sql = "SELECT value FROM run_values WHERE run = ? AND name = ?";
-    const [row] = await this.db.read<{ value: string }>(sql, id, name);
+    const query = "SELECT value FROM run_values WHERE run = ? AND name = ?";
+    const [row] = await this.db.read<{ value: string }>(query, id, name);
     if (row) return JSON.parse(row.value);
-    if (name in UNSET) return UNSET[name] as RunValues[Name];
+    if (name in DEFAULT_VALUES) return DEFAULT_VALUES[name] as RunValues[Name];
     throw new AwfError("not_found", `The run ${id} has been deleted.`);
   }
 
-  /** What a run was started with. */
   async startValues(id: string): Promise<StartValues> {
     return {
       spec: await this.value(id, "spec"),
@@ -205,16 +158,16 @@ export class Runs {
 
   /** The run that holds a thread, if one does. */
   async holder(thread: string): Promise<Run | undefined> {
-    return (await this.#select(`WHERE thread = ? AND status IN ${HOLDING}`, thread))[0];
+    return (await this.#select(sql`thread = ${thread} AND status IN ${HOLDING}`))[0];
   }
 
-  /** The latest run with this input that stopped short and can go on. */
+  /** The latest run of this workflow with this input, if that run can be resumed. */
   async twinOf(workflow: string, inputHash: string): Promise<Run | undefined> {
-    const where = "WHERE workflow = ? AND input_hash = ? ORDER BY created_at DESC LIMIT 1";
-    return (await this.#select(where, workflow, inputHash)).find(({ resumable }) => resumable);
+    const where = sql`workflow = ${workflow} AND input_hash = ${inputHash} ORDER BY created_at DESC LIMIT 1`;
+    return (await this.#select(where)).find(({ resumable }) => resumable);
   }
 
-  /** The newest runs first. */
+  /** Lists runs, newest first. */
   async list(filter: {
     thread?: string;
     workflow?: string | string[];
@@ -225,26 +178,23 @@ export class Runs {
     const { thread, workflow, status, matching, limit = Number.MAX_SAFE_INTEGER } = filter;
     const pattern = matching?.replace(/[!%_]/g, "!$&").replace(/[A-Z]/g, (letter) => letter.toLowerCase());
     const names = workflow === undefined ? [] : [workflow].flat();
-    const conditions: Statement[] = [["TRUE"]];
-    if (thread !== undefined) conditions.push(["thread = ?", thread]);
-    if (names.length > 0) conditions.push([`workflow IN (${names.map(() => "?").join()})`, ...names]);
-    if (pattern !== undefined)
-      conditions.push(["LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'", `%${pattern}%`]);
-    // Whether a run is running or interrupted is not stored: it depends on its owner being alive.
-    const runs = await this.#select(
-      `WHERE ${conditions.map(([sql]) => sql).join(" AND ")} ORDER BY created_at DESC, id LIMIT ?`,
-      ...conditions.flatMap(([, ...params]) => params),
-      status ? Number.MAX_SAFE_INTEGER : limit,
+    const where = allOf(
+      ["thread = ?", thread],
+      names.length > 0 ? sql`workflow IN (${paramList(names)})` : sql`TRUE`,
+      ["LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'", pattern ? `%${pattern}%` : undefined],
     );
+    // SQL cannot filter by status, because a run is running or interrupted depending on its owner being alive.
+    const maxRows = status ? Number.MAX_SAFE_INTEGER : limit;
+    const runs = await this.#select(sql`${where} ORDER BY created_at DESC, id LIMIT ${maxRows}`);
     return runs.filter((run) => !status || run.status === status).slice(0, limit);
   }
 
   /** Runs that no longer hold their thread, and last changed before this time. */
   endedBefore(time: number): Promise<Run[]> {
-    return this.#select(`WHERE updated_at <= ? AND status NOT IN ${HOLDING}`, Math.floor(time));
+    return this.#select(sql`updated_at <= ${Math.floor(time)} AND status NOT IN ${HOLDING}`);
   }
 
-  /** Deletes a run with all that it stored, unless it has been taken since it was read. */
+  /** Deletes a run and all of its data. Returns false if a process has claimed the run since it was read. */
   async delete({ id, thread, fence }: Run, { keepUsage = false } = {}): Promise<boolean> {
     const tables = ["run_values", "journal", "inbox", "warnings", ...(keepUsage ? [] : ["ledger"])];
     const statements: Statement[] = [
@@ -261,24 +211,20 @@ export class Runs {
     }
   }
 
-  async #select(...[where, ...params]: Statement): Promise<Run[]> {
-    return (await this.db.read<Row>(`${SELECT} ${where}`, ...params)).map((row) => toRun(row, this.db));
+  async #select(where: Statement): Promise<Run[]> {
+    return (await this.db.read<Row>(...sql`${SELECT} WHERE ${where}`)).map((row) => toRun(row, this.db));
   }
 }
 
 export function deleteCheckpoints(run: string): Statement[] {
-  return ["checkpoints", "channel_values", "pending_writes"].map((table) => [
-    `DELETE FROM ${table} WHERE run = ?`,
-    run,
-  ]);
+  const tables = ["checkpoints", "channel_values", "pending_writes"];
+  return tables.map((table) => [`DELETE FROM ${table} WHERE run = ?`, run]);
 }
 
 export function putValue(run: string, name: string, value: unknown): Statement {
-  return [
-    `INSERT INTO run_values (run, name, value) SELECT id, ?, ? FROM runs WHERE id = ?
-     ON CONFLICT (run, name) DO UPDATE SET value = excluded.value`,
-    ...[name, JSON.stringify(value), run],
-  ];
+  return sql`INSERT INTO run_values (run, name, value)
+    SELECT id, ${name}, ${JSON.stringify(value)} FROM runs WHERE id = ${run}
+    ON CONFLICT (run, name) DO UPDATE SET value = excluded.value`;
 }
 
 function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): Run {
@@ -291,22 +237,17 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
     activity: JSON.parse(row.activity ?? "null"),
   };
   if (run.status !== "running") return run;
-  // Containers and machines can have one name, so a process id tells nothing in a store that they share.
+  const hasOwner = pid !== NO_OWNER;
+  // In a shared store a process id proves nothing, because containers and machines can have the same name.
   const isAbandoned =
-    leaseUntil < Date.now() || (!isShared && pid !== NOBODY && host === hostname() && isDead(pid));
-  if (isAbandoned ? isShared && run.detached : pid === NOBODY) {
-    const why =
-      pid === NOBODY ? "It waits for a worker." : "Its worker has gone silent, so it waits for another.";
-    return {
-      ...run,
-      code: "queued",
-      reason: isShared
-        ? `${why} If none is running, start one with: awf worker`
-        : "It is starting in the background.",
-    };
+    leaseUntil < Date.now() || (!isShared && hasOwner && host === hostname() && isDead(pid));
+  if (isAbandoned ? isShared && run.detached : !hasOwner) {
+    if (!isShared) return { ...run, code: "queued", reason: "It is starting in the background." };
+    const why = hasOwner ? "Its worker has gone silent, so it waits for another." : "It waits for a worker.";
+    return { ...run, code: "queued", reason: `${why} If none is running, start one with: awf worker` };
   }
   if (!isAbandoned) return run;
-  const reason = pid === NOBODY ? "No process has taken it on." : "The process that ran it has stopped.";
+  const reason = hasOwner ? "The process that ran it has stopped." : "No process has taken it on.";
   return { ...run, status: "interrupted", code: "interrupted", reason, resumable: true };
 }
 

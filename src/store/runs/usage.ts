@@ -1,6 +1,7 @@
 import { hashOf } from "../../files/hash.js";
 import type { Usage } from "../../spec/run/result.js";
 import type { Database, Statement } from "../database.js";
+import { allOf, sql } from "../sql.js";
 
 const ANSWERED = "state IN ('settled', 'estimated')";
 const sum = (column: string, where = ANSWERED): string =>
@@ -39,9 +40,7 @@ export function usageBy(
   by: (typeof GROUPINGS)[number],
   { run, thread, since }: { run?: string; thread?: string; since?: string },
 ): Promise<UsageRow[]> {
-  const conditions = Object.entries({ "run = ?": run, "thread = ?": thread, "day >= ?": since }).filter(
-    ([, value]) => value !== undefined,
-  );
+  const [where, ...params] = allOf(["run = ?", run], ["thread = ?", thread], ["day >= ?", since]);
   return db.read(
     `SELECT COALESCE(${by}, '(none)') AS name, ${USAGE},
        ${sum("input_tokens - cache_read_tokens - cache_write_tokens")} AS "uncachedTokens",
@@ -51,39 +50,29 @@ export function usageBy(
        COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
        ${sum("input_tokens + output_tokens", `NOT ${ANSWERED}`)} AS "heldTokens", ${sum("usd", `NOT ${ANSWERED}`)} AS "heldUsd"
      FROM ledger LEFT JOIN (SELECT id, thread FROM runs) AS owners ON owners.id = ledger.run
-     WHERE ${conditions.map(([sql]) => sql).join(" AND ") || "TRUE"} GROUP BY ${by} ORDER BY MIN(at), MIN(seq)`,
-    ...conditions.map(([, value]) => value ?? null),
+     WHERE ${where} GROUP BY ${by} ORDER BY MIN(at), MIN(seq)`,
+    ...params,
   );
 }
 
 /** The providers that have answered a run's agents. */
 export async function providersOf(db: Database, run: string): Promise<string[]> {
-  const rows = await db.read<{ provider: string }>(
-    `SELECT DISTINCT provider FROM ledger WHERE run = ? AND ${ANSWERED} AND provider NOT IN ('embeddings', 'rerank')`,
-    run,
-  );
-  return rows.map(({ provider }) => provider);
+  const query = `SELECT DISTINCT provider FROM ledger WHERE run = ? AND ${ANSWERED}
+    AND provider NOT IN ('embeddings', 'rerank')`;
+  return (await db.read<{ provider: string }>(query, run)).map(({ provider }) => provider);
 }
 
 export async function countOpenRequests(db: Database, run: string): Promise<number> {
-  const sql = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved'";
-  return (await db.read<{ open: number }>(sql, run))[0]?.open ?? 0;
+  const query = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved'";
+  return (await db.read<{ open: number }>(query, run))[0]?.open ?? 0;
 }
 
 export function putWarning(run: string, message: string): Statement {
-  return [
-    "INSERT INTO warnings (run, hash, message, at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-    run,
-    hashOf(message),
-    message,
-    Date.now(),
-  ];
+  return sql`INSERT INTO warnings (run, hash, message, at)
+    VALUES (${run}, ${hashOf(message)}, ${message}, ${Date.now()}) ON CONFLICT DO NOTHING`;
 }
 
 export async function warningsOf(db: Database, run: string): Promise<string[]> {
-  const rows = await db.read<{ message: string }>(
-    "SELECT message FROM warnings WHERE run = ? ORDER BY at, message",
-    run,
-  );
-  return rows.map(({ message }) => message);
+  const query = "SELECT message FROM warnings WHERE run = ? ORDER BY at, message";
+  return (await db.read<{ message: string }>(query, run)).map(({ message }) => message);
 }

@@ -10,6 +10,7 @@ import { sqliteSearch } from "./search.js";
 
 const BUSY_TIMEOUT_MS = 15_000;
 const ABI_MISMATCH = /NODE_MODULE_VERSION|did not self-register|undefined symbol|incompatible architecture/;
+const RESTORE = "Restore a copy, or move it away to start afresh.";
 
 export class SqliteDatabase implements Database {
   readonly isShared = false;
@@ -50,10 +51,7 @@ export class SqliteDatabase implements Database {
   async verify(): Promise<void> {
     const [row] = await this.read<{ quick_check: string }>("PRAGMA quick_check(1)");
     if (row?.quick_check === "ok") return;
-    throw new AwfError(
-      "store",
-      `The store ${this.name} is damaged: ${row?.quick_check}. Restore a copy, or move it away to start afresh.`,
-    );
+    throw new AwfError("store", `The store ${this.name} is damaged: ${row?.quick_check}. ${RESTORE}`);
   }
 
   async shrink(): Promise<void> {
@@ -106,37 +104,34 @@ export class SqliteDatabase implements Database {
   }
 
   #prepare(sql: string): Sqlite.Statement {
-    let statement = this.#prepared.get(sql);
-    if (!statement) {
-      statement = this.#db.prepare(sql);
-      this.#prepared.set(sql, statement);
-    }
+    const statement = this.#prepared.get(sql) ?? this.#db.prepare(sql);
+    this.#prepared.set(sql, statement);
     return statement;
   }
 
   #storeError(error: unknown, verb: string): AwfError {
     if (error instanceof AwfError) return error;
-    if (/Could not locate the bindings file/.test(messageOf(error))) {
-      const fix =
-        'Let its install script run: "npm install-scripts approve better-sqlite3" where npm asks for that, and then "npm rebuild better-sqlite3".';
-      return new AwfError("store", `SQLite's binding, better-sqlite3, has not been built. ${fix}`, {
-        cause: error,
-      });
-    }
-    if (ABI_MISMATCH.test(messageOf(error))) {
-      const message = `SQLite's binding, better-sqlite3, was built for another Node than this one (${process.version}, at ${process.execPath}).`;
-      const fix =
-        'Start awf with the Node that installed it, which "awf install" writes into a host\'s config, or run "npm rebuild better-sqlite3" with this one.';
-      return new AwfError("store", `${message} ${fix}`, { cause: error });
-    }
-    const hint = /^SQLITE_(FULL|IOERR)/.test(codeOf(error))
-      ? " Check that its disk has free space."
-      : /^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(error))
-        ? " Restore a copy, or move it away to start afresh."
-        : "";
-    const message = `The store ${this.name} could not be ${verb}: ${messageOf(error)}.${hint}`;
+    const message = bindingProblem(error) ?? `The store ${this.name} could not be ${verb}: ${explain(error)}`;
     return new AwfError("store", message, { cause: error });
   }
+}
+
+function bindingProblem(error: unknown): string | undefined {
+  if (/Could not locate the bindings file/.test(messageOf(error))) {
+    const fix =
+      'Let its install script run: "npm install-scripts approve better-sqlite3" where npm asks for that, and then "npm rebuild better-sqlite3".';
+    return `SQLite's binding, better-sqlite3, has not been built. ${fix}`;
+  }
+  if (!ABI_MISMATCH.test(messageOf(error))) return undefined;
+  const fix =
+    'Start awf with the Node that installed it, which "awf install" writes into a host\'s config, or run "npm rebuild better-sqlite3" with this one.';
+  return `SQLite's binding, better-sqlite3, was built for another Node than this one (${process.version}, at ${process.execPath}). ${fix}`;
+}
+
+function explain(error: unknown): string {
+  const message = `${messageOf(error)}.`;
+  if (/^SQLITE_(FULL|IOERR)/.test(codeOf(error))) return `${message} Check that its disk has free space.`;
+  return /^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(error)) ? `${message} ${RESTORE}` : message;
 }
 
 /** better-sqlite3 13 needs no compiler but crashes Node 20, and some package managers install it anyway. */
@@ -205,9 +200,7 @@ export function isStore(file: string): boolean {
   let db: Sqlite.Database | undefined;
   try {
     db = new Sqlite(file, { readonly: true });
-    return (
-      db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'one_run_holds_a_thread'").get() !== undefined
-    );
+    return Boolean(db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'one_run_holds_a_thread'").get());
   } catch {
     return false;
   } finally {
