@@ -15,7 +15,6 @@ export type Caps = z.output<typeof capsSchema>;
 /** Merges sets of caps. For each cap, the last set that defines it wins. */
 export function mergeCaps(...layers: (Caps | undefined)[]): Caps {
   const entries = layers.flatMap((caps) => Object.entries(caps ?? {}));
-  return Object.fromEntries(
-    entries.filter(([name, limit]) => name in capsSchema.shape && limit !== undefined),
-  );
+  const defined = entries.filter(([name, limit]) => name in capsSchema.shape && limit !== undefined);
+  return Object.fromEntries(defined);
 }

@@ -1,12 +1,10 @@
-import type { Spec } from "./schema.js";
-
 /** The parameter types of `defineWorkflow`. They make a misspelt node or field a compile error. */
 
 import type { z } from "zod";
 import type { AnyZod, JsonSchema } from "./data/fields.js";
 import type { Guard } from "./guards.js";
 import type { Permissions } from "./permissions.js";
-import type { Agent, Terminal } from "./schema.js";
+import type { Agent, Spec, Terminal } from "./schema.js";
 import type { AnyTool, ToolContext } from "./tool.js";
 import type { Json } from "./values.js";
 
@@ -68,6 +66,9 @@ export interface AgentDefinition extends Omit<Agent, "tools" | "format" | "endpo
   format?: FieldType;
 }
 
+type Templates = Readonly<Record<string, Json>>;
+type WorkflowToolDefinition = { call: string | Workflow; options?: Templates; maxUses?: number };
+
 interface WorkDefinition<Scope> {
   /** An agent's name, or an inline agent. With `name` and no `system`, it overrides parts of that agent. */
   agent?: string | AgentDefinition;
@@ -76,12 +77,7 @@ interface WorkDefinition<Scope> {
   /** The tools and workflows that the agent may call, in place of its own list. `*` is a wildcard. */
   tools?: readonly (string | AnyTool | Workflow)[];
   /** Workflows that the agent may call as tools, by tool name. `maxUses` is per step, and 3 by default. */
-  workflows?: Readonly<
-    Record<
-      string,
-      string | { call: string | Workflow; options?: Readonly<Record<string, Json>>; maxUses?: number }
-    >
-  >;
+  workflows?: Readonly<Record<string, string | WorkflowToolDefinition>>;
   /** Narrows what the agent or the called workflow may do. */
   permissions?: Permissions;
   /** Tools that must have succeeded before the agent's answer counts. */
@@ -99,11 +95,11 @@ interface WorkDefinition<Scope> {
   /** The workflow to run as a child, or its name. */
   call?: string | Workflow;
   /** The options of a workflow that is called by name. */
-  options?: Readonly<Record<string, Json>>;
+  options?: Templates;
   /** A question for a person, as a template. The run waits for the answer. */
   ask?: string;
   /** The arguments of the tool or the child, as templates. */
-  args?: Readonly<Record<string, Json>>;
+  args?: Templates;
 }
 
 export interface NodeDefinition<Scope, Field extends string, Name, Budget extends string>

@@ -4,14 +4,14 @@ import type { Caps } from "./caps.js";
 import type { Remedy } from "./run/remedy.js";
 
 /**
- * Every error code, with what it does to the work at hand.
+ * Every error code, with the scope of the work that it stops.
  *
  * - `request`: the caller asked for something wrong, and nothing ran.
  * - `step`: one step or item failed. `onError` can route around it.
  * - `run`: the run stops where it is, and can be resumed.
- * - `person`: the step waits for an answer, and the run with it.
+ * - `person`: the step and its run wait for a person's answer.
  */
-const REACH = {
+const ERROR_SCOPES = {
   bad_input: "request",
   bad_setting: "request",
   bad_workflow: "request",
@@ -53,14 +53,14 @@ const REACH = {
   repeat: "person",
 } as const;
 
-export type ErrorCode = keyof typeof REACH;
+export type ErrorCode = keyof typeof ERROR_SCOPES;
 
-export const ERROR_CODES = Object.keys(REACH);
+export const ERROR_CODES = Object.keys(ERROR_SCOPES);
 
-/** The one error that awf throws. The message says what was wrong, where, and what to do. */
+/** The only error class that awf throws. The message says what was wrong, where, and what to do. */
 export class AwfError extends Error {
   override name = "AwfError";
-  /** What the caller can do about it, where that is a call of the runtime. */
+  /** What the caller can do next, if a method of the runtime can help. */
   declare readonly remedy?: Remedy;
   /** The cap that was reached, or that cannot be enforced. */
   declare readonly cap?: keyof Caps;
@@ -76,8 +76,8 @@ export class AwfError extends Error {
   }
 }
 
-export function errorScopeOf({ code }: { code: ErrorCode }): (typeof REACH)[ErrorCode] {
-  return REACH[code];
+export function errorScopeOf({ code }: { code: ErrorCode }): (typeof ERROR_SCOPES)[ErrorCode] {
+  return ERROR_SCOPES[code];
 }
 
 export function messageOf(error: unknown): string {
@@ -91,33 +91,35 @@ export function asAwfError(error: unknown): AwfError {
 export function describeIssues(error: z.ZodError): string {
   return error.issues
     .slice(0, 5)
-    .map((issue) =>
-      issue.code === "invalid_key" ? { ...issue, message: issue.issues[0]?.message ?? issue.message } : issue,
-    )
-    .map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message))
+    .map((issue) => `${issue.path.length > 0 ? `${issue.path.join(".")}: ` : ""}${issueMessage(issue)}`)
     .join("; ");
 }
 
-/** Parses a value at the edge of the program. `what` opens the message if it does not fit. */
+/** For an invalid key, zod's own message is generic and the reason is in a nested issue. */
+export function issueMessage(issue: z.core.$ZodIssue): string {
+  return (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message;
+}
+
+/** Parses external input. If it is invalid, throws an error whose message starts with `what`. */
 export function parse<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, what: string): T {
   const parsed = schema.safeParse(value);
   if (!parsed.success) throw new AwfError(code, `${what}: ${describeIssues(parsed.error)}.`);
   return parsed.data;
 }
 
-/** The name that was most likely meant by an unknown one. */
+/** Returns the name that `given` is most likely a typo of, if any is close enough. */
 export function nearest(given: string, names: Iterable<string>): string | undefined {
   const byFolded = new Map(Array.from(names, (name) => [name.toLowerCase(), name]));
   const typed = given.slice(0, 100).toLowerCase();
   const letters = (text: string): string => text.split("").sort().join("");
-  // In a short name, two edits are a slip only if they swap letters.
+  // In a short name, two edits count as a typo only if they swap letters.
   const near = [...byFolded.keys()].filter(
     (name) => typed.length > 4 || leven(typed, name) < 2 || letters(typed) === letters(name),
   );
   return byFolded.get(closestMatch(typed, near, { maxDistance: 2 }) ?? "");
 }
 
-/** The end of a message about an unknown name. */
+/** The advice that ends a message about an unknown name: the likely name, or else all of them. */
 export function choices(names: Iterable<string>, given?: string): string {
   const all = [...names];
   const meant = given === undefined ? undefined : nearest(given, all);
@@ -125,8 +127,8 @@ export function choices(names: Iterable<string>, given?: string): string {
   return all.length > 0 ? `Choose from: ${all.join(", ")}.` : "None is declared.";
 }
 
-/** Of an object that may hold other programs' keys, what is wrong with the first that looks like a misspelt one of these. */
+/** Describes the first key that looks like a typo of a known key. Other keys may belong to other programs. */
 export function misspeltKeyAmong(object: object, known: string[]): string | undefined {
-  const slip = Object.keys(object).find((key) => !known.includes(key) && nearest(key, known));
-  return slip && `there is no key "${slip}". ${choices(known, slip)}`;
+  const typo = Object.keys(object).find((key) => !known.includes(key) && nearest(key, known));
+  return typo && `there is no key "${typo}". ${choices(known, typo)}`;
 }

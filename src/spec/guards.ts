@@ -76,11 +76,8 @@ function isWellFormed(guard: object): boolean {
   const keys = Object.keys(guard);
   const kind = keys.find((key) => key in ALLOWED_KEYS) ?? "";
   const tests = keys.filter((key) => key !== kind);
-  return (
-    kind in ALLOWED_KEYS &&
-    tests.every((key) => ALLOWED_KEYS[kind]?.includes(key)) &&
-    (kind !== "field" || tests.length > 0)
-  );
+  if (!(kind in ALLOWED_KEYS) || (kind === "field" && tests.length === 0)) return false;
+  return tests.every((key) => ALLOWED_KEYS[kind]?.includes(key));
 }
 
 /** Undefined if the answer depends on a value that is unknown while planning. */

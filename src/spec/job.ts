@@ -17,10 +17,7 @@ export const conditionSchema = z
     tool: z.string().min(1),
     args: z.record(z.string(), z.json()).default({}),
     guard: guardSchema.refine(
-      (guard) =>
-        leafTestsOf(guard).every(
-          (test) => !("left" in test) && pathsOf(test).every((path) => rootFieldOf(path) === "result"),
-        ),
+      (guard) => leafTestsOf(guard).every(testsOnlyResult),
       'its guard tests the field "result", or a path in it such as "result.count"',
     ),
   })
@@ -28,9 +25,10 @@ export const conditionSchema = z
     'What must hold before a run starts: {"tool": NAME, "args": {…}, "guard": {"field": "result.count", "gt": 0}}',
   );
 
-function pathsOf(test: Guard): readonly string[] {
-  if ("same" in test) return test.same;
-  return "field" in test ? [test.field, ...(typeof test.in === "string" ? [test.in] : [])] : [];
+function testsOnlyResult(test: Guard): boolean {
+  const isResult = (path: string): boolean => rootFieldOf(path) === "result";
+  if ("same" in test) return test.same.every(isResult);
+  return "field" in test && isResult(test.field) && (typeof test.in !== "string" || isResult(test.in));
 }
 
 export const timingSchema = z

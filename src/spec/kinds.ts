@@ -1,5 +1,4 @@
-import type { Spec, Work, WorkKind } from "./schema.js";
-import { WORK_KEYS } from "./schema.js";
+import { type Spec, WORK_KEYS, type Work, type WorkKind } from "./schema.js";
 
 /** The keys of a kind of work, with those that it always has marked as required. */
 type Keys<Always extends keyof Work, Optional extends keyof Work> = Required<Pick<Work, Always>> &

@@ -1,4 +1,3 @@
-/** Ways to read a spec. */
 import { elementTypeOf, type Fields } from "./data/fields.js";
 import { type Node, type Route, type Spec, TERMINALS, type Terminal, type Work } from "./schema.js";
 import { isBlank, isEmpty, type Scope } from "./values.js";
@@ -16,12 +15,12 @@ export function routesOf(node: Node): Route[] {
 
 export interface PlacedWork {
   work: Work;
-  /** The workflow that it is part of. */
+  /** The workflow that the work belongs to. */
   spec: Spec;
   at: Path;
 }
 
-/** A workflow's own work: each node's, each map's for an item, each branch's, and each call that an agent may make. */
+/** Lists a workflow's nodes, and within them each map's `each`, each branch and each workflow used as a tool. */
 export function ownWork(spec: Spec, root: Path = []): PlacedWork[] {
   const inside = (work: Work, at: Path): PlacedWork[] => [
     { work, spec, at },
@@ -33,7 +32,7 @@ export function ownWork(spec: Spec, root: Path = []): PlacedWork[] {
   return Object.entries(spec.nodes).flatMap(([name, node]) => inside(node, [...root, "nodes", name]));
 }
 
-/** The same, with the work of the workflows that are written into it. */
+/** Like `ownWork`, but also descends into inline child workflows. */
 export function allWork(spec: Spec, root: Path = []): PlacedWork[] {
   return ownWork(spec, root).flatMap((placed) => {
     const { call } = placed.work;
@@ -46,7 +45,7 @@ export function offeredTools({ agent, tools }: Work): string[] {
   return tools ?? agent?.tools ?? [];
 }
 
-/** The same, with the workflows that it may call as tools. */
+/** The names of the tools and of the workflows that an agent may call. */
 export function callablesOf(work: Work): string[] {
   return [...new Set([...offeredTools(work), ...Object.keys(work.workflows ?? {})])];
 }
@@ -55,7 +54,7 @@ export function toolsOf(work: Work): string[] {
   return work.tool === undefined ? offeredTools(work) : [work.tool];
 }
 
-/** The fields, with their types, that a piece of work must give a result for. */
+/** The fields, with their types, that a piece of work must produce. */
 export function resultFields({ writes = [], appends, returns }: Work, { state }: Spec): Fields {
   if (returns) return { result: returns };
   if (appends !== undefined) return { [appends]: elementTypeOf(state[appends] ?? {}) };
@@ -68,7 +67,7 @@ export function appendedFields({ nodes }: Spec): Set<string> {
   );
 }
 
-/** The fields before the first step. A fork's input has the state that it starts from. */
+/** The fields before the first step. For a fork, `input` also holds the state to start from. */
 export function initialScope(spec: Spec, input: Scope): Scope {
   const lists = appendedFields(spec);
   const defaults = Object.entries(spec.state).map(([name, type]) => [
@@ -78,13 +77,13 @@ export function initialScope(spec: Spec, input: Scope): Scope {
   return { ...Object.fromEntries(defaults), ...input };
 }
 
-/** The first of the declared outputs that is not empty, or failing that an empty list. */
+/** Returns the first declared output that is not empty, or else the first empty list or object, or null. */
 export function outputOf({ output }: Spec, fields: Scope): unknown {
   const values = output.map((name) => fields[name]);
   return values.find((value) => !isEmpty(value)) ?? values.find((value) => !isBlank(value)) ?? null;
 }
 
-/** The nodes, each before those that can follow it without a spend. `check` has made sure that there is such an order. */
+/** Sorts the nodes topologically by the routes that spend no budget. `check` ensures that those have no cycle. */
 export function spendFreeOrder({ nodes }: Spec): string[] {
   const finished = new Set<string>();
   const visit = (name: string): void => {
@@ -97,7 +96,7 @@ export function spendFreeOrder({ nodes }: Spec): string[] {
   return [...finished].reverse();
 }
 
-/** The tools that a workflow names anywhere, each once. */
+/** The distinct tools that a workflow or its inline children name. */
 export function toolNames(spec: Spec): string[] {
   return [...new Set(allWork(spec).flatMap(({ work }) => toolsOf(work)))];
 }

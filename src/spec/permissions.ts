@@ -41,23 +41,18 @@ export function permissionFor(
   { name, approval }: { name: string; approval?: "required" },
   layers: readonly Permissions[],
 ): Permission {
-  const specificity = (patterns: string[] = []): number =>
-    Math.max(
-      -1,
-      ...patterns
-        .filter((known) => matchesToolPattern(known, name))
-        .map((known) => known.replaceAll("*", "").length),
-    );
+  const specificity = (patterns: string[] = []): number => {
+    const matching = patterns.filter((known) => matchesToolPattern(known, name));
+    return Math.max(-1, ...matching.map((known) => known.replaceAll("*", "").length));
+  };
   if (layers.some(({ deny }) => specificity(deny) >= 0)) return "deny";
-  return approval || layers.some(({ allow, ask }) => specificity(ask) >= Math.max(0, specificity(allow)))
-    ? "ask"
-    : "allow";
+  const isAsked = layers.some(({ allow, ask }) => specificity(ask) >= Math.max(0, specificity(allow)));
+  return approval || isAsked ? "ask" : "allow";
 }
 
 export function uniqueLayers(...layers: (Permissions | undefined)[]): Permissions[] {
-  return [
-    ...new Map(layers.flatMap((layer) => (layer ? [[JSON.stringify(layer), layer] as const] : []))).values(),
-  ];
+  const given = layers.filter((layer) => layer !== undefined);
+  return [...new Map(given.map((layer) => [JSON.stringify(layer), layer])).values()];
 }
 
 /** Warns of likely typos, which leave a tool unrestricted. Other unknown names may be another workflow's. */

@@ -146,13 +146,7 @@ const sharedKeys = {
   permissions,
 };
 
-const simpleWork = {
-  ...simpleKeys.agent,
-  ...simpleKeys.tool,
-  ...simpleKeys.call,
-  ...simpleKeys.ask,
-  ...sharedKeys,
-};
+const simpleWork = { ...agentKeys, ...simpleKeys.tool, ...callKeys, ...simpleKeys.ask, ...sharedKeys };
 const returns = fieldType.describe("The type of its result");
 const writes = oneOrMore(z.string()).describe(
   "The field that takes the result, or several that take its keys",

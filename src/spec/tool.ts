@@ -115,13 +115,8 @@ export function definePureTool<Args>(helper: {
   /** Bounds the result for unknown arguments. The default is about twice the size of the arguments. */
   bound?: (args: Scope) => unknown;
 }): PureTool {
-  const {
-    name,
-    description = "",
-    input,
-    run,
-    bound = (args) => new Unknown(2 * boundsOf(args).bytes + 200),
-  } = helper;
+  const { name, description = "", input, run } = helper;
+  const bound = helper.bound ?? ((args) => new Unknown(2 * boundsOf(args).bytes + 200));
   const predict = (args: Scope): unknown => (isKnown(args) ? run(input.parse(args)) : bound(args));
   return { name, description, input, effect: "none", run, predict };
 }

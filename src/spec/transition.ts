@@ -26,17 +26,15 @@ interface Transition {
   emptyBudget?: string;
 }
 
+type Transitions = [Transition, ...Transition[]];
+
 const MAX_WHY = 300;
 
 /**
  * Returns the first route whose guard holds and whose budget is not empty. All routing goes through this pure
  * function. While planning, the result also has each earlier route whose guard cannot be decided yet.
  */
-export function transitions(
-  routes: readonly Route[],
-  scope: Scope,
-  left: Budgets,
-): [Transition, ...Transition[]] {
+export function transitions(routes: readonly Route[], scope: Scope, left: Budgets): Transitions {
   const candidates: Transition[] = [];
   let emptyBudget: string | undefined;
   for (const route of routes) {
@@ -47,24 +45,18 @@ export function transitions(
       emptyBudget ??= spend;
       continue;
     }
-    candidates.push({
-      route,
-      emptyBudget,
-      left: spend === undefined ? left : { ...left, [spend]: (left[spend] ?? 0) - 1 },
-    });
+    const after = spend === undefined ? left : { ...left, [spend]: (left[spend] ?? 0) - 1 };
+    candidates.push({ route, emptyBudget, left: after });
     if (truth) break;
   }
   // `check` guarantees that the last route always matches, so the list is never empty.
-  return candidates as [Transition, ...Transition[]];
+  return candidates as Transitions;
 }
 
 export function hopOf(from: string, { route, emptyBudget }: Transition, scope: Scope): Hop {
   const { to, why, overrides } = route;
-  const hop: Hop = {
-    from,
-    to,
-    why: oneLine(why === undefined ? defaultWhy(route, emptyBudget) : render(why, scope), MAX_WHY),
-  };
+  const reason = why === undefined ? defaultWhy(route, emptyBudget) : render(why, scope);
+  const hop: Hop = { from, to, why: oneLine(reason, MAX_WHY) };
   const proposal = overrides === undefined ? undefined : valueAt(scope, overrides);
   if (!isEmpty(proposal)) hop.overridden = oneLine(asText(proposal), MAX_WHY);
   return hop;
@@ -77,12 +69,8 @@ function defaultWhy({ when, spend }: Route, emptyBudget: string | undefined): st
 }
 
 /** Given a workflow's last hop, returns the error that keeps it from being `done`, or undefined. */
-export function incompleteError(
-  spec: Spec,
-  { from, to, why, error }: Hop,
-  scope: Scope,
-  left: Budgets,
-): AwfError | undefined {
+export function incompleteError(spec: Spec, last: Hop, scope: Scope, left: Budgets): AwfError | undefined {
+  const { from, to, why, error } = last;
   const ending = `It ended at ${from}${why && `: ${why.replace(/\.$/, "")}`}.`;
   if (to === "failed") return new AwfError("failed", error ? `${ending} ${error}` : ending);
   if (to === "exhausted") {

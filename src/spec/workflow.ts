@@ -3,6 +3,7 @@ import { toSpec } from "./check/check.js";
 import { storableFields } from "./data/fields.js";
 import type { FieldTypes, InputOf, Values, WithFiles, Workflow, WorkflowDefinition } from "./definition.js";
 import { AwfError } from "./errors.js";
+import { mapValues } from "./objects.js";
 import { type AnyTool, codeOf, isTool, type Tool } from "./tool.js";
 import { isRecord } from "./values.js";
 
@@ -17,12 +18,10 @@ export function defineWorkflow<
   definition: WorkflowDefinition<I, S, O, Name, Budget>,
 ): Workflow<WithFiles<InputOf<I>>, (Values<I> & Values<S>)[O]> {
   const tools = new Map<string, AnyTool>();
-  const keep = (tool: AnyTool): string => {
+  const register = (tool: AnyTool): string => {
     if (codeOf(tools.get(tool.name) ?? tool) !== codeOf(tool)) {
-      throw new AwfError(
-        "bad_workflow",
-        `The workflow "${definition.name}" has two tools named "${tool.name}". Rename one.`,
-      );
+      const message = `The workflow "${definition.name}" has two tools named "${tool.name}". Rename one.`;
+      throw new AwfError("bad_workflow", message);
     }
     tools.set(tool.name, tool);
     return tool.name;
@@ -31,12 +30,13 @@ export function defineWorkflow<
   const nameOf = (tool: unknown, place: string): unknown => {
     const code =
       typeof tool === "function" ? asTool(tool as Tool["run"], `${definition.name}.${place}`) : tool;
-    return isTool(code) ? keep(code) : tool;
+    return isTool(code) ? register(code) : tool;
   };
 
+  // Replaces tools with their names, zod schemas with JSON Schemas, and child workflows with their specs.
   const withoutCode = (work: unknown, place: string): unknown => {
     if (!isRecord(work)) return work;
-    const data = withWorkflowsApart(work);
+    const data = separateWorkflowTools(work);
     if (data.tool) data.tool = nameOf(data.tool, place);
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
     for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
@@ -44,16 +44,14 @@ export function defineWorkflow<
     for (const key of ["parallel", "workflows"])
       if (isRecord(data[key])) data[key] = eachWithoutCode(data[key], `${place}.`);
     if (isWorkflow(data.call)) {
-      data.call.tools.forEach(keep);
+      data.call.tools.forEach(register);
       data.call = data.call.spec;
     }
     return data;
   };
 
   const eachWithoutCode = (works: object, prefix: string): object =>
-    Object.fromEntries(
-      Object.entries(works).map(([name, work]) => [name, withoutCode(work, `${prefix}${name}`)]),
-    );
+    mapValues(works, (work, name) => withoutCode(work, `${prefix}${name}`));
 
   const spec = toSpec({
     ...definition,
@@ -73,7 +71,7 @@ function asTool(run: Tool["run"], name: string): Tool {
 }
 
 /** Moves the workflows among an agent's tools to `workflows`. */
-function withWorkflowsApart(work: Record<string, unknown>): Record<string, unknown> {
+function separateWorkflowTools(work: Record<string, unknown>): Record<string, unknown> {
   const { tools, agent } = work;
   const given = tools ?? (isRecord(agent) && agent.tools);
   if (!agent || !Array.isArray(given) || !given.some(isWorkflow)) return { ...work };

@@ -5,8 +5,7 @@ import { exceededLimit, plural } from "../values.js";
 import { checkFields } from "./fields.js";
 import { checkGraph } from "./graph.js";
 import { checkNode } from "./node.js";
-import type { Problem } from "./problem.js";
-import { describeProblem } from "./problem.js";
+import { describeProblem, type Problem, problemAt } from "./problem.js";
 import { checkShape } from "./shape.js";
 import { checkWork } from "./work.js";
 
@@ -33,36 +32,31 @@ export function toSpec(data: unknown): Spec {
 export function validSpecOrThrow({ spec, problems }: SpecAnalysis, data?: unknown): Spec {
   if (spec && problems.length === 0) return spec;
   const lines = problems.map((problem) => `\n  ${describeProblem(problem)}`).join("");
-  throw new AwfError("bad_workflow", `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`, {
-    cause: data,
-  });
+  const message = `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`;
+  throw new AwfError("bad_workflow", message, { cause: data });
 }
 
 export function analyzeSpec(data: unknown): SpecAnalysis {
   const limit = exceededLimit(data, { depth: MAX_NESTING, parts: MAX_PARTS });
-  if (!limit) return checkOneSpec(data);
-  const message =
-    limit === "depth"
-      ? `It nests more than ${MAX_NESTING} deep.`
-      : `It has more than ${plural(MAX_PARTS, "part")}.`;
-  return { problems: [{ code: "too_large", path: [], message }] };
+  if (limit === "depth") return tooLarge([], `It nests more than ${MAX_NESTING} deep.`);
+  return limit ? tooLarge([], `It has more than ${plural(MAX_PARTS, "part")}.`) : checkOneSpec(data);
+}
+
+function tooLarge(path: Path, message: string): SpecAnalysis {
+  return { problems: [problemAt(path, "too_large", message)] };
 }
 
 function checkOneSpec(data: unknown): SpecAnalysis {
   const { spec, problems, damaged } = checkShape(data);
   if (!spec) return { problems };
-  if (Object.keys(spec.nodes).length > MAX_NODES) {
-    return {
-      problems: [{ code: "too_large", path: ["nodes"], message: `The limit is ${MAX_NODES} nodes.` }],
-    };
-  }
+  if (Object.keys(spec.nodes).length > MAX_NODES)
+    return tooLarge(["nodes"], `The limit is ${MAX_NODES} nodes.`);
   for (const { work, at } of ownWork(spec)) {
     if (typeof work.call !== "object") continue;
     const child = checkOneSpec(work.call);
     work.call = child.spec ?? "";
-    problems.push(
-      ...child.problems.map((problem) => ({ ...problem, path: [...at, "call", ...problem.path] })),
-    );
+    for (const problem of child.problems)
+      problems.push({ ...problem, path: [...at, "call", ...problem.path] });
   }
   const found = [
     ...checkFields(spec),
@@ -70,10 +64,8 @@ function checkOneSpec(data: unknown): SpecAnalysis {
     ...Object.entries(spec.nodes).flatMap(([name, node]) => [...checkNode(spec, name, node)]),
     ...checkGraph(spec),
   ];
-  return {
-    spec,
-    problems: [...problems, ...found.filter((problem) => !damaged.some((part) => isCausedBy(problem, part)))],
-  };
+  const independent = found.filter((problem) => !damaged.some((part) => isCausedBy(problem, part)));
+  return { spec, problems: [...problems, ...independent] };
 }
 
 /** Whether a problem may be only a side effect of a part that failed to parse. */

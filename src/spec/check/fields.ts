@@ -11,7 +11,7 @@ import { choices, messageOf, nearest } from "../errors.js";
 import { ownWork, type Path } from "../parts.js";
 import type { Spec, Work } from "../schema.js";
 import { asText } from "../values.js";
-import type { Problem } from "./problem.js";
+import { type Problem, problemAt } from "./problem.js";
 
 const KEYWORDS =
   `type enum const default description title examples format properties required additionalProperties
@@ -26,25 +26,17 @@ export function* checkFields(spec: Spec): Iterable<Problem> {
   for (const [where, fields] of Object.entries({ input, state })) {
     for (const [name, type] of Object.entries(fields)) {
       const path = [where, name];
-      if (name === "item")
-        yield { code: "reserved_name", path, message: 'Maps use "item". Rename this field.' };
-      if (where === "state" && name in input) {
-        yield { code: "duplicate_field", path, message: `"${name}" is an input too. Rename one of them.` };
-      }
-      if (where === "input" && name in budgets) {
-        yield {
-          code: "duplicate_field",
+      if (name === "item") yield problemAt(path, "reserved_name", 'Maps use "item". Rename this field.');
+      if (where === "state" && name in input)
+        yield problemAt(path, "duplicate_field", `"${name}" is an input too. Rename one of them.`);
+      if (where === "input" && name in budgets)
+        yield problemAt(
           path,
-          message: `"${name}" is a budget too, and both become flags. Rename one.`,
-        };
-      }
-      if (isLoadedInput(type) && type.default != null) {
-        yield {
-          code: "bad_type",
-          path,
-          message: "Only a caller can name files, so this cannot have a default.",
-        };
-      }
+          "duplicate_field",
+          `"${name}" is a budget too, and both become flags. Rename one.`,
+        );
+      if (isLoadedInput(type) && type.default != null)
+        yield problemAt(path, "bad_type", "Only a caller can name files, so this cannot have a default.");
       yield* checkType(type, path);
     }
   }
@@ -57,22 +49,19 @@ export function* checkFields(spec: Spec): Iterable<Problem> {
   // A near match counts as written, because a typo in `writes` is reported separately.
   const isWritten = (name: string): boolean =>
     !state[name] || "default" in state[name] || nearest(name, written) !== undefined;
-  if (!output.some(isWritten)) {
-    yield {
-      code: "unwritten_output",
-      path: ["output"],
-      message: `No node writes "${output[0]}". Add it to a node's writes.`,
-    };
-  }
+  if (!output.some(isWritten))
+    yield problemAt(
+      ["output"],
+      "unwritten_output",
+      `No node writes "${output[0]}". Add it to a node's writes.`,
+    );
   for (const name of carry) yield* checkName(name, state, ["carry"]);
 }
 
 export function* checkType(type: JsonSchema | undefined, path: Path): Iterable<Problem> {
   const keys = Object.keys(type ?? {});
-  const unknownKey = keys.find(
-    (key) =>
-      !KEYWORDS.includes(key) && (nearest(key, KEYWORDS) ?? !keys.some((other) => KEYWORDS.includes(other))),
-  );
+  const others = keys.filter((key) => !KEYWORDS.includes(key));
+  const unknownKey = others.find((key) => others.length === keys.length || nearest(key, KEYWORDS));
   if (unknownKey !== undefined) {
     const advice = nearest(unknownKey, KEYWORDS)
       ? choices(KEYWORDS, unknownKey)
@@ -90,11 +79,11 @@ export function* checkType(type: JsonSchema | undefined, path: Path): Iterable<P
 
 export function* checkName(name: string, fields: Fields, path: Path): Iterable<Problem> {
   if (Object.hasOwn(fields, name)) return;
-  yield {
-    code: "unknown_field",
+  yield problemAt(
     path,
-    message: `There is no field "${name}". ${choices(Object.keys(fields), name)}`,
-  };
+    "unknown_field",
+    `There is no field "${name}". ${choices(Object.keys(fields), name)}`,
+  );
 }
 
 /** Checks that each dotted path exists, as deep as the field's type is declared. */
@@ -104,23 +93,18 @@ export function* checkReads(reads: string[], fields: Fields, path: Path): Iterab
     if (!Object.hasOwn(fields, rootFieldOf(read)) || typeAt(fields, read)) continue;
     const cut = read.lastIndexOf(".");
     const keys = Object.keys(typeAt(fields, read.slice(0, cut))?.properties ?? {});
-    yield {
-      code: "unknown_field",
+    yield problemAt(
       path,
-      message: `There is no field "${read}". ${choices(keys, read.slice(cut + 1))}`,
-    };
+      "unknown_field",
+      `There is no field "${read}". ${choices(keys, read.slice(cut + 1))}`,
+    );
   }
 }
 
 export function* checkList(read: string, fields: Fields, path: Path): Iterable<Problem> {
   const type = typeAt(fields, read)?.type;
-  if (type !== undefined && ![type].flat().includes("array")) {
-    yield {
-      code: "bad_type",
-      path,
-      message: `"${read}" must be a list. Give it the type string[] or an array's.`,
-    };
-  }
+  if (type !== undefined && ![type].flat().includes("array"))
+    yield problemAt(path, "bad_type", `"${read}" must be a list. Give it the type string[] or an array's.`);
 }
 
 /** Checks that a literal value in the spec fits its field's type. */

@@ -1,7 +1,7 @@
 import { choices, nearest } from "../errors.js";
 import { isTerminal, routesOf } from "../parts.js";
 import { type Route, type Spec, TERMINALS } from "../schema.js";
-import type { Problem } from "./problem.js";
+import { type Problem, problemAt } from "./problem.js";
 
 /** Checks that targets exist, nodes are reachable and have a default route, and cycles spend a budget. */
 export function* checkGraph(spec: Spec): Iterable<Problem> {
@@ -18,26 +18,16 @@ export function* checkGraph(spec: Spec): Iterable<Problem> {
 function* checkRoutes({ nodes }: Spec): Iterable<Problem> {
   const targets = [...Object.keys(nodes), ...TERMINALS];
   for (const [name, node] of Object.entries(nodes)) {
-    if (isTerminal(name)) {
-      yield {
-        code: "reserved_name",
-        path: ["nodes", name],
-        message: `"${name}" ends a run. Rename this node.`,
-      };
-    }
+    if (isTerminal(name))
+      yield problemAt(["nodes", name], "reserved_name", `"${name}" ends a run. Rename this node.`);
     for (const key of ["next", "onError"] as const) {
       const routes = node[key] ?? [];
       for (const [index, { to, when, spend }] of routes.entries()) {
         const path = ["nodes", name, key, index];
         const isLast = index === routes.length - 1;
         const alwaysMatches = when === undefined && spend === undefined;
-        if (!targets.includes(to)) {
-          yield {
-            code: "unknown_target",
-            path,
-            message: `There is no node "${to}". ${choices(targets, to)}`,
-          };
-        }
+        if (!targets.includes(to))
+          yield problemAt(path, "unknown_target", `There is no node "${to}". ${choices(targets, to)}`);
         if (isLast && !alwaysMatches) {
           const message =
             "The last route must have no when and no spend. Add one, such as { to: exhausted }.";
@@ -52,11 +42,7 @@ function* checkRoutes({ nodes }: Spec): Iterable<Problem> {
   }
 }
 
-function successors(
-  { nodes }: Spec,
-  name: string,
-  keep: (route: Route) => boolean = () => true,
-): Set<string> {
+function successors({ nodes }: Spec, name: string, keep = (_: Route): boolean => true): Set<string> {
   const node = Object.hasOwn(nodes, name) ? nodes[name] : undefined;
   return new Set((node ? routesOf(node) : []).filter(keep).map(({ to }) => to));
 }
@@ -69,13 +55,8 @@ function* checkReachability(spec: Spec): Iterable<Problem> {
     for (const next of successors(spec, name))
       reached.add(isTerminal(next) || names.includes(next) ? next : (nearest(next, names) ?? next));
   }
-  for (const name of names.filter((node) => !reached.has(node))) {
-    yield {
-      code: "unreachable_node",
-      path: ["nodes", name],
-      message: "No route leads here. Add one, or remove the node.",
-    };
-  }
+  for (const name of names.filter((node) => !reached.has(node)))
+    yield problemAt(["nodes", name], "unreachable_node", "No route leads here. Add one, or remove the node.");
 }
 
 function checkCycles(spec: Spec): Problem[] {

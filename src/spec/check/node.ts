@@ -6,8 +6,10 @@ import { kindsOf } from "../kinds.js";
 import { type Path, resultFields } from "../parts.js";
 import type { Node, Spec, Work } from "../schema.js";
 import { checkList, checkName, checkReads, checkValue } from "./fields.js";
-import type { Problem } from "./problem.js";
+import { type Problem, problemAt } from "./problem.js";
 import { badNode } from "./work.js";
+
+type Assignments = Pick<Work, "writes" | "appends" | "set" | "add">;
 
 /** Checks the fields that a node writes, and that its routes name only fields and budgets that exist. */
 export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Problem> {
@@ -34,23 +36,16 @@ export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Probl
       yield* checkGuard(route.when, spec, path);
       yield* checkBudget(route.spend, spec, path);
       yield* checkWrites(route, spec, path);
-      yield* checkReads(
-        placeholderPaths(route.why).concat(route.overrides ?? []),
-        { ...spec.input, ...spec.state },
-        path,
-      );
+      const reads = placeholderPaths(route.why).concat(route.overrides ?? []);
+      yield* checkReads(reads, { ...spec.input, ...spec.state }, path);
     }
   }
 }
 
-function* checkResults(
-  field: string,
-  { type = "array", ...list }: JsonSchema,
-  path: Path,
-): Iterable<Problem> {
+function* checkResults(field: string, { type = "array", ...list }: JsonSchema, at: Path): Iterable<Problem> {
   if (type === "array" && (elementTypeOf(list).type ?? "object") === "object") return;
   const message = `"${field}" takes a list of { item, ok, value, error }. Give it the type { type: array }.`;
-  yield { code: "bad_type", path, message };
+  yield problemAt(at, "bad_type", message);
 }
 
 function* checkBranches({ parallel, writes = [] }: Node, spec: Spec, at: Path): Iterable<Problem> {
@@ -68,32 +63,20 @@ function* checkBranches({ parallel, writes = [] }: Node, spec: Spec, at: Path): 
   }
 }
 
-function* checkWrites(
-  work: Pick<Work, "writes" | "appends" | "set" | "add">,
-  spec: Spec,
-  at: Path,
-): Iterable<Problem> {
-  const { input, state } = spec;
+function* checkWrites(work: Assignments, { input, state }: Spec, at: Path): Iterable<Problem> {
   const { writes = [], appends = [], set = {}, add = {} } = work;
   const targets = { writes, appends: [appends].flat(), set: Object.keys(set), add: Object.keys(add) };
   for (const [key, names] of Object.entries(targets)) {
     for (const name of names) {
       const path = [...at, key];
       if (Object.hasOwn(input, name)) {
-        yield {
-          code: "unknown_field",
-          path,
-          message: `The input "${name}" cannot change. Write a field of state.`,
-        };
+        yield problemAt(path, "unknown_field", `The input "${name}" cannot change. Write a field of state.`);
       } else {
         yield* checkName(name, state, path);
       }
       if ((key === "appends" || key === "add") && state[name] && state[name].type !== "array") {
-        yield {
-          code: "bad_type",
-          path,
-          message: `"${name}" must be a list. Give it the type string[] or { type: array }.`,
-        };
+        const message = `"${name}" must be a list. Give it the type string[] or { type: array }.`;
+        yield problemAt(path, "bad_type", message);
       }
     }
   }

@@ -13,6 +13,10 @@ export interface Problem {
   line?: number;
 }
 
+export function problemAt(path: Path, code: string, message: string): Problem {
+  return { code, path, message };
+}
+
 export function describeProblem({ file, line, path, message }: Problem): string {
   const place = file && line ? `${file}:${line}` : file;
   return [place, path.join("."), message].filter(Boolean).join(": ");

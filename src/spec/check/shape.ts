@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { choices, nearest } from "../errors.js";
+import { choices, issueMessage, nearest } from "../errors.js";
 import type { Path } from "../parts.js";
 import { type Spec, specSchema } from "../schema.js";
 import { isRecord } from "../values.js";
@@ -24,12 +24,8 @@ export function checkShape(data: unknown): Shape {
 
   const damaged = parsed.error.issues.map((issue) => {
     const path = pathOf(issue.path);
-    const message = (issue.code === "invalid_key" && issue.issues[0]?.message) || issue.message;
-    problems.push({
-      code: "bad_shape",
-      path,
-      message: message.replace(/^./, (first) => first.toUpperCase()).replace(/[^.?]$/, "$&."),
-    });
+    const message = issueMessage(issue).replace(/^./, (first) => first.toUpperCase());
+    problems.push({ code: "bad_shape", path, message: message.replace(/[^.?]$/, "$&.") });
     const part = path.slice(0, path[0] === "nodes" ? 3 : FIELD_SETS.includes(path[0]) ? 2 : 1);
     const isBadName = issue.code === "invalid_key" && part.length === 2;
     replace(draft, part, isBadName ? undefined : placeholderFor(part));
@@ -80,9 +76,8 @@ function replace(draft: unknown, [key, ...rest]: Path, value: unknown): void {
 function deepCopy(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(deepCopy);
   if (!isRecord(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, part]) => (part === undefined ? [] : [[key, deepCopy(part)]])),
-  );
+  const defined = Object.entries(value).filter(([, part]) => part !== undefined);
+  return Object.fromEntries(defined.map(([key, part]) => [key, deepCopy(part)]));
 }
 
 function pathOf(keys: PropertyKey[]): Path {

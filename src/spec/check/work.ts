@@ -84,9 +84,6 @@ function* checkOutput(work: Work, child: Spec, spec: Spec, at: Path): Iterable<P
   const given = kind({ ...child.input, ...child.state }[name]);
   const wanted = kind(typeOfResult(resultFields(work, spec)));
   if (!given || !wanted || given === wanted) return;
-  yield {
-    code: "bad_type",
-    path: [...at, "call"],
-    message: `The workflow ${child.name} gives the type ${given}, and this takes ${wanted}.`,
-  };
+  const message = `The workflow ${child.name} gives the type ${given}, and this takes ${wanted}.`;
+  yield { code: "bad_type", path: [...at, "call"], message };
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { AwfError, messageOf } from "../errors.js";
+import { mapValues } from "../objects.js";
 import { isRecord, valueAt } from "../values.js";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
@@ -24,10 +25,8 @@ export function isZod(value: unknown): value is z.ZodType {
   if (!isRecord(value) || typeof value.safeParse !== "function") return false;
   const { major = 3, minor = 0 } = (value as Partial<z.ZodType>)._zod?.version ?? {};
   if (major * 100 + minor >= 403) return true;
-  throw new AwfError(
-    "bad_workflow",
-    `This schema comes from zod ${major === 3 ? 3 : `${major}.${minor}`}, and awf takes 4.3 or later. Run: npm install zod@4`,
-  );
+  const message = `This schema comes from zod ${major === 3 ? 3 : `${major}.${minor}`}, and awf takes 4.3 or later. Run: npm install zod@4`;
+  throw new AwfError("bad_workflow", message);
 }
 
 /** Converts a zod schema's input type. With `whole`, throws for a rule that JSON Schema cannot express. */
@@ -43,17 +42,15 @@ export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSch
   return json;
 }
 
+type ZodCheck = { check: string; format?: string; pattern?: RegExp };
+
 /** Explains which rule of a zod schema JSON Schema cannot express, if there is one. */
 function unsupportedRule({ _zod: { def } }: z.core.$ZodType): string | undefined {
-  const checks = (def.checks ?? []).map(({ _zod }) => _zod.def);
-  const hasRegexFlags = checks.some(
-    (check) =>
-      "pattern" in check &&
-      /[ims]/.test((check.pattern as RegExp)?.flags ?? "") &&
-      "format" in check &&
-      check.format === "regex",
+  const checks: ZodCheck[] = (def.checks ?? []).map(({ _zod }) => _zod.def);
+  const hasFlags = checks.some(
+    ({ format, pattern }) => format === "regex" && /[ims]/.test(pattern?.flags ?? ""),
   );
-  if (hasRegexFlags) return "a pattern cannot keep its flags";
+  if (hasFlags) return "a pattern cannot keep its flags";
   const isCode =
     ["pipe", "catch"].includes(def.type) ||
     "coerce" in def ||
@@ -69,16 +66,15 @@ export function storableFields(declared: unknown, where: string): unknown {
   if (!isRecord(shape)) return shape;
   const lost = isZod(declared) && unsupportedRule(declared);
   if (lost) throw new AwfError("bad_workflow", `${where} has no JSON Schema: ${lost}.`);
-  const entries = Object.entries(shape).map(([name, type]) => {
-    if (!isZod(type)) return [name, type];
+  return mapValues(shape, (type, name) => {
+    if (!isZod(type)) return type;
     try {
       const json = toJsonSchema(type, { whole: true });
-      return [name, where === "input" && type._zod.optin ? { default: null, ...json } : json];
+      return where === "input" && type._zod.optin ? { default: null, ...json } : json;
     } catch (error) {
       throw new AwfError("bad_workflow", `${where}.${name} has no JSON Schema: ${messageOf(error)}.`);
     }
   });
-  return Object.fromEntries(entries);
 }
 
 const MAX_REFERENCES = 1000;
@@ -90,9 +86,7 @@ export function inlineRefs({ $defs, definitions, $schema: _, ...type }: JsonSche
     if (Array.isArray(part)) return part.map((element) => expand(element, ancestors));
     if (!isRecord(part)) return part;
     const { $ref, ...rest } = part;
-    if (typeof $ref !== "string") {
-      return Object.fromEntries(Object.entries(part).map(([key, value]) => [key, expand(value, ancestors)]));
-    }
+    if (typeof $ref !== "string") return mapValues(part, (value) => expand(value, ancestors));
     if ($ref === "#" || ancestors.includes($ref)) throw new Error("a type cannot hold itself");
     if (++count > MAX_REFERENCES) throw new Error(`it follows more than ${MAX_REFERENCES} references`);
     const target = valueAt({ $defs, definitions }, $ref.slice(2).replaceAll("/", "."));
@@ -138,16 +132,13 @@ export function withDeclaredCase(value: unknown, type: JsonSchema): unknown {
   if (typeof value === "string") {
     const declared = [type, ...(type.anyOf ?? [])].flatMap((variant) => variant.enum ?? []);
     const fold = (choice: unknown): string => String(choice).trim().toLowerCase();
-    return declared.includes(value)
-      ? value
-      : (declared.find((choice) => fold(choice) === fold(value)) ?? value);
+    if (declared.includes(value)) return value;
+    return declared.find((choice) => fold(choice) === fold(value)) ?? value;
   }
   if (Array.isArray(value)) return value.map((element) => withDeclaredCase(element, elementTypeOf(type)));
   if (!isRecord(value)) return value;
   const typeOf = (key: string): JsonSchema => (isRecord(type.properties?.[key]) ? type.properties[key] : {});
-  return Object.fromEntries(
-    Object.entries(value).map(([key, part]) => [key, withDeclaredCase(part, typeOf(key))]),
-  );
+  return mapValues(value, (part, key) => withDeclaredCase(part, typeOf(key)));
 }
 
 /** The type of a result: the type of its only field, or an object with all of its fields. */
@@ -157,13 +148,8 @@ export function typeOfResult(fields: Fields): JsonSchema | undefined {
 }
 
 /** Whether a type is absent or any string. A constraint must be sent to the model, and can force a repair. */
-export function isFreeText({
-  type = "string",
-  description: _a,
-  title: _b,
-  default: _c,
-  ...rules
-}: JsonSchema): boolean {
+export function isFreeText(schema: JsonSchema): boolean {
+  const { type = "string", description: _a, title: _b, default: _c, ...rules } = schema;
   return type === "string" && Object.keys(rules).length === 0;
 }
 
@@ -187,7 +173,5 @@ export function variantsOf(type: JsonSchema): JsonSchema[] {
 }
 
 export function mapFields(fields: object, change: (type: JsonSchema, name: string) => JsonSchema): Fields {
-  return Object.fromEntries(
-    Object.entries(fields).map(([name, type]) => [name, change(isRecord(type) ? type : {}, name)]),
-  );
+  return mapValues(fields, (type, name) => change(isRecord(type) ? type : {}, name));
 }

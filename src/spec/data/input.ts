@@ -1,4 +1,5 @@
 import { AwfError, choices, parse } from "../errors.js";
+import { mapValues } from "../objects.js";
 import type { Spec, Work } from "../schema.js";
 import { isBlank, isRecord, type Scope } from "../values.js";
 import { type Fields, isRequired, type JsonSchema, validatorOf } from "./fields.js";
@@ -20,7 +21,7 @@ export function inputsOf({ input, state }: Spec): Fields {
 /** The input for a called workflow: the node's `args`, or else the fields named like the child's inputs. */
 export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderText?: RenderText): Scope {
   if (args) return renderJson(args, scope, renderText) as Scope;
-  return Object.fromEntries(Object.keys(child.input).map((name) => [name, scope[name]]));
+  return mapValues(child.input, (_, name) => scope[name]);
 }
 
 /** Loaders for the inputs that name files or items, keyed by the input's `format`. */
@@ -39,18 +40,17 @@ export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope 
     throw new AwfError("bad_input", `"${unknownKey}" ${why}. ${choices(names, unknownKey)}`);
   }
 
-  const entries = Object.entries(spec.input).map(([name, type]) => {
+  return mapValues(spec.input, (type, name) => {
     const value = given[name];
     const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
     if (isNeeded && isBlank(value)) {
       const problem = value == null ? "missing" : "empty";
       throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
     }
-    if (value == null) return [name, type.default ?? undefined];
+    if (value == null) return type.default ?? undefined;
     const read = readers[type.format ?? ""];
-    return [name, read ? read(value) : parse(validatorOf(type), value, "bad_input", `Bad ${name}`)];
+    return read ? read(value) : parse(validatorOf(type), value, "bad_input", `Bad ${name}`);
   });
-  return Object.fromEntries(entries);
 }
 
 function hint({ description }: JsonSchema): string {

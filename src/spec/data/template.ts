@@ -1,3 +1,4 @@
+import { mapValues } from "../objects.js";
 import { asText, isRecord, type Scope, valueAt } from "../values.js";
 
 const PATH = /\{\{\s*([A-Za-z]\w*(?:\.\w+)*)\s*\}\}/;
@@ -19,10 +20,7 @@ export function escapeTemplate(text: string): string {
 /** Turns user text into a template. `bind` replaces each `{{path}}`, or returns undefined to escape it. */
 export function templateOf(text: string, bind: (path: string) => string | undefined): string {
   const pattern = new RegExp(`${PATH.source}|\\{\\{(?!\\{)`, "g");
-  return text.replace(
-    pattern,
-    (match, path?: string) => (path ? bind(path) : undefined) ?? escapeTemplate(match),
-  );
+  return text.replace(pattern, (match, path?: string) => (path && bind(path)) ?? escapeTemplate(match));
 }
 
 export type RenderText = (template: string, scope: Scope) => unknown;
@@ -35,18 +33,14 @@ export function renderJson(template: unknown, scope: Scope, renderText: RenderTe
   }
   if (Array.isArray(template)) return template.map((part) => renderJson(part, scope, renderText));
   if (!isRecord(template)) return template;
-  return Object.fromEntries(
-    Object.entries(template).map(([key, part]) => [key, renderJson(part, scope, renderText)]),
-  );
+  return mapValues(template, (part) => renderJson(part, scope, renderText));
 }
 
 /** The paths of all `{{path}}` placeholders in the strings of a JSON value. */
 export function placeholderPaths(template: unknown): string[] {
   if (typeof template === "string")
     return Array.from(template.matchAll(PLACEHOLDER)).flatMap(([, path]) => path ?? []);
-  return typeof template === "object" && template !== null
-    ? Object.values(template).flatMap(placeholderPaths)
-    : [];
+  return Object.values(template ?? {}).flatMap(placeholderPaths);
 }
 
 export function rootFieldOf(path: string): string {

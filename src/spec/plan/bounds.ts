@@ -4,6 +4,7 @@ import { type JsonSchema, validatorOf } from "../data/fields.js";
 import { toChildItems } from "../data/items.js";
 import { placeholderPaths, render } from "../data/template.js";
 import type { StateUpdate } from "../data/update.js";
+import { mapValues } from "../objects.js";
 import { outputOf } from "../parts.js";
 import type { Spec, Work } from "../schema.js";
 import { exceededLimit, type Scope, valueAt } from "../values.js";
@@ -62,15 +63,10 @@ export function mergeValueBounds(a: unknown, b: unknown): unknown {
 }
 
 export function mergeScopeBounds(a: Scope, b: Scope): Scope {
-  return Object.fromEntries(
-    Object.keys({ ...a, ...b }).map((name) => [name, mergeValueBounds(a[name], b[name])]),
-  );
+  return mapValues({ ...a, ...b }, (_, name) => mergeValueBounds(a[name], b[name]));
 }
 
-export function mergeOutcomes(
-  a: PlannedOutcome | undefined,
-  b: PlannedOutcome | undefined,
-): PlannedOutcome | undefined {
+export function mergeOutcomes(a?: PlannedOutcome, b?: PlannedOutcome): PlannedOutcome | undefined {
   return a && b ? { tally: a.tally.max(b.tally), value: mergeValueBounds(a.value, b.value) } : (a ?? b);
 }
 
@@ -95,9 +91,8 @@ export class UnknownResults extends Unknown {
   constructor(results: unknown[], copies = 1) {
     const times = (amount: number): number => copies && copies * amount;
     super(times(boundsOf(results).bytes), times(results.length));
-    this.valueBytes = times(
-      results.reduce<number>((sum, result) => sum + boundsOf((result as Scope).value).bytes, 0),
-    );
+    const sizes = results.map((result) => boundsOf((result as Scope).value).bytes);
+    this.valueBytes = times(sizes.reduce((sum, bytes) => sum + bytes, 0));
   }
 }
 
@@ -116,16 +111,15 @@ export function outputBound(spec: Spec, scope: Scope): unknown {
 
 /** A called workflow's input, as `parseInput` would return it. */
 export function inputBound({ input }: Spec, args: Scope): Scope {
-  const entries = Object.entries(input).map(([name, type]) => {
+  return mapValues(input, (type, name) => {
     const value = args[name] ?? type.default ?? undefined;
     // Parsing an object can fill in defaults, and an unknown value may turn out to be unset.
     if (hasDefaults(type))
-      return [name, new Unknown(Infinity, boundsOf(mergeValueBounds(value, type.default)).length)];
+      return new Unknown(Infinity, boundsOf(mergeValueBounds(value, type.default)).length);
     if (type.format !== "items")
-      return [name, value instanceof Unknown ? mergeValueBounds(value, type.default) : value];
-    if (Array.isArray(value) && isKnown(value)) return [name, toChildItems(value)];
+      return value instanceof Unknown ? mergeValueBounds(value, type.default) : value;
+    if (Array.isArray(value) && isKnown(value)) return toChildItems(value);
     const { bytes, length } = boundsOf(value);
-    return [name, new Unknown(2 * bytes + ITEM_BYTES * length, length)];
+    return new Unknown(2 * bytes + ITEM_BYTES * length, length);
   });
-  return Object.fromEntries(entries);
 }

@@ -3,8 +3,8 @@ import { argumentsFor } from "../data/input.js";
 import { placeholderPaths, renderJson } from "../data/template.js";
 import { StateUpdate } from "../data/update.js";
 import { type Budgets, evaluateGuard } from "../guards.js";
-import type { WorkByKind } from "../kinds.js";
-import { withKind } from "../kinds.js";
+import { type WorkByKind, withKind } from "../kinds.js";
+import { mapValues } from "../objects.js";
 import {
   appendedFields,
   initialScope,
@@ -35,32 +35,35 @@ import {
 import { Tally } from "./tally.js";
 import { boundsOf, Unknown } from "./unknown.js";
 
-/** What a plan takes agents, tools and people to give. */
+/** What a plan assumes that agents, tools and people return. */
 export interface Assumptions {
   /** Whether any of them may also fail. */
   mayFail: boolean;
   agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): PlannedOutcome;
-  /** Throws where the tool is sure to fail. */
+  /** Throws if the tool is certain to fail. */
   tool(name: string, args: Scope, fields: Fields): unknown;
   /** What awf itself spends on a call of this tool. */
   toolCost?: (name: string) => Tally;
   answer: (fields: Fields) => unknown;
 }
 
-interface Place {
+interface PlanContext {
   spec: Spec;
   scope: Scope;
   /** Whether the thread's messages reach this workflow. */
   hasHistory: boolean;
 }
 
-/** The work that a plan may take, in items. It is a second or two. */
+/** One way in which a visit to a node can end. `routes` is unset for a failure that has no `onError`. */
+type VisitOutcome = { routes?: Route[]; scope: Scope; tally: Tally };
+
+/** The most work that exact planning may do, in units of one map item. This takes a second or two. */
 const MAX_EFFORT = 400_000;
 const FAILED: PlannedOutcomes = { failed: { tally: Tally.NONE, value: undefined } };
 
 class TooManyPaths extends Error {}
 
-/** The most that a run spends, in all and at each node. With too many paths to follow, it is `rough`, and higher. */
+/** A run's worst-case cost, in total and by node. If there are too many paths, it is a higher, `rough` bound. */
 export function plan(spec: Spec, input: Scope, assume: Assumptions): { tally: Tally; rough: boolean } {
   for (let rough = false; ; rough = true) {
     try {
@@ -80,28 +83,28 @@ class Planner {
   ) {}
 
   workflow(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
-    return this.isRough ? this.#count(spec, input, hasHistory) : this.#follow(spec, input, hasHistory);
+    if (this.isRough) return this.#roughBound(spec, input, hasHistory);
+    return this.#followPaths(spec, input, hasHistory);
   }
 
-  /** Follows every path over (node, budgets left). Paths that meet go on as one, with the most of each. */
-  #follow(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
+  /** Follows every path. Paths that reach a node with the same budgets left are merged, keeping the larger bounds. */
+  #followPaths(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
     type Stage = { left: Budgets; at: Map<string, { scope: Scope; tally: Tally }> };
     const order = spendFreeOrder(spec);
     const start = { scope: initialScope(spec, input), tally: Tally.NONE };
-    // A spend leads to a stage later in this map, so each stage is complete by the time that it is reached.
+    // Spending a budget leads to a stage that is later in this map, so a stage is complete when the loop gets to it.
     const stages = new Map<string, Stage>([["", { left: spec.budgets, at: new Map([[spec.start, start]]) }]]);
     const endings: PlannedOutcomes = {};
 
     const arrive = (stage: Stage, to: string | undefined, scope: Scope, tally: Tally): void => {
-      this.#exert(4 + order.length / 2);
+      this.#addEffort(4 + order.length / 2);
       if (to !== undefined && !isTerminal(to)) {
         const other = stage.at.get(to);
-        stage.at.set(
-          to,
-          other
-            ? { scope: mergeScopeBounds(other.scope, scope), tally: tally.max(other.tally) }
-            : { scope, tally },
-        );
+        const merged = other && {
+          scope: mergeScopeBounds(other.scope, scope),
+          tally: tally.max(other.tally),
+        };
+        stage.at.set(to, merged ?? { scope, tally });
         return;
       }
       const value = outputBound(spec, scope);
@@ -114,19 +117,15 @@ class Planner {
       for (const name of order) {
         const before = stage.at.get(name);
         if (!before) continue;
-        const place = { spec, scope: before.scope, hasHistory };
-        for (const { routes, scope, tally } of this.#visit(spec.nodes[name] as Node, place, stage.left)) {
+        const context = { spec, scope: before.scope, hasHistory };
+        for (const { routes, scope, tally } of this.#visit(spec.nodes[name] as Node, context, stage.left)) {
           const sum = before.tally.plus(tally.attributedTo(name));
           if (!routes) arrive(stage, undefined, scope, sum);
           for (const { route, left } of routes ? transitions(routes, scope, stage.left) : []) {
             const nextKey = left === stage.left ? key : Object.values(left).join();
-            if (!stages.has(nextKey)) stages.set(nextKey, { left, at: new Map() });
-            arrive(
-              stages.get(nextKey) as Stage,
-              route.to,
-              assignBound(new StateUpdate(scope, renderBound), route),
-              sum,
-            );
+            const nextStage = stages.get(nextKey) ?? { left, at: new Map() };
+            stages.set(nextKey, nextStage);
+            arrive(nextStage, route.to, assignBound(new StateUpdate(scope, renderBound), route), sum);
           }
         }
       }
@@ -135,60 +134,41 @@ class Planner {
     return endings;
   }
 
-  /** Each way that a visit can go, with the routes that it then takes. A failure that nothing takes has none. */
-  *#visit(
-    node: Node,
-    place: Place,
-    left: Budgets,
-  ): Iterable<{ routes?: Route[]; scope: Scope; tally: Tally }> {
-    const isDue = node.when ? evaluateGuard(node.when, place.scope, left) : true;
-    if (!isDue) yield { routes: node.next, scope: place.scope, tally: Tally.NONE };
-    if (isDue === false) return;
+  *#visit(node: Node, context: PlanContext, left: Budgets): Iterable<VisitOutcome> {
+    const doesWork = node.when ? evaluateGuard(node.when, context.scope, left) : true;
+    if (!doesWork) yield { routes: node.next, scope: context.scope, tally: Tally.NONE };
+    if (doesWork === false) return;
 
-    const update = new StateUpdate(place.scope, renderBound);
-    const { ok, failed } = this.#work(node, place, false, update);
+    const update = new StateUpdate(context.scope, renderBound);
+    const { ok, failed } = this.#work(node, context, false, update);
     // The branches of a parallel node keep what they wrote, even if the node then fails.
     const { scope: branched } = update;
     if (ok)
       yield { routes: node.next, scope: assignBound(update.store(node, ok.value), node), tally: ok.tally };
-    const assigns =
-      [node, ...node.next].some(({ set }) => placeholderPaths(set).length > 0) ||
-      placeholderPaths(node.add).length > 0;
-    const fault = mergeOutcomes(
-      failed,
-      this.assume.mayFail && assigns && ok ? { ...ok, value: undefined } : undefined,
-    );
-    if (!fault) return;
-    // Work that fails may leave what it had, as a child leaves its draft.
+    const templates = [node.set, node.add, ...node.next.map(({ set }) => set)];
+    const mayFailToAssign = placeholderPaths(templates).length > 0;
+    const failure = mergeOutcomes(failed, mayFailToAssign ? this.#asFailure(ok) : undefined);
+    if (!failure) return;
+    // Failed work can still store a partial result, such as a child workflow's draft.
     const stored =
-      fault.value === undefined ? branched : new StateUpdate(branched).store(node, fault.value).scope;
-    const scope = mergeScopeBounds(mergeScopeBounds(place.scope, branched), stored);
-    yield { routes: node.onError, scope, tally: fault.tally };
+      failure.value === undefined ? branched : new StateUpdate(branched).store(node, failure.value).scope;
+    const scope = mergeScopeBounds(mergeScopeBounds(context.scope, branched), stored);
+    yield { routes: node.onError, scope, tally: failure.tally };
   }
 
-  #work(work: Work, place: Place, isItem: boolean, update?: StateUpdate): PlannedOutcomes {
-    const { spec, scope, hasHistory } = place;
+  #work(work: Work, context: PlanContext, isItem: boolean, update?: StateUpdate): PlannedOutcomes {
+    const { spec, scope, hasHistory } = context;
     const fields = resultFields(work, spec);
-    const either = (ok: PlannedOutcome): PlannedOutcomes => ({
-      ok,
-      failed: this.assume.mayFail ? { ...ok, value: undefined } : undefined,
-    });
-    const parsed = ({ tally, value }: PlannedOutcome): PlannedOutcome => ({
-      tally,
-      value: parsedBound(value, typeOfResult(fields)),
-    });
-    this.#exert(1);
+    const either = (ok: PlannedOutcome): PlannedOutcomes => ({ ok, failed: this.#asFailure(ok) });
+    const parsed = (value: unknown): unknown => parsedBound(value, typeOfResult(fields));
+    this.#addEffort(1);
 
     const typed = withKind(work);
     switch (typed.kind) {
       case "agent": {
-        const { tally, value } = this.assume.agent(
-          work,
-          fields,
-          scope,
-          hasHistory && (work.history ?? !isItem),
-        );
-        const called = Object.values(work.workflows ?? {}).map((tool) => this.#asTool(tool, value));
+        const seesHistory = hasHistory && (work.history ?? !isItem);
+        const { tally, value } = this.assume.agent(work, fields, scope, seesHistory);
+        const called = Object.values(work.workflows ?? {}).map((tool) => this.#workflowToolCost(tool, value));
         return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
       }
       case "ask":
@@ -196,12 +176,8 @@ class Planner {
       case "tool":
         try {
           const args = work.args ? (renderJson(work.args, scope, renderBound) as Scope) : scope;
-          return either(
-            parsed({
-              tally: this.assume.toolCost?.(typed.work.tool) ?? Tally.NONE,
-              value: this.assume.tool(typed.work.tool, args, fields),
-            }),
-          );
+          const tally = this.assume.toolCost?.(typed.work.tool) ?? Tally.NONE;
+          return either({ tally, value: parsed(this.assume.tool(typed.work.tool, args, fields)) });
         } catch {
           return FAILED;
         }
@@ -209,98 +185,96 @@ class Planner {
         const child = typed.work.call;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
         const { ok, failed } = this.workflow(child, input, hasHistory && work.history === true);
-        return { ok: ok && parsed(ok), failed };
+        return { ok: ok && { ...ok, value: parsed(ok.value) }, failed };
       }
       case "map":
-        return this.#checked(this.#map(typed.work, place), fields);
+        return this.#withValidation(this.#map(typed.work, context), fields);
       case "parallel": {
         const branches = Object.entries(typed.work.parallel).map(([name, branch]) => {
-          const endings = this.#work(branch, place, false);
+          const endings = this.#work(branch, context, false);
           const { writes } = new StateUpdate(scope).store(branch, endings.ok?.value ?? new Unknown(0));
           for (const [field, value] of Object.entries(writes)) {
             update?.write(field, endings.failed ? mergeValueBounds(scope[field], value) : value);
           }
           return itemOutcome({ name }, endings);
         });
-        return this.#checked({ ok: listOutcome(branches) }, fields);
+        return this.#withValidation({ ok: listOutcome(branches) }, fields);
       }
       case "junction":
         return { ok: { tally: Tally.NONE, value: undefined } };
     }
   }
 
-  /** A workflow that an agent calls, with input that is no longer than one of its replies. */
-  #asTool({ call, maxUses = DEFAULTS.maxUses }: Work, reply: unknown): Tally {
-    const child = call as Spec;
-    const { mayFail, answer } = this.assume;
-    const args = Object.entries(child.input).map(([name, type]) => [
-      name,
-      mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
-    ]);
-    return worstCaseTally(this.workflow(child, inputBound(child, Object.fromEntries(args)), false)).times(
-      mayFail ? maxUses : 1,
-    );
+  /** The same work failing after its whole cost is spent, or undefined if the plan assumes no failures. */
+  #asFailure(ok: PlannedOutcome | undefined): PlannedOutcome | undefined {
+    return this.assume.mayFail && ok ? { ...ok, value: undefined } : undefined;
   }
 
-  #map({ map, each, maxItems = DEFAULTS.maxItems }: WorkByKind["map"], place: Place): PlannedOutcomes {
-    const { spec, scope } = place;
+  /** The cost of a workflow that an agent calls as a tool. Its input is no longer than one of the agent's replies. */
+  #workflowToolCost({ call, maxUses = DEFAULTS.maxUses }: Work, reply: unknown): Tally {
+    const child = call as Spec;
+    const { mayFail, answer } = this.assume;
+    const args = mapValues(child.input, (type, name) =>
+      mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
+    );
+    return worstCaseTally(this.workflow(child, inputBound(child, args), false)).times(mayFail ? maxUses : 1);
+  }
+
+  #map(
+    { map, each, maxItems = DEFAULTS.maxItems }: WorkByKind["map"],
+    context: PlanContext,
+  ): PlannedOutcomes {
+    const { spec, scope } = context;
     const list = valueAt(scope, map) ?? [];
     const run = (item: unknown): PlannedOutcome =>
-      itemOutcome(item, this.#work(each, { ...place, scope: { ...scope, item } }, true));
+      itemOutcome(item, this.#work(each, { ...context, scope: { ...scope, item } }, true));
     if (!(list instanceof Unknown)) {
       if (!Array.isArray(list) || list.length > maxItems) return FAILED;
       if (!this.isRough) return { ok: listOutcome(list.map(run)) };
     }
     const { bytes, length } = boundsOf(list);
-    // An append checks only its element, so the list's own limit says nothing of one that is appended to.
+    // Appending validates only the new element, so a list that is appended to can outgrow its type's `maxItems`.
     const type = appendedFields(spec).has(map) ? undefined : typeAt({ ...spec.input, ...spec.state }, map);
-    const count = Math.min(
-      length,
-      maxItems,
-      (type && !isLoadedInput(type) ? type.maxItems : undefined) ?? Infinity,
-    );
+    const declaredMax = type && !isLoadedInput(type) ? type.maxItems : undefined;
+    const count = Math.min(length, maxItems, declaredMax ?? Infinity);
     // An item's cost grows no faster than its size, so items of equal size are the worst case.
     const { tally, value } = run(new Unknown(bytes / (count || 1)));
     const results = new UnknownResults([value], count);
     return { ...FAILED, ok: { tally: tally.times(count), value: results } };
   }
 
-  /** A list of results fails its step only if its field has rules for it. */
-  #checked({ ok, failed }: PlannedOutcomes, fields: Fields): PlannedOutcomes {
+  /** A list of results can fail validation only if the type of its field has constraints. */
+  #withValidation({ ok, failed }: PlannedOutcomes, fields: Fields): PlannedOutcomes {
     const hasRules = Object.values(fields).some(
       ({ type: _a, description: _b, items = {}, ...rules }) => !isEmpty(rules) || !isEmpty(items),
     );
-    return { ok, failed: hasRules && this.assume.mayFail && ok ? { ...ok, value: undefined } : failed };
+    return { ok, failed: (hasRules && this.#asFailure(ok)) || failed };
   }
 
-  /** Knows nothing of the state, and takes every spend to be followed by the heaviest stretch that it could be. */
-  #count(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
-    const unknown = Object.fromEntries(Object.keys(spec.state).map((name) => [name, new Unknown()]));
-    const place = { spec, scope: { ...input, ...unknown }, hasHistory };
-    const stretches = new Map<string, Tally>();
-    const heaviest = (routes: Route[], budget?: string): Tally =>
-      [
-        ...new Set(routes.flatMap(({ spend, to }) => (spend === budget ? (stretches.get(to) ?? []) : []))),
-      ].reduce((a, b) => a.max(b), Tally.NONE);
+  /** Ignores the state, and assumes that each budget trip is followed by the costliest path up to the next one. */
+  #roughBound(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
+    const unknown = mapValues(spec.state, () => new Unknown());
+    const context = { spec, scope: { ...input, ...unknown }, hasHistory };
+    const costFrom = new Map<string, Tally>();
+    const worstCost = (routes: Route[], budget?: string): Tally => {
+      const targets = new Set(routes.filter(({ spend }) => spend === budget).map(({ to }) => to));
+      return [...targets].flatMap((to) => costFrom.get(to) ?? []).reduce((a, b) => a.max(b), Tally.NONE);
+    };
     for (const name of spendFreeOrder(spec).reverse()) {
       const node = spec.nodes[name] as Node;
-      stretches.set(
-        name,
-        worstCaseTally(this.#work(node, place, false))
-          .attributedTo(name)
-          .plus(heaviest(routesOf(node))),
-      );
+      const own = worstCaseTally(this.#work(node, context, false)).attributedTo(name);
+      costFrom.set(name, own.plus(worstCost(routesOf(node))));
     }
     const routes = Object.values(spec.nodes).flatMap(routesOf);
     const tally = Object.entries(spec.budgets).reduce(
-      (sum, [budget, trips]) => sum.plus(heaviest(routes, budget).times(trips)),
-      heaviest([{ to: spec.start }]),
+      (sum, [budget, trips]) => sum.plus(worstCost(routes, budget).times(trips)),
+      worstCost([{ to: spec.start }]),
     );
     const ending = { tally, value: new Unknown() };
     return { ok: ending, failed: ending };
   }
 
-  #exert(effort: number): void {
+  #addEffort(effort: number): void {
     this.#effort += effort;
     if (this.#effort > MAX_EFFORT && !this.isRough) throw new TooManyPaths();
   }

@@ -41,9 +41,7 @@ export class Tally {
       usd: join(a.usd, b.usd),
     });
     const nodes = Object.keys({ ...this.byNode, ...other.byNode });
-    return new Tally(
-      both(this.cost, other.cost),
-      Object.fromEntries(nodes.map((node) => [node, both(this.byNode[node], other.byNode[node])])),
-    );
+    const byNode = nodes.map((node) => [node, both(this.byNode[node], other.byNode[node])]);
+    return new Tally(both(this.cost, other.cost), Object.fromEntries(byNode));
   }
 }

@@ -5,10 +5,10 @@ import type { Usage } from "./result.js";
 /** What a run reports while it works. */
 export type RunEvent =
   | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
-  /** It is left to a worker. Of its events, only `node` is seen here from then on. */
+  /** The run was handed to a worker. From now on, this process sees only its `node` events. */
   | { type: "queued"; run: string }
   | ({ type: "warning" } & Warning)
-  /** A request is waiting, is to be tried again, or goes to a fallback. Any text that it had streamed is void. */
+  /** A request is waiting, will be retried, or goes to a fallback. Discard any text that it had streamed. */
   | { type: "delay"; path: string; message: string }
   | { type: "token"; path: string; agent: string; text: string }
   | { type: "node"; node: string }

@@ -5,25 +5,25 @@ export interface Message {
 
 export interface Known {
   id: number;
-  /** The day that it was stored. */
+  /** The date on which the fact was stored. */
   on: string;
   text: string;
 }
 
-/** What an agent is told of the past, apart from what is looked up for its run. */
+/** The conversation history, blocks and facts that an agent is shown. */
 export interface Memory {
-  /** The thread's window. */
+  /** The thread's recent messages. */
   history: Message[];
   /** The thread's blocks that are not empty, by name. */
   blocks: Record<string, string>;
   /** The namespace's top facts. */
   facts: Known[];
-  /** Whether there is anything to look up: facts, or turns before the window. */
+  /** Whether there is anything to look up: facts, or turns older than `history`. */
   mayRecall: boolean;
   recalled?: Recalled;
 }
 
-/** What bears on a run's input. */
+/** The older turns and the facts that a search found relevant to a run's input. */
 export interface Recalled {
   turns: { turn: number; text: string }[];
   facts: Known[];

@@ -1,4 +1,5 @@
-/** How logs and traces learn of the work that a run really does. What its journal answers is not told again. */
+/** The hooks through which logs and traces observe a run. Calls replayed from the journal are not reported. */
+import type { Tokens } from "./result.js";
 
 export type Act = { path: string } & (
   | { kind: "node"; node: string }
@@ -15,30 +16,24 @@ export type Act = { path: string } & (
   | { kind: "approval"; tool: string; args: unknown; askedAt?: number }
 );
 
-export interface ActEnd {
+export interface ActResult {
   error?: { code: string; message: string };
   /** A reply's text and calls, or a tool's result. */
   result?: unknown;
-  /** Where a node went on to, why a reply ended, or what became of an approval. */
+  /** A node's next node, a reply's finish reason, or an approval's status. */
   outcome?: string;
-  tokens?: {
-    inputTokens: number;
-    outputTokens: number;
-    cacheReadTokens?: number;
-    cacheWriteTokens?: number;
-    reasoningTokens?: number;
-  };
+  tokens?: Tokens;
   usd?: number | null;
 }
 
-/** Told what went to a provider and what came back, as it was on the wire. */
+/** Receives the raw bodies of a provider's requests and replies. */
 export type Tap = (direction: "request" | "reply", body: unknown) => void;
 
-export interface Probed {
-  end(ending: ActEnd): void;
-  /** Does work as part of this act, so that the work's own spans nest in its. */
+export interface ActHandle {
+  end(ending: ActResult): void;
+  /** Runs `work` in this act's trace context, so that the spans it creates are children of this act's span. */
   within?<T>(work: () => T): T;
   tap?: Tap;
 }
 
-export type Probe = (act: Act) => Probed;
+export type Probe = (act: Act) => ActHandle;

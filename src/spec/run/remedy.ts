@@ -3,7 +3,7 @@ import type { Caps } from "../caps.js";
 /** A limit that can stop a run. `maxOutputTokens` is a setting, and the others are the run's caps. */
 export type Limit = keyof Caps | "maxOutputTokens";
 
-/** What to do next, as data. Each `action` is the name of a runtime's method. */
+/** What to do next, as data. Each `action` names a method of the runtime. */
 export type Remedy =
   | {
       action: "resume";
@@ -12,10 +12,10 @@ export type Remedy =
       retryFailed: boolean;
       /** The limits to raise first. Without that, the run stops at the same place again. */
       raise: Limit[];
-      /** The present value of the limit, where `raise` names exactly one cap. */
+      /** The current value of the limit, if `raise` names exactly one cap. */
       limit?: number;
     }
-  /** `id` names the first of the run's open requests. `approve` also stands for `deny`. */
+  /** `id` names the first of the run's open requests. For `approve`, `deny` is valid too. */
   | { action: "answer" | "approve" | "resolve"; run: string; id: string }
   | { action: "wait" | "cancel"; run: string }
   /** After an unknown id or name, list those that exist. */

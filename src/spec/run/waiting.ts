@@ -6,12 +6,12 @@ import type { Remedy } from "./remedy.js";
 export type PersonRequest =
   /** An ask node's or an agent's question, and the type of its answer. */
   | { kind: "question"; question: string; type: JsonSchema }
-  /** A call that may be made only once a person has approved these very arguments. */
+  /** A call that may be made only once a person has approved exactly these arguments. */
   | { kind: "approval"; tool: string; args: unknown }
-  /** A call of a `once` tool: its end was not seen, or its step has called that tool before. */
+  /** A call of a `once` tool that was started but has no recorded result, or whose step already called the tool. */
   | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown };
 
-/** A request that has no answer yet. `path` is its place in the run, and `expiresAt` is in ms since 1970. */
+/** A request that has no answer yet. `path` is its position in the run, and `expiresAt` is in ms since 1970. */
 export type Waiting = PersonRequest & { id: string; path: string; expiresAt?: number };
 
 /** Whether a request can still be answered. */
@@ -25,24 +25,20 @@ export interface Decision {
   reason?: string;
 }
 
-const SHOWN = 8000;
+const MAX_SHOWN = 8000;
 
-/** Spells out the characters that cannot be seen, or that turn a text round. */
+/** Replaces invisible characters, and those that change the direction of text, with Unicode escapes. */
 export function escapeInvisible(text: string): string {
-  const spelt = (sign: string): string =>
-    sign
-      .split("")
-      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-      .join("");
-  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spelt);
+  const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (char) => char.split("").map(escapeUnit).join(""));
 }
 
-/** A call with all of its arguments. */
+/** Formats a call with all of its arguments, for a person to check. */
 export function describeCall({ tool, args }: { tool: string; args: unknown }): string {
   return `${tool} ${escapeInvisible(JSON.stringify(args))}`;
 }
 
-/** How a person settles a call: make it, or go on as if it had given this result. */
+/** A person's decision on a `once` call: make it again, or continue as if it had returned `result`. */
 export interface Resolution {
   retry: boolean;
   result?: unknown;
@@ -50,10 +46,10 @@ export interface Resolution {
 
 /** What a run asks of a person, in a sentence. */
 export function describeWait(wait: Waiting): string {
-  if (wait.kind === "question") return `It asks: ${clip(wait.question.trim(), SHOWN)}`;
+  if (wait.kind === "question") return `It asks: ${clip(wait.question.trim(), MAX_SHOWN)}`;
   const whole = describeCall(wait);
-  const call =
-    whole.length > SHOWN ? `${clip(whole, SHOWN)} (cut: the result's "waiting" has all of it)` : whole;
+  const note = whole.length > MAX_SHOWN ? ` (cut: the result's "waiting" has all of it)` : "";
+  const call = `${clip(whole, MAX_SHOWN)}${note}`;
   if (wait.kind === "repeat")
     return `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}`;
   if (wait.kind === "unknown_outcome")
