@@ -4,6 +4,7 @@ import { escapeTemplate } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
 import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { AwfError, choices } from "../spec/errors.js";
+import { mapValues } from "../spec/objects.js";
 import { isTerminal } from "../spec/parts.js";
 import { agentSchema, nameSchema } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
@@ -34,29 +35,27 @@ export const agentOption = z.union([agentName, agentObject], "expected an agent'
 
 export type AgentOptions = z.output<typeof agentObject>;
 
-export function asAgentObject<T extends { name: string }>(given: string | T): T {
+function asAgentObject<T extends { name: string }>(given: string | T): T {
   return typeof given === "string" ? ({ name: given } as T) : given;
 }
 
 export function toAgent(given: string | AgentOptions): AgentDefinition {
   const { name, description, system, tools, vars = {}, model, effort } = asAgentObject(given);
-  const texts = Object.fromEntries(
-    Object.entries(vars).map(([key, value]) => [key, escapeTemplate(asText(value))]),
-  );
-  const own =
-    system === undefined
-      ? Object.keys(texts).length > 0 && { vars: texts }
-      : { system: withVars(system, texts) };
-  return { name, description, tools, model, effort, ...own };
+  const texts = mapValues(vars, (value) => escapeTemplate(asText(value)));
+  const agent = { name, description, tools, model, effort };
+  if (system !== undefined) return { ...agent, system: withVars(system, texts) };
+  return Object.keys(texts).length > 0 ? { ...agent, vars: texts } : agent;
 }
+
+type Placed<T> = T & { node: string };
 
 /** Gives each agent a unique, valid node name that is close to its own name and is not in `taken`. */
 export function withNodeNames<T extends { name: string }>(
-  agents: T[],
+  given: (string | T)[],
   taken: string[],
-): (T & { node: string })[] {
+): Placed<T>[] {
   const used = new Set(taken);
-  return agents.map((agent) => {
+  return given.map(asAgentObject<T>).map((agent) => {
     const base =
       agent.name
         .normalize("NFKD")
@@ -76,18 +75,14 @@ export function checkDistinctNames(agents: { name: string }[], reserved: string[
   const names = [...reserved, ...agents.map(({ name }) => name.toLowerCase())];
   const twice = names.find((name, index) => names.indexOf(name) < index);
   if (twice === undefined) return;
-  throw new AwfError(
-    "bad_input",
-    `The name "${twice}" is ${reserved.includes(twice) ? "reserved" : "there twice"}. Rename that agent.`,
-  );
+  const problem = reserved.includes(twice) ? "reserved" : "there twice";
+  throw new AwfError("bad_input", `The name "${twice}" is ${problem}. Rename that agent.`);
 }
 
 export function findAgentByName<T extends { name: string }>(agents: T[], name: string, where: string): T {
   const agent = agents.find((known) => known.name.toLowerCase() === name.toLowerCase());
   if (agent) return agent;
   const names = agents.map((known) => known.name);
-  throw new AwfError(
-    "bad_input",
-    `${where} names "${name}", which is not among the agents. ${choices(names, name)}`,
-  );
+  const message = `${where} names "${name}", which is not among the agents. ${choices(names, name)}`;
+  throw new AwfError("bad_input", message);
 }

@@ -4,8 +4,7 @@ import { AwfError } from "../spec/errors.js";
 import { isRecord } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, toAgent, toolList } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, type Named } from "./goal.js";
 
 export const agentOptions = z.strictObject({
   agent: agentName.optional().describe("An agent's name"),
@@ -36,13 +35,8 @@ type OutputOf<O> = O extends { schema: AnyZod<infer T> }
 export function agent<O extends Options = Options>(
   options?: O,
 ): GoalWorkflow<{ messages?: readonly z.input<typeof message>[] }, OutputOf<O>> {
-  const {
-    name,
-    agent: chosen,
-    format,
-    schema,
-    ...rest
-  } = builtInOptions("agent", agentOptions, options ?? {});
+  const parsed = builtInOptions("agent", agentOptions, options ?? {});
+  const { name, agent: chosen, format, schema, ...rest } = parsed;
   if (schema && format === "text")
     throw new AwfError("bad_input", 'A schema asks for JSON, so format cannot be "text".');
   const given =

@@ -16,12 +16,12 @@ import { joinSections } from "./sections.js";
 import { supervisor, supervisorOptions } from "./supervisor.js";
 import { swarm, swarmOptions } from "./swarm.js";
 
-/** A function from options to a workflow, with the schema that gives it flags and MCP arguments. */
+/** A function from options to a workflow, with the options schema from which its flags and MCP arguments are made. */
 export interface Entry {
   options: z.ZodObject;
   // oxlint-disable-next-line typescript/no-explicit-any -- each workflow parses its own options
   build: (options: any) => Workflow;
-  /** What to choose it for, in words that follow "Choose it for". */
+  /** What the workflow suits, as a phrase that completes "Choose it for". */
   when?: string;
 }
 
@@ -46,7 +46,7 @@ export const BUILT_IN = {
   auto: { options: autoOptions, build: auto, when: "a goal that no other clearly fits" },
 } satisfies Record<string, Entry>;
 
-/** The code that the built-in workflows name. Every process has it, so any can resume their runs. */
+/** The tools that the built-in workflows call. Every process has them, so any process can resume such a run. */
 export const HELPERS: readonly PureTool[] = [
   joinSections,
   draftReview,

@@ -5,8 +5,7 @@ import { agentSchema } from "../spec/schema.js";
 import type { Json } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, checkDistinctNames, findAgentByName, toolList } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, goal } from "./goal.js";
+import { builtInOptions, goal, type Named } from "./goal.js";
 
 const { model, effort } = agentSchema.shape;
 const text = z.string().trim().min(1);
@@ -80,10 +79,9 @@ const MANAGER = {
 /** Binds `{name}` to an input and `{goal}` to the goal. `{{name}}` and `${name}` stay literal text. */
 function bindInputs(given: string): string {
   const pieces = given.split(/(?<![{$])\{([A-Za-z]\w*)\}(?!\})/);
+  const placeholder = (name: string): string => (name === "goal" ? "{{goal}}" : `{{inputs.${name}}}`);
   return pieces
-    .map((piece, index) =>
-      index % 2 === 0 ? escapeTemplate(piece) : `{{${piece === "goal" ? "" : "inputs."}${piece}}}`,
-    )
+    .map((piece, index) => (index % 2 === 0 ? escapeTemplate(piece) : placeholder(piece)))
     .join("");
 }
 
@@ -139,24 +137,16 @@ function nodesOf({ id, brief, workers, next }: Stage, isManaged: boolean): [stri
     ],
     onError: { ...accept, why: "it stands unreviewed" },
   };
-  return [
-    ...Object.entries(workers.length > 1 ? { [`assign_${id}`]: assign } : {}),
-    ...work,
-    [`review_${id}`, review],
-  ];
+  const reviewed: [string, object][] = [...work, [`review_${id}`, review]];
+  return workers.length > 1 ? [[`assign_${id}`, assign], ...reviewed] : reviewed;
 }
 
 export type CrewInput = { goal?: string; inputs?: Readonly<Record<string, Json>>; files?: readonly string[] };
 
 /** Agents with roles do a list of tasks in order. Each task sees the results of those before it. */
 export function crewWorkflow(options: Named<z.input<typeof crewOptions>> = {}): Workflow<CrewInput, string> {
-  const {
-    name,
-    agents = AGENTS,
-    tasks = TASKS,
-    process,
-    maxRevisions,
-  } = builtInOptions("crew", crewOptions, options);
+  const parsed = builtInOptions("crew", crewOptions, options);
+  const { name, agents = AGENTS, tasks = TASKS, process, maxRevisions } = parsed;
   const members = agents.map(({ role, goal, backstory, ...rest }): Member => {
     const lines = [`You are ${role}.`, backstory, `Your goal: ${goal}`];
     return { ...rest, name: role, description: goal, system: bindInputs(lines.filter(Boolean).join("\n")) };
@@ -172,15 +162,10 @@ export function crewWorkflow(options: Named<z.input<typeof crewOptions>> = {}): 
       worker,
       node: candidates.length > 1 ? `${id}_${count + 1}` : id,
     }));
-    const task = bindInputs(
-      `The task: ${description}${expectedOutput && `\n\nThe expected output: ${expectedOutput}`}`,
-    );
-    return {
-      id,
-      workers,
-      task,
-      brief: `The overall goal: {{goal}}\n\nThe results so far:{{context}}\n\n${task}`,
-    };
+    const expected = expectedOutput && `\n\nThe expected output: ${expectedOutput}`;
+    const task = bindInputs(`The task: ${description}${expected}`);
+    const brief = `The overall goal: {{goal}}\n\nThe results so far:{{context}}\n\n${task}`;
+    return { id, workers, task, brief };
   });
   const [start = "", ...following] = stages.map(({ id, workers }) =>
     workers.length > 1 ? `assign_${id}` : id,

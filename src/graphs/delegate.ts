@@ -3,11 +3,10 @@ import { AwfError } from "../spec/errors.js";
 import { Unknown } from "../spec/plan/unknown.js";
 import { definePureTool } from "../spec/tool.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, toAgent } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, concurrencyOption, type GoalWorkflow, goal } from "./goal.js";
-import { tasks } from "./parallel.js";
-import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { agentOption } from "./agent-options.js";
+import { builtInOptions, concurrencyOption, type GoalWorkflow, goal, type Named } from "./goal.js";
+import { tasks, taskWork } from "./parallel.js";
+import { ifAllFailed, joinSectionsWork, taskFields, WORKER } from "./sections.js";
 import { splitGoal } from "./split-goal.js";
 
 export const delegateOptions = z.strictObject({
@@ -35,10 +34,8 @@ export const splitIntoChildren = definePureTool({
   run({ goal, children, split, maxDepth, maxChildren }) {
     const parts = children ?? splitGoal(goal, split, maxDepth);
     if (parts.length <= maxChildren) return parts;
-    throw new AwfError(
-      "tool",
-      `The goal has ${parts.length} parts, and maxChildren is ${maxChildren}. Run it again with more, or split less.`,
-    );
+    const message = `The goal has ${parts.length} parts, and maxChildren is ${maxChildren}. Run it again with more, or split less.`;
+    throw new AwfError("tool", message);
   },
   bound: ({ maxChildren }) => new Unknown(Infinity, Number(maxChildren)),
 });
@@ -47,12 +44,8 @@ export const splitIntoChildren = definePureTool({
 export function delegate(
   options: Named<z.input<typeof delegateOptions>> = {},
 ): GoalWorkflow<{ children?: readonly string[] }> {
-  const {
-    name,
-    agent = WORKER,
-    maxParallel,
-    ...limits
-  } = builtInOptions("delegate", delegateOptions, options);
+  const parsed = builtInOptions("delegate", delegateOptions, options);
+  const { name, agent = WORKER, maxParallel, ...limits } = parsed;
   return defineWorkflow({
     name,
     description:
@@ -70,7 +63,7 @@ export function delegate(
       },
       work: {
         map: "parts",
-        each: { agent: toAgent(agent), prompt: TASK_PROMPT, history: true },
+        each: taskWork(agent),
         concurrency: maxParallel,
         writes: "results",
         next: "join",

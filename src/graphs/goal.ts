@@ -26,18 +26,16 @@ export function parseWorkflowOptions<T>(workflow: string, schema: z.ZodType<T>, 
   return parse(schema, given, "bad_input", `Bad options for ${workflow}`);
 }
 
-/** In code, every built-in workflow also takes a `name`, which tells its runs from those of another one like it. */
+/** In code, every built-in workflow also takes a `name`, to tell its runs from those of another instance. */
 export type Named<Options> = Options & { name?: string };
+
+const namedOptions = z.looseObject({ name: nameSchema.optional() });
 
 export function builtInOptions<T>(
   workflow: string,
   schema: z.ZodType<T>,
   given: unknown,
 ): T & { name: string } {
-  const { name = workflow, ...options } = parseWorkflowOptions(
-    workflow,
-    z.looseObject({ name: nameSchema.optional() }),
-    given,
-  );
+  const { name = workflow, ...options } = parseWorkflowOptions(workflow, namedOptions, given);
   return { ...parseWorkflowOptions(workflow, schema, options), name };
 }

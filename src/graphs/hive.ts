@@ -2,16 +2,8 @@ import { z } from "zod";
 import { escapeTemplate } from "../spec/data/template.js";
 import { AwfError } from "../spec/errors.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import {
-  agentName,
-  agentObject,
-  asAgentObject,
-  checkDistinctNames,
-  toAgent,
-  withNodeNames,
-} from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
+import { agentName, agentObject, checkDistinctNames, toAgent, withNodeNames } from "./agent-options.js";
+import { builtInOptions, type GoalWorkflow, goal, heading, type Named } from "./goal.js";
 import { reviewFields } from "./review.js";
 
 const department = agentObject.extend({ focus: z.string().optional() });
@@ -60,20 +52,14 @@ const HEADINGS = {
 
 /** Departments review a goal in parallel, in waves. A critic's objections feed into the next wave. */
 export function hive(options: Named<z.input<typeof hiveOptions>> = {}): GoalWorkflow {
-  const {
-    name,
-    departments = DEPARTMENTS,
-    waves,
-    maxSubagents,
-  } = builtInOptions("hive", hiveOptions, options);
+  const parsed = builtInOptions("hive", hiveOptions, options);
+  const { name, departments = DEPARTMENTS, waves, maxSubagents } = parsed;
   if (departments.length * waves > maxSubagents) {
     const count = `${departments.length} departments in ${waves} waves are ${departments.length * waves} subagents`;
-    throw new AwfError(
-      "bad_input",
-      `${count}, and maxSubagents is ${maxSubagents}. Use fewer departments or waves.`,
-    );
+    const message = `${count}, and maxSubagents is ${maxSubagents}. Use fewer departments or waves.`;
+    throw new AwfError("bad_input", message);
   }
-  const members = withNodeNames(departments.map(asAgentObject), []).map((member, index) => ({
+  const members = withNodeNames(departments, []).map((member, index) => ({
     ...member,
     field: `report${index + 1}`,
   }));
@@ -91,6 +77,7 @@ Keep to that angle.`;
 Give your whole report as a list of at most six findings, the most serious first, each in a sentence or two with its reason.`;
     return [node, { agent: toAgent(isNamedAgent ? member : { system, ...member }), prompt, writes: field }];
   });
+  const sections = members.map(({ name, field }) => `## ${escapeTemplate(name)}\n\n{{${field}}}`);
 
   return defineWorkflow({
     name,
@@ -112,11 +99,7 @@ Give your whole report as a list of at most six findings, the most serious first
     nodes: {
       departments: {
         parallel: Object.fromEntries(branches),
-        set: {
-          reports: members
-            .map(({ name, field }) => `## ${escapeTemplate(name)}\n\n{{${field}}}`)
-            .join("\n\n"),
-        },
+        set: { reports: sections.join("\n\n") },
         next: [
           {
             when: { all: members.map(({ field }) => ({ field: field as "reports", empty: true })) },

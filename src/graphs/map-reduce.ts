@@ -6,8 +6,7 @@ import { AwfError } from "../spec/errors.js";
 import type { ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, concurrencyOption, goal } from "./goal.js";
+import { builtInOptions, concurrencyOption, goal, type Named } from "./goal.js";
 
 export const mapReduceOptions = z.strictObject({
   mapPrompt: z
@@ -61,19 +60,13 @@ const routes = [
   { to: "failed", why: "there is no result to reduce" },
 ] as const;
 
+type Input = { goal?: string; items: string | readonly unknown[]; files?: readonly string[] };
+type Output = string | ItemResult<Item, string>[];
+
 /** Asks one question of every item, and joins the answers in a tree, so that any number fits the context. */
-export function mapReduce(
-  options: Named<z.input<typeof mapReduceOptions>> = {},
-): Workflow<
-  { goal?: string; items: string | readonly unknown[]; files?: readonly string[] },
-  string | ItemResult<Item, string>[]
-> {
-  const {
-    name,
-    mapPrompt,
-    reducePrompt = REDUCE_PROMPT,
-    concurrency,
-  } = builtInOptions("map-reduce", mapReduceOptions, options);
+export function mapReduce(options: Named<z.input<typeof mapReduceOptions>> = {}): Workflow<Input, Output> {
+  const parsed = builtInOptions("map-reduce", mapReduceOptions, options);
+  const { name, mapPrompt, reducePrompt = REDUCE_PROMPT, concurrency } = parsed;
   const itemPrompt =
     mapPrompt === undefined
       ? MAP_PROMPT
@@ -142,7 +135,7 @@ export function mapReduce(
         next: "done",
       },
     },
-  }) as Workflow<object, string | ItemResult<Item, string>[]>;
+  }) as Workflow<object, Output>;
 }
 
 /** Rewrites `{name}` and `{{name}}` in a user's prompt to read `fields[name]`. The first name is required. */
@@ -152,10 +145,8 @@ function bindPrompt(option: string, prompt: string, fields: Record<string, strin
   const used = Array.from(prompt.matchAll(placeholder), ([, double, single]) => double ?? single);
   const unknownPath = placeholderPaths(prompt).find((path) => !names.includes(path));
   if (unknownPath !== undefined) {
-    throw new AwfError(
-      "bad_input",
-      `${option} has {{${unknownPath}}}, but can only use {{${names.join("}}, {{")}}}.`,
-    );
+    const message = `${option} has {{${unknownPath}}}, but can only use {{${names.join("}}, {{")}}}.`;
+    throw new AwfError("bad_input", message);
   }
   if (!used.includes(names[0])) {
     throw new AwfError("bad_input", `${option} must have {{${names[0]}}}, or the model would not see it.`);

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, type Named } from "./goal.js";
 import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 
 export const orchestratorOptions = z.strictObject({

@@ -1,9 +1,8 @@
 import { z } from "zod";
-import type { Workflow } from "../spec/definition.js";
+import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, toAgent } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, concurrencyOption, goal } from "./goal.js";
+import { type AgentOptions, agentOption, toAgent } from "./agent-options.js";
+import { builtInOptions, concurrencyOption, goal, type Named } from "./goal.js";
 import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
 
 export const parallelOptions = z.strictObject({
@@ -12,6 +11,13 @@ export const parallelOptions = z.strictObject({
 });
 
 export const tasks = z.array(z.string().regex(/\S/, "a task cannot be blank")).min(1).max(1000);
+
+type TaskWork = { agent: AgentDefinition; prompt: string; history: boolean };
+
+/** The work of a map for one task. */
+export function taskWork(agent: string | AgentOptions): TaskWork {
+  return { agent: toAgent(agent), prompt: TASK_PROMPT, history: true };
+}
 
 /** Does independent tasks in parallel, and returns a Markdown section for each. */
 export function parallel(
@@ -27,13 +33,7 @@ export function parallel(
     output: ["sections", "results"],
     start: "work",
     nodes: {
-      work: {
-        map: "tasks",
-        each: { agent: toAgent(agent), prompt: TASK_PROMPT, history: true },
-        concurrency,
-        writes: "results",
-        next: "join",
-      },
+      work: { map: "tasks", each: taskWork(agent), concurrency, writes: "results", next: "join" },
       join: { ...joinSectionsWork, next: [ifAllFailed, "done"] },
     },
   }) as Workflow<object, string>;

@@ -3,9 +3,8 @@ import { escapeTemplate } from "../spec/data/template.js";
 import { definePureTool } from "../spec/tool.js";
 import { asText, extractJsonObject } from "../spec/values.js";
 import { defineWorkflow } from "../spec/workflow.js";
-import { agentOption, asAgentObject, toAgent, withNodeNames } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, type GoalWorkflow, goal } from "./goal.js";
+import { agentOption, toAgent, withNodeNames } from "./agent-options.js";
+import { builtInOptions, type GoalWorkflow, goal, type Named } from "./goal.js";
 
 export const pipelineOptions = z.strictObject({
   agents: z
@@ -25,11 +24,8 @@ export const readStatus = definePureTool({
   input: z.object({ output: z.string() }),
   run({ output }) {
     const json = /^(```\w*\s*)?\{.*\}(\s*```)?$/s.test(output) ? extractJsonObject(output) : undefined;
-    const hasFailed = asText(json?.status).toLowerCase() === "failed";
-    return {
-      status: hasFailed ? "failed" : "ok",
-      reason: hasFailed ? asText(json?.reason ?? json?.error) : "",
-    };
+    if (asText(json?.status).toLowerCase() !== "failed") return { status: "ok", reason: "" };
+    return { status: "failed", reason: asText(json?.reason ?? json?.error) };
   },
 });
 
@@ -37,10 +33,8 @@ export const readStatus = definePureTool({
 export function pipeline(options: Named<z.input<typeof pipelineOptions>> = {}): GoalWorkflow {
   const { name, agents } = builtInOptions("pipeline", pipelineOptions, options);
   const statusNode = (index: number): string => `status_${index + 1}`;
-  const steps = withNodeNames(
-    agents.map(asAgentObject),
-    agents.map((_, index) => statusNode(index)),
-  );
+  const statusNodes = agents.map((_, index) => statusNode(index));
+  const steps = withNodeNames(agents, statusNodes);
 
   const nodes = steps.flatMap((step, index) => {
     const previous = index === 0 ? "" : "The output of the step before, which you work on:\n{{output}}\n\n";
@@ -51,12 +45,10 @@ export function pipeline(options: Named<z.input<typeof pipelineOptions>> = {}): 
       why: `${escapeTemplate(step.name)} reported a failure. {{reason}}`,
     };
     const check = { tool: readStatus.name, args: { output: "{{reply}}" }, writes: ["status", "reason"] };
+    const proceed = { set: { output: "{{reply}}" }, to: steps[index + 1]?.node ?? "done" };
     return [
       [step.node, { agent: toAgent(step), prompt, writes: "reply", next: statusNode(index) }],
-      [
-        statusNode(index),
-        { ...check, next: [halt, { set: { output: "{{reply}}" }, to: steps[index + 1]?.node ?? "done" }] },
-      ],
+      [statusNode(index), { ...check, next: [halt, proceed] }],
     ];
   });
 

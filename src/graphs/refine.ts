@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption, toAgent } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, heading, type Named } from "./goal.js";
 
 export const refineOptions = z.strictObject({
   maxRevisions: z.int().min(0).max(100).default(2).describe("The most rewrites after the first draft"),

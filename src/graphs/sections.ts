@@ -9,18 +9,13 @@ export const joinSections = definePureTool({
   name: "join_sections",
   input: z.object({ results: z.custom<ItemResult[]>(Array.isArray, "expected a map's results") }),
   run({ results }) {
-    const titled = results.map((result, index) => ({
-      ...result,
-      title: inlineMarkdown(
-        typeof result.item === "string" ? oneLine(result.item, 120) : itemNameOf(result.item, index),
-      ),
-    }));
-    const sections = titled
-      .filter(({ ok }) => ok)
-      .map(({ title, value }) => `## ${title}\n\n${asText(value)}`);
-    const failures = titled
-      .filter(({ ok }) => !ok)
-      .map(({ title, error }) => `- ${title}: ${inlineMarkdown(error ?? "")}`);
+    const sections: string[] = [];
+    const failures: string[] = [];
+    for (const [index, { item, ok, value, error }] of results.entries()) {
+      const title = inlineMarkdown(typeof item === "string" ? oneLine(item, 120) : itemNameOf(item, index));
+      if (ok) sections.push(`## ${title}\n\n${asText(value)}`);
+      else failures.push(`- ${title}: ${inlineMarkdown(error ?? "")}`);
+    }
     if (sections.length > 0 && failures.length > 0) sections.push(`## Failed\n\n${failures.join("\n")}`);
     return sections.join("\n\n");
   },

@@ -73,9 +73,8 @@ function partsOf(text: string, split: SplitMode, isPart: boolean): string[] {
   if (sentences.length > 0 || SINGLE_REQUEST.test(masked)) return [];
   // Commas alone mostly separate adjectives or clauses, and "salt and pepper" is one thing.
   const isList = conjunctions.length > 0 || /[，、]/.test(masked);
-  return isList && (parts.length > 2 || parts.every((part) => /\s/.test(part) || wordsOf(part).length > 1))
-    ? parts
-    : [];
+  const isPhrase = (part: string): boolean => /\s/.test(part) || wordsOf(part).length > 1;
+  return isList && (parts.length > 2 || parts.every(isPhrase)) ? parts : [];
 }
 
 function mask(text: string): string {
@@ -108,13 +107,12 @@ function shortConjunctions(text: string): Span[] {
 
 function splitAt(text: string, separators: Span[]): string[] {
   let from = 0;
-  const parts = [...separators.toSorted(([a], [b]) => a - b), [text.length, 0] as Span].map(
-    ([start, end]) => {
-      const part = text.slice(from, Math.max(from, start)).trim();
-      from = Math.max(from, end);
-      return part.replace(/^(?:and |then |然后|然後|そして)|[,;，；、]$/gi, "");
-    },
-  );
+  const spans: Span[] = [...separators.toSorted(([a], [b]) => a - b), [text.length, 0]];
+  const parts = spans.map(([start, end]) => {
+    const part = text.slice(from, Math.max(from, start)).trim();
+    from = Math.max(from, end);
+    return part.replace(/^(?:and |then |然后|然後|そして)|[,;，；、]$/gi, "");
+  });
   // A line that ends in a colon only introduces the others.
   return parts.filter((part) => /[\p{L}\p{N}]/u.test(part) && !/[:：]$/.test(part));
 }

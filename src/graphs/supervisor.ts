@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentOption } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, type GoalWorkflow, goal, heading } from "./goal.js";
+import { builtInOptions, type GoalWorkflow, goal, heading, type Named } from "./goal.js";
 import { assignments, instruction, team } from "./team.js";
 
 export const supervisorOptions = z
@@ -63,10 +62,7 @@ const isBriefed = { field: "briefed", is: true } as const;
 const canResearch = { left: "maxSteps", gt: 1 } as const;
 /** Small models keep asking for near-identical revisions, so each set of notes gets only one. */
 const canRevise = { not: { field: "revised", is: true } } as const;
-const proposed = <T extends string>(choice: T): { field: "proposal"; is: T } => ({
-  field: "proposal",
-  is: choice,
-});
+const proposed = <T extends string>(choice: T) => ({ field: "proposal", is: choice }) as const;
 
 const { isRepeat, overruling, onFinish } = assignments;
 

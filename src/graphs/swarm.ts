@@ -4,14 +4,12 @@ import { defineWorkflow } from "../spec/workflow.js";
 import {
   agentName,
   agentObject,
-  asAgentObject,
   checkDistinctNames,
   findAgentByName,
   toAgent,
   withNodeNames,
 } from "./agent-options.js";
-import type { Named } from "./goal.js";
-import { builtInOptions, FINISH, type GoalWorkflow, goal } from "./goal.js";
+import { builtInOptions, FINISH, type GoalWorkflow, goal, type Named } from "./goal.js";
 
 const peer = agentObject.extend({ handoffs: z.array(agentName).optional() });
 
@@ -54,7 +52,7 @@ export function swarm<const Name extends string = string>(
   options: Named<SwarmOptions<Name>> = {},
 ): GoalWorkflow {
   const { name, agents = PEERS, initialAgent, maxHandoffs } = builtInOptions("swarm", swarmOptions, options);
-  const peers = withNodeNames(agents.map(asAgentObject), ["enter"]);
+  const peers = withNodeNames(agents, ["enter"]);
   checkDistinctNames(peers, [FINISH]);
   const first = findAgentByName(peers, initialAgent ?? peers[0]?.name ?? "", "initialAgent");
 

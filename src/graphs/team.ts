@@ -4,7 +4,6 @@ import { AwfError } from "../spec/errors.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import {
   type AgentOptions,
-  asAgentObject,
   checkDistinctNames,
   findAgentByName,
   toAgent,
@@ -54,25 +53,15 @@ export function team(
   requiredNames: string[],
   maxSteps: number,
 ): GoalWorkflow {
-  const workers = withNodeNames(given.map(asAgentObject), ["supervisor", "conclude"]).map(
-    (worker, index) => ({
-      ...worker,
-      field: `result${index + 1}`,
-    }),
-  );
+  const placed = withNodeNames(given, ["supervisor", "conclude"]);
+  const workers = placed.map((worker, index) => ({ ...worker, field: `result${index + 1}` }));
   checkDistinctNames(workers, [FINISH, LAST]);
   // A required worker's first visit has a budget of its own, so that no other visit can use it up.
-  const required = [...new Set(requiredNames.map((name) => findAgentByName(workers, name, "required")))].map(
-    (worker, index) => ({
-      ...worker,
-      spend: `required${index + 1}`,
-    }),
-  );
+  const distinct = new Set(requiredNames.map((name) => findAgentByName(workers, name, "required")));
+  const required = [...distinct].map((worker, index) => ({ ...worker, spend: `required${index + 1}` }));
   if (required.length > maxSteps) {
-    throw new AwfError(
-      "bad_input",
-      `${required.length} workers are required, and maxSteps is ${maxSteps}. Raise it.`,
-    );
+    const message = `${required.length} workers are required, and maxSteps is ${maxSteps}. Raise it.`;
+    throw new AwfError("bad_input", message);
   }
 
   const { isRepeat, overruling, onFinish } = assignments;
@@ -125,10 +114,8 @@ export function team(
       [worker.field]: "{{answer}}",
       transcript: `{{transcript}}\n\n## ${escapeTemplate(worker.name)}\n{{answer}}`,
     };
-    return [
-      worker.node,
-      { ...onFinish, set, agent: toAgent(worker), prompt: WORK, writes: "answer", next: "supervisor" },
-    ];
+    const work = { agent: toAgent(worker), prompt: WORK, writes: "answer" };
+    return [worker.node, { ...onFinish, set, ...work, next: "supervisor" }];
   });
 
   const conclusions = workers.map(({ name, field }) => ({
