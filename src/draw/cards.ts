@@ -1,4 +1,4 @@
-import { type Palette, svgDocument, svgText, truncateToWidth } from "./svg.js";
+import { type Box, type Palette, svgDocument, svgText, truncateToWidth } from "./svg.js";
 
 export interface SvgCard {
   title: string;
@@ -26,24 +26,17 @@ export function cardsSvg(title: string, rows: SvgCard[][]): string {
   return svgDocument({ title, width: WIDTH, height: top }, style, body);
 }
 
-function drawCard(
-  { title, rows }: SvgCard,
-  { x, y, width, height }: Record<"x" | "y" | "width" | "height", number>,
-): string[] {
+function drawCard({ title, rows }: SvgCard, { x, y, width, height }: Box): string[] {
   const left = x + PADDING;
   return [
     `<rect class="card" x="${x}" y="${y}" width="${width}" height="${height}" rx="12"/>`,
     svgText(title, left, y + PADDING + 12, "title"),
     ...rows.flatMap(([name, value], index) => {
       const line = y + PADDING + 42 + ROW * index;
+      const shown = truncateToWidth(value, 13, width - 2 * PADDING - NAME_WIDTH);
       return [
         svgText(truncateToWidth(name, 13, NAME_WIDTH - 8), left, line, "key"),
-        svgText(
-          truncateToWidth(value, 13, width - 2 * PADDING - NAME_WIDTH),
-          left + NAME_WIDTH,
-          line,
-          "value",
-        ),
+        svgText(shown, left + NAME_WIDTH, line, "value"),
       ];
     }),
   ];

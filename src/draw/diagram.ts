@@ -6,7 +6,8 @@ import { isTerminal, routesOf } from "../spec/parts.js";
 import type { Node, Route, Spec } from "../spec/schema.js";
 import { plural } from "../spec/values.js";
 import { describeWork } from "./mermaid.js";
-import { escapeXml, estimateTextWidth, type Palette, svgDocument, svgText, truncateToWidth } from "./svg.js";
+import type { Box, Palette, Point } from "./svg.js";
+import { escapeXml, estimateTextWidth, svgDocument, svgText, truncateToWidth } from "./svg.js";
 
 const MAX_WIDTH = 220;
 const MARGIN = 20;
@@ -17,16 +18,6 @@ const MAX_BRANCHES = 8;
 const MAX_EDGES = 300;
 const LOOP_WIDTH = 34;
 const START = "$start";
-
-interface Point {
-  x: number;
-  y: number;
-}
-
-interface Box extends Point {
-  width: number;
-  height: number;
-}
 
 /** The routes from one node to another, which are drawn as one arrow. */
 interface Edge {
@@ -72,44 +63,34 @@ export function toSvg(spec: Spec): string {
     return [...points.map((point: Point) => point.x), x + estimateTextWidth(tag, 11) / 2];
   });
   const [left, right] = [Math.min(0, ...xs) - MARGIN, Math.max(width, ...xs) + MARGIN];
-  return svgDocument(
-    { title: `The workflow ${spec.name}`, width: right - left, height: height + 2 * MARGIN },
-    style,
-    [
-      `<g transform="translate(${-left} ${MARGIN})">`,
-      ...edges.map((edge) => drawEdge(edge, graph.edge(edge.from, edge.to))),
-      ...names.map((name) => drawNode(name, spec.nodes[name], graph.node(name))),
-      "</g>",
-    ],
-  );
+  const title = `The workflow ${spec.name}`;
+  return svgDocument({ title, width: right - left, height: height + 2 * MARGIN }, style, [
+    `<g transform="translate(${-left} ${MARGIN})">`,
+    ...edges.map((edge) => drawEdge(edge, graph.edge(edge.from, edge.to))),
+    ...names.map((name) => drawNode(name, spec.nodes[name], graph.node(name))),
+    "</g>",
+  ]);
 }
 
 /** Routes an edge from a node to itself. dagre reserves room for one, but does not lead it back. */
 function selfLoop({ x, y, width }: Box, tag: string): Point & { points: Point[] } {
   const side = x + width / 2;
-  const corners = [
-    [0, -8],
-    [LOOP_WIDTH, -20],
-    [LOOP_WIDTH, 20],
-    [0, 8],
-  ] as const;
-  return {
-    points: corners.map(([dx, dy]) => ({ x: side + dx, y: y + dy })),
-    x: side + LOOP_WIDTH + 6 + estimateTextWidth(tag, 11) / 2,
-    y,
-  };
+  const far = side + LOOP_WIDTH;
+  const points = [
+    { x: side, y: y - 8 },
+    { x: far, y: y - 20 },
+    { x: far, y: y + 20 },
+    { x: side, y: y + 8 },
+  ];
+  return { points, x: far + 6 + estimateTextWidth(tag, 11) / 2, y };
 }
 
 function edgesOf({ start, nodes, budgets }: Spec): Edge[] {
   const own = Object.entries(nodes).flatMap(([from, node]) =>
     Array.from(new Set(routesOf(node).map(({ to }) => to)), (to) => {
-      const normal = node.next.filter((route) => route.to === to);
-      return {
-        from,
-        to,
-        isOnError: normal.length === 0,
-        routes: normal.length > 0 ? normal : routesOf(node).filter((route) => route.to === to),
-      };
+      const isOnError = !node.next.some((route) => route.to === to);
+      const routes = (isOnError ? routesOf(node) : node.next).filter((route) => route.to === to);
+      return { from, to, isOnError, routes };
     }),
   );
   const tags = own.map((edge) => tagOf(edge, budgets));
@@ -145,11 +126,8 @@ function linesOf(name: string, node: Node | undefined): string[] {
 function sizeOfNode(name: string, node: Node | undefined): Pick<Box, "width" | "height"> {
   if (name === START) return { width: 12, height: 12 };
   const lines = linesOf(name, node);
-  const width = Math.max(
-    node ? 80 : 0,
-    ...lines.map((text, index) => estimateTextWidth(text, index === 0 ? 14 : 11)),
-  );
-  return { width: width + 32, height: 18 + 16 * lines.length };
+  const widths = lines.map((text, index) => estimateTextWidth(text, index === 0 ? 14 : 11));
+  return { width: Math.max(node ? 80 : 0, ...widths) + 32, height: 18 + 16 * lines.length };
 }
 
 function drawNode(name: string, node: Node | undefined, { x, y, width, height }: Box): string {

@@ -24,6 +24,9 @@ const PALETTES = {
 
 export type Palette = (typeof PALETTES)["light"];
 
+export type Point = { x: number; y: number };
+export type Box = Point & { width: number; height: number };
+
 /** Escapes text or an attribute value. Characters that XML forbids are dropped. */
 export function escapeXml(text: string): string {
   return text

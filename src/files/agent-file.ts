@@ -28,20 +28,13 @@ const responseFormat = z.preprocess((value) => {
   return type === "text" ? "string" : isRecord(wrapped) ? wrapped.schema : value;
 }, fieldType);
 
+const STRING: JsonSchema = SHORT_TYPES.string;
+
 /** A list of names, or a map from each name to a type or a description. */
+const stringFields = names.transform((list) => Object.fromEntries(list.map((name) => [name, STRING])));
+const describedString = z.string().transform((description): JsonSchema => ({ ...STRING, description }));
 const outputs = z.union(
-  [
-    names.transform((list) =>
-      Object.fromEntries(list.map((name): [string, JsonSchema] => [name, SHORT_TYPES.string])),
-    ),
-    z.record(
-      z.string(),
-      z.union([
-        fieldType,
-        z.string().transform((description): JsonSchema => ({ type: "string", description })),
-      ]),
-    ),
-  ],
+  [stringFields, z.record(z.string(), z.union([fieldType, describedString]))],
   "expected a list of names, or a type for each name",
 );
 
@@ -102,10 +95,9 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
     ...(error?.issues ?? []).map(({ path: [key], message }) =>
       problem(lineOf([String(key)]), `${message}.`, [String(key)]),
     ),
-    ...(system
-      ? []
-      : [problem(text.split("\n").length, "There are no instructions. Write them as the file's body.")]),
   ];
+  const lastLine = text.split("\n").length;
+  if (!system) problems.push(problem(lastLine, "There are no instructions. Write them as the file's body."));
   if (!keys || problems.length > 0) return { problems };
 
   const { api_base: baseUrl, api_key_env: apiKeyEnv, response_format: format, outputs } = keys;

@@ -17,10 +17,8 @@ export function parseCsvItems(text: string, file: string, onCount: (rows: number
   const width = (delimiter: string): number =>
     Papa.parse<string[]>(start, { delimiter, preview: 1 }).data[0]?.length ?? 0;
   const isTabbed = /\.tsv$/i.test(file) && width("\t") > 1;
-  const delimiter =
-    named ??
-    (isTabbed ? "\t" : undefined) ??
-    DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
+  const widest = (): string => DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
+  const delimiter = named ?? (isTabbed ? "\t" : widest());
 
   const nonEmptyRows: { number: number; cells: string[] }[] = [];
   let number = 0;
@@ -48,20 +46,17 @@ export function parseCsvItems(text: string, file: string, onCount: (rows: number
     Papa.parse<string[]>(start, { delimiter: mark, preview: 20, skipEmptyLines: true })
       .data.slice(1)
       .every(({ length }) => length > 1);
-  if (
-    header.cells.length === 1 &&
-    rows.length > 0 &&
-    DELIMITERS.some((mark) => mark !== "," && isDelimitedBy(mark))
-  ) {
+  const hasOneColumn = header.cells.length === 1 && rows.length > 0;
+  if (hasOneColumn && DELIMITERS.some((mark) => mark !== "," && isDelimitedBy(mark)))
     fail(header.number, `it has one column, but the rows below have more. ${advice}`);
-  }
+  const columns = plural(header.cells.filter(Boolean).length, "column");
   return rows.map(({ number, cells }) => {
     const lines = cells.flatMap((cell, column) => {
       const name = header.cells[column];
       if (cell && !name)
         fail(
           number,
-          `column ${column + 1} has a value, but row ${header.number} names ${plural(header.cells.filter(Boolean).length, "column")}. ${advice}`,
+          `column ${column + 1} has a value, but row ${header.number} names ${columns}. ${advice}`,
         );
       return cell ? [`${name}: ${cell}`] : [];
     });

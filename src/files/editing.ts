@@ -39,12 +39,8 @@ export function withLineEndingsOf(sample: string, text: string): string {
 export function writeUserFile(place: ResolvedFile, content: string, version: string | undefined): string {
   const name = JSON.stringify(place.name);
   if (!statOf(place.file)) {
-    if (version)
-      throw new AwfError(
-        "refused",
-        `${name} is gone since it was read. To write it afresh, give no version.`,
-      );
-    return writeAtomically(place, content, undefined);
+    if (!version) return writeAtomically(place, content, undefined);
+    throw new AwfError("refused", `${name} is gone since it was read. To write it afresh, give no version.`);
   }
   if (!version) throw new AwfError("refused", `${name} exists. To replace it, read it and give its version.`);
   return editUserFile(place, (before) => {
@@ -64,10 +60,8 @@ export function editUserFile(place: ResolvedFile, edit: (text: string) => string
 export function appendToUserFile(place: ResolvedFile, content: string): string {
   return withLock(place.file, () => {
     const before = statOf(place.file) ? readUserFile(place) : "";
-    const added = withLineEndingsOf(
-      before,
-      `${/[^\n\ufeff]$/.test(before.slice(-1)) ? "\n" : ""}${content}${content.endsWith("\n") ? "" : "\n"}`,
-    );
+    const separator = /[^\n\ufeff]$/.test(before.slice(-1)) ? "\n" : "";
+    const added = withLineEndingsOf(before, `${separator}${content}${content.endsWith("\n") ? "" : "\n"}`);
     checkSize(place, before + added);
     mkdirSync(dirname(place.file), { recursive: true });
     appendFileSync(place.file, added, { flush: true });
@@ -95,17 +89,14 @@ function writeAtomically(place: ResolvedFile, text: string, before: string | und
 }
 
 function checkSize({ name }: ResolvedFile, text: string): void {
-  if (Buffer.byteLength(text) > MAX_FILE_BYTES)
-    throw new AwfError(
-      "refused",
-      `${JSON.stringify(name)} would pass the limit of ${MAX_FILE_BYTES / MB} MB.`,
-    );
+  if (Buffer.byteLength(text) > MAX_FILE_BYTES) {
+    const message = `${JSON.stringify(name)} would pass the limit of ${MAX_FILE_BYTES / MB} MB.`;
+    throw new AwfError("refused", message);
+  }
   if (text.includes("\0")) throw new AwfError("refused", "Text cannot hold a NUL character.");
 }
 
 function conflictError({ name }: ResolvedFile): AwfError {
-  return new AwfError(
-    "refused",
-    `${JSON.stringify(name)} has changed since it was read, so it was not written. Read it again.`,
-  );
+  const message = `${JSON.stringify(name)} has changed since it was read, so it was not written. Read it again.`;
+  return new AwfError("refused", message);
 }

@@ -43,15 +43,10 @@ export function withProperty(note: string, name: string, value: Json): string {
 
   // Verify the edit, because an anchor or one-line YAML can tie one property to another.
   const after = propertiesOf(edited);
-  if (
-    !after.fault &&
-    isDeepStrictEqual(after.properties, value === null ? others : { ...others, [name]: value })
-  )
-    return edited;
-  throw new AwfError(
-    "refused",
-    `"${name}" cannot be set without changing other properties, so the note was not changed.`,
-  );
+  const expected = value === null ? others : { ...others, [name]: value };
+  if (!after.fault && isDeepStrictEqual(after.properties, expected)) return edited;
+  const message = `"${name}" cannot be set without changing other properties, so the note was not changed.`;
+  throw new AwfError("refused", message);
 }
 
 /** The range of the YAML to replace, and the new text. A list gets one entry per line, as in Obsidian. */
@@ -67,10 +62,10 @@ function spliceFor(yaml: string, name: string, value: Json): [from: number, to: 
   const [keyStart, keyEnd] = pair.key.range;
   const colon = yaml.indexOf(":", keyEnd) + 1;
   const written = yaml.slice(0, isNode(pair.value) ? pair.value.range[1] : colon).trimEnd();
-  const end = Math.max(
-    colon,
-    (isScalar(pair.value) ? written : written.replace(/(?:\n[ \t]*#[^\n]*)+$/, "").trimEnd()).length,
-  );
+  const withoutComments = isScalar(pair.value)
+    ? written
+    : written.replace(/(?:\n[ \t]*#[^\n]*)+$/, "").trimEnd();
+  const end = Math.max(colon, withoutComments.length);
   const [firstLineEnd, lastLineEnd] = [yaml.indexOf("\n", colon), yaml.indexOf("\n", end)];
   if (value === null) return [yaml.lastIndexOf("\n", keyStart) + 1, lastLineEnd + 1, ""];
   // A comment after the name, or else after the value, stays on the property's line.

@@ -29,10 +29,8 @@ export class GrantedFolder {
   /** The folder's real path, since the granted path may be a symlink. */
   get folder(): string {
     if (statOf(this.grant.path)?.isDirectory()) return realpathSync(this.grant.path);
-    throw new AwfError(
-      "bad_setting",
-      `There is no folder ${this.grant.path}, which is granted as "${this.name}".`,
-    );
+    const message = `There is no folder ${this.grant.path}, which is granted as "${this.name}".`;
+    throw new AwfError("bad_setting", message);
   }
 
   /** Resolves a path, checking each symlink along the way. Its last segments need not exist yet. */
@@ -45,10 +43,8 @@ export class GrantedFolder {
     if (/\p{Cc}/u.test(given) || given.length > 1000)
       refuse("it has a control character, or is longer than 1,000 characters");
     const resolved = resolve(folder, given);
-    const subpath = relative(
-      [folder, this.grant.path].find((base) => isInside(resolved, base)) ?? refuse(outside),
-      resolved,
-    );
+    const base = [folder, this.grant.path].find((path) => isInside(resolved, path)) ?? refuse(outside);
+    const subpath = relative(base, resolved);
     let file = folder;
     for (const part of subpath.split(sep)) {
       file = findEntry(file, part);
@@ -87,10 +83,8 @@ export class GrantedFolder {
 }
 
 function isLink(path: string): boolean {
-  return (
-    statOf(join(path, ".."))?.isDirectory() === true &&
-    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true
-  );
+  if (!statOf(join(path, ".."))?.isDirectory()) return false;
+  return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true;
 }
 
 /** Matches a name in any Unicode form. macOS stores accents decomposed, but people type them composed. */

@@ -59,39 +59,30 @@ function listOf(given: unknown, place: PathScope): Item[] {
   return (FORMATS[extname(path).toLowerCase()] ?? linesOf)(readText(path, MAX_LIST_BYTES), given);
 }
 
+const pathList = z.array(z.string().min(1));
+
 /** Reads the files that are attached to a goal, each as one item. */
 export function readFiles(given: unknown, place: PathScope): Item[] {
-  const paths = parse(
-    z.array(z.string().min(1)),
-    [given].flat(),
-    "bad_input",
-    "The files must be a list of paths",
-  );
+  const paths = parse(pathList, [given].flat(), "bad_input", "The files must be a list of paths");
   const files = paths.flatMap((path) => {
-    const [found] = statOf(resolveCallerPath(path, place))?.isFile()
-      ? [[resolveCallerPath(path, place)]]
-      : filesAt(
-          path,
-          place,
-          (file) => isImage(file) && new RegExp(`[.{,]${extname(file).slice(1)}([,}]|$)`, "i").test(path),
-        );
+    const resolved = resolveCallerPath(path, place);
+    if (statOf(resolved)?.isFile()) return [resolved];
+    const isNamedImage: FileFilter = (file) =>
+      isImage(file) && new RegExp(`[.{,]${extname(file).slice(1)}([,}]|$)`, "i").test(path);
+    const [found] = filesAt(path, place, isNamedImage);
     if (found.length === 0) throw badInput(`There are no text files in ${path}.`);
     return found;
   });
   const images = [...new Set(files.filter(isImage))];
   const unique = [...new Set(files.filter((file) => !isImage(file)))];
-  if (
-    unique.length > MAX_FILES.count ||
-    unique.reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0) > MAX_FILES.bytes
-  ) {
+  const bytes = unique.reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0);
+  if (unique.length > MAX_FILES.count || bytes > MAX_FILES.bytes) {
     throw badInput(
       `A goal can bring ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
     );
   }
-  return [
-    ...filesOf(unique, place.cwd, place),
-    ...readImages(images.map((file) => resolveCallerPath(file, place))),
-  ];
+  const texts = filesOf(unique, place.cwd, place);
+  return [...texts, ...readImages(images.map((file) => resolveCallerPath(file, place)))];
 }
 
 type FileFilter = (file: string) => boolean;
@@ -115,13 +106,9 @@ function expand(given: string, place: PathScope, isWanted?: FileFilter): Listing
   return [glob(relative(base, path).replaceAll(sep, "/"), base, [], isWanted), base];
 }
 
-function glob(pattern: string, cwd: string, ignore: string[], isWanted?: FileFilter): string[] {
-  const files = globSync(pattern, {
-    cwd,
-    absolute: true,
-    expandDirectories: false,
-    ignore: [...ignore, `**/*${RESULT_SUFFIX}`],
-  });
+function glob(pattern: string, cwd: string, excluded: string[], isWanted?: FileFilter): string[] {
+  const ignore = [...excluded, `**/*${RESULT_SUFFIX}`];
+  const files = globSync(pattern, { cwd, absolute: true, expandDirectories: false, ignore });
   return files.filter((file) => isWanted?.(file) || !NOT_TEXT.test(file));
 }
 
@@ -188,10 +175,9 @@ function parseJson(text: string, where: string): unknown {
 }
 
 function checkCount(count: number): void {
-  if (count > MAX_LIST_ITEMS)
-    throw badInput(
-      `There are more items than the limit of ${MAX_LIST_ITEMS.toLocaleString("en")}. Split the list.`,
-    );
+  if (count <= MAX_LIST_ITEMS) return;
+  const limit = MAX_LIST_ITEMS.toLocaleString("en");
+  throw badInput(`There are more items than the limit of ${limit}. Split the list.`);
 }
 
 function checkLimits(items: { name: string; size: number }[]): void {
@@ -199,11 +185,8 @@ function checkLimits(items: { name: string; size: number }[]): void {
   const large = items.find(({ size }) => size > MAX_ITEM_BYTES);
   if (large)
     throw badInput(`${large.name} is larger than the limit of ${MAX_ITEM_BYTES / MB} MB for one item.`);
-  if (items.reduce((sum, { size }) => sum + size, 0) > MAX_LIST_BYTES) {
-    throw badInput(
-      `The items are larger than the limit of ${MAX_LIST_BYTES / MB} MB in all. Split the list.`,
-    );
-  }
+  if (items.reduce((sum, { size }) => sum + size, 0) <= MAX_LIST_BYTES) return;
+  throw badInput(`The items are larger than the limit of ${MAX_LIST_BYTES / MB} MB in all. Split the list.`);
 }
 
 function badInput(message: string): AwfError {

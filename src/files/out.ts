@@ -20,12 +20,12 @@ export function prepareOutFolder(folder: string): void {
 export async function writeFileAtomic(
   file: string,
   text: string,
-  { mode }: { mode?: number } = {},
+  options?: { mode?: number },
 ): Promise<void> {
   const tempFile = join(dirname(file), `.${randomUUID()}.tmp`);
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(tempFile, text, { mode });
+    await writeFile(tempFile, text, options);
     await rename(tempFile, file);
   } catch (error) {
     await rm(tempFile).catch(() => {});

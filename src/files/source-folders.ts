@@ -27,8 +27,8 @@ export function sourceFoldersOf(
 }
 
 /** The files with a matching extension, except READMEs, schemas and the like. The first of a name wins. */
-export function listSourceFiles(shelves: SourceFolder[], ending: RegExp): SourceFile[] {
-  const files = shelves.flatMap(({ source, folder }) =>
+export function listSourceFiles(folders: SourceFolder[], ending: RegExp): SourceFile[] {
+  const files = folders.flatMap(({ source, folder }) =>
     (statOf(folder)?.isDirectory() ? readdirSync(folder).sort() : [])
       .filter((file) => ending.test(file) && !/^[._]|^readme\.md$|\.(schema|test|d)\.\w+$/i.test(file))
       .map((file) => ({ name: file.replace(ending, "").normalize("NFC"), file: join(folder, file), source })),

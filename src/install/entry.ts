@@ -58,11 +58,10 @@ export function urlEntry(
   hasToken: boolean,
   old: ServerEntry = {},
 ): ServerEntry {
-  if (!remote)
-    throw new AwfError(
-      "refused",
-      `${title} takes no URL in its config. Add one in its settings, as a connector.`,
-    );
+  if (!remote) {
+    const message = `${title} takes no URL in its config. Add one in its settings, as a connector.`;
+    throw new AwfError("refused", message);
+  }
   const isSameOrigin =
     typeof old.url === "string" && URL.canParse(old.url) && new URL(old.url).origin === new URL(url).origin;
   return {

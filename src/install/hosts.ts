@@ -30,9 +30,8 @@ export interface HostApp {
 
 function appData({ home, platform, env }: Machine): string {
   if (platform === "darwin") return join(home, "Library", "Application Support");
-  return platform === "win32"
-    ? env.APPDATA || join(home, "AppData", "Roaming")
-    : env.XDG_CONFIG_HOME || join(home, ".config");
+  if (platform === "win32") return env.APPDATA || join(home, "AppData", "Roaming");
+  return env.XDG_CONFIG_HOME || join(home, ".config");
 }
 
 const bearer = (variable: string): ServerEntry => ({ headers: { Authorization: `Bearer ${variable}` } });

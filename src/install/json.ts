@@ -18,9 +18,8 @@ export function jsonFormat(key: string): ConfigFormat {
     const document: unknown = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
     const [first] = errors;
     if (!first) return splitEntry(document === undefined ? {} : document, key);
-    throw new Error(
-      `line ${text.slice(0, first.offset).split("\n").length} is not valid JSON (${printParseErrorCode(first.error)})`,
-    );
+    const line = text.slice(0, first.offset).split("\n").length;
+    throw new Error(`line ${line} is not valid JSON (${printParseErrorCode(first.error)})`);
   };
   return {
     read,
@@ -30,15 +29,13 @@ export function jsonFormat(key: string): ConfigFormat {
       const document = parseTree(given) ? given : `${given.replace(/\S\s*$/, "$&\n")}{}\n`;
       if (!old) return setKey(document, [key, ENTRY_NAME], entry);
       // Edit key by key, to keep the comments inside the entry.
-      return Object.keys({ ...old, ...entry })
-        .filter((name) => !isDeepStrictEqual(old[name], entry[name]))
-        .reduce(
-          (text, name) =>
-            name in entry
-              ? setKey(text, [key, ENTRY_NAME, name], entry[name])
-              : removeKey(text, [key, ENTRY_NAME, name]),
-          given,
-        );
+      let text = given;
+      for (const name of Object.keys({ ...old, ...entry })) {
+        if (isDeepStrictEqual(old[name], entry[name])) continue;
+        const path = [key, ENTRY_NAME, name];
+        text = name in entry ? setKey(text, path, entry[name]) : removeKey(text, path);
+      }
+      return text;
     },
   };
 }
@@ -52,19 +49,16 @@ function setKey(text: string, path: string[], value: unknown): string {
 
 /** Removes a key by hand, because jsonc-parser's `modify` also deletes the comments around it. */
 function removeKey(text: string, path: string[]): string {
-  const property = findNodeAtLocation(
-    parseTree(text) ?? { type: "null", offset: 0, length: 0 },
-    path,
-  )?.parent;
+  const tree = parseTree(text);
+  const property = tree && findNodeAtLocation(tree, path)?.parent;
   if (!property) return text;
   const siblings = property.parent?.children ?? [];
   const commas = [property, siblings[siblings.indexOf(property) - 1]].flatMap((node) => {
     const scanner = createScanner(text, true);
     scanner.setPosition(node ? node.offset + node.length : text.length);
     scanner.scan();
-    return text[scanner.getTokenOffset()] === ","
-      ? [{ offset: scanner.getTokenOffset(), length: 1, content: "" }]
-      : [];
+    const offset = scanner.getTokenOffset();
+    return text[offset] === "," ? [{ offset, length: 1, content: "" }] : [];
   });
   const end = property.offset + property.length;
   const fillsLines = /^[ \t]*,?[ \t]*\n/.test(text.slice(end, end + 200));

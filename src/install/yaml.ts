@@ -22,10 +22,8 @@ export const yamlFormat: ConfigFormat = {
   read(text) {
     const servers = serversIn(text);
     const { name, ...entry } = servers.find((server) => server.name === ENTRY_NAME) ?? {};
-    return {
-      entry: name === undefined ? undefined : entry,
-      others: servers.filter((server) => server.name !== ENTRY_NAME),
-    };
+    const others = servers.filter((server) => server.name !== ENTRY_NAME);
+    return { entry: name === undefined ? undefined : entry, others };
   },
   write(text, entry) {
     const servers = serversIn(text);

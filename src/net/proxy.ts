@@ -37,11 +37,8 @@ function isExcluded(url: URL): boolean {
     entry === "*" ||
     isInRange(url, entry) ||
     hosts.some((host) => host.endsWith(entry.replace(/^\*?\.?/, ".")));
-  return envVar("NO_PROXY")
-    .toLowerCase()
-    .split(/[,\s]+/)
-    .filter(Boolean)
-    .some(excludes);
+  const noProxy = envVar("NO_PROXY").toLowerCase();
+  return noProxy.split(/[,\s]+/).some((entry) => entry !== "" && excludes(entry));
 }
 
 export async function dispatcherFor(url: URL): Promise<Dispatcher> {

@@ -1,6 +1,7 @@
 import { basename, dirname } from "node:path";
 import { type Logger, pino } from "pino";
 import { createStream } from "rotating-file-stream";
+import type { Act } from "../spec/run/probe.js";
 import type { RunObserver, TelemetrySink } from "./observer.js";
 import type { Redact } from "./redact.js";
 import type { TelemetrySettings } from "./settings.js";
@@ -8,10 +9,8 @@ import { checkWritable } from "./writable.js";
 
 const ROTATION = { size: "10M", rotate: 5 } as const;
 
-export function openLog(
-  { logLevel: level, logFormat, logFile, logBodies }: TelemetrySettings,
-  redact: Redact,
-): TelemetrySink {
+export function openLog(settings: TelemetrySettings, redact: Redact): TelemetrySink {
+  const { logLevel: level, logFormat, logFile, logBodies } = settings;
   if (logFile) checkWritable(logFile, "logFile");
   const file =
     logFile && createStream(basename(logFile), { path: dirname(logFile), mode: 0o600, ...ROTATION });
@@ -41,6 +40,11 @@ function formatAsText({ time, level, msg, pid: _, ...fields }: Record<string, st
   return `${time} ${level?.toUpperCase().padEnd(5)} ${msg} ${pairs.join(" ")}\n`;
 }
 
+function subjectOf(act: Act): object {
+  if (act.kind === "model") return { agent: act.agent, model: act.model };
+  return act.kind === "node" ? { node: act.node } : { tool: act.tool };
+}
+
 function watchFor(log: Logger, redact: Redact, withBodies = false): RunObserver {
   return {
     probe(act) {
@@ -50,34 +54,19 @@ function watchFor(log: Logger, redact: Redact, withBodies = false): RunObserver 
         if (withBodies && value !== undefined) log.info({ path, body: redact(value) }, what);
       };
       let isTapped = false;
+      const tap = (direction: string, value: unknown): void => {
+        isTapped = true;
+        body(direction, value);
+      };
       if (kind === "tool") body("arguments", act.args);
       return {
-        tap: withBodies
-          ? (direction, value) => {
-              isTapped = true;
-              body(direction, value);
-            }
-          : undefined,
+        tap: withBodies ? tap : undefined,
         end({ error, result, outcome, tokens, usd }) {
           if (kind === "model" && !isTapped) body("request", act.messages);
           if (!isTapped) body(kind === "model" ? "reply" : "result", result);
-          const subject =
-            kind === "model"
-              ? { agent: act.agent, model: act.model }
-              : kind === "node"
-                ? { node: act.node }
-                : { tool: act.tool };
-          const fields = {
-            path,
-            ...subject,
-            outcome,
-            ms:
-              kind === "approval"
-                ? act.askedAt && Date.now() - act.askedAt
-                : Math.round(performance.now() - startedAt),
-            ...tokens,
-            usd,
-          };
+          const elapsed = Math.round(performance.now() - startedAt);
+          const ms = kind === "approval" ? act.askedAt && Date.now() - act.askedAt : elapsed;
+          const fields = { path, ...subjectOf(act), outcome, ms, ...tokens, usd };
           if (error)
             log.warn({ ...fields, code: error.code, error: redact(error.message) }, `${kind} failed`);
           else log[kind === "node" ? "debug" : "info"](fields, kind);
@@ -85,12 +74,10 @@ function watchFor(log: Logger, redact: Redact, withBodies = false): RunObserver 
       };
     },
     onEvent(event) {
-      if (event.type === "start")
-        log.info(
-          { workflow: event.workflow, provider: event.provider },
-          event.resumed ? "run resumed" : "run started",
-        );
-      else if (event.type === "warning" || event.type === "delay")
+      if (event.type === "start") {
+        const { workflow, provider, resumed } = event;
+        log.info({ workflow, provider }, resumed ? "run resumed" : "run started");
+      } else if (event.type === "warning" || event.type === "delay")
         log.warn({ message: redact(event.message) }, event.type);
     },
     end(result) {

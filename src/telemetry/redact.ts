@@ -32,9 +32,7 @@ export function redactor(secrets: string[]): Redact {
   return (value) => {
     const text = known.reduce((rest, secret) => rest.replaceAll(secret, REDACTED), asText(value));
     const start = text.replace(IMAGE, "$1…").slice(0, 2 * MAX_LENGTH);
-    return clip(
-      PATTERNS.reduce((rest, pattern) => rest.replace(pattern, `$1${REDACTED}`), start),
-      MAX_LENGTH,
-    );
+    const redacted = PATTERNS.reduce((rest, pattern) => rest.replace(pattern, `$1${REDACTED}`), start);
+    return clip(redacted, MAX_LENGTH);
   };
 }

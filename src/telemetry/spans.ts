@@ -1,7 +1,7 @@
 /** Records a run as spans that follow OpenTelemetry's semantic conventions for generative AI. */
 
 import type * as Api from "@opentelemetry/api";
-import type { Act, ActEnd } from "../spec/run/probe.js";
+import type { Act, ActResult } from "../spec/run/probe.js";
 import type { ObservedRun, RunObserver } from "./observer.js";
 import type { Redact } from "./redact.js";
 
@@ -33,12 +33,10 @@ export function spansFor(
     const parentPath = path.slice(0, Math.max(0, path.lastIndexOf("/")));
     return parentPath === "" ? root : (open.get(parentPath) ?? parentOf(parentPath));
   };
-  const fail = (span: Api.Span, { code, message }: NonNullable<ActEnd["error"]>): void => {
+  const fail = (span: Api.Span, { code, message }: NonNullable<ActResult["error"]>): void => {
     // A message can quote what a tool was given, or what a model said.
-    span.setAttribute("error.type", code).setStatus({
-      code: api.SpanStatusCode.ERROR,
-      message: privacy.withContent ? privacy.redact(message) : code,
-    });
+    const shown = privacy.withContent ? privacy.redact(message) : code;
+    span.setAttribute("error.type", code).setStatus({ code: api.SpanStatusCode.ERROR, message: shown });
   };
   return {
     probe(act) {
@@ -84,10 +82,8 @@ function startAttributes(act: Act, { redact, withContent }: Privacy): [name: str
       "gen_ai.tool.call.arguments": withContent ? redact(act.args) : undefined,
     };
     if (act.kind === "approval") return [`approval ${act.tool}`, attributes];
-    return [
-      `execute_tool ${act.tool}`,
-      { ...attributes, "gen_ai.operation.name": "execute_tool", "gen_ai.tool.type": "function" },
-    ];
+    const execution = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.type": "function" };
+    return [`execute_tool ${act.tool}`, { ...attributes, ...execution }];
   }
   const isChat = act.outputLimit > 0;
   const operation = isChat ? "chat" : act.provider;
@@ -108,19 +104,15 @@ function startAttributes(act: Act, { redact, withContent }: Privacy): [name: str
   ];
 }
 
-function endAttributes(
-  act: Act,
-  { result, outcome, tokens, usd }: ActEnd,
-  { redact, withContent }: Privacy,
-): Api.Attributes {
+type Reply = { text?: string; toolCalls?: { name: string; args: unknown }[] };
+
+function endAttributes(act: Act, ending: ActResult, { redact, withContent }: Privacy): Api.Attributes {
+  const { result, outcome, tokens, usd } = ending;
   const isShown = withContent && result !== undefined;
   if (act.kind === "node") return { "awf.node.next": outcome };
   if (act.kind === "approval") return { "awf.approval.status": outcome };
   if (act.kind === "tool") return { "gen_ai.tool.call.result": isShown ? redact(result) : undefined };
-  const { text = "", toolCalls = [] } = (result ?? {}) as {
-    text?: string;
-    toolCalls?: { name: string; args: unknown }[];
-  };
+  const { text = "", toolCalls = [] } = (result ?? {}) as Reply;
   const parts = (): object[] => [
     ...(text ? [{ type: "text", content: redact(text) }] : []),
     ...toolCalls.map(({ name, args }) => ({ type: "tool_call", name, arguments: redact(args) })),

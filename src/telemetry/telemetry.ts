@@ -39,10 +39,8 @@ export class Telemetry {
     const level = logLevel ?? ((logFormat ?? logFile ?? logBodies) ? "info" : "silent");
     const redact = redactor(settings.secrets);
     const traces = await (await import("./traces.js")).openTraces(settings, redact);
-    const log =
-      level === "silent"
-        ? undefined
-        : (await import("./log.js")).openLog({ ...settings, logLevel: level }, redact);
-    return [traces, log].filter((sink) => sink !== undefined);
+    const sinks = traces ? [traces] : [];
+    if (level === "silent") return sinks;
+    return [...sinks, (await import("./log.js")).openLog({ ...settings, logLevel: level }, redact)];
   }
 }

@@ -24,25 +24,20 @@ export async function openTraces(
   const api = await import("@opentelemetry/api").catch(traces ? ifMissing : () => undefined);
   if (!api) return undefined;
   const provider = traces === undefined ? undefined : await providerFor(traces);
+  const privacy = { redact, withContent: traceContent === true };
   return {
-    watch: (run) =>
-      spansFor(api, (provider ?? api.trace).getTracer("awf", VERSION), run, {
-        redact,
-        withContent: traceContent === true,
-      }),
+    watch: (run) => spansFor(api, (provider ?? api.trace).getTracer("awf", VERSION), run, privacy),
     close: async () => provider?.shutdown().catch(() => {}),
   };
 }
 
 async function providerFor(target: string): Promise<BasicTracerProvider> {
   const sdk = await import("@opentelemetry/sdk-trace-base").catch(ifMissing);
-  const { defaultResource, resourceFromAttributes } = await import("@opentelemetry/resources").catch(
-    ifMissing,
-  );
+  const resources = await import("@opentelemetry/resources").catch(ifMissing);
   const exporter = isUrl(target) ? await otlpExporter(new URL(target)) : fileExporter(target);
   const service = { "service.name": process.env.OTEL_SERVICE_NAME || "awf", "service.version": VERSION };
   return new sdk.BasicTracerProvider({
-    resource: defaultResource().merge(resourceFromAttributes(service)),
+    resource: resources.defaultResource().merge(resources.resourceFromAttributes(service)),
     spanProcessors: [new sdk.BatchSpanProcessor(warnOnFirstFailure(exporter), BATCHES)],
   });
 }
@@ -87,10 +82,8 @@ function warnOnFirstFailure(exporter: SpanExporter): SpanExporter {
   return {
     export: (spans, done) =>
       exporter.export(spans, (result) => {
-        if (result.code !== 0 && !hasWarned)
-          process.emitWarning(
-            `awf could not send its traces: ${result.error?.message || "there was no answer"}`,
-          );
+        const why = result.error?.message || "there was no answer";
+        if (result.code !== 0 && !hasWarned) process.emitWarning(`awf could not send its traces: ${why}`);
         hasWarned ||= result.code !== 0;
         done(result);
       }),
