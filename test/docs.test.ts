@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import { reference } from "../scripts/reference.mjs";
 import { surface } from "../scripts/surface.mjs";
 import { flagOf } from "../src/cli/flags.js";
-import { source } from "../src/settings/sources.js";
+import { parseSource } from "../src/settings/sources.js";
 import { ROOT } from "./support/command.js";
 import { PAGES, snippets } from "./support/manual.js";
 
@@ -93,6 +93,6 @@ describe("the manual", () => {
       .filter((data) => Object.keys(data ?? {}).some((key) => key in now.settings));
     expect(shown.length).toBeGreaterThan(7);
     for (const data of shown)
-      expect(Object.keys(source(data, "/", String).values)).toEqual(Object.keys(data));
+      expect(Object.keys(parseSource(data, "/", String).values)).toEqual(Object.keys(data));
   });
 });

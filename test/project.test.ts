@@ -33,11 +33,12 @@ const imports = filesIn("src")
     const text = readFileSync(join(ROOT, "src", file), "utf8");
     return Array.from(
       text.matchAll(/(?:^(?:im|ex)port (type )?[^;"]*from |import\()"([^"]+)"/gm),
-      ([, isType, to]) => ({
+      ([statement, isType, to]) => ({
         file,
         to: to.startsWith(".") ? posix.join(file, "..", to) : to,
         isOwn: to.startsWith("."),
         isType: isType !== undefined,
+        isDynamic: statement.startsWith("import("),
       }),
     );
   });
@@ -82,6 +83,15 @@ describe("the source", () => {
     // A surface may name the types of what an operation returns.
     expect(ofSurfaces.filter(({ to, isType }) => folderOf(to) === "store" && !isType)).toEqual([]);
     expect(ofSurfaces.filter(({ to }) => /^(store\/(store|database)|runs\/parts)\.js/.test(to))).toEqual([]);
+  });
+
+  it("lets awf serve list its tools before it loads LangChain or the runtime", () => {
+    const loaded = new Set(["cli/main.js", "cli/commands/serve.js", "mcp/stdio.js"]);
+    const eager = imports.filter(({ isType, isDynamic }) => !isType && !isDynamic);
+    for (const module of loaded)
+      for (const { file, to } of eager) if (file.replace(/ts$/, "js") === module) loaded.add(to);
+    expect(loaded).toContain("mcp/server.js");
+    expect([...loaded].filter((module) => /^(@langchain|hono|api\/(api|open)\.)/.test(module))).toEqual([]);
   });
 
   it("has no built-in workflow in the compiler", () => {

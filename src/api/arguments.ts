@@ -1,7 +1,7 @@
 /** Commands and MCP tools take flat arguments. These functions list their fields, and restore the nested form. */
 
 import type { z } from "zod";
-import type { Entry } from "../graphs/catalog.js";
+import type { CatalogEntry } from "../graphs/catalog.js";
 import { capsSchema } from "../spec/caps.js";
 import { type Fields, isRequired, toJsonSchema } from "../spec/data/fields.js";
 import { inputsOf } from "../spec/data/input.js";
@@ -14,7 +14,7 @@ export interface Signature {
   required: string[];
 }
 
-export type Described = Signature & { description: string };
+export type DescribedSignature = Signature & { description: string };
 
 export function parseArguments<T>(schema: z.ZodType<T>, given: unknown): T {
   return parse(schema, given, "bad_input", "Bad arguments");
@@ -28,7 +28,7 @@ export function signatureOf(input: Parameters<typeof toJsonSchema>[0]): Signatur
 }
 
 /** A workflow's inputs and options. */
-export function workflowSignature({ options, build }: Entry): Described {
+export function workflowSignature({ options, build }: CatalogEntry): DescribedSignature {
   const { spec } = build({});
   const required = Object.entries(spec.input).flatMap(([field, type]) => (isRequired(type) ? [field] : []));
   const fields = { ...inputsOf(spec), ...signatureOf(options).fields };
@@ -36,7 +36,7 @@ export function workflowSignature({ options, build }: Entry): Described {
 }
 
 /** Moves flat cap arguments, such as `maxUsd`, into a `caps` object. */
-export function withCaps(flat: object): object {
+export function nestCaps(flat: object): object {
   const [caps, rest] = splitBy(flat, capsSchema.shape);
   return Object.keys(caps).length > 0 ? { ...rest, caps } : rest;
 }
@@ -44,9 +44,9 @@ export function withCaps(flat: object): object {
 export type RunArguments = { workflow: Workflow; input: object | null };
 
 /** Builds the input of the `run` operation. Without workflow inputs, `input` is null, which resumes the thread's latest run. */
-export function runArguments(entry: Entry, flat: object): RunArguments {
+export function runArguments(entry: CatalogEntry, flat: object): RunArguments {
   const [options, others] = splitBy(flat, entry.options.shape);
   const workflow = entry.build(options);
   const [input, rest] = splitBy(others, inputsOf(workflow.spec));
-  return { ...withCaps(rest), workflow, input: Object.keys(input).length > 0 ? input : null };
+  return { ...nestCaps(rest), workflow, input: Object.keys(input).length > 0 ? input : null };
 }

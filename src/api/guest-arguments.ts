@@ -1,7 +1,7 @@
 /** Refuses the workflow arguments that the operator may give but a guest may not. */
 
 import { absolutePath, isRealPathInside, type PathScope, statOf } from "../files/text.js";
-import type { Entry } from "../graphs/catalog.js";
+import type { CatalogEntry } from "../graphs/catalog.js";
 import { AwfError } from "../spec/errors.js";
 import { allWork } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
@@ -9,7 +9,7 @@ import { type RunArguments, runArguments, workflowSignature } from "./arguments.
 import { readArguments } from "./read-arguments.js";
 
 /** Turns a guest's flat arguments for a workflow into the input of the operation `run`. */
-export function guestArguments(scope: PathScope, entry: Entry, given: object): RunArguments {
+export function guestArguments(scope: PathScope, entry: CatalogEntry, given: object): RunArguments {
   const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
   refusePatterns(own.schema);
   refusePathList(own.items, scope);

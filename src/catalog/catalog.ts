@@ -20,7 +20,7 @@ export interface Catalog {
 }
 
 /** The documents, vault and memory that tools may use. Those that the caller names override the settings. */
-export function toolReach({ settings, caller }: Catalog, context: Context): ToolScope {
+export function toolScopeFor({ settings, caller }: Catalog, context: Context): ToolScope {
   const located = (key: "docs" | "vault"): string[] =>
     context[key]?.length ? context[key].map((folder) => resolveCallerPath(folder, caller)) : settings[key];
   const vault = located("vault");
@@ -37,7 +37,7 @@ export function toolReach({ settings, caller }: Catalog, context: Context): Tool
 
 /** Loads one tool, for a call outside any run. */
 export async function loadTool(catalog: Catalog, name: string, context: Context): Promise<Tool> {
-  const tools = await catalog.toolbox.load(toolReach(catalog, context), [name]);
+  const tools = await catalog.toolbox.load(toolScopeFor(catalog, context), [name]);
   const tool = tools.get(name);
   if (tool) return tool;
   throw new AwfError("not_found", noSuchTool(name, [...tools.keys()]));

@@ -7,7 +7,7 @@ import { isPattern, matchesToolPattern, type Permissions, permissionFor } from "
 import type { Spec, Work } from "../spec/schema.js";
 import { type AnyTool, parametersOf, type Tool } from "../spec/tool.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
-import { forRun, type Tools } from "./toolbox.js";
+import { type Tools, withRunTools } from "./toolbox.js";
 
 /** The built-in agents list this pattern to use a vault if there is one, so it may match nothing. */
 const ANY_VAULT_TOOL = "vault_*";
@@ -39,7 +39,7 @@ export function checkTools(
   own: readonly AnyTool[],
   mayLoadLater = (_name: string): boolean => false,
 ): Problem[] {
-  const known = forRun(tools, own);
+  const known = withRunTools(tools, own);
   const offered = [...tools.keys(), ...own.map(({ name }) => name)];
   return allWork(spec).flatMap(({ work, at }) => {
     const path = [...at, work.tool === undefined ? (work.tools ? "tools" : "agent") : "tool"];

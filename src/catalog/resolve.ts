@@ -12,14 +12,14 @@ import { isPattern, uniqueLayers } from "../spec/permissions.js";
 import type { Spec } from "../spec/schema.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
-import { type Catalog, toolReach } from "./catalog.js";
+import { type Catalog, toolScopeFor } from "./catalog.js";
 import { resolveAgents } from "./resolve-agents.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
 
 /** Calls can multiply: ten workflows that each call the next twice expand to a thousand. */
 const MAX_CALLED = 500;
 
-export interface Resolved extends Workflow {
+export interface ResolvedWorkflow extends Workflow {
   /** The modules that define the workflow's own tools. */
   modules: string[];
 }
@@ -28,7 +28,7 @@ export async function resolveWorkflow(
   catalog: Catalog,
   workflow: Workflow,
   context: Context,
-): Promise<Resolved> {
+): Promise<ResolvedWorkflow> {
   const analyzed = { ...workflow, ...analyzeWorkflow(workflow) };
   const { tools, modules, ...resolved } = await resolveNames(catalog, analyzed, context);
   const spec = validSpecOrThrow(resolved);
@@ -77,14 +77,14 @@ export async function resolveNames(
   catalog: Catalog,
   subject: SpecAnalysis & Pick<Workflow, "tools" | "file">,
   context: Context = {},
-): Promise<SpecAnalysis & Omit<Resolved, "spec">> {
+): Promise<SpecAnalysis & Omit<ResolvedWorkflow, "spec">> {
   const { spec, file } = subject;
   const code = { tools: [...subject.tools], modules: file && isCodeFile(file) ? [file] : [] };
   if (!spec) return { ...code, problems: withLineNumbers(subject.problems, file) };
 
   const problems = [...subject.problems];
   const { toolbox, settings } = catalog;
-  const scope = toolReach(catalog, context);
+  const scope = toolScopeFor(catalog, context);
   const given = {
     workflows: catalog.workflows.names(),
     permissions: uniqueLayers(...settings.permissions, context.permissions, spec.permissions),

@@ -1,7 +1,7 @@
 import { GrantedFolder } from "../files/granted-folder.js";
 import { importTools } from "../files/module.js";
 import { statOf } from "../files/text.js";
-import { HELPERS } from "../graphs/catalog.js";
+import { WORKFLOW_HELPERS } from "../graphs/catalog.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import type { Settings } from "../settings/settings.js";
@@ -176,13 +176,13 @@ async function loadGroup(source: string, loading: Promise<Tool | Tool[]>): Promi
 }
 
 /** Adds the tools that only a run's spec may name: the built-in workflows' helpers, and the workflow's own tools. */
-export function forRun(
+export function withRunTools(
   tools: Tools,
   own: readonly AnyTool[],
   profile?: Pick<Profile, "promptBytes" | "outputLimit">,
 ): Tools {
   const batching = batchingTools(profile?.promptBytes ?? 0, (profile?.outputLimit ?? 0) * BYTES_PER_TOKEN);
-  return byName([...HELPERS, ...batching, ...tools.values(), ...own.map(toTool)]);
+  return byName([...WORKFLOW_HELPERS, ...batching, ...tools.values(), ...own.map(toTool)]);
 }
 
 /** Validates a user's tool, which may be a plain object that has not been through `defineTool`. */

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { listSourceFiles, type SourceFile, sourceFoldersOf, WORKFLOW_FILE } from "../files/source-folders.js";
 import { absolutePath, isRealPathInside } from "../files/text.js";
 import { isCodeFile, readWorkflowFile, withLineNumbers } from "../files/workflow-file.js";
-import { BUILT_IN, type Entry } from "../graphs/catalog.js";
+import { BUILT_IN, type CatalogEntry } from "../graphs/catalog.js";
 import { parseWorkflowOptions } from "../graphs/goal.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
@@ -47,7 +47,7 @@ export class Workflows {
   }
 
   /** The workflow with this name, or in the file at this path. */
-  async get(given: string): Promise<Entry> {
+  async get(given: string): Promise<CatalogEntry> {
     return this.#entry(given, this.fileOf(given));
   }
 
@@ -60,7 +60,7 @@ export class Workflows {
   }
 
   /** The workflow that a `call` node refers to, by its name or by a path relative to the calling file. */
-  async callee(name: string, caller: string | undefined): Promise<Entry> {
+  async callee(name: string, caller: string | undefined): Promise<CatalogEntry> {
     if (WORKFLOW_FILE.test(name)) {
       const file = caller ? absolutePath(name, dirname(caller)) : this.fileOf(name);
       return this.#entry(name, file && this.#ifAllowed(file));
@@ -83,7 +83,7 @@ export class Workflows {
     return file && this.#ifAllowed(file);
   }
 
-  async #entry(name: string, file: string | undefined): Promise<Entry> {
+  async #entry(name: string, file: string | undefined): Promise<CatalogEntry> {
     if (file) return entryFrom(file);
     if (Object.hasOwn(BUILT_IN, name)) return BUILT_IN[name as keyof typeof BUILT_IN];
     const advice = /[/\\.]/.test(name)
@@ -109,14 +109,14 @@ export async function analyzeFile(file: string): Promise<SpecAnalysis & { tools:
   return data === undefined ? { problems, tools } : { ...analyzeSpec(data), tools };
 }
 
-async function entryFrom(file: string): Promise<Entry> {
+async function entryFrom(file: string): Promise<CatalogEntry> {
   const { tools, ...analysis } = await analyzeFile(file);
   const spec = validSpecOrThrow({ ...analysis, problems: withLineNumbers(analysis.problems, file) });
   return entryOf({ spec, tools, file });
 }
 
 /** The options of a user's workflow are its budgets. */
-export function entryOf({ spec, tools, file }: Workflow): Entry {
+export function entryOf({ spec, tools, file }: Workflow): CatalogEntry {
   const fields = Object.entries(spec.budgets).map(([name, trips]) => [
     name,
     z.int().min(0).max(MAX_BUDGET).default(trips).describe("The trips of this budget"),

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { signatureOf } from "../api/arguments.js";
 import { envVariableName } from "../models/resolve-model.js";
-import { source } from "../settings/sources.js";
+import { parseSource } from "../settings/sources.js";
 import { asText } from "../spec/values.js";
 import { telemetrySchema } from "../telemetry/settings.js";
 import { addFlags, flagOf } from "./flags.js";
@@ -13,7 +13,7 @@ export function addTelemetryFlags(program: Command): void {
   for (const option of program.options) option.hideHelp(option.long !== "--version");
   program.hook("preAction", () => {
     // This throws if a value is invalid, with a message that names the flag.
-    source(program.opts(), process.cwd(), flagOf);
+    parseSource(program.opts(), process.cwd(), flagOf);
     for (const [name, value] of Object.entries(program.opts()))
       process.env[envVariableName(name)] = asText(value);
   });

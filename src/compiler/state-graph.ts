@@ -8,7 +8,7 @@ import {
   StateGraph,
 } from "@langchain/langgraph";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import type { Services } from "../nodes/step.js";
+import type { NodeServices } from "../nodes/step.js";
 import { visitorFor } from "../nodes/visit.js";
 import type { Budgets } from "../spec/guards.js";
 import { appendedFields, initialScope, isTerminal, routesOf } from "../spec/parts.js";
@@ -41,7 +41,7 @@ function listsOf(spec: Spec): Set<string> {
 export interface Binding {
   input?: Scope;
   /** Without services, the graph can be drawn and its state read, but not run. */
-  services?: Services;
+  services?: NodeServices;
   checkpointer?: BaseCheckpointSaver;
 }
 
@@ -89,7 +89,7 @@ class FollowRoute extends Runnable<State, string> {
 function nodeFunction(
   spec: Spec,
   name: string,
-  services: Services,
+  services: NodeServices,
 ): (state: State) => Promise<Partial<State>> {
   const visit = visitorFor(spec, name, services);
   const lists = listsOf(spec);

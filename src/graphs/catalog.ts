@@ -17,7 +17,7 @@ import { supervisor, supervisorOptions } from "./supervisor.js";
 import { swarm, swarmOptions } from "./swarm.js";
 
 /** A function from options to a workflow, with the options schema from which its flags and MCP arguments are made. */
-export interface Entry {
+export interface CatalogEntry {
   options: z.ZodObject;
   // oxlint-disable-next-line typescript/no-explicit-any -- each workflow parses its own options
   build: (options: any) => Workflow;
@@ -44,10 +44,10 @@ export const BUILT_IN = {
   refine: { options: refineOptions, build: refine, when: "one text that must be good" },
   agent: { options: agentOptions, build: agent, when: "a single reply" },
   auto: { options: autoOptions, build: auto, when: "a goal that no other clearly fits" },
-} satisfies Record<string, Entry>;
+} satisfies Record<string, CatalogEntry>;
 
 /** The tools that the built-in workflows call. Every process has them, so any process can resume such a run. */
-export const HELPERS: readonly PureTool[] = [
+export const WORKFLOW_HELPERS: readonly PureTool[] = [
   joinSections,
   draftReview,
   readStatus,

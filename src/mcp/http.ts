@@ -7,7 +7,7 @@ import { WebStandardStreamableHTTPServerTransport as StreamableTransport } from 
 import { MAX_BODY_BYTES } from "../server/guard.js";
 import { type App, disconnection, type HttpContext, keepAlive, onClose, refusal } from "../server/http.js";
 import { serveClient } from "./server.js";
-import type { Service } from "./service.js";
+import type { McpService } from "./service.js";
 
 const MAX_CLIENTS = 1000;
 export const SSE_PATHS = { stream: "/sse", messages: "/messages" };
@@ -25,7 +25,7 @@ export class HttpClients {
   readonly #clients = new Map<string, Client>();
 
   constructor(
-    private readonly service: Service,
+    private readonly service: McpService,
     private readonly options: { path: string; idleSeconds: number; isLocal: boolean },
   ) {}
 

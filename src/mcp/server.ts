@@ -26,7 +26,7 @@ import { clip, oneLine } from "../spec/values.js";
 import { type ClientConnection, Host } from "./host.js";
 import { getPrompt, PROMPTS } from "./prompts.js";
 import { messageWithTool } from "./remedy-tools.js";
-import type { Service } from "./service.js";
+import type { McpService } from "./service.js";
 import { textReply, toolDefinition } from "./tool.js";
 
 const MAX_COMPLETIONS = 100;
@@ -47,7 +47,7 @@ const jsonSchemaValidator: ServerOptions["jsonSchemaValidator"] = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
 
-function instructionsFor({ waitSeconds }: Service["options"]): string {
+function instructionsFor({ waitSeconds }: McpService["options"]): string {
   return `awf runs multi-agent workflows, each as a tool. A call answers within waitSeconds (${waitSeconds} by default). \
 If its status is "running", the run goes on: call run_wait with its id, and do not start it again. Only run_cancel stops a run. \
 Runs cost money, and workflow_plan gives the most that one can spend. maxCalls, maxTokens, maxUsd and timeout cap a run. \
@@ -59,7 +59,7 @@ Only a person can approve a call or answer a run's question.`;
 
 /** Serves the protocol to one client over a transport. */
 export async function serveClient(
-  service: Service,
+  service: McpService,
   transport: Transport,
   client: ClientConnection,
 ): Promise<Host> {
@@ -105,7 +105,7 @@ export async function serveClient(
 }
 
 async function callTool(
-  service: Service,
+  service: McpService,
   host: Host,
   { params: { name, arguments: given = {}, _meta } }: CallToolRequest,
   { signal, sendNotification }: RequestHandlerExtra<ServerRequest, ServerNotification>,

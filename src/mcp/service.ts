@@ -20,7 +20,7 @@ export interface ServiceOptions {
 }
 
 /** The state that all MCP clients of one process share. The API is loaded on first use. */
-export class Service {
+export class McpService {
   readonly settings: Settings;
   readonly grants: string[];
   readonly tools: ToolList;

@@ -3,10 +3,10 @@ import { syncBuiltinESMExports } from "node:module";
 import { Readable } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { serveClient } from "./server.js";
-import type { Service } from "./service.js";
+import type { McpService } from "./service.js";
 
 /** Serves one client until stdin ends and its open requests are answered, or until the signal fires. */
-export async function serveStdio(service: Service, stop: AbortSignal): Promise<void> {
+export async function serveStdio(service: McpService, stop: AbortSignal): Promise<void> {
   const input = Readable.from(withLastNewline(process.stdin));
   const output = takeStdout();
   const transport = new StdioServerTransport(input, output);

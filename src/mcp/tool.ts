@@ -1,6 +1,6 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Api } from "../api/api.js";
-import type { Described } from "../api/arguments.js";
+import type { DescribedSignature } from "../api/arguments.js";
 import type { Result } from "../spec/run/result.js";
 import type { Host } from "./host.js";
 import { inputSchemaOf } from "./schema.js";
@@ -45,7 +45,7 @@ const ANNOTATIONS = {
   runs: { readOnlyHint: false },
 } satisfies Record<string, Tool["annotations"]>;
 
-export interface McpTool extends Described {
+export interface McpTool extends DescribedSignature {
   name: string;
   does: keyof typeof ANNOTATIONS;
   /** Set on a workflow's own tool, to the name of that workflow. */

@@ -1,7 +1,7 @@
 /** Loads what a run remembers from its thread and its namespace. */
 
 import { hashOf } from "../files/hash.js";
-import type { Known, Memory, Message, Recalled } from "../spec/run/memory.js";
+import type { DatedFact, Memory, Message, Recalled } from "../spec/run/memory.js";
 import { clip, truncateToBytes } from "../spec/values.js";
 import type { Statement } from "../store/database.js";
 import type { Block } from "../store/memory/blocks.js";
@@ -119,7 +119,7 @@ export async function recallFor(
 }
 
 /** Includes the fact's date, so that a model can tell a correction from what it corrects. */
-function withDate({ id, createdAt }: Fact, text: string): Known {
+function withDate({ id, createdAt }: Fact, text: string): DatedFact {
   return { id, on: new Date(createdAt).toISOString().slice(0, 10), text };
 }
 

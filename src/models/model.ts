@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../spec/data/fields.js";
 import type { Tap } from "../spec/run/probe.js";
-import type { Tokens } from "../store/runs/ledger.js";
+import type { Tokens } from "../spec/run/result.js";
 import type { Quirk, Quirks } from "./quirks.js";
 
 export interface ToolCall {

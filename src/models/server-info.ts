@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isPrivateHost } from "../net/addresses.js";
 import { proxiedFetch } from "../net/proxy.js";
+import { withTimeout } from "../spec/async.js";
 import { nearest } from "../spec/errors.js";
 import {
   asText,
@@ -15,7 +16,6 @@ import {
 } from "../spec/values.js";
 import { parseCount } from "./providers/shared/finish-and-usage.js";
 import type { Quirk } from "./quirks.js";
-import { withTimeout } from "./with-timeout.js";
 
 /** Servers that run models themselves. Those with `cutsPrompts` silently truncate a long prompt. */
 export const SERVERS = {

@@ -1,6 +1,7 @@
+import type { Tokens } from "../spec/run/result.js";
+
 /** Detects when a server silently truncates a prompt that exceeds the model's context window. */
 import { plural } from "../spec/values.js";
-import type { Tokens } from "../store/runs/ledger.js";
 import { DENSE_BYTES_PER_TOKEN, type ModelRequest } from "./model.js";
 import type { Profile } from "./profile.js";
 import { SERVERS } from "./server-info.js";

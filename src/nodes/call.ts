@@ -6,8 +6,15 @@ import { initialScope, outputOf } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import { incompleteError } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
-import type { Unfinished } from "../store/runs/run.js";
-import { type Executor, type ExecutorDeps, type Step, type Stop, titleOf, type Visitor } from "./step.js";
+import type { PartialResults } from "../store/runs/run.js";
+import {
+  type Executor,
+  type ExecutorDeps,
+  type Step,
+  titleOf,
+  type Visitor,
+  type WorkflowStopped,
+} from "./step.js";
 
 /**
  * Runs a child workflow within one step of its parent. The child needs no checkpoints: after a resume it runs
@@ -15,8 +22,8 @@ import { type Executor, type ExecutorDeps, type Step, type Stop, titleOf, type V
  */
 export function callExecutor({ work, services, visitorFor }: ExecutorDeps<"call">): Executor {
   const child = work.call;
-  const remember = work.history ? services.remember : undefined;
-  const childServices = { ...services, remember, save: undefined };
+  const loadMemory = work.history ? services.loadMemory : undefined;
+  const childServices = { ...services, loadMemory, save: undefined };
   const yieldIfBusy = createYielder();
   const visitors = new Map<string, Visitor>();
 
@@ -30,7 +37,7 @@ export function callExecutor({ work, services, visitorFor }: ExecutorDeps<"call"
       visits.set(name, count);
       const visitor = visitors.get(name) ?? visitorFor(child, name, childServices);
       visitors.set(name, visitor);
-      const visit = await visitor(scope, left, count, step).catch((stop: Stop) => {
+      const visit = await visitor(scope, left, count, step).catch((stop: WorkflowStopped) => {
         throw propagate(stop, step, outputOf(child, { ...scope, ...stop.unfinished.fields }));
       });
       ({ scope, left } = visit);
@@ -58,13 +65,17 @@ function inputFor(child: Spec, args: Scope): Scope {
 }
 
 /** Adds the failures and the route of a child's step to the calling step. */
-function addToCaller({ progress, isItem }: Step, { failures, route }: Omit<Unfinished, "fields">): void {
+function addToCaller({ progress, isItem }: Step, { failures, route }: Omit<PartialResults, "fields">): void {
   for (const failure of failures) progress.failures.push(failure);
   for (const hop of isItem ? [] : route) progress.route.push(hop);
 }
 
 /** Keeps what a stopped child had done, and returns the error for the calling step to throw. */
-function propagate({ error, unfinished, rootFailure }: Stop, step: Step, output: unknown): AwfError {
+function propagate(
+  { error, unfinished, rootFailure }: WorkflowStopped,
+  step: Step,
+  output: unknown,
+): AwfError {
   const { failures, route } = unfinished;
   addToCaller(step, { failures: failures.filter((failure) => failure !== rootFailure), route });
   Object.assign(step.progress, { rootFailure, partial: output ?? undefined });

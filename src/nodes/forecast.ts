@@ -20,7 +20,7 @@ import { type PreparedAgent, prepareAgent, TOOL_LOOP } from "./agent/prepare.js"
 import type { PromptContext } from "./step.js";
 
 /** The tools, models, memory and files that the planned run would have. */
-export interface Outlook extends PromptContext {
+export interface ForecastInputs extends PromptContext {
   tools: ReadonlyMap<string, Tool>;
   profileOf(work: Work): Profile;
   /** The most that one search spends on embedding and reranking. */
@@ -35,7 +35,7 @@ const REPAIR_BYTES = 2000;
 const TURN_BYTES = TOOL_LOOP.maxCallsPerTurn * (3 * MAX_RESULT_LENGTH + 100);
 
 /** Assumes that every agent uses all turns and its repair, and that replies and results have their full size. */
-export function worstCase(inputs: Outlook): Assumptions {
+export function worstCase(inputs: ForecastInputs): Assumptions {
   const measure = measurer(inputs);
   return {
     mayFail: true,
@@ -76,7 +76,7 @@ const SAMPLE_SENTENCE = { text: SENTENCE.repeat(3), source: "", heading: "", isC
 const SAMPLE_SENTENCES = [1, 2, 3].map((rank) => ({ ...SAMPLE_SENTENCE, rank }));
 
 /** Assumes that nothing fails, an agent with tools takes two turns, and choices are the offline model's. */
-export function typicalCase(inputs: Outlook): Assumptions {
+export function typicalCase(inputs: ForecastInputs): Assumptions {
   const measure = measurer(inputs);
   const sample = (type: JsonSchema = {}): unknown =>
     isFreeText(type) ? SAMPLE_TEXT : fillSchema(type, SAMPLE_SENTENCES);
@@ -104,7 +104,7 @@ type Measurement = { prepared: PreparedAgent; known: number; unknown: number };
 type Measure = (...args: Parameters<Assumptions["agent"]>) => Measurement;
 
 /** Measures an agent's first request: the bytes that are known now, and a bound on the others. */
-function measurer({ tools, memory, files }: Outlook): Measure {
+function measurer({ tools, memory, files }: ForecastInputs): Measure {
   const agents = new Map<Work, PreparedAgent>();
   return (work, fields, scope, seesHistory) => {
     const prepared = agents.get(work) ?? prepareAgent(work, fields, (name) => tools.get(name));
@@ -117,7 +117,7 @@ function measurer({ tools, memory, files }: Outlook): Measure {
 }
 
 /** An upper bound on the bytes of memory that the run can recall or write. */
-function maxAddedMemory({ memory, editsBlocks }: Outlook): number {
+function maxAddedMemory({ memory, editsBlocks }: ForecastInputs): number {
   const blockBytes = editsBlocks ? 6 * BLOCK_LIMITS.count * BLOCK_LIMITS.most : 0;
   return blockBytes + (memory.mayRecall ? MAX_RECALLED_BYTES : 0);
 }
@@ -126,7 +126,7 @@ function maySearch(work: Work): boolean {
   return offeredTools(work).some((name) => MODEL_SEARCHES.tools.includes(name));
 }
 
-function searchCost({ search }: Outlook, tool: string): Tally {
+function searchCost({ search }: ForecastInputs, tool: string): Tally {
   return MODEL_SEARCHES.tools.includes(tool) ? search : Tally.NONE;
 }
 
@@ -139,7 +139,7 @@ export function searchTally({ embedding, rerank }: SearchModels): Tally {
   );
 }
 
-function predict({ tools }: Outlook, name: string, args: Scope): unknown {
+function predict({ tools }: ForecastInputs, name: string, args: Scope): unknown {
   const tool = tools.get(name);
   return tool && isPureTool(tool) ? tool.predict(args) : undefined;
 }

@@ -14,7 +14,7 @@ import type { Spec, Work } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import type { HoldBack } from "../store/runs/ledger.js";
-import type { Unfinished } from "../store/runs/run.js";
+import type { PartialResults } from "../store/runs/run.js";
 import type { AskPerson, Gate } from "../tools/gate.js";
 
 /** The memory and files that are added to an agent's prompt. */
@@ -24,9 +24,9 @@ export interface PromptContext {
 }
 
 /** The services that all nodes of one run share. */
-export interface Services extends Pick<PromptContext, "files"> {
+export interface NodeServices extends Pick<PromptContext, "files"> {
   /** Loads the memory for the agent at a step's path. Unset in a child workflow that sees no history. */
-  remember?: (path: string) => Promise<Memory>;
+  loadMemory?: (path: string) => Promise<Memory>;
   gateway: Gateway;
   gate: Gate;
   /** The permissions of the run, and of every enclosing workflow and node. */
@@ -97,10 +97,10 @@ export interface Visit extends Pick<StateUpdate, "scope" | "writes" | "appends">
 }
 
 /** An error that ends the workflow, with the progress that its step had made. */
-export class Stop extends Error {
+export class WorkflowStopped extends Error {
   constructor(
     readonly error: AwfError,
-    readonly unfinished: Unfinished = { fields: {}, failures: [], route: [] },
+    readonly unfinished: PartialResults = { fields: {}, failures: [], route: [] },
     /** The error as a step's failure. Unset if the error concerns the whole run. */
     readonly rootFailure?: Failure,
   ) {
@@ -116,9 +116,9 @@ export interface ExecutorDeps<K extends keyof WorkByKind> {
   work: WorkByKind[K];
   /** The fields that the result must fill. */
   fields: Fields;
-  services: Services;
+  services: NodeServices;
   /** Builds the visitor for a node of a child workflow. */
-  visitorFor: (spec: Spec, node: string, services: Services) => Visitor;
+  visitorFor: (spec: Spec, node: string, services: NodeServices) => Visitor;
   /** Builds the executor for nested work, such as a map's `each`. */
   inner: (work: Work) => Executor;
 }

@@ -9,20 +9,20 @@ import { exceededLimit } from "../spec/values.js";
 import { executorFor } from "./executor.js";
 import {
   failureOf,
+  type NodeServices,
   newProgress,
-  type Services,
   type Step,
-  Stop,
   titleOf,
   type Visit,
   type Visitor,
+  WorkflowStopped,
 } from "./step.js";
 
 /** Limits the values of `set` and `add`, because a loop can double a value at every step. */
 const MAX_VALUE = { text: 50_000_000, parts: 2_000_000, depth: 200 };
 
 /** Does a node's work, stores the result, and takes the first route that matches. */
-export function visitorFor(spec: Spec, name: string, services: Services): Visitor {
+export function visitorFor(spec: Spec, name: string, services: NodeServices): Visitor {
   const node = spec.nodes[name] as Node;
   const execute = executorFor(node, spec, { services, visitorFor });
   const assign = assignerFor(spec, name);
@@ -84,7 +84,7 @@ export function visitorFor(spec: Spec, name: string, services: Services): Visito
       const { writes, appends, scope: updated } = updateFor(step, partial);
       const changed = Object.keys({ ...writes, ...appends });
       const fields = Object.fromEntries(changed.map((field) => [field, updated[field]]));
-      throw new Stop(error, { fields, route, failures: failures.concat(failure ?? []) }, failure);
+      throw new WorkflowStopped(error, { fields, route, failures: failures.concat(failure ?? []) }, failure);
     }
   };
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
-import { loadTool, toolReach } from "../catalog/catalog.js";
+import { loadTool, toolScopeFor } from "../catalog/catalog.js";
 import type { SourceError } from "../catalog/toolbox.js";
 import { standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema } from "../settings/run-context.js";
@@ -30,7 +30,7 @@ export const TOOL_OPERATIONS = {
       const { toolbox } = catalog;
       const tools = new Map<string, ListedTool>();
       const errors: SourceError[] = [];
-      for (const { source, error, ...group } of await toolbox.groups(toolReach(catalog, context), ["*"])) {
+      for (const { source, error, ...group } of await toolbox.groups(toolScopeFor(catalog, context), ["*"])) {
         if (error) errors.push({ source, message: error.message });
         for (const tool of group.tools) {
           const { name, description, effect } = tool;

@@ -2,7 +2,7 @@ import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { State } from "../compiler/state-graph.js";
 import { compile, initialState } from "../compiler/state-graph.js";
 import type { Chunk } from "../compiler/workflow-graph.js";
-import { Stop } from "../nodes/step.js";
+import { WorkflowStopped } from "../nodes/step.js";
 import { userRequestOf } from "../spec/data/input.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { RunEvent, Warning } from "../spec/run/events.js";
@@ -111,7 +111,8 @@ export async function runGraph(
   } catch (thrown) {
     // A stream that fails drops its undelivered chunks, so the stored state is the more recent one.
     const stored = replay ? { spec, state } : await loadProgress(parts.store, run.id);
-    const { error, unfinished } = thrown instanceof Stop ? thrown : new Stop(asAwfError(thrown));
+    const { error, unfinished } =
+      thrown instanceof WorkflowStopped ? thrown : new WorkflowStopped(asAwfError(thrown));
     return { ...stored, unfinished, error };
   }
 }

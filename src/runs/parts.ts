@@ -1,14 +1,14 @@
 import type { Catalog } from "../catalog/catalog.js";
-import { Endpoints } from "../models/gateway/endpoints.js";
-import { Prices } from "../models/prices/prices.js";
-import { Profiles } from "../models/profiles.js";
+import type { Endpoints } from "../models/gateway/endpoints.js";
+import type { Prices } from "../models/prices/prices.js";
+import type { Profiles } from "../models/profiles.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
 import type { Run } from "../store/runs/run.js";
 import type { Store } from "../store/store.js";
-import { Telemetry } from "../telemetry/telemetry.js";
-import { Lifetime } from "./lifetime.js";
-import { InlineTools } from "./setup/inline-tools.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
+import type { Lifetime } from "./lifetime.js";
+import type { InlineTools } from "./setup/inline-tools.js";
 import type { Workers } from "./workers/workers.js";
 
 /** What runs are made with. A function that needs only one or two of these takes just those. */

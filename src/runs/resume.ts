@@ -169,7 +169,7 @@ export async function claimRun(
     throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });
   }
   const lease = await runs.claim(run);
-  if (lease) await runs.amend(lease, run, restart);
+  if (lease) await runs.recordResume(lease, run, restart);
   const holder = lease ? undefined : await runs.holder(thread);
   if (!holder || holder.id === id) return lease;
   const message = `The run ${holder.id} holds the thread "${thread}". Let it end, or cancel it.`;

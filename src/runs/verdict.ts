@@ -1,7 +1,7 @@
 import type { State } from "../compiler/state-graph.js";
 import type { Caps } from "../spec/caps.js";
-import type { ErrorCode } from "../spec/errors.js";
-import { AwfError, errorScopeOf } from "../spec/errors.js";
+import type { AwfError, ErrorCode } from "../spec/errors.js";
+import { errorScopeOf } from "../spec/errors.js";
 import type { Remedy } from "../spec/run/remedy.js";
 import { plainResume } from "../spec/run/remedy.js";
 import type { Failure, Result, Status, Verdict } from "../spec/run/result.js";
@@ -12,13 +12,13 @@ import type { Hop } from "../spec/transition.js";
 import { incompleteError } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import { plural } from "../spec/values.js";
-import type { Run, Unfinished } from "../store/runs/run.js";
+import type { PartialResults, Run } from "../store/runs/run.js";
 
 /** How far a run has got. */
 export interface RunProgress {
   spec: Spec;
   state: State;
-  unfinished: Unfinished;
+  unfinished: PartialResults;
   /** Its output from before it was restarted, which is kept until it has a new one. */
   earlier?: Scope;
   /** Set where an error has just stopped it. */
@@ -96,6 +96,7 @@ export function remedyOf(run: Run, { hasFailures, waiting, cap }: RemedyFacts): 
   if (request) return remedyForRequest(id, request);
 
   const resume = plainResume(id);
+  if (code === "rate_limit") return { ...resume, afterSeconds: 60 };
   if (code === "cut_off") return { ...resume, raise: ["maxOutputTokens"] };
   if (code === "cap" || code === "timeout") {
     const set = (["maxCalls", "maxTokens", "maxUsd"] as const).filter((name) => name in options.caps);

@@ -3,7 +3,8 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
-import { AwfError, errorScopeOf } from "../spec/errors.js";
+import type { AwfError } from "../spec/errors.js";
+import { errorScopeOf } from "../spec/errors.js";
 import { asText, isRecord } from "../spec/values.js";
 
 export type App = Hono<{ Bindings: HttpBindings }>;

@@ -1,9 +1,9 @@
 /** Turns an A2A or chat message into a workflow's input, or into the answer to a run's question. */
 
-import { parseArguments, withCaps, workflowSignature } from "../api/arguments.js";
+import { nestCaps, parseArguments, workflowSignature } from "../api/arguments.js";
 import { guestArguments } from "../api/guest-arguments.js";
 import { reasonForGuest } from "../api/remedy-commands.js";
-import type { Entry } from "../graphs/catalog.js";
+import type { CatalogEntry } from "../graphs/catalog.js";
 import type { StartRequest } from "../runs/start.js";
 import { type Caller, lowerCaps } from "../settings/caller.js";
 import { type Caps, capsSchema } from "../spec/caps.js";
@@ -14,7 +14,7 @@ import type { Result } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
 
 /** The input that receives a message's text: `goal`, or else the only required text field. */
-export function textField(entry: Entry): string | undefined {
+export function textField(entry: CatalogEntry): string | undefined {
   const { fields, required } = workflowSignature(entry);
   const texts = required.filter((name) => isFreeText(fields[name] ?? {}));
   return Object.hasOwn(fields, "goal") ? "goal" : texts.length === 1 ? texts[0] : undefined;
@@ -26,12 +26,12 @@ export function textField(entry: Entry): string | undefined {
  */
 export function startFromMessage(
   caller: Caller,
-  entry: Entry,
+  entry: CatalogEntry,
   text: string,
   given: object,
   envelope: object,
 ): StartRequest {
-  const { caps: ownCaps = {}, ...args } = withCaps(given) as { caps?: unknown };
+  const { caps: ownCaps = {}, ...args } = nestCaps(given) as { caps?: unknown };
   const field = textField(entry);
   if (text && field === undefined) {
     const names = Object.keys(workflowSignature(entry).fields).join(", ");

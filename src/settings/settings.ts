@@ -11,11 +11,11 @@ import { pick } from "../spec/objects.js";
 import { type Permissions, uniqueLayers } from "../spec/permissions.js";
 import { RATE_LIMIT_NAMES, type RateLimits } from "../store/rate-limits.js";
 import { type TelemetrySettings, telemetrySchema } from "../telemetry/settings.js";
-import { TOOL_TIMEOUT } from "../tools/run-tool.js";
+import { DEFAULT_TOOL_TIMEOUT } from "../tools/run-tool.js";
 import type { VariableLookup } from "../tools/variables.js";
 import { guardLaunchFolder } from "./launch-folder.js";
 import type { Environment, SettingKey, SettingSource, SettingValues, settingsSchema } from "./sources.js";
-import { fromEnvironment, fromYaml, readDotenv, source } from "./sources.js";
+import { fromEnvironment, fromYaml, parseSource, readDotenv } from "./sources.js";
 import { isTrusted, isUntrustedLink, TRUST_ADVICE, UNTRUSTED_LINK } from "./trust.js";
 
 export interface SettingOptions extends z.input<typeof settingsSchema> {
@@ -70,7 +70,7 @@ const MEMORY_KEYS = [...Object.keys(DEFAULT_MEMORY), "embeddingModel", "rerankMo
 const TELEMETRY_KEYS = telemetrySchema.keyof().options;
 
 /** The data folder that the user chose, ignoring any file in the launch folder. Trust is recorded there. */
-export function ownHome({ home, env = process.env, cwd = "." }: SettingOptions): string {
+export function userDataFolder({ home, env = process.env, cwd = "." }: SettingOptions): string {
   return absolutePath(home || env.AWF_HOME?.trim() || join(homedir(), ".awf"), resolve(cwd));
 }
 
@@ -78,15 +78,15 @@ export function loadSettings(options: SettingOptions): Settings {
   const { cwd: folder = ".", env = process.env, ...given } = options;
   const cwd = resolve(folder);
   const dotenvFile = join(cwd, ".env");
-  const isFolderTrusted = (): boolean => isTrusted(ownHome(options), cwd);
-  const folders = { cwd, home: ownHome(options), isTrusted: isFolderTrusted };
+  const isFolderTrusted = (): boolean => isTrusted(userDataFolder(options), cwd);
+  const folders = { cwd, home: userDataFolder(options), isTrusted: isFolderTrusted };
   for (const file of [dotenvFile, join(cwd, "awf.yaml")]) {
     if (statOf(file)?.isFile() && isUntrustedLink(file, folders))
       throw new AwfError("untrusted", `${file} ${UNTRUSTED_LINK}`);
   }
   const dotenv = readDotenv(dotenvFile);
   const sources = [
-    source(given, cwd, (key) => `${key} in the options`),
+    parseSource(given, cwd, (key) => `${key} in the options`),
     fromEnvironment(env, "AWF", cwd),
     fromEnvironment(dotenv, "AWF", cwd, dotenvFile),
     fromYaml(join(cwd, "awf.yaml"), true),
@@ -100,8 +100,8 @@ export function loadSettings(options: SettingOptions): Settings {
     throw new AwfError("untrusted", `The setting ${from.describe(key)} would ${risk}. ${TRUST_ADVICE}`);
   };
 
-  const home = first("home")?.values.home ?? ownHome(options);
-  if (home !== ownHome(options)) refuse("home", "move awf's store");
+  const home = first("home")?.values.home ?? userDataFolder(options);
+  if (home !== userDataFolder(options)) refuse("home", "move awf's store");
   const config = fromYaml(join(home, "config.yaml"), false);
   if (config.values.home)
     throw new AwfError("bad_setting", `Bad setting ${config.describe("home")}: set AWF_HOME instead.`);
@@ -157,7 +157,7 @@ export function loadSettings(options: SettingOptions): Settings {
       variable: (name) => env[name] || (isFolderTrusted() ? dotenv[name] : undefined),
     },
     permissions: uniqueLayers(...sources.map((from) => from.values.permissions)),
-    toolTimeout: values.toolTimeout ?? TOOL_TIMEOUT,
+    toolTimeout: values.toolTimeout ?? DEFAULT_TOOL_TIMEOUT,
     approvalTimeout: values.approvalTimeout,
     namespace: values.namespace ?? "default",
     memory: { ...DEFAULT_MEMORY, ...pick(values, MEMORY_KEYS) },

@@ -80,7 +80,7 @@ const WITHOUT_VARIABLE: SettingKey[] = [
 ];
 
 /** Validates every value, and resolves relative paths against `folder`. */
-export function source(
+export function parseSource(
   raw: object,
   folder: string,
   describe: SettingSource["describe"],
@@ -146,7 +146,7 @@ export function fromEnvironment(
     throw new AwfError("bad_setting", `Unknown setting ${name} in ${place}. ${choices(known, name)}`);
   }
   const describe = (key: string): string => `${variable(key)} in ${place}`;
-  return source(Object.fromEntries(entries), cwd, describe, file !== undefined);
+  return parseSource(Object.fromEntries(entries), cwd, describe, file !== undefined);
 }
 
 /** Converts an environment variable's text to the type of its setting. */
@@ -180,7 +180,7 @@ export function fromYaml(file: string, isLocal: boolean): SettingSource {
   const raw = data ?? {};
   if (!isRecord(raw))
     throw new AwfError("bad_setting", `${file} must hold lines of the form "setting: value".`);
-  return { ...source(raw, dirname(file), (key) => `${key} in ${file}`, isLocal), file };
+  return { ...parseSource(raw, dirname(file), (key) => `${key} in ${file}`, isLocal), file };
 }
 
 /** Returns "" unless the path is a file. A folder named `.env` is often a Python environment. */

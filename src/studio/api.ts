@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { Api } from "../api/api.js";
-import { type Described, runArguments, workflowSignature } from "../api/arguments.js";
+import { type DescribedSignature, runArguments, workflowSignature } from "../api/arguments.js";
 import { readArguments } from "../api/read-arguments.js";
 import { isItemResults, outputText } from "../api/result-text.js";
 import { toSvg } from "../draw/diagram.js";
@@ -89,7 +89,7 @@ export const STUDIO_API = {
 
   plan: async (api: Api, form: RunForm): Promise<Plan> => api.perform("plan", await requestFor(api, form)),
 
-  signature: async ({ workflows }: Api, { workflow }: { workflow: string }): Promise<Described> =>
+  signature: async ({ workflows }: Api, { workflow }: { workflow: string }): Promise<DescribedSignature> =>
     workflowSignature(await workflows.get(parseString(workflow))),
 
   /** Draws the workflow that a run was started with, or the one that a form describes. */

@@ -23,12 +23,12 @@ export type AskPerson = (path: string, request: PersonRequest, round?: number) =
 export interface GateDeps {
   run: { id: string; thread: string };
   ranker: Ranker;
-  calls: RequestQueue;
+  queue: RequestQueue;
   tools: ReadonlyMap<string, Tool>;
   journal: Journal;
   askPerson: AskPerson;
   /** The latest approval request at each path. Such a call needs approval even if its tool no longer does. */
-  asked: ReadonlyMap<string, Approval>;
+  approvals: ReadonlyMap<string, Approval>;
   timeout: number;
   data: Json | undefined;
   signal: AbortSignal;
@@ -157,7 +157,7 @@ export class Gate {
     const subjects = [tool ?? { name }, ...(workflow ? [{ name: workflow }] : [])];
     const verdicts = subjects.map((subject) => permissionFor(subject, permissions));
     if (verdicts.includes("deny")) return deniedError(name);
-    const earlier = this.deps.asked.get(path);
+    const earlier = this.deps.approvals.get(path);
     if ((!verdicts.includes("ask") && !earlier) || tool === ASK_PERSON) return prepared;
     const approved = await approvedArguments({ name, tool, args, earlier }, async (shown) =>
       this.deps.askPerson(path, { kind: "approval", tool: name, args: shown }),
@@ -166,14 +166,14 @@ export class Gate {
   }
 
   async #run(tool: Tool, { args, path, call, isByKeyword }: PreparedCall, round: number): Promise<Outcome> {
-    const { run, ranker, journal, calls, data, signal, timeout, askPerson } = this.deps;
+    const { run, ranker, journal, queue, data, signal, timeout, askPerson } = this.deps;
     const question = tool === ASK_PERSON && questionInput.safeParse(args).data?.question;
     if (question) {
       const answer = await askPerson(path, { kind: "question", question, type: SHORT_TYPES.string });
       return { state: "ok", value: answer };
     }
     const isOnce = tool.effect === "once";
-    const slot = calls.acquire(Infinity, signal);
+    const slot = queue.acquire(Infinity, signal);
     if (slot) await slot;
     let probed: ReturnType<Probe> | undefined;
     try {
@@ -194,7 +194,7 @@ export class Gate {
       if (code === "store" || code === "lease_lost") throw thrown;
       return { state: "error", code: isOnce && code === "unknown_outcome" ? code : "tool", message };
     } finally {
-      calls.release();
+      queue.release();
     }
   }
 }

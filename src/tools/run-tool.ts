@@ -5,7 +5,7 @@ import { type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
 import { type CallOrigin, ORIGIN } from "./origin.js";
 
-export const TOOL_TIMEOUT = 120;
+export const DEFAULT_TOOL_TIMEOUT = 120;
 
 export function parseToolArguments(tool: Tool, args: unknown): unknown {
   return parse(zodInputOf(tool), args, "bad_input", `Bad arguments for ${tool.name}`);

@@ -116,11 +116,13 @@ describe("of several processes at once", () => {
     const ledgers = await Promise.all(
       several(4).map(async (store, n) => ({
         ledger: await Ledger.open(store.db, { run: `r${n}`, lease: await create(store, `r${n}`) }, {}),
-        pace: new RateLimiter(store.db, { requestsPerMinute: 7 }, "t"),
+        rateLimiter: new RateLimiter(store.db, { requestsPerMinute: 7 }, "t"),
       })),
     );
-    const tries = ledgers.flatMap(({ ledger, pace }) =>
-      Array.from({ length: 5 }, () => ledger.reserve({ ...request, pace }, new AbortController().signal)),
+    const tries = ledgers.flatMap(({ ledger, rateLimiter }) =>
+      Array.from({ length: 5 }, () =>
+        ledger.reserve({ ...request, rateLimiter }, new AbortController().signal),
+      ),
     );
     expect((await Promise.all(tries)).filter((outcome) => "seq" in outcome)).toHaveLength(7);
   });

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { z } from "zod";
 import type { Api } from "../../api/api.js";
-import { signatureOf, withCaps } from "../../api/arguments.js";
+import { nestCaps, signatureOf } from "../../api/arguments.js";
 import { messageWithCommand } from "../../api/remedy-commands.js";
 import { BUILT_IN } from "../../graphs/catalog.js";
 import { contextSchema, threadSchema } from "../../settings/run-context.js";
@@ -42,7 +42,7 @@ export function addChat(program: Command): void {
     .option("-w, --workflow <name>", "Take each message through this workflow instead");
   addFlags(command, signatureOf(chatSchema));
   command.action(async ({ workflow, ...flags }) => {
-    const options = { ...parse(chatSchema, withCaps(flags), "bad_input", "Bad flag"), workflow };
+    const options = { ...parse(chatSchema, nestCaps(flags), "bad_input", "Bad flag"), workflow };
     if (workflow && (options.agent ?? options.tools))
       throw new AwfError("bad_input", "--agent and --tools have no effect with --workflow.");
     await withApi({}, (api) => chat(api, options));

@@ -9,7 +9,7 @@ import { commandEntry, type LaunchCommand, urlEntry } from "../../install/entry.
 import type { ServerEntry } from "../../install/format.js";
 import { HOSTS, type HostApp, type Machine, TOKEN_VARIABLE } from "../../install/hosts.js";
 import { checkVaultWrite } from "../../settings/run-context.js";
-import { loadSettings, ownHome } from "../../settings/settings.js";
+import { loadSettings, userDataFolder } from "../../settings/settings.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
 import { asText, canonicalJson } from "../../spec/values.js";
 import { flagOf } from "../flags.js";
@@ -118,7 +118,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
     flags: Object.entries(flags).flatMap(([name, given]) =>
       [given].flat().flatMap((value) => argsFor(name, value)),
     ),
-    env: home === ownHome({ env: {} }) ? {} : { AWF_HOME: home },
+    env: home === userDataFolder({ env: {} }) ? {} : { AWF_HOME: home },
   };
   const unseen = sources
     .filter(({ file }) => file !== resolve(home, "config.yaml"))

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { signatureOf, withCaps } from "../../api/arguments.js";
+import { nestCaps, signatureOf } from "../../api/arguments.js";
 import { OPERATIONS, type OperationName } from "../../operations/table.js";
 import { execute } from "../execute.js";
 import { addFlags, parserFor } from "../flags.js";
@@ -55,6 +55,6 @@ function addOperation(command: Command, name: OperationName): void {
   command.option("--json", "Print JSON, and nothing else").action(() => {
     const { json = false, ...flags } = command.opts();
     const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
-    return execute(name, withCaps({ ...flags, ...positional }), json);
+    return execute(name, nestCaps({ ...flags, ...positional }), json);
   });
 }

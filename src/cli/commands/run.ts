@@ -1,10 +1,10 @@
 import { extname } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import type { Command } from "commander";
-import { runArguments, signatureOf, withCaps, workflowSignature } from "../../api/arguments.js";
+import { nestCaps, runArguments, signatureOf, workflowSignature } from "../../api/arguments.js";
 import { Workflows } from "../../catalog/workflows.js";
 import { statOf } from "../../files/text.js";
-import { BUILT_IN, DEFAULT_WORKFLOW, type Entry } from "../../graphs/catalog.js";
+import { BUILT_IN, type CatalogEntry, DEFAULT_WORKFLOW } from "../../graphs/catalog.js";
 import { OPERATIONS } from "../../operations/table.js";
 import { loadSettings } from "../../settings/settings.js";
 import { capsSchema } from "../../spec/caps.js";
@@ -83,7 +83,7 @@ export async function addRun(command: Command, operation: WorkflowOperation, arg
       ...ownFlags,
     });
     const merged = { ...input, ...run.input };
-    const request = { ...(isJob && { name: job }), ...run, ...withCaps(sharedFlags) };
+    const request = { ...(isJob && { name: job }), ...run, ...nestCaps(sharedFlags) };
     return execute(operation, { ...request, input: isEmpty(merged) ? null : merged }, json);
   });
 }
@@ -95,7 +95,7 @@ function withoutFlags(fields: Fields, names: string[]): Fields {
 }
 
 /** Finds the workflow that -w names. Without -w it is the built-in default, which no local file can override. */
-async function chosenWorkflow(argv: string[]): Promise<{ name: string; entry: Entry }> {
+async function chosenWorkflow(argv: string[]): Promise<{ name: string; entry: CatalogEntry }> {
   const args = argv.slice(0, argv.includes("--") ? argv.indexOf("--") : undefined);
   const name = args
     .map((arg, index) =>

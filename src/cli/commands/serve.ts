@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import type { z } from "zod";
 import type { Api } from "../../api/api.js";
 import { signatureOf } from "../../api/arguments.js";
-import { Service } from "../../mcp/service.js";
+import { McpService } from "../../mcp/service.js";
 import { TOOLSETS } from "../../mcp/tool.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { splitBy } from "../../spec/objects.js";
@@ -30,7 +30,7 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
   if (stray) throw new AwfError("bad_input", `${flagOf(stray)} needs --http.`);
   const web = parse(httpSchema, flags, "bad_input", "Bad flag");
   const [, settings] = splitBy(flags, { ...serviceSchema.shape, ...httpSchema.shape });
-  const service = new Service(settings, {
+  const service = new McpService(settings, {
     ...options,
     toolsets: toolsets.flatMap((name) => (name === "all" ? TOOLSETS : [name])),
   });
@@ -42,7 +42,7 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
   process.exit();
 }
 
-async function serveHttp(service: Service, options: HttpFlags, stop: AbortSignal): Promise<void> {
+async function serveHttp(service: McpService, options: HttpFlags, stop: AbortSignal): Promise<void> {
   const { createApp, listen } = await import("../../server/app.js");
   const { isLoopbackOnly } = await import("../../server/guard.js");
   const { HttpClients } = await import("../../mcp/http.js");
@@ -59,7 +59,7 @@ async function serveHttp(service: Service, options: HttpFlags, stop: AbortSignal
   const { origin, close } = await listen(app, hosts.host, port);
   const card = publish.length > 0 ? `, with its A2A card at ${origin}${A2A_PATHS.card}` : "";
   note(`awf serves MCP at ${origin}${path} and chat models at ${origin}/v1${card}`);
-  await once(stop, "abort");
+  if (!stop.aborted) await once(stop, "abort");
   await service.close();
   await service.answered();
   close();

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { ownHome } from "../../settings/settings.js";
+import { userDataFolder } from "../../settings/settings.js";
 import { setTrust } from "../../settings/trust.js";
 import { print } from "../terminal/output.js";
 
@@ -9,7 +9,7 @@ export function addTrust(program: Command): void {
     .description("Let this folder's files set anything, and run its workflows' code")
     .option("--revoke", "Stop trusting it")
     .action(({ revoke = false }) => {
-      setTrust(ownHome({}), process.cwd(), !revoke);
+      setTrust(userDataFolder({}), process.cwd(), !revoke);
       print(`${process.cwd()} is ${revoke ? "no longer" : "now"} trusted.`);
     });
 }

@@ -1,4 +1,5 @@
 import { DocumentIndexes } from "../../memory/documents.js";
+import { withTimeout } from "../../spec/async.js";
 import type { Fields } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
@@ -62,8 +63,9 @@ async function callAsking(tool: string, given: Arguments, { host, signal, dueAt 
   return call(false).catch(async (error: AwfError) => {
     if (error.code !== "approval") throw error;
     // There is no run to store a late answer, so the form is withdrawn at the call's deadline.
-    const due = AbortSignal.timeout(Math.max(1, Math.round(dueAt() - performance.now())));
-    const decision = await askApproval(host, { tool, args: given }, AbortSignal.any([signal, due]));
+    const decision = await withTimeout(dueAt() - performance.now(), signal, (due) =>
+      askApproval(host, { tool, args: given }, due),
+    );
     if (!decision) throw error;
     if (decision.approved) return call(true);
     throw new AwfError("denied", `The user denied this call. ${decision.reason ?? ""}`.trim());

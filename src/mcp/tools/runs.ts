@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseArguments, signatureOf, withCaps } from "../../api/arguments.js";
+import { nestCaps, parseArguments, signatureOf } from "../../api/arguments.js";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { OPERATIONS } from "../../operations/table.js";
 import { mapFields } from "../../spec/data/fields.js";
@@ -44,7 +44,7 @@ export const RUN_TOOLS: McpTool[] = [
     does: "runs",
     call(args, call) {
       const { run, waitSeconds, ...flat } = parseArguments(waitingSchema, args);
-      return replyToResume(call, { run, ...withCaps(flat) }, waitSeconds);
+      return replyToResume(call, { run, ...nestCaps(flat) }, waitSeconds);
     },
   },
   {

@@ -2,11 +2,11 @@ import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
 import { z } from "zod";
 import type { Api } from "../../api/api.js";
-import { type Described, parseArguments, withCaps, workflowSignature } from "../../api/arguments.js";
+import { type DescribedSignature, nestCaps, parseArguments, workflowSignature } from "../../api/arguments.js";
 import { guestArguments, refusePatterns, schemasIn } from "../../api/guest-arguments.js";
 import { entryOf, type ListedWorkflow, Workflows } from "../../catalog/workflows.js";
 import { readYaml } from "../../files/yaml.js";
-import type { Entry } from "../../graphs/catalog.js";
+import type { CatalogEntry } from "../../graphs/catalog.js";
 import { runSchema, startRequest } from "../../operations/runs.js";
 import type { Plan } from "../../runs/setup/plan.js";
 import type { Settings } from "../../settings/settings.js";
@@ -36,7 +36,7 @@ interface WorkflowCall {
 }
 
 /** Makes a tool for one workflow. If one of its fields has the name of a run option, the field wins. */
-export function workflowTool(workflow: string, { fields, ...signature }: Described): McpTool {
+export function workflowTool(workflow: string, { fields, ...signature }: DescribedSignature): McpTool {
   return {
     ...signature,
     name: workflow.replaceAll("-", "_"),
@@ -130,11 +130,11 @@ async function requestOf(api: Api, asked: WorkflowCall): Promise<{ workflow: Wor
   const entry =
     workflow === undefined ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] }) : await named(api, workflow);
   if (spec !== undefined) refusePatterns(schemasIn(entry.build({}).spec));
-  return { ...withCaps(options), ...guestArguments(api.caller, entry, input) };
+  return { ...nestCaps(options), ...guestArguments(api.caller, entry, input) };
 }
 
 /** Finds a workflow by its name or by its tool's name, since a model may give either. */
-function named({ workflows }: Api, name: string): Promise<Entry> {
+function named({ workflows }: Api, name: string): Promise<CatalogEntry> {
   return workflows
     .get(name)
     .catch((error: unknown) => workflows.get(name.replaceAll("_", "-")).catch(() => Promise.reject(error)));

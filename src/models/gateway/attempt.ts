@@ -5,7 +5,7 @@ import type { Probe } from "../../spec/run/probe.js";
 import { plural } from "../../spec/values.js";
 import type { Statement } from "../../store/database.js";
 import type { RateLimiter } from "../../store/rate-limits.js";
-import type { HeldUp, HoldBack, Ledger } from "../../store/runs/ledger.js";
+import type { Blocked, HoldBack, Ledger } from "../../store/runs/ledger.js";
 import { MODEL_DEFAULTS } from "../limits.js";
 import { withoutStreamedThinking } from "../markup/streaming.js";
 import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js";
@@ -44,12 +44,12 @@ export interface AttemptOptions {
   breaker: CircuitBreaker;
   deadlineMs: number;
   mayRetry: boolean;
-  pace?: RateLimiter;
+  rateLimiter?: RateLimiter;
   /** Called before the ledger releases the next request, so that a rate limit can pause that request. */
   onFailure: (failure: RequestFailure) => void;
 }
 
-export type AttemptResult = { reply: StoredReply } | { failure: RequestFailure } | HeldUp;
+export type AttemptResult = { reply: StoredReply } | { failure: RequestFailure } | Blocked;
 
 /** Sends one request. Reserves its maximum cost in the ledger first, and settles the actual cost after. */
 export async function attempt(
@@ -59,7 +59,7 @@ export async function attempt(
 ): Promise<AttemptResult> {
   const { ledger, signal, emit } = run;
   const { agent, path, holdBack, minOutputLimit } = call;
-  const { profile, adapted, lacks, breaker, deadlineMs, pace, onFailure } = options;
+  const { profile, adapted, lacks, breaker, deadlineMs, rateLimiter, onFailure } = options;
   const { model, price } = profile;
   const most =
     profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
@@ -69,8 +69,8 @@ export async function attempt(
   const inputTokens = maxPromptTokens(adapted);
   const spender = { path, agent, provider: model.provider, model: model.name };
   const maxCost = { price, inputTokens, outputTokens: { most, least } };
-  const reservation = await ledger.reserve({ ...spender, ...maxCost, holdBack, pace }, signal);
-  if ("isHeldUp" in reservation) return reservation;
+  const reservation = await ledger.reserve({ ...spender, ...maxCost, holdBack, rateLimiter }, signal);
+  if ("isBlocked" in reservation) return reservation;
   const { outputLimit } = reservation;
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
   signal.throwIfAborted();

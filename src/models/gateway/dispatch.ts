@@ -4,7 +4,7 @@ import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import type { Statement } from "../../store/database.js";
 import type { RateLimiter } from "../../store/rate-limits.js";
-import type { HeldUp, Ledger } from "../../store/runs/ledger.js";
+import type { Blocked, Ledger } from "../../store/runs/ledger.js";
 import { maxPromptTokens, modelIdOf } from "../model.js";
 import type { Profile } from "../profile.js";
 import type { Quirk } from "../quirks.js";
@@ -31,7 +31,7 @@ export interface RetryPolicy {
 export interface DispatcherDeps {
   policy: RetryPolicy;
   endpoints: Endpoints;
-  pace: RateLimiter;
+  rateLimiter: RateLimiter;
   ledger: Ledger;
   signal: AbortSignal;
   emit: Emit;
@@ -133,42 +133,42 @@ export class Dispatcher {
     call: ModelCall,
     given: Omit<AttemptOptions, "deadlineMs">,
     clock: { leftMs: number },
-  ): Promise<Exclude<AttemptResult, HeldUp>> {
+  ): Promise<Exclude<AttemptResult, Blocked>> {
     const { breaker } = given;
     const { policy, endpoints, signal } = this.deps;
     const isOffline = given.profile.model.provider === "offline";
-    const pace = isOffline ? undefined : this.deps.pace;
+    const rateLimiter = isOffline ? undefined : this.deps.rateLimiter;
     const send = async (): Promise<AttemptResult> => {
-      if (breaker.pausedUntil > Date.now()) return { isHeldUp: true };
+      if (breaker.pausedUntil > Date.now()) return { isBlocked: true };
       const startedAt = performance.now();
-      const outcome = await attempt(this.deps, call, { ...given, pace, deadlineMs: clock.leftMs });
+      const outcome = await attempt(this.deps, call, { ...given, rateLimiter, deadlineMs: clock.leftMs });
       if ("failure" in outcome) clock.leftMs -= performance.now() - startedAt;
       return outcome;
     };
 
     for (;;) {
       const outcome = await (isOffline ? send() : endpoints.queue.withSlot(policy.maxInFlight, signal, send));
-      if (!("isHeldUp" in outcome)) return outcome;
+      if (!("isBlocked" in outcome)) return outcome;
       const pauseMs = breaker.pausedUntil - Date.now();
       if (pauseMs >= clock.leftMs) {
         const limited = `The endpoint ${breaker.endpoint} is over its rate limit.`;
         throw new AwfError("unavailable", `${limited} ${deadlineMessage(pauseMs, given.profile)}`);
       }
       if (pauseMs > 0) await this.#sleep(pauseMs, clock);
-      else if (outcome.landing) await outcome.landing;
+      else if (outcome.requestEnded) await outcome.requestEnded;
       else
         await this.#waitForRateLimit(call.path, maxPromptTokens(given.adapted) + given.profile.outputLimit);
     }
   }
 
   async #waitForRateLimit(path: string, tokens: number): Promise<void> {
-    const { pace, policy } = this.deps;
-    const limit = await pace.blockingLimit(tokens);
+    const { rateLimiter, policy } = this.deps;
+    const limit = await rateLimiter.blockingLimit(tokens);
     if (!limit) return;
     if (policy.whenLimited === "refuse") throw new AwfError("rate_limit", `The limit ${limit} is reached.`);
     this.#emitDelay(path, `The limit ${limit} is reached. Waiting for room.`);
     do await this.#sleep(RATE_LIMIT_POLL_MS);
-    while (await pace.blockingLimit(tokens));
+    while (await rateLimiter.blockingLimit(tokens));
   }
 
   async #sleep(ms: number, clock = { leftMs: 0 }): Promise<void> {

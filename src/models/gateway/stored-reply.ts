@@ -1,5 +1,6 @@
+import type { Tokens } from "../../spec/run/result.js";
+
 /** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
-import type { Tokens } from "../../store/runs/ledger.js";
 import type { ModelReply, ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
 import { prefixHash } from "../providers/shared/saved-reasoning.js";

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import type { Price, Tokens } from "../../store/runs/ledger.js";
+import type { Tokens } from "../../spec/run/result.js";
+import type { Price } from "../../store/runs/ledger.js";
 import type { Model } from "../model.js";
 import { latestPriceTable } from "./tables.js";
 

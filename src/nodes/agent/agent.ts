@@ -24,7 +24,7 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
     const { scope, holdBack } = step;
     const agentName = agent.name ?? step.node;
     const usesMemory = work.history ?? !("item" in scope);
-    const memory = (usesMemory && (await services.remember?.(step.path))) || NO_MEMORY;
+    const memory = (usesMemory && (await services.loadMemory?.(step.path))) || NO_MEMORY;
     const first = firstRequest(scope, { memory, files });
     const transcript = new Transcript(first);
     const toolkit = new Toolkit(deps, prepared, step);

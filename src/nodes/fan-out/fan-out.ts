@@ -2,7 +2,7 @@ import { type AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
 import type { Failure, ItemResult } from "../../spec/run/result.js";
 import { DEFAULTS, type Work } from "../../spec/schema.js";
 import { plural } from "../../spec/values.js";
-import { failureOf, type Services, type Step, type StepProgress, titleOf } from "../step.js";
+import { failureOf, type NodeServices, type Step, type StepProgress, titleOf } from "../step.js";
 import { pool } from "./pool.js";
 
 /** This many in a row mean that the endpoint is down. Continuing could spend a whole cap on lost requests. */
@@ -21,7 +21,7 @@ export interface Branch {
  * which costs far less than a LangGraph task each. A failed branch is recorded, and the others continue.
  */
 export async function fanOut(
-  { work, services, step }: { work: Work; services: Services; step: Step },
+  { work, services, step }: { work: Work; services: NodeServices; step: Step },
   items: readonly unknown[],
   branchFor: (index: number) => Branch,
 ): Promise<ItemResult[]> {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { Stop } from "../../nodes/step.js";
+import { WorkflowStopped } from "../../nodes/step.js";
 import { visitorFor } from "../../nodes/visit.js";
 import { AwfError } from "../../spec/errors.js";
 import { isTerminal } from "../../spec/parts.js";
@@ -82,7 +82,7 @@ export async function progressFromJournal(
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
     return { ...progress, unfinished: { fields: writes, failures, route: route.slice(0, -1) } };
   } catch (error) {
-    if (error instanceof Stop) return { ...progress, unfinished: error.unfinished };
+    if (error instanceof WorkflowStopped) return { ...progress, unfinished: error.unfinished };
     throw error;
   }
 }

@@ -9,7 +9,7 @@ import { holdsThread } from "../../spec/run/result.js";
 import type { Waiting } from "../../spec/run/waiting.js";
 import { isEmpty, isRecord } from "../../spec/values.js";
 import type { Answer } from "../observer.js";
-import { RunService } from "../service.js";
+import type { RunService } from "../service.js";
 import type { StartRequest } from "../start.js";
 
 const ANSWER_BY_ID = "Answer by id, with Command({ resume: { [id]: answer } }).";

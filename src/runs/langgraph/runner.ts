@@ -7,7 +7,7 @@ import type { Result } from "../../spec/run/result.js";
 import { Checkpointer } from "../../store/runs/checkpointer.js";
 import type { Store } from "../../store/store.js";
 import type { Answer } from "../observer.js";
-import { RunService } from "../service.js";
+import type { RunService } from "../service.js";
 import type { WorkflowCode } from "../setup/identity.js";
 import { startRequestOf, tracingConfig } from "./call-config.js";
 import { answersInCommand, askThroughParent } from "./resume-command.js";

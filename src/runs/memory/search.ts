@@ -52,9 +52,17 @@ export async function standaloneSearch(
   const { store } = parts;
   const { policy, rates, caps } = parts.settings;
   const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
-  const pace = new RateLimiter(store.db, rates, "");
+  const rateLimiter = new RateLimiter(store.db, rates, "");
   const { endpoints } = parts.models;
-  const dispatcher = new Dispatcher({ policy, endpoints, pace, ledger, signal, emit, putWarning: () => [] });
+  const dispatcher = new Dispatcher({
+    policy,
+    endpoints,
+    rateLimiter,
+    ledger,
+    signal,
+    emit,
+    putWarning: () => [],
+  });
   return { ranker: new Ranker(await searchModels(parts, caps), dispatcher, store.db), path: "search" };
 }
 

@@ -3,7 +3,7 @@ import { resultWriterFor } from "../../files/out.js";
 import { Ranker } from "../../memory/ranker.js";
 import { Gateway } from "../../models/gateway/gateway.js";
 import type { ChatMessage } from "../../models/model.js";
-import type { Services } from "../../nodes/step.js";
+import type { NodeServices } from "../../nodes/step.js";
 import type { Settings } from "../../settings/settings.js";
 import { allWork } from "../../spec/parts.js";
 import type { Emit } from "../../spec/run/events.js";
@@ -43,7 +43,7 @@ export interface Execution extends StartValues {
 export async function nodeServices(
   parts: Pick<RunParts, "store" | "settings" | "models">,
   execution: Execution,
-): Promise<Services> {
+): Promise<NodeServices> {
   const { store, settings } = parts;
   const { profiles, endpoints } = parts.models;
   const { run, lease, tools, signal, emit, replay, probe, peek } = execution;
@@ -56,7 +56,7 @@ export async function nodeServices(
     ...shared,
     policy: { ...settings.policy, maxInFlight: maxInFlightFor(settings, execution) },
     endpoints,
-    pace: new RateLimiter(store.db, settings.rates, run.thread),
+    rateLimiter: new RateLimiter(store.db, settings.rates, run.thread),
     putWarning: (message) => [putWarning(run.id, message)],
     profiles,
     profile: await profiles.for(run.options, replay ? "settings" : "server", signal),
@@ -81,11 +81,11 @@ export async function nodeServices(
   const gate = new Gate({
     ...shared,
     run,
-    calls: endpoints.toolCalls,
+    queue: endpoints.toolCalls,
     ranker,
     tools,
     askPerson,
-    asked,
+    approvals: asked,
     timeout,
     data,
   });
@@ -99,7 +99,7 @@ export async function nodeServices(
     askPerson,
     probe,
     files: filesOf(execution),
-    remember: memoryReader(store, gate, run, execution),
+    loadMemory: memoryReader(store, gate, run, execution),
     concurrency,
     save: out && !replay ? resultWriterFor(out) : undefined,
   };

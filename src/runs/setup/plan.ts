@@ -1,5 +1,5 @@
 import type { Profile } from "../../models/profile.js";
-import { type Outlook, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
+import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
 import { plan } from "../../spec/plan/plan.js";
 import type { Cost } from "../../spec/plan/tally.js";
 import { Tally } from "../../spec/plan/tally.js";
@@ -38,7 +38,7 @@ export async function planRun(parts: RunParts, request: StartRequest): Promise<P
   const { tools, profiles, used, options } = prepared;
   const { spec, input, memory } = (await withThreadMemory(parts, prepared, request.thread ?? "")).values;
   const models = await searchModels(parts, options.caps);
-  const outlook: Outlook = {
+  const outlook: ForecastInputs = {
     tools,
     memory,
     search: searchTally(models),

@@ -1,6 +1,6 @@
 import type { Catalog } from "../../catalog/catalog.js";
-import { toolReach } from "../../catalog/catalog.js";
-import type { Resolved } from "../../catalog/resolve.js";
+import { toolScopeFor } from "../../catalog/catalog.js";
+import type { ResolvedWorkflow } from "../../catalog/resolve.js";
 import { resolveWorkflow } from "../../catalog/resolve.js";
 import { hashOf } from "../../files/hash.js";
 import { resolveCallerPath } from "../../files/text.js";
@@ -35,7 +35,7 @@ export interface PreparedRun extends Resources {
 export async function resolveRequest(
   { store, catalog }: Pick<RunParts, "store" | "catalog">,
   request: { workflow: Workflow; context: Context; thread?: string },
-): Promise<{ context: Context; resolved: Resolved }> {
+): Promise<{ context: Context; resolved: ResolvedWorkflow }> {
   const context = await withThreadModel(store, request);
   const resolved = await resolveWorkflow(catalog, request.workflow, context);
   await store.threads.checkNamespace(request.thread ?? "", context.namespace ?? catalog.settings.namespace);
@@ -45,7 +45,7 @@ export async function resolveRequest(
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
 export async function prepareRun(
   parts: Pick<RunParts, "models" | "catalog" | "telemetry">,
-  { spec, tools, modules }: Resolved,
+  { spec, tools, modules }: ResolvedWorkflow,
   request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
 ): Promise<PreparedRun> {
   const { catalog } = parts;
@@ -67,7 +67,7 @@ export async function prepareRun(
 function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions {
   const { settings, caller } = catalog;
   const { caps, data, concurrency, reuse, model, out } = context;
-  const reach = toolReach(catalog, context);
+  const reach = toolScopeFor(catalog, context);
   checkDocuments(reach.docs);
   if (out !== undefined && !Object.values(spec.nodes).some(({ save }) => save)) {
     throw new AwfError(

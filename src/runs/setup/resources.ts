@@ -1,4 +1,4 @@
-import { forRun } from "../../catalog/toolbox.js";
+import { withRunTools } from "../../catalog/toolbox.js";
 import type { Profile } from "../../models/profile.js";
 import { filesText } from "../../nodes/agent/messages.js";
 import type { Item } from "../../spec/data/items.js";
@@ -37,7 +37,10 @@ export async function loadResources(
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
   const promptBytes = usual.promptBytes - Buffer.byteLength(filesText(filesOf({ spec, input })));
   return {
-    tools: forRun(await catalog.toolbox.load(options, toolNames(spec)), inline, { ...usual, promptBytes }),
+    tools: withRunTools(await catalog.toolbox.load(options, toolNames(spec)), inline, {
+      ...usual,
+      promptBytes,
+    }),
     profiles,
     used,
     provider: [...new Set(used.map(({ model }) => model.provider))].sort().join("+"),

@@ -34,7 +34,7 @@ export async function compareWithEarlier(store: Store, run: NewRun, spec: Spec):
       ? []
       : [{ message: `The run ${id} had another goal, so few of its replies will fit.` }];
   }
-  const twin = await runs.twinOf(run.workflow, run.inputHash);
+  const twin = await runs.latestResumable(run.workflow, run.inputHash);
   if (twin?.model !== run.model) return [];
   if (JSON.stringify((await runs.value(twin.id, "spec")).nodes) !== JSON.stringify(spec.nodes)) return [];
   const message = `The run ${twin.id} has the same input, and is ${twin.status}. It can be continued instead.`;

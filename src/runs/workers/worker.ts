@@ -98,7 +98,7 @@ export async function runWorker(
     if (tick?.run) await offer([{ id: tick.run, fence: 1 }]);
   };
   const round = async (): Promise<void> => {
-    await offer(await store.runs.unattended(RUNS_A_ROUND));
+    await offer(await store.runs.needingWorker(RUNS_A_ROUND));
     for (const job of await store.jobs.due()) ticks.begin(job.name, () => fire(job));
   };
   const rounds = (async () => {

@@ -3,7 +3,7 @@ export interface Message {
   content: string;
 }
 
-export interface Known {
+export interface DatedFact {
   id: number;
   /** The date on which the fact was stored. */
   on: string;
@@ -17,7 +17,7 @@ export interface Memory {
   /** The thread's blocks that are not empty, by name. */
   blocks: Record<string, string>;
   /** The namespace's top facts. */
-  facts: Known[];
+  facts: DatedFact[];
   /** Whether there is anything to look up: facts, or turns older than `history`. */
   mayRecall: boolean;
   recalled?: Recalled;
@@ -26,7 +26,7 @@ export interface Memory {
 /** The older turns and the facts that a search found relevant to a run's input. */
 export interface Recalled {
   turns: { turn: number; text: string }[];
-  facts: Known[];
+  facts: DatedFact[];
 }
 
 export const NO_MEMORY: Memory = { history: [], blocks: {}, facts: [], mayRecall: false };

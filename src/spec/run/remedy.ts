@@ -14,6 +14,8 @@ export type Remedy =
       raise: Limit[];
       /** The current value of the limit, if `raise` names exactly one cap. */
       limit?: number;
+      /** How long to wait first, after a rate limit. */
+      afterSeconds?: number;
     }
   /** `id` names the first of the run's open requests. For `approve`, `deny` is valid too. */
   | { action: "answer" | "approve" | "resolve"; run: string; id: string }

@@ -7,8 +7,6 @@ import type { RateLimiter } from "../rate-limits.js";
 import { sql } from "../sql.js";
 import { usageOf } from "./usage.js";
 
-export type { Tokens };
-
 /** An amount of each thing that a cap limits. */
 export interface Spend {
   maxCalls: number;
@@ -22,7 +20,7 @@ export type Price = (inputTokens: number, outputTokens: number) => number | null
 /** How much of each cap must be kept for later steps, given the number of requests in flight. */
 export type HoldBack = (inFlight: number) => Spend;
 
-export interface Request {
+export interface LedgerRequest {
   path: string;
   agent: string;
   provider: string;
@@ -33,7 +31,7 @@ export interface Request {
   /** The preferred output limit, and the lowest limit with which the request is still worth sending. */
   outputTokens: { most: number; least: number };
   holdBack?: HoldBack;
-  pace?: RateLimiter;
+  rateLimiter?: RateLimiter;
 }
 
 export interface Reservation {
@@ -43,9 +41,9 @@ export interface Reservation {
 }
 
 /** A request must wait: for a request in flight to end if `landing` is set, and otherwise for a rate limit. */
-export interface HeldUp {
-  isHeldUp: true;
-  landing?: Promise<void>;
+export interface Blocked {
+  isBlocked: true;
+  requestEnded?: Promise<void>;
 }
 
 /**
@@ -72,7 +70,7 @@ export class Ledger {
   #inFlight = 0;
   #waiting: (() => void)[] = [];
   /** The last refusal. A long map sends many similar requests, and pricing each one would take seconds. */
-  #refused: { request: Request; error: AwfError } | undefined;
+  #refused: { request: LedgerRequest; error: AwfError } | undefined;
 
   private constructor(
     private readonly db: Database,
@@ -100,21 +98,21 @@ export class Ledger {
    * If none is in flight, its output limit is lowered to fit, or else it fails with `cap`.
    * The rate limits are checked in the commit that stores the reservation.
    */
-  async reserve(request: Request, signal: AbortSignal): Promise<Reservation | HeldUp> {
+  async reserve(request: LedgerRequest, signal: AbortSignal): Promise<Reservation | Blocked> {
     const { most, least } = request.outputTokens;
     signal.throwIfAborted();
     if (this.#inFlight > 0 && this.#exceeded(request, most))
-      return { isHeldUp: true, landing: new Promise((wake) => this.#waiting.push(wake)) };
+      return { isBlocked: true, requestEnded: new Promise((wake) => this.#waiting.push(wake)) };
     this.#refuseIfOver(request);
     const outputLimit = largestFitting(least, most, (limit) => !this.#exceeded(request, limit));
 
-    const { path, agent, provider, model, price, inputTokens, pace } = request;
+    const { path, agent, provider, model, price, inputTokens, rateLimiter } = request;
     const usd = price(inputTokens, outputLimit);
     const held = { maxCalls: 1, maxTokens: inputTokens + outputLimit, maxUsd: usd ?? 0 };
     const seq = this.nextSeq++;
     this.#charge(held, 1);
     this.#inFlight++;
-    const hasRoom = pace?.capacityCondition(held.maxTokens) ?? sql`TRUE`;
+    const hasRoom = rateLimiter?.capacityCondition(held.maxTokens) ?? sql`TRUE`;
     const isRateLimited = hasRoom.length > 1;
     const insert = sql`
       INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
@@ -128,7 +126,7 @@ export class Ledger {
       else this.#charge(held, -1);
       if (!isAdmitted) this.#endRequest();
     }
-    return isAdmitted ? { seq, outputLimit, held } : { isHeldUp: true };
+    return isAdmitted ? { seq, outputLimit, held } : { isBlocked: true };
   }
 
   /** Records how a request ended, in one commit with `more`. Later price changes do not alter its cost. */
@@ -156,7 +154,7 @@ export class Ledger {
     }
   }
 
-  #refuseIfOver(request: Request): void {
+  #refuseIfOver(request: LedgerRequest): void {
     const { price, holdBack, inputTokens, outputTokens } = request;
     const { request: last, error } = this.#refused ?? {};
     const isAlike = last?.price === price && last.holdBack === holdBack;
@@ -177,7 +175,7 @@ export class Ledger {
     for (const cap of SPEND_CAPS) this.charged[cap] += sign * spend[cap];
   }
 
-  #exceeded({ price, inputTokens, holdBack }: Request, outputTokens: number): keyof Spend | undefined {
+  #exceeded({ price, inputTokens, holdBack }: LedgerRequest, outputTokens: number): keyof Spend | undefined {
     const capped = SPEND_CAPS.filter((cap) => this.caps[cap] !== undefined);
     if (capped.length === 0) return undefined;
     const cost = costOf(price, inputTokens, outputTokens);
@@ -185,7 +183,7 @@ export class Ledger {
     return capped.find((cap) => this.charged[cap] + cost[cap] + later[cap] > (this.caps[cap] ?? Infinity));
   }
 
-  #capError(cap: keyof Spend, { price, inputTokens, outputTokens, holdBack }: Request): AwfError {
+  #capError(cap: keyof Spend, { price, inputTokens, outputTokens, holdBack }: LedgerRequest): AwfError {
     const next = costOf(price, inputTokens, outputTokens.least);
     const later = holdBack?.(0)[cap];
     const show = (amount: number): string =>

@@ -79,7 +79,7 @@ export interface Activity {
 }
 
 /** The partial results of a step that was stopped before its checkpoint. */
-export interface Unfinished {
+export interface PartialResults {
   fields: Scope;
   failures: Failure[];
   route: Hop[];
@@ -93,7 +93,7 @@ export interface StartValues {
 }
 
 export interface RunValues extends StartValues {
-  unfinished: Unfinished;
+  unfinished: PartialResults;
   /** The output fields as they were before the run was restarted. */
   earlier: Scope;
   /** The cap that last stopped the run, if known. */

@@ -80,7 +80,7 @@ export class Runs {
   }
 
   /** Stores what a resume changes, together with any other statements. */
-  async amend(lease: Lease, { options }: Run, more: Statement[]): Promise<void> {
+  async recordResume(lease: Lease, { options }: Run, more: Statement[]): Promise<void> {
     const statements = [
       sql`UPDATE runs SET options = ${JSON.stringify(options)} WHERE id = ${lease.run}`,
       sql`DELETE FROM run_values WHERE run = ${lease.run} AND name IN ('unfinished', 'cap')`,
@@ -114,7 +114,7 @@ export class Runs {
   }
 
   /** Detached runs that need a worker. Those that lost their worker come first, and then the oldest. */
-  async unattended(limit: number): Promise<Run[]> {
+  async needingWorker(limit: number): Promise<Run[]> {
     // On one machine, a run is free as soon as its process is gone, even if its lease has not expired.
     const expiry = this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER;
     const runs = await this.#select(sql`detached = 1 AND status = 'running' AND lease_until < ${expiry}
@@ -162,7 +162,7 @@ export class Runs {
   }
 
   /** The latest run of this workflow with this input, if that run can be resumed. */
-  async twinOf(workflow: string, inputHash: string): Promise<Run | undefined> {
+  async latestResumable(workflow: string, inputHash: string): Promise<Run | undefined> {
     const where = sql`workflow = ${workflow} AND input_hash = ${inputHash} ORDER BY created_at DESC LIMIT 1`;
     return (await this.#select(where)).find(({ resumable }) => resumable);
   }

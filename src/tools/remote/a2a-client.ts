@@ -17,7 +17,7 @@ import {
 } from "@a2a-js/sdk/client";
 import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
-import { withTimeout } from "../../models/with-timeout.js";
+import { withTimeout } from "../../spec/async.js";
 import { AwfError, choices, messageOf } from "../../spec/errors.js";
 import type { ToolContext } from "../../spec/tool.js";
 import { asText, clip, oneLine, plural, tryParseJson } from "../../spec/values.js";

@@ -1,6 +1,7 @@
+import type { Tokens } from "../../../spec/run/result.js";
+
 /** Normalizes the finish reasons and token counts of different providers. */
 import { asText } from "../../../spec/values.js";
-import type { Tokens } from "../../../store/runs/ledger.js";
 import type { ModelReply } from "../../model.js";
 
 const TRUNCATION_REASONS = [
