@@ -2,9 +2,9 @@
 import { readFileSync } from "node:fs";
 import { signatureOf, workflowSignature } from "../dist/api/arguments.js";
 import { createProgram } from "../dist/cli/program.js";
-import { BUILT_IN } from "../dist/graphs/catalog.js";
+import { BUILT_IN } from "../dist/graphs/all.js";
 import { fixedTools } from "../dist/mcp/tools/all.js";
-import { OPERATIONS } from "../dist/operations/table.js";
+import { OPERATIONS } from "../dist/operations/all.js";
 import { settingsSchema } from "../dist/settings/sources.js";
 import { toJsonSchema } from "../dist/spec/data/fields.js";
 

@@ -82,7 +82,9 @@ describe("the source", () => {
     expect(ofSurfaces.length).toBeGreaterThan(200);
     // A surface may name the types of what an operation returns.
     expect(ofSurfaces.filter(({ to, isType }) => folderOf(to) === "store" && !isType)).toEqual([]);
-    expect(ofSurfaces.filter(({ to }) => /^(store\/(store|database)|runs\/parts)\.js/.test(to))).toEqual([]);
+    expect(
+      ofSurfaces.filter(({ to }) => /^(store\/(store|database)|runs\/dependencies)\.js/.test(to)),
+    ).toEqual([]);
   });
 
   it("lets awf serve list its tools before it loads LangChain or the runtime", () => {

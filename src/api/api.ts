@@ -3,9 +3,9 @@ import { Workflows } from "../catalog/workflows.js";
 import type { WorkflowGraph } from "../compiler/workflow-graph.js";
 import { workflowGraph } from "../compiler/workflow-graph.js";
 import type { Model } from "../models/model.js";
-import type { HostModel } from "../models/profiles.js";
-import type { Operation, OperationParts } from "../operations/operation.js";
-import { OPERATIONS, type OperationName, type OutputOf, type RunOperationName } from "../operations/table.js";
+import type { HostModel } from "../models/profile-loader.js";
+import { OPERATIONS, type OperationName, type OutputOf, type RunOperationName } from "../operations/all.js";
+import type { Operation, OperationDeps } from "../operations/operation.js";
 import type { ActiveRuns } from "../runs/active-run.js";
 import { ActiveRun } from "../runs/active-run.js";
 import { graphRunner } from "../runs/langgraph/runner.js";
@@ -31,17 +31,17 @@ export class Api {
   readonly settings: Settings;
   readonly caller: Caller;
   readonly workflows: Workflows;
-  readonly #parts: OperationParts;
+  readonly #deps: OperationDeps;
 
   constructor(
-    parts: Omit<OperationParts, "runs">,
+    deps: Omit<OperationDeps, "runs">,
     private readonly active: ActiveRuns,
   ) {
-    this.runs = new RunService(parts, active);
-    this.settings = parts.settings;
-    this.caller = parts.caller;
-    this.workflows = parts.catalog.workflows;
-    this.#parts = { ...parts, runs: this.runs };
+    this.runs = new RunService(deps, active);
+    this.settings = deps.settings;
+    this.caller = deps.caller;
+    this.workflows = deps.catalog.workflows;
+    this.#deps = { ...deps, runs: this.runs };
   }
 
   /** Validates an operation's input and performs it. Every error that it throws is an `AwfError`. */
@@ -55,7 +55,7 @@ export class Api {
       return output instanceof ActiveRun ? output.result : output;
     };
     try {
-      return (await this.#parts.lifetime.track(outputOf)) as OutputOf<Name>;
+      return (await this.#deps.lifetime.track(outputOf)) as OutputOf<Name>;
     } catch (error) {
       throw asAwfError(error);
     }
@@ -68,67 +68,67 @@ export class Api {
 
   /** Returns the same runtime for a guest, who may read only these folders. `host` is the model of its MCP client. */
   asGuest(roots: readonly string[], host?: HostModel): Api {
-    const { settings, catalog, models } = this.#parts;
+    const { settings, catalog, models } = this.#deps;
     const caller: Caller = { kind: "guest", cwd: settings.cwd, roots, ceilings: settings.caps };
     const own = {
       caller,
       catalog: { ...catalog, caller, workflows: new Workflows(settings, caller.kind) },
       models: host ? { ...models, profiles: models.ownProfiles.withHost(host) } : models,
     };
-    return new Api({ ...this.#parts, ...own }, this.active);
+    return new Api({ ...this.#deps, ...own }, this.active);
   }
 
   compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output> {
-    const { catalog, store, inlineTools } = this.#parts;
+    const { catalog, store, inlineTools } = this.#deps;
     const spec = resolveWithoutLoading(catalog, workflow);
-    const passed = { ...inlineTools.register(workflow, { isCompiled: true }), code: workflow.tools };
-    return workflowGraph(spec, graphRunner(this.runs, store, workflow, passed));
+    inlineTools.register(workflow);
+    return workflowGraph(spec, graphRunner(this.runs, store, workflow));
   }
 
   /** Makes this process a worker, until `close`. */
   async work({ onNote = () => {}, ...options }: WorkerOptions): Promise<void> {
     const onResult = (result: Result): void => onNote(workerLine(result));
-    await runWorker(this.#parts, parseArguments(workerSchema, options), { onNote, onResult });
+    await runWorker(this.#deps, parseArguments(workerSchema, options), { onNote, onResult });
   }
 
   executeDetached(run: string): Promise<Result | undefined> {
-    return executeDetached(this.#parts, run);
+    return executeDetached(this.#deps, run);
   }
 
   /** The spec that a run of this workflow would store, with every name in it resolved. */
   async resolvedSpec(workflow: Workflow, context: Context): Promise<Spec> {
-    return (await resolveWorkflow(this.#parts.catalog, workflow, context)).spec;
+    return (await resolveWorkflow(this.#deps.catalog, workflow, context)).spec;
   }
 
   storedSpec(run: string): Promise<Spec> {
-    return this.#parts.store.runs.value(run, "spec");
+    return this.#deps.store.runs.value(run, "spec");
   }
 
   /** The namespace that a thread belongs to, or `null` while it has none. */
   async namespaceOf(thread: string): Promise<string | null> {
-    return (await this.#parts.store.threads.get(thread)).namespace;
+    return (await this.#deps.store.threads.get(thread)).namespace;
   }
 
   /** The default model of a thread's next run. Throws if the thread belongs to another namespace. */
   async modelOn(thread: string, context: Context): Promise<Model> {
-    const { store, models, settings } = this.#parts;
+    const { store, models, settings } = this.#deps;
     await store.threads.checkNamespace(thread, context.namespace ?? settings.namespace);
     return (await models.profiles.for(await withThreadModel(store, { context, thread }), "settings")).model;
   }
 
   /** Returns the store's name once it has answered a query. */
   async pingStore(): Promise<string> {
-    const { db } = this.#parts.store;
+    const { db } = this.#deps.store;
     await db.read("SELECT 1");
     return db.name;
   }
 
   close(): Promise<void> {
-    return this.#parts.lifetime.close();
+    return this.#deps.lifetime.close();
   }
 
   #call(name: OperationName, input: object, observer: Observer): unknown {
     const operation: Operation = OPERATIONS[name];
-    return operation.perform(this.#parts, parseArguments(operation.input, input), observer);
+    return operation.perform(this.#deps, parseArguments(operation.input, input), observer);
   }
 }

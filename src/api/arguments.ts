@@ -1,7 +1,7 @@
 /** Commands and MCP tools take flat arguments. These functions list their fields, and restore the nested form. */
 
 import type { z } from "zod";
-import type { CatalogEntry } from "../graphs/catalog.js";
+import type { CatalogEntry } from "../graphs/all.js";
 import { capsSchema } from "../spec/caps.js";
 import { type Fields, isRequired, toJsonSchema } from "../spec/data/fields.js";
 import { inputsOf } from "../spec/data/input.js";

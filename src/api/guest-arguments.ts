@@ -1,10 +1,10 @@
 /** Refuses the workflow arguments that the operator may give but a guest may not. */
 
 import { absolutePath, isRealPathInside, type PathScope, statOf } from "../files/text.js";
-import type { CatalogEntry } from "../graphs/catalog.js";
+import type { CatalogEntry } from "../graphs/all.js";
 import { AwfError } from "../spec/errors.js";
-import { allWork } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
+import { allWork } from "../spec/traverse.js";
 import { type RunArguments, runArguments, workflowSignature } from "./arguments.js";
 import { readArguments } from "./read-arguments.js";
 

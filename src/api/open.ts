@@ -3,11 +3,11 @@ import { z } from "zod";
 import { Agents } from "../catalog/agents.js";
 import { checkedTool, Toolbox } from "../catalog/toolbox.js";
 import { Workflows } from "../catalog/workflows.js";
+import { DocumentLibrary } from "../memory/document-library.js";
 import { DocumentIndexes } from "../memory/documents.js";
-import { DocumentLibrary } from "../memory/library.js";
 import { Endpoints } from "../models/gateway/endpoints.js";
 import { Prices } from "../models/prices/prices.js";
-import { Profiles } from "../models/profiles.js";
+import { Profiles } from "../models/profile-loader.js";
 import { ActiveRuns } from "../runs/active-run.js";
 import { Lifetime } from "../runs/lifetime.js";
 import { IdleThreads } from "../runs/memory/idle.js";
@@ -77,7 +77,7 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
 
   const caller: Caller = { kind: "operator", cwd: settings.cwd };
   const ownAgents = new Agents(settings, inlineAgents);
-  const parts = {
+  const deps = {
     settings,
     caller,
     store,
@@ -87,8 +87,8 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
     telemetry,
     lifetime,
     workers,
-    inlineTools: new InlineTools(),
+    inlineTools: new InlineTools(store.runs),
     afterRun: idle.afterRun,
   };
-  return new Api(parts, new ActiveRuns());
+  return new Api(deps, new ActiveRuns());
 }

@@ -1,8 +1,10 @@
+import type { AwfError } from "../spec/errors.js";
+import type { ErrorRemedy } from "../spec/run/remedy.js";
+
 /** Formats remedies as shell commands. The servers use this too, for requests that only a person may answer. */
 
 import type { Caps } from "../spec/caps.js";
-import type { Warning } from "../spec/run/events.js";
-import { plainResume, type Remedy } from "../spec/run/remedy.js";
+import { plainResume } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
 import { describeWait, isPending, remedyForRequest, type Waiting } from "../spec/run/waiting.js";
 
@@ -13,11 +15,12 @@ const FLAGS = {
   timeout: "--timeout SECONDS",
 };
 
-export function asCommand(remedy: Remedy): string {
+export function asCommand(remedy: ErrorRemedy): string {
   switch (remedy.action) {
     case "resume": {
-      const { run, raise, retryFailed } = remedy;
+      const { run, raise, retryFailed, afterSeconds } = remedy;
       const resume = `awf resume ${run}`;
+      if (afterSeconds) return `Go on in a minute with: ${resume}`;
       if (retryFailed) return `Retry with: ${resume} --retry-failed`;
       if (raise.includes("maxOutputTokens")) return `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume}`;
       const flags = raise.map((cap) => FLAGS[cap as keyof Caps]).join(" ");
@@ -57,7 +60,11 @@ export function reasonForGuest(result: Result): string | null {
 }
 
 /** An error's or a warning's message, followed by the commands that deal with it. */
-export function messageWithCommand({ message, remedy, code }: Warning & { code?: string }): string {
+export function messageWithCommand({
+  message,
+  remedy,
+  code,
+}: Pick<AwfError, "message" | "remedy"> & { code?: string }): string {
   if (!remedy) return message;
   const holder = code === "busy" && remedy.action !== "cancel" && "run" in remedy && remedy.run;
   return `${message} ${asCommand(remedy)}${holder ? `, or drop it with: awf cancel ${holder}` : ""}`;

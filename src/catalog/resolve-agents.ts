@@ -2,8 +2,8 @@ import type { Problem } from "../spec/check/problem.js";
 import { escapeTemplate } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { allWork, type Path, type PlacedWork } from "../spec/parts.js";
 import type { Agent, Spec } from "../spec/schema.js";
+import { allWork, type Path, type PlacedWork } from "../spec/traverse.js";
 import type { Agents } from "./agents.js";
 
 /** Replaces each agent that a spec only names with its definition. */

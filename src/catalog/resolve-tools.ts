@@ -2,10 +2,10 @@
 
 import type { Problem } from "../spec/check/problem.js";
 import { choices } from "../spec/errors.js";
-import { allWork, offeredTools, type Path, toolsOf } from "../spec/parts.js";
 import { isPattern, matchesToolPattern, type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Spec, Work } from "../spec/schema.js";
 import { type AnyTool, parametersOf, type Tool } from "../spec/tool.js";
+import { allWork, offeredTools, type Path, toolsOf } from "../spec/traverse.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
 import { type Tools, withRunTools } from "./toolbox.js";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { writeFileAtomic } from "../files/out.js";
 import { statOf } from "../files/text.js";
-import { BUILT_IN } from "../graphs/catalog.js";
+import { BUILT_IN } from "../graphs/all.js";
 import { editorSchema } from "../spec/editor-schema.js";
 import { AwfError } from "../spec/errors.js";
 

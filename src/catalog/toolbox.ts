@@ -1,7 +1,7 @@
 import { GrantedFolder } from "../files/granted-folder.js";
 import { importTools } from "../files/module.js";
 import { statOf } from "../files/text.js";
-import { WORKFLOW_HELPERS } from "../graphs/catalog.js";
+import { WORKFLOW_HELPERS } from "../graphs/all.js";
 import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import type { Settings } from "../settings/settings.js";
@@ -70,7 +70,7 @@ export class Toolbox {
   /** Whether a module, a server or a remote agent might have a tool of this name. */
   mayLoad(name: string): boolean {
     const { modules } = this.settings.tools;
-    return [modules, this.#serversFor([name]), this.#remotesFor([name])].some(({ length }) => length > 0);
+    return modules.length > 0 || this.#serversFor([name]).length > 0 || this.#remotesFor([name]).length > 0;
   }
 
   /** Loads the sources that these names or patterns need. Of two tools with one name, the later group's wins. */

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { listSourceFiles, type SourceFile, sourceFoldersOf, WORKFLOW_FILE } from "../files/source-folders.js";
 import { absolutePath, isRealPathInside } from "../files/text.js";
 import { isCodeFile, readWorkflowFile, withLineNumbers } from "../files/workflow-file.js";
-import { BUILT_IN, type CatalogEntry } from "../graphs/catalog.js";
+import { BUILT_IN, type CatalogEntry } from "../graphs/all.js";
 import { parseWorkflowOptions } from "../graphs/goal.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";

@@ -1,13 +1,13 @@
 import type { Api } from "../api/api.js";
 import { openApi, type RuntimeOptions } from "../api/open.js";
 import { messageWithCommand } from "../api/remedy-commands.js";
-import type { OperationName } from "../operations/table.js";
+import type { OperationName } from "../operations/all.js";
 import type { RunEvent } from "../spec/run/events.js";
 import { shutdownSignal } from "./signals.js";
 import { note, print } from "./terminal/output.js";
 import { Progress } from "./terminal/progress.js";
 import { askAtTerminal } from "./terminal/prompt.js";
-import { VIEWS } from "./views/table.js";
+import { VIEWS } from "./views/all.js";
 import type { View } from "./views/view.js";
 
 /** Opens a runtime for one command, and closes it afterwards. */

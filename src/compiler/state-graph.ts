@@ -11,10 +11,10 @@ import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
 import type { NodeServices } from "../nodes/step.js";
 import { visitorFor } from "../nodes/visit.js";
 import type { Budgets } from "../spec/guards.js";
-import { appendedFields, initialScope, isTerminal, routesOf } from "../spec/parts.js";
 import type { Failure } from "../spec/run/result.js";
 import type { Node, Spec } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
+import { appendedFields, initialScope, isTerminal, routesOf } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
 import { Field, ListField, overwrite } from "./channels.js";
 

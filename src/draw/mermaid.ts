@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { describeGuard } from "../spec/guards.js";
 import { kindsOf } from "../spec/kinds.js";
-import { isTerminal, routesOf } from "../spec/parts.js";
 import type { Node, Route, Spec, Work } from "../spec/schema.js";
+import { isTerminal, routesOf } from "../spec/traverse.js";
 
 const SHAPES = {
   agent: ["(", ")"],

@@ -1,7 +1,7 @@
 import type { Problem } from "../spec/check/problem.js";
 import type { AwfError } from "../spec/errors.js";
-import type { Path } from "../spec/parts.js";
 import type { AnyTool } from "../spec/tool.js";
+import type { Path } from "../spec/traverse.js";
 import { isRecord } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { importModule, loadErrorMessage } from "./module.js";

@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { messageOf } from "../spec/errors.js";
-import type { Path } from "../spec/parts.js";
+import type { Path } from "../spec/traverse.js";
 
 interface Yaml {
   /** Undefined if there are syntax errors. */

@@ -5,9 +5,9 @@ import { withVars } from "../spec/data/vars.js";
 import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { mapValues } from "../spec/objects.js";
-import { isTerminal } from "../spec/parts.js";
 import { agentSchema, nameSchema } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
+import { isTerminal } from "../spec/traverse.js";
 import { asText, isRecord } from "../spec/values.js";
 
 export const agentName = z.string().trim().min(1).max(100).meta({ format: "name" });

@@ -2,7 +2,7 @@ import { EventEmitter, on } from "node:events";
 import type { ActiveRun } from "../runs/active-run.js";
 import type { Observer } from "../runs/observer.js";
 import type { RunService } from "../runs/service.js";
-import type { RunEvent } from "../spec/run/events.js";
+import type { Emit, RunEvent } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
 
 /** How many past events a new reader of `events()` receives. */
@@ -25,35 +25,45 @@ export async function handleOf<Output>(
   start: (observer: Observer) => ActiveRun,
 ): Promise<RunHandle<Output>> {
   const past: RunEvent[] = [];
-  const emitter = new EventEmitter().setMaxListeners(0);
-  const onEvent = (event: RunEvent): void => {
+  const readers = new Set<EventEmitter>();
+  const onEvent: Emit = (event) => {
     if (past.push(event) > KEPT_EVENTS) past.shift();
-    emitter.emit("event", event);
-    observer.onEvent?.(event);
+    for (const reader of readers) reader.emit("event", event);
+    return observer.onEvent?.(event);
   };
   const active = start({ ...observer, onEvent });
   const id = await active.stored;
 
-  // A detached run is polled only once its result is requested, so that a process can exit after starting one.
+  const cancel = (): Promise<Result> => runs.cancel(id).result;
+  // The signal also cancels a run that a worker or another caller executes.
+  const { signal } = observer;
+  const onAbort = (): void => void cancel().catch(() => {});
+  const forgetSignal = (): void => signal?.removeEventListener("abort", onAbort);
+  if (signal?.aborted) onAbort();
+  signal?.addEventListener("abort", onAbort);
+  active.result.then(({ status }) => status === "running" || forgetSignal(), forgetSignal);
+
+  // A detached run is polled only once someone asks, so that a process can exit after starting one.
   let last: Promise<Result> | undefined;
   const follow = (first: Result): Result | Promise<Result> =>
-    first.status === "running" ? runs.wait(id, { signal: observer.signal, onEvent }) : first;
+    first.status === "running" ? runs.wait(id, { onEvent }).finally(forgetSignal) : first;
   const result = (): Promise<Result> => (last ??= active.result.then(follow));
 
-  return {
-    id,
-    result: result as RunHandle<Output>["result"],
-    cancel: () => runs.cancel(id).result as Promise<Result<Output>>,
-    async *events() {
-      const later = on(emitter, "event", { close: ["end"] });
-      const end = (): boolean => emitter.emit("end");
-      result().then(end, end);
-      try {
-        yield* past.slice();
-        for await (const [event] of later) yield event;
-      } finally {
-        await later.return?.();
-      }
-    },
+  // A generator could not be left while it waits for an event, as when a streaming client disconnects.
+  const read = (): AsyncIterator<RunEvent> => {
+    const reader = new EventEmitter();
+    const events = on(reader, "event", { close: ["end"] });
+    const end = (): boolean => readers.delete(reader) && reader.emit("end");
+    for (const event of past) reader.emit("event", event);
+    readers.add(reader);
+    result().then(end, end);
+    return {
+      next: () => events.next().then(({ done, value }) => ({ done, value: value?.[0] })),
+      async return() {
+        end();
+        return { done: true, value: undefined };
+      },
+    };
   };
+  return { id, result, cancel, events: () => ({ [Symbol.asyncIterator]: read }) } as RunHandle<Output>;
 }

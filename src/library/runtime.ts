@@ -2,9 +2,9 @@ import type { z } from "zod";
 import { parseArguments } from "../api/arguments.js";
 import { openApi, type RuntimeOptions } from "../api/open.js";
 import type { WorkflowGraph } from "../compiler/workflow-graph.js";
+import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "../operations/all.js";
 import type { Job } from "../operations/jobs.js";
 import { runSchema, startRequest } from "../operations/runs.js";
-import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "../operations/table.js";
 import type { Observer } from "../runs/observer.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
 import { capsSchema } from "../spec/caps.js";
@@ -99,6 +99,10 @@ function readCall(args: readonly string[], values: unknown[]): [object, Observer
   const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as CallOptions;
   const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
   if (cap) throw new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`);
+  if (signal && !(signal instanceof AbortSignal))
+    throw new AwfError("bad_input", '"signal" takes an AbortSignal.');
+  if (onEvent && typeof onEvent !== "function")
+    throw new AwfError("bad_input", '"onEvent" takes a function.');
   const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
   const observer = { signal, onEvent, tokens };
   return [{ ...rest, ...positional }, observer];

@@ -34,7 +34,7 @@ export async function replyToStart(
 }
 
 export function replyToWait(call: Call, run: string, waitSeconds?: number): Promise<CallToolResult> {
-  const active = call.api.runs.follow(run, secondsLeft(call, waitSeconds), observerFor(call));
+  const active = call.api.runs.joinOrResume(run, secondsLeft(call, waitSeconds), observerFor(call));
   return replyWhenDue(call, active, waitSeconds, []);
 }
 

@@ -126,5 +126,5 @@ export class HttpClients {
 /** The older transport writes to Node's response itself, so the CORS headers are copied there. */
 function rawResponse({ res, env: { outgoing } }: HttpContext): ServerResponse {
   for (const [name, value] of res.headers) outgoing.setHeader(name, value);
-  return outgoing;
+  return outgoing.setHeader("vary", "origin");
 }

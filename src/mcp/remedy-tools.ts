@@ -1,9 +1,10 @@
+import type { AwfError } from "../spec/errors.js";
+import type { ErrorRemedy } from "../spec/run/remedy.js";
+
 /** Formats remedies as tool calls. Given a shell command, a model could run it and bypass the server's ceilings. */
 
 import { isStalled } from "../runs/verdict.js";
 import type { Caps } from "../spec/caps.js";
-import type { Warning } from "../spec/run/events.js";
-import type { Remedy } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
 
 export function toolCall(name: string, args: object): string {
@@ -35,7 +36,11 @@ export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): str
 }
 
 /** An error's or a warning's message, followed by the calls that deal with it. */
-export function messageWithTool({ message, remedy, code }: Warning & { code?: string }): string {
+export function messageWithTool({
+  message,
+  remedy,
+  code,
+}: Pick<AwfError, "message" | "remedy"> & { code?: string }): string {
   if (!remedy || remedy.action === "threads") return message;
   if (!("run" in remedy)) return `${message} List them with run_list.`;
   const drop =
@@ -43,7 +48,7 @@ export function messageWithTool({ message, remedy, code }: Warning & { code?: st
   return `${message} Call ${asToolCall(remedy)}${drop || ""}.`;
 }
 
-function asToolCall(remedy: Extract<Remedy, { run: string }>): string {
+function asToolCall(remedy: Extract<ErrorRemedy, { run: string }>): string {
   const { action, run } = remedy;
   if (action === "resume")
     return toolCall("run_resume", { run, retryFailed: remedy.retryFailed || undefined });

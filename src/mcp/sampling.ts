@@ -5,8 +5,8 @@ import {
   McpError,
 } from "@modelcontextprotocol/sdk/types.js";
 import type { ModelConnection, ModelReply, ModelRequest } from "../models/model.js";
-import type { HostModel } from "../models/profiles.js";
-import { PROVIDERS } from "../models/resolve-model.js";
+import type { HostModel } from "../models/profile-loader.js";
+import { PROVIDERS } from "../models/providers/defaults.js";
 import { AwfError } from "../spec/errors.js";
 
 /** The gateway enforces its own deadline through the request's signal. */

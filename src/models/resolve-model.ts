@@ -3,21 +3,8 @@ import { z } from "zod";
 import { AwfError, nearest } from "../spec/errors.js";
 import { type Agent, EFFORTS } from "../spec/schema.js";
 import type { ModelConnection } from "./model.js";
-
-/** Each provider's default URL, the environment variable for its key, and a small default model. */
-export const PROVIDERS = {
-  openai: { baseUrl: "https://api.openai.com/v1", apiKeyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
-  anthropic: {
-    baseUrl: "https://api.anthropic.com",
-    apiKeyEnv: "ANTHROPIC_API_KEY",
-    model: "claude-haiku-4-5",
-  },
-  "claude-cli": { baseUrl: "", apiKeyEnv: "", model: "sonnet" },
-  host: { baseUrl: "", apiKeyEnv: "", model: "host" },
-  offline: { baseUrl: "", apiKeyEnv: "", model: "offline" },
-};
-
-export type Provider = keyof typeof PROVIDERS;
+import type { Provider } from "./providers/defaults.js";
+import { PROVIDERS } from "./providers/defaults.js";
 
 const text = z.string().trim().min(1);
 

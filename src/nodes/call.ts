@@ -2,9 +2,9 @@ import { createYielder } from "../spec/async.js";
 import { argumentsFor, parseInput } from "../spec/data/input.js";
 import { toChildItems } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
-import { initialScope, outputOf } from "../spec/parts.js";
 import type { Spec } from "../spec/schema.js";
 import { incompleteError } from "../spec/transition.js";
+import { initialScope, outputOf } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
 import type { PartialResults } from "../store/runs/run.js";
 import {

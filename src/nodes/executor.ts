@@ -1,15 +1,16 @@
 import { typeOfResult, validatorOf } from "../spec/data/fields.js";
-import { render, renderJson } from "../spec/data/template.js";
 import { parse } from "../spec/errors.js";
 import { type TypedWork, type WorkByKind, withKind } from "../spec/kinds.js";
-import { resultFields } from "../spec/parts.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Spec, Work, WorkKind } from "../spec/schema.js";
+import { resultFields } from "../spec/traverse.js";
 import { agentExecutor } from "./agent/agent.js";
+import { askExecutor } from "./ask.js";
 import { callExecutor } from "./call.js";
 import { mapExecutor } from "./map.js";
 import { parallelExecutor } from "./parallel.js";
 import type { Executor, ExecutorDeps } from "./step.js";
+import { toolExecutor } from "./tool.js";
 
 const EXECUTORS: { [K in keyof WorkByKind]: (deps: ExecutorDeps<K>) => Executor } = {
   junction: () => async () => undefined,
@@ -17,26 +18,8 @@ const EXECUTORS: { [K in keyof WorkByKind]: (deps: ExecutorDeps<K>) => Executor 
   call: callExecutor,
   map: mapExecutor,
   parallel: parallelExecutor,
-
-  tool:
-    ({ work: { tool, args }, services }) =>
-    ({ scope, path, within, isItem }) =>
-      services.gate.call({
-        name: tool,
-        args: args ? renderJson(args, scope) : scope,
-        path: `${path}/1`,
-        permissions: services.permissions,
-        endsStep: !isItem && within.length === 0,
-      }),
-
-  ask:
-    ({ work: { ask }, fields, services }) =>
-    ({ scope, path }) =>
-      services.askPerson(path, {
-        kind: "question",
-        question: render(ask, scope),
-        type: typeOfResult(fields) ?? {},
-      }),
+  tool: toolExecutor,
+  ask: askExecutor,
 };
 
 type SharedDeps = Pick<ExecutorDeps<WorkKind>, "services" | "visitorFor">;

@@ -50,7 +50,7 @@ export const INSPECTION_OPERATIONS = {
       path: z.string().describe("The call's place, as awf calls lists it"),
     }),
     args: ["run", "path"],
-    perform: (parts, { run, path }) => showCall(parts, run, path),
+    perform: (deps, { run, path }) => showCall(deps, run, path),
   }),
 
   state: operation({
@@ -75,9 +75,9 @@ export const INSPECTION_OPERATIONS = {
   panel: operation({
     description: "Draw the server, the model and the workflows as one SVG",
     input: z.strictObject({ out: drawingFile }),
-    async perform(parts, { out }) {
-      const svg = await panelOf(parts);
-      if (out !== undefined) await writeFileAtomic(resolveCallerPath(out, parts.caller), svg);
+    async perform(deps, { out }) {
+      const svg = await panelOf(deps);
+      if (out !== undefined) await writeFileAtomic(resolveCallerPath(out, deps.caller), svg);
       return svg;
     },
   }),

@@ -50,10 +50,10 @@ export const JOB_OPERATIONS = {
       ...startSchema.shape,
     }),
     args: ["name", "workflow", "input"],
-    async perform(parts, { name, when, overwrite, cron, every, at, timezone, missed, ...start }) {
+    async perform(deps, { name, when, overwrite, cron, every, at, timezone, missed, ...start }) {
       const timing = { cron, every, at, timezone, missed };
-      await addJob(parts, { ...(await builtRequest(parts, start)), name, timing, when, overwrite });
-      return jobNamed(parts.store, name);
+      await addJob(deps, { ...(await builtRequest(deps, start)), name, timing, when, overwrite });
+      return jobNamed(deps.store, name);
     },
   }),
 

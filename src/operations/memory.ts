@@ -44,15 +44,9 @@ export const MEMORY_OPERATIONS = {
     description: "Find stored facts, the most relevant first. Each counts as used",
     input: z.strictObject({ query, namespace, limit: limit(5) }),
     args: ["query"],
-    async perform(parts, { query, namespace = parts.settings.namespace, limit }, observer) {
-      const { store } = parts;
-      const found = await searchFacts(
-        store,
-        namespace,
-        query,
-        limit,
-        await standaloneSearch(parts, observer),
-      );
+    async perform(deps, { query, namespace = deps.settings.namespace, limit }, observer) {
+      const { store } = deps;
+      const found = await searchFacts(store, namespace, query, limit, await standaloneSearch(deps, observer));
       await store.facts.recordUse(found, randomUUID());
       const hashes = found.map(({ text }) => hashOf(text));
       return store.facts.withHashes(namespace, hashes);
@@ -119,25 +113,25 @@ export const MEMORY_OPERATIONS = {
       caps,
     }),
     args: ["thread"],
-    async perform(parts, { thread, namespace, ...context }, observer) {
-      await parts.store.threads.checkNamespace(thread, namespace);
-      return consolidate(parts, thread, context, observer);
+    async perform(deps, { thread, namespace, ...context }, observer) {
+      await deps.store.threads.checkNamespace(thread, namespace);
+      return consolidate(deps, thread, context, observer);
     },
   }),
 
   docs: operation({
     description: "List the folders and files that have been added for knowledge_search",
-    perform: async (parts) => parts.library.list((await searchModels(parts, {})).embedding?.model.name),
+    perform: async (deps) => deps.library.list((await searchModels(deps, {})).embedding?.model.name),
   }),
 
   addDocs: operation({
     description: "Add a folder or a file for knowledge_search, or with none, bring the index up to date",
     input: z.strictObject({ path: path.optional() }),
     args: ["path"],
-    perform: async (parts, { path }, observer) =>
-      parts.library.add(
-        path && resolveCallerPath(path, parts.caller),
-        (await standaloneSearch(parts, observer)).ranker,
+    perform: async (deps, { path }, observer) =>
+      deps.library.add(
+        path && resolveCallerPath(path, deps.caller),
+        (await standaloneSearch(deps, observer)).ranker,
       ),
   }),
 
@@ -156,10 +150,10 @@ export const MEMORY_OPERATIONS = {
     description: "Find the passages of the added documents that best match a question",
     input: z.strictObject({ query, limit: limit(5) }),
     args: ["query"],
-    async perform(parts, { query, limit }, observer) {
-      if (await parts.library.isEmpty())
+    async perform(deps, { query, limit }, observer) {
+      if (await deps.library.isEmpty())
         throw new AwfError("not_found", "No documents have been added. Add some with: awf docs add FOLDER");
-      return parts.library.search(query, limit, await standaloneSearch(parts, observer));
+      return deps.library.search(query, limit, await standaloneSearch(deps, observer));
     },
   }),
 };

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import type { Profiles } from "../models/profiles.js";
+import type { Profiles } from "../models/profile-loader.js";
 import { rejectMisspeltProfile } from "../models/resolve-model.js";
 import { threadSchema } from "../settings/run-context.js";
 import { messageOf } from "../spec/errors.js";
 import { RATE_LIMIT_NAMES, RateLimiter, type RateName, recentThreads } from "../store/rate-limits.js";
 import { countOpenRequests, GROUPINGS, usageBy } from "../store/runs/usage.js";
 import { diagnose } from "./doctor/doctor.js";
-import { flag, type OperationParts, operation } from "./operation.js";
+import { flag, type OperationDeps, operation } from "./operation.js";
 
 const day = z.iso.date("expected a date such as 2026-01-31");
 const port = z.int().min(1).max(65_535);
@@ -83,7 +83,7 @@ export const MODEL_OPERATIONS = {
       discover: flag("Look for Ollama, LM Studio, vLLM and llama.cpp on their usual ports"),
       ports: z.array(port).max(20).optional().describe("Look on these loopback ports instead"),
     }),
-    perform: (parts, input, { signal }) => diagnose(parts, input, signal),
+    perform: (deps, input, { signal }) => diagnose(deps, input, signal),
   }),
 };
 
@@ -99,7 +99,7 @@ async function listModel(profiles: Profiles, name: string | undefined): Promise<
   }
 }
 
-async function limitsOf({ store, settings: { rates, policy }, models }: OperationParts): Promise<Limits> {
+async function limitsOf({ store, settings: { rates, policy }, models }: OperationDeps): Promise<Limits> {
   const row = async (name: RateName, thread?: string): Promise<Limits["rates"][number]> => ({
     name,
     thread,

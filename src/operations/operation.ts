@@ -1,13 +1,13 @@
 import { z } from "zod";
-import type { DocumentLibrary } from "../memory/library.js";
+import type { DocumentLibrary } from "../memory/document-library.js";
+import type { RunDeps } from "../runs/dependencies.js";
 import type { Observer } from "../runs/observer.js";
-import type { RunParts } from "../runs/parts.js";
 import type { RunService } from "../runs/service.js";
 import type { Workflow } from "../spec/definition.js";
 import { isWorkflow } from "../spec/workflow.js";
 
 /** Everything that an operation can use. */
-export interface OperationParts extends RunParts {
+export interface OperationDeps extends RunDeps {
   runs: RunService;
   library: DocumentLibrary;
 }
@@ -19,7 +19,7 @@ export interface OperationDeclaration<Input extends z.ZodObject, Args, Output> {
   /** The keys of `input` that a method or a command takes by position. By default, none. */
   args?: Args;
   /** An operation that executes a run returns an `ActiveRun`, so that a surface need not wait for its result. */
-  perform(parts: OperationParts, input: z.output<Input>, observer: Observer): Output;
+  perform(deps: OperationDeps, input: z.output<Input>, observer: Observer): Output;
 }
 
 export type Operation<

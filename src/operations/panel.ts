@@ -3,13 +3,13 @@ import { basename } from "node:path";
 import { cardsSvg, type SvgCard } from "../draw/cards.js";
 import { VERSION } from "../files/package.js";
 import { isInside } from "../files/text.js";
-import type { RunParts } from "../runs/parts.js";
+import type { RunDeps } from "../runs/dependencies.js";
 import { plural } from "../spec/values.js";
 
 const TOOL_ROW_LENGTH = 95;
 
 /** Draws the panel. It is meant to be shared, so it shows no part of a key. It calls no model and starts no tool server. */
-export async function panelOf({ settings, models, catalog, store }: RunParts): Promise<string> {
+export async function panelOf({ settings, models, catalog, store }: RunDeps): Promise<string> {
   const { model, apiKey, window, fallbacks } = await models.profiles.for({}, "server");
   const caps = Object.entries(settings.caps).map(([name, limit]) => `${name} ${limit}`);
   const { home } = settings;

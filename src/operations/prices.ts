@@ -7,7 +7,7 @@ import { fetchPriceTable, priceTableFiles } from "../models/prices/tables.js";
 import { resolveModel } from "../models/resolve-model.js";
 import { readIfPresent } from "../settings/sources.js";
 import { AwfError } from "../spec/errors.js";
-import { type OperationParts, operation } from "./operation.js";
+import { type OperationDeps, operation } from "./operation.js";
 
 /** Dollars per million tokens, at the rate for a short prompt. `null` means that the price is unknown. */
 export interface ListedPrice extends Record<keyof UserPrice, number | null> {
@@ -21,7 +21,7 @@ export interface PriceList {
   tables: string[];
 }
 
-type Parts = Pick<OperationParts, "settings" | "models">;
+type Deps = Pick<OperationDeps, "settings" | "models">;
 
 const model = z.string().min(1).describe("A model's name");
 const httpUrl = z.url({ protocol: /^https?$/ });
@@ -31,21 +31,21 @@ export const PRICE_OPERATIONS = {
     description: "Show the prices of the models in the settings, or of one model",
     input: z.strictObject({ model: model.optional() }),
     args: ["model"],
-    perform: (parts, { model }) => listPrices(parts, model),
+    perform: (deps, { model }) => listPrices(deps, model),
   }),
 
   setPrice: operation({
     description: "Give a model a price of your own",
     input: z.strictObject({ model, ...userPriceSchema.shape }),
     args: ["model"],
-    perform: (parts, { model, ...price }) => changePrice(parts, model, price),
+    perform: (deps, { model, ...price }) => changePrice(deps, model, price),
   }),
 
   unsetPrice: operation({
     description: "Take your own price for a model away",
     input: z.strictObject({ model }),
     args: ["model"],
-    perform: (parts, { model }) => changePrice(parts, model, undefined),
+    perform: (deps, { model }) => changePrice(deps, model, undefined),
   }),
 
   refreshPrices: operation({
@@ -61,7 +61,7 @@ export const PRICE_OPERATIONS = {
 
 /** One model's prices, or those of every model that the settings name. */
 async function listPrices(
-  { settings, models: { profiles, prices } }: Parts,
+  { settings, models: { profiles, prices } }: Deps,
   name?: string,
 ): Promise<PriceList> {
   const { defaultModel, profiles: named } = settings.models;
@@ -98,8 +98,8 @@ function listedPrice([model, { cost, priceSource }]: [string, PriceListing]): Li
 }
 
 /** Sets or removes one of the user's prices in `config.yaml`, and keeps the file's other lines and comments. */
-async function changePrice(parts: Parts, name: string, price: UserPrice | undefined): Promise<PriceList> {
-  const { models, sources } = parts.settings;
+async function changePrice(deps: Deps, name: string, price: UserPrice | undefined): Promise<PriceList> {
+  const { models, sources } = deps.settings;
   const model = Object.hasOwn(models.profiles, name)
     ? (models.profiles[name]?.model ?? resolveModel(models, { model: name }).model)
     : name;
@@ -109,7 +109,7 @@ async function changePrice(parts: Parts, name: string, price: UserPrice | undefi
       "refused",
       `The price of ${model} is set by ${override.describe("prices")}, which comes first. Change it there.`,
     );
-  const file = join(parts.settings.home, "config.yaml");
+  const file = join(deps.settings.home, "config.yaml");
   const config = parseDocument(readIfPresent(file));
   if (!isMap(config.get("prices"))) config.set("prices", config.createNode({}));
   if (price) config.setIn(["prices", model], config.createNode(price, { flow: true }));
@@ -117,8 +117,8 @@ async function changePrice(parts: Parts, name: string, price: UserPrice | undefi
     throw new AwfError("not_found", `${file} has no price for "${model}".`);
   await writeFileAtomic(file, config.toString({ lineWidth: 0 }), { mode: 0o600 });
 
-  if (price) parts.models.prices.userPrices.set(model, price);
-  else parts.models.prices.userPrices.delete(model);
-  parts.models.profiles.clearCache();
-  return listPrices(parts, model);
+  if (price) deps.models.prices.userPrices.set(model, price);
+  else deps.models.prices.userPrices.delete(model);
+  deps.models.profiles.clearCache();
+  return listPrices(deps, model);
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { resolveCallerPath } from "../files/text.js";
+import type { RunDeps } from "../runs/dependencies.js";
 import { replayRun } from "../runs/history/replay.js";
 import { deleteRuns, runsOlderThan } from "../runs/history/retention.js";
-import type { RunParts } from "../runs/parts.js";
 import type { Start } from "../runs/service.js";
 import { planRun } from "../runs/setup/plan.js";
 import type { StartRequest } from "../runs/start.js";
@@ -35,10 +35,10 @@ export function startRequest(given: z.output<typeof runSchema>): Start {
 
 /** Does the same for `plan` and `addJob`, which need the workflow itself and not its name. */
 export async function builtRequest(
-  parts: RunParts,
+  deps: RunDeps,
   given: z.output<typeof startSchema>,
 ): Promise<StartRequest> {
-  return { ...startRequest(given), workflow: await parts.catalog.workflows.build(given.workflow) };
+  return { ...startRequest(given), workflow: await deps.catalog.workflows.build(given.workflow) };
 }
 
 export const RUN_OPERATIONS = {
@@ -53,7 +53,7 @@ export const RUN_OPERATIONS = {
     description: "Show the most calls, tokens and dollars that a run could spend, without calling a model",
     input: startSchema,
     args: ["workflow", "input"],
-    perform: async (parts, input) => planRun(parts, await builtRequest(parts, input)),
+    perform: async (deps, input) => planRun(deps, await builtRequest(deps, input)),
   }),
 
   resume: operation({
@@ -91,7 +91,7 @@ export const RUN_OPERATIONS = {
     description: "Rerun a finished run from its journal, with no network, and report any divergence",
     input: z.strictObject({ run: runId }),
     args: ["run"],
-    perform: (parts, { run }) => replayRun(parts, run),
+    perform: (deps, { run }) => replayRun(deps, run),
   }),
 
   runs: operation({

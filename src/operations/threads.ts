@@ -7,7 +7,7 @@ import { AwfError } from "../spec/errors.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import type { Store } from "../store/store.js";
 import { blockName as name } from "../tools/built-in/thread.js";
-import { limit, type OperationParts, operation } from "./operation.js";
+import { limit, type OperationDeps, operation } from "./operation.js";
 
 const thread = threadSchema.describe("A thread's name");
 const blockLimit = z.int().min(1).max(BLOCK_LIMITS.most);
@@ -21,8 +21,8 @@ export const THREAD_OPERATIONS = {
       namespace: namespace.describe("Only those of this namespace"),
       limit: limit(20),
     }),
-    perform: (parts, { namespace, limit }) =>
-      parts.store.threads.list(limit, chosenNamespace(parts.settings, namespace)),
+    perform: (deps, { namespace, limit }) =>
+      deps.store.threads.list(limit, chosenNamespace(deps.settings, namespace)),
   }),
 
   history: operation({
@@ -112,14 +112,14 @@ function chosenNamespace(settings: Settings, given: string | undefined): string 
 
 /** Wraps `work` so that it refuses another namespace's thread. With `claims`, a thread with no namespace joins this one. */
 function onThread<Input extends z.output<typeof ofThread>, Output>(
-  work: (parts: OperationParts, input: Input) => Promise<Output>,
+  work: (deps: OperationDeps, input: Input) => Promise<Output>,
   { claims = false } = {},
-): (parts: OperationParts, input: Input) => Promise<Output> {
-  return async (parts, input) => {
-    const { threads } = parts.store;
-    const wanted = chosenNamespace(parts.settings, input.namespace);
+): (deps: OperationDeps, input: Input) => Promise<Output> {
+  return async (deps, input) => {
+    const { threads } = deps.store;
+    const wanted = chosenNamespace(deps.settings, input.namespace);
     await threads.checkNamespace(input.thread, wanted);
-    const output = await work(parts, input);
+    const output = await work(deps, input);
     if (claims && wanted !== undefined) await threads.claimNamespace(input.thread, wanted);
     return output;
   };

@@ -58,9 +58,9 @@ export const TOOL_OPERATIONS = {
       data,
     }),
     args: ["tool", "args"],
-    async perform(parts, { tool: name, args, approve, data, ...context }, observer) {
+    async perform(deps, { tool: name, args, approve, data, ...context }, observer) {
       const { signal = new AbortController().signal, onEvent } = observer;
-      const { catalog, settings } = parts;
+      const { catalog, settings } = deps;
       const tool = await loadTool(catalog, name, context);
       const permission = permissionFor(tool, settings.permissions);
       if (permission === "deny") throw deniedError(name);
@@ -72,7 +72,7 @@ export const TOOL_OPERATIONS = {
         );
       }
       const searchContext = MODEL_SEARCHES.tools.includes(name)
-        ? await standaloneSearch(parts, { signal, onEvent })
+        ? await standaloneSearch(deps, { signal, onEvent })
         : undefined;
       const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { searchContext } };
       return runTool(tool, parsed, given, settings.toolTimeout);

@@ -3,7 +3,7 @@ import type { RunEvent, Warning } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
 import type { Observer } from "./observer.js";
 
-/** How long a stored run may take to begin before `begun` stops waiting for that. */
+/** How long a stored run may take to begin before `untilExecuting` stops waiting for that. */
 const BEGIN_MS = 3000;
 
 /** Work on one run in this process. It continues in the background, whether or not its caller waits. */
@@ -32,7 +32,7 @@ export class ActiveRun {
       onEvent: (event) => {
         if (event.type === "start" || event.type === "queued") onStarted();
         this.#record(event);
-        observer.onEvent?.(event);
+        return observer.onEvent?.(event);
       },
     };
     this.result = work(own, this).finally(() => (this.isOver = true));
@@ -46,7 +46,7 @@ export class ActiveRun {
   }
 
   /** Waits until the run is executing or queued. There is a result if the run stopped before that. */
-  async begun(): Promise<{ run: string; result?: Result }> {
+  async untilExecuting(): Promise<{ run: string; result?: Result }> {
     const run = await this.stored;
     const timeout = sleep(BEGIN_MS, undefined, { ref: false });
     return { run, result: (await Promise.race([this.result, this.#started, timeout])) ?? undefined };

@@ -8,8 +8,8 @@ import type { Waiting } from "../spec/run/waiting.js";
 import { describeWait, remedyForRequest } from "../spec/run/waiting.js";
 import { isBlank, tryParseJson } from "../spec/values.js";
 import type { Store } from "../store/store.js";
+import type { RunDeps } from "./dependencies.js";
 import type { Answer, Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { resultOf } from "./result.js";
 import type { ResumeOptions } from "./resume.js";
 import { resumeRun } from "./resume.js";
@@ -20,25 +20,25 @@ const SETTLED_POLL_MS = 500;
 
 /** Stores answers to a run's requests, and resumes the run. */
 export async function answerRun(
-  parts: RunParts,
+  deps: RunDeps,
   answers: Answer[],
   options: ResumeOptions,
   observer: Observer,
 ): Promise<Result> {
-  const { store } = parts;
+  const { store } = deps;
   // All are checked before any is stored, so that a bad one leaves every request open.
   const checked = await Promise.all(answers.map((answer) => checkAnswer(store, answer)));
   for (const { id, value, by = userName() } of checked) await store.inbox.answer(id, value, by);
   const id = checked[0]?.run ?? "";
   // A process that is executing the run may have passed the request already, so the run is resumed after it.
-  const run = await parts.lifetime.track((stop) =>
+  const run = await deps.lifetime.track((stop) =>
     watchRun(store, id, { signals: [stop.signal, observer.signal], untilQueued: true }),
   );
-  return run.status === "cancelled" ? resultOf(store, run) : resumeRun(parts, id, options, observer);
+  return run.status === "cancelled" ? resultOf(store, run) : resumeRun(deps, id, options, observer);
 }
 
 /** Continues a waiting run for as long as the observer's user answers its requests. */
-export async function answerInPerson(parts: RunParts, first: Result, observer: Observer): Promise<Result> {
+export async function promptWhileWaiting(deps: RunDeps, first: Result, observer: Observer): Promise<Result> {
   const { askUser, signal } = observer;
   if (!askUser) return first;
   const skipped = new Set<string>();
@@ -48,12 +48,12 @@ export async function answerInPerson(parts: RunParts, first: Result, observer: O
     const { run } = result;
     const request = result.waiting.find(({ id }) => !skipped.has(id));
     if (!request) break;
-    const answer = await whileOpen(parts.store, run, request, (signal) =>
-      askUser(request, { refusal, signal }),
-    );
+    const ask = (settled: AbortSignal): Promise<Answer | undefined> =>
+      askUser(request, { refusal, signal: AbortSignal.any([settled, signal ?? settled]) });
+    const answer = await whileOpen(deps.store, run, request, ask);
     refusal = undefined;
     try {
-      if (answer) result = await answerRun(parts, [answer], {}, observer);
+      if (answer) result = await answerRun(deps, [answer], {}, observer);
     } catch (error) {
       if (!(error instanceof AwfError) || !["bad_input", "refused"].includes(error.code)) throw error;
       if (error.code === "bad_input") refusal = error.message;
@@ -63,7 +63,7 @@ export async function answerInPerson(parts: RunParts, first: Result, observer: O
     if (refusal) continue;
     skipped.add(request.id);
     // The request may have been settled elsewhere in the meantime.
-    if (result.status === "waiting") result = await waitForRun(parts, run, { signal });
+    if (result.status === "waiting") result = await waitForRun(deps, run, { signal });
   }
   return result;
 }

@@ -14,9 +14,9 @@ import { Checkpointer } from "../store/runs/checkpointer.js";
 import { dropOpenRequests } from "../store/runs/inbox.js";
 import type { StartValues } from "../store/runs/run.js";
 import { putValue } from "../store/runs/runs.js";
+import type { RunDeps } from "./dependencies.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
 import type { Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { loadProgress, resultOf, workSoFar } from "./result.js";
 import type { Execution } from "./setup/node-services.js";
 import { nodeServices } from "./setup/node-services.js";
@@ -33,21 +33,23 @@ export interface ClaimedRun extends Pick<Execution, "run" | "lease" | "tools" | 
 
 /** Executes a run until it stops, and stores its verdict. Returns `undefined` if another process has taken it over. */
 export async function executeRun(
-  parts: RunParts,
+  deps: RunDeps,
   claimed: ClaimedRun,
   observer: Observer,
   stop: AbortController,
 ): Promise<Result | undefined> {
   const { run, lease } = claimed;
-  const watch = await parts.telemetry.watch(run);
-  const heartbeat = new Heartbeat(parts.store, run, lease, stop);
+  const watch = await deps.telemetry.watch(run);
+  const heartbeat = new Heartbeat(deps.store, run, lease, stop);
+  const onListenerError = (error: unknown): void => stop.abort(asAwfError(error));
   const emit = (event: RunEvent): void => {
     heartbeat.note(event);
     watch?.onEvent?.(event);
     try {
-      observer.onEvent?.(event);
+      const returned: unknown = observer.onEvent?.(event);
+      if (returned instanceof Promise) returned.catch(onListenerError);
     } catch (error) {
-      stop.abort(asAwfError(error));
+      onListenerError(error);
     }
   };
   const cancel = (): void => stop.abort(cancelled());
@@ -63,8 +65,8 @@ export async function executeRun(
     for (const warning of claimed.warnings ?? []) emit({ type: "warning", ...warning });
 
     const execution = { ...claimed, signal: stop.signal, emit, replay: false, probe: watch?.probe };
-    const progress = await runGraph(parts, execution, observer);
-    result = await storeEnd(parts, claimed, progress, heartbeat.activeMs);
+    const progress = await runGraph(deps, execution, observer);
+    result = await storeEnd(deps, claimed, progress, heartbeat.activeMs);
     return result;
   } finally {
     heartbeat.end();
@@ -75,15 +77,15 @@ export async function executeRun(
 
 /** Takes a run through its graph, from its last checkpoint to a terminal or to the error that stops it. */
 export async function runGraph(
-  parts: RunParts,
+  deps: RunDeps,
   execution: Execution,
   observer: Observer,
 ): Promise<RunProgress> {
   const { run, spec, input, lease, replay } = execution;
   let state = initialState(spec, input);
   try {
-    const checkpointer = replay ? undefined : new Checkpointer(parts.store.db, lease);
-    const services = { ...(await nodeServices(parts, execution)), streamsToObserver: observer.tokens };
+    const checkpointer = replay ? undefined : new Checkpointer(deps.store.db, lease);
+    const services = { ...(await nodeServices(deps, execution)), streamsToObserver: observer.tokens };
     const graph = compile(spec, { input, checkpointer, services });
     const hasBegun = await checkpointer?.hasCheckpoint(run.id);
     const { modes = [], onChunk } = observer.stream ?? {};
@@ -110,7 +112,7 @@ export async function runGraph(
     return { spec, state, unfinished: { fields: {}, failures: [], route: [] } };
   } catch (thrown) {
     // A stream that fails drops its undelivered chunks, so the stored state is the more recent one.
-    const stored = replay ? { spec, state } : await loadProgress(parts.store, run.id);
+    const stored = replay ? { spec, state } : await loadProgress(deps.store, run.id);
     const { error, unfinished } =
       thrown instanceof WorkflowStopped ? thrown : new WorkflowStopped(asAwfError(thrown));
     return { ...stored, unfinished, error };
@@ -119,12 +121,12 @@ export async function runGraph(
 
 /** Stores the verdict and releases the lease. Returns `undefined` if the lease was lost. */
 async function storeEnd(
-  parts: RunParts,
+  deps: RunDeps,
   { run, lease, input }: ClaimedRun,
   progress: RunProgress,
   activeMs: number,
 ): Promise<Result | undefined> {
-  const { store } = parts;
+  const { store } = deps;
   const { error } = progress;
   const { cap, ...verdict } = verdictOf(progress);
   const { output } = workSoFar(progress);
@@ -140,11 +142,11 @@ async function storeEnd(
     if (run.detached && error?.code === "store") throw error;
     if (run.detached && error?.code === "closed") {
       await store.runs.handOver(lease, activeMs, writes);
-      if (store.db.isShared) await parts.workers.notify({ id: run.id, fence: lease.fence + 1 });
+      if (store.db.isShared) await deps.workers.notify({ id: run.id, fence: lease.fence + 1 });
     } else {
       await store.runs.release(lease, verdict, activeMs, writes);
-      parts.inlineTools.release(run.id, verdict);
-      parts.afterRun(parts, run);
+      deps.inlineTools.release(run.id, verdict);
+      deps.afterRun(deps, run);
     }
   } catch (failure) {
     if (!(failure instanceof AwfError)) throw failure;

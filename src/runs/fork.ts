@@ -8,21 +8,21 @@ import { validatorOf } from "../spec/data/fields.js";
 import { AwfError, choices, parse } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import { pick } from "../spec/objects.js";
-import { toolNames } from "../spec/parts.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
 import { holdsThread } from "../spec/run/result.js";
 import type { Spec } from "../spec/schema.js";
 import { MAX_BUDGET } from "../spec/schema.js";
+import { toolNames } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
 import { oneLine } from "../spec/values.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { onceCalls } from "../store/runs/calls.js";
 import type { RunOptions } from "../store/runs/run.js";
 import { newRunId, newThreadId } from "../store/runs/runs.js";
+import type { RunDeps } from "./dependencies.js";
 import { stateBefore } from "./history/step-state.js";
 import type { Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { readInput } from "./setup/input.js";
 import { reloadResources } from "./setup/resources.js";
 import { createRun } from "./start.js";
@@ -37,15 +37,15 @@ export interface ForkRequest {
 
 /** Starts a new run, on a new thread, from the state that another run had before one of its steps. */
 export async function forkRun(
-  parts: RunParts,
+  deps: RunDeps,
   { run: id, step: given, set = {}, caps }: ForkRequest,
   observer: Observer,
 ): Promise<Result> {
-  const { runs, blocks, db } = parts.store;
-  const { step, node, fields, budgets, failures, earlier } = await stateBefore(parts.store, id, given);
+  const { runs, blocks, db } = deps.store;
+  const { step, node, fields, budgets, failures, earlier } = await stateBefore(deps.store, id, given);
   const parent = await runs.get(id);
   const { spec: whole, memory } = await runs.startValues(id);
-  const changed = changesTo(whole, set, parts.caller);
+  const changed = changesTo(whole, set, deps.caller);
   const spec = { ...whole, start: node, budgets: { ...budgets, ...changed.budgets } };
   // A failure from before the step still affects what follows it, and only the parent run can retry it.
   const $failures = failures.map((one) => ({ ...one, path: `${id}:${one.path}`, code: "forked" }));
@@ -56,15 +56,15 @@ export async function forkRun(
   const input: Scope = { ...Object.fromEntries(kept), $failures };
   const options: RunOptions = {
     ...parent.options,
-    caps: allowedCaps(parts.caller, parent.options.caps, caps),
-    permissions: uniqueLayers(...parent.options.permissions, ...parts.settings.permissions),
+    caps: allowedCaps(deps.caller, parent.options.caps, caps),
+    permissions: uniqueLayers(...parent.options.permissions, ...deps.settings.permissions),
     forked: { run: id, step },
     out: undefined,
     reuse: undefined,
     rewound: undefined,
   };
   const values = { spec, input, memory };
-  const resources = await reloadResources(parts, { ...parent, options }, values);
+  const resources = await reloadResources(deps, { ...parent, options }, values);
   if (resources instanceof AwfError)
     throw new AwfError("refused", `The run ${id} cannot be forked here. ${resources.message}`);
   for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
@@ -86,7 +86,7 @@ export async function forkRun(
     const limit = Math.max(text.length, limits.get(name) ?? BLOCK_LIMITS.usual);
     if (text.length <= BLOCK_LIMITS.most) await blocks.set(record.thread, name, text, limit);
   }
-  return (await createRun(parts, { record, values, tools, inline }, undefined, observer)) as Result;
+  return (await createRun(deps, { record, values, tools, inline }, undefined, observer)) as Result;
 }
 
 /** Checks a fork's new values, and sorts them into fields and budgets. */

@@ -24,7 +24,7 @@ export interface Observer {
 
 /**
  * Puts a request to a person, and returns `undefined` to leave it open. `refusal` says why their last answer was
- * not accepted, and `signal` fires if the request is settled elsewhere.
+ * not accepted, and `signal` fires if the request is settled elsewhere or the run is cancelled.
  */
 export type AskUser = (
   waiting: Waiting,

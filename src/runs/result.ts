@@ -1,8 +1,8 @@
 import { initialState } from "../compiler/state-graph.js";
-import { isTerminal, outputOf } from "../spec/parts.js";
 import type { Remedy } from "../spec/run/remedy.js";
 import type { Failure, Result } from "../spec/run/result.js";
 import { describeWait, isPending } from "../spec/run/waiting.js";
+import { isTerminal, outputOf } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { effectsOf } from "../store/runs/journal.js";

@@ -2,6 +2,7 @@ import type { Profile } from "../models/profile.js";
 import { checkCapsEnforceable } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
+import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
 import type { Permissions } from "../spec/permissions.js";
 import { uniqueLayers } from "../spec/permissions.js";
@@ -14,43 +15,42 @@ import { usesHostModel } from "../store/runs/run.js";
 import { deleteCheckpoints, putValue } from "../store/runs/runs.js";
 import { usageOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import type { RunDeps } from "./dependencies.js";
 import { executeRun } from "./execute.js";
 import type { Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { loadProgress, outputFields, resultOf, workSoFar } from "./result.js";
-import type { WorkflowCode } from "./setup/identity.js";
 import { reloadResources } from "./setup/resources.js";
 import type { RunProgress } from "./verdict.js";
 import { needsHigherLimit, verdictOnError } from "./verdict.js";
 import { currentResult, replaceVerdict, waitForRun, waitForWorker, watchRun } from "./wait.js";
-import { goesToWorker, optionsForWorkers } from "./workers/workers.js";
+import { goesToWorker, optionsForWorkers } from "./workers/hand-over.js";
 
 export interface ResumeOptions {
   caps?: Caps;
   concurrency?: number;
   retryFailed?: boolean;
   permissions?: Permissions;
-  /** The workflow that the caller has passed, if it has passed one. */
-  passed?: WorkflowCode;
+  /** The workflow, if the caller has named it. */
+  workflow?: Workflow;
   /** True leaves the run to a worker and returns at once, and false keeps it in this process. */
   detach?: boolean;
 }
 
 /** Continues a run from where it stopped. While another process has the run, waits for that process. */
 export function resumeRun(
-  parts: RunParts,
+  deps: RunDeps,
   id: string,
   options: ResumeOptions,
   observer: Observer,
 ): Promise<Result> {
-  const { store } = parts;
-  return parts.lifetime.track(async (stop) => {
+  const { store } = deps;
+  return deps.lifetime.track(async (stop) => {
     observer.onRun?.(id);
     let run = await store.runs.get(id);
     for (;;) {
       const takesFromQueue = run.code === "queued" && options.detach === false;
       if (run.status === "running" && !takesFromQueue) {
-        if (options.detach) return currentResult(parts, run, stop.signal);
+        if (options.detach) return currentResult(deps, run, stop.signal);
         run = await watchRun(store, id, {
           signals: [stop.signal, observer.signal],
           onEvent: observer.onEvent,
@@ -60,8 +60,8 @@ export function resumeRun(
       }
       if (!run.resumable && !takesFromQueue) return resultOf(store, run);
 
-      const resume = goesToWorker(parts, run, options.detach) ? resumeInWorker : resumeHere;
-      const result = await resume(parts, run, options, observer, stop);
+      const resume = goesToWorker(deps, run, options.detach) ? resumeInWorker : resumeHere;
+      const result = await resume(deps, run, options, observer, stop);
       if (result) return result;
       run = await store.runs.get(id);
       if (run.status !== "running") return resultOf(store, run);
@@ -71,7 +71,7 @@ export function resumeRun(
 
 /** Returns `undefined` if another process has taken the run. */
 async function resumeHere(
-  given: RunParts,
+  given: RunDeps,
   stored: Run,
   options: ResumeOptions,
   observer: Observer,
@@ -79,11 +79,11 @@ async function resumeHere(
 ): Promise<Result | undefined> {
   const { store, models } = given;
   // A run that began without an MCP host's model continues without it.
-  const parts = usesHostModel(stored)
+  const deps = usesHostModel(stored)
     ? given
     : { ...given, models: { ...models, profiles: models.ownProfiles } };
   const values = await store.runs.startValues(stored.id);
-  const resources = await reloadResources(parts, stored, values, { ...options, signal: observer.signal });
+  const resources = await reloadResources(deps, stored, values, { ...options, signal: observer.signal });
   if (resources instanceof AwfError) {
     const verdict = verdictOnError(resources);
     // A run that has all of its answers must not be left as waiting.
@@ -91,23 +91,23 @@ async function resumeHere(
       await replaceVerdict(store, stored, verdict);
     return resultOf(store, { ...stored, ...verdict });
   }
-  const { run, restart } = await withChanges(parts, stored, options);
+  const { run, restart } = await withChanges(deps, stored, options);
   const lease = await claimRun(store, run, { restart, profiles: resources.used });
-  return lease && executeRun(parts, { ...values, run, lease, tools: resources.tools }, observer, stop);
+  return lease && executeRun(deps, { ...values, run, lease, tools: resources.tools }, observer, stop);
 }
 
 /** Returns `undefined` if another process has taken the run. */
 async function resumeInWorker(
-  parts: RunParts,
+  deps: RunDeps,
   stored: Run,
   options: ResumeOptions,
   observer: Observer,
   stop: AbortController,
 ): Promise<Result | undefined> {
-  const { store, workers } = parts;
+  const { store, workers } = deps;
   const { id, activeMs } = stored;
   await workers.check(stored.options.identity?.tools ?? []);
-  const { run, restart } = await withChanges(parts, stored, options);
+  const { run, restart } = await withChanges(deps, stored, options);
   const lease = await claimRun(
     store,
     { ...run, options: optionsForWorkers(store, run.options) },
@@ -116,16 +116,16 @@ async function resumeInWorker(
   if (!lease) return undefined;
   await store.runs.handOver(lease, activeMs);
   await workers.notify({ id, fence: lease.fence + 1 });
-  if (options.detach) return waitForRun(parts, id, { seconds: 0 });
-  if (parts.settings.useWorkers) return waitForWorker(parts, id, observer, stop.signal);
+  if (options.detach) return waitForRun(deps, id, { seconds: 0 });
+  if (deps.settings.useWorkers) return waitForWorker(deps, id, observer, stop.signal);
   // The run was detached on purpose, so this caller's signal ends only the wait.
   const signal = AbortSignal.any([stop.signal, observer.signal ?? stop.signal]);
-  return waitForWorker(parts, id, { onEvent: observer.onEvent }, signal);
+  return waitForWorker(deps, id, { onEvent: observer.onEvent }, signal);
 }
 
 /** The run with a resume's options, and the statements that restart it where that is needed. */
 async function withChanges(
-  { store, settings, caller }: RunParts,
+  { store, settings, caller }: Pick<RunDeps, "store" | "settings" | "caller">,
   stored: Run,
   { caps, concurrency, permissions, retryFailed = false }: ResumeOptions,
 ): Promise<{ run: Run; restart: Statement[] }> {

@@ -9,11 +9,11 @@ import type { Run } from "../store/runs/run.js";
 import type { Runs } from "../store/runs/runs.js";
 import type { ActiveRuns } from "./active-run.js";
 import { ActiveRun } from "./active-run.js";
-import { answerInPerson, answerRun } from "./answer.js";
+import { answerRun, promptWhileWaiting } from "./answer.js";
+import type { RunDeps } from "./dependencies.js";
 import type { ForkRequest } from "./fork.js";
 import { forkRun } from "./fork.js";
 import type { Answer, Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { resultOf } from "./result.js";
 import type { ResumeOptions } from "./resume.js";
 import { resumeRun } from "./resume.js";
@@ -33,14 +33,14 @@ export type Start = Omit<StartRequest, "workflow"> & { workflow: Workflow | stri
  */
 export class RunService {
   constructor(
-    private readonly parts: RunParts,
+    private readonly deps: RunDeps,
     private readonly active: ActiveRuns,
   ) {}
 
   start({ workflow, ...request }: Start, observer: Observer = {}): ActiveRun {
-    const { parts } = this;
+    const { deps } = this;
     return this.#begin(observer, async (own) =>
-      startRun(parts, { ...request, workflow: await parts.catalog.workflows.build(workflow) }, own),
+      startRun(deps, { ...request, workflow: await deps.catalog.workflows.build(workflow) }, own),
     );
   }
 
@@ -56,14 +56,14 @@ export class RunService {
     const { workflow, input, thread, context } = request;
     const spec = { ...workflow.spec, input: inputsOf(workflow.spec) };
     // The key has the files' contents, so that a repeat after an edit is a new run.
-    const contents = input && readInput(spec, input, this.parts.caller);
+    const contents = input && readInput(spec, input, this.deps.caller);
     const key = hashOf(
       canonicalJson([thread ? { thread } : client, spec, contents, { ...context, caps: null }]),
     );
     for (let earlier = this.active.startedBy(key); earlier; earlier = this.active.startedBy(key)) {
       if (earlier instanceof ActiveRun) return { active: earlier, isRepeat: true };
       if (await this.find(earlier.id))
-        return { active: this.follow(earlier.id, seconds, observer), isRepeat: true };
+        return { active: this.joinOrResume(earlier.id, seconds, observer), isRepeat: true };
       this.active.forget(earlier.id);
     }
     const active = this.start(request, observer);
@@ -76,15 +76,15 @@ export class RunService {
   }
 
   resume(id: string, options: ResumeOptions, observer: Observer = {}): ActiveRun {
-    return this.#begin(observer, (own) => resumeRun(this.parts, id, options, own));
+    return this.#begin(observer, (own) => resumeRun(this.deps, id, options, own));
   }
 
   answer(answers: Answer[], options: ResumeOptions, observer: Observer = {}): ActiveRun {
-    return this.#begin(observer, (own) => answerRun(this.parts, answers, options, own));
+    return this.#begin(observer, (own) => answerRun(this.deps, answers, options, own));
   }
 
   fork(request: ForkRequest, observer: Observer = {}): ActiveRun {
-    return this.#begin(observer, (own) => forkRun(this.parts, request, own));
+    return this.#begin(observer, (own) => forkRun(this.deps, request, own));
   }
 
   /** This process's latest work on a run, if it has any. */
@@ -92,26 +92,29 @@ export class RunService {
     return this.active.of(id).at(-1);
   }
 
-  /** Joins this process's work on a run. Otherwise waits up to `seconds` for its owner, and resumes it if it has stalled. */
-  follow(id: string, seconds: number | undefined, observer: Observer = {}): ActiveRun {
-    const work = async (own: Observer): Promise<Result> => {
+  /** Waits up to `seconds` for a run that another process has, and resumes it if it has stalled. */
+  resumeIfStalled(id: string, seconds: number | undefined, observer: Observer = {}): ActiveRun {
+    return this.#begin(observer, async (own) => {
       own.onRun?.(id);
       const result = await this.wait(id, { ...own, seconds });
-      return mayContinue(result) ? resumeRun(this.parts, id, {}, own) : result;
-    };
-    return this.activeRun(id) ?? this.#begin(observer, work);
+      return shouldResume(result) ? resumeRun(this.deps, id, {}, own) : result;
+    });
   }
 
-  /** Returns the run as it is now. If it has stalled, it is resumed first, and left to continue in the background. */
-  async check(run: Run): Promise<Result> {
+  joinOrResume(id: string, seconds: number | undefined, observer: Observer = {}): ActiveRun {
+    return this.activeRun(id) ?? this.resumeIfStalled(id, seconds, observer);
+  }
+
+  /** Returns the run as it is now. If it has stalled, it is resumed first, and continues in the background. */
+  async poll(run: Run): Promise<Result> {
     const stored = await this.resultOf(run);
-    if (!mayContinue(stored)) return stored;
-    return (await this.follow(run.id, 0).begun()).result ?? this.wait(run.id, { seconds: 0 });
+    if (!shouldResume(stored)) return stored;
+    return (await this.joinOrResume(run.id, 0).untilExecuting()).result ?? this.wait(run.id, { seconds: 0 });
   }
 
   /** Returns the result once the run has stopped, or as it is when the time is up. It never resumes the run. */
   wait(id: string, options: WaitOptions = {}): Promise<Result> {
-    return waitForRun(this.parts, id, options);
+    return waitForRun(this.deps, id, options);
   }
 
   /** Stops a run wherever it executes. That waits for a `once` tool to end, and so can take a while. */
@@ -121,49 +124,49 @@ export class RunService {
     return this.#begin(observer, async (own) => {
       own.onRun?.(id);
       await Promise.allSettled(others.map(({ result }) => result));
-      return cancelRun(this.parts, id);
+      return cancelRun(this.deps, id);
     });
   }
 
   find(id: string): Promise<Run | undefined> {
-    return this.parts.store.runs.find(id);
+    return this.deps.store.runs.find(id);
   }
 
   list(filter: Parameters<Runs["list"]>[0]): Promise<Run[]> {
-    return this.parts.store.runs.list(filter);
+    return this.deps.store.runs.list(filter);
   }
 
   /** A run's result as it was last stored, without the work of a step that is in progress. */
   resultOf(run: Run): Promise<Result> {
-    return resultOf(this.parts.store, run);
+    return resultOf(this.deps.store, run);
   }
 
-  /** Resolves once a run's status, owner or node is no longer as in `run`. */
-  untilChanged(run: Run, signal: AbortSignal): Promise<void> {
-    return untilChanged(this.parts.store, run, signal);
+  /** Resolves once a run's status, owner or node is no longer as in `run`, or with false if the signal fires. */
+  untilChanged(run: Run, signal: AbortSignal): Promise<boolean> {
+    return untilChanged(this.deps.store, run, signal);
   }
 
   /** What a run has asked of people, and who has answered. */
   requests(id: string): ReturnType<Inbox["all"]> {
-    return this.parts.store.inbox.all(id);
+    return this.deps.store.inbox.all(id);
   }
 
   #begin(observer: Observer, work: (own: Observer) => Promise<Result>): ActiveRun {
-    const { parts } = this;
+    const { deps } = this;
     const complete = async (own: Observer, active: ActiveRun): Promise<Result> => {
-      let result = await answerInPerson(parts, await work(own), own);
+      let result = await promptWhileWaiting(deps, await work(own), own);
       // A caller that was only watching another process gets the end of the cancelled run too.
-      if (active.isCancelled && result.status === "running") result = await cancelRun(parts, result.run);
+      if (active.isCancelled && result.status === "running") result = await cancelRun(deps, result.run);
       own.onResult?.(result);
       return result;
     };
     const tracked = (own: Observer, active: ActiveRun): Promise<Result> =>
-      parts.lifetime.track(() => complete(own, active)).catch((error) => Promise.reject(asAwfError(error)));
+      deps.lifetime.track(() => complete(own, active)).catch((error) => Promise.reject(asAwfError(error)));
     return this.active.add(new ActiveRun(tracked, observer));
   }
 }
 
-/** Whether whoever asks about a run should resume it. What another process lacked, this one may have. */
-function mayContinue(result: Result): boolean {
+/** Whether a caller who asks about a run resumes it. `missing` is tried too, since this process may have the tool. */
+function shouldResume(result: Result): boolean {
   return isStalled(result) || result.code === "missing";
 }

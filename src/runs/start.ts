@@ -10,18 +10,18 @@ import type { NewRun, Run, StartValues } from "../store/runs/run.js";
 import { newThreadId } from "../store/runs/runs.js";
 import { putWarning } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import type { RunDeps } from "./dependencies.js";
 import type { ClaimedRun } from "./execute.js";
 import { executeRun } from "./execute.js";
 import { makeRoomFor } from "./history/retention.js";
 import type { Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { resultOf, storedRemedy } from "./result.js";
 import { resumeRun } from "./resume.js";
-import { newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
+import { identityOf, newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
 import { refuseReservedThread, withThreadMemory } from "./setup/thread.js";
 import { compareWithEarlier, likelyMistakes } from "./setup/warnings.js";
 import { waitForRun, waitForWorker } from "./wait.js";
-import { goesToWorker, optionsForWorkers } from "./workers/workers.js";
+import { goesToWorker, optionsForWorkers } from "./workers/hand-over.js";
 
 export interface StartRequest {
   workflow: Workflow;
@@ -29,8 +29,8 @@ export interface StartRequest {
   input: unknown;
   context: Context;
   thread?: string;
-  /** Set where the thread stands for one piece of work. If it has a run already, that run is resumed, or only shown. */
-  ifStarted?: "resume" | "show";
+  /** Set where a thread is made for one request. If it has a run already, that run is resumed, or only shown. */
+  onExistingRun?: "resume" | "show";
   /** It is awf's own run, on a thread that is reserved for that. */
   isInternal?: boolean;
   /** True leaves the run to a worker and returns at once, and false keeps it in this process. */
@@ -40,40 +40,42 @@ export interface StartRequest {
 }
 
 /** Starts a run, or joins the one that holds its thread, and returns its result. */
-export async function startRun(parts: RunParts, request: StartRequest, observer: Observer): Promise<Result> {
-  const { store } = parts;
-  const { thread = newThreadId(), input, ifStarted, detach } = request;
-  const { context, resolved } = await resolveRequest(parts, request);
+export async function startRun(deps: RunDeps, request: StartRequest, observer: Observer): Promise<Result> {
+  const { store } = deps;
+  const { thread = newThreadId(), input, onExistingRun, detach } = request;
+  const { context, resolved } = await resolveRequest(deps, request);
   const workflow = resolved.spec.name;
-  const identity = parts.inlineTools.register(request.workflow);
   const { caps, concurrency, permissions } = context;
-  const passed = { ...identity, code: resolved.tools, modules: resolved.modules };
   const join = ({ id }: Run): Promise<Result> =>
-    resumeRun(parts, id, { caps, concurrency, permissions, detach, passed }, observer);
+    resumeRun(deps, id, { caps, concurrency, permissions, detach, workflow: request.workflow }, observer);
 
   if (!request.isInternal) refuseReservedThread(thread);
-  const first = ifStarted === "show" && (await store.runs.list({ thread })).at(-1);
+  const first = onExistingRun === "show" && (await store.runs.list({ thread })).at(-1);
   if (first) return resultOf(store, first);
-  const [latest] = input == null || ifStarted ? await store.runs.list({ thread, workflow, limit: 1 }) : [];
+  const [latest] =
+    input == null || onExistingRun ? await store.runs.list({ thread, workflow, limit: 1 }) : [];
   if (latest) {
     const holder = await store.runs.holder(thread);
     return join(holder?.workflow === workflow ? holder : latest);
   }
   if (input == null && request.thread !== undefined && Object.values(resolved.spec.input).some(isRequired)) {
+    const [other] = await store.runs.list({ thread, limit: 1 });
+    const advice = other ? `Its last run is of ${other.workflow}.` : "Give an input to start one.";
     throw new AwfError(
       "bad_input",
-      `The thread "${thread}" has no run of ${workflow} to go on with. Give an input to start one.`,
+      `The thread "${thread}" has no run of ${workflow} to go on with. ${advice}`,
     );
   }
 
-  const prepared = await prepareRun(parts, resolved, { input, context, identity, signal: observer.signal });
+  const identity = await identityOf(deps, request.workflow, context);
+  const prepared = await prepareRun(deps, resolved, { input, context, identity, signal: observer.signal });
   const record = newRunRecord(prepared, thread);
   const mistakes = likelyMistakes(prepared, context);
   const warnings = [
     ...(await compareWithEarlier(store, record, prepared.spec)),
     ...mistakes.map((message) => ({ message })),
   ];
-  await makeRoomFor(parts, record);
+  await makeRoomFor(deps, record);
 
   // Another process can take the thread between the check and the insert, and then the check is made again.
   for (;;) {
@@ -82,10 +84,10 @@ export async function startRun(parts: RunParts, request: StartRequest, observer:
     if (holder?.workflow === workflow && holder.inputHash === record.inputHash) return join(holder);
     if (holder) throw await threadIsBusy(store, holder);
 
-    const { values, statements } = await withThreadMemory(parts, prepared, thread, request.conversation);
+    const { values, statements } = await withThreadMemory(deps, prepared, thread, request.conversation);
     statements.push(...mistakes.map((message) => putWarning(record.id, message)));
     const run = { record, values, statements, warnings, tools: prepared.tools, inline: resolved.tools };
-    const result = await createRun(parts, run, detach, observer);
+    const result = await createRun(deps, run, detach, observer);
     if (result) return result;
   }
 }
@@ -101,15 +103,15 @@ interface RunToCreate extends Pick<ClaimedRun, "tools" | "warnings"> {
 
 /** Stores a new run, and executes it or leaves it to a worker. Returns `undefined` if another run has taken its thread. */
 export function createRun(
-  parts: RunParts,
+  deps: RunDeps,
   { record, values, statements: more, inline, tools, warnings = [] }: RunToCreate,
   detach: boolean | undefined,
   observer: Observer,
 ): Promise<Result | undefined> {
-  const { store, workers } = parts;
+  const { store, workers } = deps;
   const { id } = record;
-  return parts.lifetime.track(async (stop) => {
-    const isQueued = goesToWorker(parts, record, detach);
+  return deps.lifetime.track(async (stop) => {
+    const isQueued = goesToWorker(deps, record, detach);
     if (isQueued) await workers.check(record.options.identity?.tools ?? []);
     const options = isQueued ? optionsForWorkers(store, record.options) : record.options;
     const lease = await store.runs.create({ ...record, options }, values, { more, isQueued });
@@ -119,13 +121,11 @@ export function createRun(
     if (isQueued) {
       for (const warning of warnings) observer.onEvent?.({ type: "warning", ...warning });
       await workers.notify({ id, fence: lease.fence });
-      return detach ? waitForRun(parts, id, { seconds: 0 }) : waitForWorker(parts, id, observer, stop.signal);
+      return detach ? waitForRun(deps, id, { seconds: 0 }) : waitForWorker(deps, id, observer, stop.signal);
     }
-    parts.inlineTools.attach(id, inline);
+    deps.inlineTools.pin(id, inline);
     const claimed = { ...values, run: await store.runs.get(id), lease, tools, warnings };
-    return (
-      (await executeRun(parts, claimed, observer, stop)) ?? waitForRun(parts, id, { signal: stop.signal })
-    );
+    return (await executeRun(deps, claimed, observer, stop)) ?? waitForRun(deps, id, { signal: stop.signal });
   });
 }
 

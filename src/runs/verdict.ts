@@ -56,10 +56,15 @@ export function verdictOf({ spec, state, error }: RunProgress): Verdict & Pick<A
     return { ...verdictOnError({ code: limited.code as ErrorCode, message }), cap: limited.cap };
   }
   const failed = hasFailures ? summarise(failures) : "";
-  const short = incompleteError(spec, route.at(-1) as Hop, state, $counts.left);
-  if (short) {
-    const reason = `${short.message} ${failed}`.trim();
-    return { status: STATUS_AFTER[short.code] ?? "failed", code: short.code, reason, resumable: hasFailures };
+  const incomplete = incompleteError(spec, route.at(-1) as Hop, state, $counts.left);
+  if (incomplete) {
+    const reason = `${incomplete.message} ${failed}`.trim();
+    return {
+      status: STATUS_AFTER[incomplete.code] ?? "failed",
+      code: incomplete.code,
+      reason,
+      resumable: hasFailures,
+    };
   }
   return hasFailures
     ? { status: "partial", code: "failures", reason: failed, resumable: true }

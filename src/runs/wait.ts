@@ -5,10 +5,10 @@ import { pollMs } from "../store/database.js";
 import type { Run } from "../store/runs/run.js";
 import { putValue } from "../store/runs/runs.js";
 import type { Store } from "../store/store.js";
+import type { RunDeps } from "./dependencies.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./history/replay.js";
 import type { Observer } from "./observer.js";
-import type { RunParts } from "./parts.js";
 import { resultOf } from "./result.js";
 import { verdictOnError } from "./verdict.js";
 
@@ -21,33 +21,33 @@ export interface WaitOptions extends Pick<Observer, "signal" | "onEvent"> {
 
 /** Returns a run's result once it has stopped, or as it is when the time is up or the signal fires. */
 export function waitForRun(
-  parts: RunParts,
+  deps: RunDeps,
   id: string,
   { signal, seconds, onEvent }: WaitOptions,
 ): Promise<Result> {
-  return parts.lifetime.track(async (stop) => {
-    const run = await watchRun(parts.store, id, { signals: [stop.signal, signal], seconds, onEvent });
-    return currentResult(parts, run, stop.signal);
+  return deps.lifetime.track(async (stop) => {
+    const run = await watchRun(deps.store, id, { signals: [stop.signal, signal], seconds, onEvent });
+    return currentResult(deps, run, stop.signal);
   });
 }
 
 /** A run that is executing, or was killed, has not stored the work of its current step, so the journal supplies that. */
-export async function currentResult(parts: RunParts, run: Run, signal: AbortSignal): Promise<Result> {
+export async function currentResult(deps: RunDeps, run: Run, signal: AbortSignal): Promise<Result> {
   const isMidStep = (run.status === "running" && run.code !== "queued") || run.code === "interrupted";
-  return resultOf(parts.store, run, isMidStep ? await progressFromJournal(parts, run, signal) : undefined);
+  return resultOf(deps.store, run, isMidStep ? await progressFromJournal(deps, run, signal) : undefined);
 }
 
 /** Waits for a run that this caller has left to a worker. The observer's signal cancels it, as it would a local run. */
 export async function waitForWorker(
-  parts: RunParts,
+  deps: RunDeps,
   id: string,
   { signal, onEvent }: Observer,
   stop: AbortSignal,
 ): Promise<Result> {
   onEvent?.({ type: "queued", run: id });
-  const run = await watchRun(parts.store, id, { signals: [stop, signal], onEvent });
+  const run = await watchRun(deps.store, id, { signals: [stop, signal], onEvent });
   const isCancelled = run.status === "running" && signal?.aborted && !stop.aborted;
-  return isCancelled ? cancelRun(parts, id) : currentResult(parts, run, stop);
+  return isCancelled ? cancelRun(deps, id) : currentResult(deps, run, stop);
 }
 
 /** Polls a run that another process executes, and reports its nodes, until it stops or the wait is ended. */
@@ -76,11 +76,12 @@ export async function watchRun(
   }
 }
 
-export async function untilChanged({ runs, db }: Store, run: Run, signal: AbortSignal): Promise<void> {
+export async function untilChanged({ runs, db }: Store, run: Run, signal: AbortSignal): Promise<boolean> {
   const keyOf = ({ status, code, fence, activity }: Run): string =>
     `${status} ${code} ${fence} ${activity?.node}`;
-  do await sleep(pollMs(db), undefined, { signal });
-  while (keyOf(await runs.get(run.id)) === keyOf(run));
+  do await sleep(pollMs(db), undefined, { signal }).catch(() => {});
+  while (!signal.aborted && keyOf(await runs.get(run.id)) === keyOf(run));
+  return !signal.aborted;
 }
 
 /** Stores a new verdict for a run that has no owner. It does nothing if another process has taken the run. */
@@ -95,19 +96,19 @@ export async function replaceVerdict(
 }
 
 /** Stops a run in whichever process has it, and frees its thread. A run that has ended stays as it is. */
-export function cancelRun(parts: RunParts, id: string): Promise<Result> {
-  const { store } = parts;
-  return parts.lifetime.track(async (stop) => {
+export function cancelRun(deps: RunDeps, id: string): Promise<Result> {
+  const { store } = deps;
+  return deps.lifetime.track(async (stop) => {
     for (;;) {
       await store.runs.requestCancel(id);
       const run = await watchRun(store, id, { signals: [stop.signal], seconds: 1, untilQueued: true });
       if (run.status === "interrupted" || run.status === "waiting" || run.code === "queued") {
-        const { unfinished } = await progressFromJournal(parts, run, stop.signal);
+        const { unfinished } = await progressFromJournal(deps, run, stop.signal);
         await replaceVerdict(store, run, verdictOnError(cancelled()), [
           putValue(id, "unfinished", unfinished),
         ]);
       } else if (run.status !== "running" || stop.signal.aborted) {
-        parts.inlineTools.release(id, run);
+        deps.inlineTools.release(id, run);
         return resultOf(store, run);
       }
     }

@@ -3,7 +3,7 @@
 import { nestCaps, parseArguments, workflowSignature } from "../api/arguments.js";
 import { guestArguments } from "../api/guest-arguments.js";
 import { reasonForGuest } from "../api/remedy-commands.js";
-import type { CatalogEntry } from "../graphs/catalog.js";
+import type { CatalogEntry } from "../graphs/all.js";
 import type { StartRequest } from "../runs/start.js";
 import { type Caller, lowerCaps } from "../settings/caller.js";
 import { type Caps, capsSchema } from "../spec/caps.js";
@@ -57,7 +57,10 @@ function capsIn(envelope: object): Caps {
       "bad_input",
       `"${misspelt}" is not read. Give a cap as maxCalls, maxTokens, maxUsd or timeout.`,
     );
-  const given = Object.entries(pick(envelope, Object.keys(capsSchema.shape)));
+  // A client may have a timeout of its own, such as "30s".
+  const given = Object.entries(pick(envelope, Object.keys(capsSchema.shape))).filter(
+    ([name, limit]) => name !== "timeout" || typeof limit === "number",
+  );
   const caps = Object.fromEntries(given.filter(([, limit]) => limit !== null));
   return parse(capsSchema, caps, "bad_input", "Bad cap");
 }

@@ -29,7 +29,7 @@ export async function addServiceRoutes(
   if (publish.length > 0) {
     // The A2A SDK is an optional package.
     const { addA2aRoutes } = await import("./a2a/routes.js").catch(missingPackageHandler("A2A"));
-    addA2aRoutes(app, A2A_PATHS, guest, publish);
+    addA2aRoutes(app, A2A_PATHS, guest, { publish, stopping });
   }
   app.on("ALL", Object.values(A2A_PATHS), () => {
     throw refusal(404, "This server publishes no workflow over A2A. Its operator can, with --publish NAME.");

@@ -78,6 +78,7 @@ export function loadSettings(options: SettingOptions): Settings {
   const { cwd: folder = ".", env = process.env, ...given } = options;
   const cwd = resolve(folder);
   const dotenvFile = join(cwd, ".env");
+  const fromOptions = parseSource(given, cwd, (key) => `${key} in the options`);
   const isFolderTrusted = (): boolean => isTrusted(userDataFolder(options), cwd);
   const folders = { cwd, home: userDataFolder(options), isTrusted: isFolderTrusted };
   for (const file of [dotenvFile, join(cwd, "awf.yaml")]) {
@@ -86,7 +87,7 @@ export function loadSettings(options: SettingOptions): Settings {
   }
   const dotenv = readDotenv(dotenvFile);
   const sources = [
-    parseSource(given, cwd, (key) => `${key} in the options`),
+    fromOptions,
     fromEnvironment(env, "AWF", cwd),
     fromEnvironment(dotenv, "AWF", cwd, dotenvFile),
     fromYaml(join(cwd, "awf.yaml"), true),

@@ -1,7 +1,7 @@
 import leven, { closestMatch } from "leven";
 import type { z } from "zod";
 import type { Caps } from "./caps.js";
-import type { Remedy } from "./run/remedy.js";
+import type { ErrorRemedy } from "./run/remedy.js";
 
 /**
  * Every error code, with the scope of the work that it stops.
@@ -61,7 +61,7 @@ export const ERROR_CODES = Object.keys(ERROR_SCOPES);
 export class AwfError extends Error {
   override name = "AwfError";
   /** What the caller can do next, if a method of the runtime can help. */
-  declare readonly remedy?: Remedy;
+  declare readonly remedy?: ErrorRemedy;
   /** The cap that was reached, or that cannot be enforced. */
   declare readonly cap?: keyof Caps;
 

@@ -50,7 +50,7 @@ export type AnyTool = Tool | LangChainTool;
 export interface ExternalTool extends Tool {
   parameters: JsonSchema;
   /** The same as a zod schema, where the tool has one. It shows which defaults the tool will add. */
-  ownInput?: z.ZodType;
+  zodSchema?: z.ZodType;
 }
 
 export function isTool(value: unknown): value is AnyTool {

@@ -1,8 +1,8 @@
 import { render } from "./data/template.js";
 import { AwfError } from "./errors.js";
 import { type Budgets, describeGuard, evaluateGuard } from "./guards.js";
-import { outputOf, routesOf } from "./parts.js";
 import type { Route, Spec } from "./schema.js";
+import { outputOf, routesOf } from "./traverse.js";
 import { asText, isBlank, isEmpty, oneLine, type Scope, valueAt } from "./values.js";
 
 /** One line of a run's route log. */

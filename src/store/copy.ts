@@ -5,7 +5,7 @@ import type { PostgresAddress } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
 import { insertPassageWords } from "./postgres/search.js";
 import { Runs } from "./runs/runs.js";
-import { paramList, sql } from "./sql.js";
+import { sql } from "./sql.js";
 import { isStore, SqliteDatabase } from "./sqlite/database.js";
 
 const PAGE_BYTES = 4_000_000;
@@ -35,7 +35,9 @@ export async function copyStore(file: string, address: PostgresAddress): Promise
     const [running] = await new Runs(source).list({ status: "running", limit: 1 });
     if (running) {
       const { id } = running;
-      throw new AwfError("busy", `The run ${id} is running. Let it end, or: awf cancel ${id}`);
+      throw new AwfError("busy", `The run ${id} is running. Let it end, or cancel it.`, {
+        remedy: { action: "cancel", run: id },
+      });
     }
     await target.load(async function* () {
       await assertEmpty(target);
@@ -91,6 +93,6 @@ function insertStatement(table: string, row: Row): Statement {
   const values = Object.values(row).map((value) =>
     Buffer.isBuffer(value) ? new Float32Array(Uint8Array.from(value).buffer) : value,
   );
-  const [placeholders] = paramList(values);
+  const placeholders = values.map(() => "?").join(", ");
   return [`INSERT INTO ${table} (${Object.keys(row).join(", ")}) VALUES (${placeholders})`, ...values];
 }

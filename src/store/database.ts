@@ -2,6 +2,8 @@ export type Param = string | number | Float32Array | null;
 
 /** SQL with `?` placeholders, and their values. */
 export type Statement = readonly [sql: string, ...params: Param[]];
+/** SQL that `sql` may nest. It is marked, so that an array from a user can never be taken for SQL. */
+export type Fragment = readonly [sql: string & { readonly isSql: true }, ...params: Param[]];
 
 /** The right to write to one run. Each takeover increments `fence`, which invalidates earlier leases. */
 export interface Lease {
@@ -25,7 +27,7 @@ export interface SearchSql {
   /** Wraps deletions so that the index keeps no trace of the deleted words. */
   secureDelete(deletions: Statement[]): Statement[];
   /** Selects `id` and `score` of passages with any of the phrases. `within` filters the `passages` table. */
-  scores(phrases: string[], within: Statement): Statement;
+  scores(phrases: string[], within: Fragment): Fragment;
   /** An SQL expression for the cosine distance between the `vector` column and one parameter. */
   distance(): Promise<string>;
 }

@@ -1,6 +1,6 @@
 import { AwfError, choices } from "../spec/errors.js";
 import type { JobDefinition } from "../spec/job.js";
-import type { Database, Statement } from "./database.js";
+import type { Database, Fragment, Statement } from "./database.js";
 import { LEASE_MS } from "./runs/runs.js";
 import { sql } from "./sql.js";
 
@@ -98,12 +98,12 @@ export class JobRecords {
   }
 }
 
-function isDue({ name, createdAt, nextAt }: JobRecord): Statement {
+function isDue({ name, createdAt, nextAt }: JobRecord): Fragment {
   return sql`name = ${name} AND created_at = ${createdAt} AND next_at = ${nextAt} AND paused = 0`;
 }
 
 /** An SQL condition that is true until the job's tick has been handled or the job has changed. */
-export function isStillDue(job: JobRecord): Statement {
+export function isStillDue(job: JobRecord): Fragment {
   return sql`EXISTS (SELECT 1 FROM jobs WHERE ${isDue(job)})`;
 }
 

@@ -1,5 +1,5 @@
-import type { Database, Statement } from "./database.js";
-import { allOf, sql } from "./sql.js";
+import type { Database, Fragment } from "./database.js";
+import { allOf, fragment, sql } from "./sql.js";
 
 const LIMITS = {
   requestsPerMinute: { aggregate: "COUNT(*)", isPerThread: false },
@@ -24,7 +24,7 @@ export class RateLimiter {
   ) {}
 
   /** An SQL condition that the limits allow this request. One larger than a limit needs an idle minute. */
-  capacityCondition(tokens: number, names = RATE_LIMIT_NAMES): Statement {
+  capacityCondition(tokens: number, names = RATE_LIMIT_NAMES): Fragment {
     const conditions = names.flatMap((name) => {
       const limit = this.rates[name];
       if (limit === undefined) return [];
@@ -47,9 +47,9 @@ export class RateLimiter {
     return row?.used ?? 0;
   }
 
-  #count(name: RateName): Statement {
+  #count(name: RateName): Fragment {
     const { aggregate, isPerThread } = LIMITS[name];
-    const all: Statement = [`SELECT ${aggregate} FROM ledger WHERE ${RECENT}`, Date.now() - 60_000];
+    const all = fragment([`SELECT ${aggregate} FROM ledger WHERE ${RECENT}`, Date.now() - 60_000]);
     return isPerThread ? sql`${all} AND run IN (SELECT id FROM runs WHERE thread = ${this.thread})` : all;
   }
 }

@@ -6,7 +6,7 @@ import { type DescribedSignature, runArguments, workflowSignature } from "../api
 import { readArguments } from "../api/read-arguments.js";
 import { isItemResults, outputText } from "../api/result-text.js";
 import { toSvg } from "../draw/diagram.js";
-import type { OperationName, Operations, OutputOf, RunOperationName } from "../operations/table.js";
+import type { OperationName, Operations, OutputOf, RunOperationName } from "../operations/all.js";
 import type { Plan } from "../runs/setup/plan.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import type { Caps } from "../spec/caps.js";
@@ -52,7 +52,7 @@ const plain =
 const inBackground =
   <Name extends RunOperationName>(name: Name) =>
   async (api: Api, input: InputFor<Name>): Promise<{ run: string }> => {
-    const { run, result } = await api.begin(name, input).begun();
+    const { run, result } = await api.begin(name, input).untilExecuting();
     if (result?.code === "missing") throw new AwfError("refused", result.reason ?? "");
     return { run };
   };

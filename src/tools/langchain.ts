@@ -38,6 +38,6 @@ function fromLangChain(given: LangChainTool): ExternalTool {
       return content;
     },
   });
-  const ownInput = isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined;
-  return { ...tool, parameters, ownInput };
+  const zodSchema = isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined;
+  return { ...tool, parameters, zodSchema };
 }

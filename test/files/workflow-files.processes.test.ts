@@ -4,7 +4,7 @@ import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv
 import { describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { readWorkflowFile } from "../../src/files/workflow-file.js";
-import { BUILT_IN } from "../../src/graphs/catalog.js";
+import { BUILT_IN } from "../../src/graphs/all.js";
 import { setTrust } from "../../src/settings/trust.js";
 import { toSpec } from "../../src/spec/check/check.js";
 import { editorSchema } from "../../src/spec/editor-schema.js";

@@ -1,6 +1,6 @@
 import { describe, expect, it, vi } from "vitest";
 import { z } from "zod";
-import { BUILT_IN } from "../../src/graphs/catalog.js";
+import { BUILT_IN } from "../../src/graphs/all.js";
 import { splitGoal } from "../../src/graphs/split-goal.js";
 import {
   agent,

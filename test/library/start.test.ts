@@ -39,6 +39,9 @@ describe("awf.start", () => {
     await expect(awf.start("nothing", goal)).rejects.toMatchObject({ code: "not_found" });
     await expect(awf.start(assistant, {})).rejects.toMatchObject({ code: "bad_input" });
     await expect(awf.start(assistant, goal, { maxCalls: 1 })).rejects.toThrow("is a cap");
+    await expect(awf.start(assistant, goal, { signal: new AbortController() })).rejects.toThrow(
+      "AbortSignal",
+    );
     expect(await awf.runs()).toEqual([]);
   });
 
@@ -52,6 +55,28 @@ describe("awf.start", () => {
     expect(await second.cancel()).toMatchObject({ status: "cancelled", remedy: { action: "resume" } });
     expect((await first.result()).status).toBe("cancelled");
     expect((await second.result()).status).toBe("cancelled");
+  });
+
+  it("cancels a run that it has joined when its signal fires, and lets an idle reader leave at once", async () => {
+    const { awf } = held();
+    const first = await awf.start(assistant, goal, { thread: "t" });
+    const stop = new AbortController();
+    const second = await awf.start(assistant, goal, { thread: "t", signal: stop.signal });
+
+    const reader = first.events()[Symbol.asyncIterator]();
+    while ((await reader.next()).value.type !== "node");
+    const pending = reader.next();
+    await reader.return();
+    expect((await pending).done).toBe(true);
+
+    stop.abort();
+    expect((await second.result()).status).toBe("cancelled");
+  });
+
+  it("stops the run when an async listener fails", async () => {
+    const onEvent: any = () => Promise.reject(new Error("boom"));
+    const run = await held().awf.start(assistant, goal, { onEvent });
+    expect(await run.result()).toMatchObject({ status: "failed", reason: "boom." });
   });
 
   it("ends its events where the run waits for a person, or the runtime closes", async () => {

@@ -1,6 +1,6 @@
 // Runs the built-in workflows against the endpoint in the settings, which may cost money. It judges no answer.
 import { describe, expect, it } from "vitest";
-import { BUILT_IN } from "../../src/graphs/catalog.js";
+import { BUILT_IN } from "../../src/graphs/all.js";
 import { agent } from "../../src/index.js";
 import { loadSettings } from "../../src/settings/settings.js";
 import { runtime } from "../support/scratch.js";

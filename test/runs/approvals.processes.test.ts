@@ -143,4 +143,12 @@ it("over MCP, only a form that the host shows can approve", async () => {
   expect((await call()).structuredContent.output).toBe("paid 5");
   expect(paid()).toHaveLength(1);
   expect(shown[2]).toBe('awf wants to call: pay {"cents":5}');
+
+  // A cancel does not wait for a form that nobody answers.
+  const idle = await connect(new Promise(() => {}));
+  const request = { name: "agent", arguments: { goal: "Pay", tools: ["pay"], waitSeconds: 0 } };
+  const { run } = (await idle.client.callTool(request)).structuredContent as any;
+  await expect.poll(() => idle.shown, { timeout: 10_000 }).toHaveLength(1);
+  const cancelled = await idle.client.callTool({ name: "run_cancel", arguments: { run } });
+  expect(cancelled.structuredContent).toMatchObject({ status: "cancelled" });
 });

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { tool } from "@langchain/core/tools";
@@ -39,7 +40,7 @@ function shops() {
   /** Leaves a run of the first workflow waiting, and returns the approval's id. */
   const waitIn = async (...workflows) =>
     (await deploy(...workflows).graphs[0].invoke({ goal: "Refund me." }, on("t"))).waiting[0].id;
-  return { paid, shop, deploy, waitIn };
+  return { paid, shop, deploy, waitIn, home, model };
 }
 
 describe("after a restart, an approval of one of two workflows with the same name", () => {
@@ -72,6 +73,11 @@ describe("after a restart, an approval of one of two workflows with the same nam
 
   it.each([
     ["they differ only in their closures", SAME, (shop) => [shop("A", SAME), shop("B", SAME)]],
+    [
+      "they differ only in their closures, and the other one's prompt has been edited",
+      SAME,
+      (shop) => [shop("A", SAME), shop("B")],
+    ],
     ["only the other one's twin is left", SAME, (shop) => [shop("B", SAME)]],
     ["only the other one is left", {}, (shop) => [shop("B")]],
     [
@@ -98,6 +104,46 @@ describe("after a restart, an approval of one of two workflows with the same nam
     const id = await waitIn(shop("A"));
     expect((await deploy(shop("B", { clerk: "b" })).awf.approve(id)).code).toBe("missing");
     expect(paid).toEqual([]);
+  });
+
+  it("takes no tool from a workflow that was compiled only after the run began, or that has only been run", async () => {
+    const { paid, shop, deploy } = shops();
+    const { awf, graphs } = deploy(shop("A"));
+    const { waiting } = await graphs[0].invoke({ goal: "Refund me." });
+    await awf.compile(shop("B")).invoke({ goal: "Me too." });
+    expect((await deploy(shop("B")).awf.approve(waiting[0].id)).reason).toContain(
+      "cannot be told which workflow",
+    );
+
+    const later = deploy().awf;
+    await later.run(shop("B", { system: "You work for A." }), { goal: "And me." });
+    expect((await later.resume((await awf.approvals()).at(-1).run)).code).toBe("missing");
+    expect(paid).toEqual([]);
+  });
+
+  it("pays from its own shop in its own process, whichever graph is given the answer", async () => {
+    const { paid, shop, deploy } = shops();
+    const { awf, graphs } = deploy(shop("A", SAME));
+    const { waiting } = await graphs[0].invoke({ goal: "Refund me." }, on("t"));
+    await awf.compile(shop("B", SAME)).invoke(new Command({ resume: { [waiting[0].id]: true } }), on("t"));
+    expect(paid).toEqual(["A"]);
+  });
+
+  it("takes no tool of the runtime that the workflow's own had replaced", async () => {
+    const { paid, shop, home, model } = shops();
+    const tools = shop("the runtime").tools;
+    const { waiting } = await runtime({ home, model, tools }).run(shop("A"), { goal: "Refund me." });
+    expect((await runtime({ home, model, tools }).approve(waiting[0].id)).code).toBe("missing");
+    expect(paid).toEqual([]);
+  });
+
+  it("is served by the compiled workflow of a program that builds the same one anew for each run", async () => {
+    const { paid, shop, deploy } = shops();
+    const { waiting } = await deploy(shop("A")).awf.run(shop("A"), { goal: "Refund me." });
+    const { awf } = deploy(shop("A"));
+    await awf.run(shop("A"), { goal: "Me too." });
+    expect((await awf.approve(waiting[0].id)).status).toBe("done");
+    expect(paid).toEqual(["A"]);
   });
 
   it("is never in doubt once each has its own name", async () => {
@@ -151,6 +197,41 @@ describe.each([
     expect(paid).toEqual([{ cents: 5, currency: "EUR" }]);
   });
 
+  it("asks again about a default that is added inside another", async () => {
+    const withOptions = (shape) => CENTS.extend({ options: z.object(shape).prefault({}) });
+    const { awf, request, paid } = await deployed(
+      withOptions({}),
+      withOptions({ currency: z.string().default("EUR") }),
+    );
+    const { waiting } = await awf.approve(request.id);
+    expect(waiting.map(({ args }) => args)).toEqual([{ cents: 5, options: { currency: "EUR" } }]);
+    expect(paid).toEqual([]);
+  });
+
+  it("asks once about a default that differs each time, and applies each transform once", async () => {
+    const input = z.object({
+      cents: z.number().transform((cents) => new Set([cents])),
+      fee: z
+        .number()
+        .default(5)
+        .transform((fee) => fee * 100),
+      "request.id": z.string().default(() => randomUUID()),
+    });
+    const { awf, request, paid } = await deployed(input, input);
+    expect(request.args).toEqual({ cents: 5, fee: 5, "request.id": expect.any(String) });
+    expect((await awf.approve(request.id)).status).toBe("done");
+    expect(paid).toEqual([{ cents: new Set([5]), fee: 500, "request.id": request.args["request.id"] }]);
+  });
+
+  it("asks nobody about arguments that the tool refuses, and tells the agent", async () => {
+    const awf = runtime({ model: calling([["refund", { cents: "many" }]]) });
+    const result = await awf.run(acting([refundWith(CENTS, () => "Paid.")]), {});
+    expect(result).toMatchObject({
+      status: "done",
+      output: expect.stringContaining("Bad arguments for refund"),
+    });
+  });
+
   it("keeps a denial", async () => {
     const { awf, request, paid } = await deployed(CENTS, withCurrency("EUR"));
     expect((await awf.deny(request.id)).output).toContain("was denied");
@@ -180,41 +261,34 @@ describe.each([
   });
 });
 
-it("frees the inline tools of runs that have failed or been cancelled", async () => {
+it("keeps the inline tools of its last 100 ended runs, and frees those of earlier ones", async () => {
   setFlagsFromString("--expose-gc");
   const collectGarbage = runInNewContext("gc");
   const awf = runtime({ model: calling([["refund", { cents: 5 }]]) });
-  const ended = async (more, node) => {
+  const ended = async (index) => {
+    const approval = index % 2 === 0 ? "required" : undefined;
     const refund = defineTool({
       name: "refund",
       description: "Pays.",
       input: CENTS,
+      approval,
       run: () => "Paid.",
-      ...more,
     });
-    const { run } = await awf.run(acting([refund], node), {});
-    return { status: (await awf.cancel(run)).status, tool: new WeakRef(refund) };
+    const { run } = await awf.run(acting([refund], { maxTurns: approval ? 2 : 1 }), {});
+    return { run, status: (await awf.cancel(run)).status, tool: new WeakRef(refund) };
   };
+  const runs = [];
+  for (let index = 0; index < 111; index++) runs.push(await ended(index));
   // What is loaded on first use can hold on to the async context of the first run, so that run is not counted.
-  await ended({}, { next: "failed" });
-  const runs = [
-    await ended({ approval: "required" }),
-    await ended({}, { next: "failed" }),
-    await ended({}, { maxTurns: 1 }),
-  ];
-  // The latest workflow of each fingerprint stays known, so each is followed by a twin.
-  await Promise.all([
-    ended({ approval: "required" }),
-    ended({}, { next: "failed" }),
-    ended({}, { maxTurns: 1 }),
-  ]);
-  expect(runs.map(({ status }) => status)).toEqual(["cancelled", "failed", "failed"]);
+  const earlier = runs.slice(1, 11);
+  expect(new Set(earlier.map(({ status }) => status))).toEqual(new Set(["failed", "cancelled"]));
 
-  await expect
-    .poll(async () => {
-      await new Promise(setImmediate);
-      collectGarbage();
-      return runs.map(({ tool }) => (tool.deref() ? "held" : "freed"));
-    })
-    .toEqual(["freed", "freed", "freed"]);
+  const heldAfterCollection = async () => {
+    await new Promise(setImmediate);
+    collectGarbage();
+    return earlier.filter(({ tool }) => tool.deref()).length;
+  };
+  await expect.poll(heldAfterCollection).toBe(0);
+  expect((await awf.resume(runs[12].run)).status).toBe("waiting");
+  expect((await awf.resume(runs[10].run)).code).toBe("missing");
 });

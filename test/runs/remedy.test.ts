@@ -77,7 +77,10 @@ describe("a result's remedy", () => {
     const awf = runtime({ home });
     const { run } = await awf.run(assistant, goal, { caps: { maxCalls: 0, maxTokens: 1_000_000 } });
     await storeAt(home).db.write([
-      ["UPDATE runs SET reason = ?", `It stopped. ${advice.replace("RUN", run)}`],
+      [
+        `UPDATE runs SET reason = ?, options = REPLACE(options, '"identity"', '"unused"')`,
+        `It stopped. ${advice.replace("RUN", run)}`,
+      ],
       ["DELETE FROM run_values WHERE name = 'cap'"],
     ]);
     expect(await awf.show(run)).toMatchObject({

@@ -119,12 +119,16 @@ describe("the OpenAI-compatible API", () => {
     const { origin, model } = await served();
     const client = new OpenAI({ baseURL: `${origin}/v1`, apiKey: TOKEN });
     const ask = (more) => client.chat.completions.create({ model: "agent", messages: [user("Hi")], ...more });
-    await expect(ask({ maxCalls: 0 })).rejects.toMatchObject({ status: 422, code: "cap" });
+    await expect(ask({ maxCalls: 0 })).rejects.toMatchObject({
+      status: 422,
+      code: "cap",
+      error: { awf: { remedy: { raise: ["maxCalls"] } } },
+    });
     await expect(ask({ maxCalls: 0, awf: { maxCalls: 3 } })).rejects.toMatchObject({ code: "cap" });
     for (const more of [{ max_calls: 0 }, { caps: { maxCalls: 0 } }, { maxUsd: "1" }])
       await expect(ask(more)).rejects.toMatchObject({ status: 400, code: "bad_input" });
     expect(model.requests).toHaveLength(0);
-    expect((await ask({ maxCalls: 1, max_tokens: 5 })).choices[0].finish_reason).toBe("stop");
+    expect((await ask({ maxCalls: 1, max_tokens: 5, timeout: "30s" })).choices[0].finish_reason).toBe("stop");
   });
 
   it("refuses in OpenAI's form, is not retried, and cancels the run of a client that leaves", async () => {
@@ -254,6 +258,16 @@ describe("A2A", () => {
     const copy = `INSERT INTO runs (id, thread, ${columns}) SELECT ?, thread, ${columns} FROM runs WHERE id = ?`;
     await storeAt(home).db.write(Array.from({ length: 1000 }, (_, index) => [copy, `copy-${index}`, run]));
     expect(await rpc("ListTasks", {})).toMatchObject({ totalSize: 1, tasks: [{ id: task.id }] });
+  });
+
+  it("gives a waiting caller its task when the server stops", async () => {
+    const { origin, model, child } = await served();
+    const message = { messageId: "m", role: "ROLE_USER", parts: [{ text: "slow" }] };
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "SendMessage", params: { message } });
+    const response = fetch(`${origin}/a2a`, { method: "POST", headers: AUTH, body });
+    await soon(() => expect(model.requests).toHaveLength(1));
+    child.kill("SIGTERM");
+    expect((await (await response).json()).result.task.id).toMatch(/^[\da-f]{12}$/);
   });
 
   it("lets one awf call another as a tool, through a question and a restart of the server", async () => {

@@ -5,8 +5,8 @@ import { check, defineWorkflow } from "../../src/index.js";
 import { toSpec } from "../../src/spec/check/check.js";
 import { escapeTemplate, render, renderJson, templateOf } from "../../src/spec/data/template.js";
 import { evaluateGuard } from "../../src/spec/guards.js";
-import { isTerminal } from "../../src/spec/parts.js";
 import { hopOf, maxSteps, transitions } from "../../src/spec/transition.js";
+import { isTerminal } from "../../src/spec/traverse.js";
 
 const refine = {
   name: "refine",

@@ -2,7 +2,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
-import { BUILT_IN } from "../../src/graphs/catalog.js";
+import { BUILT_IN } from "../../src/graphs/all.js";
 import { ROOT, workspace } from "../support/command.js";
 import { MODEL, recording, TARGETS } from "./servers.js";
 

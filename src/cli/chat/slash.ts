@@ -2,7 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import type { Api } from "../../api/api.js";
-import type { OperationName } from "../../operations/table.js";
+import type { OperationName } from "../../operations/all.js";
 import type { Observer } from "../../runs/observer.js";
 import { type Context, threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
@@ -11,7 +11,7 @@ import { plural } from "../../spec/values.js";
 import { showWarning } from "../execute.js";
 import { note, print, table } from "../terminal/output.js";
 import { offlineRemark } from "../terminal/progress.js";
-import { VIEWS } from "../views/table.js";
+import { VIEWS } from "../views/all.js";
 import type { View } from "../views/view.js";
 
 export interface Chat {

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { DEFAULT_WORKFLOW } from "../../graphs/catalog.js";
+import { DEFAULT_WORKFLOW } from "../../graphs/all.js";
 import { execute } from "../execute.js";
 import { note } from "../terminal/output.js";
 

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { nestCaps, signatureOf } from "../../api/arguments.js";
-import { OPERATIONS, type OperationName } from "../../operations/table.js";
+import { OPERATIONS, type OperationName } from "../../operations/all.js";
 import { execute } from "../execute.js";
 import { addFlags, parserFor } from "../flags.js";
-import { VIEWS } from "../views/table.js";
+import { VIEWS } from "../views/all.js";
 import { addRun } from "./run.js";
 
 const GROUPS: Record<string, string> = {

@@ -4,8 +4,8 @@ import type { Command } from "commander";
 import { nestCaps, runArguments, signatureOf, workflowSignature } from "../../api/arguments.js";
 import { Workflows } from "../../catalog/workflows.js";
 import { statOf } from "../../files/text.js";
-import { BUILT_IN, type CatalogEntry, DEFAULT_WORKFLOW } from "../../graphs/catalog.js";
-import { OPERATIONS } from "../../operations/table.js";
+import { BUILT_IN, type CatalogEntry, DEFAULT_WORKFLOW } from "../../graphs/all.js";
+import { OPERATIONS } from "../../operations/all.js";
 import { loadSettings } from "../../settings/settings.js";
 import { capsSchema } from "../../spec/caps.js";
 import type { Fields } from "../../spec/data/fields.js";
@@ -14,7 +14,7 @@ import { splitBy } from "../../spec/objects.js";
 import { isEmpty, isRecord } from "../../spec/values.js";
 import { execute } from "../execute.js";
 import { addFlags, flagOf, parseJson } from "../flags.js";
-import { VIEWS } from "../views/table.js";
+import { VIEWS } from "../views/all.js";
 
 const EXAMPLES = `
 Examples:

@@ -65,9 +65,8 @@ export class Progress {
     } else if (event.type === "delay") {
       this.#replies.delete(event.path);
       // A map can hit the same outage hundreds of times, so each kind of delay is logged once.
-      const kind = event.message.replace(/\d+/g, "");
-      if (!this.#delays.has(kind)) this.#log(`  ${event.message}`);
-      this.#delays.add(kind);
+      if (!this.#delays.has(event.kind)) this.#log(`  ${event.message}`);
+      this.#delays.add(event.kind);
     } else if (event.type === "model") {
       this.#replies.delete(event.path);
       this.#usd = event.usage.usd;

@@ -41,7 +41,9 @@ export const runView = {
 export function detailsOf(result: Result): string[] {
   const { run, failures, waiting } = result;
   const reason = reasonWithCommand(result);
-  const unmentioned = failures.filter(({ message }) => !reason?.includes(message));
+  // The reason already tells of the failure that stopped the run.
+  const cause = failures.findLast(({ code }) => code === result.code);
+  const unmentioned = failures.filter((failure) => failure !== cause);
   const lines = unmentioned
     .slice(0, LISTED_FAILURES)
     .map(({ item, node, message }) => `  ${item ?? node}: ${message}`);

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { OutputOf } from "../../operations/table.js";
+import type { OutputOf } from "../../operations/all.js";
 import { describeCall } from "../../spec/run/waiting.js";
 import { clip, oneLine } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";

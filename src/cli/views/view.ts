@@ -1,4 +1,4 @@
-import type { OperationName, OutputOf } from "../../operations/table.js";
+import type { OperationName, OutputOf } from "../../operations/all.js";
 
 /** How an operation appears on the command line. */
 export interface View<Output = unknown> {

@@ -1,5 +1,5 @@
 import { workflowSignature } from "../../api/arguments.js";
-import { BUILT_IN } from "../../graphs/catalog.js";
+import { BUILT_IN } from "../../graphs/all.js";
 import { type JsonSchema, mapFields } from "../../spec/data/fields.js";
 import type { McpTool } from "../tool.js";
 import { DIRECT_TOOLS } from "./direct.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { nestCaps, parseArguments, signatureOf } from "../../api/arguments.js";
 import { outputText, statusLine } from "../../api/result-text.js";
-import { OPERATIONS } from "../../operations/table.js";
+import { OPERATIONS } from "../../operations/all.js";
 import { mapFields } from "../../spec/data/fields.js";
 import { pick } from "../../spec/objects.js";
 import { oneLine } from "../../spec/values.js";

@@ -1,5 +1,5 @@
 import { signatureOf } from "../../api/arguments.js";
-import { OPERATIONS, type OperationName } from "../../operations/table.js";
+import { OPERATIONS, type OperationName } from "../../operations/all.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type McpTool, TOOLSETS, type Toolset, textReply } from "../tool.js";
 

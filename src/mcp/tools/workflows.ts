@@ -6,7 +6,7 @@ import { type DescribedSignature, nestCaps, parseArguments, workflowSignature } 
 import { guestArguments, refusePatterns, schemasIn } from "../../api/guest-arguments.js";
 import { entryOf, type ListedWorkflow, Workflows } from "../../catalog/workflows.js";
 import { readYaml } from "../../files/yaml.js";
-import type { CatalogEntry } from "../../graphs/catalog.js";
+import type { CatalogEntry } from "../../graphs/all.js";
 import { runSchema, startRequest } from "../../operations/runs.js";
 import type { Plan } from "../../runs/setup/plan.js";
 import type { Settings } from "../../settings/settings.js";

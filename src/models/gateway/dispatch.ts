@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwfError } from "../../spec/errors.js";
-import type { Emit } from "../../spec/run/events.js";
+import type { Emit, RunEvent } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import type { Statement } from "../../store/database.js";
 import type { RateLimiter } from "../../store/rate-limits.js";
@@ -66,7 +66,8 @@ export class Dispatcher {
         // The first model may still accept a request that a fallback rejects, so the error is not final.
         const code = index > 0 && error.code === "rejected" ? "unavailable" : error.code;
         if (code !== "endpoint" && code !== "unavailable") throw error;
-        if (hasNext) this.#emitDelay(call.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
+        if (hasNext)
+          this.#emitDelay("fallback", call.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
         const earlier = cause ? `${cause.message} Its fallback failed too: ` : "";
         cause = new AwfError(code, `${earlier}${error.message}`);
       }
@@ -120,7 +121,7 @@ export class Dispatcher {
       if (retries++ >= policy.retries || (hasNext && breaker.isOpen)) throw error;
       if (waitMs >= clock.leftMs)
         throw new AwfError(error.code, `${error.message} ${deadlineMessage(waitMs, profile)}`);
-      this.#emitDelay(call.path, `${error.message} Trying again in ${formatSeconds(waitMs)}.`);
+      this.#emitDelay("retry", call.path, `${error.message} Trying again in ${formatSeconds(waitMs)}.`);
       await this.#sleep(waitMs, clock);
     }
   }
@@ -166,7 +167,7 @@ export class Dispatcher {
     const limit = await rateLimiter.blockingLimit(tokens);
     if (!limit) return;
     if (policy.whenLimited === "refuse") throw new AwfError("rate_limit", `The limit ${limit} is reached.`);
-    this.#emitDelay(path, `The limit ${limit} is reached. Waiting for room.`);
+    this.#emitDelay("rate_limit", path, `The limit ${limit} is reached. Waiting for room.`);
     do await this.#sleep(RATE_LIMIT_POLL_MS);
     while (await rateLimiter.blockingLimit(tokens));
   }
@@ -177,8 +178,8 @@ export class Dispatcher {
     await sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
   }
 
-  #emitDelay(path: string, message: string): void {
-    this.deps.emit({ type: "delay", path, message });
+  #emitDelay(kind: Extract<RunEvent, { type: "delay" }>["kind"], path: string, message: string): void {
+    this.deps.emit({ type: "delay", kind, path, message });
   }
 
   /** Emits each warning only once, and returns the statements that store the new ones. */

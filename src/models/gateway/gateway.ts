@@ -3,7 +3,7 @@ import { AwfError } from "../../spec/errors.js";
 import type { CallOutcome, Journal, JournalCall } from "../../store/runs/journal.js";
 import { type ChatMessage, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
-import type { Profiles } from "../profiles.js";
+import type { Profiles } from "../profile-loader.js";
 import type { ModelChoice } from "../resolve-model.js";
 import type { ModelCall } from "./attempt.js";
 import { Dispatcher, type DispatcherDeps } from "./dispatch.js";

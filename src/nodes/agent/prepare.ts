@@ -7,9 +7,9 @@ import {
   SHORT_TYPES,
 } from "../../spec/data/fields.js";
 import { placeholderPaths, render } from "../../spec/data/template.js";
-import { callablesOf } from "../../spec/parts.js";
 import { DEFAULTS, type Spec, type Work } from "../../spec/schema.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
+import { callablesOf } from "../../spec/traverse.js";
 import { asText, isRecord, plural, type Scope, valueAt } from "../../spec/values.js";
 import { withCitation } from "../../tools/built-in/citation.js";
 import { ResultPager } from "../../tools/paging.js";

@@ -1,7 +1,7 @@
 import { MODEL_DEFAULTS } from "../../models/limits.js";
 import { proxiedFetch } from "../../net/proxy.js";
+import type { RunDeps } from "../../runs/dependencies.js";
 import { standaloneSearch } from "../../runs/memory/search.js";
-import type { RunParts } from "../../runs/parts.js";
 import { DEFAULT_MEMORY, DEFAULT_POLICY } from "../../settings/settings.js";
 import { SETTING_KEYS } from "../../settings/sources.js";
 import { asText, isRecord, plural } from "../../spec/values.js";
@@ -27,31 +27,31 @@ const LOCAL_SERVERS: Record<number, string> = {
 const PROBE_MS = 1500;
 
 export async function diagnose(
-  parts: RunParts,
+  deps: RunDeps,
   { discover, ports }: { discover?: boolean; ports?: number[] },
   signal: AbortSignal | undefined,
 ): Promise<Diagnosis> {
-  const { defaultModel, profiles } = parts.settings.models;
+  const { defaultModel, profiles } = deps.settings.models;
   const store = await runCheck("store", async () => {
-    await parts.store.db.verify();
+    await deps.store.db.verify();
     // Forget what the servers refused before, since the user may just have fixed it.
-    await parts.models.endpoints.clearCache();
+    await deps.models.endpoints.clearCache();
     return "It can be read and written.";
   });
   const others = new Set([...Object.keys(profiles), ...(defaultModel.fallbacks ?? [])]);
   const names = [undefined, ...[...others].filter((name) => name !== defaultModel.model)];
-  const models = await Promise.all(names.map((name) => checkModel(parts, name, signal)));
+  const models = await Promise.all(names.map((name) => checkModel(deps, name, signal)));
   const wanted = ports ?? (discover ? Object.keys(LOCAL_SERVERS).map(Number) : undefined);
   const found = wanted && (await Promise.all(wanted.map(probePort))).flat();
-  const { embeddingModel, rerankModel } = parts.settings.memory;
+  const { embeddingModel, rerankModel } = deps.settings.memory;
   const checks = [store, ...models.flat()];
-  if (embeddingModel ?? rerankModel) checks.push(await runCheck("search", () => trySearch(parts, signal)));
-  return { ok: checks.every(({ ok }) => ok), settings: await settingsOf(parts), checks, found };
+  if (embeddingModel ?? rerankModel) checks.push(await runCheck("search", () => trySearch(deps, signal)));
+  return { ok: checks.every(({ ok }) => ok), settings: await settingsOf(deps), checks, found };
 }
 
-async function trySearch(parts: RunParts, signal: AbortSignal | undefined): Promise<string> {
+async function trySearch(deps: RunDeps, signal: AbortSignal | undefined): Promise<string> {
   const faults: string[] = [];
-  const { ranker, path } = await standaloneSearch(parts, {
+  const { ranker, path } = await standaloneSearch(deps, {
     signal,
     onEvent: (event) => event.type === "warning" && faults.push(event.message),
   });
@@ -67,10 +67,10 @@ async function trySearch(parts: RunParts, signal: AbortSignal | undefined): Prom
   }));
   await ranker.rerank(path, "test", passages);
   if (faults.length > 0) throw new Error(faults.join(" "));
-  return parts.settings.models.isOfflineOnly ? "It is offline, and goes by keyword." : "Its models answer.";
+  return deps.settings.models.isOfflineOnly ? "It is offline, and goes by keyword." : "Its models answer.";
 }
 
-async function settingsOf({ settings, models: { profiles } }: RunParts): Promise<Diagnosis["settings"]> {
+async function settingsOf({ settings, models: { profiles } }: RunDeps): Promise<Diagnosis["settings"]> {
   const { home, namespace, models, sources } = settings;
   const { model, window, outputLimit } = (await profiles.for({}).catch(() => undefined)) ?? {};
   const defaults: Record<string, unknown> = {

@@ -5,7 +5,7 @@ import { contextWindowWarning, modelWarning } from "../../models/gateway/warning
 import type { Profile } from "../../models/profile.js";
 import { windowAdvice } from "../../models/truncation.js";
 import { isPrivateHost } from "../../net/addresses.js";
-import type { RunParts } from "../../runs/parts.js";
+import type { RunDeps } from "../../runs/dependencies.js";
 import { startRun } from "../../runs/start.js";
 import type { Workflow } from "../../spec/definition.js";
 import { messageOf } from "../../spec/errors.js";
@@ -50,11 +50,11 @@ export async function runCheck(name: string, test: () => Promise<Finding>): Prom
 }
 
 /** Checks the named model, or the default one. A model that does not answer at all gets no further checks. */
-export async function checkModel(parts: RunParts, name?: string, signal?: AbortSignal): Promise<Check[]> {
+export async function checkModel(deps: RunDeps, name?: string, signal?: AbortSignal): Promise<Check[]> {
   const title = name ? `model ${name}` : "model";
-  const run = runner(parts, name, signal);
-  const answer = await runCheck(title, () => tryAnswer(parts, name, run));
-  const profile = answer.ok ? await parts.models.profiles.for({ model: name }) : undefined;
+  const run = runner(deps, name, signal);
+  const answer = await runCheck(title, () => tryAnswer(deps, name, run));
+  const profile = answer.ok ? await deps.models.profiles.for({ model: name }) : undefined;
   if (!profile || profile.model.provider === "offline") return [answer];
   return [
     answer,
@@ -65,8 +65,8 @@ export async function checkModel(parts: RunParts, name?: string, signal?: AbortS
 }
 
 /** Returns a function that runs a workflow on the model alone, with no fallback, and throws unless the run is done. */
-function runner(parts: RunParts, model: string | undefined, signal: AbortSignal | undefined): Run {
-  const alone = { ...parts, models: { ...parts.models, profiles: parts.models.profiles.withoutFallbacks() } };
+function runner(deps: RunDeps, model: string | undefined, signal: AbortSignal | undefined): Run {
+  const alone = { ...deps, models: { ...deps.models, profiles: deps.models.profiles.withoutFallbacks() } };
   return async (workflow, goal) => {
     let hasCalledTool = false;
     const onEvent: Emit = (event) => void (hasCalledTool ||= event.type === "tool" && event.ok);
@@ -85,7 +85,7 @@ function otherWarnings({ warnings }: Result, profile: Profile): string[] {
 }
 
 async function tryAnswer(
-  { settings, models }: RunParts,
+  { settings, models }: RunDeps,
   name: string | undefined,
   run: Run,
 ): Promise<Finding> {

@@ -3,19 +3,19 @@ import type { ChatMessage, ModelReply } from "../../models/model.js";
 import type { Caps } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
-import { isTerminal } from "../../spec/parts.js";
 import type { Remedy } from "../../spec/run/remedy.js";
 import type { Usage, Verdict } from "../../spec/run/result.js";
 import type { Waiting } from "../../spec/run/waiting.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Hop } from "../../spec/transition.js";
+import { isTerminal } from "../../spec/traverse.js";
 import { outcomeAt } from "../../store/runs/calls.js";
 import { Checkpointer } from "../../store/runs/checkpointer.js";
 import type { Activity, Run, RunOptions } from "../../store/runs/run.js";
 import { usageOf, warningsOf } from "../../store/runs/usage.js";
 import type { Store } from "../../store/store.js";
+import type { RunDeps } from "../dependencies.js";
 import { runGraph } from "../execute.js";
-import type { RunParts } from "../parts.js";
 import { storedRemedy } from "../result.js";
 import type { Execution } from "../setup/node-services.js";
 import { replayExecution } from "./replay.js";
@@ -109,21 +109,21 @@ export interface ShownCall {
 }
 
 /** A replay rebuilds the prompt, since storing prompts would store a tool loop or a goal's files many times over. */
-export async function showCall(parts: RunParts, id: string, path: string): Promise<ShownCall> {
-  const run = await parts.store.runs.get(id);
+export async function showCall(deps: RunDeps, id: string, path: string): Promise<ShownCall> {
+  const run = await deps.store.runs.get(id);
   const shown: ShownCall = { path };
   const withoutReasoning = (message: ChatMessage): ChatMessage =>
     message.role === "assistant" ? { ...message, echo: undefined } : message;
-  await parts.lifetime.track(async (stop) => {
+  await deps.lifetime.track(async (stop) => {
     const peek: Execution["peek"] = (at, asked) => {
       if (at !== path) return;
       if ("messages" in asked) shown.messages = asked.messages.map(withoutReasoning);
       else shown.args = asked.args;
       stop.abort(new AwfError("cancelled", "The call is found."));
     };
-    await runGraph(parts, { ...(await replayExecution(parts.store, run, stop.signal)), peek }, {});
+    await runGraph(deps, { ...(await replayExecution(deps.store, run, stop.signal)), peek }, {});
   });
-  const { kind, outcome } = (await outcomeAt(parts.store.db, id, path)) ?? {};
+  const { kind, outcome } = (await outcomeAt(deps.store.db, id, path)) ?? {};
   if (outcome?.state === "error") shown.error = outcome.message;
   if (outcome?.state === "ok" && kind === "model")
     shown.reply = pick(outcome.value as ModelReply, ["text", "toolCalls", "cutOff"]);

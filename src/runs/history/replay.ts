@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import { WorkflowStopped } from "../../nodes/step.js";
 import { visitorFor } from "../../nodes/visit.js";
 import { AwfError } from "../../spec/errors.js";
-import { isTerminal } from "../../spec/parts.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
+import { isTerminal } from "../../spec/traverse.js";
 import type { Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
+import type { RunDeps } from "../dependencies.js";
 import { runGraph } from "../execute.js";
-import type { RunParts } from "../parts.js";
 import { loadProgress, storedRemedy, workSoFar } from "../result.js";
 import type { Execution } from "../setup/node-services.js";
 import { nodeServices } from "../setup/node-services.js";
@@ -28,8 +28,8 @@ export interface Replay {
 const UNFINISHED = /^(cap|timeout|rate_limit|cancelled|closed|interrupted|endpoint|store|out)$/;
 
 /** Executes a run again with every call answered from its journal, and compares the outcome with the stored one. */
-export async function replayRun(parts: RunParts, id: string): Promise<Replay> {
-  const { store } = parts;
+export async function replayRun(deps: RunDeps, id: string): Promise<Replay> {
+  const { store } = deps;
   const run = await store.runs.get(id);
   if (["running", "waiting"].includes(run.status) || UNFINISHED.test(run.code ?? "")) {
     throw new AwfError(
@@ -41,8 +41,8 @@ export async function replayRun(parts: RunParts, id: string): Promise<Replay> {
   const stored = await loadProgress(store, id);
   const route: Hop[] = [];
   const emit: Emit = (event) => event.type === "route" && !event.within && route.push(event);
-  const progress = await parts.lifetime.track(async ({ signal }) =>
-    runGraph(parts, { ...(await replayExecution(store, run, signal)), emit }, {}),
+  const progress = await deps.lifetime.track(async ({ signal }) =>
+    runGraph(deps, { ...(await replayExecution(store, run, signal)), emit }, {}),
   );
 
   const { status } = verdictOf(progress);
@@ -68,15 +68,15 @@ function routeDifference(before: Hop[], now: Hop[]): string | false {
 
 /** The progress of a run that has not stored it, as after a kill. Its current step is replayed as far as it got. */
 export async function progressFromJournal(
-  parts: RunParts,
+  deps: RunDeps,
   run: Run,
   signal: AbortSignal,
 ): Promise<RunProgress> {
-  const progress = await loadProgress(parts.store, run.id);
+  const progress = await loadProgress(deps.store, run.id);
   const { $route, $failures: _, $counts, ...scope } = progress.state;
   const name = $route.at(-1)?.to ?? progress.spec.start;
   if (isTerminal(name)) return progress;
-  const services = await nodeServices(parts, await replayExecution(parts.store, run, signal));
+  const services = await nodeServices(deps, await replayExecution(deps.store, run, signal));
   const visit = visitorFor(progress.spec, name, services);
   try {
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);

@@ -2,7 +2,7 @@ import { prepareOutFolder } from "../../files/out.js";
 import { AwfError } from "../../spec/errors.js";
 import type { NewRun, Run } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
-import type { RunParts } from "../parts.js";
+import type { RunDeps } from "../dependencies.js";
 import { consolidationThread } from "../setup/thread.js";
 
 const DAY_MS = 86_400_000;
@@ -36,7 +36,7 @@ export function runsOlderThan({ runs }: Store, days: number): Promise<Run[]> {
 
 /** Creates a new run's output folder, and deletes the runs that are older than the setting `retentionDays` allows. */
 export async function makeRoomFor(
-  { store, settings }: Pick<RunParts, "store" | "settings">,
+  { store, settings }: Pick<RunDeps, "store" | "settings">,
   { options }: NewRun,
 ): Promise<void> {
   if (options.out) prepareOutFolder(options.out);

@@ -10,12 +10,12 @@ import type { JobRecord, Tick } from "../../store/jobs.js";
 import { endTick, isStillDue } from "../../store/jobs.js";
 import type { WorkflowIdentity } from "../../store/runs/run.js";
 import { LEASE_MS, newThreadId } from "../../store/runs/runs.js";
+import type { RunDeps } from "../dependencies.js";
 import { makeRoomFor } from "../history/retention.js";
-import type { RunParts } from "../parts.js";
-import { newRunRecord, prepareRun, resolveRequest } from "../setup/prepare.js";
+import { identityOf, newRunRecord, prepareRun, resolveRequest } from "../setup/prepare.js";
 import { withThreadMemory } from "../setup/thread.js";
 import type { StartRequest } from "../start.js";
-import { optionsForWorkers } from "../workers/workers.js";
+import { optionsForWorkers } from "../workers/hand-over.js";
 import { conditionCall, whyUnmet } from "./condition.js";
 import { checkedTiming, tickAfter } from "./timing.js";
 
@@ -35,7 +35,7 @@ interface JobWork {
   cwd: string;
 }
 
-export interface NewJob extends Omit<StartRequest, "ifStarted" | "isInternal"> {
+export interface NewJob extends Omit<StartRequest, "onExistingRun" | "isInternal"> {
   name: string;
   timing: Partial<Timing>;
   when?: JobDefinition["when"];
@@ -44,15 +44,15 @@ export interface NewJob extends Omit<StartRequest, "ifStarted" | "isInternal"> {
 
 /** Makes every check that a tick would make, so that a mistake shows when the job is added. */
 export async function addJob(
-  parts: RunParts,
+  deps: RunDeps,
   { name, when, overwrite = false, ...request }: NewJob,
 ): Promise<void> {
   const { thread, input } = request;
   const { timing, first } = checkedTiming(request.timing);
-  const { context, resolved } = await resolveRequest(parts, request);
-  const identity = parts.inlineTools.register(request.workflow);
-  const prepared = await prepareRun(parts, resolved, { input, context });
-  if (when) await conditionCall(parts.catalog, when, context);
+  const { context, resolved } = await resolveRequest(deps, request);
+  const identity = await identityOf(deps, request.workflow, context);
+  const prepared = await prepareRun(deps, resolved, { input, context });
+  if (when) await conditionCall(deps.catalog, when, context);
 
   const { workflow, goal, options } = newRunRecord(prepared, "");
   const terms = { ...timing, workflow, goal, caps: options.caps, thread, when };
@@ -68,9 +68,9 @@ export async function addJob(
     context: own,
     permissions,
     provider,
-    cwd: parts.caller.cwd,
+    cwd: deps.caller.cwd,
   };
-  if (await parts.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)) return;
+  if (await deps.store.jobs.put({ name, nextAt: first, terms }, work, overwrite)) return;
   throw new AwfError(
     "refused",
     `There is a job "${name}" already. To put this one in its place, add --overwrite.`,
@@ -78,16 +78,12 @@ export async function addJob(
 }
 
 /** Fires a job that is due. Returns `undefined` if another worker has fired it, or this one is stopping. */
-export async function fireJob(
-  parts: RunParts,
-  job: JobRecord,
-  signal: AbortSignal,
-): Promise<Tick | undefined> {
-  const { jobs, db } = parts.store;
+export async function fireJob(deps: RunDeps, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
+  const { jobs, db } = deps.store;
   if (!(await jobs.claim(job))) return undefined;
   const renewal = setInterval(() => void jobs.claim(job, { isRenewal: true }).catch(() => {}), LEASE_MS / 4);
   try {
-    return await startTick(parts, job, signal);
+    return await startTick(deps, job, signal);
   } catch (thrown) {
     const { code, message } = asAwfError(thrown);
     if (code === "store") throw thrown;
@@ -97,7 +93,7 @@ export async function fireJob(
   }
 }
 
-async function startTick(given: RunParts, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
+async function startTick(given: RunDeps, job: JobRecord, signal: AbortSignal): Promise<Tick | undefined> {
   const { runs, jobs, db } = given.store;
   const { name, terms, lastRun } = job;
   const at = job.nextAt ?? 0;
@@ -115,28 +111,28 @@ async function startTick(given: RunParts, job: JobRecord, signal: AbortSignal): 
   const { spec, modules, cwd, context } = work;
   const permissions = uniqueLayers(...work.permissions, ...given.settings.permissions);
   const owner = { caller: { kind: "operator", cwd } as const, settings: { ...given.settings, permissions } };
-  const parts = { ...given, ...owner, catalog: { ...given.catalog, ...owner } };
+  const deps = { ...given, ...owner, catalog: { ...given.catalog, ...owner } };
   if (terms.when) {
-    const call = await conditionCall(parts.catalog, terms.when, context);
+    const call = await conditionCall(deps.catalog, terms.when, context);
     const reason = whyUnmet(terms.when, await call(signal, `${name}/${at}`));
     if (reason) return skipTick(db, job, "unmet", reason);
   }
 
-  const tools = await parts.inlineTools.find(work, spec);
-  const prepared = await prepareRun(parts, { spec, tools, modules }, work);
+  const tools = await deps.inlineTools.find(work, spec);
+  const prepared = await prepareRun(deps, { spec, tools, modules }, work);
   if (prepared.profiles.size > 0 && prepared.provider !== work.provider)
     throw new AwfError(
       "missing",
       `It was added with the provider ${work.provider}, and this worker has ${prepared.provider}.`,
     );
-  await parts.store.threads.checkNamespace(thread, prepared.options.namespace);
+  await deps.store.threads.checkNamespace(thread, prepared.options.namespace);
   const record = newRunRecord(prepared, thread);
-  await makeRoomFor(parts, record);
-  const { values, statements } = await withThreadMemory(parts, prepared, thread);
+  await makeRoomFor(deps, record);
+  const { values, statements } = await withThreadMemory(deps, prepared, thread);
   const tick: Tick = { at, outcome: "started", run: record.id, reason: null };
   // The run and the end of its tick are one commit, so a kill neither loses the tick nor doubles it.
   const more = [...statements, ...endTick(job, tick, nextTickOf(job))];
-  const run = { ...record, options: optionsForWorkers(parts.store, record.options) };
+  const run = { ...record, options: optionsForWorkers(deps.store, record.options) };
   return (await runs.create(run, values, { more, isQueued: true, only: isStillDue(job) })) && tick;
 }
 

@@ -23,7 +23,7 @@ export function startRequestOf(workflow: Workflow, input: unknown, config: CallC
     const context = contextOf(pick(Object(config.context), INHERITED_CONTEXT));
     // Each task of the parent gets its own thread, so a retry rejoins its run and parallel tasks stay apart.
     const key = hashOf(JSON.stringify([checkpoint_ns, workflow.spec, own, { ...context, caps: undefined }]));
-    return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, ifStarted: "resume" };
+    return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, onExistingRun: "resume" };
   }
   refuseMisplaced(config);
   if (checkpoint_id)

@@ -8,28 +8,22 @@ import { Checkpointer } from "../../store/runs/checkpointer.js";
 import type { Store } from "../../store/store.js";
 import type { Answer } from "../observer.js";
 import type { RunService } from "../service.js";
-import type { WorkflowCode } from "../setup/identity.js";
 import { startRequestOf, tracingConfig } from "./call-config.js";
 import { answersInCommand, askThroughParent } from "./resume-command.js";
 
 /** Turns the calls of a compiled workflow's graph into calls of the run service. */
-export function graphRunner(
-  service: RunService,
-  { runs, db }: Store,
-  workflow: Workflow,
-  passed: WorkflowCode,
-): GraphRunner {
+export function graphRunner(service: RunService, { runs, db }: Store, workflow: Workflow): GraphRunner {
   return {
     async run(input, config, watcher) {
       const { signal } = config;
       const observer = { ...watcher, signal, config: tracingConfig(config) };
       const request = startRequestOf(workflow, input, config);
       const answer = (answers: Answer[]): Promise<Result> =>
-        service.answer(answers, { passed }, observer).result;
+        service.answer(answers, { workflow }, observer).result;
       let result = await (isCommand(input)
         ? answer(await answersInCommand(service, input, request))
         : service.start(request, observer).result);
-      if (request.ifStarted) result = await askThroughParent(result, config, answer);
+      if (request.onExistingRun) result = await askThroughParent(result, config, answer);
       if (!signal?.aborted || !["cancelled", "running"].includes(result.status)) return result;
 
       const message = result.reason ?? "The wait was cancelled.";

@@ -6,8 +6,8 @@ import { isBlank } from "../../spec/values.js";
 import type { Fact } from "../../store/memory/facts.js";
 import type { Turn } from "../../store/memory/threads.js";
 import type { Store } from "../../store/store.js";
+import type { RunDeps } from "../dependencies.js";
 import type { Observer } from "../observer.js";
-import type { RunParts } from "../parts.js";
 import { resumeRun } from "../resume.js";
 import { withThreadModel } from "../setup/prepare.js";
 import { consolidationThread } from "../setup/thread.js";
@@ -30,12 +30,12 @@ const PERMANENT_FAILURES = ["bad_reply", "bad_value", "rejected"];
 
 /** Extracts facts from the turns of a thread that have not been consolidated. */
 export async function consolidate(
-  parts: RunParts,
+  deps: RunDeps,
   thread: string,
   context: Context,
   observer: Observer,
 ): Promise<Consolidated> {
-  const { threads, runs, facts } = parts.store;
+  const { threads, runs, facts } = deps.store;
   const { namespace } = await threads.get(thread);
   if (namespace === null)
     throw new AwfError("not_found", `There is no thread "${thread}" with turns.`, {
@@ -44,15 +44,15 @@ export async function consolidate(
   const turns = await threads.unconsolidated(thread);
   if (turns.length === 0) return { thread, turns: 0, facts: [], result: null };
 
-  const chosen = { ...(await withThreadModel(parts.store, { context, thread })), namespace };
-  const earlier = await unfinishedAttempt(parts.store, thread, turns, chosen);
+  const chosen = { ...(await withThreadModel(deps.store, { context, thread })), namespace };
+  const earlier = await unfinishedAttempt(deps.store, thread, turns, chosen);
   const read = earlier?.runs ?? turns.map(({ run }) => run);
-  const { promptBytes } = await parts.models.profiles.for(chosen);
+  const { promptBytes } = await deps.models.profiles.for(chosen);
   const input = { batches: batchesOf(turns, promptBytes - INSTRUCTION_BYTES), runs: read };
   const request = { workflow: consolidation(), input, context: chosen, thread: consolidationThread(thread) };
   const result = await (earlier
-    ? resumeRun(parts, earlier.id, { caps: context.caps, retryFailed: true }, observer)
-    : startRun(parts, { ...request, isInternal: true, detach: false }, observer));
+    ? resumeRun(deps, earlier.id, { caps: context.caps, retryFailed: true }, observer)
+    : startRun(deps, { ...request, isInternal: true, detach: false }, observer));
   const isGivenUp =
     earlier &&
     result.status === "partial" &&
@@ -69,7 +69,7 @@ export async function consolidate(
   // The run holds a copy of the turns and the facts, which must not outlive them.
   const finished = await runs.find(result.run);
   if (finished) await runs.delete(finished, { keepUsage: true });
-  const rest = earlier && (await consolidate(parts, thread, context, observer));
+  const rest = earlier && (await consolidate(deps, thread, context, observer));
   return {
     thread,
     turns: read.length + (rest?.turns ?? 0),

@@ -1,5 +1,5 @@
 import type { Run } from "../../store/runs/run.js";
-import type { RunParts } from "../parts.js";
+import type { RunDeps } from "../dependencies.js";
 import { isConsolidationThread } from "../setup/thread.js";
 import { consolidate } from "./consolidate.js";
 
@@ -11,20 +11,20 @@ export class IdleThreads {
   readonly #timers = new Map<string, NodeJS.Timeout>();
 
   /** Restarts the timer of the run's thread. The timer keeps no process alive. */
-  readonly afterRun = (parts: RunParts, { id, thread }: Run): void => {
-    const { autoConsolidate, idleMinutes } = parts.settings.memory;
+  readonly afterRun = (deps: RunDeps, { id, thread }: Run): void => {
+    const { autoConsolidate, idleMinutes } = deps.settings.memory;
     if (!autoConsolidate || UNNAMED.test(thread) || isConsolidationThread(thread)) return;
     const idleMs = idleMinutes * 60_000;
     const work = async (): Promise<void> => {
       this.#timers.delete(thread);
-      const [latest] = await parts.store.runs.list({ thread, limit: 1 });
+      const [latest] = await deps.store.runs.list({ thread, limit: 1 });
       // If another process has used the thread since, that process consolidates it.
       const isUsedElsewhere = latest?.id !== id && Date.now() - (latest?.updatedAt ?? Date.now()) < idleMs;
-      if (latest?.status !== "running" && !isUsedElsewhere) await consolidate(parts, thread, {}, {});
+      if (latest?.status !== "running" && !isUsedElsewhere) await consolidate(deps, thread, {}, {});
     };
     clearTimeout(this.#timers.get(thread));
     // A failed consolidation is stored as a run with its reason, and its turns are left for the next one.
-    const begin = (): void => void parts.lifetime.track(work).catch(() => {});
+    const begin = (): void => void deps.lifetime.track(work).catch(() => {});
     this.#timers.set(thread, setTimeout(begin, idleMs).unref());
   };
 

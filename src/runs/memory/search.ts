@@ -1,8 +1,8 @@
 import type { StartValues } from "../../store/runs/run.js";
+import type { RunDeps } from "../dependencies.js";
 import type { Observer } from "../observer.js";
-import type { RunParts } from "../parts.js";
 
-type Parts = Pick<RunParts, "models" | "settings" | "store">;
+type Deps = Pick<RunDeps, "models" | "settings" | "store">;
 
 import { randomUUID } from "node:crypto";
 import type { SearchModels } from "../../memory/ranker.js";
@@ -15,9 +15,9 @@ import { checkCapsEnforceable } from "../../models/profile.js";
 import type { Caps } from "../../spec/caps.js";
 import { userRequestOf } from "../../spec/data/input.js";
 import { messageOf } from "../../spec/errors.js";
-import { toolNames } from "../../spec/parts.js";
 import type { Memory, Recalled } from "../../spec/run/memory.js";
 import type { Spec } from "../../spec/schema.js";
+import { toolNames } from "../../spec/traverse.js";
 import { asText } from "../../spec/values.js";
 import { RateLimiter } from "../../store/rate-limits.js";
 import { Ledger } from "../../store/runs/ledger.js";
@@ -27,7 +27,7 @@ import { BLOCK_TOOLS } from "../../tools/built-in/thread.js";
 import type { Gate } from "../../tools/gate.js";
 
 /** The embedding and reranking models. One that cannot be used, as under a cap that it could pass, is left out with an error. */
-export async function searchModels({ models, settings, store }: Parts, caps: Caps): Promise<SearchModels> {
+export async function searchModels({ models, settings, store }: Deps, caps: Caps): Promise<SearchModels> {
   const errors: string[] = [];
   const load = async (api: "embeddings" | "rerank", name?: string): Promise<Profile | undefined> => {
     try {
@@ -46,14 +46,14 @@ export async function searchModels({ models, settings, store }: Parts, caps: Cap
 
 /** Prepares a search outside any run. The caps in the settings hold for it, and its requests count in the usage. */
 export async function standaloneSearch(
-  parts: Parts,
+  deps: Deps,
   { signal = new AbortController().signal, onEvent: emit = () => {} }: Observer,
 ): Promise<SearchContext> {
-  const { store } = parts;
-  const { policy, rates, caps } = parts.settings;
+  const { store } = deps;
+  const { policy, rates, caps } = deps.settings;
   const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
   const rateLimiter = new RateLimiter(store.db, rates, "");
-  const { endpoints } = parts.models;
+  const { endpoints } = deps.models;
   const dispatcher = new Dispatcher({
     policy,
     endpoints,
@@ -63,7 +63,7 @@ export async function standaloneSearch(
     emit,
     putWarning: () => [],
   });
-  return { ranker: new Ranker(await searchModels(parts, caps), dispatcher, store.db), path: "search" };
+  return { ranker: new Ranker(await searchModels(deps, caps), dispatcher, store.db), path: "search" };
 }
 
 export function editsBlocks(spec: Spec): boolean {

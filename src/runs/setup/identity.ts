@@ -1,28 +1,18 @@
 import { hashOf } from "../../files/hash.js";
+import { BUILT_IN } from "../../graphs/all.js";
 import type { Workflow } from "../../spec/definition.js";
-import { allWork, toolsOf } from "../../spec/parts.js";
 import type { Spec } from "../../spec/schema.js";
 import type { AnyTool } from "../../spec/tool.js";
 import { codeOf } from "../../spec/tool.js";
-import type { Fingerprint, WorkflowIdentity } from "../../store/runs/run.js";
+import { allWork, toolsOf } from "../../spec/traverse.js";
+import type { Fingerprint } from "../../store/runs/run.js";
 
-/**
- * Decides which of several workflows with one name a stored run belongs to. A deploy may have edited prompts or code
- * since the run started, so an exact match is preferred but not required.
- */
+/** Decides which compiled workflow a stored run belongs to, although a deploy may have edited prompts or code since. */
 
-/** A workflow's fingerprint, with its inline tools. */
-export interface WorkflowCode extends Fingerprint {
-  code: readonly AnyTool[];
-  /** The files whose tools are in `code` already. */
-  modules?: string[];
-}
-
-/** A workflow that this process has compiled or run. */
-export interface KnownWorkflow extends WorkflowCode {
-  nodes: string[];
-  /** Set once this fingerprint has been seen with different tools, such as closures over different data. */
-  hasTwin: boolean;
+export interface CompiledWorkflow extends Fingerprint {
+  workflow: Workflow;
+  /** Set if workflows with different tools have this fingerprint, such as closures over different data. */
+  isAmbiguous: boolean;
 }
 
 export function fingerprintOf({ spec, tools }: Workflow): Fingerprint {
@@ -30,13 +20,13 @@ export function fingerprintOf({ spec, tools }: Workflow): Fingerprint {
   return { spec: hashOf(JSON.stringify(spec)), source: hashOf(JSON.stringify(sources)) };
 }
 
-/** An equal spec says more than equal source text, which all workflows from one factory share. */
-function likeness(a: Fingerprint, b: Fingerprint | undefined): number {
-  return (a.spec === b?.spec ? 2 : 0) + (a.source === b?.source ? 1 : 0);
-}
-
 export function isSameFingerprint(a: Fingerprint, b: Fingerprint): boolean {
   return a.spec === b.spec && a.source === b.source;
+}
+
+/** A matching spec scores higher than matching source, because all workflows from one factory share their source. */
+export function matchScore(a: Fingerprint, b: Fingerprint | undefined): number {
+  return (a.spec === b?.spec ? 2 : 0) + (a.source === b?.source ? 1 : 0);
 }
 
 export function haveSameTools(a: readonly AnyTool[], b: readonly AnyTool[]): boolean {
@@ -44,40 +34,32 @@ export function haveSameTools(a: readonly AnyTool[], b: readonly AnyTool[]): boo
 }
 
 /** Whether a workflow has a tool that this spec uses, and also has every node that uses one of its tools. */
-export function canSupply({ code, nodes }: KnownWorkflow, spec: Spec): boolean {
-  const users = allWork(spec).filter(({ work }) => code.some(({ name }) => toolsOf(work).includes(name)));
-  return users.length > 0 && users.every(({ at: [, node] }) => nodes.includes(String(node)));
-}
-
-/** The workflows that a run may belong to, and that are most like the one that it was started with. */
-export function bestMatches(
-  known: KnownWorkflow[],
-  spec: Spec,
-  identity: WorkflowIdentity | undefined,
-): KnownWorkflow[] {
-  // A workflow may be a namesake if it is as much like that namesake, and no other workflow is that namesake exactly.
-  const mayBe = (one: KnownWorkflow, namesake: Fingerprint): boolean =>
-    likeness(one, namesake) >= likeness(one, identity) &&
-    !known.some((other) => other !== one && isSameFingerprint(other, namesake));
-  const candidates = known.filter(
-    (one) => canSupply(one, spec) && (one.hasTwin || !identity?.namesakes.some((other) => mayBe(one, other))),
-  );
-  const best = Math.max(...candidates.map((one) => likeness(one, identity)));
-  return candidates.filter((one) => likeness(one, identity) === best);
+export function canSupply({ tools, spec: { nodes } }: Workflow, spec: Spec): boolean {
+  const users = allWork(spec).filter(({ work }) => tools.some(({ name }) => toolsOf(work).includes(name)));
+  return users.length > 0 && users.every(({ at: [, node] }) => Object.hasOwn(nodes, String(node)));
 }
 
 /**
- * Whether to use the workflow that a caller has passed. The caller is trusted unless the run is known to belong
- * elsewhere: to one of `matches`, to the file that it was loaded from, or to the tools that are still attached to it.
+ * The one candidate that a run belongs to, or `undefined` if that cannot be told. `own` is the run's fingerprint,
+ * which runs of the first release lack. `others` are those of workflows that are known not to be the run's.
  */
-export function acceptsPassed(
-  passed: Fingerprint,
-  identity: WorkflowIdentity | undefined,
-  { matches, hasFile, isAttached }: { matches: KnownWorkflow[]; hasFile: boolean; isAttached: boolean },
-): boolean {
-  const toRun = likeness(passed, identity);
-  const toNamesake = Math.max(-1, ...(identity?.namesakes ?? []).map((other) => likeness(passed, other)));
-  if (toNamesake > toRun || (toNamesake === toRun && isAttached)) return false;
-  if (passed.spec === identity?.spec) return true;
-  return !hasFile && (matches.length === 0 || matches.some((match) => isSameFingerprint(match, passed)));
+export function onlyMatch(
+  candidates: CompiledWorkflow[],
+  own: Fingerprint | undefined,
+  others: Fingerprint[],
+): CompiledWorkflow | undefined {
+  if (own && others.some((other) => isSameFingerprint(other, own))) return undefined;
+
+  // A candidate is ruled out if it matches another workflow at least as well, unless that one is here unchanged.
+  const mayBe = (candidate: CompiledWorkflow, other: Fingerprint): boolean =>
+    matchScore(candidate, other) >= matchScore(candidate, own) &&
+    !candidates.some((one) => one !== candidate && isSameFingerprint(one, other));
+  const remaining = candidates.filter((candidate) => !others.some((other) => mayBe(candidate, other)));
+  const top = Math.max(...remaining.map((candidate) => matchScore(candidate, own)));
+  const [best, ...tied] = remaining.filter((candidate) => matchScore(candidate, own) === top);
+  if (!best || best.isAmbiguous) return undefined;
+
+  // A built-in's default name says too little about a workflow whose spec and source both differ.
+  if (own && top === 0 && Object.hasOwn(BUILT_IN, best.workflow.spec.name)) return undefined;
+  return tied.every(({ workflow }) => haveSameTools(workflow.tools, best.workflow.tools)) ? best : undefined;
 }

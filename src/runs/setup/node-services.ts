@@ -5,11 +5,11 @@ import { Gateway } from "../../models/gateway/gateway.js";
 import type { ChatMessage } from "../../models/model.js";
 import type { NodeServices } from "../../nodes/step.js";
 import type { Settings } from "../../settings/settings.js";
-import { allWork } from "../../spec/parts.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import { DEFAULTS } from "../../spec/schema.js";
 import type { Tool } from "../../spec/tool.js";
+import { allWork } from "../../spec/traverse.js";
 import { isRecord } from "../../spec/values.js";
 import type { Lease } from "../../store/database.js";
 import { RateLimiter } from "../../store/rate-limits.js";
@@ -20,8 +20,8 @@ import { putWarning } from "../../store/runs/usage.js";
 import type { Store } from "../../store/store.js";
 import type { AskPerson } from "../../tools/gate.js";
 import { Gate } from "../../tools/gate.js";
+import type { RunDeps } from "../dependencies.js";
 import { memoryReader, searchModels } from "../memory/search.js";
-import type { RunParts } from "../parts.js";
 import { loadProgress, workSoFar } from "../result.js";
 import { filesOf } from "./resources.js";
 
@@ -41,11 +41,11 @@ export interface Execution extends StartValues {
 
 /** Builds the gateway, the gate and the rest of what a run's nodes call. */
 export async function nodeServices(
-  parts: Pick<RunParts, "store" | "settings" | "models">,
+  deps: Pick<RunDeps, "store" | "settings" | "models">,
   execution: Execution,
 ): Promise<NodeServices> {
-  const { store, settings } = parts;
-  const { profiles, endpoints } = parts.models;
+  const { store, settings } = deps;
+  const { profiles, endpoints } = deps.models;
   const { run, lease, tools, signal, emit, replay, probe, peek } = execution;
   const { caps, data, concurrency, out, permissions } = run.options;
   setMaxListeners(0, signal);
@@ -76,7 +76,7 @@ export async function nodeServices(
       probed?.end({ outcome: isRecord(answer) ? (answer.approved ? "approved" : "denied") : "pending" });
     }
   };
-  const ranker = new Ranker(await searchModels(parts, caps), gateway.dispatcher, store.db, journal);
+  const ranker = new Ranker(await searchModels(deps, caps), gateway.dispatcher, store.db, journal);
   const timeout = settings.toolTimeout;
   const gate = new Gate({
     ...shared,

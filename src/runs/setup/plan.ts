@@ -3,8 +3,8 @@ import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../
 import { plan } from "../../spec/plan/plan.js";
 import type { Cost } from "../../spec/plan/tally.js";
 import { Tally } from "../../spec/plan/tally.js";
+import type { RunDeps } from "../dependencies.js";
 import { editsBlocks, searchModels } from "../memory/search.js";
-import type { RunParts } from "../parts.js";
 import type { StartRequest } from "../start.js";
 import { prepareRun, resolveRequest } from "./prepare.js";
 import { filesOf } from "./resources.js";
@@ -32,12 +32,12 @@ export interface Plan extends Figures {
 const RECALL = "(recall)";
 
 /** Works out what a run would spend, with no call of a model or a tool. */
-export async function planRun(parts: RunParts, request: StartRequest): Promise<Plan> {
-  const { context, resolved } = await resolveRequest(parts, request);
-  const prepared = await prepareRun(parts, resolved, { input: request.input, context });
+export async function planRun(deps: RunDeps, request: StartRequest): Promise<Plan> {
+  const { context, resolved } = await resolveRequest(deps, request);
+  const prepared = await prepareRun(deps, resolved, { input: request.input, context });
   const { tools, profiles, used, options } = prepared;
-  const { spec, input, memory } = (await withThreadMemory(parts, prepared, request.thread ?? "")).values;
-  const models = await searchModels(parts, options.caps);
+  const { spec, input, memory } = (await withThreadMemory(deps, prepared, request.thread ?? "")).values;
+  const models = await searchModels(deps, options.caps);
   const outlook: ForecastInputs = {
     tools,
     memory,

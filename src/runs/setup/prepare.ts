@@ -11,15 +11,16 @@ import type { Context } from "../../settings/run-context.js";
 import { userRequestOf } from "../../spec/data/input.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
-import { toolNames } from "../../spec/parts.js";
 import { uniqueLayers } from "../../spec/permissions.js";
 import type { Spec } from "../../spec/schema.js";
+import { codeOf } from "../../spec/tool.js";
+import { toolNames } from "../../spec/traverse.js";
 import type { Scope } from "../../spec/values.js";
 import { asText, oneLine } from "../../spec/values.js";
 import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
 import { newRunId } from "../../store/runs/runs.js";
 import type { Store } from "../../store/store.js";
-import type { RunParts } from "../parts.js";
+import type { RunDeps } from "../dependencies.js";
 import { readInput } from "./input.js";
 import type { Resources } from "./resources.js";
 import { loadResources } from "./resources.js";
@@ -33,7 +34,7 @@ export interface PreparedRun extends Resources {
 
 /** Resolves a request's workflow for its thread's model. Throws if the thread belongs to another namespace. */
 export async function resolveRequest(
-  { store, catalog }: Pick<RunParts, "store" | "catalog">,
+  { store, catalog }: Pick<RunDeps, "store" | "catalog">,
   request: { workflow: Workflow; context: Context; thread?: string },
 ): Promise<{ context: Context; resolved: ResolvedWorkflow }> {
   const context = await withThreadModel(store, request);
@@ -42,13 +43,25 @@ export async function resolveRequest(
   return { context, resolved };
 }
 
+export async function identityOf(
+  { inlineTools, catalog }: Pick<RunDeps, "inlineTools" | "catalog">,
+  workflow: Workflow,
+  context: Context,
+): Promise<WorkflowIdentity> {
+  const identity = inlineTools.identify(workflow);
+  if (identity.tools.length === 0) return identity;
+  const shared = await catalog.toolbox.load(toolScopeFor(catalog, context), identity.tools);
+  const shadowing = workflow.tools.filter((tool) => codeOf(shared.get(tool.name) ?? tool) !== codeOf(tool));
+  return { ...identity, shadowed: shadowing.map(({ name }) => name) };
+}
+
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
 export async function prepareRun(
-  parts: Pick<RunParts, "models" | "catalog" | "telemetry">,
+  deps: Pick<RunDeps, "models" | "catalog" | "telemetry">,
   { spec, tools, modules }: ResolvedWorkflow,
   request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
 ): Promise<PreparedRun> {
-  const { catalog } = parts;
+  const { catalog } = deps;
   const json = readInput(spec, request.input, catalog.caller);
   const input: Scope = JSON.parse(json);
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
@@ -58,7 +71,7 @@ export async function prepareRun(
     origins,
     identity: request.identity,
   };
-  const resources = await loadResources(parts, { spec, input }, options, tools, request.signal);
+  const resources = await loadResources(deps, { spec, input }, options, tools, request.signal);
   for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
   return { spec, input, inputHash: hashOf(json), options, ...resources };
 }

@@ -2,13 +2,13 @@ import { withRunTools } from "../../catalog/toolbox.js";
 import type { Profile } from "../../models/profile.js";
 import { filesText } from "../../nodes/agent/messages.js";
 import type { Item } from "../../spec/data/items.js";
+import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
-import { allWork, toolNames } from "../../spec/parts.js";
 import type { Work } from "../../spec/schema.js";
 import type { AnyTool, Tool } from "../../spec/tool.js";
+import { allWork, toolNames } from "../../spec/traverse.js";
 import type { Run, RunOptions, StartValues } from "../../store/runs/run.js";
-import type { RunParts } from "../parts.js";
-import type { WorkflowCode } from "./identity.js";
+import type { RunDeps } from "../dependencies.js";
 
 /** The tools and models that this process has for a run. */
 export interface Resources {
@@ -22,7 +22,7 @@ export interface Resources {
 }
 
 export async function loadResources(
-  { models, catalog, telemetry }: Pick<RunParts, "models" | "catalog" | "telemetry">,
+  { models, catalog, telemetry }: Pick<RunDeps, "models" | "catalog" | "telemetry">,
   { spec, input }: Pick<StartValues, "spec" | "input">,
   options: RunOptions,
   inline: readonly AnyTool[],
@@ -49,18 +49,18 @@ export async function loadResources(
 
 /** Loads what a stored run needs. Returns an error with the code `missing` if this process lacks any of it. */
 export async function reloadResources(
-  parts: Pick<RunParts, "models" | "catalog" | "telemetry" | "inlineTools">,
+  deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "inlineTools">,
   { id, options, provider: wanted }: Run,
   values: StartValues,
-  { passed, signal }: { passed?: WorkflowCode; signal?: AbortSignal } = {},
+  { workflow, signal }: { workflow?: Workflow; signal?: AbortSignal } = {},
 ): Promise<(Resources & { inline: readonly AnyTool[] }) | AwfError> {
   try {
-    const inline = await parts.inlineTools.find({ ...options, id }, values.spec, passed);
-    const resources = await loadResources(parts, values, options, inline, signal);
+    const inline = await deps.inlineTools.find({ ...options, id }, values.spec, workflow);
+    const resources = await loadResources(deps, values, options, inline, signal);
     const { tools, provider } = resources;
     const missing = toolNames(values.spec).flatMap((name) => {
       const origin = options.origins?.[name];
-      const isSame = tools.has(name) && (!origin || origin === parts.catalog.toolbox.originOf(name));
+      const isSame = tools.has(name) && (!origin || origin === deps.catalog.toolbox.originOf(name));
       return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
     });
     const hint = wanted.includes("host") ? "" : ": check AWF_BASE_URL";

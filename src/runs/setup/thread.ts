@@ -6,7 +6,7 @@ import type { Spec } from "../../spec/schema.js";
 import type { Statement } from "../../store/database.js";
 import type { StartValues } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
-import type { RunParts } from "../parts.js";
+import type { RunDeps } from "../dependencies.js";
 import { loadProgress } from "../result.js";
 import type { PreparedRun } from "./prepare.js";
 
@@ -14,7 +14,7 @@ import type { PreparedRun } from "./prepare.js";
 
 /** A run's start values with its thread's memory, and the statements to commit along with the run. */
 export async function withThreadMemory(
-  { store, settings }: Pick<RunParts, "store" | "settings">,
+  { store, settings }: Pick<RunDeps, "store" | "settings">,
   { spec, input, options: { namespace }, used }: PreparedRun,
   thread: string,
   conversation?: Conversation,

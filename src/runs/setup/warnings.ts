@@ -1,9 +1,9 @@
 import type { Context } from "../../settings/run-context.js";
 import { AwfError } from "../../spec/errors.js";
-import { toolNames } from "../../spec/parts.js";
 import { permissionTypos, uniqueLayers } from "../../spec/permissions.js";
 import type { Warning } from "../../spec/run/events.js";
 import type { Spec } from "../../spec/schema.js";
+import { toolNames } from "../../spec/traverse.js";
 import type { NewRun } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
 import { storedRemedy } from "../result.js";

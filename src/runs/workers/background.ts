@@ -7,7 +7,7 @@ import type { Settings } from "../../settings/settings.js";
 import { AwfError } from "../../spec/errors.js";
 import type { AnyTool } from "../../spec/tool.js";
 import type { Run } from "../../store/runs/run.js";
-import type { Workers } from "./workers.js";
+import type { Workers } from "./hand-over.js";
 
 const PROGRAM = join(PACKAGE_ROOT, "dist/bin/background.js");
 

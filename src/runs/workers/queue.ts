@@ -4,7 +4,7 @@ import { AwfError } from "../../spec/errors.js";
 import type { PostgresAddress } from "../../store/postgres/address.js";
 import { postgresErrorMessage } from "../../store/postgres/pool.js";
 import type { Run } from "../../store/runs/run.js";
-import type { Workers } from "./workers.js";
+import type { Workers } from "./hand-over.js";
 
 const QUEUE = "runs";
 

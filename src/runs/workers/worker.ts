@@ -5,9 +5,9 @@ import type { Result } from "../../spec/run/result.js";
 import type { JobRecord } from "../../store/jobs.js";
 import { postgresErrorMessage } from "../../store/postgres/pool.js";
 import type { Run } from "../../store/runs/run.js";
+import type { RunDeps } from "../dependencies.js";
 import { executeRun } from "../execute.js";
 import { fireJob } from "../jobs/jobs.js";
-import type { RunParts } from "../parts.js";
 import { resultOf } from "../result.js";
 import { claimRun } from "../resume.js";
 import { reloadResources } from "../setup/resources.js";
@@ -30,9 +30,9 @@ interface WorkerLog {
 }
 
 /** Executes a detached run that has no owner. Returns `undefined` if it has one, or has ended. */
-export function executeDetached(parts: RunParts, id: string): Promise<Result | undefined> {
-  const { store, settings } = parts;
-  return parts.lifetime.track(async (stop) => {
+export function executeDetached(deps: RunDeps, id: string): Promise<Result | undefined> {
+  const { store, settings } = deps;
+  return deps.lifetime.track(async (stop) => {
     const stored = await store.runs.find(id);
     if (!stored?.detached || !["queued", "interrupted"].includes(stored.code ?? "")) return undefined;
     try {
@@ -42,12 +42,12 @@ export function executeDetached(parts: RunParts, id: string): Promise<Result | u
           `${MAX_LOSSES} workers in a row have gone silent while they had it, so no other is given it.`,
         );
       const values = await store.runs.startValues(id);
-      const resources = await reloadResources(parts, stored, values);
+      const resources = await reloadResources(deps, stored, values);
       if (resources instanceof AwfError) throw resources;
       const permissions = uniqueLayers(...stored.options.permissions, ...settings.permissions);
       const run = { ...stored, options: { ...stored.options, permissions } };
       const lease = await claimRun(store, run, { profiles: resources.used });
-      return lease && (await executeRun(parts, { ...values, run, lease, tools: resources.tools }, {}, stop));
+      return lease && (await executeRun(deps, { ...values, run, lease, tools: resources.tools }, {}, stop));
     } catch (thrown) {
       const error = asAwfError(thrown);
       if (error.code === "store") throw error;
@@ -64,11 +64,11 @@ export function executeDetached(parts: RunParts, id: string): Promise<Result | u
 
 /** Starts a worker. When the runtime closes, calls in flight get their grace period, and then the runs are handed back. */
 export async function runWorker(
-  parts: RunParts,
+  deps: RunDeps,
   { concurrency, graceSeconds }: Required<Omit<WorkerOptions, "onNote">>,
   { onNote, onResult }: WorkerLog,
 ): Promise<void> {
-  const { store, workers } = parts;
+  const { store, workers } = deps;
   await store.db.verify();
   const stopping = new AbortController();
   let lastFault = "";
@@ -80,7 +80,7 @@ export async function runWorker(
     lastFault = fault;
   };
   const take = async (id: string): Promise<void> => {
-    const result = stopping.signal.aborted ? undefined : await executeDetached(parts, id);
+    const result = stopping.signal.aborted ? undefined : await executeDetached(deps, id);
     if (result) onResult(result);
   };
 
@@ -93,7 +93,7 @@ export async function runWorker(
     else for (const { id } of due) runs.begin(id, () => take(id));
   };
   const fire = async (job: JobRecord): Promise<void> => {
-    const tick = await parts.lifetime.track(() => fireJob(parts, job, stopping.signal));
+    const tick = await deps.lifetime.track(() => fireJob(deps, job, stopping.signal));
     if (tick) onNote(`job ${job.name} · ${tick.outcome} · ${tick.run ? `run ${tick.run}` : tick.reason}`);
     if (tick?.run) await offer([{ id: tick.run, fence: 1 }]);
   };
@@ -108,12 +108,12 @@ export async function runWorker(
     }
   })();
 
-  parts.lifetime.beforeClose(async () => {
+  deps.lifetime.beforeClose(async () => {
     stopping.abort();
     const stopped = Promise.all([stopConsuming?.(), rounds])
       .then(() => ticks.ended())
       .then(() => runs.ended());
-    const { queue: requests, toolCalls } = parts.models.endpoints;
+    const { queue: requests, toolCalls } = deps.models.endpoints;
     await Promise.all([requests, toolCalls].map((calls) => calls.drain(graceSeconds * 1000)));
     return () => stopped;
   });

@@ -11,12 +11,15 @@ export function addA2aRoutes(
   app: App,
   paths: { card: string; rpc: string },
   guest: () => Promise<Api>,
-  published: readonly string[],
+  { publish: published, stopping }: { publish: readonly string[]; stopping: AbortSignal },
 ): void {
   const tasksFor = async (c: HttpContext): Promise<A2aTasks> => {
     // The card advertises the address that the caller used. The guard has already checked the Host header.
     const url = `${c.req.header("x-forwarded-proto") === "https" ? "https" : "http"}://${c.req.header("host")}${paths.rpc}`;
-    return new A2aTasks(await guest(), published, { url, signal: disconnection(c) });
+    return new A2aTasks(await guest(), published, {
+      url,
+      signal: AbortSignal.any([disconnection(c), stopping]),
+    });
   };
 
   app.all(paths.card, async (c) => c.json(AgentCard.toJSON(await (await tasksFor(c)).getAgentCard())));

@@ -22,6 +22,7 @@ import type { Api } from "../../api/api.js";
 import { hashOf } from "../../files/hash.js";
 import { threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, errorScopeOf, parse } from "../../spec/errors.js";
+import { pick } from "../../spec/objects.js";
 import { holdsThread, type Result } from "../../spec/run/result.js";
 import { asText, isRecord } from "../../spec/values.js";
 import type { Run } from "../../store/runs/run.js";
@@ -107,7 +108,7 @@ export class A2aTasks implements A2ARequestHandler {
     if (files > 0) throw new ContentTypeNotSupportedError("A message can have text and data, and no files.");
     if (message.taskId) return this.#answer(message, data[0] ?? text);
 
-    const envelope = { ...metadata, ...message.metadata };
+    const envelope = pick({ ...metadata, ...message.metadata }, ["maxCalls", "maxTokens", "maxUsd"]);
     const skill = message.metadata?.skill ?? metadata?.skill ?? this.published[0];
     if (!this.published.includes(skill))
       throw new RequestMalformedError(
@@ -122,8 +123,8 @@ export class A2aTasks implements A2ARequestHandler {
     const own = `t-${hash("sha256", JSON.stringify([message.messageId, skill, text, data])).slice(0, 12)}`;
     const place = message.contextId
       ? { thread: parse(threadSchema, message.contextId, "bad_input", "Bad contextId") }
-      : { thread: own, ifStarted: "show" as const };
-    return (await this.api.runs.start({ ...request, ...place }).begun()).run;
+      : { thread: own, onExistingRun: "show" as const };
+    return (await this.api.runs.start({ ...request, ...place }).untilExecuting()).run;
   }
 
   async #answer({ taskId: id, contextId, messageId }: Message, given: unknown): Promise<string> {
@@ -139,7 +140,9 @@ export class A2aTasks implements A2ARequestHandler {
       );
     const question = questionOf(result);
     if (question)
-      await this.api.runs.answer([{ id: question.id, kind: "question", value: given, by }], {}).begun();
+      await this.api.runs
+        .answer([{ id: question.id, kind: "question", value: given, by }], {})
+        .untilExecuting();
     return id;
   }
 
@@ -168,14 +171,15 @@ export class A2aTasks implements A2ARequestHandler {
       const { run, result, task } = await this.#refresh(id);
       yield task;
       if (!isWorking(result)) return;
-      await this.api.runs.untilChanged(run, this.request.signal);
+      // When the server stops, the caller gets the task as it was, and can ask for it again later.
+      if (!(await this.api.runs.untilChanged(run, this.request.signal))) return;
     }
   }
 
   /** Reads a task's current state, and resumes its run if that has stalled. */
   async #refresh(id: string): Promise<{ run: Run; result: Result; task: Task }> {
     const run = await this.#run(id);
-    const result = await this.api.runs.check(run);
+    const result = await this.api.runs.poll(run);
     return { run, result, task: taskOf(result, run) };
   }
 

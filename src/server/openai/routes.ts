@@ -101,7 +101,11 @@ async function startTurn(api: Api, chat: ChatRequest, observer: Observer): Promi
 
   const known = await runs.wait(run, observer);
   const before = known.usage;
-  const follow = (remark?: string): ChatTurn => ({ active: runs.follow(run, 0, observer), before, remark });
+  const follow = (remark?: string): ChatTurn => ({
+    active: runs.resumeIfStalled(run, 0, observer),
+    before,
+    remark,
+  });
   // A request that is sent again must not answer the next question.
   if (!asked || questionOf(known)?.id !== asked) {
     const requests = await runs.requests(run);
@@ -124,7 +128,7 @@ async function completionOf({ active, before, remark }: ChatTurn): Promise<Compl
   if (output === null && status !== "waiting")
     throw new HTTPException(422, {
       message: `The run ${run} is ${status}. ${reason}`,
-      cause: code ?? status,
+      cause: { code: code ?? status, awf },
     });
 
   const prompt_tokens = usage.inputTokens - (before?.inputTokens ?? 0);
@@ -149,8 +153,12 @@ function replyOf(result: Result): string {
 /** Converts an error to OpenAI's format. */
 function failureOf(thrown: unknown): { status: HTTPException["status"]; body: object } {
   const error = asAwfError(thrown);
-  const { status, cause: code = error.code } =
+  const { status, cause } =
     thrown instanceof HTTPException ? thrown : { status: statusOf(error), cause: undefined };
   const type = status < 500 ? "invalid_request_error" : "server_error";
-  return { status, body: { error: { message: error.message, type, param: null, code } } };
+  // The error for a run that stopped has that run's code and result as its cause.
+  return {
+    status,
+    body: { error: { message: error.message, type, param: null, code: error.code, ...Object(cause) } },
+  };
 }

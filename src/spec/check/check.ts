@@ -1,6 +1,6 @@
 import { AwfError } from "../errors.js";
-import { ownWork, type Path } from "../parts.js";
 import type { Spec } from "../schema.js";
+import { ownWork, type Path } from "../traverse.js";
 import { exceededLimit, plural } from "../values.js";
 import { checkFields } from "./fields.js";
 import { checkGraph } from "./graph.js";

@@ -8,8 +8,8 @@ import {
 } from "../data/fields.js";
 import { rootFieldOf } from "../data/template.js";
 import { choices, messageOf, nearest } from "../errors.js";
-import { ownWork, type Path } from "../parts.js";
 import type { Spec, Work } from "../schema.js";
+import { ownWork, type Path } from "../traverse.js";
 import { asText } from "../values.js";
 import { type Problem, problemAt } from "./problem.js";
 

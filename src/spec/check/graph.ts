@@ -1,6 +1,6 @@
 import { choices, nearest } from "../errors.js";
-import { isTerminal, routesOf } from "../parts.js";
 import { type Route, type Spec, TERMINALS } from "../schema.js";
+import { isTerminal, routesOf } from "../traverse.js";
 import { type Problem, problemAt } from "./problem.js";
 
 /** Checks that targets exist, nodes are reachable and have a default route, and cycles spend a budget. */

@@ -1,4 +1,4 @@
-import type { Path } from "../parts.js";
+import type { Path } from "../traverse.js";
 
 /** One thing wrong with a workflow. */
 export interface Problem {

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { choices, issueMessage, nearest } from "../errors.js";
-import type { Path } from "../parts.js";
 import { type Spec, specSchema } from "../schema.js";
+import type { Path } from "../traverse.js";
 import { isRecord } from "../values.js";
 import type { Problem } from "./problem.js";
 

@@ -2,9 +2,9 @@ import { type Fields, isRequired, type JsonSchema, typeOfResult } from "../data/
 import { placeholderPaths } from "../data/template.js";
 import { choices } from "../errors.js";
 import { kindsOf } from "../kinds.js";
-import { callablesOf, type Path, type PlacedWork, resultFields } from "../parts.js";
 import { matchesToolPattern } from "../permissions.js";
 import { SHARED_KEYS, type Spec, WORK_KEYS, type Work } from "../schema.js";
+import { callablesOf, type Path, type PlacedWork, resultFields } from "../traverse.js";
 import { checkList, checkName, checkReads, checkType } from "./fields.js";
 import type { Problem } from "./problem.js";
 

@@ -5,6 +5,8 @@ import { StateUpdate } from "../data/update.js";
 import { type Budgets, evaluateGuard } from "../guards.js";
 import { type WorkByKind, withKind } from "../kinds.js";
 import { mapValues } from "../objects.js";
+import { DEFAULTS, type Node, type Route, type Spec, type Work } from "../schema.js";
+import { transitions } from "../transition.js";
 import {
   appendedFields,
   initialScope,
@@ -12,9 +14,7 @@ import {
   resultFields,
   routesOf,
   spendFreeOrder,
-} from "../parts.js";
-import { DEFAULTS, type Node, type Route, type Spec, type Work } from "../schema.js";
-import { transitions } from "../transition.js";
+} from "../traverse.js";
 import { isEmpty, type Scope, valueAt } from "../values.js";
 import {
   assignBound,

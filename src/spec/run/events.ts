@@ -9,7 +9,7 @@ export type RunEvent =
   | { type: "queued"; run: string }
   | ({ type: "warning" } & Warning)
   /** A request is waiting, will be retried, or goes to a fallback. Discard any text that it had streamed. */
-  | { type: "delay"; path: string; message: string }
+  | { type: "delay"; kind: "retry" | "fallback" | "rate_limit"; path: string; message: string }
   | { type: "token"; path: string; agent: string; text: string }
   | { type: "node"; node: string }
   | ({ type: "route" } & Hop)

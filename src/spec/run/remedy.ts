@@ -19,9 +19,10 @@ export type Remedy =
     }
   /** `id` names the first of the run's open requests. For `approve`, `deny` is valid too. */
   | { action: "answer" | "approve" | "resolve"; run: string; id: string }
-  | { action: "wait" | "cancel"; run: string }
-  /** After an unknown id or name, list those that exist. */
-  | { action: "runs" | "threads" };
+  | { action: "wait"; run: string };
+
+/** An error can also ask for a cancel or, after an unknown id or name, for a list of those that exist. */
+export type ErrorRemedy = Remedy | { action: "cancel"; run: string } | { action: "runs" | "threads" };
 
 /** A resume that needs nothing changed. */
 export function plainResume(run: string): Extract<Remedy, { action: "resume" }> {

@@ -1,3 +1,6 @@
+import type { Fragment } from "../database.js";
+import { fragment } from "../sql.js";
+
 /** The single index of all searchable text. A search sees only the corpora that it names. */
 
 import type { Database, Statement } from "../database.js";
@@ -97,7 +100,7 @@ export class Passages {
     vector: readonly number[],
     limit: number,
   ): Promise<PassageHit[]> {
-    const distance: Statement = [await this.db.search.distance(), Float32Array.from(vector)];
+    const distance = fragment([await this.db.search.distance(), Float32Array.from(vector)]);
     const best = sql`SELECT id, ${distance} AS distance FROM passages JOIN vectors ON passage = id
       WHERE ${within(corpora)} AND model = ${model} AND size = ${vector.length}
       ORDER BY distance NULLS LAST, id DESC LIMIT ${limit}`;
@@ -121,6 +124,6 @@ export class Passages {
   }
 }
 
-function within(corpora: string[]): Statement {
+function within(corpora: string[]): Fragment {
   return sql`corpus IN (${paramList(corpora)})`;
 }

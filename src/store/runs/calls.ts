@@ -59,14 +59,14 @@ export async function callsOf(
 type StoredOutcome = { kind: string; outcome: CallOutcome };
 
 export async function outcomeAt(db: Database, run: string, path: string): Promise<StoredOutcome | undefined> {
-  const sql = "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1";
-  const [row] = await db.read<{ kind: string; outcome: string }>(sql, run, path);
+  const query = "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1";
+  const [row] = await db.read<{ kind: string; outcome: string }>(query, run, path);
   return row && { kind: row.kind, outcome: JSON.parse(row.outcome) };
 }
 
 /** The calls of `once` tools that took effect or may have, which includes calls that threw. */
 export function onceCalls(db: Database, run: string): Promise<{ name: string; path: string }[]> {
-  const sql = `SELECT name, path FROM journal WHERE run = ? AND kind = 'once'
+  const query = `SELECT name, path FROM journal WHERE run = ? AND kind = 'once'
     AND outcome NOT LIKE '{"state":"error","code":"denied"%'`;
-  return db.read(sql, run);
+  return db.read(query, run);
 }

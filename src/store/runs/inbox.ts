@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { AwfError } from "../../spec/errors.js";
 import { plainResume } from "../../spec/run/remedy.js";
 import { type Decision, describeWait, type PersonRequest, type Waiting } from "../../spec/run/waiting.js";
-import type { Database, Lease, Statement } from "../database.js";
+import type { Database, Fragment, Lease, Statement } from "../database.js";
 import { allOf, sql } from "../sql.js";
 
 interface Row {
@@ -103,16 +103,22 @@ export class Inbox {
     if (status === "expired")
       throw new AwfError("refused", `${id} expired at ${at}, which denies it.`, { remedy: plainResume(run) });
     const verdict = JSON.parse(row.request).kind === "approval" ? `: ${status}` : ",";
-    throw new AwfError("refused", `${id} has been answered already${verdict} by ${decidedBy} at ${at}.`, {
-      remedy: { action: "wait", run },
-    });
+    throw new AwfError(
+      "refused",
+      `${id} has been answered already${verdict} by ${decidedBy} at ${at}. Its run is ${run}.`,
+    );
   }
 
   /** Lists approvals, newest first. */
   async approvals({ run, status, limit }: ApprovalFilter): Promise<Approval[]> {
-    const where = allOf(["kind = 'approval'"], ["run = ?", run]);
-    const query = sql`SELECT * FROM inbox WHERE ${status === "pending" ? sql`${where} AND answer IS NULL` : where}
-      ORDER BY asked_at DESC, seq DESC LIMIT ${(!status && limit) || Number.MAX_SAFE_INTEGER}`;
+    const where = allOf(
+      ["kind = 'approval'"],
+      ["run = ?", run],
+      [status === "pending" ? "answer IS NULL" : "TRUE"],
+    );
+    // The other statuses are worked out from the rows, so those cannot be limited in the query.
+    const maxRows = (!status && limit) || Number.MAX_SAFE_INTEGER;
+    const query = sql`SELECT * FROM inbox WHERE ${where} ORDER BY asked_at DESC, seq DESC LIMIT ${maxRows}`;
     const approvals = (await this.db.read<Row>(...query)).map(toApproval);
     return approvals.filter((approval) => !status || approval.status === status).slice(0, limit);
   }
@@ -122,7 +128,7 @@ export class Inbox {
   }
 }
 
-function putAnswer(id: string, answer: unknown, at: number | null, by: string | null): Statement {
+function putAnswer(id: string, answer: unknown, at: number | null, by: string | null): Fragment {
   return sql`UPDATE inbox SET answer = ${JSON.stringify(answer)}, answered_at = ${at}, answered_by = ${by}
     WHERE id = ${id} AND answer IS NULL`;
 }

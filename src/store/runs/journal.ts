@@ -2,7 +2,7 @@ import { hashOf } from "../../files/hash.js";
 import type { ErrorCode } from "../../spec/errors.js";
 import type { Effect, Failure } from "../../spec/run/result.js";
 import type { Tool } from "../../spec/tool.js";
-import type { Database, Lease, Statement } from "../database.js";
+import type { Database, Fragment, Lease, Statement } from "../database.js";
 import { sql } from "../sql.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
@@ -33,6 +33,9 @@ interface Entry extends JournalCall {
 }
 
 const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE run = ?";
+
+const RECORD = `INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+  ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at, ms = excluded.ms`;
 
 /** The finished calls of one run. A step that runs again reuses their results, so nothing is paid twice. */
 export class Journal {
@@ -109,10 +112,19 @@ export class Journal {
   /** The statement that records a call, for a caller that commits it along with its own. */
   recordStatement(call: JournalCall, outcome: CallOutcome): Statement {
     const { kind, name, path, hash, startedAt = Date.now() } = call;
-    return sql`INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms)
-      VALUES (${this.lease.run}, ${path}, ${hash}, ${kind}, ${name}, ${outcome.state}, ${JSON.stringify(outcome)},
-        ${startedAt}, ${Date.now() - startedAt})
-      ON CONFLICT (run, path, hash) DO UPDATE SET state = excluded.state, outcome = excluded.outcome, at = excluded.at, ms = excluded.ms`;
+    const ms = Date.now() - startedAt;
+    return [
+      RECORD,
+      this.lease.run,
+      path,
+      hash,
+      kind,
+      name,
+      outcome.state,
+      JSON.stringify(outcome),
+      startedAt,
+      ms,
+    ];
   }
 
   record(call: JournalCall, outcome: CallOutcome): Promise<unknown> {
@@ -161,7 +173,7 @@ export function effectsOf(db: Database, run: string): Promise<Effect[]> {
   return db.read(query, run);
 }
 
-function isEntry({ run, path, hash }: Entry): Statement {
+function isEntry({ run, path, hash }: Entry): Fragment {
   return sql`run = ${run} AND path = ${path} AND hash = ${hash}`;
 }
 

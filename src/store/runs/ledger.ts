@@ -4,7 +4,6 @@ import type { Tokens, Usage } from "../../spec/run/result.js";
 import { plural } from "../../spec/values.js";
 import type { Database, Lease, Statement } from "../database.js";
 import type { RateLimiter } from "../rate-limits.js";
-import { sql } from "../sql.js";
 import { usageOf } from "./usage.js";
 
 /** An amount of each thing that a cap limits. */
@@ -40,7 +39,7 @@ export interface Reservation {
   held: Spend;
 }
 
-/** A request must wait: for a request in flight to end if `landing` is set, and otherwise for a rate limit. */
+/** A request must wait: for a request in flight to end if `requestEnded` is set, and otherwise for a rate limit. */
 export interface Blocked {
   isBlocked: true;
   requestEnded?: Promise<void>;
@@ -58,6 +57,12 @@ interface Owner {
   run: string;
   lease?: Lease;
 }
+
+const RESERVE = `INSERT INTO ledger (run, seq, path, agent, provider, model, input_tokens, output_tokens, usd, at, day, state)
+  SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'reserved'`;
+const SETTLE = `UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,
+  reasoning_tokens = ?, usd = ?, ms = ? - at WHERE run = ? AND seq = ?`;
+const MARK_LOST = "UPDATE ledger SET state = 'lost', ms = ? - at WHERE run = ? AND seq = ?";
 
 const NOTHING: Spend = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
 const SPEND_CAPS = ["maxCalls", "maxTokens", "maxUsd"] as const;
@@ -112,12 +117,23 @@ export class Ledger {
     const seq = this.nextSeq++;
     this.#charge(held, 1);
     this.#inFlight++;
-    const hasRoom = rateLimiter?.capacityCondition(held.maxTokens) ?? sql`TRUE`;
-    const isRateLimited = hasRoom.length > 1;
-    const insert = sql`
-      INSERT INTO ledger (run, seq, path, agent, provider, model, state, input_tokens, output_tokens, usd, at, day)
-      SELECT ${this.owner.run}, ${seq}, ${path}, ${agent}, ${provider}, ${model}, 'reserved',
-        ${inputTokens}, ${outputLimit}, ${usd}, ${Date.now()}, ${today()} WHERE ${hasRoom}`;
+    const [hasRoom, ...limits] = rateLimiter?.capacityCondition(held.maxTokens) ?? ["TRUE"];
+    const isRateLimited = limits.length > 0;
+    const row = [
+      this.owner.run,
+      seq,
+      path,
+      agent,
+      provider,
+      model,
+      inputTokens,
+      outputLimit,
+      usd,
+      Date.now(),
+      today(),
+    ];
+    const insert: Statement = [isRateLimited ? `${RESERVE} WHERE ${hasRoom}` : RESERVE, ...row, ...limits];
+
     let isAdmitted = false;
     try {
       isAdmitted = (await this.db.write([insert], { ...this.owner, exclusive: isRateLimited })) > 0;
@@ -131,7 +147,8 @@ export class Ledger {
 
   /** Records how a request ended, in one commit with `more`. Later price changes do not alter its cost. */
   async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
-    let changes = sql`state = 'lost'`;
+    const end = [Date.now(), this.owner.run, seq];
+    let update: Statement = [MARK_LOST, ...end];
     if (settlement.state !== "lost") {
       const isAnswered = "inputTokens" in settlement;
       const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
@@ -142,11 +159,9 @@ export class Ledger {
       this.usage.inputTokens += inputTokens;
       this.usage.outputTokens += outputTokens;
       this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
-      changes = sql`state = ${settlement.state}, input_tokens = ${inputTokens}, output_tokens = ${outputTokens},
-        cache_read_tokens = ${cacheReadTokens}, cache_write_tokens = ${cacheWriteTokens},
-        reasoning_tokens = ${reasoningTokens}, usd = ${usd}`;
+      const tokens = [inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens];
+      update = [SETTLE, settlement.state, ...tokens, usd, ...end];
     }
-    const update = sql`UPDATE ledger SET ${changes}, ms = ${Date.now()} - at WHERE run = ${this.owner.run} AND seq = ${seq}`;
     try {
       await this.db.write([update, ...more], this.owner);
     } finally {

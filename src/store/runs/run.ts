@@ -47,8 +47,12 @@ export interface Fingerprint {
 export interface WorkflowIdentity extends Fingerprint {
   /** The names of the inline tools that no file can supply. */
   tools: string[];
-  /** Other workflows with the same name but different tools, in the process that started the run. */
-  namesakes: Fingerprint[];
+  /** The compiled workflows that had the same name and other tools, in the process that started the run. */
+  others: Fingerprint[];
+  /** Those of its tools whose name a tool of the runtime had too. That tool must never stand in for them. */
+  shadowed?: string[];
+  /** Names its very tools within the process that started the run. */
+  instance?: string;
 }
 
 export interface Run extends Verdict {

@@ -2,11 +2,11 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { AwfError } from "../../spec/errors.js";
 import type { Status, Verdict } from "../../spec/run/result.js";
-import type { Database, Lease, Statement } from "../database.js";
+import type { Database, Fragment, Lease, Statement } from "../database.js";
 import { beginTurn, deleteTurn } from "../memory/threads.js";
 import { withoutFormat1Advice } from "../migrations.js";
 import { allOf, paramList, sql } from "../sql.js";
-import type { Activity, NewRun, Run, RunValues, StartValues } from "./run.js";
+import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "./run.js";
 
 /** How long a lease lasts without renewal. On SQLite, an owner that is known to be dead loses it at once. */
 export const LEASE_MS = 7000;
@@ -24,7 +24,7 @@ interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached
   leaseUntil: number;
 }
 
-type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Statement };
+type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Fragment };
 
 /** The `pid` of a run that is waiting for a worker. */
 const NO_OWNER = 0;
@@ -163,8 +163,8 @@ export class Runs {
 
   /** The latest run of this workflow with this input, if that run can be resumed. */
   async latestResumable(workflow: string, inputHash: string): Promise<Run | undefined> {
-    const where = sql`workflow = ${workflow} AND input_hash = ${inputHash} ORDER BY created_at DESC LIMIT 1`;
-    return (await this.#select(where)).find(({ resumable }) => resumable);
+    const clauses = sql`workflow = ${workflow} AND input_hash = ${inputHash} ORDER BY created_at DESC LIMIT 1`;
+    return (await this.#select(clauses)).find(({ resumable }) => resumable);
   }
 
   /** Lists runs, newest first. */
@@ -211,8 +211,8 @@ export class Runs {
     }
   }
 
-  async #select(where: Statement): Promise<Run[]> {
-    return (await this.db.read<Row>(...sql`${SELECT} WHERE ${where}`)).map((row) => toRun(row, this.db));
+  async #select(clauses: Fragment): Promise<Run[]> {
+    return (await this.db.read<Row>(...sql`${SELECT} WHERE ${clauses}`)).map((row) => toRun(row, this.db));
   }
 }
 
@@ -228,10 +228,12 @@ export function putValue(run: string, name: string, value: unknown): Statement {
 }
 
 function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): Run {
+  const options: RunOptions = JSON.parse(row.options);
   const run = {
     ...row,
-    reason: row.reason && withoutFormat1Advice(row.reason),
-    options: JSON.parse(row.options),
+    // Only runs of the first release have no identity.
+    reason: options.identity ? row.reason : row.reason && withoutFormat1Advice(row.reason),
+    options,
     resumable: row.resumable === 1,
     detached: row.detached === 1,
     activity: JSON.parse(row.activity ?? "null"),
@@ -244,7 +246,11 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
   if (isAbandoned ? isShared && run.detached : !hasOwner) {
     if (!isShared) return { ...run, code: "queued", reason: "It is starting in the background." };
     const why = hasOwner ? "Its worker has gone silent, so it waits for another." : "It waits for a worker.";
-    return { ...run, code: "queued", reason: `${why} If none is running, start one with: awf worker` };
+    return {
+      ...run,
+      code: "queued",
+      reason: `${why} If none is running, start one with work() in code, or with: awf worker`,
+    };
   }
   if (!isAbandoned) return run;
   const reason = hasOwner ? "The process that ran it has stopped." : "No process has taken it on.";

@@ -1,5 +1,5 @@
+import type { DocumentLibrary } from "../../memory/document-library.js";
 import type { DocumentIndexes } from "../../memory/documents.js";
-import type { DocumentLibrary } from "../../memory/library.js";
 import type { Store } from "../../store/store.js";
 
 export interface ToolStores {

@@ -120,9 +120,9 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
 
   // Finding a note is asynchronous, and the edits of one turn must stay in order.
   const withLock = createMutex();
-  const edit = ({ vault, path }: NoteArguments, action: NoteEdit, isExactPath = false): Promise<string> =>
+  const edit = ({ vault, path }: NoteArguments, action: NoteEdit, { isNew = false } = {}): Promise<string> =>
     withLock(async () => {
-      const location = isExactPath ? locate(vault, path) : await find(vault, path);
+      const location = isNew ? locate(vault, path) : await find(vault, path);
       if (/[#^[\]|?*:"<>\\]/.test(location.name.replace(/^.*: /, "")) && !statOf(location.file))
         throw new AwfError("bad_input", `A new note's path cannot hold any of # ^ [ ] | ? * : " < > \\.`);
       return formatWritten(location, action(location));
@@ -134,7 +134,7 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
       description: "Writes a new note to the Obsidian vault, or replaces one whose version is given.",
       input: z.strictObject({ ...note, content, version: versionArgument }),
       run: ({ content, version, ...target }) =>
-        edit(target, (location) => writeUserFile(location, content, version), !version),
+        edit(target, (location) => writeUserFile(location, content, version), { isNew: !version }),
     }),
     defineTool({
       name: "vault_append",

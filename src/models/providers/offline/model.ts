@@ -41,12 +41,17 @@ function asList(sentences: Sentence[]): string {
 }
 
 /** The offline model cannot judge, so it picks the last enum value, `true`, and the number nearest zero. */
-export function fillSchema(schema: JsonSchema, sentences: Sentence[], key = "", isUncited = false): unknown {
+export function fillSchema(
+  schema: JsonSchema,
+  sentences: Sentence[],
+  key = "",
+  hasSourceField = false,
+): unknown {
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
   if (schema.const !== undefined) return schema.const;
   if (schema.enum) return schema.enum.at(-1);
-  if (variant) return fillSchema(variant, sentences, key, isUncited);
+  if (variant) return fillSchema(variant, sentences, key, hasSourceField);
 
   switch ([schema.type].flat()[0]) {
     case "object": {
@@ -75,7 +80,7 @@ export function fillSchema(schema: JsonSchema, sentences: Sentence[], key = "", 
     default: {
       if (key === "source") return fillString(schema, first?.source ?? "");
       if (typeof schema.default === "string") return schema.default;
-      return fillString(schema, first ? (isUncited ? first.text : cite(first)) : NOTHING);
+      return fillString(schema, first ? (hasSourceField ? first.text : cite(first)) : NOTHING);
     }
   }
 }

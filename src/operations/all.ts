@@ -1,11 +1,11 @@
 import type { ActiveRun } from "../runs/active-run.js";
 import type { Result } from "../spec/run/result.js";
+import { PEOPLE_OPERATIONS } from "./answers.js";
 import { CATALOG_OPERATIONS } from "./catalog.js";
 import { INSPECTION_OPERATIONS } from "./inspection.js";
 import { JOB_OPERATIONS } from "./jobs.js";
 import { MEMORY_OPERATIONS } from "./memory.js";
 import { MODEL_OPERATIONS } from "./models.js";
-import { PEOPLE_OPERATIONS } from "./people.js";
 import { PRICE_OPERATIONS } from "./prices.js";
 import { RUN_OPERATIONS } from "./runs.js";
 import { THREAD_OPERATIONS } from "./threads.js";

@@ -1,7 +1,7 @@
 import type { Catalog } from "../catalog/catalog.js";
 import type { Endpoints } from "../models/gateway/endpoints.js";
 import type { Prices } from "../models/prices/prices.js";
-import type { Profiles } from "../models/profiles.js";
+import type { Profiles } from "../models/profile-loader.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
 import type { Run } from "../store/runs/run.js";
@@ -9,10 +9,10 @@ import type { Store } from "../store/store.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { Lifetime } from "./lifetime.js";
 import type { InlineTools } from "./setup/inline-tools.js";
-import type { Workers } from "./workers/workers.js";
+import type { Workers } from "./workers/hand-over.js";
 
 /** What runs are made with. A function that needs only one or two of these takes just those. */
-export interface RunParts {
+export interface RunDeps {
   settings: Settings;
   caller: Caller;
   store: Store;
@@ -23,7 +23,7 @@ export interface RunParts {
   workers: Workers;
   inlineTools: InlineTools;
   /** Called when a run has stopped in this process. */
-  afterRun: (parts: RunParts, run: Run) => void;
+  afterRun: (deps: RunDeps, run: Run) => void;
 }
 
 export interface Models {

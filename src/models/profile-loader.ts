@@ -8,9 +8,9 @@ import { MODEL_DEFAULTS, modelLimitsOf } from "./limits.js";
 import type { Model, ModelConnection } from "./model.js";
 import { isKnownProvider, type Prices, rateAt } from "./prices/prices.js";
 import { COPIED_SETTINGS, type Profile } from "./profile.js";
-import { offlineModel } from "./providers/offline/model.js";
+import { MODEL_LOADERS } from "./providers/all.js";
 import type { Quirk } from "./quirks.js";
-import type { ModelChoice, ModelSettings, Provider, ResolvedModel } from "./resolve-model.js";
+import type { ModelChoice, ModelSettings, ResolvedModel } from "./resolve-model.js";
 import { envVariableName, resolveModel } from "./resolve-model.js";
 import type { ServerInfo } from "./server-info.js";
 
@@ -29,18 +29,6 @@ interface KnownModel {
 
 /** In seconds. It is short because a search can fall back to keywords. */
 const SEARCH_TIMEOUT = 60;
-
-const MODELS: Record<Provider, (connection: ModelConnection) => Promise<Model>> = {
-  offline: async () => offlineModel,
-  async host() {
-    const message =
-      "The provider host is the model of an MCP client that offers sampling, and there is none here.";
-    throw new AwfError("bad_setting", message);
-  },
-  openai: async (connection) => (await import("./providers/openai/model.js")).openAiModel(connection),
-  anthropic: async (connection) => (await import("./providers/anthropic.js")).anthropicModel(connection),
-  "claude-cli": async (connection) => (await import("./providers/claude-cli.js")).claudeCliModel(connection),
-};
 
 /** Creates a model that answers through an MCP client's sampling. */
 export type HostModel = (connection: ModelConnection) => Model;
@@ -154,7 +142,9 @@ export class Profiles {
     const { chat, host } = this.injected;
     if (chat && described.usesDefaultEndpoint)
       return (await import("./providers/langchain.js")).langChainModel(chat);
-    return host && described.provider === "host" ? host(described) : MODELS[described.provider](described);
+    return host && described.provider === "host"
+      ? host(described)
+      : MODEL_LOADERS[described.provider](described);
   }
 
   async #build({ described, serverInfo, badLimits }: KnownModel, given?: Model): Promise<Profile> {

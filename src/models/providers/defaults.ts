@@ -1,0 +1,14 @@
+/** Each provider's default URL, the environment variable for its key, and a small default model. */
+export const PROVIDERS = {
+  openai: { baseUrl: "https://api.openai.com/v1", apiKeyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
+  anthropic: {
+    baseUrl: "https://api.anthropic.com",
+    apiKeyEnv: "ANTHROPIC_API_KEY",
+    model: "claude-haiku-4-5",
+  },
+  "claude-cli": { baseUrl: "", apiKeyEnv: "", model: "sonnet" },
+  host: { baseUrl: "", apiKeyEnv: "", model: "host" },
+  offline: { baseUrl: "", apiKeyEnv: "", model: "offline" },
+};
+
+export type Provider = keyof typeof PROVIDERS;
