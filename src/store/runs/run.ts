@@ -71,6 +71,8 @@ export interface Run extends Verdict {
   detached: boolean;
   /** How many processes in a row have died or stopped renewing the lease while they owned the run. */
   losses: number;
+  /** Set on an interrupted run whose lease has expired, though its owner is not known to be dead. */
+  isOwnerSilent?: boolean;
   fence: number;
   createdAt: number;
   updatedAt: number;

@@ -241,8 +241,10 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
   if (run.status !== "running") return run;
   const hasOwner = pid !== NO_OWNER;
   // In a shared store a process id proves nothing, because containers and machines can have the same name.
-  const isAbandoned =
-    leaseUntil < Date.now() || (!isShared && hasOwner && host === hostname() && isDead(pid));
+  const isOwnerDead = !isShared && hasOwner && host === hostname() && isDead(pid);
+  // With only one clock, a lease that ends too far ahead was last renewed before that clock stepped back.
+  const leftMs = leaseUntil - Date.now();
+  const isAbandoned = isOwnerDead || leftMs < 0 || (!isShared && leftMs > 2 * LEASE_MS);
   if (isAbandoned ? isShared && run.detached : !hasOwner) {
     if (!isShared) return { ...run, code: "queued", reason: "It is starting in the background." };
     const why = hasOwner ? "Its worker has gone silent, so it waits for another." : "It waits for a worker.";
@@ -254,7 +256,14 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
   }
   if (!isAbandoned) return run;
   const reason = hasOwner ? "The process that ran it has stopped." : "No process has taken it on.";
-  return { ...run, status: "interrupted", code: "interrupted", reason, resumable: true };
+  return {
+    ...run,
+    status: "interrupted",
+    code: "interrupted",
+    reason,
+    resumable: true,
+    isOwnerSilent: !isOwnerDead,
+  };
 }
 
 function isDead(pid: number): boolean {
