@@ -104,7 +104,7 @@ async function replyWhenDue(
     if (run === undefined)
       return textReply("The run is still being prepared. Repeat this call, which joins it.");
 
-    const now = await call.api.runs.wait(run, { seconds: 0 });
+    const now = await call.api.runs.wait(run, { seconds: 0, hasGrace: true });
     if (now.status === "running" || now.status === "waiting")
       return reply(call, now, allNotes, progressOf(active));
     // A resume has not claimed the run yet, so the store still shows how it stopped.

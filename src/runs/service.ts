@@ -96,7 +96,7 @@ export class RunService {
   resumeIfStalled(id: string, seconds: number | undefined, observer: Observer = {}): ActiveRun {
     return this.#begin(observer, async (own) => {
       own.onRun?.(id);
-      const result = await this.wait(id, { ...own, seconds });
+      const result = await this.wait(id, { ...own, seconds, hasGrace: true });
       return shouldResume(result) ? resumeRun(this.deps, id, {}, own) : result;
     });
   }

@@ -14,19 +14,28 @@ import { verdictOnError } from "./verdict.js";
 
 /** How long a run may be queued before its caller is warned. */
 const QUEUED_WARNING_MS = 2000;
+/** How long a silent owner is given to renew its lease. That is twice the time between renewals. */
+const GRACE_MS = 2000;
 
 export interface WaitOptions extends Pick<Observer, "signal" | "onEvent"> {
   seconds?: number;
+  /** Whether a silent owner gets a moment to renew its lease. By default it does, unless `seconds` is 0. */
+  hasGrace?: boolean;
 }
 
 /** Returns a run's result once it has stopped, or as it is when the time is up or the signal fires. */
 export function waitForRun(
   deps: RunDeps,
   id: string,
-  { signal, seconds, onEvent }: WaitOptions,
+  { signal, seconds, onEvent, hasGrace }: WaitOptions,
 ): Promise<Result> {
   return deps.lifetime.track(async (stop) => {
-    const run = await watchRun(deps.store, id, { signals: [stop.signal, signal], seconds, onEvent });
+    const run = await watchRun(deps.store, id, {
+      signals: [stop.signal, signal],
+      seconds,
+      onEvent,
+      hasGrace,
+    });
     return currentResult(deps, run, stop.signal);
   });
 }
@@ -37,14 +46,24 @@ export async function currentResult(deps: RunDeps, run: Run, signal: AbortSignal
   return resultOf(deps.store, run, isMidStep ? await progressFromJournal(deps, run, signal) : undefined);
 }
 
-/** Waits for a run that this caller has left to a worker. The observer's signal cancels it, as it would a local run. */
-export async function waitForWorker(
+/** Waits for a run that this caller has left to a worker. */
+export function waitForWorker(
+  deps: RunDeps,
+  id: string,
+  observer: Observer,
+  stop: AbortSignal,
+): Promise<Result> {
+  observer.onEvent?.({ type: "queued", run: id });
+  return followRun(deps, id, observer, stop);
+}
+
+/** Waits for this caller's run while another process has it. The observer's signal cancels it, as it would a local run. */
+export async function followRun(
   deps: RunDeps,
   id: string,
   { signal, onEvent }: Observer,
   stop: AbortSignal,
 ): Promise<Result> {
-  onEvent?.({ type: "queued", run: id });
   const run = await watchRun(deps.store, id, { signals: [stop, signal], onEvent });
   const isCancelled = run.status === "running" && signal?.aborted && !stop.aborted;
   return isCancelled ? cancelRun(deps, id) : currentResult(deps, run, stop);
@@ -56,11 +75,12 @@ export async function watchRun(
   id: string,
   options: Omit<WaitOptions, "signal"> & { signals: (AbortSignal | undefined)[]; untilQueued?: boolean },
 ): Promise<Run> {
-  const { signals, seconds = Infinity, onEvent, untilQueued } = options;
+  const { signals, seconds = Infinity, onEvent, untilQueued, hasGrace = seconds > 0 } = options;
   const startedAt = performance.now();
   const reported = { node: "", isQueued: false };
   for (;;) {
-    const run = await store.runs.get(id);
+    const stored = await store.runs.get(id);
+    const run = hasGrace ? await afterGrace(store, stored, signals) : stored;
     const waitedMs = performance.now() - startedAt;
     if (run.status !== "running" || waitedMs >= seconds * 1000 || signals.some((signal) => signal?.aborted))
       return run;
@@ -74,6 +94,25 @@ export async function watchRun(
     Object.assign(reported, { node, isQueued });
     await sleep(pollMs(store.db));
   }
+}
+
+/**
+ * Gives a silent owner a moment to renew its lease, and returns the run as it is then. When a machine wakes
+ * from sleep or its clock is set, every lease looks expired until its owner has had a turn.
+ */
+export async function afterGrace(
+  { runs, db }: Store,
+  stored: Run,
+  signals: (AbortSignal | undefined)[],
+): Promise<Run> {
+  let run = stored;
+  // Polls are counted instead of time, because this process can be frozen too.
+  for (let polls = GRACE_MS / pollMs(db); run.isOwnerSilent && polls > 0; polls--) {
+    if (signals.some((signal) => signal?.aborted)) break;
+    await sleep(pollMs(db));
+    run = await runs.get(run.id);
+  }
+  return run;
 }
 
 export async function untilChanged({ runs, db }: Store, run: Run, signal: AbortSignal): Promise<boolean> {

@@ -12,7 +12,7 @@ import { resultOf } from "../result.js";
 import { claimRun } from "../resume.js";
 import { reloadResources } from "../setup/resources.js";
 import { verdictOnError } from "../verdict.js";
-import { replaceVerdict } from "../wait.js";
+import { afterGrace, replaceVerdict } from "../wait.js";
 import type { WorkerOptions } from "./options.js";
 import { RunQueue } from "./queue.js";
 
@@ -33,7 +33,8 @@ interface WorkerLog {
 export function executeDetached(deps: RunDeps, id: string): Promise<Result | undefined> {
   const { store, settings } = deps;
   return deps.lifetime.track(async (stop) => {
-    const stored = await store.runs.find(id);
+    const found = await store.runs.find(id);
+    const stored = found && (await afterGrace(store, found, [stop.signal]));
     if (!stored?.detached || !["queued", "interrupted"].includes(stored.code ?? "")) return undefined;
     try {
       if (stored.losses >= MAX_LOSSES)
