@@ -36,9 +36,12 @@ export async function executeRun(
   deps: RunDeps,
   claimed: ClaimedRun,
   observer: Observer,
-  stop: AbortController,
+  closing: AbortController,
 ): Promise<Result | undefined> {
   const { run, lease } = claimed;
+  // This stops only the execution, since a caller that has lost the lease goes on to wait for the new owner.
+  const stop = new AbortController();
+  const signal = AbortSignal.any([closing.signal, stop.signal]);
   const watch = await deps.telemetry.watch(run);
   const heartbeat = new Heartbeat(deps.store, run, lease, stop);
   const onListenerError = (error: unknown): void => stop.abort(asAwfError(error));
@@ -64,7 +67,7 @@ export async function executeRun(
     emit({ type: "start", run: id, thread, workflow, provider, resumed });
     for (const warning of claimed.warnings ?? []) emit({ type: "warning", ...warning });
 
-    const execution = { ...claimed, signal: stop.signal, emit, replay: false, probe: watch?.probe };
+    const execution = { ...claimed, signal, emit, replay: false, probe: watch?.probe };
     const progress = await runGraph(deps, execution, observer);
     result = await storeEnd(deps, claimed, progress, heartbeat.activeMs);
     return result;

@@ -20,7 +20,7 @@ import { resumeRun } from "./resume.js";
 import { identityOf, newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
 import { refuseReservedThread, withThreadMemory } from "./setup/thread.js";
 import { compareWithEarlier, likelyMistakes } from "./setup/warnings.js";
-import { waitForRun, waitForWorker } from "./wait.js";
+import { followRun, waitForRun, waitForWorker } from "./wait.js";
 import { goesToWorker, optionsForWorkers } from "./workers/hand-over.js";
 
 export interface StartRequest {
@@ -125,7 +125,7 @@ export function createRun(
     }
     deps.inlineTools.pin(id, inline);
     const claimed = { ...values, run: await store.runs.get(id), lease, tools, warnings };
-    return (await executeRun(deps, claimed, observer, stop)) ?? waitForRun(deps, id, { signal: stop.signal });
+    return (await executeRun(deps, claimed, observer, stop)) ?? followRun(deps, id, observer, stop.signal);
   });
 }
 
