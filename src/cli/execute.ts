@@ -3,8 +3,9 @@ import { openApi, type RuntimeOptions } from "../api/open.js";
 import { messageWithCommand } from "../api/remedy-commands.js";
 import type { OperationName } from "../operations/all.js";
 import type { RunEvent } from "../spec/run/events.js";
+import { isRecord } from "../spec/values.js";
 import { shutdownSignal } from "./signals.js";
-import { note, print } from "./terminal/output.js";
+import { note, noteRunIfOutputFails, print } from "./terminal/output.js";
 import { Progress } from "./terminal/progress.js";
 import { askAtTerminal } from "./terminal/prompt.js";
 import { VIEWS } from "./views/all.js";
@@ -42,6 +43,8 @@ export function execute(
     };
     const output = await api.perform(name, input, observer).finally(() => progress?.end());
 
+    if (view.executesRun && isRecord(output) && typeof output.run === "string")
+      noteRunIfOutputFails(output.run);
     if (json) print(JSON.stringify(view.asJson?.(output) ?? output, null, 2));
     else view.show(output, { ...input });
     process.exitCode = view.exitCode?.(output) ?? 0;

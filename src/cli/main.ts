@@ -5,17 +5,22 @@ import { CommanderError } from "commander";
 import { messageWithCommand } from "../api/remedy-commands.js";
 import { asAwfError, errorScopeOf } from "../spec/errors.js";
 import { createProgram, usageError } from "./program.js";
-import { note, print } from "./terminal/output.js";
+import { isClosedPipe, note, print } from "./terminal/output.js";
 
 // On Node 22 and later, the compile cache speeds up subsequent starts.
 (Module as { enableCompileCache?: () => void }).enableCompileCache?.();
 
-// A reader such as `head` may close the pipe early. That must not stop a run or print a stack trace.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") process.exitCode = 1;
-  });
-}
+let hasLostOutput = false;
+process.stdout.on("error", (error: Error) => {
+  if (isClosedPipe(error) || hasLostOutput) return;
+  hasLostOutput = true;
+  note(`awf: The output could not be written: ${error.message}.`);
+  // The command may still set an exit code of its own.
+  process.once("exit", () => (process.exitCode = 1));
+});
+process.stderr.on("error", (error: Error) => {
+  if (!isClosedPipe(error)) process.exitCode = 1;
+});
 
 // Stdout is reserved for results and the MCP protocol, so logs from dependencies and tools go to stderr.
 globalThis.console = new Console(process.stderr);

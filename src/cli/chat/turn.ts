@@ -3,7 +3,7 @@ import type { Observer } from "../../runs/observer.js";
 import type { RunEvent } from "../../spec/run/events.js";
 import { type Result, usageText } from "../../spec/run/result.js";
 import { showWarning } from "../execute.js";
-import { note, print, stripControls } from "../terminal/output.js";
+import { note, noteRunIfOutputFails, print, stripControls } from "../terminal/output.js";
 import { Progress } from "../terminal/progress.js";
 import { askAtTerminal } from "../terminal/prompt.js";
 import { detailsOf } from "../views/result.js";
@@ -39,6 +39,7 @@ export async function showTurn(
     progress?.end();
   });
   const output = outputText(result.output);
+  noteRunIfOutputFails(result.run);
   if (output.trim() !== lastReply.trim()) print(output);
   if (result.status === "done") return note(usageText(result.usage), "dim");
   if (result.status === "cancelled") return note("Stopped. /resume goes on with it.", "yellow");

@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from "node:fs";
 import { styleText } from "node:util";
 
 type Style = Parameters<typeof styleText>[0];
@@ -14,7 +15,30 @@ export function stripControls(text: string): string {
 
 /** Writes a result to stdout. */
 export function print(text: string): void {
-  if (text) process.stdout.write(`${process.stdout.isTTY ? stripControls(text) : text}\n`);
+  const { stdout } = process;
+  if (!text) return;
+  if (!fstatSync(stdout.fd).isFile())
+    return void stdout.write(`${stdout.isTTY ? stripControls(text) : text}\n`);
+  // Node's stream for a file reports no error when the disk has room for only a part of the text.
+  try {
+    writeFileSync(stdout.fd, `${text}\n`);
+  } catch (error) {
+    process.nextTick(() => stdout.emit("error", error));
+  }
+}
+
+/** A reader such as `head` may close the pipe early. That must not stop a run or print a stack trace. */
+export function isClosedPipe({ code }: NodeJS.ErrnoException): boolean {
+  return code === "EPIPE";
+}
+
+/** Says where a run's result can be read, should the output that is printed in this turn of the event loop be lost. */
+export function noteRunIfOutputFails(run: string): void {
+  const onError = (error: Error): void => {
+    if (!isClosedPipe(error)) note(`The run ${run} is stored. Read it with: awf show ${run}`);
+  };
+  process.stdout.once("error", onError);
+  setImmediate(() => process.stdout.off("error", onError));
 }
 
 /** Writes anything that is not a result to stderr. */
