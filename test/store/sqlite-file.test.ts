@@ -7,7 +7,10 @@ import { defineWorkflow } from "../../src/index.js";
 import { ROOT, workspace } from "../support/command.js";
 import { folder, gate, runtime } from "../support/scratch.js";
 
-const sizeOf = (home) => readdirSync(home).reduce((sum, name) => sum + statSync(join(home, name)).size, 0);
+const sizeOf = (home) =>
+  readdirSync(home)
+    .filter((name) => name !== "awf.sqlite-reserve")
+    .reduce((sum, name) => sum + statSync(join(home, name)).size, 0);
 
 /** Loads a value, and then appends to a list for so many steps. */
 const looping = (load, laps = 1, entry = "x") =>

@@ -6,9 +6,11 @@ import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
 import { MIGRATIONS, tooNew } from "../migrations.js";
 import { HOLDS_LEASE, leaseLost, type QueuedWrite, WriteQueue } from "../write-queue.js";
+import { Reserve } from "./reserve.js";
 import { sqliteSearch } from "./search.js";
 
 const BUSY_TIMEOUT_MS = 15_000;
+const PAGES_A_STEP = 32;
 const ABI_MISMATCH = /NODE_MODULE_VERSION|did not self-register|undefined symbol|incompatible architecture/;
 const RESTORE = "Restore a copy, or move it away to start afresh.";
 
@@ -16,6 +18,7 @@ export class SqliteDatabase implements Database {
   readonly isShared = false;
   readonly search = sqliteSearch(async () => (await import("sqlite-vec")).load(this.#db));
   readonly #db: Sqlite.Database;
+  readonly #reserve: Reserve | undefined;
   readonly #prepared = new Map<string, Sqlite.Statement>();
   readonly #transaction: Sqlite.Transaction<(writes: QueuedWrite[]) => (number | AwfError)[]>;
   readonly #queue = new WriteQueue(() => this.#flush());
@@ -23,8 +26,9 @@ export class SqliteDatabase implements Database {
   readonly defer = this.#queue.defer;
 
   constructor(readonly name: string) {
+    this.#reserve = name === ":memory:" ? undefined : new Reserve(name);
     try {
-      this.#db = open(name);
+      this.#db = open(name, this.#reserve);
     } catch (error) {
       throw this.#storeError(error, "opened");
     }
@@ -55,10 +59,13 @@ export class SqliteDatabase implements Database {
   }
 
   async shrink(): Promise<void> {
+    this.#reserve?.releaseIfNeeded();
     try {
-      this.#db.exec("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");
+      vacuum(this.#db);
     } catch (error) {
       throw this.#storeError(error, "shrunk");
+    } finally {
+      this.#reserve?.keep();
     }
   }
 
@@ -130,7 +137,7 @@ function bindingProblem(error: unknown): string | undefined {
 
 function explain(error: unknown): string {
   const message = `${messageOf(error)}.`;
-  if (/^SQLITE_(FULL|IOERR)/.test(codeOf(error))) return `${message} Check that its disk has free space.`;
+  if (mayBeFull(error)) return `${message} Check that its disk has free space.`;
   return /^SQLITE_(NOTADB|CORRUPT)/.test(codeOf(error)) ? `${message} ${RESTORE}` : message;
 }
 
@@ -145,9 +152,10 @@ function checkBinding(): void {
   );
 }
 
-function open(file: string): Sqlite.Database {
+function open(file: string, reserve: Reserve | undefined): Sqlite.Database {
   checkBinding();
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+  reserve?.leaveRoomToOpen();
   const db = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
   try {
     // Read the version first, so that a newer store is refused before anything is changed.
@@ -156,10 +164,25 @@ function open(file: string): Sqlite.Database {
     retryWhileBusy(() => db.pragma("journal_mode = WAL"));
     db.pragma("synchronous = NORMAL");
     if (version < MIGRATIONS.length) db.transaction(() => migrate(db)).immediate();
+    reserve?.keep();
     return db;
   } catch (error) {
     db.close();
     throw error;
+  }
+}
+
+/** Moves the store's free pages to its end, and cuts them off. Every page that moves passes through the log. */
+function vacuum(db: Sqlite.Database): void {
+  const emptyLog = "PRAGMA wal_checkpoint(TRUNCATE)";
+  try {
+    db.exec(`PRAGMA incremental_vacuum; ${emptyLog}`);
+  } catch (error) {
+    if (!mayBeFull(error)) throw error;
+    db.exec(emptyLog);
+    const freePages = Number(db.pragma("freelist_count", { simple: true }));
+    for (let pages = 0; pages < freePages; pages += PAGES_A_STEP)
+      db.exec(`PRAGMA incremental_vacuum(${PAGES_A_STEP}); ${emptyLog}`);
   }
 }
 
@@ -176,12 +199,12 @@ function migrate(db: Sqlite.Database): void {
 
 /** SQLite skips its busy timeout if waiting could deadlock, as when processes switch to WAL together. */
 function retryWhileBusy(action: () => void): void {
-  const deadline = Date.now() + BUSY_TIMEOUT_MS;
+  const deadline = performance.now() + BUSY_TIMEOUT_MS;
   for (;;) {
     try {
       return action();
     } catch (error) {
-      if (!isBusy(error) || Date.now() > deadline) throw error;
+      if (!isBusy(error) || performance.now() > deadline) throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 20);
     }
   }
@@ -189,6 +212,11 @@ function retryWhileBusy(action: () => void): void {
 
 function codeOf(error: unknown): string {
   return error instanceof Sqlite.SqliteError ? error.code : "";
+}
+
+/** Whether an error of SQLite's is one that a full disk causes. */
+export function mayBeFull(error: unknown): boolean {
+  return /^SQLITE_(FULL|IOERR)/.test(codeOf(error));
 }
 
 function isBusy(error: unknown): boolean {
