@@ -13,6 +13,9 @@ export type RateLimits = Partial<Record<RateName, number>>;
 
 export const RATE_LIMIT_NAMES = Object.keys(LIMITS) as RateName[];
 
+/** How far ahead a request's time may be, as from another machine's clock, before it is taken to be wrong. */
+const MAX_AHEAD_MS = 2000;
+
 const RECENT = "at > ? AND provider <> 'offline'";
 
 /** Per-minute rate limits. Requests are counted in the ledger, so the limits hold across processes. */
@@ -35,6 +38,7 @@ export class RateLimiter {
 
   /** Describes a limit that blocks a request of this size now, or returns undefined. */
   async blockingLimit(tokens: number): Promise<string | undefined> {
+    await followClockBack(this.db);
     for (const name of RATE_LIMIT_NAMES.filter((known) => this.rates[known] !== undefined)) {
       const rows = await this.db.read(...sql`SELECT 1 WHERE ${this.capacityCondition(tokens, [name])}`);
       if (rows.length === 0) return `${name} (${this.rates[name]})`;
@@ -43,6 +47,7 @@ export class RateLimiter {
   }
 
   async used(name: RateName): Promise<number> {
+    await followClockBack(this.db);
     const [row] = await this.db.read<{ used: number }>(...sql`SELECT (${this.#count(name)}) AS used`);
     return row?.used ?? 0;
   }
@@ -52,6 +57,20 @@ export class RateLimiter {
     const all = fragment([`SELECT ${aggregate} FROM ledger WHERE ${RECENT}`, Date.now() - 60_000]);
     return isPerThread ? sql`${all} AND run IN (SELECT id FROM runs WHERE thread = ${this.thread})` : all;
   }
+}
+
+/**
+ * After the clock has stepped back, moves the requests that are now in the future back too, so that the latest
+ * is in the present. If they were only ignored, they would count again when the clock reached them.
+ */
+async function followClockBack(db: Database): Promise<void> {
+  const [row] = await db.read<{ latest: number | null }>("SELECT MAX(at) AS latest FROM ledger");
+  const [latest, now] = [row?.latest ?? 0, Date.now()];
+  if (latest <= now + MAX_AHEAD_MS) return;
+  // The last condition fails if another process has moved them already.
+  const update = sql`UPDATE ledger SET at = at - ${latest - now}
+    WHERE at > ${now} AND (SELECT MAX(at) FROM ledger) = ${latest}`;
+  await db.write([update]);
 }
 
 export async function recentThreads(db: Database): Promise<string[]> {
