@@ -86,6 +86,22 @@ describe("an approval", () => {
     expect(await awf.approvals()).toMatchObject([{ status: "expired", decidedBy: null }]);
   });
 
+  it("says that its run is cancelled, until that is resumed", async () => {
+    const [refund, log] = logging("refund", REQUIRED);
+    const awf = runtime({ model: refunds(1), tools: [refund] });
+    const { waiting, run } = await awf.run(acting(["refund"]), {});
+    const [{ id }] = waiting;
+    expect((await awf.cancel(run)).waiting).toEqual([]);
+    expect(await awf.approvals()).toMatchObject([{ id, status: "pending", runCancelled: true }]);
+    await expect(awf.approve(id)).rejects.toThrow("is cancelled");
+    await expect(awf.approve(run)).rejects.toThrow("That is a run, which is cancelled");
+
+    await awf.resume(run);
+    expect(await awf.approvals()).toMatchObject([{ id, status: "pending", runCancelled: false }]);
+    await awf.approve(id);
+    expect(log).toEqual([1]);
+  });
+
   it("is still needed once the tool has stopped asking for it", async () => {
     const options = { home: folder(), model: refunds(1) };
     const { run } = await runtime({ ...options, tools: [logging("refund", REQUIRED)[0]] }).run(

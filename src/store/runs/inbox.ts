@@ -28,6 +28,8 @@ export interface Approval {
   tool: string;
   args: unknown;
   status: (typeof APPROVAL_STATUSES)[number];
+  /** Whether its run is cancelled. A pending approval can then be decided only after the run is resumed. */
+  runCancelled: boolean;
   reason: string | null;
   askedAt: number;
   expiresAt: number | null;
@@ -36,6 +38,8 @@ export interface Approval {
 }
 
 type ApprovalFilter = { run?: string; status?: Approval["status"]; limit?: number };
+
+const CANCELLED_RUNS = sql`SELECT id FROM runs WHERE status = 'cancelled'`;
 
 const EXPIRED: Decision = { approved: false, reason: "Nobody approved it in time." };
 
@@ -83,7 +87,9 @@ export class Inbox {
     const row = await this.#row(id);
     if (row) return { ...toWaiting(row), run: row.run };
     const ids = (await this.open(id)).map((waiting) => waiting.id).join(", ");
-    const advice = ids ? `That is a run, which waits on: ${ids}.` : "A run's result lists what it waits on.";
+    const isCancelled = (await this.db.read(...sql`${CANCELLED_RUNS} AND id = ${id}`)).length > 0;
+    const state = isCancelled ? "is cancelled. Once it is resumed, it waits on" : "waits on";
+    const advice = ids ? `That is a run, which ${state}: ${ids}.` : "A run's result lists what it waits on.";
     throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
@@ -118,8 +124,10 @@ export class Inbox {
     );
     // The other statuses are worked out from the rows, so those cannot be limited in the query.
     const maxRows = (!status && limit) || Number.MAX_SAFE_INTEGER;
-    const query = sql`SELECT * FROM inbox WHERE ${where} ORDER BY asked_at DESC, seq DESC LIMIT ${maxRows}`;
-    const approvals = (await this.db.read<Row>(...query)).map(toApproval);
+    const query = sql`SELECT *, EXISTS (${CANCELLED_RUNS} AND id = inbox.run) AS cancelled
+      FROM inbox WHERE ${where} ORDER BY asked_at DESC, seq DESC LIMIT ${maxRows}`;
+    const rows = await this.db.read<Row & { cancelled: boolean | number }>(...query);
+    const approvals = rows.map((row) => ({ ...toApproval(row), runCancelled: Boolean(row.cancelled) }));
     return approvals.filter((approval) => !status || approval.status === status).slice(0, limit);
   }
 
@@ -153,7 +161,7 @@ function toWaiting(row: Pick<Row, "id" | "path" | "request" | "expires_at">): Wa
   return { id, path, ...JSON.parse(request), ...(expiresAt !== null && { expiresAt }) };
 }
 
-function toApproval(row: Row): Approval {
+function toApproval(row: Row): Omit<Approval, "runCancelled"> {
   const { id, run, path, asked_at: askedAt, expires_at: expiresAt, answered_by: decidedBy } = row;
   const { tool, args } = JSON.parse(row.request);
   const { approved, reason = null } = JSON.parse(row.answer ?? "{}") as Partial<Decision>;
