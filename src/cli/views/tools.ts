@@ -19,7 +19,7 @@ export function showTools({ tools, errors }: OutputOf<"tools">): void {
 export function showApprovals(approvals: OutputOf<"approvals">): void {
   list(approvals, "There are no such approvals.", (approval) => [
     approval.id,
-    `run ${approval.run}`,
+    `run ${approval.run}${approval.runCancelled ? " (cancelled)" : ""}`,
     timeOf(approval.decidedAt ?? approval.askedAt),
     `${approval.status}${approval.decidedBy ? ` by ${oneLine(approval.decidedBy, 30)}` : ""}`,
     clip(describeCall(approval), 200),
