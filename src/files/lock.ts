@@ -11,8 +11,8 @@ const STALE_MS = 3000;
 export function withLock<T>(file: string, work: () => T): T {
   const lock = join(tmpdir(), `awf-${hashOf(file)}.lock`);
   while (!tryLock(lock)) {
-    if (Math.abs(Date.now() - (statOf(lock)?.mtimeMs ?? Date.now())) > STALE_MS)
-      rmSync(lock, { force: true });
+    // Another process may have replaced the stale lock with its own, so it is checked again under a second lock.
+    if (isStale(lock)) withLock(lock, () => isStale(lock) && rmSync(lock, { force: true }));
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1 + Math.random() * 5);
   }
   try {
@@ -20,6 +20,11 @@ export function withLock<T>(file: string, work: () => T): T {
   } finally {
     rmSync(lock, { force: true });
   }
+}
+
+function isStale(lock: string): boolean {
+  const lockedAt = statOf(lock)?.mtimeMs;
+  return lockedAt !== undefined && Math.abs(Date.now() - lockedAt) > STALE_MS;
 }
 
 function tryLock(lock: string): boolean {
