@@ -17,6 +17,7 @@ export { createRuntime, type Runtime } from "./library/runtime.js";
 export type { Job } from "./operations/jobs.js";
 export type { Plan } from "./runs/setup/plan.js";
 export type { RunContext } from "./settings/run-context.js";
+export type { Account } from "./spec/account.js";
 export type { Caps } from "./spec/caps.js";
 export { check } from "./spec/check/check.js";
 export type { Problem } from "./spec/check/problem.js";

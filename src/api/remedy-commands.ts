@@ -1,9 +1,8 @@
-import type { AwfError } from "../spec/errors.js";
-import type { ErrorRemedy } from "../spec/run/remedy.js";
-
 /** Formats remedies as shell commands. The servers use this too, for requests that only a person may answer. */
 
 import type { Caps } from "../spec/caps.js";
+import type { AwfError } from "../spec/errors.js";
+import type { ErrorRemedy } from "../spec/run/remedy.js";
 import { plainResume } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
 import { describeWait, isPending, remedyForRequest, type Waiting } from "../spec/run/waiting.js";
@@ -18,13 +17,16 @@ const FLAGS = {
 export function asCommand(remedy: ErrorRemedy): string {
   switch (remedy.action) {
     case "resume": {
-      const { run, raise, retryFailed, afterSeconds } = remedy;
+      const { run, raise, retryFailed, afterSeconds, held } = remedy;
       const resume = `awf resume ${run}`;
       if (afterSeconds) return `Go on in a minute with: ${resume}`;
       if (retryFailed) return `Retry with: ${resume} --retry-failed`;
       if (raise.includes("maxOutputTokens")) return `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume}`;
+      const release = held ? `. If the lost requests were not billed, add --release-held` : "";
+      if (raise.includes("account"))
+        return `Raise its limit with "awf accounts set", then go on with: ${resume}${release}`;
       const flags = raise.map((cap) => FLAGS[cap as keyof Caps]).join(" ");
-      return flags ? `Go on under a higher cap with: ${resume} ${flags}` : `Go on with: ${resume}`;
+      return flags ? `Go on under a higher cap with: ${resume} ${flags}${release}` : `Go on with: ${resume}`;
     }
     case "answer":
       return `Answer with: awf answer ${remedy.id} TEXT`;
@@ -38,6 +40,7 @@ export function asCommand(remedy: ErrorRemedy): string {
       return `Stop it with: awf cancel ${remedy.run}`;
     case "runs":
     case "threads":
+    case "accounts":
       return `List them with: awf ${remedy.action}`;
   }
 }

@@ -11,7 +11,7 @@ const PLACEHOLDERS: Record<string, string[]> = {
   url: ["url", "allowOrigin", "to"],
   "url or file": ["traces"],
   address: ["host"],
-  name: ["model", "by", "namespace", "allowHost", "workflow", "node"],
+  name: ["model", "by", "namespace", "account", "allowHost", "workflow", "node"],
   names: ["toolsets"],
   id: ["run", "thread"],
   run: ["reuse"],

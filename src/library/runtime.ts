@@ -4,6 +4,7 @@ import { openApi, type RuntimeOptions } from "../api/open.js";
 import type { WorkflowGraph } from "../compiler/workflow-graph.js";
 import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "../operations/all.js";
 import type { Job } from "../operations/jobs.js";
+import type { Operation } from "../operations/operation.js";
 import { runSchema, startRequest } from "../operations/runs.js";
 import type { Observer } from "../runs/observer.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
@@ -77,14 +78,14 @@ export interface Runtime extends Methods {
 /** Reads the settings and opens the store. Runtimes share nothing, so several can live in one process. */
 export function createRuntime(options: RuntimeOptions = {}): Runtime {
   const api = openApi(options);
-  const methods = Object.entries(OPERATIONS).map(([name, { args }]) => [
+  const methods = Object.entries(OPERATIONS).map(([name, operation]) => [
     name,
-    async (...values: unknown[]) => api.perform(name as OperationName, ...readCall(args, values)),
+    async (...values: unknown[]) => api.perform(name as OperationName, ...readCall(operation, values)),
   ]);
   return {
     ...(Object.fromEntries(methods) as Omit<Runtime, "start" | "compile" | "work" | "close">),
     async start(...values) {
-      const [input, observer] = readCall(OPERATIONS.run.args, values);
+      const [input, observer] = readCall(OPERATIONS.run, values);
       const request = startRequest(parseArguments(runSchema, input));
       return handleOf(api.runs, observer, (own) => api.runs.start(request, own));
     },
@@ -95,9 +96,9 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
 }
 
 /** Turns a method's positional arguments and options into an operation's input and an observer. */
-function readCall(args: readonly string[], values: unknown[]): [object, Observer] {
+function readCall({ args, input }: Pick<Operation, "args" | "input">, values: unknown[]): [object, Observer] {
   const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as CallOptions;
-  const cap = Object.keys(rest).find((key) => key in capsSchema.shape);
+  const cap = Object.keys(rest).find((key) => key in capsSchema.shape && !(key in input.shape));
   if (cap) throw new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`);
   if (signal && !(signal instanceof AbortSignal))
     throw new AwfError("bad_input", '"signal" takes an AbortSignal.');

@@ -1,10 +1,9 @@
-import type { AwfError } from "../spec/errors.js";
-import type { ErrorRemedy } from "../spec/run/remedy.js";
-
 /** Formats remedies as tool calls. Given a shell command, a model could run it and bypass the server's ceilings. */
 
 import { isStalled } from "../runs/verdict.js";
 import type { Caps } from "../spec/caps.js";
+import type { AwfError } from "../spec/errors.js";
+import type { ErrorRemedy } from "../spec/run/remedy.js";
 import type { Result } from "../spec/run/result.js";
 
 export function toolCall(name: string, args: object): string {
@@ -29,6 +28,8 @@ export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): str
   if (limit === undefined) return `${resume}.`;
   if (limit === "maxOutputTokens")
     return `This server's operator must raise AWF_MAX_OUTPUT_TOKENS first. ${resume}.`;
+  if (limit === "account")
+    return `Only this server's operator can raise that account's limit. Once it has room, the run can be resumed with ${asToolCall(remedy)}.`;
   if (remedy.limit !== undefined && remedy.limit === ceilings[limit])
     return `That is this server's ceiling for ${limit}, which only its operator can raise.`;
   const limits = Object.entries(ceilings).map(([name, ceiling]) => `${name} ${ceiling}`);
@@ -41,7 +42,7 @@ export function messageWithTool({
   remedy,
   code,
 }: Pick<AwfError, "message" | "remedy"> & { code?: string }): string {
-  if (!remedy || remedy.action === "threads") return message;
+  if (!remedy || remedy.action === "threads" || remedy.action === "accounts") return message;
   if (!("run" in remedy)) return `${message} List them with run_list.`;
   const drop =
     code === "busy" && remedy.action !== "cancel" && `, or ${toolCall("run_cancel", { run: remedy.run })}`;

@@ -25,7 +25,7 @@ type Vector = number[];
 /** Relevance scores, keyed by passage id. */
 type Scores = Record<number, number>;
 
-const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap"];
+const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap", "account"];
 
 /** Sends the embedding and reranking requests of a run or command. A model that fails is not used again. */
 export class Ranker {
@@ -104,7 +104,15 @@ export class Ranker {
       const earlier = await this.journal?.find<Value>(call);
       if (earlier?.state === "ok") return earlier.value;
 
-      const modelCall = { request, agent, path, streamsToObserver: false, minOutputLimit: 0, record };
+      const modelCall = {
+        request,
+        agent,
+        path,
+        streamsToObserver: false,
+        isOptional: true,
+        minOutputLimit: 0,
+        record,
+      };
       const { text } = await this.dispatcher.send(modelCall, profile);
       return toRecord(JSON.parse(text)).value;
     } catch (error) {

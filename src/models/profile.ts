@@ -25,6 +25,11 @@ export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing,
   fallbacks: Profile[];
 }
 
+/** Whether the model ignores the output limit of a request. */
+export function hasFixedLimit({ model }: Profile): boolean {
+  return model.fixedLimit !== undefined || model.unbounded !== undefined;
+}
+
 /** Throws if a cap cannot be enforced for this model or one of its fallbacks. */
 export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Profile, caps: Caps): void {
   if ((caps.maxTokens ?? caps.maxUsd) !== undefined && model.unbounded) {

@@ -1,5 +1,6 @@
 import type { ActiveRun } from "../runs/active-run.js";
 import type { Result } from "../spec/run/result.js";
+import { ACCOUNT_OPERATIONS } from "./accounts.js";
 import { PEOPLE_OPERATIONS } from "./answers.js";
 import { CATALOG_OPERATIONS } from "./catalog.js";
 import { INSPECTION_OPERATIONS } from "./inspection.js";
@@ -18,6 +19,7 @@ export const OPERATIONS = {
   ...CATALOG_OPERATIONS,
   ...MODEL_OPERATIONS,
   ...PRICE_OPERATIONS,
+  ...ACCOUNT_OPERATIONS,
   ...TOOL_OPERATIONS,
   ...INSPECTION_OPERATIONS,
   ...THREAD_OPERATIONS,

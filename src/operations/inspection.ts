@@ -67,6 +67,7 @@ export const INSPECTION_OPERATIONS = {
       step,
       set: jsonObject.optional().describe("New values for its fields or budgets, as JSON"),
       caps: contextSchema.shape.caps,
+      account: contextSchema.shape.account,
     }),
     args: ["run", "step"],
     perform: ({ runs }, request, observer) => runs.fork(request, observer),

@@ -13,7 +13,7 @@ import { FACT_KINDS } from "../store/memory/facts.js";
 import { factInput } from "../tools/built-in/memory.js";
 import { flag, limit, operation } from "./operation.js";
 
-const { namespace, caps, model } = contextSchema.shape;
+const { namespace, caps, account, model } = contextSchema.shape;
 const query = z.string().describe("A question or keywords");
 const kind = z.enum(FACT_KINDS).optional().describe("Only those of this kind");
 const dryRun = flag("List them, and change nothing");
@@ -111,6 +111,7 @@ export const MEMORY_OPERATIONS = {
       namespace: namespace.describe("Refuse a thread of any other namespace"),
       model,
       caps,
+      account,
     }),
     args: ["thread"],
     async perform(deps, { thread, namespace, ...context }, observer) {

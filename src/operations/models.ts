@@ -42,6 +42,7 @@ export const MODEL_OPERATIONS = {
       since: day.optional().describe("The first day to count, as YYYY-MM-DD"),
       run: z.string().optional().describe("Only this run"),
       thread: z.string().optional().describe("Only this thread"),
+      account: z.string().optional().describe("Only this account"),
     }),
     async perform({ store }, { by, ...filter }) {
       if (filter.run !== undefined) await store.runs.get(filter.run);

@@ -15,9 +15,12 @@ import { usageOf } from "../store/runs/usage.js";
 import { sqliteFile } from "../store/store.js";
 import { detach, flag, limit, operation, runId, workflow } from "./operation.js";
 
-const { caps, concurrency } = contextSchema.shape;
+const { caps, account, concurrency } = contextSchema.shape;
 const file = z.string().min(1).meta({ format: "file" });
 const retryFailed = flag("Try the failed items and steps again");
+const releaseHeld = flag(
+  "Stop counting what is reserved for requests that got no reply. They may have been billed",
+);
 
 export const startSchema = contextSchema.extend({
   workflow,
@@ -58,7 +61,7 @@ export const RUN_OPERATIONS = {
 
   resume: operation({
     description: "Go on with a run that stopped, paying only for what is left",
-    input: z.strictObject({ run: runId, caps, concurrency, detach, retryFailed }),
+    input: z.strictObject({ run: runId, caps, account, concurrency, detach, retryFailed, releaseHeld }),
     args: ["run"],
     perform: ({ runs }, { run, ...options }, observer) => runs.resume(run, options, observer),
   }),

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { hashOf } from "../files/hash.js";
 import type { PathScope } from "../files/text.js";
-import { checkCapsEnforceable } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import { validatorOf } from "../spec/data/fields.js";
@@ -23,6 +22,7 @@ import { newRunId, newThreadId } from "../store/runs/runs.js";
 import type { RunDeps } from "./dependencies.js";
 import { stateBefore } from "./history/step-state.js";
 import type { Observer } from "./observer.js";
+import { accountFor, checkLimitsEnforceable } from "./setup/account.js";
 import { readInput } from "./setup/input.js";
 import { reloadResources } from "./setup/resources.js";
 import { createRun } from "./start.js";
@@ -33,12 +33,13 @@ export interface ForkRequest {
   /** New values for fields or budgets. */
   set?: Scope;
   caps?: Caps;
+  account?: string;
 }
 
 /** Starts a new run, on a new thread, from the state that another run had before one of its steps. */
 export async function forkRun(
   deps: RunDeps,
-  { run: id, step: given, set = {}, caps }: ForkRequest,
+  { run: id, step: given, set = {}, caps, account }: ForkRequest,
   observer: Observer,
 ): Promise<Result> {
   const { runs, blocks, db } = deps.store;
@@ -57,6 +58,7 @@ export async function forkRun(
   const options: RunOptions = {
     ...parent.options,
     caps: allowedCaps(deps.caller, parent.options.caps, caps),
+    account: accountFor(deps, { given: account, stored: parent.options.account }),
     permissions: uniqueLayers(...parent.options.permissions, ...deps.settings.permissions),
     forked: { run: id, step },
     out: undefined,
@@ -67,7 +69,7 @@ export async function forkRun(
   const resources = await reloadResources(deps, { ...parent, options }, values);
   if (resources instanceof AwfError)
     throw new AwfError("refused", `The run ${id} cannot be forked here. ${resources.message}`);
-  for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
+  await checkLimitsEnforceable(deps.store, resources.used, options);
 
   // A `once` tool that the parent called after the step, or may yet call, needs approval before the fork calls it.
   const { tools, inline } = resources;

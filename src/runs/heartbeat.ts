@@ -39,10 +39,18 @@ export class Heartbeat {
   }
 
   note(event: RunEvent): void {
-    if (event.type === "node") this.#activity = { node: event.node };
-    if (event.type !== "item") return;
-    const { node, done, failed, total } = event;
-    this.#activity = { node, items: { done, failed, total } };
+    const before = this.#activity ?? { node: "" };
+    if (event.type === "node") this.#activity = { node: event.node, outage: before.outage };
+    else if (event.type === "item") {
+      const { node, done, failed, total } = event;
+      this.#activity = { node, items: { done, failed, total }, outage: before.outage };
+    } else if (event.type === "outage") {
+      if (event.state === "over") this.#activity = { ...before, outage: undefined };
+      else {
+        const { message, endpoint, model, until } = event;
+        this.#activity = { ...before, outage: { message, endpoint, model, until } };
+      }
+    }
   }
 
   end(): void {

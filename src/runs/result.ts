@@ -7,7 +7,7 @@ import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { effectsOf } from "../store/runs/journal.js";
 import type { Run } from "../store/runs/run.js";
-import { providersOf, usageOf, warningsOf } from "../store/runs/usage.js";
+import { heldBy, providersOf, usageOf, warningsOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
 import type { RemedyFacts, RunProgress } from "./verdict.js";
 import { remedyOf } from "./verdict.js";
@@ -72,10 +72,11 @@ export async function storedRemedy(store: Store, run: Run): Promise<Remedy | nul
   return remedyOf(run, await remedyFacts(store, run, (channels.$failures ?? []) as Failure[]));
 }
 
-async function remedyFacts({ runs, inbox }: Store, run: Run, failures: Failure[]): Promise<RemedyFacts> {
+async function remedyFacts({ runs, inbox, db }: Store, run: Run, failures: Failure[]): Promise<RemedyFacts> {
   return {
     hasFailures: failures.length > 0,
     waiting: run.status === "cancelled" ? [] : await inbox.open(run.id),
     cap: run.code === "cap" ? await runs.value(run.id, "cap") : null,
+    held: run.code === "cap" || run.code === "account" ? await heldBy(db, run.id) : undefined,
   };
 }

@@ -1,5 +1,4 @@
 import type { Profile } from "../models/profile.js";
-import { checkCapsEnforceable } from "../models/profile.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import type { Workflow } from "../spec/definition.js";
@@ -10,6 +9,7 @@ import type { Result } from "../spec/run/result.js";
 import type { Lease, Statement } from "../store/database.js";
 import { dropOpenRequests, expireAnswers } from "../store/runs/inbox.js";
 import { forgetFailures } from "../store/runs/journal.js";
+import { releaseHeld } from "../store/runs/ledger.js";
 import type { Run } from "../store/runs/run.js";
 import { usesHostModel } from "../store/runs/run.js";
 import { deleteCheckpoints, putValue } from "../store/runs/runs.js";
@@ -19,6 +19,7 @@ import type { RunDeps } from "./dependencies.js";
 import { executeRun } from "./execute.js";
 import type { Observer } from "./observer.js";
 import { loadProgress, outputFields, resultOf, workSoFar } from "./result.js";
+import { accountFor, checkLimitsEnforceable } from "./setup/account.js";
 import { reloadResources } from "./setup/resources.js";
 import type { RunProgress } from "./verdict.js";
 import { needsHigherLimit, verdictOnError } from "./verdict.js";
@@ -27,8 +28,12 @@ import { goesToWorker, optionsForWorkers } from "./workers/hand-over.js";
 
 export interface ResumeOptions {
   caps?: Caps;
+  /** The account for the rest of the run, in place of the one that it has. */
+  account?: string;
   concurrency?: number;
   retryFailed?: boolean;
+  /** Stops counting the reservations of requests that got no reply. */
+  releaseHeld?: boolean;
   permissions?: Permissions;
   /** The workflow, if the caller has named it. */
   workflow?: Workflow;
@@ -46,6 +51,7 @@ export function resumeRun(
   const { store } = deps;
   return deps.lifetime.track(async (stop) => {
     observer.onRun?.(id);
+    if (options.releaseHeld) await releaseReservations(deps, id);
     let run = await store.runs.get(id);
     for (;;) {
       const takesFromQueue = run.code === "queued" && options.detach === false;
@@ -67,6 +73,18 @@ export function resumeRun(
       if (run.status !== "running") return resultOf(store, run);
     }
   });
+}
+
+/** This is a write of its own, so that it also serves a run that has ended and still holds part of its account. */
+async function releaseReservations({ store, caller }: RunDeps, id: string): Promise<void> {
+  if (caller.kind === "guest")
+    throw new AwfError("refused", "Only the operator can release what a run holds.");
+  const { status, fence } = await store.runs.get(id);
+  if (status === "running") {
+    const message = `The run ${id} is running, so its requests may yet be answered. Stop it first.`;
+    throw new AwfError("busy", message, { remedy: { action: "cancel", run: id } });
+  }
+  await store.db.write(releaseHeld(id), { lease: { run: id, fence }, exclusive: true });
 }
 
 /** Returns `undefined` if another process has taken the run. */
@@ -127,12 +145,13 @@ async function resumeInWorker(
 async function withChanges(
   { store, settings, caller }: Pick<RunDeps, "store" | "settings" | "caller">,
   stored: Run,
-  { caps, concurrency, permissions, retryFailed = false }: ResumeOptions,
+  { caps, account, concurrency, permissions, retryFailed = false }: ResumeOptions,
 ): Promise<{ run: Run; restart: Statement[] }> {
   const restart = restartOf(stored.id, await loadProgress(store, stored.id), retryFailed);
   const options = {
     ...stored.options,
     caps: allowedCaps(caller, stored.options.caps, caps),
+    account: accountFor({ caller, settings }, { given: account, stored: stored.options.account }),
     concurrency: concurrency ?? stored.options.concurrency,
     permissions: uniqueLayers(...stored.options.permissions, ...settings.permissions, permissions),
     isGuest: caller.kind === "guest",
@@ -158,12 +177,13 @@ function restartOf(id: string, progress: RunProgress, retryFailed: boolean): Sta
 
 /** Takes a stored run's lease, and stores its new options. Returns `undefined` if another process was first. */
 export async function claimRun(
-  { runs, db }: Store,
+  store: Store,
   run: Run,
   { restart = [], profiles = [] }: { restart?: Statement[]; profiles?: Profile[] },
 ): Promise<Lease | undefined> {
+  const { runs, db } = store;
   const { id, thread, options } = run;
-  for (const profile of profiles) checkCapsEnforceable(profile, options.caps);
+  await checkLimitsEnforceable(store, profiles, options);
   if (options.caps.maxUsd !== undefined && (await usageOf(db, id)).usd === null) {
     const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
     throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });

@@ -45,9 +45,14 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   const { thread = newThreadId(), input, onExistingRun, detach } = request;
   const { context, resolved } = await resolveRequest(deps, request);
   const workflow = resolved.spec.name;
-  const { caps, concurrency, permissions } = context;
+  const { caps, account, concurrency, permissions } = context;
   const join = ({ id }: Run): Promise<Result> =>
-    resumeRun(deps, id, { caps, concurrency, permissions, detach, workflow: request.workflow }, observer);
+    resumeRun(
+      deps,
+      id,
+      { caps, account, concurrency, permissions, detach, workflow: request.workflow },
+      observer,
+    );
 
   if (!request.isInternal) refuseReservedThread(thread);
   const first = onExistingRun === "show" && (await store.runs.list({ thread })).at(-1);

@@ -1,8 +1,8 @@
 import type { State } from "../compiler/state-graph.js";
-import type { Caps } from "../spec/caps.js";
+import { type Caps, SPEND_CAPS } from "../spec/caps.js";
 import type { AwfError, ErrorCode } from "../spec/errors.js";
 import { errorScopeOf } from "../spec/errors.js";
-import type { Remedy } from "../spec/run/remedy.js";
+import type { Held, Remedy } from "../spec/run/remedy.js";
 import { plainResume } from "../spec/run/remedy.js";
 import type { Failure, Result, Status, Verdict } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
@@ -29,6 +29,7 @@ export interface RunProgress {
 const STATUS_AFTER: Partial<Record<ErrorCode, Status>> = {
   budget: "exhausted",
   cap: "exhausted",
+  account: "exhausted",
   timeout: "exhausted",
   rate_limit: "exhausted",
   cut_off: "exhausted",
@@ -90,10 +91,12 @@ export interface RemedyFacts {
   hasFailures: boolean;
   waiting: Waiting[];
   cap: keyof Caps | null;
+  /** Set if a cap or the account has stopped the run. */
+  held?: Held;
 }
 
 /** What would take a run further. It is worked out from stored data, so runs of any release have one. */
-export function remedyOf(run: Run, { hasFailures, waiting, cap }: RemedyFacts): Remedy | null {
+export function remedyOf(run: Run, { hasFailures, waiting, cap, held }: RemedyFacts): Remedy | null {
   const { id, status, code, resumable, options } = run;
   if (status === "running") return { action: "wait", run: id };
   if (!resumable) return null;
@@ -103,11 +106,19 @@ export function remedyOf(run: Run, { hasFailures, waiting, cap }: RemedyFacts): 
   const resume = plainResume(id);
   if (code === "rate_limit") return { ...resume, afterSeconds: 60 };
   if (code === "cut_off") return { ...resume, raise: ["maxOutputTokens"] };
+  // Released requests still count as calls, so releasing them does nothing for that cap.
+  const releasable = held?.tokens && cap !== "maxCalls" ? { held } : {};
+  if (code === "account") return { ...resume, raise: ["account"], account: options.account, ...releasable };
   if (code === "cap" || code === "timeout") {
-    const set = (["maxCalls", "maxTokens", "maxUsd"] as const).filter((name) => name in options.caps);
+    const set = SPEND_CAPS.filter((name) => name in options.caps);
     const raise = code === "timeout" ? (["timeout"] as const) : cap ? [cap] : set;
     const [only, other] = raise;
-    return { ...resume, raise: [...raise], ...(only && !other && { limit: options.caps[only] }) };
+    return {
+      ...resume,
+      raise: [...raise],
+      ...(only && !other && { limit: options.caps[only] }),
+      ...releasable,
+    };
   }
   const hasFailed = status === "failed" || status === "partial" || code === "budget";
   return {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { type OutageNotice, outageOver } from "../spec/run/events.js";
 import type { Result, Verdict } from "../spec/run/result.js";
 import type { Statement } from "../store/database.js";
 import { pollMs } from "../store/database.js";
@@ -77,7 +78,7 @@ export async function watchRun(
 ): Promise<Run> {
   const { signals, seconds = Infinity, onEvent, untilQueued, hasGrace = seconds > 0 } = options;
   const startedAt = performance.now();
-  const reported = { node: "", isQueued: false };
+  const reported = { node: "", isQueued: false, outage: undefined as OutageNotice | undefined };
   for (;;) {
     const stored = await store.runs.get(id);
     const run = hasGrace ? await afterGrace(store, stored, signals) : stored;
@@ -88,10 +89,14 @@ export async function watchRun(
 
     const node = run.activity?.node ?? reported.node;
     if (node !== reported.node) onEvent?.({ type: "node", node });
+    const outage = run.code === "outage" ? run.activity?.outage : undefined;
+    if (outage && outage.until !== reported.outage?.until)
+      onEvent?.({ type: "outage", state: "waiting", ...outage });
+    if (reported.outage && run.code === null) onEvent?.(outageOver(reported.outage));
     const isQueued = run.code === "queued" && waitedMs > QUEUED_WARNING_MS;
     if (isQueued && !reported.isQueued)
       onEvent?.({ type: "warning", message: `The run ${id} is queued. ${run.reason}` });
-    Object.assign(reported, { node, isQueued });
+    Object.assign(reported, { node, isQueued, outage });
     await sleep(pollMs(store.db));
   }
 }

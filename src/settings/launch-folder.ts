@@ -46,6 +46,7 @@ export function guardLaunchFolder(
   for (const key of ["logBodies", "traceContent"] as const)
     if (values[key]) refuse(key, "record your prompts");
   refuse("serverToken", "choose who may call your server");
+  if (own.account && own.account !== values.account) refuse("account", "replace the one that you set");
   refuse("prices", "change what dollar caps count");
   for (const limit of [...capsSchema.keyof().options, ...RATE_LIMIT_NAMES, "approvalTimeout" as const]) {
     if ((values[limit] ?? 0) > (own[limit] ?? Infinity)) refuse(limit, "raise the cap that you set");

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { accountNameSchema } from "../spec/account.js";
 import { capsSchema } from "../spec/caps.js";
 import { AwfError } from "../spec/errors.js";
 import { permissionsSchema } from "../spec/permissions.js";
@@ -17,6 +18,7 @@ export const threadSchema = z
 export const contextSchema = z
   .strictObject({
     caps: capsSchema,
+    account: accountNameSchema.describe("The account to charge, whose limit many runs share"),
     namespace: namespaceSchema,
     model: z.string().min(1).describe("A profile's or a model's name, for every agent"),
     effort: z.enum(EFFORTS).describe("How much the model reasons, for every agent"),

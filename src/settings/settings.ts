@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { z } from "zod";
 import { absolutePath, statOf } from "../files/text.js";
-import type { RetryPolicy } from "../models/gateway/dispatch.js";
+import type { RetryPolicy } from "../models/gateway/pacing.js";
 import type { UserPrice } from "../models/prices/prices.js";
 import { type ModelSettings, modelSchema } from "../models/resolve-model.js";
 import { type Caps, mergeCaps } from "../spec/caps.js";
@@ -48,6 +48,8 @@ export interface Settings {
   namespace: string;
   memory: typeof DEFAULT_MEMORY & Pick<SettingValues, "embeddingModel" | "rerankModel">;
   caps: Caps;
+  /** The account of runs that name none. */
+  account: string | undefined;
   telemetry: TelemetrySettings;
   retentionDays: number | undefined;
   /** The bearer token that HTTP callers must send. */
@@ -61,6 +63,7 @@ export interface Settings {
 export const DEFAULT_POLICY: RetryPolicy = {
   retries: 3,
   retryDelay: 0.5,
+  outageTimeout: 1800,
   maxInFlight: 10,
   whenLimited: "wait",
 };
@@ -143,7 +146,7 @@ export function loadSettings(options: SettingOptions): Settings {
       variable: (name) => env[name]?.trim() || dotenv[name],
     },
     prices: merged("prices"),
-    policy: { ...DEFAULT_POLICY, ...pick(values, Object.keys(DEFAULT_POLICY)) },
+    policy: policyOf(values),
     rates: pick(values, RATE_LIMIT_NAMES),
     docs: values.docs ?? [],
     vault: values.vault ?? [],
@@ -163,12 +166,19 @@ export function loadSettings(options: SettingOptions): Settings {
     namespace: values.namespace ?? "default",
     memory: { ...DEFAULT_MEMORY, ...pick(values, MEMORY_KEYS) },
     caps: mergeCaps(values),
+    account: values.account,
     telemetry: { ...pick(values, TELEMETRY_KEYS), secrets: secretsIn(sources, { ...dotenv, ...env }) },
     retentionDays: values.retentionDays,
     serverToken: values.serverToken,
     isTrusted: isFolderTrusted,
     sources,
   };
+}
+
+/** Whoever sets `retries` means that many, so outages are then waited out only if `outageTimeout` is set too. */
+export function policyOf(values: SettingValues): RetryPolicy {
+  const outageTimeout = values.retries === undefined ? DEFAULT_POLICY.outageTimeout : 0;
+  return { ...DEFAULT_POLICY, outageTimeout, ...pick(values, Object.keys(DEFAULT_POLICY)) };
 }
 
 /** The values that logs and traces must not contain. */

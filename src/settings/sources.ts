@@ -5,6 +5,7 @@ import { absolutePath, MB, readText, statOf } from "../files/text.js";
 import { readYaml } from "../files/yaml.js";
 import { userPriceSchema } from "../models/prices/prices.js";
 import { envVariableName, modelSchema, profileSchema } from "../models/resolve-model.js";
+import { accountNameSchema } from "../spec/account.js";
 import { capsSchema } from "../spec/caps.js";
 import { AwfError, choices, describeIssues, nearest } from "../spec/errors.js";
 import { MAX_CONCURRENCY } from "../spec/schema.js";
@@ -31,6 +32,7 @@ export const settingsSchema = z
     prices: z.record(z.string(), userPriceSchema),
     retries: z.int().min(0).max(20),
     retryDelay: z.number().min(0).max(60),
+    outageTimeout: z.number().min(0).max(604_800),
     maxInFlight: z.int().min(1).max(MAX_CONCURRENCY),
     requestsPerMinute: rate,
     tokensPerMinute: rate,
@@ -49,6 +51,7 @@ export const settingsSchema = z
     serverToken: text.regex(TOKEN, "expected at least 16 characters of plain ASCII, with no spaces"),
     ...telemetrySchema.shape,
     ...capsSchema.shape,
+    account: accountNameSchema,
   })
   .partial();
 

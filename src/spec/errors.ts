@@ -36,6 +36,7 @@ const ERROR_SCOPES = {
   cut_off: "run",
   endpoint: "run",
   cap: "run",
+  account: "run",
   timeout: "run",
   rate_limit: "run",
   cancelled: "run",

@@ -56,11 +56,12 @@ export const timingSchema = z
 
 export type Timing = z.output<typeof timingSchema> & { timezone: string };
 
-/** The part of a job that is shown to users: what it runs, when, and under which caps. */
+/** The part of a job that is shown to users: what it runs, when, and under which caps and account. */
 export interface JobDefinition extends Timing {
   workflow: string;
   goal: string;
   caps: Caps;
+  account?: string;
   thread?: string;
   when?: z.output<typeof conditionSchema>;
 }

@@ -119,3 +119,10 @@ export function canonicalJson(value: unknown): string {
       : part;
   });
 }
+
+/** A rounded length of time, such as "40 s" or "30 min". */
+export function formatDuration(ms: number): string {
+  const seconds = Math.ceil(ms / 1000);
+  if (seconds < 90) return `${seconds} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}

@@ -279,6 +279,32 @@ export const MIGRATIONS: readonly Migration[] = [
   CREATE INDEX passages_by_word ON passage_words USING gin (words);
   `,
   },
+  {
+    shared: `
+  CREATE TABLE accounts (
+    name       TEXT PRIMARY KEY,
+    per        TEXT NOT NULL,
+    max_calls  INTEGER,
+    max_tokens INTEGER,
+    max_usd    REAL
+  );
+
+  -- What counts against an account, by days since 1970 in UTC. It outlives the runs that spent it.
+  CREATE TABLE account_days (
+    account TEXT NOT NULL,
+    day     INTEGER NOT NULL,
+    calls   INTEGER NOT NULL,
+    tokens  INTEGER NOT NULL,
+    usd     REAL NOT NULL,
+    PRIMARY KEY (account, day)
+  );
+
+  ALTER TABLE ledger ADD COLUMN account TEXT;
+  ALTER TABLE ledger ADD COLUMN account_day INTEGER;
+  ALTER TABLE ledger ADD COLUMN released_at INTEGER;
+  CREATE INDEX ledger_in_flight ON ledger (account) WHERE state = 'reserved' AND account IS NOT NULL;
+  `,
+  },
 ];
 
 /** The first release ended each stored reason with a shell command. A result's `remedy` now carries that advice. */

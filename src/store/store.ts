@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { Accounts } from "./accounts.js";
 import type { Database } from "./database.js";
 import { JobRecords } from "./jobs.js";
 import { Blocks } from "./memory/blocks.js";
@@ -21,6 +22,7 @@ export interface Store {
   passages: Passages;
   inbox: Inbox;
   jobs: JobRecords;
+  accounts: Accounts;
 }
 
 export function sqliteFile(home: string): string {
@@ -40,5 +42,6 @@ export function openStore(home: string, databaseUrl?: string): Store {
     passages: new Passages(db),
     inbox: new Inbox(db),
     jobs: new JobRecords(db),
+    accounts: new Accounts(db),
   };
 }

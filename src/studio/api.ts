@@ -23,7 +23,7 @@ type InputFor<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 
 /** What the start form sends: a workflow, its arguments as they were typed, and the run's options. */
 const formSchema = contextSchema
-  .pick({ caps: true, model: true, namespace: true, docs: true })
+  .pick({ caps: true, account: true, model: true, namespace: true, docs: true })
   .extend({ workflow: z.string(), args: z.looseObject({}), thread: threadSchema.optional() });
 export type RunForm = z.input<typeof formSchema>;
 

@@ -77,7 +77,7 @@ function watchFor(log: Logger, redact: Redact, withBodies = false): RunObserver 
       if (event.type === "start") {
         const { workflow, provider, resumed } = event;
         log.info({ workflow, provider }, resumed ? "run resumed" : "run started");
-      } else if (event.type === "warning" || event.type === "delay")
+      } else if (event.type === "warning" || event.type === "delay" || event.type === "outage")
         log.warn({ message: redact(event.message) }, event.type);
     },
     end(result) {

@@ -142,10 +142,12 @@ export async function listen(respond: Respond, about: Record<string, unknown> = 
   });
 
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const baseUrl = `http://127.0.0.1:${(server.address() as { port: number }).port}/v1`;
+  const { port } = server.address() as { port: number };
+  const baseUrl = `http://127.0.0.1:${port}/v1`;
   const close = async () => {
     server.closeAllConnections();
     await new Promise((resolve) => server.close(resolve));
   };
-  return { baseUrl, requests, questions, billed, close };
+  const reopen = () => once(server.listen(port, "127.0.0.1"), "listening");
+  return { baseUrl, requests, questions, billed, close, reopen };
 }

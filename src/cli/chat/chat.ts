@@ -15,7 +15,7 @@ import { createReader } from "./lines.js";
 import { type Chat, newThread, runSlashCommand, switchThread } from "./slash.js";
 import { showTurn } from "./turn.js";
 
-const { namespace, model, effort, docs, vault, vaultWrite, caps } = contextSchema.shape;
+const { namespace, model, effort, docs, vault, vaultWrite, caps, account } = contextSchema.shape;
 
 const chatSchema = z.object({
   thread: threadSchema.optional().describe("The conversation to go on with. By default, a new one"),
@@ -31,6 +31,7 @@ const chatSchema = z.object({
   vault,
   vaultWrite,
   caps,
+  account,
 });
 
 type ChatOptions = z.output<typeof chatSchema> & { workflow?: string };

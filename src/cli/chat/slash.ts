@@ -30,9 +30,9 @@ type SlashCommand = [usage: string, description: string, action: (words: string)
 
 function slashCommands(chat: Chat): SlashCommand[] {
   const { api, thread, tools } = chat;
-  const { namespace, model, caps } = chat.context;
+  const { namespace, model, caps, account } = chat.context;
   const recall = (matching: string) => show(chat, "memory", { namespace, matching });
-  const consolidate = () => show(chat, "consolidateMemory", { thread, model, caps });
+  const consolidate = () => show(chat, "consolidateMemory", { thread, model, caps, account });
   const history = () => show(chat, "history", { namespace, thread, limit: Number.MAX_SAFE_INTEGER });
   const threads = () => show(chat, "threads", { namespace: namespace ?? api.settings.namespace });
   return [
@@ -100,7 +100,9 @@ async function forget(chat: Chat, number: string): Promise<void> {
 
 async function resume(chat: Chat): Promise<void> {
   const run = await lastRun(chat);
-  await chat.runTurn((observer) => chat.api.perform("resume", { run, caps: chat.context.caps }, observer));
+  await chat.runTurn((observer) =>
+    chat.api.perform("resume", { run, caps: chat.context.caps, account: chat.context.account }, observer),
+  );
 }
 
 async function lastRun({ api, thread }: Chat): Promise<string> {

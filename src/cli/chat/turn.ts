@@ -29,7 +29,7 @@ export async function showTurn(
     }
     endLine();
     if (event.type === "tool") note(`  ${event.tool}${event.ok ? "" : " failed"}`, "dim");
-    else if (event.type === "delay") note(`  ${event.message}`, "dim");
+    else if (event.type === "delay" || event.type === "outage") note(`  ${event.message}`, "dim");
     else showWarning(event);
   };
   const askUser = process.stdin.isTTY ? askAtTerminal(progress) : undefined;

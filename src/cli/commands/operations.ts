@@ -8,6 +8,7 @@ import { addRun } from "./run.js";
 
 const GROUPS: Record<string, string> = {
   jobs: "Add, list, pause or remove scheduled runs",
+  accounts: "List, set or delete the spending limits that runs share",
   store: "Move the store",
   runs: "List or delete runs",
   threads: "List, read or delete threads, or give one a model",
@@ -55,6 +56,7 @@ function addOperation(command: Command, name: OperationName): void {
   command.option("--json", "Print JSON, and nothing else").action(() => {
     const { json = false, ...flags } = command.opts();
     const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
-    return execute(name, nestCaps({ ...flags, ...positional }), json);
+    const flat = { ...flags, ...positional };
+    return execute(name, "caps" in input.shape ? nestCaps(flat) : flat, json);
   });
 }

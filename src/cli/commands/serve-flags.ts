@@ -54,8 +54,8 @@ export const httpSchema = z.object({
 
 /** Adds the server flags that apply to every transport. `awf install` passes them on to `awf serve`. */
 export function addServerFlags(command: Command): void {
-  const { docs, vault, vaultWrite, namespace, caps } = contextSchema.shape;
+  const { docs, vault, vaultWrite, namespace, caps, account } = contextSchema.shape;
   const served = serviceSchema.extend({ docs, vault, vaultWrite, namespace });
   addFlags(command, signatureOf(served), "What it serves:");
-  addFlags(command, signatureOf(z.object({ caps })), "Ceilings for every caller's run:");
+  addFlags(command, signatureOf(z.object({ caps, account })), "Limits on every caller's run:");
 }

@@ -35,6 +35,9 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
     toolsets: toolsets.flatMap((name) => (name === "all" ? TOOLSETS : [name])),
   });
 
+  const { account } = service.settings;
+  if (account !== undefined) await (await service.api()).perform("showAccount", { name: account });
+
   logUncaughtErrors();
   if (http) await serveHttp(service, web, shutdownSignal());
   else await (await import("../../mcp/stdio.js")).serveStdio(service, shutdownSignal());

@@ -1,7 +1,7 @@
 import { messageWithCommand } from "../../api/remedy-commands.js";
-import type { RunEvent } from "../../spec/run/events.js";
+import type { OutageNotice, RunEvent } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
-import { clip, formatUsd } from "../../spec/values.js";
+import { clip, formatDuration, formatUsd } from "../../spec/values.js";
 import { colorize, note, stripControls } from "./output.js";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -35,6 +35,7 @@ export class Progress {
   #isPaused = false;
   #usd: number | null = 0;
   #items: Items | undefined;
+  #outage: OutageNotice | undefined;
   /** The text so far of each reply that is being streamed, by call path. */
   readonly #replies = new Map<string, { agent: string; text: string }>();
   readonly #delays = new Set<string>();
@@ -67,6 +68,12 @@ export class Progress {
       // A map can hit the same outage hundreds of times, so each kind of delay is logged once.
       if (!this.#delays.has(event.kind)) this.#log(`  ${event.message}`);
       this.#delays.add(event.kind);
+    } else if (event.type === "outage") {
+      this.#outage = event.state === "waiting" ? event : undefined;
+      this.#replies.clear();
+      this.#samples = [];
+      this.#clear();
+      note(`  ${event.message}`, this.#outage ? "yellow" : "dim");
     } else if (event.type === "model") {
       this.#replies.delete(event.path);
       this.#usd = event.usage.usd;
@@ -100,7 +107,8 @@ export class Progress {
 
   #draw(): void {
     if (this.#isPaused) return;
-    const status = this.#items ? this.#itemsText(this.#items) : formatUsd(this.#usd);
+    const work = this.#items ? this.#itemsText(this.#items) : formatUsd(this.#usd);
+    const status = this.#outage ? `${work}, waiting for ${this.#outage.model}` : work;
     if (!this.isLive) {
       if (this.#items) note(`  ${this.#node}: ${status}`);
       return;
@@ -137,7 +145,7 @@ export class Progress {
     this.#samples = [...this.#samples.filter((sample) => at - sample.at < 60_000), { at, count }];
     const since = this.#samples[0] ?? { at, count };
     const leftMs = ((items.total - count) * (at - since.at)) / (count - since.count);
-    const left = count > since.count ? `, ${duration(leftMs)} left` : "";
+    const left = count > since.count ? `, ${formatDuration(leftMs)} left` : "";
     const filled = Math.floor((BAR_WIDTH * count) / items.total);
     const bar = this.isLive ? `${"█".repeat(filled)}${"░".repeat(BAR_WIDTH - filled)} ` : "";
     return `${bar}${countsText(items)}, ${formatUsd(this.#usd)}${left}`;
@@ -146,10 +154,4 @@ export class Progress {
 
 function countsText({ done, failed, total }: Items): string {
   return `${done}/${total} done, ${failed} failed`;
-}
-
-function duration(ms: number): string {
-  const seconds = Math.ceil(ms / 1000);
-  if (seconds < 90) return `${seconds} s`;
-  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }

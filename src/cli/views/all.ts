@@ -6,6 +6,7 @@ import { describeProblem } from "../../spec/check/problem.js";
 import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";
+import { ACCOUNT_VIEWS } from "./accounts.js";
 import { INSPECTION_VIEWS, showDrawing } from "./inspection.js";
 import { JOB_VIEWS } from "./jobs.js";
 import { MEMORY_VIEWS } from "./memory.js";
@@ -142,6 +143,7 @@ export const VIEWS: Views = {
   ...MEMORY_VIEWS,
   ...INSPECTION_VIEWS,
   ...JOB_VIEWS,
+  ...ACCOUNT_VIEWS,
 };
 
 function showCatalog(all: { name: string; source?: string; description: string; error?: string }[]): void {

@@ -23,6 +23,7 @@ export const INSPECTION_VIEWS = {
       const rows = steps.map((hop) => [`  ${hop.step}`, hopText(hop)]);
       if (at) rows.push([`  ${at.step}`, `${status}${items ?? ""}`]);
       print(table(rows));
+      if (activity?.outage) print(activity.outage.message);
       print(budgets.map(({ name, left, trips }) => `${name}: ${left} of ${trips} left`).join("\n"));
     },
   },

@@ -22,11 +22,12 @@ function tickText({ outcome, run, reason }: Tick): string {
 }
 
 function showJob(job: Job): void {
-  const { name, workflow, goal, caps, thread, when, ticks } = job;
+  const { name, workflow, goal, caps, account, thread, when, ticks } = job;
   const capFlags = Object.entries(caps).map(([cap, limit]) => `${flagOf(cap)} ${limit}`);
   const facts = {
     workflow: `${workflow}: ${goal}`,
     caps: capFlags.join(" ") || "none",
+    account,
     thread,
     when: when && `${describeCall(when)} gives one where ${describeGuard(when.guard)}`,
   };

@@ -57,6 +57,10 @@ export function showUsage(rows: UsageRow[]): void {
     const held = `${plural(total("heldTokens"), "token")} and ${formatUsd(total("heldUsd"))}`;
     note(`Caps also count ${held} for requests that have had no reply.`);
   }
+  if (total("releasedTokens") > 0) {
+    const released = `${plural(total("releasedTokens"), "token")} and ${formatUsd(total("releasedUsd"))}`;
+    note(`A person has released ${released}, which were held for requests that had no reply.`);
+  }
 }
 
 export function showLimits({ inFlight, rates, whenLimited }: Limits): void {

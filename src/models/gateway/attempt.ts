@@ -9,7 +9,7 @@ import type { Blocked, HoldBack, Ledger } from "../../store/runs/ledger.js";
 import { MODEL_DEFAULTS } from "../limits.js";
 import { withoutStreamedThinking } from "../markup/streaming.js";
 import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js";
-import type { Profile } from "../profile.js";
+import { hasFixedLimit, type Profile } from "../profile.js";
 import type { Quirks } from "../quirks.js";
 import { keyToRedact, redactKey, redactKeyInStream } from "../redact-key.js";
 import type { CircuitBreaker } from "./endpoints.js";
@@ -30,6 +30,10 @@ export interface ModelCall {
   holdBack?: HoldBack;
   /** Whether to stream the reply to the run's observer. */
   streamsToObserver: boolean;
+  /** The run can do without the reply, so the call waits for no outage. */
+  isOptional?: boolean;
+  /** The call only tests the endpoint, so LangChain's callbacks are not told of it. */
+  isProbe?: boolean;
   /** The lowest output limit at which the call is worth making. */
   minOutputLimit: number;
   /** Returns the statements to commit together with the reply's cost. */
@@ -64,20 +68,19 @@ export async function attempt(
   const most =
     profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
   const key = keyToRedact(profile.apiKey);
-  const isFixed = model.fixedLimit !== undefined || model.unbounded !== undefined;
-  const least = isFixed ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS));
+  const least = hasFixedLimit(profile) ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS));
   const inputTokens = maxPromptTokens(adapted);
   const spender = { path, agent, provider: model.provider, model: model.name };
   const maxCost = { price, inputTokens, outputTokens: { most, least } };
   const reservation = await ledger.reserve({ ...spender, ...maxCost, holdBack, rateLimiter }, signal);
   if ("isBlocked" in reservation) return reservation;
-  const { outputLimit } = reservation;
+  const { outputLimit, loweredBy: lowered = false } = reservation;
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
   signal.throwIfAborted();
 
   const { messages } = adapted;
   const probed = run.probe?.({ kind: "model", ...spender, url: model.url, outputLimit, messages });
-  const trace = await beginTrace(model, adapted, { agent, path });
+  const trace = call.isProbe ? undefined : await beginTrace(model, adapted, { agent, path });
   const redactor = redactKeyInStream(key, (text) => {
     trace?.onText?.(text);
     if (call.streamsToObserver) emit({ type: "token", path, agent, text });
@@ -99,7 +102,7 @@ export async function attempt(
   // A local server queues requests, so restart the timeout whenever it answers another one.
   const restartTimeout = (): unknown => timer.refresh();
   if (profile.serverInfo.isLocal) breaker.onAnswer.add(restartTimeout);
-  let answer: ModelReply;
+  let answer: ModelReply | undefined;
   try {
     const sending = { outputLimit, signal: controller.signal, lacks, tap: probed?.tap, onText };
     const send = (): Promise<ModelReply> => model.reply(adapted, sending);
@@ -108,8 +111,12 @@ export async function attempt(
     redactor.end();
   } catch (thrown) {
     const failure = classifyFailure(thrown, profile);
+    const hasTimedOut = controller.signal.reason?.code === "timeout";
     // All attempts share one deadline, so a timeout leaves no time for a retry.
-    if (controller.signal.reason?.code === "timeout") failure.isTransient = false;
+    if (hasTimedOut) failure.isTransient = false;
+    // A server that has answered is up, and a local one that is slow is busy.
+    const isUp = hasTimedOut ? profile.serverInfo.isLocal : answer !== undefined || controller.signal.aborted;
+    if (isUp || signal.aborted) failure.mayBeOutage = false;
     controller.abort();
     onFailure(failure);
     probed?.end({ error: signal.aborted ? asAwfError(signal.reason) : failure.error });
@@ -124,7 +131,7 @@ export async function attempt(
   }
 
   const cleaned = redactKey(normalizeReply(answer, call.request), key);
-  const reply = toStoredReply(cleaned, profile, { adapted, limit: outputLimit, lowered: outputLimit < most });
+  const reply = toStoredReply(cleaned, profile, { adapted, limit: outputLimit, lowered });
   const tokens = billedTokens(reply, inputTokens);
   const state = reply.tokens ? "settled" : "estimated";
   const usd = profile.cost(tokens);

@@ -1,107 +1,157 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { AwfError } from "../../spec/errors.js";
-import type { Emit, RunEvent } from "../../spec/run/events.js";
-import type { Probe } from "../../spec/run/probe.js";
+import type { RunEvent } from "../../spec/run/events.js";
 import type { Statement } from "../../store/database.js";
-import type { RateLimiter } from "../../store/rate-limits.js";
-import type { Blocked, Ledger } from "../../store/runs/ledger.js";
-import { maxPromptTokens, modelIdOf } from "../model.js";
+import { modelIdOf } from "../model.js";
 import type { Profile } from "../profile.js";
 import type { Quirk } from "../quirks.js";
 import { predictTruncation } from "../truncation.js";
 import { adaptRequest } from "./adapt-request.js";
-import { type AttemptOptions, type AttemptResult, attempt, type ModelCall } from "./attempt.js";
-import type { CircuitBreaker, Endpoints } from "./endpoints.js";
+import type { ModelCall } from "./attempt.js";
+import type { CircuitBreaker } from "./endpoints.js";
 import type { RequestFailure } from "./failures.js";
+import type { OutageCause } from "./outage.js";
+import { type EndpointHistory, type JoinedOutage, OUTAGE_POLL_MS, OutageWaiter } from "./outage-waiter.js";
+import {
+  attemptWhenReady,
+  type Deadline,
+  type PacingDeps,
+  type RetryPolicy,
+  sleepUnlessStopped,
+} from "./pacing.js";
 import type { StoredReply } from "./stored-reply.js";
 import { ranOutWhileReasoning, replyWarnings } from "./warnings.js";
 
 const MAX_BACK_OFF_MS = 60_000;
-const RATE_LIMIT_POLL_MS = 200;
+/** A longer pause is waited out as an outage, which can be seen from outside and does not use up the deadline. */
+const LONG_PAUSE_MS = 10_000;
 
-/** How often failed requests are retried, and how many requests are sent at once. */
-export interface RetryPolicy {
-  retries: number;
-  /** The seconds before the first retry. Each later retry waits twice as long. */
-  retryDelay: number;
-  maxInFlight: number;
-  whenLimited: "wait" | "refuse";
-}
-
-export interface DispatcherDeps {
-  policy: RetryPolicy;
-  endpoints: Endpoints;
-  rateLimiter: RateLimiter;
-  ledger: Ledger;
-  signal: AbortSignal;
-  emit: Emit;
-  probe?: Probe;
+export interface DispatcherDeps extends PacingDeps {
+  history: EndpointHistory;
   /** Returns the statements that store a warning with the run. */
   putWarning: (message: string) => Statement[];
 }
 
-/** A model's place in a chain of fallbacks. `notes` are the warnings to store if this model answers. */
-type ChainPosition = { breaker: CircuitBreaker; hasNext: boolean; notes: string[] };
+/** One pass of a call through a model and its fallbacks. */
+interface Round {
+  retries: number;
+  /** Collects the outages for which models were given up. It is absent if the call does not wait for any. */
+  outages?: JoinedOutage[];
+  /** The call has used up a whole deadline, so it is repeated only if the endpoint proves to be down. */
+  hasTimedOut?: boolean;
+}
 
-/** Sends a request to a model, and to its fallbacks if that fails. All retries happen here. */
+/** One model's turn in a round. `notes` are the warnings to store if this model answers. */
+interface Turn {
+  round: Round;
+  profile: Profile;
+  breaker: CircuitBreaker;
+  hasNext: boolean;
+  notes: string[];
+  deadline: Deadline;
+}
+
+/** Decides what follows a failed request: first retries, then fallbacks, and then a wait for the outage to end. */
 export class Dispatcher {
   readonly #warned = new Set<string>();
+  readonly #waiter: OutageWaiter;
 
-  constructor(private readonly deps: DispatcherDeps) {}
+  constructor(private readonly deps: DispatcherDeps) {
+    this.#waiter = new OutageWaiter(deps);
+  }
 
   async send(call: ModelCall, first: Profile): Promise<StoredReply> {
+    const { retries, outageTimeout } = this.deps.policy;
+    if (outageTimeout === 0 || call.isOptional) return this.#sendWithFallbacks(call, first, { retries });
+    let waitingSince: number | undefined;
+    for (let isLastRound = false; ; ) {
+      const outages: JoinedOutage[] = [];
+      const round: Round = { retries: isLastRound ? 0 : retries, outages };
+      try {
+        return await this.#sendWithFallbacks(call, first, round);
+      } catch (error) {
+        const waits = outages.some(({ outage }) => this.#waiter.waitsFor(outage.breaker, outage.cause));
+        if (!waits || !isEndpointFailure(error)) throw error;
+        waitingSince ??= performance.now();
+        const over = await this.#waiter.untilOneIsOver(call, outages, waitingSince);
+        // If the first probe got through, either a short outage has just ended or this request is at fault.
+        const wasDown = over.some(({ isConfirmed }) => isConfirmed);
+        if (!wasDown && (isLastRound || round.hasTimedOut)) throw error;
+        isLastRound = !wasDown;
+      }
+    }
+  }
+
+  async #sendWithFallbacks(call: ModelCall, first: Profile, round: Round): Promise<StoredReply> {
     const chain = [first, ...first.fallbacks];
     let cause: AwfError | undefined;
     for (const [index, profile] of chain.entries()) {
       const breaker = this.deps.endpoints.breakerFor(profile.model, profile.apiKey);
       const hasNext = index < chain.length - 1;
-      // The last model is tried even if its circuit breaker is open, since there is no alternative.
-      if (hasNext && !breaker.allowsRequest()) continue;
       const notice = `The model ${first.model.name} failed, so ${profile.model.name} answered in its place.`;
-      const notes = index > 0 ? [notice] : [];
+      const deadline = { leftMs: profile.requestTimeout * 1000 };
+      const turn = { round, profile, breaker, hasNext, notes: index > 0 ? [notice] : [], deadline };
+      // The last model is tried even if its circuit breaker is open, since there is no alternative.
+      if (hasNext && !breaker.allowsRequest()) {
+        this.#giveUpForOutage(turn, breaker.outageOf(profile.model)?.cause);
+        continue;
+      }
       try {
-        return await this.#sendWithRetries(call, profile, { breaker, hasNext, notes });
+        return await this.#sendWithRetries(call, turn);
       } catch (error) {
-        if (!(error instanceof AwfError)) throw error;
         // The first model may still accept a request that a fallback rejects, so the error is not final.
-        const code = index > 0 && error.code === "rejected" ? "unavailable" : error.code;
-        if (code !== "endpoint" && code !== "unavailable") throw error;
+        const isRejected = index > 0 && error instanceof AwfError && error.code === "rejected";
+        if (!isRejected && !isEndpointFailure(error)) throw error;
+        const { code, message } = error as AwfError;
         if (hasNext)
-          this.#emitDelay("fallback", call.path, `${error.message} Trying ${chain[index + 1]?.model.name}.`);
+          this.#emitDelay("fallback", call.path, `${message} Trying ${chain[index + 1]?.model.name}.`);
         const earlier = cause ? `${cause.message} Its fallback failed too: ` : "";
-        cause = new AwfError(code, `${earlier}${error.message}`);
+        cause = new AwfError(isRejected ? "unavailable" : code, `${earlier}${message}`);
       }
     }
     throw cause;
   }
 
   /** Tries one model until it answers, its retries run out, or its deadline would pass. */
-  async #sendWithRetries(call: ModelCall, profile: Profile, position: ChainPosition): Promise<StoredReply> {
+  async #sendWithRetries(call: ModelCall, turn: Turn): Promise<StoredReply> {
     const { policy, endpoints } = this.deps;
-    const { breaker, hasNext, notes } = position;
+    const { round, profile, breaker, hasNext, notes, deadline } = turn;
     const { model } = profile;
     const knownQuirks = await endpoints.quirksOf(model);
     const rejected = new Map<Quirk, { isLasting: boolean }>();
-    const clock = { leftMs: profile.requestTimeout * 1000 };
+    const maySend = (): boolean => breaker.pauseMs <= 0 && !this.#currentOutage(turn);
 
     for (let retries = 0; ; ) {
       const lacks = new Set([...profile.lacks, ...knownQuirks, ...rejected.keys()]);
       const adapted = adaptRequest(call.request, modelIdOf(model), lacks);
       const overflow = predictTruncation(profile, adapted);
       if (overflow) throw new AwfError("rejected", overflow);
+      while (!maySend()) await this.#waitForEndpoint(call, turn);
+
       const record = (reply: StoredReply): Statement[] => [
         ...call.record(reply),
+        ...(model.provider === "offline" ? [] : this.#waiter.recordReply(breaker)),
         ...this.warn([...notes, ...replyWarnings(profile, { request: call.request, adapted, lacks, reply })]),
       ];
       let waitMs = 0;
       const onFailure = (failure: RequestFailure): void => {
         waitMs = failure.retryAfterMs ?? backOff(policy, retries, failure);
         if (failure.isRateLimited) breaker.pause(waitMs);
+        // Each such failure keeps its reservation, so no more requests are sent until a probe has got through.
+        const isCostly = failure.mayBeBilled && model.url !== undefined;
+        if (round.outages && failure.mayBeOutage && (isCostly || breaker.isOpen))
+          this.#waiter.join(profile, breaker, failure);
       };
-      const options = { profile, adapted, lacks, breaker, mayRetry: retries < policy.retries, onFailure };
-      const outcome = await this.#attemptWhenReady({ ...call, record }, options, clock);
+      const earlierOutage = breaker.outageOf(model);
+      const options = { profile, adapted, lacks, breaker, mayRetry: retries < round.retries, onFailure };
+      const outcome = await attemptWhenReady(
+        this.deps,
+        { ...call, record },
+        { ...options, deadline, maySend },
+      );
+      if (!outcome) continue;
       if ("reply" in outcome) {
         breaker.recordSuccess();
+        if (earlierOutage) earlierOutage.isOver = true;
         // Only a successful reply proves that the dropped features caused the rejections.
         for (const [quirk, { isLasting }] of rejected)
           if (isLasting) await endpoints.recordQuirk(model, quirk);
@@ -109,73 +159,66 @@ export class Dispatcher {
         return outcome.reply;
       }
 
-      const { error, quirk, isQuirkLasting, isTransient } = outcome.failure;
+      const { error, quirk, isQuirkLasting, isTransient, mayBeOutage } = outcome.failure;
       if (quirk && !lacks.has(quirk)) {
         rejected.set(quirk, { isLasting: isQuirkLasting });
         continue;
       }
       if (error.code === "rejected") breaker.recordSuccess();
       else breaker.recordFailure(isTransient || error.code === "unavailable");
-      if (!isTransient) throw error;
 
-      if (retries++ >= policy.retries || (hasNext && breaker.isOpen)) throw error;
-      if (waitMs >= clock.leftMs)
-        throw new AwfError(error.code, `${error.message} ${deadlineMessage(waitMs, profile)}`);
-      this.#emitDelay("retry", call.path, `${error.message} Trying again in ${formatSeconds(waitMs)}.`);
-      await this.#sleep(waitMs, clock);
-    }
-  }
-
-  /**
-   * Waits for the endpoint's pause, the caps, the rate limits and the queue, and then makes one attempt. Only
-   * the pause and the request itself count against the deadline.
-   */
-  async #attemptWhenReady(
-    call: ModelCall,
-    given: Omit<AttemptOptions, "deadlineMs">,
-    clock: { leftMs: number },
-  ): Promise<Exclude<AttemptResult, Blocked>> {
-    const { breaker } = given;
-    const { policy, endpoints, signal } = this.deps;
-    const isOffline = given.profile.model.provider === "offline";
-    const rateLimiter = isOffline ? undefined : this.deps.rateLimiter;
-    const send = async (): Promise<AttemptResult> => {
-      if (breaker.pausedUntil > Date.now()) return { isBlocked: true };
-      const startedAt = performance.now();
-      const outcome = await attempt(this.deps, call, { ...given, rateLimiter, deadlineMs: clock.leftMs });
-      if ("failure" in outcome) clock.leftMs -= performance.now() - startedAt;
-      return outcome;
-    };
-
-    for (;;) {
-      const outcome = await (isOffline ? send() : endpoints.queue.withSlot(policy.maxInFlight, signal, send));
-      if (!("isBlocked" in outcome)) return outcome;
-      const pauseMs = breaker.pausedUntil - Date.now();
-      if (pauseMs >= clock.leftMs) {
-        const limited = `The endpoint ${breaker.endpoint} is over its rate limit.`;
-        throw new AwfError("unavailable", `${limited} ${deadlineMessage(pauseMs, given.profile)}`);
+      const isLast = !isTransient || retries++ >= round.retries || (hasNext && breaker.isOpen);
+      if (isLast || waitMs >= (mayBeOutage ? this.#longestWaitMs(turn) : deadline.leftMs)) {
+        if (mayBeOutage) this.#giveUpForOutage(turn, outcome.failure);
+        round.hasTimedOut ||= mayBeOutage && !isTransient;
+        throw isLast
+          ? error
+          : new AwfError(error.code, `${error.message} ${deadlineMessage(waitMs, profile)}`);
       }
-      if (pauseMs > 0) await this.#sleep(pauseMs, clock);
-      else if (outcome.requestEnded) await outcome.requestEnded;
-      else
-        await this.#waitForRateLimit(call.path, maxPromptTokens(given.adapted) + given.profile.outputLimit);
+      this.#emitDelay("retry", call.path, `${error.message} Trying again in ${formatSeconds(waitMs)}.`);
+      await this.#sleep(waitMs, deadline);
     }
   }
 
-  async #waitForRateLimit(path: string, tokens: number): Promise<void> {
-    const { rateLimiter, policy } = this.deps;
-    const limit = await rateLimiter.blockingLimit(tokens);
-    if (!limit) return;
-    if (policy.whenLimited === "refuse") throw new AwfError("rate_limit", `The limit ${limit} is reached.`);
-    this.#emitDelay("rate_limit", path, `The limit ${limit} is reached. Waiting for room.`);
-    do await this.#sleep(RATE_LIMIT_POLL_MS);
-    while (await rateLimiter.blockingLimit(tokens));
+  /** Waits for the pause that the endpoint asked for, or for a probe. Probes take the place of retries. */
+  async #waitForEndpoint(call: ModelCall, turn: Turn): Promise<void> {
+    const { profile, breaker, hasNext, deadline } = turn;
+    const { pauseMs } = breaker;
+    if (pauseMs > 0 && pauseMs >= this.#longestWaitMs(turn)) {
+      const limited = `The endpoint ${breaker.endpoint} is over its rate limit.`;
+      this.#giveUpForOutage(turn, { error: new AwfError("unavailable", limited), isRateLimited: true });
+      throw new AwfError("unavailable", `${limited} ${deadlineMessage(pauseMs, profile)}`);
+    }
+    if (pauseMs > 0) return this.#sleep(pauseMs, deadline);
+
+    const joined = this.#currentOutage(turn);
+    if (!joined) return;
+    const { outage, failedBefore } = joined;
+    await this.#waiter.probeIfDue(call, joined);
+    if (outage.isOver) return;
+    const hasRetriesLeft = outage.failedProbes - failedBefore < Math.max(1, this.deps.policy.retries);
+    if (hasRetriesLeft && !(hasNext && breaker.isOpen))
+      return sleepUnlessStopped(OUTAGE_POLL_MS, this.deps.signal);
+    this.#giveUpForOutage(turn, outage.cause);
+    throw outage.cause.error;
   }
 
-  async #sleep(ms: number, clock = { leftMs: 0 }): Promise<void> {
-    const { signal } = this.deps;
-    clock.leftMs -= ms;
-    await sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
+  #currentOutage({ round, profile, breaker }: Turn): JoinedOutage | undefined {
+    return round.outages && this.#waiter.current(profile, breaker);
+  }
+
+  #giveUpForOutage({ round, profile, breaker }: Turn, cause: OutageCause | undefined): void {
+    if (cause) round.outages?.push(this.#waiter.join(profile, breaker, cause));
+  }
+
+  #longestWaitMs({ round, breaker, hasNext, deadline }: Turn): number {
+    const waitsOut = round.outages && !hasNext && this.#waiter.waitsFor(breaker);
+    return waitsOut ? Math.min(LONG_PAUSE_MS, deadline.leftMs) : deadline.leftMs;
+  }
+
+  #sleep(ms: number, deadline: Deadline): Promise<void> {
+    deadline.leftMs -= ms;
+    return sleepUnlessStopped(ms, this.deps.signal);
   }
 
   #emitDelay(kind: Extract<RunEvent, { type: "delay" }>["kind"], path: string, message: string): void {
@@ -191,6 +234,10 @@ export class Dispatcher {
       return this.deps.putWarning(message);
     });
   }
+}
+
+function isEndpointFailure(error: unknown): boolean {
+  return error instanceof AwfError && (error.code === "endpoint" || error.code === "unavailable");
 }
 
 function backOff({ retryDelay }: RetryPolicy, retries: number, { isRateLimited }: RequestFailure): number {

@@ -5,6 +5,7 @@ import { forgetQuirks, loadQuirks, saveQuirk } from "../../store/quirks.js";
 import { type Model, modelIdOf } from "../model.js";
 import type { Quirk } from "../quirks.js";
 import { fetchServerInfo, type ServerInfo, type ServerInfoRequest } from "../server-info.js";
+import type { Outage } from "./outage.js";
 
 /** Server info expires because a server may be restarted with a different context window. */
 const TTL_MS = { answer: 60_000, failure: 2000 };
@@ -88,11 +89,28 @@ export class CircuitBreaker {
   readonly onAnswer = new Set<() => void>();
   #failures = 0;
   #probeAt = 0;
+  /** An endpoint can serve one model while another is down, so each model has its own. */
+  readonly #outages = new Map<string, Outage>();
 
   constructor(readonly endpoint: string) {}
 
   get isOpen(): boolean {
     return this.#failures >= FAILURES_TO_OPEN;
+  }
+
+  /** What is left of the pause. It is not above zero if there is none. */
+  get pauseMs(): number {
+    return this.pausedUntil - Date.now();
+  }
+
+  outageOf({ name }: Model): Outage | undefined {
+    const outage = this.#outages.get(name);
+    return outage?.isOver ? undefined : outage;
+  }
+
+  beginOutage({ name }: Model, outage: Outage): Outage {
+    this.#outages.set(name, outage);
+    return outage;
   }
 
   /** An open breaker periodically lets one request through as a probe. */

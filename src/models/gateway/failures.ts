@@ -13,6 +13,10 @@ export interface RequestFailure {
   mayBeBilled: boolean;
   /** The same request may succeed if it is retried. */
   isTransient: boolean;
+  /** The endpoint may be failing every request, and not only this one. */
+  mayBeOutage: boolean;
+  /** The host's name does not resolve, which is more often a typing error than an outage. */
+  isUnknownHost?: boolean;
   /** The endpoint is rate limiting, so all requests to it should pause. */
   isRateLimited: boolean;
   retryAfterMs?: number;
@@ -36,6 +40,7 @@ type Cause = Partial<Error> &
 
 export const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|CONNECT_TIMEOUT/;
 export const MISCONFIGURED_CONNECTION = /CERT|ERR_SSL|SELF_SIGNED|bad port|Proxy (response|Authentication)/;
+const CONNECTION_LOST = /ECONNRESET|EPIPE|ETIMEDOUT|UND_ERR_SOCKET/;
 const NO_CREDIT =
   /insufficient.(quota|balance|credits)|credit.balance|billing_(error|hard_limit)|usage limits|spend.limit|exceeded your current quota/i;
 const BAD_SCHEMA = /invalid schema|grammar/i;
@@ -70,6 +75,7 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
     error: new AwfError(code, message),
     mayBeBilled: hadBegun,
     isTransient: code === "unavailable",
+    mayBeOutage: false,
     isRateLimited: false,
     quirk,
     isQuirkLasting,
@@ -88,12 +94,24 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
     const foreign = chain.filter((cause) => !(cause instanceof AwfError));
     const reasons = foreign.flatMap(({ code, message }) => [asText(code), asText(message)]);
     const root = reasons.find((text) => NEVER_CONNECTED.test(text) || MISCONFIGURED_CONNECTION.test(text));
-    if (!root) return failure("unavailable", `${who} gave no whole reply: ${detail}`, { mayBeBilled: true });
+    if (!root) {
+      // A model without an address is the user's own code or a command, whose errors can have any cause.
+      const mayBeOutage = !quirk && (url !== undefined || reasons.some((text) => CONNECTION_LOST.test(text)));
+      return failure("unavailable", `${who} gave no whole reply: ${detail}`, {
+        mayBeBilled: true,
+        mayBeOutage,
+      });
+    }
     const proxy = url && proxyFor(new URL(url));
     const message = proxy
       ? `${who} cannot be reached through the proxy ${proxy.host} (${root}). Check that proxy, or add the endpoint's host to NO_PROXY.`
       : `${who} cannot be reached (${root}). Check ${named("baseUrl")}, and that the server is up.`;
-    return failure("endpoint", message, { isTransient: !MISCONFIGURED_CONNECTION.test(root) });
+    const isTransient = !MISCONFIGURED_CONNECTION.test(root);
+    return failure("endpoint", message, {
+      isTransient,
+      mayBeOutage: isTransient,
+      isUnknownHost: /ENOTFOUND/.test(root),
+    });
   }
   if (status < 400) {
     const advice = `Set ${named("baseUrl")} to the new address.`;
@@ -124,7 +142,9 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
   // A timeout or a bad gateway comes from a proxy, and the model behind the proxy may have finished.
   const mayBeBilled = hadBegun || [408, 502, 504].includes(status) || (status >= 520 && status !== 529);
   const isRateLimited = status === 429 || retryAfterMs !== undefined;
-  return failure("unavailable", answered, { mayBeBilled, isRateLimited, retryAfterMs });
+  // OpenAI and Groq answer 429 to a request that is larger than a whole minute's allowance. No wait mends that.
+  const mayBeOutage = !quirk && !/request too large/i.test(detail);
+  return failure("unavailable", answered, { mayBeBilled, mayBeOutage, isRateLimited, retryAfterMs });
 }
 
 function causesOf(error: unknown, depth = 5): Cause[] {

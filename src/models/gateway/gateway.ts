@@ -91,7 +91,8 @@ export class Gateway {
       return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
     } catch (error) {
       const { code, message } = error as AwfError;
-      if (cutOff && code === "cap") return { state: "ok", value: { ...cutOff, lowered: true } };
+      if (cutOff && (code === "cap" || code === "account"))
+        return { state: "ok", value: { ...cutOff, lowered: code } };
       if (code === "rejected" || code === "unavailable")
         await journal.record(call, { state: "error", code, message });
       throw error;

@@ -1,6 +1,6 @@
-import type { Tokens } from "../../spec/run/result.js";
-
 /** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
+
+import type { Tokens } from "../../spec/run/result.js";
 import type { ModelReply, ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
 import { prefixHash } from "../providers/shared/saved-reasoning.js";
@@ -14,8 +14,8 @@ export interface StoredReply extends ModelReply {
   model: string;
   /** The output limit of the request. */
   limit: number;
-  /** A cap lowered that limit. */
-  lowered: boolean;
+  /** What lowered that limit, if anything did. The first release stored `true` for a cap. */
+  lowered: boolean | "cap" | "account";
   /** The prompt tokens that the model accepts while leaving room for a reply. */
   room: number;
   /** The model's context window, if known. */

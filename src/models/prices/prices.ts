@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Tokens } from "../../spec/run/result.js";
-import type { Price } from "../../store/runs/ledger.js";
+import type { Price } from "../../store/runs/spending.js";
 import type { Model } from "../model.js";
 import { latestPriceTable } from "./tables.js";
 

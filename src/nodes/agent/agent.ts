@@ -95,7 +95,7 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
 
 function cutOffError({ limit, lowered }: StoredReply, agentName: string): AwfError {
   const message = `The reply of ${agentName} was cut off at ${plural(limit, "token")}`;
-  return lowered
-    ? new AwfError("cap", `${message}, which is all that the cap left.`)
-    : new AwfError("cut_off", `${message}, or where the model's context ends.`);
+  if (!lowered) return new AwfError("cut_off", `${message}, or where the model's context ends.`);
+  const code = lowered === "account" ? "account" : "cap";
+  return new AwfError(code, `${message}, which is all that the ${code} left.`);
 }

@@ -43,7 +43,7 @@ export async function fanOut(
     } catch (thrown) {
       const error = asAwfError(thrown);
       // Later branches are still tried, because the journal may have their results, or they may cost less.
-      if (["cap", "diverged"].includes(error.code) || errorScopeOf(error) === "person") {
+      if (["cap", "account", "diverged"].includes(error.code) || errorScopeOf(error) === "person") {
         if (!blocker || blocker.code === "cap") blocker = error;
         return;
       }

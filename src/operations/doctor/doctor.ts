@@ -2,7 +2,7 @@ import { MODEL_DEFAULTS } from "../../models/limits.js";
 import { proxiedFetch } from "../../net/proxy.js";
 import type { RunDeps } from "../../runs/dependencies.js";
 import { standaloneSearch } from "../../runs/memory/search.js";
-import { DEFAULT_MEMORY, DEFAULT_POLICY } from "../../settings/settings.js";
+import { DEFAULT_MEMORY } from "../../settings/settings.js";
 import { SETTING_KEYS } from "../../settings/sources.js";
 import { asText, isRecord, plural } from "../../spec/values.js";
 import { parsePostgresUrl } from "../../store/postgres/address.js";
@@ -75,7 +75,7 @@ async function settingsOf({ settings, models: { profiles } }: RunDeps): Promise<
   const { model, window, outputLimit } = (await profiles.for({}).catch(() => undefined)) ?? {};
   const defaults: Record<string, unknown> = {
     ...MODEL_DEFAULTS,
-    ...DEFAULT_POLICY,
+    ...settings.policy,
     ...DEFAULT_MEMORY,
     toolTimeout: settings.toolTimeout,
     home,

@@ -55,9 +55,9 @@ export async function addJob(
   if (when) await conditionCall(deps.catalog, when, context);
 
   const { workflow, goal, options } = newRunRecord(prepared, "");
-  const terms = { ...timing, workflow, goal, caps: options.caps, thread, when };
-  const { caps, namespace, docs, vault, vaultWrite, permissions } = options;
-  const own = { ...context, caps, namespace, docs, vault, vaultWrite };
+  const terms = { ...timing, workflow, goal, caps: options.caps, account: options.account, thread, when };
+  const { caps, account, namespace, docs, vault, vaultWrite, permissions } = options;
+  const own = { ...context, caps, account, namespace, docs, vault, vaultWrite };
   const { spec, modules } = resolved;
   const { provider } = prepared;
   const work: JobWork = {

@@ -7,12 +7,18 @@ import { inputsOf } from "../../spec/data/input.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
+import type { Accounts } from "../../store/accounts.js";
 import type { StartRequest } from "../start.js";
 
 const INHERITED_CONTEXT = ["caps", "namespace", "data", "docs", "vault", "vaultWrite", "permissions"];
 
 /** Reads a LangGraph call as the start of a run. */
-export function startRequestOf(workflow: Workflow, input: unknown, config: CallConfig): StartRequest {
+export async function startRequestOf(
+  workflow: Workflow,
+  input: unknown,
+  config: CallConfig,
+  accounts: Accounts,
+): Promise<StartRequest> {
   const { thread_id: thread, checkpoint_id, checkpoint_ns, __pregel_task_id } = config.configurable ?? {};
   const contextOf = (given: unknown): StartRequest["context"] =>
     parse(contextSchema, given ?? {}, "bad_input", "Bad context");
@@ -23,6 +29,9 @@ export function startRequestOf(workflow: Workflow, input: unknown, config: CallC
     const context = contextOf(pick(Object(config.context), INHERITED_CONTEXT));
     // Each task of the parent gets its own thread, so a retry rejoins its run and parallel tasks stay apart.
     const key = hashOf(JSON.stringify([checkpoint_ns, workflow.spec, own, { ...context, caps: undefined }]));
+    // A parent graph may have an `account` of its own meaning. It is taken as awf's only in a store that has accounts.
+    const { account } = Object(config.context);
+    if (typeof account === "string" && (await accounts.names()).length > 0) context.account = account;
     return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, onExistingRun: "resume" };
   }
   refuseMisplaced(config);
@@ -44,7 +53,8 @@ function refuseMisplaced(config: CallConfig): void {
     ...Object.keys(contextSchema.shape).map((key) => [key, `{ context: { ${key} } }`]),
     ...Object.keys(capsSchema.shape).map((key) => [key, `{ context: { caps: { ${key} } } }`]),
     ["thread", "{ configurable: { thread_id } }"],
-  ].filter(([key = ""]) => !["timeout", "model"].includes(key));
+    // LangGraph and users' own code give these keys other meanings.
+  ].filter(([key = ""]) => !["timeout", "model", "account"].includes(key));
   const [key, place] =
     places.find(([key = ""]) => key in config || key in (config.configurable ?? {})) ??
     ("thread_id" in config ? ["thread_id", "{ configurable: { thread_id } }"] : []);

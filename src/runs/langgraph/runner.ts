@@ -12,12 +12,16 @@ import { startRequestOf, tracingConfig } from "./call-config.js";
 import { answersInCommand, askThroughParent } from "./resume-command.js";
 
 /** Turns the calls of a compiled workflow's graph into calls of the run service. */
-export function graphRunner(service: RunService, { runs, db }: Store, workflow: Workflow): GraphRunner {
+export function graphRunner(
+  service: RunService,
+  { runs, db, accounts }: Store,
+  workflow: Workflow,
+): GraphRunner {
   return {
     async run(input, config, watcher) {
       const { signal } = config;
       const observer = { ...watcher, signal, config: tracingConfig(config) };
-      const request = startRequestOf(workflow, input, config);
+      const request = await startRequestOf(workflow, input, config, accounts);
       const answer = (answers: Answer[]): Promise<Result> =>
         service.answer(answers, { workflow }, observer).result;
       let result = await (isCommand(input)

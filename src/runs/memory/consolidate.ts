@@ -51,7 +51,12 @@ export async function consolidate(
   const input = { batches: batchesOf(turns, promptBytes - INSTRUCTION_BYTES), runs: read };
   const request = { workflow: consolidation(), input, context: chosen, thread: consolidationThread(thread) };
   const result = await (earlier
-    ? resumeRun(deps, earlier.id, { caps: context.caps, retryFailed: true }, observer)
+    ? resumeRun(
+        deps,
+        earlier.id,
+        { caps: context.caps, account: context.account, retryFailed: true },
+        observer,
+      )
     : startRun(deps, { ...request, isInternal: true, detach: false }, observer));
   const isGivenUp =
     earlier &&

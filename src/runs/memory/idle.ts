@@ -11,7 +11,7 @@ export class IdleThreads {
   readonly #timers = new Map<string, NodeJS.Timeout>();
 
   /** Restarts the timer of the run's thread. The timer keeps no process alive. */
-  readonly afterRun = (deps: RunDeps, { id, thread }: Run): void => {
+  readonly afterRun = (deps: RunDeps, { id, thread, options: { account } }: Run): void => {
     const { autoConsolidate, idleMinutes } = deps.settings.memory;
     if (!autoConsolidate || UNNAMED.test(thread) || isConsolidationThread(thread)) return;
     const idleMs = idleMinutes * 60_000;
@@ -20,7 +20,7 @@ export class IdleThreads {
       const [latest] = await deps.store.runs.list({ thread, limit: 1 });
       // If another process has used the thread since, that process consolidates it.
       const isUsedElsewhere = latest?.id !== id && Date.now() - (latest?.updatedAt ?? Date.now()) < idleMs;
-      if (latest?.status !== "running" && !isUsedElsewhere) await consolidate(deps, thread, {}, {});
+      if (latest?.status !== "running" && !isUsedElsewhere) await consolidate(deps, thread, { account }, {});
     };
     clearTimeout(this.#timers.get(thread));
     // A failed consolidation is stored as a run with its reason, and its turns are left for the next one.

@@ -44,17 +44,19 @@ export async function searchModels({ models, settings, store }: Deps, caps: Caps
   return { embedding, rerank: await load("rerank", settings.memory.rerankModel), errors };
 }
 
-/** Prepares a search outside any run. The caps in the settings hold for it, and its requests count in the usage. */
+/** Prepares a search outside any run. The caps and the account in the settings hold for it, and its requests count in the usage. */
 export async function standaloneSearch(
   deps: Deps,
   { signal = new AbortController().signal, onEvent: emit = () => {} }: Observer,
 ): Promise<SearchContext> {
   const { store } = deps;
-  const { policy, rates, caps } = deps.settings;
-  const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}` }, caps);
+  const { policy, rates, caps, account } = deps.settings;
+  if (account !== undefined) await store.accounts.get(account);
+  const ledger = await Ledger.open(store.db, { run: `search-${randomUUID().slice(0, 8)}`, account }, caps);
   const rateLimiter = new RateLimiter(store.db, rates, "");
   const { endpoints } = deps.models;
   const dispatcher = new Dispatcher({
+    history: { isUnattended: false, answeredBy: [], putAnsweredBy: () => [] },
     policy,
     endpoints,
     rateLimiter,

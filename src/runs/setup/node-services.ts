@@ -16,6 +16,7 @@ import { RateLimiter } from "../../store/rate-limits.js";
 import { Journal } from "../../store/runs/journal.js";
 import { Ledger } from "../../store/runs/ledger.js";
 import type { Run, StartValues } from "../../store/runs/run.js";
+import { putValue } from "../../store/runs/runs.js";
 import { putWarning } from "../../store/runs/usage.js";
 import type { Store } from "../../store/store.js";
 import type { AskPerson } from "../../tools/gate.js";
@@ -47,7 +48,7 @@ export async function nodeServices(
   const { store, settings } = deps;
   const { profiles, endpoints } = deps.models;
   const { run, lease, tools, signal, emit, replay, probe, peek } = execution;
-  const { caps, data, concurrency, out, permissions } = run.options;
+  const { caps, account, data, concurrency, out, permissions } = run.options;
   setMaxListeners(0, signal);
 
   const journal = await openJournal(store, execution);
@@ -57,10 +58,15 @@ export async function nodeServices(
     policy: { ...settings.policy, maxInFlight: maxInFlightFor(settings, execution) },
     endpoints,
     rateLimiter: new RateLimiter(store.db, settings.rates, run.thread),
+    history: {
+      isUnattended: run.detached,
+      answeredBy: await store.runs.value(run.id, "answeredBy"),
+      putAnsweredBy: (endpoints) => [putValue(run.id, "answeredBy", endpoints)],
+    },
     putWarning: (message) => [putWarning(run.id, message)],
     profiles,
     profile: await profiles.for(run.options, replay ? "settings" : "server", signal),
-    ledger: await Ledger.open(store.db, { run: run.id, lease }, caps),
+    ledger: await Ledger.open(store.db, { run: run.id, lease, account }, caps),
   });
 
   const approvals = await store.inbox.approvals({ run: run.id });

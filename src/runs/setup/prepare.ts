@@ -5,7 +5,6 @@ import { resolveWorkflow } from "../../catalog/resolve.js";
 import { hashOf } from "../../files/hash.js";
 import { resolveCallerPath } from "../../files/text.js";
 import { checkDocuments } from "../../memory/documents.js";
-import { checkCapsEnforceable } from "../../models/profile.js";
 import { allowedCaps } from "../../settings/caller.js";
 import type { Context } from "../../settings/run-context.js";
 import { userRequestOf } from "../../spec/data/input.js";
@@ -21,6 +20,7 @@ import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.
 import { newRunId } from "../../store/runs/runs.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
+import { accountFor, checkLimitsEnforceable } from "./account.js";
 import { readInput } from "./input.js";
 import type { Resources } from "./resources.js";
 import { loadResources } from "./resources.js";
@@ -57,7 +57,7 @@ export async function identityOf(
 
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
 export async function prepareRun(
-  deps: Pick<RunDeps, "models" | "catalog" | "telemetry">,
+  deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "store">,
   { spec, tools, modules }: ResolvedWorkflow,
   request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
 ): Promise<PreparedRun> {
@@ -72,7 +72,7 @@ export async function prepareRun(
     identity: request.identity,
   };
   const resources = await loadResources(deps, { spec, input }, options, tools, request.signal);
-  for (const profile of resources.used) checkCapsEnforceable(profile, options.caps);
+  await checkLimitsEnforceable(deps.store, resources.used, options);
   return { spec, input, inputHash: hashOf(json), options, ...resources };
 }
 
@@ -95,6 +95,7 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
     permissions: uniqueLayers(...settings.permissions, context.permissions),
     toolModules: settings.tools.modules,
     caps: allowedCaps(caller, settings.caps, caps),
+    account: accountFor(catalog, { given: context.account }),
     data,
     concurrency,
     out: out && resolveCallerPath(out, caller),

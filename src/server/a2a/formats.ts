@@ -33,7 +33,9 @@ export function isWorking(result: Result): boolean {
 export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
   const { output, route: _route, ...awf } = result;
   const { run: id, thread: contextId } = result;
-  const text = isWorking(result) ? activity && `At ${activity.node}` : messageFor(result);
+  const text = isWorking(result)
+    ? activity && (activity.outage?.message ?? `At ${activity.node}`)
+    : messageFor(result);
   const message = text && {
     messageId: `${id}-${updatedAt}`,
     taskId: id,

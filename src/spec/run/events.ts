@@ -5,11 +5,14 @@ import type { Usage } from "./result.js";
 /** What a run reports while it works. */
 export type RunEvent =
   | { type: "start"; run: string; thread: string; workflow: string; provider: string; resumed: boolean }
-  /** The run was handed to a worker. From now on, this process sees only its `node` events. */
+  /** The run was handed to a worker. From now on, this process sees only its `node` and `outage` events. */
   | { type: "queued"; run: string }
   | ({ type: "warning" } & Warning)
   /** A request is waiting, will be retried, or goes to a fallback. Discard any text that it had streamed. */
   | { type: "delay"; kind: "retry" | "fallback" | "rate_limit"; path: string; message: string }
+  /** The run has begun to wait for an endpoint that is down, or goes on again. */
+  | ({ type: "outage"; state: "waiting" } & OutageNotice)
+  | { type: "outage"; state: "over"; message: string }
   | { type: "token"; path: string; agent: string; text: string }
   | { type: "node"; node: string }
   | ({ type: "route" } & Hop)
@@ -20,6 +23,19 @@ export type RunEvent =
 export interface Warning {
   message: string;
   remedy?: Remedy;
+}
+
+export interface OutageNotice {
+  message: string;
+  /** The endpoint's address, or the provider's name if it has none. */
+  endpoint: string;
+  model: string;
+  /** When the run stops waiting, in ms since 1970. */
+  until: number;
+}
+
+export function outageOver({ model }: Pick<OutageNotice, "model">): RunEvent {
+  return { type: "outage", state: "over", message: `The model ${model} answers again.` };
 }
 
 export type Emit = (event: RunEvent) => void;

@@ -1,7 +1,13 @@
 import type { Caps } from "../caps.js";
 
-/** A limit that can stop a run. `maxOutputTokens` is a setting, and the others are the run's caps. */
-export type Limit = keyof Caps | "maxOutputTokens";
+/** A limit that can stop a run. `maxOutputTokens` is a setting, `account` is its account, and the others are its caps. */
+export type Limit = keyof Caps | "maxOutputTokens" | "account";
+
+/** What is reserved for requests that got no reply, but may have been billed. */
+export interface Held {
+  tokens: number;
+  usd: number;
+}
 
 /** What to do next, as data. Each `action` names a method of the runtime. */
 export type Remedy =
@@ -14,6 +20,10 @@ export type Remedy =
       raise: Limit[];
       /** The current value of the limit, if `raise` names exactly one cap. */
       limit?: number;
+      /** The account's name, if `raise` names it. */
+      account?: string;
+      /** Set if lost requests hold part of the limit. A resume with `releaseHeld` frees that. */
+      held?: Held;
       /** How long to wait first, after a rate limit. */
       afterSeconds?: number;
     }
@@ -22,7 +32,8 @@ export type Remedy =
   | { action: "wait"; run: string };
 
 /** An error can also ask for a cancel or, after an unknown id or name, for a list of those that exist. */
-export type ErrorRemedy = Remedy | { action: "cancel"; run: string } | { action: "runs" | "threads" };
+export type ErrorRemedy =
+  Remedy | { action: "cancel"; run: string } | { action: "runs" | "threads" | "accounts" };
 
 /** A resume that needs nothing changed. */
 export function plainResume(run: string): Extract<Remedy, { action: "resume" }> {

@@ -19,7 +19,7 @@ export const STATUSES = [
 export type Status = (typeof STATUSES)[number];
 
 /** The values of a result's `code`, in addition to the codes of errors that stop a run. */
-export const RESULT_CODES = ["failures", "interrupted", "queued", "worker"] as const;
+export const RESULT_CODES = ["failures", "interrupted", "outage", "queued", "worker"] as const;
 
 /** Whether a run has not ended yet, which keeps other runs from starting on its thread. */
 export function holdsThread({ status }: { status: Status }): boolean {

@@ -33,7 +33,7 @@ const answered = (column: string): string => `CASE WHEN state IN ('settled', 'es
 
 const CALLS = `(
   SELECT 'model' AS kind, path, agent AS name, model,
-    COALESCE(${answered("'ok'")}, CASE state WHEN 'reserved' THEN 'open' WHEN 'lost' THEN 'lost' ELSE 'failed' END) AS state,
+    COALESCE(${answered("'ok'")}, CASE state WHEN 'reserved' THEN 'open' WHEN 'unbilled' THEN 'failed' ELSE 'lost' END) AS state,
     ${answered("input_tokens")} AS "inputTokens", ${answered("output_tokens")} AS "outputTokens", ${answered("usd")} AS usd, at, ms, seq
   FROM ledger WHERE run = ?
   UNION ALL

@@ -1,20 +1,22 @@
-import type { Caps } from "../../spec/caps.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { dayOf } from "../../spec/account.js";
+import { type Caps, NO_SPEND, SPEND_CAPS, type Spend } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Tokens, Usage } from "../../spec/run/result.js";
-import { plural } from "../../spec/values.js";
-import type { Database, Lease, Statement } from "../database.js";
+import { type AccountState, Accounts, accountHasRoom, changeAccounts } from "../accounts.js";
+import { type Database, type Fragment, type Lease, pollMs, type Statement } from "../database.js";
 import type { RateLimiter } from "../rate-limits.js";
+import { allOf, sql } from "../sql.js";
+import {
+  accountError,
+  capError,
+  costOf,
+  largestFitting,
+  limitPassed,
+  type Price,
+  sumOf,
+} from "./spending.js";
 import { usageOf } from "./usage.js";
-
-/** An amount of each thing that a cap limits. */
-export interface Spend {
-  maxCalls: number;
-  maxTokens: number;
-  maxUsd: number;
-}
-
-/** An upper bound on the dollars that these tokens cost, or `null` if the model has no price. */
-export type Price = (inputTokens: number, outputTokens: number) => number | null;
 
 /** How much of each cap must be kept for later steps, given the number of requests in flight. */
 export type HoldBack = (inFlight: number) => Spend;
@@ -36,6 +38,8 @@ export interface LedgerRequest {
 export interface Reservation {
   seq: number;
   outputLimit: number;
+  /** What made the output limit lower than the preferred one, if anything did. */
+  loweredBy?: "cap" | "account";
   held: Spend;
 }
 
@@ -56,24 +60,29 @@ export type Settlement =
 interface Owner {
   run: string;
   lease?: Lease;
+  /** The account that is charged besides the run's caps. */
+  account?: string;
 }
 
-const RESERVE = `INSERT INTO ledger (run, seq, path, agent, provider, model, input_tokens, output_tokens, usd, at, day, state)
-  SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'reserved'`;
+const RESERVE = `INSERT INTO ledger
+  (run, seq, path, agent, provider, model, input_tokens, output_tokens, usd, at, day, account, account_day, state)
+  SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'reserved'`;
 const SETTLE = `UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,
   reasoning_tokens = ?, usd = ?, ms = ? - at WHERE run = ? AND seq = ?`;
 const MARK_LOST = "UPDATE ledger SET state = 'lost', ms = ? - at WHERE run = ? AND seq = ?";
-
-const NOTHING: Spend = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
-const SPEND_CAPS = ["maxCalls", "maxTokens", "maxUsd"] as const;
+const CHARGED = `SELECT COUNT(*) AS "maxCalls", COALESCE(MAX(seq) + 1, 0) AS next,
+  COALESCE(SUM(input_tokens + output_tokens) FILTER (WHERE state <> 'released'), 0) AS "maxTokens",
+  COALESCE(SUM(usd) FILTER (WHERE state <> 'released'), 0) AS "maxUsd" FROM ledger WHERE run = ?`;
 
 /**
- * Enforces a run's caps. A request's worst-case cost is stored before it is sent, and its real cost afterwards.
- * A run has only one writer, so the totals in memory always match the stored ones.
+ * Enforces a run's caps and its account. A request's worst-case cost is stored before it is sent, and its real cost
+ * afterwards. A run has only one writer, so its totals in memory always match the stored ones. An account has many,
+ * so the database checks its limits in the commit that stores the reservation.
  */
 export class Ledger {
   #inFlight = 0;
   #waiting: (() => void)[] = [];
+  #account: AccountState | undefined;
   /** The last refusal. A long map sends many similar requests, and pricing each one would take seconds. */
   #refused: { request: LedgerRequest; error: AwfError } | undefined;
 
@@ -84,43 +93,96 @@ export class Ledger {
     /** The spending that replies have confirmed. */
     readonly usage: Usage,
     /** What counts against the caps: `usage`, plus the reservations of open and lost requests. */
-    private readonly charged: Spend,
+    private charged: Spend,
     private nextSeq: number,
   ) {}
 
   static async open(db: Database, owner: Owner, caps: Caps): Promise<Ledger> {
-    const [row] = await db.read<Spend & { next: number }>(
-      `SELECT COUNT(*) AS "maxCalls", COALESCE(SUM(input_tokens + output_tokens), 0) AS "maxTokens",
-         COALESCE(SUM(usd), 0) AS "maxUsd", COALESCE(MAX(seq) + 1, 0) AS next FROM ledger WHERE run = ?`,
-      owner.run,
-    );
+    const [row] = await db.read<Spend & { next: number }>(CHARGED, owner.run);
     const { next, ...charged } = row as Spend & { next: number };
     return new Ledger(db, owner, caps, await usageOf(db, owner.run), charged, next);
   }
 
+  /** How many more requests the cap and the account allow, as of the last one. */
+  get callsLeft(): number {
+    const underCap = (this.caps.maxCalls ?? Infinity) - this.charged.maxCalls;
+    return Math.min(underCap, this.#account?.left.maxCalls ?? Infinity);
+  }
+
   /**
-   * A request that does not fit the caps waits for those in flight, which usually cost less than they reserved.
-   * If none is in flight, its output limit is lowered to fit, or else it fails with `cap`.
-   * The rate limits are checked in the commit that stores the reservation.
+   * A request that does not fit waits for those in flight, which usually cost less than they reserved. If none is
+   * in flight, its output limit is lowered to fit, or else it fails with `cap` or `account`.
    */
   async reserve(request: LedgerRequest, signal: AbortSignal): Promise<Reservation | Blocked> {
     const { most, least } = request.outputTokens;
     signal.throwIfAborted();
-    if (this.#inFlight > 0 && this.#exceeded(request, most))
-      return { isBlocked: true, requestEnded: new Promise((wake) => this.#waiting.push(wake)) };
-    this.#refuseIfOver(request);
-    const outputLimit = largestFitting(least, most, (limit) => !this.#exceeded(request, limit));
+    if (this.#inFlight === 0) this.#repeatRefusal(request);
+    const account = this.owner.account === undefined ? undefined : await this.#readAccount(request);
 
-    const { path, agent, provider, model, price, inputTokens, rateLimiter } = request;
-    const usd = price(inputTokens, outputLimit);
-    const held = { maxCalls: 1, maxTokens: inputTokens + outputLimit, maxUsd: usd ?? 0 };
-    const seq = this.nextSeq++;
-    this.#charge(held, 1);
+    if (this.#inFlight > 0 && this.#capPassed(request, most))
+      return { isBlocked: true, requestEnded: new Promise((wake) => this.#waiting.push(wake)) };
+    const cap = this.#capPassed(request, least);
+    if (cap) this.#refuse(request, this.#capError(cap, request));
+    const underCap = largestFitting(least, most, (limit) => !this.#capPassed(request, limit));
+    const outputLimit = account ? this.#fitAccount(account, request, underCap) : underCap;
+    if (outputLimit === undefined) return { isBlocked: true, requestEnded: sleep(pollMs(this.db)) };
+
+    const loweredBy = outputLimit < underCap ? "account" : underCap < most ? "cap" : undefined;
+    const reservation = {
+      seq: this.nextSeq++,
+      outputLimit,
+      loweredBy,
+      held: costOf(request, outputLimit),
+    } as const;
+    this.charged = sumOf(this.charged, reservation.held);
     this.#inFlight++;
-    const [hasRoom, ...limits] = rateLimiter?.capacityCondition(held.maxTokens) ?? ["TRUE"];
-    const isRateLimited = limits.length > 0;
+    let isAdmitted = false;
+    try {
+      isAdmitted = await this.#insert(request, reservation);
+    } finally {
+      if (isAdmitted) this.usage.attempts++;
+      else this.charged = sumOf(this.charged, reservation.held, -1);
+      if (!isAdmitted) this.#endRequest();
+    }
+    return isAdmitted ? reservation : { isBlocked: true };
+  }
+
+  /** Records how a request ended, in one commit with `more`. Later price changes do not alter its cost. */
+  async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
+    const { run, lease, account } = this.owner;
+    const end = [Date.now(), run, seq];
+    let updates: Statement[] = [[MARK_LOST, ...end]];
+    if (settlement.state !== "lost") {
+      const isAnswered = "inputTokens" in settlement;
+      const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
+      const { cacheReadTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 }: Partial<Tokens> = parts;
+      const cost = { maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd: usd ?? 0 };
+      this.charged = sumOf(sumOf(this.charged, held, -1), cost);
+      this.usage.calls += Number(isAnswered);
+      this.usage.inputTokens += inputTokens;
+      this.usage.outputTokens += outputTokens;
+      this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
+      const tokens = [inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens];
+      updates = [[SETTLE, settlement.state, ...tokens, usd, ...end]];
+    }
+    if (account !== undefined) {
+      const row = rowOf(run, seq);
+      updates = [changeAccounts("refund", row), ...updates, changeAccounts("charge", row)];
+    }
+    try {
+      await this.db.write([...updates, ...more], { lease, exclusive: account !== undefined });
+    } finally {
+      this.#endRequest();
+    }
+  }
+
+  /** Stores a reservation, unless a rate limit or the account has no room for it by then. */
+  async #insert(request: LedgerRequest, { seq, outputLimit, held }: Reservation): Promise<boolean> {
+    const { path, agent, provider, model, price, inputTokens, rateLimiter } = request;
+    const { run, lease, account } = this.owner;
+    const now = Date.now();
     const row = [
-      this.owner.run,
+      run,
       seq,
       path,
       agent,
@@ -128,57 +190,57 @@ export class Ledger {
       model,
       inputTokens,
       outputLimit,
-      usd,
-      Date.now(),
-      today(),
+      price(inputTokens, outputLimit),
     ];
-    const insert: Statement = [isRateLimited ? `${RESERVE} WHERE ${hasRoom}` : RESERVE, ...row, ...limits];
-
-    let isAdmitted = false;
-    try {
-      isAdmitted = (await this.db.write([insert], { ...this.owner, exclusive: isRateLimited })) > 0;
-    } finally {
-      if (isAdmitted) this.usage.attempts++;
-      else this.#charge(held, -1);
-      if (!isAdmitted) this.#endRequest();
-    }
-    return isAdmitted ? { seq, outputLimit, held } : { isBlocked: true };
+    const values = [...row, now, localDate(now), account ?? null, account === undefined ? null : dayOf(now)];
+    const [hasRoom, ...params] = allOf(
+      rateLimiter?.capacityCondition(held.maxTokens) ?? ["TRUE"],
+      account === undefined ? ["TRUE"] : accountHasRoom(account, held, now),
+    );
+    const exclusive = params.length > 0;
+    const statements: Statement[] = [
+      [exclusive ? `${RESERVE} WHERE ${hasRoom}` : RESERVE, ...values, ...params],
+    ];
+    if (account !== undefined) statements.push(changeAccounts("reserve", rowOf(run, seq)));
+    return (await this.db.write(statements, { lease, exclusive })) > 0;
   }
 
-  /** Records how a request ended, in one commit with `more`. Later price changes do not alter its cost. */
-  async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
-    const end = [Date.now(), this.owner.run, seq];
-    let update: Statement = [MARK_LOST, ...end];
-    if (settlement.state !== "lost") {
-      const isAnswered = "inputTokens" in settlement;
-      const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
-      const { cacheReadTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 }: Partial<Tokens> = parts;
-      this.#charge(held, -1);
-      this.#charge({ maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd: usd ?? 0 }, 1);
-      this.usage.calls += Number(isAnswered);
-      this.usage.inputTokens += inputTokens;
-      this.usage.outputTokens += outputTokens;
-      this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
-      const tokens = [inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens];
-      update = [SETTLE, settlement.state, ...tokens, usd, ...end];
-    }
-    try {
-      await this.db.write([update, ...more], this.owner);
-    } finally {
-      this.#endRequest();
-    }
+  /** It is read for every request, so a change to its limits holds for runs that have begun. */
+  async #readAccount({ price, model }: LedgerRequest): Promise<AccountState> {
+    const { account: name = "" } = this.owner;
+    const account = await new Accounts(this.db).find(name);
+    if (!account) throw new AwfError("account", `The account "${name}" has been deleted.`);
+    if (account.limits.maxUsd !== undefined && price(1, 1) === null)
+      throw new AwfError(
+        "account",
+        `The account "${name}" limits dollars, and the model "${model}" has no price.`,
+      );
+    this.#account = account;
+    return account;
   }
 
-  #refuseIfOver(request: LedgerRequest): void {
-    const { price, holdBack, inputTokens, outputTokens } = request;
+  /** The output limit that the account has room for, or `undefined` if requests in flight may yet make room. */
+  #fitAccount(account: AccountState, request: LedgerRequest, most: number): number | undefined {
+    const { limits, spent, inFlight } = account;
+    const fits = (limit: number): boolean => !limitPassed(limits, spent, costOf(request, limit));
+    if (fits(most)) return most;
+    const { least } = request.outputTokens;
+    const lowestCost = costOf(request, least);
+    const passed = limitPassed(limits, sumOf(spent, inFlight, -1), lowestCost);
+    if (passed) this.#refuse(request, accountError(account, passed, lowestCost));
+    return inFlight.maxTokens > 0 ? undefined : largestFitting(least, most, fits);
+  }
+
+  #refuse(request: LedgerRequest, error: AwfError): never {
+    this.#refused = { request, error };
+    throw error;
+  }
+
+  #repeatRefusal({ price, holdBack, inputTokens, outputTokens }: LedgerRequest): void {
     const { request: last, error } = this.#refused ?? {};
     const isAlike = last?.price === price && last.holdBack === holdBack;
     if (isAlike && last.inputTokens <= inputTokens && last.outputTokens.least <= outputTokens.least)
       throw error;
-    const cap = this.#exceeded(request, outputTokens.least);
-    if (!cap) return;
-    this.#refused = { request, error: this.#capError(cap, request) };
-    throw this.#refused.error;
   }
 
   #endRequest(): void {
@@ -186,53 +248,46 @@ export class Ledger {
     for (const wake of this.#waiting.splice(0)) wake();
   }
 
-  #charge(spend: Spend, sign: 1 | -1): void {
-    for (const cap of SPEND_CAPS) this.charged[cap] += sign * spend[cap];
+  #capPassed(request: LedgerRequest, outputTokens: number): keyof Spend | undefined {
+    if (SPEND_CAPS.every((cap) => this.caps[cap] === undefined)) return undefined;
+    return limitPassed(
+      this.caps,
+      this.charged,
+      costOf(request, outputTokens),
+      request.holdBack?.(this.#inFlight),
+    );
   }
 
-  #exceeded({ price, inputTokens, holdBack }: LedgerRequest, outputTokens: number): keyof Spend | undefined {
-    const capped = SPEND_CAPS.filter((cap) => this.caps[cap] !== undefined);
-    if (capped.length === 0) return undefined;
-    const cost = costOf(price, inputTokens, outputTokens);
-    const later = holdBack?.(this.#inFlight) ?? NOTHING;
-    return capped.find((cap) => this.charged[cap] + cost[cap] + later[cap] > (this.caps[cap] ?? Infinity));
-  }
-
-  #capError(cap: keyof Spend, { price, inputTokens, outputTokens, holdBack }: LedgerRequest): AwfError {
-    const next = costOf(price, inputTokens, outputTokens.least);
-    const later = holdBack?.(0)[cap];
-    const show = (amount: number): string =>
-      cap === "maxUsd" ? `$${Number(amount.toPrecision(3))}` : Math.ceil(amount).toLocaleString("en");
-    const { usage } = this;
-    const tokens = usage.inputTokens + usage.outputTokens;
-    const confirmed = { maxCalls: usage.attempts, maxTokens: tokens, maxUsd: usage.usd ?? 0 };
-    const unsure = this.charged[cap] - (confirmed[cap] + 1e-9);
-    const facts = [
-      `${show(this.charged[cap])} spent${unsure > 0 ? `, ${show(unsure)} of it on requests whose reply was lost` : ""}`,
-      ...(later ? [`${show(later)} held back for the steps that follow`] : []),
-      ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next[cap])}`]),
-    ];
-    const limit = this.caps[cap] ?? 0;
-    const size = cap === "maxUsd" ? `$${limit}` : plural(limit, cap === "maxCalls" ? "call" : "token");
-    const message = `The cap of ${size} (${cap}) leaves no room for more: ${facts.join("; ")}.`;
-    return new AwfError("cap", message, { cap });
+  #capError(cap: keyof Spend, request: LedgerRequest): AwfError {
+    const { attempts, inputTokens, outputTokens, usd } = this.usage;
+    const confirmed = { maxCalls: attempts, maxTokens: inputTokens + outputTokens, maxUsd: usd ?? 0 };
+    return capError(cap, {
+      limit: this.caps[cap] ?? 0,
+      spent: this.charged[cap],
+      lost: this.charged[cap] - confirmed[cap],
+      later: (request.holdBack?.(0) ?? NO_SPEND)[cap],
+      next: costOf(request, request.outputTokens.least)[cap],
+    });
   }
 }
 
-/** The local date, as YYYY-MM-DD. */
-function today(): string {
-  const now = new Date();
-  return new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
+/**
+ * Stops charging a run and its accounts for the requests that got no reply. Their rows keep the amounts and say when
+ * that was done, and they still count as calls. The write must hold the run's lease, and be exclusive.
+ */
+export function releaseHeld(run: string): Statement[] {
+  const held = sql`run = ${run} AND state IN ('reserved', 'lost')`;
+  return [
+    changeAccounts("refund", held),
+    sql`UPDATE ledger SET state = 'released', released_at = ${Date.now()} WHERE ${held}`,
+  ];
 }
 
-function costOf(price: Price, inputTokens: number, outputTokens: number): Spend {
-  const maxUsd = price(inputTokens, outputTokens) ?? 0;
-  return { maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd };
+function rowOf(run: string, seq: number): Fragment {
+  return sql`run = ${run} AND seq = ${seq}`;
 }
 
-/** The largest whole number in the range that fits, given that `low` does. */
-function largestFitting(low: number, high: number, fits: (value: number) => boolean): number {
-  if (low >= high || fits(high)) return high;
-  const middle = Math.ceil((low + high) / 2);
-  return fits(middle) ? largestFitting(middle, high - 1, fits) : largestFitting(low, middle - 1, fits);
+/** As YYYY-MM-DD. */
+function localDate(time: number): string {
+  return new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }

@@ -1,5 +1,6 @@
 import type { Caps } from "../../spec/caps.js";
 import type { Permissions } from "../../spec/permissions.js";
+import type { OutageNotice } from "../../spec/run/events.js";
 import type { Memory } from "../../spec/run/memory.js";
 import type { Failure, Verdict } from "../../spec/run/result.js";
 import type { Spec } from "../../spec/schema.js";
@@ -9,6 +10,8 @@ import type { Json, Scope } from "../../spec/values.js";
 /** The options that a run was started with. Paths are absolute, so any process can resume it. */
 export interface RunOptions {
   caps: Caps;
+  /** The account that its requests are charged to. */
+  account?: string;
   namespace: string;
   docs: string[];
   vault: string[];
@@ -82,6 +85,8 @@ export interface Activity {
   /** The current node, after the nodes that called its workflow, as `outer/inner`. */
   node: string;
   items?: { done: number; failed: number; total: number };
+  /** Set while the run waits for an endpoint to come back. */
+  outage?: OutageNotice;
 }
 
 /** The partial results of a step that was stopped before its checkpoint. */
@@ -104,6 +109,8 @@ export interface RunValues extends StartValues {
   earlier: Scope;
   /** The cap that last stopped the run, if known. */
   cap: keyof Caps | null;
+  /** The endpoints that have answered the run, whose outages it therefore waits out. */
+  answeredBy: string[];
 }
 
 export type NewRun = Pick<

@@ -12,7 +12,12 @@ import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "
 export const LEASE_MS = 7000;
 
 const NO_PROGRESS = { fields: {}, failures: [], route: [] };
-const DEFAULT_VALUES: Partial<RunValues> = { unfinished: NO_PROGRESS, earlier: {}, cap: null };
+const DEFAULT_VALUES: Partial<RunValues> = {
+  unfinished: NO_PROGRESS,
+  earlier: {},
+  cap: null,
+  answeredBy: [],
+};
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached"> {
   detached: number;
@@ -69,7 +74,7 @@ export class Runs {
   /** Takes a new lease on a run, unless the run changed after it was read or another run holds its thread. */
   async claim({ id, thread, fence, updatedAt, detached }: Run): Promise<Lease | undefined> {
     const now = Date.now();
-    const update = sql`UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, fence = fence + 1,
+    const update = sql`UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, activity = NULL, fence = fence + 1,
         cancel = CASE WHEN status = 'running' AND ${Number(detached)} = 1 THEN cancel ELSE 0 END,
         losses = CASE WHEN status = 'running' AND pid <> ${NO_OWNER} THEN losses + 1 ELSE losses END,
         detached = ${Number(detached)}, host = ${hostname()}, pid = ${process.pid},
@@ -87,7 +92,7 @@ export class Runs {
       // The previous owner's open model requests can no longer get a reply.
       sql`UPDATE ledger SET state = 'lost' WHERE run = ${lease.run} AND state = 'reserved'`,
     ];
-    await this.db.write([...statements, ...more], { lease });
+    await this.db.write([...statements, ...more], { lease, exclusive: true });
   }
 
   async renew(lease: Lease, activeMs: number, activity: Activity | undefined): Promise<void> {
@@ -119,7 +124,7 @@ export class Runs {
     const expiry = this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER;
     const runs = await this.#select(sql`detached = 1 AND status = 'running' AND lease_until < ${expiry}
       ORDER BY pid = ${NO_OWNER}, created_at LIMIT ${limit}`);
-    return runs.filter(({ code }) => code !== null);
+    return runs.filter(({ code }) => code === "queued" || code === "interrupted");
   }
 
   async requestCancel(id: string): Promise<void> {
@@ -254,7 +259,8 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
       reason: `${why} If none is running, start one with work() in code, or with: awf worker`,
     };
   }
-  if (!isAbandoned) return run;
+  const outage = run.activity?.outage;
+  if (!isAbandoned) return outage ? { ...run, code: "outage", reason: outage.message } : run;
   const reason = hasOwner ? "The process that ran it has stopped." : "No process has taken it on.";
   return {
     ...run,

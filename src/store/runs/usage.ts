@@ -1,20 +1,23 @@
 import { hashOf } from "../../files/hash.js";
+import type { Held } from "../../spec/run/remedy.js";
 import type { Usage } from "../../spec/run/result.js";
 import type { Database, Statement } from "../database.js";
 import { allOf, sql } from "../sql.js";
 
 const ANSWERED = "state IN ('settled', 'estimated')";
+const HELD = "state IN ('reserved', 'lost')";
+const RELEASED = "state = 'released'";
 const sum = (column: string, where = ANSWERED): string =>
   `COALESCE(SUM(${column}) FILTER (WHERE ${where}), 0)`;
 const USAGE = `COUNT(*) FILTER (WHERE ${ANSWERED}) AS calls, COUNT(*) AS attempts,
   ${sum("input_tokens")} AS "inputTokens", ${sum("output_tokens")} AS "outputTokens",
   CASE WHEN COUNT(usd) = COUNT(*) THEN ${sum("usd")} END AS usd`;
 
-export const GROUPINGS = ["run", "thread", "agent", "model", "day"] as const;
+export const GROUPINGS = ["run", "thread", "agent", "model", "day", "account", "namespace"] as const;
 
 /** Usage in the same terms for every provider. The uncached and the two cache counts sum to `inputTokens`. */
 export interface UsageRow extends Usage {
-  /** The run, thread, agent, model or day. */
+  /** The run, thread, agent, model, day, account or namespace. */
   name: string;
   uncachedTokens: number;
   cacheReadTokens: number;
@@ -28,6 +31,9 @@ export interface UsageRow extends Usage {
   /** What is charged against the caps for requests that got no reply but may have been billed. */
   heldTokens: number;
   heldUsd: number;
+  /** What was held until a person released it. */
+  releasedTokens: number;
+  releasedUsd: number;
 }
 
 export async function usageOf(db: Database, run: string): Promise<Usage> {
@@ -38,9 +44,14 @@ export async function usageOf(db: Database, run: string): Promise<Usage> {
 export function usageBy(
   db: Database,
   by: (typeof GROUPINGS)[number],
-  { run, thread, since }: { run?: string; thread?: string; since?: string },
+  { run, thread, account, since }: { run?: string; thread?: string; account?: string; since?: string },
 ): Promise<UsageRow[]> {
-  const [where, ...params] = allOf(["run = ?", run], ["thread = ?", thread], ["day >= ?", since]);
+  const [where, ...params] = allOf(
+    ["run = ?", run],
+    ["thread = ?", thread],
+    ["account = ?", account],
+    ["day >= ?", since],
+  );
   return db.read(
     `SELECT COALESCE(${by}, '(none)') AS name, ${USAGE},
        ${sum("input_tokens - cache_read_tokens - cache_write_tokens")} AS "uncachedTokens",
@@ -48,11 +59,19 @@ export function usageBy(
        ${sum("reasoning_tokens")} AS "reasoningTokens",
        COALESCE(MAX(input_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "peakContext",
        COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
-       ${sum("input_tokens + output_tokens", `NOT ${ANSWERED}`)} AS "heldTokens", ${sum("usd", `NOT ${ANSWERED}`)} AS "heldUsd"
-     FROM ledger LEFT JOIN (SELECT id, thread FROM runs) AS owners ON owners.id = ledger.run
+       ${sum("input_tokens + output_tokens", HELD)} AS "heldTokens", ${sum("usd", HELD)} AS "heldUsd",
+       ${sum("input_tokens + output_tokens", RELEASED)} AS "releasedTokens", ${sum("usd", RELEASED)} AS "releasedUsd"
+     FROM ledger LEFT JOIN (SELECT id, thread, namespace FROM runs LEFT JOIN threads USING (thread)) AS owners
+       ON owners.id = ledger.run
      WHERE ${where} GROUP BY ${by} ORDER BY MIN(at), MIN(seq)`,
     ...params,
   );
+}
+
+/** What a run's caps count for requests that got no reply. */
+export async function heldBy(db: Database, run: string): Promise<Held> {
+  const query = `SELECT ${sum("input_tokens + output_tokens", HELD)} AS tokens, ${sum("usd", HELD)} AS usd FROM ledger WHERE run = ?`;
+  return (await db.read<Held>(query, run))[0] as Held;
 }
 
 /** The providers that have answered a run's agents. */

@@ -32,6 +32,7 @@ export function RouteCard({ run, onFork }: { run: LiveRun; onFork: (step: string
               <div>
                 <b>{activity?.node.startsWith(`${at.node}/`) ? activity.node : at.node}</b>{" "}
                 <Badge word={status} />
+                {activity?.outage && <small class="refusal">{activity.outage.message}</small>}
                 {total !== undefined && (
                   <>
                     <progress aria-label="Items" value={done + failed} max={total} />
