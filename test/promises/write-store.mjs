@@ -17,6 +17,7 @@ const model = scriptedModel((request) =>
 );
 const awf = createRuntime({ home, cwd: "/", env: {}, model, tools: [refunding([])] });
 
+await awf.setAccount("shop", { maxCalls: 100, per: "total" });
 await awf.addMemory("The shop in Zürich sells green tea.", { importance: 4 });
 await awf.setBlock("finished", "user_profile", "Likes metric units.");
 await awf.run("agent", { goal: "What do you sell?" }, { thread: "finished" });
@@ -29,7 +30,7 @@ await awf.run(
 const killed = awf.run(
   "map-reduce",
   { items: ["tea", "jam", "crème"] },
-  { thread: "interrupted", caps: { maxCalls: 9 } },
+  { thread: "interrupted", caps: { maxCalls: 9 }, account: "shop" },
 );
 await sleep(1000);
 

@@ -12,7 +12,7 @@ import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js
 import { hasFixedLimit, type Profile } from "../profile.js";
 import type { Quirks } from "../quirks.js";
 import { keyToRedact, redactKey, redactKeyInStream } from "../redact-key.js";
-import type { CircuitBreaker } from "./endpoints.js";
+import type { CircuitBreaker } from "./breaker.js";
 import { classifyFailure, type RequestFailure } from "./failures.js";
 import { beginTrace } from "./langchain-callbacks.js";
 import { normalizeReply } from "./normalize-reply.js";

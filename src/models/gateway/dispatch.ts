@@ -7,9 +7,8 @@ import type { Quirk } from "../quirks.js";
 import { predictTruncation } from "../truncation.js";
 import { adaptRequest } from "./adapt-request.js";
 import type { ModelCall } from "./attempt.js";
-import type { CircuitBreaker } from "./endpoints.js";
+import type { CircuitBreaker, OutageCause } from "./breaker.js";
 import type { RequestFailure } from "./failures.js";
-import type { OutageCause } from "./outage.js";
 import { type EndpointHistory, type JoinedOutage, OUTAGE_POLL_MS, OutageWaiter } from "./outage-waiter.js";
 import {
   attemptWhenReady,

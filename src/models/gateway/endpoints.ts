@@ -5,7 +5,7 @@ import { forgetQuirks, loadQuirks, saveQuirk } from "../../store/quirks.js";
 import { type Model, modelIdOf } from "../model.js";
 import type { Quirk } from "../quirks.js";
 import { fetchServerInfo, type ServerInfo, type ServerInfoRequest } from "../server-info.js";
-import type { Outage } from "./outage.js";
+import { CircuitBreaker } from "./breaker.js";
 
 /** Server info expires because a server may be restarted with a different context window. */
 const TTL_MS = { answer: 60_000, failure: 2000 };
@@ -77,63 +77,6 @@ export class Endpoints {
     if (known.has(quirk)) return;
     known.add(quirk);
     await saveQuirk(this.db, modelIdOf(model), quirk);
-  }
-}
-
-const FAILURES_TO_OPEN = 5;
-const PROBE_AFTER_MS = 30_000;
-
-/** The circuit breaker and the shared rate limit pause for one endpoint and API key. */
-export class CircuitBreaker {
-  pausedUntil = 0;
-  readonly onAnswer = new Set<() => void>();
-  #failures = 0;
-  #probeAt = 0;
-  /** An endpoint can serve one model while another is down, so each model has its own. */
-  readonly #outages = new Map<string, Outage>();
-
-  constructor(readonly endpoint: string) {}
-
-  get isOpen(): boolean {
-    return this.#failures >= FAILURES_TO_OPEN;
-  }
-
-  /** What is left of the pause. It is not above zero if there is none. */
-  get pauseMs(): number {
-    return this.pausedUntil - Date.now();
-  }
-
-  outageOf({ name }: Model): Outage | undefined {
-    const outage = this.#outages.get(name);
-    return outage?.isOver ? undefined : outage;
-  }
-
-  beginOutage({ name }: Model, outage: Outage): Outage {
-    this.#outages.set(name, outage);
-    return outage;
-  }
-
-  /** An open breaker periodically lets one request through as a probe. */
-  allowsRequest(): boolean {
-    if (!this.isOpen) return true;
-    if (Date.now() < this.#probeAt) return false;
-    this.#probeAt = Date.now() + PROBE_AFTER_MS;
-    return true;
-  }
-
-  recordSuccess(): void {
-    this.#failures = 0;
-    for (const listener of this.onAnswer) listener();
-  }
-
-  /** A permanent failure, such as an invalid key, opens the breaker at once. */
-  recordFailure(isTransient: boolean): void {
-    this.#failures += isTransient ? 1 : FAILURES_TO_OPEN;
-    this.#probeAt = Date.now() + PROBE_AFTER_MS;
-  }
-
-  pause(ms: number): void {
-    this.pausedUntil = Math.max(this.pausedUntil, Date.now() + ms);
   }
 }
 

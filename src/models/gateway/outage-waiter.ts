@@ -4,8 +4,8 @@ import { formatDuration } from "../../spec/values.js";
 import type { Statement } from "../../store/database.js";
 import { hasFixedLimit, type Profile } from "../profile.js";
 import type { ModelCall } from "./attempt.js";
-import type { CircuitBreaker } from "./endpoints.js";
-import { Outage, type OutageCause } from "./outage.js";
+import type { CircuitBreaker, Outage, OutageCause } from "./breaker.js";
+import { sendProbe } from "./outage-probe.js";
 import { type PacingDeps, sleepUnlessStopped } from "./pacing.js";
 
 export const OUTAGE_POLL_MS = 100;
@@ -55,9 +55,7 @@ export class OutageWaiter {
 
   /** Joins the model's outage, or begins one. From then on, the run's requests to that model wait for a probe. */
   join(profile: Profile, breaker: CircuitBreaker, cause: OutageCause): JoinedOutage {
-    const outage =
-      breaker.outageOf(profile.model) ?? breaker.beginOutage(profile.model, new Outage(breaker, cause));
-    outage.recordFailure(cause);
+    const outage = breaker.recordOutage(profile.model, cause);
     const joined = this.#joined.get(outage) ?? { outage, profile, failedBefore: outage.failedProbes };
     for (const earlier of this.#joined.keys()) if (earlier.isOver) this.#joined.delete(earlier);
     this.#joined.set(outage, joined);
@@ -70,12 +68,21 @@ export class OutageWaiter {
     return outage && this.#joined.get(outage);
   }
 
-  probeIfDue(call: ModelCall, { outage, profile, failedBefore }: JoinedOutage): Promise<void> {
+  /** Sends a probe at this run's cost, unless one is in flight or the last one was too recent. */
+  async probeIfDue(call: ModelCall, { outage, profile, failedBefore }: JoinedOutage): Promise<void> {
     const { policy, ledger } = this.deps;
     const intervalMs = Math.max(1, policy.retryDelay * 1000) * 2 ** (outage.failedProbes - failedBefore);
     const areProbesCheap = ledger.callsLeft >= PLENTY_OF_CALLS && !hasFixedLimit(profile);
     const longestMs = areProbesCheap ? MAX_PROBE_INTERVAL_MS : Infinity;
-    return outage.probeIfDue(this.deps, call, profile, Math.min(intervalMs, longestMs));
+    const isDue = performance.now() - outage.triedAt >= Math.min(intervalMs, longestMs);
+    if (!isDue || outage.isProbing || outage.isOver || outage.breaker.pauseMs > 0) return;
+    outage.isProbing = true;
+    try {
+      await sendProbe(this.deps, call, profile, outage);
+    } finally {
+      outage.isProbing = false;
+      outage.triedAt = performance.now();
+    }
   }
 
   /**

@@ -34,7 +34,7 @@ async function setUp(fail, { healthy = 20, ...options }: any = {}) {
     ...options,
   };
   const events: any[] = [];
-  const onEvent = (event) => void (event.type === "outage" && events.push(event));
+  const onEvent = (event) => event.type === "outage" && events.push(event);
   const untilWaiting = (count = 1) => soon(() => expect(events.length).toBeGreaterThanOrEqual(count));
   const mend = () => void (state.isMended = true);
   return { ...server, awf: runtime(settings), settings, state, events, onEvent, untilWaiting, mend };
