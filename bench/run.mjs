@@ -1,5 +1,5 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [vault] [memory] [latency] [start] [clients] [workers]
+// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [latency] [start] [clients] [workers]
 
 import { execFile } from "node:child_process";
 import { cpus } from "node:os";
@@ -66,6 +66,9 @@ const kinds = (size) => [
 /** One call in twenty is slow. */
 const latencyOf = (n) => (n % 20 === 7 ? 2000 : 200);
 
+const REPLY =
+  "The note says that all is well, and it adds nothing else that bears on the goal of the whole list.";
+
 const BENCHMARKS = {
   async loop() {
     const cases = [
@@ -101,6 +104,36 @@ const BENCHMARKS = {
     target("CPU of Send with the stock saver, as a multiple of awf's", stock.cpu / awf.cpu, { least: 10 });
     target("CPU at ten times the items, as a multiple", large.cpu / awf.cpu, { most: 11 });
     target("peak memory at ten times the items, MB", large.memory, { most: 500 });
+  },
+
+  async calls() {
+    const server = await slowModel(() => 0, REPLY);
+    const [bare, , awf] = await compare(
+      "Model calls: 10,000 items of 500 bytes over loopback, 10 at once",
+      { workload: "calls", size: 10_000, bytes: 500, baseUrl: server.baseUrl },
+      [
+        { label: "a bare pool of fetch calls", variant: "fetch" },
+        { label: "LangGraph, Send with ChatOpenAI and the stock saver", variant: "stock", rounds: 1 },
+        { label: "awf, map-reduce", variant: "list" },
+        { label: "awf, map-reduce, priced from the bundled table", variant: "list", model: "gpt-4o-mini" },
+      ],
+    );
+    server.close();
+    target("CPU, as a multiple of bare fetch", awf.cpu / bare.cpu, { most: 1.8 });
+    target("peak memory, MB", awf.memory, { most: 250 });
+  },
+
+  async items() {
+    const server = await slowModel(() => 0, REPLY);
+    const common = { workload: "calls", size: 95_000, bytes: 1000, baseUrl: server.baseUrl };
+    const [, awf] = await compare("Items: 95,000 of 1 KB over loopback, 10 at once", common, [
+      { label: "a bare pool of fetch calls", variant: "fetch", rounds: 1 },
+      { label: "awf, map-reduce of a file's lines", variant: "file", rounds: 1 },
+    ]);
+    server.close();
+    const megabytes = (common.size * (common.bytes + REPLY.length)) / 1e6;
+    target("peak memory, MB", awf.memory, { most: 500 });
+    target("database, as a multiple of the items and replies", awf.disk / megabytes, { most: 3 });
   },
 
   async vault() {

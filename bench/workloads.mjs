@@ -1,16 +1,18 @@
-import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 // Each workload prepares itself in a folder, and returns the work to measure. The work returns how much it did.
-import { join } from "node:path";
+import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { Runnable } from "@langchain/core/runnables";
 import { Annotation, DeltaChannel, END, Send, START, StateGraph } from "@langchain/langgraph";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import { createRuntime, defineTool, defineWorkflow, mapReduce } from "awf";
 import { z } from "zod";
 
-export const POOL = { fanOut: 10, latency: 16 };
+export const POOL = { fanOut: 10, calls: 10, latency: 16 };
 
 const kilobyte = (n) => String(n).padEnd(1024, "x");
 const range = (size) => Array.from({ length: size }, (_, index) => index);
+
+const note = (n, bytes) => `Note ${n} says`.padEnd(bytes, " that all is well and");
 
 const SAVERS = ["none", "stock", "delta", "untraced"];
 
@@ -79,6 +81,21 @@ function awfMap(each, size, concurrency, home, settings) {
     nodes: { work },
   };
   return awf(definition, home, { items: range(size) }, settings);
+}
+
+/** The least that any program must do: it asks about each prompt, keeps the answers, and stores nothing. */
+async function fetchPool(baseUrl, prompts, concurrency) {
+  const waiting = prompts.values();
+  const answers = [];
+  const worker = async () => {
+    for (const content of waiting) {
+      const body = JSON.stringify({ messages: [{ role: "user", content }] });
+      const { choices } = await (await fetch(baseUrl, { method: "POST", body })).json();
+      answers.push(choices[0].message.content);
+    }
+  };
+  await Promise.all(range(concurrency).map(worker));
+  return answers.length;
 }
 
 /** `variant` is one of SAVERS for plain LangGraph, or a kind of awf node (tool, once, model). */
@@ -156,18 +173,26 @@ export const WORKLOADS = {
   latency({ variant, size, home, baseUrl }) {
     if (variant === "model")
       return awfMap(agent("{{item}}"), size, POOL.latency, home, { baseUrl, model: "bench" });
-    return async () => {
-      const items = range(size).values();
-      let answered = 0;
-      const worker = async () => {
-        for (const n of items) {
-          const body = JSON.stringify({ messages: [{ role: "user", content: String(n) }] });
-          const { choices } = await (await fetch(baseUrl, { method: "POST", body })).json();
-          answered += choices.length;
-        }
-      };
-      await Promise.all(range(POOL.latency).map(worker));
-      return answered;
-    };
+    return () => fetchPool(baseUrl, range(size).map(String), POOL.latency);
+  },
+
+  /** Items of `bytes` each. `variant` is fetch, stock, or how awf's map-reduce gets the items: list or file. */
+  async calls({ variant, size, bytes, home, baseUrl, model = "bench" }) {
+    const notes = () => range(size).map((n) => note(n, bytes));
+    if (variant === "fetch") return fetchPool.bind(null, baseUrl, notes(), POOL.calls);
+    if (variant === "stock") {
+      const { ChatOpenAI } = await import("@langchain/openai");
+      const chat = new ChatOpenAI({ model, apiKey: "none", configuration: { baseURL: baseUrl } });
+      const builder = new StateGraph(Annotation.Root({ list: LISTS.plain() }))
+        .addNode("work", async ({ text }) => ({ list: [(await chat.invoke(text)).content] }))
+        .addConditionalEdges(START, () => notes().map((text) => new Send("work", { text })));
+      return langGraph(builder, variant, home, {}, { maxConcurrency: POOL.calls });
+    }
+    const file = join(home, "items", "notes.txt");
+    mkdirSync(dirname(file));
+    if (variant === "file") for (const n of range(size)) appendFileSync(file, `${note(n, bytes)}\n`);
+    const items = variant === "file" ? file : notes();
+    const run = runOf(mapReduce({ concurrency: POOL.calls }), home, { items }, { baseUrl, model });
+    return async () => (await run()).usage.calls > size && size;
   },
 };
