@@ -13,7 +13,9 @@ try {
   const [{ user, system }, wall] = [process.cpuUsage(cpuBefore), performance.now() - wallBefore];
   if (done !== job.size) throw new Error(`It did ${done} of ${job.size}.`);
 
-  const disk = readdirSync(home).reduce((sum, name) => sum + statSync(join(home, name)).size, 0);
+  // The reserve beside awf's store has a fixed size, and holds no data.
+  const stores = readdirSync(home).filter((name) => /\.sqlite(-wal)?$/.test(name));
+  const disk = stores.reduce((sum, name) => sum + statSync(join(home, name)).size, 0);
   const memory = process.resourceUsage().maxRSS * 1024;
   console.log(
     JSON.stringify({ cpu: (user + system) / 1e6, wall: wall / 1e3, disk: disk / 1e6, memory: memory / 1e6 }),
