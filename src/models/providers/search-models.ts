@@ -5,7 +5,7 @@ import { asText, clip, truncateToBytes } from "../../spec/values.js";
 import { openAiBaseUrl } from "../base-url.js";
 import type { ErrorHints, HttpError } from "../gateway/failures.js";
 import type { Model, ModelConnection } from "../model.js";
-import { CompatibleClient } from "./openai/client.js";
+import { answerOf, CompatibleClient } from "./openai/client.js";
 import { parseCount } from "./shared/finish-and-usage.js";
 
 const index = z.int().min(0).optional();
@@ -52,10 +52,11 @@ export function searchModel(api: keyof typeof APIS, { model, baseUrl, apiKey }: 
       const truncate = (text: unknown): string =>
         lacks.has("long_text") ? truncateToBytes(asText(text), SHORT_BYTES[api]) : asText(text);
       const body = { model, ...APIS[api].body(truncate(goal), values.map(truncate)) };
-      const answer = await client.post<unknown>(`/${api}`, { body, signal }).catch((error: HttpError) => {
+      const response = await client.post(`/${api}`, body, signal).catch((error: HttpError) => {
         const isTooLong = error.status !== 429 && TOO_LONG.test(error.message);
         throw Object.assign(error, { quirk: isTooLong ? "long_text" : undefined } satisfies ErrorHints);
       });
+      const answer = await answerOf(response);
       const { results = [], usage } = APIS[api].answer.safeParse(answer).data ?? {};
       const byIndex = new Map(results.map(({ index, value }, position) => [index ?? position, value]));
       const inOrder = values.map((_, position) => byIndex.get(position));

@@ -1,36 +1,67 @@
-import { OpenAIClient } from "@langchain/openai";
-import { isRecord } from "../../../spec/values.js";
+import type { Dispatcher } from "undici";
+import { VERSION } from "../../../files/package.js";
+import { dispatcherFor } from "../../../net/proxy.js";
+import { asText, isRecord, tryParseJson } from "../../../spec/values.js";
 import { isAzure } from "../../base-url.js";
-import { clientOptions } from "../shared/http.js";
+import type { HttpError } from "../../gateway/failures.js";
+
+export type HttpResponse = Dispatcher.ResponseData;
 
 /**
- * The SDK client inside `@langchain/openai`. LangChain's chat model is not used, because it drops reasoning
- * fields that some servers need back, and treats an interrupted stream as a complete reply.
+ * Posts JSON to an OpenAI-compatible server. OpenAI's SDK and `fetch` are not used, because together they take more CPU
+ * than all the rest of a call. LangChain's chat model also drops reasoning fields that some servers need back, and
+ * treats an interrupted stream as a complete reply.
  */
-export class CompatibleClient extends OpenAIClient {
+export class CompatibleClient {
+  readonly #url: URL;
+  readonly #headers: Record<string, string>;
+  #pool: Promise<Dispatcher> | undefined;
+
+  /** Local servers ignore the key. */
   constructor(url: URL, apiKey = "none") {
-    // Pass every option, or the client reads it from the environment. Local servers ignore the key.
-    const defaultQuery = Object.fromEntries(url.searchParams);
-    super({
-      ...clientOptions(url),
-      baseURL: `${url.origin}${url.pathname}`,
-      defaultQuery,
-      apiKey,
-      organization: null,
-      project: null,
-    });
-    this._options.defaultHeaders = isAzure(url) ? { "api-key": apiKey } : {};
+    this.#url = url;
+    this.#headers = {
+      accept: "application/json",
+      "accept-encoding": "identity",
+      "content-type": "application/json",
+      "user-agent": `awf/${VERSION}`,
+      authorization: `Bearer ${apiKey.trim()}`,
+      ...(isAzure(url) && { "api-key": apiKey.trim() }),
+    };
   }
 
-  /** Many servers do not nest their error under `error`, and the SDK would then lose the message. */
-  protected override makeStatusError(
-    status: number,
-    body: object,
-    message: string | undefined,
-    headers: Headers,
-  ): ReturnType<OpenAIClient["makeStatusError"]> {
-    const [first] = [body].flat() as unknown[];
-    const nested = isRecord(first) && !first.error ? { error: first } : (first as object);
-    return super.makeStatusError(status, nested, message, headers);
+  /** Throws unless the status is 2xx. It follows no redirect, and leaves retries and timeouts to the gateway. */
+  async post(path: string, body: object, signal: AbortSignal): Promise<HttpResponse> {
+    const { origin, pathname, search } = this.#url;
+    const pool = await (this.#pool ??= dispatcherFor(this.#url));
+    const response = await pool.request({
+      origin,
+      path: `${pathname.replace(/\/$/, "")}${path}${search}`,
+      method: "POST",
+      headers: this.#headers,
+      body: JSON.stringify(body),
+      signal,
+      // The default gives up after 300 s without data, and a local model can take longer than that.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
+    if (response.statusCode < 300) return response;
+    throw statusError(response, await response.body.text().catch(() => ""));
   }
+}
+
+/** The body as JSON, or as text if it is not JSON. */
+export async function answerOf({ body }: HttpResponse): Promise<unknown> {
+  const text = await body.text();
+  return tryParseJson(text) ?? text;
+}
+
+/** OpenAI nests its error under `error`. Other servers do not, or put it in a list, or send plain text. */
+function statusError({ statusCode: status, headers }: HttpResponse, text: string): HttpError {
+  const [first] = [tryParseJson(text)].flat();
+  const error = isRecord(first) ? first.error || first : undefined;
+  const { message, code, type } = isRecord(error) ? error : {};
+  const detail = asText(message || error) || text || "status code (no body)";
+  const get = (name: string): string | undefined => headers[name]?.toString();
+  return Object.assign(new Error(`${status} ${detail}`), { status, headers: { get }, error, code, type });
 }

@@ -1,12 +1,11 @@
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../../../spec/errors.js";
-import { tryParseJson } from "../../../spec/values.js";
 import { isAzure, openAiBaseUrl } from "../../base-url.js";
 import type { ErrorHints, HttpError } from "../../gateway/failures.js";
 import { type Model, type ModelConnection, modelIdOf } from "../../model.js";
 import { type Quirk, quirkFromError, usesResponses } from "../../quirks.js";
 import { chatRequest } from "./chat-request.js";
-import { CompatibleClient } from "./client.js";
+import { answerOf, CompatibleClient, type HttpResponse } from "./client.js";
 import type { WireRequest } from "./common.js";
 import { responsesRequest } from "./responses.js";
 
@@ -48,20 +47,20 @@ async function send(
   progress: ErrorHints,
 ): Promise<unknown> {
   const { path, body } = wire;
-  const response = await client.post(path, { body, signal }).asResponse();
+  const response = await client.post(path, body, signal);
   // A server that cannot stream may return plain JSON instead.
-  if (body.stream && !response.headers.get("content-type")?.includes("application/json"))
+  if (body.stream && !response.headers["content-type"]?.includes("application/json"))
     return wire.join(eventsOf(response), progress);
-  const text = await response.text();
-  return tryParseJson(text) ?? text;
+  return answerOf(response);
 }
 
 /** Yields each server-sent event's data. OpenAI's reader hides `[DONE]`, which marks a complete stream. */
-async function* eventsOf({ body }: Response): AsyncIterable<string> {
+async function* eventsOf({ body }: HttpResponse): AsyncIterable<string> {
   const events: string[] = [];
   const parser = createParser({ onEvent: ({ data }) => data.trim() && events.push(data.trim()) });
-  for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
-    parser.feed(text);
+  const decoder = new TextDecoder();
+  for await (const bytes of body) {
+    parser.feed(decoder.decode(bytes, { stream: true }));
     yield* events.splice(0);
   }
   // Some servers leave out the blank line that ends the last event.

@@ -4,7 +4,7 @@ import { dispatcherFor } from "../../../net/proxy.js";
 type ClientOptions = { maxRetries: 0; timeout: number; logLevel: "off"; fetch: typeof globalThis.fetch };
 
 /**
- * Options for both SDKs that leave retries and timeouts to the gateway. Node's own fetch gives up after 300 s
+ * Options for Anthropic's SDK that leave retries and timeouts to the gateway. Node's own fetch gives up after 300 s
  * without data, and a local model can take longer than that.
  */
 export function clientOptions(endpoint: URL): ClientOptions {
