@@ -68,6 +68,8 @@ function isUndercounted({ inputTokens }: Tokens, minimum: number): boolean {
 export function truncationWarning(profile: Profile, sent: ModelRequest, tokens: Tokens): string | undefined {
   const window = truncatingWindow(profile);
   if (!window) {
+    // Counting is slow, and a prompt has no more tokens than bytes.
+    if (sum(sent.messages.map(bytesOf)) < MIN_TRUNCATED_TOKENS) return undefined;
     const minimum = minTokens(sent);
     if (minimum < MIN_TRUNCATED_TOKENS || !isUndercounted(tokens, minimum)) return undefined;
     return (
