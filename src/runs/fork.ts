@@ -98,8 +98,8 @@ function changesTo(spec: Spec, set: Scope, scope: PathScope): { fields: Scope; b
   for (const [name, value] of Object.entries(set)) {
     const what = `Bad value for ${name}`;
     if (Object.hasOwn(spec.input, name)) {
-      const json = readInput({ ...spec, input: pick(spec.input, [name]) }, { [name]: value }, scope);
-      Object.assign(fields, { [name]: null }, JSON.parse(json));
+      const input = readInput({ ...spec, input: pick(spec.input, [name]) }, { [name]: value }, scope);
+      Object.assign(fields, { [name]: null }, input);
     } else if (Object.hasOwn(spec.state, name)) {
       fields[name] = parse(validatorOf(spec.state[name] ?? {}).nullable(), value, "bad_input", what);
     } else if (Object.hasOwn(spec.budgets, name)) {

@@ -1,4 +1,4 @@
-import { hashOf } from "../files/hash.js";
+import { hashOf, hashOfJson } from "../files/hash.js";
 import { inputsOf } from "../spec/data/input.js";
 import type { Workflow } from "../spec/definition.js";
 import { asAwfError } from "../spec/errors.js";
@@ -56,7 +56,7 @@ export class RunService {
     const { workflow, input, thread, context } = request;
     const spec = { ...workflow.spec, input: inputsOf(workflow.spec) };
     // The key has the files' contents, so that a repeat after an edit is a new run.
-    const contents = input && readInput(spec, input, this.deps.caller);
+    const contents = input && hashOfJson(readInput(spec, input, this.deps.caller));
     const key = hashOf(
       canonicalJson([thread ? { thread } : client, spec, contents, { ...context, caps: null }]),
     );

@@ -1,9 +1,10 @@
-import { hashOf } from "../files/hash.js";
+import { hashOf, hashOfJson } from "../files/hash.js";
 import type { Ranker } from "../memory/ranker.js";
 import type { SearchContext } from "../memory/retrieve.js";
 import type { RequestQueue } from "../models/gateway/endpoints.js";
 import { SHORT_TYPES } from "../spec/data/fields.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
+import { copyAsJson } from "../spec/large-values.js";
 import { type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Probe } from "../spec/run/probe.js";
@@ -89,15 +90,14 @@ export class Gate {
    */
   async prepare(request: ToolRequest): Promise<() => Promise<unknown>> {
     const { name, path, workflow, tool = workflow ? undefined : this.describe(name) } = request;
-    const json = JSON.stringify(request.args);
+    const args = copyAsJson(request.args);
     const kind = workflow ? "workflow" : (tool?.effect ?? "once");
-    const call: JournalCall = { kind, name, path, hash: hashOf(`${name} ${json}`) };
+    const call: JournalCall = { kind, name, path, hash: hashOfJson(args, `${name} `) };
     this.deps.peek?.(path, request);
     const stored = await this.deps.journal.find(call);
     return async () => {
       // The keys are listed, because a spread that adds keys is slow enough to show in a large map.
       const { permissions, endsStep, isByKeyword } = request;
-      const args = JSON.parse(json);
       const prepared = { name, args, path, workflow, permissions, endsStep, isByKeyword, tool, call };
       const outcome = await this.#outcome(prepared, stored);
       this.deps.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { untilAborted } from "../spec/async.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
+import { copyAsJson } from "../spec/large-values.js";
 import { type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
 import { type CallOrigin, ORIGIN } from "./origin.js";
@@ -64,7 +65,7 @@ function toStorable(result: unknown): unknown {
   const isOpaque = isRecord(result) && result.constructor !== Object && isEmpty(result);
   if (isOpaque && !("toJSON" in result || Symbol.iterator in result)) return inspect(result);
   try {
-    return JSON.parse(JSON.stringify(result, withCollections) ?? "null");
+    return copyAsJson(result, withCollections);
   } catch {
     return inspect(result, { depth: 6 });
   }

@@ -2,21 +2,24 @@ import { readFiles, readItems } from "../../files/items.js";
 import { MB, type PathScope } from "../../files/text.js";
 import { parseInput } from "../../spec/data/input.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
+import { copyAsJson, jsonPieces } from "../../spec/large-values.js";
 import type { Spec } from "../../spec/schema.js";
+import type { Scope } from "../../spec/values.js";
 
 const MAX_INPUT_BYTES = 128 * MB;
 
-/** A run's input as the JSON that it stores, with the text of every file that it names. */
-export function readInput(spec: Spec, given: unknown, place: PathScope): string {
+/** A run's input in the form that it stores, with the text of every file that it names. */
+export function readInput(spec: Spec, given: unknown, place: PathScope): Scope {
   const input = parseInput(spec, given ?? {}, {
     items: (list) => readItems(list, place),
     files: (paths) => readFiles(paths, place),
   });
   try {
-    const json = JSON.stringify(input);
-    if (Buffer.byteLength(json) > MAX_INPUT_BYTES)
-      throw new Error(`it is larger than ${MAX_INPUT_BYTES / MB} MB`);
-    return json;
+    const copy = copyAsJson(input) as Scope;
+    let bytes = 0;
+    for (const piece of jsonPieces(copy)) bytes += Buffer.byteLength(piece);
+    if (bytes > MAX_INPUT_BYTES) throw new Error(`it is larger than ${MAX_INPUT_BYTES / MB} MB`);
+    return copy;
   } catch (error) {
     throw new AwfError("bad_input", `The input cannot be stored as JSON: ${messageOf(error)}.`);
   }

@@ -2,7 +2,7 @@ import type { Catalog } from "../../catalog/catalog.js";
 import { toolScopeFor } from "../../catalog/catalog.js";
 import type { ResolvedWorkflow } from "../../catalog/resolve.js";
 import { resolveWorkflow } from "../../catalog/resolve.js";
-import { hashOf } from "../../files/hash.js";
+import { hashOfJson } from "../../files/hash.js";
 import { resolveCallerPath } from "../../files/text.js";
 import { checkDocuments } from "../../memory/documents.js";
 import { allowedCaps } from "../../settings/caller.js";
@@ -62,8 +62,7 @@ export async function prepareRun(
   request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
 ): Promise<PreparedRun> {
   const { catalog } = deps;
-  const json = readInput(spec, request.input, catalog.caller);
-  const input: Scope = JSON.parse(json);
+  const input = readInput(spec, request.input, catalog.caller);
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
   const options = {
     ...runOptions(catalog, request.context, spec),
@@ -73,7 +72,7 @@ export async function prepareRun(
   };
   const resources = await loadResources(deps, { spec, input }, options, tools, request.signal);
   await checkLimitsEnforceable(deps.store, resources.used, options);
-  return { spec, input, inputHash: hashOf(json), options, ...resources };
+  return { spec, input, inputHash: hashOfJson(input), options, ...resources };
 }
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */
