@@ -1,4 +1,5 @@
-export type Param = string | number | Float32Array | null;
+/** A function is called as its statement runs, so that one commit's long texts are not all in memory at once. */
+export type Param = string | number | Float32Array | null | (() => string);
 
 /** SQL with `?` placeholders, and their values. */
 export type Statement = readonly [sql: string, ...params: Param[]];

@@ -26,6 +26,10 @@ export function paramList(params: Param[]): Fragment {
   return fragment([params.map(() => "?").join(", "), ...params]);
 }
 
+export function valueOfParam(param: Param): Exclude<Param, () => string> {
+  return typeof param === "function" ? param() : param;
+}
+
 function paramsOf(statements: Statement[]): Param[] {
   return statements.flatMap(([, ...params]) => params);
 }

@@ -3,6 +3,7 @@ import type { Pool, PoolClient, QueryResult } from "pg";
 import { missingPackageHandler } from "../../files/optional-packages.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Statement } from "../database.js";
+import { valueOfParam } from "../sql.js";
 import type { PostgresAddress } from "./address.js";
 import { migrate } from "./schema.js";
 
@@ -48,9 +49,11 @@ export class PostgresPool {
       text: sql.replaceAll("?", () => `$${++count}`),
     };
     this.#prepared.set(sql, prepared);
-    const values = params.map((value) =>
-      typeof value === "string" ? escapeNul(value) : value instanceof Float32Array ? [...value] : value,
-    );
+    const values = params
+      .map(valueOfParam)
+      .map((value) =>
+        typeof value === "string" ? escapeNul(value) : value instanceof Float32Array ? [...value] : value,
+      );
     return client.query({ ...prepared, values });
   }
 

@@ -5,6 +5,7 @@ import Sqlite from "better-sqlite3";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import type { Database, Statement } from "../database.js";
 import { MIGRATIONS, tooNew } from "../migrations.js";
+import { valueOfParam } from "../sql.js";
 import { HOLDS_LEASE, leaseLost, type QueuedWrite, WriteQueue } from "../write-queue.js";
 import { Reserve } from "./reserve.js";
 import { sqliteSearch } from "./search.js";
@@ -37,7 +38,7 @@ export class SqliteDatabase implements Database {
 
   async read<Row>(...[sql, ...params]: Statement): Promise<Row[]> {
     try {
-      return this.#prepare(sql).all(params) as Row[];
+      return this.#prepare(sql).all(params.map(valueOfParam)) as Row[];
     } catch (error) {
       throw this.#storeError(error, "read");
     }
@@ -107,7 +108,9 @@ export class SqliteDatabase implements Database {
 
   #apply({ statements, lease }: QueuedWrite): number | AwfError {
     if (lease && !this.#prepare(HOLDS_LEASE).get(lease.run, lease.fence)) return leaseLost();
-    return statements.map(([sql, ...params]) => this.#prepare(sql).run(params).changes)[0] ?? 0;
+    return (
+      statements.map(([sql, ...params]) => this.#prepare(sql).run(params.map(valueOfParam)).changes)[0] ?? 0
+    );
   }
 
   #prepare(sql: string): Sqlite.Statement {
