@@ -13,7 +13,7 @@ import { endTurn } from "../store/memory/threads.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { dropOpenRequests } from "../store/runs/inbox.js";
 import type { StartValues } from "../store/runs/run.js";
-import { putValue } from "../store/runs/runs.js";
+import { putValues } from "../store/runs/runs.js";
 import type { RunDeps } from "./dependencies.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
 import type { Observer } from "./observer.js";
@@ -27,7 +27,7 @@ import { verdictOf, verdictOnError } from "./verdict.js";
 const MAX_MESSAGE_LENGTH = 100_000;
 
 /** A run whose lease this process holds. */
-export interface ClaimedRun extends Pick<Execution, "run" | "lease" | "tools" | keyof StartValues> {
+export interface ClaimedRun extends Pick<Execution, "run" | "lease" | "tools" | "texts" | keyof StartValues> {
   warnings?: Warning[];
 }
 
@@ -84,10 +84,10 @@ export async function runGraph(
   execution: Execution,
   observer: Observer,
 ): Promise<RunProgress> {
-  const { run, spec, input, lease, replay } = execution;
+  const { run, spec, input, lease, texts, replay } = execution;
   let state = initialState(spec, input);
   try {
-    const checkpointer = replay ? undefined : new Checkpointer(deps.store.db, lease);
+    const checkpointer = replay ? undefined : new Checkpointer(deps.store.db, { lease, texts });
     const services = { ...(await nodeServices(deps, execution)), streamsToObserver: observer.tokens };
     const graph = compile(spec, { input, checkpointer, services });
     const hasBegun = await checkpointer?.hasCheckpoint(run.id);
@@ -115,7 +115,7 @@ export async function runGraph(
     return { spec, state, unfinished: { fields: {}, failures: [], route: [] } };
   } catch (thrown) {
     // A stream that fails drops its undelivered chunks, so the stored state is the more recent one.
-    const stored = replay ? { spec, state } : await loadProgress(deps.store, run.id);
+    const stored = replay ? { spec, state } : await loadProgress(deps.store, run.id, texts);
     const { error, unfinished } =
       thrown instanceof WorkflowStopped ? thrown : new WorkflowStopped(asAwfError(thrown));
     return { ...stored, unfinished, error };
@@ -125,7 +125,7 @@ export async function runGraph(
 /** Stores the verdict and releases the lease. Returns `undefined` if the lease was lost. */
 async function storeEnd(
   deps: RunDeps,
-  { run, lease, input }: ClaimedRun,
+  { run, lease, input, texts }: ClaimedRun,
   progress: RunProgress,
   activeMs: number,
 ): Promise<Result | undefined> {
@@ -135,8 +135,7 @@ async function storeEnd(
   const { output } = workSoFar(progress);
   const asMessage = (value: unknown): string => clip(asText(value), MAX_MESSAGE_LENGTH);
   const writes = [
-    putValue(run.id, "unfinished", progress.unfinished),
-    ...(cap ? [putValue(run.id, "cap", cap)] : []),
+    ...putValues(texts, { unfinished: progress.unfinished, ...(cap && { cap }) }),
     ...(output === null ? [] : [endTurn(run.id, asMessage(userRequestOf(input)), asMessage(output))]),
     ...(error ? [] : [dropOpenRequests(run.id)]),
   ];

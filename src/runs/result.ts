@@ -7,17 +7,22 @@ import type { Scope } from "../spec/values.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { effectsOf } from "../store/runs/journal.js";
 import type { Run } from "../store/runs/run.js";
+import { RunTexts } from "../store/runs/texts.js";
 import { heldBy, providersOf, usageOf, warningsOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
 import type { RemedyFacts, RunProgress } from "./verdict.js";
 import { remedyOf } from "./verdict.js";
 
-export async function loadProgress({ db, runs }: Store, run: string): Promise<RunProgress> {
-  const spec = await runs.value(run, "spec");
-  const saved = await new Checkpointer(db).get({ configurable: { thread_id: run } });
-  const state = { ...initialState(spec, await runs.value(run, "input")), ...saved?.channel_values };
-  const earlier = isTerminal(state.$route.at(-1)?.to ?? "") ? {} : await runs.value(run, "earlier");
-  return { spec, state, unfinished: await runs.value(run, "unfinished"), earlier };
+export async function loadProgress(
+  { db, runs }: Store,
+  run: string,
+  texts = new RunTexts(db, run),
+): Promise<RunProgress> {
+  const spec = await runs.value(run, "spec", texts);
+  const saved = await new Checkpointer(db, { texts }).get({ configurable: { thread_id: run } });
+  const state = { ...initialState(spec, await runs.value(run, "input", texts)), ...saved?.channel_values };
+  const earlier = isTerminal(state.$route.at(-1)?.to ?? "") ? {} : await runs.value(run, "earlier", texts);
+  return { spec, state, unfinished: await runs.value(run, "unfinished", texts), earlier };
 }
 
 export function workSoFar(progress: RunProgress): Pick<Result, "output" | "route" | "failures"> {

@@ -12,7 +12,8 @@ import { forgetFailures } from "../store/runs/journal.js";
 import { releaseHeld } from "../store/runs/ledger.js";
 import type { Run } from "../store/runs/run.js";
 import { usesHostModel } from "../store/runs/run.js";
-import { deleteCheckpoints, putValue } from "../store/runs/runs.js";
+import { deleteCheckpoints, putValues } from "../store/runs/runs.js";
+import { RunTexts } from "../store/runs/texts.js";
 import { usageOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
 import type { RunDeps } from "./dependencies.js";
@@ -109,7 +110,7 @@ async function resumeHere(
       await replaceVerdict(store, stored, verdict);
     return resultOf(store, { ...stored, ...verdict });
   }
-  const { run, restart } = await withChanges(deps, stored, options);
+  const { run, restart } = await withChanges(deps, stored, options, values.texts);
   const lease = await claimRun(store, run, { restart, profiles: resources.used });
   return lease && executeRun(deps, { ...values, run, lease, tools: resources.tools }, observer, stop);
 }
@@ -146,8 +147,9 @@ async function withChanges(
   { store, settings, caller }: Pick<RunDeps, "store" | "settings" | "caller">,
   stored: Run,
   { caps, account, concurrency, permissions, retryFailed = false }: ResumeOptions,
+  texts = new RunTexts(store.db, stored.id),
 ): Promise<{ run: Run; restart: Statement[] }> {
-  const restart = restartOf(stored.id, await loadProgress(store, stored.id), retryFailed);
+  const restart = restartOf(texts, await loadProgress(store, stored.id, texts), retryFailed);
   const options = {
     ...stored.options,
     caps: allowedCaps(caller, stored.options.caps, caps),
@@ -164,13 +166,15 @@ async function withChanges(
  * To redo a step that it has already passed, a run drops its checkpoints and restarts. The journal answers
  * every call that is the same as before, so the run pays only for that step and for what depends on it.
  */
-function restartOf(id: string, progress: RunProgress, retryFailed: boolean): Statement[] {
+function restartOf(texts: RunTexts, progress: RunProgress, retryFailed: boolean): Statement[] {
+  if (!retryFailed && !progress.state.$failures.some(needsHigherLimit)) return [];
+  const id = texts.run;
   const restart = [
     ...deleteCheckpoints(id),
     dropOpenRequests(id),
-    putValue(id, "earlier", outputFields(progress)),
+    ...putValues(texts, { earlier: outputFields(progress) }),
   ];
-  if (!retryFailed) return progress.state.$failures.some(needsHigherLimit) ? restart : [];
+  if (!retryFailed) return restart;
   const failures = workSoFar(progress).failures.filter(({ code }) => code !== "cap");
   return [...forgetFailures(id, failures), expireAnswers(id), ...restart];
 }

@@ -8,6 +8,7 @@ import type { AnyTool } from "../spec/tool.js";
 import type { Statement } from "../store/database.js";
 import type { NewRun, Run, StartValues } from "../store/runs/run.js";
 import { newThreadId } from "../store/runs/runs.js";
+import { RunTexts } from "../store/runs/texts.js";
 import { putWarning } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
 import type { RunDeps } from "./dependencies.js";
@@ -119,7 +120,8 @@ export function createRun(
     const isQueued = goesToWorker(deps, record, detach);
     if (isQueued) await workers.check(record.options.identity?.tools ?? []);
     const options = isQueued ? optionsForWorkers(store, record.options) : record.options;
-    const lease = await store.runs.create({ ...record, options }, values, { more, isQueued });
+    const texts = new RunTexts(store.db, id);
+    const lease = await store.runs.create({ ...record, options }, values, { more, isQueued, texts });
     if (!lease) return undefined;
     observer.onRun?.(id);
 
@@ -129,7 +131,7 @@ export function createRun(
       return detach ? waitForRun(deps, id, { seconds: 0 }) : waitForWorker(deps, id, observer, stop.signal);
     }
     deps.inlineTools.pin(id, inline);
-    const claimed = { ...values, run: await store.runs.get(id), lease, tools, warnings };
+    const claimed = { ...values, run: await store.runs.get(id), lease, tools, texts, warnings };
     return (await executeRun(deps, claimed, observer, stop)) ?? followRun(deps, id, observer, stop.signal);
   });
 }

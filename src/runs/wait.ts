@@ -4,7 +4,8 @@ import type { Result, Verdict } from "../spec/run/result.js";
 import type { Statement } from "../store/database.js";
 import { pollMs } from "../store/database.js";
 import type { Run } from "../store/runs/run.js";
-import { putValue } from "../store/runs/runs.js";
+import { putValues } from "../store/runs/runs.js";
+import { RunTexts } from "../store/runs/texts.js";
 import type { Store } from "../store/store.js";
 import type { RunDeps } from "./dependencies.js";
 import { cancelled } from "./heartbeat.js";
@@ -147,10 +148,9 @@ export function cancelRun(deps: RunDeps, id: string): Promise<Result> {
       await store.runs.requestCancel(id);
       const run = await watchRun(store, id, { signals: [stop.signal], seconds: 1, untilQueued: true });
       if (run.status === "interrupted" || run.status === "waiting" || run.code === "queued") {
-        const { unfinished } = await progressFromJournal(deps, run, stop.signal);
-        await replaceVerdict(store, run, verdictOnError(cancelled()), [
-          putValue(id, "unfinished", unfinished),
-        ]);
+        const texts = new RunTexts(store.db, id);
+        const { unfinished } = await progressFromJournal(deps, run, stop.signal, texts);
+        await replaceVerdict(store, run, verdictOnError(cancelled()), putValues(texts, { unfinished }));
       } else if (run.status !== "running" || stop.signal.aborted) {
         deps.inlineTools.release(id, run);
         return resultOf(store, run);

@@ -6,6 +6,7 @@ import type { Emit } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
 import { isTerminal } from "../../spec/traverse.js";
 import type { Run } from "../../store/runs/run.js";
+import { RunTexts } from "../../store/runs/texts.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
 import { runGraph } from "../execute.js";
@@ -38,11 +39,12 @@ export async function replayRun(deps: RunDeps, id: string): Promise<Replay> {
       { remedy: (await storedRemedy(store, run)) ?? undefined },
     );
   }
-  const stored = await loadProgress(store, id);
+  const texts = new RunTexts(store.db, id);
+  const stored = await loadProgress(store, id, texts);
   const route: Hop[] = [];
   const emit: Emit = (event) => event.type === "route" && !event.within && route.push(event);
   const progress = await deps.lifetime.track(async ({ signal }) =>
-    runGraph(deps, { ...(await replayExecution(store, run, signal)), emit }, {}),
+    runGraph(deps, { ...(await replayExecution(store, run, signal, texts)), emit }, {}),
   );
 
   const { status } = verdictOf(progress);
@@ -71,12 +73,13 @@ export async function progressFromJournal(
   deps: RunDeps,
   run: Run,
   signal: AbortSignal,
+  texts = new RunTexts(deps.store.db, run.id),
 ): Promise<RunProgress> {
-  const progress = await loadProgress(deps.store, run.id);
+  const progress = await loadProgress(deps.store, run.id, texts);
   const { $route, $failures: _, $counts, ...scope } = progress.state;
   const name = $route.at(-1)?.to ?? progress.spec.start;
   if (isTerminal(name)) return progress;
-  const services = await nodeServices(deps, await replayExecution(deps.store, run, signal));
+  const services = await nodeServices(deps, await replayExecution(deps.store, run, signal, texts));
   const visit = visitorFor(progress.spec, name, services);
   try {
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
@@ -87,9 +90,14 @@ export async function progressFromJournal(
   }
 }
 
-export async function replayExecution(store: Store, run: Run, signal: AbortSignal): Promise<Execution> {
+export async function replayExecution(
+  store: Store,
+  run: Run,
+  signal: AbortSignal,
+  texts?: RunTexts,
+): Promise<Execution> {
   // No run has a fence of zero, so the store would refuse any write.
   const lease = { run: run.id, fence: 0 };
-  const values = await store.runs.startValues(run.id);
+  const values = await store.runs.startValues(run.id, texts);
   return { ...values, run, lease, tools: new Map(), signal, emit() {}, replay: true };
 }

@@ -24,8 +24,8 @@ export async function stateBefore(
   given: string | undefined,
 ): Promise<StepState & { failures: Failure[]; earlier: Set<string> }> {
   await store.runs.get(id);
-  const { spec, input } = await store.runs.startValues(id);
-  const checkpointer = new Checkpointer(store.db);
+  const { spec, input, texts } = await store.runs.startValues(id);
+  const checkpointer = new Checkpointer(store.db, { texts });
   const { $route: route = [] }: Partial<State> = await checkpointer.latest(id, ["$route"]);
   const { steps, next } = stepsOf(spec, route);
   const all = [...steps.map(({ step, from }) => ({ step, node: from })), ...(next ? [next] : [])];

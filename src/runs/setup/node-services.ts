@@ -16,7 +16,8 @@ import { RateLimiter } from "../../store/rate-limits.js";
 import { Journal } from "../../store/runs/journal.js";
 import { Ledger } from "../../store/runs/ledger.js";
 import type { Run, StartValues } from "../../store/runs/run.js";
-import { putValue } from "../../store/runs/runs.js";
+import { putValues } from "../../store/runs/runs.js";
+import type { RunTexts } from "../../store/runs/texts.js";
 import { putWarning } from "../../store/runs/usage.js";
 import type { Store } from "../../store/store.js";
 import type { AskPerson } from "../../tools/gate.js";
@@ -30,6 +31,7 @@ import { filesOf } from "./resources.js";
 export interface Execution extends StartValues {
   run: Run;
   lease: Lease;
+  texts: RunTexts;
   tools: ReadonlyMap<string, Tool>;
   signal: AbortSignal;
   emit: Emit;
@@ -61,7 +63,7 @@ export async function nodeServices(
     history: {
       isUnattended: run.detached,
       answeredBy: await store.runs.value(run.id, "answeredBy"),
-      putAnsweredBy: (endpoints) => [putValue(run.id, "answeredBy", endpoints)],
+      putAnsweredBy: (endpoints) => putValues(execution.texts, { answeredBy: endpoints }),
     },
     putWarning: (message) => [putWarning(run.id, message)],
     profiles,
@@ -112,16 +114,16 @@ export async function nodeServices(
 }
 
 /** Opens a run's journal, with the replies that it may reuse from another run or from before its own restart. */
-async function openJournal(store: Store, { run, lease, replay }: Execution): Promise<Journal> {
+async function openJournal(store: Store, { run, lease, texts, replay }: Execution): Promise<Journal> {
   const { reuse, rewound } = run.options;
-  const journal = await Journal.open(store.db, lease, rewound);
+  const journal = await Journal.open(store.db, lease, texts, rewound);
   if (reuse && !replay && (await store.runs.find(reuse))) {
     const failed = new Set(workSoFar(await loadProgress(store, reuse)).failures.map(({ path }) => path));
     await journal.allowReuse(reuse, (step) => failed.has(step));
   }
   if (rewound && !replay) {
     // The steps before its checkpoint have used their replies.
-    const { visits } = (await loadProgress(store, run.id)).state.$counts;
+    const { visits } = (await loadProgress(store, run.id, texts)).state.$counts;
     await journal.allowReuse(run.id, (step) => {
       const [node = "", visit] = step.split(/[#/]/);
       return Number(visit) <= (visits[node] ?? 0);

@@ -1,6 +1,7 @@
 /** A run's model requests and tool calls as one timeline. */
 import type { Database } from "../database.js";
 import type { CallOutcome } from "./journal.js";
+import { RunTexts } from "./texts.js";
 
 export const CALL_KINDS = ["model", "tool"] as const;
 
@@ -61,7 +62,7 @@ type StoredOutcome = { kind: string; outcome: CallOutcome };
 export async function outcomeAt(db: Database, run: string, path: string): Promise<StoredOutcome | undefined> {
   const query = "SELECT kind, outcome FROM journal WHERE run = ? AND path = ? ORDER BY at DESC LIMIT 1";
   const [row] = await db.read<{ kind: string; outcome: string }>(query, run, path);
-  return row && { kind: row.kind, outcome: JSON.parse(row.outcome) };
+  return row && { kind: row.kind, outcome: await new RunTexts(db, run).decode(row.outcome) };
 }
 
 /** The calls of `once` tools that took effect or may have, which includes calls that threw. */

@@ -16,6 +16,7 @@ import {
 import type { Database, Lease, Statement } from "../database.js";
 import { allOf, sql } from "../sql.js";
 import { deleteCheckpoints } from "./runs.js";
+import { RunTexts } from "./texts.js";
 
 /** A channel value that tells the checkpointer that the last step only appended `added` to the list. */
 export class AppendedList {
@@ -45,12 +46,15 @@ const KEEP_LAST_WRITE = sql`DO UPDATE SET value = excluded.value`;
 export class Checkpointer extends BaseCheckpointSaver {
   readonly #db: Database;
   readonly #lease: Lease | undefined;
+  readonly #texts: RunTexts | undefined;
   #lastParent: string | undefined;
 
-  constructor(db: Database, lease?: Lease) {
+  /** `lease` and `texts` are for a checkpointer that serves only their run. */
+  constructor(db: Database, { lease, texts }: { lease?: Lease; texts?: RunTexts } = {}) {
     super();
     this.#db = db;
     this.#lease = lease;
+    this.#texts = texts;
   }
 
   async put(
@@ -60,6 +64,7 @@ export class Checkpointer extends BaseCheckpointSaver {
     changed: ChannelVersions,
   ): Promise<RunnableConfig> {
     const { run, ns, id: parent } = addressOf(config);
+    const texts = this.#textsOf(run);
     const statements = [
       sql`INSERT INTO checkpoints (run, ns, id, parent, checkpoint, metadata)
         VALUES (${run}, ${ns}, ${checkpoint.id}, ${parent || null}, ${JSON.stringify(checkpoint)}, ${JSON.stringify(metadata)})
@@ -69,13 +74,13 @@ export class Checkpointer extends BaseCheckpointSaver {
       const value = values[channel];
       if (value === undefined) continue;
       const isAppended = value instanceof AppendedList;
-      const json = JSON.stringify(isAppended ? value.added : value);
+      const json = texts.encode(isAppended ? value.added : value);
       statements.push(sql`INSERT INTO channel_values (run, ns, channel, version, appended, value)
         VALUES (${run}, ${ns}, ${channel}, ${version}, ${Number(isAppended)}, ${json})
         ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`);
     }
     this.#lastParent = parent;
-    await this.#db.write(statements, { lease: this.#lease });
+    await texts.write(statements, { lease: this.#lease });
     return configOf(run, ns, checkpoint.id);
   }
 
@@ -130,8 +135,9 @@ export class Checkpointer extends BaseCheckpointSaver {
     const [row] = await this.#db.read<Row>(query, run);
     const { channel_versions: versions = {} }: Partial<Checkpoint> = JSON.parse(row?.checkpoint ?? "{}");
     const values: Record<string, unknown> = {};
+    const texts = this.#textsOf(run);
     for (const [channel, version] of Object.entries(versions))
-      if (channels.includes(channel)) values[channel] = await this.#value(run, "", channel, version);
+      if (channels.includes(channel)) values[channel] = await this.#value(texts, "", channel, version);
     return values;
   }
 
@@ -146,8 +152,9 @@ export class Checkpointer extends BaseCheckpointSaver {
   async #tuple({ run, ns, id, parent, ...row }: Row): Promise<CheckpointTuple> {
     const checkpoint: Checkpoint = { ...JSON.parse(row.checkpoint), channel_values: {} };
     const { channel_values: values, channel_versions: versions } = checkpoint;
+    const texts = this.#textsOf(run);
     for (const [channel, version] of Object.entries(versions)) {
-      const value = await this.#value(run, ns, channel, version);
+      const value = await this.#value(texts, ns, channel, version);
       if (value !== undefined) values[channel] = value;
     }
     if (checkpoint.v < 4 && parent) {
@@ -165,15 +172,21 @@ export class Checkpointer extends BaseCheckpointSaver {
     };
   }
 
-  async #value(run: string, ns: string, channel: string, version: string | number): Promise<unknown> {
+  async #value(texts: RunTexts, ns: string, channel: string, version: string | number): Promise<unknown> {
     type Stored = { appended: number; value: string };
-    const select = sql`SELECT appended, value FROM channel_values WHERE run = ${run} AND ns = ${ns} AND channel = ${channel}`;
+    const select = sql`SELECT appended, value FROM channel_values WHERE run = ${texts.run} AND ns = ${ns} AND channel = ${channel}`;
     const [stored] = await this.#db.read<Stored>(...sql`${select} AND version = ${version}`);
-    if (!stored?.appended) return stored && JSON.parse(stored.value);
+    if (!stored?.appended) return stored && texts.decode(stored.value);
     // A run's history never forks, so a list is its last full value plus everything appended after that.
     const rows = await this.#db.read<Stored>(...sql`${select} AND version <= ${version} ORDER BY version`);
     const lastFull = rows.findLastIndex(({ appended }) => !appended);
-    return rows.slice(lastFull).flatMap(({ value }) => JSON.parse(value));
+    const parts: unknown[] = [];
+    for (const { value } of rows.slice(lastFull)) parts.push(await texts.decode(value));
+    return parts.flat();
+  }
+
+  #textsOf(run: string): RunTexts {
+    return this.#texts ?? new RunTexts(this.#db, run);
   }
 
   async #writes(run: string, ns: string, id: string): Promise<CheckpointPendingWrite[]> {

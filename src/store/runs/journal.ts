@@ -4,6 +4,7 @@ import type { Effect, Failure } from "../../spec/run/result.js";
 import type { Tool } from "../../spec/tool.js";
 import type { Database, Fragment, Lease, Statement } from "../database.js";
 import { sql } from "../sql.js";
+import type { RunTexts } from "./texts.js";
 
 /** One model or tool call of a run: where it was made, and a hash of what was asked. */
 export interface JournalCall {
@@ -50,11 +51,12 @@ export class Journal {
   private constructor(
     private readonly db: Database,
     private readonly lease: Lease,
+    private readonly texts: RunTexts,
     private readonly isRewound: boolean,
   ) {}
 
-  static async open(db: Database, lease: Lease, isRewound = false): Promise<Journal> {
-    const journal = new Journal(db, lease, isRewound);
+  static async open(db: Database, lease: Lease, texts: RunTexts, isRewound = false): Promise<Journal> {
+    const journal = new Journal(db, lease, texts, isRewound);
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
       else journal.#unclaimed.set(keyOf(entry), entry);
@@ -109,27 +111,17 @@ export class Journal {
     return undefined;
   }
 
-  /** The statement that records a call, for a caller that commits it along with its own. */
+  /** The statement that records a model's reply, for a caller that commits it along with its own. */
   recordStatement(call: JournalCall, outcome: CallOutcome): Statement {
-    const { kind, name, path, hash, startedAt = Date.now() } = call;
-    const ms = Date.now() - startedAt;
-    return [
-      RECORD,
-      this.lease.run,
-      path,
-      hash,
-      kind,
-      name,
-      outcome.state,
-      JSON.stringify(outcome),
-      startedAt,
-      ms,
-    ];
+    return this.#insert(call, outcome, JSON.stringify(outcome));
   }
 
   record(call: JournalCall, outcome: CallOutcome): Promise<unknown> {
     const sync = outcome.state === "started";
-    return this.db.write([this.recordStatement(call, outcome)], { lease: this.lease, sync });
+    return this.texts.write([this.#insert(call, outcome, this.texts.encode(outcome))], {
+      lease: this.lease,
+      sync,
+    });
   }
 
   /** Marks the model errors of these steps as final, so that a resume does not retry them. */
@@ -140,7 +132,14 @@ export class Journal {
 
   /** Records a call as part of this lease's next write. If that write fails, the call is not recorded. */
   recordDeferred(call: JournalCall, outcome: CallOutcome): void {
-    this.db.defer(this.recordStatement(call, outcome), this.lease);
+    const insert = this.#insert(call, outcome, this.texts.encode(outcome));
+    for (const statement of [insert, ...this.texts.pageStatements()]) this.db.defer(statement, this.lease);
+  }
+
+  #insert(call: JournalCall, { state }: CallOutcome, encoded: string): Statement {
+    const { kind, name, path, hash, startedAt = Date.now() } = call;
+    const ms = Date.now() - startedAt;
+    return [RECORD, this.lease.run, path, hash, kind, name, state, encoded, startedAt, ms];
   }
 
   /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
@@ -151,7 +150,8 @@ export class Journal {
   async #read<Value>(entry: Entry): Promise<CallOutcome<Value> | undefined> {
     const query = sql`SELECT outcome FROM journal WHERE ${isEntry(entry)}`;
     const [row] = await this.db.read<{ outcome: string }>(...query);
-    return row && { ...JSON.parse(row.outcome), ...(entry.state === "final" && { isFinal: true }) };
+    const outcome = row && (await this.texts.decode<CallOutcome<Value>>(row.outcome));
+    return outcome && { ...outcome, ...(entry.state === "final" && { isFinal: true }) };
   }
 }
 

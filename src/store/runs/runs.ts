@@ -7,6 +7,7 @@ import { beginTurn, deleteTurn } from "../memory/threads.js";
 import { withoutFormat1Advice } from "../migrations.js";
 import { allOf, paramList, sql } from "../sql.js";
 import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "./run.js";
+import { RunTexts } from "./texts.js";
 
 /** How long a lease lasts without renewal. On SQLite, an owner that is known to be dead loses it at once. */
 export const LEASE_MS = 7000;
@@ -29,7 +30,7 @@ interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached
   leaseUntil: number;
 }
 
-type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Fragment };
+type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Fragment; texts?: RunTexts };
 
 /** The `pid` of a run that is waiting for a worker. */
 const NO_OWNER = 0;
@@ -55,7 +56,7 @@ export class Runs {
 
   /** Stores a run and returns its lease, unless another run holds the thread or the condition `only` fails. */
   async create(run: NewRun, values: StartValues, options: CreateOptions): Promise<Lease | undefined> {
-    const { more = [], isQueued = false, only = sql`TRUE` } = options;
+    const { more = [], isQueued = false, only = sql`TRUE`, texts = new RunTexts(this.db, run.id) } = options;
     const now = Date.now();
     const created = await this.db.write([
       sql`INSERT INTO runs (id, thread, workflow, goal, input_hash, provider, model,
@@ -64,10 +65,11 @@ export class Runs {
           ${JSON.stringify(run.options)}, 'running', 1, ${Number(isQueued)},
           ${hostname()}, ${isQueued ? NO_OWNER : process.pid}, ${now + LEASE_MS}, ${now}, ${now}
         WHERE ${only} ON CONFLICT DO NOTHING`,
-      ...Object.entries(values).map(([name, value]) => putValue(run.id, name, value)),
+      ...putValues(texts, values),
       ...beginTurn(run.id, run.thread, run.options.namespace),
       ...more,
     ]);
+    if (created) texts.markInputStored();
     return created ? { run: run.id, fence: 1 } : undefined;
   }
 
@@ -145,19 +147,27 @@ export class Runs {
     return run;
   }
 
-  async value<Name extends keyof RunValues>(id: string, name: Name): Promise<RunValues[Name]> {
+  async value<Name extends keyof RunValues>(
+    id: string,
+    name: Name,
+    texts = new RunTexts(this.db, id),
+  ): Promise<RunValues[Name]> {
     const query = "SELECT value FROM run_values WHERE run = ? AND name = ?";
     const [row] = await this.db.read<{ value: string }>(query, id, name);
-    if (row) return JSON.parse(row.value);
+    if (row) return texts.decode(row.value);
     if (name in DEFAULT_VALUES) return DEFAULT_VALUES[name] as RunValues[Name];
     throw new AwfError("not_found", `The run ${id} has been deleted.`);
   }
 
-  async startValues(id: string): Promise<StartValues> {
+  async startValues(
+    id: string,
+    texts = new RunTexts(this.db, id),
+  ): Promise<StartValues & { texts: RunTexts }> {
     return {
-      spec: await this.value(id, "spec"),
-      input: await this.value(id, "input"),
-      memory: await this.value(id, "memory"),
+      spec: await this.value(id, "spec", texts),
+      input: await this.value(id, "input", texts),
+      memory: await this.value(id, "memory", texts),
+      texts,
     };
   }
 
@@ -226,10 +236,14 @@ export function deleteCheckpoints(run: string): Statement[] {
   return tables.map((table) => [`DELETE FROM ${table} WHERE run = ?`, run]);
 }
 
-export function putValue(run: string, name: string, value: unknown): Statement {
-  return sql`INSERT INTO run_values (run, name, value)
-    SELECT id, ${name}, ${JSON.stringify(value)} FROM runs WHERE id = ${run}
-    ON CONFLICT (run, name) DO UPDATE SET value = excluded.value`;
+/** The statements that store named values of a run. */
+export function putValues(texts: RunTexts, values: Partial<RunValues>): Statement[] {
+  const statements = Object.entries(values).map(
+    ([name, value]) => sql`INSERT INTO run_values (run, name, value)
+      SELECT id, ${name}, ${texts.encode(value)} FROM runs WHERE id = ${texts.run}
+      ON CONFLICT (run, name) DO UPDATE SET value = excluded.value`,
+  );
+  return [...statements, ...texts.pageStatements()];
 }
 
 function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): Run {
