@@ -1,6 +1,7 @@
 import { itemNameOf } from "../spec/data/items.js";
 import { AwfError } from "../spec/errors.js";
 import type { WorkByKind } from "../spec/kinds.js";
+import { extend } from "../spec/objects.js";
 import { DEFAULTS } from "../spec/schema.js";
 import { asText, plural, valueAt } from "../spec/values.js";
 import { fanOut } from "./fan-out/fan-out.js";
@@ -22,7 +23,7 @@ export function mapExecutor({ work, services, inner }: ExecutorDeps<"map">): Exe
     return fanOut({ work, services, step }, items, (index) => {
       const item = items[index];
       const name = names[index] ?? itemNameOf(item, index);
-      const scope = { ...step.scope, item };
+      const scope = extend(step.scope, { item });
       const path = `${step.path}/${index}`;
       const itemStep = { ...step, path, scope, isItem: true, holdBack, progress: newProgress() };
       const run = async (): Promise<unknown> => {

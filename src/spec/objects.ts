@@ -7,6 +7,17 @@ export function pick<T extends object, Key extends string>(
   return Object.fromEntries(entries) as Pick<T, Key & keyof T>;
 }
 
+/**
+ * `{ ...base, ...more }`, for code that runs for every call. On Node 20, a literal that starts with a spread and adds
+ * keys gets new hidden classes each time. That is slow, and only a full garbage collection frees them.
+ */
+export function extend<Base extends object, More extends object>(
+  base: Base,
+  more: More,
+): Omit<Base, keyof More> & More {
+  return Object.assign({}, base, more);
+}
+
 export function mapValues<T, U>(
   object: Readonly<Record<string, T>> | object,
   change: (value: T, key: string) => U,

@@ -1,3 +1,4 @@
+import { extend } from "../../spec/objects.js";
 import type { ChatMessage, ModelRequest } from "../model.js";
 import { withoutStaleReasoning } from "../providers/shared/saved-reasoning.js";
 import type { Quirks } from "../quirks.js";
@@ -7,7 +8,7 @@ import { withToolsAsText } from "./tools-as-text.js";
 export function adaptRequest(request: ModelRequest, modelId: string, lacks: Quirks): ModelRequest {
   // If the server does not support tool_choice, a turn that must be an answer is sent without tools.
   const isPlainText = lacks.has("tools") || (lacks.has("tool_choice") && !request.mayCall);
-  const { messages, ...rest } =
+  const { messages, tools, ...rest } =
     isPlainText && request.tools.length > 0 ? withToolsAsText(request, lacks.has("tools")) : request;
   const adapted = messages.map((original): ChatMessage => {
     // A model's JSON can contain a lone surrogate, which makes strict servers reject the whole request.
@@ -18,8 +19,8 @@ export function adaptRequest(request: ModelRequest, modelId: string, lacks: Quir
     const echo = message.echo?.from === modelId ? message.echo : undefined;
     return { ...message, echo, toolCalls: message.toolCalls && wellFormed(message.toolCalls) };
   });
-  const conversation = { tools: rest.tools, messages: alternateRoles(adapted) };
-  return { ...rest, messages: withoutStaleReasoning(conversation, lacks.has("echo")) };
+  const conversation = { tools, messages: alternateRoles(adapted) };
+  return extend(rest, { tools, messages: withoutStaleReasoning(conversation, lacks.has("echo")) });
 }
 
 function wellFormed<T>(value: T): T {

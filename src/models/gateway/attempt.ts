@@ -1,5 +1,6 @@
 import { untilAborted } from "../../spec/async.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
+import { extend } from "../../spec/objects.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import { plural } from "../../spec/values.js";
@@ -71,8 +72,14 @@ export async function attempt(
   const least = hasFixedLimit(profile) ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS));
   const inputTokens = maxPromptTokens(adapted);
   const spender = { path, agent, provider: model.provider, model: model.name };
-  const maxCost = { price, inputTokens, outputTokens: { most, least } };
-  const reservation = await ledger.reserve({ ...spender, ...maxCost, holdBack, rateLimiter }, signal);
+  const request = extend(spender, {
+    price,
+    inputTokens,
+    outputTokens: { most, least },
+    holdBack,
+    rateLimiter,
+  });
+  const reservation = await ledger.reserve(request, signal);
   if ("isBlocked" in reservation) return reservation;
   const { outputLimit, loweredBy: lowered = false } = reservation;
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);

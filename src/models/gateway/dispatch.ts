@@ -141,12 +141,9 @@ export class Dispatcher {
           this.#waiter.join(profile, breaker, failure);
       };
       const earlierOutage = breaker.outageOf(model);
-      const options = { profile, adapted, lacks, breaker, mayRetry: retries < round.retries, onFailure };
-      const outcome = await attemptWhenReady(
-        this.deps,
-        { ...call, record },
-        { ...options, deadline, maySend },
-      );
+      const mayRetry = retries < round.retries;
+      const options = { profile, adapted, lacks, breaker, mayRetry, onFailure, deadline, maySend };
+      const outcome = await attemptWhenReady(this.deps, { ...call, record }, options);
       if (!outcome) continue;
       if ("reply" in outcome) {
         breaker.recordSuccess();

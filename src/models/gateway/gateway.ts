@@ -1,5 +1,6 @@
 import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
+import { extend } from "../../spec/objects.js";
 import type { CallOutcome, Journal, JournalCall } from "../../store/runs/journal.js";
 import { type ChatMessage, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
@@ -87,7 +88,7 @@ export class Gateway {
     const cutOff = stored?.state === "ok" ? stored.value : undefined;
     const record: ModelCall["record"] = (value) => [journal.recordStatement(call, { state: "ok", value })];
     try {
-      const modelCall = { ...caller, request, minOutputLimit: (cutOff?.limit ?? 0) + 1, record };
+      const modelCall = extend(caller, { request, minOutputLimit: (cutOff?.limit ?? 0) + 1, record });
       return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
     } catch (error) {
       const { code, message } = error as AwfError;

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { AwfError } from "../../spec/errors.js";
+import { extend } from "../../spec/objects.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import type { RateLimiter } from "../../store/rate-limits.js";
@@ -54,7 +55,7 @@ export async function attemptWhenReady(
   const send = async (): Promise<AttemptResult | undefined> => {
     if (!maySend()) return undefined;
     const startedAt = performance.now();
-    const outcome = await attempt(deps, call, { ...options, rateLimiter, deadlineMs: deadline.leftMs });
+    const outcome = await attempt(deps, call, extend(options, { rateLimiter, deadlineMs: deadline.leftMs }));
     if ("failure" in outcome) deadline.leftMs -= performance.now() - startedAt;
     return outcome;
   };

@@ -1,5 +1,6 @@
 /** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
 
+import { extend } from "../../spec/objects.js";
 import type { Tokens } from "../../spec/run/result.js";
 import type { ModelReply, ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
@@ -32,8 +33,7 @@ export function toStoredReply(
   { adapted, limit, lowered }: Pick<StoredReply, "limit" | "lowered"> & { adapted: ModelRequest },
 ): StoredReply {
   const { model, window, promptTokens } = profile;
-  return {
-    ...reply,
+  return extend(reply, {
     echo: reply.echo && { ...reply.echo, prefix: prefixHash(adapted) },
     model: model.name,
     limit,
@@ -43,7 +43,7 @@ export function toStoredReply(
     isSwallowed: isSwallowed(reply) || undefined,
     // A truncated reply is not used anyway, and a resumed run with a higher limit requests it again.
     promptCut: reply.cutOff ? undefined : detectTruncation(profile, adapted, reply.tokens),
-  };
+  });
 }
 
 function isSwallowed({ text, toolCalls, tokens }: ModelReply): boolean {

@@ -13,6 +13,10 @@ export const ANSWER_WRAPPERS = MARKUP_FORMATS.flatMap(({ answer }) => answer ?? 
 export const ROLE_MARKERS = MARKUP_FORMATS.flatMap(({ role }) => role ?? []);
 
 const ROLE = anyOf(ROLE_MARKERS);
+const ANY_MARKER = anyOf([
+  ...ROLE_MARKERS,
+  ...REASONING_BLOCKS.flatMap(({ open, close }) => [...open, ...close]),
+]);
 const MAY_LACK_OPENING = REASONING_BLOCKS.filter(({ mayLackOpening }) => mayLackOpening);
 const findMarker = markerFinder(MAY_LACK_OPENING.map(({ open, close }) => anyOf([...open, ...close])));
 
@@ -26,6 +30,7 @@ export interface SplitReply {
 
 /** Splits the leading reasoning from a complete (not streamed) reply. */
 export function splitReasoning(text: string, isCutOff: boolean): SplitReply {
+  if (!ANY_MARKER.test(text)) return { rest: text.trim(), hasReasoning: false };
   const parts = skipReasoningBlocks(text, isCutOff);
   const end = parts.hasReasoning ? undefined : endOfUnopenedBlock(text);
   return end === undefined ? parts : { rest: text.slice(end).trim(), hasReasoning: true };

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Tokens } from "../../spec/run/result.js";
 import type { Price } from "../../store/runs/spending.js";
 import type { Model } from "../model.js";
+import { costAt, costFrom, type Quote } from "./rates.js";
 import { latestPriceTable } from "./tables.js";
 
 const dollars = z.number().min(0);
@@ -63,17 +64,17 @@ export class Prices {
 
     // Narrow the provider to this one model, so that pricing a request does not search the table again.
     const narrowed = { ...found.provider, models: [{ ...found.model, match: { contains: "" } }] };
-    const cost = (tokens: Tokens): number | null => {
+    const quote: Quote = (tokens) => {
       const usage = {
         input_tokens: tokens.inputTokens,
         output_tokens: tokens.outputTokens,
         ...(tokens.cacheReadTokens && { cache_read_tokens: tokens.cacheReadTokens }),
         ...(tokens.cacheWriteTokens && { cache_write_tokens: tokens.cacheWriteTokens }),
       };
-      return calcPrice(usage, name, { provider: narrowed })?.total_price ?? null;
+      return calcPrice(usage, name, { provider: narrowed });
     };
     const priceSource = refreshed ? "refreshed" : "bundled";
-    return { cost, priceSource, contextTokens: found.model.context_window };
+    return { cost: costFrom(quote), priceSource, contextTokens: found.model.context_window };
   }
 }
 
@@ -93,12 +94,6 @@ const PROVIDER_LISTINGS: Partial<Record<string, Omit<PriceListing, "price">>> = 
   offline: { cost: () => 0, priceSource: "bundled" },
   host: UNPRICED,
 };
-
-function costAt({ input, output, cacheRead = input, cacheWrite = input }: UserPrice, tokens: Tokens): number {
-  const { inputTokens, outputTokens, cacheReadTokens: read = 0, cacheWriteTokens: written = 0 } = tokens;
-  const promptCost = (inputTokens - read - written) * input + read * cacheRead + written * cacheWrite;
-  return (promptCost + outputTokens * output) / 1e6;
-}
 
 /** Dollars per token, or NaN if there is no price. */
 export interface TokenRate {

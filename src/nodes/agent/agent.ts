@@ -32,9 +32,9 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
     const caller = { agent: agentName, choice: agent, holdBack, streamsToObserver };
 
     let turn = 0;
-    const send = (request: ModelRequest, options?: Partial<ModelCallOptions>): Promise<StoredReply> => {
+    const send = (request: ModelRequest, options: Partial<ModelCallOptions> = {}): Promise<StoredReply> => {
       const path = `${step.path}/${++turn}`;
-      return gateway.ask(request, { ...caller, ...options, path, knownTools: toolkit.known });
+      return gateway.ask(request, { path, knownTools: toolkit.known, ...caller, ...options });
     };
     const summarise = async (messages: ChatMessage[]): Promise<string> => {
       const request = { ...first, messages, tools: offered, schema: undefined };

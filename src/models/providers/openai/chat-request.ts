@@ -1,4 +1,5 @@
 import { AwfError } from "../../../spec/errors.js";
+import { extend } from "../../../spec/objects.js";
 import type { ChatMessage, ModelRequest, SendOptions } from "../../model.js";
 import { providerCallIds } from "../shared/saved-reasoning.js";
 import { joinChunks, toReply } from "./chat-reply.js";
@@ -43,13 +44,12 @@ export function chatRequest(request: ModelRequest, sending: SendOptions, dialect
   return {
     path: "/chat/completions",
     body,
-    features: {
-      ...commonFeatures(request, options),
+    features: extend(commonFeatures(request, options), {
       [limit]: true,
       chat: dialect.api === undefined,
       effort_with_tools: hasTools && effort !== "none",
       stream_options: body.stream_options,
-    },
+    }),
     join: (events, progress) => joinChunks(events, onText, progress),
     toReply: (answer, modelId) => toReply(answer, modelId, outputLimit),
   };
