@@ -105,7 +105,7 @@ describe("the source", () => {
   it("keeps LangChain and I/O out of the spec, and the MCP SDK in the server and the connection", () => {
     const outside = imports.filter(({ isOwn }) => !isOwn);
     expect(new Set(outside.filter(({ file }) => /^(spec|graphs)\//.test(file)).map(({ to }) => to))).toEqual(
-      new Set(["zod", "leven", "node:util"]),
+      new Set(["zod", "leven", "re2js", "node:module", "node:util", "node:vm"]),
     );
     expect(
       outside.filter(
