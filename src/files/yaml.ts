@@ -1,6 +1,19 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import {
+  Composer,
+  type CST,
+  type Document,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  visit,
+} from "yaml";
 import { messageOf } from "../spec/errors.js";
 import type { Path } from "../spec/traverse.js";
+import { plural } from "../spec/values.js";
 
 interface Yaml {
   /** Undefined if there are syntax errors. */
@@ -9,6 +22,9 @@ interface Yaml {
   /** The line of the deepest part of a path that is in the text. */
   lineOf: (path: Path) => number;
 }
+
+const MAX_DEPTH = 200;
+const MAX_KEYS = 10_000;
 
 const QUOTE_HINT = "Put a value in quotes if it has a colon and a space, or starts with {{.";
 
@@ -20,10 +36,34 @@ const HINTS: [RegExp, string][] = [
   [/: +\{\{/, QUOTE_HINT],
 ];
 
+/** The syntax tree of a text, or the limit that it passes. Parsing stops there. */
+function syntaxOf(text: string, lineCounter: LineCounter): CST.Token[] | string {
+  const parser = new Parser(lineCounter.addNewLine);
+  const tokens: CST.Token[] = [];
+  lineCounter.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    tokens.push(...parser.next(lexeme));
+    const open = parser.stack.at(-1);
+    const isMapping =
+      open?.type === "block-map" || (open?.type === "flow-collection" && open.start.source === "{");
+    if (isMapping && open.items.length > MAX_KEYS + 1)
+      return `It has a mapping with more than the limit of ${plural(MAX_KEYS, "key")}.`;
+    if (parser.stack.length > MAX_DEPTH) return `It nests too deeply. The limit is ${MAX_DEPTH} levels.`;
+  }
+  return [...tokens, ...parser.end()];
+}
+
 /** Parses YAML, and therefore JSON too. No message quotes the text, which may contain an API key. */
 export function readYaml(text: string): Yaml {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, logLevel: "silent", merge: true });
+  const syntax = syntaxOf(text, lineCounter);
+  if (typeof syntax === "string") {
+    const line = lineCounter.lineStarts.length;
+    return { data: undefined, errors: [{ line, message: syntax }], lineOf: () => line };
+  }
+  // The library's own search for repeated keys takes quadratic time.
+  const composer = new Composer({ logLevel: "silent", merge: true, uniqueKeys: false });
+  const [document] = composer.compose(syntax, true, text.length) as unknown as [Document.Parsed];
   const lineAt = (node: unknown): number => lineCounter.linePos((isNode(node) && node.range?.[0]) || 0).line;
 
   const lineOf = (path: Path): number => {
@@ -42,7 +82,6 @@ export function readYaml(text: string): Yaml {
 
   const errors = document.errors.map(({ code, message, pos }) => {
     const { line } = lineCounter.linePos(pos[0]);
-    if (code === "RESOURCE_EXHAUSTION") return { line, message: "It nests too deeply." };
     const near = text.slice(lineCounter.lineStarts[line - 2] ?? 0, lineCounter.lineStarts[line]);
     const [, cause = /IMPLICIT_KEY|BLOCK_IN_FLOW/.test(code) ? QUOTE_HINT : ""] =
       HINTS.find(([pattern]) => pattern.test(near)) ?? [];
@@ -54,6 +93,13 @@ export function readYaml(text: string): Yaml {
     visit(document, {
       Pair(_, { key }) {
         if (isMap(key)) errors.push({ line: lineAt(key), message: QUOTE_HINT });
+      },
+      Map(_, { items }) {
+        const seen = new Set<unknown>();
+        for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+          if (seen.has(key.value)) errors.push({ line: lineAt(key), message: "Map keys must be unique." });
+          seen.add(key.value);
+        }
       },
     });
     return { data: errors.length > 0 ? undefined : document.toJS(), errors, lineOf };
