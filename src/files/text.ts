@@ -1,4 +1,4 @@
-import { readFileSync, realpathSync, type Stats, statSync } from "node:fs";
+import { closeSync, openSync, readSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -7,6 +7,8 @@ import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 export const MB = 1024 * 1024;
 
 const MAY_HOLD_SECRETS = /(^|[/\\])(\.|(awf|config)\.yaml$)/i;
+
+const CHUNK_BYTES = MB / 2;
 
 const MAX_PATH = 1000;
 /** The end of a path, from its first segment that has a wildcard. */
@@ -27,16 +29,36 @@ export function normalizeText(text: string): string {
 
 /** Reads a UTF-8 file and keeps its byte-order mark and line endings, so it can be written back unchanged. */
 export function readRawText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
+  return [...readTextChunks(file, maxBytes, code)].join("");
+}
+
+/** Reads what `readRawText` does a piece at a time, so that the caller can stop early. */
+export function* readTextChunks(
+  file: string,
+  maxBytes: number,
+  code: ErrorCode = "bad_input",
+): Iterable<string> {
+  let descriptor: number | undefined;
   try {
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error("it is not a regular file");
-    if (stats.size > maxBytes) throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
-    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(file));
-    if (text.includes("\0")) throw new TypeError("It has NUL bytes.");
-    return text;
+    descriptor = openSync(file, "r");
+    const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+    const buffer = Buffer.allocUnsafe(Math.min(stats.size + 1024, CHUNK_BYTES));
+    // A file can grow while it is read, so the bytes are counted too.
+    for (let total = 0, length = -1; length !== 0; total += length) {
+      if (Math.max(stats.size, total) > maxBytes)
+        throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
+      length = readSync(descriptor, buffer);
+      const text = decoder.decode(buffer.subarray(0, length), { stream: length > 0 });
+      if (text.includes("\0")) throw new TypeError("It has NUL bytes.");
+      yield text;
+    }
   } catch (error) {
     const cause = error instanceof TypeError ? NOT_TEXT : messageOf(error);
     throw new AwfError(code, `Cannot read ${file}: ${cause}.`);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 
@@ -62,6 +84,15 @@ export function isInside(path: string, folder: string): boolean {
 function realPath(path: string): string {
   if (statOf(path)) return realpathSync(path);
   return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+}
+
+/** Leaves out each path that leads to the same file as an earlier one. */
+export function distinctFiles(paths: readonly string[]): string[] {
+  const seen = new Set<string>();
+  return paths.filter((path) => {
+    const target = statOf(path) ? realpathSync.native(path) : path;
+    return !seen.has(target) && seen.add(target);
+  });
 }
 
 /** Whether a path is inside one of these folders after symlinks are resolved. */

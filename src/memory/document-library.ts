@@ -2,7 +2,7 @@ import { isInside, statOf } from "../files/text.js";
 import { AwfError, choices } from "../spec/errors.js";
 import type { Database } from "../store/database.js";
 import { CORPUS } from "../store/memory/passages.js";
-import { citationPath, documentsAt, textFilesAt } from "./documents.js";
+import { citationPath, documentsAt, documentsIn, textFilesAt } from "./documents.js";
 import { type DocumentMatches, FileIndex, type RefreshResult, statWithinLimits } from "./file-index.js";
 import { EMBEDDING_BATCH_SIZE, type Ranker } from "./ranker.js";
 import type { SearchContext } from "./retrieve.js";
@@ -98,5 +98,5 @@ export class DocumentLibrary {
 }
 
 function filesOf(sources: string[]): string[] {
-  return [...new Set(sources.filter(statOf).flatMap(textFilesAt))];
+  return documentsIn(sources.filter(statOf), textFilesAt);
 }

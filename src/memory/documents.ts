@@ -1,7 +1,8 @@
+import { realpathSync } from "node:fs";
 import { basename, join, relative, sep } from "node:path";
 import { globSync } from "tinyglobby";
 import { PACKAGE_ROOT } from "../files/package.js";
-import { isInside, statOf } from "../files/text.js";
+import { distinctFiles, isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
 import { type DocumentMatches, FileIndex, statWithinLimits } from "./file-index.js";
 import type { SearchContext } from "./retrieve.js";
@@ -13,7 +14,7 @@ const MAX_CACHED_INDEXES = 4;
 
 /** Throws if the paths cannot be searched, so that a run fails before it spends anything. */
 export function checkDocuments(paths: readonly string[]): void {
-  statWithinLimits([...new Set(paths.flatMap(documentsAt))]);
+  statWithinLimits(documentsIn(paths));
 }
 
 /** Lists the Markdown and text files at a path, skipping hidden files, symlinks and node_modules. */
@@ -26,6 +27,21 @@ export function textFilesAt(path: string): string[] {
     followSymbolicLinks: false,
     caseSensitiveMatch: false,
   });
+}
+
+/** The text files at several paths. A file that more than one of them leads to is listed once. */
+export function documentsIn(paths: readonly string[], filesAt = documentsAt): string[] {
+  const byTarget = new Map<string, string>();
+  for (const path of distinctFiles(paths)) {
+    const files = filesAt(path);
+    // The path itself may be a link, but no link below it is followed.
+    const real = realpathSync.native(path);
+    for (const file of files) {
+      const target = join(real, relative(path, file));
+      if (!byTarget.has(target)) byTarget.set(target, file);
+    }
+  }
+  return [...byTarget.values()];
 }
 
 /** Like `textFilesAt`, but throws if there are none. */
@@ -57,10 +73,10 @@ export class DocumentIndexes {
     limit: number,
     searchContext?: SearchContext,
   ): Promise<DocumentMatches> {
-    const found = new Set((paths.length > 0 ? paths : [MANUAL_FOLDER]).flatMap(documentsAt));
+    const found = documentsIn(paths.length > 0 ? paths : [MANUAL_FOLDER]);
     const nameOf = (file: string): string =>
       paths.length > 0 ? citationPath(file, this.cwd) : `awf-manual/${basename(file)}`;
-    const files = [...found].map((file) => ({ file, name: nameOf(file) }));
+    const files = found.map((file) => ({ file, name: nameOf(file) }));
     return this.indexOf(JSON.stringify(paths)).searchIn(files, question, limit, searchContext);
   }
 
