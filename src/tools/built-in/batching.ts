@@ -13,6 +13,10 @@ const MARGIN = 800;
 const MIN_TEXT_BYTES = 200;
 const LABEL_BYTES = 500;
 const BYTES_PER_WORD = 7;
+/** A key that comes this often, and several times in each batch's length, cannot place the boundaries. */
+const CROWDED = { repeats: 8, perBatch: 4 };
+/** A million items split about 50 levels deep, unless they happen to be sorted by their keys. */
+const MAX_SPLIT_DEPTH = 200;
 const SEPARATOR = "\n\n";
 
 interface Piece {
@@ -134,16 +138,38 @@ function partition(entries: Piece[], size: number): Piece[][] {
   for (const { text } of entries) ends.push((ends.at(-1) ?? 0) + Buffer.byteLength(text) + SEPARATOR.length);
   const fits = (from: number, to: number): boolean => (ends[to] ?? 0) - (ends[from] ?? 0) <= size;
 
-  const part = (from: number, to: number): Piece[][] => {
+  const keys = entries.map(({ key }) => key);
+  let numbered: string[] | undefined;
+
+  const isCrowded = (key: string | undefined, from: number, to: number): boolean => {
+    const places: number[] = [];
+    for (let index = from; index < to; index++) if (keys[index] === key) places.push(ends[index] ?? 0);
+    const span = (places.at(-1) ?? 0) - (places[0] ?? 0);
+    return places.length >= CROWDED.repeats && span / (places.length - 1) < size / CROWDED.perBatch;
+  };
+
+  const part = (from: number, to: number, by: string[], depth: number): Piece[][] => {
     if (fits(from, to)) return from === to ? [] : [entries.slice(from, to)];
     // Avoid leaving a single entry on either side, since reducing one entry gains nothing.
     const edge = to - from >= 4 ? 2 : 1;
-    const middle = Math.floor((from + to) / 2);
-    let best = middle;
-    for (let index = from + edge; index <= to - edge; index++) {
-      if ((entries[index]?.key ?? "") > (entries[best]?.key ?? "")) best = index;
+    let best = Math.floor((from + to) / 2);
+    for (let index = from + edge; depth < MAX_SPLIT_DEPTH && index <= to - edge; index++) {
+      if ((by[index] ?? "") > (by[best] ?? "")) best = index;
     }
-    return [...part(from, best), ...part(best, to)];
+    // Splitting at each repeat would give tiny batches. Other lists keep their keys, and so their stored replies.
+    if (by === keys && isCrowded(keys[best], from, to))
+      return part(from, to, (numbered ??= numberRepeats(keys)), depth);
+    return [...part(from, best, by, depth + 1), ...part(best, to, by, depth + 1)];
   };
-  return part(0, entries.length);
+  return part(0, entries.length, keys, 0);
+}
+
+/** Gives each repeat of a key a key of its own. */
+function numberRepeats(keys: string[]): string[] {
+  const counts = new Map<string, number>();
+  return keys.map((key) => {
+    const count = (counts.get(key) ?? 0) + 1;
+    counts.set(key, count);
+    return hashOf(`${key} ${count}`);
+  });
 }
