@@ -3,6 +3,7 @@ import { absolutePath } from "../files/text.js";
 import { withLineNumbers } from "../files/workflow-file.js";
 import { analyzeSpec } from "../spec/check/check.js";
 import type { Problem } from "../spec/check/problem.js";
+import { patternWarnings, specWarnings } from "../spec/check/warnings.js";
 import type { Workflow } from "../spec/definition.js";
 import { messageOf } from "../spec/errors.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
@@ -16,6 +17,8 @@ export interface CheckReport {
   /** The files or workflows that were checked. */
   checked: string[];
   problems: Problem[];
+  /** What does not keep a workflow from running, but may make it slow. Unset if there is nothing. */
+  warnings?: Problem[];
 }
 
 /** Lists every problem of a workflow or an agent's file. Given neither, it checks all the user's workflows and agents. */
@@ -36,10 +39,15 @@ export async function checkAll(catalog: Catalog, given?: string | Workflow): Pro
     });
     all.push(await checkWorkflow(catalog, name).catch(refused));
   }
-  return {
-    checked: all.flatMap(({ checked }) => checked),
-    problems: all.flatMap(({ problems }) => problems),
-  };
+  return reportOf(
+    all.flatMap(({ checked }) => checked),
+    all.flatMap(({ problems }) => problems),
+    all.flatMap(({ warnings = [] }) => warnings),
+  );
+}
+
+function reportOf(checked: string[], problems: Problem[], warnings: Problem[]): CheckReport {
+  return { checked, problems, ...(warnings.length > 0 && { warnings }) };
 }
 
 async function checkAgent(
@@ -52,16 +60,17 @@ async function checkAgent(
   const more = work.tools
     .filter((name) => !tools.has(name))
     .map((name) => ({ code: "unknown_tool", path: ["tools"], message: noSuchTool(name, [...tools.keys()]) }));
-  return { checked: [file], problems: [...problems, ...withLineNumbers(more, file)] };
+  const warnings = patternWarnings(agent?.format, []).map((warning) => ({ ...warning, file }));
+  return reportOf([file], [...problems, ...withLineNumbers(more, file)], warnings);
 }
 
 async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promise<CheckReport> {
   const file = typeof given === "string" ? catalog.workflows.fileOf(given) : undefined;
   if (file) {
-    const { problems } = await resolveNames(catalog, { ...(await analyzeFile(file)), file });
-    return { checked: [file], problems };
+    const { spec, problems } = await resolveNames(catalog, { ...(await analyzeFile(file)), file });
+    return reportOf([file], problems, withLineNumbers(specWarnings(spec), file));
   }
   const workflow = await catalog.workflows.build(given);
-  const { problems } = await resolveNames(catalog, { ...workflow, ...analyzeSpec(workflow.spec) });
-  return { checked: [workflow.spec.name], problems };
+  const { spec, problems } = await resolveNames(catalog, { ...workflow, ...analyzeSpec(workflow.spec) });
+  return reportOf([workflow.spec.name], problems, specWarnings(spec));
 }

@@ -1,6 +1,7 @@
-import { toJsonSchema } from "@langchain/core/utils/json_schema";
+import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
 import { z } from "zod";
 import type { JsonSchema } from "../spec/data/fields.js";
+import { patternsIn } from "../spec/data/patterns.js";
 import { AwfError, misspeltKeyAmong, parse } from "../spec/errors.js";
 import {
   type AnyTool,
@@ -12,6 +13,7 @@ import {
   toolBehaviorSchema,
 } from "../spec/tool.js";
 import { asText, isRecord } from "../spec/values.js";
+import { withPatternTimeLimit } from "./pattern-limit.js";
 
 /** Returns an awf tool unchanged, and wraps a LangChain tool. */
 export function toTool(given: AnyTool): Tool {
@@ -25,12 +27,18 @@ function fromLangChain(given: LangChainTool): ExternalTool {
   const { $schema: _, ...parameters } = toJsonSchema(schema as never) as JsonSchema;
   const typo = misspeltKeyAmong(metadata, Object.keys(toolBehaviorSchema.shape));
   if (typo) throw new AwfError("bad_workflow", `In the metadata of the tool ${name}, ${typo}`);
+  const zodSchema = isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined;
   const tool = defineTool({
     name,
     description,
     ...parse(toolBehaviorSchema, metadata, "bad_workflow", `The metadata of the tool ${name} is not valid`),
     input: z.looseObject({}),
     async run(args, { signal, ...context }) {
+      // LangChain's own check of the arguments cannot be stopped, so first make sure that it would end.
+      if (!zodSchema && patternsIn(parameters).length > 0)
+        withPatternTimeLimit(parameters, () =>
+          new Validator(structuredClone(parameters) as never).validate(args),
+        );
       const result = await given.invoke(args as never, { signal, context } as never);
       const { type, status, content } = Object(result) as Record<string, unknown>;
       if (type !== "tool" || content === undefined) return result;
@@ -38,6 +46,5 @@ function fromLangChain(given: LangChainTool): ExternalTool {
       return content;
     },
   });
-  const zodSchema = isRecord(schema) && "safeParseAsync" in schema ? (schema as never) : undefined;
   return { ...tool, parameters, zodSchema };
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { AwfError, messageOf } from "../errors.js";
 import { mapValues } from "../objects.js";
 import { isRecord, valueAt } from "../values.js";
+import { boundedValidator } from "./validator.js";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -97,7 +98,7 @@ export function inlineRefs({ $defs, definitions, $schema: _, ...type }: JsonSche
 }
 
 export function validatorOf({ default: _, ...type }: JsonSchema): z.ZodType {
-  return z.fromJSONSchema(type);
+  return boundedValidator(type);
 }
 
 /** Whether a value fits a type. Returns true for an invalid type, which is reported separately. */

@@ -10,6 +10,12 @@ import {
   McpError,
   type Tool as McpTool,
 } from "@modelcontextprotocol/sdk/types.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+import type {
+  JsonSchemaType,
+  JsonSchemaValidator,
+  jsonSchemaValidator,
+} from "@modelcontextprotocol/sdk/validation/types.js";
 import { VERSION } from "../../files/package.js";
 import { absolutePath, statOf } from "../../files/text.js";
 import { untilAborted } from "../../spec/async.js";
@@ -17,6 +23,7 @@ import { AwfError, messageOf } from "../../spec/errors.js";
 import { plural, type Scope } from "../../spec/values.js";
 import type { ServerConfig } from "../config.js";
 import { startProcessGroup } from "../local/process-group.js";
+import { withPatternTimeLimit } from "../pattern-limit.js";
 import type { Variables } from "../variables.js";
 import { fetchSameOrigin, neverArrived } from "./fetch.js";
 
@@ -47,7 +54,7 @@ export async function connectMcpServer(
 ): Promise<McpConnection> {
   const { connectTimeout = CONNECT_TIMEOUT } = config;
   const link = config.url ? remote(config, variables) : local(config, variables);
-  const client = new Client({ name: "awf", version: VERSION });
+  const client = new Client({ name: "awf", version: VERSION }, { jsonSchemaValidator: timedValidator() });
   const close = async (): Promise<void> => {
     await link.end().catch(() => {});
     await client.close();
@@ -65,6 +72,17 @@ export async function connectMcpServer(
     await close();
     throw new Error(cause.trim());
   }
+}
+
+/** The SDK checks a result against its tool's output schema, whose patterns the server has chosen. */
+function timedValidator(): jsonSchemaValidator {
+  const ajv = new AjvJsonSchemaValidator();
+  return {
+    getValidator<T>(schema: JsonSchemaType): JsonSchemaValidator<T> {
+      const validate = ajv.getValidator<T>(schema);
+      return (result) => withPatternTimeLimit(schema, () => validate(result));
+    },
+  };
 }
 
 function local({ command = "", args = [], env, cwd = "." }: ServerConfig, variables: Variables): ServerLink {
