@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { stringify } from "yaml";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { isInside } from "../../files/text.js";
-import { describeProblem } from "../../spec/check/problem.js";
+import { describeProblem, type Problem } from "../../spec/check/problem.js";
 import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
 import { hopText } from "../terminal/progress.js";
@@ -106,9 +106,11 @@ export const VIEWS: Views = {
   workflows: { command: "workflows", show: showCatalog },
   check: {
     command: "check",
-    show({ checked, problems }) {
-      for (const problem of problems)
-        print(describeProblem({ ...problem, file: problem.file && shortPath(problem.file) }));
+    show({ checked, problems, warnings = [] }) {
+      const lineOf = (problem: Problem): string =>
+        describeProblem({ ...problem, file: problem.file && shortPath(problem.file) });
+      for (const problem of problems) print(lineOf(problem));
+      for (const warning of warnings) print(`Warning: ${lineOf(warning)}`);
       const what = checked.length === 1 ? shortPath(checked[0] ?? "") : plural(checked.length, "file");
       if (problems.length > 0) note(`${plural(problems.length, "problem")} in ${what}.`, "red");
       else if (checked.length > 0) print(`No problems in ${what}.`);
