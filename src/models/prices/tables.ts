@@ -5,11 +5,14 @@ import type { Provider } from "@pydantic/genai-prices";
 import { z } from "zod";
 import { writeFileAtomic } from "../../files/out.js";
 import { MB, readText, statOf } from "../../files/text.js";
+import { readBodyUpTo } from "../../net/body.js";
 import { proxiedFetch } from "../../net/proxy.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
-import { tryParseJson } from "../../spec/values.js";
+import { exceededLimit, plural, tryParseJson } from "../../spec/values.js";
 
-const MAX_TABLE_BYTES = 50 * MB;
+/** These limits are about seven times the published table. */
+const MAX_TABLE_BYTES = 5 * MB;
+const MAX_TABLE_PARTS = 200_000;
 const FETCH_TIMEOUT_MS = 60_000;
 
 const amount = z.number().min(0);
@@ -51,15 +54,19 @@ export async function fetchPriceTable(
   try {
     const response = await proxiedFetch(url, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
     if (!response.ok) throw new Error(`it answered ${response.status}`);
-    const text = await response.text();
-    if (text.length > MAX_TABLE_BYTES) throw new Error(`it is larger than ${MAX_TABLE_BYTES / MB} MB`);
+    const body = await readBodyUpTo(response, MAX_TABLE_BYTES);
+    if (body.length > MAX_TABLE_BYTES) throw new Error(`it is larger than ${MAX_TABLE_BYTES / MB} MB`);
+    const text = new TextDecoder().decode(body);
     const json = tryParseJson(text);
     if (json === undefined) throw new Error("it is not JSON");
+    if (exceededLimit(json, { depth: Infinity, parts: MAX_TABLE_PARTS }))
+      throw new Error(`it has more than ${plural(MAX_TABLE_PARTS, "part")}`);
     const table = parse(tableSchema, json, "endpoint", "it is not a price table") as unknown as Provider[];
     // A table in a newer format must fail here, not in the middle of a run.
+    const usage = { input_tokens: 1, output_tokens: 1 };
     const costs = table.flatMap((provider) =>
       provider.models.map(
-        ({ id }) => calcPrice({ input_tokens: 1, output_tokens: 1 }, id, { provider })?.total_price,
+        (one) => calcPrice(usage, one.id, { provider: { ...provider, models: [one] } })?.total_price,
       ),
     );
     if (!costs.some(Boolean)) throw new Error("none of its models has a price that this awf can read");

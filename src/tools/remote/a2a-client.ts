@@ -17,12 +17,13 @@ import {
 } from "@a2a-js/sdk/client";
 import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
+import { readBodyUpTo } from "../../net/body.js";
 import { withTimeout } from "../../spec/async.js";
 import { AwfError, choices, messageOf } from "../../spec/errors.js";
 import type { ToolContext } from "../../spec/tool.js";
 import { asText, clip, oneLine, plural, tryParseJson } from "../../spec/values.js";
 import { partOf, readParts } from "./a2a-parts.js";
-import { readBodyUpTo, sendToolRequest } from "./fetch.js";
+import { sendToolRequest } from "./fetch.js";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const POLL_MS = { first: 100, max: 2000 };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { hashOf } from "../../files/hash.js";
 import { MB } from "../../files/text.js";
+import { readBodyUpTo } from "../../net/body.js";
 import { isRequired, type JsonSchema, SHORT_TYPES, validatorOf } from "../../spec/data/fields.js";
 import { placeholderPaths, renderJson, rootFieldOf } from "../../spec/data/template.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
@@ -8,7 +9,7 @@ import { defineTool, type Tool, type ToolContext } from "../../spec/tool.js";
 import { asText, clip, type Scope, tryParseJson } from "../../spec/values.js";
 import { contentTypeOf, type HttpToolConfig } from "../config.js";
 import { type VariableLookup, Variables } from "../variables.js";
-import { readBodyUpTo, sendToolRequest } from "./fetch.js";
+import { sendToolRequest } from "./fetch.js";
 
 const MAX_RESPONSE_BYTES = MB;
 
