@@ -5,6 +5,8 @@ import { matchingSentences, mostRelevant } from "./relevance.js";
 import { type Sentence, sentencesOf } from "./sentences.js";
 
 const MAX_SENTENCES = 6;
+/** The most values and characters of padding in one reply. `minItems` in nested lists could ask for billions. */
+const MAX_FILLED = 200_000;
 const NOTHING = "There is no material to select from.";
 
 /**
@@ -46,28 +48,36 @@ export function fillSchema(
   sentences: Sentence[],
   key = "",
   hasSourceField = false,
+  room = { left: MAX_FILLED },
 ): unknown {
+  if (--room.left < 0) return null;
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
   if (schema.const !== undefined) return schema.const;
   if (schema.enum) return schema.enum.at(-1);
-  if (variant) return fillSchema(variant, sentences, key, hasSourceField);
+  if (variant) return fillSchema(variant, sentences, key, hasSourceField, room);
 
   switch ([schema.type].flat()[0]) {
     case "object": {
       const properties = Object.entries(schema.properties ?? {});
       const hasSource = properties.some(([name]) => name === "source");
       const fill = (name: string, type: unknown): unknown =>
-        fillSchema(isRecord(type) ? type : {}, sentences, name, hasSource);
+        fillSchema(isRecord(type) ? type : {}, sentences, name, hasSource, room);
       return Object.fromEntries(properties.map(([name, type]) => [name, fill(name, type)]));
     }
     case "array": {
       if (Array.isArray(schema.default)) return schema.default;
       const { minItems = 0, maxItems = Infinity, prefixItems } = schema;
       const length = prefixItems?.length ?? Math.max(minItems, Math.min(maxItems, sentences.length));
-      return Array.from({ length }, (_, index) => {
+      return Array.from({ length: Math.min(length, room.left) }, (_, index) => {
         const type = prefixItems?.[index];
-        return fillSchema(isRecord(type) ? type : elementTypeOf(schema), sentences.slice(index, index + 1));
+        return fillSchema(
+          isRecord(type) ? type : elementTypeOf(schema),
+          sentences.slice(index, index + 1),
+          "",
+          false,
+          room,
+        );
       });
     }
     case "boolean":
@@ -78,6 +88,8 @@ export function fillSchema(
     case "number":
       return fillNumber(schema);
     default: {
+      room.left -= schema.minLength ?? 0;
+      if (room.left < 0) return null;
       if (key === "source") return fillString(schema, first?.source ?? "");
       if (typeof schema.default === "string") return schema.default;
       return fillString(schema, first ? (hasSourceField ? first.text : cite(first)) : NOTHING);
