@@ -4,11 +4,14 @@ import { type Context, checkVaultWrite } from "../settings/run-context.js";
 import type { Settings } from "../settings/settings.js";
 import { AwfError } from "../spec/errors.js";
 import type { Tool } from "../spec/tool.js";
+import { plural } from "../spec/values.js";
 import type { ToolScope } from "../tools/built-in/all.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
 import type { Agents } from "./agents.js";
 import type { Toolbox } from "./toolbox.js";
 import type { Workflows } from "./workflows.js";
+
+const MAX_GUEST_PATHS = 1000;
 
 /** The workflows, agents and tools that a caller can name. */
 export interface Catalog {
@@ -21,8 +24,15 @@ export interface Catalog {
 
 /** The documents, vault and memory that tools may use. Those that the caller names override the settings. */
 export function toolScopeFor({ settings, caller }: Catalog, context: Context): ToolScope {
-  const located = (key: "docs" | "vault"): string[] =>
-    context[key]?.length ? context[key].map((folder) => resolveCallerPath(folder, caller)) : settings[key];
+  const located = (key: "docs" | "vault"): string[] => {
+    const given = context[key] ?? [];
+    if (caller.kind === "guest" && given.length > MAX_GUEST_PATHS)
+      throw new AwfError(
+        "refused",
+        `This server takes at most ${plural(MAX_GUEST_PATHS, "path")} as ${key}. Name their folder.`,
+      );
+    return given.length > 0 ? given.map((folder) => resolveCallerPath(folder, caller)) : settings[key];
+  };
   const vault = located("vault");
   const absent = vault.find((folder) => !statOf(folder)?.isDirectory());
   if (absent) throw new AwfError("bad_input", `There is no folder ${absent} to use as a vault.`);

@@ -1,3 +1,4 @@
+import type { NamedAgent } from "../files/agent-file.js";
 import type { Problem } from "../spec/check/problem.js";
 import { escapeTemplate } from "../spec/data/template.js";
 import { withVars } from "../spec/data/vars.js";
@@ -6,18 +7,29 @@ import type { Agent, Spec } from "../spec/schema.js";
 import { allWork, type Path, type PlacedWork } from "../spec/traverse.js";
 import type { Agents } from "./agents.js";
 
+/** Looking for an agent that does not exist is slow, so the search ends after this many. */
+const MAX_PROBLEMS = 100;
+
 /** Replaces each agent that a spec only names with its definition. */
 export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[] {
   const users = allWork(spec, root).filter(({ work }) => work.agent);
-  const problems = users.flatMap((placed): Problem[] => {
+  // Thousands of branches can name an agent, and each look-up lists the folders and reads a file.
+  const found = new Map<string, NamedAgent>();
+  const agentNamed = (name: string): NamedAgent => {
+    const agent = found.get(name) ?? agents.get(name).agent;
+    found.set(name, agent);
+    return structuredClone(agent);
+  };
+  const problems: Problem[] = [];
+  for (const placed of users) {
     try {
-      placed.work.agent = resolveAgent(agents, placed);
-      return [];
+      placed.work.agent = resolveAgent(agentNamed, placed);
     } catch (error) {
       const code = error instanceof AwfError && error.code === "not_found" ? "unknown_agent" : "bad_agent";
-      return [{ code, path: [...placed.at, "agent"], message: messageOf(error) }];
+      problems.push({ code, path: [...placed.at, "agent"], message: messageOf(error) });
+      if (problems.length === MAX_PROBLEMS) break;
     }
-  });
+  }
   for (const { work, spec: own } of users) {
     if (work.agent?.system === undefined || !work.peers?.length) continue;
     const lines = work.peers.map((node) => {
@@ -30,13 +42,13 @@ export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[]
 }
 
 /** The keys that the workflow sets for an agent override those in the agent's file. */
-function resolveAgent(agents: Agents, { work, spec, at }: PlacedWork): Agent {
+function resolveAgent(agentNamed: (name: string) => NamedAgent, { work, spec, at }: PlacedWork): Agent {
   const { vars = {}, ...given } = work.agent ?? {};
   if (given.endpoint)
     throw new Error("A workflow cannot choose an endpoint. Set api_base in the agent's file.");
   if (given.system !== undefined || given.name === undefined) return work.agent ?? {};
 
-  const { required = [], optional = [], system, ...agent } = agents.get(given.name).agent;
+  const { required = [], optional = [], system, ...agent } = agentNamed(given.name);
   // State fields are excluded: a model may have written them, and an agent's file cannot know their names.
   const fields = { ...spec.input, ...(at.at(-1) === "each" && { item: {} }) };
   const missing = required.filter((name) => !Object.hasOwn(vars, name) && !Object.hasOwn(fields, name));

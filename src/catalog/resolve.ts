@@ -2,6 +2,7 @@
 
 import { isCodeFile, withLineNumbers } from "../files/workflow-file.js";
 import type { Context } from "../settings/run-context.js";
+import { createYielder } from "../spec/async.js";
 import { analyzeSpec, type SpecAnalysis, validSpecOrThrow } from "../spec/check/check.js";
 import { describeProblem, type Problem } from "../spec/check/problem.js";
 import { inputsOf } from "../spec/data/input.js";
@@ -9,7 +10,9 @@ import type { Workflow } from "../spec/definition.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import { isPattern, uniqueLayers } from "../spec/permissions.js";
 import type { Spec } from "../spec/schema.js";
+import { refuseIfSlow } from "../spec/time-limit.js";
 import { allWork, type Path, toolNames } from "../spec/traverse.js";
+import { plural } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
 import { type Catalog, toolScopeFor } from "./catalog.js";
@@ -18,6 +21,8 @@ import { checkTools, expandTools } from "./resolve-tools.js";
 
 /** Calls can multiply: ten workflows that each call the next twice expand to a thousand. */
 const MAX_CALLED = 500;
+/** The most JSON that the workflows which a guest's spec calls may have together. */
+const MAX_GUEST_CALLED_LENGTH = 5_000_000;
 
 export interface ResolvedWorkflow extends Workflow {
   /** The modules that define the workflow's own tools. */
@@ -89,19 +94,34 @@ export async function resolveNames(
     workflows: catalog.workflows.names(),
     permissions: uniqueLayers(...settings.permissions, context.permissions, spec.permissions),
   };
-  let called = 0;
+  // A guest's workflow that has no file was shaped by the guest, through its spec or its options.
+  const isGuests = catalog.caller.kind === "guest" && !file;
+  const breathe = createYielder();
+  const limited = async <T>(work: () => T): Promise<T> => {
+    await breathe();
+    return isGuests ? refuseIfSlow("Checking the workflow", work) : work();
+  };
+  let [called, calledLength] = [0, 0];
   const inline = async (caller: Spec, root: Path, stack: CallStack): Promise<void> => {
     problems.push(...resolveAgents(catalog.agents, caller, root));
     const tools = new Map(await toolbox.load(scope, toolNames(caller)));
     for (const tool of code.tools) tools.set(tool.name, toTool(tool));
-    for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
+    await limited(() => {
+      for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
+    });
     for (const { work, at } of allWork(caller, root)) {
       const name = work.call;
-      if (typeof name !== "string" || name === "" || called > MAX_CALLED) continue;
+      if (called > MAX_CALLED || calledLength > MAX_GUEST_CALLED_LENGTH) break;
+      if (typeof name !== "string" || name === "") continue;
       const path = [...at, "call"];
       try {
         if (++called > MAX_CALLED) throw new Error(`It calls more than ${MAX_CALLED} workflows in all.`);
-        const child = (await catalog.workflows.callee(name, stack.at(-1)?.file)).build(work.options ?? {});
+        const entry = await catalog.workflows.callee(name, stack.at(-1)?.file);
+        const child = await limited(() => entry.build(work.options ?? {}));
+        if (isGuests && (calledLength += JSON.stringify(child.spec).length) > MAX_GUEST_CALLED_LENGTH) {
+          const limit = plural(MAX_GUEST_CALLED_LENGTH, "character");
+          throw new Error(`The workflows that it calls pass this server's limit of ${limit}.`);
+        }
         const loop = child.file ? stack.findIndex((outer) => outer.file === child.file) : -1;
         if (loop >= 0) {
           const cycle = [...stack.slice(loop).map((outer) => outer.name), name].join(" → ");
@@ -119,13 +139,15 @@ export async function resolveNames(
     }
   };
   await inline(spec, [], [{ name: spec.name, file }]);
-  problems.push(...checkTools(spec, await toolbox.load(scope, toolNames(spec)), code.tools));
+  const tools = await toolbox.load(scope, toolNames(spec));
+  problems.push(...(await limited(() => checkTools(spec, tools, code.tools))));
 
   // Some checks need the resolved names. If there are problems already, only those checks may add more, to avoid repeats.
   const known = new Set(problems.map(describeProblem));
   const isNew = (problem: Problem): boolean =>
     /\.(args|requires)\b/.test(problem.path.join(".")) && !known.has(describeProblem(problem));
-  problems.push(...analyzeSpec(spec).problems.filter((problem) => known.size === 0 || isNew(problem)));
+  const resolved = await limited(() => analyzeSpec(spec));
+  problems.push(...resolved.problems.filter((problem) => known.size === 0 || isNew(problem)));
   const modules = [...new Set(code.modules)];
   return { spec, tools: code.tools, modules, problems: withLineNumbers(problems, file) };
 }

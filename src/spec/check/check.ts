@@ -18,21 +18,25 @@ export interface SpecAnalysis {
 const MAX_NODES = 1000;
 const MAX_NESTING = 64;
 const MAX_PARTS = 200_000;
+/** The most problems in an error's message. Each can name every node of the spec. */
+const MAX_LISTED = 100;
 
 /** Returns every problem in a workflow spec. A workflow with no problems is guaranteed to end. */
 export function check(spec: unknown): Problem[] {
   return analyzeSpec(spec).problems;
 }
 
-/** Parses and checks a spec, or throws with all of its problems. */
+/** Parses and checks a spec, or throws with its problems. */
 export function toSpec(data: unknown): Spec {
   return validSpecOrThrow(analyzeSpec(data), data);
 }
 
 export function validSpecOrThrow({ spec, problems }: SpecAnalysis, data?: unknown): Spec {
   if (spec && problems.length === 0) return spec;
-  const lines = problems.map((problem) => `\n  ${describeProblem(problem)}`).join("");
-  const message = `The workflow${spec ? ` "${spec.name}"` : ""} is not valid:${lines}`;
+  const lines = problems.slice(0, MAX_LISTED).map(describeProblem);
+  if (problems.length > MAX_LISTED)
+    lines.push(`And ${plural(problems.length - MAX_LISTED, "more problem")}.`);
+  const message = [`The workflow${spec ? ` "${spec.name}"` : ""} is not valid:`, ...lines].join("\n  ");
   throw new AwfError("bad_workflow", message, { cause: data });
 }
 

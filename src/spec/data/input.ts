@@ -1,6 +1,7 @@
 import { AwfError, choices, parse } from "../errors.js";
 import { mapValues } from "../objects.js";
 import type { Spec, Work } from "../schema.js";
+import { refuseIfSlow } from "../time-limit.js";
 import { isBlank, isRecord, type Scope } from "../values.js";
 import { type Fields, isRequired, type JsonSchema, validatorOf } from "./fields.js";
 import { type RenderText, renderJson } from "./template.js";
@@ -28,7 +29,7 @@ export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderTe
 type Readers = Partial<Record<string, (value: unknown) => unknown>>;
 
 /** Validates a workflow's input and fills in defaults. Throws for a field that is not declared. */
-export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope {
+export function parseInput(spec: Spec, given: unknown, readers: Readers, { isGuest = false } = {}): Scope {
   const names = Object.keys(spec.input);
   if (!isRecord(given))
     throw new AwfError("bad_input", `The input of ${spec.name} is an object: { ${names.join(", ")} }.`);
@@ -40,16 +41,23 @@ export function parseInput(spec: Spec, given: unknown, readers: Readers): Scope 
     throw new AwfError("bad_input", `"${unknownKey}" ${why}. ${choices(names, unknownKey)}`);
   }
 
+  const readerOf = (type: JsonSchema): Readers[string] => readers[type.format ?? ""];
+  const validate = (): Scope =>
+    mapValues(spec.input, (type, name) => {
+      const value = given[name];
+      const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
+      if (isNeeded && isBlank(value)) {
+        const problem = value == null ? "missing" : "empty";
+        throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
+      }
+      if (value == null) return type.default ?? undefined;
+      return readerOf(type) ? value : parse(validatorOf(type), value, "bad_input", `Bad ${name}`);
+    });
+  const valid = isGuest ? refuseIfSlow("Checking the input", validate) : validate();
+  // Files are read last, since that is the slow part, and it has limits of its own.
   return mapValues(spec.input, (type, name) => {
-    const value = given[name];
-    const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
-    if (isNeeded && isBlank(value)) {
-      const problem = value == null ? "missing" : "empty";
-      throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
-    }
-    if (value == null) return type.default ?? undefined;
-    const read = readers[type.format ?? ""];
-    return read ? read(value) : parse(validatorOf(type), value, "bad_input", `Bad ${name}`);
+    const read = given[name] == null ? undefined : readerOf(type);
+    return read ? read(given[name]) : valid[name];
   });
 }
 

@@ -1,5 +1,6 @@
+import { AwfError } from "../errors.js";
 import { mapValues } from "../objects.js";
-import { asText, isRecord, type Scope, valueAt } from "../values.js";
+import { asText, isRecord, plural, type Scope, valueAt } from "../values.js";
 
 const PATH = /\{\{\s*([A-Za-z]\w*(?:\.\w+)*)\s*\}\}/;
 /** The escape sequence for a literal `{{`. */
@@ -7,9 +8,25 @@ const ESCAPED_BRACES = '{{"{{"}}';
 const PLACEHOLDER = new RegExp(`${PATH.source}|\\{\\{"\\{\\{"\\}\\}`, "g");
 const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
 
+const MAX_REPEATED_TEXT = 50_000_000;
+
 /** Substitutes each `{{path}}` once, so braces inside a value stay braces. */
 export function render(template: string, scope: Scope): string {
+  checkRepeats(template, scope);
   return template.replace(PLACEHOLDER, (_, path?: string) => (path ? asText(valueAt(scope, path)) : "{{"));
+}
+
+/** A short template that names a large value many times would fill the memory. */
+function checkRepeats(template: unknown, scope: Scope): void {
+  const seen = new Set<string>();
+  let length = 0;
+  for (const path of placeholderPaths(template)) {
+    if (seen.has(path)) length += asText(valueAt(scope, path)).length;
+    seen.add(path);
+    if (length <= MAX_REPEATED_TEXT) continue;
+    const message = `A template repeats {{${path}}} beyond the limit of ${plural(MAX_REPEATED_TEXT, "character")}.`;
+    throw new AwfError("bad_value", message);
+  }
 }
 
 /** Escapes text so that it renders unchanged. */
@@ -27,13 +44,16 @@ export type RenderText = (template: string, scope: Scope) => unknown;
 
 /** Renders every string in a JSON value. A string that is exactly `{{path}}` keeps the value's type. */
 export function renderJson(template: unknown, scope: Scope, renderText: RenderText = render): unknown {
-  if (typeof template === "string") {
-    const path = ONE_PLACEHOLDER.exec(template)?.[1];
-    return path === undefined ? renderText(template, scope) : valueAt(scope, path);
-  }
-  if (Array.isArray(template)) return template.map((part) => renderJson(part, scope, renderText));
-  if (!isRecord(template)) return template;
-  return mapValues(template, (part) => renderJson(part, scope, renderText));
+  const fill = (part: unknown): unknown => {
+    if (typeof part === "string") {
+      const path = ONE_PLACEHOLDER.exec(part)?.[1];
+      return path === undefined ? renderText(part, scope) : valueAt(scope, path);
+    }
+    if (Array.isArray(part)) return part.map(fill);
+    return isRecord(part) ? mapValues(part, fill) : part;
+  };
+  checkRepeats(template, scope);
+  return fill(template);
 }
 
 /** The paths of all `{{path}}` placeholders in the strings of a JSON value. */
