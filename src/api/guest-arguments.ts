@@ -4,16 +4,19 @@ import { absolutePath, isRealPathInside, type PathScope, statOf } from "../files
 import type { CatalogEntry } from "../graphs/all.js";
 import { AwfError } from "../spec/errors.js";
 import type { Spec } from "../spec/schema.js";
+import { refuseIfSlow } from "../spec/time-limit.js";
 import { allWork } from "../spec/traverse.js";
 import { type RunArguments, runArguments, workflowSignature } from "./arguments.js";
 import { readArguments } from "./read-arguments.js";
 
 /** Turns a guest's flat arguments for a workflow into the input of the operation `run`. */
 export function guestArguments(scope: PathScope, entry: CatalogEntry, given: object): RunArguments {
-  const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
-  refusePatterns(own.schema);
-  refusePathList(own.items, scope);
-  return runArguments(entry, own);
+  return refuseIfSlow("Checking the arguments", () => {
+    const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
+    refusePatterns(own.schema);
+    refusePathList(own.items, scope);
+    return runArguments(entry, own);
+  });
 }
 
 /** A guest's regular expression could take hours to match, and would block the server for everyone. */

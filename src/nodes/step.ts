@@ -38,6 +38,8 @@ export interface NodeServices extends Pick<PromptContext, "files"> {
   probe?: Probe;
   /** Whether to stream replies to the run's observer. */
   streamsToObserver?: boolean;
+  /** Runs a guard, or the check of a `set`, within a time limit. Unset unless the run is a guest's. */
+  limitTime?: <T>(work: () => T) => T;
   /** Overrides the concurrency of every map and parallel node. */
   concurrency?: number;
   /** Writes an item's result to the run's folder, if the run has one. */

@@ -25,11 +25,12 @@ const MAX_VALUE = { text: 50_000_000, parts: 2_000_000, depth: 200 };
 export function visitorFor(spec: Spec, name: string, services: NodeServices): Visitor {
   const node = spec.nodes[name] as Node;
   const execute = executorFor(node, spec, { services, visitorFor });
-  const assign = assignerFor(spec, name);
+  const { limitTime = (work) => work() } = services;
+  const assign = assignerFor(spec, name, limitTime);
 
   const takeRoute = (step: Step, update: StateUpdate, left: Budgets, error?: AwfError): Visit => {
     const routes = error && node.onError ? node.onError : node.next;
-    const [taken] = transitions(routes, update.scope, left);
+    const [taken] = limitTime(() => transitions(routes, update.scope, left));
     const hop = hopOf(name, taken, update.scope);
     if (error) hop.error = error.message;
     if (step.within.length > 0) hop.within = step.within.join("/");
@@ -48,7 +49,8 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
   const runStep = async (step: Step, left: Budgets): Promise<Visit> => {
     services.signal.throwIfAborted();
     if (!step.isItem) services.emit({ type: "node", node: titleOf(step) });
-    if (node.when && !evaluateGuard(node.when, step.scope, left))
+    const { when } = node;
+    if (when && !limitTime(() => evaluateGuard(when, step.scope, left)))
       return takeRoute(step, new StateUpdate(step.scope), left);
     try {
       return takeRoute(step, assign(updateFor(step, (await execute(step)) ?? null), node), left);
@@ -92,10 +94,9 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
 type Assigner = (update: StateUpdate, work: Pick<Work, "set" | "add">) => StateUpdate;
 
 /** Validates and applies the `set` and `add` of a node or a route. */
-function assignerFor({ state }: Spec, name: string): Assigner {
+function assignerFor({ state }: Spec, name: string, limitTime: (work: () => void) => void): Assigner {
   const validators = new Map<string, ReturnType<typeof validatorOf>>();
-  return (update, { set, add }) => {
-    if (!set && !add) return update;
+  const validate = ({ scope }: StateUpdate, { set, add }: Pick<Work, "set" | "add">): void => {
     for (const [verb, templates] of Object.entries({ set, "add to": add })) {
       for (const [field, template] of Object.entries(templates ?? {})) {
         const what = `${name} cannot ${verb} ${field}`;
@@ -103,12 +104,16 @@ function assignerFor({ state }: Spec, name: string): Assigner {
         const validator =
           validators.get(what) ?? validatorOf(verb === "set" ? type : elementTypeOf(type)).nullable();
         validators.set(what, validator);
-        const value = renderJson(template, update.scope) ?? null;
+        const value = renderJson(template, scope) ?? null;
         if (exceededLimit(value, MAX_VALUE))
           throw new AwfError("bad_value", `${what}: the value is too large, or nests too deeply.`);
         parse(validator, value, "bad_value", what);
       }
     }
+  };
+  return (update, { set, add }) => {
+    if (!set && !add) return update;
+    limitTime(() => validate(update, { set, add }));
     return update.assign({ set, add });
   };
 }

@@ -3,17 +3,16 @@ import { stringify } from "yaml";
 import { z } from "zod";
 import type { Api } from "../../api/api.js";
 import { type DescribedSignature, nestCaps, parseArguments, workflowSignature } from "../../api/arguments.js";
-import { guestArguments, refusePatterns, schemasIn } from "../../api/guest-arguments.js";
+import { guestArguments } from "../../api/guest-arguments.js";
+import { readGuestSpec } from "../../api/guest-spec.js";
 import { entryOf, type ListedWorkflow, Workflows } from "../../catalog/workflows.js";
-import { readYaml } from "../../files/yaml.js";
 import type { CatalogEntry } from "../../graphs/all.js";
 import { runSchema, startRequest } from "../../operations/runs.js";
 import type { Plan } from "../../runs/setup/plan.js";
 import type { Settings } from "../../settings/settings.js";
 import { untilAborted } from "../../spec/async.js";
-import { toSpec } from "../../spec/check/check.js";
 import type { Workflow } from "../../spec/definition.js";
-import { AwfError, parse } from "../../spec/errors.js";
+import { parse } from "../../spec/errors.js";
 import { pick, splitBy } from "../../spec/objects.js";
 import { clip, formatUsd, oneLine, plural } from "../../spec/values.js";
 import { replyToStart } from "../follow-run.js";
@@ -128,8 +127,7 @@ async function run(asked: WorkflowCall, call: Call): Promise<CallToolResult> {
 async function requestOf(api: Api, asked: WorkflowCall): Promise<{ workflow: Workflow; input: unknown }> {
   const { workflow, spec, input, options } = asked;
   const entry =
-    workflow === undefined ? entryOf({ spec: toSpec(dataOf(spec)), tools: [] }) : await named(api, workflow);
-  if (spec !== undefined) refusePatterns(schemasIn(entry.build({}).spec));
+    workflow === undefined ? entryOf({ spec: readGuestSpec(spec), tools: [] }) : await named(api, workflow);
   return { ...nestCaps(options), ...guestArguments(api.caller, entry, input) };
 }
 
@@ -138,15 +136,6 @@ function named({ workflows }: Api, name: string): Promise<CatalogEntry> {
   return workflows
     .get(name)
     .catch((error: unknown) => workflows.get(name.replaceAll("_", "-")).catch(() => Promise.reject(error)));
-}
-
-/** The manual shows specs as YAML, so a spec may be YAML text as well as an object. */
-function dataOf(spec: unknown): unknown {
-  if (typeof spec !== "string") return spec;
-  const { data, errors } = readYaml(spec);
-  if (!errors[0]) return data;
-  const { line, message } = errors[0];
-  throw new AwfError("bad_workflow", `The spec is neither JSON nor YAML: line ${line}: ${message}`);
 }
 
 function planReply({ nodes, ...plan }: Plan): CallToolResult {

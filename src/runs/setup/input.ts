@@ -10,10 +10,11 @@ const MAX_INPUT_BYTES = 128 * MB;
 
 /** A run's input in the form that it stores, with the text of every file that it names. */
 export function readInput(spec: Spec, given: unknown, place: PathScope): Scope {
-  const input = parseInput(spec, given ?? {}, {
-    items: (list) => readItems(list, place),
-    files: (paths) => readFiles(paths, place),
-  });
+  const readers = {
+    items: (list: unknown) => readItems(list, place),
+    files: (paths: unknown) => readFiles(paths, place),
+  };
+  const input = parseInput(spec, given ?? {}, readers, { isGuest: place.roots !== undefined });
   try {
     const copy = copyAsJson(input) as Scope;
     let bytes = 0;

@@ -5,9 +5,11 @@ import { Gateway } from "../../models/gateway/gateway.js";
 import type { ChatMessage } from "../../models/model.js";
 import type { NodeServices } from "../../nodes/step.js";
 import type { Settings } from "../../settings/settings.js";
+import { AwfError } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import { DEFAULTS } from "../../spec/schema.js";
+import { createTimeLimiter, TIME_LIMIT } from "../../spec/time-limit.js";
 import type { Tool } from "../../spec/tool.js";
 import { allWork } from "../../spec/traverse.js";
 import { isRecord } from "../../spec/values.js";
@@ -110,7 +112,17 @@ export async function nodeServices(
     loadMemory: memoryReader(store, gate, run, execution),
     concurrency,
     save: out && !replay ? resultWriterFor(out) : undefined,
+    limitTime: run.options.isGuest ? stepTimeLimiter() : undefined,
   };
+}
+
+/** A guest's small spec can compare every value of a long list with thousands of others. */
+function stepTimeLimiter(): NodeServices["limitTime"] {
+  const limit = createTimeLimiter();
+  return (work) =>
+    limit(work, () => {
+      throw new AwfError("bad_value", `The step's guards or values took longer than ${TIME_LIMIT} to check.`);
+    });
 }
 
 /** Opens a run's journal, with the replies that it may reuse from another run or from before its own restart. */
