@@ -32,6 +32,7 @@ import {
   UnknownResults,
   worstCaseTally,
 } from "./bounds.js";
+import { mapSteps, type Steps } from "./steps.js";
 import { Tally } from "./tally.js";
 import { boundsOf, Unknown } from "./unknown.js";
 
@@ -64,10 +65,14 @@ const FAILED: PlannedOutcomes = { failed: { tally: Tally.NONE, value: undefined 
 class TooManyPaths extends Error {}
 
 /** A run's worst-case cost, in total and by node. If there are too many paths, it is a higher, `rough` bound. */
-export function plan(spec: Spec, input: Scope, assume: Assumptions): { tally: Tally; rough: boolean } {
+export function* plan(
+  spec: Spec,
+  input: Scope,
+  assume: Assumptions,
+): Steps<{ tally: Tally; rough: boolean }> {
   for (let rough = false; ; rough = true) {
     try {
-      return { tally: worstCaseTally(new Planner(assume, rough).workflow(spec, input, true)), rough };
+      return { tally: worstCaseTally(yield* new Planner(assume, rough).workflow(spec, input, true)), rough };
     } catch (error) {
       if (!(error instanceof TooManyPaths)) throw error;
     }
@@ -82,13 +87,13 @@ class Planner {
     private readonly isRough: boolean,
   ) {}
 
-  workflow(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
+  workflow(spec: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
     if (this.isRough) return this.#roughBound(spec, input, hasHistory);
     return this.#followPaths(spec, input, hasHistory);
   }
 
   /** Follows every path. Paths that reach a node with the same budgets left are merged, keeping the larger bounds. */
-  #followPaths(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
+  *#followPaths(spec: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
     type Stage = { left: Budgets; at: Map<string, { scope: Scope; tally: Tally }> };
     const order = spendFreeOrder(spec);
     const start = { scope: initialScope(spec, input), tally: Tally.NONE };
@@ -118,10 +123,12 @@ class Planner {
         const before = stage.at.get(name);
         if (!before) continue;
         const context = { spec, scope: before.scope, hasHistory };
-        for (const { routes, scope, tally } of this.#visit(spec.nodes[name] as Node, context, stage.left)) {
+        const outcomes = yield* this.#visit(spec.nodes[name] as Node, context, stage.left);
+        for (const { routes, scope, tally } of outcomes) {
           const sum = before.tally.plus(tally.attributedTo(name));
           if (!routes) arrive(stage, undefined, scope, sum);
           for (const { route, left } of routes ? transitions(routes, scope, stage.left) : []) {
+            yield;
             const nextKey = left === stage.left ? key : Object.values(left).join();
             const nextStage = stages.get(nextKey) ?? { left, at: new Map() };
             stages.set(nextKey, nextStage);
@@ -134,41 +141,46 @@ class Planner {
     return endings;
   }
 
-  *#visit(node: Node, context: PlanContext, left: Budgets): Iterable<VisitOutcome> {
+  *#visit(node: Node, context: PlanContext, left: Budgets): Steps<VisitOutcome[]> {
+    const outcomes: VisitOutcome[] = [];
     const doesWork = node.when ? evaluateGuard(node.when, context.scope, left) : true;
-    if (!doesWork) yield { routes: node.next, scope: context.scope, tally: Tally.NONE };
-    if (doesWork === false) return;
+    if (!doesWork) outcomes.push({ routes: node.next, scope: context.scope, tally: Tally.NONE });
+    if (doesWork === false) return outcomes;
 
     const update = new StateUpdate(context.scope, renderBound);
-    const { ok, failed } = this.#work(node, context, false, update);
+    const { ok, failed } = yield* this.#work(node, context, false, update);
     // The branches of a parallel node keep what they wrote, even if the node then fails.
     const { scope: branched } = update;
-    if (ok)
-      yield { routes: node.next, scope: assignBound(update.store(node, ok.value), node), tally: ok.tally };
+    if (ok) {
+      const scope = assignBound(update.store(node, ok.value), node);
+      outcomes.push({ routes: node.next, scope, tally: ok.tally });
+    }
     const templates = [node.set, node.add, ...node.next.map(({ set }) => set)];
     const mayFailToAssign = placeholderPaths(templates).length > 0;
     const failure = mergeOutcomes(failed, mayFailToAssign ? this.#asFailure(ok) : undefined);
-    if (!failure) return;
+    if (!failure) return outcomes;
     // Failed work can still store a partial result, such as a child workflow's draft.
     const stored =
       failure.value === undefined ? branched : new StateUpdate(branched).store(node, failure.value).scope;
     const scope = mergeScopeBounds(mergeScopeBounds(context.scope, branched), stored);
-    yield { routes: node.onError, scope, tally: failure.tally };
+    return [...outcomes, { routes: node.onError, scope, tally: failure.tally }];
   }
 
-  #work(work: Work, context: PlanContext, isItem: boolean, update?: StateUpdate): PlannedOutcomes {
+  *#work(work: Work, context: PlanContext, isItem: boolean, update?: StateUpdate): Steps<PlannedOutcomes> {
     const { spec, scope, hasHistory } = context;
     const fields = resultFields(work, spec);
     const either = (ok: PlannedOutcome): PlannedOutcomes => ({ ok, failed: this.#asFailure(ok) });
     const parsed = (value: unknown): unknown => parsedBound(value, typeOfResult(fields));
     this.#addEffort(1);
+    yield;
 
     const typed = withKind(work);
     switch (typed.kind) {
       case "agent": {
         const seesHistory = hasHistory && (work.history ?? !isItem);
         const { tally, value } = this.assume.agent(work, fields, scope, seesHistory);
-        const called = Object.values(work.workflows ?? {}).map((tool) => this.#workflowToolCost(tool, value));
+        const tools = Object.values(work.workflows ?? {});
+        const called = yield* mapSteps(tools, (tool) => this.#workflowToolCost(tool, value));
         return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
       }
       case "ask":
@@ -184,20 +196,21 @@ class Planner {
       case "call": {
         const child = typed.work.call;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
-        const { ok, failed } = this.workflow(child, input, hasHistory && work.history === true);
+        const { ok, failed } = yield* this.workflow(child, input, hasHistory && work.history === true);
         return { ok: ok && { ...ok, value: parsed(ok.value) }, failed };
       }
       case "map":
-        return this.#withValidation(this.#map(typed.work, context), fields);
+        return this.#withValidation(yield* this.#map(typed.work, context), fields);
       case "parallel": {
-        const branches = Object.entries(typed.work.parallel).map(([name, branch]) => {
-          const endings = this.#work(branch, context, false);
+        const branches: PlannedOutcome[] = [];
+        for (const [name, branch] of Object.entries(typed.work.parallel)) {
+          const endings = yield* this.#work(branch, context, false);
           const { writes } = new StateUpdate(scope).store(branch, endings.ok?.value ?? new Unknown(0));
           for (const [field, value] of Object.entries(writes)) {
             update?.write(field, endings.failed ? mergeValueBounds(scope[field], value) : value);
           }
-          return itemOutcome({ name }, endings);
-        });
+          branches.push(itemOutcome({ name }, endings));
+        }
         return this.#withValidation({ ok: listOutcome(branches) }, fields);
       }
       case "junction":
@@ -211,26 +224,26 @@ class Planner {
   }
 
   /** The cost of a workflow that an agent calls as a tool. Its input is no longer than one of the agent's replies. */
-  #workflowToolCost({ call, maxUses = DEFAULTS.maxUses }: Work, reply: unknown): Tally {
+  *#workflowToolCost({ call, maxUses = DEFAULTS.maxUses }: Work, reply: unknown): Steps<Tally> {
     const child = call as Spec;
     const { mayFail, answer } = this.assume;
     const args = mapValues(child.input, (type, name) =>
       mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
     );
-    return worstCaseTally(this.workflow(child, inputBound(child, args), false)).times(mayFail ? maxUses : 1);
+    const outcomes = yield* this.workflow(child, inputBound(child, args), false);
+    return worstCaseTally(outcomes).times(mayFail ? maxUses : 1);
   }
 
-  #map(
+  *#map(
     { map, each, maxItems = DEFAULTS.maxItems }: WorkByKind["map"],
     context: PlanContext,
-  ): PlannedOutcomes {
+  ): Steps<PlannedOutcomes> {
     const { spec, scope } = context;
     const list = valueAt(scope, map) ?? [];
-    const run = (item: unknown): PlannedOutcome =>
-      itemOutcome(item, this.#work(each, { ...context, scope: { ...scope, item } }, true));
+    const run = (item: unknown): Steps<PlannedOutcome> => this.#item(each, item, context);
     if (!(list instanceof Unknown)) {
       if (!Array.isArray(list) || list.length > maxItems) return FAILED;
-      if (!this.isRough) return { ok: listOutcome(list.map(run)) };
+      if (!this.isRough) return { ok: listOutcome(yield* mapSteps(list, run)) };
     }
     const { bytes, length } = boundsOf(list);
     // Appending validates only the new element, so a list that is appended to can outgrow its type's `maxItems`.
@@ -238,9 +251,16 @@ class Planner {
     const declaredMax = type && !isLoadedInput(type) ? type.maxItems : undefined;
     const count = Math.min(length, maxItems, declaredMax ?? Infinity);
     // An item's cost grows no faster than its size, so items of equal size are the worst case.
-    const { tally, value } = run(new Unknown(bytes / (count || 1)));
+    const { tally, value } = yield* run(new Unknown(bytes / (count || 1)));
     const results = new UnknownResults([value], count);
     return { ...FAILED, ok: { tally: tally.times(count), value: results } };
+  }
+
+  *#item(each: Work, item: unknown, context: PlanContext): Steps<PlannedOutcome> {
+    return itemOutcome(
+      item,
+      yield* this.#work(each, { ...context, scope: { ...context.scope, item } }, true),
+    );
   }
 
   /** A list of results can fail validation only if the type of its field has constraints. */
@@ -252,7 +272,7 @@ class Planner {
   }
 
   /** Ignores the state, and assumes that each budget trip is followed by the costliest path up to the next one. */
-  #roughBound(spec: Spec, input: Scope, hasHistory: boolean): PlannedOutcomes {
+  *#roughBound(spec: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
     const unknown = mapValues(spec.state, () => new Unknown());
     const context = { spec, scope: { ...input, ...unknown }, hasHistory };
     const costFrom = new Map<string, Tally>();
@@ -262,7 +282,7 @@ class Planner {
     };
     for (const name of spendFreeOrder(spec).reverse()) {
       const node = spec.nodes[name] as Node;
-      const own = worstCaseTally(this.#work(node, context, false)).attributedTo(name);
+      const own = worstCaseTally(yield* this.#work(node, context, false)).attributedTo(name);
       costFrom.set(name, own.plus(worstCost(routesOf(node))));
     }
     const routes = Object.values(spec.nodes).flatMap(routesOf);

@@ -10,11 +10,16 @@ const ZERO: Cost = { calls: 0, tokens: 0, usd: 0 };
 /** A total cost, with a breakdown by node. */
 export class Tally {
   static readonly NONE = new Tally(ZERO);
+  #byNode: Record<string, Cost> | undefined;
 
   constructor(
     readonly cost: Cost,
-    readonly byNode: Readonly<Record<string, Cost>> = {},
+    private readonly nodes: ReadonlyMap<string, Cost> = new Map(),
   ) {}
+
+  get byNode(): Readonly<Record<string, Cost>> {
+    return (this.#byNode ??= Object.fromEntries(this.nodes));
+  }
 
   plus(other: Tally): Tally {
     return this.combine(other, (a, b) => a + b);
@@ -31,7 +36,7 @@ export class Tally {
 
   /** Attributes the whole cost to one node. */
   attributedTo(node: string): Tally {
-    return this.cost.calls === 0 ? Tally.NONE : new Tally(this.cost, { [node]: this.cost });
+    return this.cost.calls === 0 ? Tally.NONE : new Tally(this.cost, new Map([[node, this.cost]]));
   }
 
   private combine(other: Tally, join: (a: number, b: number) => number): Tally {
@@ -40,8 +45,10 @@ export class Tally {
       tokens: join(a.tokens, b.tokens),
       usd: join(a.usd, b.usd),
     });
-    const nodes = Object.keys({ ...this.byNode, ...other.byNode });
-    const byNode = nodes.map((node) => [node, both(this.byNode[node], other.byNode[node])]);
-    return new Tally(both(this.cost, other.cost), Object.fromEntries(byNode));
+    // A long path adds one node at a time, so only the nodes of the smaller tally are worked out again.
+    const [larger, smaller] = this.nodes.size < other.nodes.size ? [other, this] : [this, other];
+    const byNode = new Map(larger.nodes);
+    for (const [node, cost] of smaller.nodes) byNode.set(node, both(byNode.get(node), cost));
+    return new Tally(both(this.cost, other.cost), byNode);
   }
 }
