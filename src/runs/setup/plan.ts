@@ -1,6 +1,8 @@
 import type { Profile } from "../../models/profile.js";
 import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
+import { AwfError } from "../../spec/errors.js";
 import { plan } from "../../spec/plan/plan.js";
+import type { Steps } from "../../spec/plan/steps.js";
 import type { Cost } from "../../spec/plan/tally.js";
 import { Tally } from "../../spec/plan/tally.js";
 import type { RunDeps } from "../dependencies.js";
@@ -30,6 +32,8 @@ export interface Plan extends Figures {
 
 /** What a plan calls the search that a run makes of its memory. No node can have this name. */
 const RECALL = "(recall)";
+const GUEST_SECONDS = 60;
+const SLICE_MS = 20;
 
 /** Works out what a run would spend, with no call of a model or a tool. */
 export async function planRun(deps: RunDeps, request: StartRequest): Promise<Plan> {
@@ -47,9 +51,10 @@ export async function planRun(deps: RunDeps, request: StartRequest): Promise<Pla
     profileOf: (work) => profiles.get(work) as Profile,
   };
   const recall = memory.mayRecall ? outlook.search.attributedTo(RECALL) : Tally.NONE;
-  const { tally, rough } = plan(spec, input, worstCase(outlook));
+  const deadline = deps.caller.kind === "guest" ? performance.now() + GUEST_SECONDS * 1000 : Infinity;
+  const { tally, rough } = await finish(plan(spec, input, worstCase(outlook)), deadline);
   const worst = tally.plus(recall);
-  const usual = plan(spec, input, typicalCase(outlook)).tally.plus(recall);
+  const usual = (await finish(plan(spec, input, typicalCase(outlook)), deadline)).tally.plus(recall);
 
   const { maxCalls = Infinity, maxTokens = Infinity, maxUsd = Infinity } = options.caps;
   const caps = { calls: maxCalls, tokens: maxTokens, usd: maxUsd };
@@ -71,6 +76,22 @@ export async function planRun(deps: RunDeps, request: StartRequest): Promise<Pla
       "There are too many paths to follow, so guards are left out, and the most may be out of reach.",
     );
   return { workflow: spec.name, ...figures(worst.cost, usual.cost), nodes, notes };
+}
+
+/** A plan can take seconds, so it is worked out in slices, and the process does its other work between them. */
+async function finish<T>(steps: Steps<T>, deadline: number): Promise<T> {
+  while (performance.now() < deadline) {
+    await new Promise(setImmediate);
+    const end = performance.now() + SLICE_MS;
+    do {
+      const step = steps.next();
+      if (step.done) return step.value;
+    } while (performance.now() < end);
+  }
+  throw new AwfError(
+    "refused",
+    `The plan took longer than this server's limit of ${GUEST_SECONDS} seconds. Plan something smaller.`,
+  );
 }
 
 function capNotes(caps: Cost, worst: Cost, usual: Cost): string[] {
