@@ -32,6 +32,7 @@ const ON_BOTH = [
   "runs/resume-and-retry",
   "server/openai-and-a2a.processes",
   "store/checkpointer",
+  "store/large-runs",
   "store/sqlite-and-postgres",
   "studio/access",
   "tools/permissions",

@@ -1,5 +1,6 @@
-import { truncateSync } from "node:fs";
+import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { readFiles, readItems } from "../../src/files/items.js";
 import { folder } from "../support/scratch.js";
@@ -110,4 +111,62 @@ it("takes the images whose ending a glob names", () => {
   const names = (glob) => readFiles(glob, { cwd }).map(({ name }) => name);
   expect(names("*.{png,md}")).toEqual(["a.md", "b.png"]);
   expect(names("*")).toEqual(["a.md"]);
+});
+
+describe("a link", () => {
+  const notes = { "notes/a.md": "A", "notes/sub/b.md": "B", "other/c.md": "C" };
+
+  it("to a parent folder does not repeat its files", () => {
+    const cwd = folder(notes);
+    symlinkSync(join(cwd, "notes"), join(cwd, "notes/sub/up"));
+    for (const given of ["notes", "notes/**/*.md"])
+      expect(readItems(given, { cwd }).map(({ name }) => name)).toEqual(["a.md", "sub/b.md"]);
+    expect(readFiles(["notes", "notes/sub/up/a.md"], { cwd }).map(({ text }) => text)).toEqual(["A", "B"]);
+  });
+
+  it("to a file or folder elsewhere is followed once", () => {
+    const cwd = folder(notes);
+    symlinkSync(join(cwd, "other"), join(cwd, "notes/more"));
+    symlinkSync(join(cwd, "other/c.md"), join(cwd, "notes/z.md"));
+    symlinkSync(join(cwd, "notes/sub/b.md"), join(cwd, "notes/alias.md"));
+    symlinkSync(join(cwd, "gone"), join(cwd, "notes/broken.md"));
+    expect(readItems("notes", { cwd }).map(({ name }) => name)).toEqual(["a.md", "more/c.md", "sub/b.md"]);
+  });
+});
+
+describe("a list that is read in pieces", () => {
+  const PIECE = 512 * 1024;
+  const rows = 'é😀,"two\r\n""lines"""\r\n,\r\nlast,row\r\n';
+
+  it("gives the same rows wherever a piece ends", () => {
+    for (let shift = 0; shift <= Buffer.byteLength(rows); shift++) {
+      const padding = "x".repeat(PIECE - "a,b\r\n\r\n".length - shift);
+      expect(file("a.csv", `a,b\r\n${padding}\r\n${rows}`).slice(1)).toEqual([
+        { name: "row 3", text: 'a: é😀\nb: two\n"lines"' },
+        { name: "row 5", text: "a: last\nb: row" },
+      ]);
+    }
+  });
+
+  it("gives the same lines wherever a piece ends", () => {
+    for (let shift = 0; shift <= 12; shift++) {
+      expect(file("a.txt", `${"x".repeat(PIECE - shift)}\r\né😀\r\n\r\nlast`).slice(1)).toEqual([
+        { name: "line 2", text: "é😀" },
+        { name: "line 4", text: "last" },
+      ]);
+    }
+  });
+
+  it("gives the elements that JSON.parse finds in an array", () => {
+    const leaf = fc.oneof(fc.integer(), fc.string({ unit: fc.constantFrom(...'"\\,[]{}a') }));
+    const element = fc.record({ a: fc.array(fc.oneof(leaf, fc.record({ b: leaf }))) });
+    const same = fc.property(fc.array(element, { minLength: 1 }), fc.nat(2), (list, indent) => {
+      expect(read(JSON.stringify(list, null, indent))).toEqual(read(list));
+    });
+    fc.assert(same, { seed: 16, numRuns: 100 });
+  });
+
+  it.each(["[1,]", "[,1]", "[1 2]", "[1] 2", "[1}", '["a]'])("refuses the array %s", (json) => {
+    expect(() => file("a.json", json)).toThrow("not valid JSON");
+  });
 });

@@ -5,6 +5,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { reasonWithCommand } from "../../src/api/remedy-commands.js";
 import { mapReduce } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
+import { batchingTools } from "../../src/tools/built-in/batching.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { folder, runtime } from "../support/scratch.js";
 
@@ -234,6 +235,23 @@ describe("the tree", () => {
     await expect(
       (await setUp(marking(), { home, model: "other" })).run(numbers(2), { reuse: first.run }),
     ).rejects.toThrow(/cannot reuse/);
+  });
+});
+
+describe("repeated items", () => {
+  const batchesOf = (texts) => {
+    const [, batch] = batchingTools(12_000, 4096);
+    const results = texts.map((text) => ({
+      item: { name: text, title: "", text },
+      ok: true,
+      value: "x".repeat(90),
+    }));
+    return (batch as any).run({ results, isFirst: true, beside: "", copies: 1 }).batches.length;
+  };
+
+  it.each([600, 60_000])("make about as many batches as %d distinct ones", (count) => {
+    const sorted = Array.from({ length: count }, (_, index) => "abc"[Math.floor((index * 3) / count)]);
+    expect(batchesOf(sorted)).toBeLessThan(batchesOf(numbers(count)) * 1.5);
   });
 });
 

@@ -136,3 +136,30 @@ it("takes no client's word for its roots where a token is set, even on loopback"
     refused(/outside the folders/),
   );
 });
+
+it("refuses a spec that is too large to check, and goes on serving", async () => {
+  const { call } = await overStdio(workspace({}, { NODE_OPTIONS: "--max-old-space-size=512" }));
+  const keys = (count) => Array.from({ length: count }, (_, index) => `k${index}`);
+  const fields = Object.fromEntries(keys(600).map((key) => [key, "string"]));
+  for (const [spec, message] of [
+    [keys(30_000).join(": 1\n"), /limit of 10,000 keys/],
+    ["[".repeat(900_000), /limit is 200 levels/],
+    [`# ${"x".repeat(2_000_000)}`, /at most 1 MB of YAML/],
+    [{ ...calling, description: keys(30_000) }, /at most 20,000 parts/],
+    [{ name: "x", input: fields, output: "k0", start: "a", nodes: { a: { next: "done" } } }, /500 fields/],
+  ] as const)
+    expect(await call("workflow_plan", { spec })).toMatchObject(refused(message));
+  expect((await call("calculator", { expression: "6*7" })).text).toContain("42");
+});
+
+it("refuses a template that repeats a large value, and a glob that is slow to match", async () => {
+  const { call } = await overStdio(workspace({ [`n/${"a".repeat(200)}`]: "A" }), ["--allow-dir", "n"]);
+  const nodes = { a: { set: { out: "{{goal}}".repeat(5000) }, next: "done" } };
+  const spec = { ...calling, input: { goal: "string" }, nodes };
+  expect((await call("workflow_run", { spec, input: { goal: "x".repeat(1_000_000) } })).text).toMatch(
+    /repeats {{goal}} beyond the limit/,
+  );
+  expect(await call("map_reduce", { goal: "Sum up", items: `n/${"*a".repeat(12)}*b` })).toMatchObject(
+    refused(/Finding the files took longer/),
+  );
+});

@@ -33,6 +33,16 @@ describe("LangChain's tools", () => {
     });
   });
 
+  it("are not left to match a slow pattern", async () => {
+    const schema = { type: "object", properties: { text: { type: "string", pattern: "^([a-z]+ ?)+$" } } };
+    const say = tool(() => "said", { name: "say", schema: schema as any, metadata: { effect: "none" } });
+    const model = calling([
+      ["say", { text: "two words" }],
+      ["say", { text: `${"many words ".repeat(9)}.` }],
+    ]);
+    expect((await runtime({ model }).run(acting([say]), {})).output).toMatch(/^said \| Error: .*took longer/);
+  });
+
   it("take their conduct from their metadata", async () => {
     const shout = new DynamicTool({
       name: "shout",

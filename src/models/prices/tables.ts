@@ -8,11 +8,9 @@ import { MB, readText, statOf } from "../../files/text.js";
 import { readBodyUpTo } from "../../net/body.js";
 import { proxiedFetch } from "../../net/proxy.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
-import { exceededLimit, plural, tryParseJson } from "../../spec/values.js";
+import { tryParseJson } from "../../spec/values.js";
 
-/** These limits are about seven times the published table. */
-const MAX_TABLE_BYTES = 5 * MB;
-const MAX_TABLE_PARTS = 200_000;
+const MAX_TABLE_BYTES = 50 * MB;
 const FETCH_TIMEOUT_MS = 60_000;
 
 const amount = z.number().min(0);
@@ -59,8 +57,6 @@ export async function fetchPriceTable(
     const text = new TextDecoder().decode(body);
     const json = tryParseJson(text);
     if (json === undefined) throw new Error("it is not JSON");
-    if (exceededLimit(json, { depth: Infinity, parts: MAX_TABLE_PARTS }))
-      throw new Error(`it has more than ${plural(MAX_TABLE_PARTS, "part")}`);
     const table = parse(tableSchema, json, "endpoint", "it is not a price table") as unknown as Provider[];
     // A table in a newer format must fail here, not in the middle of a run.
     const usage = { input_tokens: 1, output_tokens: 1 };
