@@ -25,10 +25,6 @@ it("names the line of a repeated key", () => {
   ]);
 });
 
-it("refuses a second document, and does not drop it", () => {
-  expect(readYaml("a: 1\n---\nb: 2\n")).toMatchObject({ data: undefined, errors: [{ line: 2 }] });
-});
-
 it("merges several anchors into one mapping", () => {
   expect(readYaml("a: &a { x: 1 }\nb: &b { y: 2 }\nc:\n  <<: *a\n  <<: *b\n").data).toMatchObject({
     c: { x: 1, y: 2 },

@@ -32,11 +32,11 @@ it("resumes, replays and forks a run with a long list in another runtime, and pa
   expect(done.status).toBe("done");
   const mapped = requests.filter(({ prompt }) => prompt.length > 8000 && !prompt.includes("### "));
   expect(mapped.map(({ prompt }) => /Note \d+: \w+/.exec(prompt)?.[0]).sort()).toEqual(items.toSorted());
-  expect(await awf.replay(done.run)).toMatchObject({ differences: [] });
+  expect(await awf.replay(done.run)).toMatchObject({ matches: true });
 
-  const fork = await awf.fork(done.run, { at: "map#1" });
+  const fork = await awf.fork(done.run, "map#1");
   await awf.deleteRun(done.run);
-  expect(await runtime(options).result(fork.run)).toMatchObject({ status: "done", output: done.output });
+  expect(await runtime(options).wait(fork.run)).toMatchObject({ status: "done", output: done.output });
 });
 
 it("gives back every text of a large value as it was", async () => {
@@ -68,6 +68,6 @@ it("gives back every text of a large value as it was", async () => {
   const home = folder();
   const { run } = await runtime({ home }).run(workflow, { texts });
   const awf = runtime({ home });
-  expect((await awf.result(run)).output).toEqual(texts.toReversed());
-  expect(await awf.replay(run)).toMatchObject({ differences: [] });
+  expect((await awf.wait(run)).output).toEqual(texts.toReversed());
+  expect(await awf.replay(run)).toMatchObject({ matches: true });
 });
