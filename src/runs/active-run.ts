@@ -58,7 +58,7 @@ export class ActiveRun {
   }
 
   #record(event: RunEvent): void {
-    Object.assign(this.latest, { [event.type]: event });
+    (this.latest as Record<string, RunEvent>)[event.type] = event;
     if (event.type === "warning") this.warnings.push(event);
     if (event.type === "node") this.latest.item = undefined;
     if (event.type === "model") this.latest.delay = undefined;

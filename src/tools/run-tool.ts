@@ -1,5 +1,4 @@
 import { inspect } from "node:util";
-import { untilAborted } from "../spec/async.js";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { copyAsJson } from "../spec/large-values.js";
 import { type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
@@ -25,8 +24,6 @@ export async function runTool(
 ): Promise<unknown> {
   const { name, effect, timeout = defaultTimeout } = tool;
   const controller = new AbortController();
-  const forwardAbort = (): void => controller.abort(context.signal.reason);
-  context.signal.addEventListener("abort", forwardAbort);
   const toolContext = {
     data: context.data,
     idempotencyKey: context.idempotencyKey,
@@ -37,6 +34,7 @@ export async function runTool(
     },
   };
   let timer: NodeJS.Timeout | undefined;
+  let onAbort = (): void => {};
   try {
     const running = new Promise((resolve, reject) => {
       timer = setTimeout(() => {
@@ -45,16 +43,22 @@ export async function runTool(
         reject(error);
         controller.abort(error);
       }, timeout * 1000);
+      onAbort = (): void => {
+        // Cancellation waits for a `once` tool, so that the call's outcome is known.
+        if (effect !== "once") reject(context.signal.reason);
+        controller.abort(context.signal.reason);
+      };
+      context.signal.addEventListener("abort", onAbort);
+      if (context.signal.aborted && effect !== "once") onAbort();
       Promise.resolve(tool.run(args, toolContext)).then(resolve, reject);
     });
-    // Cancellation waits for a `once` tool, so that the call's outcome is known.
-    return toStorable(await (effect === "once" ? running : untilAborted(running, context.signal)));
+    return toStorable(await running);
   } catch (cause) {
     if (cause instanceof AwfError) throw cause;
     throw new AwfError("tool", `The tool ${name} failed: ${messageOf(cause)}`, { cause });
   } finally {
     clearTimeout(timer);
-    context.signal.removeEventListener("abort", forwardAbort);
+    context.signal.removeEventListener("abort", onAbort);
   }
 }
 

@@ -10,23 +10,26 @@ const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
 
 const MAX_REPEATED_TEXT = 50_000_000;
 
+/** Gives the value of a placeholder's path. */
+type LookUp = (path: string) => unknown;
+
 /** Substitutes each `{{path}}` once, so braces inside a value stay braces. */
-export function render(template: string, scope: Scope): string {
-  checkRepeats(template, scope);
-  return template.replace(PLACEHOLDER, (_, path?: string) => (path ? asText(valueAt(scope, path)) : "{{"));
+export function render(template: string, scope: Scope, lookUp = limitedLookUp(scope)): string {
+  return template.replace(PLACEHOLDER, (_, path?: string) => (path ? asText(lookUp(path)) : "{{"));
 }
 
-/** A short template that names a large value many times would fill the memory. */
-function checkRepeats(template: unknown, scope: Scope): void {
+/** A short template that names a large value many times would fill the memory, so the repeats are measured. */
+function limitedLookUp(scope: Scope): LookUp {
   const seen = new Set<string>();
   let length = 0;
-  for (const path of placeholderPaths(template)) {
-    if (seen.has(path)) length += asText(valueAt(scope, path)).length;
+  return (path) => {
+    const value = valueAt(scope, path);
+    if (seen.has(path)) length += asText(value).length;
     seen.add(path);
-    if (length <= MAX_REPEATED_TEXT) continue;
+    if (length <= MAX_REPEATED_TEXT) return value;
     const message = `A template repeats {{${path}}} beyond the limit of ${plural(MAX_REPEATED_TEXT, "character")}.`;
     throw new AwfError("bad_value", message);
-  }
+  };
 }
 
 /** Escapes text so that it renders unchanged. */
@@ -40,19 +43,19 @@ export function templateOf(text: string, bind: (path: string) => string | undefi
   return text.replace(pattern, (match, path?: string) => (path && bind(path)) ?? escapeTemplate(match));
 }
 
-export type RenderText = (template: string, scope: Scope) => unknown;
+export type RenderText = (template: string, scope: Scope, lookUp: LookUp) => unknown;
 
 /** Renders every string in a JSON value. A string that is exactly `{{path}}` keeps the value's type. */
 export function renderJson(template: unknown, scope: Scope, renderText: RenderText = render): unknown {
+  const lookUp = limitedLookUp(scope);
   const fill = (part: unknown): unknown => {
     if (typeof part === "string") {
       const path = ONE_PLACEHOLDER.exec(part)?.[1];
-      return path === undefined ? renderText(part, scope) : valueAt(scope, path);
+      return path === undefined ? renderText(part, scope, lookUp) : lookUp(path);
     }
     if (Array.isArray(part)) return part.map(fill);
     return isRecord(part) ? mapValues(part, fill) : part;
   };
-  checkRepeats(template, scope);
   return fill(template);
 }
 

@@ -35,6 +35,11 @@ interface Row {
   metadata: string;
 }
 
+const PUT_CHECKPOINT = `INSERT INTO checkpoints (run, ns, id, parent, checkpoint, metadata) VALUES (?, ?, ?, ?, ?, ?)
+  ON CONFLICT (run, ns, id) DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata`;
+const PUT_VALUE = `INSERT INTO channel_values (run, ns, channel, version, appended, value) VALUES (?, ?, ?, ?, ?, ?)
+  ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`;
+
 const KEEP_FIRST_WRITE = sql`DO NOTHING`;
 const KEEP_LAST_WRITE = sql`DO UPDATE SET value = excluded.value`;
 
@@ -65,19 +70,14 @@ export class Checkpointer extends BaseCheckpointSaver {
   ): Promise<RunnableConfig> {
     const { run, ns, id: parent } = addressOf(config);
     const texts = this.#textsOf(run);
-    const statements = [
-      sql`INSERT INTO checkpoints (run, ns, id, parent, checkpoint, metadata)
-        VALUES (${run}, ${ns}, ${checkpoint.id}, ${parent || null}, ${JSON.stringify(checkpoint)}, ${JSON.stringify(metadata)})
-        ON CONFLICT (run, ns, id) DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata`,
-    ];
+    const stored = [JSON.stringify(checkpoint), JSON.stringify(metadata)];
+    const statements: Statement[] = [[PUT_CHECKPOINT, run, ns, checkpoint.id, parent || null, ...stored]];
     for (const [channel, version] of Object.entries(changed)) {
       const value = values[channel];
       if (value === undefined) continue;
       const isAppended = value instanceof AppendedList;
       const json = texts.encode(isAppended ? value.added : value);
-      statements.push(sql`INSERT INTO channel_values (run, ns, channel, version, appended, value)
-        VALUES (${run}, ${ns}, ${channel}, ${version}, ${Number(isAppended)}, ${json})
-        ON CONFLICT (run, ns, version, channel) DO UPDATE SET appended = excluded.appended, value = excluded.value`);
+      statements.push([PUT_VALUE, run, ns, channel, version, Number(isAppended), json]);
     }
     this.#lastParent = parent;
     await texts.write(statements, { lease: this.#lease });
