@@ -24,7 +24,7 @@ export function asCommand(remedy: ErrorRemedy): string {
       if (raise.includes("maxOutputTokens")) return `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume}`;
       const release = held ? `. If the lost requests were not billed, add --release-held` : "";
       if (raise.includes("account"))
-        return `Raise its limit with "awf accounts set", then go on with: ${resume}${release}`;
+        return `Raise its limit with "awf accounts set", which takes all of its limits anew, then go on with: ${resume}${release}`;
       const flags = raise.map((cap) => FLAGS[cap as keyof Caps]).join(" ");
       return flags ? `Go on under a higher cap with: ${resume} ${flags}${release}` : `Go on with: ${resume}`;
     }

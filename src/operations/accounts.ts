@@ -15,7 +15,7 @@ export const ACCOUNT_OPERATIONS = {
       if (SPEND_CAPS.every((cap) => limits[cap] === undefined))
         throw new AwfError("bad_input", "An account needs a limit on its dollars, calls or tokens.");
       await store.accounts.set(name, per, limits);
-      return store.accounts.get(name);
+      return store.accounts.show(name);
     },
   }),
 
@@ -28,7 +28,7 @@ export const ACCOUNT_OPERATIONS = {
     description: "Show what one account has spent and has left",
     input: named,
     args: ["name"],
-    perform: ({ store }, { name }) => store.accounts.get(name),
+    perform: ({ store }, { name }) => store.accounts.show(name),
   }),
 
   deleteAccount: operation({
@@ -36,7 +36,7 @@ export const ACCOUNT_OPERATIONS = {
     input: named,
     args: ["name"],
     async perform({ store }, { name }) {
-      const account = await store.accounts.get(name);
+      const account = await store.accounts.show(name);
       await store.accounts.delete(name);
       return account;
     },

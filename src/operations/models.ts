@@ -46,7 +46,10 @@ export const MODEL_OPERATIONS = {
     }),
     async perform({ store }, { by, ...filter }) {
       if (filter.run !== undefined) await store.runs.get(filter.run);
-      return usageBy(store.db, by ?? (filter.run === undefined ? "day" : "agent"), filter);
+      const rows = await usageBy(store.db, by ?? (filter.run === undefined ? "day" : "agent"), filter);
+      // A deleted account still has its usage, so the name is checked only if there is none.
+      if (rows.length === 0 && filter.account !== undefined) await store.accounts.get(filter.account);
+      return rows;
     },
   }),
 

@@ -55,6 +55,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     run: id,
     thread,
     workflow,
+    ...(run.options.account !== undefined && { account: run.options.account }),
     status,
     code,
     reason: status !== "waiting" ? run.reason : request ? describeWait(request) : "It has its answers.",

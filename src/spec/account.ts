@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { capsSchema, type Spend } from "./caps.js";
 
-export const accountNameSchema = z.string().trim().min(1).max(200);
+export const accountNameSchema = z.string().trim().min(1, "An account needs a name").max(200);
 
 export const accountLimitsSchema = capsSchema.omit({ timeout: true }).extend({
   per: z
@@ -19,6 +19,8 @@ export interface Account {
   limits: Partial<Spend>;
   /** What counts against the limits in this period. That includes requests in flight, and those whose reply was lost. */
   spent: Spend;
+  /** The part of `spent` that requests with no reply have reserved. A deleted run's part is no longer told apart. */
+  held: Omit<Spend, "maxCalls">;
   /** What is left of each limit that is set. */
   left: Partial<Spend>;
   /** When the next period begins, in ms since 1970. `null` for `total`. */

@@ -5,7 +5,7 @@ import type { Database, Fragment, Statement } from "./database.js";
 import { fragment, sql } from "./sql.js";
 
 /** An account, with what requests in flight have reserved of it. Most of that comes back when they end. */
-export interface AccountState extends Account {
+export interface AccountState extends Omit<Account, "held"> {
   inFlight: Spend;
 }
 
@@ -43,19 +43,33 @@ export class Accounts {
   }
 
   async list(): Promise<Account[]> {
-    return (await this.#select(sql`TRUE`)).map(withoutInFlight);
+    return Promise.all((await this.#select(sql`TRUE`)).map((account) => this.#withHeld(account)));
   }
 
   async find(name: string): Promise<AccountState | undefined> {
     return (await this.#select(sql`name = ${name}`))[0];
   }
 
-  async get(name: string): Promise<Account> {
+  async show(name: string): Promise<Account> {
+    return this.#withHeld(await this.get(name));
+  }
+
+  async get(name: string): Promise<AccountState> {
     const account = await this.find(name);
-    if (account) return withoutInFlight(account);
+    if (account) return account;
     const meant = nearest(name, await this.names());
     const message = `There is no account "${name}".${meant ? ` Did you mean "${meant}"?` : ""}`;
     throw new AwfError("not_found", message, { remedy: { action: "accounts" } });
+  }
+
+  /** This reads the whole ledger, so it is not done for each request. */
+  async #withHeld({ inFlight: _, ...account }: AccountState): Promise<Account> {
+    const [held] = await this.db.read<Account["held"]>(
+      ...sql`SELECT COALESCE(SUM(input_tokens + output_tokens), 0) AS "maxTokens", COALESCE(SUM(usd), 0) AS "maxUsd"
+        FROM ledger WHERE account = ${account.name} AND state IN ('reserved', 'lost')
+          AND account_day >= ${periodAt(account.per, Date.now()).firstDay}`,
+    );
+    return { ...account, held: held as Account["held"] };
   }
 
   /** One statement reads all of it, so that a request that ends meanwhile is counted either as spent or as in flight. */
@@ -119,8 +133,4 @@ function toState(row: Row, now: number): AccountState {
   }
   const inFlight = { ...NO_SPEND, maxTokens: row.openTokens, maxUsd: row.openUsd };
   return { name, per, limits, spent, left, resetsAt: periodAt(per, now).resetsAt, inFlight };
-}
-
-function withoutInFlight({ inFlight: _, ...account }: AccountState): Account {
-  return account;
 }

@@ -71,6 +71,7 @@ describe("items", () => {
     ["a.csv", 'name,note\nAna,"tea\nBen,milk', /row 2: .*quotation marks/],
     ["a.csv", "name,note\n", /no items/],
     ["a.json", '{"items": []}', /must hold a JSON array/],
+    ["a.jsonl", '{"a": [{"id": 1700000000000000123}]}', /number under "id" that is beyond 2\^53/],
     ["a.jsonl", "1\n{oops", /a.jsonl, line 2, is not valid JSON/],
     ["a.json", "[".repeat(100_000) + "]".repeat(100_000), /nests too deeply/],
     ["a.txt", Buffer.from("caf\xe9", "latin1"), /a.txt: it is not UTF-8/],

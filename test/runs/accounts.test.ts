@@ -5,7 +5,7 @@ import { mapReduce } from "../../src/index.js";
 import { asking } from "../support/asking.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
-import { folder, runtime } from "../support/scratch.js";
+import { folder, gate, runtime, storeAt } from "../support/scratch.js";
 
 const HELLO = { goal: "Hello" };
 const prices = { tiny: { input: 1, output: 4 } };
@@ -50,6 +50,29 @@ describe("an account", () => {
     expect(billed()[cap]).toBeGreaterThanOrEqual(0.95 * limit);
     expect((await awf.showAccount("acme")).spent[cap]).toBeCloseTo(billed()[cap], 9);
   });
+
+  it("is named in the result, and in a plan that it has no room for", async () => {
+    const { awf, ask } = await setUp();
+    await awf.setAccount("acme", { maxCalls: 3, per: "day" });
+    expect((await ask()).account).toBe("acme");
+    expect((await awf.plan(mapReduce(), notes(5), { account: "acme" })).notes).toContain(
+      'The account "acme" has 2 calls left, which is less than a typical run takes.',
+    );
+    await expect(awf.usage({ account: "acne" })).rejects.toThrow('Did you mean "acme"?');
+  });
+
+  it.each([{ account: "acme" }, { configurable: { account: "acme" } }])(
+    "is refused where a graph would ignore it: %j",
+    async (config) => {
+      const graph = (await setUp()).awf.compile(asking());
+      expect((await graph.invoke(HELLO, config as never)).status).toBe("done");
+      const { awf } = await setUp();
+      await awf.setAccount("acme", { maxCalls: 3, per: "day" });
+      await expect(awf.compile(asking()).invoke(HELLO, config as never)).rejects.toThrow(
+        "{ context: { account } }",
+      );
+    },
+  );
 
   it("stops a run at its limit, and the run goes on unrepeated once the limit is raised", async () => {
     const { awf, requests } = await setUp();
@@ -162,12 +185,33 @@ describe("held reservations", () => {
     ]);
   });
 
+  it("are not refunded again by a frozen owner that wakes after their release", async () => {
+    const { open, opened } = gate();
+    const { awf, ask, requests, settings } = await setUp(() => opened.then(() => "ok"));
+    await awf.setAccount("acme", { maxTokens: 100_000, per: "total" });
+    const result = ask();
+    await soon(() => expect(requests).toHaveLength(1));
+    const [{ run }] = await awf.runs();
+    // This is how the owner's lease looks to others once it has been silent for too long.
+    await storeAt(settings.home).db.write([["UPDATE runs SET lease_until = 0 WHERE id = ?", run]]);
+    await expect(runtime(settings).resume(run, { releaseHeld: true, account: "typo" })).rejects.toThrow(
+      "typo",
+    );
+    open();
+    await result;
+    expect((await awf.showAccount("acme")).spent.maxTokens).toBe(0);
+  });
+
   it("stay on the account after the run is done, until they are released once", async () => {
     const { awf, run, billed } = await cancelledMap({ account: "acme" });
     await awf.setAccount("acme", { maxUsd: 1, per: "total" });
     await awf.resume(run);
     const spent = async () => (await awf.showAccount("acme")).spent;
     expect((await spent()).maxUsd).toBeGreaterThan(billed().maxUsd + 0.016);
+    expect((await awf.showAccount("acme")).held.maxUsd).toBeCloseTo(
+      (await spent()).maxUsd - billed().maxUsd,
+      9,
+    );
     await awf.resume(run, { releaseHeld: true });
     await awf.resume(run, { releaseHeld: true });
     expect((await spent()).maxUsd).toBeCloseTo(billed().maxUsd, 9);

@@ -55,6 +55,14 @@ describe("a pattern", () => {
     expect(validator.safeParse(["two words"]).success).toBe(true);
   });
 
+  it.each([/^\p{Lu}\p{Ll}+-\d$/u, /^(?!x)\p{Lu}\P{N}+-\d$/u, /^[\p{Script=Latin}]+-\d$/u])(
+    "with a Unicode class means that class: %s",
+    async (pattern) => {
+      expect((await (await answering(pattern, "Émile-1")).run()).status).toBe("done");
+      expect((await (await answering(pattern, "p{Lu}p{Ll}-1")).run()).status).toBe("failed");
+    },
+  );
+
   it("accepts exactly what JavaScript's own engine does", () => {
     const atom = fc.constantFrom(
       ..."a é . \\s \\S \\w \\W \\d \\b [^a] [\\s\\d] [^\\s] [^] (a|1) \\n \\. / $ ^".split(" "),

@@ -8,16 +8,21 @@ import type { Views } from "./view.js";
 function showAccounts(accounts: Account[]): void {
   if (accounts.length === 0)
     return note("No accounts. Add one with: awf accounts set NAME --max-usd X --per month");
-  const rows = accounts.flatMap(({ name, per, limits, spent, left, resetsAt }) =>
+  const rows = accounts.flatMap(({ name, per, limits, spent, held, left, resetsAt }) =>
     SPEND_CAPS.filter((cap) => cap in limits).map((cap) => [
       oneLine(name, 60),
       `${limitText(cap, limits[cap] ?? 0)} ${PERIOD_WORDS[per]}`,
       resetsAt === null ? "never" : timeOf(resetsAt),
       amountText(cap, spent[cap]),
+      cap === "maxCalls" ? "" : amountText(cap, held[cap]),
       amountText(cap, left[cap] ?? 0),
     ]),
   );
-  print(table([["account", "limit", "starts again", "spent", "left"], ...rows], { numbersFrom: 3 }));
+  print(
+    table([["account", "limit", "starts again (local time)", "spent", "of that, held", "left"], ...rows], {
+      numbersFrom: 3,
+    }),
+  );
 }
 
 const showOne = (account: Account): void => showAccounts([account]);

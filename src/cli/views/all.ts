@@ -35,7 +35,12 @@ export const VIEWS: Views = {
     asJson: runView.asJson,
     show(result) {
       const route = result.route.map((hop) => `  ${hopText(hop)}`).join("\n");
-      const head = [`${result.workflow} · ${statusLine(result)}`, ...result.warnings, ...detailsOf(result)];
+      const account = result.account === undefined ? "" : ` · account ${oneLine(result.account, 60)}`;
+      const head = [
+        `${result.workflow} · ${statusLine(result)}${account}`,
+        ...result.warnings,
+        ...detailsOf(result),
+      ];
       print([head.join("\n"), route, outputText(result.output)].filter(Boolean).join("\n\n"));
     },
   },

@@ -1,6 +1,6 @@
 /** Reads the JSON of a list of items. `JSON.parse` cannot be stopped, so the text is measured before it is parsed. */
 import { AwfError, messageOf } from "../../spec/errors.js";
-import { oneLine } from "../../spec/values.js";
+import { isRecord, oneLine } from "../../spec/values.js";
 import { checkItemCount, checkItemSize } from "./limits.js";
 
 const MAX_DEPTH = 100;
@@ -35,20 +35,23 @@ export function splitJsonArray(text: string, where: string): string[] {
 
 export function parseJsonItem(text: string, where: string): unknown {
   endOfValue(text, 0, where);
-  const refuseInexact = (key: string, value: unknown): unknown => {
-    if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
-    const under = key && ` under "${key}"`;
-    throw new AwfError(
-      "bad_input",
-      `${where} has a number${under} that is beyond 2^53, and so may not be kept exactly. Put it in quotes.`,
-    );
-  };
+  let value: unknown;
   try {
-    // A reviver is slow, so use one only if the text may contain an integer beyond 2^53.
-    return JSON.parse(text, /\d{16}|\de\+?\d\d/i.test(text) ? refuseInexact : undefined);
+    value = JSON.parse(text);
   } catch (error) {
-    if (error instanceof AwfError) throw error;
     throw new AwfError("bad_input", `${where} is not valid JSON: ${oneLine(messageOf(error), 200)}.`);
+  }
+  refuseInexact(value, "", where);
+  return value;
+}
+
+function refuseInexact(value: unknown, key: string, where: string): void {
+  if (Array.isArray(value)) for (const element of value) refuseInexact(element, key, where);
+  else if (isRecord(value)) for (const name in value) refuseInexact(value[name], name, where);
+  else if (Number.isInteger(value) && !Number.isSafeInteger(value)) {
+    const under = key && ` under "${key}"`;
+    const message = `${where} has a number${under} that is beyond 2^53, and so may not be kept exactly. Put it in quotes.`;
+    throw new AwfError("bad_input", message);
   }
 }
 

@@ -2,7 +2,7 @@ import type { Model } from "../model.js";
 import type { RequestFailure } from "./failures.js";
 
 /** The part of a failure that the runs which wait for its end need. */
-export type OutageCause = Pick<RequestFailure, "error" | "isRateLimited" | "isUnknownHost">;
+export type OutageCause = Pick<RequestFailure, "error" | "isRateLimited" | "isOverQuota" | "isUnknownHost">;
 
 /** A model that may be down. The runs of a process share this, so that one probe at a time serves them all. */
 export interface Outage {
@@ -10,9 +10,8 @@ export interface Outage {
   /** The latest failure. */
   cause: OutageCause;
   isOver: boolean;
-  /** A probe has failed too, or the endpoint has asked for a pause. Until then, one request may be at fault. */
-  isConfirmed: boolean;
   isProbing: boolean;
+  /** Until a probe has failed too, one request may be at fault. */
   failedProbes: number;
   /** When it began or its last probe ended, by the monotonic clock. */
   triedAt: number;
@@ -52,13 +51,11 @@ export class CircuitBreaker {
       breaker: this,
       cause,
       isOver: false,
-      isConfirmed: false,
       isProbing: false,
       failedProbes: 0,
       triedAt: performance.now(),
     };
     outage.cause = cause;
-    outage.isConfirmed ||= cause.isRateLimited;
     this.#outages.set(model.name, outage);
     return outage;
   }

@@ -23,6 +23,8 @@ import { ranOutWhileReasoning, replyWarnings } from "./warnings.js";
 const MAX_BACK_OFF_MS = 60_000;
 /** A longer pause is waited out as an outage, which can be seen from outside and does not use up the deadline. */
 const LONG_PAUSE_MS = 10_000;
+/** How often a request that gets a 429 is repeated although probes get through. By default this takes about ten minutes. */
+const MAX_ROUNDS_OVER_QUOTA = 12;
 
 export interface DispatcherDeps extends PacingDeps {
   history: EndpointHistory;
@@ -62,9 +64,10 @@ export class Dispatcher {
     const { retries, outageTimeout } = this.deps.policy;
     if (outageTimeout === 0 || call.isOptional) return this.#sendWithFallbacks(call, first, { retries });
     let waitingSince: number | undefined;
-    for (let isLastRound = false; ; ) {
+    // The rounds in a row after which the first probe got through. Either a short outage has ended, or this request is at fault.
+    for (let doubtfulRounds = 0; ; ) {
       const outages: JoinedOutage[] = [];
-      const round: Round = { retries: isLastRound ? 0 : retries, outages };
+      const round: Round = { retries: doubtfulRounds > 0 ? 0 : retries, outages };
       try {
         return await this.#sendWithFallbacks(call, first, round);
       } catch (error) {
@@ -72,12 +75,19 @@ export class Dispatcher {
         if (!waits || !isEndpointFailure(error)) throw error;
         waitingSince ??= performance.now();
         const over = await this.#waiter.untilOneIsOver(call, outages, waitingSince);
-        // If the first probe got through, either a short outage has just ended or this request is at fault.
-        const wasDown = over.some(({ isConfirmed }) => isConfirmed);
-        if (!wasDown && (isLastRound || round.hasTimedOut)) throw error;
-        isLastRound = !wasDown;
+        doubtfulRounds = over.some(({ failedProbes }) => failedProbes > 0) ? 0 : doubtfulRounds + 1;
+        const overQuota = over.find(({ cause }) => cause.isOverQuota);
+        const mostRounds = overQuota ? MAX_ROUNDS_OVER_QUOTA : round.hasTimedOut ? 0 : 1;
+        if (doubtfulRounds > mostRounds) throw error;
+        if (overQuota && doubtfulRounds > 1) await this.#backOffFrom(call, overQuota.cause, doubtfulRounds);
       }
     }
+  }
+
+  #backOffFrom({ path }: ModelCall, cause: OutageCause, rounds: number): Promise<void> {
+    const waitMs = backOff(this.deps.policy, rounds, cause);
+    this.#emitDelay("retry", path, `${cause.error.message} Trying again in ${formatSeconds(waitMs)}.`);
+    return sleepUnlessStopped(waitMs, this.deps.signal);
   }
 
   async #sendWithFallbacks(call: ModelCall, first: Profile, round: Round): Promise<StoredReply> {
@@ -182,7 +192,8 @@ export class Dispatcher {
     const { pauseMs } = breaker;
     if (pauseMs > 0 && pauseMs >= this.#longestWaitMs(turn)) {
       const limited = `The endpoint ${breaker.endpoint} is over its rate limit.`;
-      this.#giveUpForOutage(turn, { error: new AwfError("unavailable", limited), isRateLimited: true });
+      const error = new AwfError("unavailable", limited);
+      this.#giveUpForOutage(turn, { error, isRateLimited: true, isOverQuota: true });
       throw new AwfError("unavailable", `${limited} ${deadlineMessage(pauseMs, profile)}`);
     }
     if (pauseMs > 0) return this.#sleep(pauseMs, deadline);
@@ -236,7 +247,7 @@ function isEndpointFailure(error: unknown): boolean {
   return error instanceof AwfError && (error.code === "endpoint" || error.code === "unavailable");
 }
 
-function backOff({ retryDelay }: RetryPolicy, retries: number, { isRateLimited }: RequestFailure): number {
+function backOff({ retryDelay }: RetryPolicy, retries: number, { isRateLimited }: OutageCause): number {
   const ms = retryDelay * 1000 * 2 ** retries * (isRateLimited ? 4 : 1);
   return Math.min(MAX_BACK_OFF_MS, ms) * (0.5 + Math.random());
 }

@@ -19,6 +19,8 @@ export interface RequestFailure {
   isUnknownHost?: boolean;
   /** The endpoint is rate limiting, so all requests to it should pause. */
   isRateLimited: boolean;
+  /** It answered 429. It may then refuse a large request for minutes, while a probe gets through. */
+  isOverQuota?: boolean;
   retryAfterMs?: number;
   /** The request feature that the endpoint rejected. */
   quirk?: Quirk;
@@ -144,7 +146,8 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
   const isRateLimited = status === 429 || retryAfterMs !== undefined;
   // OpenAI and Groq answer 429 to a request that is larger than a whole minute's allowance. No wait mends that.
   const mayBeOutage = !quirk && !/request too large/i.test(detail);
-  return failure("unavailable", answered, { mayBeBilled, mayBeOutage, isRateLimited, retryAfterMs });
+  const limits = { isRateLimited, isOverQuota: status === 429, retryAfterMs };
+  return failure("unavailable", answered, { mayBeBilled, mayBeOutage, ...limits });
 }
 
 function causesOf(error: unknown, depth = 5): Cause[] {

@@ -47,7 +47,6 @@ export async function sendProbe(
   if ("failure" in outcome && outcome.failure.mayBeOutage) {
     breaker.recordFailure(true);
     outage.cause = outcome.failure;
-    outage.isConfirmed = true;
     outage.failedProbes++;
   } else {
     // Even a refusal shows that the endpoint is up. The waiting requests will find out if it applies to them.

@@ -10,8 +10,10 @@ import { type PacingDeps, sleepUnlessStopped } from "./pacing.js";
 
 export const OUTAGE_POLL_MS = 100;
 const MAX_PROBE_INTERVAL_MS = 30_000;
-/** With fewer calls left than this, probes keep getting rarer, so that half an hour of them is about a dozen. */
+/** With fewer calls left than this, probes keep getting rarer, so that half an hour of them is under twenty. */
 const PLENTY_OF_CALLS = 500;
+/** The fewest probes in a whole wait, so that a run does not give up on an endpoint that has long been back. */
+const MIN_PROBES = 10;
 
 /** What tells an outage from a wrong address. */
 export interface EndpointHistory {
@@ -21,11 +23,14 @@ export interface EndpointHistory {
   putAnsweredBy: (endpoints: string[]) => Statement[];
 }
 
-/** An outage that this run has met, and how many of its probes had failed before that. */
+/** An outage that this run has met. */
 export interface JoinedOutage {
   outage: Outage;
   profile: Profile;
+  /** How many probes had failed before this run met it. */
   failedBefore: number;
+  /** How many probes this run has paid for. */
+  ownProbes: number;
 }
 
 /** Holds back a run's requests to a model that is down, and tells the run's observers what it waits for. */
@@ -56,7 +61,12 @@ export class OutageWaiter {
   /** Joins the model's outage, or begins one. From then on, the run's requests to that model wait for a probe. */
   join(profile: Profile, breaker: CircuitBreaker, cause: OutageCause): JoinedOutage {
     const outage = breaker.recordOutage(profile.model, cause);
-    const joined = this.#joined.get(outage) ?? { outage, profile, failedBefore: outage.failedProbes };
+    const joined = this.#joined.get(outage) ?? {
+      outage,
+      profile,
+      failedBefore: outage.failedProbes,
+      ownProbes: 0,
+    };
     for (const earlier of this.#joined.keys()) if (earlier.isOver) this.#joined.delete(earlier);
     this.#joined.set(outage, joined);
     return joined;
@@ -69,14 +79,19 @@ export class OutageWaiter {
   }
 
   /** Sends a probe at this run's cost, unless one is in flight or the last one was too recent. */
-  async probeIfDue(call: ModelCall, { outage, profile, failedBefore }: JoinedOutage): Promise<void> {
+  async probeIfDue(call: ModelCall, joined: JoinedOutage): Promise<void> {
+    const { outage, profile, ownProbes } = joined;
     const { policy, ledger } = this.deps;
-    const intervalMs = Math.max(1, policy.retryDelay * 1000) * 2 ** (outage.failedProbes - failedBefore);
+    const intervalMs = Math.max(1, policy.retryDelay * 1000) * 2 ** ownProbes;
     const areProbesCheap = ledger.callsLeft >= PLENTY_OF_CALLS && !hasFixedLimit(profile);
-    const longestMs = areProbesCheap ? MAX_PROBE_INTERVAL_MS : Infinity;
+    const longestMs = Math.min(
+      areProbesCheap ? MAX_PROBE_INTERVAL_MS : Infinity,
+      (policy.outageTimeout * 1000) / MIN_PROBES,
+    );
     const isDue = performance.now() - outage.triedAt >= Math.min(intervalMs, longestMs);
     if (!isDue || outage.isProbing || outage.isOver || outage.breaker.pauseMs > 0) return;
     outage.isProbing = true;
+    joined.ownProbes++;
     try {
       await sendProbe(this.deps, call, profile, outage);
     } finally {
@@ -102,7 +117,7 @@ export class OutageWaiter {
         const over = outages.filter(({ outage }) => outage.isOver);
         if (over[0] && this.#waitingCalls === 1) this.#announceOver();
         if (over[0]) return over.map(({ outage }) => outage);
-        const confirmed = outages.find(({ outage }) => outage.isConfirmed);
+        const confirmed = outages.find(({ outage }) => outage.failedProbes > 0 || outage.cause.isRateLimited);
         if (confirmed && this.#announced === undefined) this.#announce(confirmed, endsAt - performance.now());
         await sleepUnlessStopped(OUTAGE_POLL_MS, signal);
       }

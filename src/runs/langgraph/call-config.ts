@@ -35,6 +35,14 @@ export async function startRequestOf(
     return { workflow, input: own, context, thread: `${thread ?? "node"}/${key}`, onExistingRun: "resume" };
   }
   refuseMisplaced(config);
+  // A program may use this key for something else, so it is refused only where it names one of awf's accounts.
+  const misplaced: unknown = Object(config).account ?? config.configurable?.account;
+  if (
+    typeof misplaced === "string" &&
+    misplaced !== Object(config.context).account &&
+    (await accounts.find(misplaced))
+  )
+    throw new AwfError("bad_input", '"account" has no effect there. Pass { context: { account } }.');
   if (checkpoint_id)
     throw new AwfError("refused", "Invoking from a checkpoint_id is refused: a run never goes back.");
   if (config.interruptBefore ?? config.interruptAfter) {

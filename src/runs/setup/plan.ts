@@ -1,10 +1,12 @@
 import type { Profile } from "../../models/profile.js";
 import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
+import { limitText, SPEND_CAPS } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
 import { plan } from "../../spec/plan/plan.js";
 import type { Steps } from "../../spec/plan/steps.js";
 import type { Cost } from "../../spec/plan/tally.js";
 import { Tally } from "../../spec/plan/tally.js";
+import type { AccountState } from "../../store/accounts.js";
 import type { RunDeps } from "../dependencies.js";
 import { editsBlocks, searchModels } from "../memory/search.js";
 import type { StartRequest } from "../start.js";
@@ -67,6 +69,8 @@ export async function planRun(deps: RunDeps, request: StartRequest): Promise<Pla
   );
 
   const notes = [...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
+  if (options.account !== undefined)
+    notes.push(...accountNotes(await deps.store.accounts.get(options.account), worst.cost, usual.cost));
   if (options.reuse)
     notes.push(
       `The replies that it takes from the run ${options.reuse} are free, and are not taken off these figures.`,
@@ -100,6 +104,16 @@ function capNotes(caps: Cost, worst: Cost, usual: Cost): string[] {
     const stop =
       caps[key] < usual[key] ? "Even a typical run would stop there" : "A run that reaches it stops short";
     return `The cap on ${key === "usd" ? "dollars" : key} sets the most. ${stop}.`;
+  });
+}
+
+function accountNotes({ name, left }: AccountState, worst: Cost, usual: Cost): string[] {
+  const keys = { maxCalls: "calls", maxTokens: "tokens", maxUsd: "usd" } as const;
+  return SPEND_CAPS.flatMap((cap) => {
+    const room = left[cap] ?? Infinity;
+    if (room >= worst[keys[cap]]) return [];
+    const than = room < usual[keys[cap]] ? "a typical run takes" : "a run can take";
+    return [`The account "${name}" has ${limitText(cap, room)} left, which is less than ${than}.`];
   });
 }
 

@@ -4,18 +4,20 @@ import type * as re2js from "re2js";
 import { messageOf } from "../errors.js";
 import { clip, isRecord } from "../values.js";
 
-/** A pattern with its test in linear time, or else the reason why it has none. */
+/** A pattern with its test. `obstacle` is the reason why that does not take linear time, if it does not. */
 export type CompiledPattern = { pattern: string; test?: (text: string) => boolean; obstacle?: string };
 
 /** Escapes that mean the same to both engines. Each is replaced before `UNSUPPORTED` is searched for. */
 const SHARED_ESCAPE = /\\(?:[bBdDsSwWfnrtv]|x[\dA-Fa-f]{2}|u(?![Dd][89A-Fa-f])[\dA-Fa-f]{4}|[ -/:-@[-`{-~])/g;
+
+const UNICODE_CLASS = /(?<!\\)(?:\\\\)*\\[pP]\{[\w=]+\}/g;
 
 /** What RE2 cannot match, or would read in another way than JavaScript does. */
 const UNSUPPORTED: [RegExp, string][] = [
   [/\(\?<?[=!]/, "a lookahead or lookbehind"],
   [/\\[1-9k]/, "a backreference"],
   [/[\ud800-\udfff]|\\u[Dd]/, "a character beyond U+FFFF"],
-  [/\\/, "an escape, such as \\p or \\A, that regular expression engines read in different ways"],
+  [/\\/, "an escape, such as \\A, that regular expression engines read in different ways"],
   [/\[:\^?[a-z]+:\]/, "a class such as [:alpha:], which JavaScript reads as plain characters"],
   [/\{(\d+,)?0\d/, "a count with a leading zero"],
 ];
@@ -51,16 +53,31 @@ export function compilePatterns(schema: unknown): CompiledPattern[] {
 }
 
 function compile(pattern: string): CompiledPattern {
-  const plain = pattern.replace(SHARED_ESCAPE, "_");
+  // Without the flag u, JavaScript reads \p{Lu} as plain characters. A schema has no place for flags.
+  const withoutClasses = pattern.replace(UNICODE_CLASS, "_");
+  const expression = (withoutClasses !== pattern && tryRegExp(pattern, "u")) || tryRegExp(pattern, "");
+  // The check of the type reports a pattern that is not valid.
+  if (!expression) return { pattern };
+  const backtracking = { pattern, test: (text: string): boolean => expression.test(text) };
+  const plain = (expression.unicode ? withoutClasses : pattern).replace(SHARED_ESCAPE, "_");
   const [, feature] = UNSUPPORTED.find(([syntax]) => syntax.test(plain)) ?? [];
-  if (feature) return { pattern, obstacle: `it has ${feature}` };
+  if (feature) return { ...backtracking, obstacle: `it has ${feature}` };
   try {
     // Few workflows have a pattern, and the others should not wait for this module to load.
     const { RE2JS } = createRequire(import.meta.url)("re2js") as typeof re2js;
-    const linear = RE2JS.compile(RE2JS.translateRegExp(new RegExp(pattern)));
+    const linear = RE2JS.compile(RE2JS.translateRegExp(expression));
+    if (expression.unicode) return { pattern, test: (text) => linear.test(text) };
     // JavaScript sees an emoji as two characters. RE2 does too once the halves no longer make a pair.
     return { pattern, test: (text) => linear.test(text.replace(/[\udc00-\udfff]/g, "\ud800")) };
   } catch (error) {
-    return { pattern, obstacle: `RE2 does not take it (${clip(messageOf(error), 200)})` };
+    return { ...backtracking, obstacle: `RE2 does not take it (${clip(messageOf(error), 200)})` };
+  }
+}
+
+function tryRegExp(pattern: string, flags: string): RegExp | undefined {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return undefined;
   }
 }

@@ -8,7 +8,8 @@ const ESCAPED_BRACES = '{{"{{"}}';
 const PLACEHOLDER = new RegExp(`${PATH.source}|\\{\\{"\\{\\{"\\}\\}`, "g");
 const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
 
-const MAX_REPEATED_TEXT = 50_000_000;
+/** Enough to repeat the largest input once. */
+const MAX_REPEATED_TEXT = 135_000_000;
 
 /** Gives the value of a placeholder's path. */
 type LookUp = (path: string) => unknown;

@@ -92,6 +92,8 @@ interface Report<Output> extends Verdict {
   run: string;
   thread: string;
   workflow: string;
+  /** The account that the run is charged to, if it has one. */
+  account?: string;
   /** What to do next, or `null` if nothing can continue the run. */
   remedy: Remedy | null;
   /** The declared output, as far as the run got. */

@@ -141,8 +141,10 @@ export class Ledger {
       isAdmitted = await this.#insert(request, reservation);
     } finally {
       if (isAdmitted) this.usage.attempts++;
-      else this.charged = sumOf(this.charged, reservation.held, -1);
-      if (!isAdmitted) this.#endRequest();
+      else {
+        this.charged = sumOf(this.charged, reservation.held, -1);
+        this.#endRequest();
+      }
     }
     return isAdmitted ? reservation : { isBlocked: true };
   }
@@ -197,6 +199,7 @@ export class Ledger {
       rateLimiter?.capacityCondition(held.maxTokens) ?? ["TRUE"],
       account === undefined ? ["TRUE"] : accountHasRoom(account, held, now),
     );
+    // Only a rate limit or an account gives the condition parameters. Other runs share those, so they take turns.
     const exclusive = params.length > 0;
     const statements: Statement[] = [
       [exclusive ? `${RESERVE} WHERE ${hasRoom}` : RESERVE, ...values, ...params],
@@ -273,13 +276,15 @@ export class Ledger {
 
 /**
  * Stops charging a run and its accounts for the requests that got no reply. Their rows keep the amounts and say when
- * that was done, and they still count as calls. The write must hold the run's lease, and be exclusive.
+ * that was done, and they still count as calls. The write must hold the run's lease, and be exclusive. It ends that
+ * lease, since an owner that was only frozen would otherwise refund the same requests again.
  */
 export function releaseHeld(run: string): Statement[] {
   const held = sql`run = ${run} AND state IN ('reserved', 'lost')`;
   return [
     changeAccounts("refund", held),
     sql`UPDATE ledger SET state = 'released', released_at = ${Date.now()} WHERE ${held}`,
+    sql`UPDATE runs SET fence = fence + 1 WHERE id = ${run}`,
   ];
 }
 

@@ -56,7 +56,7 @@ export function capError(
 }
 
 export function accountError(
-  { name, per, limits, spent, resetsAt }: Account,
+  { name, per, limits, spent, resetsAt }: Omit<Account, "held">,
   cap: keyof Spend,
   next: Spend,
 ): AwfError {

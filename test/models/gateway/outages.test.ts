@@ -184,6 +184,38 @@ describe("a request that is itself at fault", () => {
   });
 });
 
+describe("a request that is told to wait while probes get through", () => {
+  async function refusing(status, times) {
+    const isRefused = ({ prompt }) => prompt.includes("note 25");
+    const answer = { status, headers: { "retry-after-ms": "1" } };
+    const server = await endpoint((request) => (isRefused(request) && times-- > 0 ? answer : "a result"));
+    const awf = runtime({ baseUrl: server.baseUrl, retries: undefined, retryDelay: 0.00001 });
+    const { status: ending } = await awf.run(mapReduce(), notes(30));
+    return { ending, attempts: server.requests.filter(isRefused).length };
+  }
+
+  it.each([
+    [503, 5],
+    [504, 5],
+    [429, 16],
+  ])("with %d fails alone after %d attempts", async (status, attempts) => {
+    expect(await refusing(status, Infinity)).toEqual({ ending: "partial", attempts });
+  });
+
+  it("outlasts a quota that refuses it ten times", async () => {
+    expect((await refusing(429, 10)).ending).toBe("done");
+  });
+});
+
+it("a run with few calls left goes on probing after other runs' probes have failed", async () => {
+  const { awf, onEvent, untilWaiting, mend } = await setUp(KINDS["503"], { healthy: 1, retryDelay: 0.01 });
+  const waiting = awf.run(mapReduce(), notes(3), { concurrency: 1, caps: { maxCalls: 100 }, onEvent });
+  await untilWaiting();
+  for (let count = 0; count < 6; count++) await awf.run(asking(), { goal: "Hello" });
+  mend();
+  expect((await waiting).status).toBe("done");
+});
+
 describe("a run that the endpoint has never answered", () => {
   it("fails after its retries, which hold one reservation between them", async () => {
     const { awf, requests } = await setUp(KINDS["502"], { healthy: 0 });

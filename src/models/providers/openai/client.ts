@@ -1,3 +1,6 @@
+import { pipeline, type Readable } from "node:stream";
+import { text as readText } from "node:stream/consumers";
+import { createBrotliDecompress, createUnzip } from "node:zlib";
 import type { Dispatcher } from "undici";
 import { VERSION } from "../../../files/package.js";
 import { dispatcherFor } from "../../../net/proxy.js";
@@ -5,7 +8,7 @@ import { asText, isRecord, tryParseJson } from "../../../spec/values.js";
 import { isAzure } from "../../base-url.js";
 import type { HttpError } from "../../gateway/failures.js";
 
-export type HttpResponse = Dispatcher.ResponseData;
+export type HttpResponse = Pick<Dispatcher.ResponseData, "statusCode" | "headers"> & { body: Readable };
 
 /**
  * Posts JSON to an OpenAI-compatible server. OpenAI's SDK and `fetch` are not used, because together they take more CPU
@@ -34,7 +37,11 @@ export class CompatibleClient {
   async post(path: string, body: object, signal: AbortSignal): Promise<HttpResponse> {
     const { origin, pathname, search } = this.#url;
     const pool = await (this.#pool ??= dispatcherFor(this.#url));
-    const response = await pool.request({
+    const {
+      statusCode,
+      headers,
+      body: raw,
+    } = await pool.request({
       origin,
       path: `${pathname.replace(/\/$/, "")}${path}${search}`,
       method: "POST",
@@ -45,14 +52,21 @@ export class CompatibleClient {
       headersTimeout: 0,
       bodyTimeout: 0,
     });
-    if (response.statusCode < 300) return response;
-    throw statusError(response, await response.body.text().catch(() => ""));
+    const response = { statusCode, headers, body: decompressed(raw, headers["content-encoding"]) };
+    if (statusCode < 300) return response;
+    throw statusError(response, await readText(response.body).catch(() => ""));
   }
+}
+
+/** Some gateways compress a reply although they were asked not to. */
+function decompressed(body: Readable, encoding: unknown): Readable {
+  if (encoding === "br") return pipeline(body, createBrotliDecompress(), () => {});
+  return encoding === "gzip" || encoding === "deflate" ? pipeline(body, createUnzip(), () => {}) : body;
 }
 
 /** The body as JSON, or as text if it is not JSON. */
 export async function answerOf({ body }: HttpResponse): Promise<unknown> {
-  const text = await body.text();
+  const text = await readText(body);
   return tryParseJson(text) ?? text;
 }
 
