@@ -14,6 +14,7 @@ import { hasFixedLimit, type Profile } from "../profile.js";
 import type { Quirks } from "../quirks.js";
 import { keyToRedact, redactKey, redactKeyInStream } from "../redact-key.js";
 import type { CircuitBreaker } from "./breaker.js";
+import type { Endpoints } from "./endpoints.js";
 import { classifyFailure, type RequestFailure } from "./failures.js";
 import { beginTrace } from "./langchain-callbacks.js";
 import { normalizeReply } from "./normalize-reply.js";
@@ -58,11 +59,11 @@ export type AttemptResult = { reply: StoredReply } | { failure: RequestFailure }
 
 /** Sends one request. Reserves its maximum cost in the ledger first, and settles the actual cost after. */
 export async function attempt(
-  run: { ledger: Ledger; signal: AbortSignal; emit: Emit; probe?: Probe },
+  run: { ledger: Ledger; endpoints: Endpoints; signal: AbortSignal; emit: Emit; probe?: Probe },
   call: ModelCall,
   options: AttemptOptions,
 ): Promise<AttemptResult> {
-  const { ledger, signal, emit } = run;
+  const { ledger, endpoints, signal, emit } = run;
   const { agent, path, holdBack, minOutputLimit } = call;
   const { profile, adapted, lacks, breaker, deadlineMs, rateLimiter, onFailure } = options;
   const { model, price } = profile;
@@ -92,8 +93,7 @@ export async function attempt(
     trace?.onText?.(text);
     if (call.streamsToObserver) emit({ type: "token", path, agent, text });
   });
-  // SDK clients leave their listeners on a signal, so each request gets its own.
-  const controller = new AbortController();
+  const controller = endpoints.controllers.take();
   // Retrying a local model is free. The last attempt is not stopped, in case the repetition is intended.
   const stopLoop = (): void => controller.abort(new Error("its model began to repeat itself"));
   const watch = profile.serverInfo.isLocal && options.mayRetry ? watchForLoop(stopLoop) : undefined;
@@ -146,6 +146,7 @@ export async function attempt(
   const ending = toolCalls.length > 0 ? "tool_call" : "stop";
   probed?.end({ tokens, usd, result: { text, toolCalls }, outcome: reply.cutOff ? "length" : ending });
   await ledger.settle(reservation, { state, ...tokens, usd }, call.record(reply));
+  endpoints.controllers.giveBack(controller);
   await trace?.end(reply);
   emit({ type: "model", path, agent, usage: { ...ledger.usage } });
   return { reply };

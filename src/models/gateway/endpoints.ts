@@ -6,6 +6,7 @@ import { type Model, modelIdOf } from "../model.js";
 import type { Quirk } from "../quirks.js";
 import { fetchServerInfo, type ServerInfo, type ServerInfoRequest } from "../server-info.js";
 import { CircuitBreaker } from "./breaker.js";
+import { ControllerPool } from "./controller-pool.js";
 
 /** Server info expires because a server may be restarted with a different context window. */
 const TTL_MS = { answer: 60_000, failure: 2000 };
@@ -17,6 +18,7 @@ export class Endpoints {
   readonly queue = new RequestQueue();
   /** Tool calls have no concurrency limit. They are tracked so that they can be drained like requests. */
   readonly toolCalls = new RequestQueue();
+  readonly controllers = new ControllerPool();
   readonly #breakers = new Map<string, CircuitBreaker>();
   readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
   readonly #serverInfo = new Map<string, CachedServerInfo>();
