@@ -45,19 +45,20 @@ function isPlain(value: unknown): value is object {
   return isContainer && !("toJSON" in value);
 }
 
-/** The text of `JSON.stringify` for parsed JSON, in pieces. Each element of a large list is one piece. */
+/** The text of `JSON.stringify` for plain data, in pieces. Each element of a large list is one piece. */
 export function* jsonPieces(value: unknown): Generator<string> {
   if (typeof value !== "object" || !isLarge(value)) {
     yield JSON.stringify(value);
   } else if (isRecord(value)) {
-    for (const [index, [key, part]] of Object.entries(value).entries()) {
+    const entries = Object.entries(value).filter(([, part]) => part !== undefined);
+    for (const [index, [key, part]] of entries.entries()) {
       yield `${index === 0 ? "{" : ","}${JSON.stringify(key)}:`;
       yield* jsonPieces(part);
     }
     yield "}";
   } else {
     for (const [index, element] of (value as unknown[]).entries())
-      yield `${index === 0 ? "[" : ","}${JSON.stringify(element)}`;
+      yield `${index === 0 ? "[" : ","}${JSON.stringify(element) ?? null}`;
     yield "]";
   }
 }

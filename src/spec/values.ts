@@ -37,7 +37,9 @@ export function asText(value: unknown): string {
 
 /** At most `length` characters, with an ellipsis where text was cut. */
 export function clip(text: string, length: number): string {
-  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+  if (text.length <= length) return text;
+  // Joining copies the characters. A slice would keep the whole text in memory.
+  return [text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, ""), "…"].join("");
 }
 
 /** Truncates a text to at most this many bytes of UTF-8. */

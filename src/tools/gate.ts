@@ -4,7 +4,7 @@ import type { SearchContext } from "../memory/retrieve.js";
 import type { RequestQueue } from "../models/gateway/endpoints.js";
 import { SHORT_TYPES } from "../spec/data/fields.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
-import { copyAsJson } from "../spec/large-values.js";
+import { copyAsJson, isLarge } from "../spec/large-values.js";
 import { type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Probe } from "../spec/run/probe.js";
@@ -90,7 +90,8 @@ export class Gate {
    */
   async prepare(request: ToolRequest): Promise<() => Promise<unknown>> {
     const { name, path, workflow, tool = workflow ? undefined : this.describe(name) } = request;
-    const args = copyAsJson(request.args);
+    // A pure tool changes nothing, so it can share a long list with the run's state.
+    const args = tool && isPureTool(tool) && isLarge(request.args) ? request.args : copyAsJson(request.args);
     const kind = workflow ? "workflow" : (tool?.effect ?? "once");
     const call: JournalCall = { kind, name, path, hash: hashOfJson(args, `${name} `) };
     this.deps.peek?.(path, request);
