@@ -159,7 +159,7 @@ describe("a list that is read in pieces", () => {
   });
 
   it("gives the elements that JSON.parse finds in an array", () => {
-    const leaf = fc.oneof(fc.integer(), fc.string({ unit: fc.constantFrom(...'"\\,[]{}a') }));
+    const leaf = fc.oneof(fc.integer(), fc.string({ unit: fc.constantFrom(...Array.from('"\\,[]{}a')) }));
     const element = fc.record({ a: fc.array(fc.oneof(leaf, fc.record({ b: leaf }))) });
     const same = fc.property(fc.array(element, { minLength: 1 }), fc.nat(2), (list, indent) => {
       expect(read(JSON.stringify(list, null, indent))).toEqual(read(list));

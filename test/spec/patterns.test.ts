@@ -70,7 +70,10 @@ describe("a pattern", () => {
     const piece = fc
       .tuple(atom, fc.constantFrom("", "", "*", "+?", "{2}"))
       .map(([one, count]) => `(?:${one})${count}`);
-    const text = fc.string({ unit: fc.constantFrom(..."aé1 ./\n\r\v\u00a0\u2028\ufeff😀"), maxLength: 4 });
+    const text = fc.string({
+      unit: fc.constantFrom(...Array.from("aé1 ./\n\r\v\u00a0\u2028\ufeff😀")),
+      maxLength: 4,
+    });
     const agrees = fc.property(
       fc.array(piece, { maxLength: 3 }),
       fc.array(text, { minLength: 20 }),

@@ -31,7 +31,9 @@ it("resumes, replays and forks a run with a long list in another runtime, and pa
   const done = await awf.resume(stopped.run, { caps: { maxCalls: 1000 } });
   expect(done.status).toBe("done");
   const mapped = requests.filter(({ prompt }) => prompt.length > 8000 && !prompt.includes("### "));
-  expect(mapped.map(({ prompt }) => /Note \d+: \w+/.exec(prompt)?.[0]).sort()).toEqual(items.toSorted());
+  expect(mapped.map(({ prompt }) => /Note \d+: \w+/.exec(prompt)?.[0] ?? "").sort()).toEqual(
+    items.toSorted(),
+  );
   expect(await awf.replay(done.run)).toMatchObject({ matches: true });
 
   const fork = await awf.fork(done.run, "map#1");
