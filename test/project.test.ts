@@ -104,7 +104,11 @@ describe("the source", () => {
 
   it("keeps LangChain and I/O out of the spec, and the MCP SDK in the server and the connection", () => {
     const outside = imports.filter(({ isOwn }) => !isOwn);
-    expect(new Set(outside.filter(({ file }) => /^(spec|graphs)\//.test(file)).map(({ to }) => to))).toEqual(
+    // A code node's signature names LangChain's types, which loads nothing.
+    const ofSpec = outside.filter(
+      ({ file, isType }) => /^(spec|graphs)\//.test(file) && !(isType && file === "spec/definition.ts"),
+    );
+    expect(new Set(ofSpec.map(({ to }) => to))).toEqual(
       new Set(["zod", "leven", "re2js", "node:module", "node:util", "node:vm"]),
     );
     expect(
