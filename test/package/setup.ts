@@ -19,6 +19,7 @@ export default function setup() {
     "zod@4.3",
     "@langchain/langgraph@1",
     "@langchain/core@1",
+    "langchain@1",
     ...["better-sqlite3", "typescript", "@types/node"].map(locked),
   );
   // Compiling SQLite's binding again would take minutes. Version 13 comes compiled.
