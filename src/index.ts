@@ -21,7 +21,7 @@ export type { Account } from "./spec/account.js";
 export type { Caps } from "./spec/caps.js";
 export { check } from "./spec/check/check.js";
 export type { Problem } from "./spec/check/problem.js";
-export type { Workflow } from "./spec/definition.js";
+export type { CodeContext, Workflow } from "./spec/definition.js";
 export { AwfError } from "./spec/errors.js";
 export type { Permissions } from "./spec/permissions.js";
 export type { RunEvent } from "./spec/run/events.js";

@@ -2,6 +2,7 @@
 
 import type { Problem } from "../spec/check/problem.js";
 import { choices } from "../spec/errors.js";
+import { isOwnCode } from "../spec/own-code.js";
 import { isPattern, matchesToolPattern, type Permissions, permissionFor } from "../spec/permissions.js";
 import type { Spec, Work } from "../spec/schema.js";
 import { type AnyTool, parametersOf, type Tool } from "../spec/tool.js";
@@ -25,7 +26,8 @@ export function expandTools(
     return matching.filter((tool) => permissionFor(tool, permissions) !== "deny").map((tool) => tool.name);
   });
   const isWorkflow = (name: string): boolean =>
-    Object.hasOwn(work.workflows ?? {}, name) || (!tools.has(name) && workflows.includes(name));
+    Object.hasOwn(work.workflows ?? {}, name) ||
+    (work.code === undefined && !tools.has(name) && workflows.includes(name));
   for (const name of names.filter(isWorkflow)) work.workflows = { [name]: { call: name }, ...work.workflows };
   const own = [...new Set(names.filter((name) => !isWorkflow(name)))];
   if (work.tools) work.tools = own;
@@ -39,13 +41,17 @@ export function checkTools(
   own: readonly AnyTool[],
   mayLoadLater = (_name: string): boolean => false,
 ): Problem[] {
-  const known = withRunTools(tools, own);
-  const offered = [...tools.keys(), ...own.map(({ name }) => name)];
+  const inline = own.filter((tool) => !isOwnCode(tool));
+  const known = withRunTools(tools, inline);
+  const offered = [...tools.keys(), ...inline.map(({ name }) => name)];
   return allWork(spec).flatMap(({ work, at }) => {
     const path = [...at, work.tool === undefined ? (work.tools ? "tools" : "agent") : "tool"];
     // A module's inline functions still count as its tools, even if the module was rejected.
     const unknown = toolsOf(work).filter(
-      (name) => !known.has(name) && !name.startsWith(`${spec.name}.`) && !mayLoadLater(name),
+      (name) =>
+        !known.has(name) &&
+        (work.code !== undefined || !name.startsWith(`${spec.name}.`)) &&
+        !mayLoadLater(name),
     );
     return [
       ...checkArguments(work, known.get(work.tool ?? ""), at),

@@ -8,15 +8,17 @@ import { describeProblem, type Problem } from "../spec/check/problem.js";
 import { inputsOf } from "../spec/data/input.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError, messageOf } from "../spec/errors.js";
+import { isOwnCode } from "../spec/own-code.js";
 import { isPattern, uniqueLayers } from "../spec/permissions.js";
 import type { Spec } from "../spec/schema.js";
 import { refuseIfSlow } from "../spec/time-limit.js";
-import { allWork, type Path, toolNames } from "../spec/traverse.js";
+import { allWork, modelChooserOf, type Path, toolNames } from "../spec/traverse.js";
 import { plural } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
 import { type Catalog, toolScopeFor } from "./catalog.js";
 import { resolveAgents } from "./resolve-agents.js";
+import { checkOwnCode } from "./resolve-code.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
 
 /** Calls can multiply: ten workflows that each call the next twice expand to a thousand. */
@@ -41,12 +43,10 @@ export async function resolveWorkflow(
   // A profile includes its endpoint, which overrides an agent's own.
   const isProfile =
     model !== undefined && (model === "offline" || Object.hasOwn(catalog.settings.models.profiles, model));
-  const chosen = {
-    ...(model && { model }),
-    ...(effort && { effort }),
-    ...(isProfile && { endpoint: undefined }),
-  };
-  for (const { work } of allWork(spec)) Object.assign(work.agent ?? {}, chosen);
+  for (const { work } of allWork(spec)) {
+    Object.assign(modelChooserOf(work) ?? {}, model && { model }, effort && { effort });
+    if (isProfile && work.agent) work.agent.endpoint = undefined;
+  }
   return { spec: { ...spec, input: inputsOf(spec) }, tools, modules };
 }
 
@@ -61,6 +61,7 @@ export function resolveWithoutLoading(catalog: Catalog, workflow: Workflow): Spe
     catalog.workflows.names().includes(name);
   const problems = [
     ...resolveAgents(catalog.agents, spec, []),
+    ...checkOwnCode(spec, workflow.tools),
     ...checkTools(spec, toolbox.withoutLoading(settings), workflow.tools, mayLoadLater),
   ];
   return { ...validSpecOrThrow({ spec, problems }), input: inputsOf(spec) };
@@ -88,6 +89,8 @@ export async function resolveNames(
   if (!spec) return { ...code, problems: withLineNumbers(subject.problems, file) };
 
   const problems = [...subject.problems];
+  // A module that was rejected has given no code, which is not a problem of its own.
+  if (problems.length === 0 || code.modules.length === 0) problems.push(...checkOwnCode(spec, subject.tools));
   const { toolbox, settings } = catalog;
   const scope = toolScopeFor(catalog, context);
   const given = {
@@ -105,7 +108,7 @@ export async function resolveNames(
   const inline = async (caller: Spec, root: Path, stack: CallStack): Promise<void> => {
     problems.push(...resolveAgents(catalog.agents, caller, root));
     const tools = new Map(await toolbox.load(scope, toolNames(caller)));
-    for (const tool of code.tools) tools.set(tool.name, toTool(tool));
+    for (const tool of code.tools) if (!isOwnCode(tool)) tools.set(tool.name, toTool(tool));
     await limited(() => {
       for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
     });
@@ -127,6 +130,7 @@ export async function resolveNames(
           const cycle = [...stack.slice(loop).map((outer) => outer.name), name].join(" → ");
           throw new Error(`The calls ${cycle} would never end. Write out the depth that you need.`);
         }
+        problems.push(...checkOwnCode(child.spec, child.tools, path));
         delete work.options;
         work.call = structuredClone(child.spec);
         code.tools.unshift(...child.tools);

@@ -3,10 +3,12 @@ import { describeGuard } from "../spec/guards.js";
 import { kindsOf } from "../spec/kinds.js";
 import type { Node, Route, Spec, Work } from "../spec/schema.js";
 import { isTerminal, routesOf } from "../spec/traverse.js";
+import { plural } from "../spec/values.js";
 
 const SHAPES = {
   agent: ["(", ")"],
   tool: ["[", "]"],
+  code: ["[", "]"],
   call: ["[[", "]]"],
   ask: ["[/", "/]"],
   map: ["[[", "]]"],
@@ -49,9 +51,19 @@ function box(name: string, node: Node): string {
   return `${open}${quoted([name, work !== name && work])}${close}`;
 }
 
-export function describeWork({ agent, tool, call, map, each, parallel }: Work): string | undefined {
+export function describeWork({
+  agent,
+  tool,
+  code,
+  maxCalls,
+  call,
+  map,
+  each,
+  parallel,
+}: Work): string | undefined {
   if (each) return `each of ${map}: ${describeWork(each) ?? "an agent"}`;
   if (parallel) return `at once: ${Object.keys(parallel).join(", ")}`;
+  if (code !== undefined) return maxCalls ? `code, at most ${plural(maxCalls, "call")}` : "code";
   return agent?.name ?? tool ?? (typeof call === "object" ? call.name : call);
 }
 

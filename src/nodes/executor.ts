@@ -1,5 +1,4 @@
 import { typeOfResult, validatorOf } from "../spec/data/fields.js";
-import { parse } from "../spec/errors.js";
 import { type TypedWork, type WorkByKind, withKind } from "../spec/kinds.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Spec, Work, WorkKind } from "../spec/schema.js";
@@ -7,14 +6,17 @@ import { resultFields } from "../spec/traverse.js";
 import { agentExecutor } from "./agent/agent.js";
 import { askExecutor } from "./ask.js";
 import { callExecutor } from "./call.js";
+import { codeExecutor } from "./code/code.js";
 import { mapExecutor } from "./map.js";
 import { parallelExecutor } from "./parallel.js";
+import { resultParser } from "./result.js";
 import type { Executor, ExecutorDeps } from "./step.js";
 import { toolExecutor } from "./tool.js";
 
 const EXECUTORS: { [K in keyof WorkByKind]: (deps: ExecutorDeps<K>) => Executor } = {
   junction: () => async () => undefined,
   agent: agentExecutor,
+  code: codeExecutor,
   call: callExecutor,
   map: mapExecutor,
   parallel: parallelExecutor,
@@ -33,14 +35,15 @@ export function executorFor(work: Work, spec: Spec, given: SharedDeps): Executor
     EXECUTORS[kind]({ ...shared, work, fields, inner: (part) => executorFor(part, spec, shared) });
   const execute = build(withKind(work));
   const type = typeOfResult(fields);
-  if (!type) return execute;
+  // A code node checks its result itself, before that is journaled.
+  if (!type || work.code !== undefined) return execute;
 
   const validator = validatorOf(type);
-  const mismatch = `does not fit ${Object.keys(fields).join(", ")}`;
+  const parseResult = resultParser({ ...shared, fields });
   return async (step) => {
     try {
       const result = await execute(step);
-      const parsed = parse(validator, result, "bad_value", `The result of ${step.node} ${mismatch}`);
+      const parsed = parseResult(result, step);
       return work.each || work.parallel ? result : parsed;
     } catch (error) {
       const { progress } = step;

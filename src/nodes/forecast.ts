@@ -12,7 +12,7 @@ import { NO_MEMORY } from "../spec/run/memory.js";
 import type { Work } from "../spec/schema.js";
 import { isPureTool, type Tool } from "../spec/tool.js";
 import { offeredTools } from "../spec/traverse.js";
-import { type Scope, valueAt } from "../spec/values.js";
+import { asText, type Scope, valueAt } from "../spec/values.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { MODEL_SEARCHES } from "../tools/origin.js";
 import { MAX_RESULT_LENGTH } from "../tools/paging.js";
@@ -37,6 +37,7 @@ const TURN_BYTES = TOOL_LOOP.maxCallsPerTurn * (3 * MAX_RESULT_LENGTH + 100);
 /** Assumes that every agent uses all turns and its repair, and that replies and results have their full size. */
 export function worstCase(inputs: ForecastInputs): Assumptions {
   const measure = measurer(inputs);
+  const knownBytes = fieldMeasurer();
   return {
     mayFail: true,
     agent(work, fields, scope, seesHistory) {
@@ -50,22 +51,43 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
       const prompts = Array.from({ length: maxTurns }, (_, turn) => firstBytes + turn * (reply + TURN_BYTES));
       if (formatPrompt)
         prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));
-      const worstTally = ({ window, outputLimit, rates }: Profile, bytes: number): Tally => {
-        // An endpoint rejects a prompt larger than its window. An assumed window is extended by the known bytes.
-        const maxInput = window.tokens + (window.source === "assumed" ? known : 0);
-        return tallyOf(1, Math.min(Math.ceil(bytes), maxInput), outputLimit, rates.highest);
-      };
-      // Any of the models may answer each request.
-      const tallies = prompts.map((bytes) =>
-        profiles.map((profile) => worstTally(profile, bytes)).reduce((most, tally) => most.max(tally)),
-      );
+      const tallies = prompts.map((bytes) => worstRequest(first, bytes, known));
       const searches = inputs.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.perStep : 0);
       return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value: new Unknown(reply) };
+    },
+    code(work, _fields, scope) {
+      const searches = inputs.search.times(maySearch(work) ? MODEL_SEARCHES.perStep : 0);
+      // Code can build any prompt, so each one counts as a full window.
+      const request = work.maxCalls
+        ? worstRequest(inputs.profileOf(work), Infinity, knownBytes(scope))
+        : Tally.NONE;
+      return { tally: request.times(work.maxCalls ?? 0).plus(searches), value: new Unknown() };
     },
     toolCost: (name) => searchCost(inputs, name),
     tool: (name, args) => predict(inputs, name, args) ?? new Unknown(),
     answer: () => new Unknown(),
   };
+}
+
+/** The most that a prompt of this size and its reply cost, whichever of a model and its fallbacks answers. */
+function worstRequest(first: Profile, bytes: number, knownBytes: number): Tally {
+  const tallies = [first, ...first.fallbacks].map(({ window, outputLimit, rates }) => {
+    // An endpoint rejects a prompt larger than its window. An assumed window is extended by the known bytes.
+    const maxInput = window.tokens + (window.source === "assumed" ? knownBytes : 0);
+    return tallyOf(1, Math.min(Math.ceil(bytes), maxInput), outputLimit, rates.highest);
+  });
+  return tallies.reduce((most, tally) => most.max(tally));
+}
+
+/** Returns a function that measures the known parts of the fields. A map's list is measured only once. */
+function fieldMeasurer(): (scope: Scope) => number {
+  const latest = new Map<string, { value: unknown; bytes: number }>();
+  return (scope) =>
+    Object.entries(scope).reduce((sum, [name, value]) => {
+      if (latest.get(name)?.value !== value)
+        latest.set(name, { value, bytes: Buffer.byteLength(asText(value)) });
+      return sum + (latest.get(name)?.bytes ?? 0);
+    }, 0);
 }
 
 const SENTENCE =
@@ -93,6 +115,14 @@ export function typicalCase(inputs: ForecastInputs): Assumptions {
       const reply = Math.min(outputLimit, Math.ceil(text.length / BYTES_PER_TOKEN));
       const tally = tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest);
       return { tally, value: "value" in parsed ? parsed.value : new Unknown(text.length) };
+    },
+    code(work, fields) {
+      const value = sample(typeOfResult(fields));
+      if (!work.maxCalls) return { tally: Tally.NONE, value };
+      const { outputLimit, rates } = inputs.profileOf(work);
+      const calls = Math.min(work.maxCalls, work.tools?.length ? 2 : 1);
+      const tokens = Math.ceil(SAMPLE_TEXT.length / BYTES_PER_TOKEN);
+      return { tally: tallyOf(1, tokens, Math.min(outputLimit, tokens), rates.lowest).times(calls), value };
     },
     toolCost: (name) => searchCost(inputs, name),
     tool: (name, args, fields) => predict(inputs, name, args) ?? sample(typeOfResult(fields)),

@@ -1,5 +1,7 @@
 /** The parameter types of `defineWorkflow`. They make a misspelt node or field a compile error. */
 
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import type { DynamicStructuredTool } from "@langchain/core/tools";
 import type { z } from "zod";
 import type { AnyZod, JsonSchema } from "./data/fields.js";
 import type { Guard } from "./guards.js";
@@ -69,16 +71,28 @@ export interface AgentDefinition extends Omit<Agent, "tools" | "format" | "endpo
 type Templates = Readonly<Record<string, Json>>;
 type WorkflowToolDefinition = { call: string | Workflow; options?: Templates; maxUses?: number };
 
+/** The second argument of a code node's function. */
+export interface CodeContext {
+  /** A chat model whose requests count against `maxCalls` and the run's caps. It fails if there is no `maxCalls`. */
+  model: BaseChatModel;
+  /** The node's tools, in its order. Their calls are journaled, and need permission or approval as an agent's do. */
+  tools: DynamicStructuredTool[];
+  /** Aborts when the step ends or is stopped, as by a cap, a wait or a cancel. */
+  signal: AbortSignal;
+  /** The `data` of the run's context. No model sees it. */
+  data: Json | undefined;
+}
+
 interface WorkDefinition<Scope> {
   /** An agent's name, or an inline agent. With `name` and no `system`, it overrides parts of that agent. */
   agent?: string | AgentDefinition;
   /** What the agent is asked, as a template. */
   prompt?: string;
-  /** The tools and workflows that the agent may call, in place of its own list. `*` is a wildcard. */
+  /** The tools and workflows that the agent may call, in place of its own list, or the code's tools. `*` is a wildcard. */
   tools?: readonly (string | AnyTool | Workflow)[];
   /** Workflows that the agent may call as tools, by tool name. `maxUses` is per step, and 3 by default. */
   workflows?: Readonly<Record<string, string | WorkflowToolDefinition>>;
-  /** Narrows what the agent or the called workflow may do. */
+  /** Narrows what the agent, the code or the called workflow may do. */
   permissions?: Permissions;
   /** Tools that must have succeeded before the agent's answer counts. */
   requires?: readonly string[];
@@ -92,6 +106,14 @@ interface WorkDefinition<Scope> {
   history?: boolean;
   /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
   tool?: string | AnyTool | ((fields: Scope, context: ToolContext) => unknown);
+  /** A function that gets a copy of every field. It must be safe to run again, which it does after any stop. */
+  code?: (fields: Scope, context: CodeContext) => unknown;
+  /** The most model calls that the code makes in one step. Without it, the code has no model. */
+  maxCalls?: number;
+  /** The name of the code's model. */
+  model?: string;
+  /** How much the code's model reasons. */
+  effort?: Agent["effort"];
   /** The workflow to run as a child, or its name. */
   call?: string | Workflow;
   /** The options of a workflow that is called by name. */

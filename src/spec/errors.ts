@@ -28,6 +28,8 @@ const ERROR_SCOPES = {
   denied: "step",
   stale_approval: "step",
   too_many_items: "step",
+  too_many_calls: "step",
+  exception: "step",
   budget: "step",
   failed: "step",
   empty: "step",

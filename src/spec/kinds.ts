@@ -8,6 +8,7 @@ type Keys<Always extends keyof Work, Optional extends keyof Work> = Required<Pic
 export interface WorkByKind {
   agent: Keys<"agent", keyof typeof WORK_KEYS.agent | "history">;
   tool: Keys<"tool", "args">;
+  code: Keys<"code", keyof typeof WORK_KEYS.code | "tools">;
   call: Pick<Work, "args" | "history"> & { call: Spec };
   ask: Keys<"ask", never>;
   map: Keys<"map" | "each", keyof typeof WORK_KEYS.map | "concurrency">;

@@ -132,10 +132,18 @@ const agentKeys = {
   messages: text("A list field of earlier { role, content } messages"),
 };
 
+const codeKeys = {
+  code: z.string("expected a function").describe("A function, which only defineWorkflow can give"),
+  maxCalls: z.int().min(1).max(MAX_BUDGET).describe("The most model calls that the code makes in one step"),
+  model: z.string().min(1).describe("The name of the code's model"),
+  effort: z.enum(EFFORTS).describe("How much the code's model reasons"),
+};
+
 /** The keys of each kind of work, by the key that identifies the kind. */
 const simpleKeys = {
   agent: agentKeys,
   tool: { tool: text("The tool that the graph calls") },
+  code: codeKeys,
   call: callKeys,
   ask: { ask: text("A question for a person") },
 };
@@ -146,7 +154,14 @@ const sharedKeys = {
   permissions,
 };
 
-const simpleWork = { ...agentKeys, ...simpleKeys.tool, ...callKeys, ...simpleKeys.ask, ...sharedKeys };
+const simpleWork = {
+  ...agentKeys,
+  ...simpleKeys.tool,
+  ...callKeys,
+  ...simpleKeys.ask,
+  ...sharedKeys,
+  ...codeKeys,
+};
 const returns = fieldType.describe("The type of its result");
 const writes = oneOrMore(z.string()).describe(
   "The field that takes the result, or several that take its keys",
@@ -180,7 +195,8 @@ export type WorkKind = keyof typeof WORK_KEYS;
 export const SHARED_KEYS: Record<string, WorkKind[]> = {
   args: ["tool", "call"],
   history: ["agent", "call"],
-  permissions: ["agent", "call"],
+  tools: ["agent", "code"],
+  permissions: ["agent", "code", "call"],
   concurrency: ["map", "parallel"],
 };
 

@@ -51,6 +51,8 @@ export interface ExternalTool extends Tool {
   parameters: JsonSchema;
   /** The same as a zod schema, where the tool has one. It shows which defaults the tool will add. */
   zodSchema?: z.ZodType;
+  /** A LangChain agent ends with this tool's result. */
+  returnDirect?: boolean;
 }
 
 export function isTool(value: unknown): value is AnyTool {
@@ -58,9 +60,9 @@ export function isTool(value: unknown): value is AnyTool {
   return typeof value.run === "function" || (typeof value.invoke === "function" && "schema" in value);
 }
 
-/** What makes two tools the same code: the function of one of awf's tools, or a LangChain tool itself. */
+/** What makes two tools the same code: the function of one of awf's tools, a LangChain tool itself, or the code that an entry holds. */
 export function codeOf(tool: AnyTool): unknown {
-  return Reflect.get(tool, "run") ?? tool;
+  return Reflect.get(tool, "ownCode") ?? Reflect.get(tool, "run") ?? tool;
 }
 
 export function zodInputOf({ input }: Tool): z.ZodType {

@@ -1,5 +1,13 @@
 import { elementTypeOf, type Fields } from "./data/fields.js";
-import { type Node, type Route, type Spec, TERMINALS, type Terminal, type Work } from "./schema.js";
+import {
+  type Agent,
+  type Node,
+  type Route,
+  type Spec,
+  TERMINALS,
+  type Terminal,
+  type Work,
+} from "./schema.js";
 import { isBlank, isEmpty, type Scope } from "./values.js";
 
 /** The keys that lead to a part of a spec. */
@@ -99,4 +107,16 @@ export function spendFreeOrder({ nodes }: Spec): string[] {
 /** The distinct tools that a workflow or its inline children name. */
 export function toolNames(spec: Spec): string[] {
   return [...new Set(allWork(spec).flatMap(({ work }) => toolsOf(work)))];
+}
+
+/** Each place where a workflow or its inline children name code of their own. */
+export function codeUses(spec: Spec, root: Path = []): { name: string; at: Path }[] {
+  return allWork(spec, root).flatMap(({ work: { code }, at }) =>
+    code === undefined ? [] : [{ name: code, at: [...at, "code"] }],
+  );
+}
+
+/** The part of a piece of work that chooses its model, or undefined if the work calls none. */
+export function modelChooserOf(work: Work): Pick<Agent, "model" | "effort" | "endpoint"> | undefined {
+  return work.agent ?? (work.maxCalls === undefined ? undefined : work);
 }

@@ -4,6 +4,7 @@ import { storableFields } from "./data/fields.js";
 import type { FieldTypes, InputOf, Values, WithFiles, Workflow, WorkflowDefinition } from "./definition.js";
 import { AwfError } from "./errors.js";
 import { mapValues } from "./objects.js";
+import { ownCode } from "./own-code.js";
 import { type AnyTool, codeOf, isTool, type Tool } from "./tool.js";
 import { isRecord } from "./values.js";
 
@@ -38,6 +39,8 @@ export function defineWorkflow<
     if (!isRecord(work)) return work;
     const data = separateWorkflowTools(work);
     if (data.tool) data.tool = nameOf(data.tool, place);
+    if (typeof data.code === "function")
+      data.code = register(ownCode(`${definition.name}.${place}`, data.code));
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
     for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
     for (const key of ["returns", "format"]) Object.assign(data, storableFields({ [key]: data[key] }, place));

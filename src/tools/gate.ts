@@ -63,6 +63,11 @@ type PreparedCall = ToolRequest & { call: JournalCall };
 export class Gate {
   constructor(private readonly deps: GateDeps) {}
 
+  /** The `data` of the run's context. */
+  get data(): Json | undefined {
+    return this.deps.data;
+  }
+
   describe(name: string): Tool | undefined {
     return this.deps.tools.get(name);
   }

@@ -46,5 +46,5 @@ function fromLangChain(given: LangChainTool): ExternalTool {
       return content;
     },
   });
-  return { ...tool, parameters, zodSchema };
+  return { ...tool, parameters, zodSchema, returnDirect: Reflect.get(given, "returnDirect") === true };
 }

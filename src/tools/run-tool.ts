@@ -1,8 +1,9 @@
 import { inspect } from "node:util";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { copyAsJson } from "../spec/large-values.js";
-import { type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
+import { isPureTool, type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
+import { outsideGraph } from "./isolate.js";
 import { type CallOrigin, ORIGIN } from "./origin.js";
 
 export const DEFAULT_TOOL_TIMEOUT = 120;
@@ -50,7 +51,8 @@ export async function runTool(
       };
       context.signal.addEventListener("abort", onAbort);
       if (context.signal.aborted && effect !== "once") onAbort();
-      Promise.resolve(tool.run(args, toolContext)).then(resolve, reject);
+      const run = (): unknown => tool.run(args, toolContext);
+      Promise.resolve(isPureTool(tool) ? run() : outsideGraph(run)).then(resolve, reject);
     });
     return toStorable(await running);
   } catch (cause) {
@@ -63,7 +65,7 @@ export async function runTool(
 }
 
 /** Falls back to text if a result is not serializable. The tool has done its work, so this must not fail. */
-function toStorable(result: unknown): unknown {
+export function toStorable(result: unknown): unknown {
   if (typeof result === "string") return result;
   // An instance of a class, such as a Response, may have no properties that JSON can see.
   const isOpaque = isRecord(result) && result.constructor !== Object && isEmpty(result);

@@ -16,7 +16,7 @@ import { ResultPager } from "../../tools/paging.js";
 import { callToolSpec, findToolsHelper, MAX_LISTED_TOOLS } from "../../tools/tool-search.js";
 import type { PromptContext } from "../step.js";
 import { firstMessages, rememberedIn } from "./messages.js";
-import { type ReplyShape, replyShape } from "./reply-shape.js";
+import { formatPromptFor, type ReplyShape, replyShape } from "./reply-shape.js";
 
 export const TOOL_LOOP = { maxCallsPerTurn: 32, concurrency: 8 };
 
@@ -44,8 +44,7 @@ export interface PreparedAgent {
 export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): PreparedAgent {
   const { agent: { system = "", format } = {}, prompt = "" } = work;
   const shape = replyShape(fields, format);
-  const formatPrompt =
-    shape.schema && `Answer with one JSON object that fits this schema:\n${JSON.stringify(shape.schema)}`;
+  const formatPrompt = shape.schema && formatPromptFor(shape.schema);
   const given = callablesOf(work).map((name) => {
     const child = work.workflows?.[name];
     return child ? workflowToolSpec(name, child) : toolSpecOf(name, toolOf(name));

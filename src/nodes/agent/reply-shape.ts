@@ -36,6 +36,10 @@ export function replyShape(fields: Fields, format: JsonSchema | undefined): Repl
     : jsonShape(objectSchemaOf({ result: format }), ({ result }) => asField(result));
 }
 
+export function formatPromptFor(schema: JsonSchema): string {
+  return `Answer with one JSON object that fits this schema:\n${JSON.stringify(schema)}`;
+}
+
 function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): ReplyShape {
   const validator = validatorOf(schema);
   // Dropping an extra key is cheaper than asking the model for a repair.

@@ -4,7 +4,7 @@ import type { Workflow } from "../../spec/definition.js";
 import type { Spec } from "../../spec/schema.js";
 import type { AnyTool } from "../../spec/tool.js";
 import { codeOf } from "../../spec/tool.js";
-import { allWork, toolsOf } from "../../spec/traverse.js";
+import { allWork, codeUses, toolsOf } from "../../spec/traverse.js";
 import type { Fingerprint } from "../../store/runs/run.js";
 
 /** Decides which compiled workflow a stored run belongs to, although a deploy may have edited prompts or code since. */
@@ -33,10 +33,14 @@ export function haveSameTools(a: readonly AnyTool[], b: readonly AnyTool[]): boo
   return a.length === b.length && a.every((tool, index) => codeOf(tool) === codeOf(b[index] as AnyTool));
 }
 
-/** Whether a workflow has a tool that this spec uses, and also has every node that uses one of its tools. */
+/** Whether a workflow has a tool or code that this spec uses, and also has every node that uses any of that. */
 export function canSupply({ tools, spec: { nodes } }: Workflow, spec: Spec): boolean {
-  const users = allWork(spec).filter(({ work }) => tools.some(({ name }) => toolsOf(work).includes(name)));
-  return users.length > 0 && users.every(({ at: [, node] }) => Object.hasOwn(nodes, String(node)));
+  const toolUses = allWork(spec).flatMap(({ work, at }) => toolsOf(work).map((name) => ({ name, at })));
+  const uses = [...toolUses, ...codeUses(spec)].filter((use) => tools.some(({ name }) => name === use.name));
+  return (
+    uses.length > 0 &&
+    uses.every(({ at: [key, node] }) => key !== "nodes" || Object.hasOwn(nodes, String(node)))
+  );
 }
 
 /**

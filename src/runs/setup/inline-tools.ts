@@ -26,7 +26,7 @@ const KEPT = 100;
 const RUNS_SEARCHED = 200;
 
 /**
- * Inline tools are the functions in a workflow's definition. No store can keep them, so a resume must find them in
+ * Inline tools are the code in a workflow's definition. No store can keep them, so a resume must find them in
  * this process. It must never take those of another workflow that has the same name.
  */
 export class InlineTools {

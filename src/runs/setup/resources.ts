@@ -4,16 +4,17 @@ import { filesText } from "../../nodes/agent/messages.js";
 import type { Item } from "../../spec/data/items.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
+import { isOwnCode } from "../../spec/own-code.js";
 import type { Work } from "../../spec/schema.js";
 import type { AnyTool, Tool } from "../../spec/tool.js";
-import { allWork, toolNames } from "../../spec/traverse.js";
+import { allWork, codeUses, modelChooserOf, toolNames } from "../../spec/traverse.js";
 import type { Run, RunOptions, StartValues } from "../../store/runs/run.js";
 import type { RunDeps } from "../dependencies.js";
 
 /** The tools and models that this process has for a run. */
 export interface Resources {
   tools: ReadonlyMap<string, Tool>;
-  /** The model of each agent. */
+  /** The model of each agent, and of each code node that has one. */
   profiles: ReadonlyMap<Work, Profile>;
   /** The models that the run uses, each once. */
   used: Profile[];
@@ -30,8 +31,10 @@ export async function loadResources(
 ): Promise<Resources> {
   await telemetry.open();
   const profiles = new Map<Work, Profile>();
-  for (const { work } of allWork(spec))
-    if (work.agent) profiles.set(work, await models.profiles.for(work.agent, "load", signal));
+  for (const { work } of allWork(spec)) {
+    const choice = modelChooserOf(work);
+    if (choice) profiles.set(work, await models.profiles.for(choice, "load", signal));
+  }
   // If an agent uses the default model, its server has loaded it by now.
   const usual = await models.profiles.for({ model: options.model }, "server", signal);
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
@@ -63,6 +66,8 @@ export async function reloadResources(
       const isSame = tools.has(name) && (!origin || origin === deps.catalog.toolbox.originOf(name));
       return isSame ? [] : [`the tool ${name}${origin ? ` of ${origin}` : ""}`];
     });
+    for (const name of new Set(codeUses(values.spec).map((use) => use.name)))
+      if (!isOwnCode(tools.get(name))) missing.push(`the code ${name}`);
     const hint = wanted.includes("host") ? "" : ": check AWF_BASE_URL";
     if (provider !== wanted && resources.profiles.size > 0)
       missing.push(`the provider ${wanted} (this process has ${provider}${hint})`);

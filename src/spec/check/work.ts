@@ -17,14 +17,19 @@ export function* checkWork({ work, spec, at }: PlacedWork): Iterable<Problem> {
   const fields = { ...spec.input, ...spec.state, ...(at[2] === "each" && { item: {} }) };
   const kinds = kindsOf(work);
   if (kinds.length > 1) yield badNode(at, `A node does one thing. Keep one of ${kinds.join(" and ")}.`);
-  if (kinds.length === 0 && at.length > 2) yield badNode(at, "Give it an agent, a tool, a call or an ask.");
+  if (kinds.length === 0 && at.length > 2)
+    yield badNode(at, "Give it an agent, a tool, code, a call or an ask.");
   const owners = Object.entries(WORK_KEYS).flatMap(([kind, keys]) =>
     Object.keys(keys).map((key) => [key, [kind]] as const),
   );
-  for (const [key, needed] of [...owners, ...Object.entries(SHARED_KEYS)]) {
-    if (key in work && !needed.some((kind) => kind in work)) {
-      yield badNode([...at, key], `"${key}" needs "${needed.join('" or "')}" beside it.`);
-    }
+  for (const [key, needed] of new Map<string, readonly string[]>([
+    ...owners,
+    ...Object.entries(SHARED_KEYS),
+  ])) {
+    if (!(key in work) || needed.some((kind) => kind in work)) continue;
+    const isAgents = work.agent && (key === "model" || key === "effort");
+    const advice = isAgents ? 'belongs inside "agent"' : `needs "${needed.join('" or "')}" beside it`;
+    yield badNode([...at, key], `"${key}" ${advice}.`);
   }
 
   for (const key of ["prompt", "args", "ask"] as const)

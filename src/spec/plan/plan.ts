@@ -41,6 +41,7 @@ export interface Assumptions {
   /** Whether any of them may also fail. */
   mayFail: boolean;
   agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): PlannedOutcome;
+  code(work: Work, fields: Fields, scope: Scope): PlannedOutcome;
   /** Throws if the tool is certain to fail. */
   tool(name: string, args: Scope, fields: Fields): unknown;
   /** What awf itself spends on a call of this tool. */
@@ -183,6 +184,8 @@ class Planner {
         const called = yield* mapSteps(tools, (tool) => this.#workflowToolCost(tool, value));
         return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
       }
+      case "code":
+        return either(this.assume.code(work, fields, scope));
       case "ask":
         return { ok: { tally: Tally.NONE, value: this.assume.answer(fields) } };
       case "tool":

@@ -10,9 +10,9 @@ import type { RunTexts } from "./texts.js";
 export interface JournalCall {
   /**
    * For a tool, its effect. `search` is a memory lookup or its model request. `workflow` is an agent's call
-   * of a workflow, for which the journal records only that the call was allowed.
+   * of a workflow, for which the journal records only that the call was allowed. `code` is how a code node ended.
    */
-  kind: "model" | "search" | "workflow" | Tool["effect"];
+  kind: "model" | "search" | "workflow" | "code" | Tool["effect"];
   /** The agent or the tool. */
   name: string;
   path: string;
@@ -46,6 +46,8 @@ export class Journal {
   readonly #effects = new Map<string, Entry[]>();
   /** Reusable model replies by request hash. Any request with that hash may take one, each only once. */
   readonly #reusable = new Map<string, Entry[]>();
+  /** The stored calls whose paths come from `pathOfCall`, by step. */
+  readonly #byStep = new Map<string, Entry[]>();
   readonly #forgotten = new Set<string>();
 
   private constructor(
@@ -60,11 +62,22 @@ export class Journal {
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
       else journal.#unclaimed.set(keyOf(entry), entry);
+      if (entry.state !== "forgotten" && /~[^/]*$/.test(entry.path))
+        addTo(journal.#byStep, stepOf(entry), entry);
       if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
         addTo(journal.#effects, journal.#effectKey(entry), entry);
       }
     }
     return journal;
+  }
+
+  get run(): string {
+    return this.lease.run;
+  }
+
+  /** The calls that earlier attempts of a step stored under paths from `pathOfCall`. */
+  earlierCalls(step: string): readonly Pick<Entry, "path" | "kind" | "name" | "state">[] {
+    return this.#byStep.get(step) ?? [];
   }
 
   /** Makes a run's model replies reusable, except those of excluded steps and those found to be bad. */
