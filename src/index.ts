@@ -21,6 +21,7 @@ export type { Account } from "./spec/account.js";
 export type { Caps } from "./spec/caps.js";
 export { check } from "./spec/check/check.js";
 export type { Problem } from "./spec/check/problem.js";
+export { mapResults } from "./spec/data/map-results.js";
 export type { CodeContext, Workflow } from "./spec/definition.js";
 export { AwfError } from "./spec/errors.js";
 export type { Permissions } from "./spec/permissions.js";

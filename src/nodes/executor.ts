@@ -39,12 +39,10 @@ export function executorFor(work: Work, spec: Spec, given: SharedDeps): Executor
   if (!type || work.code !== undefined) return execute;
 
   const validator = validatorOf(type);
-  const parseResult = resultParser({ ...shared, fields });
+  const parseResult = resultParser(work, { ...shared, fields });
   return async (step) => {
     try {
-      const result = await execute(step);
-      const parsed = parseResult(result, step);
-      return work.each || work.parallel ? result : parsed;
+      return parseResult(await execute(step), step);
     } catch (error) {
       const { progress } = step;
       if (work.call && !validator.safeParse(progress.partial).success) progress.partial = undefined;

@@ -5,6 +5,7 @@ import { BYTES_PER_TOKEN, maxPromptTokens } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { fillSchema } from "../models/providers/offline/model.js";
 import { isFreeText, type JsonSchema, typeOfResult } from "../spec/data/fields.js";
+import { isRefined } from "../spec/data/refinements.js";
 import type { Assumptions } from "../spec/plan/plan.js";
 import { Tally } from "../spec/plan/tally.js";
 import { totalUnknownBytes, Unknown } from "../spec/plan/unknown.js";
@@ -53,7 +54,9 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
         prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));
       const tallies = prompts.map((bytes) => worstRequest(first, bytes, known));
       const searches = inputs.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.perStep : 0);
-      return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value: new Unknown(reply) };
+      // An overwrite can make a value longer than the reply.
+      const value = new Unknown(Object.values(fields).some(isRefined) ? Infinity : reply);
+      return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value };
     },
     code(work, _fields, scope) {
       const searches = inputs.search.times(maySearch(work) ? MODEL_SEARCHES.perStep : 0);

@@ -163,6 +163,7 @@ const simpleWork = {
   ...codeKeys,
 };
 const returns = fieldType.describe("The type of its result");
+const refinement = text("Set by defineWorkflow: the code that refines the result");
 const writes = oneOrMore(z.string()).describe(
   "The field that takes the result, or several that take its keys",
 );
@@ -171,7 +172,7 @@ const concurrency = z.int().min(1).max(MAX_CONCURRENCY).describe("How many run a
 const mapKeys = {
   map: text("The list to work through"),
   each: z
-    .strictObject({ ...simpleWork, returns })
+    .strictObject({ ...simpleWork, returns, refinement })
     .partial()
     .describe("The work for one {{item}}"),
   maxItems: z.int().min(1).max(MAX_ITEMS).describe("A longer list fails the step"),
@@ -183,7 +184,7 @@ const parallelKeys = {
   parallel: z
     .record(
       nameSchema,
-      z.strictObject({ ...simpleWork, returns, writes }).partial(),
+      z.strictObject({ ...simpleWork, returns, refinement, writes }).partial(),
       "expected work by name: { a: { agent, prompt } }",
     )
     .describe("Work to do at once, by name"),
@@ -231,6 +232,10 @@ export const specSchema = z.strictObject({
     .describe("Trips for the routes that spend each"),
   carry: oneOrMore(z.string()).optional().describe("Fields taken from the thread's previous run"),
   permissions: permissions.optional(),
+  refinements: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Set by defineWorkflow: the code that refines each field"),
   start: text("The first node"),
   nodes: z.record(nameSchema, nodeSchema),
 });
@@ -242,4 +247,4 @@ export type Route = Node["next"][number];
 export type Agent = z.output<typeof agentSchema>;
 
 /** What a node, a map's `each` or a branch does. A junction (a node that only routes) has no kind of work. */
-export type Work = Partial<Node> & { returns?: JsonSchema; maxUses?: number };
+export type Work = Partial<Node> & { returns?: JsonSchema; refinement?: string; maxUses?: number };

@@ -1,4 +1,5 @@
-import { elementTypeOf, type Fields } from "./data/fields.js";
+import { elementTypeOf, type Fields, type JsonSchema } from "./data/fields.js";
+import { withRefinement } from "./data/refinements.js";
 import {
   type Agent,
   type Node,
@@ -63,10 +64,18 @@ export function toolsOf(work: Work): string[] {
 }
 
 /** The fields, with their types, that a piece of work must produce. */
-export function resultFields({ writes = [], appends, returns }: Work, { state }: Spec): Fields {
-  if (returns) return { result: returns };
-  if (appends !== undefined) return { [appends]: elementTypeOf(state[appends] ?? {}) };
-  return Object.fromEntries(writes.map((field) => [field, state[field] ?? {}]));
+export function resultFields({ writes = [], appends, returns, refinement }: Work, spec: Spec): Fields {
+  if (returns) return { result: withRefinement(returns, refinement) };
+  if (appends !== undefined) return { [appends]: writtenType(spec, appends, true) };
+  return Object.fromEntries(writes.map((field) => [field, writtenType(spec, field)]));
+}
+
+/** The type of a value that is written to a field of the state, or added to it, with the mark of its refinements. */
+export function writtenType({ state, refinements = {} }: Spec, field: string, isAdded = false): JsonSchema {
+  const type = state[field] ?? {};
+  return isAdded
+    ? withRefinement(elementTypeOf(type), refinements[field], "element")
+    : withRefinement(type, refinements[field]);
 }
 
 export function appendedFields({ nodes }: Spec): Set<string> {
@@ -111,9 +120,18 @@ export function toolNames(spec: Spec): string[] {
 
 /** Each place where a workflow or its inline children name code of their own. */
 export function codeUses(spec: Spec, root: Path = []): { name: string; at: Path }[] {
-  return allWork(spec, root).flatMap(({ work: { code }, at }) =>
-    code === undefined ? [] : [{ name: code, at: [...at, "code"] }],
-  );
+  const ofFields = Object.values(spec.refinements ?? {}).map((name) => ({
+    name,
+    at: [...root, "refinements"],
+  }));
+  const ofWork = ownWork(spec, root).flatMap(({ work, at }) => [
+    ...(["code", "refinement"] as const).flatMap((key) => {
+      const name = work[key];
+      return name === undefined ? [] : [{ name, at: [...at, key] }];
+    }),
+    ...(typeof work.call === "object" ? codeUses(work.call, [...at, "call"]) : []),
+  ]);
+  return [...ofFields, ...ofWork];
 }
 
 /** The part of a piece of work that chooses its model, or undefined if the work calls none. */

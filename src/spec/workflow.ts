@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { toSpec } from "./check/check.js";
 import { storableFields } from "./data/fields.js";
+import { WHOLE_INPUT } from "./data/refinements.js";
 import type { FieldTypes, InputOf, Values, WithFiles, Workflow, WorkflowDefinition } from "./definition.js";
 import { AwfError } from "./errors.js";
 import { mapValues } from "./objects.js";
@@ -34,7 +35,14 @@ export function defineWorkflow<
     return isTool(code) ? register(code) : tool;
   };
 
-  // Replaces tools with their names, zod schemas with JSON Schemas, and child workflows with their specs.
+  const registerRefined = (schema: z.ZodType, place: string): string =>
+    register(ownCode(`${definition.name}.${place}:refinements`, schema));
+  const refinements: Record<string, string> = {};
+  const keepRefined = (schema: z.ZodType, field = WHOLE_INPUT): void => {
+    refinements[field] = registerRefined(schema, field);
+  };
+
+  // Replaces code with its name, zod schemas with JSON Schemas, and child workflows with their specs.
   const withoutCode = (work: unknown, place: string): unknown => {
     if (!isRecord(work)) return work;
     const data = separateWorkflowTools(work);
@@ -43,7 +51,11 @@ export function defineWorkflow<
       data.code = register(ownCode(`${definition.name}.${place}`, data.code));
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
     for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
-    for (const key of ["returns", "format"]) Object.assign(data, storableFields({ [key]: data[key] }, place));
+    const keepReturns = (schema: z.ZodType): void => {
+      data.refinement = registerRefined(schema, `${place}.returns`);
+    };
+    Object.assign(data, storableFields({ returns: data.returns }, place, keepReturns));
+    Object.assign(data, storableFields({ format: data.format }, place));
     for (const key of ["parallel", "workflows"])
       if (isRecord(data[key])) data[key] = eachWithoutCode(data[key], `${place}.`);
     if (isWorkflow(data.call)) {
@@ -58,8 +70,9 @@ export function defineWorkflow<
 
   const spec = toSpec({
     ...definition,
-    input: storableFields(definition.input, "input"),
-    state: storableFields(definition.state, "state"),
+    input: storableFields(definition.input, "input", keepRefined),
+    state: storableFields(definition.state, "state", keepRefined),
+    ...(Object.keys(refinements).length > 0 && { refinements }),
     nodes: eachWithoutCode(definition.nodes ?? {}, ""),
   });
   return { spec, tools: [...tools.values()] };

@@ -25,7 +25,7 @@ type ToolLookup = (name: string) => Tool | undefined;
 /** An agent's prompts, tools and limits. The executor runs from this, and the plan measures it. */
 export interface PreparedAgent {
   shape: ReplyShape;
-  /** The instruction to answer in JSON. Unset for a text reply. */
+  /** How to answer, for the request that repairs a reply. Unset for a text reply that has no rules. */
   formatPrompt?: string;
   maxTurns: number;
   /** Every tool that the agent may call. */
@@ -43,7 +43,7 @@ export interface PreparedAgent {
 
 export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): PreparedAgent {
   const { agent: { system = "", format } = {}, prompt = "" } = work;
-  const shape = replyShape(fields, format);
+  const shape = replyShape(fields, format, toolOf);
   const formatPrompt = shape.schema && formatPromptFor(shape.schema);
   const given = callablesOf(work).map((name) => {
     const child = work.workflows?.[name];
@@ -59,7 +59,7 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
 
   return {
     shape,
-    formatPrompt,
+    formatPrompt: shape.repairPrompt,
     tools,
     searchTool,
     offered: listed.length > 0 ? [...listed, pager()] : [],

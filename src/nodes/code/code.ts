@@ -26,7 +26,7 @@ type Finished = { result: unknown; failures: Failure[] };
 export function codeExecutor(deps: ExecutorDeps<"code">): Executor {
   const { journal, replay } = deps.services.gateway.deps;
   const hashFields = fieldHasher();
-  const parseResult = resultParser(deps);
+  const parseResult = resultParser(deps.work, deps);
 
   const finish = async (step: Step): Promise<Finished> => {
     const hash = hashFields(step.scope);

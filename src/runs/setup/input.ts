@@ -4,17 +4,19 @@ import { parseInput } from "../../spec/data/input.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { copyAsJson, jsonPieces } from "../../spec/large-values.js";
 import type { Spec } from "../../spec/schema.js";
+import type { AnyTool } from "../../spec/tool.js";
 import type { Scope } from "../../spec/values.js";
 
 const MAX_INPUT_BYTES = 128 * MB;
 
-/** A run's input in the form that it stores, with the text of every file that it names. */
-export function readInput(spec: Spec, given: unknown, place: PathScope): Scope {
+/** A run's input in the form that it stores, with the text of every file that it names. `own` has its refinements. */
+export function readInput(spec: Spec, given: unknown, place: PathScope, own?: readonly AnyTool[]): Scope {
   const readers = {
     items: (list: unknown) => readItems(list, place),
     files: (paths: unknown) => readFiles(paths, place),
   };
-  const input = parseInput(spec, given ?? {}, readers, { isGuest: place.roots !== undefined });
+  const lookUp = own && ((name: string) => own.findLast((tool) => tool.name === name));
+  const input = parseInput(spec, given ?? {}, readers, { isGuest: place.roots !== undefined, lookUp });
   try {
     const copy = copyAsJson(input) as Scope;
     let bytes = 0;

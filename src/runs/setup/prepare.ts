@@ -62,7 +62,7 @@ export async function prepareRun(
   request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
 ): Promise<PreparedRun> {
   const { catalog } = deps;
-  const input = readInput(spec, request.input, catalog.caller);
+  const input = readInput(spec, request.input, catalog.caller, tools);
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
   const options = {
     ...runOptions(catalog, request.context, spec),

@@ -1,10 +1,14 @@
 import {
+  elementTypeOf,
   type Fields,
   fitsType,
   isLoadedInput,
   type JsonSchema,
+  objectSchemaOf,
+  SHORT_TYPES,
   typeAt,
   validatorOf,
+  variantsOf,
 } from "../data/fields.js";
 import { rootFieldOf } from "../data/template.js";
 import { choices, messageOf, nearest } from "../errors.js";
@@ -105,6 +109,18 @@ export function* checkList(read: string, fields: Fields, path: Path): Iterable<P
   const type = typeAt(fields, read)?.type;
   if (type !== undefined && ![type].flat().includes("array"))
     yield problemAt(path, "bad_type", `"${read}" must be a list. Give it the type string[] or an array's.`);
+}
+
+const TEXT = SHORT_TYPES.string;
+/** An element of an input that names items or files, once it is loaded. */
+const ITEM = objectSchemaOf({ name: TEXT, title: TEXT, text: TEXT, image: TEXT }, []);
+
+/** The type of a map's `item`, which is `{}` if the list's type does not tell. */
+export function itemTypeOf({ map = "" }: Work, { input, state }: Spec): JsonSchema {
+  const fields = { ...input, ...state };
+  if (Object.hasOwn(fields, map) && isLoadedInput(fields[map] ?? {})) return ITEM;
+  const [list, other] = variantsOf(typeAt(fields, map) ?? {});
+  return list && !other && !list.prefixItems ? elementTypeOf(list) : {};
 }
 
 /** Checks that a literal value in the spec fits its field's type. */

@@ -7,6 +7,7 @@ import type { Node, Spec, Work } from "../schema.js";
 import { type Path, resultFields } from "../traverse.js";
 import { checkList, checkName, checkReads, checkValue } from "./fields.js";
 import { type Problem, problemAt } from "./problem.js";
+import { resultMismatch } from "./results.js";
 import { badNode } from "./work.js";
 
 type Assignments = Pick<Work, "writes" | "appends" | "set" | "add">;
@@ -23,6 +24,8 @@ export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Probl
     if (writes.length > 1) yield badNode([...at, "writes"], "Its result is one list. Name one field.");
     for (const [field, type] of Object.entries(resultFields(node, spec)))
       yield* checkResults(field, type, at);
+    const mismatch = resultMismatch(spec, name, at);
+    if (mismatch?.isCertain) yield mismatch.problem;
   }
   if (node.optional && !node.onError)
     yield badNode(at, 'An optional node needs "onError" to say where to go on.');
@@ -63,7 +66,7 @@ function* checkBranches({ parallel, writes = [] }: Node, spec: Spec, at: Path): 
   }
 }
 
-function* checkWrites(work: Assignments, { input, state }: Spec, at: Path): Iterable<Problem> {
+function* checkWrites(work: Assignments, { input, state, refinements }: Spec, at: Path): Iterable<Problem> {
   const { writes = [], appends = [], set = {}, add = {} } = work;
   const targets = { writes, appends: [appends].flat(), set: Object.keys(set), add: Object.keys(add) };
   for (const [key, names] of Object.entries(targets)) {
@@ -83,7 +86,8 @@ function* checkWrites(work: Assignments, { input, state }: Spec, at: Path): Iter
   for (const [key, templates] of Object.entries({ set, add })) {
     yield* checkReads(placeholderPaths(templates), { ...input, ...state }, [...at, key]);
     for (const [name, template] of Object.entries(templates)) {
-      if (placeholderPaths(template).length > 0) continue;
+      // An overwrite, such as trim, may yet make the value fit.
+      if (placeholderPaths(template).length > 0 || refinements?.[name]) continue;
       const type = typeAt(state, key === "add" ? `${name}.0` : name);
       yield* checkValue(renderJson(template, {}), name, type, [...at, key]);
     }

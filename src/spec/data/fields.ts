@@ -31,46 +31,55 @@ export function isZod(value: unknown): value is z.ZodType {
 }
 
 /** Converts a zod schema's input type. With `whole`, throws for a rule that JSON Schema cannot express. */
-export function toJsonSchema(schema: z.ZodType, { whole = false } = {}): JsonSchema {
+export function toJsonSchema(
+  schema: z.ZodType,
+  { whole = false, onRefinement }: { whole?: boolean; onRefinement?: () => void } = {},
+): JsonSchema {
   const { $schema: _, ...json } = z.toJSONSchema(schema, {
     io: "input",
     unrepresentable: whole ? "throw" : "any",
     override({ zodSchema }) {
-      const lost = whole && unsupportedRule(zodSchema);
+      const lost = whole && unsupportedRule(zodSchema, onRefinement);
       if (lost) throw new Error(lost);
     },
   });
   return json;
 }
 
-type ZodCheck = { check: string; format?: string; pattern?: RegExp };
+type ZodCheck = { check: string; format?: string; pattern?: RegExp; fn?: object };
 
-/** Explains which rule of a zod schema JSON Schema cannot express, if there is one. */
-function unsupportedRule({ _zod: { def } }: z.core.$ZodType): string | undefined {
+/** Explains which rule of a zod schema would be lost, if one would. With `onRefinement`, refinements are kept. */
+function unsupportedRule({ _zod: { def } }: z.core.$ZodType, onRefinement?: () => void): string | undefined {
   const checks: ZodCheck[] = (def.checks ?? []).map(({ _zod }) => _zod.def);
   const hasFlags = checks.some(
     ({ format, pattern }) => format === "regex" && /[ims]/.test(pattern?.flags ?? ""),
   );
   if (hasFlags) return "a pattern cannot keep its flags";
-  const isCode =
-    ["pipe", "catch"].includes(def.type) ||
-    "coerce" in def ||
-    checks.some(({ check }) => /custom|overwrite/.test(check));
-  return isCode
-    ? "refinements, transforms, coercion and catch are code, which a run cannot store"
-    : undefined;
+  if (["pipe", "catch"].includes(def.type) || "coerce" in def)
+    return "transforms, coercion and catch are code that changes a value's type, which a run cannot store";
+  if (!checks.some(({ check }) => /custom|overwrite/.test(check))) return undefined;
+  if (!onRefinement) return "refinements are code, which only input, a field of state and returns can have";
+  if (checks.some(({ fn }) => fn?.constructor.name === "AsyncFunction"))
+    return "a refinement cannot be async";
+  onRefinement();
+  return undefined;
 }
 
+/** Takes a schema that has refinements. `field` is unset for those of the object that holds the fields. */
+type KeepRefined = (schema: z.ZodType, field?: string) => void;
+
 /** Turns the zod schemas among a workflow's `input` or `state` into JSON Schemas. */
-export function storableFields(declared: unknown, where: string): unknown {
+export function storableFields(declared: unknown, where: string, keep?: KeepRefined): unknown {
   const shape = isZod(declared) && "shape" in declared ? declared.shape : declared;
   if (!isRecord(shape)) return shape;
-  const lost = isZod(declared) && unsupportedRule(declared);
+  // The state is written a field at a time, so only the input can be refined as a whole.
+  const keepWhole = where === "input" && keep ? () => keep(declared as z.ZodType) : undefined;
+  const lost = isZod(declared) && unsupportedRule(declared, keepWhole);
   if (lost) throw new AwfError("bad_workflow", `${where} has no JSON Schema: ${lost}.`);
   return mapValues(shape, (type, name) => {
     if (!isZod(type)) return type;
     try {
-      const json = toJsonSchema(type, { whole: true });
+      const json = toJsonSchema(type, { whole: true, onRefinement: keep && (() => keep(type, name)) });
       return where === "input" && type._zod.optin ? { default: null, ...json } : json;
     } catch (error) {
       throw new AwfError("bad_workflow", `${where}.${name} has no JSON Schema: ${messageOf(error)}.`);

@@ -4,6 +4,7 @@ import type { Spec, Work } from "../schema.js";
 import { refuseIfSlow } from "../time-limit.js";
 import { isBlank, isRecord, type Scope } from "../values.js";
 import { type Fields, isRequired, type JsonSchema, validatorOf } from "./fields.js";
+import { type CodeLookup, refinerOf, valueOrThrow, WHOLE_INPUT, withRefinement } from "./refinements.js";
 import { type RenderText, renderJson } from "./template.js";
 
 const FILES: JsonSchema = {
@@ -28,8 +29,19 @@ export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderTe
 /** Loaders for the inputs that name files or items, keyed by the input's `format`. */
 type Readers = Partial<Record<string, (value: unknown) => unknown>>;
 
+interface InputOptions {
+  isGuest?: boolean;
+  /** Finds the workflow's refinements. Without it, they are not applied. */
+  lookUp?: CodeLookup;
+}
+
 /** Validates a workflow's input and fills in defaults. Throws for a field that is not declared. */
-export function parseInput(spec: Spec, given: unknown, readers: Readers, { isGuest = false } = {}): Scope {
+export function parseInput(
+  spec: Spec,
+  given: unknown,
+  readers: Readers,
+  { isGuest = false, lookUp }: InputOptions = {},
+): Scope {
   const names = Object.keys(spec.input);
   if (!isRecord(given))
     throw new AwfError("bad_input", `The input of ${spec.name} is an object: { ${names.join(", ")} }.`);
@@ -42,7 +54,13 @@ export function parseInput(spec: Spec, given: unknown, readers: Readers, { isGue
   }
 
   const readerOf = (type: JsonSchema): Readers[string] => readers[type.format ?? ""];
-  const validate = (): Scope =>
+  const refine = (name: string, type: JsonSchema, value: unknown): unknown => {
+    if (!lookUp) return value;
+    const isWhole = name === WHOLE_INPUT;
+    const marked = withRefinement(type, spec.refinements?.[name], isWhole ? "checks" : undefined);
+    return valueOrThrow(refinerOf(marked, lookUp)(value), "bad_input", `Bad ${isWhole ? "input" : name}`);
+  };
+  const validateFields = (): Scope =>
     mapValues(spec.input, (type, name) => {
       const value = given[name];
       const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
@@ -51,13 +69,15 @@ export function parseInput(spec: Spec, given: unknown, readers: Readers, { isGue
         throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
       }
       if (value == null) return type.default ?? undefined;
-      return readerOf(type) ? value : parse(validatorOf(type), value, "bad_input", `Bad ${name}`);
+      const refined = refine(name, type, value);
+      return readerOf(type) ? refined : parse(validatorOf(type), refined, "bad_input", `Bad ${name}`);
     });
+  const validate = (): Scope => refine(WHOLE_INPUT, {}, validateFields()) as Scope;
   const valid = isGuest ? refuseIfSlow("Checking the input", validate) : validate();
   // Files are read last, since that is the slow part, and it has limits of its own.
   return mapValues(spec.input, (type, name) => {
     const read = given[name] == null ? undefined : readerOf(type);
-    return read ? read(given[name]) : valid[name];
+    return read ? read(valid[name]) : valid[name];
   });
 }
 

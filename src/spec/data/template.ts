@@ -7,6 +7,8 @@ const PATH = /\{\{\s*([A-Za-z]\w*(?:\.\w+)*)\s*\}\}/;
 const ESCAPED_BRACES = '{{"{{"}}';
 const PLACEHOLDER = new RegExp(`${PATH.source}|\\{\\{"\\{\\{"\\}\\}`, "g");
 const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
+/** The signs before the name are those of other template languages, as in `{{ .goal }}` and `{{- goal }}`. */
+const MALFORMED = /\{\{[\s.$~&-]*([A-Za-z]\w*)[^{}\n]{0,80}\}{0,2}/g;
 
 /** Enough to repeat the largest input once. */
 const MAX_REPEATED_TEXT = 135_000_000;
@@ -65,6 +67,13 @@ export function placeholderPaths(template: unknown): string[] {
   if (typeof template === "string")
     return Array.from(template.matchAll(PLACEHOLDER)).flatMap(([, path]) => path ?? []);
   return Object.values(template ?? {}).flatMap(placeholderPaths);
+}
+
+/** What looks like a placeholder and is not one, such as `{{ goal | upper }}`, with the name that it starts with. */
+export function malformedPlaceholders(template: unknown): { text: string; field: string }[] {
+  if (typeof template !== "string") return Object.values(template ?? {}).flatMap(malformedPlaceholders);
+  const rest = template.replace(PLACEHOLDER, "…");
+  return Array.from(rest.matchAll(MALFORMED), ([text, field = ""]) => ({ text, field }));
 }
 
 export function rootFieldOf(path: string): string {

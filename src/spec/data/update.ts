@@ -3,6 +3,9 @@ import type { Work } from "../schema.js";
 import { type Scope, valueAt } from "../values.js";
 import { type RenderText, render, renderJson } from "./template.js";
 
+/** Applies the refinements of a field to a value that is set, or added to it. */
+export type RefineAssigned = (value: unknown, field: string, isAdded: boolean) => unknown;
+
 /** The changes that one step makes to the fields. The runtime and the plan both compute them here. */
 export class StateUpdate {
   readonly writes: Record<string, unknown> = {};
@@ -24,12 +27,12 @@ export class StateUpdate {
   }
 
   /** Applies `set` and `add`. Every template reads the fields as they were before this call. */
-  assign({ set = {}, add = {} }: Pick<Work, "set" | "add">): this {
+  assign({ set = {}, add = {} }: Pick<Work, "set" | "add">, refine: RefineAssigned = (value) => value): this {
     const { scope, renderText } = this;
     for (const [field, template] of Object.entries(set))
-      this.write(field, renderJson(template, scope, renderText));
+      this.write(field, refine(renderJson(template, scope, renderText), field, false));
     for (const [field, template] of Object.entries(add))
-      this.#append(field, renderJson(template, scope, renderText));
+      this.#append(field, refine(renderJson(template, scope, renderText), field, true));
     return this;
   }
 

@@ -123,3 +123,10 @@ export function inputBound({ input }: Spec, args: Scope): Scope {
     return new Unknown(2 * bytes + ITEM_BYTES * length, length);
   });
 }
+
+/** Refinements are code that may change a value in any way, so nothing is known of the fields that have them. */
+export function refinedBound({ refinements }: Spec, fields: object, scope: Scope): Scope {
+  if (!refinements) return scope;
+  const refined = Object.keys(fields).filter((name) => name in refinements);
+  return { ...scope, ...Object.fromEntries(refined.map((name) => [name, new Unknown()])) };
+}

@@ -1,5 +1,6 @@
 import { type Fields, isLoadedInput, SHORT_TYPES, typeAt, typeOfResult } from "../data/fields.js";
 import { argumentsFor } from "../data/input.js";
+import { isRefined, WHOLE_INPUT } from "../data/refinements.js";
 import { placeholderPaths, renderJson } from "../data/template.js";
 import { StateUpdate } from "../data/update.js";
 import { type Budgets, evaluateGuard } from "../guards.js";
@@ -28,6 +29,7 @@ import {
   type PlannedOutcome,
   type PlannedOutcomes,
   parsedBound,
+  refinedBound,
   renderBound,
   UnknownResults,
   worstCaseTally,
@@ -102,7 +104,8 @@ class Planner {
     const stages = new Map<string, Stage>([["", { left: spec.budgets, at: new Map([[spec.start, start]]) }]]);
     const endings: PlannedOutcomes = {};
 
-    const arrive = (stage: Stage, to: string | undefined, scope: Scope, tally: Tally): void => {
+    const arrive = (stage: Stage, to: string | undefined, assigned: Scope, tally: Tally): void => {
+      const scope = this.#refined(spec, assigned);
       this.#addEffort(4 + order.length / 2);
       if (to !== undefined && !isTerminal(to)) {
         const other = stage.at.get(to);
@@ -125,7 +128,8 @@ class Planner {
         if (!before) continue;
         const context = { spec, scope: before.scope, hasHistory };
         const outcomes = yield* this.#visit(spec.nodes[name] as Node, context, stage.left);
-        for (const { routes, scope, tally } of outcomes) {
+        for (const { routes, scope: stored, tally } of outcomes) {
+          const scope = this.#refined(spec, stored);
           const sum = before.tally.plus(tally.attributedTo(name));
           if (!routes) arrive(stage, undefined, scope, sum);
           for (const { route, left } of routes ? transitions(routes, scope, stage.left) : []) {
@@ -157,7 +161,7 @@ class Planner {
       outcomes.push({ routes: node.next, scope, tally: ok.tally });
     }
     const templates = [node.set, node.add, ...node.next.map(({ set }) => set)];
-    const mayFailToAssign = placeholderPaths(templates).length > 0;
+    const mayFailToAssign = placeholderPaths(templates).length > 0 || context.spec.refinements !== undefined;
     const failure = mergeOutcomes(failed, mayFailToAssign ? this.#asFailure(ok) : undefined);
     if (!failure) return outcomes;
     // Failed work can still store a partial result, such as a child workflow's draft.
@@ -171,7 +175,10 @@ class Planner {
     const { spec, scope, hasHistory } = context;
     const fields = resultFields(work, spec);
     const either = (ok: PlannedOutcome): PlannedOutcomes => ({ ok, failed: this.#asFailure(ok) });
-    const parsed = (value: unknown): unknown => parsedBound(value, typeOfResult(fields));
+    const parsed = (value: unknown): unknown =>
+      this.assume.mayFail && Object.values(fields).some(isRefined)
+        ? new Unknown()
+        : parsedBound(value, typeOfResult(fields));
     this.#addEffort(1);
     yield;
 
@@ -199,8 +206,13 @@ class Planner {
       case "call": {
         const child = typed.work.call;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
-        const { ok, failed } = yield* this.workflow(child, input, hasHistory && work.history === true);
-        return { ok: ok && { ...ok, value: parsed(ok.value) }, failed };
+        const { ok, failed } = yield* this.#child(child, input, hasHistory && work.history === true);
+        const mayBeRefused =
+          child.refinements !== undefined || work.refinement !== undefined || spec.refinements !== undefined;
+        return {
+          ok: ok && { ...ok, value: parsed(ok.value) },
+          failed: mayBeRefused ? mergeOutcomes(failed, this.#asFailure(ok)) : failed,
+        };
       }
       case "map":
         return this.#withValidation(yield* this.#map(typed.work, context), fields);
@@ -221,6 +233,20 @@ class Planner {
     }
   }
 
+  /** The worst case knows nothing of a refined field. The typical case takes it as it was written. */
+  #refined(spec: Spec, scope: Scope): Scope {
+    return this.assume.mayFail ? refinedBound(spec, spec.state, scope) : scope;
+  }
+
+  #child(child: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
+    if (!this.assume.mayFail) return this.workflow(child, input, hasHistory);
+    const isWhollyRefined = child.refinements?.[WHOLE_INPUT] !== undefined;
+    const refined = isWhollyRefined
+      ? mapValues(input, () => new Unknown())
+      : refinedBound(child, child.input, input);
+    return this.workflow(child, refined, hasHistory);
+  }
+
   /** The same work failing after its whole cost is spent, or undefined if the plan assumes no failures. */
   #asFailure(ok: PlannedOutcome | undefined): PlannedOutcome | undefined {
     return this.assume.mayFail && ok ? { ...ok, value: undefined } : undefined;
@@ -233,7 +259,7 @@ class Planner {
     const args = mapValues(child.input, (type, name) =>
       mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
     );
-    const outcomes = yield* this.workflow(child, inputBound(child, args), false);
+    const outcomes = yield* this.#child(child, inputBound(child, args), false);
     return worstCaseTally(outcomes).times(mayFail ? maxUses : 1);
   }
 
