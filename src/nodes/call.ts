@@ -7,6 +7,7 @@ import { incompleteError } from "../spec/transition.js";
 import { initialScope, outputOf } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
 import type { PartialResults } from "../store/runs/run.js";
+import type { Gate } from "../tools/gate.js";
 import {
   type Executor,
   type ExecutorDeps,
@@ -28,7 +29,7 @@ export function callExecutor({ work, services, visitorFor }: ExecutorDeps<"call"
   const visitors = new Map<string, Visitor>();
 
   return async (step) => {
-    let scope = initialScope(child, inputFor(child, argumentsFor(work, child, step.scope)));
+    let scope = initialScope(child, inputFor(child, argumentsFor(work, child, step.scope), services.gate));
     let left = child.budgets;
     const visits = new Map<string, number>();
 
@@ -56,9 +57,14 @@ export function callExecutor({ work, services, visitorFor }: ExecutorDeps<"call"
   };
 }
 
-function inputFor(child: Spec, args: Scope): Scope {
+function inputFor(child: Spec, args: Scope, gate: Gate): Scope {
   try {
-    return parseInput(child, args, { items: toChildItems, files: () => undefined });
+    return parseInput(
+      child,
+      args,
+      { items: toChildItems, files: () => undefined },
+      { lookUp: (name) => gate.describe(name) },
+    );
   } catch (error) {
     throw new AwfError("bad_value", messageOf(error));
   }

@@ -1,12 +1,13 @@
 import { elementTypeOf, validatorOf } from "../spec/data/fields.js";
 import { renderJson } from "../spec/data/template.js";
-import { StateUpdate } from "../spec/data/update.js";
+import { type RefineAssigned, StateUpdate } from "../spec/data/update.js";
 import { AwfError, asAwfError, errorScopeOf, parse } from "../spec/errors.js";
 import { type Budgets, evaluateGuard } from "../spec/guards.js";
 import type { Node, Spec, Work } from "../spec/schema.js";
 import { hopOf, transitions } from "../spec/transition.js";
 import { exceededLimit } from "../spec/values.js";
 import { executorFor } from "./executor.js";
+import { assignmentRefiner } from "./result.js";
 import {
   failureOf,
   type NodeServices,
@@ -26,7 +27,7 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
   const node = spec.nodes[name] as Node;
   const execute = executorFor(node, spec, { services, visitorFor });
   const { limitTime = (work) => work() } = services;
-  const assign = assignerFor(spec, name, limitTime);
+  const assign = assignerFor(spec, name, limitTime, assignmentRefiner(spec, name, services));
 
   const takeRoute = (step: Step, update: StateUpdate, left: Budgets, error?: AwfError): Visit => {
     const routes = error && node.onError ? node.onError : node.next;
@@ -94,7 +95,12 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
 type Assigner = (update: StateUpdate, work: Pick<Work, "set" | "add">) => StateUpdate;
 
 /** Validates and applies the `set` and `add` of a node or a route. */
-function assignerFor({ state }: Spec, name: string, limitTime: (work: () => void) => void): Assigner {
+function assignerFor(
+  { state }: Spec,
+  name: string,
+  limitTime: (work: () => void) => void,
+  refine: RefineAssigned,
+): Assigner {
   const validators = new Map<string, ReturnType<typeof validatorOf>>();
   const validate = ({ scope }: StateUpdate, { set, add }: Pick<Work, "set" | "add">): void => {
     for (const [verb, templates] of Object.entries({ set, "add to": add })) {
@@ -107,13 +113,13 @@ function assignerFor({ state }: Spec, name: string, limitTime: (work: () => void
         const value = renderJson(template, scope) ?? null;
         if (exceededLimit(value, MAX_VALUE))
           throw new AwfError("bad_value", `${what}: the value is too large, or nests too deeply.`);
-        parse(validator, value, "bad_value", what);
+        parse(validator, refine(value, field, verb !== "set"), "bad_value", what);
       }
     }
   };
   return (update, { set, add }) => {
     if (!set && !add) return update;
     limitTime(() => validate(update, { set, add }));
-    return update.assign({ set, add });
+    return update.assign({ set, add }, refine);
   };
 }

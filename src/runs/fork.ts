@@ -4,6 +4,7 @@ import type { PathScope } from "../files/text.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import { validatorOf } from "../spec/data/fields.js";
+import { refinerOf, valueOrThrow } from "../spec/data/refinements.js";
 import { AwfError, choices, parse } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import { pick } from "../spec/objects.js";
@@ -12,7 +13,8 @@ import type { Result } from "../spec/run/result.js";
 import { holdsThread } from "../spec/run/result.js";
 import type { Spec } from "../spec/schema.js";
 import { MAX_BUDGET } from "../spec/schema.js";
-import { toolNames } from "../spec/traverse.js";
+import type { AnyTool } from "../spec/tool.js";
+import { toolNames, writtenType } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
 import { oneLine } from "../spec/values.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
@@ -24,7 +26,7 @@ import { stateBefore } from "./history/step-state.js";
 import type { Observer } from "./observer.js";
 import { accountFor, checkLimitsEnforceable } from "./setup/account.js";
 import { readInput } from "./setup/input.js";
-import { reloadResources } from "./setup/resources.js";
+import { refinementCode, reloadResources } from "./setup/resources.js";
 import { createRun } from "./start.js";
 
 export interface ForkRequest {
@@ -46,7 +48,7 @@ export async function forkRun(
   const { step, node, fields, budgets, failures, earlier } = await stateBefore(deps.store, id, given);
   const parent = await runs.get(id);
   const { spec: whole, memory } = await runs.startValues(id);
-  const changed = changesTo(whole, set, deps.caller);
+  const changed = changesTo(whole, set, deps.caller, await refinementCode(deps, parent, whole));
   const spec = { ...whole, start: node, budgets: { ...budgets, ...changed.budgets } };
   // A failure from before the step still affects what follows it, and only the parent run can retry it.
   const $failures = failures.map((one) => ({ ...one, path: `${id}:${one.path}`, code: "forked" }));
@@ -92,16 +94,29 @@ export async function forkRun(
 }
 
 /** Checks a fork's new values, and sorts them into fields and budgets. */
-function changesTo(spec: Spec, set: Scope, scope: PathScope): { fields: Scope; budgets: Budgets } {
+function changesTo(
+  spec: Spec,
+  set: Scope,
+  scope: PathScope,
+  own: readonly AnyTool[],
+): { fields: Scope; budgets: Budgets } {
   const fields: Record<string, unknown> = {};
   const budgets: Record<string, number> = {};
   for (const [name, value] of Object.entries(set)) {
     const what = `Bad value for ${name}`;
     if (Object.hasOwn(spec.input, name)) {
-      const input = readInput({ ...spec, input: pick(spec.input, [name]) }, { [name]: value }, scope);
+      const input = readInput(
+        { ...spec, input: pick(spec.input, [name]), refinements: pick(spec.refinements ?? {}, [name]) },
+        { [name]: value },
+        scope,
+        own,
+      );
       Object.assign(fields, { [name]: null }, input);
     } else if (Object.hasOwn(spec.state, name)) {
-      fields[name] = parse(validatorOf(spec.state[name] ?? {}).nullable(), value, "bad_input", what);
+      const type = writtenType(spec, name);
+      const refine = refinerOf(type, (code) => own.findLast((tool) => tool.name === code));
+      const refined = value === null ? null : valueOrThrow(refine(value), "bad_input", what);
+      fields[name] = parse(validatorOf(type).nullable(), refined, "bad_input", what);
     } else if (Object.hasOwn(spec.budgets, name)) {
       budgets[name] = parse(z.int().min(0).max(MAX_BUDGET), value, "bad_input", what);
     } else {

@@ -121,7 +121,7 @@ export async function showCall(deps: RunDeps, id: string, path: string): Promise
       else shown.args = asked.args;
       stop.abort(new AwfError("cancelled", "The call is found."));
     };
-    await runGraph(deps, { ...(await replayExecution(deps.store, run, stop.signal)), peek }, {});
+    await runGraph(deps, { ...(await replayExecution(deps, run, stop.signal)), peek }, {});
   });
   const { kind, outcome } = (await outcomeAt(deps.store.db, id, path)) ?? {};
   if (outcome?.state === "error") shown.error = outcome.message;

@@ -7,12 +7,12 @@ import type { Hop } from "../../spec/transition.js";
 import { isTerminal } from "../../spec/traverse.js";
 import type { Run } from "../../store/runs/run.js";
 import { RunTexts } from "../../store/runs/texts.js";
-import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
 import { runGraph } from "../execute.js";
 import { loadProgress, storedRemedy, workSoFar } from "../result.js";
 import type { Execution } from "../setup/node-services.js";
 import { nodeServices } from "../setup/node-services.js";
+import { refinementCode } from "../setup/resources.js";
 import type { RunProgress } from "../verdict.js";
 import { verdictOf } from "../verdict.js";
 
@@ -44,9 +44,11 @@ export async function replayRun(deps: RunDeps, id: string): Promise<Replay> {
   const route: Hop[] = [];
   const emit: Emit = (event) => event.type === "route" && !event.within && route.push(event);
   const progress = await deps.lifetime.track(async ({ signal }) =>
-    runGraph(deps, { ...(await replayExecution(store, run, signal, texts)), emit }, {}),
+    runGraph(deps, { ...(await replayExecution(deps, run, signal, texts)), emit }, {}),
   );
 
+  if (progress.error?.code === "missing")
+    throw new AwfError("refused", `The run ${id} cannot be replayed here. ${progress.error.message}`);
   const { status } = verdictOf(progress);
   const differences = [
     routeDifference(
@@ -79,7 +81,7 @@ export async function progressFromJournal(
   const { $route, $failures: _, $counts, ...scope } = progress.state;
   const name = $route.at(-1)?.to ?? progress.spec.start;
   if (isTerminal(name)) return progress;
-  const services = await nodeServices(deps, await replayExecution(deps.store, run, signal, texts));
+  const services = await nodeServices(deps, await replayExecution(deps, run, signal, texts));
   const visit = visitorFor(progress.spec, name, services);
   try {
     const { writes, failures, route } = await visit(scope, $counts.left, ($counts.visits[name] ?? 0) + 1);
@@ -91,13 +93,14 @@ export async function progressFromJournal(
 }
 
 export async function replayExecution(
-  store: Store,
+  deps: RunDeps,
   run: Run,
   signal: AbortSignal,
   texts?: RunTexts,
 ): Promise<Execution> {
   // No run has a fence of zero, so the store would refuse any write.
   const lease = { run: run.id, fence: 0 };
-  const values = await store.runs.startValues(run.id, texts);
-  return { ...values, run, lease, tools: new Map(), signal, emit() {}, replay: true };
+  const values = await deps.store.runs.startValues(run.id, texts);
+  const tools = new Map((await refinementCode(deps, run, values.spec)).map((code) => [code.name, code]));
+  return { ...values, run, lease, tools, signal, emit() {}, replay: true };
 }

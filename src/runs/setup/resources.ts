@@ -4,8 +4,8 @@ import { filesText } from "../../nodes/agent/messages.js";
 import type { Item } from "../../spec/data/items.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
-import { isOwnCode } from "../../spec/own-code.js";
-import type { Work } from "../../spec/schema.js";
+import { isOwnCode, type OwnCode } from "../../spec/own-code.js";
+import type { Spec, Work } from "../../spec/schema.js";
 import type { AnyTool, Tool } from "../../spec/tool.js";
 import { allWork, codeUses, modelChooserOf, toolNames } from "../../spec/traverse.js";
 import type { Run, RunOptions, StartValues } from "../../store/runs/run.js";
@@ -81,6 +81,19 @@ export async function reloadResources(
       return new AwfError("missing", error.message);
     throw error;
   }
+}
+
+/** The refinements that this process has for a stored run. They are the only code that a replay cannot do without. */
+export async function refinementCode(
+  { inlineTools }: Pick<RunDeps, "inlineTools">,
+  { id, options }: Run,
+  spec: Spec,
+): Promise<OwnCode[]> {
+  const names = codeUses(spec).flatMap(({ name, at }) => (at.at(-1) === "code" ? [] : [name]));
+  if (names.length === 0) return [];
+  // The step that needs a missing one says so.
+  const inline = await inlineTools.find({ ...options, id }, spec).catch(() => []);
+  return inline.filter(isOwnCode).filter(({ name }) => names.includes(name));
 }
 
 export function filesOf({ spec, input }: Pick<StartValues, "spec" | "input">): Item[] {

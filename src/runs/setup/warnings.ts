@@ -1,4 +1,6 @@
 import type { Context } from "../../settings/run-context.js";
+import { describeProblem } from "../../spec/check/problem.js";
+import { mistakeWarnings } from "../../spec/check/warnings.js";
 import { AwfError } from "../../spec/errors.js";
 import { permissionTypos, uniqueLayers } from "../../spec/permissions.js";
 import type { Warning } from "../../spec/run/events.js";
@@ -9,10 +11,14 @@ import type { Store } from "../../store/store.js";
 import { storedRemedy } from "../result.js";
 import type { PreparedRun } from "./prepare.js";
 
-/** What a caller has set for a run that will have no effect on it. */
+/** `awf check` lists all of them. */
+const MAX_OF_SPEC = 10;
+
+/** What a caller or a workflow's author has set that will not have the effect that they meant. */
 export function likelyMistakes({ spec, options, tools }: PreparedRun, { vault }: Context): string[] {
   const isVaultUnused = vault?.length && !toolNames(spec).some((name) => name.startsWith("vault_"));
   return [
+    ...mistakeWarnings(spec).slice(0, MAX_OF_SPEC).map(describeProblem),
     ...(isVaultUnused
       ? [`No agent of ${spec.name} has the vault's tools. Add "vault_*" to the tools of one.`]
       : []),
