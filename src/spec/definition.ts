@@ -104,10 +104,6 @@ interface WorkDefinition<Scope> {
   messages?: Path<Scope>;
   /** Whether to show the thread's earlier messages. On by default for an agent, except in a map or a call. */
   history?: boolean;
-  /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
-  tool?: string | AnyTool | ((fields: Scope, context: ToolContext) => unknown);
-  /** A function that gets a copy of every field. It must be safe to run again, which it does after any stop. */
-  code?: (fields: Scope, context: CodeContext) => unknown;
   /** The most model calls that the code makes in one step. Without it, the code has no model. */
   maxCalls?: number;
   /** The name of the code's model. */
@@ -124,18 +120,71 @@ interface WorkDefinition<Scope> {
   args?: Templates;
 }
 
-export interface NodeDefinition<Scope, Field extends string, Name, Budget extends string>
+/** The keys that take a function, which must return a `Result`. */
+interface Functions<Scope, Result> {
+  /** The tool that the graph calls. A function gets `args`, or a copy of every field if there are none. */
+  tool?: string | AnyTool | ((fields: Scope, context: ToolContext) => Result | PromiseLike<Result>);
+  /** A function that gets a copy of every field. It must be safe to run again, which it does after any stop. */
+  code?: (fields: Scope, context: CodeContext) => Result | PromiseLike<Result>;
+}
+
+/** What a function may return for a field. A result is copied, so its lists may be read-only. */
+type Returned<T> = T extends object ? { readonly [K in keyof T]: Returned<T[K]> } : T;
+type Writable<S> = { [K in keyof Shape<S> & string]: Returned<Given<Shape<S>[K]>> };
+type ElementOf<List> = NonNullable<List> extends readonly (infer Element)[] ? Element : unknown;
+type ListsOf<Scope> = {
+  [K in keyof Scope]-?: NonNullable<Scope[K]> extends readonly unknown[] ? K : never;
+}[keyof Scope];
+
+/** Ties the result of a node's or a branch's function to the fields that it writes. */
+type Writing<Scope, State, Field extends keyof State = keyof State> =
+  | { [F in Field]: { writes: F | readonly [F] } & Functions<Scope, State[F]> }[Field]
+  | ({ writes: readonly Field[] } & Functions<Scope, Partial<State>>)
+  | { writes?: OneOrMore<Field>; tool?: string | AnyTool; code?: undefined };
+
+type Appending<Scope, State> = {
+  [F in keyof State]: { writes?: undefined; appends: F } & Functions<Scope, ElementOf<State[F]>>;
+}[keyof State];
+
+type Discarding<Scope> = { writes?: undefined; appends?: undefined } & Functions<Scope, unknown>;
+
+/** Gives a map's function the type of its list's items, and ties its result to the `value` of the written list. */
+type Mapping<Scope, State, List = ListsOf<Scope>> =
+  | {
+      [L in List & keyof Scope]: { map: L } & EachWriting<Scope & { item: ElementOf<Scope[L]> }, State>;
+    }[List & keyof Scope]
+  | ({ map: Exclude<Path<Scope>, List> } & EachWriting<Scope & { item: unknown }, State>);
+
+type EachWriting<Scope, State, List extends keyof State = ListsOf<State>> =
+  | { [F in List]: { writes: F } & Each<Scope, ValueOf<ElementOf<State[F]>>> }[List]
+  | ({ writes?: Exclude<keyof State, List> | readonly (keyof State)[] } & Each<Scope, unknown>);
+
+type ValueOf<Result> = Result extends { value?: infer Value } ? Value : unknown;
+
+interface Each<Scope, Result> {
+  /** The work for one `{{item}}`, and the type of its result: text by default. */
+  each?: WorkDefinition<Scope> & Functions<Scope, Result> & { returns?: FieldType };
+}
+
+type BranchDefinition<Scope, State> = WorkDefinition<Scope> & { returns?: FieldType } & (
+    | Writing<Scope, State>
+    | Discarding<Scope>
+  );
+
+export type NodeDefinition<Scope, State, Name, Budget extends string> = NodeKeys<Scope, State, Name, Budget> &
+  (
+    | ({ map?: undefined } & (Writing<Scope, State> | Appending<Scope, State> | Discarding<Scope>))
+    | Mapping<Scope, State>
+  );
+
+interface NodeKeys<Scope, State, Name, Budget extends string, Field extends keyof State = keyof State>
   extends WorkDefinition<Scope> {
   /** The list to work through. */
   map?: Path<Scope>;
-  /** The work for one `{{item}}`, and the type of its result: text by default. */
-  each?: WorkDefinition<Scope & { item: unknown }> & { returns?: FieldType };
   /** A longer list fails the step. 1,000 by default. */
   maxItems?: number;
   /** Branches to run in parallel, by name. Each branch can write its own fields. */
-  parallel?: Readonly<
-    Record<string, WorkDefinition<Scope> & { returns?: FieldType; writes?: OneOrMore<Field> }>
-  >;
+  parallel?: Readonly<Record<string, BranchDefinition<Scope, State>>>;
   /** How many items or branches run at once, 10 by default. */
   concurrency?: number;
   /** The minimum share of each cap that the map leaves for later nodes. */
@@ -177,7 +226,7 @@ export interface WorkflowDefinition<I, S, O, Name extends string, Budget extends
   permissions?: Permissions;
   start: NoInfer<Name>;
   nodes: {
-    [N in Name]: NoInfer<NodeDefinition<Values<I> & Values<S>, keyof Values<S> & string, Name, Budget>>;
+    [N in Name]: NoInfer<NodeDefinition<Values<I> & Values<S>, Writable<S>, Name, Budget>>;
   };
 }
 

@@ -1,7 +1,8 @@
 // What a user of the built package writes. It is compiled, and never run.
 import { Annotation, START, StateGraph } from "@langchain/langgraph";
-import { agent, createRuntime, defineTool, defineWorkflow, supervisor, swarm } from "awf";
+import { agent, createRuntime, defineTool, defineWorkflow, mapResults, supervisor, swarm } from "awf";
 import { scriptedModel } from "awf/testing";
+import { createAgent } from "langchain";
 import { z } from "zod";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -111,3 +112,69 @@ swarm({ agents: ["coder", { name: "me", system: "", handoffs: ["codr"] }] });
 // @ts-expect-error no such peer
 swarm({ agents: ["coder", "critic"], initialAgent: "writer" });
 swarm({ initialAgent: "writer" });
+
+const coded = defineWorkflow({
+  name: "coded",
+  input: { goal: z.string().trim(), names: "string[]" },
+  state: {
+    text: "string",
+    count: "number",
+    mood: z.enum(["good", "bad"]),
+    notes: "string[]",
+    lengths: mapResults(z.number(), z.string()),
+    loose: { type: "array" },
+  },
+  output: "lengths",
+  start: "a",
+  nodes: {
+    a: {
+      code: async ({ goal }, { model, tools, signal }) => {
+        const { messages } = await createAgent({ model, tools }).invoke({ messages: goal }, { signal });
+        return messages.at(-1)?.text ?? "";
+      },
+      maxCalls: 3,
+      tools: [double, "calculator"],
+      writes: "text",
+      next: "b",
+    },
+    b: { code: async ({ text }) => (text ? "good" : "bad"), writes: "mood", next: "c" },
+    c: { code: ({ text }) => ({ text, count: text.length }), writes: ["text", "count"], next: "d" },
+    d: { code: ({ goal }) => goal, appends: "notes", next: "e" },
+    e: { code: () => ["a"] as const, writes: "notes", next: "f" },
+    f: { map: "names", each: { code: ({ item }) => item.length }, writes: "lengths", next: "g" },
+    g: { map: "loose", each: { tool: ({ item }) => item }, writes: "loose", next: "h" },
+    h: {
+      parallel: { one: { code: ({ count }) => count, writes: "count" }, two: { tool: ({ goal }) => goal } },
+      next: "i",
+    },
+    i: { code: ({ goal }) => console.log(goal), next: "done" },
+  },
+});
+const lengths = await awf.run(coded, { goal: "g", names: [] });
+if (lengths.status === "done") same<(typeof lengths.output)[number]["value"], number | null>(true);
+
+defineWorkflow({
+  name: "mistyped",
+  input: { names: "string[]" },
+  state: { text: "string", count: "number", notes: "string[]", lengths: mapResults(z.number()) },
+  output: "text",
+  start: "a",
+  nodes: {
+    // @ts-expect-error text is a string
+    a: { code: async () => 1, writes: "text", next: "b" },
+    // @ts-expect-error count is a number
+    b: { tool: ({ text }) => text, writes: "count", next: "c" },
+    // @ts-expect-error count is a number
+    c: { code: () => ({ text: "", count: "" }), writes: ["text", "count"], next: "d" },
+    // @ts-expect-error a note is a string
+    d: { code: () => 1, appends: "notes", next: "e" },
+    // @ts-expect-error a result's value is a number
+    e: { map: "names", each: { code: ({ item }) => item }, writes: "lengths", next: "f" },
+    // @ts-expect-error an item is a string
+    f: { map: "names", each: { code: ({ item }) => item.title }, writes: "lengths", next: "g" },
+    // @ts-expect-error text is a string
+    g: { parallel: { one: { code: () => 1, writes: "text" } }, next: "h" },
+    // @ts-expect-error it returns nothing
+    h: { code: async () => {}, writes: "text", next: "done" },
+  },
+});
