@@ -56,7 +56,7 @@ export class RunService {
     const { workflow, input, thread, context } = request;
     const spec = { ...workflow.spec, input: inputsOf(workflow.spec) };
     // The key has the files' contents, so that a repeat after an edit is a new run.
-    const contents = input && hashOfJson(readInput(spec, input, this.deps.caller));
+    const contents = input && hashOfJson(readInput(spec, input, this.deps.caller, workflow.tools));
     const key = hashOf(
       canonicalJson([thread ? { thread } : client, spec, contents, { ...context, caps: null }]),
     );
