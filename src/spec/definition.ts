@@ -136,11 +136,16 @@ type ListsOf<Scope> = {
   [K in keyof Scope]-?: NonNullable<Scope[K]> extends readonly unknown[] ? K : never;
 }[keyof Scope];
 
+/** The fields that can take a value. `writes` may be any of them, as where a condition chooses it. */
+type FieldsFor<State, Value> = { [F in keyof State]: [Value] extends [State[F]] ? F : never }[keyof State];
+
 /** Ties the result of a node's or a branch's function to the fields that it writes. */
 type Writing<Scope, State, Field extends keyof State = keyof State> =
-  | { [F in Field]: { writes: F | readonly [F] } & Functions<Scope, State[F]> }[Field]
+  | {
+      [F in Field]: { writes: FieldsFor<State, State[F]> | readonly [F] } & Functions<Scope, State[F]>;
+    }[Field]
   | ({ writes: readonly Field[] } & Functions<Scope, Partial<State>>)
-  | { writes?: OneOrMore<Field>; tool?: string | AnyTool; code?: undefined };
+  | ({ writes?: OneOrMore<Field> } & Functions<Scope, never>);
 
 type Appending<Scope, State> = {
   [F in keyof State]: { writes?: undefined; appends: F } & Functions<Scope, ElementOf<State[F]>>;

@@ -194,6 +194,16 @@ describe("a code node's model", () => {
     );
   });
 
+  it("sends a reply's reasoning back with the results of its tool calls", async () => {
+    const call = {
+      toolCalls: [{ name: "calculator", args: { expression: "1 + 1" } }],
+      message: { reasoning_content: "Add them." },
+    };
+    const { awf, requests } = await served(({ body }) => (body.messages.length === 1 ? call : "2"));
+    await awf.run(coded(ownAgent, { maxCalls: 2, tools: ["calculator"] }), {});
+    expect(requests[1].body.messages[1]).toMatchObject({ role: "assistant", reasoning_content: "Add them." });
+  });
+
   it("is the node's own, unless the run names one", async () => {
     const { awf, requests } = await served(() => "ok");
     const workflow = coded(ownAgent, { maxCalls: 1, model: "small" });

@@ -92,7 +92,7 @@ export async function refinementCode(
   const names = codeUses(spec).flatMap(({ name, at }) => (at.at(-1) === "code" ? [] : [name]));
   if (names.length === 0) return [];
   // The step that needs a missing one says so.
-  const inline = await inlineTools.find({ ...options, id }, spec).catch((): AnyTool[] => []);
+  const inline: readonly AnyTool[] = await inlineTools.find({ ...options, id }, spec).catch(() => []);
   return inline.filter(isOwnCode).filter(({ name }) => names.includes(name));
 }
 
