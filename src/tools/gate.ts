@@ -15,6 +15,7 @@ import type { Approval } from "../store/runs/inbox.js";
 import type { CallOutcome, Journal, JournalCall } from "../store/runs/journal.js";
 import { approvedArguments } from "./approval.js";
 import { ASK_PERSON, questionInput } from "./built-in/ask-person.js";
+import { createIsolator } from "./isolate.js";
 import { ORIGIN } from "./origin.js";
 import { deniedError, parseToolArguments, runTool } from "./run-tool.js";
 
@@ -61,6 +62,9 @@ type PreparedCall = ToolRequest & { call: JournalCall };
 
 /** Handles every tool call of a run. Returns the journaled result, or checks permissions and calls the tool. */
 export class Gate {
+  /** Runs user code without the LangGraph config of the run. */
+  readonly outsideGraph = createIsolator();
+
   constructor(private readonly deps: GateDeps) {}
 
   /** The `data` of the run's context. */
@@ -189,7 +193,8 @@ export class Gate {
       const callPath = `${path}/${call.hash}`;
       const origin = { run, searchContext: isByKeyword ? undefined : { ranker, path: callPath } };
       const context = { signal, data, idempotencyKey: `${run.id}/${callPath}`, [ORIGIN]: origin };
-      const work = (): Promise<unknown> => runTool(tool, parseToolArguments(tool, args), context, timeout);
+      const invoke = (): Promise<unknown> => runTool(tool, parseToolArguments(tool, args), context, timeout);
+      const work = isPureTool(tool) ? invoke : (): Promise<unknown> => this.outsideGraph(invoke);
       const value = await (probed?.within?.(work) ?? work());
       probed?.end({ result: value });
       return { state: "ok", value };

@@ -6,12 +6,24 @@ import { pick } from "../spec/objects.js";
 const INHERITED = ["callbacks", "tags", "metadata", "writer"] as const;
 
 /**
- * Runs user code outside awf's graph. A graph that it invokes would otherwise become a subgraph, with the recursion
- * limit, the checkpointer and the thread of the run.
+ * Returns a function that runs user code outside awf's graph. A graph that the code invokes would otherwise become a
+ * subgraph, with the recursion limit, the checkpointer and the thread of the run.
  */
-export function outsideGraph<T>(work: () => T): T {
-  const ambient: RunnableConfig | undefined = AsyncLocalStorageProviderSingleton.getRunnableConfig();
-  return ambient ? withAmbientConfig(pick(ambient, INHERITED), work) : work();
+export function createIsolator(): <T>(work: () => T) => T {
+  // A context costs as much to make as the rest of a quick tool call, so the calls of one step share theirs.
+  const isolated = new WeakMap<object, unknown>();
+  return (work) => {
+    const ambient: RunnableConfig | undefined = AsyncLocalStorageProviderSingleton.getRunnableConfig();
+    if (!ambient) return work();
+    const storage = AsyncLocalStorageProviderSingleton.getInstance();
+    const context = storage.getStore();
+    if (!isolated.has(context))
+      isolated.set(
+        context,
+        withAmbientConfig(pick(ambient, INHERITED), () => storage.getStore()),
+      );
+    return storage.run(isolated.get(context), work);
+  };
 }
 
 /** Runs `work` with this as the only config that LangChain's runnables inherit. */

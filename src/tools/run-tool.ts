@@ -1,9 +1,8 @@
 import { inspect } from "node:util";
 import { AwfError, messageOf, parse } from "../spec/errors.js";
 import { copyAsJson } from "../spec/large-values.js";
-import { isPureTool, type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
+import { type Tool, type ToolContext, zodInputOf } from "../spec/tool.js";
 import { isEmpty, isRecord, plural } from "../spec/values.js";
-import { outsideGraph } from "./isolate.js";
 import { type CallOrigin, ORIGIN } from "./origin.js";
 
 export const DEFAULT_TOOL_TIMEOUT = 120;
@@ -51,8 +50,7 @@ export async function runTool(
       };
       context.signal.addEventListener("abort", onAbort);
       if (context.signal.aborted && effect !== "once") onAbort();
-      const run = (): unknown => tool.run(args, toolContext);
-      Promise.resolve(isPureTool(tool) ? run() : outsideGraph(run)).then(resolve, reject);
+      Promise.resolve(tool.run(args, toolContext)).then(resolve, reject);
     });
     return toStorable(await running);
   } catch (cause) {

@@ -43,7 +43,7 @@ it("stops the example's agent at its cap", async () => {
 it("runs a workflow file's code from the command, with an MCP server's tools, and in a background process", async () => {
   const { baseUrl, requests } = await endpoint(({ prompt }) => `re ${prompt}`);
   const file = `
-    import { defineWorkflow } from "${pathToFileURL(join(ROOT, "dist/index.js"))}";
+    import { defineWorkflow } from "${pathToFileURL(join(ROOT, "dist/index.js")).href}";
     const code = async ({ goal }, { model, tools }) => tools[0].invoke({ message: (await model.invoke(goal)).text });
     export default defineWorkflow({
       name: "own", input: { goal: "string" }, state: { out: "string" }, output: "out", start: "go",

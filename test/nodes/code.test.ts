@@ -1,6 +1,14 @@
 import { AIMessage, AIMessageChunk, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
-import { Annotation, END, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import {
+  Annotation,
+  END,
+  getWriter,
+  MemorySaver,
+  MessagesAnnotation,
+  START,
+  StateGraph,
+} from "@langchain/langgraph";
 import { createAgent, toolStrategy } from "langchain";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
@@ -532,6 +540,13 @@ describe("a graph inside user code", () => {
     const { output } = await graph.invoke({}, { callbacks, configurable: { thread_id: "t" } });
     expect(output).toBe("12 steps, thread undefined, checkpointer undefined");
     expect(started.filter((name) => name === "add")).toHaveLength(12);
+  });
+
+  it("leaves a tool the writer of the custom stream", async () => {
+    const graph = runtime().compile(flow({ tool: () => (getWriter()?.("halfway"), "ok"), writes: "out" }));
+    const chunks: unknown[] = [];
+    for await (const chunk of await graph.stream({}, { streamMode: "custom" })) chunks.push(chunk);
+    expect(chunks).toContain("halfway");
   });
 
   it("can keep its own checkpointer, where the replies of two runs have different ids", async () => {

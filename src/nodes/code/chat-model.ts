@@ -30,7 +30,7 @@ import { type CallOptions, type SavedReasonings, toRequest } from "./request.js"
 
 /** What all bindings of one step's model share. */
 interface Connection {
-  ask(request: ModelRequest): Promise<IdentifiedReply>;
+  ask: (request: ModelRequest) => Promise<IdentifiedReply>;
   reasonings: SavedReasonings;
 }
 

@@ -5,7 +5,6 @@ import type { Failure } from "../../spec/run/result.js";
 import type { Tool } from "../../spec/tool.js";
 import type { Scope } from "../../spec/values.js";
 import type { CallOutcome, JournalCall } from "../../store/runs/journal.js";
-import { outsideGraph } from "../../tools/isolate.js";
 import { toStorable } from "../../tools/run-tool.js";
 import { resultParser } from "../result.js";
 import type { Executor, ExecutorDeps, Step } from "../step.js";
@@ -89,7 +88,7 @@ async function runCode(deps: ExecutorDeps<"code">, step: Step, fieldsHash: strin
   };
   const result = await attempt.run(async () => {
     try {
-      return toStorable(await outsideGraph(() => code(copyOfFields(step.scope), context)));
+      return toStorable(await gate.outsideGraph(() => code(copyOfFields(step.scope), context)));
     } catch (cause) {
       if (cause instanceof AwfError && errorScopeOf(cause) === "step") throw cause;
       throw new AwfError("exception", `The code of ${step.node} failed: ${messageOf(cause)}`, { cause });
