@@ -41,13 +41,19 @@ it("stops the example's agent at its cap", async () => {
 });
 
 it("runs a workflow file's code from the command, with an MCP server's tools, and in a background process", async () => {
-  const { baseUrl, requests } = await endpoint(({ prompt }) => `re ${prompt}`);
+  const { baseUrl, requests } = await endpoint((request) =>
+    turnOf(request) === 0
+      ? { toolCalls: [{ name: "all__echo", args: { message: request.prompt } }] }
+      : request.body.messages.at(-1).content,
+  );
   const file = `
     import { defineWorkflow } from "${pathToFileURL(join(ROOT, "dist/index.js")).href}";
-    const code = async ({ goal }, { model, tools }) => tools[0].invoke({ message: (await model.invoke(goal)).text });
+    import { createAgent } from "${pathToFileURL(join(ROOT, "node_modules/langchain/dist/index.js")).href}";
+    const code = async ({ goal }, { model, tools }) =>
+      (await createAgent({ model, tools }).invoke({ messages: goal })).messages.at(-1).text;
     export default defineWorkflow({
       name: "own", input: { goal: "string" }, state: { out: "string" }, output: "out", start: "go",
-      nodes: { go: { code, maxCalls: 1, tools: ["all__echo"], writes: "out", next: "done" } },
+      nodes: { go: { code, maxCalls: 2, tools: ["all__echo"], writes: "out", next: "done" } },
     });`;
   const { awf, home } = workspace({ "own.mjs": file }, { AWF_BASE_URL: baseUrl, AWF_MODEL: "m" });
   const mcpServers = {
@@ -60,9 +66,9 @@ it("runs a workflow file's code from the command, with an MCP server's tools, an
 
   const capped = (await awf(["run", "hi", "-w", "own.mjs", "--max-calls", "0", "--json"])).json();
   expect({ status: capped.status, requests }).toEqual({ status: "exhausted", requests: [] });
-  await awf(["resume", capped.run, "--max-calls", "1", "--detach"]);
+  await awf(["resume", capped.run, "--max-calls", "2", "--detach"]);
   expect((await awf(["wait", capped.run, "--json"])).json()).toMatchObject({
     status: "done",
-    output: "Echo: re hi",
+    output: "Echo: hi",
   });
 });

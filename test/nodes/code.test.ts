@@ -422,6 +422,48 @@ describe("a code node that runs again", () => {
     expect(paid).toEqual(["Bo 0"]);
   });
 
+  it("asks a person about a once tool whose end was not seen", async () => {
+    const stop = new AbortController();
+    let calls = 0;
+    const { pay } = payments({ run: (_, { signal }) => (calls++, stop.abort(), signal.throwIfAborted()) });
+    const awf = runtime();
+    const workflow = coded((_, { tools }) => tools[0].invoke({ to: "Bo" }).catch(() => "hidden"), {
+      tools: [pay],
+    });
+    const { run } = await awf.run(workflow, {}, { signal: stop.signal });
+    expect(await awf.resume(run)).toMatchObject({ status: "waiting", code: "unknown_outcome" });
+    expect(calls).toBe(1);
+  });
+
+  it("retries only a failed item, when it is asked to", async () => {
+    const ran: string[] = [];
+    const code: Code = async ({ item }, { model }) => {
+      const { text } = await model.invoke(item);
+      if (ran.push(item) === 2) throw new Error("not yet");
+      return text;
+    };
+    const awf = runtime({ model: echo() });
+    const first = await awf.run(
+      flow({ map: "list", each: { code, maxCalls: 1 }, concurrency: 1, writes: "results" }),
+      {},
+    );
+    expect(first).toMatchObject({ status: "partial", failures: [{ code: "exception", path: "go#1/1" }] });
+    expect(await awf.resume(first.run, { retryFailed: true })).toMatchObject({
+      status: "done",
+      usage: { calls: 4 },
+    });
+    expect(ran).toEqual(["a", "b", "c", "b"]);
+  });
+
+  it("does not run again inside a called workflow once it has returned", async () => {
+    let runs = 0;
+    const ask = { ask: "Is {{out}} right?", writes: "other", next: "done" };
+    const child = flow({ code: () => `run ${++runs}`, writes: "out", next: "ask" }, { ask });
+    const awf = runtime();
+    const { waiting } = await awf.run(flow({ call: child, writes: "out" }), {});
+    expect(await awf.answer(waiting[0].id, "yes")).toMatchObject({ status: "done", output: "run 1" });
+  });
+
   it("asks about all of an agent's parallel calls at once, and makes each once in any order of approval", async () => {
     const { pay, paid } = payments({ approval: "required" });
     const toolCalls = ["Al", "Bo", "Cy"].map((to) => ({ name: "pay", args: { to } }));

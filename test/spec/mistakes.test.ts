@@ -85,6 +85,19 @@ describe("a template", () => {
     '{"a":{"goal":{{goal}}}}',
   ])("gets none for %s", (text) => expect(prompted(text)).toEqual([]));
 
+  it("is reported in an agent's file too, whose instructions are sent as they are", async () => {
+    const system = "Help with {{ goal | upper }} and {{ other | upper }}: {{goal}}";
+    const model = scriptedModel(["ok"]);
+    const awf = runtime({
+      home: folder({ "agents/helper.md": `---\ndescription: Helps.\n---\n${system}` }),
+      model,
+    });
+    const workflow = mapped(mapResults(), { each: { agent: "helper", prompt: "{{item}}" } });
+    expect((await awf.check(workflow)).warnings).toMatchObject([{ code: "unfilled_placeholder" }]);
+    await awf.run(workflow, { list: ["a"] });
+    expect(model.requests[0].messages[0].content).toBe(system.replace("{{goal}}", "g"));
+  });
+
   it("is reported with its line by check, and by a run before its first request", async () => {
     const yaml = [
       "name: w",

@@ -283,7 +283,7 @@ describe("defineWorkflow", () => {
     expect(tools.map(({ name }) => name)).toEqual([spec.nodes.a.tool]);
   });
 
-  it.each([[z.date()], [z.string().refine((text) => text !== "x")], [z.string().transform(Number)]])(
+  it.each([[z.date()], [z.coerce.string()], [z.string().transform(Number)]])(
     "refuses a schema that JSON Schema cannot hold",
     (goal) => {
       expect(() => defineWorkflow({ ...refine, input: { goal } } as never)).toThrow(

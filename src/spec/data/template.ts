@@ -8,7 +8,8 @@ const ESCAPED_BRACES = '{{"{{"}}';
 const PLACEHOLDER = new RegExp(`${PATH.source}|\\{\\{"\\{\\{"\\}\\}`, "g");
 const ONE_PLACEHOLDER = new RegExp(`^${PATH.source}$`);
 /** The signs before the name are those of other template languages, as in `{{ .goal }}` and `{{- goal }}`. */
-const MALFORMED = /\{\{[\s.$~&-]*([A-Za-z]\w*)[^{}\n]{0,80}\}{0,2}/g;
+const MALFORMED_START = /\{\{[\s.$~&-]*([A-Za-z]\w*)\b/.source;
+const MALFORMED = new RegExp(`${MALFORMED_START}[^{}\\n]{0,80}\\}{0,2}`, "g");
 
 /** Enough to repeat the largest input once. */
 const MAX_REPEATED_TEXT = 135_000_000;
@@ -40,10 +41,16 @@ export function escapeTemplate(text: string): string {
   return text.replaceAll("{{", ESCAPED_BRACES);
 }
 
-/** Turns user text into a template. `bind` replaces each `{{path}}`, or returns undefined to escape it. */
+/**
+ * Turns user text into a template. `bind` replaces each `{{path}}`, or returns undefined to escape it. Something like
+ * `{{ goal | upper }}` with a bound name is not escaped: it renders unchanged either way, and this way `check` sees it.
+ */
 export function templateOf(text: string, bind: (path: string) => string | undefined): string {
-  const pattern = new RegExp(`${PATH.source}|\\{\\{(?!\\{)`, "g");
-  return text.replace(pattern, (match, path?: string) => (path && bind(path)) ?? escapeTemplate(match));
+  const pattern = new RegExp(`${PATH.source}|${MALFORMED_START}[^{}\\n]{0,80}\\}\\}|\\{\\{(?!\\{)`, "g");
+  return text.replace(pattern, (match, path?: string, name?: string) => {
+    if (name && bind(name) !== undefined) return match;
+    return (path && bind(path)) ?? escapeTemplate(match);
+  });
 }
 
 export type RenderText = (template: string, scope: Scope, lookUp: LookUp) => unknown;
