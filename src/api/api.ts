@@ -8,7 +8,7 @@ import { OPERATIONS, type OperationName, type OutputOf, type RunOperationName } 
 import type { Operation, OperationDeps } from "../operations/operation.js";
 import type { ActiveRuns } from "../runs/active-run.js";
 import { ActiveRun } from "../runs/active-run.js";
-import { graphRunner } from "../runs/langgraph/runner.js";
+import { type CompileOptions, compileOptionsSchema, graphRunner } from "../runs/langgraph/runner.js";
 import type { Observer } from "../runs/observer.js";
 import { RunService } from "../runs/service.js";
 import { withThreadModel } from "../runs/setup/prepare.js";
@@ -78,11 +78,15 @@ export class Api {
     return new Api({ ...this.#deps, ...own }, this.active);
   }
 
-  compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output> {
-    const { catalog, store, inlineTools } = this.#deps;
+  compile<Input, Output>(
+    workflow: Workflow<Input, Output>,
+    options: CompileOptions = {},
+  ): WorkflowGraph<Input, Output> {
+    const { catalog, inlineTools } = this.#deps;
+    const checked = parseArguments(compileOptionsSchema, options);
     const spec = resolveWithoutLoading(catalog, workflow);
     inlineTools.register(workflow);
-    return workflowGraph(spec, graphRunner(this.runs, store, workflow));
+    return workflowGraph(spec, graphRunner(this.runs, this.#deps, workflow, checked));
   }
 
   /** Makes this process a worker, until `close`. */

@@ -4,12 +4,12 @@ import {
   type BaseChannel,
   type CompiledStateGraph,
   END,
+  type LangGraphRunnableConfig,
   START,
   StateGraph,
 } from "@langchain/langgraph";
 import type { BaseCheckpointSaver } from "@langchain/langgraph-checkpoint";
-import type { NodeServices } from "../nodes/step.js";
-import { visitorFor } from "../nodes/visit.js";
+import type { VisitNode } from "../nodes/step.js";
 import type { Budgets } from "../spec/guards.js";
 import type { Failure } from "../spec/run/result.js";
 import type { Node, Spec } from "../spec/schema.js";
@@ -40,13 +40,15 @@ function listsOf(spec: Spec): Set<string> {
 
 export interface Binding {
   input?: Scope;
-  /** Without services, the graph can be drawn and its state read, but not run. */
-  services?: NodeServices;
-  checkpointer?: BaseCheckpointSaver;
+  /** A subgraph uses its parent's, unless this is false. */
+  checkpointer?: BaseCheckpointSaver | false;
 }
 
-/** Builds the `StateGraph` for one run: a LangGraph node for each of the spec's nodes, and a conditional edge for its routes. */
-export function compile(spec: Spec, { input = {}, services, checkpointer }: Binding): Graph {
+/** What a graph is invoked with. Without it, the graph can still be drawn and its state read. */
+export type GraphContext = { visit: VisitNode };
+
+/** Builds a workflow's `StateGraph`: a LangGraph node for each of the spec's nodes, and a conditional edge for its routes. */
+export function compile(spec: Spec, { input = {}, checkpointer }: Binding): Graph {
   const lists = listsOf(spec);
   const unset = Object.fromEntries(Object.keys(spec.input).map((name) => [name, undefined]));
   const channels: Record<string, BaseChannel> = {};
@@ -58,9 +60,8 @@ export function compile(spec: Spec, { input = {}, services, checkpointer }: Bind
 
   const builder = new StateGraph(Annotation.Root(channels)) as unknown as Builder;
   const nodes = reachable(spec);
-  for (const [name] of nodes) {
-    builder.addNode(idOf(name), services ? nodeFunction(spec, name, services) : () => ({}));
-  }
+  for (const [name, node] of nodes)
+    builder.addNode(idOf(name), nodeFunction(name, lists), { subgraphs: subgraphsOf(node) });
   builder.addEdge(START, idOf(spec.start));
   for (const [name, node] of nodes) {
     // An edge cannot write state, so the route is chosen, and its budget spent, with the node's own writes.
@@ -68,6 +69,12 @@ export function compile(spec: Spec, { input = {}, services, checkpointer }: Bind
     builder.addConditionalEdges(idOf(name), new FollowRoute(), targets);
   }
   return builder.compile({ checkpointer, name: spec.name, description: spec.description }) as Graph;
+}
+
+/** LangGraph draws one subgraph for a node, and reads the state of one. A map's items have no state to read. */
+function subgraphsOf({ call, each }: Node): Graph[] | undefined {
+  if (typeof call === "object") return [compile(call, {})];
+  return typeof each?.call === "object" ? [compile(each.call, { checkpointer: false })] : undefined;
 }
 
 /** A fork starts in the middle, and LangGraph refuses a node that nothing leads to. */
@@ -87,15 +94,13 @@ class FollowRoute extends Runnable<State, string> {
 }
 
 function nodeFunction(
-  spec: Spec,
   name: string,
-  services: NodeServices,
-): (state: State) => Promise<Partial<State>> {
-  const visit = visitorFor(spec, name, services);
-  const lists = listsOf(spec);
-  return async ({ $route: _route, $failures: _failures, $counts, ...scope }) => {
+  lists: Set<string>,
+): (state: State, config: LangGraphRunnableConfig) => Promise<Partial<State>> {
+  return async ({ $route: _route, $failures: _failures, $counts, ...scope }, { context }) => {
     const count = ($counts.visits[name] ?? 0) + 1;
-    const { writes, appends, failures, route, left } = await visit(scope, $counts.left, count);
+    const { visit } = context as GraphContext;
+    const { writes, appends, failures, route, left } = await visit(name, scope, $counts.left, count);
 
     const update: Record<string, unknown> = {};
     for (const [field, value] of Object.entries(writes))

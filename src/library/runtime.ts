@@ -6,6 +6,7 @@ import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "
 import type { Job } from "../operations/jobs.js";
 import type { Operation } from "../operations/operation.js";
 import { runSchema, startRequest } from "../operations/runs.js";
+import type { CompileOptions } from "../runs/langgraph/runner.js";
 import type { Observer } from "../runs/observer.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
 import { capsSchema } from "../spec/caps.js";
@@ -35,7 +36,10 @@ type Methods = { [Name in Exclude<OperationName, Declared>]: Method<Name> };
 
 export interface Runtime extends Methods {
   /** The workflow as a LangGraph graph that runs on this runtime. */
-  compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output>;
+  compile<Input, Output>(
+    workflow: Workflow<Input, Output>,
+    options?: CompileOptions,
+  ): WorkflowGraph<Input, Output>;
   /** Runs a workflow, given as a value, a name or a file. With `null` as input, resumes the thread's latest run. */
   run<Input = object, Output = unknown>(
     workflow: Workflow<Input, Output> | string,
@@ -89,7 +93,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       const request = startRequest(parseArguments(runSchema, input));
       return handleOf(api.runs, observer, (own) => api.runs.start(request, own));
     },
-    compile: (workflow) => api.compile(workflow),
+    compile: (workflow, options) => api.compile(workflow, options),
     work: (options = {}) => api.work(options),
     close: () => api.close(),
   };

@@ -2,6 +2,7 @@ import { createYielder } from "../spec/async.js";
 import { argumentsFor, parseInput } from "../spec/data/input.js";
 import { toChildItems } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
+import type { Budgets } from "../spec/guards.js";
 import type { Spec } from "../spec/schema.js";
 import { incompleteError } from "../spec/transition.js";
 import { initialScope, outputOf } from "../spec/traverse.js";
@@ -12,48 +13,60 @@ import {
   type ExecutorDeps,
   type Step,
   titleOf,
+  type Visit,
+  type VisitNode,
   type Visitor,
   type WorkflowStopped,
 } from "./step.js";
 
 /**
- * Runs a child workflow within one step of its parent. The child needs no checkpoints: after a resume it runs
- * from its start again, and the journal answers every call that it had already made.
+ * Runs a child workflow within one step of its parent. After a resume the child runs from its start again, and the
+ * journal answers every call that it had already made.
  */
 export function callExecutor({ work, services, visitorFor }: ExecutorDeps<"call">): Executor {
   const child = work.call;
+  const { subgraphs } = services;
   const loadMemory = work.history ? services.loadMemory : undefined;
   const childServices = { ...services, loadMemory, save: undefined };
   const yieldIfBusy = createYielder();
   const visitors = new Map<string, Visitor>();
 
   return async (step) => {
-    let scope = initialScope(child, inputFor(child, argumentsFor(work, child, step.scope)));
-    let left = child.budgets;
-    const visits = new Map<string, number>();
-
-    for (let name = child.start; ; ) {
-      const count = (visits.get(name) ?? 0) + 1;
-      visits.set(name, count);
+    const input = inputFor(child, argumentsFor(work, child, step.scope));
+    let last!: Visit;
+    const visit: VisitNode = async (name, scope, left, count) => {
       const visitor = visitors.get(name) ?? visitorFor(child, name, childServices);
       visitors.set(name, visitor);
-      const visit = await visitor(scope, left, count, step).catch((stop: WorkflowStopped) => {
+      last = await visitor(scope, left, count, step).catch((stop: WorkflowStopped) => {
         throw propagate(stop, step, outputOf(child, { ...scope, ...stop.unfinished.fields }));
       });
-      ({ scope, left } = visit);
-      addToCaller(step, visit);
+      addToCaller(step, last);
       await yieldIfBusy();
-      name = visit.hop.to;
-      if (Object.hasOwn(child.nodes, name)) continue;
+      return last;
+    };
+    // A subgraph takes many times the CPU of its steps, so a map's items become subgraphs only for a client that watches.
+    if (subgraphs && (!step.isItem || subgraphs.isWatched)) await subgraphs.run(child, input, step, visit);
+    else await followRoutes(child, input, visit);
 
-      const output = outputOf(child, scope);
-      const error = incompleteError(child, visit.hop, scope, left);
-      if (!error) return output;
-      step.progress.partial = output ?? undefined;
-      const summary = `The workflow ${child.name}, called by ${titleOf(step)}, is not done.`;
-      throw new AwfError(error.code, `${summary} ${error.message}`);
-    }
+    const output = outputOf(child, last.scope);
+    const error = incompleteError(child, last.hop, last.scope, last.left);
+    if (!error) return output;
+    step.progress.partial = output ?? undefined;
+    const summary = `The workflow ${child.name}, called by ${titleOf(step)}, is not done.`;
+    throw new AwfError(error.code, `${summary} ${error.message}`);
   };
+}
+
+/** Makes the same visits as the workflow's graph would. */
+async function followRoutes(spec: Spec, input: Scope, visit: VisitNode): Promise<void> {
+  let [name, scope, left] = [spec.start, initialScope(spec, input), spec.budgets as Budgets];
+  const counts = new Map<string, number>();
+  while (Object.hasOwn(spec.nodes, name)) {
+    const count = (counts.get(name) ?? 0) + 1;
+    counts.set(name, count);
+    const visited = await visit(name, scope, left, count);
+    [name, scope, left] = [visited.hop.to, visited.scope, visited.left];
+  }
 }
 
 function inputFor(child: Spec, args: Scope): Scope {

@@ -42,9 +42,24 @@ export interface NodeServices extends Pick<PromptContext, "files"> {
   limitTime?: <T>(work: () => T) => T;
   /** Overrides the concurrency of every map and parallel node. */
   concurrency?: number;
+  /** Lowers the concurrency of every map, parallel node and turn of tool calls. */
+  maxConcurrency?: number;
+  /** Unset where a run is only read from its journal. */
+  subgraphs?: Subgraphs;
   /** Writes an item's result to the run's folder, if the run has one. */
   save?: (name: string, value: unknown) => Promise<void>;
 }
+
+/** Runs called workflows as LangGraph subgraphs. */
+export interface Subgraphs {
+  /** Takes the workflow from its start to a terminal. Throws whatever `visit` throws. */
+  run(child: Spec, input: Scope, caller: Step, visit: VisitNode): Promise<void>;
+  /** Whether a client is watching the steps of subgraphs. */
+  isWatched: boolean;
+}
+
+/** Visits a workflow's node by its name. `count` says which visit to that node this is. */
+export type VisitNode = (name: string, scope: Scope, left: Budgets, count: number) => Promise<Visit>;
 
 /** One visit to a node, one item of a map, or one branch. */
 export interface Step {
@@ -57,6 +72,8 @@ export interface Step {
   /** Whether the step is an item of a map, or runs inside one. */
   isItem: boolean;
   holdBack?: HoldBack;
+  /** It equals `path` if a checkpoint stands before this step. Items, branches and tool calls have none. */
+  checkpointedPath?: string;
   progress: StepProgress;
 }
 
@@ -75,6 +92,10 @@ export interface StepProgress {
 
 export function newProgress(): StepProgress {
   return { failures: [], route: [], writes: {} };
+}
+
+export function hasCheckpoint({ path, checkpointedPath }: Step): boolean {
+  return path === checkpointedPath;
 }
 
 export function titleOf({ within, node }: Step): string {

@@ -9,17 +9,25 @@ import { exceededLimit } from "../spec/values.js";
 import { executorFor } from "./executor.js";
 import {
   failureOf,
+  hasCheckpoint,
   type NodeServices,
   newProgress,
   type Step,
   titleOf,
   type Visit,
+  type VisitNode,
   type Visitor,
   WorkflowStopped,
 } from "./step.js";
 
 /** Limits the values of `set` and `add`, because a loop can double a value at every step. */
 const MAX_VALUE = { text: 50_000_000, parts: 2_000_000, depth: 200 };
+
+/** Visits the nodes of a run's own workflow. */
+export function nodeVisitor(spec: Spec, services: NodeServices): VisitNode {
+  const visitors = new Map(Object.keys(spec.nodes).map((name) => [name, visitorFor(spec, name, services)]));
+  return (name, scope, left, count) => (visitors.get(name) as Visitor)(scope, left, count);
+}
 
 /** Does a node's work, stores the result, and takes the first route that matches. */
 export function visitorFor(spec: Spec, name: string, services: NodeServices): Visitor {
@@ -63,9 +71,11 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
   };
 
   return async (scope, left, count, caller) => {
+    const path = `${caller ? `${caller.path}/` : ""}${name}#${count}`;
     const step: Step = {
       node: name,
-      path: `${caller ? `${caller.path}/` : ""}${name}#${count}`,
+      path,
+      checkpointedPath: !caller || hasCheckpoint(caller) ? path : undefined,
       within: caller ? [...caller.within, caller.node] : [],
       scope,
       isItem: caller?.isItem ?? false,

@@ -1,12 +1,18 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { isInterrupted } from "@langchain/langgraph";
+import type { Chunk } from "../compiler/internals.js";
+import { withInterrupts } from "../compiler/interrupts.js";
 import type { State } from "../compiler/state-graph.js";
 import { compile, initialState } from "../compiler/state-graph.js";
-import type { Chunk } from "../compiler/workflow-graph.js";
+import { subgraphRunner } from "../compiler/subgraphs.js";
+import type { NodeServices } from "../nodes/step.js";
 import { WorkflowStopped } from "../nodes/step.js";
+import { nodeVisitor } from "../nodes/visit.js";
 import { userRequestOf } from "../spec/data/input.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import type { RunEvent, Warning } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
+import type { Waiting } from "../spec/run/waiting.js";
 import { maxSteps } from "../spec/transition.js";
 import { asText, clip } from "../spec/values.js";
 import { endTurn } from "../store/memory/threads.js";
@@ -88,30 +94,42 @@ export async function runGraph(
   let state = initialState(spec, input);
   try {
     const checkpointer = replay ? undefined : new Checkpointer(deps.store.db, { lease, texts });
-    const services = { ...(await nodeServices(deps, execution)), streamsToObserver: observer.tokens };
-    const graph = compile(spec, { input, checkpointer, services });
-    const hasBegun = await checkpointer?.hasCheckpoint(run.id);
-    const { modes = [], onChunk } = observer.stream ?? {};
+    const { modes = [], subgraphs: streamsSubgraphs = false, onChunk } = observer.stream ?? {};
+    const { maxConcurrency, ...tracing } = observer.config ?? {};
+    const openRequests = (): Promise<Waiting[]> => deps.store.inbox.open(run.id);
+    const services: NodeServices = {
+      ...(await nodeServices(deps, execution)),
+      streamsToObserver: observer.tokens,
+      maxConcurrency,
+      subgraphs: {
+        run: subgraphRunner({ checkpointer, openRequests }),
+        isWatched: streamsSubgraphs || tracing.callbacks !== undefined,
+      },
+    };
+    const graph = compile(spec, { input, checkpointer });
+    const hasBegun = await checkpointer?.has(run.id, {});
     // Only the nodes get the signal, since they must settle their requests first and LangGraph would not wait.
     const config = {
-      ...observer.config,
+      ...tracing,
       configurable: { thread_id: run.id },
       recursionLimit: maxSteps(spec) + 1,
       durability: "sync" as const,
       streamMode: [...new Set(["values" as const, ...modes])],
       subgraphs: true,
     };
-    // Inside a user's graph, this one would otherwise inherit that graph's checkpointer and limits.
-    const chunks = await AsyncLocalStorageProviderSingleton.runWithConfig(
-      {},
-      () => graph.stream(hasBegun ? null : {}, config),
-      true,
-    );
-    for await (const chunk of chunks as AsyncIterable<Chunk>) {
-      const [namespace, mode, payload] = chunk;
-      if (mode === "values" && namespace.length === 0) state = payload as State;
-      onChunk?.(chunk);
-    }
+    await withInterrupts(nodeVisitor(spec, services), openRequests, async (context) => {
+      // Inside a user's graph, this one would otherwise inherit that graph's checkpointer and limits.
+      const chunks = await AsyncLocalStorageProviderSingleton.runWithConfig(
+        {},
+        () => graph.stream(hasBegun ? null : {}, { ...config, context }),
+        true,
+      );
+      for await (const chunk of chunks as AsyncIterable<Chunk>) {
+        const [namespace, mode, payload] = chunk;
+        if (mode === "values" && namespace.length === 0 && !isInterrupted(payload)) state = payload as State;
+        onChunk?.(chunk);
+      }
+    });
     return { spec, state, unfinished: { fields: {}, failures: [], route: [] } };
   } catch (thrown) {
     // A stream that fails drops its undelivered chunks, so the stored state is the more recent one.

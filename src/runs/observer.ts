@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { GraphStream } from "../compiler/workflow-graph.js";
+import type { GraphStream } from "../compiler/client-stream.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
 import type { Decision, Resolution, Waiting } from "../spec/run/waiting.js";

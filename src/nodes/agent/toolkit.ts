@@ -57,8 +57,9 @@ export class Toolkit {
     const progresses = calls.map(newProgress);
     const results: string[] = [];
     const waits: AwfError[] = [];
+    const concurrency = Math.min(TOOL_LOOP.concurrency, deps.services.maxConcurrency ?? Infinity);
     try {
-      await pool(calls.length, TOOL_LOOP.concurrency, deps.services.signal, async (index) => {
+      await pool(calls.length, concurrency, deps.services.signal, async (index) => {
         const { name } = calls[index] as ToolCall;
         try {
           const result = await (runners[index] as CallRunner)(progresses[index] as StepProgress);

@@ -61,7 +61,8 @@ export async function fanOut(
   };
 
   const { progress } = step;
-  const concurrency = services.concurrency ?? work.concurrency ?? DEFAULTS.concurrency;
+  const wanted = services.concurrency ?? work.concurrency ?? DEFAULTS.concurrency;
+  const concurrency = Math.min(wanted, services.maxConcurrency ?? Infinity);
   try {
     await pool(items.length, concurrency, signal, runBranch);
     // A map that reserved part of the cap for later nodes passes them the results that it has.

@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { CallConfig } from "../../compiler/workflow-graph.js";
+import { type CallConfig, isInParentGraph } from "../../compiler/internals.js";
 import { hashOf } from "../../files/hash.js";
 import { contextSchema, threadSchema } from "../../settings/run-context.js";
 import { capsSchema } from "../../spec/caps.js";
@@ -7,6 +7,7 @@ import { inputsOf } from "../../spec/data/input.js";
 import type { Workflow } from "../../spec/definition.js";
 import { AwfError, parse } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
+import { isEmpty } from "../../spec/values.js";
 import type { Accounts } from "../../store/accounts.js";
 import type { StartRequest } from "../start.js";
 
@@ -19,11 +20,11 @@ export async function startRequestOf(
   config: CallConfig,
   accounts: Accounts,
 ): Promise<StartRequest> {
-  const { thread_id: thread, checkpoint_id, checkpoint_ns, __pregel_task_id } = config.configurable ?? {};
+  const { thread_id: thread, checkpoint_ns } = config.configurable ?? {};
   const contextOf = (given: unknown): StartRequest["context"] =>
     parse(contextSchema, given ?? {}, "bad_input", "Bad context");
 
-  if (__pregel_task_id !== undefined) {
+  if (isInParentGraph(config)) {
     // As a node, the graph gets its parent's whole state and context, and takes from them what it declares.
     const own = pick(Object(input), Object.keys(inputsOf(workflow.spec)));
     const context = contextOf(pick(Object(config.context), INHERITED_CONTEXT));
@@ -43,9 +44,7 @@ export async function startRequestOf(
     (await accounts.find(misplaced))
   )
     throw new AwfError("bad_input", '"account" has no effect there. Pass { context: { account } }.');
-  if (checkpoint_id)
-    throw new AwfError("refused", "Invoking from a checkpoint_id is refused: a run never goes back.");
-  if (config.interruptBefore ?? config.interruptAfter) {
+  if (![config.interruptBefore, config.interruptAfter].every(isEmpty)) {
     throw new AwfError(
       "refused",
       "interruptBefore and interruptAfter are refused. Stop a run with a signal or a cap.",
@@ -69,7 +68,20 @@ function refuseMisplaced(config: CallConfig): void {
   if (key) throw new AwfError("bad_input", `"${key}" has no effect there. Pass ${place}.`);
 }
 
-/** The keys that serve tracing. Any other could change how a run is stored or bounded. */
-export function tracingConfig(config: CallConfig): RunnableConfig {
-  return pick(config, ["callbacks", "tags", "metadata", "runId", "runName", "version"]);
+/** Whether LangGraph's server makes the call. */
+export function isFromServer({ configurable }: CallConfig): boolean {
+  return configurable?.graph_id !== undefined && configurable.assistant_id !== undefined;
+}
+
+/** The keys that the run's own graph gets. Any other could change how a run is stored or bounded. */
+export function passedOnConfig(config: CallConfig): RunnableConfig {
+  const { maxConcurrency, metadata, configurable } = config;
+  if (maxConcurrency !== undefined && !(maxConcurrency >= 1))
+    throw new AwfError("bad_input", "maxConcurrency must be at least 1.");
+  // Traces are grouped by this key, which would otherwise be the run's id.
+  const thread = configurable?.thread_id === undefined ? {} : { thread_id: configurable.thread_id };
+  return {
+    ...pick(config, ["callbacks", "tags", "version", "maxConcurrency"]),
+    metadata: { ...thread, ...metadata },
+  };
 }

@@ -2,7 +2,8 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type Command, interrupt } from "@langchain/langgraph";
 import { z } from "zod";
-import type { CallConfig } from "../../compiler/workflow-graph.js";
+import { type CallConfig, parentCheckpointer } from "../../compiler/internals.js";
+import { interruptIdOf } from "../../compiler/interrupts.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
 import { holdsThread } from "../../spec/run/result.js";
@@ -19,21 +20,34 @@ const decisionSchema = z.preprocess(
   z.strictObject({ approved: z.boolean(), reason: z.string().optional(), by: z.string().min(1).optional() }),
 );
 
+const resolutionSchema = z.strictObject({ retry: z.boolean(), result: z.unknown().optional() });
+
 function answerTo({ id, kind }: Waiting, given: unknown): Answer {
-  if (kind !== "approval") return { id, kind: "question", value: given };
+  if (kind === "question") return { id, kind, value: given };
+  if (kind !== "approval") {
+    const what = `${id} takes { retry: true } to make the call, or { retry: false, result } if it took effect`;
+    return { id, kind: "resolution", value: parse(resolutionSchema, given, "bad_input", what) };
+  }
   const what = `${id} takes true, false or { approved, reason, by }`;
   const { by, ...value } = parse(decisionSchema, given, "bad_input", what);
   return { id, kind, value, by };
 }
 
 function hasIds(answers: unknown): boolean {
-  return isRecord(answers) && Object.keys(answers).some((key) => /^[\da-f]{12}$/.test(key));
+  return isRecord(answers) && Object.keys(answers).some((key) => /^[\da-f]{12}([\da-f]{20})?$/.test(key));
+}
+
+/** An answer can have the id of the request or that of its interrupt. */
+function idsOf(waiting: Waiting): string[] {
+  return [waiting.id, interruptIdOf(waiting)];
 }
 
 function answersIn(answers: unknown, open: Waiting[]): Answer[] {
-  return open.flatMap((waiting) =>
-    isRecord(answers) && Object.hasOwn(answers, waiting.id) ? [answerTo(waiting, answers[waiting.id])] : [],
-  );
+  if (!isRecord(answers)) return [];
+  return open.flatMap((waiting) => {
+    const key = idsOf(waiting).find((id) => Object.hasOwn(answers, id));
+    return key ? [answerTo(waiting, answers[key])] : [];
+  });
 }
 
 /** `Command({ resume })` has answers by id or, where one question is open, just its answer. An approval always needs its id. */
@@ -59,7 +73,7 @@ export async function answersInCommand(
       "Command({ resume }) is refused: no run of this thread_id waits for an answer.",
     );
 
-  if (hasIds(resume) && Object.keys(resume as object).every((id) => ids.includes(id)))
+  if (hasIds(resume) && Object.keys(resume as object).every((id) => open.flatMap(idsOf).includes(id)))
     return answersIn(resume, open);
   const [only, other] = open;
   if (!hasIds(resume) && only?.kind === "question" && !other) return [answerTo(only, resume)];
@@ -76,7 +90,7 @@ export async function askThroughParent(
   let error: string | undefined;
   while (result.status === "waiting") {
     const { run, waiting } = result;
-    if (!config.configurable?.__pregel_checkpointer) {
+    if (!parentCheckpointer(config)) {
       const advice = "Compile the parent graph with a checkpointer, so that it can wait too.";
       throw new AwfError("refused", `The run ${run} waits for a person. ${advice} ${result.reason}`);
     }

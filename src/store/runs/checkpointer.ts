@@ -141,8 +141,27 @@ export class Checkpointer extends BaseCheckpointSaver {
     return values;
   }
 
-  async hasCheckpoint(run: string): Promise<boolean> {
-    return (await this.#db.read("SELECT 1 FROM checkpoints WHERE run = ? LIMIT 1", run)).length > 0;
+  async lastConfig(run: string, ns: string): Promise<RunnableConfig | undefined> {
+    const query = "SELECT id FROM checkpoints WHERE run = ? AND ns = ? ORDER BY id DESC LIMIT 1";
+    const [row] = await this.#db.read<Row>(query, run, ns);
+    return row && configOf(run, ns, row.id);
+  }
+
+  /** Deletes the checkpoints of a subgraph, and of those inside it. */
+  async deleteNamespace(config: RunnableConfig): Promise<void> {
+    const { run, ns } = addressOf(config);
+    const [any] = await this.#db.read("SELECT 1 FROM checkpoints WHERE run = ? AND ns = ? LIMIT 1", run, ns);
+    if (any) await this.#db.write(deleteCheckpoints(run, ns), { lease: this.#lease });
+  }
+
+  /** Whether a run has the checkpoint that a config names, or any in its namespace if it names none. */
+  async has(run: string, config: RunnableConfig): Promise<boolean> {
+    const where = allOf(
+      ["run = ?", run],
+      ["ns = ?", config.configurable?.checkpoint_ns ?? ""],
+      ["id = ?", getCheckpointId(config) || undefined],
+    );
+    return (await this.#db.read(...sql`SELECT 1 FROM checkpoints WHERE ${where} LIMIT 1`)).length > 0;
   }
 
   async deleteThread(run: string): Promise<void> {

@@ -111,6 +111,8 @@ export interface RunValues extends StartValues {
   cap: keyof Caps | null;
   /** The endpoints that have answered the run, whose outages it therefore waits out. */
   answeredBy: string[];
+  /** A checkpointer of the user's own has had a link to the run's thread. */
+  isLinked: boolean;
 }
 
 export type NewRun = Pick<

@@ -18,6 +18,7 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   earlier: {},
   cap: null,
   answeredBy: [],
+  isLinked: false,
 };
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached"> {
@@ -231,9 +232,14 @@ export class Runs {
   }
 }
 
-export function deleteCheckpoints(run: string): Statement[] {
-  const tables = ["checkpoints", "channel_values", "pending_writes"];
-  return tables.map((table) => [`DELETE FROM ${table} WHERE run = ?`, run]);
+/** Deletes a run's checkpoints, or only those whose namespace starts with `prefix`. */
+export function deleteCheckpoints(run: string, prefix = ""): Statement[] {
+  return ["checkpoints", "channel_values", "pending_writes"].map((table) => [
+    `DELETE FROM ${table} WHERE run = ? AND SUBSTR(ns, 1, LENGTH(?)) = ?`,
+    run,
+    prefix,
+    prefix,
+  ]);
 }
 
 /** The statements that store named values of a run. */
