@@ -9,6 +9,7 @@ const SPECIAL = "test/{browser,cluster,interop,live,package,trained}/**";
 /** What core and processes run on SQLite, and the cluster runs again on Postgres. */
 const ON_BOTH = [
   "cli/doctor",
+  "compiler/subgraphs-and-interrupts",
   "compiler/workflow-graph",
   "draw/diagrams",
   "graphs/map-reduce",

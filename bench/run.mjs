@@ -95,6 +95,8 @@ const BENCHMARKS = {
       ...savers(ROUNDS).map((saver) => ({ ...saver, rounds: saver.rounds ?? 1 })),
       ...kinds(100_000),
       { label: "awf, map-reduce on the offline model", variant: "mapReduce", rounds: 1 },
+      { label: "awf, a called workflow of one step", variant: "call", rounds: 1 },
+      { label: "awf, the same as watched subgraphs", variant: "subgraph", rounds: 1 },
     ];
     const [, stock, , awf, large] = await compare(
       "Fan-out: 10,000 trivial items, 10 at once",

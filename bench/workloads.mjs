@@ -50,7 +50,7 @@ function awf(definition, ...rest) {
   return async () => (await run()).output.length;
 }
 
-function runOf(workflow, home, input, settings) {
+function runOf(workflow, home, input, settings, config) {
   const runtime = createRuntime({
     home,
     cwd: home,
@@ -62,7 +62,7 @@ function runOf(workflow, home, input, settings) {
   // Caps that never bind, so that every check is made.
   const caps = { maxCalls: 1e6, maxTokens: 1e12, maxUsd: 1e6, timeout: 3600 };
   return async () => {
-    const result = await graph.invoke(input, { context: { caps } });
+    const result = await graph.invoke(input, { ...config, context: { caps } });
     await runtime.close();
     if (result.status !== "done") throw new Error(result.reason);
     return result;
@@ -73,14 +73,14 @@ const tool = (effect, run) =>
   defineTool({ name: "work", description: "", input: z.object({ n: z.number() }), effect, run });
 const agent = (prompt) => ({ agent: { system: "Work." }, prompt });
 
-function awfMap(each, size, concurrency, home, settings) {
+function awfMap(each, size, concurrency, home, ...rest) {
   const work = { map: "items", each, maxItems: size, concurrency, writes: "list", next: "done" };
   const definition = {
     input: { items: z.array(z.number()) },
     state: { list: z.array(z.unknown()) },
     nodes: { work },
   };
-  return awf(definition, home, { items: range(size) }, settings);
+  return awf(definition, home, { items: range(size) }, ...rest);
 }
 
 /** The least that any program must do: it asks about each prompt, keeps the answers, and stores nothing. */
@@ -142,6 +142,19 @@ export const WORKLOADS = {
     if (variant === "mapReduce") {
       const run = runOf(mapReduce(), home, { items: range(size).map((n) => `Note ${n} is short.`) });
       return async () => (await run()).output && size;
+    }
+    if (variant === "call" || variant === "subgraph") {
+      const double = {
+        tool: tool("none", ({ n }) => n * 2),
+        args: { n: "{{n}}" },
+        writes: "out",
+        next: "done",
+      };
+      const fields = { input: { n: "number" }, state: { out: "number" }, output: "out" };
+      const call = defineWorkflow({ name: "child", ...fields, start: "double", nodes: { double } });
+      // A listener, even one that does nothing, makes each item a subgraph.
+      const config = variant === "subgraph" ? { callbacks: [{}] } : {};
+      return awfMap({ call, args: { n: "{{item}}" } }, size, POOL.fanOut, home, {}, config);
     }
     const each =
       variant === "model"

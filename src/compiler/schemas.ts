@@ -31,7 +31,12 @@ export function schemasOf(spec: Spec): Parameters<typeof declareSchemas>[1] {
     warnings: z.array(z.string()),
     waiting: list,
   });
-  return { input: z.object(input), state: z.object(fields), output, context: contextSchema };
+  const { properties } = z.toJSONSchema(contextSchema.extend({ data: z.unknown() }), {
+    io: "input",
+    unrepresentable: "any",
+  });
+  const context = z.object(shapeOf(properties as Fields)).partial();
+  return { input: z.object(input), state: z.object(fields), output, context };
 }
 
 /** Each type is carried as metadata, which zod writes into its JSON Schema as it is. */

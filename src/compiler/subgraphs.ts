@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { getConfig } from "@langchain/langgraph";
 import { hasCheckpoint, type Subgraphs } from "../nodes/step.js";
 import type { Waiting } from "../spec/run/waiting.js";
@@ -22,8 +23,11 @@ export function subgraphRunner({ checkpointer, openRequests }: SubgraphDeps): Su
     const graphs = isStored ? stored : unstored;
     const graph = graphs.get(child) ?? compile(child, { checkpointer: isStored ? undefined : false });
     graphs.set(child, graph);
+    const task = getConfig();
+    // Each subgraph listens to its task's signal, and a map has many at once.
+    if (task.signal) setMaxListeners(0, task.signal);
     // The child's checkpoints are only for reading. It starts over on the journal, as the steps of a map's item do.
-    if (isStored) await checkpointer?.deleteNamespace(getConfig());
+    if (isStored) await checkpointer?.deleteNamespace(task);
 
     const ownRequests = async (): Promise<Waiting[]> =>
       (await openRequests()).filter(({ path }) => path.startsWith(`${caller.path}/`));
