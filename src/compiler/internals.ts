@@ -2,6 +2,7 @@
  * All that awf uses of LangGraph beyond its public API. package.json holds LangGraph to the versions that
  * test/compiler and test/interop have been run against.
  */
+import { setMaxListeners } from "node:events";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { CompiledStateGraph, type StateSnapshot, type StreamMode } from "@langchain/langgraph";
 import type { BaseCheckpointSaver, CheckpointListOptions } from "@langchain/langgraph-checkpoint";
@@ -72,4 +73,10 @@ export function parentStream({
   configurable,
 }: RunnableConfig): { modes: Set<StreamMode>; push(chunk: Chunk): void } | undefined {
   return configurable?.__pregel_stream;
+}
+
+/** Each subgraph listens to the signals of its task. A map has many at once, which Node would report as a leak. */
+export function allowManySubgraphs({ signal, configurable }: RunnableConfig): void {
+  for (const one of [signal, ...Object.values(configurable?.__pregel_abort_signals ?? {})])
+    if (one instanceof AbortSignal) setMaxListeners(0, one);
 }

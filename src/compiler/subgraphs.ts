@@ -1,10 +1,10 @@
-import { setMaxListeners } from "node:events";
 import { getConfig } from "@langchain/langgraph";
 import { hasCheckpoint, type Subgraphs } from "../nodes/step.js";
 import type { Waiting } from "../spec/run/waiting.js";
 import type { Spec } from "../spec/schema.js";
 import { maxSteps } from "../spec/transition.js";
 import type { Checkpointer } from "../store/runs/checkpointer.js";
+import { allowManySubgraphs } from "./internals.js";
 import { withInterrupts } from "./interrupts.js";
 import { compile, type Graph } from "./state-graph.js";
 
@@ -24,8 +24,7 @@ export function subgraphRunner({ checkpointer, openRequests }: SubgraphDeps): Su
     const graph = graphs.get(child) ?? compile(child, { checkpointer: isStored ? undefined : false });
     graphs.set(child, graph);
     const task = getConfig();
-    // Each subgraph listens to its task's signal, and a map has many at once.
-    if (task.signal) setMaxListeners(0, task.signal);
+    allowManySubgraphs(task);
     // The child's checkpoints are only for reading. It starts over on the journal, as the steps of a map's item do.
     if (isStored) await checkpointer?.deleteNamespace(task);
 
