@@ -46,7 +46,9 @@ export async function handleOf<Output>(
   // A detached run is polled only once someone asks, so that a process can exit after starting one.
   let last: Promise<Result> | undefined;
   const follow = (first: Result): Result | Promise<Result> =>
-    first.status === "running" ? runs.wait(id, { onEvent }).finally(forgetSignal) : first;
+    first.status === "running"
+      ? runs.wait(id, { onEvent, streamText: observer.streamText }).finally(forgetSignal)
+      : first;
   const result = (): Promise<Result> => (last ??= active.result.then(follow));
 
   // A generator could not be left while it waits for an event, as when a streaming client disconnects.

@@ -12,6 +12,8 @@ export interface Observer {
   onEvent?: Emit;
   /** Streams replies, so that `onEvent` gets their text as it comes. Those of a map's items are left out. */
   tokens?: boolean;
+  /** Gives `onEvent` the words that are meant for the user, as `text` events. */
+  streamText?: boolean;
   /** Called with the run's id once the run is stored, even if another process works on it. */
   onRun?: (id: string) => void;
   onResult?: (result: Result) => void;

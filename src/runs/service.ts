@@ -20,6 +20,7 @@ import { resumeRun } from "./resume.js";
 import { readInput } from "./setup/input.js";
 import type { StartRequest } from "./start.js";
 import { startRun } from "./start.js";
+import { UserText } from "./user-text.js";
 import { isStalled } from "./verdict.js";
 import type { WaitOptions } from "./wait.js";
 import { cancelRun, untilChanged, waitForRun } from "./wait.js";
@@ -96,7 +97,7 @@ export class RunService {
   resumeIfStalled(id: string, seconds: number | undefined, observer: Observer = {}): ActiveRun {
     return this.#begin(observer, async (own) => {
       own.onRun?.(id);
-      const result = await this.wait(id, { ...own, seconds, hasGrace: true });
+      const result = await waitForRun(this.deps, id, { ...own, seconds, hasGrace: true });
       return shouldResume(result) ? resumeRun(this.deps, id, {}, own) : result;
     });
   }
@@ -113,8 +114,10 @@ export class RunService {
   }
 
   /** Returns the result once the run has stopped, or as it is when the time is up. It never resumes the run. */
-  wait(id: string, options: WaitOptions = {}): Promise<Result> {
-    return waitForRun(this.deps, id, options);
+  async wait(id: string, options: WaitOptions & Pick<Observer, "streamText"> = {}): Promise<Result> {
+    const result = await waitForRun(this.deps, id, options);
+    if (options.streamText) await new UserText(this.deps.store, options.onEvent).finish(result);
+    return result;
   }
 
   /** Stops a run wherever it executes. That waits for a `once` tool to end, and so can take a while. */
@@ -153,10 +156,13 @@ export class RunService {
 
   #begin(observer: Observer, work: (own: Observer) => Promise<Result>): ActiveRun {
     const { deps } = this;
-    const complete = async (own: Observer, active: ActiveRun): Promise<Result> => {
+    const complete = async (given: Observer, active: ActiveRun): Promise<Result> => {
+      const text = given.streamText ? new UserText(deps.store, given.onEvent) : undefined;
+      const own = text ? { ...given, onEvent: text.onEvent } : given;
       let result = await promptWhileWaiting(deps, await work(own), own);
       // A caller that was only watching another process gets the end of the cancelled run too.
       if (active.isCancelled && result.status === "running") result = await cancelRun(deps, result.run);
+      await text?.finish(result);
       own.onResult?.(result);
       return result;
     };

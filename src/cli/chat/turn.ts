@@ -1,6 +1,6 @@
 import { outputText, statusLine } from "../../api/result-text.js";
 import type { Observer } from "../../runs/observer.js";
-import type { RunEvent } from "../../spec/run/events.js";
+import type { RunEvent, TextEvent } from "../../spec/run/events.js";
 import { type Result, usageText } from "../../spec/run/result.js";
 import { showWarning } from "../execute.js";
 import { note, noteRunIfOutputFails, print, stripControls } from "../terminal/output.js";
@@ -8,39 +8,43 @@ import { Progress } from "../terminal/progress.js";
 import { askAtTerminal } from "../terminal/prompt.js";
 import { detailsOf } from "../views/result.js";
 
-/** Prints one turn. A single agent's reply is streamed along with its tool calls. A workflow shows its route. */
+/** Prints one turn, with its answer as it arrives. A single agent shows its tool calls, and a workflow its route. */
 export async function showTurn(
   work: (observer: Observer) => Promise<Result>,
   { signal, isOneAgent }: { signal: AbortSignal; isOneAgent: boolean },
 ): Promise<void> {
   const progress = isOneAgent ? undefined : new Progress();
-  let streamed = "";
-  let lastReply = "";
+  let answer = "";
+  let isLineOpen = false;
   const endLine = (): void => {
-    if (streamed && !streamed.endsWith("\n")) process.stdout.write("\n");
-    [lastReply, streamed] = [streamed || lastReply, ""];
+    if (isLineOpen) process.stdout.write("\n");
+    isLineOpen = false;
+  };
+  const showText = ({ text, replaces }: TextEvent): void => {
+    progress?.end();
+    if (replaces) endLine();
+    answer = replaces ? text : answer + text;
+    process.stdout.write(stripControls(text));
+    if (text) isLineOpen = !text.endsWith("\n");
   };
   const onEvent = (event: RunEvent): void => {
-    if (event.type === "token") {
-      const text = streamed ? event.text : event.text.trimStart();
-      streamed += text;
-      process.stdout.write(stripControls(text));
-      return;
-    }
+    // A question is put at the prompt, or shown with the result.
+    if (event.type === "text") return event.kind === "answer" ? showText(event) : undefined;
+    if (progress && !answer) return progress.onEvent(event);
+    if (!["tool", "delay", "outage", "warning"].includes(event.type)) return;
     endLine();
     if (event.type === "tool") note(`  ${event.tool}${event.ok ? "" : " failed"}`, "dim");
     else if (event.type === "delay" || event.type === "outage") note(`  ${event.message}`, "dim");
     else showWarning(event);
   };
-  const askUser = process.stdin.isTTY ? askAtTerminal(progress) : undefined;
-  const observer = { signal, onEvent: progress?.onEvent ?? onEvent, tokens: process.stdout.isTTY, askUser };
-  const result = await work(observer).finally(() => {
+  const ask = process.stdin.isTTY ? askAtTerminal(progress) : undefined;
+  const askUser: Observer["askUser"] = ask && ((...request) => (endLine(), ask(...request)));
+  const result = await work({ signal, onEvent, streamText: process.stdout.isTTY, askUser }).finally(() => {
     endLine();
     progress?.end();
   });
-  const output = outputText(result.output);
   noteRunIfOutputFails(result.run);
-  if (output.trim() !== lastReply.trim()) print(output);
+  if (!answer) print(outputText(result.output));
   if (result.status === "done") return note(usageText(result.usage), "dim");
   if (result.status === "cancelled") return note("Stopped. /resume goes on with it.", "yellow");
   note([statusLine(result), ...detailsOf(result)].join("\n"), "yellow");

@@ -33,6 +33,7 @@ export class Progress {
   #node = "";
   #frame = 0;
   #isPaused = false;
+  #hasEnded = false;
   #usd: number | null = 0;
   #items: Items | undefined;
   #outage: OutageNotice | undefined;
@@ -91,7 +92,8 @@ export class Progress {
 
   end(): void {
     clearInterval(this.#timer);
-    this.#clear();
+    if (!this.#hasEnded) this.#clear();
+    this.#hasEnded = true;
   }
 
   #log(text: string): void {

@@ -32,6 +32,8 @@ export interface ModelCall {
   holdBack?: HoldBack;
   /** Whether to stream the reply to the run's observer. */
   streamsToObserver: boolean;
+  /** Called as each attempt starts. It returns a function that gets that attempt's text as it arrives. */
+  listen?: () => (text: string) => void;
   /** The run can do without the reply, so the call waits for no outage. */
   isOptional?: boolean;
   /** The call only tests the endpoint, so LangChain's callbacks are not told of it. */
@@ -89,7 +91,9 @@ export async function attempt(
   const { messages } = adapted;
   const probed = run.probe?.({ kind: "model", ...spender, url: model.url, outputLimit, messages });
   const trace = call.isProbe ? undefined : await beginTrace(model, adapted, { agent, path });
+  const listener = call.listen?.();
   const redactor = redactKeyInStream(key, (text) => {
+    listener?.(text);
     trace?.onText?.(text);
     if (call.streamsToObserver) emit({ type: "token", path, agent, text });
   });
@@ -98,7 +102,7 @@ export async function attempt(
   const stopLoop = (): void => controller.abort(new Error("its model began to repeat itself"));
   const watch = profile.serverInfo.isLocal && options.mayRetry ? watchForLoop(stopLoop) : undefined;
   const streams =
-    profile.stream ?? (call.streamsToObserver || trace?.onText !== undefined || watch !== undefined);
+    profile.stream ?? (call.streamsToObserver || (listener ?? trace?.onText ?? watch) !== undefined);
   const emitText = withoutStreamedThinking(redactor.write);
   const onChunk = (text: string): void => {
     watch?.(text);

@@ -22,7 +22,7 @@ interface GatewayDeps extends DispatcherDeps {
 }
 
 export interface ModelCallOptions
-  extends Pick<ModelCall, "agent" | "path" | "holdBack" | "streamsToObserver"> {
+  extends Pick<ModelCall, "agent" | "path" | "holdBack" | "streamsToObserver" | "listen"> {
   choice: ModelChoice;
   /** The names of the tools that go into the request's hash. See `Toolkit.known`. */
   knownTools: string[];

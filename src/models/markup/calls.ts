@@ -16,7 +16,7 @@ export type TextCalls = Pick<ModelReply, "text" | "toolCalls">;
 
 const CALL_FORMS = MARKUP_FORMATS.flatMap(({ call }) => call ?? []);
 const findOpening = markerFinder(CALL_FORMS.map(({ open }) => open));
-const OPENING = new RegExp(CALL_FORMS.map(({ open }) => open.source).join("|"));
+export const OPENING = new RegExp(CALL_FORMS.map(({ open }) => open.source).join("|"));
 
 /** A failed parse may scan to the end of the reply, so limiting failures keeps the time linear. */
 const MAX_FAILED_READS = 20;

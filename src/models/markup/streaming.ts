@@ -1,3 +1,4 @@
+import { OPENING } from "./calls.js";
 import { continuesSentence } from "./mentions.js";
 import { ANSWER_WRAPPERS, REASONING_BLOCKS, ROLE_MARKERS } from "./reasoning.js";
 
@@ -68,5 +69,43 @@ export function withoutStreamedThinking(onText: (text: string) => void): (text: 
   return (text) => {
     buffer += text;
     while (state());
+  };
+}
+
+const MARKUP = new RegExp(
+  [
+    OPENING,
+    ...REASONING_BLOCKS.flatMap(({ opening, closing, isProse }) =>
+      isProse ? [] : [opening ?? closing, closing],
+    ),
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+);
+const MAY_BEGIN_MARKUP = new RegExp(`[<[\`◁]\\S{0,${TAIL_LENGTH}}$`);
+
+/**
+ * Passes streamed text on up to the first marker of a tool call or of reasoning, and drops the rest, since only the
+ * whole reply shows what that is. With `mayBeBareCall`, it drops all of a reply that starts like a call without markers.
+ */
+export function untilMarkup(
+  onText: (text: string) => void,
+  { mayBeBareCall = false } = {},
+): (text: string) => void {
+  let sent = "";
+  let held = "";
+  let isOver = false;
+  return (text) => {
+    if (isOver) return;
+    held += text;
+    if (mayBeBareCall && sent === "" && /^\s*([{[]|```)/.test(held)) return void (isOver = true);
+    // A marker that is made of words may have begun in the text that was sent.
+    const marker = (sent + held).search(MARKUP);
+    isOver = marker >= 0;
+    const doubtful = held.search(MAY_BEGIN_MARKUP);
+    const length = isOver ? Math.max(0, marker - sent.length) : doubtful < 0 ? held.length : doubtful;
+    if (length > 0) onText(held.slice(0, length));
+    sent = (sent + held.slice(0, length)).slice(-TAIL_LENGTH);
+    held = held.slice(length);
   };
 }

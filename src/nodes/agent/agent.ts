@@ -5,6 +5,7 @@ import { AwfError } from "../../spec/errors.js";
 import { NO_MEMORY } from "../../spec/run/memory.js";
 import { oneLine, plural } from "../../spec/values.js";
 import type { Executor, ExecutorDeps } from "../step.js";
+import { liveText } from "./live-text.js";
 import { prepareAgent, TOOL_LOOP } from "./prepare.js";
 import { Toolkit } from "./toolkit.js";
 import { maxResultLength, Transcript } from "./transcript.js";
@@ -30,6 +31,7 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
     const toolkit = new Toolkit(deps, prepared, step);
     const streamsToObserver = services.streamsToObserver === true && !step.isItem;
     const caller = { agent: agentName, choice: agent, holdBack, streamsToObserver };
+    const readLive = liveText(services, step, { agent: agentName, shape });
 
     let turn = 0;
     const send = (request: ModelRequest, options: Partial<ModelCallOptions> = {}): Promise<StoredReply> => {
@@ -42,7 +44,13 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
       return notes.cutOff || notes.refusal ? "" : notes.text;
     };
     const askModel = async (mayCall: boolean): Promise<StoredReply> => {
-      const reply = await send({ ...first, messages: transcript.messages, tools: offered, mayCall });
+      // An answer is refused while a required tool has not been called, so such a turn is not shown.
+      const mayAnswer = requires.every((name) => toolkit.succeeded.has(name));
+      const listen = readLive && mayAnswer ? () => readLive(mayCall) : undefined;
+      const reply = await send(
+        { ...first, messages: transcript.messages, tools: offered, mayCall },
+        { listen },
+      );
       // Only a text answer is still useful when it is truncated.
       if (reply.cutOff && reply.text && !shape.schema) step.progress.partial = reply.text;
       if (reply.cutOff) throw cutOffError(reply, agentName);

@@ -14,11 +14,23 @@ export type RunEvent =
   | ({ type: "outage"; state: "waiting" } & OutageNotice)
   | { type: "outage"; state: "over"; message: string }
   | { type: "token"; path: string; agent: string; text: string }
+  | TextEvent
   | { type: "node"; node: string }
   | ({ type: "route" } & Hop)
   | { type: "tool"; path: string; tool: string; ok: boolean }
   | { type: "model"; path: string; agent: string; usage: Usage }
   | { type: "item"; node: string; item: string; ok: boolean; done: number; failed: number; total: number };
+
+/** Words that are meant for the user: a piece of the run's answer, or a whole question that the run waits on. */
+export interface TextEvent {
+  type: "text";
+  kind: "answer" | "question";
+  /** The agent that wrote the words, or the workflow's name if none did. */
+  agent: string;
+  text: string;
+  /** If true, discard the answer so far. This text, which may be empty, takes its place. */
+  replaces: boolean;
+}
 
 export interface Warning {
   message: string;

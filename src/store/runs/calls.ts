@@ -71,3 +71,15 @@ export function onceCalls(db: Database, run: string): Promise<{ name: string; pa
     AND outcome NOT LIKE '{"state":"error","code":"denied"%'`;
   return db.read(query, run);
 }
+
+/** The texts of a run's latest model replies, newest first. */
+export async function latestReplies(
+  db: Database,
+  run: string,
+  limit: number,
+): Promise<{ agent: string; path: string; text: string }[]> {
+  const query = `SELECT name, path, outcome FROM journal WHERE run = ? AND kind = 'model' AND state = 'ok'
+    ORDER BY at DESC LIMIT ?`;
+  const rows = await db.read<{ name: string; path: string; outcome: string }>(query, run, limit);
+  return rows.map(({ name, path, outcome }) => ({ agent: name, path, text: JSON.parse(outcome).value.text }));
+}
