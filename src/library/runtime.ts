@@ -14,7 +14,7 @@ import { AwfError } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
 import { handleOf, type RunHandle } from "./handle.js";
 
-type CallOptions = Pick<Observer, "signal" | "onEvent" | "tokens">;
+type CallOptions = Pick<Observer, "signal" | "onEvent" | "tokens" | "streamText">;
 type InputOf<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
 type Options<Name extends OperationName> = Omit<InputOf<Name>, Operations[Name]["args"][number]> &
@@ -97,7 +97,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
 
 /** Turns a method's positional arguments and options into an operation's input and an observer. */
 function readCall({ args, input }: Pick<Operation, "args" | "input">, values: unknown[]): [object, Observer] {
-  const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as CallOptions;
+  const { signal, onEvent, tokens, streamText, ...rest } = (values[args.length] ?? {}) as CallOptions;
   const cap = Object.keys(rest).find((key) => key in capsSchema.shape && !(key in input.shape));
   if (cap) throw new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`);
   if (signal && !(signal instanceof AbortSignal))
@@ -105,6 +105,6 @@ function readCall({ args, input }: Pick<Operation, "args" | "input">, values: un
   if (onEvent && typeof onEvent !== "function")
     throw new AwfError("bad_input", '"onEvent" takes a function.');
   const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
-  const observer = { signal, onEvent, tokens };
+  const observer = { signal, onEvent, tokens, streamText };
   return [{ ...rest, ...positional }, observer];
 }

@@ -38,6 +38,8 @@ export interface NodeServices extends Pick<PromptContext, "files"> {
   probe?: Probe;
   /** Whether to stream replies to the run's observer. */
   streamsToObserver?: boolean;
+  /** The run's spec, if its observer wants `text` events. It tells an agent whether its words become the output. */
+  spokenSpec?: Spec;
   /** Runs a guard, or the check of a `set`, within a time limit. Unset unless the run is a guest's. */
   limitTime?: <T>(work: () => T) => T;
   /** Overrides the concurrency of every map and parallel node. */

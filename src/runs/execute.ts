@@ -89,6 +89,7 @@ export async function runGraph(
   try {
     const checkpointer = replay ? undefined : new Checkpointer(deps.store.db, { lease, texts });
     const services = { ...(await nodeServices(deps, execution)), streamsToObserver: observer.tokens };
+    if (observer.streamText) services.spokenSpec = spec;
     const graph = compile(spec, { input, checkpointer, services });
     const hasBegun = await checkpointer?.hasCheckpoint(run.id);
     const { modes = [], onChunk } = observer.stream ?? {};

@@ -15,6 +15,8 @@ type ParsedReply = { value: unknown } | { problem: string };
 export interface ReplyShape {
   /** Unset for plain text. */
   schema?: JsonSchema;
+  /** Turns the object of a JSON reply into the result. */
+  resultOf?: (json: Scope) => unknown;
   read(text: string): ParsedReply;
 }
 
@@ -43,6 +45,7 @@ function jsonShape(schema: JsonSchema, resultOf: (json: Scope) => unknown): Repl
     schema.additionalProperties !== false || Object.hasOwn(schema.properties ?? {}, key);
   return {
     schema,
+    resultOf,
     read(text) {
       // A model that is asked for one list or number often leaves out the object around it.
       const [key, other] = Object.keys(schema.properties ?? {});

@@ -8,6 +8,7 @@ import { Checkpointer } from "../../store/runs/checkpointer.js";
 import type { Store } from "../../store/store.js";
 import type { Answer } from "../observer.js";
 import type { RunService } from "../service.js";
+import { withTextMessages } from "../text-messages.js";
 import { startRequestOf, tracingConfig } from "./call-config.js";
 import { answersInCommand, askThroughParent } from "./resume-command.js";
 
@@ -20,7 +21,7 @@ export function graphRunner(
   return {
     async run(input, config, watcher) {
       const { signal } = config;
-      const observer = { ...watcher, signal, config: tracingConfig(config) };
+      const observer = withTextMessages({ ...watcher, signal, config: tracingConfig(config) }, config);
       const request = await startRequestOf(workflow, input, config, accounts);
       const answer = (answers: Answer[]): Promise<Result> =>
         service.answer(answers, { workflow }, observer).result;
