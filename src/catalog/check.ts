@@ -24,7 +24,7 @@ export interface CheckReport {
 /** Lists every problem of a workflow or an agent's file. Given neither, it checks all the user's workflows and agents. */
 export async function checkAll(catalog: Catalog, given?: string | Workflow): Promise<CheckReport> {
   const { workflows, agents, settings } = catalog;
-  if (typeof given === "string" && /\.md$/i.test(given)) {
+  if (typeof given === "string" && isAgentFile(given)) {
     const file = absolutePath(given, settings.cwd);
     return checkAgent(catalog, agents.read({ name: basename(file), file, source: "home" }));
   }
@@ -44,6 +44,10 @@ export async function checkAll(catalog: Catalog, given?: string | Workflow): Pro
     all.flatMap(({ problems }) => problems),
     all.flatMap(({ warnings = [] }) => warnings),
   );
+}
+
+export function isAgentFile(given: string | Workflow): boolean {
+  return typeof given === "string" && /\.md$/i.test(given);
 }
 
 function reportOf(checked: string[], problems: Problem[], warnings: Problem[]): CheckReport {

@@ -1,13 +1,15 @@
 import { stringify } from "yaml";
 import { z } from "zod";
 import type { AgentEntry } from "../catalog/agents.js";
-import { checkAll } from "../catalog/check.js";
+import { type CheckReport, checkAll, isAgentFile } from "../catalog/check.js";
 import { writeStarter } from "../catalog/starter.js";
 import { toMermaid } from "../draw/mermaid.js";
 import type { NamedAgent } from "../files/agent-file.js";
 import { writeFileAtomic } from "../files/out.js";
 import { absolutePath, MB, readText, resolveCallerPath } from "../files/text.js";
+import { checkUnfinishedRuns, type RunsReport } from "../runs/resumability.js";
 import { describeProblem } from "../spec/check/problem.js";
+import { AwfError } from "../spec/errors.js";
 import { agentSchema, nameSchema } from "../spec/schema.js";
 import { drawingFile, flag, jsonObject, operation, workflow } from "./operation.js";
 
@@ -26,9 +28,21 @@ export const CATALOG_OPERATIONS = {
 
   check: operation({
     description: "Report every problem of a workflow or an agent's file, or of all of yours",
-    input: z.strictObject({ file: workflow.optional() }),
+    input: z.strictObject({
+      file: workflow.optional(),
+      runs: flag("Also list the unfinished runs that this code could not resume"),
+    }),
     args: ["file"],
-    perform: ({ catalog }, { file }) => checkAll(catalog, file),
+    async perform(deps, { file, runs }): Promise<CheckReport & { runs?: RunsReport }> {
+      const report = await checkAll(deps.catalog, file);
+      if (!runs) return report;
+      if (file === undefined) return { ...report, runs: await checkUnfinishedRuns(deps) };
+      if (isAgentFile(file))
+        throw new AwfError("bad_input", "An agent has no runs of its own. Name a workflow, or nothing.");
+      // A workflow that has problems cannot be built, and those problems are the answer.
+      if (report.problems.length > 0) return report;
+      return { ...report, runs: await checkUnfinishedRuns(deps, await deps.catalog.workflows.build(file)) };
+    },
   }),
 
   graph: operation({

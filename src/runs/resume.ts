@@ -96,11 +96,8 @@ async function resumeHere(
   observer: Observer,
   stop: AbortController,
 ): Promise<Result | undefined> {
-  const { store, models } = given;
-  // A run that began without an MCP host's model continues without it.
-  const deps = usesHostModel(stored)
-    ? given
-    : { ...given, models: { ...models, profiles: models.ownProfiles } };
+  const { store } = given;
+  const deps = depsFor(given, stored);
   const values = await store.runs.startValues(stored.id);
   const resources = await reloadResources(deps, stored, values, { ...options, signal: observer.signal });
   if (resources instanceof AwfError) {
@@ -113,6 +110,23 @@ async function resumeHere(
   const { run, restart } = await withChanges(deps, stored, options, values.texts);
   const lease = await claimRun(store, run, { restart, profiles: resources.used });
   return lease && executeRun(deps, { ...values, run, lease, tools: resources.tools }, observer, stop);
+}
+
+/** Throws what would keep `resumeHere` from going on with a run. It changes nothing, and asks no model's server. */
+export async function checkResume(given: RunDeps, stored: Run): Promise<void> {
+  const { store } = given;
+  const deps = depsFor(given, stored);
+  const values = await store.runs.startValues(stored.id);
+  const resources = await reloadResources(deps, stored, values, { isDryRun: true });
+  if (resources instanceof AwfError) throw resources;
+  const { run } = await withChanges(deps, stored, {}, values.texts);
+  await checkLimits(store, run, resources.used);
+}
+
+/** A run that began without an MCP host's model continues without it. */
+function depsFor(deps: RunDeps, run: Run): RunDeps {
+  const { models } = deps;
+  return usesHostModel(run) ? deps : { ...deps, models: { ...models, profiles: models.ownProfiles } };
 }
 
 /** Returns `undefined` if another process has taken the run. */
@@ -185,17 +199,22 @@ export async function claimRun(
   run: Run,
   { restart = [], profiles = [] }: { restart?: Statement[]; profiles?: Profile[] },
 ): Promise<Lease | undefined> {
-  const { runs, db } = store;
-  const { id, thread, options } = run;
-  await checkLimitsEnforceable(store, profiles, options);
-  if (options.caps.maxUsd !== undefined && (await usageOf(db, id)).usd === null) {
-    const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
-    throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });
-  }
+  const { runs } = store;
+  const { id, thread } = run;
+  await checkLimits(store, run, profiles);
   const lease = await runs.claim(run);
   if (lease) await runs.recordResume(lease, run, restart);
   const holder = lease ? undefined : await runs.holder(thread);
-  if (!holder || holder.id === id) return lease;
+  // The run is read again, because it may have been set aside since.
+  if (!holder || holder.id === id || (await runs.get(id)).isSetAside) return lease;
   const message = `The run ${holder.id} holds the thread "${thread}". Let it end, or cancel it.`;
   throw new AwfError("busy", message, { remedy: { action: "cancel", run: holder.id } });
+}
+
+async function checkLimits(store: Store, { id, options }: Run, profiles: Profile[]): Promise<void> {
+  await checkLimitsEnforceable(store, profiles, options);
+  if (options.caps.maxUsd !== undefined && (await usageOf(store.db, id)).usd === null) {
+    const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
+    throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });
+  }
 }

@@ -2,6 +2,7 @@ import { relative } from "node:path";
 import { stringify } from "yaml";
 import { outputText, statusLine } from "../../api/result-text.js";
 import { isInside } from "../../files/text.js";
+import type { RunsReport } from "../../runs/resumability.js";
 import { describeProblem, type Problem } from "../../spec/check/problem.js";
 import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
@@ -111,7 +112,7 @@ export const VIEWS: Views = {
   workflows: { command: "workflows", show: showCatalog },
   check: {
     command: "check",
-    show({ checked, problems, warnings = [] }) {
+    show({ checked, problems, warnings = [], runs }) {
       const lineOf = (problem: Problem): string =>
         describeProblem({ ...problem, file: problem.file && shortPath(problem.file) });
       for (const problem of problems) print(lineOf(problem));
@@ -119,9 +120,10 @@ export const VIEWS: Views = {
       const what = checked.length === 1 ? shortPath(checked[0] ?? "") : plural(checked.length, "file");
       if (problems.length > 0) note(`${plural(problems.length, "problem")} in ${what}.`, "red");
       else if (checked.length > 0) print(`No problems in ${what}.`);
-      else print("There are no workflows or agents of yours. Start with: awf init");
+      else if (!runs) print("There are no workflows or agents of yours. Start with: awf init");
+      if (runs) showBlockedRuns(runs);
     },
-    exitCode: ({ problems }) => (problems.length > 0 ? 2 : 0),
+    exitCode: ({ problems, runs }) => (problems.length > 0 || runs?.blocked.length ? 2 : 0),
   },
   graph: { command: "graph", show: showDrawing },
   init: {
@@ -161,6 +163,14 @@ function showCatalog(all: { name: string; source?: string; description: string; 
   ]);
   print(table(rows));
   for (const { error } of all) if (error) note(error, "yellow");
+}
+
+function showBlockedRuns({ checked, blocked }: RunsReport): void {
+  for (const { run, workflow, status, thread, reason } of blocked)
+    print(`${run} (${workflow}, ${status}, thread ${oneLine(thread, 60)}): ${reason}`);
+  const all = plural(checked, "unfinished run");
+  if (blocked.length > 0) note(`${blocked.length} of ${all} could not be resumed.`, "red");
+  else print(checked > 0 ? `${all} can be resumed.` : "There are no unfinished runs.");
 }
 
 function shortPath(file: string): string {
