@@ -47,7 +47,7 @@ export const JOB_OPERATIONS = {
       ...timingSchema.shape,
       when: conditionSchema.optional(),
       overwrite: flag("Take the place of a job with this name"),
-      ...startSchema.shape,
+      ...startSchema.omit({ whileWaiting: true }).shape,
     }),
     args: ["name", "workflow", "input"],
     async perform(deps, { name, when, overwrite, cron, every, at, timezone, missed, ...start }) {

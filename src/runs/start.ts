@@ -3,6 +3,7 @@ import type { Context } from "../settings/run-context.js";
 import { isRequired } from "../spec/data/fields.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
+import type { PendingCall } from "../spec/run/memory.js";
 import type { Result } from "../spec/run/result.js";
 import type { AnyTool } from "../spec/tool.js";
 import type { Statement } from "../store/database.js";
@@ -18,6 +19,7 @@ import { makeRoomFor } from "./history/retention.js";
 import type { Observer } from "./observer.js";
 import { resultOf, storedRemedy } from "./result.js";
 import { resumeRun } from "./resume.js";
+import { canBeSetAside, mayTakeEffect, setAside } from "./setup/pending.js";
 import { identityOf, newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
 import { refuseReservedThread, withThreadMemory } from "./setup/thread.js";
 import { compareWithEarlier, likelyMistakes } from "./setup/warnings.js";
@@ -61,8 +63,8 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   const [latest] =
     input == null || onExistingRun ? await store.runs.list({ thread, workflow, limit: 1 }) : [];
   if (latest) {
-    const holder = await store.runs.holder(thread);
-    return join(holder?.workflow === workflow ? holder : latest);
+    const unfinished = (await store.runs.unfinished(thread)).filter((run) => run.workflow === workflow);
+    return join(unfinished.find(({ isSetAside }) => !isSetAside) ?? unfinished[0] ?? latest);
   }
   if (input == null && request.thread !== undefined && Object.values(resolved.spec.input).some(isRequired)) {
     const [other] = await store.runs.list({ thread, limit: 1 });
@@ -83,19 +85,42 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   ];
   await makeRoomFor(deps, record);
 
+  const mayContinue = context.whileWaiting === "continue";
   // Another process can take the thread between the check and the insert, and then the check is made again.
   for (;;) {
-    const holder = await store.runs.holder(thread);
+    const unfinished = await store.runs.unfinished(thread);
     await store.threads.checkNamespace(thread, record.options.namespace);
-    if (holder?.workflow === workflow && holder.inputHash === record.inputHash) return join(holder);
-    if (holder) throw await threadIsBusy(store, holder);
+    const inTheWay = unfinished.filter(({ isSetAside }) => !(mayContinue && isSetAside));
+    const same = inTheWay.find((run) => run.workflow === workflow && run.inputHash === record.inputHash);
+    if (same) return join(same);
+    const [holder] = inTheWay;
+    if (holder) {
+      if (!mayContinue || !(await canBeSetAside(store, holder))) throw await threadIsBusy(store, holder);
+      await setAside(store, holder);
+      continue;
+    }
 
     const { values, statements } = await withThreadMemory(deps, prepared, thread, request.conversation);
     statements.push(...mistakes.map((message) => putWarning(record.id, message)));
-    const run = { record, values, statements, warnings, tools: prepared.tools, inline: resolved.tools };
+    const guarded = withApprovalFor(record, values.memory.pending);
+    const run = {
+      record: guarded,
+      values,
+      statements,
+      warnings,
+      tools: prepared.tools,
+      inline: resolved.tools,
+    };
     const result = await createRun(deps, run, detach, observer);
     if (result) return result;
   }
+}
+
+/** Duplicates are caught where approval is asked for, so a tool with a pending call needs approval in this run too. */
+function withApprovalFor(record: NewRun, pending: readonly PendingCall[] = []): NewRun {
+  const ask = [...new Set(mayTakeEffect(pending).map(({ tool }) => tool))];
+  if (ask.length === 0) return record;
+  return { ...record, options: { ...record.options, permissions: [...record.options.permissions, { ask }] } };
 }
 
 /** All that is needed to store a new run and execute it. */

@@ -29,6 +29,9 @@ export const contextSchema = z
     permissions: permissionsSchema,
     concurrency: z.int().min(1).max(MAX_CONCURRENCY).describe("How many items run at once"),
     out: path.describe("A folder that gets each item's result as it finishes"),
+    whileWaiting: z
+      .enum(["busy", "continue"])
+      .describe("With continue, it starts even if an earlier run of its thread waits for approval"),
     reuse: z.string().describe("An earlier run whose replies to the same requests are taken for free"),
   })
   .partial();

@@ -303,6 +303,13 @@ export const MIGRATIONS: readonly Migration[] = [
   ALTER TABLE ledger ADD COLUMN account_day INTEGER;
   ALTER TABLE ledger ADD COLUMN released_at INTEGER;
   CREATE INDEX ledger_in_flight ON ledger (account) WHERE state = 'reserved' AND account IS NOT NULL;
+
+  -- A run that is set aside lets later runs start on its thread, and can go on beside them.
+  ALTER TABLE runs ADD COLUMN set_aside INTEGER NOT NULL DEFAULT 0;
+  DROP INDEX one_run_holds_a_thread;
+  CREATE UNIQUE INDEX one_run_holds_a_thread ON runs (thread)
+    WHERE status IN ('running', 'waiting', 'interrupted') AND set_aside = 0;
+  CREATE INDEX unfinished_runs ON runs (thread, created_at) WHERE status IN ('running', 'waiting', 'interrupted');
   `,
   },
 ];

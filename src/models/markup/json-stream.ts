@@ -5,9 +5,9 @@ export type JsonPath = readonly (string | null)[];
 
 export interface JsonListener {
   /** Called with each piece of a string, with its escapes decoded. */
-  onText(path: JsonPath, text: string): void;
+  onText: (path: JsonPath, text: string) => void;
   /** Called with each string, number, boolean and null once it is complete. */
-  onValue(path: JsonPath, value: unknown): void;
+  onValue: (path: JsonPath, value: unknown) => void;
 }
 
 /** Returns a function that reads a JSON object piece by piece. It skips any prose or code fence around the object. */

@@ -1,7 +1,11 @@
 import type { ChatMessage } from "../../models/model.js";
 import type { Item } from "../../spec/data/items.js";
-import type { Memory } from "../../spec/run/memory.js";
-import { isEmpty } from "../../spec/values.js";
+import type { Memory, PendingCall } from "../../spec/run/memory.js";
+import { asText, clip, isEmpty } from "../../spec/values.js";
+
+const PENDING = `Calls from earlier in this conversation that need a person's approval, with their status now.
+A pending call has not been made yet, and is made by itself once it is approved. Do not ask for it again`;
+const PENDING_SHOWN = { count: 20, length: 1000 };
 
 interface PromptParts {
   instructions: string;
@@ -17,12 +21,13 @@ interface PromptParts {
  * first: the instructions, blocks and top facts, then the history, and last what was recalled for this prompt.
  */
 export function firstMessages({ instructions, memory, earlier, files, prompt }: PromptParts): ChatMessage[] {
-  const { history, blocks, facts, recalled } = memory;
+  const { history, blocks, facts, recalled, pending = [] } = memory;
   const system = [instructions, asData("What you remember", { blocks, facts })].filter(Boolean).join("\n\n");
   const otherFacts = recalled?.facts.filter(
     ({ id, text }) => !facts.some((top) => top.id === id && top.text.includes(text)),
   );
   const past = asData("What may bear on this, from earlier", { turns: recalled?.turns, facts: otherFacts });
+  const calls = asData(PENDING, { calls: pending.slice(-PENDING_SHOWN.count).map(withShortArguments) });
   const images = files.flatMap(({ image }) => image ?? []);
   return [
     ...(system ? [{ role: "system", content: system } as const] : []),
@@ -30,10 +35,15 @@ export function firstMessages({ instructions, memory, earlier, files, prompt }: 
     ...earlier,
     {
       role: "user",
-      content: `${past && `${past}\n\n`}${filesText(files)}${prompt}`,
+      content: `${past && `${past}\n\n`}${calls && `${calls}\n\n`}${filesText(files)}${prompt}`,
       images: images.length > 0 ? images : undefined,
     },
   ];
+}
+
+function withShortArguments(call: PendingCall): PendingCall {
+  const args = asText(call.args);
+  return args.length > PENDING_SHOWN.length ? { ...call, args: clip(args, PENDING_SHOWN.length) } : call;
 }
 
 /** Wraps each part in a tag as JSON, with `<` escaped so that the content cannot close the tag. */

@@ -8,6 +8,7 @@ import type { Settings } from "../../settings/settings.js";
 import { AwfError } from "../../spec/errors.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
+import type { Decision } from "../../spec/run/waiting.js";
 import { DEFAULTS } from "../../spec/schema.js";
 import { createTimeLimiter, TIME_LIMIT } from "../../spec/time-limit.js";
 import type { Tool } from "../../spec/tool.js";
@@ -27,6 +28,7 @@ import { Gate } from "../../tools/gate.js";
 import type { RunDeps } from "../dependencies.js";
 import { memoryReader, searchModels } from "../memory/search.js";
 import { loadProgress, workSoFar } from "../result.js";
+import { pendingCalls, whyDuplicate } from "./pending.js";
 import { filesOf } from "./resources.js";
 
 /** One pass of a run through its graph, in this process. */
@@ -77,6 +79,15 @@ export async function nodeServices(
   const asked = new Map(approvals.toReversed().map((approval) => [approval.path, approval]));
   const askPerson: AskPerson = async (path, request, round) => {
     if (request.kind !== "approval") return store.inbox.ask(lease, path, request, { round });
+    if (!asked.has(path)) {
+      // A call that was pending when this run began still counts, as the agent cannot know that it was made since.
+      const pending = [
+        ...(execution.memory.pending ?? []),
+        ...(await pendingCalls(store, run.thread, run.id)),
+      ];
+      const reason = whyDuplicate(request, path, pending);
+      if (reason) return { approved: false, reason } satisfies Decision;
+    }
     const probed = probe?.({ ...request, path, askedAt: asked.get(path)?.askedAt });
     let answer: unknown;
     try {

@@ -8,6 +8,7 @@ import type { StartValues } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
 import { loadProgress } from "../result.js";
+import { pendingCalls } from "./pending.js";
 import type { PreparedRun } from "./prepare.js";
 
 /** What a new run takes from its thread. */
@@ -23,8 +24,11 @@ export async function withThreadMemory(
     messages: settings.memory.historyMessages,
     bytes: Math.min(...used.map(({ promptBytes }) => promptBytes)),
   };
+  // This is read before the history, so that a run that ends meanwhile is in at least one of them.
+  const pending = await pendingCalls(store, thread);
   const { memory: stored, statements } = await memoryAtStart(store, { thread, namespace }, size);
   const memory = conversation ? withConversation(stored, conversation, size) : stored;
+  if (pending.length > 0) memory.pending = pending;
   return { values: { spec: await withCarried(store, spec, thread), input, memory }, statements };
 }
 

@@ -59,8 +59,9 @@ async function modelsOf({ workflows }: Api): Promise<{ id: string }[]> {
 /** If the client disconnects, as when its user presses stop, the run is cancelled. */
 async function complete(c: HttpContext, api: Api, chat: ChatRequest): Promise<Response> {
   const answer = new PassThrough({ objectMode: true });
-  const onEvent: Emit = (event) =>
-    void (event.type === "text" && event.kind === "answer" && answer.write(event));
+  const onEvent: Emit = (event) => {
+    if (event.type === "text" && event.kind === "answer") answer.write(event);
+  };
   const turn = await startTurn(api, chat, { signal: disconnection(c), streamText: chat.isStreamed, onEvent });
   const id = `chatcmpl-${await turn.active.stored}`;
   const head = { id, created: Math.floor(Date.now() / 1000), model: chat.workflow };

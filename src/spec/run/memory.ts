@@ -21,6 +21,14 @@ export interface Memory {
   /** Whether there is anything to look up: facts, or turns older than `history`. */
   mayRecall: boolean;
   recalled?: Recalled;
+  /** The calls that needed approval in the thread's other unfinished runs. Unset if there are none. */
+  pending?: PendingCall[];
+}
+
+export interface PendingCall {
+  tool: string;
+  args: unknown;
+  status: "pending" | "approved" | "denied" | "expired";
 }
 
 /** The older turns and the facts that a search found relevant to a run's input. */

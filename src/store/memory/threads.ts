@@ -128,6 +128,17 @@ export function endTurn(run: string, asked: string, answered: string): Statement
     WHERE run = ${run}`;
 }
 
+/** A run that was set aside answers after the turns that overtook it, so its turn goes to the end of the history. */
+export function moveTurnIfSetAside(run: string, thread: string): Statement[] {
+  const isSetAside = sql`EXISTS (SELECT 1 FROM runs WHERE id = ${run} AND set_aside = 1)`;
+  return [
+    sql`UPDATE threads SET begun = begun + 1
+      WHERE thread = ${thread} AND ${isSetAside} AND begun > (SELECT turn FROM turns WHERE run = ${run})`,
+    sql`UPDATE turns SET turn = (SELECT begun FROM threads WHERE thread = ${thread})
+      WHERE run = ${run} AND ${isSetAside}`,
+  ];
+}
+
 export function deleteTurn(run: string, thread: string): Statement[] {
   const deletion = sql`DELETE FROM turns WHERE run = ${run}`;
   return [deletion, dropPassages(CORPUS.turns(thread), run), dropThreadIfEmpty(thread)];

@@ -72,6 +72,8 @@ export interface Run extends Verdict {
   activity: Activity | null;
   /** Whether a worker executes the run, instead of the process that started it. */
   detached: boolean;
+  /** Whether the conversation has gone on without it. From then on it never holds its thread. */
+  isSetAside: boolean;
   /** How many processes in a row have died or stopped renewing the lease while they owned the run. */
   losses: number;
   /** Set on an interrupted run whose lease has expired, though its owner is not known to be dead. */

@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import { AwfError } from "../../spec/errors.js";
 import type { Status, Verdict } from "../../spec/run/result.js";
 import type { Database, Fragment, Lease, Statement } from "../database.js";
-import { beginTurn, deleteTurn } from "../memory/threads.js";
+import { beginTurn, deleteTurn, moveTurnIfSetAside } from "../memory/threads.js";
 import { withoutFormat1Advice } from "../migrations.js";
 import { allOf, paramList, sql } from "../sql.js";
 import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "./run.js";
@@ -20,7 +20,8 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   answeredBy: [],
 };
 
-interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached"> {
+interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached" | "isSetAside"> {
+  isSetAside: number;
   detached: number;
   activity: string | null;
   options: string;
@@ -35,11 +36,12 @@ type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Fragment; 
 /** The `pid` of a run that is waiting for a worker. */
 const NO_OWNER = 0;
 
-/** The statuses in which a run holds its thread. */
-const HOLDING = sql`('running', 'waiting', 'interrupted')`;
+/** A run that has not ended holds its thread, unless it is set aside. */
+const UNFINISHED = sql`status IN ('running', 'waiting', 'interrupted')`;
+const HOLDING = sql`${UNFINISHED} AND set_aside = 0`;
 const SELECT = sql`SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
   reason, resumable, activity, active_ms AS "activeMs", fence, detached, losses, host, pid, lease_until AS "leaseUntil",
-  created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
+  set_aside AS "isSetAside", created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
 
 export function newRunId(): string {
   return randomBytes(6).toString("hex");
@@ -82,17 +84,18 @@ export class Runs {
         detached = ${Number(detached)}, host = ${hostname()}, pid = ${process.pid},
         lease_until = ${now + LEASE_MS}, updated_at = ${now}
       WHERE id = ${id} AND fence = ${fence} AND updated_at = ${updatedAt}
-        AND NOT EXISTS (SELECT 1 FROM runs WHERE thread = ${thread} AND id <> ${id} AND status IN ${HOLDING})`;
+        AND (set_aside = 1 OR NOT EXISTS (SELECT 1 FROM runs WHERE thread = ${thread} AND id <> ${id} AND ${HOLDING}))`;
     return (await this.db.write([update])) ? { run: id, fence: fence + 1 } : undefined;
   }
 
   /** Stores what a resume changes, together with any other statements. */
-  async recordResume(lease: Lease, { options }: Run, more: Statement[]): Promise<void> {
+  async recordResume(lease: Lease, { options, thread }: Run, more: Statement[]): Promise<void> {
     const statements = [
       sql`UPDATE runs SET options = ${JSON.stringify(options)} WHERE id = ${lease.run}`,
       sql`DELETE FROM run_values WHERE run = ${lease.run} AND name IN ('unfinished', 'cap')`,
       // The previous owner's open model requests can no longer get a reply.
       sql`UPDATE ledger SET state = 'lost' WHERE run = ${lease.run} AND state = 'reserved'`,
+      ...moveTurnIfSetAside(lease.run, thread),
     ];
     await this.db.write([...statements, ...more], { lease, exclusive: true });
   }
@@ -173,7 +176,18 @@ export class Runs {
 
   /** The run that holds a thread, if one does. */
   async holder(thread: string): Promise<Run | undefined> {
-    return (await this.#select(sql`thread = ${thread} AND status IN ${HOLDING}`))[0];
+    return (await this.#select(sql`thread = ${thread} AND ${HOLDING}`))[0];
+  }
+
+  /** The runs that have not ended, on one thread or on all, newest first. */
+  unfinished(thread?: string): Promise<Run[]> {
+    return this.#select(sql`${allOf(["thread = ?", thread], UNFINISHED)} ORDER BY created_at DESC, id`);
+  }
+
+  /** Makes a waiting run give up its thread. It does nothing if a process has claimed the run since it was read. */
+  async setAside({ id, fence }: Run, more: Statement[]): Promise<void> {
+    const update = sql`UPDATE runs SET set_aside = 1 WHERE id = ${id}`;
+    await this.#writeUnlessClaimed({ run: id, fence }, [update, ...more]);
   }
 
   /** The latest run of this workflow with this input, if that run can be resumed. */
@@ -204,9 +218,9 @@ export class Runs {
     return runs.filter((run) => !status || run.status === status).slice(0, limit);
   }
 
-  /** Runs that no longer hold their thread, and last changed before this time. */
+  /** Runs that have ended, and last changed before this time. */
   endedBefore(time: number): Promise<Run[]> {
-    return this.#select(sql`updated_at <= ${Math.floor(time)} AND status NOT IN ${HOLDING}`);
+    return this.#select(sql`updated_at <= ${Math.floor(time)} AND NOT (${UNFINISHED})`);
   }
 
   /** Deletes a run and all of its data. Returns false if a process has claimed the run since it was read. */
@@ -218,8 +232,12 @@ export class Runs {
       ...deleteCheckpoints(id),
       ...deleteTurn(id, thread),
     ];
+    return this.#writeUnlessClaimed({ run: id, fence }, statements);
+  }
+
+  async #writeUnlessClaimed(lease: Lease, statements: Statement[]): Promise<boolean> {
     try {
-      return (await this.db.write(statements, { lease: { run: id, fence } })) > 0;
+      return (await this.db.write(statements, { lease })) > 0;
     } catch (error) {
       if (error instanceof AwfError && error.code === "lease_lost") return false;
       throw error;
@@ -255,6 +273,7 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
     options,
     resumable: row.resumable === 1,
     detached: row.detached === 1,
+    isSetAside: row.isSetAside === 1,
     activity: JSON.parse(row.activity ?? "null"),
   };
   if (run.status !== "running") return run;
