@@ -55,7 +55,7 @@ export interface Runtime extends Methods {
     options?: Options<"plan">,
   ): Promise<OutputOf<"plan">>;
   /** Lists every problem of a workflow or a file. With no argument, checks all of the user's workflows and agents. */
-  check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
+  check(workflow?: Workflow | string, options?: Options<"check">): Promise<OutputOf<"check">>;
   deny(id: string, reason?: string, options?: Options<"deny">): Promise<Result>;
   prices(model?: string): Promise<OutputOf<"prices">>;
   addDocs(path?: string, options?: Options<"addDocs">): Promise<OutputOf<"addDocs">>;

@@ -1,22 +1,15 @@
 // Drives the built studio in Chromium, which is found on PATH or named by CHROMIUM.
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium, type Page } from "playwright-core";
+import type { Page } from "playwright-core";
 import { afterAll, expect, it, onTestFinished } from "vitest";
 import { nextOf } from "../support/acting.js";
+import { launchChromium } from "../support/browser.js";
 import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { slowEndpoint, soon } from "../support/mcp.js";
 import { gate } from "../support/scratch.js";
 import { studio } from "../support/studio.js";
 
-const executablePath =
-  process.env.CHROMIUM ??
-  ["chromium", "chromium-browser", "google-chrome"]
-    .flatMap((name) => (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, name)))
-    .find(existsSync);
-if (!executablePath) throw new Error("Install Chromium, or set CHROMIUM to its path.");
-const browser = await chromium.launch({ executablePath });
+const browser = await launchChromium();
 afterAll(() => browser.close());
 
 /** A test fails if its page throws, or asks any other host for anything. */

@@ -50,8 +50,12 @@ export async function answersInCommand(
     );
   }
   const runs = thread === undefined ? [] : await service.list({ thread, workflow: workflow.spec.name });
-  const holder = runs.find(holdsThread);
-  const open = holder ? (await service.wait(holder.id, { seconds: 0 })).waiting : [];
+  // A conversation that went on while approvals waited has several unfinished runs. A Command answers one of them.
+  const results = await Promise.all(
+    runs.filter(holdsThread).map(({ id }) => service.wait(id, { seconds: 0 })),
+  );
+  const named = results.find(({ waiting }) => waiting.some(({ id }) => Object.hasOwn(Object(resume), id)));
+  const open = (named ?? results.find(({ waiting }) => waiting.length > 0))?.waiting ?? [];
   const ids = open.map(({ id }) => id);
   if (ids.length === 0)
     throw new AwfError(

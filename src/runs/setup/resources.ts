@@ -27,13 +27,16 @@ export async function loadResources(
   options: RunOptions,
   inline: readonly AnyTool[],
   signal?: AbortSignal,
+  /** A dry run takes the models from the settings alone, and so makes no server load one. */
+  isDryRun = false,
 ): Promise<Resources> {
   await telemetry.open();
   const profiles = new Map<Work, Profile>();
   for (const { work } of allWork(spec))
-    if (work.agent) profiles.set(work, await models.profiles.for(work.agent, "load", signal));
+    if (work.agent)
+      profiles.set(work, await models.profiles.for(work.agent, isDryRun ? "settings" : "load", signal));
   // If an agent uses the default model, its server has loaded it by now.
-  const usual = await models.profiles.for({ model: options.model }, "server", signal);
+  const usual = await models.profiles.for({ model: options.model }, isDryRun ? "settings" : "server", signal);
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
   const promptBytes = usual.promptBytes - Buffer.byteLength(filesText(filesOf({ spec, input })));
   return {
@@ -52,11 +55,11 @@ export async function reloadResources(
   deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "inlineTools">,
   { id, options, provider: wanted }: Run,
   values: StartValues,
-  { workflow, signal }: { workflow?: Workflow; signal?: AbortSignal } = {},
+  { workflow, signal, isDryRun }: { workflow?: Workflow; signal?: AbortSignal; isDryRun?: boolean } = {},
 ): Promise<(Resources & { inline: readonly AnyTool[] }) | AwfError> {
   try {
     const inline = await deps.inlineTools.find({ ...options, id }, values.spec, workflow);
-    const resources = await loadResources(deps, values, options, inline, signal);
+    const resources = await loadResources(deps, values, options, inline, signal, isDryRun);
     const { tools, provider } = resources;
     const missing = toolNames(values.spec).flatMap((name) => {
       const origin = options.origins?.[name];
