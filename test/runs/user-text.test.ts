@@ -275,6 +275,16 @@ describe("text events", () => {
     expect(await run.result()).toMatchObject({ status: "done", output: "Yes." });
   });
 
+  it("give an orchestrator's answer as it arrives, and nothing of its workers", async () => {
+    const seen = await read(awf.orchestrator(), [
+      json({ tasks: ["a", "b"] }),
+      "A part.",
+      "A part.",
+      "The whole.",
+    ]);
+    expect(seen).toMatchObject({ live: "The whole.", all: "The whole." });
+  });
+
   it("stream through auto, and give a map's summary without its items", async () => {
     expect(await read(auto(), ["Three times."])).toMatchObject({
       live: "Three times.",
