@@ -1,16 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { AIMessageChunk } from "@langchain/core/messages";
-import type { RunnableConfig } from "@langchain/core/runnables";
-import type { Emit } from "../spec/run/events.js";
-import type { Observer } from "./observer.js";
+import type { CallConfig } from "../../compiler/internals.js";
+import type { Emit } from "../../spec/run/events.js";
+import type { Observer } from "../observer.js";
 
 /**
  * Makes LangGraph's `messages` mode carry a run's `text` events, which is what a chat client shows. With
  * `configurable: { messages: "all" }`, the mode keeps LangGraph's own meaning: every model's raw reply.
  */
-export function withTextMessages(observer: Observer, { configurable }: RunnableConfig): Observer {
+export function withTextMessages(observer: Observer, { configurable, version }: CallConfig): Observer {
   const { stream, onEvent } = observer;
-  if (!stream) return observer;
+  // Only `streamEvents` sets a version. It reports every model, in a format of its own.
+  if (!stream || version !== undefined) return observer;
   const streamText = stream.modes.includes("custom");
   if (!stream.modes.includes("messages") || configurable?.messages === "all")
     return { ...observer, streamText };
