@@ -100,6 +100,7 @@ export async function runGraph(
     const services: NodeServices = {
       ...(await nodeServices(deps, execution)),
       streamsToObserver: observer.tokens,
+      spokenSpec: observer.streamText ? spec : undefined,
       maxConcurrency,
       subgraphs: {
         run: subgraphRunner({ checkpointer, openRequests }),

@@ -14,6 +14,7 @@ import { AddressedStream } from "./addressed-stream.js";
 import { isFromServer, passedOnConfig, startRequestOf } from "./call-config.js";
 import { answersInCommand, askThroughParent } from "./resume-command.js";
 import { Snapshots } from "./snapshots.js";
+import { withTextMessages } from "./text-messages.js";
 import { type LinkPlace, markLinked, readLink, unlinkedThread, writeLink } from "./thread-link.js";
 
 export const compileOptionsSchema = z.strictObject({
@@ -92,7 +93,12 @@ export function graphRunner(
         signal: config.signal,
         config: passedOnConfig(config),
       };
-      const result = await startOrAnswer(input, { ...request, thread }, config, observer);
+      const result = await startOrAnswer(
+        input,
+        { ...request, thread },
+        config,
+        withTextMessages(observer, config),
+      );
       if (place && !place.parentNamespace)
         await Promise.all([markLinked(store, result.run), writeLink(place, result.thread)]);
 
