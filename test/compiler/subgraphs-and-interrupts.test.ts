@@ -90,7 +90,7 @@ describe("a called workflow", () => {
     const input = { ...TEA, items: Array.from({ length: 40 }, (_, index) => `n${index}`) };
     const context = { concurrency: 40 };
     const chunks = await all(graph.stream(input, { subgraphs: true, context }));
-    expect(chunks.flatMap(([, update]) => update.say?.text ?? []).sort()).toEqual(
+    expect(chunks.flatMap(([, update]) => (update.say ? [String(update.say.text)] : [])).sort()).toEqual(
       input.items.map((item) => `on ${item}`).sort(),
     );
     const { output, route } = await graph.invoke(input, { context });

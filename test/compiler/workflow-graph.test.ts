@@ -155,7 +155,7 @@ describe("stream", () => {
     expect(of("values").at(-2)).toMatchObject({ goal: "tea", drafts: ["on tea", "on tea"] });
     expect(of("values").at(-1)).toMatchObject({ status: "done" });
     expect(of("custom").filter(({ type }) => type === "route")).toHaveLength(4);
-    expect(of("messages").map(([message]) => message.text)).toEqual(["on tea"]);
+    expect(of("messages").map(([message]) => message.text)).toEqual(["on tea", "on tea"]);
   });
 
   it("only observes: the run goes on when the reader leaves", async () => {

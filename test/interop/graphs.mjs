@@ -44,7 +44,7 @@ const plainConfirm = new StateGraph(State)
   .compile();
 
 export const plain = new StateGraph(State)
-  .addNode("write", ({ goal }) => ({ draft: `On ${goal}.` }))
+  .addNode("write", ({ goal }) => ({ draft: `On ${String(goal)}.` }))
   .addNode("confirm", plainConfirm)
   .addNode("publish", (state) => ({ output: publish(state) }))
   .addEdge(START, "write")

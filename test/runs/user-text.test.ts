@@ -329,7 +329,7 @@ describe("a Vercel AI SDK chat", () => {
       return system.includes("researcher") ? "- Raw notes." : json({ findings, nextStep: "Nothing." });
     });
     const library = runtime({ baseUrl, docs: folder(HANDBOOK) });
-    const texts = await shown(library.compile(supervisor()), { goal });
+    const texts = await shown(library.compile(supervisor(), { messages: "text" }), { goal });
     const [{ run }] = await library.runs();
     expect(texts).toEqual([(await library.show(run)).output]);
     expect(texts[0]).toContain("A charge is retried three times.");
@@ -346,7 +346,7 @@ describe("a Vercel AI SDK chat", () => {
         { name: "triage", system: "Route." },
         { name: "billing", system: "Bill.", tools: ["ask_person"] },
       ];
-      const graph = runtime({ baseUrl }).compile(swarm({ agents }));
+      const graph = runtime({ baseUrl }).compile(swarm({ agents }), { messages: "text" });
       const config = { ...options, configurable: { thread_id: "t" } };
       expect(await shown(graph, { goal }, config)).toEqual(["Which charge?"]);
       expect(await shown(graph, new Command({ resume: "The last." }), config)).toEqual(["Three times."]);
@@ -357,15 +357,14 @@ describe("a Vercel AI SDK chat", () => {
     const { baseUrl } = await endpoint(
       inOrder({ content: "I will look.", toolCalls: [{ name: "look", args: {} }] }, "Three."),
     );
-    expect(await shown(runtime({ baseUrl }).compile(asking({ tools: true })), { goal })).toEqual([
-      "I will look.",
-      "Three.",
-    ]);
+    expect(
+      await shown(runtime({ baseUrl }).compile(asking({ tools: true }), { messages: "text" }), { goal }),
+    ).toEqual(["I will look.", "Three."]);
   });
 
-  it("leaves every raw reply to a program that asks for all messages", async () => {
+  it("gets every raw reply from a graph that was not compiled for text", async () => {
     const model = scriptedModel([HANDOFF, json({ message: "Three.", next: "finish" })]);
-    const config = { streamMode: "messages", configurable: { messages: "all" } } as const;
+    const config = { streamMode: "messages" } as const;
     const chunks = await Readable.from(
       await runtime({ model }).compile(desk()).stream({ goal }, config),
     ).toArray();

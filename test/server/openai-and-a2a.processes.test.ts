@@ -59,22 +59,6 @@ async function served() {
 const user = (content) => ({ role: "user" as const, content });
 
 describe("the OpenAI-compatible API", () => {
-  it("streams an answer in pieces, and a question or an output that no model wrote in one", async () => {
-    const client = new OpenAI({ baseURL: `${(await served()).origin}/v1`, apiKey: TOKEN });
-    const piecesOf = async (model, text) => {
-      const pieces: string[] = [];
-      for await (const { choices } of await client.chat.completions.create({
-        model,
-        messages: [user(text)],
-        stream: true,
-      }))
-        if (choices[0].delta.content) pieces.push(choices[0].delta.content);
-      return pieces;
-    };
-    expect(await piecesOf("agent", "Hello")).toEqual(["Hear", "d: H", "ello"]);
-    expect(await piecesOf("order", "tea")).toEqual([expect.stringMatching(/^What size of tea\?\n\n\[run /)]);
-  });
-
   it("runs a workflow for the openai client, streamed or not, with the conversation that it sends", async () => {
     const { origin, model, awf } = await served();
     const client = new OpenAI({ baseURL: `${origin}/v1`, apiKey: TOKEN });

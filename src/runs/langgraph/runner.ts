@@ -20,6 +20,8 @@ import { type LinkPlace, markLinked, readLink, unlinkedThread, writeLink } from 
 export const compileOptionsSchema = z.strictObject({
   /** Throws for a run that ends neither done, partial nor waiting. By default it does so only on LangGraph's server. */
   throwOnFailure: z.boolean().optional(),
+  /** What the stream mode `messages` carries: every model's `raw` reply, which is the default, or only the `text` for the user. */
+  messages: z.enum(["raw", "text"]).optional(),
 });
 
 export type CompileOptions = z.input<typeof compileOptionsSchema>;
@@ -97,7 +99,7 @@ export function graphRunner(
         input,
         { ...request, thread },
         config,
-        withTextMessages(observer, config),
+        withTextMessages(observer, config, options.messages),
       );
       if (place && !place.parentNamespace)
         await Promise.all([markLinked(store, result.run), writeLink(place, result.thread)]);

@@ -4,17 +4,17 @@ import type { CallConfig } from "../../compiler/internals.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Observer } from "../observer.js";
 
-/**
- * Makes LangGraph's `messages` mode carry a run's `text` events, which is what a chat client shows. With
- * `configurable: { messages: "all" }`, the mode keeps LangGraph's own meaning: every model's raw reply.
- */
-export function withTextMessages(observer: Observer, { configurable, version }: CallConfig): Observer {
+/** Gives a graph's stream the run's `text` events: in the mode `custom`, and if asked in place of the raw replies in `messages`. */
+export function withTextMessages(
+  observer: Observer,
+  { version }: CallConfig,
+  messages: "raw" | "text" = "raw",
+): Observer {
   const { stream, onEvent } = observer;
-  // Only `streamEvents` sets a version. It reports every model, in a format of its own.
-  if (!stream || version !== undefined) return observer;
-  const streamText = stream.modes.includes("custom");
-  if (!stream.modes.includes("messages") || configurable?.messages === "all")
-    return { ...observer, streamText };
+  if (!stream) return observer;
+  // That version of `streamEvents` has a format of its own for messages.
+  if (messages === "raw" || !stream.modes.includes("messages") || version === "v3")
+    return { ...observer, streamText: stream.modes.includes("custom") };
 
   let id: string | undefined;
   let node: string | undefined;

@@ -1,6 +1,5 @@
 /** Serves workflows as the models of an OpenAI-compatible endpoint. */
 
-import { PassThrough } from "node:stream";
 import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { Api } from "../../api/api.js";
@@ -9,7 +8,6 @@ import { outputText, paragraphs } from "../../api/result-text.js";
 import type { ActiveRun } from "../../runs/active-run.js";
 import type { Observer } from "../../runs/observer.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
-import type { Emit, TextEvent } from "../../spec/run/events.js";
 import { holdsThread, type Result, type Usage } from "../../spec/run/result.js";
 import { type App, disconnection, type HttpContext, readObject, sendEvents, statusOf } from "../http.js";
 import { messageFor, questionOf, startFromMessage, textField } from "../message.js";
@@ -58,11 +56,7 @@ async function modelsOf({ workflows }: Api): Promise<{ id: string }[]> {
 
 /** If the client disconnects, as when its user presses stop, the run is cancelled. */
 async function complete(c: HttpContext, api: Api, chat: ChatRequest): Promise<Response> {
-  const answer = new PassThrough({ objectMode: true });
-  const onEvent: Emit = (event) => {
-    if (event.type === "text" && event.kind === "answer") answer.write(event);
-  };
-  const turn = await startTurn(api, chat, { signal: disconnection(c), streamText: chat.isStreamed, onEvent });
+  const turn = await startTurn(api, chat, { signal: disconnection(c) });
   const id = `chatcmpl-${await turn.active.stored}`;
   const head = { id, created: Math.floor(Date.now() / 1000), model: chat.workflow };
   if (!chat.isStreamed) {
@@ -78,18 +72,8 @@ async function complete(c: HttpContext, api: Api, chat: ChatRequest): Promise<Re
   };
   async function* chunks(): AsyncGenerator {
     yield chunk({ role: "assistant", content: "" });
-    const end = (): unknown => answer.end();
-    turn.active.result.then(end, end);
-    const opening = turn.remark ? `${turn.remark}\n\n` : "";
-    let sent = opening;
-    if (opening) yield chunk({ content: opening });
-    // This protocol cannot take text back, so what replaces a text follows it as a new paragraph.
-    for await (const { text, replaces } of answer as AsyncIterable<TextEvent>) {
-      yield chunk({ content: replaces ? `\n\n${text}` : text });
-      sent = (replaces ? opening : sent) + text;
-    }
     const { content, finish_reason, usage, awf } = await completionOf(turn);
-    if (content !== sent) yield chunk({ content: content.slice(sent.length) });
+    yield chunk({ content });
     yield chunk({}, { awf }, finish_reason);
     if (chat.wantsUsage) yield chunk(null, { usage });
     yield "[DONE]";
@@ -115,7 +99,7 @@ async function startTurn(api: Api, chat: ChatRequest, observer: Observer): Promi
     return { active: runs.start({ ...request, conversation }, observer) };
   }
 
-  const known = await runs.wait(run, { signal: observer.signal });
+  const known = await runs.wait(run, observer);
   const before = known.usage;
   const follow = (remark?: string): ChatTurn => ({
     active: runs.resumeIfStalled(run, 0, observer),
