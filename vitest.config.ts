@@ -9,6 +9,7 @@ const SPECIAL = "test/{browser,cluster,interop,live,package,trained}/**";
 /** What core and processes run on SQLite, and the cluster runs again on Postgres. */
 const ON_BOTH = [
   "cli/doctor",
+  "compiler/subgraphs-and-interrupts",
   "compiler/workflow-graph",
   "draw/diagrams",
   "graphs/map-reduce",
@@ -29,7 +30,10 @@ const ON_BOTH = [
   "runs/jobs",
   "runs/own-code",
   "runs/remedy",
+  "runs/resumability",
   "runs/resume-and-retry",
+  "runs/user-text",
+  "runs/while-waiting",
   "server/openai-and-a2a.processes",
   "store/checkpointer",
   "store/large-runs",

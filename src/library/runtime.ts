@@ -6,6 +6,7 @@ import { OPERATIONS, type OperationName, type Operations, type OutputOf } from "
 import type { Job } from "../operations/jobs.js";
 import type { Operation } from "../operations/operation.js";
 import { runSchema, startRequest } from "../operations/runs.js";
+import type { CompileOptions } from "../runs/langgraph/runner.js";
 import type { Observer } from "../runs/observer.js";
 import type { WorkerOptions } from "../runs/workers/options.js";
 import { capsSchema } from "../spec/caps.js";
@@ -14,7 +15,7 @@ import { AwfError } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
 import { handleOf, type RunHandle } from "./handle.js";
 
-type CallOptions = Pick<Observer, "signal" | "onEvent" | "tokens">;
+type CallOptions = Pick<Observer, "signal" | "onEvent" | "tokens" | "streamText">;
 type InputOf<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type Positional<Input, Keys> = { -readonly [I in keyof Keys]: Input[Keys[I] & keyof Input] };
 type Options<Name extends OperationName> = Omit<InputOf<Name>, Operations[Name]["args"][number]> &
@@ -35,7 +36,10 @@ type Methods = { [Name in Exclude<OperationName, Declared>]: Method<Name> };
 
 export interface Runtime extends Methods {
   /** The workflow as a LangGraph graph that runs on this runtime. */
-  compile<Input, Output>(workflow: Workflow<Input, Output>): WorkflowGraph<Input, Output>;
+  compile<Input, Output>(
+    workflow: Workflow<Input, Output>,
+    options?: CompileOptions,
+  ): WorkflowGraph<Input, Output>;
   /** Runs a workflow, given as a value, a name or a file. With `null` as input, resumes the thread's latest run. */
   run<Input = object, Output = unknown>(
     workflow: Workflow<Input, Output> | string,
@@ -55,7 +59,7 @@ export interface Runtime extends Methods {
     options?: Options<"plan">,
   ): Promise<OutputOf<"plan">>;
   /** Lists every problem of a workflow or a file. With no argument, checks all of the user's workflows and agents. */
-  check(workflow?: Workflow | string): Promise<OutputOf<"check">>;
+  check(workflow?: Workflow | string, options?: Options<"check">): Promise<OutputOf<"check">>;
   deny(id: string, reason?: string, options?: Options<"deny">): Promise<Result>;
   prices(model?: string): Promise<OutputOf<"prices">>;
   addDocs(path?: string, options?: Options<"addDocs">): Promise<OutputOf<"addDocs">>;
@@ -89,7 +93,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
       const request = startRequest(parseArguments(runSchema, input));
       return handleOf(api.runs, observer, (own) => api.runs.start(request, own));
     },
-    compile: (workflow) => api.compile(workflow),
+    compile: (workflow, options) => api.compile(workflow, options),
     work: (options = {}) => api.work(options),
     close: () => api.close(),
   };
@@ -97,7 +101,7 @@ export function createRuntime(options: RuntimeOptions = {}): Runtime {
 
 /** Turns a method's positional arguments and options into an operation's input and an observer. */
 function readCall({ args, input }: Pick<Operation, "args" | "input">, values: unknown[]): [object, Observer] {
-  const { signal, onEvent, tokens, ...rest } = (values[args.length] ?? {}) as CallOptions;
+  const { signal, onEvent, tokens, streamText, ...rest } = (values[args.length] ?? {}) as CallOptions;
   const cap = Object.keys(rest).find((key) => key in capsSchema.shape && !(key in input.shape));
   if (cap) throw new AwfError("bad_input", `"${cap}" is a cap. Pass { caps: { ${cap} } }.`);
   if (signal && !(signal instanceof AbortSignal))
@@ -105,6 +109,6 @@ function readCall({ args, input }: Pick<Operation, "args" | "input">, values: un
   if (onEvent && typeof onEvent !== "function")
     throw new AwfError("bad_input", '"onEvent" takes a function.');
   const positional = Object.fromEntries(args.map((key, index) => [key, values[index]]));
-  const observer = { signal, onEvent, tokens };
+  const observer = { signal, onEvent, tokens, streamText };
   return [{ ...rest, ...positional }, observer];
 }

@@ -1,5 +1,5 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { GraphStream } from "../compiler/workflow-graph.js";
+import type { GraphStream } from "../compiler/client-stream.js";
 import type { Emit } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
 import type { Decision, Resolution, Waiting } from "../spec/run/waiting.js";
@@ -12,6 +12,8 @@ export interface Observer {
   onEvent?: Emit;
   /** Streams replies, so that `onEvent` gets their text as it comes. Those of a map's items are left out. */
   tokens?: boolean;
+  /** Gives `onEvent` the words that are meant for the user, as `text` events. */
+  streamText?: boolean;
   /** Called with the run's id once the run is stored, even if another process works on it. */
   onRun?: (id: string) => void;
   onResult?: (result: Result) => void;

@@ -21,6 +21,8 @@ import { extractJsonObject, isRecord, type Scope, tryParseJson } from "../../spe
 export interface ReplyShape {
   /** Unset for plain text. */
   schema?: JsonSchema;
+  /** Turns the object of a JSON reply into the result. */
+  resultOf?: (json: Scope) => unknown;
   /** What a model is told after a bad reply. Unset for text that has no rule to break. */
   repairPrompt?: string;
   read(text: string): Checked;
@@ -40,7 +42,7 @@ export function replyShape(fields: Fields, format: JsonSchema | undefined, lookU
   if (!isRefined(only)) return shape;
   const refine = refinerOf(only, lookUp);
   return {
-    schema: shape.schema,
+    ...shape,
     repairPrompt: shape.repairPrompt ?? "Answer again, with nothing but the text that was asked for.",
     read(text) {
       const parsed = shape.read(text);
@@ -77,6 +79,7 @@ function jsonShape(
   return {
     schema,
     repairPrompt: formatPromptFor(schema),
+    resultOf,
     read(text) {
       // A model that is asked for one list or number often leaves out the object around it.
       const [key, other] = Object.keys(schema.properties ?? {});
