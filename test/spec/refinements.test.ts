@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineWorkflow, mapResults } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
+import { endpoint } from "../support/endpoint.js";
 import { folder, runtime } from "../support/scratch.js";
 
 const flow = (state: object, go: object, more: object = {}) =>
@@ -123,6 +124,19 @@ describe("refinements of the state", () => {
     expect((await runtime({ model }).run(workflow, { list: ["a"] })).output).toEqual([
       { item: "a", ok: true, value: 4, error: null },
     ]);
+  });
+
+  it("keep a text from the user until they have changed it", async () => {
+    const { baseUrl } = await endpoint(() => "The code is 1234.");
+    const text = z.string().overwrite((said) => said.replace(/\d/g, "*"));
+    const shown: string[] = [];
+    const onEvent = (event) => event.type === "text" && shown.push(event.text);
+    await runtime({ baseUrl, model: "m" }).run(
+      flow({ text }, { ...asked, writes: "text" }),
+      {},
+      { streamText: true, onEvent },
+    );
+    expect(shown).toEqual(["The code is ****."]);
   });
 
   it("ask a person again", async () => {

@@ -37,7 +37,11 @@ export function liveText(
   { agent, shape }: { agent: string; shape: ReplyShape },
 ): ((mayCall: boolean) => Write) | undefined {
   const places = spokenSpec && !step.isItem ? placesOf(spokenSpec, [...step.within, step.node]) : [];
-  if (places.length === 0) return undefined;
+  // A refinement may yet change or refuse the text, so there it is sent only once it is whole.
+  const isRefined = places.some(({ spec }) =>
+    Object.keys(spec.state).some((field) => spec.refinements?.[field]),
+  );
+  if (places.length === 0 || isRefined) return undefined;
   const { schema = { type: "string" }, resultOf } = shape;
   const outputsFor: OutputsFor = (reply) => {
     try {
