@@ -74,7 +74,7 @@ type WorkflowToolDefinition = { call: string | Workflow; options?: Templates; ma
 /** The second argument of a code node's function. */
 export interface CodeContext {
   /** A chat model whose requests count against `maxCalls` and the run's caps. It fails if there is no `maxCalls`. */
-  model: BaseChatModel;
+  model: BaseChatModel & Required<Pick<BaseChatModel, "bindTools">>;
   /** The node's tools, in its order. Their calls are journaled, and need permission or approval as an agent's do. */
   tools: DynamicStructuredTool[];
   /** Aborts when the step ends or is stopped, as by a cap, a wait or a cancel. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { toSpec } from "./check/check.js";
 import { storableFields } from "./data/fields.js";
+import { valueTypeOf } from "./data/map-results.js";
 import { WHOLE_INPUT } from "./data/refinements.js";
 import type { FieldTypes, InputOf, Values, WithFiles, Workflow, WorkflowDefinition } from "./definition.js";
 import { AwfError } from "./errors.js";
@@ -42,6 +43,11 @@ export function defineWorkflow<
     refinements[field] = registerRefined(schema, field);
   };
 
+  const { state } = definition;
+  const stateTypes: Record<string, unknown> = Object(
+    isRecord(state) && "_zod" in state ? state.shape : state,
+  );
+
   // Replaces code with its name, zod schemas with JSON Schemas, and child workflows with their specs.
   const withoutCode = (work: unknown, place: string): unknown => {
     if (!isRecord(work)) return work;
@@ -50,6 +56,8 @@ export function defineWorkflow<
     if (typeof data.code === "function")
       data.code = register(ownCode(`${definition.name}.${place}`, data.code));
     if (Array.isArray(data.tools)) data.tools = data.tools.map((tool) => nameOf(tool, place));
+    if (isRecord(data.each) && typeof data.writes === "string")
+      data.each = { returns: valueTypeOf(stateTypes[data.writes]), ...data.each };
     for (const key of ["agent", "each"]) data[key] = withoutCode(data[key], place);
     const keepReturns = (schema: z.ZodType): void => {
       data.refinement = registerRefined(schema, `${place}.returns`);

@@ -16,7 +16,7 @@ import type { CallOutcome, Journal, JournalCall } from "../store/runs/journal.js
 import { approvedArguments } from "./approval.js";
 import { ASK_PERSON, questionInput } from "./built-in/ask-person.js";
 import { createIsolator } from "./isolate.js";
-import { ORIGIN } from "./origin.js";
+import { type CallOrigin, ORIGIN } from "./origin.js";
 import { deniedError, parseToolArguments, runTool } from "./run-tool.js";
 
 /** Returns a person's answer, or throws to leave the run waiting for it. */
@@ -42,7 +42,7 @@ export interface GateDeps {
   peek?: (path: string, asked: { args: unknown }) => void;
 }
 
-export interface ToolRequest {
+export interface ToolRequest extends Pick<CallOrigin, "callerConfig"> {
   name: string;
   args: unknown;
   path: string;
@@ -107,8 +107,19 @@ export class Gate {
     const stored = await this.deps.journal.find(call);
     return async () => {
       // The keys are listed, because a spread that adds keys is slow enough to show in a large map.
-      const { permissions, endsStep, isByKeyword } = request;
-      const prepared = { name, args, path, workflow, permissions, endsStep, isByKeyword, tool, call };
+      const { permissions, endsStep, isByKeyword, callerConfig } = request;
+      const prepared = {
+        name,
+        args,
+        path,
+        workflow,
+        permissions,
+        endsStep,
+        isByKeyword,
+        callerConfig,
+        tool,
+        call,
+      };
       const outcome = await this.#outcome(prepared, stored);
       this.deps.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
       if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
@@ -175,7 +186,8 @@ export class Gate {
     return approved instanceof AwfError ? approved : { ...prepared, args: approved };
   }
 
-  async #run(tool: Tool, { args, path, call, isByKeyword }: PreparedCall, round: number): Promise<Outcome> {
+  async #run(tool: Tool, prepared: PreparedCall, round: number): Promise<Outcome> {
+    const { args, path, call, isByKeyword, callerConfig } = prepared;
     const { run, ranker, journal, queue, data, signal, timeout, askPerson } = this.deps;
     const question = tool === ASK_PERSON && questionInput.safeParse(args).data?.question;
     if (question) {
@@ -191,7 +203,11 @@ export class Gate {
       if (isOnce) await journal.record(call, { state: "started", round });
       probed = this.deps.probe?.({ kind: "tool", path, tool: tool.name, args });
       const callPath = `${path}/${call.hash}`;
-      const origin = { run, searchContext: isByKeyword ? undefined : { ranker, path: callPath } };
+      const origin = {
+        run,
+        callerConfig,
+        searchContext: isByKeyword ? undefined : { ranker, path: callPath },
+      };
       const context = { signal, data, idempotencyKey: `${run.id}/${callPath}`, [ORIGIN]: origin };
       const invoke = (): Promise<unknown> => runTool(tool, parseToolArguments(tool, args), context, timeout);
       const work = isPureTool(tool) ? invoke : (): Promise<unknown> => this.outsideGraph(invoke);

@@ -10,10 +10,15 @@ import {
   isTool,
   type LangChainTool,
   type Tool,
+  type ToolContext,
   toolBehaviorSchema,
 } from "../spec/tool.js";
-import { asText, isRecord } from "../spec/values.js";
+import { asText, isRecord, type Scope } from "../spec/values.js";
+import { originOf } from "./origin.js";
 import { withPatternTimeLimit } from "./pattern-limit.js";
+
+/** The key under which the journal keeps a result that only a LangGraph graph can use: a `Command`, or one with an artifact. */
+export const RICH_RESULT = "$langchain";
 
 /** Returns an awf tool unchanged, and wraps a LangChain tool. */
 export function toTool(given: AnyTool): Tool {
@@ -39,11 +44,15 @@ function fromLangChain(given: LangChainTool): ExternalTool {
         withPatternTimeLimit(parameters, () =>
           new Validator(structuredClone(parameters) as never).validate(args),
         );
-      const result = await given.invoke(args as never, { signal, context } as never);
-      const { type, status, content } = Object(result) as Record<string, unknown>;
+      const { callerConfig: caller } = originOf(context as ToolContext);
+      const input = caller?.toolCall ? { ...caller.toolCall, type: "tool_call", args } : args;
+      const config = { ...caller, signal, context: { ...context, ...caller?.context } };
+      const result = await given.invoke(input as never, config as never);
+      const { type, status, content, artifact, lg_name, update, goto, graph } = Object(result) as Scope;
+      if (caller && lg_name === "Command") return { [RICH_RESULT]: { command: { update, goto, graph } } };
       if (type !== "tool" || content === undefined) return result;
       if (status === "error") throw new Error(asText(content));
-      return content;
+      return caller && artifact !== undefined ? { [RICH_RESULT]: { content, artifact } } : content;
     },
   });
   return { ...tool, parameters, zodSchema, returnDirect: Reflect.get(given, "returnDirect") === true };

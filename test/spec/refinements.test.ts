@@ -182,3 +182,18 @@ it.each([
 ])("refuses what cannot be applied", (out, message) => {
   expect(() => flow({ out }, { ...asked, writes: "out" })).toThrow(message);
 });
+
+it("applies the value type of mapResults to each item, which fails alone", async () => {
+  const workflow = defineWorkflow({
+    name: "each",
+    input: { words: "string[]" },
+    state: { results: mapResults(z.string().refine((text) => text === "good", "Say good.")) },
+    output: "results",
+    start: "map",
+    nodes: { map: { map: "words", each: { code: ({ item }) => item }, writes: "results", next: "done" } },
+  });
+  expect(await runtime().run(workflow, { words: ["good", "bad"] })).toMatchObject({
+    status: "partial",
+    output: [{ value: "good" }, { error: expect.stringContaining("Say good.") }],
+  });
+});

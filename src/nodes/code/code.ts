@@ -81,7 +81,9 @@ async function runCode(deps: ExecutorDeps<"code">, step: Step, fieldsHash: strin
       reasonings: new Map(),
     }),
     tools: (work.tools ?? []).map((name) =>
-      gatedTool(gate.describe(name) as Tool, (args) => attempt.call(() => toolCalls.call(name, args))),
+      gatedTool(gate.describe(name) as Tool, (args, config) =>
+        attempt.call(() => toolCalls.call(name, args, config)),
+      ),
     ),
     signal: attempt.signal,
     data: gate.data === undefined ? undefined : copyAsJson(gate.data),
@@ -91,7 +93,9 @@ async function runCode(deps: ExecutorDeps<"code">, step: Step, fieldsHash: strin
       return toStorable(await gate.outsideGraph(() => code(copyOfFields(step.scope), context)));
     } catch (cause) {
       if (cause instanceof AwfError && errorScopeOf(cause) === "step") throw cause;
-      throw new AwfError("exception", `The code of ${step.node} failed: ${messageOf(cause)}`, { cause });
+      throw new AwfError("exception", `The code of ${step.node} failed: ${messageOf(cause).trim()}`, {
+        cause,
+      });
     }
   });
   return { result, failures: toolCalls.failures };

@@ -1,23 +1,49 @@
 import type { CallbackManagerForToolRun } from "@langchain/core/callbacks/manager";
-import { DynamicStructuredTool, type ToolRunnableConfig } from "@langchain/core/tools";
-import { type ExternalTool, parametersOf, type Tool } from "../../spec/tool.js";
+import { ToolMessage } from "@langchain/core/messages";
+import {
+  DynamicStructuredTool,
+  ToolInputParsingException,
+  type ToolRunnableConfig,
+} from "@langchain/core/tools";
+import { Command } from "@langchain/langgraph";
+import { AwfError } from "../../spec/errors.js";
+import { type ExternalTool, parametersOf, type Tool, zodInputOf } from "../../spec/tool.js";
 import { asText } from "../../spec/values.js";
 import { withAmbientConfig } from "../../tools/isolate.js";
+import { RICH_RESULT } from "../../tools/langchain.js";
 
 /** A LangChain tool that looks like `tool` to a model, and leaves each call to `call`. */
 export function gatedTool(
   tool: Tool | ExternalTool,
-  call: (args: unknown) => Promise<unknown>,
+  call: (args: unknown, callerConfig: ToolRunnableConfig) => Promise<unknown>,
 ): DynamicStructuredTool {
   const { name, description } = tool;
   const func = async (
     args: unknown,
     run?: CallbackManagerForToolRun,
-    { tags, metadata, toolCall }: ToolRunnableConfig = {},
+    config: ToolRunnableConfig = {},
   ): Promise<unknown> => {
-    const result = await withAmbientConfig({ callbacks: run?.getChild(), tags, metadata }, () => call(args));
-    // In a message for a model, LangChain would mistake some lists for content blocks.
-    return toolCall?.id ? asText(result) || "Done." : result;
+    const { callbacks: _, runName: __, ...callerConfig } = config;
+    const { tags, metadata, toolCall } = config;
+    const message = (fields: object): ToolMessage =>
+      new ToolMessage({ name, tool_call_id: toolCall?.id ?? "", content: "", ...fields });
+    try {
+      const ambient = { callbacks: run?.getChild(), tags, metadata };
+      const result = await withAmbientConfig(ambient, () => call(args, callerConfig));
+      const rich = Object(result)[RICH_RESULT];
+      if (rich) return rich.command ? new Command(rich.command) : message(rich);
+      // In a message for a model, LangChain would mistake some lists for content blocks.
+      return toolCall?.id ? asText(result) || "Done." : result;
+    } catch (error) {
+      if (!(error instanceof AwfError)) throw error;
+      // As an exception, a denial would fail an agent that has middleware, or be retried by it.
+      if (error.code === "denied" && toolCall?.id)
+        return message({ status: "error", content: `Error: ${error.message}` });
+      // An agent knows this class, and lets its model correct the arguments.
+      if (error.code === "tool" && toolCall?.id && !(await fitsInput(tool, args)))
+        throw new ToolInputParsingException(error.message);
+      throw error;
+    }
   };
   const returnDirect = "returnDirect" in tool && tool.returnDirect;
   const shown = new DynamicStructuredTool({
@@ -33,6 +59,11 @@ export function gatedTool(
   shown.invoke = ((input: never, config: never) =>
     withoutUnhandledRejection(unchecked.invoke(input ?? {}, config))) as typeof shown.invoke;
   return shown;
+}
+
+async function fitsInput(tool: Tool | ExternalTool, args: unknown): Promise<boolean> {
+  const schema = ("zodSchema" in tool && tool.zodSchema) || zodInputOf(tool);
+  return (await schema.safeParseAsync(args)).success;
 }
 
 /** A stop rejects every open call at once, which must not end the process if the code has yet to await some. */

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { ToolRunnableConfig } from "@langchain/core/tools";
 import { AwfError } from "../../spec/errors.js";
 import type { Failure } from "../../spec/run/result.js";
 import { pathOfCall } from "../../store/runs/journal.js";
@@ -34,12 +35,12 @@ export class ToolCalls {
     this.#searches = new Set(searches.map(({ path }) => path));
   }
 
-  async call(name: string, args: unknown): Promise<unknown> {
+  async call(name: string, args: unknown, callerConfig: ToolRunnableConfig): Promise<unknown> {
     const { gate, permissions } = this.services;
     const path = pathOfCall(this.step.path, name, args, this.#counts);
     const isSearch = MODEL_SEARCHES.tools.includes(name);
     const isByKeyword = isSearch && this.#searches.add(path).size > MODEL_SEARCHES.perStep;
-    const make = await gate.prepare({ name, args, path, permissions, isByKeyword });
+    const make = await gate.prepare({ name, args, path, permissions, isByKeyword, callerConfig });
     this.#earlierEffects.delete(path);
     if (!this.#stored.has(path)) await this.#letEarlierEffectsPass(name);
     try {

@@ -103,7 +103,9 @@ export async function askThroughParent(
     const given: unknown = AsyncLocalStorageProviderSingleton.runWithConfig(config, () =>
       interrupt({ run, waiting, error }),
     );
-    error = hasIds(given) ? undefined : ANSWER_BY_ID;
+    error = hasIds(given)
+      ? undefined
+      : `${ANSWER_BY_ID} Here that is the id of the request: ${waiting.map(({ id }) => id).join(", ")}.`;
     try {
       // LangGraph hands a node all of its earlier answers again, so only an id can tell which one is new.
       const answers = answersIn(given, waiting);

@@ -75,7 +75,11 @@ export function storableFields(declared: unknown, where: string, keep?: KeepRefi
   // The state is written a field at a time, so only the input can be refined as a whole.
   const keepWhole = where === "input" && keep ? () => keep(declared as z.ZodType) : undefined;
   const lost = isZod(declared) && unsupportedRule(declared, keepWhole);
-  if (lost) throw new AwfError("bad_workflow", `${where} has no JSON Schema: ${lost}.`);
+  if (lost)
+    throw new AwfError(
+      "bad_workflow",
+      `${where} cannot be stored with a run, since it has no JSON Schema: ${lost}.`,
+    );
   return mapValues(shape, (type, name) => {
     if (!isZod(type)) return type;
     try {

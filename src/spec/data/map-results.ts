@@ -2,6 +2,8 @@ import { z } from "zod";
 import type { ItemResult } from "../run/result.js";
 import type { AnyZod } from "./fields.js";
 
+const VALUE_TYPE = Symbol("valueType");
+
 /**
  * The type of the field that a map or a parallel node writes: a list of `{ item, ok, value, error }`. `value` is the
  * type of one result, which is text by default, and `item` that of one item.
@@ -16,5 +18,10 @@ export function mapResults<Value = string, Item = unknown>(
     value: z.nullable((value ?? z.string()) as z.ZodType<Value>),
     error: z.string().nullable(),
   });
-  return z.array(result) as never;
+  return Object.assign(z.array(result), { [VALUE_TYPE]: value }) as never;
+}
+
+/** The `value` that `mapResults` was given, if it made this type. */
+export function valueTypeOf(type: unknown): unknown {
+  return Object(type)[VALUE_TYPE];
 }
