@@ -12,6 +12,7 @@ import { isOwnCode } from "../spec/own-code.js";
 import { isPattern, uniqueLayers } from "../spec/permissions.js";
 import type { Spec } from "../spec/schema.js";
 import { refuseIfSlow } from "../spec/time-limit.js";
+import { codeOf } from "../spec/tool.js";
 import { allWork, modelChooserOf, type Path, toolNames } from "../spec/traverse.js";
 import { plural } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
@@ -104,6 +105,8 @@ export async function resolveNames(
     await breathe();
     return isGuests ? refuseIfSlow("Checking the workflow", work) : work();
   };
+  /** Where each piece of own code came from. A file that is loaded twice with the same options has the same code. */
+  const sources = new Map<string, string>();
   let [called, calledLength] = [0, 0];
   const inline = async (caller: Spec, root: Path, stack: CallStack): Promise<void> => {
     problems.push(...resolveAgents(catalog.agents, caller, root));
@@ -131,6 +134,15 @@ export async function resolveNames(
           throw new Error(`The calls ${cycle} would never end. Write out the depth that you need.`);
         }
         problems.push(...checkOwnCode(child.spec, child.tools, path));
+        const source = JSON.stringify([child.file, work.options]);
+        for (const own of child.tools.filter(isOwnCode)) {
+          const other = code.tools.find((tool) => tool.name === own.name);
+          if (other && codeOf(other) !== codeOf(own) && sources.get(own.name) !== source)
+            throw new Error(
+              `Two different workflows here have the code ${own.name}. Give each its own name.`,
+            );
+          sources.set(own.name, source);
+        }
         delete work.options;
         work.call = structuredClone(child.spec);
         code.tools.unshift(...child.tools);

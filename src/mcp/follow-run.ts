@@ -8,7 +8,7 @@ import type { Observer } from "../runs/observer.js";
 import type { StartRequest } from "../runs/start.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/run/result.js";
-import { holdsThread, usageText } from "../spec/run/result.js";
+import { isUnfinished, usageText } from "../spec/run/result.js";
 import { askInHost } from "./elicit.js";
 import { messageWithTool, toolCall } from "./remedy-tools.js";
 import { runReply } from "./run-reply.js";
@@ -61,7 +61,7 @@ export async function replyToCancel(call: Call, run: string): Promise<CallToolRe
 
 /** Records that the caller has seen a run's end, so that the same call now starts a new run. */
 export function markSeen({ api, host, signal }: Call, result: Result): void {
-  if (holdsThread(result) || signal.aborted) return;
+  if (isUnfinished(result) || signal.aborted) return;
   api.runs.acknowledge(result);
   host.notifyListChanged("resources");
 }

@@ -10,7 +10,7 @@ export function askExecutor({ work, fields, services }: ExecutorDeps<"ask">): Ex
   return async ({ scope, path }) => {
     const first = render(work.ask, scope);
     for (let round = 0, question = first; ; round++) {
-      const answer = refine(await services.askPerson(path, { kind: "question", question, type }, round));
+      const answer = refine(await services.askPerson(path, { kind: "question", question, type }, { round }));
       if ("value" in answer) return answer.value;
       question = `${first}\n\nThe last answer cannot be used: ${answer.problem}`;
     }

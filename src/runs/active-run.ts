@@ -28,7 +28,10 @@ export class ActiveRun {
     const own: Observer = {
       ...observer,
       signal: AbortSignal.any([this.#cancel.signal, ...(observer.signal ? [observer.signal] : [])]),
-      onRun: (id) => onStored((this.id = id)),
+      onRun: (id) => {
+        onStored((this.id = id));
+        observer.onRun?.(id);
+      },
       onEvent: (event) => {
         if (event.type === "start" || event.type === "queued") onStarted();
         this.#record(event);

@@ -10,7 +10,7 @@ import type { Budgets } from "../spec/guards.js";
 import { pick } from "../spec/objects.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
-import { holdsThread } from "../spec/run/result.js";
+import { isUnfinished } from "../spec/run/result.js";
 import type { Spec } from "../spec/schema.js";
 import { MAX_BUDGET } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
@@ -76,7 +76,7 @@ export async function forkRun(
   // A `once` tool that the parent called after the step, or may yet call, needs approval before the fork calls it.
   const { tools, inline } = resources;
   const called = (await onceCalls(db, id)).filter(({ path }) => !earlier.has(path.replace(/\/.*/s, "")));
-  const mayCall = holdsThread(parent)
+  const mayCall = isUnfinished(parent)
     ? toolNames(spec).filter((name) => tools.get(name)?.effect === "once")
     : [];
   const ask = [...new Set([...called.map(({ name }) => name), ...mayCall])];

@@ -9,7 +9,7 @@ import { parametersOf, zodInputOf } from "../spec/tool.js";
 import { isRecord } from "../spec/values.js";
 import type { Approval } from "../store/runs/inbox.js";
 
-interface PendingCall {
+interface CallToApprove {
   name: string;
   /** Unset for a call of a workflow. */
   tool: Tool | undefined;
@@ -23,7 +23,7 @@ interface PendingCall {
  * to make the call with, or why it must not be made. `ask` throws until the person has decided.
  */
 export async function approvedArguments(
-  { name, tool, args, earlier }: PendingCall,
+  { name, tool, args, earlier }: CallToApprove,
   ask: (args: unknown) => Promise<unknown>,
 ): Promise<unknown> {
   const schema = tool && zodSchemaOf(tool);

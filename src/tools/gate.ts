@@ -20,7 +20,11 @@ import { type CallOrigin, ORIGIN } from "./origin.js";
 import { deniedError, parseToolArguments, runTool } from "./run-tool.js";
 
 /** Returns a person's answer, or throws to leave the run waiting for it. */
-export type AskPerson = (path: string, request: PersonRequest, round?: number) => Promise<unknown>;
+export type AskPerson = (
+  path: string,
+  request: PersonRequest,
+  options?: { round?: number; isByModel?: boolean },
+) => Promise<unknown>;
 
 export interface GateDeps {
   run: { id: string; thread: string };
@@ -55,6 +59,8 @@ export interface ToolRequest extends Pick<CallOrigin, "callerConfig"> {
   endsStep?: boolean;
   /** The search exceeds the number that the plan allows for, so it must not use a search model. */
   isByKeyword?: boolean;
+  /** A model has made the call, and is told if it is refused. */
+  isByModel?: boolean;
 }
 
 type Outcome = Exclude<CallOutcome, { state: "started" }>;
@@ -107,7 +113,7 @@ export class Gate {
     const stored = await this.deps.journal.find(call);
     return async () => {
       // The keys are listed, because a spread that adds keys is slow enough to show in a large map.
-      const { permissions, endsStep, isByKeyword, callerConfig } = request;
+      const { permissions, endsStep, isByKeyword, isByModel, callerConfig } = request;
       const prepared = {
         name,
         args,
@@ -116,6 +122,7 @@ export class Gate {
         permissions,
         endsStep,
         isByKeyword,
+        isByModel,
         callerConfig,
         tool,
         call,
@@ -147,7 +154,7 @@ export class Gate {
   /** Continuing might repeat a side effect, which only a person can allow. */
   #askPerson(kind: "unknown_outcome" | "repeat", prepared: PreparedCall, round: number): Promise<Resolution> {
     const { name: tool, args, path } = prepared;
-    return this.deps.askPerson(path, { kind, tool, args }, round) as Promise<Resolution>;
+    return this.deps.askPerson(path, { kind, tool, args }, { round }) as Promise<Resolution>;
   }
 
   async #make(prepared: PreparedCall, round: number): Promise<Outcome> {
@@ -181,7 +188,11 @@ export class Gate {
     const earlier = this.deps.approvals.get(path);
     if ((!verdicts.includes("ask") && !earlier) || tool === ASK_PERSON) return prepared;
     const approved = await approvedArguments({ name, tool, args, earlier }, async (shown) =>
-      this.deps.askPerson(path, { kind: "approval", tool: name, args: shown }),
+      this.deps.askPerson(
+        path,
+        { kind: "approval", tool: name, args: shown },
+        { isByModel: prepared.isByModel },
+      ),
     );
     return approved instanceof AwfError ? approved : { ...prepared, args: approved };
   }

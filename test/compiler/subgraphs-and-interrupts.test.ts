@@ -232,6 +232,10 @@ describe("LangGraph's options", () => {
     graph.checkpointer = new MemorySaver();
     expect(await graph.invoke(null, T)).toMatchObject({ run: first.run, thread: "t" });
 
+    // A restart brings a new one.
+    graph.checkpointer = new MemorySaver();
+    expect((await graph.invoke(TEA, T)).run).toBe(first.run);
+
     await graph.checkpointer.deleteThread("t");
     expect((await graph.getState(T)).values).toEqual({});
     await graph.invoke({ goal: "milk" }, T);
@@ -256,6 +260,12 @@ describe("a parent graph", () => {
     const child = { values: { goal: "tea", drafts: ["on tea"] }, next: ["ask"] };
     expect((await parent.getState(T, { subgraphs: true })).tasks[0]?.state).toMatchObject(child);
     expect(await parent.getState((await parent.getState(T)).tasks[0]?.state as never)).toMatchObject(child);
+  });
+
+  it("gets a failed run as a result, also under LangGraph's server", async () => {
+    const parent = parentOf(setUp(around({ tool: () => Promise.reject(new Error("broken")) })).graph);
+    const configurable = { thread_id: "t", graph_id: "g", assistant_id: "a" };
+    expect(await parent.invoke(TEA, { configurable })).toEqual({ ...TEA, output: null });
   });
 
   it("streams the workflow's steps with subgraphs, and each message once", async () => {

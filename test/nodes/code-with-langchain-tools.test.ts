@@ -12,9 +12,12 @@ import {
 import { createAgent, createMiddleware, toolRetryMiddleware } from "langchain";
 import { expect, it } from "vitest";
 import { z } from "zod";
-import { defineWorkflow } from "../../src/index.js";
+import { defineTool, defineWorkflow } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
-import { runtime } from "../support/scratch.js";
+import { asking } from "../support/asking.js";
+import { workspace } from "../support/command.js";
+import { never } from "../support/endpoint.js";
+import { gate, runtime } from "../support/scratch.js";
 
 const coded = (code, tools) =>
   defineWorkflow({
@@ -107,4 +110,64 @@ it("passes a graph's own interrupt to a person through ask_person", async () => 
   const { waiting } = await awf.run(coded(code, ["ask_person"]), {});
   expect(waiting).toMatchObject([{ question: "Which one?" }]);
   expect((await awf.answer(waiting[0].id, "The red one.")).output).toBe("The red one.");
+});
+
+it("ends a loop that passes the signal to the model and catches every error", async () => {
+  let tries = 0;
+  const code = async (_, { model, signal }) => {
+    while (++tries < 1000) await model.invoke("Again.", { signal }).catch(() => {});
+  };
+  const { status } = await runtime().run(coded(code, []), {}, { caps: { maxCalls: 0 } });
+  expect(status).toBe("exhausted");
+  expect(tries).toBeLessThan(20);
+});
+
+it.each(["code", "tool"])(
+  "lets an awf graph inside a %s rejoin its run when the step runs again",
+  async (kind) => {
+    const model = scriptedModel(() => "An answer.");
+    const inner = runtime({ model }).compile(asking());
+    const { open, opened } = gate();
+    let tries = 0;
+    const run = async () => {
+      const { output } = await inner.invoke({ goal: "Hi" });
+      open();
+      return tries++ === 0 ? never() : output;
+    };
+    const ask = defineTool({ name: "ask", description: "", input: z.object({}), effect: "idempotent", run });
+    const child = coded(kind === "code" ? run : (_, { tools }) => tools[0].invoke({}), [ask]);
+    const workflow = defineWorkflow({
+      name: "outer",
+      state: { out: z.unknown() },
+      output: "out",
+      start: "call",
+      nodes: { call: { call: child, writes: "out", next: "done" } },
+    });
+    const awf = runtime();
+    const handle = await awf.start(workflow, {});
+    await opened;
+    await handle.cancel();
+    expect((await awf.resume(handle.id)).output).toBe("An answer.");
+    expect(model.requests).toHaveLength(1);
+  },
+);
+
+it("refuses two called files whose code has one name, but not one file that is called twice", async () => {
+  const file = (text) => `import { defineWorkflow } from "awf";
+    export default defineWorkflow({ name: "step", state: { out: "string" }, output: "out", start: "go",
+      nodes: { go: { code: () => "${text}", writes: "out", next: "done" } } });`;
+  const parent = (second) =>
+    `name: p\nstate: { out: string }\noutput: out\nstart: a\nnodes:\n  a: { call: ./a.mjs, next: b }\n  b: { call: ./${second}, writes: out, next: done }\n`;
+  const files = {
+    "a.mjs": file("a"),
+    "b.mjs": file("b"),
+    "both.yaml": parent("b.mjs"),
+    "twice.yaml": parent("a.mjs"),
+  };
+  const { awf } = workspace(files);
+  await awf(["trust"]);
+  expect((await awf(["check", "both.yaml"])).stdout).toContain(
+    "Two different workflows here have the code step.go",
+  );
+  expect((await awf(["check", "twice.yaml"])).code).toBe(0);
 });

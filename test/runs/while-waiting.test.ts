@@ -1,6 +1,7 @@
 import { Command } from "@langchain/langgraph";
 import { describe, expect, it, vi } from "vitest";
-import { defineWorkflow } from "../../src/index.js";
+import { z } from "zod";
+import { defineTool, defineWorkflow } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { acting, calling, logging } from "../support/acting.js";
 import { folder, gate, runtime } from "../support/scratch.js";
@@ -208,5 +209,63 @@ describe("a conversation while an approval waits", () => {
     const config = { configurable: { thread_id: "t" }, context: { whileWaiting: "continue" } } as const;
     await own.invoke({ goal: "Refund A" }, config);
     expect((await own.invoke({ goal: "News?" }, config)).output).toBe("Re: News?");
+  });
+});
+
+describe("a workflow whose own code asks for the refund", () => {
+  const paid = defineTool({
+    name: "refund",
+    description: "Refunds.",
+    input: z.object({ order: z.string() }),
+    approval: "required",
+    run: ({ order }) => `refunded ${order}`,
+  });
+  const counter = defineWorkflow({
+    name: "counter",
+    input: { goal: "string" },
+    state: { log: "string[]", sure: "string" },
+    carry: ["log"],
+    output: "log",
+    start: "confirm",
+    nodes: {
+      confirm: { when: { field: "goal", is: "A?" }, ask: "Sure?", writes: "sure", next: "act" },
+      act: {
+        code: ({ goal }, { tools }) => (goal === "news" ? goal : tools[0].invoke({ order: goal[0] })),
+        tools: [paid],
+        appends: "log",
+        next: "done",
+      },
+    },
+  });
+  const begin = () => {
+    const awf = runtime();
+    return { awf, say: (goal) => awf.run(counter, { goal }, { thread: "t", whileWaiting: "continue" }) };
+  };
+
+  it("asks at once about another order, and the graph's state has both approvals", async () => {
+    const { awf, say } = begin();
+    await say("A");
+    expect((await say("B")).waiting).toMatchObject([{ args: { order: "B" } }]);
+    const { tasks } = await awf.compile(counter).getState({ configurable: { thread_id: "t" } });
+    expect(tasks.flatMap(({ interrupts }) => interrupts.map(({ value }) => value.args.order))).toEqual([
+      "B",
+      "A",
+    ]);
+  });
+
+  it("carries what the approved run wrote", async () => {
+    const { awf, say } = begin();
+    const { waiting } = await say("A");
+    await say("news");
+    await awf.approve(waiting[0].id);
+    expect((await say("news")).output).toEqual(["refunded A", "news"]);
+  });
+
+  it("is not refused for a call whose run has been cancelled since", async () => {
+    const { awf, say } = begin();
+    const first = await say("A");
+    const second = await say("A?");
+    await awf.cancel(first.run);
+    expect((await awf.answer(second.waiting[0].id, "Yes")).waiting).toMatchObject([{ kind: "approval" }]);
   });
 });

@@ -34,7 +34,10 @@ describe("the list that a map writes", () => {
     [listOf({ error: z.string().optional() }), '"error" is null on success, so it must be nullable'],
     [listOf({ title: z.string() }), 'it requires "title"'],
     [z.array(z.strictObject({ ok: z.boolean() })), 'it does not allow "item"'],
-    [mapResults(z.number()), '"value" has the type string, and is declared as number or null'],
+    [
+      listOf({ value: z.number().nullable() }),
+      '"value" has the type string, and is declared as number or null',
+    ],
     [mapResults(z.string(), z.number()), '"item" has the type string, and is declared as number'],
   ])("is refused if no run could get past it", (results, why) => {
     expect(() => mapped(results)).toThrow(why);

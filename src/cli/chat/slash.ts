@@ -1,3 +1,4 @@
+import { isUnfinished } from "../../spec/run/result.js";
 /** The slash commands of a chat. Most perform an operation and print it as the matching awf command does. */
 
 import { randomBytes } from "node:crypto";
@@ -106,8 +107,9 @@ async function resume(chat: Chat): Promise<void> {
 }
 
 async function lastRun({ api, thread }: Chat): Promise<string> {
-  const [run] = await api.runs.list({ thread, limit: 1 });
-  if (run?.resumable || run?.status === "running") return run.id;
+  const runs = await api.runs.list({ thread });
+  const run = runs[0]?.resumable ? runs[0] : runs.find(isUnfinished);
+  if (run) return run.id;
   throw new AwfError("not_found", "No turn of this thread is unfinished.");
 }
 

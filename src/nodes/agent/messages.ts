@@ -41,9 +41,9 @@ export function firstMessages({ instructions, memory, earlier, files, prompt }: 
   ];
 }
 
-function withShortArguments(call: PendingCall): PendingCall {
-  const args = asText(call.args);
-  return args.length > PENDING_SHOWN.length ? { ...call, args: clip(args, PENDING_SHOWN.length) } : call;
+function withShortArguments({ tool, args, status }: PendingCall): object {
+  const text = asText(args);
+  return { tool, args: text.length > PENDING_SHOWN.length ? clip(text, PENDING_SHOWN.length) : args, status };
 }
 
 /** Wraps each part in a tag as JSON, with `<` escaped so that the content cannot close the tag. */

@@ -107,14 +107,21 @@ export class Toolkit {
     const path = pathOfCall(this.step.path, name, args, this.#callCounts);
     const child = work.workflows?.[name];
     const isByKeyword = MODEL_SEARCHES.tools.includes(name) && ++this.#searches > MODEL_SEARCHES.perStep;
-    if (!child) return gate.prepare({ name, args, path, permissions, tool, isByKeyword });
+    if (!child) return gate.prepare({ name, args, path, permissions, tool, isByKeyword, isByModel: true });
 
     const { call, maxUses = DEFAULTS.maxUses } = child;
     const uses = (this.#workflowUses.get(name) ?? 0) + 1;
     this.#workflowUses.set(name, uses);
     if (uses > maxUses)
       return refuse(`${name} can be called ${plural(maxUses, "time")}, and that is used up.`);
-    const authorize = await gate.prepare({ name, args, path, permissions, workflow: (call as Spec).name });
+    const authorize = await gate.prepare({
+      name,
+      args,
+      path,
+      permissions,
+      workflow: (call as Spec).name,
+      isByModel: true,
+    });
     const within = [...this.step.within, this.step.node];
     return async (progress) => {
       await authorize();

@@ -32,6 +32,8 @@ import { type CallOptions, type SavedReasonings, toRequest } from "./request.js"
 interface Connection {
   ask: (request: ModelRequest) => Promise<IdentifiedReply>;
   reasonings: SavedReasonings;
+  /** Aborts when the step has been stopped. */
+  stepSignal: AbortSignal;
 }
 
 /** The LangChain chat model that a code node is given. Its only way to a model is `ask`. */
@@ -96,11 +98,13 @@ export class GatewayChatModel extends BaseChatModel<CallOptions> {
     given: this["ParsedCallOptions"],
     run?: CallbackManagerForLLMRun,
   ): Promise<ChatResult> {
-    const { ask, reasonings } = this.#connection;
+    const { ask, reasonings, stepSignal } = this.#connection;
     const options = { ...this.#bound, ...given };
     const { signal, stop = [], response_format: format } = options;
-    signal?.throwIfAborted();
     const { request, givenName } = toRequest(messages, options, reasonings);
+    // A stopped step refuses the call itself, and in the end stops answering, which ends a loop that catches errors.
+    if (stepSignal.aborted) await ask(request);
+    signal?.throwIfAborted();
 
     // This model reports the call to LangChain's callbacks, so the gateway's own report reaches only the relay.
     const relay = run?.handlers.some(callbackHandlerPrefersStreaming) ? new TokenRelay(run) : undefined;

@@ -79,6 +79,7 @@ async function runCode(deps: ExecutorDeps<"code">, step: Step, fieldsHash: strin
     model: new GatewayChatModel({
       ask: (request) => attempt.call(() => modelCalls.ask(request)),
       reasonings: new Map(),
+      stepSignal: attempt.signal,
     }),
     tools: (work.tools ?? []).map((name) =>
       gatedTool(gate.describe(name) as Tool, (args, config) =>

@@ -24,11 +24,11 @@ export function gatedTool(
     config: ToolRunnableConfig = {},
   ): Promise<unknown> => {
     const { callbacks: _, runName: __, ...callerConfig } = config;
-    const { tags, metadata, toolCall } = config;
+    const { tags, metadata, configurable, toolCall } = config;
     const message = (fields: object): ToolMessage =>
       new ToolMessage({ name, tool_call_id: toolCall?.id ?? "", content: "", ...fields });
     try {
-      const ambient = { callbacks: run?.getChild(), tags, metadata };
+      const ambient = { callbacks: run?.getChild(), tags, metadata, configurable };
       const result = await withAmbientConfig(ambient, () => call(args, callerConfig));
       const rich = Object(result)[RICH_RESULT];
       if (rich) return rich.command ? new Command(rich.command) : message(rich);

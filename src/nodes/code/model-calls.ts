@@ -35,7 +35,12 @@ export class ModelCalls {
     const { gateway, streamsToObserver = false } = deps.services;
     const knownTools = request.tools.map(({ name }) => name);
     const messages = request.messages.map((message) => ({ ...message, echo: undefined }));
-    const path = pathOfCall(step.path, this.#name, [messages, knownTools, request.schema], this.#counts);
+    const path = pathOfCall(
+      step.path,
+      this.#name,
+      [messages, knownTools, request.schema, request.mayCall],
+      this.#counts,
+    );
     this.#count(path);
     const reply = await gateway.ask(request, {
       path,

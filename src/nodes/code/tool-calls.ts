@@ -40,7 +40,8 @@ export class ToolCalls {
     const path = pathOfCall(this.step.path, name, args, this.#counts);
     const isSearch = MODEL_SEARCHES.tools.includes(name);
     const isByKeyword = isSearch && this.#searches.add(path).size > MODEL_SEARCHES.perStep;
-    const make = await gate.prepare({ name, args, path, permissions, isByKeyword, callerConfig });
+    const isByModel = callerConfig.toolCall !== undefined;
+    const make = await gate.prepare({ name, args, path, permissions, isByKeyword, isByModel, callerConfig });
     this.#earlierEffects.delete(path);
     if (!this.#stored.has(path)) await this.#letEarlierEffectsPass(name);
     try {

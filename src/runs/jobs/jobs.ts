@@ -3,7 +3,7 @@ import { AwfError, asAwfError } from "../../spec/errors.js";
 import type { JobDefinition, Timing } from "../../spec/job.js";
 import type { Permissions } from "../../spec/permissions.js";
 import { uniqueLayers } from "../../spec/permissions.js";
-import { holdsThread } from "../../spec/run/result.js";
+import { isUnfinished } from "../../spec/run/result.js";
 import type { Spec } from "../../spec/schema.js";
 import type { Database } from "../../store/database.js";
 import type { JobRecord, Tick } from "../../store/jobs.js";
@@ -103,7 +103,7 @@ async function startTick(given: RunDeps, job: JobRecord, signal: AbortSignal): P
 
   const thread = terms.thread ?? newThreadId();
   const last = lastRun === null ? undefined : await runs.find(lastRun);
-  const holder = (await runs.holder(thread)) ?? (last && holdsThread(last) ? last : undefined);
+  const holder = (await runs.holder(thread)) ?? (last && isUnfinished(last) ? last : undefined);
   if (holder) return skipTick(db, job, "overlapped", `The run ${holder.id} is still ${holder.status}.`);
 
   const work = await jobs.workOf<JobWork>(name);

@@ -9,6 +9,7 @@ import { AwfError, parse } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
 import { isEmpty } from "../../spec/values.js";
 import type { Accounts } from "../../store/accounts.js";
+import { STEP_KEY, type StepAddress } from "../../tools/isolate.js";
 import type { StartRequest } from "../start.js";
 
 const INHERITED_CONTEXT = ["caps", "namespace", "data", "docs", "vault", "vaultWrite", "permissions"];
@@ -20,11 +21,13 @@ export async function startRequestOf(
   config: CallConfig,
   accounts: Accounts,
 ): Promise<StartRequest> {
-  const { thread_id: thread, checkpoint_ns } = config.configurable ?? {};
+  // In a tool or a code node of another run, the graph behaves as a node of that run's graph.
+  const step: StepAddress | undefined = config.configurable?.[STEP_KEY];
+  const { thread_id: thread, checkpoint_ns } = step ?? config.configurable ?? {};
   const contextOf = (given: unknown): StartRequest["context"] =>
     parse(contextSchema, given ?? {}, "bad_input", "Bad context");
 
-  if (isInParentGraph(config)) {
+  if (step || isInParentGraph(config)) {
     // As a node, the graph gets its parent's whole state and context, and takes from them what it declares.
     const own = pick(Object(input), Object.keys(inputsOf(workflow.spec)));
     const context = contextOf(pick(Object(config.context), INHERITED_CONTEXT));

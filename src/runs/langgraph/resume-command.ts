@@ -6,7 +6,7 @@ import { type CallConfig, parentCheckpointer } from "../../compiler/internals.js
 import { interruptIdOf } from "../../compiler/interrupts.js";
 import { AwfError, choices, parse } from "../../spec/errors.js";
 import type { Result } from "../../spec/run/result.js";
-import { holdsThread } from "../../spec/run/result.js";
+import { isUnfinished } from "../../spec/run/result.js";
 import type { Waiting } from "../../spec/run/waiting.js";
 import { isEmpty, isRecord } from "../../spec/values.js";
 import type { Answer } from "../observer.js";
@@ -66,7 +66,7 @@ export async function answersInCommand(
   const runs = thread === undefined ? [] : await service.list({ thread, workflow: workflow.spec.name });
   // A conversation that went on while approvals waited has several unfinished runs. A Command answers one of them.
   const results = await Promise.all(
-    runs.filter(holdsThread).map(({ id }) => service.wait(id, { seconds: 0 })),
+    runs.filter(isUnfinished).map(({ id }) => service.wait(id, { seconds: 0 })),
   );
   const named = results.find(({ waiting }) =>
     waiting.flatMap(idsOf).some((id) => Object.hasOwn(Object(resume), id)),

@@ -66,7 +66,10 @@ export function graphRunner(
       const message = `The thread ${threadId} is a copy of ${link.threadId}. It can be read but not run, since a run belongs to one thread. Start a new thread, or fork the run.`;
       throw new AwfError("refused", message);
     }
-    return [link?.thread ?? (await unlinkedThread(store, given)), { checkpointer, threadId }];
+    return [
+      link?.thread ?? (await unlinkedThread(store, { checkpointer, threadId })),
+      { checkpointer, threadId },
+    ];
   };
 
   const refuseGoingBack = async ({ config, checkpointer }: GraphCall): Promise<void> => {
@@ -89,7 +92,13 @@ export function graphRunner(
       if (place && thread) await writeLink(place, thread);
 
       const stream = watcher.stream && new AddressedStream(watcher.stream, config);
+      const ownPlace = place?.parentNamespace ? undefined : place;
+      let marked: Promise<void> | undefined;
       const observer = {
+        onRun(run: string): void {
+          // Without the mark, the thread is only taken up again if it is deleted.
+          marked ??= ownPlace && markLinked(store, ownPlace, run).catch(() => {});
+        },
         onEvent: watcher.onEvent,
         stream,
         signal: config.signal,
@@ -101,8 +110,7 @@ export function graphRunner(
         config,
         withTextMessages(observer, config, options.messages),
       );
-      if (place && !place.parentNamespace)
-        await Promise.all([markLinked(store, result.run), writeLink(place, result.thread)]);
+      if (ownPlace) await Promise.all([marked, writeLink(ownPlace, result.thread)]);
 
       throwIfAborted(result, config.signal);
       if (stream?.lacksCheckpoint) {
@@ -110,7 +118,7 @@ export function graphRunner(
         stream.sendCheckpoint(await snapshots.state({ config: own }));
       }
       watcher.onResult?.(result);
-      if (options.throwOnFailure ?? isFromServer(config)) throwIfFailed(result);
+      if (options.throwOnFailure ?? (isFromServer(config) && !isInParentGraph(config))) throwIfFailed(result);
       return result;
     },
     state: (call, stateOptions) => snapshots.state(call, stateOptions),

@@ -37,7 +37,21 @@ export class Snapshots {
     const [run] = await this.#runsWithAddress(target);
     if (!run) return { values: {}, next: [], tasks: [], config: call.config };
     const config = { configurable: { thread_id: run.id, ...target.address } };
-    return this.#forClient(await (await this.#graphOf(run)).getState(config, options), run, target);
+    const snapshot = await this.#forClient(
+      await (await this.#graphOf(run)).getState(config, options),
+      run,
+      target,
+    );
+    if (target.address.checkpoint_id || target.address.checkpoint_ns) return snapshot;
+    // The conversation may have gone on while earlier runs wait for approval.
+    for (const earlier of target.runs.filter((other) => other !== run && other.status === "waiting")) {
+      const own = await (await this.#graphOf(earlier)).getState(
+        { configurable: { thread_id: earlier.id } },
+        options,
+      );
+      snapshot.tasks.push(...(await this.#forClient(own, earlier, target)).tasks);
+    }
+    return snapshot;
   }
 
   /** With an assigned checkpointer it spans the whole thread, as its clients expect, and otherwise the latest run. */
@@ -81,7 +95,8 @@ export class Snapshots {
     }
     const link = checkpointer && (await readLink({ checkpointer, threadId }));
     const runs = await runsOf(
-      link?.thread ?? (checkpointer ? await unlinkedThread(this.store, threadId) : threadId),
+      link?.thread ??
+        (checkpointer ? await unlinkedThread(this.store, { checkpointer, threadId }) : threadId),
     );
     // A copy does not show what its original did afterwards.
     const until = link && link.threadId !== threadId ? link.usedAt : Infinity;

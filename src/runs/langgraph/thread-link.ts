@@ -25,6 +25,8 @@ export interface LinkPlace {
   parentNamespace?: string;
 }
 
+/** The link on this thread leads to a random name, which tells one checkpointer from another. */
+const IDENTITY_THREAD = "00000000-0000-4000-8000-000000000a3f";
 /** Each link replaces the one before. */
 const CHECKPOINT_ID = "00000000-0000-6000-8000-000000000001";
 
@@ -52,17 +54,24 @@ export async function writeLink(place: LinkPlace, thread: string): Promise<void>
 }
 
 /**
- * awf's thread for a LangGraph thread that has no link. It has the same name, unless that one has had a link
- * before, which means that the user has deleted it.
+ * awf's thread for a LangGraph thread that has no link. It has the same name, unless this very checkpointer has had
+ * a link to it, which means that the user has deleted it. A new checkpointer takes up the threads that awf has.
  */
-export async function unlinkedThread({ runs }: Store, threadId: string): Promise<string> {
-  for (const { id } of await runs.list({ thread: threadId }))
-    if (await runs.value(id, "isLinked")) return `${threadId}/${newThreadId()}`;
+export async function unlinkedThread(
+  { runs }: Store,
+  { checkpointer, threadId }: LinkPlace,
+): Promise<string> {
+  const own = await readLink({ checkpointer, threadId: IDENTITY_THREAD });
+  for (const { id } of own ? await runs.list({ thread: threadId }) : [])
+    if ((await runs.value(id, "linkedBy")) === own?.thread) return `${threadId}/${newThreadId()}`;
   return threadId;
 }
 
-export async function markLinked({ db }: Store, run: string): Promise<void> {
-  await db.write(putValues(new RunTexts(db, run), { isLinked: true }));
+/** Records with a run which checkpointer has a link to its thread. */
+export async function markLinked({ db }: Store, { checkpointer }: LinkPlace, run: string): Promise<void> {
+  const place = { checkpointer, threadId: IDENTITY_THREAD };
+  if (!(await readLink(place))) await writeLink(place, newThreadId());
+  await db.write(putValues(new RunTexts(db, run), { linkedBy: (await readLink(place))?.thread ?? null }));
 }
 
 /** The link has a namespace of its own, so that no graph takes it for its state. */

@@ -5,7 +5,7 @@ import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
 import type { Verdict } from "../../spec/run/result.js";
-import { holdsThread } from "../../spec/run/result.js";
+import { isUnfinished } from "../../spec/run/result.js";
 import type { Spec } from "../../spec/schema.js";
 import type { AnyTool } from "../../spec/tool.js";
 import type { Fingerprint, RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
@@ -78,7 +78,7 @@ export class InlineTools {
 
   /** Frees a run's tools, unless the run has yet to end. */
   release(run: string, verdict: Verdict): void {
-    if (!holdsThread(verdict)) this.#pinned.delete(run);
+    if (!isUnfinished(verdict)) this.#pinned.delete(run);
   }
 
   /** The inline tools of a stored run or job. `passed` is the workflow that its caller has named, if any. */

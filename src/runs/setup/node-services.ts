@@ -28,7 +28,7 @@ import { Gate } from "../../tools/gate.js";
 import type { RunDeps } from "../dependencies.js";
 import { memoryReader, searchModels } from "../memory/search.js";
 import { loadProgress, workSoFar } from "../result.js";
-import { pendingCalls, whyDuplicate } from "./pending.js";
+import { pendingCalls, whyDuplicate, withCurrentStatus } from "./pending.js";
 import { filesOf } from "./resources.js";
 
 /** One pass of a run through its graph, in this process. */
@@ -77,15 +77,15 @@ export async function nodeServices(
 
   const approvals = await store.inbox.approvals({ run: run.id });
   const asked = new Map(approvals.toReversed().map((approval) => [approval.path, approval]));
-  const askPerson: AskPerson = async (path, request, round) => {
+  const askPerson: AskPerson = async (path, request, { round, isByModel = false } = {}) => {
     if (request.kind !== "approval") return store.inbox.ask(lease, path, request, { round });
     if (!asked.has(path)) {
       // A call that was pending when this run began still counts, as the agent cannot know that it was made since.
       const pending = [
-        ...(execution.memory.pending ?? []),
+        ...(await withCurrentStatus(store, execution.memory.pending ?? [])),
         ...(await pendingCalls(store, run.thread, run.id)),
       ];
-      const reason = whyDuplicate(request, path, pending);
+      const reason = whyDuplicate(request, pending, { path, isByModel });
       if (reason) return { approved: false, reason } satisfies Decision;
     }
     const probed = probe?.({ ...request, path, askedAt: asked.get(path)?.askedAt });

@@ -12,8 +12,8 @@ import type { Store } from "../../store/store.js";
 const NO_ANSWER = "(I could not answer this at once, because a call had to wait for a person's approval.)";
 const MAX_REQUEST_LENGTH = 100_000;
 const MAX_CALL_LENGTH = 1000;
-/** The path of an agent's call ends in a count of its step's calls with those arguments. See `pathOfCall`. */
-const FIRST_CALL_BY_AGENT = /~\w+\.1$/;
+/** The path of a model's call ends in a count of its step's calls with those arguments. See `pathOfCall`. */
+const FIRST_CALL = /~\w+\.1$/;
 
 /** Whether a run waits only for approvals. A question is for the user, whose next message should answer it. */
 export async function canBeSetAside({ inbox }: Store, { id, status }: Run): Promise<boolean> {
@@ -36,8 +36,22 @@ export async function pendingCalls(
   const approvals = await Promise.all(others.map(({ id }) => inbox.approvals({ run: id })));
   return approvals
     .flat()
-    .map(({ tool, args, status }) => ({ tool, args, status }))
+    .map(({ id, run, tool, args, status }) => ({ id, run, tool, args, status }))
     .toReversed();
+}
+
+/** The calls as they stand now. One that a cancelled or deleted run had not made is left out. */
+export async function withCurrentStatus(
+  { inbox }: Store,
+  calls: readonly PendingCall[],
+): Promise<PendingCall[]> {
+  const current: PendingCall[] = [];
+  for (const call of calls) {
+    const approval = (await inbox.approvals({ run: call.run })).find(({ id }) => id === call.id);
+    if (approval && !(approval.runCancelled && approval.status === "pending"))
+      current.push({ ...call, status: approval.status });
+  }
+  return current;
 }
 
 /** The calls that have been made or may still be, which a second call would therefore repeat. */
@@ -51,13 +65,13 @@ export function mayTakeEffect(calls: readonly PendingCall[]): PendingCall[] {
  */
 export function whyDuplicate(
   { tool, args }: Extract<PersonRequest, { kind: "approval" }>,
-  path: string,
   pending: readonly PendingCall[],
+  { path, isByModel }: { path: string; isByModel: boolean },
 ): string | undefined {
   const ofTool = mayTakeEffect(pending).filter((call) => call.tool === tool);
   const same = ofTool.find((call) => canonicalJson(call.args) === canonicalJson(args));
   const earlier = same ?? ofTool.at(-1);
-  if (!earlier || !(same || FIRST_CALL_BY_AGENT.test(path))) return undefined;
+  if (!earlier || !(same || (isByModel && FIRST_CALL.test(path)))) return undefined;
   const state = earlier.status === "approved" ? "has been approved" : "is waiting for a person's approval";
   const fact = `Another turn of this conversation has asked for ${clip(describeCall(earlier), MAX_CALL_LENGTH)}. That call ${state}, and is not affected.`;
   return same

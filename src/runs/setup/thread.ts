@@ -34,7 +34,7 @@ export async function withThreadMemory(
 
 /** Makes the previous run's values the defaults of the fields that the workflow carries. */
 async function withCarried(store: Store, spec: Spec, thread: string): Promise<Spec> {
-  const [previous] = spec.carry ? await store.runs.list({ thread, workflow: spec.name, limit: 1 }) : [];
+  const previous = spec.carry && (await store.runs.lastTurn(thread, spec.name));
   if (!previous) return spec;
   const { state: last } = await loadProgress(store, previous.id);
   const state = Object.entries(spec.state).map(([name, type]) => {

@@ -5,7 +5,7 @@ import type { Api } from "../../api/api.js";
 import { workflowSignature } from "../../api/arguments.js";
 import { VERSION } from "../../files/package.js";
 import { isStalled } from "../../runs/verdict.js";
-import { holdsThread, type Result, type Status, type Verdict } from "../../spec/run/result.js";
+import { isUnfinished, type Result, type Status, type Verdict } from "../../spec/run/result.js";
 import type { Run } from "../../store/runs/run.js";
 import { partOf } from "../../tools/remote/a2a-parts.js";
 import { messageFor, textField } from "../message.js";
@@ -43,7 +43,7 @@ export function taskOf(result: Result, { updatedAt, activity }: Run): Task {
     role: "ROLE_AGENT",
     parts: [partOf(text)],
   };
-  const hasArtifact = output !== null && !holdsThread(result);
+  const hasArtifact = output !== null && !isUnfinished(result);
   return Task.fromJSON({
     id,
     contextId,

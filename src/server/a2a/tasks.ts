@@ -23,7 +23,7 @@ import { hashOf } from "../../files/hash.js";
 import { threadSchema } from "../../settings/run-context.js";
 import { AwfError, choices, errorScopeOf, parse } from "../../spec/errors.js";
 import { pick } from "../../spec/objects.js";
-import { holdsThread, type Result } from "../../spec/run/result.js";
+import { isUnfinished, type Result } from "../../spec/run/result.js";
 import { asText, isRecord } from "../../spec/values.js";
 import type { Run } from "../../store/runs/run.js";
 import { readParts } from "../../tools/remote/a2a-parts.js";
@@ -55,7 +55,8 @@ export class A2aTasks implements A2ARequestHandler {
 
   async *resubscribe({ id }: { id: string }): AsyncGenerator<StreamResponse, void, undefined> {
     const run = await this.#run(id);
-    if (!holdsThread(run)) throw new UnsupportedOperationError(`The task ${id} has ended. GetTask gives it.`);
+    if (!isUnfinished(run))
+      throw new UnsupportedOperationError(`The task ${id} has ended. GetTask gives it.`);
     yield* this.#stream(id);
   }
 
@@ -134,7 +135,7 @@ export class A2aTasks implements A2ARequestHandler {
     // A message that is sent again must not answer the next question.
     const by = `the A2A message ${hashOf(messageId)}`;
     if ((await this.api.runs.requests(id)).some(({ answeredBy }) => answeredBy === by)) return id;
-    if (!holdsThread(result))
+    if (!isUnfinished(result))
       throw new UnsupportedOperationError(
         `The task ${id} has ended. For a new one in its context, leave the taskId out.`,
       );

@@ -8,7 +8,7 @@ import { outputText, paragraphs } from "../../api/result-text.js";
 import type { ActiveRun } from "../../runs/active-run.js";
 import type { Observer } from "../../runs/observer.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
-import { holdsThread, type Result, type Usage } from "../../spec/run/result.js";
+import { isUnfinished, type Result, type Usage } from "../../spec/run/result.js";
 import { type App, disconnection, type HttpContext, readObject, sendEvents, statusOf } from "../http.js";
 import { messageFor, questionOf, startFromMessage, textField } from "../message.js";
 import { type ChatRequest, readChatRequest } from "./chat-request.js";
@@ -94,7 +94,7 @@ async function startTurn(api: Api, chat: ChatRequest, observer: Observer): Promi
   const { workflow, text, conversation, args, body } = chat;
   const [, run = "", asked] = MARK.exec(conversation.turns.at(-1)?.answered ?? "") ?? [];
   const stored = await runs.find(run);
-  if (!stored || (stored.resumable && !holdsThread(stored) && stored.status !== "partial")) {
+  if (!stored || (stored.resumable && !isUnfinished(stored) && stored.status !== "partial")) {
     const request = startFromMessage(caller, await workflows.get(workflow), text, args, body);
     return { active: runs.start({ ...request, conversation }, observer) };
   }

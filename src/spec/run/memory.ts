@@ -26,6 +26,9 @@ export interface Memory {
 }
 
 export interface PendingCall {
+  /** The id of the approval. */
+  id: string;
+  run: string;
   tool: string;
   args: unknown;
   status: "pending" | "approved" | "denied" | "expired";

@@ -21,8 +21,8 @@ export type Status = (typeof STATUSES)[number];
 /** The values of a result's `code`, in addition to the codes of errors that stop a run. */
 export const RESULT_CODES = ["failures", "interrupted", "outage", "queued", "worker"] as const;
 
-/** Whether a run has not ended yet, which keeps other runs from starting on its thread. */
-export function holdsThread({ status }: { status: Status }): boolean {
+/** Whether a run has not ended yet. Unless it is set aside, that keeps other runs from starting on its thread. */
+export function isUnfinished({ status }: { status: Status }): boolean {
   return status === "running" || status === "waiting" || status === "interrupted";
 }
 

@@ -113,8 +113,8 @@ export interface RunValues extends StartValues {
   cap: keyof Caps | null;
   /** The endpoints that have answered the run, whose outages it therefore waits out. */
   answeredBy: string[];
-  /** A checkpointer of the user's own has had a link to the run's thread. */
-  isLinked: boolean;
+  /** The checkpointer of the user's own that has had a link to the run's thread, if any has. */
+  linkedBy: string | null;
 }
 
 export type NewRun = Pick<

@@ -18,7 +18,7 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   earlier: {},
   cap: null,
   answeredBy: [],
-  isLinked: false,
+  linkedBy: null,
 };
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached" | "isSetAside"> {
@@ -178,6 +178,14 @@ export class Runs {
   /** The run that holds a thread, if one does. */
   async holder(thread: string): Promise<Run | undefined> {
     return (await this.#select(sql`thread = ${thread} AND ${HOLDING}`))[0];
+  }
+
+  /** The run of a workflow that is last in a thread's history. One that was set aside goes there when it is resumed. */
+  async lastTurn(thread: string, workflow: string): Promise<Run | undefined> {
+    const order = sql`COALESCE((SELECT turn FROM turns WHERE run = runs.id), 0) DESC, created_at DESC, id`;
+    return (
+      await this.#select(sql`thread = ${thread} AND workflow = ${workflow} ORDER BY ${order} LIMIT 1`)
+    )[0];
   }
 
   /** The runs that have not ended, on one thread or on all, newest first. */
