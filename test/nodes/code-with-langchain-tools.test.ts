@@ -38,7 +38,9 @@ const agentWith =
     );
     return {
       user,
-      results: messages.filter(ToolMessage.isInstance).map(({ text, artifact }) => ({ text, artifact })),
+      results: messages
+        .filter(({ type }) => type === "tool")
+        .map(({ text, artifact }) => ({ text, artifact })),
     };
   };
 
