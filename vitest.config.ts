@@ -15,6 +15,7 @@ const ON_BOTH = [
   "graphs/map-reduce",
   "library/start",
   "memory/retrieval",
+  "memory/scripts-without-spaces",
   "memory/threads-and-facts",
   "models/gateway/outages",
   "models/price-refresh",

@@ -53,4 +53,5 @@ export function execute(
 
 export function showWarning(event: RunEvent): void {
   if (event.type === "warning") note(messageWithCommand(event), "yellow");
+  else if (event.type === "progress") note(event.message, "dim");
 }

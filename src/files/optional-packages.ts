@@ -4,6 +4,7 @@ import { AwfError } from "../spec/errors.js";
 const PACKAGES = {
   Postgres: "pg@8 bullmq@6.9",
   Anthropic: "@langchain/anthropic@1",
+  "A local search model": "@huggingface/transformers@4",
   A2A: "@a2a-js/sdk@1.3",
   OpenTelemetry:
     "@opentelemetry/api@1.9 @opentelemetry/sdk-trace-base@2 @opentelemetry/resources@2 @opentelemetry/exporter-trace-otlp-http@0.223",

@@ -119,11 +119,11 @@ function reply(call: Call, result: Result, notes: string[], progress?: string): 
   return runReply(result, { ceilings: call.api.settings.caps, progress, notes });
 }
 
-function progressOf({ latest: { node, item, model, delay, outage } }: ActiveRun): string {
+function progressOf({ latest: { node, item, model, delay, outage, progress } }: ActiveRun): string {
   const items = item ? `: ${item.done + item.failed} of ${item.total} ended` : "";
   const place = `${node ? `At ${node.node}` : "Starting"}${items}`;
   const wait = outage?.state === "waiting" ? outage : delay;
-  return [place, model && usageText(model.usage), wait?.message].filter(Boolean).join(" · ");
+  return [place, model && usageText(model.usage), (wait ?? progress)?.message].filter(Boolean).join(" · ");
 }
 
 /** Reports a run's progress until `awaited` settles, the time is up or the client gives up. */

@@ -4,7 +4,7 @@ import type { Database } from "../store/database.js";
 import { CORPUS } from "../store/memory/passages.js";
 import { citationPath, documentsAt, documentsIn, textFilesAt } from "./documents.js";
 import { type DocumentMatches, FileIndex, type RefreshResult, statWithinLimits } from "./file-index.js";
-import { EMBEDDING_BATCH_SIZE, type Ranker } from "./ranker.js";
+import type { Ranker } from "./ranker.js";
 import type { SearchContext } from "./retrieve.js";
 
 /** Above this many files, checking for changes before every search would take longer than the search. */
@@ -43,17 +43,9 @@ export class DocumentLibrary {
       statWithinLimits(filesOf([...(await records.sources()), path]));
       await records.addSource(path);
     }
-    const refreshed = { ...(await this.#refresh(0)), embedded: 0 };
+    const refreshed = await this.#refresh(0);
     await ranker.warnOfUnusableModels();
-    for (let batch = 0; ranker.model; batch++) {
-      const pending = await passages.unembedded([CORPUS.documents], ranker.model, 100 * EMBEDDING_BATCH_SIZE);
-      if (pending.length === 0) break;
-      while (pending.length > 0) {
-        const group = pending.splice(0, EMBEDDING_BATCH_SIZE);
-        if (await ranker.embed(`documents/${batch}`, undefined, group)) refreshed.embedded += group.length;
-      }
-    }
-    return refreshed;
+    return { ...refreshed, embedded: await ranker.embedAll(passages, [CORPUS.documents]) };
   }
 
   async remove(path: string): Promise<RefreshResult> {

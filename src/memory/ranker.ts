@@ -1,13 +1,15 @@
 import { hashOf } from "../files/hash.js";
 import type { Dispatcher } from "../models/gateway/dispatch.js";
 import type { StoredReply } from "../models/gateway/stored-reply.js";
+import type { InProcessEmbedder, InProcessReranker } from "../models/in-process/models.js";
 import type { ModelRequest } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
-import { AwfError } from "../spec/errors.js";
+import { AwfError, messageOf } from "../spec/errors.js";
 import { truncateToBytes } from "../spec/values.js";
 import type { Database, Statement } from "../store/database.js";
-import { dropOutdatedVectors, type PassageHit, putVector } from "../store/memory/passages.js";
+import { dropOutdatedVectors, type PassageHit, type Passages, putVector } from "../store/memory/passages.js";
 import type { Journal, JournalCall } from "../store/runs/journal.js";
+import { embedInProcess, textToEmbed } from "./embed-in-process.js";
 
 /** The most passages in one request. */
 export const EMBEDDING_BATCH_SIZE = 32;
@@ -17,19 +19,24 @@ export const MAX_SEARCH_TEXT_BYTES = 1200;
 export interface SearchModels {
   embedding?: Profile;
   rerank?: Profile;
+  /** Models that run in this process make no requests, so nothing counts them. */
+  inProcess: { embedder?: InProcessEmbedder; reranker?: InProcessReranker; cacheFile: string };
   /** An error message for each configured model that cannot be used. */
   errors: string[];
 }
 
-type Vector = number[];
+type Vector = ArrayLike<number>;
 /** Relevance scores, keyed by passage id. */
 type Scores = Record<number, number>;
+
+/** How long a search spends on passages that have no vector yet. It leaves half of a tool's usual time-out. */
+const SEARCH_EMBEDDING_MS = 60_000;
 
 const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap", "account"];
 
 /** Sends the embedding and reranking requests of a run or command. A model that fails is not used again. */
 export class Ranker {
-  readonly #failed = new Set<Profile>();
+  readonly #failed = new Set<object>();
 
   constructor(
     private readonly models: SearchModels,
@@ -40,24 +47,91 @@ export class Ranker {
 
   /** The embedding model's name, which vectors are stored under. */
   get model(): string | undefined {
-    const { embedding } = this.models;
+    const {
+      embedding,
+      inProcess: { embedder },
+    } = this.models;
+    if (embedder) return this.#failed.has(embedder) ? undefined : embedder.id;
     return embedding && !this.#failed.has(embedding) ? embedding.model.name : undefined;
   }
 
   get reranks(): boolean {
-    return this.models.rerank !== undefined;
+    return (this.models.rerank ?? this.models.inProcess.reranker) !== undefined;
   }
 
   async warnOfUnusableModels(): Promise<void> {
     for (const fault of this.models.errors) await this.#warn(fault);
   }
 
+  /** Returns a query's vector, and first embeds some of the passages that have none. Undefined means by keyword only. */
+  async embedQuery(
+    path: string,
+    query: string,
+    passages: Passages,
+    corpora: string[],
+  ): Promise<Vector | undefined> {
+    const { model } = this;
+    const { embedder } = this.models.inProcess;
+    if (!model) return undefined;
+    if (!embedder) {
+      // The vectors of an index that is kept in memory would be paid for again in every process.
+      if (!passages.keepsVectors) return undefined;
+      return this.#embed(path, query, await passages.unembedded(corpora, model, EMBEDDING_BATCH_SIZE));
+    }
+    return this.#inProcess(embedder, async () => {
+      const { left } = await this.#embedInProcess(embedder, passages, corpora, SEARCH_EMBEDDING_MS);
+      if (left > 0)
+        await this.#warn(
+          "Some passages have no vector yet, and are found by keyword only. Each search embeds more of them.",
+        );
+      return embedder.embed(query, "query");
+    });
+  }
+
+  /** Embeds every passage that has no vector, and returns how many got one. */
+  async embedAll(passages: Passages, corpora: string[]): Promise<number> {
+    const { embedder } = this.models.inProcess;
+    if (embedder) {
+      const all = await this.#inProcess(embedder, () =>
+        this.#embedInProcess(embedder, passages, corpora, Infinity),
+      );
+      return all?.embedded ?? 0;
+    }
+    let embedded = 0;
+    for (let page = 0; this.model; page++) {
+      const pending = await passages.unembedded(corpora, this.model, 100 * EMBEDDING_BATCH_SIZE);
+      if (pending.length === 0) break;
+      while (pending.length > 0) {
+        const group = pending.splice(0, EMBEDDING_BATCH_SIZE);
+        if (await this.#embed(`documents/${page}`, undefined, group)) embedded += group.length;
+      }
+    }
+    return embedded;
+  }
+
+  /** Makes one small use of each model, to test it. */
+  async tryModels(path: string): Promise<void> {
+    const { embedder } = this.models.inProcess;
+    await (embedder
+      ? this.#inProcess(embedder, () => embedder.embed("test", "query"))
+      : this.#embed(path, "test", []));
+    const passages = ["one", "two"].map((text, id) => ({
+      id,
+      text,
+      heading: "",
+      line: 1,
+      corpus: "",
+      owner: "",
+    }));
+    await this.rerank(path, "test", passages);
+  }
+
   /** Stores the passages' vectors and returns the query's vector, or undefined on failure. */
-  async embed(path: string, query: string | undefined, passages: PassageHit[]): Promise<Vector | undefined> {
+  async #embed(path: string, query: string | undefined, passages: PassageHit[]): Promise<Vector | undefined> {
     const { embedding } = this.models;
     const model = embedding?.model.name ?? "";
     const texts = [...passages.map(passageText), ...(query === undefined ? [] : [truncate(query)])];
-    return this.#request(embedding, `${path}/embed`, "", texts, (vectors: Vector[]) => ({
+    return this.#request(embedding, `${path}/embed`, "", texts, (vectors: number[][]) => ({
       value: vectors[passages.length] ?? [],
       statements: [
         dropOutdatedVectors(model, vectors[0] ?? []),
@@ -68,12 +142,52 @@ export class Ranker {
 
   async rerank(path: string, query: string, passages: PassageHit[]): Promise<Scores | undefined> {
     if (passages.length < 2) return undefined;
-    const { rerank } = this.models;
+    const {
+      rerank,
+      inProcess: { reranker },
+    } = this.models;
+    if (reranker) {
+      return this.#inProcess(reranker, async () => {
+        const scores: Scores = {};
+        for (const passage of passages)
+          scores[passage.id] = await reranker(truncate(query), textToEmbed(passage));
+        return scores;
+      });
+    }
     const texts = passages.map(passageText);
     return this.#request(rerank, `${path}/rerank`, truncate(query), texts, (scores: number[]) => ({
       value: Object.fromEntries(passages.map(({ id }, index) => [id, scores[index] ?? 0])),
       statements: [],
     }));
+  }
+
+  #embedInProcess(
+    embedder: InProcessEmbedder,
+    passages: Passages,
+    corpora: string[],
+    maxMs: number,
+  ): ReturnType<typeof embedInProcess> {
+    const { signal, emit } = this.dispatcher.deps;
+    return embedInProcess(passages, corpora, {
+      embedder,
+      cacheFile: this.models.inProcess.cacheFile,
+      maxMs,
+      signal,
+      emit,
+    });
+  }
+
+  async #inProcess<Value>(model: object, work: () => Promise<Value>): Promise<Value | undefined> {
+    if (this.#failed.has(model)) return undefined;
+    try {
+      return await work();
+    } catch (error) {
+      this.dispatcher.deps.signal.throwIfAborted();
+      if (error instanceof AwfError && error.code === "store") throw error;
+      this.#failed.add(model);
+      await this.#warn(`Keyword search goes on without its local model. ${messageOf(error)}`);
+      return undefined;
+    }
   }
 
   /** The journal matches a request by its path, not its texts, which may differ after a crash. */
@@ -131,8 +245,8 @@ export class Ranker {
   }
 }
 
-function passageText({ heading, text }: PassageHit): string {
-  return truncate(`${heading}\n${text}`.trim());
+function passageText(passage: PassageHit): string {
+  return truncate(textToEmbed(passage));
 }
 
 function truncate(text: string): string {

@@ -1,5 +1,5 @@
 import type { PassageHit, Passages } from "../store/memory/passages.js";
-import { EMBEDDING_BATCH_SIZE, type Ranker } from "./ranker.js";
+import type { Ranker } from "./ranker.js";
 
 /** The minimum number of candidates to request from each ranking. */
 export const MIN_CANDIDATES = 20;
@@ -38,9 +38,8 @@ export async function retrieve(
   const { ranker, path = "" } =
     query.trim() && searchContext && (await passages.has(all)) ? searchContext : {};
   await ranker?.warnOfUnusableModels();
-  const model = passages.keepsVectors ? ranker?.model : undefined;
-  const vector =
-    model && (await ranker?.embed(path, query, await passages.unembedded(all, model, EMBEDDING_BATCH_SIZE)));
+  const vector = await ranker?.embedQuery(path, query, passages, all);
+  const model = ranker?.model ?? "";
 
   const found = await Promise.all(
     groups.map(async ({ corpora, dropsWeakMatches }) => {

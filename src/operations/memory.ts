@@ -5,7 +5,7 @@ import { resolveCallerPath } from "../files/text.js";
 import { duplicatesAmong } from "../memory/duplicates.js";
 import { searchFacts } from "../memory/recall.js";
 import { consolidate } from "../runs/memory/consolidate.js";
-import { searchModels, standaloneSearch } from "../runs/memory/search.js";
+import { downloadSearchModels, searchModels, standaloneSearch } from "../runs/memory/search.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import { AwfError } from "../spec/errors.js";
 import { isBlank, plural } from "../spec/values.js";
@@ -122,7 +122,10 @@ export const MEMORY_OPERATIONS = {
 
   docs: operation({
     description: "List the folders and files that have been added for knowledge_search",
-    perform: async (deps) => deps.library.list((await searchModels(deps, {})).embedding?.model.name),
+    perform: async (deps) => {
+      const { embedding, inProcess } = await searchModels(deps, {});
+      return deps.library.list(inProcess.embedder?.id ?? embedding?.model.name);
+    },
   }),
 
   addDocs: operation({
@@ -134,6 +137,12 @@ export const MEMORY_OPERATIONS = {
         path && resolveCallerPath(path, deps.caller),
         (await standaloneSearch(deps, observer)).ranker,
       ),
+  }),
+
+  downloadSearchModels: operation({
+    description:
+      "Download the local embedding and reranking models that the settings name, from Hugging Face",
+    perform: (deps, _, observer) => downloadSearchModels(deps, observer),
   }),
 
   removeDocs: operation({

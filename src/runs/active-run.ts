@@ -64,7 +64,7 @@ export class ActiveRun {
     (this.latest as Record<string, RunEvent>)[event.type] = event;
     if (event.type === "warning") this.warnings.push(event);
     if (event.type === "node") this.latest.item = undefined;
-    if (event.type === "model") this.latest.delay = undefined;
+    if (event.type === "model") this.latest.delay = this.latest.progress = undefined;
   }
 }
 

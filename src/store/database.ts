@@ -25,6 +25,8 @@ export interface WriteOptions {
 export interface SearchSql {
   /** Indexes the passage that was inserted last. The title weighs more. */
   index(title: string, words: string): Statement;
+  /** Replaces the words of a passage that is in the index. */
+  indexAgain(passage: number, title: string, words: string): Statement[];
   /** Wraps deletions so that the index keeps no trace of the deleted words. */
   secureDelete(deletions: Statement[]): Statement[];
   /** Selects `id` and `score` of passages with any of the phrases. `within` filters the `passages` table. */

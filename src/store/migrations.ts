@@ -310,7 +310,12 @@ export const MIGRATIONS: readonly Migration[] = [
   CREATE UNIQUE INDEX one_run_holds_a_thread ON runs (thread)
     WHERE status IN ('running', 'waiting', 'interrupted') AND set_aside = 0;
   CREATE INDEX unfinished_runs ON runs (thread, created_at) WHERE status IN ('running', 'waiting', 'interrupted');
+
+  -- Passages in scripts such as Thai, whose words must be indexed again.
+  CREATE TABLE stale_passages (passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE);
   `,
+    sqlite: `INSERT INTO stale_passages SELECT id FROM passages WHERE owner || heading || text GLOB '*[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]*';`,
+    postgres: `INSERT INTO stale_passages SELECT id FROM passages WHERE owner || heading || text ~ '[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]';`,
   },
 ];
 

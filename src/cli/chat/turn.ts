@@ -31,7 +31,7 @@ export async function showTurn(
     // A question is put at the prompt, or shown with the result.
     if (event.type === "text") return event.kind === "answer" ? showText(event) : undefined;
     if (progress && !answer) return progress.onEvent(event);
-    if (!["tool", "delay", "outage", "warning"].includes(event.type)) return;
+    if (!["tool", "delay", "outage", "warning", "progress"].includes(event.type)) return;
     endLine();
     if (event.type === "tool") note(`  ${event.tool}${event.ok ? "" : " failed"}`, "dim");
     else if (event.type === "delay" || event.type === "outage") note(`  ${event.message}`, "dim");

@@ -75,6 +75,8 @@ export class Progress {
       this.#samples = [];
       this.#clear();
       note(`  ${event.message}`, this.#outage ? "yellow" : "dim");
+    } else if (event.type === "progress") {
+      this.#log(`  ${event.message}`);
     } else if (event.type === "model") {
       this.#replies.delete(event.path);
       this.#usd = event.usage.usd;

@@ -105,6 +105,15 @@ export const MEMORY_VIEWS = {
       if (added.embedded > 0) print(`${plural(added.embedded, "passage")} embedded.`);
     },
   },
+  downloadSearchModels: {
+    command: "docs download",
+    show: (models) =>
+      print(
+        models
+          .map(({ model, folder, isNew }) => `${model} is ${isNew ? "now" : "already"} in ${folder}.`)
+          .join("\n"),
+      ),
+  },
   removeDocs: { command: "docs remove", show: showRefreshed },
   searchDocs: {
     command: "docs search",

@@ -56,7 +56,7 @@ export class Dispatcher {
   readonly #warned = new Set<string>();
   readonly #waiter: OutageWaiter;
 
-  constructor(private readonly deps: DispatcherDeps) {
+  constructor(readonly deps: DispatcherDeps) {
     this.#waiter = new OutageWaiter(deps);
   }
 

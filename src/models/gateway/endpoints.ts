@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hashOf } from "../../files/hash.js";
 import type { Database } from "../../store/database.js";
 import { forgetQuirks, loadQuirks, saveQuirk } from "../../store/quirks.js";
+import { InProcessModels } from "../in-process/models.js";
 import { type Model, modelIdOf } from "../model.js";
 import type { Quirk } from "../quirks.js";
 import { fetchServerInfo, type ServerInfo, type ServerInfoRequest } from "../server-info.js";
@@ -19,6 +20,7 @@ export class Endpoints {
   /** Tool calls have no concurrency limit. They are tracked so that they can be drained like requests. */
   readonly toolCalls = new RequestQueue();
   readonly controllers = new ControllerPool();
+  readonly inProcess = new InProcessModels();
   readonly #breakers = new Map<string, CircuitBreaker>();
   readonly #quirks = new Map<string, Promise<Set<Quirk>>>();
   readonly #serverInfo = new Map<string, CachedServerInfo>();

@@ -56,18 +56,10 @@ async function trySearch(deps: RunDeps, signal: AbortSignal | undefined): Promis
     onEvent: (event) => event.type === "warning" && faults.push(event.message),
   });
   await ranker.warnOfUnusableModels();
-  await ranker.embed(path, "test", []);
-  const passages = ["one", "two"].map((text, id) => ({
-    id,
-    text,
-    heading: "",
-    line: 1,
-    corpus: "",
-    owner: "",
-  }));
-  await ranker.rerank(path, "test", passages);
+  await ranker.tryModels(path);
   if (faults.length > 0) throw new Error(faults.join(" "));
-  return deps.settings.models.isOfflineOnly ? "It is offline, and goes by keyword." : "Its models answer.";
+  const isByKeyword = deps.settings.models.isOfflineOnly && !ranker.model && !ranker.reranks;
+  return isByKeyword ? "It is offline, and goes by keyword." : "Its models answer.";
 }
 
 async function settingsOf({ settings, models: { profiles } }: RunDeps): Promise<Diagnosis["settings"]> {

@@ -13,6 +13,8 @@ export type RunEvent =
   /** The run has begun to wait for an endpoint that is down, or goes on again. */
   | ({ type: "outage"; state: "waiting" } & OutageNotice)
   | { type: "outage"; state: "over"; message: string }
+  /** Slow work outside any model call, such as embedding documents, has got this far. */
+  | { type: "progress"; message: string; done?: number; total?: number }
   | { type: "token"; path: string; agent: string; text: string }
   | TextEvent
   | { type: "node"; node: string }

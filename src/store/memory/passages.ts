@@ -3,9 +3,10 @@ import { fragment } from "../sql.js";
 
 /** The single index of all searchable text. A search sees only the corpora that it names. */
 
+import { parse } from "node:path";
 import type { Database, Statement } from "../database.js";
 import { paramList, sql } from "../sql.js";
-import { normalizeForIndex, phrasesOf } from "./words.js";
+import { hasNewlySplitScript, normalizeForIndex, phrasesOf } from "./words.js";
 
 export interface Passage {
   /** The passage's first line in its file, or the number of its turn, counted from 1. */
@@ -21,7 +22,7 @@ export interface PassageHit extends Passage {
   owner: string;
 }
 
-type ScoredHit = PassageHit & { score: number };
+export type ScoredHit = PassageHit & { score: number };
 
 export const CORPUS = {
   documents: "documents",
@@ -66,7 +67,7 @@ export function dropOutdatedVectors(model: string, { length }: readonly number[]
     AND (SELECT size FROM vectors WHERE model = ${model} LIMIT 1) <> ${length}`;
 }
 
-export function putVector(passage: number, model: string, vector: readonly number[]): Statement {
+export function putVector(passage: number, model: string, vector: ArrayLike<number>): Statement {
   return sql`INSERT INTO vectors (passage, model, size, vector)
     SELECT id, ${model}, ${vector.length}, ${Float32Array.from(vector)} FROM passages WHERE id = ${passage}
     ON CONFLICT DO NOTHING`;
@@ -87,24 +88,40 @@ export class Passages {
   async matching(corpora: string[], question: string, limit: number): Promise<ScoredHit[]> {
     const phrases = phrasesOf(question);
     if (phrases.length === 0) return [];
+    if (hasNewlySplitScript(question)) await this.#indexAgain();
     const scores = this.db.search.scores(phrases, within(corpora));
     const query = sql`SELECT passages.*, score FROM (${scores} ORDER BY score DESC, id DESC LIMIT ${limit}) AS best
       JOIN passages USING (id) ORDER BY score DESC, id DESC`;
     return this.db.read(...query);
   }
 
+  /** Indexes the passages that the first release stored as long words, which a migration has listed. */
+  async #indexAgain(): Promise<void> {
+    const stale = await this.db.read<PassageHit>(
+      "SELECT passages.* FROM stale_passages JOIN passages ON id = passage",
+    );
+    const statements = stale.flatMap(({ id, corpus, owner, heading, text }) => {
+      const title = corpus === CORPUS.documents ? parse(owner).name : "";
+      return [
+        ...this.db.search.indexAgain(id, normalizeForIndex(`${title} ${heading}`), normalizeForIndex(text)),
+        sql`DELETE FROM stale_passages WHERE passage = ${id}`,
+      ];
+    });
+    if (statements.length > 0) await this.db.write(statements, { exclusive: true });
+  }
+
   /** Vector search among the passages that this model has embedded. Returns the nearest first. */
   async nearest(
     corpora: string[],
     model: string,
-    vector: readonly number[],
+    vector: ArrayLike<number>,
     limit: number,
-  ): Promise<PassageHit[]> {
+  ): Promise<ScoredHit[]> {
     const distance = fragment([await this.db.search.distance(), Float32Array.from(vector)]);
     const best = sql`SELECT id, ${distance} AS distance FROM passages JOIN vectors ON passage = id
       WHERE ${within(corpora)} AND model = ${model} AND size = ${vector.length}
       ORDER BY distance NULLS LAST, id DESC LIMIT ${limit}`;
-    const query = sql`SELECT passages.* FROM (${best}) AS best JOIN passages USING (id)
+    const query = sql`SELECT passages.*, 1 - distance AS score FROM (${best}) AS best JOIN passages USING (id)
       WHERE distance <= ${MAX_DISTANCE} ORDER BY distance, id DESC`;
     return this.db.read(...query);
   }
@@ -114,6 +131,10 @@ export class Passages {
     const ids = sql`SELECT id FROM passages WHERE ${within(corpora)}
       AND NOT EXISTS (SELECT 1 FROM vectors WHERE passage = id AND model = ${model}) ORDER BY id DESC LIMIT ${limit}`;
     return this.db.read(...sql`SELECT * FROM passages WHERE id IN (${ids}) ORDER BY id DESC`);
+  }
+
+  async putVectors(model: string, vectors: [passage: number, vector: Float32Array][]): Promise<void> {
+    await this.db.write(vectors.map(([passage, vector]) => putVector(passage, model, vector)));
   }
 
   /** For each owner, how many passages it has, and how many of them this model has embedded. */

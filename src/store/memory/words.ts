@@ -6,14 +6,17 @@ const STOP_WORDS = new Set(
   was we were what when where which who whom why will with would you your`.split(/\s+/),
 );
 
-/** Scripts written without spaces. Korean has spaces, but attaches particles to the preceding word. */
-const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}ー]/gu;
+/** Chinese and Japanese are written without spaces. Korean has spaces, but attaches particles to the preceding word. */
+const CJK = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}ー]/gu;
+/** A letter and its marks, in the other scripts without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, Balinese and Javanese. */
+const UNSPACED_LETTER =
+  /(?=\p{L})[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]\p{M}*/gu;
 /** Letters that Unicode does not decompose into a plain letter and an accent. */
 const PLAIN: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
 const WORDS_PER_END = 32;
 const CHARS_PER_END = 2000;
 
-/** Strips accents, and puts spaces around CJK characters, because the index splits words on spaces. */
+/** Strips accents, and puts spaces around the letters of scripts that have none, because the index splits words on spaces. */
 export function normalizeForIndex(text: string): string {
   if (!/[^\p{ASCII}]/u.test(text)) return text;
   return text
@@ -22,7 +25,13 @@ export function normalizeForIndex(text: string): string {
     .replace(/[\u0300-\u036f]/g, "")
     .normalize("NFC")
     .replace(/[ßæœøłđıς]/g, (letter) => PLAIN[letter] as string)
-    .replace(UNSPACED, " $& ");
+    .replace(CJK, " $& ")
+    .replace(UNSPACED_LETTER, " $& ");
+}
+
+/** Whether a text has a script that the first release did not split. */
+export function hasNewlySplitScript(text: string): boolean {
+  return text.search(UNSPACED_LETTER) >= 0;
 }
 
 /** A question's words without stop words, unless it has only those. A long one gives its start and end. */
@@ -46,7 +55,7 @@ export function phrasesOf(question: string): string[] {
 
 /** Adds a CJK word's bigrams, because word boundaries are unreliable and most words have two characters. */
 function withBigrams(word: string): string[] {
-  const chars = word.match(UNSPACED) ?? [];
+  const chars = word.match(CJK) ?? [];
   if (chars.length < 3 || chars.length > 12) return [word];
   return [word, ...chars.slice(1).map((char, index) => `${chars[index]}${char}`)];
 }

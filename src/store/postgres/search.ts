@@ -20,6 +20,10 @@ export function postgresSearch(db: Pick<Database, "read">): SearchSql {
   let distance: string | undefined;
   return {
     index: (title, words) => insertPassageWords(null, title, words),
+    indexAgain: (passage, title, words) => [
+      sql`DELETE FROM passage_words WHERE passage = ${passage}`,
+      insertPassageWords(passage, title, words),
+    ],
     secureDelete: (deletions) => deletions,
     // ts_rank ignores how rare a word is, so each phrase is weighted by its IDF, as in BM25.
     scores: (phrases, within) => sql`

@@ -16,6 +16,9 @@ export function sqliteSearch(loadVectors: () => Promise<void>): SearchSql {
   return {
     index: (title, words) =>
       sql`INSERT INTO passage_words (rowid, title, words) VALUES (last_insert_rowid(), ${title}, ${words})`,
+    indexAgain: (passage, title, words) => [
+      sql`UPDATE passage_words SET title = ${title}, words = ${words} WHERE rowid = ${passage}`,
+    ],
     // By default FTS5 only marks words as deleted. Secure deletion is too slow for a folder of documents.
     secureDelete: (deletions) => [secure(1), ...deletions, secure(0)],
     scores: (phrases, within) => sql`SELECT id, -bm25(passage_words, 2, 1) AS score FROM passage_words
