@@ -19,4 +19,4 @@ export function originOf(context: ToolContext): CallOrigin {
 }
 
 /** The tools that use the search models, and how many of an agent's calls per step may use them. */
-export const MODEL_SEARCHES = { tools: ["knowledge_search", "memory_recall"], perStep: 4 };
+export const MODEL_SEARCHES = { tools: ["knowledge_search", "vault_search", "memory_recall"], perStep: 4 };

@@ -26,7 +26,12 @@ export function normalizeForIndex(text: string): string {
     .normalize("NFC")
     .replace(/[ßæœøłđıς]/g, (letter) => PLAIN[letter] as string)
     .replace(CJK, " $& ")
-    .replace(UNSPACED_LETTER, " $& ");
+    .replace(UNSPACED_LETTER, asWord);
+}
+
+/** A letter and its marks as one word. It is spelt in code points, since SQLite would drop the marks, which are vowels. */
+function asWord(letter: string): string {
+  return ` ${Array.from(letter, (character) => `x${character.codePointAt(0)}`).join("")} `;
 }
 
 /** Whether a text has a script that the first release did not split. */

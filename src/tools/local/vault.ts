@@ -11,6 +11,7 @@ import { defineTool, type Tool } from "../../spec/tool.js";
 import { type Json, plural } from "../../spec/values.js";
 import type { ToolScope } from "../built-in/all.js";
 import { passagesText, searchInput } from "../built-in/knowledge.js";
+import { originOf } from "../origin.js";
 import {
   formatFile,
   formatListing,
@@ -108,11 +109,12 @@ export function vaultTools(vaults: readonly GrantedFolder[], documents: Document
         "Finds the passages of the Obsidian vault that best match a question, each with note and line.",
       input: searchInput.extend({ vault: vaultFilter }),
       effect: "none",
-      async run({ vault, query, limit }) {
+      async run({ vault, query, limit }, context) {
         const notes = await notesIn(vault);
 
         const index = documents.indexOf(JSON.stringify([vault, vaults.map(({ grant }) => grant.path)]));
-        return passagesText(await index.searchIn(notes, query, limit), plural(notes.length, "note"));
+        const found = await index.searchIn(notes, query, limit, originOf(context).searchContext);
+        return passagesText(found, plural(notes.length, "note"));
       },
     }),
   ];
