@@ -1,5 +1,6 @@
-// After tsc: bundles the command into dist/bin, so that it starts without reading thousands of files, and the studio's app into dist/web.
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// After tsc: bundles the command into dist/bin, so that it starts without reading thousands of files, the readers of
+// documents into dist/readers, and the studio's app into dist/web.
+import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { writeManifest } from "../dist/mcp/manifest.js";
@@ -24,6 +25,10 @@ const withoutUnused = {
   },
 };
 
+const banner = {
+  js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+};
+
 await writeManifest();
 rmSync(OUT, { recursive: true, force: true });
 const { peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -45,11 +50,28 @@ const { metafile } = await build({
   // Its default build requires its own files in a way that no bundler can follow.
   alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   define: { BUNDLED_LIBRARY: '"./library.js"' },
-  banner: {
-    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-  },
+  banner,
 });
 chmodSync(join(OUT, "awf.js"), 0o755);
+
+// The library and the command both start this program. Bundled, it is a tenth of the size of its packages.
+const READERS = "dist/readers";
+rmSync(READERS, { recursive: true, force: true });
+const readers = await build({
+  entryPoints: ["process", "thread"].map((name) => `dist/files/documents/extract-${name}.js`),
+  outdir: READERS,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: "none",
+  metafile: true,
+  banner,
+});
+cpSync("node_modules/pdfjs-dist/cmaps", join(READERS, "cmaps"), { recursive: true });
 
 const web = await build({
   entryPoints: [
@@ -70,7 +92,7 @@ const web = await build({
 });
 
 const packages = new Set(
-  Object.keys({ ...metafile.inputs, ...web.metafile.inputs }).flatMap(
+  Object.keys({ ...metafile.inputs, ...readers.metafile.inputs, ...web.metafile.inputs }).flatMap(
     (file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? [],
   ),
 );

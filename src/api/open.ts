@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Agents } from "../catalog/agents.js";
 import { checkedTool, Toolbox } from "../catalog/toolbox.js";
 import { Workflows } from "../catalog/workflows.js";
+import { DocumentReader, type OwnReader, parseReaders } from "../files/documents/reader.js";
 import { DocumentLibrary } from "../memory/document-library.js";
 import { DocumentIndexes } from "../memory/documents.js";
 import { Endpoints } from "../models/gateway/endpoints.js";
@@ -19,6 +20,7 @@ import { loadSettings, type SettingOptions } from "../settings/settings.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { agentSchema } from "../spec/schema.js";
 import type { AnyTool } from "../spec/tool.js";
+import { Extractions } from "../store/memory/extractions.js";
 import { parsePostgresUrl } from "../store/postgres/address.js";
 import { openStore } from "../store/store.js";
 import { Telemetry } from "../telemetry/telemetry.js";
@@ -37,10 +39,12 @@ export interface RuntimeOptions extends Omit<SettingOptions, "model" | "tools"> 
   tools?: readonly (AnyTool | string)[];
   /** Agents that workflows can name. They take precedence over those in files. */
   agents?: z.input<typeof agentsSchema>;
+  /** Readers of files by extension, such as `.eml`. A reader replaces the built-in one for its extension. */
+  readers?: Record<string, OwnReader>;
 }
 
 /** Reads the settings and opens the store. The `Api` that it returns serves the operator. */
-export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeOptions): Api {
+export function openApi({ model, tools = [], agents = {}, readers, ...options }: RuntimeOptions): Api {
   if (typeof model === "object" && typeof model._llmType !== "function") {
     throw new AwfError("bad_setting", "The option model takes a LangChain chat model, or a model's name.");
   }
@@ -54,13 +58,15 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
   });
   const prices = new Prices(new Map(Object.entries(settings.prices)), settings.home);
   const inCode = tools.filter((tool) => typeof tool !== "string").map(checkedTool);
+  const ownReaders = parseReaders(readers);
   const store = openStore(settings.home, settings.databaseUrl);
-  const library = new DocumentLibrary(store.db, settings.cwd);
-  const documents = new DocumentIndexes(settings.cwd);
-  const toolbox = new Toolbox(settings, { store, library, documents }, inCode);
+  const reader = new DocumentReader({ readers: ownReaders, cache: new Extractions(store.db) });
+  const library = new DocumentLibrary(store.db, settings.cwd, reader);
+  const documents = new DocumentIndexes(settings.cwd, reader);
+  const toolbox = new Toolbox(settings, { store, library, documents, reader }, inCode);
   const workers = settings.databaseUrl
     ? new RunQueue(parsePostgresUrl(settings.databaseUrl))
-    : new Background(settings, { ...options, model, tools, agents });
+    : new Background(settings, { ...options, model, tools, agents, readers });
   const telemetry = new Telemetry(settings.telemetry);
   const endpoints = new Endpoints(store.db);
   const chat = typeof model === "object" ? (model as BaseChatModel) : undefined;
@@ -68,6 +74,7 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
   const idle = new IdleThreads();
   const lifetime = new Lifetime(async () => {
     idle.close();
+    reader.close();
     endpoints.close();
     await toolbox.close();
     await workers.close();
@@ -82,6 +89,8 @@ export function openApi({ model, tools = [], agents = {}, ...options }: RuntimeO
     caller,
     store,
     library,
+    documents,
+    reader,
     catalog: { settings, caller, workflows: new Workflows(settings), agents: ownAgents, toolbox },
     models: { profiles, ownProfiles: profiles, prices, endpoints },
     telemetry,

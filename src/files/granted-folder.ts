@@ -2,7 +2,7 @@ import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import { glob } from "tinyglobby";
 import { AwfError } from "../spec/errors.js";
-import { isInside, isRealPathInside, statOf } from "./text.js";
+import { isInside, isRealPathInside, isUrl, statOf } from "./text.js";
 
 const HIDDEN = /(^|[/\\])(\.|awf\.yaml$)/i;
 
@@ -42,6 +42,7 @@ export class GrantedFolder {
     const outside = `it leads out of "${this.name}". Give a path inside it, such as notes/a.md`;
     if (/\p{Cc}/u.test(given) || given.length > 1000)
       refuse("it has a control character, or is longer than 1,000 characters");
+    if (isUrl(given)) refuse(`it is a URL, and URLs are not read. Give a path inside "${this.name}"`);
     const resolved = resolve(folder, given);
     const base = [folder, this.grant.path].find((path) => isInside(resolved, path)) ?? refuse(outside);
     const subpath = relative(base, resolved);

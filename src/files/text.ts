@@ -67,6 +67,10 @@ export function absolutePath(path: string, from: string): string {
   return resolve(from, path.replace(/^~(?=$|[/\\])/, homedir));
 }
 
+export function isUrl(path: string): boolean {
+  return /^[a-z][a-z\d+.-]+:\/\//i.test(path);
+}
+
 export function statOf(path: string): Stats | undefined {
   try {
     return statSync(path);
@@ -114,6 +118,11 @@ export function isHiddenFromGuest(file: string, { roots }: PathScope): boolean {
 /** Resolves a caller's path. A guest's may also be relative to a root, since hosts start servers anywhere. */
 export function resolveCallerPath(given: string, { cwd, roots }: PathScope): string {
   const path = given.startsWith("file:///") ? fileURLToPath(given) : given;
+  if (isUrl(path))
+    throw new AwfError(
+      "bad_input",
+      `${path} is a URL, and awf does not read URLs. Download it, and give the file's path.`,
+    );
   if (!roots) return absolutePath(path, cwd);
   if (path.length > MAX_PATH) throw new AwfError("refused", `A path can have ${MAX_PATH} characters.`);
   const pathsFromRoots = (file: string): string[] =>

@@ -1,9 +1,17 @@
+import { unknownKindWarnings } from "../files/documents/kinds.js";
+import type { DocumentReader } from "../files/documents/reader.js";
 import { isInside, statOf } from "../files/text.js";
 import { AwfError, choices } from "../spec/errors.js";
 import type { Database } from "../store/database.js";
 import { CORPUS } from "../store/memory/passages.js";
-import { citationPath, documentsAt, documentsIn, textFilesAt } from "./documents.js";
-import { type DocumentMatches, FileIndex, type RefreshResult, statWithinLimits } from "./file-index.js";
+import { citationPath, type DocumentListing, listDocuments, requireDocuments } from "./documents.js";
+import {
+  type DocumentMatches,
+  FileIndex,
+  type RefreshOptions,
+  type RefreshResult,
+  statWithinLimits,
+} from "./file-index.js";
 import { EMBEDDING_BATCH_SIZE, type Ranker } from "./ranker.js";
 import type { SearchContext } from "./retrieve.js";
 
@@ -19,16 +27,20 @@ export interface DocumentSource {
   embedded: number;
 }
 
+/** `unknown` has the files that were left out for their kind. A search does not repeat them to a model. */
+type Refreshed = RefreshResult & Pick<DocumentListing, "unknown">;
+
 /** The documents that the user has added to the store. */
 export class DocumentLibrary {
   readonly #index: FileIndex;
-  #last: { sources: string; at: number; refreshed: RefreshResult } | undefined;
+  #last: { sources: string; at: number; refreshed: Refreshed } | undefined;
 
   constructor(
     db: Database,
     private readonly cwd: string,
+    private readonly reader: DocumentReader,
   ) {
-    this.#index = new FileIndex(db);
+    this.#index = new FileIndex(reader, db);
   }
 
   async isEmpty(): Promise<boolean> {
@@ -37,13 +49,11 @@ export class DocumentLibrary {
 
   /** Adds a folder or file if given, refreshes the index, and embeds every passage that has no vector. */
   async add(path: string | undefined, ranker: Ranker): Promise<RefreshResult & { embedded: number }> {
-    const { records, passages } = this.#index;
-    if (path !== undefined) {
-      documentsAt(path);
-      statWithinLimits(filesOf([...(await records.sources()), path]));
-      await records.addSource(path);
-    }
-    const refreshed = { ...(await this.#refresh(0)), embedded: 0 };
+    const { passages } = this.#index;
+    const added = await (path === undefined
+      ? this.#refresh(0, { retriesFaults: true })
+      : this.#addSource(path));
+    const refreshed = { ...this.#withUnknownKinds(added), embedded: 0 };
     await ranker.warnOfUnusableModels();
     for (let batch = 0; ranker.model; batch++) {
       const pending = await passages.unembedded([CORPUS.documents], ranker.model, 100 * EMBEDDING_BATCH_SIZE);
@@ -57,7 +67,10 @@ export class DocumentLibrary {
   }
 
   async remove(path: string): Promise<RefreshResult> {
-    if (await this.#index.records.removeSource(path)) return this.#refresh(0);
+    if (await this.#index.records.removeSource(path)) {
+      const { unknown: _, ...refreshed } = await this.#refresh(0);
+      return refreshed;
+    }
     const sources = await this.#index.records.sources();
     const hint = sources.length > 0 ? choices(sources) : "Nothing has been.";
     throw new AwfError("not_found", `${path} was not added. ${hint}`);
@@ -78,8 +91,47 @@ export class DocumentLibrary {
     return { files, skipped, passages: await this.#index.search(question, limit, nameOf, searchContext) };
   }
 
+  /** Brings the index up to date, and returns a warning for whatever a search would lack. */
+  async warnings(signal?: AbortSignal): Promise<string[]> {
+    try {
+      return this.#withUnknownKinds(await this.#refresh(REFRESH_INTERVAL_MS, { signal })).skipped;
+    } catch (error) {
+      // A library that has outgrown its limits fails a search, and not a run that may never make one.
+      if (error instanceof AwfError && error.code === "bad_input") return [error.message];
+      throw error;
+    }
+  }
+
+  /** Throws if no file at the path can be read. A new path is then not kept. */
+  async #addSource(path: string): Promise<Refreshed> {
+    const { records } = this.#index;
+    const own = new Set(requireDocuments([path], this.reader).files);
+    const before = await records.sources();
+    statWithinLimits(this.#listing([...before, path]).files, this.reader);
+    await records.addSource(path);
+    try {
+      const refreshed = await this.#refresh(0, { retriesFaults: true });
+      const faults = (await records.files()).flatMap(({ file, fault }) => (own.has(file) && fault) || []);
+      if (faults.length < own.size) return refreshed;
+      throw new AwfError("bad_input", faults.slice(0, 10).join("\n"));
+    } catch (error) {
+      const isRefused = error instanceof AwfError && error.code === "bad_input";
+      if (isRefused && !before.includes(path)) await this.remove(path);
+      throw error;
+    }
+  }
+
+  #withUnknownKinds({ unknown, ...refreshed }: Refreshed): RefreshResult {
+    const names = unknown.map((file) => citationPath(file, this.cwd));
+    return { ...refreshed, skipped: [...refreshed.skipped, ...unknownKindWarnings(names)] };
+  }
+
+  #listing(sources: string[]): DocumentListing {
+    return listDocuments(sources.filter(statOf), this.reader);
+  }
+
   /** Keeps the passages of a missing source, since its disk may only be unplugged. */
-  #refresh(maxAgeMs: number): Promise<RefreshResult> {
+  #refresh(maxAgeMs: number, options?: RefreshOptions): Promise<Refreshed> {
     return this.#index.withLock(async () => {
       const sources = await this.#index.records.sources();
       const last = this.#last;
@@ -87,7 +139,8 @@ export class DocumentLibrary {
       if (isFresh && last.refreshed.files > MAX_FILES_ALWAYS_CHECKED) return last.refreshed;
       const absent = sources.filter((path) => !statOf(path));
       const isKept = (file: string): boolean => absent.some((path) => isInside(file, path));
-      const refreshed = await this.#index.refresh(filesOf(sources), isKept);
+      const { files, unknown } = this.#listing(sources);
+      const refreshed = { ...(await this.#index.refresh(files, { ...options, isKept })), unknown };
       const warningFor = (path: string): string =>
         `${path} is not there, so it is searched as it last was. To drop it: awf docs remove PATH`;
       refreshed.skipped.unshift(...absent.map(warningFor));
@@ -95,8 +148,4 @@ export class DocumentLibrary {
       return refreshed;
     });
   }
-}
-
-function filesOf(sources: string[]): string[] {
-  return documentsIn(sources.filter(statOf), textFilesAt);
 }

@@ -310,6 +310,20 @@ export const MIGRATIONS: readonly Migration[] = [
   CREATE UNIQUE INDEX one_run_holds_a_thread ON runs (thread)
     WHERE status IN ('running', 'waiting', 'interrupted') AND set_aside = 0;
   CREATE INDEX unfinished_runs ON runs (thread, created_at) WHERE status IN ('running', 'waiting', 'interrupted');
+
+  -- Where a passage is in a document that has no lines, such as "page 3".
+  ALTER TABLE passages ADD COLUMN place TEXT;
+  -- The warning for a document of which only a part could be read.
+  ALTER TABLE documents ADD COLUMN omission TEXT;
+
+  -- What was extracted from the documents that runs have read, as JSON.
+  CREATE TABLE extractions (
+    file    TEXT PRIMARY KEY,
+    stamp   TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    content TEXT NOT NULL
+  );
+  CREATE INDEX extractions_by_age ON extractions (at);
   `,
   },
 ];

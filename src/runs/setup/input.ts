@@ -1,5 +1,5 @@
-import { readFiles, readItems } from "../../files/items.js";
-import { MB, type PathScope } from "../../files/text.js";
+import { type Reading, readFiles, readItems } from "../../files/items.js";
+import { MB } from "../../files/text.js";
 import { parseInput } from "../../spec/data/input.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { copyAsJson, jsonPieces } from "../../spec/large-values.js";
@@ -9,14 +9,27 @@ import type { Scope } from "../../spec/values.js";
 
 const MAX_INPUT_BYTES = 128 * MB;
 
+/** Stands for an input whose files are yet to be read. */
+class Unread {
+  constructor(readonly read: () => Promise<unknown>) {}
+}
+
 /** A run's input in the form that it stores, with the text of every file that it names. `own` has its refinements. */
-export function readInput(spec: Spec, given: unknown, place: PathScope, own?: readonly AnyTool[]): Scope {
+export async function readInput(
+  spec: Spec,
+  given: unknown,
+  place: Reading,
+  own?: readonly AnyTool[],
+): Promise<Scope> {
+  // The whole input is checked first, and its files are read afterwards, one field at a time.
   const readers = {
-    items: (list: unknown) => readItems(list, place),
-    files: (paths: unknown) => readFiles(paths, place),
+    items: (list: unknown) => new Unread(() => readItems(list, place)),
+    files: (paths: unknown) => new Unread(() => readFiles(paths, place)),
   };
   const lookUp = own && ((name: string) => own.findLast((tool) => tool.name === name));
-  const input = parseInput(spec, given ?? {}, readers, { isGuest: place.roots !== undefined, lookUp });
+  const input = { ...parseInput(spec, given ?? {}, readers, { isGuest: place.roots !== undefined, lookUp }) };
+  for (const [name, value] of Object.entries(input))
+    if (value instanceof Unread) input[name] = await value.read();
   try {
     const copy = copyAsJson(input) as Scope;
     let bytes = 0;

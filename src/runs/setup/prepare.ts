@@ -4,7 +4,6 @@ import type { ResolvedWorkflow } from "../../catalog/resolve.js";
 import { resolveWorkflow } from "../../catalog/resolve.js";
 import { hashOfJson } from "../../files/hash.js";
 import { resolveCallerPath } from "../../files/text.js";
-import { checkDocuments } from "../../memory/documents.js";
 import { allowedCaps } from "../../settings/caller.js";
 import type { Context } from "../../settings/run-context.js";
 import { userRequestOf } from "../../spec/data/input.js";
@@ -30,6 +29,8 @@ export interface PreparedRun extends Resources {
   input: Scope;
   inputHash: string;
   options: RunOptions;
+  /** A warning for each part of the input's files that was skipped. */
+  skipped: string[];
 }
 
 /** Resolves a request's workflow for its thread's model. Throws if the thread belongs to another namespace. */
@@ -57,12 +58,19 @@ export async function identityOf(
 
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
 export async function prepareRun(
-  deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "store">,
+  deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "store" | "reader" | "documents">,
   { spec, tools, modules }: ResolvedWorkflow,
   request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
 ): Promise<PreparedRun> {
-  const { catalog } = deps;
-  const input = readInput(spec, request.input, catalog.caller, tools);
+  const { catalog, reader } = deps;
+  const skipped: string[] = [];
+  const warn = (message: string): void => void skipped.push(message);
+  const input = await readInput(
+    spec,
+    request.input,
+    { ...catalog.caller, reader, warn, signal: request.signal },
+    tools,
+  );
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
   const options = {
     ...runOptions(catalog, request.context, spec),
@@ -70,9 +78,10 @@ export async function prepareRun(
     origins,
     identity: request.identity,
   };
+  deps.documents.check(options.docs);
   const resources = await loadResources(deps, { spec, input }, options, tools, request.signal);
   await checkLimitsEnforceable(deps.store, resources.used, options);
-  return { spec, input, inputHash: hashOfJson(input), options, ...resources };
+  return { spec, input, inputHash: hashOfJson(input), options, skipped, ...resources };
 }
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */
@@ -80,7 +89,6 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
   const { settings, caller } = catalog;
   const { caps, data, concurrency, reuse, model, out } = context;
   const reach = toolScopeFor(catalog, context);
-  checkDocuments(reach.docs);
   if (out !== undefined && !Object.values(spec.nodes).some(({ save }) => save)) {
     throw new AwfError(
       "bad_input",

@@ -8,6 +8,7 @@ import type { Spec } from "../../spec/schema.js";
 import { toolNames } from "../../spec/traverse.js";
 import type { NewRun } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
+import type { RunDeps } from "../dependencies.js";
 import { storedRemedy } from "../result.js";
 import type { PreparedRun } from "./prepare.js";
 
@@ -24,6 +25,17 @@ export function likelyMistakes({ spec, options, tools }: PreparedRun, { vault }:
       : []),
     ...permissionTypos(uniqueLayers(...options.permissions, spec.permissions), [...tools.keys()]),
   ];
+}
+
+/** Names the input and the documents that a run will not see. It indexes them now, as no agent may ever search. */
+export async function skippedFiles(
+  { documents, library }: Pick<RunDeps, "documents" | "library">,
+  { spec, options: { docs }, skipped }: PreparedRun,
+  signal?: AbortSignal,
+): Promise<string[]> {
+  if (!toolNames(spec).includes("knowledge_search")) return skipped;
+  const unsearchable = await (docs.length > 0 ? documents.warnings(docs, signal) : library.warnings(signal));
+  return [...new Set([...skipped, ...unsearchable])];
 }
 
 /** Warns where a new run would pay again for what an earlier one has done. */

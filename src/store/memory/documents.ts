@@ -2,12 +2,14 @@ import type { Database, Statement } from "../database.js";
 import { sql } from "../sql.js";
 import { CORPUS, dropPassages, type Passage, putPassages } from "./passages.js";
 
-interface IndexedFile {
+export interface IndexedFile {
   file: string;
   /** Changes whenever the file does. */
   stamp: string;
   /** Why the file could not be read. */
   fault: string | null;
+  /** The warning for a file of which only a part could be read. */
+  omission: string | null;
 }
 
 /** Records which files are in the document index, and the folders that they come from. */
@@ -28,17 +30,22 @@ export class DocumentRecords {
   }
 
   files(): Promise<IndexedFile[]> {
-    return this.db.read("SELECT file, stamp, fault FROM documents");
+    return this.db.read("SELECT file, stamp, fault, omission FROM documents");
   }
 }
 
 export function putDocument(db: Database, entry: IndexedFile, title: string, parts: Passage[]): Statement[] {
-  const { file, stamp, fault } = entry;
-  const upsert = sql`INSERT INTO documents (file, stamp, fault) VALUES (${file}, ${stamp}, ${fault})
-    ON CONFLICT (file) DO UPDATE SET stamp = excluded.stamp, fault = excluded.fault`;
+  const { file, stamp, fault, omission } = entry;
+  const upsert = sql`INSERT INTO documents (file, stamp, fault, omission)
+    VALUES (${file}, ${stamp}, ${fault}, ${omission})
+    ON CONFLICT (file) DO UPDATE SET stamp = excluded.stamp, fault = excluded.fault, omission = excluded.omission`;
   return [upsert, ...putPassages(db, CORPUS.documents, file, parts, title)];
 }
 
 export function deleteDocument(file: string): Statement[] {
-  return [["DELETE FROM documents WHERE file = ?", file], dropPassages(CORPUS.documents, file)];
+  return [
+    ["DELETE FROM documents WHERE file = ?", file],
+    ["DELETE FROM extractions WHERE file = ?", file],
+    dropPassages(CORPUS.documents, file),
+  ];
 }

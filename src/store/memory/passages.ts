@@ -10,12 +10,15 @@ import { normalizeForIndex, phrasesOf } from "./words.js";
 export interface Passage {
   /** The passage's first line in its file, or the number of its turn, counted from 1. */
   line: number;
+  /** Where a person finds it in a document that has no lines, such as `page 3`. */
+  place?: string;
   /** The headings above the passage, outermost first. */
   heading: string;
   text: string;
 }
 
-export interface PassageHit extends Passage {
+export interface PassageHit extends Omit<Passage, "place"> {
+  place?: string | null;
   id: number;
   corpus: string;
   owner: string;
@@ -52,9 +55,9 @@ export function putPassages(
   passages: Passage[],
   title = "",
 ): Statement[] {
-  const inserts = passages.flatMap(({ line, heading, text }) => [
-    sql`INSERT INTO passages (corpus, owner, line, heading, text)
-      VALUES (${corpus}, ${owner}, ${line}, ${heading}, ${text})`,
+  const inserts = passages.flatMap(({ line, place = null, heading, text }) => [
+    sql`INSERT INTO passages (corpus, owner, line, place, heading, text)
+      VALUES (${corpus}, ${owner}, ${line}, ${place}, ${heading}, ${text})`,
     search.index(normalizeForIndex(`${title} ${heading}`), normalizeForIndex(text)),
   ]);
   return [dropPassages(corpus, owner), ...inserts];

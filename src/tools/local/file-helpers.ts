@@ -1,5 +1,7 @@
 /** Helpers shared by the file tools and the vault tools. */
 import { z } from "zod";
+import { type Extracted, textOf } from "../../files/documents/extracted.js";
+import { omissionWarning } from "../../files/documents/reader.js";
 import { contentVersion } from "../../files/editing.js";
 import type { GrantedFolder, ResolvedFile } from "../../files/granted-folder.js";
 import { normalizeText } from "../../files/text.js";
@@ -24,6 +26,11 @@ export function rootNamed(roots: readonly GrantedFolder[], name: unknown): Grant
 export function formatFile({ name }: ResolvedFile, text: string, warning?: string): string {
   const warningLine = warning ? `Warning: ${warning}\n` : "";
   return `${name} (version ${contentVersion(text)})\n${warningLine}\n${normalizeText(text)}`;
+}
+
+export function formatDocument({ name }: ResolvedFile, document: Extracted): string {
+  const warning = omissionWarning(name, document);
+  return `${name} (its text, which cannot be edited)\n${warning ? `Warning: ${warning}\n` : ""}\n${textOf(document)}`;
 }
 
 export function formatWritten({ name }: ResolvedFile, newVersion: string): string {

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { formatOf } from "../../files/documents/kinds.js";
+import { type DocumentReader, isBareMarkup } from "../../files/documents/reader.js";
 import {
   editUserFile,
   MAX_FILE_BYTES,
@@ -7,12 +9,11 @@ import {
   writeUserFile,
 } from "../../files/editing.js";
 import type { GrantedFolder, ResolvedFile } from "../../files/granted-folder.js";
-import { normalizeText, readText } from "../../files/text.js";
-import { createYielder } from "../../spec/async.js";
+import { normalizeText, readText, statOf } from "../../files/text.js";
 import { AwfError } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
-import { clip, plural } from "../../spec/values.js";
 import {
+  formatDocument,
   formatFile,
   formatListing,
   formatWritten,
@@ -20,11 +21,10 @@ import {
   rootNamed,
   versionArgument,
 } from "./file-helpers.js";
+import { type ReadDocument, searchFiles } from "./file-search.js";
 
-const MAX_MATCHES = 100;
-
-/** Tools for the text files in these roots. The write tools are included only if a root is writable. */
-export function fileTools(roots: readonly GrantedFolder[]): Tool[] {
+/** Tools for the files in these roots. The write tools are included only if a root is writable. */
+export function fileTools(roots: readonly GrantedFolder[], reader: DocumentReader): Tool[] {
   if (roots.length === 0) return [];
   const file = {
     path: z.string().min(1).describe("A path inside the root, such as src/a.txt"),
@@ -33,8 +33,22 @@ export function fileTools(roots: readonly GrantedFolder[]): Tool[] {
   const folder = { ...file, path: z.string().default(".").describe("A folder inside the root") };
   const locateForWrite = (name: unknown, path: string): ResolvedFile => {
     const root = rootNamed(roots, name);
-    if (root.grant.write) return root.locate(path);
-    throw new AwfError("refused", `"${root.name}" is granted for reading only.`);
+    if (!root.grant.write) throw new AwfError("refused", `"${root.name}" is granted for reading only.`);
+    const place = root.locate(path);
+    if ((formatOf(place.file) ?? "html") === "html") return place;
+    throw new AwfError(
+      "refused",
+      `${place.name} is not a text file, so it cannot be written. Write a .md or .csv file.`,
+    );
+  };
+  const canWrite = roots.some(({ grant }) => grant.write);
+  // An agent that can write may edit or copy a file, so it gets the source of any that is text, such as HTML.
+  const readDocument: ReadDocument = async (file) => {
+    if (!reader.isDocument(file) || !statOf(file) || (canWrite && isEditable(file))) return undefined;
+    return reader.read(file).catch((error: unknown) => {
+      if (isBareMarkup(file, error)) return undefined;
+      throw error;
+    });
   };
 
   const readTools = [
@@ -43,9 +57,10 @@ export function fileTools(roots: readonly GrantedFolder[]): Tool[] {
       description: "Reads a text file, and gives its version.",
       input: z.strictObject(file),
       effect: "none",
-      run({ root, path }) {
+      async run({ root, path }) {
         const place = rootNamed(roots, root).locate(path);
-        return formatFile(place, readUserFile(place));
+        const document = await readDocument(place.file);
+        return document ? formatDocument(place, document) : formatFile(place, readUserFile(place));
       },
     }),
     defineTool({
@@ -65,10 +80,10 @@ export function fileTools(roots: readonly GrantedFolder[]): Tool[] {
       }),
       effect: "none",
       run: async ({ root, path, query }, { signal }) =>
-        search(await rootNamed(roots, root).files(path, "**"), query, signal),
+        searchFiles(await rootNamed(roots, root).files(path, "**"), query, readDocument, signal),
     }),
   ];
-  if (!roots.some(({ grant }) => grant.write)) return readTools;
+  if (!canWrite) return readTools;
 
   return [
     ...readTools,
@@ -117,26 +132,12 @@ function replaceOnce(text: string, old: string, replacement: string): string {
   return `${text.slice(0, place(start))}${withLineEndingsOf(text, replacement)}${text.slice(place(start + passage.length))}`;
 }
 
-async function search(files: ResolvedFile[], query: string, signal: AbortSignal): Promise<string> {
-  const normalize = (text: string): string => text.normalize().toLowerCase();
-  const wanted = normalize(query);
-  const breathe = createYielder();
-  const matches: string[] = [];
-  let skipped = 0;
-  for (const { file, name } of files) {
-    await breathe();
-    signal.throwIfAborted();
-    try {
-      for (const [index, line] of readText(file, MAX_FILE_BYTES).split("\n").entries()) {
-        if (!normalize(line).includes(wanted)) continue;
-        if (matches.length === MAX_MATCHES)
-          return [...matches, "(There are more. Search a folder, or for a longer text.)"].join("\n");
-        matches.push(`${name}:${index + 1}: ${clip(line.trim(), 300)}`);
-      }
-    } catch {
-      skipped++;
-    }
+function isEditable(file: string): boolean {
+  if ((formatOf(file) ?? "html") !== "html") return false;
+  try {
+    readText(file, MAX_FILE_BYTES);
+    return true;
+  } catch {
+    return false;
   }
-  const note = skipped > 0 ? `\n(${plural(skipped, "file")} could not be read as text.)` : "";
-  return `${matches.join("\n") || "No line matches."}${note}`;
 }

@@ -1,0 +1,15 @@
+const NOT_A_NAME = /^(-?\d[\d.:\- ]*|true|false)$/;
+
+/**
+ * The index of the row that names a sheet's columns, or -1 in an empty sheet. Titles and notes above a table
+ * fill fewer cells than its rows do, so this is the first row that is as full as most.
+ */
+export function headerRowOf(rows: readonly string[][]): number {
+  const widths = rows.map((cells) => cells.filter(Boolean).length);
+  const sorted = widths.filter(Boolean).sort((a, b) => a - b);
+  const usual = sorted[Math.floor(0.75 * (sorted.length - 1))] ?? 1;
+  const first = widths.findIndex((width) => width >= usual);
+  const hasValues = (index: number): boolean => rows[index]?.some((cell) => NOT_A_NAME.test(cell)) ?? false;
+  // A header that leaves a column unnamed is narrower than the rows of values below it.
+  return hasValues(first) && (widths[first - 1] ?? 0) > 1 && !hasValues(first - 1) ? first - 1 : first;
+}
