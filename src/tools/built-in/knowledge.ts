@@ -36,8 +36,8 @@ export function knowledgeSearch({ documents, library }: ToolStores, paths: reado
 }
 
 export function passagesText({ passages, skipped }: DocumentMatches, where: string): string {
-  const blocks = passages.map(({ file, line, heading, text }) =>
-    withCitation(`${file}:${line}`, heading, text),
+  const blocks = passages.map(({ file, line, place, heading, text }) =>
+    withCitation(place ? `${file}, ${place}` : `${file}:${line}`, heading, text),
   );
   const more = skipped.length > 3 ? [`${plural(skipped.length - 3, "more file")} could not be read.`] : [];
   const notes = [...skipped.slice(0, 3), ...more].map((note) => `Warning: ${note}`);

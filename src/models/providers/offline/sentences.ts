@@ -13,7 +13,7 @@ export interface Sentence {
 }
 
 interface Block {
-  /** A file, a memory's label, or empty. */
+  /** A file, a file with its place, a memory's label, or empty. */
   origin: string;
   /** The file's line that `lines` starts on. */
   line?: number;
@@ -22,8 +22,9 @@ interface Block {
 }
 
 const MAX_SENTENCE_LENGTH = 400;
-const BLOCK_START = /^\[(?:(.+?):(\d+)|(memory #\d+))\](?: (.*))?$/;
-const CITED = /^(.*) \[(.+:\d+|memory #\d+)\]$/;
+const BLOCK_START =
+  /^\[(?:(.+?):(\d+)|(memory #\d+|.+?, (?:page|slide|sheet|section|paragraph) [^\]]+))\](?: (.*))?$/;
+const CITED = /^(.*) \[(.+:\d+|memory #\d+|.+, (?:page|slide|sheet|section|paragraph) [^\]]+)\]$/;
 const STARTS_PARAGRAPH = /^\s*(?:[-*+] |\d+[.)] |\||[\p{L}\d _-]{1,30}: )/u;
 const NOT_PROSE = /^\s*(?:#{1,6} |[|:\s=*_-]*$|<[^>]*>\s*$|\[!\[|!\[)/;
 const SENTENCE_END = /(?<=[.!?])(?<!\be\.g\.|\bi\.e\.|\bvs\.|\betc\.)\s+(?=[^\p{Ll}])|(?<=[。！？])/gu;
@@ -38,9 +39,9 @@ export function sentencesOf(value: unknown): Sentence[] {
 function blocksOf(text: string): Block[] {
   const blocks: Block[] = [{ origin: "", heading: "", lines: [] }];
   for (const line of text.split("\n")) {
-    const [start, file, number, memory, heading = ""] = (line.length < 2000 && BLOCK_START.exec(line)) || [];
+    const [start, file, number, label, heading = ""] = (line.length < 2000 && BLOCK_START.exec(line)) || [];
     const firstLine = file ? Number(number) : undefined;
-    if (start) blocks.push({ origin: file ?? memory ?? "", line: firstLine, heading, lines: [] });
+    if (start) blocks.push({ origin: file ?? label ?? "", line: firstLine, heading, lines: [] });
     else blocks.at(-1)?.lines.push(line);
   }
   return blocks;
