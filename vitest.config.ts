@@ -14,6 +14,7 @@ const ON_BOTH = [
   "draw/diagrams",
   "graphs/map-reduce",
   "library/start",
+  "memory/documents",
   "memory/retrieval",
   "memory/threads-and-facts",
   "models/gateway/outages",

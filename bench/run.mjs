@@ -1,5 +1,5 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [latency] [start] [clients] [workers]
+// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [documents] [latency] [start] [clients] [workers]
 
 import { execFile } from "node:child_process";
 import { cpus } from "node:os";
@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { startPostgres } from "../test/support/postgres.mjs";
 import { rounds } from "./clients.mjs";
+import { indexDocuments } from "./documents.mjs";
 import { prefixShare, recallTimes } from "./memory.mjs";
 import { slowModel } from "./slow-model.mjs";
 import { startTimes } from "./start.mjs";
@@ -234,6 +235,24 @@ const BENCHMARKS = {
     } finally {
       await postgres.remove();
     }
+  },
+
+  async documents() {
+    console.log("\nDocuments: PDF, DOCX, PPTX, XLSX and HTML in equal shares, added to the index");
+    const sizes = [];
+    for (const size of [100, 1000]) {
+      const figures = await indexDocuments(size);
+      const { seconds, again, own, reader, passages } = figures;
+      console.log(
+        `${String(size).padStart(9)} files, ${passages} passages: ${seconds.toFixed(2)} s, and ${again.toFixed(2)} s unchanged. Peak MB: ${own.toFixed(0)}, and ${reader.toFixed(0)} in the reader`,
+      );
+      sizes.push(figures);
+    }
+    const [small, large] = sizes;
+    target("time, as a multiple of that for 100", large.seconds / small.seconds, { most: 10 });
+    target("memory, as a multiple of that for 100", (large.own + large.reader) / (small.own + small.reader), {
+      most: 10,
+    });
   },
 
   async latency() {

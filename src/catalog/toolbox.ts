@@ -50,7 +50,7 @@ export class Toolbox {
     );
     const http = Object.entries(httpTools).map(([name, config]) => httpTool(name, config, variable));
     this.#granted = [
-      { source: "roots", tools: fileTools(folders) },
+      { source: "roots", tools: fileTools(folders, stores.reader) },
       { source: "commands", tools: commands ? [commandTool(commands, variable, this.#guarded)] : [] },
       { source: "httpTools", tools: http },
     ];

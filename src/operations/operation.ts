@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { DocumentLibrary } from "../memory/document-library.js";
 import type { RunDeps } from "../runs/dependencies.js";
 import type { Observer } from "../runs/observer.js";
 import type { RunService } from "../runs/service.js";
@@ -9,7 +8,6 @@ import { isWorkflow } from "../spec/workflow.js";
 /** Everything that an operation can use. */
 export interface OperationDeps extends RunDeps {
   runs: RunService;
-  library: DocumentLibrary;
 }
 
 export interface OperationDeclaration<Input extends z.ZodObject, Args, Output> {

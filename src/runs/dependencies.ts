@@ -1,4 +1,7 @@
 import type { Catalog } from "../catalog/catalog.js";
+import type { DocumentReader } from "../files/documents/reader.js";
+import type { DocumentLibrary } from "../memory/document-library.js";
+import type { DocumentIndexes } from "../memory/documents.js";
 import type { Endpoints } from "../models/gateway/endpoints.js";
 import type { Prices } from "../models/prices/prices.js";
 import type { Profiles } from "../models/profile-loader.js";
@@ -17,6 +20,9 @@ export interface RunDeps {
   caller: Caller;
   store: Store;
   catalog: Catalog;
+  reader: DocumentReader;
+  library: DocumentLibrary;
+  documents: DocumentIndexes;
   models: Models;
   telemetry: Telemetry;
   lifetime: Lifetime;

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { hashOf } from "../files/hash.js";
-import type { PathScope } from "../files/text.js";
+import type { Reading } from "../files/items.js";
 import { allowedCaps } from "../settings/caller.js";
 import type { Caps } from "../spec/caps.js";
 import { validatorOf } from "../spec/data/fields.js";
@@ -21,6 +21,7 @@ import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { onceCalls } from "../store/runs/calls.js";
 import type { RunOptions } from "../store/runs/run.js";
 import { newRunId, newThreadId } from "../store/runs/runs.js";
+import { putWarning } from "../store/runs/usage.js";
 import type { RunDeps } from "./dependencies.js";
 import { stateBefore } from "./history/step-state.js";
 import type { Observer } from "./observer.js";
@@ -48,7 +49,13 @@ export async function forkRun(
   const { step, node, fields, budgets, failures, earlier } = await stateBefore(deps.store, id, given);
   const parent = await runs.get(id);
   const { spec: whole, memory } = await runs.startValues(id);
-  const changed = changesTo(whole, set, deps.caller, await refinementCode(deps, parent, whole));
+  const skipped: string[] = [];
+  const reading = {
+    ...deps.caller,
+    reader: deps.reader,
+    warn: (message: string) => void skipped.push(message),
+  };
+  const changed = await changesTo(whole, set, reading, await refinementCode(deps, parent, whole));
   const spec = { ...whole, start: node, budgets: { ...budgets, ...changed.budgets } };
   // A failure from before the step still affects what follows it, and only the parent run can retry it.
   const $failures = failures.map((one) => ({ ...one, path: `${id}:${one.path}`, code: "forked" }));
@@ -90,22 +97,29 @@ export async function forkRun(
     const limit = Math.max(text.length, limits.get(name) ?? BLOCK_LIMITS.usual);
     if (text.length <= BLOCK_LIMITS.most) await blocks.set(record.thread, name, text, limit);
   }
-  return (await createRun(deps, { record, values, tools, inline }, undefined, observer)) as Result;
+  const statements = skipped.map((message) => putWarning(record.id, message));
+  const warnings = skipped.map((message) => ({ message }));
+  return (await createRun(
+    deps,
+    { record, values, statements, warnings, tools, inline },
+    undefined,
+    observer,
+  )) as Result;
 }
 
 /** Checks a fork's new values, and sorts them into fields and budgets. */
-function changesTo(
+async function changesTo(
   spec: Spec,
   set: Scope,
-  scope: PathScope,
+  scope: Reading,
   own: readonly AnyTool[],
-): { fields: Scope; budgets: Budgets } {
+): Promise<{ fields: Scope; budgets: Budgets }> {
   const fields: Record<string, unknown> = {};
   const budgets: Record<string, number> = {};
   for (const [name, value] of Object.entries(set)) {
     const what = `Bad value for ${name}`;
     if (Object.hasOwn(spec.input, name)) {
-      const input = readInput(
+      const input = await readInput(
         { ...spec, input: pick(spec.input, [name]), refinements: pick(spec.refinements ?? {}, [name]) },
         { [name]: value },
         scope,

@@ -57,7 +57,8 @@ export class RunService {
     const { workflow, input, thread, context } = request;
     const spec = { ...workflow.spec, input: inputsOf(workflow.spec) };
     // The key has the files' contents, so that a repeat after an edit is a new run.
-    const contents = input && hashOfJson(readInput(spec, input, this.deps.caller, workflow.tools));
+    const reading = { ...this.deps.caller, reader: this.deps.reader, warn() {} };
+    const contents = input && hashOfJson(await readInput(spec, input, reading, workflow.tools));
     const key = hashOf(
       canonicalJson([thread ? { thread } : client, spec, contents, { ...context, caps: null }]),
     );

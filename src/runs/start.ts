@@ -22,7 +22,7 @@ import { resumeRun } from "./resume.js";
 import { canBeSetAside, mayTakeEffect, setAside } from "./setup/pending.js";
 import { identityOf, newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
 import { refuseReservedThread, withThreadMemory } from "./setup/thread.js";
-import { compareWithEarlier, likelyMistakes } from "./setup/warnings.js";
+import { compareWithEarlier, likelyMistakes, skippedFiles } from "./setup/warnings.js";
 import { followRun, waitForRun, waitForWorker } from "./wait.js";
 import { goesToWorker, optionsForWorkers } from "./workers/hand-over.js";
 
@@ -78,7 +78,10 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   const identity = await identityOf(deps, request.workflow, context);
   const prepared = await prepareRun(deps, resolved, { input, context, identity, signal: observer.signal });
   const record = newRunRecord(prepared, thread);
-  const mistakes = likelyMistakes(prepared, context);
+  const mistakes = [
+    ...likelyMistakes(prepared, context),
+    ...(await skippedFiles(deps, prepared, observer.signal)),
+  ];
   const warnings = [
     ...(await compareWithEarlier(store, record, prepared.spec)),
     ...mistakes.map((message) => ({ message })),

@@ -19,12 +19,14 @@ export class Background implements Workers {
   ) {}
 
   async check(inlineTools: readonly string[]): Promise<void> {
-    const { model, tools = [] } = this.options;
+    const { model, tools = [], readers = {} } = this.options;
+    const [extension] = Object.keys(readers as object);
     const [tool] = [...inlineTools, ...tools.flatMap((one) => (typeof one === "string" ? [] : [one.name]))];
-    if (!tool && typeof model !== "object") return;
+    if (!tool && !extension && typeof model !== "object") return;
+    const other = extension ? `the reader for ${extension}` : "this model";
     throw new AwfError(
       "refused",
-      `On SQLite a detached run goes on in a new process, which would lack ${tool ? `the tool ${tool}` : "this model"}, since that is code of this one. ` +
+      `On SQLite a detached run goes on in a new process, which would lack ${tool ? `the tool ${tool}` : other}, since that is code of this one. ` +
         "Name a file that holds it, or use Postgres and call work() in a process that has it.",
     );
   }
