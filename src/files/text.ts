@@ -62,6 +62,16 @@ export function* readTextChunks(
   }
 }
 
+/** Whether a file starts as UTF-8 text. */
+export function looksLikeText(file: string): boolean {
+  try {
+    const [start] = readTextChunks(file, Number.POSITIVE_INFINITY);
+    return start !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 /** Resolves a path and expands `~`, which MCP hosts and config files do not do as a shell does. */
 export function absolutePath(path: string, from: string): string {
   return resolve(from, path.replace(/^~(?=$|[/\\])/, homedir));

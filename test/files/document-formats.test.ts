@@ -28,6 +28,11 @@ describe("a PDF", () => {
     );
   });
 
+  it("keeps a heading apart from the line below it", async () => {
+    const page = "BT /Latin 20 Tf 50 750 Td (Fees) Tj /Latin 10 Tf 0 -20 Td (Ten euros.) Tj ET";
+    expect(await text("a.pdf", pdf([page]))).toBe("--- page 1 ---\nFees\n\nTen euros.");
+  });
+
   it("keeps a footnote's mark apart from a number, and gives what was typed into a form", async () => {
     const page = "BT /Latin 10 Tf 50 750 Td (Total 453) Tj /Latin 6 Tf 4 Ts (2) Tj ET";
     const annotations = "<</Subtype/Widget/FT/Tx/T(Name)/V(Ana)/Rect[0 0 99 20]>>";
@@ -87,7 +92,7 @@ it("names the cause when a file cannot be read", async () => {
     ["cut.docx", docx(paragraph("x")).subarray(0, 99), "it is damaged, or not really DOCX"],
     ["text.pdf", "Hello", "it is damaged, or not really PDF"],
     ["empty.docx", docx(""), "it has no text"],
-    ["old.doc", "x", "awf does not read .doc files. Save it as .docx"],
+    ["old.doc", "\0", "awf does not read .doc files. Save it as .docx"],
     ["long.pdf", pdf(["", "", ""]), "it has 3 pages, and the limit is 2"],
     ["long.pptx", pptx([{}, {}, {}]), "it has 3 slides, and the limit is 2"],
     [

@@ -150,6 +150,12 @@ describe("an input", () => {
     ]);
   });
 
+  it("keeps as they are a text file with an Office extension, and a page that is all markup", async () => {
+    const files = { "README.doc": "Plain words.", "app.html": "<script>start()</script>" };
+    const { items } = await received(runtime({ cwd: folder(files) }), "files", Object.keys(files));
+    expect(items.map(({ text }) => text)).toEqual(Object.values(files));
+  });
+
   it("is refused if it names a file that cannot be read, or a URL", async () => {
     const awf = runtime({ cwd: folder(OFFICE) });
     await expect(received(awf, "files", ["docs/notes.md", "docs/scan.pdf"])).rejects.toThrow("may be a scan");

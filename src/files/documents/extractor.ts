@@ -8,6 +8,8 @@ import type { DocumentLimits } from "./limits.js";
 
 const PROGRAM = join(PACKAGE_ROOT, "dist/readers/extract-process.js");
 const IDLE_MS = 5000;
+/** A file that took this long was large, and the memory that it leaves behind must not count against the next. */
+const LARGE_FILE_MS = 2000;
 
 /** Reads documents one at a time in a child process, which is started on demand and ends when it is idle. */
 export class Extractor {
@@ -22,9 +24,11 @@ export class Extractor {
     return this.#inTurn(async () => {
       this.#checkOpen();
       clearTimeout(this.#idle);
+      const startedAt = performance.now();
       const done = await this.#ask(file);
       this.#checkOpen();
-      if ("fault" in done && done.isTransient) this.#stop();
+      const wasLarge = performance.now() - startedAt > LARGE_FILE_MS;
+      if (wasLarge || ("fault" in done && done.isTransient)) this.#stop();
       else this.#idle = setTimeout(() => this.#stop(), IDLE_MS).unref();
       return done;
     });

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { untilAborted, withTimeout } from "../../spec/async.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
 import { hashOf } from "../hash.js";
-import { normalizeText, statOf } from "../text.js";
+import { looksLikeText, normalizeText, statOf } from "../text.js";
 import { type Extracted, type Extraction, textOf } from "./extracted.js";
 import { Extractor } from "./extractor.js";
 import { extensionOf, formatOf, otherOfficeFault } from "./kinds.js";
@@ -82,7 +82,7 @@ export class DocumentReader {
 
   /** Whether the file is not to be read as plain text. For an old Office format, `read` says what to do. */
   isDocument(file: string): boolean {
-    return this.hasReaderFor(file) || otherOfficeFault(file) !== undefined;
+    return this.hasReaderFor(file) || (otherOfficeFault(file) !== undefined && !looksLikeText(file));
   }
 
   /** A text that changes whenever the file does, or the code that reads it. */

@@ -1,15 +1,9 @@
 import { z } from "zod";
 import { formatOf } from "../../files/documents/kinds.js";
 import { type DocumentReader, isBareMarkup } from "../../files/documents/reader.js";
-import {
-  editUserFile,
-  MAX_FILE_BYTES,
-  readUserFile,
-  withLineEndingsOf,
-  writeUserFile,
-} from "../../files/editing.js";
+import { editUserFile, readUserFile, withLineEndingsOf, writeUserFile } from "../../files/editing.js";
 import type { GrantedFolder, ResolvedFile } from "../../files/granted-folder.js";
-import { normalizeText, readText, statOf } from "../../files/text.js";
+import { looksLikeText, normalizeText, statOf } from "../../files/text.js";
 import { AwfError } from "../../spec/errors.js";
 import { defineTool, type Tool } from "../../spec/tool.js";
 import {
@@ -133,11 +127,5 @@ function replaceOnce(text: string, old: string, replacement: string): string {
 }
 
 function isEditable(file: string): boolean {
-  if ((formatOf(file) ?? "html") !== "html") return false;
-  try {
-    readText(file, MAX_FILE_BYTES);
-    return true;
-  } catch {
-    return false;
-  }
+  return (formatOf(file) ?? "html") === "html" && looksLikeText(file);
 }

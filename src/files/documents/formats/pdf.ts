@@ -50,13 +50,16 @@ async function loadPdfJs(): Promise<typeof import("pdfjs-dist")> {
 
 /** The text comes in the order in which it was written, which is one column after the other. */
 async function pageText(page: PDFPageProxy): Promise<string> {
-  let [text, separator] = ["", ""];
+  let [text, separator, lineHeight] = ["", "", 0];
   let last: TextItem | undefined;
   for (const item of (await page.getTextContent()).items as TextItem[]) {
     if (item.str.trim()) {
       const drop = last ? Math.abs(last.transform[5] - item.transform[5]) : 0;
       const height = Math.max(item.height, last?.height ?? 0);
-      if (separator === "\n" && drop > PARAGRAPH_GAP * height) separator = "\n\n";
+      // A line in another size, such as a heading, is a paragraph of its own too.
+      const isResized = Math.abs(item.height - lineHeight) > lineHeight / 5;
+      if (separator === "\n" && (isResized || drop > PARAGRAPH_GAP * height)) separator = "\n\n";
+      if (!last || separator.startsWith("\n")) lineHeight = item.height;
       // Without a mark, a footnote's number or an exponent would become one more digit of the number before it.
       if (separator === "" && last && isRaised(item, last) && /^\d\d$/.test(text.slice(-1) + item.str[0]))
         separator = "^";
