@@ -62,9 +62,23 @@ export function* readTextChunks(
   }
 }
 
+/** Whether a file starts as UTF-8 text. */
+export function looksLikeText(file: string): boolean {
+  try {
+    const [start] = readTextChunks(file, Number.POSITIVE_INFINITY);
+    return start !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 /** Resolves a path and expands `~`, which MCP hosts and config files do not do as a shell does. */
 export function absolutePath(path: string, from: string): string {
   return resolve(from, path.replace(/^~(?=$|[/\\])/, homedir));
+}
+
+export function isUrl(path: string): boolean {
+  return /^[a-z][a-z\d+.-]+:\/\//i.test(path);
 }
 
 export function statOf(path: string): Stats | undefined {
@@ -114,6 +128,11 @@ export function isHiddenFromGuest(file: string, { roots }: PathScope): boolean {
 /** Resolves a caller's path. A guest's may also be relative to a root, since hosts start servers anywhere. */
 export function resolveCallerPath(given: string, { cwd, roots }: PathScope): string {
   const path = given.startsWith("file:///") ? fileURLToPath(given) : given;
+  if (isUrl(path))
+    throw new AwfError(
+      "bad_input",
+      `${path} is a URL, and awf does not read URLs. Download it, and give the file's path.`,
+    );
   if (!roots) return absolutePath(path, cwd);
   if (path.length > MAX_PATH) throw new AwfError("refused", `A path can have ${MAX_PATH} characters.`);
   const pathsFromRoots = (file: string): string[] =>

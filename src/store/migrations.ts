@@ -313,6 +313,20 @@ export const MIGRATIONS: readonly Migration[] = [
 
   -- Passages in scripts such as Thai, whose words must be indexed again.
   CREATE TABLE stale_passages (passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE);
+
+  -- Where a passage is in a document that has no lines, such as "page 3".
+  ALTER TABLE passages ADD COLUMN place TEXT;
+  -- The warning for a document of which only a part could be read.
+  ALTER TABLE documents ADD COLUMN omission TEXT;
+
+  -- What was extracted from the documents that runs have read, as JSON.
+  CREATE TABLE extractions (
+    file    TEXT PRIMARY KEY,
+    stamp   TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    content TEXT NOT NULL
+  );
+  CREATE INDEX extractions_by_age ON extractions (at);
   `,
     sqlite: `INSERT INTO stale_passages SELECT id FROM passages WHERE owner || heading || text GLOB '*[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]*';`,
     postgres: `INSERT INTO stale_passages SELECT id FROM passages WHERE owner || heading || text ~ '[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]';`,
