@@ -1,6 +1,7 @@
 import type { JsonSchema } from "../spec/data/fields.js";
 import type { Tap } from "../spec/run/probe.js";
 import type { Tokens } from "../spec/run/result.js";
+import type { RetrievedPassage } from "../spec/run/sources.js";
 import type { Quirk, Quirks } from "./quirks.js";
 
 export interface ToolCall {
@@ -39,7 +40,7 @@ export interface ModelRequest {
   /** Set if the reply must be JSON. */
   schema?: JsonSchema;
   /** The run's goal and the values in the prompt, for a model that cannot tell data from instructions. */
-  material: { goal: string; values: unknown[]; remembered?: string[] };
+  material: { goal: string; values: unknown[]; remembered?: string[]; passages?: RetrievedPassage[] };
 }
 
 export interface ModelReply {
