@@ -28,6 +28,7 @@ export type { Permissions } from "./spec/permissions.js";
 export type { RunEvent } from "./spec/run/events.js";
 export type { Remedy } from "./spec/run/remedy.js";
 export type { Failure, ItemResult, Result, Status, Usage } from "./spec/run/result.js";
+export type { Source } from "./spec/run/sources.js";
 export type { Waiting } from "./spec/run/waiting.js";
 export { defineTool, type Tool, type ToolContext } from "./spec/tool.js";
 export type { Hop } from "./spec/transition.js";
