@@ -45,7 +45,11 @@ export async function forkRun(
   observer: Observer,
 ): Promise<Result> {
   const { runs, blocks, db } = deps.store;
-  const { step, node, fields, budgets, failures, earlier } = await stateBefore(deps.store, id, given);
+  const { step, node, fields, budgets, failures, earlier, citations } = await stateBefore(
+    deps.store,
+    id,
+    given,
+  );
   const parent = await runs.get(id);
   const { spec: whole, memory } = await runs.startValues(id);
   const changed = changesTo(whole, set, deps.caller, await refinementCode(deps, parent, whole));
@@ -56,7 +60,7 @@ export async function forkRun(
   const kept = Object.entries({ ...fields, ...changed.fields }).filter(
     ([name, value]) => value !== null || whole.state[name]?.default != null,
   );
-  const input: Scope = { ...Object.fromEntries(kept), $failures };
+  const input: Scope = { ...Object.fromEntries(kept), ...citations, $failures };
   const options: RunOptions = {
     ...parent.options,
     caps: allowedCaps(deps.caller, parent.options.caps, caps),

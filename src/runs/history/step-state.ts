@@ -3,6 +3,7 @@ import { initialState } from "../../compiler/state-graph.js";
 import { AwfError, choices } from "../../spec/errors.js";
 import type { Budgets } from "../../spec/guards.js";
 import type { Failure } from "../../spec/run/result.js";
+import type { CitationState } from "../../spec/run/sources.js";
 import type { Scope } from "../../spec/values.js";
 import { Checkpointer } from "../../store/runs/checkpointer.js";
 import type { Store } from "../../store/store.js";
@@ -22,7 +23,7 @@ export async function stateBefore(
   store: Store,
   id: string,
   given: string | undefined,
-): Promise<StepState & { failures: Failure[]; earlier: Set<string> }> {
+): Promise<StepState & { failures: Failure[]; earlier: Set<string>; citations: CitationState }> {
   await store.runs.get(id);
   const { spec, input, texts } = await store.runs.startValues(id);
   const checkpointer = new Checkpointer(store.db, { texts });
@@ -42,10 +43,12 @@ export async function stateBefore(
   const names = Object.keys({ ...spec.input, ...spec.state });
   const fields = Object.fromEntries(names.map((name) => [name, state[name] ?? null]));
   const earlier = new Set(all.slice(0, index).map(({ step }) => step));
-  return { ...place, fields, budgets: state.$counts.left, failures: state.$failures, earlier };
+  const { $passages, $sources }: CitationState = state;
+  const citations = $passages ? { $passages, $sources } : {};
+  return { ...place, citations, fields, budgets: state.$counts.left, failures: state.$failures, earlier };
 }
 
 export async function stateAtStep(store: Store, id: string, step: string | undefined): Promise<StepState> {
-  const { failures: _, earlier: __, ...state } = await stateBefore(store, id, step);
+  const { failures: _, earlier: __, citations: ___, ...state } = await stateBefore(store, id, step);
   return state;
 }
