@@ -23,6 +23,7 @@ export function schemasOf(spec: Spec): Parameters<typeof declareSchemas>[1] {
     remedy: z.looseObject({ action: z.string() }).nullable(),
     resumable: z.boolean(),
     output: z.union([...spec.output.map((name) => fields[name] ?? z.unknown()), z.null()]),
+    sources: list.optional(),
     route: list,
     usage: z.record(z.string(), z.number().nullable()),
     provider: z.string(),

@@ -3,6 +3,7 @@ import type { Workflow } from "../spec/definition.js";
 import type { PureTool } from "../spec/tool.js";
 import { agent, agentOptions } from "./agent.js";
 import { auto, autoOptions, pickWorkflow } from "./auto.js";
+import { checkedBrief } from "./brief.js";
 import { crewOptions, crewWorkflow } from "./crew.js";
 import { delegate, delegateOptions, splitIntoChildren } from "./delegate.js";
 import { hive, hiveOptions } from "./hive.js";
@@ -48,6 +49,7 @@ export const BUILT_IN = {
 
 /** The tools that the built-in workflows call. Every process has them, so any process can resume such a run. */
 export const WORKFLOW_HELPERS: readonly PureTool[] = [
+  checkedBrief,
   joinSections,
   draftReview,
   readStatus,

@@ -8,6 +8,7 @@ import { pageOf } from "./pages.js";
 import { nextCall, toolCall } from "./remedy-tools.js";
 
 const LIST_BYTES = 3000;
+const MAX_PASSAGE = 300;
 const MAX_REASON = 2000;
 
 export interface ReplyContext {
@@ -21,17 +22,18 @@ export interface ReplyContext {
 /** Formats a result for a model: the status first, then what to call next, then one page of output. */
 export function runReply(result: Result, { ceilings, progress, notes }: ReplyContext): CallToolResult {
   const { status, ...rest } = result;
-  const { run } = result;
+  const { run, sources = [] } = result;
   const { text: page, pages } = pageOf(outputText(result.output));
   const failures = result.failures.map((failure) => ({ ...failure, message: clip(failure.message, 500) }));
   const lists = {
     route: truncateList(result.route.toReversed()).reverse(),
     failures: truncateList(failures),
     waiting: truncateList(result.waiting),
+    sources: truncateList(sources.map((source) => ({ ...source, text: clip(source.text, MAX_PASSAGE) }))),
   };
   const read = (what: object): string => toolCall("run_output", { run, ...what });
-  const more = (["route", "failures", "waiting"] as const).map((part) => {
-    const omitted = result[part].length - lists[part].length;
+  const more = (["route", "failures", "waiting", "sources"] as const).map((part) => {
+    const omitted = (result[part]?.length ?? 0) - lists[part].length;
     return omitted > 0 && `Of its ${part}, ${omitted} more can be read with ${read({ part })}.`;
   });
   if (pages > 1)
@@ -53,7 +55,7 @@ export function runReply(result: Result, { ceilings, progress, notes }: ReplyCon
   // A map's results also contain its items, which can be far longer than the results' text.
   const isTooLong = pages > 1 || pageOf(JSON.stringify(result.output)).pages > 2;
   const output = isTooLong ? page : result.output;
-  const shortened = { ...rest, ...lists, reason, warnings, output };
+  const shortened = { ...rest, ...lists, sources: result.sources && lists.sources, reason, warnings, output };
   return {
     content: [{ type: "text", text }],
     structuredContent: { status, next, progress: progress ?? null, pages, ...shortened },

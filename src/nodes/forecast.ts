@@ -18,6 +18,7 @@ import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { MODEL_SEARCHES } from "../tools/origin.js";
 import { MAX_RESULT_LENGTH } from "../tools/paging.js";
 import { type PreparedAgent, prepareAgent, TOOL_LOOP } from "./agent/prepare.js";
+import { CITING_BYTES } from "./citations/prompt.js";
 import type { PromptContext } from "./step.js";
 
 /** The tools, models, memory and files that the planned run would have. */
@@ -48,14 +49,14 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
       const profiles = [first, ...first.fallbacks];
       const reply = Math.max(...profiles.map(({ outputLimit }) => outputLimit)) * BYTES_PER_TOKEN;
       const remembered = seesHistory ? maxAddedMemory(inputs) : 0;
-      const firstBytes = known + unknown + remembered;
+      const firstBytes = known + unknown + remembered + maxCitingBytes(work, prepared);
       const prompts = Array.from({ length: maxTurns }, (_, turn) => firstBytes + turn * (reply + TURN_BYTES));
       if (formatPrompt)
         prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));
       const tallies = prompts.map((bytes) => worstRequest(first, bytes, known));
       const searches = inputs.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.perStep : 0);
-      // An overwrite can make a value longer than the reply.
-      const value = new Unknown(Object.values(fields).some(isRefined) ? Infinity : reply);
+      // An overwrite, or the check of its sources, can make a value longer than the reply.
+      const value = new Unknown(work.cites || Object.values(fields).some(isRefined) ? Infinity : reply);
       return { tally: tallies.reduce((sum, tally) => sum.plus(tally), searches), value };
     },
     code(work, _fields, scope) {
@@ -70,6 +71,13 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
     tool: (name, args) => predict(inputs, name, args) ?? new Unknown(),
     answer: () => new Unknown(),
   };
+}
+
+/** The most that passages and their ids add to a request. The ids are in its schema, and again in its instructions. */
+function maxCitingBytes({ cites }: Work, { schemaFor }: PreparedAgent): number {
+  if (cites !== true) return 0;
+  const sources = JSON.stringify(schemaFor() ?? {}).split('"source":').length - 1;
+  return 2 * (CITING_BYTES.prompt + 2 * sources * CITING_BYTES.ids);
 }
 
 /** The most that a prompt of this size and its reply cost, whichever of a model and its fallbacks answers. */

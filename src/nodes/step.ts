@@ -10,6 +10,7 @@ import type { Emit } from "../spec/run/events.js";
 import type { Memory } from "../spec/run/memory.js";
 import type { Probe } from "../spec/run/probe.js";
 import type { Failure } from "../spec/run/result.js";
+import type { RetrievedPassage, Source } from "../spec/run/sources.js";
 import type { Spec, Work } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
@@ -76,6 +77,8 @@ export interface Step {
   holdBack?: HoldBack;
   /** It equals `path` if a checkpoint stands before this step. Items, branches and tool calls have none. */
   checkpointedPath?: string;
+  /** What the run had retrieved before this step. Unset in a run that never cites, which keeps none. */
+  passages?: readonly RetrievedPassage[];
   progress: StepProgress;
 }
 
@@ -86,6 +89,10 @@ export interface StepProgress {
   route: Hop[];
   /** The fields that the branches of a parallel node wrote. */
   writes: Record<string, unknown>;
+  /** What the step's tool calls have retrieved. */
+  passages: RetrievedPassage[];
+  /** The step's checked citations. Unset unless it cites. */
+  sources?: Source[];
   /** The result so far. */
   partial?: unknown;
   /** The original failure, if the step's error came from a nested step. */
@@ -93,7 +100,17 @@ export interface StepProgress {
 }
 
 export function newProgress(): StepProgress {
-  return { failures: [], route: [], writes: {} };
+  return { failures: [], route: [], writes: {}, passages: [] };
+}
+
+/** Gives a step what its items, branches or tool calls have retrieved and cited, in their order. */
+export function addCitations(
+  progress: StepProgress,
+  parts: Pick<StepProgress, "passages" | "sources">[],
+): void {
+  progress.passages = progress.passages.concat(parts.flatMap(({ passages }) => passages));
+  if (parts.some(({ sources }) => sources))
+    progress.sources = (progress.sources ?? []).concat(parts.flatMap(({ sources = [] }) => sources));
 }
 
 export function hasCheckpoint({ path, checkpointedPath }: Step): boolean {

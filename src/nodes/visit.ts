@@ -3,9 +3,11 @@ import { renderJson } from "../spec/data/template.js";
 import { type RefineAssigned, StateUpdate } from "../spec/data/update.js";
 import { AwfError, asAwfError, errorScopeOf, parse } from "../spec/errors.js";
 import { type Budgets, evaluateGuard } from "../spec/guards.js";
+import type { CitationState } from "../spec/run/sources.js";
 import type { Node, Spec, Work } from "../spec/schema.js";
 import { hopOf, transitions } from "../spec/transition.js";
 import { exceededLimit } from "../spec/values.js";
+import { distinctPassages } from "./citations/passages.js";
 import { executorFor } from "./executor.js";
 import { assignmentRefiner } from "./result.js";
 import {
@@ -49,8 +51,14 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
     return { scope, writes, appends, left: taken.left, hop, route: [...route, hop], failures };
   };
 
-  const updateFor = ({ scope, progress }: Step, result: unknown): StateUpdate => {
+  const updateFor = ({ scope, progress, passages, within }: Step, result: unknown): StateUpdate => {
     const update = new StateUpdate(scope);
+    // Only the run's own workflow stores these. A called one hands them to the step that called it.
+    if (passages && within.length === 0) {
+      const all = distinctPassages([...passages, ...progress.passages]);
+      if (all.length > passages.length) update.write("$passages", all);
+      if (progress.sources) update.write("$sources", progress.sources);
+    }
     for (const [field, value] of Object.entries(progress.writes)) update.write(field, value);
     return result === undefined ? update : update.store(node, result);
   };
@@ -71,7 +79,8 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
     }
   };
 
-  return async (scope, left, count, caller) => {
+  return async (state, left, count, caller) => {
+    const { $passages, $sources: _, ...scope }: CitationState = state;
     const path = `${caller ? `${caller.path}/` : ""}${name}#${count}`;
     const step: Step = {
       node: name,
@@ -81,6 +90,7 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
       scope,
       isItem: caller?.isItem ?? false,
       holdBack: caller?.holdBack,
+      passages: caller ? caller.passages?.concat(caller.progress.passages) : $passages,
       progress: newProgress(),
     };
     const probed = services.probe?.({ kind: "node", path: step.path, node: name });
@@ -98,6 +108,11 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
       const changed = Object.keys({ ...writes, ...appends });
       const fields = Object.fromEntries(changed.map((field) => [field, updated[field]]));
       throw new WorkflowStopped(error, { fields, route, failures: failures.concat(failure ?? []) }, failure);
+    } finally {
+      if (caller?.passages) {
+        caller.progress.passages = distinctPassages([...caller.progress.passages, ...step.progress.passages]);
+        caller.progress.sources = step.progress.sources ?? caller.progress.sources;
+      }
     }
   };
 }

@@ -1,6 +1,7 @@
 import { initialState } from "../compiler/state-graph.js";
 import type { Remedy } from "../spec/run/remedy.js";
 import type { Failure, Result } from "../spec/run/result.js";
+import type { CitationState } from "../spec/run/sources.js";
 import { describeWait, isPending } from "../spec/run/waiting.js";
 import { isTerminal, outputOf } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
@@ -47,6 +48,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     answered.length > 0 && !run.options.reuse ? answered : [...answered, ...run.provider.split("+")];
   const progress = given ?? (await loadProgress(store, id));
   const { output, route, failures } = workSoFar(progress);
+  const { $sources }: CitationState = { ...progress.state, ...progress.unfinished.fields };
   const facts = await remedyFacts(store, run, progress.state.$failures);
   const { waiting } = facts;
   // The request that it stopped for may have been answered since, or may have expired.
@@ -62,6 +64,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     remedy: remedyOf(run, facts),
     resumable,
     output,
+    ...($sources && { sources: $sources }),
     route,
     usage: await usageOf(store.db, id),
     provider: [...new Set(providers)].sort().join("+"),

@@ -81,6 +81,13 @@ export function verdictOnError(error: Pick<AwfError, "code" | "message">, hasFai
 }
 
 function summarise(failures: Failure[]): string {
+  const failed = failures.filter(({ code }) => code !== "unsupported");
+  const claims = failures.length - failed.length;
+  const unsupported = claims > 0 && `${plural(claims, "claim")} ${claims === 1 ? "is" : "are"} unsupported.`;
+  return [failed.length > 0 && summariseFailed(failed), unsupported].filter(Boolean).join(" ");
+}
+
+function summariseFailed(failures: Failure[]): string {
   const noun = failures.every(({ item }) => item !== undefined) ? "item" : "step";
   const names = failures.slice(0, 3).map(({ item, node }) => item ?? node);
   return `${plural(failures.length, noun)} failed (${names.join(", ")}${failures.length > 3 ? ", …" : ""}).`;

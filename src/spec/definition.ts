@@ -96,6 +96,11 @@ interface WorkDefinition<Scope> {
   permissions?: Permissions;
   /** Tools that must have succeeded before the agent's answer counts. */
   requires?: readonly string[];
+  /**
+   * Checks the agent's sources and quotations against the passages that the run has retrieved. What fails is repaired
+   * once, and then makes the run `partial`. `"filter"` only removes invented sources, with no repair and no failure.
+   */
+  cites?: boolean | "filter";
   /** The most replies in the agent's tool loop, 6 by default. */
   maxTurns?: number;
   /** Nodes whose agents this one is told about, by name and description. */

@@ -127,6 +127,9 @@ const agentKeys = {
     .record(nameSchema, workflowTool)
     .describe("Workflows that it may call as tools, by the name that it sees"),
   requires: names("Tools that must have succeeded, or the step fails"),
+  cites: z
+    .literal([true, false, "filter"])
+    .describe("Checks its sources against the run's passages. filter only removes the invented ones"),
   maxTurns: z.int().min(1).max(100).describe("The most replies in its tool loop"),
   peers: names("Nodes whose agents it is told about"),
   messages: text("A list field of earlier { role, content } messages"),

@@ -1,5 +1,6 @@
 import { elementTypeOf, type Fields, type JsonSchema } from "./data/fields.js";
 import { withRefinement } from "./data/refinements.js";
+import { initialCitationState } from "./run/sources.js";
 import {
   type Agent,
   type Node,
@@ -91,7 +92,7 @@ export function initialScope(spec: Spec, input: Scope): Scope {
     name,
     type.default ?? (lists.has(name) ? [] : undefined),
   ]);
-  return { ...Object.fromEntries(defaults), ...input };
+  return { ...Object.fromEntries(defaults), ...initialCitationState(spec), ...input };
 }
 
 /** Returns the first declared output that is not empty, or else the first empty list or object, or null. */

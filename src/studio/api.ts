@@ -15,9 +15,10 @@ import type { Workflow } from "../spec/definition.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { pick } from "../spec/objects.js";
 import type { Result } from "../spec/run/result.js";
-import { asText, isEmpty } from "../spec/values.js";
+import { asText, clip, isEmpty } from "../spec/values.js";
 
 const PAGE_LENGTH = 50_000;
+const LISTED_SOURCES = 100;
 const LISTED_FAILURES = 50;
 type InputFor<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 
@@ -27,11 +28,12 @@ const formSchema = contextSchema
   .extend({ workflow: z.string(), args: z.looseObject({}), thread: threadSchema.optional() });
 export type RunForm = z.input<typeof formSchema>;
 
-interface OutputPage extends Pick<Result, "failures" | "effects"> {
+interface OutputPage extends Pick<Result, "failures" | "effects" | "sources"> {
   text: string;
   isMarkdown: boolean;
   pages: number;
   failureCount: number;
+  sourceCount: number;
 }
 
 interface ForkField {
@@ -103,7 +105,7 @@ export const STUDIO_API = {
 
   /** One page of a run's output. */
   async output(api: Api, { run, page = 1 }: { run: string; page?: number }): Promise<OutputPage> {
-    const { output, failures, effects } = await api.perform("show", { run });
+    const { output, failures, effects, sources = [] } = await api.perform("show", { run });
     const whole = outputText(output);
     // Break pages at a newline, if there is one in the second half of the page.
     const startOf = (index: number): number => {
@@ -118,6 +120,10 @@ export const STUDIO_API = {
       failures: failures.slice(0, LISTED_FAILURES),
       failureCount: failures.length,
       effects,
+      sources: sources
+        .slice(0, LISTED_SOURCES)
+        .map((source) => ({ ...source, text: clip(source.text, 4000) })),
+      sourceCount: sources.length,
     };
   },
 

@@ -12,7 +12,7 @@ import { type McpTool, textReply } from "../tool.js";
 import { RUN_FIELDS, waitSchema } from "./options.js";
 
 const run = { type: "string", description: "The run's id" } as const;
-const PARTS = ["output", "route", "failures", "waiting"] as const;
+const PARTS = ["output", "route", "failures", "waiting", "sources"] as const;
 const FILTERS = pick(signatureOf(OPERATIONS.runs.input).fields, ["thread", "workflow", "status", "limit"]);
 
 const waitingSchema = z.looseObject({ run: z.string(), waitSeconds: waitSchema });
@@ -85,7 +85,7 @@ export const RUN_TOOLS: McpTool[] = [
       const whole =
         part === "output"
           ? outputText(result.output)
-          : result[part].map((entry) => JSON.stringify(entry)).join("\n");
+          : (result[part] ?? []).map((entry) => JSON.stringify(entry)).join("\n");
       const { text, page, pages } = pageOf(whole, wanted);
       const next =
         page < pages ? `For more, call ${toolCall("run_output", { ...args, page: page + 1 })}.` : null;

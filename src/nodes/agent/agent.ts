@@ -1,9 +1,13 @@
 import type { ModelCallOptions } from "../../models/gateway/gateway.js";
 import type { StoredReply } from "../../models/gateway/stored-reply.js";
 import type { ChatMessage, ModelRequest } from "../../models/model.js";
-import { AwfError } from "../../spec/errors.js";
+import { typeOfResult } from "../../spec/data/fields.js";
+import type { Checked } from "../../spec/data/refinements.js";
+import { AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
 import { NO_MEMORY } from "../../spec/run/memory.js";
 import { oneLine, plural } from "../../spec/values.js";
+import { Citations } from "../citations/citations.js";
+import { idsOf, repairPrompt } from "../citations/prompt.js";
 import type { Executor, ExecutorDeps } from "../step.js";
 import { liveText } from "./live-text.js";
 import { prepareAgent, TOOL_LOOP } from "./prepare.js";
@@ -17,21 +21,23 @@ const RETRY_PROMPT =
 export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
   const { work, fields, services } = deps;
   const { gateway, gate, files } = services;
-  const { agent, requires = [] } = work;
+  const { agent, requires = [], cites } = work;
   const prepared = prepareAgent(work, fields, (name) => gate.describe(name));
-  const { shape, formatPrompt, maxTurns, offered, firstRequest } = prepared;
+  const { shape, formatPrompt, maxTurns, offered, firstRequest, schemaFor } = prepared;
 
   return async (step) => {
     const { scope, holdBack } = step;
     const agentName = agent.name ?? step.node;
     const usesMemory = work.history ?? !("item" in scope);
     const memory = (usesMemory && (await services.loadMemory?.(step.path))) || NO_MEMORY;
-    const first = firstRequest(scope, { memory, files });
+    const citations = cites ? new Citations(step, typeOfResult(fields) ?? {}, files) : undefined;
+    const first = firstRequest(scope, { memory, files }, citations);
     const transcript = new Transcript(first);
     const toolkit = new Toolkit(deps, prepared, step);
     const streamsToObserver = services.streamsToObserver === true && !step.isItem;
     const caller = { agent: agentName, choice: agent, holdBack, streamsToObserver };
-    const readLive = liveText(services, step, { agent: agentName, shape });
+    // The check may yet take a source out of the text, so that is sent only once it is whole.
+    const readLive = citations ? undefined : liveText(services, step, { agent: agentName, shape });
 
     let turn = 0;
     const send = (request: ModelRequest, options: Partial<ModelCallOptions> = {}): Promise<StoredReply> => {
@@ -47,12 +53,14 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
       // An answer is refused while a required tool has not been called, so such a turn is not shown.
       const mayAnswer = requires.every((name) => toolkit.succeeded.has(name));
       const listen = readLive && mayAnswer ? () => readLive(mayCall) : undefined;
+      const schema = citations ? schemaFor(idsOf(citations.passages)) : first.schema;
       const reply = await send(
-        { ...first, messages: transcript.messages, tools: offered, mayCall },
+        { ...first, schema, messages: transcript.messages, tools: offered, mayCall },
         { listen },
       );
       // Only a text answer is still useful when it is truncated.
-      if (reply.cutOff && reply.text && !shape.schema) step.progress.partial = reply.text;
+      if (reply.cutOff && reply.text && !shape.schema)
+        step.progress.partial = citations?.check(reply.text).value ?? reply.text;
       if (reply.cutOff) throw cutOffError(reply, agentName);
       if (!reply.refusal) return reply;
       const quote = reply.text && ` It said: ${oneLine(reply.text, 200)}`;
@@ -88,17 +96,35 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
       const message = `The agent ${agentName} answered without a successful call of ${unmet.join(", ")}.`;
       throw new AwfError("requires", message);
     }
-    let parsed = shape.read(reply.text);
-    if ("problem" in parsed && formatPrompt) {
-      transcript.add(
-        { role: "assistant", content: reply.text || "(nothing)" },
-        { role: "user", content: `That reply cannot be used: ${parsed.problem}. ${formatPrompt}` },
-      );
-      parsed = shape.read((await askModel(false)).text);
-    }
-    if ("value" in parsed) return parsed.value;
-    throw new AwfError("bad_reply", `The reply of ${agentName} cannot be used: ${parsed.problem}.`);
+    const repair = async (content: string): Promise<Checked> => {
+      transcript.add({ role: "assistant", content: reply.text || "(nothing)" }, { role: "user", content });
+      return shape.read((await askModel(false)).text);
+    };
+    const read = shape.read(reply.text);
+    const parsed =
+      "problem" in read && formatPrompt
+        ? await repair(`That reply cannot be used: ${read.problem}. ${formatPrompt}`)
+        : read;
+    if ("problem" in parsed)
+      throw new AwfError("bad_reply", `The reply of ${agentName} cannot be used: ${parsed.problem}.`);
+    if (!citations) return parsed.value;
+
+    const checked = citations.check(parsed.value);
+    if (cites === "filter") return citations.accept({ ...checked, faults: [] });
+    // A step has one repair, whether for its form or for its citations.
+    if (checked.faults.length === 0 || parsed !== read) return citations.accept(checked);
+    const repaired = await repair(repairPrompt(checked)).catch(asProblem);
+    return citations.accept(
+      "value" in repaired ? citations.check(repaired.value, { isRepair: true }) : checked,
+    );
   };
+}
+
+/** If the repair of its citations fails, the first reply still stands. What stops the whole run is thrown on. */
+function asProblem(thrown: unknown): Checked {
+  const error = asAwfError(thrown);
+  if (errorScopeOf(error) !== "step") throw thrown;
+  return { problem: error.message };
 }
 
 function cutOffError({ limit, lowered }: StoredReply, agentName: string): AwfError {

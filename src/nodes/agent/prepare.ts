@@ -14,6 +14,9 @@ import { asText, isRecord, plural, type Scope, valueAt } from "../../spec/values
 import { withCitation } from "../../tools/built-in/citation.js";
 import { ResultPager } from "../../tools/paging.js";
 import { callToolSpec, findToolsHelper, MAX_LISTED_TOOLS } from "../../tools/tool-search.js";
+import type { Citations } from "../citations/citations.js";
+import { citingSchema } from "../citations/claims.js";
+import { CITE_IN_TEXT, idsOf, passagesPrompt } from "../citations/prompt.js";
 import type { PromptContext } from "../step.js";
 import { firstMessages, rememberedIn } from "./messages.js";
 import { formatPromptFor, type ReplyShape, replyShape } from "./reply-shape.js";
@@ -38,13 +41,14 @@ export interface PreparedAgent {
   helperNames: { pager: string; caller: string };
   /** The paths in the scope that the first request reads. */
   reads: string[];
-  firstRequest: (scope: Scope, context: PromptContext) => ModelRequest;
+  /** The reply's schema. If the agent cites, each source in it must be one of `ids`. */
+  schemaFor: (ids?: string[]) => JsonSchema | undefined;
+  firstRequest: (scope: Scope, context: PromptContext, citations?: Citations) => ModelRequest;
 }
 
 export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): PreparedAgent {
   const { agent: { system = "", format } = {}, prompt = "" } = work;
   const shape = replyShape(fields, format, toolOf);
-  const formatPrompt = shape.schema && formatPromptFor(shape.schema);
   const given = callablesOf(work).map((name) => {
     const child = work.workflows?.[name];
     return child ? workflowToolSpec(name, child) : toolSpecOf(name, toolOf(name));
@@ -56,23 +60,35 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
   const listed = searchTool ? [...required, callToolSpec(helperNames.caller)] : tools;
   const pager = (): ToolSpec => toolSpecOf(helperNames.pager, new ResultPager(helperNames.pager).tool);
   const shown = [...new Set(placeholderPaths(prompt))].filter((path) => path !== "goal");
+  const isChecked = work.cites === true;
+  const schemaFor = (ids?: string[]): JsonSchema | undefined =>
+    isChecked && shape.schema ? citingSchema(shape.schema, ids) : shape.schema;
+  const citingPrompt = shape.schema ? formatPromptFor(schemaFor() as JsonSchema) : CITE_IN_TEXT;
 
   return {
     shape,
-    formatPrompt: shape.repairPrompt,
+    schemaFor,
+    formatPrompt: isChecked ? citingPrompt : shape.repairPrompt,
     tools,
     searchTool,
     offered: listed.length > 0 ? [...listed, pager()] : [],
     helperNames,
     maxTurns: tools.length > 0 ? (work.maxTurns ?? DEFAULTS.maxTurns) : 1,
     reads: placeholderPaths([system, prompt]).concat(work.messages ?? []),
-    firstRequest(scope, { memory, files }) {
+    firstRequest(scope, { memory, files }, citations) {
+      const passages = isChecked ? citations?.passages : undefined;
+      // An agent with tools retrieves more passages, and its instructions must stay the same from turn to turn.
+      const schema = schemaFor(passages && tools.length === 0 ? idsOf(passages) : undefined);
+      const formatPrompt = schema ? formatPromptFor(schema) : isChecked && CITE_IN_TEXT;
+      const asked = render(prompt, scope);
+      const cited =
+        passages && citations ? passagesPrompt(citations.retrieved, citations.inFiles, asked) : "";
       const messages = firstMessages({
         instructions: [render(system, scope), formatPrompt].filter(Boolean).join("\n\n"),
         memory,
         earlier: work.messages === undefined ? [] : messagesIn(valueAt(scope, work.messages)),
         files,
-        prompt: render(prompt, scope),
+        prompt: `${cited}${asked}`,
       });
       const values = [
         ...shown.map((path) => valueAt(scope, path)),
@@ -82,8 +98,13 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
         messages,
         tools,
         mayCall: false,
-        schema: shape.schema,
-        material: { goal: asText(scope.goal), values, remembered: rememberedIn(memory) },
+        schema,
+        material: {
+          goal: asText(scope.goal),
+          values,
+          remembered: rememberedIn(memory),
+          ...(passages && { passages }),
+        },
       };
     },
   };

@@ -6,8 +6,16 @@ import { asText, isRecord, plural, type Scope, tryParseJson } from "../../spec/v
 import { pathOfCall } from "../../store/runs/journal.js";
 import { MODEL_SEARCHES } from "../../tools/origin.js";
 import { ResultPager } from "../../tools/paging.js";
+import { passagesInResult } from "../citations/passages.js";
 import { pool } from "../fan-out/pool.js";
-import { type ExecutorDeps, failureOf, newProgress, type Step, type StepProgress } from "../step.js";
+import {
+  addCitations,
+  type ExecutorDeps,
+  failureOf,
+  newProgress,
+  type Step,
+  type StepProgress,
+} from "../step.js";
 import { type PreparedAgent, TOOL_LOOP } from "./prepare.js";
 
 type CallRunner = (progress: StepProgress) => Promise<unknown>;
@@ -64,6 +72,9 @@ export class Toolkit {
         try {
           const result = await (runners[index] as CallRunner)(progresses[index] as StepProgress);
           this.succeeded.add(name);
+          // What a workflow returns may be a model's words, and not something that was retrieved.
+          if (step.passages && !deps.work.workflows?.[name])
+            (progresses[index] as StepProgress).passages = passagesInResult(name, result);
           if (name === this.prepared.searchTool?.name)
             for (const tool of result as ToolSpec[]) this.#found.add(tool.name);
           results[index] = asText(result) || "Done.";
@@ -79,6 +90,7 @@ export class Toolkit {
     } finally {
       step.progress.failures = step.progress.failures.concat(progresses.flatMap(({ failures }) => failures));
       step.progress.route = step.progress.route.concat(progresses.flatMap(({ route }) => route));
+      addCitations(step.progress, progresses);
     }
     const wait = waits.find(Boolean);
     if (wait) throw wait;

@@ -2,7 +2,14 @@ import { type AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
 import type { Failure, ItemResult } from "../../spec/run/result.js";
 import { DEFAULTS, type Work } from "../../spec/schema.js";
 import { plural } from "../../spec/values.js";
-import { failureOf, type NodeServices, type Step, type StepProgress, titleOf } from "../step.js";
+import {
+  addCitations,
+  failureOf,
+  type NodeServices,
+  type Step,
+  type StepProgress,
+  titleOf,
+} from "../step.js";
 import { pool } from "./pool.js";
 
 /** This many in a row mean that the endpoint is down. Continuing could spend a whole cap on lost requests. */
@@ -28,6 +35,7 @@ export async function fanOut(
   const { gateway, signal, emit } = services;
   const results = Array.from<ItemResult | undefined>({ length: items.length });
   const byBranch: Pick<StepProgress, "failures" | "route">[] = [];
+  const citing: StepProgress[] = [];
   const counts = { done: 0, failed: 0, total: items.length };
   /** The error that kept some branches from running, such as a cap. It does not count as their failure. */
   let blocker: AwfError | undefined;
@@ -53,6 +61,7 @@ export async function fanOut(
       failures.push(failureOf(branchStep, error));
       counts.failed++;
     } finally {
+      if (step.passages) citing[index] = branchStep.progress;
       const named = (failure: Failure): Failure => ({ ...failure, item: failure.item ?? name });
       if (failures.length + route.length > 0) byBranch[index] = { failures: failures.map(named), route };
     }
@@ -73,6 +82,7 @@ export async function fanOut(
   } finally {
     progress.failures = byBranch.flatMap(({ failures }) => failures);
     progress.route = byBranch.flatMap(({ route }) => route);
+    addCitations(progress, citing);
   }
   // No checkpoint follows a nested step, so a resume runs it again. Later work may depend on these failures,
   // so the journal must repeat them instead of retrying.

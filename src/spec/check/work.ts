@@ -54,6 +54,11 @@ function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Ite
   if (work.prompt === undefined) yield badNode(at, "An agent needs a prompt.");
   if (name === undefined && system === undefined)
     yield badNode(place, 'Give the agent a "name" or a "system".');
+  if (work.cites && format)
+    yield badNode(
+      [...at, "cites"],
+      '"cites" reads the types of the fields. Declare the claims there, and leave out "format".',
+    );
   if (vars && system !== undefined)
     yield badNode(place, '"vars" is for a named agent. This one can use {{field}}.');
   yield* checkReads(placeholderPaths([system, vars]), fields, place);

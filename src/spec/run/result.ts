@@ -3,6 +3,7 @@ import type { ErrorCode } from "../errors.js";
 import type { Hop } from "../transition.js";
 import { formatUsd, plural } from "../values.js";
 import type { Remedy } from "./remedy.js";
+import type { Source } from "./sources.js";
 import type { Waiting } from "./waiting.js";
 
 export const STATUSES = [
@@ -98,6 +99,8 @@ interface Report<Output> extends Verdict {
   remedy: Remedy | null;
   /** The declared output, as far as the run got. */
   output: Output | null;
+  /** The checked citations of the last step that cited. Unset if no step has. */
+  sources?: Source[];
   route: Hop[];
   usage: Usage;
   /** The provider that answered, such as `openai` or `offline`, or both as `offline+openai`. */

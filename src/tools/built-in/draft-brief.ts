@@ -7,6 +7,8 @@ const finding = z.object({
   source: z.string().default("").describe("Where it stands, such as guide.md:12"),
 });
 
+export type Finding = z.output<typeof finding>;
+
 export const draftBrief = defineTool({
   name: "draft_brief",
   description: "Lays out a Markdown brief: the goal, findings with their sources, and a next step.",
@@ -17,23 +19,33 @@ export const draftBrief = defineTool({
   }),
   effect: "none",
   run({ goal, findings, nextStep }) {
-    const found = findings
-      .flatMap((given) => (given.source ? given : parseNotes(given.text)))
-      .filter(({ text }) => text.trim() !== "");
-    const lines = found.map(
-      ({ text, source }) =>
-        `- ${inlineMarkdown(withoutSource(text, source))}${source.trim() && ` [${inlineMarkdown(source)}]`}`,
-    );
-    const lead = found.find(({ source }) => source.trim() !== "")?.source;
-    const fallback = lead ? `Read ${lead} in full.` : "Ask again in other words, or search other files.";
-    return [
-      "# Brief",
-      `## Goal\n\n${inlineMarkdown(goal)}`,
-      `## Findings\n\n${lines.join("\n") || "Nothing was found."}`,
-      `## Next step\n\n${inlineMarkdown(nextStep.trim() || fallback)}`,
-    ].join("\n\n");
+    const found = findings.flatMap((given) => (given.source ? given : parseNotes(given.text)));
+    return layOutBrief(goal, found, nextStep);
   },
 });
+
+/** Each of `remarks` is a paragraph above the findings. */
+export function layOutBrief(
+  goal: string,
+  findings: Finding[],
+  nextStep: string,
+  remarks: string[] = [],
+): string {
+  const found = findings.filter(({ text }) => text.trim() !== "");
+  const lines = found.map(
+    ({ text, source }) =>
+      `- ${inlineMarkdown(withoutSource(text, source))}${source.trim() && ` [${inlineMarkdown(source)}]`}`,
+  );
+  const body = [...remarks.map(inlineMarkdown), lines.join("\n")].filter(Boolean).join("\n\n");
+  const lead = found.find(({ source }) => source.trim() !== "")?.source;
+  const fallback = lead ? `Read ${lead} in full.` : "Ask again in other words, or search other files.";
+  return [
+    "# Brief",
+    `## Goal\n\n${inlineMarkdown(goal)}`,
+    `## Findings\n\n${body || "Nothing was found."}`,
+    `## Next step\n\n${inlineMarkdown(nextStep.trim() || fallback)}`,
+  ].join("\n\n");
+}
 
 /** Models often copy a note with its trailing citation, and also pass that citation as the source. */
 function withoutSource(text: string, source: string): string {
@@ -43,7 +55,7 @@ function withoutSource(text: string, source: string): string {
 }
 
 /** A text without a source may be raw notes: one fact per line, each with its source in brackets. */
-function parseNotes(text: string): z.output<typeof finding>[] {
+export function parseNotes(text: string): Finding[] {
   return text.split("\n").map((line) => {
     const cut = line.endsWith("]") ? line.lastIndexOf(" [") : -1;
     return {

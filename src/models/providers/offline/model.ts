@@ -1,5 +1,8 @@
 import { elementTypeOf, type JsonSchema } from "../../../spec/data/fields.js";
+import { containsQuote } from "../../../spec/run/quotes.js";
+import type { RetrievedPassage } from "../../../spec/run/sources.js";
 import { isRecord } from "../../../spec/values.js";
+import { withCitation } from "../../../tools/built-in/citation.js";
 import { BYTES_PER_TOKEN, type Model, maxPromptTokens } from "../../model.js";
 import { matchingSentences, mostRelevant } from "./relevance.js";
 import { type Sentence, sentencesOf } from "./sentences.js";
@@ -19,8 +22,10 @@ export const offlineModel: Model = {
   name: "offline",
   lacks: ["images"],
   async reply(request, { outputLimit }) {
-    const { goal, values, remembered = [] } = request.material;
-    const given = mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
+    const { goal, values, remembered = [], passages } = request.material;
+    const given = passages?.length
+      ? citedSentences(goal, values, passages)
+      : mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
     const chosen =
       given.length > 0 ? given : matchingSentences(goal, sentencesOf(remembered)).slice(0, MAX_SENTENCES);
     const sentences = chosen.length > 0 ? chosen : sentencesOf(goal).slice(0, MAX_SENTENCES);
@@ -33,6 +38,22 @@ export const offlineModel: Model = {
     return { text, toolCalls: [], cutOff: text !== whole, tokens };
   },
 };
+
+/** For an agent that cites: the prompt's own cited sentences, or else those of the passages. */
+function citedSentences(goal: string, values: unknown[], passages: RetrievedPassage[]): Sentence[] {
+  const inPrompt = sentencesOf(values).filter(({ source }) => source !== "");
+  const inPassages = (): Sentence[] =>
+    passages.flatMap(({ source, heading = "", text }) => {
+      const sentences = sentencesOf(withCitation(source, heading, text));
+      return sentences.every((one) => one.source)
+        ? sentences
+        : sentencesOf(text).map((one) => ({ ...one, source }));
+    });
+  return mostRelevant(goal, inPrompt.length > 0 ? inPrompt : inPassages(), MAX_SENTENCES).map((sentence) => {
+    const isExact = passages.some(({ text }) => containsQuote(text, sentence.text));
+    return { ...sentence, quote: isExact ? sentence.text : "" };
+  });
+}
 
 function cite({ text, source }: Sentence): string {
   return source ? `${text} [${source}]` : text;
@@ -53,6 +74,7 @@ export function fillSchema(
   if (--room.left < 0) return null;
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
+  if (first?.quote !== undefined && (key === "source" || key === "quote")) return first[key];
   if (schema.const !== undefined) return schema.const;
   if (schema.enum) return schema.enum.at(-1);
   if (variant) return fillSchema(variant, sentences, key, hasSourceField, room);

@@ -10,10 +10,12 @@ export interface Sentence {
   isCode: boolean;
   /** The sentence is a cited line from notes, so an earlier step already selected it. */
   isNote?: boolean;
+  /** Set for an agent that cites. It is empty if no passage has the sentence word for word. */
+  quote?: string;
 }
 
 interface Block {
-  /** A file, a memory's label, or empty. */
+  /** A file, a place in a file, a memory's label, or empty. */
   origin: string;
   /** The file's line that `lines` starts on. */
   line?: number;
@@ -22,8 +24,8 @@ interface Block {
 }
 
 const MAX_SENTENCE_LENGTH = 400;
-const BLOCK_START = /^\[(?:(.+?):(\d+)|(memory #\d+))\](?: (.*))?$/;
-const CITED = /^(.*) \[(.+:\d+|memory #\d+)\]$/;
+const BLOCK_START = /^\[(?:(.+?\.\w+, (?!.*\.\w+:\d+\]).+?|memory #\d+)|(.+?):(\d+))\](?: (.*))?$/;
+const CITED = /^(.*) \[(.+:\d+|.+\.\w+, .+|memory #\d+)\]$/;
 const STARTS_PARAGRAPH = /^\s*(?:[-*+] |\d+[.)] |\||[\p{L}\d _-]{1,30}: )/u;
 const NOT_PROSE = /^\s*(?:#{1,6} |[|:\s=*_-]*$|<[^>]*>\s*$|\[!\[|!\[)/;
 const SENTENCE_END = /(?<=[.!?])(?<!\be\.g\.|\bi\.e\.|\bvs\.|\betc\.)\s+(?=[^\p{Ll}])|(?<=[。！？])/gu;
@@ -38,9 +40,9 @@ export function sentencesOf(value: unknown): Sentence[] {
 function blocksOf(text: string): Block[] {
   const blocks: Block[] = [{ origin: "", heading: "", lines: [] }];
   for (const line of text.split("\n")) {
-    const [start, file, number, memory, heading = ""] = (line.length < 2000 && BLOCK_START.exec(line)) || [];
+    const [start, label, file, number, heading = ""] = (line.length < 2000 && BLOCK_START.exec(line)) || [];
     const firstLine = file ? Number(number) : undefined;
-    if (start) blocks.push({ origin: file ?? memory ?? "", line: firstLine, heading, lines: [] });
+    if (start) blocks.push({ origin: file ?? label ?? "", line: firstLine, heading, lines: [] });
     else blocks.at(-1)?.lines.push(line);
   }
   return blocks;
@@ -56,7 +58,7 @@ function readBlock({ origin, line: first, heading, lines }: Block, index: number
   });
 
   // Notes and briefs are lists of cited lines. Their other lines are only layout.
-  const noteLines = first === undefined ? lines : [];
+  const noteLines = origin === "" || origin.startsWith("memory #") ? lines : [];
   const cited = noteLines.map((line) => line.length < 2000 && !NOT_PROSE.test(line) && CITED.exec(line));
   if (cited.some(Boolean)) {
     return cited.flatMap((match) =>

@@ -25,14 +25,14 @@ export function RunOutput({ run: { run, status, updatedAt } }: { run: LiveRun })
     <Card title={title} aside={aside}>
       {isWanted ? (
         <Await of={output}>
-          {({ text, isMarkdown, pages, failures, failureCount }) => (
+          {({ text, isMarkdown, pages, failures, failureCount, sources = [], sourceCount }) => (
             <>
               {failureCount > 0 && (
                 <details class="failures">
                   <summary>{plural(failureCount, "failure")}</summary>
                   <ul>
                     {failures.map(({ path, item, node, message }) => (
-                      <li key={path}>
+                      <li key={`${path} ${message}`}>
                         <b>{item ?? node}</b> {message}
                       </li>
                     ))}
@@ -44,6 +44,19 @@ export function RunOutput({ run: { run, status, updatedAt } }: { run: LiveRun })
                 {text && (isMarkdown ? <Markdown text={text} /> : <Verbatim text={text} />)}
               </div>
               <Pager page={page} pages={pages} onPage={setPage} />
+              {sourceCount > 0 && (
+                <details class="sources padded" open>
+                  <summary>{plural(sourceCount, "checked source")}</summary>
+                  <ul>
+                    {sources.map(({ source, quote, text }) => (
+                      <li key={`${source} ${quote}`}>
+                        <b>{source}</b> {quote && <q>{quote}</q>}
+                        <p class="soft">{text}</p>
+                      </li>
+                    ))}
+                  </ul>
+                </details>
+              )}
             </>
           )}
         </Await>
