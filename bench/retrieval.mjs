@@ -10,10 +10,9 @@ import { createRuntime } from "awf";
 import Sqlite from "better-sqlite3";
 
 const CUTOFF = 10;
-const text = { type: "string" };
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
-  options: { embedding: text, rerank: text, home: text },
+  options: { embedding: { type: "string" }, rerank: { type: "string" }, home: { type: "string" } },
 });
 const [folder] = positionals;
 if (!folder) throw new Error("Name a folder in BEIR's layout.");

@@ -1,10 +1,10 @@
-import type { PassageHit, Passages } from "../store/memory/passages.js";
+import type { PassageHit, Passages, ScoredHit } from "../store/memory/passages.js";
 import type { Ranker } from "./ranker.js";
 
 /** The minimum number of candidates to request from each ranking. */
 export const MIN_CANDIDATES = 20;
-/** The usual constant of reciprocal rank fusion. It stops one top rank from outweighing agreement. */
-const FUSION_OFFSET = 60;
+/** The same, where two rankings are fused. A passage that only one of them lists gets no points from the other. */
+const MIN_FUSED_CANDIDATES = 50;
 
 /** A match must score this many times the last candidate's score to count as more than a common word. */
 const MIN_SCORE_RATIO = 1.5;
@@ -43,13 +43,14 @@ export async function retrieve(
 
   const found = await Promise.all(
     groups.map(async ({ corpora, dropsWeakMatches }) => {
+      const depth = vector ? Math.max(count, MIN_FUSED_CANDIDATES) : count;
       const needsCandidates = dropsWeakMatches || vector || ranker?.reranks;
-      const matches = await passages.matching(corpora, query, needsCandidates ? count : limit);
+      const matches = await passages.matching(corpora, query, needsCandidates ? depth : limit);
       const floor = dropsWeakMatches ? MIN_SCORE_RATIO * (matches[count - 1]?.score ?? 0) : 0;
-      const byKeyword: PassageHit[] = matches.filter(({ score }, rank) => score >= floor || rank < 2);
-      return vector
-        ? fuse([byKeyword, await passages.nearest(corpora, model, vector, count)]).slice(0, count)
-        : byKeyword;
+      const byKeyword = matches.filter(({ score }, rank) => score >= floor || rank < 2);
+      if (!vector) return byKeyword;
+      const byMeaning = await passages.nearest(corpora, model, vector, depth);
+      return fuse([byKeyword, byMeaning], depth).slice(0, count);
     }),
   );
   const candidates = found.flatMap((hits) => hits.slice(0, MIN_CANDIDATES));
@@ -58,11 +59,17 @@ export async function retrieve(
   return found.map((hits) => hits.sort((a, b) => scoreOf(b) - scoreOf(a)).slice(0, limit));
 }
 
-function fuse(rankings: PassageHit[][]): PassageHit[] {
-  const fused = new Map<number, { hit: PassageHit; score: number }>();
+/**
+ * Orders passages by the sum of their scores. Each ranking is first scaled so that its best passage has 1, and a
+ * passage that just missed its `depth` has 0. Unlike a fusion of ranks, this keeps the lead of a clear winner.
+ */
+function fuse(rankings: ScoredHit[][], depth: number): ScoredHit[] {
+  const fused = new Map<number, ScoredHit>();
   for (const ranking of rankings) {
-    for (const [rank, hit] of ranking.entries())
-      fused.set(hit.id, { hit, score: (fused.get(hit.id)?.score ?? 0) + 1 / (FUSION_OFFSET + rank) });
+    const lowest = ranking[depth - 1]?.score ?? 0;
+    const range = (ranking[0]?.score ?? 0) - lowest || 1;
+    for (const hit of ranking)
+      fused.set(hit.id, { ...hit, score: (fused.get(hit.id)?.score ?? 0) + (hit.score - lowest) / range });
   }
-  return [...fused.values()].sort((a, b) => b.score - a.score).map(({ hit }) => hit);
+  return [...fused.values()].sort((a, b) => b.score - a.score);
 }

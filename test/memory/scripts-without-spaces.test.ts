@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import Sqlite from "better-sqlite3";
 import { expect, it } from "vitest";
+import { hashOf } from "../../src/files/hash.js";
 import { ROOT } from "../support/command.js";
 import { folder, POSTGRES, runtime } from "../support/scratch.js";
 
@@ -26,8 +27,8 @@ it("finds such a word in a fact that the first release indexed as one long word"
     "awf.sqlite": gunzipSync(readFileSync(join(ROOT, "test/promises/store-1.sqlite.gz"))),
   });
   const db = new Sqlite(join(home, "awf.sqlite"));
-  db.prepare("UPDATE facts SET text = ?").run(THAI);
-  db.prepare("UPDATE passages SET text = ? WHERE corpus LIKE 'facts:%'").run(THAI);
+  db.prepare("UPDATE facts SET text = ?, hash = ?").run(THAI, hashOf(THAI));
+  db.prepare("UPDATE passages SET text = ?, owner = ? WHERE corpus LIKE 'facts:%'").run(THAI, hashOf(THAI));
   db.prepare(
     "UPDATE passage_words SET words = ? WHERE rowid IN (SELECT id FROM passages WHERE text = ?)",
   ).run(THAI, THAI);

@@ -34,8 +34,8 @@ it("finds added documents and facts by meaning, with no request", async () => {
   expect(await awf.addDocs("n")).toMatchObject({ embedded: 3 });
   expect(await awf.docs()).toMatchObject([{ passages: 3, embedded: 3 }]);
   expect((await awf.searchDocs(QUESTION)).passages[0]?.file).toBe("n/leave.md");
-  await awf.storeMemory("Ana is allergic to peanuts.");
-  await awf.storeMemory("The printer is on the third floor.");
+  await awf.addMemory("Ana is allergic to peanuts.");
+  await awf.addMemory("The printer is on the third floor.");
   expect((await awf.recallMemory("dietary restrictions"))[0]?.text).toBe("Ana is allergic to peanuts.");
   expect(await awf.usage()).toEqual([]);
 });

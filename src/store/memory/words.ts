@@ -8,9 +8,9 @@ const STOP_WORDS = new Set(
 
 /** Chinese and Japanese are written without spaces. Korean has spaces, but attaches particles to the preceding word. */
 const CJK = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}ー]/gu;
-/** A letter and its marks, in the other scripts without spaces: Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, Balinese and Javanese. */
+/** A letter and its marks, in the other scripts that have no spaces between words. */
 const UNSPACED_LETTER =
-  /(?=\p{L})[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]\p{M}*/gu;
+  /(?=\p{L})[\p{sc=Thai}\p{sc=Lao}\p{sc=Tibetan}\p{sc=Myanmar}\p{sc=Khmer}\p{sc=Tai_Le}\p{sc=New_Tai_Lue}\p{sc=Tai_Tham}\p{sc=Balinese}\p{sc=Javanese}]\p{M}*/gu;
 /** Letters that Unicode does not decompose into a plain letter and an accent. */
 const PLAIN: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
 const WORDS_PER_END = 32;
