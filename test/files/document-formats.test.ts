@@ -145,6 +145,14 @@ it.each([
     ],
     0,
   ],
+  [
+    [
+      ["Details", "", "Values"],
+      ["", "Year", "Ducks"],
+      ["", "2019", "120"],
+    ],
+    1,
+  ],
 ])("finds the header of %j", (rows, index) => {
   expect(headerRowOf(rows)).toBe(index);
 });

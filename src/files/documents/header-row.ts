@@ -10,6 +10,10 @@ export function headerRowOf(rows: readonly string[][]): number {
   const usual = sorted[Math.floor(0.75 * (sorted.length - 1))] ?? 1;
   const first = widths.findIndex((width) => width >= usual);
   const hasValues = (index: number): boolean => rows[index]?.some((cell) => NOT_A_NAME.test(cell)) ?? false;
+  // A row that names groups of columns has gaps, and the columns' own names are below it.
+  const hasGaps = rows[first]?.slice(rows[first].findIndex(Boolean)).includes("") && !hasValues(first);
+  if (hasGaps && (widths[first + 1] ?? 0) >= usual && !hasValues(first + 1) && hasValues(first + 2))
+    return first + 1;
   // A header that leaves a column unnamed is narrower than the rows of values below it.
   return hasValues(first) && (widths[first - 1] ?? 0) > 1 && !hasValues(first - 1) ? first - 1 : first;
 }

@@ -114,6 +114,7 @@ export class DocumentReader {
     const { fileMb } = this.#limits;
     if (!stats?.isFile()) return { fault: stats ? "it is not a regular file" : "there is no such file" };
     if (!this.hasReaderFor(file)) return { fault: otherOfficeFault(file) ?? "it has no reader" };
+    if (stats.size === 0) return { fault: NO_TEXT };
     if (exceedsMb(stats.size, fileMb)) return { fault: `it is larger than the limit of ${fileMb} MB` };
 
     const stamp = this.stampOf(file, stats);
