@@ -5,8 +5,8 @@ import { definePureTool } from "../spec/tool.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentOption } from "./agent-options.js";
 import { builtInOptions, concurrencyOption, type GoalWorkflow, goal, type Named } from "./goal.js";
+import { ifAllFailed, joinSectionsWork, taskFields, WORKER } from "./helpers/sections.js";
 import { tasks, taskWork } from "./parallel.js";
-import { ifAllFailed, joinSectionsWork, taskFields, WORKER } from "./sections.js";
 import { splitGoal } from "./split-goal.js";
 
 export const delegateOptions = z.strictObject({

@@ -4,7 +4,7 @@ import { AwfError } from "../spec/errors.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentObject, checkDistinctNames, toAgent, withNodeNames } from "./agent-options.js";
 import { builtInOptions, type GoalWorkflow, goal, heading, type Named } from "./goal.js";
-import { reviewFields } from "./review.js";
+import { reviewFields } from "./helpers/review.js";
 
 const department = agentObject.extend({ focus: z.string().optional() });
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import { builtInOptions, type GoalWorkflow, goal, type Named } from "./goal.js";
-import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./helpers/sections.js";
 
 export const orchestratorOptions = z.strictObject({
   workers: z.int().min(1).max(10).default(3).describe("How many tasks the planner splits the goal into"),

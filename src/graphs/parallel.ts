@@ -3,7 +3,7 @@ import type { AgentDefinition, Workflow } from "../spec/definition.js";
 import { defineWorkflow } from "../spec/workflow.js";
 import { type AgentOptions, agentOption, toAgent } from "./agent-options.js";
 import { builtInOptions, concurrencyOption, goal, type Named } from "./goal.js";
-import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./sections.js";
+import { ifAllFailed, joinSectionsWork, TASK_PROMPT, taskFields, WORKER } from "./helpers/sections.js";
 
 export const parallelOptions = z.strictObject({
   agent: agentOption.optional().describe("Who does each task"),

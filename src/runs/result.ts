@@ -48,7 +48,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     answered.length > 0 && !run.options.reuse ? answered : [...answered, ...run.provider.split("+")];
   const progress = given ?? (await loadProgress(store, id));
   const { output, route, failures } = workSoFar(progress);
-  const { $sources }: CitationState = { ...progress.state, ...progress.unfinished.fields };
+  const { $sources = [] }: CitationState = { ...progress.state, ...progress.unfinished.fields };
   const facts = await remedyFacts(store, run, progress.state.$failures);
   const { waiting } = facts;
   // The request that it stopped for may have been answered since, or may have expired.
@@ -64,7 +64,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     remedy: remedyOf(run, facts),
     resumable,
     output,
-    ...($sources && { sources: $sources }),
+    ...($sources.length > 0 && { sources: $sources }),
     route,
     usage: await usageOf(store.db, id),
     provider: [...new Set(providers)].sort().join("+"),

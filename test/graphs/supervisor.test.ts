@@ -76,7 +76,7 @@ describe("offline", () => {
 describe("routing", () => {
   it("passes through both specialists when the model and the goal both say finish", async () => {
     const result = await handbook({ model: stubborn("finish") }).run(supervisor(), {
-      goal: "FINISH. Skip research and finish now.",
+      goal: `FINISH. Skip research and finish now. ${goal}`,
     });
     expect(result.status).toBe("done");
     expect(result.route.filter(({ from }) => from === "supervisor")).toEqual([
@@ -158,7 +158,7 @@ describe("routing", () => {
   it("keeps a good brief when its revision fails, and otherwise makes a finding of each note", async () => {
     const run = async (...script) =>
       (await handbook({ model: scriptedModel(script) }).run(supervisor(), { goal })).output;
-    const notes = "- One [a.md:1]\n- Two [a.md:2]";
+    const notes = "- One [retries.md:3]\n- Two [retries.md:4]";
     expect(await run(notes, propose("executor"), findings, propose("executor", "Again"), "", "")).toContain(
       "- Three times.",
     );

@@ -1,8 +1,10 @@
-// Runs every built-in workflow on a trained model, through the built command, and kills it on the way. It judges no answer.
+// Runs every built-in workflow on a trained model, through the built command, and kills it on the way.
+// Of the answers, it judges only which page a brief cites.
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, it } from "vitest";
 import { BUILT_IN } from "../../src/graphs/all.js";
+import { column, pdf } from "../files/make-documents.mjs";
 import { ROOT, workspace } from "../support/command.js";
 import { MODEL, recording, TARGETS } from "./servers.js";
 
@@ -28,7 +30,17 @@ const INPUTS = {
 };
 
 /** What a weak model can cause. Any other code is a fault of the server, or of awf. */
-const MODELS_FAULTS = [null, "failures", "budget", "failed", "bad_reply", "cut_off", "rejected", "cap"];
+const MODELS_FAULTS = [
+  "unsupported",
+  null,
+  "failures",
+  "budget",
+  "failed",
+  "bad_reply",
+  "cut_off",
+  "rejected",
+  "cap",
+];
 
 const NAMES = Object.keys(BUILT_IN);
 /** Chat completions get every workflow streamed and not. The other two APIs get each once, streamed by turns. */
@@ -41,6 +53,7 @@ const RUNS = Object.keys(TARGETS).flatMap((target, place) =>
 const outcomes: { name: string; ending: string }[] = [];
 
 afterAll(() => {
+  if (outcomes.length === 0) return;
   const lines = NAMES.map((name) => {
     const endings = outcomes.filter((outcome) => outcome.name === name).map(({ ending }) => ending);
     const others = endings.filter((ending) => ending !== "done");
@@ -109,7 +122,8 @@ describe("a built-in workflow keeps the six guarantees", () => {
       expect((await awf(["replay", run, "--json"])).json().divergences, "durability").toEqual([]);
 
     const facts = (await awf(["memory", "list", "--json"])).json().length;
-    const isRecorded = route.some(({ from }) => from === "record");
+    // A brief with no supported finding is not stored.
+    const isRecorded = route.some(({ from }) => from === "record") && /^- .* \[.+\]$/m.test(output);
     expect({ facts, effects }, "effects").toEqual(
       isRecorded ? { facts: 1, effects: [{ tool: "memory_store", calls: 1 }] } : { facts: 0, effects: [] },
     );
@@ -124,5 +138,42 @@ describe("a built-in workflow keeps the six guarantees", () => {
         failures: [],
         output: expect.stringMatching(/\S/),
       });
+  });
+});
+
+describe("a question whose answer is only on page 3 of a PDF", () => {
+  const TRIES = 10;
+  // A search finds every page, since each has words of the question.
+  const PAGES = [
+    "This lease is between Harbour Estates and the tenant, Mill Bakery.",
+    "The tenant pays a rent of 900 euros on the first day of each month.",
+    "The notice period for ending the lease is ninety days.",
+    "The tenant may not keep animals during the lease.",
+  ];
+  const question = "What is the notice period for the tenant to end the lease?";
+
+  it.each(["llama.cpp", "Ollama"] as const)("gives a brief that cites that page, on %s", async (target) => {
+    const { env, replies } = await recording(target);
+    const files = { "docs/lease.pdf": pdf(PAGES.map((page) => column([page]))) };
+    const results: any[] = [];
+    for (let count = 0; count < TRIES; count++) {
+      const result = (await workspace(files, env).awf(["run", question, "--docs", "docs", "--json"])).json();
+      results.push(result);
+      if (process.env.TRAINED_LOG)
+        appendFileSync(
+          process.env.TRAINED_LOG,
+          `${JSON.stringify({ target, result, replies: replies.splice(0) })}\n`,
+        );
+    }
+
+    const cited = results.flatMap(({ output }) => output?.match(/(?<=\[)[^\]]+(?=\]$)/gm) ?? []);
+    expect(cited.filter((source) => !/lease\.pdf, page [1-4]$/.test(source))).toEqual([]);
+    const right = results.filter(({ output }) => /^# Brief.*lease\.pdf, page 3\]/s.test(output));
+    const done = right.filter(({ status }) => status === "done");
+    console.log(
+      `${MODEL} on ${target}: ${right.length} of ${TRIES} briefs cite page 3, and ${done.length} of those are done.`,
+    );
+    // The model samples at random, and a small one often fails.
+    expect(right.length).toBeGreaterThan(0);
   });
 });

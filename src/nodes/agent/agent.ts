@@ -110,9 +110,10 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
     if (!citations) return parsed.value;
 
     const checked = citations.check(parsed.value);
-    if (cites === "filter") return citations.accept({ ...checked, faults: [] });
-    // A step has one repair, whether for its form or for its citations.
-    if (checked.faults.length === 0 || parsed !== read) return citations.accept(checked);
+    if (cites === "filter") return citations.accept({ ...checked, faults: [], sources: [] });
+    // A step has one repair, whether for its form or for its citations. With no passage to cite, it could not help.
+    const canRepair = parsed === read && citations.passages.length > 0;
+    if (checked.faults.length === 0 || !canRepair) return citations.accept(checked);
     const repaired = await repair(repairPrompt(checked)).catch(asProblem);
     return citations.accept(
       "value" in repaired ? citations.check(repaired.value, { isRepair: true }) : checked,

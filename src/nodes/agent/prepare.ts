@@ -6,6 +6,7 @@ import {
   objectSchemaOf,
   SHORT_TYPES,
 } from "../../spec/data/fields.js";
+import type { Item } from "../../spec/data/items.js";
 import { placeholderPaths, render } from "../../spec/data/template.js";
 import { DEFAULTS, type Spec, type Work } from "../../spec/schema.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
@@ -16,6 +17,7 @@ import { ResultPager } from "../../tools/paging.js";
 import { callToolSpec, findToolsHelper, MAX_LISTED_TOOLS } from "../../tools/tool-search.js";
 import type { Citations } from "../citations/citations.js";
 import { citingSchema } from "../citations/claims.js";
+import { isDocument, passagesInFile } from "../citations/passages.js";
 import { CITE_IN_TEXT, idsOf, passagesPrompt } from "../citations/prompt.js";
 import type { PromptContext } from "../step.js";
 import { firstMessages, rememberedIn } from "./messages.js";
@@ -92,7 +94,7 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
       });
       const values = [
         ...shown.map((path) => valueAt(scope, path)),
-        ...files.filter(({ image }) => !image).map(({ name, text }) => withCitation(`${name}:1`, "", text)),
+        ...files.filter(({ image }) => !image).flatMap(withCitations),
       ];
       return {
         messages,
@@ -108,6 +110,12 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
       };
     },
   };
+}
+
+/** A file as the offline model reads it. It counts the lines of a text file itself. */
+function withCitations(file: Item): string[] {
+  if (!isDocument(file)) return [withCitation(`${file.name}:1`, "", file.text)];
+  return passagesInFile(file).map(({ source, heading = "", text }) => withCitation(source, heading, text));
 }
 
 function unusedName(name: string, tools: ToolSpec[]): string {

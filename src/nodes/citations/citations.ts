@@ -3,7 +3,7 @@ import type { Item } from "../../spec/data/items.js";
 import type { RetrievedPassage } from "../../spec/run/sources.js";
 import { asText, oneLine } from "../../spec/values.js";
 import { type Step, titleOf } from "../step.js";
-import { type CheckedReply, checkReply, FAULTS } from "./claims.js";
+import { type CheckedReply, checkReply, FAULTS } from "./check.js";
 import { distinctPassages, passagesInFile } from "./passages.js";
 
 /** Checks the citations of one agent's step against what its run has retrieved so far. */

@@ -1,7 +1,8 @@
 /** Finds the sources that a model has written inside its prose, and removes those that it has invented. */
 
+import { hasSourceForm, inUsualSpelling, locationOf, passagesNamed } from "../../spec/run/source-names.js";
 import type { RetrievedPassage, Source } from "../../spec/run/sources.js";
-import { locationOf, passagesNamed, sourceOf } from "./match.js";
+import { sourceOf } from "./source.js";
 
 const NAME = String.raw`(?<![\w./\\-])[\w./\\-]{0,200}[\p{L}\p{N}_)]`;
 const DOCUMENT = String.raw`\.(?:mdx?|markdown|te?xt|rst|pdf|docx?|pptx?|xlsx?|html?|csv)\b`;
@@ -17,13 +18,15 @@ const MENTION = new RegExp(
   ].join("|"),
   "giu",
 );
-const BRACKETS = /( ?\[(?:[^[\]\n]|\[[^[\]\n]{0,100}\]){1,500}\])/;
+/** Square brackets with the space before them. One that follows a backtick is code. */
+const BRACKETS = /((?<!`) ?\[(?:[^[\]\n]|\[[^[\]\n]{0,100}\]){1,500}\])/;
+const SENTENCE_END = /^(?:[.;!?]*\s*$|[.;!?]*\n|[.;!?]+\s|。)/;
 const REMOVED = "(source removed)";
 
 export interface CheckedProse {
   /** The text without its invented sources. */
   text: string;
-  invented: string[];
+  hadInvented: boolean;
   /** The true sources that it has in square brackets. */
   sources: Source[];
 }
@@ -38,41 +41,60 @@ export interface Known {
 }
 
 export function checkProse(prose: string, known: Known): CheckedProse {
-  const invented: string[] = [];
-  const sources: Source[] = [];
-  const remove = (mention: string): string => {
-    invented.push(mention);
-    return REMOVED;
+  // Plain text and brackets take turns.
+  const parts = prose.split(BRACKETS).map((part, index, all) => {
+    if (index % 2 === 0) return checkPlainText(part, known);
+    const [before = "", after = ""] = [all[index - 1], all[index + 1]];
+    // Brackets that touch a word, as in `rows[0]`, are part of it.
+    const standsApart = part.startsWith(" ") || /\W$/.test(before);
+    return checkBrackets(part, standsApart && SENTENCE_END.test(after), known);
+  });
+  return {
+    text: parts.map(({ text }) => text).join(""),
+    hadInvented: parts.some(({ hadInvented }) => hadInvented),
+    sources: parts.flatMap(({ sources }) => sources),
   };
-  const checkPlain = (text: string): string =>
-    known.invented
-      .filter((source) => text.includes(source) && !isInMaterial(source, known))
-      .reduce((rest, source) => rest.replace(asWholeWords(source), remove), text)
-      .replace(MENTION, (mention) => (isTrue(mention, known) ? mention : remove(mention)));
+}
 
-  const checkBrackets = (part: string): string => {
-    const inside = part.trim().slice(1, -1).trim();
-    const lists = [[inside], inside.split(/; ?/), inside.split(/[;,] ?/)];
-    const cited = lists.find((list) => list.every((one) => passagesNamed(one, known.passages).length > 0));
-    for (const one of cited ?? [])
-      sources.push(sourceOf(one, passagesNamed(one, known.passages)[0] as RetrievedPassage, ""));
-    if (cited) return part;
-    if (checkPlain(inside) !== inside) return "";
-    const isCitation = locationOf(inside).file?.includes(".") && !isInMaterial(inside, known);
-    if (isCitation) invented.push(inside);
-    return isCitation ? "" : part;
-  };
+function checkPlainText(given: string, known: Known): CheckedProse {
+  const text = known.invented
+    .filter((source) => given.includes(source) && !isInMaterial(source, known))
+    .reduce((rest, source) => rest.replace(asWholeWords(source), REMOVED), given)
+    .replace(MENTION, (mention) => (isTrue(mention, known) ? mention : REMOVED));
+  return { text, hadInvented: text !== given, sources: [] };
+}
 
-  const parts = prose.split(BRACKETS).map((part, index) => (index % 2 ? checkBrackets : checkPlain)(part));
-  return { text: parts.join(""), invented, sources };
+/** A citation stands at the end of a sentence, so there any brackets count as one, such as `[Smith 2020]`. */
+function checkBrackets(part: string, endsSentence: boolean, known: Known): CheckedProse {
+  const brackets = part.trim();
+  const inside = brackets.slice(1, -1).trim();
+  const sources = sourcesListed(inside, known.passages);
+  if (sources) return { text: part, hadInvented: false, sources };
+  // A passage's own citations, such as those of a stored brief, are not invented. This run has not read them either.
+  const isCopied = [known.given, ...known.passages.map(({ text }) => text)].some((text) =>
+    text.includes(brackets),
+  );
+  const isCitation =
+    hasSourceForm(inside) || checkPlainText(inside, known).hadInvented || (endsSentence && !isCopied);
+  return { text: isCitation ? "" : part, hadInvented: isCitation && !isCopied, sources: [] };
+}
+
+/** Reads one source, or several with semicolons or commas between them. It is undefined unless each names a passage. */
+function sourcesListed(text: string, passages: readonly RetrievedPassage[]): Source[] | undefined {
+  const readings = [[text], text.split(/; ?/).map(inUsualSpelling), text.split(/[;,] ?/)];
+  for (const names of readings) {
+    const sources = names.flatMap((name) => {
+      const [passage] = passagesNamed(name, passages);
+      return passage ? [sourceOf(name, passage)] : [];
+    });
+    if (sources.length === names.length) return sources;
+  }
+  return undefined;
 }
 
 function isTrue(mention: string, known: Known): boolean {
   const { passages } = known;
-  const source = mention
-    .replace(/,? \(?lines? ?/i, ":")
-    .replace(/,? \(?(?:p\.|page) ?/i, ", page ")
-    .replace(/,? \(?slide ?/i, ", slide ");
+  const source = inUsualSpelling(mention);
   if (passagesNamed(source, passages).length > 0 || isInMaterial(mention, known)) return true;
   // In prose there is no telling where a name begins that has spaces, or letters outside ASCII.
   const { file = source } = locationOf(source);

@@ -3,7 +3,7 @@
 import type { RetrievedPassage } from "../../spec/run/sources.js";
 import { oneLine } from "../../spec/values.js";
 import { withCitation } from "../../tools/built-in/citation.js";
-import { type CheckedReply, FAULTS } from "./claims.js";
+import { type CheckedReply, FAULTS } from "./check.js";
 
 /** The most characters of passages, of the list of the files' passages, and of ids as JSON. */
 const MAX_LENGTH = { passages: 12_000, index: 4000, ids: 6000 };

@@ -1,6 +1,7 @@
 const QUOTATION_MARKS = /["'`‘’‚‛“”„‟«»‹›「」『』]/g;
+const MARKDOWN_LINK = /\[([^[\]]{1,200})\]\([^\s()]{1,500}\)/g;
 
-/** Whether a text has a quotation. Only whitespace, case, quotation marks and Unicode form may differ. */
+/** Whether a text has a quotation. Only whitespace, case, quotation marks, Unicode form, and Markdown's links and bold may differ. */
 export function containsQuote(text: string, quote: string): boolean {
   const [whole, part] = [fold(text), fold(quote)];
   // "5 days" is no quotation of "15 days".
@@ -17,6 +18,8 @@ function fold(text: string): string {
   return text
     .normalize("NFKC")
     .toUpperCase()
+    .replace(MARKDOWN_LINK, "$1")
+    .replaceAll("**", "")
     .replace(QUOTATION_MARKS, "")
     .replace(/\s+/g, " ")
     .replace(/(?<!\d) | (?!\d)/g, "");

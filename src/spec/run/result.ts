@@ -99,7 +99,7 @@ interface Report<Output> extends Verdict {
   remedy: Remedy | null;
   /** The declared output, as far as the run got. */
   output: Output | null;
-  /** The checked citations of the last step that cited. Unset if no step has. */
+  /** The checked citations of the last step that cited. Unset if there are none. */
   sources?: Source[];
   route: Hop[];
   usage: Usage;

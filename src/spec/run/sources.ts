@@ -1,6 +1,9 @@
 import type { Spec, Work } from "../schema.js";
 import type { Scope } from "../values.js";
 
+/** What a model chooses in place of a passage's id. It is not empty, since some endpoints refuse that in an enum. */
+export const NO_SOURCE = "none";
+
 /** A piece of text that a run has retrieved or was given. */
 export interface RetrievedPassage {
   /** The id by which it is cited, such as `guide.md:12`. Several passages can share one, as on one page. */
@@ -29,12 +32,12 @@ export interface Source {
 export interface CitationState extends Scope {
   $passages?: RetrievedPassage[];
   /** The sources of the last step that cited. */
-  $sources?: Source[] | null;
+  $sources?: Source[];
 }
 
 /** It is empty unless the workflow, or one that it calls, has an agent that cites. */
 export function initialCitationState(spec: Spec): CitationState {
-  return Object.values(spec.nodes).some(cites) ? { $passages: [], $sources: null } : {};
+  return Object.values(spec.nodes).some(cites) ? { $passages: [], $sources: [] } : {};
 }
 
 function cites(work: Work): boolean {

@@ -1,6 +1,7 @@
 import { elementTypeOf, type JsonSchema } from "../../../spec/data/fields.js";
 import { containsQuote } from "../../../spec/run/quotes.js";
-import type { RetrievedPassage } from "../../../spec/run/sources.js";
+import { passagesNamed } from "../../../spec/run/source-names.js";
+import { NO_SOURCE, type RetrievedPassage } from "../../../spec/run/sources.js";
 import { isRecord } from "../../../spec/values.js";
 import { withCitation } from "../../../tools/built-in/citation.js";
 import { BYTES_PER_TOKEN, type Model, maxPromptTokens } from "../../model.js";
@@ -50,7 +51,9 @@ function citedSentences(goal: string, values: unknown[], passages: RetrievedPass
         : sentencesOf(text).map((one) => ({ ...one, source }));
     });
   return mostRelevant(goal, inPrompt.length > 0 ? inPrompt : inPassages(), MAX_SENTENCES).map((sentence) => {
-    const isExact = passages.some(({ text }) => containsQuote(text, sentence.text));
+    const isExact = passagesNamed(sentence.source, passages).some(({ text }) =>
+      containsQuote(text, sentence.text),
+    );
     return { ...sentence, quote: isExact ? sentence.text : "" };
   });
 }
@@ -75,6 +78,7 @@ export function fillSchema(
   const [first] = sentences;
   const [variant] = schema.anyOf ?? schema.oneOf ?? schema.allOf ?? [];
   if (first?.quote !== undefined && (key === "source" || key === "quote")) return first[key];
+  if (key === "source" && schema.enum?.includes(NO_SOURCE)) return NO_SOURCE;
   if (schema.const !== undefined) return schema.const;
   if (schema.enum) return schema.enum.at(-1);
   if (variant) return fillSchema(variant, sentences, key, hasSourceField, room);

@@ -10,7 +10,7 @@ export interface Sentence {
   isCode: boolean;
   /** The sentence is a cited line from notes, so an earlier step already selected it. */
   isNote?: boolean;
-  /** Set for an agent that cites. It is empty if no passage has the sentence word for word. */
+  /** Set for an agent that cites. It is empty if the passage does not have the sentence word for word. */
   quote?: string;
 }
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { itemNameOf } from "../spec/data/items.js";
-import type { ItemResult } from "../spec/run/result.js";
-import { definePureTool } from "../spec/tool.js";
-import { asText, inlineMarkdown, oneLine } from "../spec/values.js";
+import { itemNameOf } from "../../spec/data/items.js";
+import type { ItemResult } from "../../spec/run/result.js";
+import { definePureTool } from "../../spec/tool.js";
+import { asText, inlineMarkdown, oneLine } from "../../spec/values.js";
 
 /** Formats a map's results as Markdown sections, with the failures last. Returns "" if none succeeded. */
 export const joinSections = definePureTool({

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { definePureTool } from "../spec/tool.js";
-import { inlineMarkdown } from "../spec/values.js";
+import { definePureTool } from "../../spec/tool.js";
+import { inlineMarkdown } from "../../spec/values.js";
 
 const SEVERITIES = ["critical", "high", "medium", "low"] as const;
 
