@@ -21,7 +21,9 @@ export function citingSchema(type: JsonSchema, ids: string[] | undefined): JsonS
   if (!type.properties) return type;
   const properties: Fields = mapValues(type.properties, inner);
   if (!claimFields(type)) return { ...type, properties };
-  const { unsupported: _, ...asked } = properties;
+  // Code sets `unsupported`, so the model is asked for it only if the reply is invalid without it.
+  const { unsupported: _, ...others } = properties;
+  const asked = type.required?.includes("unsupported") ? properties : others;
   if (ids) asked.source = { type: "string", enum: [...ids, NO_SOURCE] };
   return { ...type, properties: asked, required: Object.keys(asked) };
 }
