@@ -5,7 +5,7 @@ import { agent, agentOptions } from "./agent.js";
 import { auto, autoOptions, pickWorkflow } from "./auto.js";
 import { crewOptions, crewWorkflow } from "./crew.js";
 import { delegate, delegateOptions, splitIntoChildren } from "./delegate.js";
-import { checkedBrief } from "./helpers/brief.js";
+import { markFindings } from "./helpers/brief.js";
 import { draftReview } from "./helpers/review.js";
 import { joinSections } from "./helpers/sections.js";
 import { hive, hiveOptions } from "./hive.js";
@@ -49,7 +49,7 @@ export const BUILT_IN = {
 
 /** The tools that the built-in workflows call. Every process has them, so any process can resume such a run. */
 export const WORKFLOW_HELPERS: readonly PureTool[] = [
-  checkedBrief,
+  markFindings,
   joinSections,
   draftReview,
   readStatus,

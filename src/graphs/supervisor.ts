@@ -2,7 +2,7 @@ import { z } from "zod";
 import { defineWorkflow } from "../spec/workflow.js";
 import { agentName, agentOption } from "./agent-options.js";
 import { builtInOptions, type GoalWorkflow, goal, heading, type Named } from "./goal.js";
-import { checkedBrief, finding } from "./helpers/brief.js";
+import { finding, markFindings } from "./helpers/brief.js";
 import { assignments, instruction, team } from "./team.js";
 
 export const supervisorOptions = z
@@ -131,6 +131,7 @@ export function supervisor(options: Named<z.input<typeof supervisorOptions>> = {
       notes: z.string(),
       findings: z.array(finding).min(1).max(20),
       nextStep: z.string().default(""),
+      marked: z.array(z.object({ text: z.string(), source: z.string() })),
       brief: z.string(),
       fact: z.string(),
       briefed: z.boolean(),
@@ -182,27 +183,34 @@ export function supervisor(options: Named<z.input<typeof supervisorOptions>> = {
         prompt: WRITE_FINDINGS,
         cites: true,
         writes: ["findings", "nextStep"],
-        next: "draft",
+        next: "mark",
         onError: [
           { when: isBriefed, to: "record", why: "the earlier brief stands" },
           { to: "draft_from_notes", why: "the notes stand in for the findings" },
         ],
       },
-      draft: {
-        tool: checkedBrief.name,
+      mark: {
+        tool: markFindings.name,
         args: {
           goal: "{{goal}}",
           findings: "{{findings}}",
           nextStep: "{{nextStep}}",
           search: "{{passages}}",
         },
-        writes: ["brief", "fact"],
-        ...returnToSupervisor(AFTER_BRIEF),
+        writes: ["marked", "fact"],
+        next: "draft",
       },
       draft_from_notes: {
-        tool: checkedBrief.name,
+        tool: markFindings.name,
         args: { goal: "{{goal}}", notes: "{{notes}}", search: "{{passages}}" },
-        writes: ["brief", "fact"],
+        writes: ["marked", "fact"],
+        set: { nextStep: "" },
+        next: "draft",
+      },
+      draft: {
+        tool: "draft_brief",
+        args: { goal: "{{goal}}", findings: "{{marked}}", nextStep: "{{nextStep}}" },
+        writes: "brief",
         ...returnToSupervisor(AFTER_BRIEF),
       },
 

@@ -32,7 +32,13 @@ export function executorFor(work: Work, spec: Spec, given: SharedDeps): Executor
   const shared = { ...given, services: { ...given.services, permissions } };
   const fields = resultFields(work, spec);
   const build = <K extends keyof WorkByKind>({ kind, work }: TypedWork<K>): Executor =>
-    EXECUTORS[kind]({ ...shared, work, fields, inner: (part) => executorFor(part, spec, shared) });
+    EXECUTORS[kind]({
+      ...shared,
+      work,
+      fields,
+      inputs: Object.keys(spec.input),
+      inner: (part) => executorFor(part, spec, shared),
+    });
   const execute = build(withKind(work));
   const type = typeOfResult(fields);
   // A code node checks its result itself, before that is journaled.

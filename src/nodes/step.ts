@@ -158,6 +158,8 @@ export interface ExecutorDeps<K extends keyof WorkByKind> {
   work: WorkByKind[K];
   /** The fields that the result must fill. */
   fields: Fields;
+  /** The names of the workflow's input fields. */
+  inputs: string[];
   services: NodeServices;
   /** Builds the visitor for a node of a child workflow. */
   visitorFor: (spec: Spec, node: string, services: NodeServices) => Visitor;

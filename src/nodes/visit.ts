@@ -73,6 +73,8 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
       return takeRoute(step, assign(updateFor(step, (await execute(step)) ?? null), node), left);
     } catch (thrown) {
       const error = asAwfError(thrown);
+      // The reply that had these sources is not stored.
+      if (node.agent) step.progress.sources = undefined;
       if (errorScopeOf(error) !== "step" || !node.onError) throw error;
       const visit = takeRoute(step, updateFor(step, step.progress.partial), left, error);
       return { ...visit, failures: node.optional ? [] : [...visit.failures, failureOf(step, error)] };

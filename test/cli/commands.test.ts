@@ -72,6 +72,7 @@ describe("awf", () => {
       "remedy",
       "resumable",
       "output",
+      "sources",
       "route",
       "usage",
       "provider",

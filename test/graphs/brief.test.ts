@@ -1,5 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { z } from "zod";
+import { defineTool } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { column, pdf } from "../files/make-documents.mjs";
 import { endpoint } from "../support/endpoint.js";
@@ -109,11 +111,32 @@ describe("a brief's citations", () => {
     expect(repairsIn(model)).toHaveLength(1);
   });
 
-  it("do not pass because the repair drops the source", async () => {
+  it("do not keep a claim because the repair drops its source", async () => {
     const { result, facts } = await brief(finding([[INVENTED], [{ ...INVENTED, source: "none" }]]));
-    expect(result.status).toBe("partial");
-    expect(result.output).toContain("No finding could be traced");
+    expect(result.output).toContain("have no answer");
+    expect(result.output).not.toContain("forever");
     expect(await facts()).toEqual([]);
+  });
+
+  it("are laid out by the user's own draft_brief", async () => {
+    const own = defineTool({
+      name: "draft_brief",
+      description: "",
+      input: z.object({ findings: z.array(z.strictObject({ text: z.string(), source: z.string() })) }),
+      effect: "none",
+      run: ({ findings }) => findings.map(({ source }) => source).join(),
+    });
+    const awf = runtime({ cwd: folder(HANDBOOK), docs: "docs", model: finding([[TRUE]]), tools: [own] });
+    expect((await awf.run("supervisor", { goal })).output).toBe(TRUE.source);
+  });
+
+  it("come from the notes if the findings cannot be read", async () => {
+    const notes = `- It retries three times [${TRUE.source}].\n- It retries forever [made-up.md:9]`;
+    const { result } = await brief(finding([[]], { notes }));
+    expect(result.output).toContain(
+      `- It retries three times [${TRUE.source}]\n- It retries forever (unsupported)`,
+    );
+    expect(result.sources).toMatchObject([{ source: TRUE.source }]);
   });
 
   it("are absent where the documents have no answer, and the brief says so", async () => {
@@ -140,6 +163,9 @@ describe("a brief's citations", () => {
       "docs/madeup.docx",
       "https://madeup.example/report",
       "src/madeup.ts:12",
+      "www.madeup.example/report",
+      "madeup.odt, page 9",
+      "page 9 of madeup.pdf",
     );
     const wrap = fc.constantFrom(
       "[$]",

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { defineTool, defineWorkflow } from "../../src/index.js";
+import { checkReply } from "../../src/nodes/citations/check.js";
 import { containsQuote } from "../../src/spec/run/quotes.js";
 import { scriptedModel } from "../../src/testing.js";
 import { column, pdf } from "../files/make-documents.mjs";
@@ -90,7 +91,56 @@ describe("an agent that cites", () => {
   });
 });
 
+describe("the check of prose", () => {
+  const passages = [
+    { source: "docs/hr.pdf, page 3", text: "Staff get 25 days of paid leave. 员工每年有二十五天假期。" },
+    { source: "docs/hr.pdf, page 4", text: "Interns get 10 days." },
+    { source: "terms.docx, section Notice period", text: "Ninety days." },
+    { source: "memory #1", text: "- Refunds take a week. [refunds.pdf]" },
+  ];
+  const check = (text) => checkReply(text, { type: "string" }, { passages, given: "", invented: [] });
+
+  it.each([
+    "It waits [1, 2, 4].",
+    "- [ ]",
+    "Use [Node.js, Deno] or call response.text() on db.example.com:5432.",
+    "```\nconst names = [first]\n```",
+    "25 days. [docs/hr.pdf, pages 3-4]",
+    "25 days. [hr.pdf, page 3, hr.pdf, page 4]",
+    "25 days. [Source: ./docs/hr.pdf, p. 3]",
+    "See page 3 of hr.pdf, and terms.docx, section Notice period.",
+    'They get "25 days of paid leave". [hr.pdf, page 3]',
+  ])("passes %j", (text) => {
+    expect(check(text)).toMatchObject({ value: text, faults: [] });
+  });
+
+  it.each([
+    ["As [Smith 2020] shows, it is so.", "As shows, it is so."],
+    ["See page 99 of hr.pdf.", "See (source removed)."],
+    ["See terms.docx, section Secret.", "See (source removed)."],
+    ["25 days. [hr.pdf, pages 3-9]", "25 days."],
+    ["See refunds.pdf.", "See (source removed)."],
+    [`See https://a.example/${"a".repeat(40_000)}.`, "See (source removed)."],
+  ])("removes the source of case %#", (text, value) => {
+    expect(check(text)).toMatchObject({ value, faults: [{ fault: "mention" }] });
+  });
+
+  it("drops the source that a stored brief has, and does not blame the model", () => {
+    expect(check("A week. [refunds.pdf]")).toMatchObject({ value: "A week.", faults: [] });
+  });
+
+  it.each(['"30 days of paid leave"', "「员工每年有三十天假期」"])(
+    "fails the false quotation %s",
+    (quote) => {
+      expect(check(`${quote} [hr.pdf, page 3]`)).toMatchObject({ faults: [{ fault: "quote" }], sources: [] });
+    },
+  );
+});
+
 it.each([
+  ["due in 1.5 days", "5 days", false],
+  ["up to 10,000 rows", "up to 10", false],
+  ["in 2024, 5 people left", "5 people left", true],
   ["It’s **due** in\n15 days", "it's due in 15 DAYS", true],
   ["通知期为\n九十天", "通知期为九十天", true],
   ["See [the guide](guide.md) first", "the guide first", true],

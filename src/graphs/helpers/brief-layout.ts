@@ -6,25 +6,19 @@ export interface Finding {
   source: string;
 }
 
-/** Writes a brief as Markdown. Each of `remarks` is a paragraph above the findings. */
-export function layOutBrief(
-  goal: string,
-  findings: Finding[],
-  nextStep: string,
-  remarks: string[] = [],
-): string {
+/** Writes a brief as Markdown. */
+export function layOutBrief(goal: string, findings: Finding[], nextStep: string): string {
   const found = findings.filter(({ text }) => text.trim() !== "");
   const lines = found.map(
     ({ text, source }) =>
       `- ${inlineMarkdown(withoutSource(text, source))}${source.trim() && ` [${inlineMarkdown(source)}]`}`,
   );
-  const body = [...remarks.map(inlineMarkdown), lines.join("\n")].filter(Boolean).join("\n\n");
   const lead = found.find(({ source }) => source.trim() !== "")?.source;
   const fallback = lead ? `Read ${lead} in full.` : "Ask again in other words, or search other files.";
   return [
     "# Brief",
     `## Goal\n\n${inlineMarkdown(goal)}`,
-    `## Findings\n\n${body || "Nothing was found."}`,
+    `## Findings\n\n${lines.join("\n") || "Nothing was found."}`,
     `## Next step\n\n${inlineMarkdown(nextStep.trim() || fallback)}`,
   ].join("\n\n");
 }

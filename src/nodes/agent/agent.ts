@@ -5,7 +5,7 @@ import { typeOfResult } from "../../spec/data/fields.js";
 import type { Checked } from "../../spec/data/refinements.js";
 import { AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
 import { NO_MEMORY } from "../../spec/run/memory.js";
-import { oneLine, plural } from "../../spec/values.js";
+import { asText, oneLine, plural } from "../../spec/values.js";
 import { Citations } from "../citations/citations.js";
 import { idsOf, repairPrompt } from "../citations/prompt.js";
 import type { Executor, ExecutorDeps } from "../step.js";
@@ -24,13 +24,15 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
   const { agent, requires = [], cites } = work;
   const prepared = prepareAgent(work, fields, (name) => gate.describe(name));
   const { shape, formatPrompt, maxTurns, offered, firstRequest, schemaFor } = prepared;
+  const inputNames = deps.inputs.filter((name) => name !== "files");
 
   return async (step) => {
     const { scope, holdBack } = step;
     const agentName = agent.name ?? step.node;
     const usesMemory = work.history ?? !("item" in scope);
     const memory = (usesMemory && (await services.loadMemory?.(step.path))) || NO_MEMORY;
-    const citations = cites ? new Citations(step, typeOfResult(fields) ?? {}, files) : undefined;
+    const given = (): string => inputNames.map((name) => asText(scope[name])).join("\n");
+    const citations = cites ? new Citations(step, typeOfResult(fields) ?? {}, files, given()) : undefined;
     const first = firstRequest(scope, { memory, files }, citations);
     const transcript = new Transcript(first);
     const toolkit = new Toolkit(deps, prepared, step);
@@ -110,14 +112,12 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
     if (!citations) return parsed.value;
 
     const checked = citations.check(parsed.value);
-    if (cites === "filter") return citations.accept({ ...checked, faults: [], sources: [] });
+    if (cites === "filter") return citations.filter(checked);
     // A step has one repair, whether for its form or for its citations. With no passage to cite, it could not help.
     const canRepair = parsed === read && citations.passages.length > 0;
     if (checked.faults.length === 0 || !canRepair) return citations.accept(checked);
     const repaired = await repair(repairPrompt(checked)).catch(asProblem);
-    return citations.accept(
-      "value" in repaired ? citations.check(repaired.value, { isRepair: true }) : checked,
-    );
+    return citations.accept("value" in repaired ? citations.check(repaired.value) : checked);
   };
 }
 

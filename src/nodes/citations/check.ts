@@ -4,17 +4,20 @@ import type { Fields, JsonSchema } from "../../spec/data/fields.js";
 import { mapValues } from "../../spec/objects.js";
 import { containsQuote } from "../../spec/run/quotes.js";
 import { inUsualSpelling, passagesNamed } from "../../spec/run/source-names.js";
-import { NO_SOURCE, type RetrievedPassage, type Source } from "../../spec/run/sources.js";
+import { NO_SOURCE, REMOVED_SOURCE, type RetrievedPassage, type Source } from "../../spec/run/sources.js";
 import { asText, type Scope } from "../../spec/values.js";
 import { mapReply } from "./claims.js";
-import { checkProse, type Known } from "./mentions.js";
+import { checkPlainText, checkProse, type Known } from "./mentions.js";
 import { sourceOf } from "./source.js";
 
-const INLINE_QUOTE = /["“]([^"“”]*)["”]/g;
+const INLINE_QUOTE = /["“「『]([^"“”「」『』]*)["”」』]/g;
 /** Fewer words in quotation marks are more often a term than a quotation. */
 const MIN_QUOTED_WORDS = 4;
-/** A shorter invented source, such as "1", cannot be told from ordinary words. */
-const MIN_SOURCE_LENGTH = 4;
+/** In Chinese and Japanese, about two characters make a word. */
+const WORD =
+  /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{1,2}|[^\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]+/gu;
+/** An invented source such as "1" or "the notes" cannot be told from ordinary words. */
+const ORDINARY_WORDS = /^(?:.{0,3}|\p{L}[\p{Ll} ]*)$/u;
 
 export const FAULTS = {
   source: "its source is not a passage that this run retrieved",
@@ -34,30 +37,34 @@ export interface CheckedReply {
   invented: string[];
 }
 
-/** With `mayCiteNothing`, a reply in which no claim has a source passes, as the way to say that there is no answer. */
-export function checkReply(
-  reply: unknown,
-  type: JsonSchema,
-  earlier: Known,
-  mayCiteNothing: boolean,
-): CheckedReply {
+/** A reply in which no claim has a source passes, as the way to say that there is no answer. */
+export function checkReply(reply: unknown, type: JsonSchema, earlier: Known): CheckedReply {
   const cited: string[] = [];
   mapReply(reply, type, { claim: (claim) => cited.push(citedBy(claim, earlier)), prose: () => "" });
-  const needsSource = !mayCiteNothing || cited.some(Boolean);
+  const needsSource = cited.some(Boolean);
   const invented = cited.filter(
-    (source) => source.length >= MIN_SOURCE_LENGTH && passagesNamed(source, earlier.passages).length === 0,
+    (source) => !ORDINARY_WORDS.test(source) && passagesNamed(source, earlier.passages).length === 0,
   );
   const known = { ...earlier, invented: [...earlier.invented, ...invented] };
   const faults: CheckedReply["faults"] = [];
   const sources: Source[] = [];
 
-  const checkLine = (line: string): string => {
-    const checked = checkProse(line, known);
+  const checkLine = (line: string, isCode: boolean): string => {
+    const checked = (isCode ? checkPlainText : checkProse)(line, known);
+    const cited = checked.sources.flatMap(({ source }) => passagesNamed(source, known.passages));
+    const isMisquoted =
+      cited.length > 0 && !quotesIn(line).every((words) => cited.some((one) => hasQuote(one, words)));
     if (checked.hadInvented) faults.push({ claim: checked.text, fault: "mention" });
-    sources.push(...checked.sources);
+    else if (isMisquoted) faults.push({ claim: checked.text, fault: "quote" });
+    if (!isMisquoted) sources.push(...checked.sources);
     return checked.text;
   };
-  const prose = (text: string): string => text.split("\n").map(checkLine).join("\n");
+  const prose = (text: string): string =>
+    // Prose and fenced code take turns.
+    text
+      .split(/(^```[^]*?^```)/m)
+      .map((part, index) => part.replace(/.+/g, (line) => checkLine(line, index % 2 === 1)))
+      .join("");
   const claim = (given: Scope, fields: Fields): Scope => {
     const { texts, source, fault } = checkClaim(given, known, needsSource);
     if (fault) faults.push({ claim: texts.text ?? Object.values(texts)[0] ?? "", fault });
@@ -87,7 +94,9 @@ function checkClaim(claim: Scope, known: Known, needsSource: boolean): CheckedCl
   const checked = Object.entries(others).flatMap(([key, value]) =>
     typeof value === "string" ? [{ key, ...checkProse(value, known) }] : [],
   );
-  const texts = Object.fromEntries(checked.map(({ key, text }) => [key, text]));
+  const texts = Object.fromEntries(
+    checked.map(({ key, text, hadInvented }) => [key, hadInvented && !text.trim() ? REMOVED_SOURCE : text]),
+  );
   const cited = citedBy(claim, known);
   const named = passagesNamed(cited, known.passages);
   if (cited !== "" && named.length === 0) return { texts, fault: "source" };
@@ -117,7 +126,7 @@ function hasQuote({ heading = "", text }: RetrievedPassage, quote: string): bool
 
 function quotesIn(text: string): string[] {
   // A sentence's own full stop or comma often stands inside the marks.
-  return Array.from(text.matchAll(INLINE_QUOTE), ([, words = ""]) => words.replace(/[.,]$/, "")).filter(
-    (words) => words.trim().split(/\s+/).length >= MIN_QUOTED_WORDS,
+  return Array.from(text.matchAll(INLINE_QUOTE), ([, words = ""]) => words.replace(/[.,。，]$/, "")).filter(
+    (words) => (words.match(WORD) ?? []).length >= MIN_QUOTED_WORDS,
   );
 }

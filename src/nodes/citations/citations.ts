@@ -1,7 +1,7 @@
 import type { JsonSchema } from "../../spec/data/fields.js";
 import type { Item } from "../../spec/data/items.js";
 import type { RetrievedPassage } from "../../spec/run/sources.js";
-import { asText, oneLine } from "../../spec/values.js";
+import { oneLine } from "../../spec/values.js";
 import { type Step, titleOf } from "../step.js";
 import { type CheckedReply, checkReply, FAULTS } from "./check.js";
 import { distinctPassages, passagesInFile } from "./passages.js";
@@ -15,6 +15,8 @@ export class Citations {
     private readonly step: Step,
     private readonly type: JsonSchema,
     files: readonly Item[],
+    /** The run's input, as text. */
+    private readonly given: string,
   ) {
     this.inFiles = files.filter(({ image }) => !image).flatMap(passagesInFile);
   }
@@ -28,12 +30,16 @@ export class Citations {
     return [...this.retrieved, ...this.inFiles];
   }
 
-  /** A claim that has failed once does not pass by dropping its source, so `isRepair` asks for one. */
-  check(reply: unknown, { isRepair = false } = {}): CheckedReply {
-    const known = { passages: this.passages, given: asText(this.step.scope.goal), invented: this.#invented };
-    const checked = checkReply(reply, this.type, known, !isRepair);
+  check(reply: unknown): CheckedReply {
+    const known = { passages: this.passages, given: this.given, invented: this.#invented };
+    const checked = checkReply(reply, this.type, known);
     this.#invented = [...this.#invented, ...checked.invented];
     return checked;
+  }
+
+  /** Returns the step's result and records no failure. Without sources of its own, it leaves those of an earlier step. */
+  filter(checked: CheckedReply): unknown {
+    return checked.sources.length > 0 ? this.accept({ ...checked, faults: [] }) : checked.value;
   }
 
   /** Records a reply's sources, and a failure for each of its faults, and returns the step's result. */

@@ -7,7 +7,7 @@ import { isRecord, type Scope } from "../../spec/values.js";
 
 function claimFields(type: JsonSchema): Fields | undefined {
   const fields = type.properties as Fields | undefined;
-  return fields?.source && variantsOf(fields.source).some((one) => one.type === "string")
+  return fields?.source && variantsOf(fields.source).some((one) => one.type === "string" && !one.enum)
     ? fields
     : undefined;
 }

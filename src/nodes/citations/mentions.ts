@@ -1,27 +1,35 @@
 /** Finds the sources that a model has written inside its prose, and removes those that it has invented. */
 
 import { hasSourceForm, inUsualSpelling, locationOf, passagesNamed } from "../../spec/run/source-names.js";
-import type { RetrievedPassage, Source } from "../../spec/run/sources.js";
+import { REMOVED_SOURCE, type RetrievedPassage, type Source } from "../../spec/run/sources.js";
 import { sourceOf } from "./source.js";
 
 const NAME = String.raw`(?<![\w./\\-])[\w./\\-]{0,200}[\p{L}\p{N}_)]`;
-const DOCUMENT = String.raw`\.(?:mdx?|markdown|te?xt|rst|pdf|docx?|pptx?|xlsx?|html?|csv)\b`;
+const DOCUMENT = String.raw`\.(?:mdx?|markdown|txt|rst|pdf|docx?|pptx?|xlsx?|od[tps]|rtf|html?|csv)\b(?!\()`;
+/** Any extension, apart from the ends of host names, which a port follows as a line follows a file. */
+const EXTENSION = String.raw`\.(?!(?:com|org|net|io|local|internal)\b)[a-z]\w{0,7}`;
 const LINE = String.raw`:\d+(?:[-–]\d+)?`;
-const PLACE = String.raw`,? \(?(?:pages?|pp?\.|slides?|lines?) ?\d+`;
-/** A web address, a stored fact, a document with or without a place in it, or a line of any file. */
+const NUMBERED = String.raw`(?:pages?|pp?\.|slides?|lines?) ?\d+`;
+const PLACE = String.raw`(?:,? \(?${NUMBERED}|, (?:section|sheet) [^\s,.;:)]+)`;
+/** A web address, a stored fact, a document with or without a place in it, or a place in any file. */
 const MENTION = new RegExp(
   [
-    String.raw`https?://[^\s<>"\])]*[^\s<>"\]).,;:!?'\x60]`,
+    String.raw`(?:https?://|\bwww\.)[^\s<>"\])]*[^\s<>"\]).,;:!?'\x60]`,
     String.raw`\bmemory #\d+`,
+    String.raw`\b${NUMBERED} of ${NAME}${DOCUMENT}`,
     `${NAME}${DOCUMENT}(?:${LINE}|${PLACE})?`,
-    String.raw`${NAME}\.[a-z]\w{0,7}${LINE}`,
+    `${NAME}${EXTENSION}(?:${LINE}|${PLACE})`,
   ].join("|"),
   "giu",
 );
+/** A name with a year or a page, such as `Smith 2020` or `Handbook, p. 4`. */
+const REFERENCE = /\p{Lu}\p{L}.*\b(?:(?:19|20)\d\d|(?:pages?|pp?\.) ?\d+)\b/u;
+/** What a citation needs at least: a word, or the number of a footnote. A list of numbers has neither. */
+const WORD_OR_NUMBER = /\p{L}{2}|^\^?\d+$/u;
 /** Square brackets with the space before them. One that follows a backtick is code. */
 const BRACKETS = /((?<!`) ?\[(?:[^[\]\n]|\[[^[\]\n]{0,100}\]){1,500}\])/;
 const SENTENCE_END = /^(?:[.;!?]*\s*$|[.;!?]*\n|[.;!?]+\s|。)/;
-const REMOVED = "(source removed)";
+const MAX_MENTION_LENGTH = 2000;
 
 export interface CheckedProse {
   /** The text without its invented sources. */
@@ -56,32 +64,41 @@ export function checkProse(prose: string, known: Known): CheckedProse {
   };
 }
 
-function checkPlainText(given: string, known: Known): CheckedProse {
+/** Leaves brackets alone, so it also suits a line of code. */
+export function checkPlainText(given: string, known: Known): CheckedProse {
   const text = known.invented
     .filter((source) => given.includes(source) && !isInMaterial(source, known))
-    .reduce((rest, source) => rest.replace(asWholeWords(source), REMOVED), given)
-    .replace(MENTION, (mention) => (isTrue(mention, known) ? mention : REMOVED));
+    .reduce((rest, source) => rest.replace(asWholeWords(source), REMOVED_SOURCE), given)
+    .replace(MENTION, (mention) => (isTrue(mention, known) ? mention : REMOVED_SOURCE));
   return { text, hadInvented: text !== given, sources: [] };
 }
 
-/** A citation stands at the end of a sentence, so there any brackets count as one, such as `[Smith 2020]`. */
+/** A citation stands at the end of a sentence, so there most brackets count as one, such as `[Handbook]`. */
 function checkBrackets(part: string, endsSentence: boolean, known: Known): CheckedProse {
   const brackets = part.trim();
   const inside = brackets.slice(1, -1).trim();
   const sources = sourcesListed(inside, known.passages);
   if (sources) return { text: part, hadInvented: false, sources };
-  // A passage's own citations, such as those of a stored brief, are not invented. This run has not read them either.
-  const isCopied = [known.given, ...known.passages.map(({ text }) => text)].some((text) =>
-    text.includes(brackets),
-  );
+  const copiedFrom = known.passages.filter(({ text }) => text.includes(brackets));
+  const isQuoted = known.given.includes(brackets) || copiedFrom.some((passage) => !isStoredFact(passage));
   const isCitation =
-    hasSourceForm(inside) || checkPlainText(inside, known).hadInvented || (endsSentence && !isCopied);
-  return { text: isCitation ? "" : part, hadInvented: isCitation && !isCopied, sources: [] };
+    checkPlainText(inside, known).hadInvented ||
+    (endsSentence && hasSourceForm(inside)) ||
+    (!isQuoted && (REFERENCE.test(inside) || (endsSentence && WORD_OR_NUMBER.test(inside))));
+  // A passage's own citations, such as those of a stored brief, are not invented. This run has not read them either.
+  const hadInvented = isCitation && !isQuoted && copiedFrom.length === 0;
+  return { text: isCitation ? "" : part, hadInvented, sources: [] };
 }
 
 /** Reads one source, or several with semicolons or commas between them. It is undefined unless each names a passage. */
 function sourcesListed(text: string, passages: readonly RetrievedPassage[]): Source[] | undefined {
-  const readings = [[text], text.split(/; ?/).map(inUsualSpelling), text.split(/[;,] ?/)];
+  const split = (separator: RegExp): string[] =>
+    text.split(separator).flatMap(endsOfRange).map(inUsualSpelling);
+  const readings = [
+    [text],
+    split(/; ?/),
+    split(/; ?|, (?!(?:pages?|slides?|section|sheet|row|lines?) |pp?\.)/),
+  ];
   for (const names of readings) {
     const sources = names.flatMap((name) => {
       const [passage] = passagesNamed(name, passages);
@@ -90,6 +107,11 @@ function sourcesListed(text: string, passages: readonly RetrievedPassage[]): Sou
     if (sources.length === names.length) return sources;
   }
   return undefined;
+}
+
+function endsOfRange(source: string): string[] {
+  const [, start, first, last] = /^(.+ (?:pages|slides|pp\.) ?)(\d+)[-–](\d+)$/.exec(source) ?? [];
+  return start ? [`${start}${first}`, `${start}${last}`] : [source];
 }
 
 function isTrue(mention: string, known: Known): boolean {
@@ -110,15 +132,18 @@ function isInMaterial(mention: string, { passages, given }: Known): boolean {
   const pattern = asWholeWords(mention);
   const isCitation = locationOf(mention).file !== undefined;
   const has = (text: string): boolean => text.search(pattern) >= 0;
-  return (
-    has(given) ||
-    passages.some(
-      ({ source, heading = "", text }) =>
-        source === mention || (!(isCitation && source.startsWith("memory #")) && (has(text) || has(heading))),
-    )
-  );
+  const vouches = (passage: RetrievedPassage): boolean =>
+    isStoredFact(passage)
+      ? !isCitation && has(passage.text.replace(/\[.*?\]/g, ""))
+      : has(passage.text) || has(passage.heading ?? "");
+  return has(given) || passages.some((passage) => passage.source === mention || vouches(passage));
+}
+
+function isStoredFact({ source }: RetrievedPassage): boolean {
+  return source.startsWith("memory #");
 }
 
 function asWholeWords(text: string): RegExp {
-  return new RegExp(`(?<![\\w-])${text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}(?!\\w)`, "g");
+  const literal = text.slice(0, MAX_MENTION_LENGTH).replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+  return new RegExp(`(?<![\\w-])${literal}(?!\\w)`, "g");
 }

@@ -4,9 +4,12 @@ const MARKDOWN_LINK = /\[([^[\]]{1,200})\]\([^\s()]{1,500}\)/g;
 /** Whether a text has a quotation. Only whitespace, case, quotation marks, Unicode form, and Markdown's links and bold may differ. */
 export function containsQuote(text: string, quote: string): boolean {
   const [whole, part] = [fold(text), fold(quote)];
-  // "5 days" is no quotation of "15 days".
+  // "5 days" is no quotation of "15 days" or of "1.5 days".
   const cutsNumber = (at: number): boolean =>
-    /^\d\d$/.test(whole.slice(Math.max(0, at - 1), at + 1)) && at > 0;
+    [...whole.slice(Math.max(0, at - 2), at + 2).matchAll(/\d(?:[.,]?\d)+/g)].some(({ 0: digits, index }) => {
+      const start = Math.max(0, at - 2) + index;
+      return start < at && at < start + digits.length;
+    });
   if (part === "") return true;
   for (let at = whole.indexOf(part); at >= 0; at = whole.indexOf(part, at + 1))
     if (!cutsNumber(at) && !cutsNumber(at + part.length)) return true;
@@ -22,5 +25,5 @@ function fold(text: string): string {
     .replaceAll("**", "")
     .replace(QUOTATION_MARKS, "")
     .replace(/\s+/g, " ")
-    .replace(/(?<!\d) | (?!\d)/g, "");
+    .replace(/(?<!\d[.,]?) | (?!\d)/g, "");
 }

@@ -18,7 +18,9 @@ export function locationOf(source: string): Location {
 
 /** Whether a text is written like the source of a file's passage, or of a stored fact. */
 export function hasSourceForm(text: string): boolean {
-  return locationOf(text).file?.includes(".") === true || /^memory #\d+$/.test(text);
+  const { file = "", place = "" } = locationOf(text);
+  // A place starts in lower case, which tells `a.pdf, page 3` from the list `Node.js, Deno`.
+  return (file.includes(".") && !/^\p{Lu}/u.test(place)) || /^memory #\d+$/.test(text);
 }
 
 /**
@@ -40,7 +42,11 @@ function passagesOfFile(name: string, passages: readonly RetrievedPassage[]): Re
 
 function contains({ source, text }: RetrievedPassage, { line, lastLine, place }: Location): boolean {
   const start = locationOf(source);
-  if (line === undefined) return place === undefined || place === start.place;
+  // A place may leave out its last words, such as a sheet's row.
+  if (line === undefined)
+    return (
+      place === undefined || `${start.place} `.replaceAll(",", "").startsWith(`${place.replaceAll(",", "")} `)
+    );
   const isInside = (number = line): boolean =>
     start.line !== undefined && number >= start.line && number < start.line + text.split("\n").length;
   return isInside(line) && isInside(lastLine);
@@ -49,7 +55,9 @@ function contains({ source, text }: RetrievedPassage, { line, lastLine, place }:
 /** Rewrites `report.pdf p. 3` or `guide.md, line 12` as a passage's id has it. */
 export function inUsualSpelling(source: string): string {
   return source
+    .replace(/^(?:sources?: ?)?(?:\.\/)?/i, "")
+    .replace(/^(\w+\.? ?\d+) of (.+)$/, "$2, $1")
     .replace(/,? \(?lines? ?(\d[\d–-]*)\)?$/i, ":$1")
-    .replace(/,? \(?(?:p\.|page) ?(\d+)\)?$/i, ", page $1")
-    .replace(/,? \(?slide ?(\d+)\)?$/i, ", slide $1");
+    .replace(/,? \(?(?:pp?\.|pages?) ?(\d+)\)?$/i, ", page $1")
+    .replace(/,? \(?slides? ?(\d+)\)?$/i, ", slide $1");
 }

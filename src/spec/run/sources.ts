@@ -4,6 +4,9 @@ import type { Scope } from "../values.js";
 /** What a model chooses in place of a passage's id. It is not empty, since some endpoints refuse that in an enum. */
 export const NO_SOURCE = "none";
 
+/** What stands in a sentence in place of an invented source. */
+export const REMOVED_SOURCE = "(source removed)";
+
 /** A piece of text that a run has retrieved or was given. */
 export interface RetrievedPassage {
   /** The id by which it is cited, such as `guide.md:12`. Several passages can share one, as on one page. */
