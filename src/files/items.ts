@@ -140,8 +140,11 @@ function filesAt(given: string, place: Reading, isWanted?: FileFilter): Listing 
   const visible = paths.filter((file) => !isHiddenFromGuest(file, place) && !isLitter(file));
   const isSkipped: FileFilter = (file) =>
     NOT_TEXT.test(file) && !isWanted?.(file) && !place.reader.hasReaderFor(file);
-  for (const warning of unknownKindWarnings(visible.filter(isSkipped).map((file) => nameIn(base, file))))
-    place.warn(warning);
+  // A link can lead out of a guest's roots, and the names there are not the guest's to know.
+  const skipped = visible.filter(
+    (file) => isSkipped(file) && (!place.roots || isRealPathInside(file, place.roots)),
+  );
+  for (const warning of unknownKindWarnings(skipped.map((file) => nameIn(base, file)))) place.warn(warning);
   return [visible.filter((file) => !isSkipped(file)), base];
 }
 

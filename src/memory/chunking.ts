@@ -6,19 +6,22 @@ import type { Passage } from "../store/memory/passages.js";
 /** A passage ends at the first blank line after this many characters, or before it reaches twice that. */
 const PASSAGE_LENGTH = 600;
 const LONG_LINE = new RegExp(`.{1,${2 * PASSAGE_LENGTH}}(?:\\s|$)|.{1,${2 * PASSAGE_LENGTH}}`, "gsu");
+const MARKDOWN_FENCE = /^\s*(```|~~~)/;
+/** In extracted text, a line of tildes is a divider that someone typed. */
+const EXTRACTED_FENCE = /^```/;
 
 /** A heading's marks, and those of what follows it: none for text, and no match at the end. */
 const HEADING = /^(#{1,6}) .*$(?=\s*(?:(#{1,6}(?= )|(?=\S))|$))/gm;
 
 /** Splits a document at its headings, and long sections at their paragraphs. */
-export function passagesOf(document: string): Passage[] {
+export function passagesOf(document: string, fence = MARKDOWN_FENCE): Passage[] {
   const passages: Passage[] = [];
   const headings: string[] = [];
   let open: Passage | undefined;
   let inCode = false;
 
   for (const [index, line] of document.split("\n").entries()) {
-    if (/^\s*(```|~~~)/.test(line)) inCode = !inCode;
+    if (fence.test(line)) inCode = !inCode;
     const [, marks, title] = (!inCode && /^(#{1,6})\s+(.*)/.exec(line)) || [];
     if (marks && title !== undefined) {
       headings.length = marks.length - 1;
@@ -56,11 +59,15 @@ function passagesOfPart({ place, text }: Part): PlacedPassage[] {
     text.replace(HEADING, (line, marks: string, next: string | undefined) =>
       next === undefined || (next !== "" && next.length <= marks.length) ? ` ${line}` : line,
     ),
+    EXTRACTED_FENCE,
   );
+  const titles = new Set(Array.from(text.matchAll(/^#{1,6} (.*)/gm), ([, title = ""]) => title.trim()));
   let paragraphs = 0;
   const paragraphAt = text.split("\n").map((line) => (line.trim() ? ++paragraphs : paragraphs));
   return passages.map((passage) => {
-    const section = passage.heading.split(" > ").at(-1);
+    // A title can itself have the separator, as in "Settings > Billing".
+    const endings = passage.heading.split(" > ").map((_, index, all) => all.slice(index).join(" > "));
+    const section = endings.find((ending) => titles.has(ending)) ?? endings.at(-1);
     const own = section ? `section ${section}` : `paragraph ${paragraphAt[passage.line - 1]}`;
     return { ...passage, place: place || own };
   });

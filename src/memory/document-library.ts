@@ -130,9 +130,14 @@ export class DocumentLibrary {
       const isFresh = last?.sources === sources.join("\n") && performance.now() - last.at < maxAgeMs;
       if (isFresh && last.refreshed.files > MAX_FILES_ALWAYS_CHECKED) return last.refreshed;
       const absent = sources.filter((path) => !statOf(path));
-      const isKept = (file: string): boolean => absent.some((path) => isInside(file, path));
-      const { files, unknown } = this.#listing(sources);
-      const refreshed = { ...(await this.#index.refresh(files, { ...options, isKept })), unknown };
+      const listing = this.#listing(sources);
+      const unknown = new Set(listing.unknown);
+      // Another program may have read a file with a reader of its own. That text stays until the file changes.
+      const isKept: RefreshOptions["isKept"] = ({ file, stamp }) =>
+        absent.some((path) => isInside(file, path)) ||
+        (this.reader.isFromMissingReader(file, stamp) && unknown.delete(file));
+      const result = await this.#index.refresh(listing.files, { ...options, isKept });
+      const refreshed = { ...result, unknown: [...unknown] };
       const warningFor = (path: string): string =>
         `${path} is not there, so it is searched as it last was. To drop it: awf docs remove PATH`;
       refreshed.skipped.unshift(...absent.map(warningFor));

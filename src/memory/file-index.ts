@@ -33,8 +33,8 @@ export interface RefreshResult extends Omit<DocumentMatches, "passages"> {
 
 export interface RefreshOptions {
   /** Accepts the files that stay in the index although they are not listed. */
-  isKept?: (file: string) => boolean;
-  /** Reads a document again that could not be read before, although it has not changed. */
+  isKept?: (record: IndexedFile) => boolean;
+  /** Reads an unchanged document again if it could not be read before, or was read by another program's reader. */
   retriesFaults?: boolean;
   signal?: AbortSignal;
 }
@@ -99,7 +99,9 @@ export class FileIndex {
     const breathe = createYielder();
     const known = new Map((await this.records.files()).map((record) => [record.file, record]));
     const current = new Set(files);
-    const removedFiles = [...known.keys()].filter((file) => !current.has(file) && !isKept?.(file));
+    const removedFiles = [...known.values()]
+      .filter((record) => !current.has(record.file) && !isKept?.(record))
+      .map(({ file }) => file);
     let [pending, read, extracted]: [Statement[], number, number] = [[], 0, 0];
     const write = async (statements: Statement[], minStatements = COMMIT_SIZE): Promise<void> => {
       pending = pending.concat(statements);
@@ -110,6 +112,7 @@ export class FileIndex {
       const before = known.get(file);
       const isRetried = retriesFaults && before?.fault && this.reader.hasReaderFor(file);
       if (before?.stamp === stamp && !isRetried) continue;
+      if (before && !retriesFaults && this.reader.isFromMissingReader(file, before.stamp)) continue;
       await breathe();
       const { passages, ...outcome } = await this.#read(file, signal);
       const record = { file, stamp, ...outcome };

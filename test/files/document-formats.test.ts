@@ -51,6 +51,32 @@ it("gives a Word file's headings, tables and footnotes, with tracked changes acc
   );
 });
 
+it("gives the fields and ruby text of a Word file, and names its equations", async () => {
+  const raised = `<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>6</w:t></w:r>`;
+  const ruby = `<w:r><w:ruby><w:rt>${run("とう")}</w:rt><w:rubyBase>${run("東")}</w:rubyBase></w:ruby></w:r>`;
+  const body = `<w:p><w:fldSimple w:instr="REF a">${run("10")}</w:fldSimple>${raised}${ruby}<m:oMath xmlns:m="m"/></w:p>`;
+  expect(await readerOf({ "a.docx": docx(body) })("a.docx")).toMatchObject({
+    parts: [{ text: "10^6東" }],
+    omitted: "its equations",
+  });
+});
+
+it("keeps a chart's values under their labels, and names a slide that is a picture", async () => {
+  const point = (index, value) => `<c:pt idx="${index}"><c:v>${value}</c:v></c:pt>`;
+  const file = zip({
+    "ppt/presentation.xml": `<p:sldId r:id="a"/><p:sldId r:id="b"/>`,
+    "ppt/_rels/presentation.xml.rels": `<Relationship Id="a" Target="a.xml"/><Relationship Id="b" Target="b.xml"/>`,
+    "ppt/a.xml": "<p:sld/>",
+    "ppt/_rels/a.xml.rels": `<Relationship Type="x/chart" Target="chart.xml"/>`,
+    "ppt/chart.xml": `<c:ser><c:cat>${point(0, "Q1")}${point(1, "Q2")}</c:cat><c:val>${point(1, 7)}</c:val></c:ser>`,
+    "ppt/b.xml": "<p:pic/>",
+  });
+  expect(await readerOf({ "a.pptx": file })("a.pptx")).toMatchObject({
+    parts: [{ text: "|  | Q1 | Q2 |\n|  |  | 7 |" }, { text: "" }],
+    omitted: "slide 2 has only pictures",
+  });
+});
+
 it("gives slides in the order of the show, with their notes", async () => {
   const slides = [{ title: "Q&amp;A", text: "Ask away", notes: "Smile" }, { title: "End" }];
   expect(await text("a.pptx", pptx(slides))).toBe(
@@ -59,11 +85,11 @@ it("gives slides in the order of the show, with their notes", async () => {
 });
 
 it("gives a workbook's dates as dates, and its numbers as Excel shows them", async () => {
-  const dates = ["2026-03-01", "2026-03-01T09:30Z", "1899-12-30T09:30Z"].map((date) => new Date(date));
+  const dates = ["2026-03-01", "2026-03-01T09:30Z", "1899-12-31T13:30Z"].map((date) => new Date(date));
   expect(
     await text("a.xlsx", xlsx({ May: [dates, [0.1 + 0.2, 1700000000000000123n, null, false, 0]] })),
   ).toBe(
-    "--- sheet May ---\n| 2026-03-01 | 2026-03-01 09:30:00 | 09:30:00 |\n| 0.3 | 1700000000000000123 |  | false | 0 |",
+    "--- sheet May ---\n| 2026-03-01 | 2026-03-01 09:30:00 | 37:30:00 |\n| 0.3 | 1700000000000000123 |  | false | 0 |",
   );
 });
 
@@ -75,6 +101,13 @@ it.each([
   ["<body><div>Menu</div><main><p>Only this</p></main></body>", "Only this"],
   ["<table><tr><td rowspan=2>A<td>1<tr><td><p>2<p>3</table>", "| A | 1 |\n| A | 2 3 |"],
   ["<table><tr><td><h1>News</h1><td>Body</table>", "# News\n\nBody"],
+  ["<p>10<sup>6</sup> at <s>30</s>25</p><p># of seats</p>", "10^6 at ~~30~~25\n\n # of seats"],
+  ["<h2><button>Why?</button></h2><div role=tabpanel hidden>So.</div>", "## Why?\n\nSo."],
+  ["<table><form><tr><td>A<td>1</tr></form></table>", "| A | 1 |"],
+  [
+    "<table><thead><tr><th>A<th>B<tbody><tr><th>1<td>2<tr><th>3<td>4</table>",
+    "| A | B |\n| 1 | 2 |\n| 3 | 4 |",
+  ],
   [Buffer.from("<meta charset=windows-1252><p>caf\xe9 \x80", "latin1"), "café €"],
 ])("gives the content of a web page (case %#)", async (html, expected) => {
   expect(await text("a.html", html)).toBe(expected);
@@ -153,6 +186,33 @@ it.each([
     ],
     1,
   ],
+  [
+    [
+      ["", "2024", "2025"],
+      ["Sales", "1", "2"],
+      ["Costs", "3", "4"],
+    ],
+    0,
+  ],
+  [
+    [
+      ["a", "b"],
+      ["x", "y"],
+      ["z", "w", "late"],
+      ["u", "v", "late"],
+      ["s", "t", "late"],
+    ],
+    0,
+  ],
+  [
+    [
+      ["Made by", "Ana"],
+      ["a", "b", "c"],
+      ["x", "1", "2"],
+      ["y", "3", "4"],
+    ],
+    1,
+  ],
 ])("finds the header of %j", (rows, index) => {
   expect(headerRowOf(rows)).toBe(index);
 });
@@ -171,4 +231,9 @@ it("gives every passage a place, and loses no heading", () => {
     { place: "sheet May, row 2", heading: "| name | note |" },
     { place: "sheet May, row 3", text: "| b | y |" },
   ]);
+});
+
+it("names a section by its whole title, also below a line of tildes", () => {
+  const parts = [{ text: "# Help\n\n~~~~\n\n## Settings > Billing\n\nPay here." }];
+  expect(placedPassagesOf({ parts }).at(-1)?.place).toBe("section Settings > Billing");
 });

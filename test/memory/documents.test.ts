@@ -120,6 +120,15 @@ describe("the documents of a run", () => {
     writeFileSync(join(cwd, "docs/a.prn"), "Otters dive.");
     expect(await ask()).toBe("[docs/a.prn, page 1]\nOtters dive.");
   });
+
+  it("keep the text of a user's reader in a program that lacks it, until the file changes", async () => {
+    const [home, cwd] = [folder({}), folder({ "docs/a.prn": "Otters swim.", "docs/b.md": "Seals." })];
+    await runtime({ home, cwd, readers: { prn: String } }).addDocs("docs");
+    const search = async () => (await runtime({ home, cwd }).searchDocs("otters")).passages;
+    expect(await search()).toMatchObject([{ text: "Otters swim." }]);
+    writeFileSync(join(cwd, "docs/a.prn"), "Beavers.");
+    expect(await search()).toEqual([]);
+  });
 });
 
 describe("an input", () => {

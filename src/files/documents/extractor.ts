@@ -20,12 +20,13 @@ export class Extractor {
 
   constructor(private readonly limits: DocumentLimits) {}
 
-  extract(file: string): Promise<Extraction> {
+  extract(file: string, signal?: AbortSignal): Promise<Extraction> {
     return this.#inTurn(async () => {
+      signal?.throwIfAborted();
       this.#checkOpen();
       clearTimeout(this.#idle);
       const startedAt = performance.now();
-      const done = await this.#ask(file);
+      const done = await this.#ask(file, signal);
       this.#checkOpen();
       const wasLarge = performance.now() - startedAt > LARGE_FILE_MS;
       if (wasLarge || ("fault" in done && done.isTransient)) this.#stop();
@@ -45,19 +46,21 @@ export class Extractor {
       throw new AwfError("refused", "The runtime is closed, so it reads no more documents.");
   }
 
-  #ask(file: string): Promise<Extraction> {
+  #ask(file: string, signal?: AbortSignal): Promise<Extraction> {
     const child = this.#child?.connected ? this.#child : this.#start();
     const { seconds } = this.limits;
     return new Promise((resolve) => {
       const finish = (done: Extraction): void => {
         clearTimeout(timer);
         child.off("message", finish).off("error", onError).off("close", onClose);
+        signal?.removeEventListener("abort", onAbort);
         resolve(done);
       };
       const fail = (fault: string): void => finish({ fault, isTransient: true });
+      const onAbort = (): void => fail("reading it was cancelled");
       const onError = ({ message }: Error): void => fail(`its reader could not run (${message})`);
-      const onClose = (code: number | null, signal: string | null): void =>
-        fail(`its reader stopped with ${signal ?? `code ${code}`}`);
+      const onClose = (code: number | null, killedBy: string | null): void =>
+        fail(`its reader stopped with ${killedBy ?? `code ${code}`}`);
       // The timer also keeps this process alive, which the child does not.
       const timer = setTimeout(
         fail,
@@ -65,6 +68,7 @@ export class Extractor {
         `reading it takes longer than the limit of ${seconds} s`,
       );
       child.on("message", finish).on("error", onError).on("close", onClose);
+      signal?.addEventListener("abort", onAbort);
       if (child.connected) child.send(file);
     });
   }

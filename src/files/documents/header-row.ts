@@ -14,6 +14,10 @@ export function headerRowOf(rows: readonly string[][]): number {
   const hasGaps = rows[first]?.slice(rows[first].findIndex(Boolean)).includes("") && !hasValues(first);
   if (hasGaps && (widths[first + 1] ?? 0) >= usual && !hasValues(first + 1) && hasValues(first + 2))
     return first + 1;
-  // A header that leaves a column unnamed is narrower than the rows of values below it.
-  return hasValues(first) && (widths[first - 1] ?? 0) > 1 && !hasValues(first - 1) ? first - 1 : first;
+  if (first < 0 || (!hasValues(first) && hasValues(first + 1))) return first;
+  // A header that leaves a column unnamed is narrower than the rows below it, and so may the first of those be.
+  let header = first;
+  while ((widths[header - 1] ?? 0) >= Math.max(2, usual - 1)) header--;
+  const isBelowNames = hasValues(header) && (widths[header - 1] ?? 0) > 1 && !hasValues(header - 1);
+  return isBelowNames && header === first ? header - 1 : header;
 }

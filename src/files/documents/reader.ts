@@ -87,10 +87,15 @@ export class DocumentReader {
 
   /** A text that changes whenever the file does, or the code that reads it. */
   stampOf(file: string, stats: Stats | undefined): string {
-    const stamp = `${stats?.size} ${stats?.mtimeMs} ${stats?.ctimeMs}`;
+    const stamp = fileStamp(stats);
     const own = this.#own.get(extensionOf(file));
-    if (own) return `${stamp} ${hashOf(String(own))}`;
+    if (own) return `${stamp} own ${hashOf(String(own))}`;
     return this.isDocument(file) ? `${stamp} v${FORMATS_VERSION}` : stamp;
+  }
+
+  /** Whether a stamp is that of the file as it is now, but from a user's reader that this process does not have. */
+  isFromMissingReader(file: string, stamp: string): boolean {
+    return !this.#own.has(extensionOf(file)) && stamp.startsWith(`${fileStamp(statOf(file))} own `);
   }
 
   /** Returns a document that has text, or throws an `UnreadableDocument` with the cause. */
@@ -99,7 +104,7 @@ export class DocumentReader {
     { isCached = true, signal }: { isCached?: boolean; signal?: AbortSignal } = {},
   ): Promise<Extracted> {
     signal?.throwIfAborted();
-    const work = this.#extraction(file, isCached ? this.#cache : undefined);
+    const work = this.#extraction(file, isCached ? this.#cache : undefined, signal);
     const done = await (signal ? untilAborted(work, signal) : work);
     if ("fault" in done) throw new UnreadableDocument(file, done.fault);
     return done.document;
@@ -109,7 +114,11 @@ export class DocumentReader {
     this.#extractor.close();
   }
 
-  async #extraction(file: string, cache: ExtractionCache | undefined): Promise<Extraction> {
+  async #extraction(
+    file: string,
+    cache: ExtractionCache | undefined,
+    signal?: AbortSignal,
+  ): Promise<Extraction> {
     const stats = statOf(file);
     const { fileMb } = this.#limits;
     if (!stats?.isFile()) return { fault: stats ? "it is not a regular file" : "there is no such file" };
@@ -121,18 +130,24 @@ export class DocumentReader {
     const cached = await cache?.get(file, stamp);
     if (cached) return JSON.parse(cached);
     const own = this.#own.get(extensionOf(file));
-    const done = cleaned(await (own ? this.#callOwn(own, file) : this.#extractor.extract(file)));
+    const done = cleaned(
+      await (own ? this.#callOwn(own, file, signal) : this.#extractor.extract(file, signal)),
+    );
     // The cache only saves time, so a store that is full does not fail the reading.
     if (!("fault" in done && done.isTransient))
       await cache?.put(file, stamp, JSON.stringify(done)).catch(() => {});
     return done;
   }
 
-  async #callOwn(reader: OwnReader, path: string): Promise<Extraction> {
+  async #callOwn(
+    reader: OwnReader,
+    path: string,
+    cancel = new AbortController().signal,
+  ): Promise<Extraction> {
     const { seconds, textMb } = this.#limits;
     try {
       const data = await readFile(path);
-      const given = await withTimeout(1000 * seconds, new AbortController().signal, async (signal) =>
+      const given = await withTimeout(1000 * seconds, cancel, async (signal) =>
         untilAborted(Promise.resolve(reader(data, { path, signal })), signal),
       );
       const parts = parse(
@@ -148,6 +163,10 @@ export class DocumentReader {
       return { fault: `its reader failed (${messageOf(error)})`, isTransient: true };
     }
   }
+}
+
+function fileStamp(stats: Stats | undefined): string {
+  return `${stats?.size} ${stats?.mtimeMs} ${stats?.ctimeMs}`;
 }
 
 /** Removes what a store cannot hold, and turns a document without text into a fault. */

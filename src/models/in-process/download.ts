@@ -52,6 +52,8 @@ export async function downloadModel(
     for (const file of OPTIONAL) await saveIfPresent(file);
     if (!(await saveIfPresent(WEIGHTS[0].file)) && !(await saveIfPresent(WEIGHTS[1].file)))
       throw new Error(`it has no ${WEIGHTS[1].file}. Choose a model that is published in ONNX form`);
+    // A large model keeps its numbers in a second file.
+    await saveIfPresent(`${weightsIn(partial)?.file}_data`);
     await rename(partial, folder);
     return true;
   } catch (error) {

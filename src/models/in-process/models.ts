@@ -1,6 +1,7 @@
 /** Embedding and reranking models that run in this process, through the optional package `@huggingface/transformers`. */
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { hashOf } from "../../files/hash.js";
 import { missingPackageHandler } from "../../files/optional-packages.js";
 import { MB, readText, statOf } from "../../files/text.js";
 import { AwfError } from "../../spec/errors.js";
@@ -40,18 +41,23 @@ export class InProcessModels {
   /** Throws if the model's files are not there. */
   embedder(location: ModelLocation): InProcessEmbedder {
     const { folder, hubName = folder } = location;
-    const size = statOf(join(folder, weightsOf(location).file))?.size;
+    const weights = statOf(join(folder, weightsOf(location).file));
     const setting = (file: string, path: string): unknown =>
       statOf(join(folder, file)) && valueAt(Object(tryParseJson(readText(join(folder, file), MB))), path);
-    const usesFirstToken = setting("1_Pooling/config.json", "pooling_mode_cls_token") === true;
+    const uses = (mode: string): unknown => setting("1_Pooling/config.json", `pooling_mode_${mode}`);
+    const pooling = uses("cls_token") ? "first" : uses("lasttoken") ? "last" : "mean";
+    if (pooling === "mean" && uses("mean_tokens") === false)
+      throw new AwfError("bad_setting", `${hubName} needs a kind of pooling that awf does not have.`);
     const prompts: Record<string, string> = Object(setting("config_sentence_transformers.json", "prompts"));
     const prefixes = { query: prompts.query ?? "", passage: prompts.document ?? prompts.passage ?? "" };
+    // A model that is trained further keeps its size. A download must have the same id on every machine.
+    const version = [weights?.size, location.hubName ?? weights?.mtimeMs, pooling, prefixes];
     return {
-      id: `local:${hubName}:${size}`,
+      id: `local:${hubName}:${hashOf(JSON.stringify(version)).slice(0, 12)}`,
       embed: async (text, kind) => {
         const output = await this.#run(location, "AutoModel", `${prefixes[kind]}${text}`, {});
         if (!output.last_hidden_state) throw new Error("It is not an embedding model.");
-        return pooled(output.last_hidden_state, usesFirstToken);
+        return pooled(output.last_hidden_state, pooling);
       },
     };
   }
@@ -105,10 +111,11 @@ function weightsOf({ folder, hubName }: ModelLocation): (typeof WEIGHTS)[number]
 }
 
 /** One vector for a text, from the vectors of its tokens. Only its direction counts, so a sum serves as the mean. */
-function pooled({ data, dims }: Tensor, usesFirstToken: boolean): Float32Array {
+function pooled({ data, dims }: Tensor, pooling: "first" | "last" | "mean"): Float32Array {
   const size = dims.at(-1) as number;
+  if (pooling === "last") return data.slice(-size);
   const sum = data.slice(0, size);
-  if (usesFirstToken) return sum;
+  if (pooling === "first") return sum;
   for (let index = size; index < data.length; index++)
     sum[index % size] = (sum[index % size] as number) + (data[index] as number);
   return sum;

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
+import { messageOf } from "../../spec/errors.js";
 
 /** About 400 MB, with a small model. The oldest vectors make room for new ones. */
 const MAX_VECTORS = 200_000;
@@ -17,8 +18,13 @@ export class VectorCache {
   constructor(file: string) {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     this.#db = new Sqlite(file);
-    this.#db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    try {
+      this.#db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
       CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB NOT NULL)`);
+    } catch (error) {
+      this.#db.close();
+      throw new Error(`The cache ${file} cannot be opened (${messageOf(error)}). It is safe to delete.`);
+    }
     this.#select = this.#db.prepare<[string], Buffer>("SELECT vector FROM vectors WHERE key = ?").pluck();
     this.#insert = this.#db.prepare("INSERT OR IGNORE INTO vectors VALUES (?, ?)");
   }

@@ -11,7 +11,7 @@ const MAX_MATCHES = 100;
 const MAX_WARNINGS = 10;
 
 /** Reads a file as a document, or returns nothing if it is to be read as text. */
-export type ReadDocument = (file: string) => Promise<Extracted | undefined>;
+export type ReadDocument = (file: string, signal: AbortSignal) => Promise<Extracted | undefined>;
 
 /** Lists the lines that hold a text, each with its file and its number or place. */
 export async function searchFiles(
@@ -26,17 +26,22 @@ export async function searchFiles(
   const matches: string[] = [];
   const warnings: string[] = [];
   let skipped = 0;
+  const reply = (...remarks: string[]): string => {
+    if (skipped > 0) warnings.push(`${plural(skipped, "file")} could not be read as text.`);
+    const notes = [...warnings, ...remarks].map((note) => `(${note})`);
+    return [matches.join("\n") || "No line matches.", ...notes].join("\n");
+  };
   for (const { file, name } of files) {
     await breathe();
     signal.throwIfAborted();
     try {
-      const document = await readDocument(file);
+      const document = await readDocument(file, signal);
       const omission = document && omissionWarning(name, document);
       if (omission && warnings.length < MAX_WARNINGS) warnings.push(omission);
       for (const [where, line] of document ? placedLines(document) : numberedLines(file)) {
         if (!normalize(line).includes(wanted)) continue;
         if (matches.length === MAX_MATCHES)
-          return [...matches, "(There are more. Search a folder, or for a longer text.)"].join("\n");
+          return reply("There are more. Search a folder, or for a longer text.");
         matches.push(`${name}${where}: ${clip(line.trim(), 300)}`);
       }
     } catch (error) {
@@ -45,8 +50,7 @@ export async function searchFiles(
       else skipped++;
     }
   }
-  if (skipped > 0) warnings.push(`${plural(skipped, "file")} could not be read as text.`);
-  return [matches.join("\n") || "No line matches.", ...warnings.map((warning) => `(${warning})`)].join("\n");
+  return reply();
 }
 
 function* numberedLines(file: string): Iterable<[string, string]> {

@@ -37,9 +37,9 @@ export function fileTools(roots: readonly GrantedFolder[], reader: DocumentReade
   };
   const canWrite = roots.some(({ grant }) => grant.write);
   // An agent that can write may edit or copy a file, so it gets the source of any that is text, such as HTML.
-  const readDocument: ReadDocument = async (file) => {
+  const readDocument: ReadDocument = async (file, signal) => {
     if (!reader.isDocument(file) || !statOf(file) || (canWrite && isEditable(file))) return undefined;
-    return reader.read(file).catch((error: unknown) => {
+    return reader.read(file, { signal }).catch((error: unknown) => {
       if (isBareMarkup(file, error)) return undefined;
       throw error;
     });
@@ -51,9 +51,9 @@ export function fileTools(roots: readonly GrantedFolder[], reader: DocumentReade
       description: "Reads a text file, and gives its version.",
       input: z.strictObject(file),
       effect: "none",
-      async run({ root, path }) {
+      async run({ root, path }, { signal }) {
         const place = rootNamed(roots, root).locate(path);
-        const document = await readDocument(place.file);
+        const document = await readDocument(place.file, signal);
         return document ? formatDocument(place, document) : formatFile(place, readUserFile(place));
       },
     }),

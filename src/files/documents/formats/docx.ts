@@ -1,14 +1,20 @@
+import { strFromU8, strToU8, zipSync } from "fflate";
 import mammoth from "mammoth";
 import type { Extracted } from "../extracted.js";
 import type { DocumentLimits } from "../limits.js";
 import { htmlText } from "./html.js";
-import { checkPackage } from "./office.js";
+import { checkPackage, unpackXml } from "./office.js";
+
+/** Fields, text with phonetic guides and right-to-left text. mammoth would drop these elements with their text. */
+const WRAPPER = /(<\/?w:)(?:fldSimple|ruby|rubyBase|dir|bdo)(?=[\s/>])/g;
+/** The other content that mammoth drops, by the element that its warning names. */
+const DROPPED = { oMath: "its equations", altChunk: "the documents that are embedded in it" };
 
 /** mammoth takes tracked changes as accepted, and lists the footnotes and endnotes at the end. */
 export async function readDocx(data: Buffer, limits: DocumentLimits): Promise<Extracted> {
   checkPackage(data, limits);
-  const { value } = await mammoth.convertToHtml(
-    { buffer: data },
+  const { value, messages } = await mammoth.convertToHtml(
+    { buffer: withReadableWrappers(data) },
     {
       styleMap: ["p[style-name='Title'] => h1:fresh"],
       includeEmbeddedStyleMap: false,
@@ -18,5 +24,17 @@ export async function readDocx(data: Buffer, limits: DocumentLimits): Promise<Ex
   const html = value
     .replace(/<ol><li id="(foot|end)note-/, "<h1>Footnotes</h1>$&")
     .replace(/<a href="#(foot|end)note-ref-\d+">↑<\/a>/g, "");
-  return { parts: [{ text: htmlText(html) }] };
+  const dropped = Object.entries(DROPPED).flatMap(([element, name]) =>
+    messages.some(({ message }) => message.includes(element)) ? [name] : [],
+  );
+  return { parts: [{ text: htmlText(html) }], omitted: dropped.join(" and ") || undefined };
+}
+
+/** Renames each wrapper to one whose content mammoth reads. */
+function withReadableWrappers(data: Buffer): Buffer {
+  const files = unpackXml(data);
+  for (const [name, bytes] of Object.entries(files))
+    if (/^word\/(document\d*|footnotes|endnotes)\.xml$/.test(name))
+      files[name] = strToU8(strFromU8(bytes).replace(WRAPPER, "$1smartTag"));
+  return Buffer.from(zipSync(files, { level: 0 }));
 }

@@ -1,23 +1,39 @@
 import { isUtf8 } from "node:buffer";
 import { decodeBuffer } from "encoding-sniffer";
 import { compile, type DomNode, type FormatCallback } from "html-to-text";
+import { parse, serialize } from "parse5";
 import { type Extracted, tableRow } from "../extracted.js";
 
 const NOT_CONTENT = [
-  "script, style, noscript, template, title, svg, img, button, select, [hidden], [aria-hidden=true]",
+  "script, style, noscript, template, title, svg, img, del, rt, button, select, [hidden], [aria-hidden=true]",
   "nav, body > footer, [role=navigation], [role=banner], [role=contentinfo], [role=search], [role=menu]",
   // The menus that Bootstrap and MediaWiki mark only by a class.
   ".navbar, .breadcrumb, .dropdown-menu, .mw-portlet, .mw-editsection",
 ].flatMap((list) => list.split(", "));
+/** What a page hides until a tab or a heading is clicked. */
+const FOLDED = [
+  "[role=tabpanel][hidden]",
+  "[role=tabpanel][aria-hidden=true]",
+  "[hidden][hidden=until-found]",
+];
+const HEADINGS = ["h1", "h2", "h3", "h4", "h5", "h6"];
 const MAX_SPAN = 100;
+/** Marks a true heading until the lines that only start like one have been indented. */
+const HEADING_MARK = "\0";
 
 const heading: FormatCallback = (element, walk, builder) => {
   const marks = "#".repeat(Number(element.name?.slice(1)));
   builder.openBlock({ leadingLineBreaks: 2 });
   walk(element.children, builder);
   const blockTransform = (text: string): string =>
-    text.trim() && `${marks} ${text.replace(/\s+/g, " ").trim()}`;
+    text.trim() && `${HEADING_MARK}${marks} ${text.replace(/\s+/g, " ").trim()}`;
   builder.closeBlock({ trailingLineBreaks: 2, blockTransform });
+};
+
+/** Without a mark, 10 to the power of 6 would read as 106. */
+const superscript: FormatCallback = (element, walk, builder) => {
+  if (/^[-−+]?\d/.test(element.children[0]?.data ?? "")) builder.addInline("^");
+  walk(element.children, builder);
 };
 
 /** The fences keep a line of code that starts with `#` from being taken for a heading. */
@@ -43,9 +59,7 @@ const table: FormatCallback = (element, walk, builder) => {
   if (isLayout(element)) walk(element.children, builder);
   else {
     const captions = childrenNamed(element, /^caption$/).map(textIn);
-    const rows = [element, ...childrenNamed(element, /^t(head|body|foot)$/)].flatMap((group) =>
-      childrenNamed(group, /^tr$/),
-    );
+    const rows = childrenNamed(element, /^tr$/);
     const grid: string[][] = rows.map(() => []);
     for (const [index, row] of rows.entries()) {
       let column = 0;
@@ -67,8 +81,9 @@ const table: FormatCallback = (element, walk, builder) => {
   builder.closeBlock({ trailingLineBreaks: 2, blockTransform: (text) => text.trim() });
 };
 
-function childrenNamed({ children }: DomNode, name: RegExp): DomNode[] {
-  return children.filter((child) => name.test(child.name ?? ""));
+/** Looks through whatever wraps the rows and cells of a table, such as `tbody` or `form`. */
+function childrenNamed({ children = [] }: DomNode, name: RegExp): DomNode[] {
+  return children.flatMap((child) => (name.test(child.name ?? "") ? [child] : childrenNamed(child, name)));
 }
 
 function spanOf({ attribs }: DomNode, name: string): number {
@@ -87,9 +102,17 @@ function converterFor(baseElements: string[]): (html: string) => string {
     wordwrap: false,
     baseElements: { selectors: baseElements, returnDomByDefault: baseElements.includes("body") },
     limits: { maxInputLength: Number.POSITIVE_INFINITY },
-    formatters: { heading, code, table },
+    formatters: { heading, superscript, code, table },
     selectors: [
-      ...[1, 2, 3, 4, 5, 6].map((level) => ({ selector: `h${level}`, format: "heading" })),
+      ...HEADINGS.map((selector) => ({ selector, format: "heading" })),
+      ...HEADINGS.map((name) => ({ selector: `${name} > button`, format: "inline" })),
+      ...FOLDED.map((selector) => ({ selector, format: "block" })),
+      ...["s", "strike"].map((selector) => ({
+        selector,
+        format: "inlineSurround",
+        options: { prefix: "~~", suffix: "~~" },
+      })),
+      { selector: "sup", format: "superscript" },
       ...["td", "th", "dt", "dd", "figcaption", "summary"].map((selector) => ({ selector, format: "block" })),
       { selector: "a", format: "inline" },
       { selector: "ul", options: { itemPrefix: "- " } },
@@ -103,10 +126,14 @@ function converterFor(baseElements: string[]): (html: string) => string {
 /** The text of a page's main content, or of its body if it marks none, with headings and lists as in Markdown. */
 export function htmlText(html: string): string {
   const text = converterFor(["main", "[role=main]"])(html).trim() || converterFor(["body"])(html).trim();
-  return text.replace(/\n{3,}/g, "\n\n");
+  return text
+    .replace(/^```\n[^]*?\n```$|^(?=#+ )/gm, (code) => code || " ")
+    .replaceAll(HEADING_MARK, "")
+    .replace(/\n{3,}/g, "\n\n");
 }
 
 export function readHtml(data: Buffer): Extracted {
   const html = isUtf8(data) ? new TextDecoder().decode(data) : decodeBuffer(data);
-  return { parts: [{ text: htmlText(html) }] };
+  // parse5 adds the end tags that a page leaves out, as a browser does.
+  return { parts: [{ text: htmlText(serialize(parse(html))) }] };
 }

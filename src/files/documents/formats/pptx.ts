@@ -10,6 +10,8 @@ type Package = Record<string, Uint8Array>;
 
 /** Placeholders that repeat on every slide. */
 const NOT_CONTENT = ["sldNum", "dt", "ftr", "hdr", "sldImg"];
+/** As many as a sheet has rows. */
+const MAX_POINTS = 2 ** 20;
 
 export function readPptx(data: Buffer, limits: DocumentLimits): Extracted {
   checkPackage(data, limits);
@@ -19,9 +21,12 @@ export function readPptx(data: Buffer, limits: DocumentLimits): Extracted {
   const slides = all("p:sldId", xmlOf(files, main)).map(({ attribs }) => targets.get(attribs["r:id"]) ?? "");
   if (slides.length > limits.pages)
     throw new Unreadable(`it has ${slides.length} slides, and the limit is ${limits.pages}. Split it`);
-  return {
-    parts: slides.map((path, index) => ({ place: `slide ${index + 1}`, text: slideText(files, path) })),
-  };
+  const parts = slides.map((path, index) => ({ place: `slide ${index + 1}`, text: slideText(files, path) }));
+  const pictures = slides.flatMap((path, index) =>
+    !parts[index]?.text && all("p:pic", xmlOf(files, path)).length > 0 ? [index + 1] : [],
+  );
+  const which = pictures.length === 1 ? `slide ${pictures[0]} has` : `slides ${pictures.join(", ")} have`;
+  return { parts, omitted: pictures.length > 0 ? `${which} only pictures` : undefined };
 }
 
 function slideText(files: Package, path: string): string {
@@ -62,11 +67,23 @@ function tableText(table: Element): string {
 /** A chart as its titles, and a row of labels and a row of values for each series. */
 function chartText(chart: Parent): string {
   const rows = all("c:ser", chart).flatMap((series) => {
-    const values = (name: string): string[] =>
-      all(name, series).flatMap((part) => all("c:v", part).map(DomUtils.textContent));
-    return [tableRow(["", ...values("c:cat")]), tableRow([values("c:tx").join(" "), ...values("c:val")])];
+    const values = (...names: string[]): string[] => pointsOf(names.flatMap((name) => all(name, series)));
+    return [
+      tableRow(["", ...values("c:cat", "c:xVal")]),
+      tableRow([values("c:tx").join(" "), ...values("c:val", "c:yVal")]),
+    ];
   });
   return [paragraphsOf(chart), ...new Set(rows)].filter(Boolean).join("\n");
+}
+
+/** A chart leaves out its empty points, so each point has its index. Labels with several levels share one. */
+function pointsOf(lists: Element[]): string[] {
+  const points: string[] = [];
+  for (const value of lists.flatMap((list) => all("c:v", list))) {
+    const index = Math.min(Number((value.parent as Element).attribs.idx ?? 0), MAX_POINTS);
+    points[index] = `${points[index] ?? ""} ${DomUtils.textContent(value)}`.trim();
+  }
+  return Array.from(points, (point) => point ?? "");
 }
 
 function paragraphsOf(parent: Parent): string {
