@@ -34,7 +34,7 @@ export interface RefreshResult extends Omit<DocumentMatches, "passages"> {
 export interface RefreshOptions {
   /** Accepts the files that stay in the index although they are not listed. */
   isKept?: (record: IndexedFile) => boolean;
-  /** Reads an unchanged document again if it could not be read before, or was read by another program's reader. */
+  /** Reads a document again that could not be read before, although it has not changed. */
   retriesFaults?: boolean;
   signal?: AbortSignal;
 }
@@ -112,7 +112,7 @@ export class FileIndex {
       const before = known.get(file);
       const isRetried = retriesFaults && before?.fault && this.reader.hasReaderFor(file);
       if (before?.stamp === stamp && !isRetried) continue;
-      if (before && !retriesFaults && this.reader.isFromMissingReader(file, before.stamp)) continue;
+      if (before && this.reader.isFromMissingReader(file, before.stamp)) continue;
       await breathe();
       const { passages, ...outcome } = await this.#read(file, signal);
       const record = { file, stamp, ...outcome };

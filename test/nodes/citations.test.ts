@@ -103,6 +103,8 @@ describe("the check of prose", () => {
   it.each([
     "It waits [1, 2, 4].",
     "- [ ]",
+    "Ninety days [about three months].",
+    "The staff's leave isn't the interns' leave. [hr.pdf, page 3]",
     "Use [Node.js, Deno] or call response.text() on db.example.com:5432.",
     "```\nconst names = [first]\n```",
     "25 days. [docs/hr.pdf, pages 3-4]",
@@ -129,7 +131,7 @@ describe("the check of prose", () => {
     expect(check("A week. [refunds.pdf]")).toMatchObject({ value: "A week.", faults: [] });
   });
 
-  it.each(['"30 days of paid leave"', "「员工每年有三十天假期」"])(
+  it.each(['"30 days of paid leave"', "‘you may leave at will’", "「员工每年有三十天假期」"])(
     "fails the false quotation %s",
     (quote) => {
       expect(check(`${quote} [hr.pdf, page 3]`)).toMatchObject({ faults: [{ fault: "quote" }], sources: [] });

@@ -21,8 +21,8 @@ export const finding = z.strictObject({
 type CheckedFinding = Finding & { unsupported: boolean };
 
 /**
- * Prepares checked findings, or else notes, for `draft_brief`: it marks those that have no source, and adds what
- * the search reported. It also lays out the fact to store, which has only the supported ones.
+ * Prepares checked findings, or else notes, for `draft_brief`: it marks those that have no source, and says so if
+ * none has one. It also lays out the fact to store, which has only the supported ones.
  */
 export const markFindings = definePureTool({
   name: "mark_findings",
@@ -38,7 +38,7 @@ export const markFindings = definePureTool({
     const all = [...findings, ...findingsIn(notes)];
     const supported = all.filter(({ source }) => source !== "");
     const [abovePassages = "", passages] = search.split(/^\[/m, 2);
-    // A search's result names the files that could not be read, above its first passage.
+    // A file that could not be read may be why there is no answer. A search names those above its first passage.
     const warnings = remark(abovePassages.match(/^Warning: .*/gm) ?? []);
     const lines = all.map(withMark);
     const marked = notes ? remark(lines.map(asNote)) : lines;
@@ -46,7 +46,7 @@ export const markFindings = definePureTool({
       // The next step may rest on a finding that is left out.
       const isSound = supported.length === all.length && !nextStep.includes(REMOVED_SOURCE);
       return {
-        marked: [...marked, ...warnings],
+        marked,
         fact: layOutBrief(goal, supported, isSound ? nextStep : ""),
       };
     }

@@ -10,7 +10,8 @@ import { mapReply } from "./claims.js";
 import { checkPlainText, checkProse, type Known } from "./mentions.js";
 import { sourceOf } from "./source.js";
 
-const INLINE_QUOTE = /["“「『]([^"“”「」『』]*)["”」』]/g;
+const INLINE_QUOTE =
+  /["“「『]([^"“”「」『』]*)["”」』]|(?<![\p{L}\p{N}])['‘](\p{L}.{0,500}?)['’](?![\p{L}\p{N}])/gu;
 /** Fewer words in quotation marks are more often a term than a quotation. */
 const MIN_QUOTED_WORDS = 4;
 /** In Chinese and Japanese, about two characters make a word. */
@@ -57,7 +58,7 @@ export function checkReply(reply: unknown, type: JsonSchema, earlier: Known): Ch
     if (checked.hadInvented) faults.push({ claim: checked.text, fault: "mention" });
     else if (isMisquoted) faults.push({ claim: checked.text, fault: "quote" });
     if (!isMisquoted) sources.push(...checked.sources);
-    return checked.text;
+    return isMisquoted ? `${checked.text} (unsupported)` : checked.text;
   };
   const prose = (text: string): string =>
     // Prose and fenced code take turns.
@@ -126,7 +127,7 @@ function hasQuote({ heading = "", text }: RetrievedPassage, quote: string): bool
 
 function quotesIn(text: string): string[] {
   // A sentence's own full stop or comma often stands inside the marks.
-  return Array.from(text.matchAll(INLINE_QUOTE), ([, words = ""]) => words.replace(/[.,。，]$/, "")).filter(
-    (words) => (words.match(WORD) ?? []).length >= MIN_QUOTED_WORDS,
-  );
+  return Array.from(text.matchAll(INLINE_QUOTE), ([, double, single = ""]) =>
+    (double ?? single).replace(/[.,。，]$/, ""),
+  ).filter((words) => (words.match(WORD) ?? []).length >= MIN_QUOTED_WORDS);
 }

@@ -24,8 +24,8 @@ const MENTION = new RegExp(
 );
 /** A name with a year or a page, such as `Smith 2020` or `Handbook, p. 4`. */
 const REFERENCE = /\p{Lu}\p{L}.*\b(?:(?:19|20)\d\d|(?:pages?|pp?\.) ?\d+)\b/u;
-/** What a citation needs at least: a word, or the number of a footnote. A list of numbers has neither. */
-const WORD_OR_NUMBER = /\p{L}{2}|^\^?\d+$/u;
+/** A title, a single word or a footnote's number. A list of numbers is none, nor is a remark in lower case. */
+const WORD_OR_NUMBER = /\p{Lu}\p{L}|^\p{L}{2,}$|^(?:\p{L}+ |\^)?\d+$/u;
 /** Square brackets with the space before them. One that follows a backtick is code. */
 const BRACKETS = /((?<!`) ?\[(?:[^[\]\n]|\[[^[\]\n]{0,100}\]){1,500}\])/;
 const SENTENCE_END = /^(?:[.;!?]*\s*$|[.;!?]*\n|[.;!?]+\s|。)/;
