@@ -1,14 +1,16 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [documents] [latency] [start] [clients] [workers]
+// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [documents] [rows] [ceiling] [latency] [start] [clients] [workers]
 
 import { execFile } from "node:child_process";
 import { cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { startPostgres } from "../test/support/postgres.mjs";
+import { ceilingOf } from "./ceiling.mjs";
 import { rounds } from "./clients.mjs";
 import { indexDocuments } from "./documents.mjs";
 import { prefixShare, recallTimes } from "./memory.mjs";
+import { extractAcrossKill } from "./rows.mjs";
 import { slowModel } from "./slow-model.mjs";
 import { startTimes } from "./start.mjs";
 import { throughput } from "./workers.mjs";
@@ -253,6 +255,35 @@ const BENCHMARKS = {
     target("memory, as a multiple of that for 100", (large.own + large.reader) / (small.own + small.reader), {
       most: 10,
     });
+  },
+
+  async rows() {
+    console.log("\nRows: extract on 100,000 rows of a CSV file, killed halfway and resumed");
+    for (const out of ["out.csv", "out.xlsx"]) {
+      const { peaks, seconds, rows, repeated } = await extractAcrossKill(100_000, out);
+      console.log(
+        `  ${out}: ${rows} rows in ${seconds.toFixed(0)} s, and ${repeated} requests repeated. Peak MB: ${peaks.join(", then ")}`,
+      );
+      target("peak MB", Math.max(...peaks), { most: 500 });
+    }
+  },
+
+  async ceiling() {
+    console.log(
+      "\nCeiling: the plan's dollars, over what the costliest endpoint makes a run on gpt-4o spend",
+    );
+    for (const [workflow, fillsToolTurns] of [
+      ["supervisor", true],
+      ["supervisor", false],
+      ["map-reduce", true],
+      ["hive", true],
+    ]) {
+      const { plan, usage } = await ceilingOf(workflow, { fillsToolTurns });
+      const label = `${workflow}${fillsToolTurns ? "" : ", with no text beside its tool calls"}`;
+      target(`${label}, $${plan.usd.toFixed(2)} over $${usage.usd.toFixed(2)}`, plan.usd / usage.usd, {
+        most: 5,
+      });
+    }
   },
 
   async latency() {

@@ -6,16 +6,17 @@ import { AwfError } from "../spec/errors.js";
 import type { Spec } from "../spec/schema.js";
 import { refuseIfSlow } from "../spec/time-limit.js";
 import { allWork } from "../spec/traverse.js";
-import { type RunArguments, runArguments, workflowSignature } from "./arguments.js";
+import { type RunArguments, runArguments, withSchemaFileRead, workflowSignature } from "./arguments.js";
 import { readArguments } from "./read-arguments.js";
 
 /** Turns a guest's flat arguments for a workflow into the input of the operation `run`. */
 export function guestArguments(scope: PathScope, entry: CatalogEntry, given: object): RunArguments {
   return refuseIfSlow("Checking the arguments", () => {
-    const own = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
+    const read = readArguments(entry.build({}).spec.name, workflowSignature(entry), given);
+    const own = withSchemaFileRead(entry, read, scope) as typeof read;
     refusePatterns(own.schema);
     refusePathList(own.items, scope);
-    return runArguments(entry, own);
+    return runArguments(entry, own, scope);
   });
 }
 

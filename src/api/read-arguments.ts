@@ -1,5 +1,6 @@
 import { elementTypeOf, type JsonSchema, mapFields, variantsOf } from "../spec/data/fields.js";
 import { AwfError, choices } from "../spec/errors.js";
+import { namesTable } from "../spec/tables/typed-rows.js";
 import { exceededLimit, isEmpty, isRecord, tryParseJson } from "../spec/values.js";
 import type { Signature } from "./arguments.js";
 
@@ -33,7 +34,7 @@ function isLeftOut(value: unknown, type: JsonSchema): boolean {
 /** Parses a string as JSON where the type expects something other than a string. */
 function decoded(value: unknown, type: JsonSchema): unknown {
   // A list of items can have a million parts, and none has a type.
-  if (isEmpty(type)) return value;
+  if (isEmpty(type) || namesTable(type, value)) return value;
   const variants = variantsOf(type);
   const of = (kind: string): JsonSchema | undefined => variants.find((variant) => variant.type === kind);
   if (Array.isArray(value)) return value.map((element) => decoded(element, elementTypeOf(of("array") ?? {})));

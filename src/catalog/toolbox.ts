@@ -10,9 +10,9 @@ import { AwfError, messageOf } from "../spec/errors.js";
 import { isPattern, matchesToolPattern } from "../spec/permissions.js";
 import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
 import { builtInTools, type ToolScope } from "../tools/built-in/all.js";
-import { batchingTools } from "../tools/built-in/batching.js";
 import type { ToolStores } from "../tools/built-in/stores.js";
 import { toTool } from "../tools/langchain.js";
+import { listTools } from "../tools/lists/all.js";
 import { commandTool } from "../tools/local/command.js";
 import { fileTools } from "../tools/local/files.js";
 import { vaultsOf, vaultTools } from "../tools/local/vault.js";
@@ -181,8 +181,9 @@ export function withRunTools(
   own: readonly AnyTool[],
   profile?: Pick<Profile, "promptBytes" | "outputLimit">,
 ): Tools {
-  const batching = batchingTools(profile?.promptBytes ?? 0, (profile?.outputLimit ?? 0) * BYTES_PER_TOKEN);
-  return byName([...WORKFLOW_HELPERS, ...batching, ...tools.values(), ...own.map(toTool)]);
+  const { promptBytes = 0, outputLimit = 0 } = profile ?? {};
+  const lists = listTools({ promptBytes, replyBytes: outputLimit * BYTES_PER_TOKEN });
+  return byName([...WORKFLOW_HELPERS, ...lists, ...tools.values(), ...own.map(toTool)]);
 }
 
 /** Validates a user's tool, which may be a plain object that has not been through `defineTool`. */

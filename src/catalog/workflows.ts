@@ -3,7 +3,7 @@ import { z } from "zod";
 import { listSourceFiles, type SourceFile, sourceFoldersOf, WORKFLOW_FILE } from "../files/source-folders.js";
 import { absolutePath, isRealPathInside } from "../files/text.js";
 import { isCodeFile, readWorkflowFile, withLineNumbers } from "../files/workflow-file.js";
-import { BUILT_IN, type CatalogEntry } from "../graphs/all.js";
+import { BUILT_IN, CALLABLE, type CatalogEntry } from "../graphs/all.js";
 import { parseWorkflowOptions } from "../graphs/goal.js";
 import type { Caller } from "../settings/caller.js";
 import type { Settings } from "../settings/settings.js";
@@ -67,8 +67,8 @@ export class Workflows {
     }
     const file = this.files().find((known) => known.name === name)?.file;
     // A user's workflow can wrap the built-in one whose name it has taken.
-    const wrapsBuiltIn = file === caller && Object.hasOwn(BUILT_IN, name);
-    return this.#entry(name, file && !wrapsBuiltIn ? this.#ifAllowed(file) : undefined);
+    if ((!file || file === caller) && Object.hasOwn(CALLABLE, name)) return CALLABLE[name] as CatalogEntry;
+    return this.#entry(name, file && this.#ifAllowed(file));
   }
 
   /** The file for a workflow's name or path. Returns `undefined` for a name that no file has. */

@@ -2,8 +2,10 @@
 
 import { json } from "node:stream/consumers";
 import { openApi, type RuntimeOptions } from "../api/open.js";
+import { collectGarbageSooner } from "./heap.js";
 import { shutdownSignal } from "./signals.js";
 
+collectGarbageSooner();
 const api = openApi((await json(process.stdin)) as RuntimeOptions);
 shutdownSignal().addEventListener("abort", () => void api.close());
 await api.executeDetached(process.argv[2] ?? "").finally(() => api.close());

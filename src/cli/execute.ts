@@ -4,6 +4,7 @@ import { messageWithCommand } from "../api/remedy-commands.js";
 import type { OperationName } from "../operations/all.js";
 import type { RunEvent } from "../spec/run/events.js";
 import { isRecord } from "../spec/values.js";
+import { collectGarbageSooner } from "./heap.js";
 import { shutdownSignal } from "./signals.js";
 import { note, noteRunIfOutputFails, print } from "./terminal/output.js";
 import { Progress } from "./terminal/progress.js";
@@ -29,6 +30,7 @@ export function execute(
   options: RuntimeOptions = {},
 ): Promise<void> {
   const view = VIEWS[name] as View;
+  if (view.executesRun) collectGarbageSooner();
   const signal = view.executesRun ? shutdownSignal() : undefined;
   // Calling exit, instead of dying from the signal, also ends the child processes that a tool has started.
   if (view.command.startsWith("tools")) shutdownSignal().addEventListener("abort", () => process.exit(130));

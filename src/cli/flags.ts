@@ -1,17 +1,19 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Signature } from "../api/arguments.js";
+import { parseExactJson } from "../spec/data/exact-json.js";
 import { elementTypeOf, type JsonSchema, variantsOf } from "../spec/data/fields.js";
+import { namesTable } from "../spec/tables/typed-rows.js";
 import { asText, isEmpty, looksLikeList } from "../spec/values.js";
 
 /** The word that the help shows for a flag's value, with the fields that use it. */
 const PLACEHOLDERS: Record<string, string[]> = {
-  path: ["docs", "items", "files", "file", "path"],
-  dir: ["out", "vault", "allowDir"],
+  path: ["docs", "items", "files", "file", "path", "out"],
+  dir: ["vault", "allowDir"],
   file: ["logFile"],
   url: ["url", "allowOrigin", "to"],
   "url or file": ["traces"],
   address: ["host"],
-  name: ["model", "by", "namespace", "account", "allowHost", "workflow", "node"],
+  name: ["model", "by", "namespace", "account", "allowHost", "workflow", "node", "sheet", "encoding"],
   names: ["toolsets"],
   id: ["run", "thread"],
   run: ["reuse"],
@@ -59,6 +61,7 @@ function optionsFor(field: string, type: JsonSchema, isRequired: boolean): Optio
 function placeholderOf(field: string, type: JsonSchema): string {
   const [variant = {}] = variantsOf(type.type === "array" ? elementTypeOf(type) : type);
   if (field === "out" && type.format === "file") return "file";
+  if (type.format === "schema") return "fields or file";
   if (variant.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
   const [word] = Object.entries(PLACEHOLDERS).find(([, fields]) => fields.includes(field)) ?? [];
   if (word) return word;
@@ -75,7 +78,11 @@ export function parserFor(type: JsonSchema): (text: string, previous?: unknown) 
     };
   }
   if (type.type === "array")
-    return (text, previous) => [...((previous ?? []) as unknown[]), ...parseList(text, elementTypeOf(type))];
+    return (text, previous) => {
+      if (previous === undefined && namesTable(type, text)) return text;
+      if (typeof previous === "string") throw new InvalidArgumentError("A table must be its only value.");
+      return [...((previous ?? []) as unknown[]), ...parseList(text, elementTypeOf(type))];
+    };
   if (type.type === "integer" || type.type === "number") return (text) => parseNumber(text, type);
   const kinds = variantsOf(type).map((variant) => variant.type);
   if (!kinds.includes("string")) return parseJson;
@@ -102,7 +109,7 @@ function parseNumber(text: string, { type, minimum = -Infinity, maximum = Infini
 
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactJson(text);
   } catch {
     throw new InvalidArgumentError("It takes JSON.");
   }

@@ -24,6 +24,8 @@ export function schemasOf(spec: Spec): Parameters<typeof declareSchemas>[1] {
     resumable: z.boolean(),
     output: z.union([...spec.output.map((name) => fields[name] ?? z.unknown()), z.null()]),
     sources: list.optional(),
+    table: z.looseObject({}).optional(),
+    sample: z.looseObject({}).optional(),
     route: list,
     usage: z.record(z.string(), z.number().nullable()),
     provider: z.string(),

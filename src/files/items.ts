@@ -2,26 +2,18 @@ import { lstatSync } from "node:fs";
 import { basename, dirname, extname, join, relative, sep } from "node:path";
 import { isDynamicPattern } from "tinyglobby";
 import { z } from "zod";
-import { type Item, itemOf } from "../spec/data/items.js";
+import type { Item } from "../spec/data/items.js";
 import { AwfError, parse } from "../spec/errors.js";
+import { type Entry, entryOf, type Table, TableBuilder } from "../spec/tables/table.js";
 import { refuseIfSlow } from "../spec/time-limit.js";
 import { looksLikeList } from "../spec/values.js";
 import { textOf } from "./documents/extracted.js";
 import { extensionOf, formatOf, isLitter, TEXT_EXTENSIONS, unknownKindWarnings } from "./documents/kinds.js";
 import { type DocumentReader, isBareMarkup, omissionWarning } from "./documents/reader.js";
 import { isImage, readImages } from "./images.js";
-import { readCsvItems } from "./items/csv.js";
-import { parseJsonItem, splitJsonArray } from "./items/json.js";
-import {
-  checkItemCount,
-  checkItemSize,
-  checkListSize,
-  ItemCollector,
-  MAX_ITEM_BYTES,
-  MAX_LIST_BYTES,
-} from "./items/limits.js";
-import { readLines } from "./items/lines.js";
-import { sheetItems } from "./items/sheets.js";
+import { checkItemCount, checkItemSize, checkListSize, MAX_ITEM_BYTES } from "./items/limits.js";
+import { type AddEntry, LIST_EXTENSIONS, readJsonArray, readListFile } from "./items/list-file.js";
+import { sheetEntries } from "./items/sheets.js";
 import { globOnce } from "./items/walk.js";
 import { RESULT_SUFFIX } from "./out.js";
 import {
@@ -31,9 +23,9 @@ import {
   isInside,
   isRealPathInside,
   MB,
+  normalizeText,
   type PathScope,
-  readRawText,
-  readText,
+  readTextChunks,
   resolveCallerPath,
   statOf,
 } from "./text.js";
@@ -49,39 +41,69 @@ export interface Reading extends PathScope {
   reader: DocumentReader;
   warn(message: string): void;
   signal?: AbortSignal;
+  /** The encoding of the text files that have no byte-order mark. */
+  encoding?: string;
+  /** The only sheet to read of a workbook. */
+  sheet?: string;
+  /** Told of each file that is read. */
+  onFile?: (path: string) => void;
 }
-
-/** Each reads the file at `path`, and calls it `file` in its messages. */
-const FORMATS: Record<string, (path: string, file: string) => Iterable<Item>> = {
-  ".json": (path, file) => elementsOf(readRawText(path, MAX_LIST_BYTES), file),
-  ".jsonl": jsonLinesOf,
-  ".ndjson": jsonLinesOf,
-  ".csv": readCsvItems,
-  ".tsv": readCsvItems,
-};
 
 /** Reads items from an array, a JSON array as text, a folder, a glob, a document, or a file that holds a list. */
-export async function readItems(given: unknown, place: Reading): Promise<Item[]> {
-  const collector = new ItemCollector();
-  for (const item of await listOf(given, place)) collector.add(item);
-  if (collector.items.length > 0) return collector.items;
-  throw badInput(`There are no items in ${typeof given === "string" ? given : "the list"}.`);
+export async function readItems(given: unknown, place: Reading, table?: TableBuilder): Promise<Item[]> {
+  const items: Item[] = [];
+  await readEntries(given, place, (entry) => {
+    if (entry.text) items.push({ name: entry.name, title: entry.title, text: entry.text });
+    table?.add(entry);
+  });
+  return items;
 }
 
-async function listOf(given: unknown, place: Reading): Promise<Iterable<Item>> {
-  if (Array.isArray(given)) return valuesOf(given);
-  if (typeof given !== "string")
-    throw badInput("The items must be a list, or the path of a folder, a glob or a file.");
+/** Reads the same as a table. A file that cannot be read has a row too. */
+export async function readTable(given: unknown, place: Reading): Promise<Table> {
+  const builder = new TableBuilder();
+  await readEntries(given, place, (entry) => builder.add(entry));
+  return builder.table;
+}
+
+/** Leaves out blank rows, and throws at the first entry that passes a limit. */
+async function readEntries(given: unknown, place: Reading, keep: AddEntry): Promise<void> {
+  let [count, total] = [0, 0];
+  await forEachEntry(given, place, (entry) => {
+    if (entry.text === "") return entry.title ? keep(entry) : undefined;
+    const bytes = Buffer.byteLength(entry.text);
+    checkItemCount(++count);
+    checkItemSize(entry.name, bytes);
+    checkListSize((total += bytes));
+    keep(entry);
+  });
+  if (count === 0) throw badInput(`There are no items in ${typeof given === "string" ? given : "the list"}.`);
+}
+
+async function forEachEntry(given: unknown, place: Reading, add: AddEntry): Promise<void> {
+  const isText = typeof given === "string";
+  if (place.sheet !== undefined && !(isText && formatOf(given) === "xlsx"))
+    throw badInput("A sheet is chosen, but the items are not a workbook.");
+  if (Array.isArray(given)) return given.forEach((value, index) => add(entryOf(value, `item ${index + 1}`)));
+  if (!isText) throw badInput("The items must be a list, or the path of a folder, a glob or a file.");
   if (looksLikeList(given) && !statOf(absolutePath(given, place.cwd)))
-    return elementsOf(given, "The list of items");
+    return readJsonArray(given, "The list of items", add);
 
   const path = resolveCallerPath(given, place);
-  if (!statOf(path)?.isFile()) return filesOf(...findFiles(place, () => filesAt(given, place)), place);
-  if (!place.reader.isDocument(path)) return (FORMATS[extensionOf(path)] ?? linesOf)(path, given);
+  if (!statOf(path)?.isFile())
+    return (await filesOf(...findFiles(place, () => filesAt(given, place)), place)).forEach(add);
+  place.onFile?.(path);
+  const file = {
+    path,
+    name: given,
+    encoding: place.encoding,
+    warn: (message: string) => place.warn(message),
+  };
+  if (!place.reader.isDocument(path)) return readListFile(file, add);
   const sheets = formatOf(path) === "xlsx" && (await place.reader.read(path, place)).sheets;
-  if (sheets) return sheetItems(sheets, given, (message) => place.warn(message));
   const name = basename(path).normalize("NFC");
-  return [{ name, title: name, text: await fileText(path, place) }];
+  if (!sheets) return add({ name, title: name, text: await fileText(path, place) });
+  for (const entry of sheetEntries(sheets, file, place.sheet)) add(entry);
 }
 
 const pathList = z.array(z.string().min(1));
@@ -111,7 +133,7 @@ export async function readFiles(given: unknown, place: Reading): Promise<Item[]>
     unique.length,
     plain.reduce((sum, file) => sum + (statOf(file)?.size ?? 0), 0),
   );
-  const texts = await filesOf(unique, place.cwd, place, named);
+  const texts = (await filesOf(unique, place.cwd, place, named)).filter(({ fault }) => !fault);
   checkGoalFiles(
     texts.length,
     texts.reduce((sum, { text }) => sum + Buffer.byteLength(text), 0),
@@ -168,8 +190,8 @@ function nameIn(base: string, path: string): string {
   return (isInside(path, base) ? relative(base, path) : path).replaceAll(sep, "/").normalize("NFC");
 }
 
-/** Reads each file as one item. One that cannot be read is skipped with a warning, unless the caller `named` it. */
-async function filesOf(paths: string[], base: string, place: Reading, named?: Set<string>): Promise<Item[]> {
+/** Reads each file as one item. One that cannot be read gets a `fault` and a warning, unless the caller `named` it. */
+async function filesOf(paths: string[], base: string, place: Reading, named?: Set<string>): Promise<Entry[]> {
   checkItemCount(paths.length);
   // Resolving a guest's path is slow, and a file that is not a link is allowed if another in its folder is.
   const allowedFolders = new Set<string>();
@@ -185,59 +207,43 @@ async function filesOf(paths: string[], base: string, place: Reading, named?: Se
     checkListSize((bytes += size));
     return { path, name };
   });
-  const items: Item[] = [];
+  const items: Entry[] = [];
   const faults: AwfError[] = [];
   for (const { path, name } of files.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    place.onFile?.(path);
     try {
       items.push({ name, title: name, text: await fileText(path, place) });
     } catch (error) {
       // A text file in another encoding is refused, since saving it again mends that.
-      const isText = [...TEXT_EXTENSIONS, ...Object.keys(FORMATS)].includes(extensionOf(path));
+      const isText = [...TEXT_EXTENSIONS, ...LIST_EXTENSIONS].includes(extensionOf(path));
       if (!(error instanceof AwfError) || error.code !== "bad_input" || isText || named?.has(path))
         throw error;
       faults.push(error);
+      items.push({ name, title: name, text: "", fault: error.message.replace(path, () => name) });
       continue;
     }
     if (place.reader.isDocument(path)) checkListSize((bytes += Buffer.byteLength(items.at(-1)?.text ?? "")));
   }
-  if (items.length === 0 && faults[0]) throw faults[0];
+  if (items.length === faults.length && faults[0]) throw faults[0];
   for (const { message } of faults) place.warn(message);
   return items;
 }
 
 async function fileText(path: string, place: Reading): Promise<string> {
-  if (!place.reader.isDocument(path)) return readText(path, MAX_ITEM_BYTES).trim();
+  const plainText = (): string =>
+    normalizeText(
+      [...readTextChunks(path, MAX_ITEM_BYTES, "bad_input", place.encoding ?? "utf-8")].join(""),
+    ).trim();
+  if (!place.reader.isDocument(path)) return plainText();
   try {
     const document = await place.reader.read(path, place);
     const warning = omissionWarning(path, document);
     if (warning) place.warn(warning);
     return textOf(document);
   } catch (error) {
-    if (isBareMarkup(path, error)) return readText(path, MAX_ITEM_BYTES).trim();
+    if (isBareMarkup(path, error)) return plainText();
     throw error;
   }
-}
-
-function* valuesOf(list: unknown[]): Iterable<Item> {
-  for (const [index, value] of list.entries()) yield itemOf(value, `item ${index + 1}`);
-}
-
-function* linesOf(path: string, file: string): Iterable<Item> {
-  for (const { line, number } of readLines(path, file)) yield itemOf(line, `line ${number}`);
-}
-
-function* jsonLinesOf(path: string, file: string): Iterable<Item> {
-  // A line such as `null` gives no item, so the lines are counted too.
-  let count = 0;
-  for (const { line, number } of readLines(path, file)) {
-    checkItemCount(++count);
-    yield itemOf(parseJsonItem(line, `${file}, line ${number},`), `line ${number}`);
-  }
-}
-
-function* elementsOf(text: string, file: string): Iterable<Item> {
-  for (const [index, element] of splitJsonArray(text, file).entries())
-    yield itemOf(parseJsonItem(element, `${file}, item ${index + 1},`), `item ${index + 1}`);
 }
 
 function badInput(message: string): AwfError {

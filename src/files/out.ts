@@ -19,13 +19,13 @@ export function prepareOutFolder(folder: string): void {
 
 export async function writeFileAtomic(
   file: string,
-  text: string,
+  content: string | Buffer | Iterable<string>,
   options?: { mode?: number },
 ): Promise<void> {
   const tempFile = join(dirname(file), `.${randomUUID()}.tmp`);
   try {
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(tempFile, text, options);
+    await writeFile(tempFile, content, options);
     await rename(tempFile, file);
   } catch (error) {
     await rm(tempFile).catch(() => {});

@@ -2,6 +2,7 @@ import { closeSync, openSync, readSync, realpathSync, type Stats, statSync } fro
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
+import { TextDecoder } from "node:util";
 import { AwfError, type ErrorCode, messageOf } from "../spec/errors.js";
 
 export const MB = 1024 * 1024;
@@ -18,6 +19,14 @@ const NOT_TEXT =
   "it is not UTF-8 text, but binary, UTF-16 or in an older encoding. " +
   'Save it as UTF-8 (in Excel, "CSV UTF-8"), or leave it out with a glob such as "notes/**/*.md"';
 
+const SET_ENCODING =
+  'Name its encoding, such as --encoding windows-1252 for a CSV file from Excel, or save it as UTF-8 (in Excel, "CSV UTF-8")';
+const BYTE_ORDER_MARKS: Partial<Record<string, string>> = {
+  fffe: "utf-16le",
+  feff: "utf-16be",
+  efbbbf: "utf-8",
+};
+
 /** Reads a UTF-8 file, removing any byte-order mark and converting line endings to LF. */
 export function readText(file: string, maxBytes: number, code: ErrorCode = "bad_input"): string {
   return normalizeText(readRawText(file, maxBytes, code));
@@ -32,34 +41,49 @@ export function readRawText(file: string, maxBytes: number, code: ErrorCode = "b
   return [...readTextChunks(file, maxBytes, code)].join("");
 }
 
-/** Reads what `readRawText` does a piece at a time, so that the caller can stop early. */
+/**
+ * Reads what `readRawText` does a piece at a time, so that the caller can stop early. With an `encoding`, a
+ * byte-order mark decides, and a file that has none is read in that encoding.
+ */
 export function* readTextChunks(
   file: string,
   maxBytes: number,
   code: ErrorCode = "bad_input",
+  encoding?: string,
 ): Iterable<string> {
   let descriptor: number | undefined;
+  let decoder: TextDecoder | undefined;
   try {
     const stats = statSync(file);
     if (!stats.isFile()) throw new Error("it is not a regular file");
     descriptor = openSync(file, "r");
-    const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
     const buffer = Buffer.allocUnsafe(Math.min(stats.size + 1024, CHUNK_BYTES));
     // A file can grow while it is read, so the bytes are counted too.
     for (let total = 0, length = -1; length !== 0; total += length) {
       if (Math.max(stats.size, total) > maxBytes)
         throw new Error(`it is larger than the limit of ${maxBytes / MB} MB`);
       length = readSync(descriptor, buffer);
+      decoder ??= new TextDecoder(encoding && (encodingMarkedIn(buffer.subarray(0, length)) ?? encoding), {
+        fatal: true,
+        ignoreBOM: true,
+      });
       const text = decoder.decode(buffer.subarray(0, length), { stream: length > 0 });
       if (text.includes("\0")) throw new TypeError("It has NUL bytes.");
       yield text;
     }
   } catch (error) {
-    const cause = error instanceof TypeError ? NOT_TEXT : messageOf(error);
+    const notText = encoding
+      ? `it is not ${decoder?.encoding.toUpperCase()} text. ${SET_ENCODING}`
+      : NOT_TEXT;
+    const cause = error instanceof TypeError ? notText : messageOf(error);
     throw new AwfError(code, `Cannot read ${file}: ${cause}.`);
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
   }
+}
+
+function encodingMarkedIn(start: Buffer): string | undefined {
+  return BYTE_ORDER_MARKS[start.toString("hex", 0, 2)] ?? BYTE_ORDER_MARKS[start.toString("hex", 0, 3)];
 }
 
 /** Whether a file starts as UTF-8 text. */

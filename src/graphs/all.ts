@@ -5,6 +5,7 @@ import { agent, agentOptions } from "./agent.js";
 import { auto, autoOptions, pickWorkflow } from "./auto.js";
 import { crewOptions, crewWorkflow } from "./crew.js";
 import { delegate, delegateOptions, splitIntoChildren } from "./delegate.js";
+import { extract, extractOptions } from "./extract.js";
 import { markFindings } from "./helpers/brief.js";
 import { draftReview } from "./helpers/review.js";
 import { joinSections } from "./helpers/sections.js";
@@ -13,6 +14,7 @@ import { mapReduce, mapReduceOptions } from "./map-reduce.js";
 import { orchestrator, orchestratorOptions } from "./orchestrator.js";
 import { parallel, parallelOptions } from "./parallel.js";
 import { pipeline, pipelineOptions, readStatus } from "./pipeline.js";
+import { reduce, reduceOptions } from "./reduce.js";
 import { refine, refineOptions } from "./refine.js";
 import { supervisor, supervisorOptions } from "./supervisor.js";
 import { swarm, swarmOptions } from "./swarm.js";
@@ -31,6 +33,7 @@ export const DEFAULT_WORKFLOW = "supervisor";
 export const BUILT_IN = {
   supervisor: { options: supervisorOptions, build: supervisor, when: "a question that documents can answer" },
   "map-reduce": { options: mapReduceOptions, build: mapReduce, when: "more text than you can read at once" },
+  extract: { options: extractOptions, build: extract, when: "labelling rows, or data from documents" },
   swarm: { options: swarmOptions, build: swarm, when: "a job that needs several skills" },
   hive: { options: hiveOptions, build: hive, when: "a review, with the design in files" },
   orchestrator: {
@@ -46,6 +49,12 @@ export const BUILT_IN = {
   agent: { options: agentOptions, build: agent, when: "a single reply" },
   auto: { options: autoOptions, build: auto, when: "a goal that no other clearly fits" },
 } satisfies Record<string, CatalogEntry>;
+
+/** The workflows that a `call` node can name. `reduce` takes a map's results, so it has no use on its own. */
+export const CALLABLE: Record<string, CatalogEntry> = {
+  ...BUILT_IN,
+  reduce: { options: reduceOptions, build: reduce },
+};
 
 /** The tools that the built-in workflows call. Every process has them, so any process can resume such a run. */
 export const WORKFLOW_HELPERS: readonly PureTool[] = [

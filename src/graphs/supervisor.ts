@@ -57,6 +57,9 @@ Goal: {{goal}}
 {{instruction}}
 Give the findings of these notes, each in one sentence, and the next step.`;
 
+/** The most bytes of each that a prompt shows. Usual ones are well within these, which are what the plan counts. */
+const SHOWN = { passages: 12_000, memories: 6000, notes: 6000, brief: 6000, instruction: 600, results: 8000 };
+
 const hasNotes = { field: "notes", empty: false } as const;
 const isBriefed = { field: "briefed", is: true } as const;
 /** More research must leave a step for the brief. */
@@ -151,6 +154,7 @@ export function supervisor(options: Named<z.input<typeof supervisorOptions>> = {
         },
         agent: { system: SUPERVISOR },
         prompt: DECIDE,
+        maxBytes: { notes: SHOWN.notes, brief: SHOWN.brief },
         writes: ["proposal", "instruction"],
         set: assignments.onProposal,
         next: routes,
@@ -173,6 +177,13 @@ export function supervisor(options: Named<z.input<typeof supervisorOptions>> = {
         },
         prompt: TAKE_NOTES,
         maxTurns: 4,
+        maxBytes: {
+          passages: SHOWN.passages,
+          memories: SHOWN.memories,
+          notes: SHOWN.notes,
+          instruction: SHOWN.instruction,
+        },
+        maxResultBytes: SHOWN.results,
         cites: "filter",
         writes: "notes",
         ...returnToSupervisor(AFTER_NOTES),

@@ -1,6 +1,6 @@
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { reasonWithCommand, requestWithCommand } from "../api/remedy-commands.js";
-import { outputText, paragraphs, statusLine } from "../api/result-text.js";
+import { outputText, paragraphs, statusLine, tableAndSampleLines } from "../api/result-text.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/run/result.js";
 import { clip, plural } from "../spec/values.js";
@@ -49,6 +49,7 @@ export function runReply(result: Result, { ceilings, progress, notes }: ReplyCon
     ...new Set([reason, ...lists.waiting.map((request) => requestWithCommand(run, request))]),
     lists.failures.map(({ item, node, message }) => `Failed: ${item ?? node}: ${message}`).join("\n"),
     ...warnings,
+    ...tableAndSampleLines(result),
     next,
     page && (status === "done" || status === "partial" ? page : `The work so far:\n\n${page}`),
   );

@@ -60,6 +60,9 @@ export class ToolList {
     const replaced = offered.flatMap(({ workflow = "" }) => (own.has(workflow) ? [workflow] : []));
     const tools = offered.filter(({ workflow = "" }) => !own.has(workflow));
     for (const name of new Set([...replaced, ...own])) {
+      // To leave room for 15 tools of the user's, `extract` gives up its place. It can still be called.
+      const spare = tools.findIndex((tool) => tool.workflow === "extract" && this.#fixed.includes(tool));
+      if (tools.length === MAX_TOOLS && spare >= 0 && !replaced.includes(name)) tools.splice(spare, 1);
       if (tools.length >= MAX_TOOLS && !replaced.includes(name)) break;
       const tool = await (await import("./tools/workflows.js")).userWorkflowTool(settings, name);
       if (tool && tools.every((known) => known.name !== tool.name)) tools.push(tool);

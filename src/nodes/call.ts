@@ -1,9 +1,9 @@
 import { createYielder } from "../spec/async.js";
 import { argumentsFor, parseInput } from "../spec/data/input.js";
-import { toChildItems } from "../spec/data/items.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import type { Spec } from "../spec/schema.js";
+import { childListOf } from "../spec/tables/child-list.js";
 import { incompleteError } from "../spec/transition.js";
 import { initialScope, outputOf } from "../spec/traverse.js";
 import type { Scope } from "../spec/values.js";
@@ -75,7 +75,7 @@ function inputFor(child: Spec, args: Scope, gate: Gate): Scope {
     return parseInput(
       child,
       args,
-      { items: toChildItems, files: () => undefined },
+      { items: childListOf, files: () => undefined },
       { lookUp: (name) => gate.describe(name) },
     );
   } catch (error) {

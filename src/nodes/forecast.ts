@@ -1,14 +1,17 @@
 import { EMBEDDING_BATCH_SIZE, MAX_SEARCH_TEXT_BYTES, type SearchModels } from "../memory/ranker.js";
 import { MAX_RECALLED_BYTES } from "../memory/recall.js";
 import { MIN_CANDIDATES } from "../memory/retrieve.js";
+import { hashRequest } from "../models/gateway/gateway.js";
+import type { StoredReply } from "../models/gateway/stored-reply.js";
 import { BYTES_PER_TOKEN, maxPromptTokens } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { fillSchema } from "../models/providers/offline/model.js";
 import { isFreeText, type JsonSchema, typeOfResult } from "../spec/data/fields.js";
-import { isRefined } from "../spec/data/refinements.js";
+import { type Checked, isRefined } from "../spec/data/refinements.js";
+import { placeholderPaths } from "../spec/data/template.js";
 import type { Assumptions } from "../spec/plan/plan.js";
 import { Tally } from "../spec/plan/tally.js";
-import { totalUnknownBytes, Unknown } from "../spec/plan/unknown.js";
+import { isKnown, totalUnknownBytes, Unknown } from "../spec/plan/unknown.js";
 import { NO_MEMORY } from "../spec/run/memory.js";
 import type { Work } from "../spec/schema.js";
 import { isPureTool, type Tool } from "../spec/tool.js";
@@ -29,12 +32,16 @@ export interface ForecastInputs extends PromptContext {
   search: Tally;
   /** Whether an agent can change the memory blocks that later agents see. */
   editsBlocks: boolean;
+  /** The replies that the run may take from earlier runs, by the hash of their request. */
+  reusable?: ReadonlyMap<string, Pick<StoredReply, "text" | "model">[]>;
 }
 
 /** What a repair request adds besides the bad reply and the format prompt: the problems and two messages. */
 const REPAIR_BYTES = 2000;
 /** The most bytes in one turn's tool results. A character takes at most three bytes. */
-const TURN_BYTES = TOOL_LOOP.maxCallsPerTurn * (3 * MAX_RESULT_LENGTH + 100);
+const RESULT_BYTES = TOOL_LOOP.maxCallsPerTurn * 3 * MAX_RESULT_LENGTH;
+/** What the messages of one turn's calls and results add to their texts. */
+const TURN_OVERHEAD = TOOL_LOOP.maxCallsPerTurn * 100;
 
 /** Assumes that every agent uses all turns and its repair, and that replies and results have their full size. */
 export function worstCase(inputs: ForecastInputs): Assumptions {
@@ -42,18 +49,23 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
   const knownBytes = fieldMeasurer();
   return {
     mayFail: true,
-    agent(work, fields, scope, seesHistory) {
-      const { prepared, known, unknown } = measure(work, fields, scope, seesHistory);
+    agent(work, fields, scope, seesHistory, isCountedOnce) {
+      const { prepared, known, unknown, reused } = measure(work, fields, scope, seesHistory, isCountedOnce);
       const { maxTurns, formatPrompt } = prepared;
       const first = inputs.profileOf(work);
       const profiles = [first, ...first.fallbacks];
       const reply = Math.max(...profiles.map(({ outputLimit }) => outputLimit)) * BYTES_PER_TOKEN;
       const remembered = seesHistory ? maxAddedMemory(inputs) : 0;
       const firstBytes = known + unknown + remembered + maxCitingBytes(work, prepared);
-      const prompts = Array.from({ length: maxTurns }, (_, turn) => firstBytes + turn * (reply + TURN_BYTES));
+      const turnBytes = reply + Math.min(work.maxResultBytes ?? Infinity, RESULT_BYTES) + TURN_OVERHEAD;
+      const prompts = Array.from({ length: maxTurns }, (_, turn) => firstBytes + turn * turnBytes);
       if (formatPrompt)
         prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));
-      const tallies = prompts.map((bytes) => worstRequest(first, bytes, known));
+      // A reused reply that is valid needs no repair, unless a refinement, which is code, now refuses it.
+      const isSettled = reused && "value" in reused && !Object.values(fields).some(isRefined);
+      const tallies = prompts
+        .slice(isSettled ? prompts.length : reused ? 1 : 0)
+        .map((bytes) => worstRequest(first, bytes, known));
       const searches = inputs.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.perStep : 0);
       // An overwrite, or the check of its sources, can make a value longer than the reply.
       const value = new Unknown(work.cites || Object.values(fields).some(isRefined) ? Infinity : reply);
@@ -115,16 +127,18 @@ export function typicalCase(inputs: ForecastInputs): Assumptions {
     isFreeText(type) ? SAMPLE_TEXT : fillSchema(type, SAMPLE_SENTENCES);
   return {
     mayFail: false,
-    agent(work, fields, scope, seesHistory) {
-      const { prepared, known, unknown } = measure(work, fields, scope, seesHistory);
+    agent(work, fields, scope, seesHistory, isCountedOnce) {
+      const { prepared, known, unknown, reused } = measure(work, fields, scope, seesHistory, isCountedOnce);
       const { shape, maxTurns } = prepared;
       const { outputLimit, window, rates } = inputs.profileOf(work);
       const text = shape.schema ? JSON.stringify(sample(shape.schema)) : SAMPLE_TEXT;
-      const parsed = shape.read(text);
+      const parsed = reused && "value" in reused ? reused : shape.read(text);
       const calls = Math.min(maxTurns, 2);
       const prompt = Math.ceil((known + Math.min(unknown, window.tokens)) / BYTES_PER_TOKEN);
       const reply = Math.min(outputLimit, Math.ceil(text.length / BYTES_PER_TOKEN));
-      const tally = tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest);
+      const tally = reused
+        ? Tally.NONE
+        : tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest);
       return { tally, value: "value" in parsed ? parsed.value : new Unknown(text.length) };
     },
     code(work, fields) {
@@ -141,19 +155,40 @@ export function typicalCase(inputs: ForecastInputs): Assumptions {
   };
 }
 
-type Measurement = { prepared: PreparedAgent; known: number; unknown: number };
+/** `reused` is what the reply of an earlier run gives, if the step is sure to take one. */
+type Measurement = { prepared: PreparedAgent; known: number; unknown: number; reused?: Checked };
 type Measure = (...args: Parameters<Assumptions["agent"]>) => Measurement;
 
 /** Measures an agent's first request: the bytes that are known now, and a bound on the others. */
-function measurer({ tools, memory, files }: ForecastInputs): Measure {
+function measurer(inputs: ForecastInputs): Measure {
+  const { tools, memory, files, reusable } = inputs;
   const agents = new Map<Work, PreparedAgent>();
-  return (work, fields, scope, seesHistory) => {
+  const taken = new Set<object>();
+  return (work, fields, scope, seesHistory, isCountedOnce) => {
     const prepared = agents.get(work) ?? prepareAgent(work, fields, (name) => tools.get(name));
     agents.set(work, prepared);
     const first = prepared.firstRequest(scope, { memory: seesHistory ? memory : NO_MEMORY, files });
     const known = maxPromptTokens({ ...first, tools: prepared.offered });
-    const unknown = totalUnknownBytes(prepared.reads.map((path) => valueAt(scope, path)));
-    return { prepared, known, unknown };
+    const values = prepared.reads.map((path) => valueAt(scope, path));
+    // Only the prompt is limited, and a placeholder can stand in the instructions too.
+    const isLimited = (path: string): boolean =>
+      Object.hasOwn(work.maxBytes ?? {}, path) &&
+      ![work.messages, ...placeholderPaths(work.agent?.system)].includes(path);
+    const unknown = prepared.reads.reduce((sum, path, index) => {
+      const bytes = totalUnknownBytes([values[index]]);
+      return sum + (isLimited(path) ? Math.min(bytes, work.maxBytes?.[path] as number) : bytes);
+    }, 0);
+    const measured = { prepared, known, unknown };
+    if (!reusable || !isCountedOnce) return measured;
+    // Tools, passages and recalled memory can all make the real request differ from this one.
+    const mayDiffer = prepared.tools.length > 0 || work.cites || (seesHistory && maxAddedMemory(inputs) > 0);
+    if (mayDiffer || !isKnown(values)) return measured;
+    const reply = reusable
+      .get(hashRequest(first, { knownTools: [], choice: work.agent ?? {} }))
+      ?.find((one) => !taken.has(one) && one.model === inputs.profileOf(work).model.name);
+    if (!reply) return measured;
+    taken.add(reply);
+    return { ...measured, reused: prepared.shape.read(reply.text) };
   };
 }
 
@@ -186,5 +221,12 @@ function predict({ tools }: ForecastInputs, name: string, args: Scope): unknown 
 }
 
 function tallyOf(calls: number, input: number, output: number, rate: Profile["rates"]["lowest"]): Tally {
-  return new Tally({ calls, tokens: input + output, usd: input * rate.input + output * rate.output });
+  const outputUsd = output * rate.output;
+  return new Tally({
+    calls,
+    tokens: input + output,
+    usd: input * rate.input + outputUsd,
+    outputTokens: output,
+    outputUsd,
+  });
 }

@@ -18,7 +18,7 @@ export function mapExecutor({ work, services, inner }: ExecutorDeps<"map">): Exe
     const names = save ? uniqueNames(items.map(itemNameOf)) : [];
     const soFar = { count: 0, bytes: 0 };
     const holdBack =
-      work.reserve === undefined ? step.holdBack : holdBackFor(work.reserve, soFar, services.gateway);
+      typeof work.reserve === "number" ? holdBackFor(work.reserve, soFar, services.gateway) : step.holdBack;
 
     return fanOut({ work, services, step }, items, (index) => {
       const item = items[index];

@@ -10,6 +10,7 @@ import { WorkflowStopped } from "../nodes/step.js";
 import { nodeVisitor } from "../nodes/visit.js";
 import { userRequestOf } from "../spec/data/input.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
+import { isLarge, jsonPieces } from "../spec/large-values.js";
 import type { RunEvent, Warning } from "../spec/run/events.js";
 import type { Result } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
@@ -23,6 +24,7 @@ import { putValues } from "../store/runs/runs.js";
 import type { RunDeps } from "./dependencies.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
 import type { Observer } from "./observer.js";
+import { tableIn, writeOutTable } from "./out-table.js";
 import { loadProgress, resultOf, workSoFar } from "./result.js";
 import type { Execution } from "./setup/node-services.js";
 import { nodeServices } from "./setup/node-services.js";
@@ -75,7 +77,12 @@ export async function executeRun(
 
     const execution = { ...claimed, signal, emit, replay: false, probe: watch?.probe };
     const progress = await runGraph(deps, execution, observer);
-    result = await storeEnd(deps, claimed, progress, heartbeat.activeMs);
+    result = await storeEnd(
+      deps,
+      claimed,
+      await withTableWritten(deps, claimed, progress),
+      heartbeat.activeMs,
+    );
     return result;
   } finally {
     heartbeat.end();
@@ -141,20 +148,49 @@ export async function runGraph(
   }
 }
 
+/** A large value is turned into text only as far as a thread keeps it. */
+function asMessage(value: unknown): string {
+  if (!isLarge(value) || typeof value === "string") return clip(asText(value), MAX_MESSAGE_LENGTH);
+  let text = "";
+  for (const piece of jsonPieces(value)) if ((text += piece).length > MAX_MESSAGE_LENGTH) break;
+  return clip(text, MAX_MESSAGE_LENGTH);
+}
+
+type EndedRun = RunProgress & { written?: Result["table"] };
+
+/** A run that has failed or was cancelled writes no table, since that would replace the one of an earlier run. */
+async function withTableWritten(
+  { store }: RunDeps,
+  { run, input, texts }: ClaimedRun,
+  progress: RunProgress,
+): Promise<EndedRun> {
+  const { outTable } = run.options;
+  if (!outTable || !["done", "partial", "exhausted"].includes(verdictOf(progress).status)) return progress;
+  try {
+    const source = (await store.runs.value(run.id, "columns", texts)) ?? tableIn(input);
+    return { ...progress, written: await writeOutTable(outTable, progress, source) };
+  } catch (error) {
+    return { ...progress, error: asAwfError(error) };
+  }
+}
+
 /** Stores the verdict and releases the lease. Returns `undefined` if the lease was lost. */
 async function storeEnd(
   deps: RunDeps,
   { run, lease, input, texts }: ClaimedRun,
-  progress: RunProgress,
+  progress: EndedRun,
   activeMs: number,
 ): Promise<Result | undefined> {
   const { store } = deps;
-  const { error } = progress;
+  const { error, written } = progress;
   const { cap, ...verdict } = verdictOf(progress);
   const { output } = workSoFar(progress);
-  const asMessage = (value: unknown): string => clip(asText(value), MAX_MESSAGE_LENGTH);
   const writes = [
-    ...putValues(texts, { unfinished: progress.unfinished, ...(cap && { cap }) }),
+    ...putValues(texts, {
+      unfinished: progress.unfinished,
+      ...(cap && { cap }),
+      ...(written && { written }),
+    }),
     ...(output === null ? [] : [endTurn(run.id, asMessage(userRequestOf(input)), asMessage(output))]),
     ...(error ? [] : [dropOpenRequests(run.id)]),
   ];
@@ -175,5 +211,5 @@ async function storeEnd(
     // The lease expires by itself, which leaves the run interrupted at its last checkpoint.
     return resultOf(store, { ...run, ...verdictOnError(failure) }, progress);
   }
-  return resultOf(store, { ...run, ...verdict }, progress);
+  return resultOf(store, { ...run, ...verdict, activeMs }, progress);
 }

@@ -75,7 +75,10 @@ export async function forkRun(
     permissions: uniqueLayers(...parent.options.permissions, ...deps.settings.permissions),
     forked: { run: id, step },
     out: undefined,
+    outTable: undefined,
+    sample: undefined,
     reuse: undefined,
+    alsoReuse: undefined,
     rewound: undefined,
   };
   const values = { spec, input, memory };

@@ -11,6 +11,7 @@ import type { Run } from "../store/runs/run.js";
 import { RunTexts } from "../store/runs/texts.js";
 import { heldBy, providersOf, usageOf, warningsOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import { sampleReportOf } from "./plan/projection.js";
 import type { RemedyFacts, RunProgress } from "./verdict.js";
 import { remedyOf } from "./verdict.js";
 
@@ -51,6 +52,8 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
   const { $sources = [] }: CitationState = { ...progress.state, ...progress.unfinished.fields };
   const facts = await remedyFacts(store, run, progress.state.$failures);
   const { waiting } = facts;
+  const table = run.options.outTable !== undefined && (await store.runs.value(id, "written"));
+  const sample = await sampleReportOf(store, run, progress.spec);
   // The request that it stopped for may have been answered since, or may have expired.
   const request = waiting.find(isPending) ?? waiting[0];
   return {
@@ -65,6 +68,8 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     resumable,
     output,
     ...($sources.length > 0 && { sources: $sources }),
+    ...(table && { table }),
+    ...(sample && { sample }),
     route,
     usage: await usageOf(store.db, id),
     provider: [...new Set(providers)].sort().join("+"),
@@ -77,8 +82,13 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
 
 /** A run's remedy, without reading its input and output, which can be large. */
 export async function storedRemedy(store: Store, run: Run): Promise<Remedy | null> {
-  const channels = run.resumable ? await new Checkpointer(store.db).latest(run.id, ["$failures"]) : {};
-  return remedyOf(run, await remedyFacts(store, run, (channels.$failures ?? []) as Failure[]));
+  const failures = run.resumable ? await storedFailures(store, run.id) : [];
+  return remedyOf(run, await remedyFacts(store, run, failures));
+}
+
+/** The failures at a run's last checkpoint, without reading the rest of its state. */
+export async function storedFailures({ db }: Store, run: string): Promise<Failure[]> {
+  return ((await new Checkpointer(db).latest(run, ["$failures"])).$failures ?? []) as Failure[];
 }
 
 async function remedyFacts({ runs, inbox, db }: Store, run: Run, failures: Failure[]): Promise<RemedyFacts> {

@@ -19,7 +19,7 @@ import type { Store } from "../store/store.js";
 import type { RunDeps } from "./dependencies.js";
 import { executeRun } from "./execute.js";
 import type { Observer } from "./observer.js";
-import { loadProgress, outputFields, resultOf, workSoFar } from "./result.js";
+import { loadProgress, outputFields, resultOf, storedFailures, workSoFar } from "./result.js";
 import { accountFor, checkLimitsEnforceable } from "./setup/account.js";
 import { reloadResources } from "./setup/resources.js";
 import type { RunProgress } from "./verdict.js";
@@ -163,7 +163,10 @@ async function withChanges(
   { caps, account, concurrency, permissions, retryFailed = false }: ResumeOptions,
   texts = new RunTexts(store.db, stored.id),
 ): Promise<{ run: Run; restart: Statement[] }> {
-  const restart = restartOf(texts, await loadProgress(store, stored.id, texts), retryFailed);
+  const mustRestart = retryFailed || (await storedFailures(store, stored.id)).some(needsHigherLimit);
+  const restart = mustRestart
+    ? restartOf(texts, await loadProgress(store, stored.id, texts), retryFailed)
+    : [];
   const options = {
     ...stored.options,
     caps: allowedCaps(caller, stored.options.caps, caps),
@@ -181,7 +184,6 @@ async function withChanges(
  * every call that is the same as before, so the run pays only for that step and for what depends on it.
  */
 function restartOf(texts: RunTexts, progress: RunProgress, retryFailed: boolean): Statement[] {
-  if (!retryFailed && !progress.state.$failures.some(needsHigherLimit)) return [];
   const id = texts.run;
   const restart = [
     ...deleteCheckpoints(id),

@@ -17,6 +17,7 @@ import type { ClaimedRun } from "./execute.js";
 import { executeRun } from "./execute.js";
 import { makeRoomFor } from "./history/retention.js";
 import type { Observer } from "./observer.js";
+import { forecasterFor, sampleBasisOf } from "./plan/forecaster.js";
 import { resultOf, storedRemedy } from "./result.js";
 import { resumeRun } from "./resume.js";
 import { canBeSetAside, mayTakeEffect, setAside } from "./setup/pending.js";
@@ -105,6 +106,12 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
 
     const { values, statements } = await withThreadMemory(deps, prepared, thread, request.conversation);
     statements.push(...mistakes.map((message) => putWarning(record.id, message)));
+    if (prepared.sample)
+      record.options.sample = await sampleBasisOf(
+        await forecasterFor(deps, prepared, values),
+        values,
+        prepared.sample,
+      );
     const guarded = withApprovalFor(record, values.memory.pending);
     const run = {
       record: guarded,

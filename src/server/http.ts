@@ -3,6 +3,7 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { streamSSE } from "hono/streaming";
+import { parseExactJson } from "../spec/data/exact-json.js";
 import type { AwfError } from "../spec/errors.js";
 import { errorScopeOf } from "../spec/errors.js";
 import { asText, isRecord } from "../spec/values.js";
@@ -25,7 +26,10 @@ export function statusOf({ code }: AwfError): 400 | 404 | 500 {
 export async function readObject({ req }: HttpContext): Promise<Record<string, unknown>> {
   if (req.method !== "POST") throw refusal(405, "Send a POST.");
   if (req.header("content-length") === undefined) throw refusal(411, "Send the body's length.");
-  const body: unknown = await req.json().catch(() => undefined);
+  const body: unknown = await req
+    .text()
+    .then(parseExactJson)
+    .catch(() => undefined);
   if (!isRecord(body)) throw refusal(400, "Send a JSON object.");
   return body;
 }

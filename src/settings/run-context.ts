@@ -9,6 +9,14 @@ import { namespaceSchema } from "./sources.js";
 const path = z.string().min(1);
 const paths = z.preprocess((given: string | string[]) => [given].flat(), z.array(path));
 
+function isEncoding(name: string): boolean {
+  try {
+    return Boolean(new TextDecoder(name));
+  } catch {
+    return false;
+  }
+}
+
 export const threadSchema = z
   .string()
   .min(1)
@@ -28,11 +36,25 @@ export const contextSchema = z
     vaultWrite: z.boolean().describe("Let them write to the vault"),
     permissions: permissionsSchema,
     concurrency: z.int().min(1).max(MAX_CONCURRENCY).describe("How many items run at once"),
-    out: path.describe("A folder that gets each item's result as it finishes"),
+    out: path.describe(
+      "A table to write (.csv, .tsv, .xlsx or .jsonl), or a folder that gets each item's result as it finishes",
+    ),
     whileWaiting: z
       .enum(["busy", "continue"])
       .describe("With continue, it starts even if an earlier run of its thread waits for approval"),
-    reuse: z.string().describe("An earlier run whose replies to the same requests are taken for free"),
+    reuse: z
+      .string()
+      .describe('An earlier run, or "last", whose replies to the same requests are taken for free'),
+    sample: z
+      .int()
+      .min(1)
+      .describe("Run only this many items, chosen at random, and project the cost of them all"),
+    seed: z.int().describe("Another number chooses another sample"),
+    sheet: z.string().min(1).describe("The only sheet to read of a workbook"),
+    encoding: z
+      .string()
+      .refine(isEncoding, "expected the name of an encoding, such as windows-1252")
+      .describe("The encoding of the input's text files, such as windows-1252"),
   })
   .partial();
 

@@ -103,6 +103,10 @@ interface WorkDefinition<Scope> {
   cites?: boolean | "filter";
   /** The most replies in the agent's tool loop, 6 by default. */
   maxTurns?: number;
+  /** The most bytes that the prompt shows of each of these placeholders. A limit here lowers the plan's ceiling. */
+  maxBytes?: Readonly<Record<string, number>>;
+  /** The most bytes of tool results that the agent is shown in one turn. It can page through the rest. */
+  maxResultBytes?: number;
   /** Nodes whose agents this one is told about, by name and description. */
   peers?: readonly string[];
   /** A list of earlier `{ role, content }` messages for the agent. */
@@ -197,9 +201,9 @@ interface NodeKeys<Scope, State, Name, Budget extends string, Field extends keyo
   parallel?: Readonly<Record<string, BranchDefinition<Scope, State>>>;
   /** How many items or branches run at once, 10 by default. */
   concurrency?: number;
-  /** The minimum share of each cap that the map leaves for later nodes. */
-  reserve?: number;
-  /** Writes each item's result to the run's `out` folder. */
+  /** The minimum share of each cap that the map leaves for later nodes. With `none` it leaves nothing, but still hands on its results at a cap. */
+  reserve?: number | "none";
+  /** Writes the items' results to the run's `out` folder or table. */
   save?: boolean;
   /** The node does its work only if this guard holds. Otherwise it only routes. */
   when?: Guard<Path<Scope>, Budget>;

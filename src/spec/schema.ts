@@ -131,6 +131,10 @@ const agentKeys = {
     .literal([true, false, "filter"])
     .describe("Checks its sources against the run's passages. filter only removes the invented ones"),
   maxTurns: z.int().min(1).max(100).describe("The most replies in its tool loop"),
+  maxBytes: z
+    .record(z.string(), z.int().min(100))
+    .describe("The most bytes that its prompt shows of each of these placeholders"),
+  maxResultBytes: z.int().min(1000).describe("The most bytes of tool results that it is shown in one turn"),
   peers: names("Nodes whose agents it is told about"),
   messages: text("A list field of earlier { role, content } messages"),
 };
@@ -179,8 +183,12 @@ const mapKeys = {
     .partial()
     .describe("The work for one {{item}}"),
   maxItems: z.int().min(1).max(MAX_ITEMS).describe("A longer list fails the step"),
-  reserve: z.number().min(0).max(0.9).describe("The least share of each cap that it leaves to later nodes"),
-  save: z.boolean().describe("Writes each result to the run's out folder"),
+  reserve: z
+    .union([z.number().min(0).max(0.9), z.literal("none")])
+    .describe(
+      "The least share of each cap that it leaves to later nodes. With none, it only hands on its results",
+    ),
+  save: z.boolean().describe("Writes its results to the run's out folder or table"),
 };
 
 const parallelKeys = {

@@ -1,3 +1,4 @@
+import { parseExactJson } from "./data/exact-json.js";
 import { Unknown } from "./plan/unknown.js";
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
@@ -97,10 +98,10 @@ export function exceededLimit(
   return undefined;
 }
 
-/** Parses JSON. Returns undefined if the text is invalid or nests too deeply. */
+/** Parses JSON, with the digits of a long number as a string. Returns undefined if the text is invalid or nests too deeply. */
 export function tryParseJson(text: string): unknown {
   try {
-    const json: unknown = JSON.parse(text);
+    const json = parseExactJson(text);
     return exceededLimit(json, { depth: 100 }) ? undefined : json;
   } catch {
     return undefined;

@@ -4,10 +4,10 @@ import { z } from "zod";
 import type { Api } from "../api/api.js";
 import { type DescribedSignature, runArguments, workflowSignature } from "../api/arguments.js";
 import { readArguments } from "../api/read-arguments.js";
-import { isItemResults, outputText } from "../api/result-text.js";
+import { columnsOf, isGroups, isItemResults, outputText, tableAndSampleLines } from "../api/result-text.js";
 import { toSvg } from "../draw/diagram.js";
 import type { OperationName, Operations, OutputOf, RunOperationName } from "../operations/all.js";
-import type { Plan } from "../runs/setup/plan.js";
+import type { Plan } from "../runs/plan/plan.js";
 import { contextSchema, threadSchema } from "../settings/run-context.js";
 import type { Caps } from "../spec/caps.js";
 import { isLoadedInput } from "../spec/data/fields.js";
@@ -15,22 +15,39 @@ import type { Workflow } from "../spec/definition.js";
 import { AwfError, parse } from "../spec/errors.js";
 import { pick } from "../spec/objects.js";
 import type { Result } from "../spec/run/result.js";
-import { asText, clip, isEmpty } from "../spec/values.js";
+import { asText, clip, isEmpty, type Scope } from "../spec/values.js";
 
 const PAGE_LENGTH = 50_000;
+const PAGE_ROWS = 100;
+const MAX_CELL_LENGTH = 4000;
 const LISTED_SOURCES = 100;
 const LISTED_FAILURES = 50;
 type InputFor<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 
 /** What the start form sends: a workflow, its arguments as they were typed, and the run's options. */
 const formSchema = contextSchema
-  .pick({ caps: true, account: true, model: true, namespace: true, docs: true })
+  .pick({
+    caps: true,
+    account: true,
+    model: true,
+    namespace: true,
+    docs: true,
+    out: true,
+    sample: true,
+    reuse: true,
+    sheet: true,
+    encoding: true,
+  })
   .extend({ workflow: z.string(), args: z.looseObject({}), thread: threadSchema.optional() });
 export type RunForm = z.input<typeof formSchema>;
 
 interface OutputPage extends Pick<Result, "failures" | "effects" | "sources"> {
   text: string;
   isMarkdown: boolean;
+  /** Set in place of `text` if the output is a list of rows. */
+  rows?: { columns: string[]; cells: string[][] };
+  /** What it says of the table that it wrote, and of its sample. */
+  remarks: string[];
   pages: number;
   failureCount: number;
   sourceCount: number;
@@ -105,8 +122,14 @@ export const STUDIO_API = {
 
   /** One page of a run's output. */
   async output(api: Api, { run, page = 1 }: { run: string; page?: number }): Promise<OutputPage> {
-    const { output, failures, effects, sources = [] } = await api.perform("show", { run });
-    const whole = outputText(output);
+    const result = await api.perform("show", { run });
+    const { output, failures, effects, sources = [] } = result;
+    const columns = columnsOf(output);
+    const records = columns ? (output as Scope[]) : [];
+    const cells = records
+      .slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS)
+      .map((row) => (columns ?? []).map((key) => clip(asText(row[key]), MAX_CELL_LENGTH)));
+    const whole = columns ? "" : outputText(output);
     // Break pages at a newline, if there is one in the second half of the page.
     const startOf = (index: number): number => {
       const at = index * PAGE_LENGTH;
@@ -115,8 +138,10 @@ export const STUDIO_API = {
     };
     return {
       text: whole.slice(startOf(page - 1), startOf(page)),
-      isMarkdown: typeof output === "string" || isItemResults(output),
-      pages: Math.ceil(whole.length / PAGE_LENGTH),
+      isMarkdown: typeof output === "string" || isItemResults(output) || isGroups(output),
+      rows: columns && { columns, cells },
+      remarks: tableAndSampleLines(result),
+      pages: Math.ceil(columns ? records.length / PAGE_ROWS : whole.length / PAGE_LENGTH),
       failures: failures.slice(0, LISTED_FAILURES),
       failureCount: failures.length,
       effects,
@@ -155,9 +180,12 @@ function parseString(given: unknown): string {
   return parse(z.string(), given, "bad_input", "Bad arguments");
 }
 
-async function requestFor({ workflows }: Api, form: RunForm): Promise<{ workflow: Workflow; input: object }> {
+async function requestFor(
+  { workflows, caller }: Api,
+  form: RunForm,
+): Promise<{ workflow: Workflow; input: object }> {
   const { workflow, args, ...options } = parse(formSchema, form, "bad_input", "Bad arguments");
   const entry = await workflows.get(workflow);
-  const request = runArguments(entry, readArguments(workflow, workflowSignature(entry), args));
+  const request = runArguments(entry, readArguments(workflow, workflowSignature(entry), args), caller);
   return { ...options, ...request, input: request.input ?? {} };
 }

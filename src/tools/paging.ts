@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { cutToBytes } from "../spec/data/template.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { definePureTool, type PureTool } from "../spec/tool.js";
 
@@ -29,11 +30,23 @@ export class ResultPager {
   }
 
   /** Returns a short text unchanged, and only the head and tail of a long one. */
-  shorten(id: string, text: string): string {
-    if (text.length <= this.length) return text;
+  shorten(id: string, text: string, maxBytes = Infinity): string {
+    let { length } = this;
+    let shortened = this.#headAndTail(id, text, length);
+    // Characters take from one to three bytes, so the length that fits is found by trying.
+    while (
+      Buffer.byteLength(shortened) > maxBytes &&
+      (length = Math.floor(0.8 * length)) >= 3 * MARGIN.shortened
+    )
+      shortened = this.#headAndTail(id, text, length);
+    return cutToBytes(shortened, maxBytes);
+  }
+
+  #headAndTail(id: string, text: string, length: number): string {
+    if (text.length <= length) return text;
     this.#results.set(id, text);
-    const head = Math.floor((this.length * 2) / 3);
-    const tail = this.length - head - MARGIN.shortened;
+    const head = Math.floor((length * 2) / 3);
+    const tail = length - head - MARGIN.shortened;
     const [from, to] = [charBoundary(text, head), charBoundary(text, text.length - tail)];
     return `${text.slice(0, from)}\n${this.#continuationHint(id, from, to)}\n${text.slice(to)}`;
   }

@@ -59,7 +59,11 @@ describe("items", () => {
     'sep=;\nname;note\nAna;tea, hot\nBén;"two\nlines"',
     '\n,\n"name",note,\nAna ,"tea, hot",\n,,\nBén,"two\nlines",\n\n',
     'name\tnote\nAna\ttea, hot\nBén\t"two\nlines"',
-  ])("are the rows of %j", async (csv) => {
+    'My export\nname,note\nAna,"tea, hot"\nBén,"two\nlines"',
+    'Drinks, in May\n\nname;note\nAna;tea, hot\nBén;"two\nlines"',
+    'My export,\n,\nname,note\nAna,"tea, hot"\nBén,"two\nlines"',
+    Buffer.from('\ufeffname\tnote\r\nAna\t"tea, hot"\r\nBén\t"two\nlines"', "utf16le"),
+  ])("are the rows of the same table, saved in another way (case %#)", async (csv) => {
     expect((await file("a.csv", csv)).map(({ text }) => text)).toEqual([
       "name: Ana\nnote: tea, hot",
       "name: Bén\nnote: two\nlines",
@@ -67,13 +71,12 @@ describe("items", () => {
   });
 
   it.each([
-    ["a.csv", "My export\nname,note\nAna,tea", /row 2: .*title above/],
-    ["a.csv", "My export,\n\nname,note\nAna,tea", /row 3: .*title above/],
-    ["a.csv", "My export\nname;note\nAna;tea", /title above/],
+    ["a.csv", "name,note\nAna,tea,hot\nBen,milk,cold", /row 2: column 3 has a value/],
+    ["a.csv", "text\nhello, world\nso, long", /row 2: column 2 has a value/],
+    ["a.tsv", 'a\tb\tc\n1\t"x\n2\t27"\tz', /row 2: a quotation mark joins it/],
     ["a.csv", 'name,note\nAna,"tea\nBen,milk', /row 2: .*quotation marks/],
     ["a.csv", "name,note\n", /no items/],
     ["a.json", '{"items": []}', /must hold a JSON array/],
-    ["a.jsonl", '{"a": [{"id": 1700000000000000123}]}', /number under "id" that is beyond 2\^53/],
     ["a.jsonl", "1\n{oops", /a.jsonl, line 2, is not valid JSON/],
     ["a.json", "[".repeat(100_000) + "]".repeat(100_000), /nests too deeply/],
     ["a.txt", Buffer.from("caf\xe9", "latin1"), /a.txt: it is not UTF-8/],
@@ -105,8 +108,29 @@ it.each([
   ["a.tsv", "name\tsize, w, h\nbolt\t1, 2, 3", ["name: bolt\nsize, w, h: 1, 2, 3"]],
   ["a.csv", 'text\n"a; b"\n"c; d"', ["text: a; b", "text: c; d"]],
   ["a.csv", ",text\n0,hello", ["index: 0\ntext: hello"]],
+  [
+    "a.tsv",
+    'n\ttext\n1\t"Wide\n2\t"Great" is kind\n3\t27"\n4\t"a ""b"""',
+    ['n: 1\ntext: "Wide', 'n: 2\ntext: "Great" is kind', 'n: 3\ntext: 27"', 'n: 4\ntext: a "b"'],
+  ],
+  [
+    "a.jsonl",
+    '{"a": [{"id": 1700000000000000123}], "b": "1700000000000000123"}',
+    ['{"a":[{"id":1700000000000000123}],"b":"1700000000000000123"}'],
+  ],
 ])("reads the table %s of %j", async (name, text, texts) => {
   expect((await readItems(name, at(folder({ [name]: text })))).map((item) => item.text)).toEqual(texts);
+});
+
+it("reads a table in the encoding that is named, and says what it skipped above the header", async () => {
+  const warnings: string[] = [];
+  const cwd = folder({ "a.csv": Buffer.from("Menu\nname;price\ncaf\xe9;2 \x80", "latin1") });
+  const place = { ...at(cwd), encoding: "windows-1252", warn: (message) => warnings.push(message) };
+  expect(await readItems("a.csv", place)).toEqual([
+    { name: "row 3", title: "", text: "name: café\nprice: 2 €" },
+  ]);
+  expect(warnings).toEqual(['a.csv: row 2 names the columns, so the text above it was skipped: "Menu"']);
+  await expect(readItems("a.csv", at(cwd))).rejects.toThrow("--encoding windows-1252");
 });
 
 it("takes the images whose ending a glob names", async () => {

@@ -17,7 +17,11 @@ import { scriptedModel } from "../../src/testing.js";
 import { folder, HANDBOOK, runtime } from "../support/scratch.js";
 
 const goal = "How often is a charge retried?";
-const LISTS = { "map-reduce": { items: ["a note"] }, parallel: { tasks: ["a task"] } };
+const LISTS = {
+  extract: { items: ["a row"] },
+  "map-reduce": { items: ["a note"] },
+  parallel: { tasks: ["a task"] },
+};
 
 async function run(workflow, script, input: object = { goal }, context = {}) {
   const model = scriptedModel(script);

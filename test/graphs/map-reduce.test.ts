@@ -5,7 +5,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { reasonWithCommand } from "../../src/api/remedy-commands.js";
 import { mapReduce } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
-import { batchingTools } from "../../src/tools/built-in/batching.js";
+import { batchResultsTool } from "../../src/tools/lists/batches.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { folder, runtime } from "../support/scratch.js";
 
@@ -240,7 +240,7 @@ describe("the tree", () => {
 
 describe("repeated items", () => {
   const batchesOf = (texts) => {
-    const [, batch] = batchingTools(12_000, 4096);
+    const batch = batchResultsTool({ promptBytes: 12_000, replyBytes: 4096 });
     const results = texts.map((text) => ({
       item: { name: text, title: "", text },
       ok: true,

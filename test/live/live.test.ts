@@ -7,6 +7,7 @@ import { runtime } from "../support/scratch.js";
 
 const RUNS = Number(process.env.LIVE_RUNS ?? 1);
 const LISTS = {
+  extract: { items: ["Tea is hot."] },
   "map-reduce": { items: ["Tea is hot.", "Milk is cold."] },
   parallel: { tasks: ["Name a tea", "Name a cake"] },
 };

@@ -11,14 +11,14 @@ const serve = (flags: string[] = [], env = {}) =>
   overStdio(workspace({ ...HANDBOOK, "docs/.env": "KEY=secret" }, env), ["--docs", "docs", ...flags]);
 
 describe("the tools", () => {
-  it("are 25, in at most 24 KB, and none of them approves", async () => {
+  it("are 26, in at most 27 KB, and none of them approves", async () => {
     const { tools } = await (await serve()).client.listTools();
     expect(tools.map(({ name }) => name).join(" ")).toBe(
-      "supervisor map_reduce swarm hive orchestrator parallel pipeline delegate crew refine agent auto " +
+      "supervisor map_reduce extract swarm hive orchestrator parallel pipeline delegate crew refine agent auto " +
         "run_wait run_resume run_cancel run_list run_output workflow_list workflow_plan workflow_run " +
         "knowledge_search calculator draft_brief memory_recall memory_store",
     );
-    expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThanOrEqual(24_000);
+    expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThanOrEqual(27_000);
     expect(tools[0]).toMatchObject({
       description: expect.stringContaining("Choose it for"),
       annotations: { readOnlyHint: false },
@@ -89,12 +89,12 @@ describe("the tools", () => {
     );
     expect((await call("workflow_list")).text).toMatch(/- broken: Cannot be used.*broken.yaml:1/);
     rmSync(join(space.home, "workflows"), { recursive: true });
-    expect(await names()).toHaveLength(25);
+    expect(await names()).toHaveLength(26);
   });
 
   it("come in toolsets, which name no file and no port", async () => {
     const { call, names } = await serve(["--toolsets", "all"]);
-    expect((await names()).slice(25).join(" ")).toBe(
+    expect((await names()).slice(26).join(" ")).toBe(
       "agent_list agent_show agent_save agent_delete memory_list memory_forget block_list block_set block_append block_replace docs_list thread_list thread_history thread_set_model thread_delete usage limits price_list model_list health",
     );
     const json = async (name, args?) => JSON.parse((await call(name, args)).text);
@@ -109,7 +109,7 @@ describe("the tools", () => {
       refused(/no argument "file"/),
     );
     expect(await call("health", { ports: [1] })).toMatchObject(refused(/no argument "ports"/));
-    expect((await (await serve(["--toolsets", "usage,limits"])).names()).slice(25)).toEqual([
+    expect((await (await serve(["--toolsets", "usage,limits"])).names()).slice(26)).toEqual([
       "usage",
       "limits",
     ]);

@@ -15,6 +15,7 @@ const picker =
     choices[gen(fc.nat, { max: 59 }) % choices.length];
 
 const agent = (prompt, more = {}) => ({ agent: { system: "Work." }, prompt, ...more });
+const LIMITS = { maxBytes: { text: 500 }, maxResultBytes: 2000 };
 const lookUp = defineTool({
   name: "look_up",
   description: "",
@@ -29,7 +30,7 @@ function randomWorkflow(pick: Pick, depth: number, isPlain: boolean) {
   const child = () => ({ call: randomWorkflow(pick, depth - 1, isPlain) });
   const leaves = [
     () => agent("{{goal}} {{text}} {{log}}"),
-    () => agent("{{text}}", { tools: [lookUp], maxTurns: pick(1, 2, 3) }),
+    () => agent("{{text}}", { tools: [lookUp], maxTurns: pick(1, 2, 3), ...pick({}, LIMITS) }),
     ...(depth > 0 ? [child] : []),
   ];
   const leaf = () => pick(...leaves)();
@@ -87,7 +88,7 @@ function randomWorkflow(pick: Pick, depth: number, isPlain: boolean) {
     const node: any = { ...pick(...kinds)(), next: routes(later[0]) };
     if ((!isPlain || node.agent) && pick(true, false)) {
       node.onError = routes(pick(...later));
-      if (isPlain) node.prompt = "You may fail";
+      if (isPlain) Object.assign(node, { prompt: "You may fail", maxBytes: {} });
     }
     if (!isPlain && pick(true, false, false)) node.when = guard();
     return [name, node];

@@ -16,6 +16,7 @@ const REVIEWS = [
 ];
 const INPUTS = {
   supervisor: ["What does a cap limit?", "--docs", join(ROOT, "docs")],
+  extract: ["Is it a complaint?", "--items", JSON.stringify(REVIEWS), "--schema", "complaint: boolean"],
   "map-reduce": ["What do customers complain about?", "--items", JSON.stringify(REVIEWS)],
   swarm: ["Write a JavaScript function that adds two numbers."],
   hive: ["Should our bakery open on Sundays?", "--departments", "Personnel,Revenue,Defense"],

@@ -21,6 +21,7 @@ Examples:
   awf run "How do retries work?" --docs ./docs
   awf run "Should we build this?" -w hive --files design.md
   awf plan "Summarise my notes" -w map-reduce --items ./notes --max-usd 2
+  awf run "Label each ticket" -w extract --items tickets.csv --schema "topic: billing|bug" --out labelled.csv
 
 "awf workflows" lists the workflows. Each has flags of its own: awf run -w NAME --help`;
 
@@ -78,10 +79,8 @@ export async function addRun(command: Command, operation: WorkflowOperation, arg
       throw new AwfError("bad_input", `The goal ${text} is a file. ${hint}`);
     }
     const [sharedFlags, ownFlags] = splitBy(flags, shared);
-    const run = runArguments(entry, {
-      goal: text === "-" ? await readAll(process.stdin) : text,
-      ...ownFlags,
-    });
+    const given = { goal: text === "-" ? await readAll(process.stdin) : text, ...ownFlags };
+    const run = runArguments(entry, given, { cwd: process.cwd() });
     const merged = { ...input, ...run.input };
     const request = { ...(isJob && { name: job }), ...run, ...nestCaps(sharedFlags) };
     return execute(operation, { ...request, input: isEmpty(merged) ? null : merged }, json);

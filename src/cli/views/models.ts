@@ -1,7 +1,7 @@
 import type { Diagnosis } from "../../operations/doctor/doctor.js";
 import type { Limits, ListedModel } from "../../operations/models.js";
 import type { PriceList } from "../../operations/prices.js";
-import type { Figures, Plan } from "../../runs/setup/plan.js";
+import type { Figures, Plan } from "../../runs/plan/plan.js";
 import { formatUsd, oneLine, plural } from "../../spec/values.js";
 import type { UsageRow } from "../../store/runs/usage.js";
 import { countText, note, print, table } from "../terminal/output.js";
@@ -21,6 +21,7 @@ export function showPlan(plan: Plan): void {
     ...cells(typical),
   ];
   const head = [plan.workflow, "most calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
+  print(`${plan.summary}\n`);
   print(table([head, ...plan.nodes.map(row), row({ ...plan, node: "the whole run" })], { numbersFrom: 1 }));
   for (const text of plan.notes) note(text, "dim");
 }

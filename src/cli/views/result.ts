@@ -1,8 +1,14 @@
 import { reasonWithCommand, requestWithCommand } from "../../api/remedy-commands.js";
-import { isItemResults, outputText, statusLine } from "../../api/result-text.js";
+import {
+  columnsOf,
+  isItemResults,
+  outputText,
+  statusLine,
+  tableAndSampleLines,
+} from "../../api/result-text.js";
 import type { Result, Status } from "../../spec/run/result.js";
-import { plural } from "../../spec/values.js";
-import { note, print } from "../terminal/output.js";
+import { asText, oneLine, plural, type Scope } from "../../spec/values.js";
+import { note, print, table } from "../terminal/output.js";
 
 const EXIT_CODES: Record<Status, number> = {
   done: 0,
@@ -17,6 +23,8 @@ const EXIT_CODES: Record<Status, number> = {
 
 const STATUS_COLORS: Partial<Record<Status, "green" | "red">> = { done: "green", failed: "red" };
 const LISTED_FAILURES = 20;
+const CELL_WIDTH = 48;
+const SHOWN_COLUMNS = 12;
 
 export const runView = {
   show(result: Result, { detach }: Record<string, unknown> = {}): void {
@@ -24,19 +32,35 @@ export const runView = {
       print(result.run);
       return note(`It goes on without this command. Follow it with: awf wait ${result.run}`);
     }
-    if (result.output !== null && process.stdout.isTTY) note("");
-    if (process.stdout.isTTY && result.resumable && isItemResults(result.output)) {
-      const count = result.output.filter(({ ok }) => ok).length;
-      note(`It has ${plural(count, "result")} so far. Read them with: awf show ${result.run}`);
-    } else {
-      print(outputText(result.output));
-    }
+    showOutput(result);
     note(`\n${statusLine(result)}`, STATUS_COLORS[result.status] ?? "yellow");
     for (const line of detailsOf(result)) note(line);
+    if (result.sample)
+      note("To run them all without paying for these again, give --reuse last in place of --sample.");
   },
   asJson: (result: Result): Result => ({ ...result, reason: reasonWithCommand(result) }),
   exitCode: ({ status }: Result): number => EXIT_CODES[status],
 };
+
+function showOutput({ run, output, resumable, sample, table: written }: Result): void {
+  const columns = (sample || written) && columnsOf(output);
+  const isInFile =
+    written && (columns?.toSorted().join() === written.columns.toSorted().join() || isItemResults(output));
+  if (isInFile && !sample) return;
+  if (output !== null && process.stdout.isTTY) note("");
+  if (sample && columns) {
+    // The new fields are the last columns.
+    const shown = columns.toSpliced(2, columns.length - SHOWN_COLUMNS);
+    const cellsOf = (row: Scope): string[] => shown.map((key) => oneLine(asText(row[key]), CELL_WIDTH));
+    print(table([shown, ...(output as Scope[]).map(cellsOf)]));
+  } else if (process.stdout.isTTY && resumable && isItemResults(output)) {
+    note(
+      `It has ${plural(output.filter(({ ok }) => ok).length, "result")} so far. Read them with: awf show ${run}`,
+    );
+  } else {
+    print(outputText(output));
+  }
+}
 
 export function detailsOf(result: Result): string[] {
   const { run, failures, waiting } = result;
@@ -52,5 +76,5 @@ export function detailsOf(result: Result): string[] {
   const requests = waiting.slice(0, LISTED_FAILURES).map((request) => requestWithCommand(run, request));
   if (waiting.length > requests.length)
     requests.push(`and ${waiting.length - requests.length} more, which --json lists`);
-  return [...lines, ...new Set(reason ? [reason, ...requests] : requests)];
+  return [...lines, ...new Set(reason ? [reason, ...requests] : requests), ...tableAndSampleLines(result)];
 }

@@ -1,4 +1,7 @@
-const NOT_A_NAME = /^(-?\d[\d.:\- ]*|true|false)$/;
+/** Whether a cell is a number, a date or a truth value, which seldom names a column. */
+export function isValue(cell: string): boolean {
+  return /^(-?\d[\d.:\- ]*|true|false)$/.test(cell);
+}
 
 /**
  * The index of the row that names a sheet's columns, or -1 in an empty sheet. Titles and notes above a table
@@ -9,7 +12,7 @@ export function headerRowOf(rows: readonly string[][]): number {
   const sorted = widths.filter(Boolean).sort((a, b) => a - b);
   const usual = sorted[Math.floor(0.75 * (sorted.length - 1))] ?? 1;
   const first = widths.findIndex((width) => width >= usual);
-  const hasValues = (index: number): boolean => rows[index]?.some((cell) => NOT_A_NAME.test(cell)) ?? false;
+  const hasValues = (index: number): boolean => rows[index]?.some(isValue) ?? false;
   // A row that names groups of columns has gaps, and the columns' own names are below it.
   const hasGaps = rows[first]?.slice(rows[first].findIndex(Boolean)).includes("") && !hasValues(first);
   if (hasGaps && (widths[first + 1] ?? 0) >= usual && !hasValues(first + 1) && hasValues(first + 2))

@@ -7,33 +7,39 @@ import { checkBlankLines, checkItemSize, MAX_ITEM_BYTES } from "./limits.js";
 const MAX_EMPTY_CELLS = 30_000_000;
 
 const LONG_ROW = 100_000;
+/** No text file has this character, so as the quotation mark it turns quoting off. */
+export const NO_QUOTE = "\0";
 
 export interface CsvRow {
   number: number;
   /** Trimmed, and without the empty ones at the end. */
   cells: string[];
-  /** How many cells the row has, with those. */
-  width: number;
+  /** As the file has them. */
+  raw: string[];
 }
 
 export function csvRowError(file: string, row: number, problem: string): AwfError {
   return new AwfError("bad_input", `${file}, row ${row}: ${problem}`);
 }
 
-/** Calls `visit` with each row that is not blank, while the table is still being read. */
+/**
+ * Calls `visit` with each row that is not blank, while the table is still being read. With `isOneLineEach`, no
+ * quotation mark can join cells or lines.
+ */
 export function forEachCsvRow(
   chunks: Iterable<string>,
-  { file, delimiter }: { file: string; delimiter: string },
+  { file, delimiter, isOneLineEach }: { file: string; delimiter: string; isOneLineEach: boolean },
   visit: (row: CsvRow) => void,
 ): void {
   let [number, blankRows, emptyCells] = [0, 0, 0];
-  const step = ({ data: [cells = []], errors: [error] }: Papa.ParseStepResult<string[][]>): void => {
+  const step = ({ data: [given = []], errors: [error] }: Papa.ParseStepResult<string[][]>): void => {
     number++;
     if (error) throw csvRowError(file, number, `${error.message}. Check its quotation marks.`);
-    const width = cells.length;
+    const raw = isOneLineEach ? given.map(unquoted) : given;
+    const cells: string[] = [];
     let filled = 0;
-    for (let column = 0; column < width; column++) {
-      if (cells[column] && (cells[column] = cells[column]?.trim() ?? "")) filled = column + 1;
+    for (let column = 0; column < raw.length; column++) {
+      if ((cells[column] = raw[column]?.trim() ?? "")) filled = column + 1;
       else emptyCells++;
     }
     if (emptyCells > MAX_EMPTY_CELLS) {
@@ -41,9 +47,15 @@ export function forEachCsvRow(
       throw csvRowError(file, number, `the table passes the limit of ${limit}. Remove the unused columns.`);
     }
     if (filled === 0) checkBlankLines(file, ++blankRows);
-    else visit({ number, cells: cells.slice(0, filled), width });
+    else visit({ number, cells: cells.slice(0, filled), raw });
   };
-  const parser = new Papa.Parser({ delimiter, newline: "\n", fastMode: false, step });
+  const parser = new Papa.Parser({
+    delimiter,
+    newline: "\n",
+    quoteChar: isOneLineEach ? NO_QUOTE : '"',
+    fastMode: false,
+    step,
+  });
 
   let [text, unfinished] = ["", 0];
   for (const chunk of chunks) {
@@ -60,6 +72,14 @@ export function forEachCsvRow(
     checkItemSize(`${file}, row ${number + 1},`, unfinished);
   }
   parser.parse(text, 0, false);
+}
+
+/** Only a cell that is quoted from end to end, as a spreadsheet writes one, loses its marks. */
+function unquoted(cell: string): string {
+  const inner = cell.slice(1, -1);
+  const isQuoted =
+    cell.length > 1 && cell[0] === '"' && cell.at(-1) === '"' && !inner.replaceAll('""', "").includes('"');
+  return isQuoted ? inner.replaceAll('""', '"') : cell;
 }
 
 /** A spreadsheet's export can end in a million blank rows. They are skipped without being parsed. */

@@ -1,42 +1,47 @@
 import Papa from "papaparse";
-import type { Item } from "../../spec/data/items.js";
 import type { AwfError } from "../../spec/errors.js";
-import { plural } from "../../spec/values.js";
+import type { Entry } from "../../spec/tables/table.js";
+import { oneLine, plural } from "../../spec/values.js";
+import { DELIMITERS, hasOneRowOnEachLine, layoutOf } from "./csv-layout.js";
 import { type CsvRow, csvRowError, forEachCsvRow } from "./csv-rows.js";
-import { ItemCollector } from "./limits.js";
-import { readListChunks } from "./lines.js";
-
-const DELIMITERS = [",", ";", "\t", "|"];
+import { type ListFile, readListChunks } from "./lines.js";
 
 const ADVICE =
   "The first row must name every column: remove any title above it, and quote a value that holds the delimiter.";
 
-/** Turns each CSV row into an item of `column: value` lines. Messages call the file `file`. */
-export function readCsvItems(path: string, file: string): Item[] {
-  const [head = ""] = readListChunks(path);
-  // Detect the delimiter from the header, since prose in rows is full of commas. Excel's `sep=` line wins.
+/** Gives each CSV row to `add`, with lines of `column: value` as its text. */
+export function readCsv(source: ListFile, add: (entry: Entry) => void): void {
+  const file = source.name;
+  const [head = ""] = readListChunks(source);
+  // Excel names the delimiter in a `sep=` line.
   const [hint = "", named] = /^sep=(.)\n/i.exec(head) ?? [];
-  const start = head.slice(hint.length, hint.length + 100_000).trimStart();
-  const width = (delimiter: string): number =>
-    Papa.parse<string[]>(start, { delimiter, preview: 1 }).data[0]?.length ?? 0;
-  const isTabbed = /\.tsv$/i.test(file) && width("\t") > 1;
-  const widest = (): string => DELIMITERS.reduce((best, next) => (width(next) > width(best) ? next : best));
-  const delimiter = named ?? (isTabbed ? "\t" : widest());
+  const start = head.slice(hint.length, hint.length + 100_000).replace(/^\s*\n/, "");
+  const layout = layoutOf(start, file, named);
+  const { delimiter } = layout;
+  const isOneLineEach = hasOneRowOnEachLine(source, layout);
 
-  const collector = new ItemCollector();
   const firstCells: { number: number; cell: string }[] = [];
+  const title: string[] = [];
   let header: CsvRow | undefined;
-  forEachCsvRow(chunksFrom(path, hint.length), { file, delimiter }, (row) => {
-    if (header) {
-      firstCells.push({ number: row.number, cell: row.cells[0] ?? "" });
-      collector.add(itemOfRow(row, header, file));
-    }
-    header ??= row;
+  let columns: string[] = [];
+  forEachCsvRow(chunksFrom(source, hint.length), { file, delimiter, isOneLineEach }, (row) => {
+    if (title.length < layout.titleRows) return void title.push(row.cells.join(" "));
+    if (delimiter === "\t" && row.cells.some((cell) => cell.includes("\t") && cell.includes("\n")))
+      throw csvRowError(
+        file,
+        row.number,
+        "a quotation mark joins it to the rows below. Give every row all of its tabs.",
+      );
+    if (!header) return void ([header, columns] = [row, row.raw.slice(0, row.cells.length)]);
+    firstCells.push({ number: row.number, cell: row.cells[0] ?? "" });
+    const [text, cells] = [textOfRow(row, header, file), row.raw.slice(0, columns.length)];
+    add({ name: `row ${row.number}`, title: "", text, columns, cells });
   });
-  if (!header || firstCells.length === 0) return [];
+  if (header && title.length > 0) source.warn(titleWarning(file, header.number, title));
+  if (!header || firstCells.length === 0) return;
 
   // Of only two columns, one without a name is more likely a mistake, unless it numbers the rows.
-  const label = hasLabels(header) && header.width <= 2 && firstCells.find(({ cell }) => cell);
+  const label = hasLabels(header) && header.raw.length <= 2 && firstCells.find(({ cell }) => cell);
   if (label && !firstCells.every(({ cell }) => /^\d+$/.test(cell)))
     throw unnamedColumn(file, label.number, 0, header);
   const isDelimitedBy = (mark: string): boolean =>
@@ -44,25 +49,28 @@ export function readCsvItems(path: string, file: string): Item[] {
     Papa.parse<string[]>(start, { delimiter: mark, preview: 20, skipEmptyLines: true })
       .data.slice(1)
       .every(({ length }) => length > 1);
-  if (header.width === 1 && DELIMITERS.some((mark) => mark !== "," && isDelimitedBy(mark)))
+  if (header.raw.length === 1 && DELIMITERS.some((mark) => mark !== "," && isDelimitedBy(mark)))
     throw csvRowError(file, header.number, `it has one column, but the rows below have more. ${ADVICE}`);
-  return collector.items;
 }
 
-function* chunksFrom(path: string, offset: number): Iterable<string> {
+export function titleWarning(where: string, header: number, above: string[]): string {
+  return `${where}: row ${header} names the columns, so the text above it was skipped: "${oneLine(above.join(" "), 200)}"`;
+}
+
+function* chunksFrom(source: ListFile, offset: number): Iterable<string> {
   let skipped = offset;
-  for (const chunk of readListChunks(path)) {
+  for (const chunk of readListChunks(source)) {
     yield chunk.slice(skipped);
     skipped = 0;
   }
 }
 
 /** pandas and R leave the column of row labels unnamed, and no other. */
-function hasLabels({ cells, width }: CsvRow): boolean {
-  return cells[0] === "" && cells.length === width && cells.lastIndexOf("") === 0;
+function hasLabels({ cells, raw }: CsvRow): boolean {
+  return cells[0] === "" && cells.length === raw.length && cells.lastIndexOf("") === 0;
 }
 
-function itemOfRow({ number, cells }: CsvRow, header: CsvRow, file: string): Item {
+function textOfRow({ number, cells }: CsvRow, header: CsvRow, file: string): string {
   const lines: string[] = [];
   for (let column = 0; column < cells.length; column++) {
     if (!cells[column]) continue;
@@ -70,7 +78,7 @@ function itemOfRow({ number, cells }: CsvRow, header: CsvRow, file: string): Ite
     if (!name) throw unnamedColumn(file, number, column, header);
     lines.push(`${name}: ${cells[column]}`);
   }
-  return { name: `row ${number}`, title: "", text: lines.join("\n") };
+  return lines.join("\n");
 }
 
 function unnamedColumn(file: string, row: number, column: number, { number, cells }: CsvRow): AwfError {

@@ -1,6 +1,7 @@
 /** Reads the JSON of a list of items. `JSON.parse` cannot be stopped, so the text is measured before it is parsed. */
+import { parseExactJson } from "../../spec/data/exact-json.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
-import { isRecord, oneLine } from "../../spec/values.js";
+import { oneLine } from "../../spec/values.js";
 import { checkItemCount, checkItemSize } from "./limits.js";
 
 const MAX_DEPTH = 100;
@@ -35,23 +36,10 @@ export function splitJsonArray(text: string, where: string): string[] {
 
 export function parseJsonItem(text: string, where: string): unknown {
   endOfValue(text, 0, where);
-  let value: unknown;
   try {
-    value = JSON.parse(text);
+    return parseExactJson(text, { isMarked: true });
   } catch (error) {
     throw new AwfError("bad_input", `${where} is not valid JSON: ${oneLine(messageOf(error), 200)}.`);
-  }
-  refuseInexact(value, "", where);
-  return value;
-}
-
-function refuseInexact(value: unknown, key: string, where: string): void {
-  if (Array.isArray(value)) for (const element of value) refuseInexact(element, key, where);
-  else if (isRecord(value)) for (const name in value) refuseInexact(value[name], name, where);
-  else if (Number.isInteger(value) && !Number.isSafeInteger(value)) {
-    const under = key && ` under "${key}"`;
-    const message = `${where} has a number${under} that is beyond 2^53, and so may not be kept exactly. Put it in quotes.`;
-    throw new AwfError("bad_input", message);
   }
 }
 

@@ -1,8 +1,7 @@
-import type { Item } from "../../spec/data/items.js";
 import { AwfError } from "../../spec/errors.js";
 import { MB } from "../text.js";
 
-const MAX_LIST_ITEMS = 100_000;
+export const MAX_LIST_ITEMS = 100_000;
 export const MAX_ITEM_BYTES = 10 * MB;
 export const MAX_LIST_BYTES = 100 * MB;
 /** Blank lines give no items, but they take time to read. A spreadsheet's export can end in a million of them. */
@@ -32,19 +31,4 @@ export function checkBlankLines(file: string, count: number): void {
   if (count <= MAX_BLANK_LINES) return;
   const limit = MAX_BLANK_LINES.toLocaleString("en");
   throw new AwfError("bad_input", `${file} has more blank lines than the limit of ${limit}. Remove them.`);
-}
-
-/** Collects items as they are read. It leaves out blank ones, and throws at the first that passes a limit. */
-export class ItemCollector {
-  readonly items: Item[] = [];
-  #bytes = 0;
-
-  add(item: Item): void {
-    if (item.text === "") return;
-    const bytes = Buffer.byteLength(item.text);
-    this.#bytes += bytes;
-    checkItemCount(this.items.push(item));
-    checkItemSize(item.name, bytes);
-    checkListSize(this.#bytes);
-  }
 }

@@ -26,3 +26,11 @@ export const RUN_FIELDS: Fields = mapFields(signatureOf(z.object(options)).field
   ...type,
   description: DESCRIPTIONS[name],
 }));
+
+/** What it may also set for a run over a list. It cannot set `out`, since a server's folders are granted for reading. */
+export const LIST_FIELDS: Fields = {
+  sample: { type: "integer", description: "Try this many items, and project the cost of all" },
+  reuse: { type: "string", description: '"last" or a run, whose replies are free' },
+  sheet: { type: "string" },
+  encoding: { type: "string" },
+};

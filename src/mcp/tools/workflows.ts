@@ -8,7 +8,7 @@ import { readGuestSpec } from "../../api/guest-spec.js";
 import { entryOf, type ListedWorkflow, Workflows } from "../../catalog/workflows.js";
 import type { CatalogEntry } from "../../graphs/all.js";
 import { runSchema, startRequest } from "../../operations/runs.js";
-import type { Plan } from "../../runs/setup/plan.js";
+import type { Plan } from "../../runs/plan/plan.js";
 import type { Settings } from "../../settings/settings.js";
 import { untilAborted } from "../../spec/async.js";
 import type { Workflow } from "../../spec/definition.js";
@@ -19,7 +19,7 @@ import { replyToStart } from "../follow-run.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { inputSchemaOf } from "../schema.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
-import { RUN_FIELDS, waitSchema } from "./options.js";
+import { LIST_FIELDS, RUN_FIELDS, waitSchema } from "./options.js";
 
 const PLANNED_NODES = 20;
 const MAX_DESCRIPTION = 1000;
@@ -36,11 +36,12 @@ interface WorkflowCall {
 
 /** Makes a tool for one workflow. If one of its fields has the name of a run option, the field wins. */
 export function workflowTool(workflow: string, { fields, ...signature }: DescribedSignature): McpTool {
+  const takesList = signature.required.some((name) => fields[name]?.format === "items");
   return {
     ...signature,
     name: workflow.replaceAll("-", "_"),
     workflow,
-    fields: { ...fields, ...RUN_FIELDS, ...fields },
+    fields: { ...fields, ...RUN_FIELDS, ...(takesList && LIST_FIELDS), ...fields },
     does: "runs",
     call(args, call) {
       const [input, options] = splitBy(args, fields);
@@ -95,6 +96,7 @@ export const GENERAL_TOOLS: McpTool[] = [
     fields: {
       ...CALL_FIELDS,
       ...pick(RUN_FIELDS, ["thread", "docs", "model", "maxCalls", "maxTokens", "maxUsd"]),
+      ...pick(LIST_FIELDS, ["reuse", "sheet", "encoding"]),
     },
     required: [],
     does: "reads",
@@ -143,6 +145,7 @@ function planReply({ nodes, ...plan }: Plan): CallToolResult {
     `${plural(calls, "call")}, ${plural(tokens, "token")}, ${formatUsd(usd)}`;
   const shown = nodes.slice(0, PLANNED_NODES);
   const lines = [
+    plan.summary,
     `${plan.workflow} has no problems, and spends at most ${words(plan)}. A typical run: ${words(plan.typical)}.`,
     ...shown.map((node) => `- ${node.node}: at most ${words(node)}`),
     ...plan.notes,

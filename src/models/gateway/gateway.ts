@@ -105,7 +105,10 @@ export class Gateway {
  * Hashes the request without anything that a provider chose, such as ids. The journal finds stored replies by
  * this hash, so changing it makes stored runs pay again. Adapting the request to a server happens later.
  */
-function hashRequest({ messages, mayCall, schema }: ModelRequest, caller: ModelCallOptions): string {
+export function hashRequest(
+  { messages, mayCall, schema }: ModelRequest,
+  caller: Pick<ModelCallOptions, "knownTools" | "choice">,
+): string {
   const asked = messages.map((message) =>
     message.role === "assistant" ? { ...message, echo: undefined } : message,
   );

@@ -7,7 +7,7 @@ import {
   SHORT_TYPES,
 } from "../../spec/data/fields.js";
 import type { Item } from "../../spec/data/items.js";
-import { placeholderPaths, render } from "../../spec/data/template.js";
+import { placeholderPaths, render, renderWithin } from "../../spec/data/template.js";
 import { DEFAULTS, type Spec, type Work } from "../../spec/schema.js";
 import { parametersOf, type Tool } from "../../spec/tool.js";
 import { callablesOf } from "../../spec/traverse.js";
@@ -82,7 +82,7 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
       // An agent with tools retrieves more passages, and its instructions must stay the same from turn to turn.
       const schema = schemaFor(passages && tools.length === 0 ? idsOf(passages) : undefined);
       const formatPrompt = schema ? formatPromptFor(schema) : isChecked && CITE_IN_TEXT;
-      const asked = render(prompt, scope);
+      const asked = renderWithin(prompt, scope, work.maxBytes);
       const cited =
         passages && citations ? passagesPrompt(citations.retrieved, citations.inFiles, asked) : "";
       const messages = firstMessages({

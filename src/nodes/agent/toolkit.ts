@@ -94,8 +94,9 @@ export class Toolkit {
     }
     const wait = waits.find(Boolean);
     if (wait) throw wait;
+    const maxBytes = Math.floor((deps.work.maxResultBytes ?? Infinity) / given.length);
     return given.map(({ id }, index) => {
-      const content = pager.shorten(id, results[index] as string);
+      const content = pager.shorten(id, results[index] as string, maxBytes);
       return { role: "tool", id, content };
     });
   }

@@ -75,7 +75,8 @@ export async function fanOut(
   try {
     await pool(items.length, concurrency, signal, runBranch);
     // A map that reserved part of the cap for later nodes passes them the results that it has.
-    if (blocker && !(blocker.code === "cap" && work.reserve !== undefined && counts.done > 0)) throw blocker;
+    const handsOn = work.reserve === "none" || (work.reserve !== undefined && counts.done > 0);
+    if (blocker && !(blocker.code === "cap" && handsOn)) throw blocker;
   } catch (error) {
     progress.partial = results.filter((result) => result !== undefined);
     throw error;

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { prepareOutFolder } from "../../files/out.js";
 import { AwfError } from "../../spec/errors.js";
 import type { NewRun, Run } from "../../store/runs/run.js";
@@ -60,8 +61,11 @@ export async function makeRoomFor(
   { store, settings }: Pick<RunDeps, "store" | "settings">,
   { options }: NewRun,
 ): Promise<void> {
-  if (options.out) prepareOutFolder(options.out);
+  const folder = options.outTable ? dirname(options.outTable) : options.out;
+  if (folder) prepareOutFolder(folder);
   if (settings.retentionDays === undefined) return;
-  const old = (await runsOlderThan(store, settings.retentionDays)).filter(({ id }) => id !== options.reuse);
+  const old = (await runsOlderThan(store, settings.retentionDays)).filter(
+    ({ id }) => id !== options.reuse && !options.alsoReuse?.includes(id),
+  );
   await deleteRuns(store, old);
 }

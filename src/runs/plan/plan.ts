@@ -1,18 +1,21 @@
 import type { Profile } from "../../models/profile.js";
-import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
 import { limitText, SPEND_CAPS } from "../../spec/caps.js";
-import { AwfError } from "../../spec/errors.js";
-import { plan } from "../../spec/plan/plan.js";
-import type { Steps } from "../../spec/plan/steps.js";
-import type { Cost } from "../../spec/plan/tally.js";
-import { Tally } from "../../spec/plan/tally.js";
+import { type Measurement, scaled, sumOf } from "../../spec/plan/scale.js";
+import { type Cost as FullCost, Tally } from "../../spec/plan/tally.js";
+import { formatUsd, plural } from "../../spec/values.js";
 import type { AccountState } from "../../store/accounts.js";
+import type { NewRun } from "../../store/runs/run.js";
+import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
-import { editsBlocks, searchModels } from "../memory/search.js";
+import { fingerprintOf } from "../setup/identity.js";
+import { newRunRecord, prepareRun, resolveRequest } from "../setup/prepare.js";
+import { earlierRuns, preferring } from "../setup/reuse.js";
+import { withThreadMemory } from "../setup/thread.js";
 import type { StartRequest } from "../start.js";
-import { prepareRun, resolveRequest } from "./prepare.js";
-import { filesOf } from "./resources.js";
-import { withThreadMemory } from "./thread.js";
+import { type Forecaster, forecasterFor, RECALL, reusableReplies } from "./forecaster.js";
+import { usedBy } from "./measure.js";
+
+type Cost = Pick<FullCost, "calls" | "tokens" | "usd">;
 
 export interface Figures {
   /** Model replies. */
@@ -25,38 +28,34 @@ export interface Figures {
 /** The most that a run can spend, and beside it an estimate. */
 export interface Plan extends Figures {
   workflow: string;
+  /** The plan in one sentence. */
+  summary: string;
   typical: Figures;
+  /** The earlier runs that `typical` is taken from. With none, it is a rule of thumb. */
+  basedOn: string[];
   /** The same for each node that calls a model. Each is that node's worst case, and one run may not hit them all. */
   nodes: (Figures & { node: string; typical: Figures })[];
   /** Unusual assumptions behind the figures. */
   notes: string[];
 }
 
-/** What a plan calls the search that a run makes of its memory. No node can have this name. */
-const RECALL = "(recall)";
-const GUEST_SECONDS = 60;
-const SLICE_MS = 20;
+/** An estimate rests on the newest runs, up to this many, or until they have this many calls. */
+const HISTORY = { runs: 5, calls: 200 };
 
 /** Works out what a run would spend, with no call of a model or a tool. */
 export async function planRun(deps: RunDeps, request: StartRequest): Promise<Plan> {
   const { context, resolved } = await resolveRequest(deps, request);
-  const prepared = await prepareRun(deps, resolved, { input: request.input, context });
-  const { tools, profiles, used, options } = prepared;
-  const { spec, input, memory } = (await withThreadMemory(deps, prepared, request.thread ?? "")).values;
-  const models = await searchModels(deps, options.caps);
-  const outlook: ForecastInputs = {
-    tools,
-    memory,
-    search: searchTally(models),
-    editsBlocks: editsBlocks(spec),
-    files: filesOf(prepared),
-    profileOf: (work) => profiles.get(work) as Profile,
-  };
-  const recall = memory.mayRecall ? outlook.search.attributedTo(RECALL) : Tally.NONE;
-  const deadline = deps.caller.kind === "guest" ? performance.now() + GUEST_SECONDS * 1000 : Infinity;
-  const { tally, rough } = await finish(plan(spec, input, worstCase(outlook)), deadline);
-  const worst = tally.plus(recall);
-  const usual = (await finish(plan(spec, input, typicalCase(outlook)), deadline)).tally.plus(recall);
+  const identity = { ...fingerprintOf(request.workflow), tools: [], others: [] };
+  const prepared = await prepareRun(deps, resolved, { input: request.input, context, identity });
+  const { used, options, skipped } = prepared;
+  const { values } = await withThreadMemory(deps, prepared, request.thread ?? "");
+  const { spec } = values;
+  const forecaster = await forecasterFor(deps, prepared, values);
+  const start = { ...values, reusable: await reusableReplies(deps.store, options) };
+  const { tally: worst, rough } = await forecaster.worst(start);
+  const history = await measureEarlierRuns(deps.store, newRunRecord(prepared, ""), forecaster);
+  const names = [RECALL, ...Object.keys(spec.nodes)];
+  const usual = scaled(names, (await forecaster.typical(start)).byNode, [...history.values()]);
 
   const { maxCalls = Infinity, maxTokens = Infinity, maxUsd = Infinity } = options.caps;
   const caps = { calls: maxCalls, tokens: maxTokens, usd: maxUsd };
@@ -64,38 +63,59 @@ export async function planRun(deps: RunDeps, request: StartRequest): Promise<Pla
     ...least(most, caps),
     typical: least(most, caps, typical),
   });
-  const nodes = [RECALL, ...Object.keys(spec.nodes)].flatMap((node) =>
+  const nodes = names.flatMap((node) =>
     worst.byNode[node] ? [{ node, ...figures(worst.byNode[node], usual.byNode[node]) }] : [],
   );
 
-  const notes = [...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
+  const notes = [...skipped, ...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
   if (options.account !== undefined)
     notes.push(...accountNotes(await deps.store.accounts.get(options.account), worst.cost, usual.cost));
   if (options.reuse)
-    notes.push(
-      `The replies that it takes from the run ${options.reuse} are free, and are not taken off these figures.`,
-    );
+    notes.push(`What it can reuse from the run ${options.reuse} is free, and is left out of these figures.`);
   if (rough)
     notes.push(
       "There are too many paths to follow, so guards are left out, and the most may be out of reach.",
     );
-  return { workflow: spec.name, ...figures(worst.cost, usual.cost), nodes, notes };
+  const whole = figures(worst.cost, usual.cost);
+  const basedOn = [...history.keys()];
+  return { workflow: spec.name, summary: summaryOf(whole, basedOn.length), ...whole, basedOn, nodes, notes };
 }
 
-/** A plan can take seconds, so it is worked out in slices, and the process does its other work between them. */
-async function finish<T>(steps: Steps<T>, deadline: number): Promise<T> {
-  while (performance.now() < deadline) {
-    await new Promise(setImmediate);
-    const end = performance.now() + SLICE_MS;
-    do {
-      const step = steps.next();
-      if (step.done) return step.value;
-    } while (performance.now() < end);
-  }
-  throw new AwfError(
-    "refused",
-    `The plan took longer than this server's limit of ${GUEST_SECONDS} seconds. Plan something smaller.`,
+/** Takes finished runs of the very same workflow, with the same goal if there are any. */
+async function measureEarlierRuns(
+  store: Store,
+  wanted: NewRun,
+  forecaster: Forecaster,
+): Promise<Map<string, Measurement>> {
+  const finished = (await earlierRuns(store, wanted)).filter(
+    ({ status, options }) =>
+      (status === "done" || status === "partial") &&
+      !options.forked &&
+      options.identity?.spec === wanted.options.identity?.spec,
   );
+  const measured = new Map<string, Measurement>();
+  let calls = 0;
+  for (const { id, options } of preferring(finished, ({ goal }) => goal === wanted.goal).slice(
+    0,
+    HISTORY.runs,
+  )) {
+    const { used } = (calls < HISTORY.calls && (await usedBy(store, id))) || {};
+    if (!used) continue;
+    const expected =
+      options.sample?.expected ?? (await forecaster.typical(await store.runs.startValues(id))).byNode;
+    measured.set(id, { expected, used });
+    calls += sumOf(Object.values(used)).calls;
+  }
+  return measured;
+}
+
+function summaryOf({ typical, ...most }: Figures & { typical: Figures }, runs: number): string {
+  if (most.calls === 0) return "This run makes no model calls.";
+  const basis = runs > 0 ? `Going by ${plural(runs, "earlier run")}` : "By a rule of thumb";
+  const calls = plural(typical.calls, "call");
+  if (!most.usd)
+    return `${basis}, this run will take about ${calls} and ${plural(typical.tokens, "token")}, and it cannot take more than ${plural(most.tokens, "token")}.`;
+  return `${basis}, this run will cost about ${formatUsd(typical.usd)} for ${calls}, and it cannot cost more than ${formatUsd(most.usd)}.`;
 }
 
 function capNotes(caps: Cost, worst: Cost, usual: Cost): string[] {
@@ -135,5 +155,5 @@ function least(...costs: Cost[]): Figures {
   const of = (key: keyof Cost): number => Math.min(...costs.map((cost) => cost[key]));
   // A ceiling must be rounded up.
   const usd = Number.isNaN(of("usd")) ? null : Math.ceil(of("usd") * 1e6 - 1e-6) / 1e6 + 0;
-  return { calls: of("calls"), tokens: Math.ceil(of("tokens")), usd };
+  return { calls: Math.round(of("calls")), tokens: Math.ceil(of("tokens")), usd };
 }

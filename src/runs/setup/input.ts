@@ -1,11 +1,14 @@
-import { type Reading, readFiles, readItems } from "../../files/items.js";
+import { type Reading, readFiles, readItems, readTable } from "../../files/items.js";
 import { MB } from "../../files/text.js";
+import { isLoadedInput, type JsonSchema } from "../../spec/data/fields.js";
 import { parseInput } from "../../spec/data/input.js";
 import { AwfError, messageOf } from "../../spec/errors.js";
 import { copyAsJson, jsonPieces } from "../../spec/large-values.js";
 import type { Spec } from "../../spec/schema.js";
+import { positionsIn, requiredColumnsOf, type TableBuilder } from "../../spec/tables/table.js";
+import { namesTable, typedRows } from "../../spec/tables/typed-rows.js";
 import type { AnyTool } from "../../spec/tool.js";
-import type { Scope } from "../../spec/values.js";
+import { isRecord, type Scope } from "../../spec/values.js";
 
 const MAX_INPUT_BYTES = 128 * MB;
 
@@ -14,16 +17,28 @@ class Unread {
   constructor(readonly read: () => Promise<unknown>) {}
 }
 
-/** A run's input in the form that it stores, with the text of every file that it names. `own` has its refinements. */
+/**
+ * A run's input in the form that it stores, with the text of every file that it names. `own` has its refinements.
+ * `columns` collects the columns of its first list of items.
+ */
 export async function readInput(
   spec: Spec,
-  given: unknown,
+  unread: unknown,
   place: Reading,
   own?: readonly AnyTool[],
+  columns?: TableBuilder,
 ): Promise<Scope> {
+  const given = await withTypedRows(spec, unread, place);
+  const readList = async (list: unknown, type: JsonSchema): Promise<unknown> => {
+    const required = requiredColumnsOf(type);
+    if (!required) return readItems(list, place, columns?.table.rows.length === 0 ? columns : undefined);
+    const table = await readTable(list, place);
+    positionsIn(table, required);
+    return table;
+  };
   // The whole input is checked first, and its files are read afterwards, one field at a time.
   const readers = {
-    items: (list: unknown) => new Unread(() => readItems(list, place)),
+    items: (list: unknown, type: JsonSchema) => new Unread(() => readList(list, type)),
     files: (paths: unknown) => new Unread(() => readFiles(paths, place)),
   };
   const lookUp = own && ((name: string) => own.findLast((tool) => tool.name === name));
@@ -39,4 +54,16 @@ export async function readInput(
   } catch (error) {
     throw new AwfError("bad_input", `The input cannot be stored as JSON: ${messageOf(error)}.`);
   }
+}
+
+/** Reads each table whose path is given for a list of objects. */
+async function withTypedRows({ input }: Spec, given: unknown, place: Reading): Promise<unknown> {
+  if (!isRecord(given)) return given;
+  const read = { ...given };
+  for (const [name, type] of Object.entries(input)) {
+    const path = given[name] as string;
+    if (!isLoadedInput(type) && namesTable(type, path))
+      read[name] = typedRows(await readTable(path, place), type, path);
+  }
+  return read;
 }

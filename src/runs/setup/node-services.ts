@@ -27,9 +27,10 @@ import type { AskPerson } from "../../tools/gate.js";
 import { Gate } from "../../tools/gate.js";
 import type { RunDeps } from "../dependencies.js";
 import { memoryReader, searchModels } from "../memory/search.js";
-import { loadProgress, workSoFar } from "../result.js";
+import { loadProgress } from "../result.js";
 import { pendingCalls, whyDuplicate, withCurrentStatus } from "./pending.js";
 import { filesOf } from "./resources.js";
+import { reusedRuns } from "./reuse.js";
 
 /** One pass of a run through its graph, in this process. */
 export interface Execution extends StartValues {
@@ -138,12 +139,10 @@ function stepTimeLimiter(): NodeServices["limitTime"] {
 
 /** Opens a run's journal, with the replies that it may reuse from another run or from before its own restart. */
 async function openJournal(store: Store, { run, lease, texts, replay }: Execution): Promise<Journal> {
-  const { reuse, rewound } = run.options;
+  const { rewound } = run.options;
   const journal = await Journal.open(store.db, lease, texts, rewound);
-  if (reuse && !replay && (await store.runs.find(reuse))) {
-    const failed = new Set(workSoFar(await loadProgress(store, reuse)).failures.map(({ path }) => path));
-    await journal.allowReuse(reuse, (step) => failed.has(step));
-  }
+  for (const { id, hasFailed } of replay ? [] : await reusedRuns(store, run.options))
+    await journal.allowReuse(id, hasFailed);
   if (rewound && !replay) {
     // The steps before its checkpoint have used their replies.
     const { visits } = (await loadProgress(store, run.id, texts)).state.$counts;

@@ -4,6 +4,7 @@ import type { ResolvedWorkflow } from "../../catalog/resolve.js";
 import { resolveWorkflow } from "../../catalog/resolve.js";
 import { hashOfJson } from "../../files/hash.js";
 import { resolveCallerPath } from "../../files/text.js";
+import { isTableFile } from "../../files/write-table.js";
 import { allowedCaps } from "../../settings/caller.js";
 import type { Context } from "../../settings/run-context.js";
 import { userRequestOf } from "../../spec/data/input.js";
@@ -11,6 +12,7 @@ import type { Workflow } from "../../spec/definition.js";
 import { AwfError } from "../../spec/errors.js";
 import { uniqueLayers } from "../../spec/permissions.js";
 import type { Spec } from "../../spec/schema.js";
+import { type Table, TableBuilder } from "../../spec/tables/table.js";
 import { codeOf } from "../../spec/tool.js";
 import { toolNames } from "../../spec/traverse.js";
 import type { Scope } from "../../spec/values.js";
@@ -19,10 +21,13 @@ import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.
 import { newRunId } from "../../store/runs/runs.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
+import { checkOutTable, savedMaps, tableIn } from "../out-table.js";
 import { accountFor, checkLimitsEnforceable } from "./account.js";
 import { readInput } from "./input.js";
 import type { Resources } from "./resources.js";
 import { loadResources } from "./resources.js";
+import { LAST, lastRuns } from "./reuse.js";
+import { drawSample, withOnlyRowsOf } from "./sample.js";
 
 export interface PreparedRun extends Resources {
   spec: Spec;
@@ -31,6 +36,10 @@ export interface PreparedRun extends Resources {
   options: RunOptions;
   /** A warning for each part of the input's files that was skipped. */
   skipped: string[];
+  /** The columns of the input's items, if they are to be written to a table. */
+  columns?: Table;
+  /** Set if `input` is a sample of `whole`. */
+  sample?: { size: number; of: number; whole: Scope };
 }
 
 /** Resolves a request's workflow for its thread's model. Throws if the thread belongs to another namespace. */
@@ -65,23 +74,39 @@ export async function prepareRun(
   const { catalog, reader } = deps;
   const skipped: string[] = [];
   const warn = (message: string): void => void skipped.push(message);
-  const input = await readInput(
-    spec,
-    request.input,
-    { ...catalog.caller, reader, warn, signal: request.signal },
-    tools,
-  );
+  const { context, identity, signal } = request;
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
-  const options = {
-    ...runOptions(catalog, request.context, spec),
-    modules,
-    origins,
-    identity: request.identity,
+  const options: RunOptions = { ...runOptions(catalog, context, spec), modules, origins, identity };
+
+  const files: string[] = [];
+  const { encoding, sheet } = context;
+  const place = {
+    ...catalog.caller,
+    reader,
+    warn,
+    signal,
+    encoding,
+    sheet,
+    onFile: (path: string) => void files.push(path),
   };
+  const builder = options.outTable === undefined ? undefined : new TableBuilder();
+  const whole = await readInput(spec, request.input, place, tools, builder);
+  const sample =
+    context.sample === undefined ? undefined : drawSample(spec, whole, context.sample, context.seed);
+  const input = sample?.input ?? whole;
+  const kept = builder?.table.rows.length ? builder.table : undefined;
+  const columns = kept && sample ? withOnlyRowsOf(kept, input) : kept;
+  if (options.outTable) checkOutTable(options.outTable, files, columns ?? tableIn(input));
+
   deps.documents.check(options.docs);
-  const resources = await loadResources(deps, { spec, input }, options, tools, request.signal);
+  const resources = await loadResources(deps, { spec, input }, options, tools, signal);
   await checkLimitsEnforceable(deps.store, resources.used, options);
-  return { spec, input, inputHash: hashOfJson(input), options, skipped, ...resources };
+  const prepared = { spec, input, inputHash: hashOfJson(input), options, skipped, columns, ...resources };
+  if (options.reuse === LAST) {
+    Object.assign(options, await lastRuns(deps.store, newRunRecord(prepared, "")));
+    if (!options.reuse) warn(`There is no earlier run of ${spec.name} on this model, so nothing is reused.`);
+  }
+  return sample ? { ...prepared, sample: { size: sample.size, of: sample.of, whole } } : prepared;
 }
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */
@@ -89,10 +114,12 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
   const { settings, caller } = catalog;
   const { caps, data, concurrency, reuse, model, out } = context;
   const reach = toolScopeFor(catalog, context);
-  if (out !== undefined && !Object.values(spec.nodes).some(({ save }) => save)) {
+  const path = out && resolveCallerPath(out, caller);
+  const isTable = path !== undefined && isTableFile(path) && !/[/\\]$/.test(out ?? "");
+  if (out !== undefined && !savedMaps(spec).some(({ writes, appends }) => !isTable || writes || appends)) {
     throw new AwfError(
       "bad_input",
-      `The workflow ${spec.name} has no item results to write to a folder. Leave "out" unset.`,
+      `The workflow ${spec.name} has no item results to write to a ${isTable ? "table" : "folder"}. Leave "out" unset.`,
     );
   }
   return {
@@ -105,7 +132,7 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
     account: accountFor(catalog, { given: context.account }),
     data,
     concurrency,
-    out: out && resolveCallerPath(out, caller),
+    [isTable ? "outTable" : "out"]: path,
     reuse,
     model,
     isGuest: caller.kind === "guest",

@@ -59,6 +59,9 @@ function* checkAgent(work: Work, { nodes }: Spec, fields: Fields, at: Path): Ite
       [...at, "cites"],
       '"cites" reads the types of the fields. Declare the claims there, and leave out "format".',
     );
+  const shown = placeholderPaths(work.prompt);
+  for (const path of Object.keys(work.maxBytes ?? {}).filter((key) => !shown.includes(key)))
+    yield badNode([...at, "maxBytes"], `The prompt has no {{${path}}}. ${choices(shown, path)}`);
   if (vars && system !== undefined)
     yield badNode(place, '"vars" is for a named agent. This one can use {{field}}.');
   yield* checkReads(placeholderPaths([system, vars]), fields, place);

@@ -27,7 +27,7 @@ export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderTe
 }
 
 /** Loaders for the inputs that name files or items, keyed by the input's `format`. */
-type Readers = Partial<Record<string, (value: unknown) => unknown>>;
+type Readers = Partial<Record<string, (value: unknown, type: JsonSchema) => unknown>>;
 
 interface InputOptions {
   isGuest?: boolean;
@@ -77,7 +77,7 @@ export function parseInput(
   // Files are read last, since that is the slow part, and it has limits of its own.
   return mapValues(spec.input, (type, name) => {
     const read = given[name] == null ? undefined : readerOf(type);
-    return read ? read(valid[name]) : valid[name];
+    return read ? read(valid[name], type) : valid[name];
   });
 }
 

@@ -1,6 +1,6 @@
 import { AwfError } from "../errors.js";
 import { mapValues } from "../objects.js";
-import { asText, isRecord, plural, type Scope, valueAt } from "../values.js";
+import { asText, isRecord, plural, type Scope, truncateToBytes, valueAt } from "../values.js";
 
 const PATH = /\{\{\s*([A-Za-z]\w*(?:\.\w+)*)\s*\}\}/;
 /** The escape sequence for a literal `{{`. */
@@ -14,12 +14,31 @@ const MALFORMED = new RegExp(`${MALFORMED_START}[^{}\\n]{0,80}\\}{0,2}`, "g");
 /** Enough to repeat the largest input once. */
 const MAX_REPEATED_TEXT = 135_000_000;
 
+const CUT = "\n[The rest is left out.]";
+
 /** Gives the value of a placeholder's path. */
 type LookUp = (path: string) => unknown;
 
 /** Substitutes each `{{path}}` once, so braces inside a value stay braces. */
 export function render(template: string, scope: Scope, lookUp = limitedLookUp(scope)): string {
   return template.replace(PLACEHOLDER, (_, path?: string) => (path ? asText(lookUp(path)) : "{{"));
+}
+
+/** Renders a prompt that shows at most `maxBytes` of each of those placeholders. */
+export function renderWithin(
+  template: string,
+  scope: Scope,
+  maxBytes: Readonly<Record<string, number>> = {},
+): string {
+  const lookUp = limitedLookUp(scope);
+  return render(template, scope, (path) =>
+    Object.hasOwn(maxBytes, path) ? cutToBytes(asText(lookUp(path)), maxBytes[path] as number) : lookUp(path),
+  );
+}
+
+/** A text of at most this many bytes, which says so if it was cut. */
+export function cutToBytes(text: string, bytes: number): string {
+  return Buffer.byteLength(text) <= bytes ? text : `${truncateToBytes(text, bytes - CUT.length)}${CUT}`;
 }
 
 /** A short template that names a large value many times would fill the memory, so the repeats are measured. */

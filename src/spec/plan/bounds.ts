@@ -1,11 +1,11 @@
 /** Combines values that a plan knows only in part. Each result is an upper bound on the run's real value. */
 import { isDeepStrictEqual } from "node:util";
 import { type JsonSchema, validatorOf } from "../data/fields.js";
-import { toChildItems } from "../data/items.js";
 import { placeholderPaths, render } from "../data/template.js";
 import type { StateUpdate } from "../data/update.js";
 import { mapValues } from "../objects.js";
 import type { Spec, Work } from "../schema.js";
+import { childListOf } from "../tables/child-list.js";
 import { outputOf } from "../traverse.js";
 import { exceededLimit, type Scope, valueAt } from "../values.js";
 import { Tally } from "./tally.js";
@@ -118,7 +118,7 @@ export function inputBound({ input }: Spec, args: Scope): Scope {
       return new Unknown(Infinity, boundsOf(mergeValueBounds(value, type.default)).length);
     if (type.format !== "items")
       return value instanceof Unknown ? mergeValueBounds(value, type.default) : value;
-    if (Array.isArray(value) && isKnown(value)) return toChildItems(value);
+    if (Array.isArray(value) && isKnown(value)) return childListOf(value, type);
     const { bytes, length } = boundsOf(value);
     return new Unknown(2 * bytes + ITEM_BYTES * length, length);
   });

@@ -42,7 +42,14 @@ import { boundsOf, Unknown } from "./unknown.js";
 export interface Assumptions {
   /** Whether any of them may also fail. */
   mayFail: boolean;
-  agent(work: Work, fields: Fields, scope: Scope, seesHistory: boolean): PlannedOutcome;
+  /** `isCountedOnce` is false where the plan multiplies the outcome, to stand for several steps. */
+  agent(
+    work: Work,
+    fields: Fields,
+    scope: Scope,
+    seesHistory: boolean,
+    isCountedOnce: boolean,
+  ): PlannedOutcome;
   code(work: Work, fields: Fields, scope: Scope): PlannedOutcome;
   /** Throws if the tool is certain to fail. */
   tool(name: string, args: Scope, fields: Fields): unknown;
@@ -84,6 +91,8 @@ export function* plan(
 
 class Planner {
   #effort = 0;
+  /** How many of the enclosing pieces of work stand for several steps each. */
+  #multipliers = 0;
 
   constructor(
     private readonly assume: Assumptions,
@@ -186,7 +195,8 @@ class Planner {
     switch (typed.kind) {
       case "agent": {
         const seesHistory = hasHistory && (work.history ?? !isItem);
-        const { tally, value } = this.assume.agent(work, fields, scope, seesHistory);
+        const isCountedOnce = !this.isRough && this.#multipliers === 0;
+        const { tally, value } = this.assume.agent(work, fields, scope, seesHistory, isCountedOnce);
         const tools = Object.values(work.workflows ?? {});
         const called = yield* mapSteps(tools, (tool) => this.#workflowToolCost(tool, value));
         return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
@@ -259,7 +269,7 @@ class Planner {
     const args = mapValues(child.input, (type, name) =>
       mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
     );
-    const outcomes = yield* this.#child(child, inputBound(child, args), false);
+    const outcomes = yield* this.#multiplied(this.#child(child, inputBound(child, args), false));
     return worstCaseTally(outcomes).times(mayFail ? maxUses : 1);
   }
 
@@ -280,9 +290,16 @@ class Planner {
     const declaredMax = type && !isLoadedInput(type) ? type.maxItems : undefined;
     const count = Math.min(length, maxItems, declaredMax ?? Infinity);
     // An item's cost grows no faster than its size, so items of equal size are the worst case.
-    const { tally, value } = yield* run(new Unknown(bytes / (count || 1)));
+    const { tally, value } = yield* this.#multiplied(run(new Unknown(bytes / (count || 1))));
     const results = new UnknownResults([value], count);
     return { ...FAILED, ok: { tally: tally.times(count), value: results } };
+  }
+
+  *#multiplied<T>(steps: Steps<T>): Steps<T> {
+    this.#multipliers++;
+    const result = yield* steps;
+    this.#multipliers--;
+    return result;
   }
 
   *#item(each: Work, item: unknown, context: PlanContext): Steps<PlannedOutcome> {

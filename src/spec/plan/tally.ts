@@ -3,9 +3,12 @@ export interface Cost {
   calls: number;
   tokens: number;
   usd: number;
+  /** The part of `tokens` that is replies, and its price. */
+  outputTokens: number;
+  outputUsd: number;
 }
 
-const ZERO: Cost = { calls: 0, tokens: 0, usd: 0 };
+const ZERO: Cost = { calls: 0, tokens: 0, usd: 0, outputTokens: 0, outputUsd: 0 };
 
 /** A total cost, with a breakdown by node. */
 export class Tally {
@@ -44,6 +47,8 @@ export class Tally {
       calls: join(a.calls, b.calls),
       tokens: join(a.tokens, b.tokens),
       usd: join(a.usd, b.usd),
+      outputTokens: join(a.outputTokens, b.outputTokens),
+      outputUsd: join(a.outputUsd, b.outputUsd),
     });
     // A long path adds one node at a time, so only the nodes of the smaller tally are worked out again.
     const [larger, smaller] = this.nodes.size < other.nodes.size ? [other, this] : [this, other];

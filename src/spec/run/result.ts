@@ -73,6 +73,21 @@ export interface ItemResult<Item = unknown, Value = unknown> {
   error: string | null;
 }
 
+/** A figure that is not sure. The true one is between `low` and `high` about 19 times in 20. */
+export interface Range {
+  estimate: number;
+  low: number;
+  high: number;
+}
+
+/** How many items a sample had, and what a run on all of the items would take. */
+export interface SampleReport {
+  size: number;
+  of: number;
+  /** `null` if the endpoint counts no tokens. Its `usd` is `null` if the model has no price. */
+  projected: { calls: number; tokens: Range; usd: Range | null; seconds: Range | null } | null;
+}
+
 /** A run's status, and the reason for it. */
 export interface Verdict {
   /** Computed from what happened, never from what a model says. */
@@ -101,6 +116,10 @@ interface Report<Output> extends Verdict {
   output: Output | null;
   /** The checked citations of the last step that cited. Unset if there are none. */
   sources?: Source[];
+  /** The table that it wrote to `out`, and how many of its rows have an error. */
+  table?: { file: string; columns: string[]; rows: number; errors: number };
+  /** Set once a run on a sample has finished. */
+  sample?: SampleReport;
   route: Hop[];
   usage: Usage;
   /** The provider that answered, such as `openai` or `offline`, or both as `offline+openai`. */

@@ -72,6 +72,20 @@ export function onceCalls(db: Database, run: string): Promise<{ name: string; pa
   return db.read(query, run);
 }
 
+/** The model replies that a run has, whether it paid for them or reused them. `step` is the path of the step that asked. */
+export async function repliesOf<Reply>(
+  db: Database,
+  run: string,
+): Promise<{ step: string; hash: string; reply: Reply }[]> {
+  const query = "SELECT path, hash, outcome FROM journal WHERE run = ? AND kind = 'model' AND state = 'ok'";
+  const rows = await db.read<{ path: string; hash: string; outcome: string }>(query, run);
+  return rows.map(({ path, hash, outcome }) => ({
+    step: path.slice(0, path.lastIndexOf("/")),
+    hash,
+    reply: JSON.parse(outcome).value,
+  }));
+}
+
 /** The texts of a run's latest model replies, newest first. */
 export async function latestReplies(
   db: Database,

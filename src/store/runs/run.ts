@@ -1,9 +1,11 @@
 import type { Caps } from "../../spec/caps.js";
 import type { Permissions } from "../../spec/permissions.js";
+import type { SampleBasis } from "../../spec/plan/scale.js";
 import type { OutageNotice } from "../../spec/run/events.js";
 import type { Memory } from "../../spec/run/memory.js";
-import type { Failure, Verdict } from "../../spec/run/result.js";
+import type { Failure, Result, Verdict } from "../../spec/run/result.js";
 import type { Spec } from "../../spec/schema.js";
+import type { Table } from "../../spec/tables/table.js";
 import type { Hop } from "../../spec/transition.js";
 import type { Json, Scope } from "../../spec/values.js";
 
@@ -24,7 +26,12 @@ export interface RunOptions {
   origins?: Record<string, string | undefined>;
   data?: Json;
   concurrency?: number;
+  /** The folder for the items' results. */
   out?: string;
+  /** The file for the table of results. */
+  outTable?: string;
+  /** Set if the run has only a sample of the items that it was given. */
+  sample?: SampleBasis;
   /** The model that the caller chose, which overrides every agent's model. */
   model?: string;
   /** The files that define the workflow's tools. */
@@ -33,6 +40,8 @@ export interface RunOptions {
   identity?: WorkflowIdentity;
   /** The run whose model replies this run may reuse. */
   reuse?: string;
+  /** Runs before that one whose replies it may reuse too. */
+  alsoReuse?: string[];
   /** Whether this run has been restarted, and so may reuse its own earlier replies. */
   rewound?: boolean;
   /** Whether a guest started the run or resumed it last. If so, a worker applies a guest's limits. */
@@ -103,6 +112,8 @@ export interface StartValues {
   input: Scope;
   /** A snapshot of memory at the start of the run, so that a resume builds the same requests. */
   memory: Memory;
+  /** The columns of the input's items, which are kept only if they are to be written to a table. */
+  columns?: Table;
 }
 
 export interface RunValues extends StartValues {
@@ -113,6 +124,8 @@ export interface RunValues extends StartValues {
   cap: keyof Caps | null;
   /** The endpoints that have answered the run, whose outages it therefore waits out. */
   answeredBy: string[];
+  /** The table that the run last wrote. */
+  written: Result["table"] | null;
   /** The checkpointer of the user's own that has had a link to the run's thread, if any has. */
   linkedBy: string | null;
 }

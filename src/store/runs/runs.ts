@@ -19,6 +19,8 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   cap: null,
   answeredBy: [],
   linkedBy: null,
+  columns: undefined,
+  written: null,
 };
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached" | "isSetAside"> {

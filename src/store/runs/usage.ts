@@ -68,6 +68,13 @@ export function usageBy(
   );
 }
 
+/** How many requests a run has paid for, and how long one took on average. */
+export async function timingOf(db: Database, run: string): Promise<{ calls: number; meanMs: number }> {
+  const query = `SELECT COUNT(*) AS calls, ${sum("ms")} AS ms FROM ledger WHERE run = ? AND ${ANSWERED}`;
+  const [{ calls, ms } = { calls: 0, ms: 0 }] = await db.read<{ calls: number; ms: number }>(query, run);
+  return { calls, meanMs: ms / (calls || 1) };
+}
+
 /** What a run's caps count for requests that got no reply. */
 export async function heldBy(db: Database, run: string): Promise<Held> {
   const query = `SELECT ${sum("input_tokens + output_tokens", HELD)} AS tokens, ${sum("usd", HELD)} AS usd FROM ledger WHERE run = ?`;

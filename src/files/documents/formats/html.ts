@@ -82,8 +82,10 @@ const table: FormatCallback = (element, walk, builder) => {
 };
 
 /** Looks through whatever wraps the rows and cells of a table, such as `tbody` or `form`. */
-function childrenNamed({ children = [] }: DomNode, name: RegExp): DomNode[] {
-  return children.flatMap((child) => (name.test(child.name ?? "") ? [child] : childrenNamed(child, name)));
+function childrenNamed({ type, children }: DomNode, name: RegExp): DomNode[] {
+  return (type === "tag" ? children : []).flatMap((child) =>
+    name.test(child.name ?? "") ? [child] : childrenNamed(child, name),
+  );
 }
 
 function spanOf({ attribs }: DomNode, name: string): number {

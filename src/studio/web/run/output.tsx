@@ -25,7 +25,17 @@ export function RunOutput({ run: { run, status, updatedAt } }: { run: LiveRun })
     <Card title={title} aside={aside}>
       {isWanted ? (
         <Await of={output}>
-          {({ text, isMarkdown, pages, failures, failureCount, sources = [], sourceCount }) => (
+          {({
+            text,
+            rows,
+            remarks,
+            isMarkdown,
+            pages,
+            failures,
+            failureCount,
+            sources = [],
+            sourceCount,
+          }) => (
             <>
               {failureCount > 0 && (
                 <details class="failures">
@@ -39,8 +49,14 @@ export function RunOutput({ run: { run, status, updatedAt } }: { run: LiveRun })
                   </ul>
                 </details>
               )}
+              {remarks.map((remark) => (
+                <p key={remark} class="padded soft">
+                  {remark}
+                </p>
+              ))}
               <div class="padded output" tabIndex={0}>
-                {!text && <p class="soft">There is none yet.</p>}
+                {rows && <Rows {...rows} />}
+                {!text && !rows && <p class="soft">There is none yet.</p>}
                 {text && (isMarkdown ? <Markdown text={text} /> : <Verbatim text={text} />)}
               </div>
               <Pager page={page} pages={pages} onPage={setPage} />
@@ -64,5 +80,28 @@ export function RunOutput({ run: { run, status, updatedAt } }: { run: LiveRun })
         <p class="padded soft">It appears here when the run stops.</p>
       )}
     </Card>
+  );
+}
+
+function Rows({ columns, cells }: { columns: string[]; cells: string[][] }): JSX.Element {
+  return (
+    <table class="rows">
+      <thead>
+        <tr>
+          {columns.map((name) => (
+            <th key={name}>{name}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {cells.map((row, index) => (
+          <tr key={index}>
+            {row.map((cell, column) => (
+              <td key={columns[column]}>{cell}</td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Caps } from "../../../spec/caps.js";
+import type { JsonSchema } from "../../../spec/data/fields.js";
 import type { RunForm } from "../../api.js";
 import { call, type Output, useAction, useApi } from "../api.js";
 import { CapFields } from "../caps.js";
@@ -17,6 +18,22 @@ const RUN_FIELDS = Object.entries({
 });
 
 type PageProps = { workflow: string; thread?: string };
+const LIST_FIELDS: [string, JsonSchema][] = [
+  ["out", { type: "string", description: "A .csv, .xlsx or .jsonl file to write the table to" }],
+  [
+    "sample",
+    { type: "integer", minimum: 1, description: "Try this many items first, and see what all would cost" },
+  ],
+];
+const READING_FIELDS: [string, JsonSchema][] = [
+  [
+    "reuse",
+    { type: "string", description: 'With "last", it pays only for items that are new since the last run' },
+  ],
+  ["sheet", { type: "string", description: "The only sheet to read of a workbook" }],
+  ["encoding", { type: "string", description: "The file's encoding, such as windows-1252" }],
+];
+
 type StartFormProps = PageProps & { signature: Output<"signature"> };
 
 export function WorkflowPage({ workflow, thread }: PageProps): JSX.Element {
@@ -65,6 +82,11 @@ function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element
     model: options.model || undefined,
     namespace: options.namespace || defaults?.namespace,
     docs: options.docs ? [options.docs] : undefined,
+    out: options.out || undefined,
+    sample: options.sample ? Number(options.sample) : undefined,
+    reuse: options.reuse || undefined,
+    sheet: options.sheet || undefined,
+    encoding: options.encoding || undefined,
   };
   const diagram = useApi("diagram", { workflow, args: { ...form.args, goal: undefined } }, { delay: 200 });
 
@@ -74,7 +96,11 @@ function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element
     setValues(({ goal: _, ...rest }) => rest);
     setSent(sent + 1);
   };
-  const isMain = (name: string): boolean => name === "goal" || required.includes(name);
+  const isMain = (name: string): boolean =>
+    name === "goal" ||
+    required.includes(name) ||
+    (fields[name]?.format === "schema" && "default" in fields[name]);
+  const takesList = required.some((name) => fields[name]?.format === "items");
   const mainFields = Object.entries(fields).filter(([name]) => isMain(name));
   const otherFields = Object.entries(fields).filter(([name]) => !isMain(name));
   const sampleArgs = required.includes("goal") ? { goal: "A goal of a few words" } : {};
@@ -85,10 +111,12 @@ function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element
           {thread && defaults && <ChatLog thread={thread} namespace={defaults.namespace} version={sent} />}
           <Form onSubmit={() => act(start)}>
             <SchemaFields fields={mainFields} required={required} values={values} onChange={setValues} />
+            {takesList && <SchemaFields fields={LIST_FIELDS} values={options} onChange={setOptions} />}
             <details>
               <summary>Options</summary>
               <div class="form">
                 <SchemaFields fields={otherFields} values={values} onChange={setValues} />
+                {takesList && <SchemaFields fields={READING_FIELDS} values={options} onChange={setOptions} />}
                 <SchemaFields fields={RUN_FIELDS} values={options} onChange={setOptions} />
               </div>
             </details>
@@ -130,6 +158,7 @@ function Plan({ form }: { form: RunForm }): JSX.Element {
         <p class="padded soft">{error ?? "Working it out…"}</p>
       ) : (
         <>
+          <p class="padded">{plan.summary}</p>
           <table>
             <thead>
               <tr>

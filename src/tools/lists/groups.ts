@@ -1,0 +1,113 @@
+/** The helpers with which `map-reduce` reduces each group of its items apart. */
+import { z } from "zod";
+import type { Item } from "../../spec/data/items.js";
+import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
+import type { ItemResult } from "../../spec/run/result.js";
+import { rowNameOf } from "../../spec/tables/join.js";
+import { cellText, isTable, itemsOfTable, positionsIn, type Table } from "../../spec/tables/table.js";
+import { definePureTool, type PureTool } from "../../spec/tool.js";
+import { type Scope, truncateToBytes } from "../../spec/values.js";
+import {
+  type Batch,
+  batchResults,
+  labelledBytes,
+  levelBound,
+  levelOutcome,
+  levelShape,
+  type Sizes,
+} from "./batches.js";
+import { promptShape, splitItems, textBytesIn } from "./split.js";
+
+/** Items are grouped by their whole value, but a prompt has only the start of it, which fits in its margin. */
+const SHOWN_BYTES = 200;
+
+type Grouped<T> = T & { group?: string; count?: number; shown?: string };
+type Result = ItemResult<Grouped<Item | Batch>>;
+
+const list = <T>(): z.ZodType<T[]> => z.custom<T[]>(Array.isArray);
+/** The field of the results that names their group. Without it, each item has its group from a column. */
+const field = z.string().optional();
+
+export function groupTools(sizes: Sizes): PureTool[] {
+  return [
+    definePureTool({
+      name: "split_groups",
+      input: promptShape.extend({ table: z.custom<Table>(isTable), column: z.string().optional() }),
+      run({ table, column, ...prompt }) {
+        const [position] = positionsIn(table, column === undefined ? [] : [column]);
+        const items = itemsOfTable(table).flatMap((item, index): Grouped<Item>[] => {
+          if (item.text === "") return [];
+          return [
+            position === undefined
+              ? item
+              : { ...item, group: cellText(table.rows[index]?.cells[position]).trim() },
+          ];
+        });
+        const parts = splitItems(items, textBytesIn(sizes.promptBytes, prompt));
+        const maxGroups =
+          position === undefined ? parts.length : new Set(items.map(({ group }) => group)).size;
+        return { parts, maxGroups };
+      },
+    }),
+    definePureTool({
+      name: "batch_groups",
+      input: levelShape.extend({
+        results: list<Result>(),
+        ready: list<Batch>().nullish(),
+        field,
+        maxGroups: z.number(),
+      }),
+      // A group whose results fit one request is ready, and waits while the others are combined.
+      run({ results, ready, field, ...level }) {
+        const size = textBytesIn(sizes.promptBytes, level);
+        const batched = Array.from(byGroup(results, field), ([group, members]) => {
+          const about = { group, count: countOf(members), shown: truncateToBytes(group, SHOWN_BYTES) };
+          return batchResults(members, size).map((batch) => ({ ...batch, ...about }));
+        });
+        const pending = batched.filter(({ length }) => length > 1).flat();
+        const finished = batched.filter(({ length }) => length === 1).flat();
+        return {
+          ...levelOutcome(sizes, level, results.length, pending),
+          ready: [...(ready ?? []), ...finished],
+        };
+      },
+      bound({ ready, maxGroups, ...args }) {
+        const count = typeof maxGroups === "number" ? maxGroups : Infinity;
+        const bytes = boundsOf(ready).bytes + labelledBytes(args.results);
+        return {
+          ...levelBound(sizes, args),
+          ready: new Unknown(Math.min(bytes, count * sizes.promptBytes), count),
+        };
+      },
+    }),
+    definePureTool({
+      name: "join_groups",
+      input: z.object({ results: list<Result>(), summaries: list<Result>(), field }),
+      run({ results, summaries, field }) {
+        const answers = new Map(summaries.map((result) => [result.item.group, result]));
+        const groups = Array.from(byGroup(results, field), ([group, members]) => {
+          const { value = null, error = "None of its items has a result." } = answers.get(group) ?? {};
+          return { group, count: countOf(members), summary: value, error };
+        });
+        return groups.sort((a, b) => b.count - a.count || (a.group < b.group ? -1 : 1));
+      },
+      bound: () => new Unknown(),
+    }),
+  ];
+}
+
+/** An item whose group is a field of its result has no group if it failed. */
+function byGroup(results: Result[], field: string | undefined): Map<string, Result[]> {
+  const groups = new Map<string, Result[]>();
+  for (const result of results) {
+    const { item, ok, value } = result;
+    const group = item.group ?? (ok ? cellText((value as Scope)[field ?? ""]).trim() : undefined);
+    if (group !== undefined && !groups.get(group)?.push(result)) groups.set(group, [result]);
+  }
+  return groups;
+}
+
+/** A long item counts once, however many parts it has. */
+function countOf(members: Result[]): number {
+  return members[0]?.item.count ?? new Set(members.map(({ item }) => rowNameOf(item.name))).size;
+}

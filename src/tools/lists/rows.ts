@@ -1,0 +1,86 @@
+/** The helpers with which `extract` turns a table into requests, and their results into a table. */
+import { z } from "zod";
+import type { JsonSchema } from "../../spec/data/fields.js";
+import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
+import type { ItemResult } from "../../spec/run/result.js";
+import { joinResults, mergeParts, type RowItem, rowNameOf } from "../../spec/tables/join.js";
+import { isTable, itemsOfTable, recordsOf, type Table } from "../../spec/tables/table.js";
+import { definePureTool, type PureTool } from "../../spec/tool.js";
+import { isBlank, type Scope } from "../../spec/values.js";
+import type { Sizes } from "./batches.js";
+import { promptShape, splitItems, textBytesIn } from "./split.js";
+
+type Result = ItemResult<RowItem>;
+
+const table = z.custom<Table>(isTable);
+const results = z.custom<Result[]>(Array.isArray).nullish();
+/** The type of one result, as JSON text. */
+const type = z.string();
+
+export function rowTools({ promptBytes }: Sizes): PureTool[] {
+  return [
+    definePureTool({
+      name: "split_rows",
+      input: promptShape.extend({ table, columns: z.array(z.string()) }),
+      run({ table, columns, ...prompt }) {
+        const size = textBytesIn(promptBytes, prompt);
+        const items = distinctItems(itemsOfTable(table, columns));
+        const isLong = ({ text }: RowItem): boolean => Buffer.byteLength(text) > size;
+        const long = items.filter(isLong);
+        return {
+          short: items.filter((item) => !isLong(item)),
+          parts: splitItems(long, size),
+          longCount: long.length,
+        };
+      },
+    }),
+    definePureTool({
+      name: "find_conflicts",
+      input: z.object({ results, type, longCount: z.number() }),
+      run: ({ results, type }) => conflictsIn(results ?? [], JSON.parse(type)),
+      bound: ({ results, longCount }) =>
+        new Unknown(boundsOf(results).bytes, typeof longCount === "number" ? longCount : Infinity),
+    }),
+    definePureTool({
+      name: "join_rows",
+      input: z.object({ table, results: z.array(results), type }),
+      run({ table, results, type }) {
+        const all = results.flatMap((list) => list ?? []);
+        return {
+          rows: recordsOf(joinResults(table, all, JSON.parse(type))),
+          hasResult: all.some(({ ok }) => ok),
+        };
+      },
+      bound: () => ({ rows: new Unknown(), hasResult: new Unknown(5) }),
+    }),
+  ];
+}
+
+/** Leaves out the items that have no text, and keeps only the first of those that have the same. */
+function distinctItems(items: RowItem[]): RowItem[] {
+  const firsts = new Map<string, RowItem>();
+  for (const item of items) {
+    const first = firsts.get(item.text);
+    if (first) (first.same ??= []).push(item.name);
+    else if (item.text !== "") firsts.set(item.text, item);
+  }
+  return [...firsts.values()];
+}
+
+/** The long rows whose parts code cannot merge, each with what its parts gave as its text. */
+function conflictsIn(results: Result[], type: JsonSchema): RowItem[] {
+  const byRow = new Map<string, Result[]>();
+  for (const result of results) {
+    const name = rowNameOf(result.item.name);
+    if (!byRow.get(name)?.push(result)) byRow.set(name, [result]);
+  }
+  return [...byRow].flatMap(([name, parts]) => {
+    const values = parts.map(({ value }) => value as Scope);
+    if (!parts.every(({ ok }) => ok) || mergeParts(values, type).open.length === 0) return [];
+    const found = values.map((value) =>
+      JSON.stringify(value, (_, part) => (isBlank(part) ? undefined : part)),
+    );
+    const { title, same } = (parts[0] as Result).item;
+    return [{ name, title: rowNameOf(title), text: [...new Set(found)].join("\n"), ...(same && { same }) }];
+  });
+}
