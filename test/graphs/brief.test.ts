@@ -78,6 +78,34 @@ describe("a brief's citations", () => {
     ]);
   });
 
+  it("have a sentence of their passage as the quotation, where the server has a grammar", async () => {
+    const variants: any[] = [];
+    const { baseUrl } = await endpoint(
+      ({ body }) => {
+        const schema = body.response_format?.json_schema.schema;
+        if (!schema) return "Notes.";
+        if (!schema.properties.findings) return JSON.stringify({ proposal: "finish", instruction: "" });
+        variants.push(...schema.properties.findings.items.anyOf.map(({ properties }) => properties));
+        const [{ source, quote }] = variants;
+        return JSON.stringify({
+          findings: [{ source: source.enum[0], quote: quote.enum[1], text: "So." }],
+          nextStep: "",
+        });
+      },
+      { "/props": { default_generation_settings: { n_ctx: 16_000 } } },
+    );
+    const awf = runtime({ cwd: folder(HANDBOOK), docs: "docs", baseUrl, model: "tiny" });
+    expect(await awf.run("supervisor", { goal })).toMatchObject({
+      status: "done",
+      sources: [{ source: "docs/retries.md:4", quote: expect.stringContaining("waits twice as long") }],
+    });
+    expect(variants.map(({ source }) => source.enum)).toEqual([
+      ["docs/retries.md:3"],
+      ["docs/retries.md:8"],
+      ["none"],
+    ]);
+  });
+
   it("are repaired once, and the run is then done", async () => {
     const model = finding([[INVENTED], [TRUE]]);
     const { result, facts } = await brief(model);

@@ -9,7 +9,8 @@ import {
   type ModelRequest,
   type SendOptions,
 } from "../../model.js";
-import { type Quirk, type Quirks, supportedEffort } from "../../quirks.js";
+import { type Quirk, supportedEffort } from "../../quirks.js";
+import { withQuoteChoices } from "./quote-choices.js";
 
 export interface Dialect extends ModelConnection {
   isOpenAi: boolean;
@@ -31,7 +32,14 @@ export type ResponseFormat =
   { type: "json_schema"; name: string; schema: JsonSchema; strict: boolean } | { type: "json_object" };
 
 /** Many servers cannot call tools under a response format, so a turn with tools relies on the prompt. */
-function formatOf({ schema, tools, mayCall }: ModelRequest, lacks: Quirks): ResponseFormat | undefined {
+function formatOf(request: ModelRequest, { lacks, hasGrammar }: SendOptions): ResponseFormat | undefined {
+  const {
+    schema: given,
+    tools,
+    mayCall,
+    material: { passages },
+  } = request;
+  const schema = given && hasGrammar && passages ? withQuoteChoices(given, passages) : given;
   if (!schema || (mayCall && tools.length > 0)) return undefined;
   if (!lacks.has("json_schema"))
     return { type: "json_schema", name: "reply", schema, strict: isStrict(schema) };
@@ -62,7 +70,7 @@ export function sentOptions(request: ModelRequest, sending: SendOptions, dialect
   return {
     temperature: lacks.has("temperature") ? undefined : dialect.temperature,
     effort: supportedEffort(dialect, lacks),
-    format: formatOf(request, lacks),
+    format: formatOf(request, sending),
     stream: onText !== undefined && !lacks.has("stream"),
   };
 }
