@@ -92,7 +92,13 @@ describe("a brief's citations", () => {
           nextStep: "",
         });
       },
-      { "/props": { default_generation_settings: { n_ctx: 16_000 } } },
+      {
+        "/v1/models": { data: [{ id: "tiny", owned_by: "llamacpp" }] },
+        "/props": {
+          default_generation_settings: { n_ctx: 16_000 },
+          chat_template_caps: { supports_tool_calls: true },
+        },
+      },
     );
     const awf = runtime({ cwd: folder(HANDBOOK), docs: "docs", baseUrl, model: "tiny" });
     expect(await awf.run("supervisor", { goal })).toMatchObject({
@@ -137,6 +143,16 @@ describe("a brief's citations", () => {
     expect(fact).toContain("three times");
     expect(fact).not.toContain("forever");
     expect(repairsIn(model)).toHaveLength(1);
+  });
+
+  it("give the quotation in place of a text that is about another passage", async () => {
+    const misplaced = { ...TRUE, text: "The charge goes to the review queue." };
+    const { result } = await brief(finding([[misplaced]]));
+    expect(result).toMatchObject({
+      status: "partial",
+      failures: [{ message: expect.stringContaining("review queue") }],
+    });
+    expect(result.output).toContain("## Findings\n\n- three times [docs/retries.md:3]\n\n");
   });
 
   it("do not keep a claim because the repair drops its source", async () => {

@@ -158,7 +158,9 @@ describe("a question whose answer is only on page 3 of a PDF", () => {
     const files = { "docs/lease.pdf": pdf(PAGES.map((page) => column([page]))) };
     const results: any[] = [];
     for (let count = 0; count < TRIES; count++) {
-      const result = (await workspace(files, env).awf(["run", question, "--docs", "docs", "--json"])).json();
+      const result = (
+        await workspace(files, env).awf(["run", question, "--docs", "docs", "--max-steps", "2", "--json"])
+      ).json();
       results.push(result);
       if (process.env.TRAINED_LOG)
         appendFileSync(

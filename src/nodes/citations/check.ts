@@ -8,6 +8,7 @@ import { NO_SOURCE, REMOVED_SOURCE, type RetrievedPassage, type Source } from ".
 import { asText, type Scope } from "../../spec/values.js";
 import { mapReply } from "./claims.js";
 import { checkPlainText, checkProse, type Known } from "./mentions.js";
+import { belongsElsewhere } from "./overlap.js";
 import { sourceOf } from "./source.js";
 
 const INLINE_QUOTE =
@@ -24,6 +25,7 @@ export const FAULTS = {
   source: "its source is not a passage that this run retrieved",
   quote: "its quotation is not in the passage that it cites",
   mention: "it names a source that this run did not retrieve",
+  elsewhere: "it is about another passage than the one that it cites",
   none: "it cites no passage",
 };
 
@@ -70,13 +72,15 @@ export function checkReply(reply: unknown, type: JsonSchema, earlier: Known): Ch
     const { texts, source, fault } = checkClaim(given, known, needsSource);
     if (fault) faults.push({ claim: texts.text ?? Object.values(texts)[0] ?? "", fault });
     if (source) sources.push(source);
+    // Its text has failed but its quotation holds, so the passage's own words take the text's place.
+    if (fault && source?.quote) texts.text = source.quote;
     const checkInner = (value: unknown, key: string): unknown =>
       typeof value === "string" ? texts[key] : mapReply(value, fields[key] ?? {}, { claim, prose });
     return {
       ...mapValues(given, checkInner),
       source: source?.source ?? "",
       ...("quote" in given && { quote: source?.quote ?? "" }),
-      ...(fields.unsupported && { unsupported: fault !== undefined }),
+      ...(fields.unsupported && { unsupported: fault !== undefined && !source }),
     };
   };
 
@@ -107,7 +111,10 @@ function checkClaim(claim: Scope, known: Known, needsSource: boolean): CheckedCl
   const quote = asText(givenQuote).trim();
   const quotes = [quote, ...Object.values(texts).flatMap(quotesIn)];
   const passage = named.find((one) => quotes.every((words) => hasQuote(one, words)));
-  return passage ? { texts, source: sourceOf(cited, passage, quote) } : { texts, fault: "quote" };
+  if (!passage) return { texts, fault: "quote" };
+  const source = sourceOf(cited, passage, quote);
+  if (!belongsElsewhere(texts.text ?? "", named, known.passages)) return { texts, source };
+  return { texts, fault: "elsewhere", ...(quote !== "" && { source }) };
 }
 
 /** A model may copy the brackets around an id, spell it in another way, or leave it in the text, as a note has it. */

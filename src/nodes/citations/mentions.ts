@@ -139,7 +139,7 @@ function isInMaterial(mention: string, { passages, given }: Known): boolean {
   return has(given) || passages.some((passage) => passage.source === mention || vouches(passage));
 }
 
-function isStoredFact({ source }: RetrievedPassage): boolean {
+export function isStoredFact({ source }: RetrievedPassage): boolean {
   return source.startsWith("memory #");
 }
 
