@@ -1,9 +1,9 @@
-import { itemNameOf } from "../spec/data/items.js";
+import { itemNameOf, tooManyItems } from "../spec/data/items.js";
 import { AwfError } from "../spec/errors.js";
 import type { WorkByKind } from "../spec/kinds.js";
 import { extend } from "../spec/objects.js";
 import { DEFAULTS } from "../spec/schema.js";
-import { asText, plural, valueAt } from "../spec/values.js";
+import { asText, valueAt } from "../spec/values.js";
 import { fanOut } from "./fan-out/fan-out.js";
 import { holdBackFor } from "./fan-out/reserve.js";
 import { type Executor, type ExecutorDeps, newProgress, type Step } from "./step.js";
@@ -42,8 +42,7 @@ function itemsOf({ map, maxItems = DEFAULTS.maxItems }: WorkByKind["map"], { sco
   const items = valueAt(scope, map) ?? [];
   if (!Array.isArray(items)) throw new AwfError("bad_value", `"${map}" is not a list.`);
   if (items.length <= maxItems) return items;
-  const count = plural(items.length, "item");
-  throw new AwfError("too_many_items", `"${map}" has ${count}, and maxItems is ${maxItems}.`);
+  throw tooManyItems(map, items.length, maxItems);
 }
 
 /** Adds a number to duplicate names, so that each result has a file of its own. */

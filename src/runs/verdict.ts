@@ -106,7 +106,8 @@ export interface RemedyFacts {
 export function remedyOf(run: Run, { hasFailures, waiting, cap, held }: RemedyFacts): Remedy | null {
   const { id, status, code, resumable, options } = run;
   if (status === "running") return { action: "wait", run: id };
-  if (!resumable) return null;
+  // The run has stored its workflow and its input, so it would meet the same limit again.
+  if (!resumable || (code === "too_many_items" && !hasFailures)) return null;
   const request = status === "waiting" && waiting.find(isPending);
   if (request) return remedyForRequest(id, request);
 

@@ -61,6 +61,7 @@ describe("items", () => {
     'name\tnote\nAna\ttea, hot\nBén\t"two\nlines"',
     'My export\nname,note\nAna,"tea, hot"\nBén,"two\nlines"',
     'Drinks, in May\n\nname;note\nAna;tea, hot\nBén;"two\nlines"',
+    '```csv\nname,note\nAna,"tea, hot"\nBén,"two\nlines"\n```',
     'My export,\n,\nname,note\nAna,"tea, hot"\nBén,"two\nlines"',
     Buffer.from('\ufeffname\tnote\r\nAna\t"tea, hot"\r\nBén\t"two\nlines"', "utf16le"),
   ])("are the rows of the same table, saved in another way (case %#)", async (csv) => {

@@ -100,6 +100,29 @@ describe("a plan", () => {
     expect(typical.tokens / tokensOf(usage)).toBeCloseTo(1, 1);
   });
 
+  it.each(["gpt-4o", "claude-sonnet-4-5"])("prices %s with no key", async (model) => {
+    const plan = await runtime().plan(hive(), { goal: "Tea" }, { model });
+    expect(plan.typical.usd).toBeGreaterThan(0.01);
+    expect(plan.notes).toEqual([expect.stringContaining("No key or endpoint is set")]);
+  });
+
+  it("names the limit on a map's items, as does the run, which no resume can mend", async () => {
+    const mapping = defineWorkflow({
+      name: "mapping",
+      input: { items: "string[]" },
+      output: "items",
+      start: "each",
+      nodes: { each: { map: "items", each: { agent: { system: "" }, prompt: "{{item}}" }, next: "done" } },
+    });
+    const [awf, input] = [runtime(), { items: Array(2000).fill("x") }];
+    const limit = '"items" has 2,000 items, and maxItems is 1000. Raise maxItems';
+    expect((await awf.plan(mapping, input)).summary).toContain(`This run would fail. ${limit}`);
+    expect(await awf.run(mapping, input)).toMatchObject({
+      reason: expect.stringContaining(limit),
+      remedy: null,
+    });
+  });
+
   it("leaves out what reuse makes free", async () => {
     const { awf } = await priced();
     await awf.run(workflow, { items: rows(30) });

@@ -23,7 +23,7 @@ export function showPlan(plan: Plan): void {
   const head = [plan.workflow, "most calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
   print(`${plan.summary}\n`);
   print(table([head, ...plan.nodes.map(row), row({ ...plan, node: "the whole run" })], { numbersFrom: 1 }));
-  for (const text of plan.notes) note(text, "dim");
+  for (const text of plan.notes.filter((one) => !plan.summary.includes(one))) note(text, "dim");
 }
 
 const COLUMNS = {

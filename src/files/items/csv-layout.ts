@@ -53,7 +53,10 @@ function headerBelowTitle(rows: string[][]): { titleRows: number; width: number 
   const index = headerRowOf(rows.map((cells) => cells.map((cell) => cell.trim())));
   const header = rows[index] ?? [];
   const hasText = (cells: string[]): boolean => filled(cells) > 0;
-  const [above, below] = [rows.slice(0, index).filter(hasText), rows.slice(index + 1).filter(hasText)];
+  const [above, below] = [
+    rows.slice(0, index).filter(hasText),
+    rows.slice(index + 1).filter((cells) => hasText(cells) && cells[0] !== "```"),
+  ];
   const width = filled(header);
   const names = header.filter(Boolean);
   // A space after the delimiter is the sign of prose in a file with one column.

@@ -32,6 +32,8 @@ export function readCsv(source: ListFile, add: (entry: Entry) => void): void {
         row.number,
         "a quotation mark joins it to the rows below. Give every row all of its tabs.",
       );
+    // A table that was copied from a chat ends in the fence that also stood above it.
+    if (title[0]?.startsWith("```") && row.cells.join() === "```") return;
     if (!header) return void ([header, columns] = [row, row.raw.slice(0, row.cells.length)]);
     firstCells.push({ number: row.number, cell: row.cells[0] ?? "" });
     const [text, cells] = [textOfRow(row, header, file), row.raw.slice(0, columns.length)];

@@ -2,7 +2,7 @@ import type { StoredReply } from "../../models/gateway/stored-reply.js";
 import type { Profile } from "../../models/profile.js";
 import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
 import { AwfError } from "../../spec/errors.js";
-import { plan } from "../../spec/plan/plan.js";
+import { type Assumptions, plan } from "../../spec/plan/plan.js";
 import type { SampleBasis } from "../../spec/plan/scale.js";
 import type { Steps } from "../../spec/plan/steps.js";
 import { Tally } from "../../spec/plan/tally.js";
@@ -21,7 +21,9 @@ export const RECALL = "(recall)";
 const GUEST_SECONDS = 60;
 const SLICE_MS = 20;
 
-type Start = Pick<StartValues, "input" | "memory"> & Pick<ForecastInputs, "reusable">;
+type Start = Pick<StartValues, "input" | "memory"> &
+  Pick<ForecastInputs, "reusable"> &
+  Pick<Assumptions, "onFailure">;
 
 /** Walks a prepared run's workflow for any input, in the worst case or by the rule of thumb. */
 export interface Forecaster {
@@ -38,7 +40,7 @@ export async function forecasterFor(
   const deadline = deps.caller.kind === "guest" ? performance.now() + GUEST_SECONDS * 1000 : Infinity;
   const walk = async (
     assume: typeof worstCase,
-    { input, memory, reusable }: Start,
+    { input, memory, reusable, onFailure }: Start,
   ): ReturnType<Forecaster["worst"]> => {
     const assumptions = assume({
       tools,
@@ -49,7 +51,7 @@ export async function forecasterFor(
       files: filesOf({ spec, input }),
       profileOf: (work) => profiles.get(work) as Profile,
     });
-    const { tally, rough } = await finish(plan(spec, input, assumptions), deadline);
+    const { tally, rough } = await finish(plan(spec, input, { ...assumptions, onFailure }), deadline);
     return { tally: tally.plus(memory.mayRecall ? search.attributedTo(RECALL) : Tally.NONE), rough };
   };
   return {

@@ -43,8 +43,11 @@ export interface Plan extends Figures {
 const HISTORY = { runs: 5, calls: 200 };
 
 /** Works out what a run would spend, with no call of a model or a tool. */
-export async function planRun(deps: RunDeps, request: StartRequest): Promise<Plan> {
-  const { context, resolved } = await resolveRequest(deps, request);
+export async function planRun(given: RunDeps, request: StartRequest): Promise<Plan> {
+  const { context, resolved } = await resolveRequest(given, request);
+  const unreachable = await namedButOffline(given, context.model);
+  const profiles = unreachable ? given.models.profiles.atMakerOf(unreachable) : given.models.profiles;
+  const deps = { ...given, models: { ...given.models, profiles } };
   const identity = { ...fingerprintOf(request.workflow), tools: [], others: [] };
   const prepared = await prepareRun(deps, resolved, { input: request.input, context, identity });
   const { used, options, skipped } = prepared;
@@ -55,7 +58,9 @@ export async function planRun(deps: RunDeps, request: StartRequest): Promise<Pla
   const { tally: worst, rough } = await forecaster.worst(start);
   const history = await measureEarlierRuns(deps.store, newRunRecord(prepared, ""), forecaster);
   const names = [RECALL, ...Object.keys(spec.nodes)];
-  const usual = scaled(names, (await forecaster.typical(start)).byNode, [...history.values()]);
+  const failures = new Set<string>();
+  const expected = await forecaster.typical({ ...start, onFailure: (message) => void failures.add(message) });
+  const usual = scaled(names, expected.byNode, [...history.values()]);
 
   const { maxCalls = Infinity, maxTokens = Infinity, maxUsd = Infinity } = options.caps;
   const caps = { calls: maxCalls, tokens: maxTokens, usd: maxUsd };
@@ -67,18 +72,41 @@ export async function planRun(deps: RunDeps, request: StartRequest): Promise<Pla
     worst.byNode[node] ? [{ node, ...figures(worst.byNode[node], usual.byNode[node]) }] : [],
   );
 
-  const notes = [...skipped, ...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
+  const notes = [...failures, ...skipped, ...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
   if (options.account !== undefined)
     notes.push(...accountNotes(await deps.store.accounts.get(options.account), worst.cost, usual.cost));
   if (options.reuse)
     notes.push(`What it can reuse from the run ${options.reuse} is free, and is left out of these figures.`);
+  if (unreachable)
+    notes.push(
+      `These are the figures for ${unreachable}. No key or endpoint is set, so a run would use the offline model.`,
+    );
   if (rough)
     notes.push(
       "There are too many paths to follow, so guards are left out, and the most may be out of reach.",
     );
   const whole = figures(worst.cost, usual.cost);
   const basedOn = [...history.keys()];
-  return { workflow: spec.name, summary: summaryOf(whole, basedOn.length), ...whole, basedOn, nodes, notes };
+  const [failure] = failures;
+  const summary =
+    failure && whole.calls === 0
+      ? `This run would fail. ${failure}`
+      : summaryOf(whole, basedOn.length, prepared.provider);
+  return { workflow: spec.name, summary, ...whole, basedOn, nodes, notes };
+}
+
+/** The name of the chosen model, if only the lack of an endpoint would have the offline model answer in its place. */
+async function namedButOffline(
+  { settings, models }: RunDeps,
+  chosen: string | undefined,
+): Promise<string | undefined> {
+  const { defaultModel, profiles, isOfflineOnly } = settings.models;
+  const name = chosen ?? defaultModel.model;
+  if (name === undefined || name === "offline" || isOfflineOnly || Object.hasOwn(profiles, name))
+    return undefined;
+  return (await models.profiles.for({ model: name }, "settings")).model.provider === "offline"
+    ? name
+    : undefined;
 }
 
 /** Takes finished runs of the very same workflow, with the same goal if there are any. */
@@ -109,12 +137,17 @@ async function measureEarlierRuns(
   return measured;
 }
 
-function summaryOf({ typical, ...most }: Figures & { typical: Figures }, runs: number): string {
+function summaryOf(
+  { typical, ...most }: Figures & { typical: Figures },
+  runs: number,
+  provider: string,
+): string {
   if (most.calls === 0) return "This run makes no model calls.";
   const basis = runs > 0 ? `Going by ${plural(runs, "earlier run")}` : "By a rule of thumb";
   const calls = plural(typical.calls, "call");
+  const run = provider === "offline" ? "this run on the offline model" : "this run";
   if (!most.usd)
-    return `${basis}, this run will take about ${calls} and ${plural(typical.tokens, "token")}, and it cannot take more than ${plural(most.tokens, "token")}.`;
+    return `${basis}, ${run} will take about ${calls} and ${plural(typical.tokens, "token")}, and it cannot take more than ${plural(most.tokens, "token")}.`;
   return `${basis}, this run will cost about ${formatUsd(typical.usd)} for ${calls}, and it cannot cost more than ${formatUsd(most.usd)}.`;
 }
 

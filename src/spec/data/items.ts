@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { AwfError } from "../errors.js";
-import { asText, isEmpty, isRecord, oneLine } from "../values.js";
+import { asText, isEmpty, isRecord, oneLine, plural } from "../values.js";
 
 /** One thing to work on, read from a list that a user gave. */
 export interface Item {
@@ -15,6 +15,11 @@ export interface Item {
 
 /** The type of an input that takes a list, or a path to one. Nodes see it as a list of `Item`. */
 export const itemList = z.union([z.string(), z.array(z.unknown())]).meta({ format: "items" });
+
+export function tooManyItems(list: string, count: number, maxItems: number): AwfError {
+  const message = `"${list}" has ${plural(count, "item")}, and maxItems is ${maxItems}. Raise maxItems on the map, or give it fewer.`;
+  return new AwfError("too_many_items", message);
+}
 
 /** A display name for an element of any list. */
 export function itemNameOf(item: unknown, index: number): string {

@@ -1,8 +1,10 @@
 import { type Fields, isLoadedInput, SHORT_TYPES, typeAt, typeOfResult } from "../data/fields.js";
 import { argumentsFor } from "../data/input.js";
+import { tooManyItems } from "../data/items.js";
 import { isRefined, WHOLE_INPUT } from "../data/refinements.js";
 import { placeholderPaths, renderJson } from "../data/template.js";
 import { StateUpdate } from "../data/update.js";
+import { AwfError } from "../errors.js";
 import { type Budgets, evaluateGuard } from "../guards.js";
 import { type WorkByKind, withKind } from "../kinds.js";
 import { mapValues } from "../objects.js";
@@ -56,6 +58,8 @@ export interface Assumptions {
   /** What awf itself spends on a call of this tool. */
   toolCost?: (name: string) => Tally;
   answer: (fields: Fields) => unknown;
+  /** Told why a step is certain to fail. */
+  onFailure?: (message: string) => void;
 }
 
 interface PlanContext {
@@ -210,7 +214,8 @@ class Planner {
           const args = work.args ? (renderJson(work.args, scope, renderBound) as Scope) : scope;
           const tally = this.assume.toolCost?.(typed.work.tool) ?? Tally.NONE;
           return either({ tally, value: parsed(this.assume.tool(typed.work.tool, args, fields)) });
-        } catch {
+        } catch (error) {
+          if (error instanceof AwfError) this.assume.onFailure?.(error.message);
           return FAILED;
         }
       case "call": {
@@ -281,7 +286,11 @@ class Planner {
     const list = valueAt(scope, map) ?? [];
     const run = (item: unknown): Steps<PlannedOutcome> => this.#item(each, item, context);
     if (!(list instanceof Unknown)) {
-      if (!Array.isArray(list) || list.length > maxItems) return FAILED;
+      if (!Array.isArray(list)) return FAILED;
+      if (list.length > maxItems) {
+        this.assume.onFailure?.(tooManyItems(map, list.length, maxItems).message);
+        return FAILED;
+      }
       if (!this.isRough) return { ok: listOutcome(yield* mapSteps(list, run)) };
     }
     const { bytes, length } = boundsOf(list);
