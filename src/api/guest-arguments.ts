@@ -22,7 +22,7 @@ export function guestArguments(scope: PathScope, entry: CatalogEntry, given: obj
 
 /** A guest's regular expression could take hours to match, and would block the server for everyone. */
 export function refusePatterns(schemas: unknown): void {
-  if (!/"pattern":"|"patternProperties":/.test(JSON.stringify(schemas) ?? "")) return;
+  if (!/"pattern":[^{]|"patternProperties":/.test(JSON.stringify(schemas) ?? "")) return;
   throw new AwfError("refused", "This server takes no pattern in a schema. Say it in the description.");
 }
 

@@ -128,7 +128,12 @@ export function extract<O extends Options = Options>(
       read_parts: { ...mapOver("parts", part), writes: "partResults", next: "merge" },
       merge: {
         tool: "find_conflicts",
-        args: { results: "{{partResults}}", type: typeJson, longCount: "{{longCount}}" },
+        args: {
+          results: "{{partResults}}",
+          type: typeJson,
+          longCount: "{{longCount}}",
+          isRefined: refined !== undefined && !hasMany,
+        },
         writes: "conflicts",
         next: "settle",
       },

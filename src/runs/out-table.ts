@@ -7,8 +7,9 @@ import { AwfError } from "../spec/errors.js";
 import type { ItemResult, Result } from "../spec/run/result.js";
 import type { Node, Spec } from "../spec/schema.js";
 import { joinResults, NOT_FINISHED, type RowResult, rowNameOf } from "../spec/tables/join.js";
-import { columnKeys, isTable, type Table, tableOfItems } from "../spec/tables/table.js";
+import { columnKeys, entryOf, isTable, type Table, TableBuilder } from "../spec/tables/table.js";
 import { isRecord, type Scope, valueAt } from "../spec/values.js";
+import type { Store } from "../store/store.js";
 import type { RunProgress } from "./verdict.js";
 
 /** Throws, before anything is spent, if the table would replace one of the input's files or could not be written. */
@@ -21,6 +22,12 @@ export function checkOutTable(file: string, inputFiles: string[], table: Table |
     );
   const problem = table && whyUnwritable(file, table);
   if (problem) throw new AwfError("bad_input", problem);
+}
+
+/** Whether the file exists, and is not known to be the table of a recent sample. */
+export async function holdsMoreThanASample({ runs }: Store, file: string): Promise<boolean> {
+  if (!statOf(file)) return false;
+  return !(await runs.list({ limit: 50 })).find(({ options }) => options.outTable === file)?.options.sample;
 }
 
 export function savedMaps({ nodes }: Spec): Node[] {
@@ -41,7 +48,8 @@ export async function writeOutTable(
   const maps = savedMaps(spec);
   const results = maps.flatMap((map) => everyResult(map, fields));
   const { returns, agent } = maps[0]?.each ?? {};
-  const table = joinResults(...linked(results, source), returns ?? agent?.format);
+  const isOverInput = maps.length === 1 && Object.hasOwn(spec.input, maps[0]?.map ?? "");
+  const table = joinResults(...linked(results, source, isOverInput), returns ?? agent?.format);
   await writeTable(file, table);
   return {
     file,
@@ -66,16 +74,23 @@ function everyResult({ map = "", writes = [], appends }: Node, fields: Scope): I
 }
 
 /** If the maps worked on something other than the input's rows, their own items are the rows. */
-function linked(results: ItemResult[], source: Table | undefined): [Table, RowResult[]] {
+function linked(
+  results: ItemResult[],
+  source: Table | undefined,
+  isOverInput: boolean,
+): [Table, RowResult[]] {
+  const inOrder = (table: Table): [Table, RowResult[]] => [
+    table,
+    results.map((result, index) => ({ ...result, item: { name: table.rows[index]?.name ?? "" } })),
+  ];
+  if (isOverInput && source?.rows.length === results.length) return inOrder(source);
   const names = new Set(source?.rows.map(({ name }) => name));
   const isOfRow = ({ item }: ItemResult): boolean =>
     isRecord(item) &&
     typeof item.name === "string" &&
     (names.has(item.name) || names.has(rowNameOf(item.name)));
   if (source && results.every(isOfRow)) return [source, results as RowResult[]];
-  const { columns, rows } = tableOfItems(results.map(({ item }) => item));
-  return [
-    { columns, rows: rows.map((row, index) => ({ ...row, name: `item ${index + 1}` })) },
-    results.map((result, index) => ({ ...result, item: { name: `item ${index + 1}` } })),
-  ];
+  const builder = new TableBuilder();
+  for (const [index, { item }] of results.entries()) builder.add(entryOf(item, `item ${index + 1}`));
+  return inOrder(builder.table);
 }

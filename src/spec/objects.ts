@@ -32,3 +32,9 @@ export function splitBy(object: object, names: object): [Record<string, unknown>
     Object.fromEntries(entries.filter(([key]) => Object.hasOwn(names, key) === isNamed));
   return [part(true), part(false)];
 }
+
+export function addTo<Key, Value>(lists: Map<Key, Value[]>, key: Key, value: Value): void {
+  const list = lists.get(key);
+  if (list) list.push(value);
+  else lists.set(key, [value]);
+}

@@ -87,9 +87,12 @@ it("gives slides in the order of the show, with their notes", async () => {
 it("gives a workbook's dates as dates, and its numbers as Excel shows them", async () => {
   const dates = ["2026-03-01", "2026-03-01T09:30Z", "1899-12-31T13:30Z"].map((date) => new Date(date));
   expect(
-    await text("a.xlsx", xlsx({ May: [dates, [0.1 + 0.2, 1700000000000000123n, null, false, 0]] })),
+    await text(
+      "a.xlsx",
+      xlsx({ May: [dates, [0.1 + 0.2, 1700000000000000123n, null, false, 0, { padded: 7 }]] }),
+    ),
   ).toBe(
-    "--- sheet May ---\n| 2026-03-01 | 2026-03-01 09:30:00 | 37:30:00 |\n| 0.3 | 1700000000000000123 |  | false | 0 |",
+    "--- sheet May ---\n| 2026-03-01 | 2026-03-01 09:30:00 | 37:30:00 |\n| 0.3 | 1700000000000000123 |  | false | 0 | 00007 |",
   );
 });
 

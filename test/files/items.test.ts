@@ -73,6 +73,7 @@ describe("items", () => {
 
   it.each([
     ["a.csv", "name,note\nAna,tea,hot\nBen,milk,cold", /row 2: column 3 has a value/],
+    ["a.csv", "name\nSmith,John\nDoe,Jane", /row 2: column 2 has a value/],
     ["a.csv", "text\nhello, world\nso, long", /row 2: column 2 has a value/],
     ["a.tsv", 'a\tb\tc\n1\t"x\n2\t27"\tz', /row 2: a quotation mark joins it/],
     ["a.csv", 'name,note\nAna,"tea\nBen,milk', /row 2: .*quotation marks/],

@@ -95,12 +95,13 @@ export function pptx(slides) {
   return zip(files);
 }
 
-/** A workbook with these rows for each sheet's name. A cell is a text, a number, a boolean, a date or null. */
+/** A workbook with these rows for each sheet's name. A cell is a text, a number, a boolean, a date, `{ padded }` or null. */
 export function xlsx(sheets) {
   const names = `xmlns="${OFFICE}/spreadsheetml/2006/main" xmlns:r="${RELATION}"`;
   const cell = (value, at) => {
     if (value === null) return "";
     if (typeof value === "string") return `<c r="${at}" t="inlineStr"><is><t>${value}</t></is></c>`;
+    if (value.padded) return `<c r="${at}" s="2"><v>${value.padded}</v></c>`;
     if (value instanceof Date)
       return `<c r="${at}" s="1"><v>${value.getTime() / 86_400_000 + 25_569}</v></c>`;
     return typeof value === "boolean"
@@ -119,7 +120,7 @@ export function xlsx(sheets) {
       ...entries.map((_, index) => ["worksheet", `worksheets/sheet${index}.xml`]),
       ["styles", "styles.xml"],
     ]),
-    "xl/styles.xml": `<styleSheet ${names}><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>`,
+    "xl/styles.xml": `<styleSheet ${names}><numFmts><numFmt numFmtId="164" formatCode="00000"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/></cellXfs></styleSheet>`,
     ...Object.fromEntries(
       entries.map(([, rows], index) => [
         `xl/worksheets/sheet${index}.xml`,

@@ -188,6 +188,36 @@ describe("extract", () => {
     expect(await rows({ sheet: "june" })).toEqual([{ id: "1", text: "Slow", topic: "bug", error: null }]);
   });
 
+  it("asks about each document, since the model sees its name", async () => {
+    const { awf, model } = setUp({ "d/a.md": "Same", "d/b.md": "Same" });
+    await awf.run(extract({ schema }), { items: "d" });
+    expect(model.requests).toHaveLength(2);
+  });
+
+  it("refuses a few items whose keys would make a huge table", async () => {
+    const wide = Object.fromEntries(Array.from({ length: 1200 }, (_, n) => [`k${n}`, 1]));
+    const items = [wide, ...Array(1200).fill({ k0: 1 })];
+    await expect(setUp().awf.run(extract({ schema }), { items })).rejects.toThrow("Give them the same keys");
+  });
+
+  it("lets a sample replace only the table of another sample", async () => {
+    const { awf, read } = setUp();
+    const run = (context) =>
+      awf.run(extract({ schema }), { items: "in.csv" }, { out: "out.csv", ...context });
+    await run({ sample: 1 });
+    expect((await run({ sample: 2 })).table?.rows).toBe(2);
+    await run({});
+    expect((await run({ sample: 1 })).warnings).toEqual([expect.stringContaining("is not written")]);
+    expect(read("out.csv").trim().split("\n")).toHaveLength(4);
+  });
+
+  it("reuses the last run on the same file, although another came between", async () => {
+    const { awf, model } = setUp({ "other.csv": "text\nSlow" });
+    for (const items of ["in.csv", "other.csv", "in.csv", "other.csv"])
+      await awf.run(extract({ schema }), { items }, { reuse: "last" });
+    expect(model.requests).toHaveLength(4);
+  });
+
   it("can be called by another workflow", async () => {
     const parent = defineWorkflow({
       name: "parent",

@@ -54,6 +54,18 @@ describe("map-reduce", () => {
     );
   });
 
+  it("counts a long item in one group, although its parts differ", async () => {
+    const model = scriptedModel(({ prompt }) =>
+      prompt.startsWith("map") ? { json: { kind: prompt.includes("tea") ? "a" : "b" } } : "So.",
+    );
+    const items = [`tea ${"word ".repeat(1500)}`, "milk"];
+    const { output } = await runtime({ model, ...SMALL }).run(
+      mapReduce({ ...prompts, schema: "kind: a|b", groupBy: "kind" }),
+      { items },
+    );
+    expect(output).toMatchObject([{ group: "b", count: 2 }]);
+  });
+
   it("writes a table with no groups too, and makes the same requests as without one", async () => {
     const [cwd, model] = [folder({ "t.csv": "city,n\nOslo,1" }), marking()];
     const awf = runtime({ cwd, model });
@@ -128,7 +140,7 @@ describe("a user's own workflow", () => {
       { city: "Rome", n: 3 },
     ]);
     expect(readFileSync(join(cwd, "out.csv"), "utf8")).toMatch(
-      /city,n,isBig,note,result,error\r\n007,2,true,x,<2> /,
+      /City,N,Is big,note,result,error\r\n007,2,yes,x,<2> /,
     );
   });
 

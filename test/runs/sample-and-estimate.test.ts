@@ -172,7 +172,9 @@ describe("a plan", () => {
     const model = scriptedModel([{ toolCalls: calls }, "Done."]);
     const awf = runtime({ model, contextTokens: 1_000_000, maxOutputTokens: 100 });
     expect((await awf.plan(limited, {})).tokens).toBeLessThan(50_000);
-    await awf.run(limited, {});
+    expect((await awf.run(limited, {})).warnings).toEqual([
+      "The step read was shown only the first 1,000 bytes of found.",
+    ]);
     const [prompt, , ...results] = model.requests[1].messages.map(({ content }) => content);
     expect(Buffer.byteLength(prompt)).toBeLessThanOrEqual(1000);
     expect(prompt).toMatch(/The rest is left out/);

@@ -33,7 +33,7 @@ export function layoutOf(start: string, file: string, named?: string): CsvLayout
   const isSplit = below.filter(({ length }) => length > 1).length > below.length / 2;
   if (isNamed && isSplit) return usual;
   const found = (named ? [named] : DELIMITERS).flatMap((delimiter) => {
-    const header = headerBelowTitle(previewOf(start, delimiter));
+    const header = headerBelowTitle(previewOf(start, delimiter), delimiter);
     return header ? [{ delimiter, ...header }] : [];
   });
   return found.sort((a, b) => b.width - a.width)[0] ?? usual;
@@ -49,7 +49,10 @@ function filled(cells: string[] = []): number {
 }
 
 /** Finds a header below other rows, but only one that is plain to see. Anything less sure is left to be refused. */
-function headerBelowTitle(rows: string[][]): { titleRows: number; width: number } | undefined {
+function headerBelowTitle(
+  rows: string[][],
+  delimiter: string,
+): { titleRows: number; width: number } | undefined {
   const index = headerRowOf(rows.map((cells) => cells.map((cell) => cell.trim())));
   const header = rows[index] ?? [];
   const hasText = (cells: string[]): boolean => filled(cells) > 0;
@@ -65,10 +68,12 @@ function headerBelowTitle(rows: string[][]): { titleRows: number; width: number 
     width > 1 && new Set(names).size === width && names.every(isName) && !isValue(names[0] ?? "");
   const isRegular =
     below.filter(({ length }) => length === header.length).length >= Math.max(1, REGULAR * below.length);
+  // One word above pairs of words may be the header of a single column, as "name" is above "Smith,John".
+  const mayBeOneColumn = delimiter === "," && width === 2 && /^\w+$/.test(above.flat().join(" "));
   // A row that is nearly as wide may be a header that lacks a name.
   const standsOut =
     filled(rows[index - 1]) === 0 ||
-    above.every((cells) => filled(cells) === 1) ||
+    (above.every((cells) => filled(cells) === 1) && !mayBeOneColumn) ||
     (!names.some(isValue) && below.every((cells) => cells.some(isValue)));
   return above.length > 0 && areNames && isRegular && standsOut
     ? { titleRows: above.length, width }

@@ -60,6 +60,11 @@ export class Gateway {
     return outcome.value;
   }
 
+  /** Gives the run a warning about a request, once however often it arises. */
+  async warn(message: string): Promise<void> {
+    if (!this.deps.replay) await this.deps.journal.commit(this.dispatcher.warn([message]));
+  }
+
   #profileFor({ model, effort, endpoint }: ModelChoice): Promise<Profile> {
     const { profiles, signal } = this.deps;
     const key = JSON.stringify([model, effort, endpoint, profiles.revision]);

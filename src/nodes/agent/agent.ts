@@ -3,6 +3,7 @@ import type { StoredReply } from "../../models/gateway/stored-reply.js";
 import type { ChatMessage, ModelRequest } from "../../models/model.js";
 import { typeOfResult } from "../../spec/data/fields.js";
 import type { Checked } from "../../spec/data/refinements.js";
+import { pathsCutBy } from "../../spec/data/template.js";
 import { AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
 import { NO_MEMORY } from "../../spec/run/memory.js";
 import { asText, oneLine, plural } from "../../spec/values.js";
@@ -34,6 +35,10 @@ export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
     const given = (): string => inputNames.map((name) => asText(scope[name])).join("\n");
     const citations = cites ? new Citations(step, typeOfResult(fields) ?? {}, files, given()) : undefined;
     const first = firstRequest(scope, { memory, files }, citations);
+    for (const path of pathsCutBy(scope, work.maxBytes))
+      await gateway.warn(
+        `The step ${step.node} was shown only the first ${plural(work.maxBytes?.[path] ?? 0, "byte")} of ${path}.`,
+      );
     const transcript = new Transcript(first);
     const toolkit = new Toolkit(deps, prepared, step);
     const streamsToObserver = services.streamsToObserver === true && !step.isItem;

@@ -2,6 +2,7 @@ import type { StoredReply } from "../../models/gateway/stored-reply.js";
 import type { Profile } from "../../models/profile.js";
 import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
 import { AwfError } from "../../spec/errors.js";
+import { addTo } from "../../spec/objects.js";
 import { type Assumptions, plan } from "../../spec/plan/plan.js";
 import type { SampleBasis } from "../../spec/plan/scale.js";
 import type { Steps } from "../../spec/plan/steps.js";
@@ -82,8 +83,7 @@ export async function reusableReplies(
   const byHash = new Map<string, Pick<StoredReply, "text" | "model">[]>();
   for (const { id, hasFailed } of await reusedRuns(store, options)) {
     for (const { step, hash, reply } of await repliesOf<StoredReply>(store.db, id)) {
-      const usable = { text: reply.text, model: reply.model };
-      if (!hasFailed(step) && !reply.cutOff && !byHash.get(hash)?.push(usable)) byHash.set(hash, [usable]);
+      if (!hasFailed(step) && !reply.cutOff) addTo(byHash, hash, { text: reply.text, model: reply.model });
     }
   }
   return byHash.size > 0 ? byHash : undefined;

@@ -28,7 +28,7 @@ export async function readInput(
   own?: readonly AnyTool[],
   columns?: TableBuilder,
 ): Promise<Scope> {
-  const given = await withTypedRows(spec, unread, place);
+  const given = await withTypedRows(spec, unread, place, columns);
   const readList = async (list: unknown, type: JsonSchema): Promise<unknown> => {
     const required = requiredColumnsOf(type);
     if (!required) return readItems(list, place, columns?.table.rows.length === 0 ? columns : undefined);
@@ -57,13 +57,20 @@ export async function readInput(
 }
 
 /** Reads each table whose path is given for a list of objects. */
-async function withTypedRows({ input }: Spec, given: unknown, place: Reading): Promise<unknown> {
+async function withTypedRows(
+  { input }: Spec,
+  given: unknown,
+  place: Reading,
+  columns?: TableBuilder,
+): Promise<unknown> {
   if (!isRecord(given)) return given;
   const read = { ...given };
   for (const [name, type] of Object.entries(input)) {
     const path = given[name] as string;
-    if (!isLoadedInput(type) && namesTable(type, path))
-      read[name] = typedRows(await readTable(path, place), type, path);
+    if (isLoadedInput(type) || !namesTable(type, path)) continue;
+    const table = await readTable(path, place);
+    read[name] = typedRows(table, type, path);
+    if (columns?.table.rows.length === 0) Object.assign(columns.table, table);
   }
   return read;
 }

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import type { Catalog } from "../../catalog/catalog.js";
 import { toolScopeFor } from "../../catalog/catalog.js";
 import type { ResolvedWorkflow } from "../../catalog/resolve.js";
@@ -21,13 +22,13 @@ import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.
 import { newRunId } from "../../store/runs/runs.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
-import { checkOutTable, savedMaps, tableIn } from "../out-table.js";
+import { checkOutTable, holdsMoreThanASample, savedMaps, tableIn } from "../out-table.js";
 import { accountFor, checkLimitsEnforceable } from "./account.js";
 import { readInput } from "./input.js";
 import type { Resources } from "./resources.js";
 import { loadResources } from "./resources.js";
 import { LAST, lastRuns } from "./reuse.js";
-import { drawSample, withOnlyRowsOf } from "./sample.js";
+import { drawSample, withOnlyRows } from "./sample.js";
 
 export interface PreparedRun extends Resources {
   spec: Spec;
@@ -95,8 +96,17 @@ export async function prepareRun(
     context.sample === undefined ? undefined : drawSample(spec, whole, context.sample, context.seed);
   const input = sample?.input ?? whole;
   const kept = builder?.table.rows.length ? builder.table : undefined;
-  const columns = kept && sample ? withOnlyRowsOf(kept, input) : kept;
+  const columns = kept && sample ? withOnlyRows(kept, sample.chosen) : kept;
   if (options.outTable) checkOutTable(options.outTable, files, columns ?? tableIn(input));
+
+  if (sample && options.outTable && (await holdsMoreThanASample(deps.store, options.outTable))) {
+    warn(
+      `The sample is not written to ${options.outTable}, since that would replace the table that is there.`,
+    );
+    options.outTable = undefined;
+  }
+  const [firstFile] = files;
+  options.source = firstFile && (files.length > 1 ? dirname(firstFile) : firstFile);
 
   deps.documents.check(options.docs);
   const resources = await loadResources(deps, { spec, input }, options, tools, signal);
@@ -106,7 +116,7 @@ export async function prepareRun(
     Object.assign(options, await lastRuns(deps.store, newRunRecord(prepared, "")));
     if (!options.reuse) warn(`There is no earlier run of ${spec.name} on this model, so nothing is reused.`);
   }
-  return sample ? { ...prepared, sample: { size: sample.size, of: sample.of, whole } } : prepared;
+  return sample ? { ...prepared, sample: { size: sample.chosen.length, of: sample.of, whole } } : prepared;
 }
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */

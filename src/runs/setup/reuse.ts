@@ -7,7 +7,7 @@ import { storedFailures } from "../result.js";
 export const LAST = "last";
 /** How many of a workflow's newest runs are looked at. */
 const SEARCHED_RUNS = 200;
-const MAX_REUSED_RUNS = 10;
+const MAX_PARTIAL_RUNS = 10;
 
 type Wanted = Pick<NewRun, "workflow" | "goal" | "model" | "provider" | "options">;
 
@@ -25,10 +25,7 @@ export function preferring(runs: Run[], test: (run: Run) => boolean): Run[] {
   return runs.some(test) ? runs.filter(test) : runs;
 }
 
-/**
- * What `last` means: the newest such run, with the same goal and options if one had them. A sample or a run that
- * stopped short has only some of the replies, so the runs before it count too, back to one that is done.
- */
+/** What `last` means: the newest such run, and the newest on the same file, with the same goal and options if any had them. */
 export async function lastRuns(
   store: Store,
   wanted: Wanted,
@@ -38,11 +35,16 @@ export async function lastRuns(
     sameGoal,
     ({ options }) => options.identity?.spec === wanted.options.identity?.spec,
   );
-  const whole = alike.findIndex(({ status, options }) => status === "done" && !options.sample);
-  const ids = alike.slice(0, whole < 0 ? undefined : whole + 1).map(({ id }) => id);
-  // Where there are too many, the oldest stays, since it is the whole one.
-  const [reuse, ...alsoReuse] = ids.toSpliced(MAX_REUSED_RUNS - 1, ids.length - MAX_REUSED_RUNS);
+  const ofSameFile = alike.filter(({ options }) => options.source === wanted.options.source);
+  const [reuse, ...alsoReuse] = new Set([...backToWhole(alike), ...backToWhole(ofSameFile)]);
   return { reuse, alsoReuse };
+}
+
+/** A sample or a run that stopped short has only some of the replies, so the runs back to a whole one count too. */
+function backToWhole(runs: Run[]): string[] {
+  const whole = runs.find(({ status, options }) => status === "done" && !options.sample);
+  const since = runs.slice(0, whole && runs.indexOf(whole)).slice(0, MAX_PARTIAL_RUNS);
+  return [...since, ...(whole ? [whole] : [])].map(({ id }) => id);
 }
 
 /** Each stored run that may be reused, with a test for its failed steps, whose replies may not. */

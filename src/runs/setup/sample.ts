@@ -3,12 +3,13 @@ import { AwfError } from "../../spec/errors.js";
 import type { Spec } from "../../spec/schema.js";
 import { isTable, type Table } from "../../spec/tables/table.js";
 import { allWork } from "../../spec/traverse.js";
-import { isRecord, type Scope } from "../../spec/values.js";
+import type { Scope } from "../../spec/values.js";
 
 export interface Sample {
   /** The input with only the chosen items, in their order. */
   input: Scope;
-  size: number;
+  /** The positions of those among all of the items. */
+  chosen: number[];
   of: number;
 }
 
@@ -16,24 +17,25 @@ export interface Sample {
 export function drawSample(spec: Spec, input: Scope, size: number, seed = 0): Sample {
   const name = listInputOf(spec, input);
   const given = input[name];
-  const list: unknown[] = isTable(given)
-    ? given.rows.filter(({ text }) => text !== "")
-    : (given as unknown[]);
+  const list = isTable(given) ? rowsWithText(given) : (given as unknown[]);
   const ranked = list.map((_, index) => ({ index, rank: hashOf(`${seed} ${index}`) }));
   ranked.sort((a, b) => (a.rank < b.rank ? -1 : 1));
   const chosen = ranked
     .slice(0, size)
-    .sort((a, b) => a.index - b.index)
-    .map(({ index }) => list[index]);
-  const value = isTable(given) ? { ...given, rows: chosen } : chosen;
-  return { input: { ...input, [name]: value }, size: chosen.length, of: list.length };
+    .map(({ index }) => index)
+    .sort((a, b) => a - b);
+  const value = isTable(given) ? withOnlyRows(given, chosen) : chosen.map((index) => list[index]);
+  return { input: { ...input, [name]: value }, chosen, of: list.length };
 }
 
-/** The table with only the rows that are among the items of a sample's input. */
-export function withOnlyRowsOf({ columns, rows }: Table, input: Scope): Table {
-  const items = Object.values(input).filter(Array.isArray).flat().filter(isRecord);
-  const names = new Set(items.map(({ name }) => name));
-  return { columns, rows: rows.filter(({ name }) => names.has(name)) };
+export function withOnlyRows(table: Table, chosen: number[]): Table {
+  const rows = rowsWithText(table);
+  return { columns: table.columns, rows: chosen.flatMap((index) => rows[index] ?? []) };
+}
+
+/** A document that is empty or cannot be read has a row, but is not an item. */
+function rowsWithText({ rows }: Table): Table["rows"] {
+  return rows.filter(({ text }) => text !== "");
 }
 
 /** The input that holds the items, or else the list that a map works through. */

@@ -36,6 +36,13 @@ export function renderWithin(
   );
 }
 
+/** The placeholders of which `renderWithin` leaves some out. */
+export function pathsCutBy(scope: Scope, maxBytes: Readonly<Record<string, number>> = {}): string[] {
+  return Object.entries(maxBytes).flatMap(([path, bytes]) =>
+    Buffer.byteLength(asText(valueAt(scope, path))) > bytes ? [path] : [],
+  );
+}
+
 /** A text of at most this many bytes, which says so if it was cut. */
 export function cutToBytes(text: string, bytes: number): string {
   return Buffer.byteLength(text) <= bytes ? text : `${truncateToBytes(text, bytes - CUT.length)}${CUT}`;

@@ -40,6 +40,7 @@ export function scaled(nodes: string[], expected: CostByNode, measurements: Meas
     const { base, used } = totals([node]);
     if (base.calls > 0 && used.calls > 0) groups.push([]);
   }
+  // The nodes after the last one that both have visited share the factor of that one.
   if (groups.length > 1) groups.push(groups.splice(-2).flat());
 
   const tallies = groups.flatMap((group) => {

@@ -64,12 +64,13 @@ function outcomeOf(row: string, results: RowResult[], type: JsonSchema): Pick<It
     type,
   );
   if (open.length === 0) return { value, error: null };
-  return { value: null, error: `Its parts do not give one value for ${open.join(", ")}.` };
+  return { value, error: `Its parts do not give one value for ${open.join(", ")}.` };
 }
 
 /**
  * Merges the results of a long item's parts. Lists and texts are joined. A field of an object takes the one value
- * that the parts have for it. `open` lists the fields for which they have several, or none although one is needed.
+ * that the parts have for it. `open` lists the fields for which they have several, which become a list, or none
+ * although one is needed.
  */
 export function mergeParts(parts: unknown[], type: JsonSchema): { value: unknown; open: string[] } {
   if (parts.every(Array.isArray)) return { value: parts.flat(), open: [] };
@@ -81,7 +82,7 @@ export function mergeParts(parts: unknown[], type: JsonSchema): { value: unknown
     const [value = null, other] = distinct(given);
     const isNeeded = type.required?.includes(field) && !allowsNull(own as JsonSchema);
     if (other !== undefined || (value === null && isNeeded)) open.push(field);
-    return [field, value];
+    return [field, other === undefined ? value : distinct(given)];
   });
   return { value: Object.fromEntries(merged), open };
 }

@@ -3,7 +3,7 @@ import { exactJsonOf, withoutMarks } from "../data/exact-json.js";
 import type { JsonSchema } from "../data/fields.js";
 import { type Item, itemList, itemOf } from "../data/items.js";
 import { AwfError, choices } from "../errors.js";
-import { isRecord, type Scope } from "../values.js";
+import { isRecord, plural, type Scope } from "../values.js";
 
 export interface Table {
   /** The names as the file has them, so one can be empty or repeat another. */
@@ -34,6 +34,8 @@ const TEXT_COLUMN = ["text"];
 /** As many as a spreadsheet has. */
 const MAX_COLUMNS = 16_384;
 const MAX_CELLS = 30_000_000;
+/** A few items with many different keys must not make a huge table. */
+const SPARSE = { cells: 100_000, timesGiven: 20 };
 
 /** The type of an input that takes what `itemList` does, and that nodes see as a `Table`. It must have these columns. */
 export function tableInput(description: string, columns: string[] = []): typeof itemList {
@@ -60,7 +62,14 @@ export class TableBuilder {
     const positions = this.#positionsOf(columns ?? (title ? FILE_COLUMN : TEXT_COLUMN));
     const given = cells ?? [title || text];
     const width = given.reduce<number>((most, _, index) => Math.max(most, (positions[index] ?? 0) + 1), 0);
-    if ((this.#cells += width) > MAX_CELLS) throw tooLarge(`${MAX_CELLS.toLocaleString("en")} cells`);
+    // Every row is written with every column, so the cells that rows lack count too.
+    const size = (this.table.rows.length + 1) * this.table.columns.length;
+    if (size > MAX_CELLS) throw tooLarge(`${MAX_CELLS.toLocaleString("en")} cells`);
+    if (size > SPARSE.cells + SPARSE.timesGiven * (this.#cells += given.length))
+      throw new AwfError(
+        "bad_input",
+        `The items have ${plural(this.table.columns.length, "column")} between them, and most have few of those. Give them the same keys.`,
+      );
     const placed = Array.from<unknown>({ length: width }).fill(null);
     for (const [index, cell] of given.entries()) placed[positions[index] ?? 0] = cell;
     this.table.rows.push(title ? { name, cells: placed, text, fault } : { name, cells: placed });
@@ -105,10 +114,14 @@ export function tableOfItems(items: readonly unknown[]): Table {
 /** A name of its own for each column, such as `column 3` for one with none, and `note (2)` for a repeat. */
 export function columnKeys(columns: readonly string[]): string[] {
   const taken = new Set<string>();
+  const counts = new Map<string, number>();
   return columns.map((column, index) => {
     const name = column.trim() || `column ${index + 1}`;
     let key = name;
-    if (taken.has(key)) for (let count = 2; taken.has((key = `${name} (${count})`)); ) count++;
+    while (taken.has(key)) {
+      counts.set(name, (counts.get(name) ?? 1) + 1);
+      key = `${name} (${counts.get(name)})`;
+    }
     taken.add(key);
     return key;
   });

@@ -1,5 +1,6 @@
 import { hashOf } from "../../files/hash.js";
 import type { ErrorCode } from "../../spec/errors.js";
+import { addTo } from "../../spec/objects.js";
 import type { Effect, Failure } from "../../spec/run/result.js";
 import type { Tool } from "../../spec/tool.js";
 import type { Database, Fragment, Lease, Statement } from "../database.js";
@@ -137,6 +138,11 @@ export class Journal {
     });
   }
 
+  /** Commits other statements of the run under its lease. */
+  async commit(statements: Statement[]): Promise<void> {
+    if (statements.length > 0) await this.db.write(statements, { lease: this.lease });
+  }
+
   /** Marks the model errors of these steps as final, so that a resume does not retry them. */
   finalizeErrors(failures: Failure[]): Promise<unknown> {
     const updates = setState(this.lease.run, failures, "final", "kind = 'model' AND state = 'error'");
@@ -196,10 +202,6 @@ function keyOf({ path, hash }: JournalCall): string {
 
 function stepOf({ path }: JournalCall): string {
   return path.slice(0, path.lastIndexOf("/"));
-}
-
-function addTo(index: Map<string, Entry[]>, key: string, entry: Entry): void {
-  if (!index.get(key)?.push(entry)) index.set(key, [entry]);
 }
 
 /**

@@ -30,6 +30,8 @@ export interface RunOptions {
   out?: string;
   /** The file for the table of results. */
   outTable?: string;
+  /** The file or folder that its input was read from, by which `reuse: "last"` finds it. */
+  source?: string;
   /** Set if the run has only a sample of the items that it was given. */
   sample?: SampleBasis;
   /** The model that the caller chose, which overrides every agent's model. */

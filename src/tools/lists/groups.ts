@@ -1,6 +1,7 @@
 /** The helpers with which `map-reduce` reduces each group of its items apart. */
 import { z } from "zod";
 import type { Item } from "../../spec/data/items.js";
+import { addTo } from "../../spec/objects.js";
 import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
 import type { ItemResult } from "../../spec/run/result.js";
 import { rowNameOf } from "../../spec/tables/join.js";
@@ -96,15 +97,25 @@ export function groupTools(sizes: Sizes): PureTool[] {
   ];
 }
 
-/** An item whose group is a field of its result has no group if it failed. */
 function byGroup(results: Result[], field: string | undefined): Map<string, Result[]> {
+  const byRow = new Map<unknown, Result[]>();
+  for (const result of results)
+    addTo(byRow, result.item.group === undefined ? rowNameOf(result.item.name) : result, result);
   const groups = new Map<string, Result[]>();
-  for (const result of results) {
-    const { item, ok, value } = result;
-    const group = item.group ?? (ok ? cellText((value as Scope)[field ?? ""]).trim() : undefined);
-    if (group !== undefined && !groups.get(group)?.push(result)) groups.set(group, [result]);
+  for (const parts of byRow.values()) {
+    const group = parts[0]?.item.group ?? mostCommonValue(parts, field ?? "");
+    if (group !== undefined) for (const part of parts) addTo(groups, group, part);
   }
   return groups;
+}
+
+/** The parts of a long item can differ, and the item goes where most of them do. One that failed has no group. */
+function mostCommonValue(parts: Result[], field: string): string | undefined {
+  const votes = new Map<string, Result[]>();
+  for (const part of parts) if (part.ok) addTo(votes, cellText((part.value as Scope)[field]).trim(), part);
+  return [...votes].sort(
+    ([a, forA], [b, forB]) => Number(!a) - Number(!b) || forB.length - forA.length,
+  )[0]?.[0];
 }
 
 /** A long item counts once, however many parts it has. */

@@ -1,6 +1,7 @@
 /** The helpers with which `extract` turns a table into requests, and their results into a table. */
 import { z } from "zod";
 import type { JsonSchema } from "../../spec/data/fields.js";
+import { addTo } from "../../spec/objects.js";
 import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
 import type { ItemResult } from "../../spec/run/result.js";
 import { joinResults, mergeParts, type RowItem, rowNameOf } from "../../spec/tables/join.js";
@@ -36,8 +37,8 @@ export function rowTools({ promptBytes }: Sizes): PureTool[] {
     }),
     definePureTool({
       name: "find_conflicts",
-      input: z.object({ results, type, longCount: z.number() }),
-      run: ({ results, type }) => conflictsIn(results ?? [], JSON.parse(type)),
+      input: z.object({ results, type, longCount: z.number(), isRefined: z.boolean() }),
+      run: ({ results, type, isRefined }) => conflictsIn(results ?? [], JSON.parse(type), isRefined),
       bound: ({ results, longCount }) =>
         new Unknown(boundsOf(results).bytes, typeof longCount === "number" ? longCount : Infinity),
     }),
@@ -56,27 +57,30 @@ export function rowTools({ promptBytes }: Sizes): PureTool[] {
   ];
 }
 
-/** Leaves out the items that have no text, and keeps only the first of those that have the same. */
+/** Leaves out the items that have no text, and keeps only the first of those that look the same. */
 function distinctItems(items: RowItem[]): RowItem[] {
   const firsts = new Map<string, RowItem>();
   for (const item of items) {
-    const first = firsts.get(item.text);
+    // The model is shown a document's name too.
+    const key = item.title ? `${item.title}\n${item.text}` : item.text;
+    const first = firsts.get(key);
     if (first) (first.same ??= []).push(item.name);
-    else if (item.text !== "") firsts.set(item.text, item);
+    else if (item.text !== "") firsts.set(key, item);
   }
   return [...firsts.values()];
 }
 
-/** The long rows whose parts code cannot merge, each with what its parts gave as its text. */
-function conflictsIn(results: Result[], type: JsonSchema): RowItem[] {
+/**
+ * The long rows whose parts code cannot merge, each with what its parts gave as its text. Only a model's reply is
+ * checked against refinements, so with those, code merges none.
+ */
+function conflictsIn(results: Result[], type: JsonSchema, isRefined: boolean): RowItem[] {
   const byRow = new Map<string, Result[]>();
-  for (const result of results) {
-    const name = rowNameOf(result.item.name);
-    if (!byRow.get(name)?.push(result)) byRow.set(name, [result]);
-  }
+  for (const result of results) addTo(byRow, rowNameOf(result.item.name), result);
   return [...byRow].flatMap(([name, parts]) => {
     const values = parts.map(({ value }) => value as Scope);
-    if (!parts.every(({ ok }) => ok) || mergeParts(values, type).open.length === 0) return [];
+    if (!parts.every(({ ok }) => ok)) return [];
+    if (!isRefined && mergeParts(values, type).open.length === 0) return [];
     const found = values.map((value) =>
       JSON.stringify(value, (_, part) => (isBlank(part) ? undefined : part)),
     );

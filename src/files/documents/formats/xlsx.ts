@@ -1,21 +1,54 @@
+import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
+import { DomUtils, parseDocument } from "htmlparser2";
 import readWorkbook from "read-excel-file/node";
 import type { Extracted } from "../extracted.js";
 import type { DocumentLimits } from "../limits.js";
-import { checkPackage } from "./office.js";
+import { checkPackage, unpackXml } from "./office.js";
 
 const CALENDAR_START = Date.UTC(1899, 11, 30) / 1000;
+const STYLES = "xl/styles.xml";
+const WHOLE_NUMBER_CELL = /<c( [^<>]*)><v>(\d+)<\/v><\/c>/g;
 
 /** A formula gives the value that the spreadsheet program last computed. */
 export async function readXlsx(data: Buffer, limits: DocumentLimits): Promise<Extracted> {
   checkPackage(data, limits);
-  const sheets = (await readWorkbook(data, { parseNumber: numberText })).map(({ sheet, data: rows }) => ({
-    name: sheet,
-    rows: rows.map((row) => {
-      const cells = row.map(cellText);
-      return cells.slice(0, cells.findLastIndex(Boolean) + 1);
+  const sheets = (await readWorkbook(withLeadingZeros(data), { parseNumber: numberText })).map(
+    ({ sheet, data: rows }) => ({
+      name: sheet,
+      rows: rows.map((row) => {
+        const cells = row.map(cellText);
+        return cells.slice(0, cells.findLastIndex(Boolean) + 1);
+      }),
     }),
-  }));
+  );
   return { parts: [], sheets };
+}
+
+/** An id such as 00007 is often the number 7 with the format 00000. The library drops formats, so such cells become text first. */
+function withLeadingZeros(data: Buffer): Buffer {
+  const styles = unzipSync(data, { filter: ({ name }) => name === STYLES })[STYLES];
+  const { children } = parseDocument(strFromU8(styles ?? new Uint8Array()), { xmlMode: true });
+  const formats = DomUtils.getElementsByTagName("numFmt", children).filter(({ attribs }) =>
+    /^00+$/.test(attribs.formatCode ?? ""),
+  );
+  if (formats.length === 0) return data;
+  const digitsByStyle = DomUtils.getElementsByTagName(
+    "xf",
+    DomUtils.getElementsByTagName("cellXfs", children),
+  ).map(
+    (style) =>
+      formats.find(({ attribs }) => attribs.numFmtId === style.attribs.numFmtId)?.attribs.formatCode?.length,
+  );
+  const asText = (cell: string, attributes: string, value: string): string => {
+    const digits = digitsByStyle[Number(/ s="(\d+)"/.exec(attributes)?.[1])];
+    if (!digits || / t="(?!n")/.test(attributes)) return cell;
+    return `<c${attributes.replace(' t="n"', "")} t="inlineStr"><is><t>${value.padStart(digits, "0")}</t></is></c>`;
+  };
+  const files = unpackXml(data);
+  for (const [name, bytes] of Object.entries(files))
+    if (name.startsWith("xl/worksheets/"))
+      files[name] = strToU8(strFromU8(bytes).replace(WHOLE_NUMBER_CELL, asText));
+  return Buffer.from(zipSync(files, { level: 0 }));
 }
 
 /** A whole number keeps all its digits. Others get the 15 that Excel shows, so 0.1 + 0.2 is 0.3. */
