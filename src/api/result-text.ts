@@ -67,7 +67,7 @@ export function isGroups(output: unknown): output is Group[] {
 }
 
 function groupSection({ group, count, summary, error }: Group): string {
-  return `## ${inlineMarkdown(group) || "(empty)"} (${plural(count, "item")})\n\n${summary ?? `There is no answer. ${error}`}`;
+  return `## ${inlineMarkdown(group) || "(empty)"} (${plural(count, "item")})\n\n${paragraphs(summary ?? "There is no answer.", error)}`;
 }
 
 /** Returns a string unchanged, a map's results or groups as one Markdown section each, and anything else as JSON. */

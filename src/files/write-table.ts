@@ -1,4 +1,4 @@
-/** Writes a table as CSV, TSV, JSON Lines or a workbook, whole or not at all. */
+/** Writes a table as CSV, TSV, JSON, JSON Lines or a workbook, whole or not at all. */
 import Papa from "papaparse";
 import type { Cell } from "write-excel-file/node";
 import { exactJsonOf } from "../spec/data/exact-json.js";
@@ -20,6 +20,8 @@ const WRITERS: Record<string, (table: Table) => Iterable<string> | Promise<Buffe
   ".csv": (table) => delimited(table, ","),
   ".tsv": (table) => delimited(table, "\t"),
   ".jsonl": jsonLines,
+  ".ndjson": jsonLines,
+  ".json": jsonArray,
   ".xlsx": workbook,
 };
 
@@ -78,6 +80,15 @@ function* jsonLines({ columns, rows }: Table): Iterable<string> {
   }
 }
 
+function* jsonArray(table: Table): Iterable<string> {
+  let separator = "[";
+  for (const lines of jsonLines(table)) {
+    yield `${separator}\n${lines.trimEnd().replaceAll("\n", ",\n")}`;
+    separator = ",";
+  }
+  yield separator === "[" ? "[]\n" : "\n]\n";
+}
+
 async function workbook({ columns, rows }: Table): Promise<Buffer> {
   const { default: writeWorkbook } = await import("write-excel-file/node");
   const writers = columns.map((_, index) => cellWriterFor(rows.map(({ cells }) => cells[index] ?? "")));
@@ -101,6 +112,7 @@ function cellWriterFor(column: unknown[]): (cell: unknown) => Cell {
   const all = (test: (text: string) => boolean): boolean =>
     column.every((cell) => cell === "" || (typeof cell === "string" && test(cell)));
   if (all((text) => PLAIN_NUMBER.test(text))) return Number;
+  if (all((text) => /^(true|false)$/i.test(text))) return (cell) => /true/i.test(cell as string);
   if (all((text) => DATE.test(text) && new Date(text).toJSON()?.startsWith(text)))
     return (cell) => new Date(cell as string);
   return (cell) => {

@@ -99,7 +99,7 @@ export function groupedTrees(
   maxGroups: number | string,
 ): Tree {
   const prompt = promptFor(options, "item.text");
-  const lastPrompt = `${GROUP}\nThe group has {{item.count}} items.\n\n${prompt}`;
+  const lastPrompt = `${GROUP}\nThey come from {{item.count}} items.\n\n${prompt}`;
   const by = field === undefined ? {} : { field };
   const batchNode = (results: string, isFirst: boolean): object => ({
     tool: "batch_groups",

@@ -216,6 +216,16 @@ it.each([
     ],
     1,
   ],
+  [
+    [
+      ["Tickets", "March"],
+      ["id", "text", "who"],
+      ["1", "a"],
+      ["2", "b"],
+      ["3", "c"],
+    ],
+    1,
+  ],
 ])("finds the header of %j", (rows, index) => {
   expect(headerRowOf(rows)).toBe(index);
 });

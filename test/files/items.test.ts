@@ -120,6 +120,8 @@ it.each([
     '{"a": [{"id": 1700000000000000123}], "b": "1700000000000000123"}',
     ['{"a":[{"id":1700000000000000123}],"b":"1700000000000000123"}'],
   ],
+  ["a.txt", Buffer.from("\ufeffid\ttext\r\n1\ttea", "utf16le"), ["id: 1\ntext: tea"]],
+  ["a.txt", "id\ttext\n1\ttea", ["id\ttext", "1\ttea"]],
 ])("reads the table %s of %j", async (name, text, texts) => {
   expect((await readItems(name, at(folder({ [name]: text })))).map((item) => item.text)).toEqual(texts);
 });

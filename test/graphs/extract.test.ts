@@ -276,6 +276,13 @@ describe("the table", () => {
     );
   });
 
+  it("as JSON is one array", async () => {
+    expect(JSON.parse((await write("out.json")).read("out.json"))).toMatchObject([
+      { id: "007" },
+      { n: "2.5" },
+    ]);
+  });
+
   it("is refused at the start if a workbook cannot hold a cell", async () => {
     await expect(write("out.xlsx", { "in.csv": `text\n${"x".repeat(40_000)}` })).rejects.toThrow(
       "row 2 has a cell of more than 32,767",

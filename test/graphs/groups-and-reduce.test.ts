@@ -46,12 +46,25 @@ describe("map-reduce", () => {
     const workflow = mapReduce({ ...prompts, schema: "parity: even|odd", groupBy: "parity" });
     const { output } = await runtime({ cwd, model }).run(workflow, { items: "t.csv" }, { out: "out.jsonl" });
     expect(output).toMatchObject([
-      { group: "odd", count: 2, summary: expect.stringMatching(/: odd The group has 2 items/) },
+      { group: "odd", count: 2, summary: expect.stringMatching(/: odd They come from 2 items/) },
       { group: "even", count: 1 },
     ]);
     expect(readFileSync(join(cwd, "out.jsonl"), "utf8")).toContain(
       '{"n":"2","parity":"even","error":null}\n',
     );
+  });
+
+  it("says under a cap which groups rest on only some of their items", async () => {
+    const awf = runtime({ cwd: folder({ "t.csv": "city,n\nOslo,1\nOslo,2\nOslo,3" }), model: marking() });
+    const { status, output } = await awf.run(
+      mapReduce({ ...prompts, groupBy: "city" }),
+      { items: "t.csv" },
+      { caps: { maxCalls: 3 } },
+    );
+    expect([status, output]).toEqual([
+      "exhausted",
+      [{ group: "Oslo", count: 3, summary: "<1><2>", error: "This rests on only 2 of its 3 items." }],
+    ]);
   });
 
   it("counts a long item in one group, although its parts differ", async () => {

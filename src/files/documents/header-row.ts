@@ -17,6 +17,14 @@ export function headerRowOf(rows: readonly string[][]): number {
   const hasGaps = rows[first]?.slice(rows[first].findIndex(Boolean)).includes("") && !hasValues(first);
   if (hasGaps && (widths[first + 1] ?? 0) >= usual && !hasValues(first + 1) && hasValues(first + 2))
     return first + 1;
+  // A title can be as wide as rows that leave their last column empty. The header is wider, and values follow it.
+  if (
+    (widths[first + 1] ?? 0) > (widths[first] ?? 0) &&
+    !hasValues(first + 1) &&
+    hasValues(first + 2) &&
+    !hasValues(first)
+  )
+    return first + 1;
   if (first < 0 || (!hasValues(first) && hasValues(first + 1))) return first;
   // A header that leaves a column unnamed is narrower than the rows below it, and so may the first of those be.
   let header = first;

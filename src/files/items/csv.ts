@@ -1,7 +1,7 @@
 import Papa from "papaparse";
 import type { AwfError } from "../../spec/errors.js";
 import type { Entry } from "../../spec/tables/table.js";
-import { oneLine, plural } from "../../spec/values.js";
+import { oneLine } from "../../spec/values.js";
 import { DELIMITERS, hasOneRowOnEachLine, layoutOf } from "./csv-layout.js";
 import { type CsvRow, csvRowError, forEachCsvRow } from "./csv-rows.js";
 import { type ListFile, readListChunks } from "./lines.js";
@@ -83,11 +83,6 @@ function textOfRow({ number, cells }: CsvRow, header: CsvRow, file: string): str
   return lines.join("\n");
 }
 
-function unnamedColumn(file: string, row: number, column: number, { number, cells }: CsvRow): AwfError {
-  const columns = plural(cells.filter(Boolean).length, "column");
-  return csvRowError(
-    file,
-    row,
-    `column ${column + 1} has a value, but row ${number} names ${columns}. ${ADVICE}`,
-  );
+function unnamedColumn(file: string, row: number, column: number, { number }: CsvRow): AwfError {
+  return csvRowError(file, row, `column ${column + 1} has a value, but no name in row ${number}. ${ADVICE}`);
 }

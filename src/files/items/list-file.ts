@@ -2,6 +2,7 @@
 import { itemOf } from "../../spec/data/items.js";
 import { type Entry, entryOf } from "../../spec/tables/table.js";
 import { extensionOf } from "../documents/kinds.js";
+import { looksLikeText } from "../text.js";
 import { readCsv } from "./csv.js";
 import { parseJsonItem, splitJsonArray } from "./json.js";
 import { checkItemCount } from "./limits.js";
@@ -23,7 +24,14 @@ export const LIST_EXTENSIONS = Object.keys(FORMATS);
 export function readListFile(file: ListFile, add: AddEntry): void {
   const read = FORMATS[extensionOf(file.path)];
   if (read) return read(file, add);
+  if (isExcelText(file)) return readCsv(file, add);
   for (const { line, number } of readLines(file)) add(itemOf(line, `line ${number}`));
+}
+
+/** Excel saves its "Unicode Text" as a .txt file in UTF-16, with tabs between the columns. */
+function isExcelText(file: ListFile): boolean {
+  const [start = ""] = readListChunks(file);
+  return /^[^\n]*\t/.test(start) && !looksLikeText(file.path) && file.encoding === undefined;
 }
 
 export function readJsonArray(text: string, where: string, add: AddEntry): void {

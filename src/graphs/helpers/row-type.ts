@@ -98,6 +98,8 @@ function jsonSchemaOf(given: string | object): JsonSchema {
     return given as JsonSchema;
   return objectSchemaOf(
     mapValues(given, (type: unknown, name) => {
+      if (Array.isArray(type) && type.every((one) => typeof one === "number"))
+        return { type: "number", enum: type };
       if (Array.isArray(type)) return { type: "string", enum: type.map(String) };
       return isRecord(type) ? type : (Object.values(fieldsIn(`field: ${String(type)}`, name))[0] ?? {});
     }),

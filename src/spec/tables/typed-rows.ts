@@ -40,7 +40,13 @@ export function typedRows(table: Table, list: JsonSchema, file: string): Scope[]
       const own = (isDeclared ? properties[field] : {}) as JsonSchema;
       const cell = withoutMarks(cells[index]);
       if (!isBlank(cell)) return [[field, typeof cell === "string" ? typedCell(cell.trim(), own) : cell]];
-      return required.includes(field) ? [[field, allowsNull(own) ? null : ""]] : [];
+      if (!required.includes(field)) return [];
+      if (allowsNull(own)) return [[field, null]];
+      if (variantsOf(own).some((one) => one.type === "string")) return [[field, ""]];
+      throw new AwfError(
+        "bad_input",
+        `${file}, ${name}: the cell under "${keys[index]}" is empty, and a value is required.`,
+      );
     });
     const row: Scope = Object.fromEntries(entries);
     const { error } = validator.safeParse(row);

@@ -62,7 +62,11 @@ export function groupTools(sizes: Sizes): PureTool[] {
       run({ results, ready, field, ...level }) {
         const size = textBytesIn(sizes.promptBytes, level);
         const batched = Array.from(byGroup(results, field), ([group, members]) => {
-          const about = { group, count: countOf(members), shown: truncateToBytes(group, SHOWN_BYTES) };
+          const about = {
+            group,
+            count: countOf(members.filter(({ ok }) => ok)),
+            shown: truncateToBytes(group, SHOWN_BYTES),
+          };
           return batchResults(members, size).map((batch) => ({ ...batch, ...about }));
         });
         const pending = batched.filter(({ length }) => length > 1).flat();
@@ -88,7 +92,9 @@ export function groupTools(sizes: Sizes): PureTool[] {
         const answers = new Map(summaries.map((result) => [result.item.group, result]));
         const groups = Array.from(byGroup(results, field), ([group, members]) => {
           const { value = null, error = "None of its items has a result." } = answers.get(group) ?? {};
-          return { group, count: countOf(members), summary: value, error };
+          const [count, read] = [countOf(members), countOf(members.filter(({ ok }) => ok))];
+          const gap = read < count ? `This rests on only ${read} of its ${count} items.` : null;
+          return { group, count, summary: value, error: error ?? gap };
         });
         return groups.sort((a, b) => b.count - a.count || (a.group < b.group ? -1 : 1));
       },
