@@ -307,7 +307,7 @@ it("names the cause and the fix where SQLite was built for another Node", async 
     "other.cjs",
   );
   const { call, names } = await overStdio(workspace({}, { NODE_OPTIONS: `--require ${preload}` }));
-  expect(await names()).toHaveLength(25);
+  expect(await names()).toHaveLength(26);
   expect(await call("agent", { goal: "x" })).toMatchObject(
     refused(/built for another Node.*awf install.*npm rebuild/),
   );

@@ -53,7 +53,7 @@ describe("clients", () => {
       const client = new Client2({ name: "test", version: "1" }, { versionNegotiation: { mode: "auto" } });
       await client.connect(transport);
       onTestFinished(() => client.close());
-      expect((await client.listTools()).tools).toHaveLength(25);
+      expect((await client.listTools()).tools).toHaveLength(26);
       const reply = await client.callTool({ name: "supervisor", arguments: { goal: "What is a budget?" } });
       expect(reply.structuredContent).toMatchObject({ status: "done" });
     }
