@@ -186,3 +186,25 @@ it("shows a run of 10,000 items a page at a time", async () => {
   );
   expect(await page.locator("*").count()).toBeLessThan(2000);
 });
+
+it("extracts a sample from a form, and shows its rows and what all would take", async () => {
+  const page = await visit(workspace({ "t.csv": "id,text\n1,<b>tea</b>\n2,<b>milk</b>\n3,<b>jam</b>" }));
+  await page.getByRole("link", { name: "New run" }).click();
+  await page.getByRole("link", { name: /^extract/ }).click();
+  await page.getByLabel("Items").fill("t.csv");
+  await page.getByLabel("Schema").fill("kind: food|drink");
+  await page.getByLabel("Out", { exact: true }).fill("out.csv");
+  await page.getByLabel("Sample").fill("2");
+  await card(page, "Plan")
+    .getByText(/about 2 calls/)
+    .waitFor();
+  await press(page, "Start the run");
+  await reaches(page, "done");
+  const output = card(page, "Output");
+  await output.getByText(/a sample of 2 of 3 items/).waitFor();
+  await output.getByText(/Wrote 2 rows/).waitFor();
+  expect(await output.getByRole("row").allTextContents()).toEqual([
+    "idtextkinderror",
+    ...Array(2).fill(expect.stringMatching(/^\d<b>\w+<\/b>drink$/)),
+  ]);
+});

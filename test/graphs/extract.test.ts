@@ -8,7 +8,7 @@ import { defineWorkflow, extract } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { column, pdf, xlsx } from "../files/make-documents.mjs";
 import { workspace } from "../support/command.js";
-import { overStdio } from "../support/mcp.js";
+import { overStdio, soon } from "../support/mcp.js";
 import { folder, runtime } from "../support/scratch.js";
 
 const TICKETS = 'id,2024,text\n007, a ,"Charged twice, help"\n008,b,It crashes\n009,c,It crashes\n';
@@ -353,4 +353,11 @@ it("is an MCP tool, which reads a schema's file only where it may and writes not
   writeFileSync(outside, "topic: string");
   expect((await call("extract", { items: "in.csv", schema: outside })).text).toContain("outside the folders");
   expect((await call("extract", { items: "in.csv", out: "out.csv" })).text).toContain('no argument "out"');
+});
+
+it("keeps the digits of a long number in a message to the server", async () => {
+  const { child, output } = workspace().start(["serve"]);
+  const params = '{"name":"extract","arguments":{"items":[{"id":1700000000000000123}]}}';
+  child.stdin.end(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":${params}}\n`);
+  await soon(() => expect(output.stdout).toContain('"id":"1700000000000000123"'));
 });
