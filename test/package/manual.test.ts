@@ -1,8 +1,12 @@
 import { expect, it } from "vitest";
+import { column, docx, paragraph, pdf } from "../files/make-documents.mjs";
 import { PAGES, snippets } from "../support/manual.js";
 import { project, TSC } from "./project.js";
 
 const NOTE = "# Retries\n\nA failed charge is retried three times.\n";
+const TABLE = "id,product,text\n1,tea,I was charged twice.\n";
+const PDF = pdf([column(["The notice period is ninety days."])]);
+const yamlOf = (page) => snippets("yaml").find((snippet) => snippet.page === page).text;
 const FILES = {
   ...Object.fromEntries(
     ["docs/a.md", "handbook/a.md", "notes/a.md", "inbox/a.md", "design.md", "src/pay.ts"].map((file) => [
@@ -10,11 +14,18 @@ const FILES = {
       NOTE,
     ]),
   ),
+  ...Object.fromEntries(["t.csv", "tickets.csv", "reviews.csv"].map((file) => [file, TABLE])),
+  ...Object.fromEntries(["contracts", "invoices", "receipts"].map((name) => [`${name}/a.pdf`, PDF])),
+  "plan.docx": docx(paragraph("We ship in May.")),
+  "orders.csv": "Order ID,Days late\n007,3\n",
+  "fields.yaml": yamlOf("docs/extract.md"),
+  "late-orders.yaml": yamlOf("docs/tables.md"),
   "agents/tutor.md": snippets("markdown")[0].text,
 };
 
-/** What needs a server, a port or a tool of the reader's own. `npm test` still checks its command and flags. */
-const NEEDS_MORE = /^(?!awf |run=|echo )|https?:|awf (serve --|studio|worker|store)|github__|open_tickets/;
+/** What needs a server, a port, a download or a tool of the reader's own. `npm test` still checks its command and flags. */
+const NEEDS_MORE =
+  /^(?!awf |run=|echo )|https?:|awf (serve --|studio|worker|store|docs download)|github__|open_tickets/;
 
 it("the manual's TypeScript compiles and runs", async () => {
   const all = snippets("ts").map(({ page, text }, index) => [`${page.replace(/\W/g, "-")}-${index}`, text]);
