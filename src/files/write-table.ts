@@ -14,6 +14,7 @@ const FORMULA = /^(?![-+]?\d[\d.,]*(?:[eE][-+]?\d+)?%?$|-$)[\t\r\n ]*[-+=@]/;
 const PLAIN_NUMBER = /^(?=.{1,11}$)(?!-0$)-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?$/;
 const DATE = /^(?:19[1-9]|2\d\d)\d-\d\d-\d\d$/;
 const WORKBOOK_LIMITS = { cellLength: 32_767, rows: 1_048_575 };
+const TEXTS = "xl/sharedStrings.xml";
 const ROWS_AT_ONCE = 1000;
 
 const WRITERS: Record<string, (table: Table) => Iterable<string> | Promise<Buffer>> = {
@@ -100,11 +101,25 @@ async function workbook({ columns, rows }: Table): Promise<Buffer> {
     const lengths = rows.slice(0, 100).map(({ cells }) => shownText(cells[index]).length);
     return { width: Math.min(60, Math.max(8, name.length, ...lengths) + 2) };
   });
-  return writeWorkbook([header, ...body], {
+  const file = await writeWorkbook([header, ...body], {
     stickyRowsCount: 1,
     dateFormat: "yyyy-mm-dd",
     columns: widths,
   }).toBuffer();
+  return withAllowedCharacters(file);
+}
+
+/**
+ * The library drops characters such as U+0085 although XML allows them, so they were escaped too. LibreOffice reads
+ * the escapes of only those that XML forbids, so these are put back as character references.
+ */
+async function withAllowedCharacters(file: Buffer): Promise<Buffer> {
+  const { strFromU8, strToU8, unzipSync, zipSync } = await import("fflate");
+  const texts = strFromU8(unzipSync(file, { filter: ({ name }) => name === TEXTS })[TEXTS] as Uint8Array);
+  const restored = texts.replace(/_x005F_x[\dA-F]{4}|_x(00[7-9][\dA-F]|FFFD)_/g, (match, code?: string) =>
+    code ? `&#x${code};` : match,
+  );
+  return restored === texts ? file : Buffer.from(zipSync({ ...unzipSync(file), [TEXTS]: strToU8(restored) }));
 }
 
 /** A column of texts becomes numbers or dates only if all of its cells can, so that ids such as 007 and 12 stay alike. */

@@ -59,8 +59,8 @@ export interface SendOptions {
   signal: AbortSignal;
   /** The request features that the model is known not to support. */
   lacks: Quirks;
-  /** The server turns a schema into a grammar, and so takes a large one without adding it to the prompt. */
-  hasGrammar?: boolean;
+  /** The program that serves the model, such as `llama.cpp`, if it has told awf. */
+  server?: string;
   /** Set if the reply should be streamed. */
   onText?: (text: string) => void;
   /** Set if request and reply bodies are logged. */

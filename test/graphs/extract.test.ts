@@ -240,7 +240,7 @@ describe("extract", () => {
 
 describe("the table", () => {
   const RISKY =
-    'id,n,day,text\n007,-5,2026-05-01,=1+1\n1700000000000000123,2.5,2026-05-02,"@x\u0001_x0041_"\n';
+    'id,n,day,text\n007,-5,2026-05-01,=1+1\n1700000000000000123,2.5,2026-05-02,"@x\u0001_x0041_\u0085"\n';
   const write = async (out, files: object = { "in.csv": RISKY }) => {
     const space = setUp(files, () => ({ json: { note: "-2+3", tags: ["a", "b"] } }));
     await space.awf.run(
@@ -264,7 +264,7 @@ describe("the table", () => {
     expect(data[2][0]).toBe("1700000000000000123");
     const parts = unzipSync(file);
     expect(strFromU8(parts["xl/worksheets/sheet1.xml"])).not.toContain("<f>");
-    expect(strFromU8(parts["xl/sharedStrings.xml"])).toContain("@x_x0001__x005F_x0041_");
+    expect(strFromU8(parts["xl/sharedStrings.xml"])).toContain("@x_x0001__x005F_x0041_&#x0085;");
   });
 
   it("as JSON Lines keeps the input's values, with all of their digits", async () => {

@@ -376,3 +376,9 @@ describe("the default output limit", () => {
     ]);
   });
 });
+
+it("uses no connection again on which llama.cpp has streamed", async () => {
+  const { baseUrl, requests } = await endpoint(() => "Fine.", llamaCpp());
+  await runtime({ baseUrl, model: "model.gguf", stream: true }).run("agent", { goal: "Tea" });
+  expect(requests.map(({ headers }) => headers.connection)).toEqual(["close"]);
+});

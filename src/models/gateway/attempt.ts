@@ -115,8 +115,8 @@ export async function attempt(
   if (profile.serverInfo.isLocal) breaker.onAnswer.add(restartTimeout);
   let answer: ModelReply | undefined;
   try {
-    const hasGrammar = ["llama.cpp", "Ollama"].includes(profile.serverInfo.server ?? "");
-    const sending = { outputLimit, signal: controller.signal, lacks, hasGrammar, tap: probed?.tap, onText };
+    const { server } = profile.serverInfo;
+    const sending = { outputLimit, signal: controller.signal, lacks, server, tap: probed?.tap, onText };
     const send = (): Promise<ModelReply> => model.reply(adapted, sending);
     answer = await untilAborted(untilAborted(probed?.within?.(send) ?? send(), controller.signal), signal);
     checkReply(profile, adapted, answer);

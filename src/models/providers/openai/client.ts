@@ -34,7 +34,12 @@ export class CompatibleClient {
   }
 
   /** Throws unless the status is 2xx. It follows no redirect, and leaves retries and timeouts to the gateway. */
-  async post(path: string, body: object, signal: AbortSignal): Promise<HttpResponse> {
+  async post(
+    path: string,
+    body: object,
+    signal: AbortSignal,
+    closesConnection = false,
+  ): Promise<HttpResponse> {
     const { origin, pathname, search } = this.#url;
     const pool = await (this.#pool ??= dispatcherFor(this.#url));
     const {
@@ -48,6 +53,7 @@ export class CompatibleClient {
       headers: this.#headers,
       body: JSON.stringify(body),
       signal,
+      ...(closesConnection && { reset: true }),
       // The default gives up after 300 s without data, and a local model can take longer than that.
       headersTimeout: 0,
       bodyTimeout: 0,

@@ -32,13 +32,14 @@ export type ResponseFormat =
   { type: "json_schema"; name: string; schema: JsonSchema; strict: boolean } | { type: "json_object" };
 
 /** Many servers cannot call tools under a response format, so a turn with tools relies on the prompt. */
-function formatOf(request: ModelRequest, { lacks, hasGrammar }: SendOptions): ResponseFormat | undefined {
+function formatOf(request: ModelRequest, { lacks, server }: SendOptions): ResponseFormat | undefined {
   const {
     schema: given,
     tools,
     mayCall,
     material: { passages },
   } = request;
+  const hasGrammar = server === "llama.cpp" || server === "Ollama";
   const schema = given && hasGrammar && passages ? withQuoteChoices(given, passages) : given;
   if (!schema || (mayCall && tools.length > 0)) return undefined;
   if (!lacks.has("json_schema"))

@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import { messageOf } from "../../../spec/errors.js";
 import { isAzure, openAiBaseUrl } from "../../base-url.js";
 import type { ErrorHints, HttpError } from "../../gateway/failures.js";
-import { type Model, type ModelConnection, modelIdOf } from "../../model.js";
+import { type Model, type ModelConnection, modelIdOf, type SendOptions } from "../../model.js";
 import { type Quirk, quirkFromError, usesResponses } from "../../quirks.js";
 import { chatRequest } from "./chat-request.js";
 import { answerOf, CompatibleClient, type HttpResponse } from "./client.js";
@@ -28,7 +28,7 @@ export function openAiModel(connection: ModelConnection): Model {
       const progress = { hadBegun: false };
       try {
         sending.tap?.("request", wire.body);
-        const answer = await send(client, wire, sending.signal, progress);
+        const answer = await send(client, wire, sending, progress);
         sending.tap?.("reply", answer);
         return wire.toReply(answer, modelIdOf(model));
       } catch (thrown) {
@@ -43,11 +43,12 @@ export function openAiModel(connection: ModelConnection): Model {
 async function send(
   client: CompatibleClient,
   wire: WireRequest,
-  signal: AbortSignal,
+  { signal, server }: SendOptions,
   progress: ErrorHints,
 ): Promise<unknown> {
   const { path, body } = wire;
-  const response = await client.post(path, body, signal);
+  // llama.cpp closes its connection just after a stream, although it says that it will not. A request sent on it is lost.
+  const response = await client.post(path, body, signal, body.stream && server === "llama.cpp");
   // A server that cannot stream may return plain JSON instead.
   if (body.stream && !response.headers["content-type"]?.includes("application/json"))
     return wire.join(eventsOf(response), progress);
