@@ -1,7 +1,14 @@
 /** Formats results as text, in the same way for every surface. */
 
 import { itemNameOf } from "../spec/data/items.js";
-import { type ItemResult, type Range, type Result, usageText } from "../spec/run/result.js";
+import {
+  type Group,
+  type ItemResult,
+  isItemResult,
+  type Range,
+  type Result,
+  usageText,
+} from "../spec/run/result.js";
 import { formatDuration, formatUsd, inlineMarkdown, isRecord, plural } from "../spec/values.js";
 
 /** Joins the texts that are not empty, with a blank line between them. */
@@ -52,12 +59,8 @@ export function workerLine(result: Result): string {
 }
 
 export function isItemResults(output: unknown): output is ItemResult[] {
-  const isOne = (value: unknown): boolean =>
-    isRecord(value) && "item" in value && "ok" in value && "value" in value;
-  return Array.isArray(output) && output.length > 0 && output.every(isOne);
+  return Array.isArray(output) && output.length > 0 && output.every(isItemResult);
 }
-
-type Group = { group: string; count: number; summary: string | null; error: string | null };
 
 /** Whether an output is that of `map-reduce` with groups. */
 export function isGroups(output: unknown): output is Group[] {

@@ -80,7 +80,8 @@ export function parserFor(type: JsonSchema): (text: string, previous?: unknown) 
   if (type.type === "array")
     return (text, previous) => {
       if (previous === undefined && namesTable(type, text)) return text;
-      if (typeof previous === "string") throw new InvalidArgumentError("A table must be its only value.");
+      if (typeof previous === "string")
+        throw new InvalidArgumentError("It already has a table's path, and cannot be given again.");
       return [...((previous ?? []) as unknown[]), ...parseList(text, elementTypeOf(type))];
     };
   if (type.type === "integer" || type.type === "number") return (text) => parseNumber(text, type);

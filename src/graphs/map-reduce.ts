@@ -4,7 +4,7 @@ import { type Item, itemList } from "../spec/data/items.js";
 import { escapeTemplate } from "../spec/data/template.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
-import type { ItemResult } from "../spec/run/result.js";
+import type { Group, ItemResult } from "../spec/run/result.js";
 import { MAX_ITEMS } from "../spec/schema.js";
 import { tableInput } from "../spec/tables/table.js";
 import { defineWorkflow } from "../spec/workflow.js";
@@ -44,7 +44,6 @@ const ITEMS = "A folder, a glob, a JSON array, or a .json, .jsonl, .csv or text 
 
 type Options = Named<z.input<typeof mapReduceOptions>>;
 type Input = { goal?: string; items: string | readonly unknown[]; files?: readonly string[] };
-type Group = { group: string; count: number; summary: string | null; error: string | null };
 
 /** Asks one question of every item, and joins the answers in a tree, so that any number fits the context. */
 export function mapReduce(

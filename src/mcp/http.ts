@@ -6,6 +6,7 @@ import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { WebStandardStreamableHTTPServerTransport as StreamableTransport } from "@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js";
 import { MAX_BODY_BYTES } from "../server/guard.js";
 import { type App, disconnection, type HttpContext, keepAlive, onClose, refusal } from "../server/http.js";
+import { mayHaveLongNumber } from "../spec/data/exact-json.js";
 import { tryParseJson } from "../spec/values.js";
 import { serveClient } from "./server.js";
 import type { McpService } from "./service.js";
@@ -52,7 +53,7 @@ export class HttpClients {
     const authInfo = { extra: { broken: disconnection(c) } } as unknown as AuthInfo;
     // The SDK would round a long number, such as an id. The guard has checked a declared length.
     const text = c.req.header("content-length") === undefined ? "" : await c.req.raw.clone().text();
-    const options = { authInfo, parsedBody: /\d{16}/.test(text) ? tryParseJson(text) : undefined };
+    const options = { authInfo, parsedBody: mayHaveLongNumber(text) ? tryParseJson(text) : undefined };
     if (id !== undefined) return this.#use(id, StreamableTransport, c).handleRequest(c.req.raw, options);
 
     const open = new Set<IncomingMessage>();

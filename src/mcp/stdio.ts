@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { syncBuiltinESMExports } from "node:module";
 import { Readable } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { mayHaveLongNumber } from "../spec/data/exact-json.js";
 import { tryParseJson } from "../spec/values.js";
 import { serveClient } from "./server.js";
 import type { McpService } from "./service.js";
@@ -43,7 +44,8 @@ async function* withLastNewline(source: AsyncIterable<Buffer>): AsyncGenerator<B
 
 /** The SDK would round a long number, such as an id, so it gets the digits as a string. */
 async function* withExactNumbers(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const exact = (line: string): string => (/\d{16}/.test(line) && JSON.stringify(tryParseJson(line))) || line;
+  const exact = (line: string): string =>
+    (mayHaveLongNumber(line) && JSON.stringify(tryParseJson(line))) || line;
   let pending: Buffer[] = [];
   for await (const chunk of source) {
     const end = chunk.lastIndexOf(0x0a) + 1;

@@ -55,8 +55,8 @@ export class Profiles {
     return new Profiles(settings, this.prices, this.endpoints, { host });
   }
 
-  /** Returns a copy whose default endpoint is that of this model's maker. It has no key, so it serves only to price a plan. */
-  atMakerOf(model: string): Profiles {
+  /** Returns a copy whose default endpoint is that of this model's vendor. It has no key, so it serves only to price a plan. */
+  withVendorEndpoint(model: string): Profiles {
     const provider = model.startsWith("claude") ? "anthropic" : "openai";
     const settings = { ...this.settings, defaultModel: { ...this.settings.defaultModel, provider } } as const;
     return new Profiles(settings, this.prices, this.endpoints, {});

@@ -62,9 +62,9 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
       if (formatPrompt)
         prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));
       // A reused reply that is valid needs no repair, unless a refinement, which is code, now refuses it.
-      const isSettled = reused && "value" in reused && !Object.values(fields).some(isRefined);
+      const needsNoRepair = reused && "value" in reused && !Object.values(fields).some(isRefined);
       const tallies = prompts
-        .slice(isSettled ? prompts.length : reused ? 1 : 0)
+        .slice(needsNoRepair ? prompts.length : reused ? 1 : 0)
         .map((bytes) => worstRequest(first, bytes, known));
       const searches = inputs.search.times(maxTurns > 1 && maySearch(work) ? MODEL_SEARCHES.perStep : 0);
       // An overwrite, or the check of its sources, can make a value longer than the reply.

@@ -167,7 +167,7 @@ async function withTableWritten(
   const { outTable } = run.options;
   if (!outTable || !["done", "partial", "exhausted"].includes(verdictOf(progress).status)) return progress;
   try {
-    const source = (await store.runs.value(run.id, "columns", texts)) ?? tableIn(input);
+    const source = (await store.runs.value(run.id, "inputTable", texts)) ?? tableIn(input);
     return { ...progress, written: await writeOutTable(outTable, progress, source) };
   } catch (error) {
     return { ...progress, error: asAwfError(error) };

@@ -49,7 +49,7 @@ export async function writeOutTable(
   const results = maps.flatMap((map) => everyResult(map, fields));
   const { returns, agent } = maps[0]?.each ?? {};
   const isOverInput = maps.length === 1 && Object.hasOwn(spec.input, maps[0]?.map ?? "");
-  const table = joinResults(...linked(results, source, isOverInput), returns ?? agent?.format);
+  const table = joinResults(...matchToRows(results, source, isOverInput), returns ?? agent?.format);
   await writeTable(file, table);
   return {
     file,
@@ -74,7 +74,7 @@ function everyResult({ map = "", writes = [], appends }: Node, fields: Scope): I
 }
 
 /** If the maps worked on something other than the input's rows, their own items are the rows. */
-function linked(
+function matchToRows(
   results: ItemResult[],
   source: Table | undefined,
   isOverInput: boolean,

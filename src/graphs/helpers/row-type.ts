@@ -2,6 +2,7 @@
 import { z } from "zod";
 import {
   type AnyZod,
+  allowsNull,
   elementTypeOf,
   type Fields,
   inlineRefs,
@@ -14,7 +15,6 @@ import {
 } from "../../spec/data/fields.js";
 import { AwfError, choices, messageOf } from "../../spec/errors.js";
 import { mapValues } from "../../spec/objects.js";
-import { allowsNull } from "../../spec/tables/join.js";
 import { isRecord } from "../../spec/values.js";
 
 const EXAMPLE = '"topic: billing|bug|other, urgent: boolean, due: date?"';

@@ -45,8 +45,10 @@ const HISTORY = { runs: 5, calls: 200 };
 /** Works out what a run would spend, with no call of a model or a tool. */
 export async function planRun(given: RunDeps, request: StartRequest): Promise<Plan> {
   const { context, resolved } = await resolveRequest(given, request);
-  const unreachable = await namedButOffline(given, context.model);
-  const profiles = unreachable ? given.models.profiles.atMakerOf(unreachable) : given.models.profiles;
+  const modelWithoutKey = await namedButOffline(given, context.model);
+  const profiles = modelWithoutKey
+    ? given.models.profiles.withVendorEndpoint(modelWithoutKey)
+    : given.models.profiles;
   const deps = { ...given, models: { ...given.models, profiles } };
   const identity = { ...fingerprintOf(request.workflow), tools: [], others: [] };
   const prepared = await prepareRun(deps, resolved, { input: request.input, context, identity });
@@ -77,9 +79,9 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
     notes.push(...accountNotes(await deps.store.accounts.get(options.account), worst.cost, usual.cost));
   if (options.reuse)
     notes.push(`What it can reuse from the run ${options.reuse} is free, and is left out of these figures.`);
-  if (unreachable)
+  if (modelWithoutKey)
     notes.push(
-      `These are the figures for ${unreachable}. No key or endpoint is set, so a run would use the offline model.`,
+      `These are the figures for ${modelWithoutKey}. No key or endpoint is set, so a run would use the offline model.`,
     );
   if (rough)
     notes.push(

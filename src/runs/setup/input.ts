@@ -19,19 +19,19 @@ class Unread {
 
 /**
  * A run's input in the form that it stores, with the text of every file that it names. `own` has its refinements.
- * `columns` collects the columns of its first list of items.
+ * `builder` collects the cells of its first list of items.
  */
 export async function readInput(
   spec: Spec,
   unread: unknown,
   place: Reading,
   own?: readonly AnyTool[],
-  columns?: TableBuilder,
+  builder?: TableBuilder,
 ): Promise<Scope> {
-  const given = await withTypedRows(spec, unread, place, columns);
+  const given = await withTypedRows(spec, unread, place, builder);
   const readList = async (list: unknown, type: JsonSchema): Promise<unknown> => {
     const required = requiredColumnsOf(type);
-    if (!required) return readItems(list, place, columns?.table.rows.length === 0 ? columns : undefined);
+    if (!required) return readItems(list, place, builder?.table.rows.length === 0 ? builder : undefined);
     const table = await readTable(list, place);
     positionsIn(table, required);
     return table;
@@ -61,7 +61,7 @@ async function withTypedRows(
   { input }: Spec,
   given: unknown,
   place: Reading,
-  columns?: TableBuilder,
+  builder?: TableBuilder,
 ): Promise<unknown> {
   if (!isRecord(given)) return given;
   const read = { ...given };
@@ -70,7 +70,7 @@ async function withTypedRows(
     if (isLoadedInput(type) || !namesTable(type, path)) continue;
     const table = await readTable(path, place);
     read[name] = typedRows(table, type, path);
-    if (columns?.table.rows.length === 0) Object.assign(columns.table, table);
+    if (builder?.table.rows.length === 0) Object.assign(builder.table, table);
   }
   return read;
 }

@@ -37,8 +37,8 @@ export interface PreparedRun extends Resources {
   options: RunOptions;
   /** A warning for each part of the input's files that was skipped. */
   skipped: string[];
-  /** The columns of the input's items, if they are to be written to a table. */
-  columns?: Table;
+  /** The input's items with their cells, if they are to be written to a table. */
+  inputTable?: Table;
   /** Set if `input` is a sample of `whole`. */
   sample?: { size: number; of: number; whole: Scope };
 }
@@ -96,8 +96,8 @@ export async function prepareRun(
     context.sample === undefined ? undefined : drawSample(spec, whole, context.sample, context.seed);
   const input = sample?.input ?? whole;
   const kept = builder?.table.rows.length ? builder.table : undefined;
-  const columns = kept && sample ? withOnlyRows(kept, sample.chosen) : kept;
-  if (options.outTable) checkOutTable(options.outTable, files, columns ?? tableIn(input));
+  const inputTable = kept && sample ? withOnlyRows(kept, sample.chosen) : kept;
+  if (options.outTable) checkOutTable(options.outTable, files, inputTable ?? tableIn(input));
 
   if (sample && options.outTable && (await holdsMoreThanASample(deps.store, options.outTable))) {
     warn(
@@ -111,7 +111,7 @@ export async function prepareRun(
   deps.documents.check(options.docs);
   const resources = await loadResources(deps, { spec, input }, options, tools, signal);
   await checkLimitsEnforceable(deps.store, resources.used, options);
-  const prepared = { spec, input, inputHash: hashOfJson(input), options, skipped, columns, ...resources };
+  const prepared = { spec, input, inputHash: hashOfJson(input), options, skipped, inputTable, ...resources };
   if (options.reuse === LAST) {
     Object.assign(options, await lastRuns(deps.store, newRunRecord(prepared, "")));
     if (!options.reuse) warn(`There is no earlier run of ${spec.name} on this model, so nothing is reused.`);

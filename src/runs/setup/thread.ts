@@ -16,7 +16,7 @@ import type { PreparedRun } from "./prepare.js";
 /** A run's start values with its thread's memory, and the statements to commit along with the run. */
 export async function withThreadMemory(
   { store, settings }: Pick<RunDeps, "store" | "settings">,
-  { spec, input, columns, options: { namespace }, used }: PreparedRun,
+  { spec, input, inputTable, options: { namespace }, used }: PreparedRun,
   thread: string,
   conversation?: Conversation,
 ): Promise<{ values: StartValues; statements: Statement[] }> {
@@ -30,7 +30,12 @@ export async function withThreadMemory(
   const memory = conversation ? withConversation(stored, conversation, size) : stored;
   if (pending.length > 0) memory.pending = pending;
   return {
-    values: { spec: await withCarried(store, spec, thread), input, memory, ...(columns && { columns }) },
+    values: {
+      spec: await withCarried(store, spec, thread),
+      input,
+      memory,
+      ...(inputTable && { inputTable }),
+    },
     statements,
   };
 }

@@ -3,9 +3,14 @@
 const STRING_OR_LONG_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
 const LONG_NUMBER_JSON = /\{"\$digits":"(-?\d+)"\}/g;
 
+/** A quick test, for a caller that would otherwise not parse the text at all. */
+export function mayHaveLongNumber(text: string): boolean {
+  return /\d{16}/.test(text);
+}
+
 /** Rewrites each number that `JSON.parse` would round. By default it becomes a string. The text must be valid JSON. */
-export function quoteLongNumbers(json: string, quote = (digits: string): string => `"${digits}"`): string {
-  if (!/\d{16}/.test(json)) return json;
+function quoteLongNumbers(json: string, quote = (digits: string): string => `"${digits}"`): string {
+  if (!mayHaveLongNumber(json)) return json;
   return json.replace(STRING_OR_LONG_NUMBER, (token) =>
     token.startsWith('"') || String(Number(token)) === token ? token : quote(token),
   );

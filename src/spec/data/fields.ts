@@ -186,6 +186,10 @@ export function variantsOf(type: JsonSchema): JsonSchema[] {
   return variants ? variants.flatMap(variantsOf) : type.type === "null" ? [] : [type];
 }
 
+export function allowsNull(type: JsonSchema): boolean {
+  return [type.type].flat().includes("null") || (type.anyOf ?? type.oneOf ?? []).some(allowsNull);
+}
+
 export function mapFields(fields: object, change: (type: JsonSchema, name: string) => JsonSchema): Fields {
   return mapValues(fields, (type, name) => change(isRecord(type) ? type : {}, name));
 }

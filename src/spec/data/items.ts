@@ -32,10 +32,12 @@ export function itemOf(value: unknown, name: string): Item {
   return { name, title: "", text: hasNoText ? "" : asText(value).trim() };
 }
 
+export function isItem(value: unknown): value is Item {
+  return isRecord(value) && Object.keys(value).join() === "name,title,text";
+}
+
 /** Converts the list passed to a called workflow into items. Only a run's own input may name a file. */
 export function toChildItems(list: unknown): Item[] {
   if (!Array.isArray(list)) throw new AwfError("bad_input", "A called workflow takes its items as a list.");
-  const isItem = (value: unknown): value is Item =>
-    isRecord(value) && Object.keys(value).join() === "name,title,text";
   return list.map((value, index) => (isItem(value) ? value : itemOf(value, `item ${index + 1}`)));
 }

@@ -1,7 +1,7 @@
 import type { Caps } from "../caps.js";
 import type { ErrorCode } from "../errors.js";
 import type { Hop } from "../transition.js";
-import { formatUsd, plural } from "../values.js";
+import { formatUsd, isRecord, plural } from "../values.js";
 import type { Remedy } from "./remedy.js";
 import type { Source } from "./sources.js";
 import type { Waiting } from "./waiting.js";
@@ -73,7 +73,14 @@ export interface ItemResult<Item = unknown, Value = unknown> {
   error: string | null;
 }
 
-/** A figure that is not sure. The true one is between `low` and `high` about 19 times in 20. */
+export function isItemResult(value: unknown): value is ItemResult {
+  return isRecord(value) && "item" in value && "ok" in value && "value" in value;
+}
+
+/** What `map-reduce` gives for one group of its items. */
+export type Group = { group: string; count: number; summary: string | null; error: string | null };
+
+/** An estimate with its 95% interval. */
 export interface Range {
   estimate: number;
   low: number;

@@ -1,5 +1,5 @@
 /** Puts the results of a map beside the rows that they came from. */
-import { elementTypeOf, type JsonSchema } from "../data/fields.js";
+import { allowsNull, elementTypeOf, type JsonSchema } from "../data/fields.js";
 import type { Item } from "../data/items.js";
 import type { ItemResult } from "../run/result.js";
 import { asText, isBlank, isRecord, type Scope } from "../values.js";
@@ -59,36 +59,32 @@ function outcomeOf(row: string, results: RowResult[], type: JsonSchema): Pick<It
   const whole = results.find(({ item }) => item.name === row || !PART.test(item.name));
   const decisive = whole ?? results.find(({ ok }) => !ok);
   if (decisive) return decisive;
-  const { value, open } = mergeParts(
+  const { value, unresolved } = mergeParts(
     results.map((part) => part.value),
     type,
   );
-  if (open.length === 0) return { value, error: null };
-  return { value, error: `Its parts do not give one value for ${open.join(", ")}.` };
+  if (unresolved.length === 0) return { value, error: null };
+  return { value, error: `Its parts do not give one value for ${unresolved.join(", ")}.` };
 }
 
 /**
  * Merges the results of a long item's parts. Lists and texts are joined. A field of an object takes the one value
- * that the parts have for it. `open` lists the fields for which they have several, which become a list, or none
+ * that the parts have for it. `unresolved` lists the fields for which they have several, which become a list, or none
  * although one is needed.
  */
-export function mergeParts(parts: unknown[], type: JsonSchema): { value: unknown; open: string[] } {
-  if (parts.every(Array.isArray)) return { value: parts.flat(), open: [] };
-  if (!type.properties) return { value: parts.map(asText).join("\n\n"), open: [] };
-  const open: string[] = [];
+export function mergeParts(parts: unknown[], type: JsonSchema): { value: unknown; unresolved: string[] } {
+  if (parts.every(Array.isArray)) return { value: parts.flat(), unresolved: [] };
+  if (!type.properties) return { value: parts.map(asText).join("\n\n"), unresolved: [] };
+  const unresolved: string[] = [];
   const merged = Object.entries(type.properties).map(([field, own]) => {
     const given = parts.map((part) => (part as Scope)[field]).filter((value) => !isBlank(value));
     if (given.length > 0 && given.every(Array.isArray)) return [field, distinct(given.flat())];
     const [value = null, other] = distinct(given);
     const isNeeded = type.required?.includes(field) && !allowsNull(own as JsonSchema);
-    if (other !== undefined || (value === null && isNeeded)) open.push(field);
+    if (other !== undefined || (value === null && isNeeded)) unresolved.push(field);
     return [field, other === undefined ? value : distinct(given)];
   });
-  return { value: Object.fromEntries(merged), open };
-}
-
-export function allowsNull(type: JsonSchema): boolean {
-  return [type.type].flat().includes("null") || (type.anyOf ?? type.oneOf ?? []).some(allowsNull);
+  return { value: Object.fromEntries(merged), unresolved };
 }
 
 function distinct(values: unknown[]): unknown[] {

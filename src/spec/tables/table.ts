@@ -1,7 +1,7 @@
 /** A list that keeps its columns, so that results can be written beside them. */
 import { exactJsonOf, withoutMarks } from "../data/exact-json.js";
 import type { JsonSchema } from "../data/fields.js";
-import { type Item, itemList, itemOf } from "../data/items.js";
+import { type Item, isItem, itemList, itemOf } from "../data/items.js";
 import { AwfError, choices } from "../errors.js";
 import { isRecord, plural, type Scope } from "../values.js";
 
@@ -34,8 +34,8 @@ const TEXT_COLUMN = ["text"];
 /** As many as a spreadsheet has. */
 const MAX_COLUMNS = 16_384;
 const MAX_CELLS = 30_000_000;
-/** A few items with many different keys must not make a huge table. */
-const SPARSE = { cells: 100_000, timesGiven: 20 };
+/** A few items with many different keys must not make a huge table. Beyond this size, one cell in 20 must be given. */
+const SPARSE = { freeCells: 100_000, perGivenCell: 20 };
 
 /** The type of an input that takes what `itemList` does, and that nodes see as a `Table`. It must have these columns. */
 export function tableInput(description: string, columns: string[] = []): typeof itemList {
@@ -56,7 +56,7 @@ export class TableBuilder {
   readonly table: Table = { columns: [], rows: [] };
   readonly #positions = new Map<string, number>();
   #latest: { columns?: readonly string[]; positions: number[] } = { positions: [] };
-  #cells = 0;
+  #givenCells = 0;
 
   add({ name, title, text, columns, cells, fault }: Entry): void {
     const positions = this.#positionsOf(columns ?? (title ? FILE_COLUMN : TEXT_COLUMN));
@@ -65,7 +65,8 @@ export class TableBuilder {
     // Every row is written with every column, so the cells that rows lack count too.
     const size = (this.table.rows.length + 1) * this.table.columns.length;
     if (size > MAX_CELLS) throw tooLarge(`${MAX_CELLS.toLocaleString("en")} cells`);
-    if (size > SPARSE.cells + SPARSE.timesGiven * (this.#cells += given.length))
+    this.#givenCells += given.length;
+    if (size > SPARSE.freeCells + SPARSE.perGivenCell * this.#givenCells)
       throw new AwfError(
         "bad_input",
         `The items have ${plural(this.table.columns.length, "column")} between them, and most have few of those. Give them the same keys.`,
@@ -104,10 +105,8 @@ export function entryOf(value: unknown, name: string): Entry {
 /** The table of a list that is given as a value, such as to a called workflow. */
 export function tableOfItems(items: readonly unknown[]): Table {
   const builder = new TableBuilder();
-  for (const [index, value] of items.entries()) {
-    const isItem = isRecord(value) && Object.keys(value).join() === "name,title,text";
-    builder.add(isItem ? (value as unknown as Item) : entryOf(value, `item ${index + 1}`));
-  }
+  for (const [index, value] of items.entries())
+    builder.add(isItem(value) ? value : entryOf(value, `item ${index + 1}`));
   return builder.table;
 }
 
@@ -139,6 +138,12 @@ export function positionsIn({ columns }: Table, names: readonly string[]): numbe
 export function cellText(cell: unknown): string {
   if (cell == null) return "";
   return typeof cell === "string" ? cell : exactJsonOf(cell);
+}
+
+/** A list of plain values reads better without JSON's marks, as long as its elements can be told apart. */
+export function shownText(cell: unknown): string {
+  const isPlain = (one: unknown): boolean => typeof one !== "object" && !cellText(one).includes(";");
+  return Array.isArray(cell) && cell.every(isPlain) ? cell.join("; ") : cellText(cell);
 }
 
 /** What a model is shown of each row: a document's text, or the `shown` columns as lines of `column: value`. */

@@ -1,9 +1,15 @@
 /** Turns a table into the list of objects that a workflow's input declares. */
 import { withoutMarks } from "../data/exact-json.js";
-import { elementTypeOf, type JsonSchema, validatorOf, variantsOf, withDeclaredCase } from "../data/fields.js";
+import {
+  allowsNull,
+  elementTypeOf,
+  type JsonSchema,
+  validatorOf,
+  variantsOf,
+  withDeclaredCase,
+} from "../data/fields.js";
 import { AwfError, choices, describeIssues } from "../errors.js";
 import { isBlank, oneLine, type Scope, tryParseJson } from "../values.js";
-import { allowsNull } from "./join.js";
 import { columnKeys, type Table } from "./table.js";
 
 const TABLE_FILE = /\.(csv|tsv|xlsx|xlsm|json|jsonl|ndjson)$/i;

@@ -1,6 +1,6 @@
 /** A run's model requests and tool calls as one timeline. */
 import type { Database } from "../database.js";
-import type { CallOutcome } from "./journal.js";
+import { type CallOutcome, stepOf } from "./journal.js";
 import { RunTexts } from "./texts.js";
 
 export const CALL_KINDS = ["model", "tool"] as const;
@@ -80,7 +80,7 @@ export async function repliesOf<Reply>(
   const query = "SELECT path, hash, outcome FROM journal WHERE run = ? AND kind = 'model' AND state = 'ok'";
   const rows = await db.read<{ path: string; hash: string; outcome: string }>(query, run);
   return rows.map(({ path, hash, outcome }) => ({
-    step: path.slice(0, path.lastIndexOf("/")),
+    step: stepOf({ path }),
     hash,
     reply: JSON.parse(outcome).value,
   }));

@@ -200,7 +200,7 @@ function keyOf({ path, hash }: JournalCall): string {
   return `${hash}${path}`;
 }
 
-function stepOf({ path }: JournalCall): string {
+export function stepOf({ path }: Pick<JournalCall, "path">): string {
   return path.slice(0, path.lastIndexOf("/"));
 }
 

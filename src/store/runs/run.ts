@@ -114,8 +114,8 @@ export interface StartValues {
   input: Scope;
   /** A snapshot of memory at the start of the run, so that a resume builds the same requests. */
   memory: Memory;
-  /** The columns of the input's items, which are kept only if they are to be written to a table. */
-  columns?: Table;
+  /** The input's items with their cells, which are kept only if they are to be written to a table. */
+  inputTable?: Table;
 }
 
 export interface RunValues extends StartValues {

@@ -19,7 +19,7 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   cap: null,
   answeredBy: [],
   linkedBy: null,
-  columns: undefined,
+  inputTable: undefined,
   written: null,
 };
 

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { hashOf } from "../../files/hash.js";
 import { UnknownResults } from "../../spec/plan/bounds.js";
 import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
+import { isItemResult } from "../../spec/run/result.js";
 import { definePureTool, type PureTool } from "../../spec/tool.js";
 import { asText, isRecord, oneLine, type Scope } from "../../spec/values.js";
 import { type Piece, partition, SEPARATOR } from "./partition.js";
@@ -75,7 +76,7 @@ function maxBatches({ promptBytes, replyBytes }: Sizes, level: Level, results: n
 /** `results` are those of a map, or plain values. */
 export function batchResults(results: unknown[], size: number): Batch[] {
   const entries = results.flatMap((result, position): Piece[] => {
-    const isOfMap = isRecord(result) && "item" in result && "ok" in result && "value" in result;
+    const isOfMap = isItemResult(result);
     const value = isOfMap ? result.value : result;
     if (value == null) return [];
     const { name = `item ${position + 1}`, label, key } = describe(isOfMap ? result.item : undefined, value);

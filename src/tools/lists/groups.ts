@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Item } from "../../spec/data/items.js";
 import { addTo } from "../../spec/objects.js";
 import { boundsOf, Unknown } from "../../spec/plan/unknown.js";
-import type { ItemResult } from "../../spec/run/result.js";
+import type { Group, ItemResult } from "../../spec/run/result.js";
 import { rowNameOf } from "../../spec/tables/join.js";
 import { cellText, isTable, itemsOfTable, positionsIn, type Table } from "../../spec/tables/table.js";
 import { definePureTool, type PureTool } from "../../spec/tool.js";
@@ -87,13 +87,17 @@ export function groupTools(sizes: Sizes): PureTool[] {
     }),
     definePureTool({
       name: "join_groups",
-      input: z.object({ results: list<Result>(), summaries: list<Result>(), field }),
+      input: z.object({
+        results: list<Result>(),
+        summaries: list<ItemResult<Grouped<Batch>, string>>(),
+        field,
+      }),
       run({ results, summaries, field }) {
         const answers = new Map(summaries.map((result) => [result.item.group, result]));
-        const groups = Array.from(byGroup(results, field), ([group, members]) => {
+        const groups = Array.from(byGroup(results, field), ([group, members]): Group => {
           const { value = null, error = "None of its items has a result." } = answers.get(group) ?? {};
-          const [count, read] = [countOf(members), countOf(members.filter(({ ok }) => ok))];
-          const gap = read < count ? `This rests on only ${read} of its ${count} items.` : null;
+          const [count, withResult] = [countOf(members), countOf(members.filter(({ ok }) => ok))];
+          const gap = withResult < count ? `This rests on only ${withResult} of its ${count} items.` : null;
           return { group, count, summary: value, error: error ?? gap };
         });
         return groups.sort((a, b) => b.count - a.count || (a.group < b.group ? -1 : 1));
@@ -103,6 +107,7 @@ export function groupTools(sizes: Sizes): PureTool[] {
   ];
 }
 
+/** An item has its group from a column or from an earlier level. Otherwise the results of all its parts decide it. */
 function byGroup(results: Result[], field: string | undefined): Map<string, Result[]> {
   const byRow = new Map<unknown, Result[]>();
   for (const result of results)

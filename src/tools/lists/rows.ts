@@ -80,7 +80,7 @@ function conflictsIn(results: Result[], type: JsonSchema, isRefined: boolean): R
   return [...byRow].flatMap(([name, parts]) => {
     const values = parts.map(({ value }) => value as Scope);
     if (!parts.every(({ ok }) => ok)) return [];
-    if (!isRefined && mergeParts(values, type).open.length === 0) return [];
+    if (!isRefined && mergeParts(values, type).unresolved.length === 0) return [];
     const found = values.map((value) =>
       JSON.stringify(value, (_, part) => (isBlank(part) ? undefined : part)),
     );

@@ -1,9 +1,8 @@
-import { strFromU8, strToU8, zipSync } from "fflate";
 import mammoth from "mammoth";
 import type { Extracted } from "../extracted.js";
 import type { DocumentLimits } from "../limits.js";
 import { htmlText } from "./html.js";
-import { checkPackage, unpackXml } from "./office.js";
+import { checkPackage, withXmlChanged } from "./office.js";
 
 /** Fields, text with phonetic guides and right-to-left text. mammoth would drop these elements with their text. */
 const WRAPPER = /(<\/?w:)(?:fldSimple|ruby|rubyBase|dir|bdo)(?=[\s/>])/g;
@@ -32,9 +31,7 @@ export async function readDocx(data: Buffer, limits: DocumentLimits): Promise<Ex
 
 /** Renames each wrapper to one whose content mammoth reads. */
 function withReadableWrappers(data: Buffer): Buffer {
-  const files = unpackXml(data);
-  for (const [name, bytes] of Object.entries(files))
-    if (/^word\/(document\d*|footnotes|endnotes)\.xml$/.test(name))
-      files[name] = strToU8(strFromU8(bytes).replace(WRAPPER, "$1smartTag"));
-  return Buffer.from(zipSync(files, { level: 0 }));
+  return withXmlChanged(data, /^word\/(document\d*|footnotes|endnotes)\.xml$/, (xml) =>
+    xml.replace(WRAPPER, "$1smartTag"),
+  );
 }

@@ -1,4 +1,4 @@
-import { unzipSync } from "fflate";
+import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
 import { Unreadable } from "../extracted.js";
 import { type DocumentLimits, exceedsMb } from "../limits.js";
 
@@ -28,4 +28,12 @@ export function checkPackage(data: Buffer, { unpackedMb }: DocumentLimits): void
 
 export function unpackXml(data: Buffer): Record<string, Uint8Array> {
   return unzipSync(data, { filter: ({ name }) => XML_PART.test(name) });
+}
+
+/** A copy of an Office file's XML, in which the parts whose names match have been changed. */
+export function withXmlChanged(data: Buffer, names: RegExp, change: (xml: string) => string): Buffer {
+  const files = unpackXml(data);
+  for (const [name, bytes] of Object.entries(files))
+    if (names.test(name)) files[name] = strToU8(change(strFromU8(bytes)));
+  return Buffer.from(zipSync(files, { level: 0 }));
 }

@@ -1,9 +1,9 @@
-import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
+import { strFromU8, unzipSync } from "fflate";
 import { DomUtils, parseDocument } from "htmlparser2";
 import readWorkbook from "read-excel-file/node";
 import type { Extracted } from "../extracted.js";
 import type { DocumentLimits } from "../limits.js";
-import { checkPackage, unpackXml } from "./office.js";
+import { checkPackage, withXmlChanged } from "./office.js";
 
 const CALENDAR_START = Date.UTC(1899, 11, 30) / 1000;
 const STYLES = "xl/styles.xml";
@@ -44,11 +44,7 @@ function withLeadingZeros(data: Buffer): Buffer {
     if (!digits || / t="(?!n")/.test(attributes)) return cell;
     return `<c${attributes.replace(' t="n"', "")} t="inlineStr"><is><t>${value.padStart(digits, "0")}</t></is></c>`;
   };
-  const files = unpackXml(data);
-  for (const [name, bytes] of Object.entries(files))
-    if (name.startsWith("xl/worksheets/"))
-      files[name] = strToU8(strFromU8(bytes).replace(WHOLE_NUMBER_CELL, asText));
-  return Buffer.from(zipSync(files, { level: 0 }));
+  return withXmlChanged(data, /^xl\/worksheets\//, (xml) => xml.replace(WHOLE_NUMBER_CELL, asText));
 }
 
 /** A whole number keeps all its digits. Others get the 15 that Excel shows, so 0.1 + 0.2 is 0.3. */
