@@ -27,6 +27,8 @@ const ON_BOTH = [
   "runs/accounts",
   "runs/accounts.processes",
   "runs/approvals",
+  "runs/batches/rounds",
+  "runs/batches/waiting",
   "runs/caps",
   "runs/fork-and-inspect",
   "runs/jobs",

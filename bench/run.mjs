@@ -1,11 +1,12 @@
 // Runs awf beside LangGraph, each in fresh processes, and prints ratios against the targets.
-// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [documents] [rows] [ceiling] [latency] [start] [clients] [workers]
+// node bench/run.mjs [loop] [fanOut] [calls] [items] [vault] [memory] [documents] [rows] [batches] [ceiling] [latency] [start] [clients] [workers]
 
 import { execFile } from "node:child_process";
 import { cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { startPostgres } from "../test/support/postgres.mjs";
+import { extractBothWays } from "./batches.mjs";
 import { ceilingOf } from "./ceiling.mjs";
 import { rounds } from "./clients.mjs";
 import { indexDocuments } from "./documents.mjs";
@@ -265,6 +266,17 @@ const BENCHMARKS = {
         `  ${out}: ${rows} rows in ${seconds.toFixed(0)} s, and ${repeated} requests repeated. Peak MB: ${peaks.join(", then ")}`,
       );
       target("peak MB", Math.max(...peaks), { most: 500 });
+    }
+  },
+
+  async batches() {
+    console.log("\nBatches: extract on 60,000 rows, in batches over directly");
+    for (const form of ["openai", "anthropic"]) {
+      const { isSame, cost, time, sizes, held } = await extractBothWays(form, 60_000);
+      console.log(
+        `  ${form}: ${isSame ? "the same table" : "ANOTHER TABLE"} from batches of ${sizes.join(" and ")}, in ${time.toFixed(2)} of the time. Left at the provider: ${held}`,
+      );
+      target("counted cost", Number(cost.toFixed(4)), { most: 0.5 });
     }
   },
 

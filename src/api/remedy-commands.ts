@@ -51,9 +51,11 @@ export function requestWithCommand(run: string, request: Waiting): string {
 }
 
 /** A result's reason, followed by the command that continues the run. */
-export function reasonWithCommand(result: Pick<Result, "reason" | "remedy" | "status">): string | null {
-  const { reason, remedy, status } = result;
-  if (reason === null || remedy === null || status === "running") return reason;
+export function reasonWithCommand(
+  result: Pick<Result, "reason" | "remedy" | "status" | "code">,
+): string | null {
+  const { reason, remedy, status, code } = result;
+  if (reason === null || remedy === null || (status === "running" && code !== "batch")) return reason;
   return `${reason}${status === "waiting" ? "\n" : " "}${asCommand(remedy)}`;
 }
 

@@ -2,10 +2,11 @@ import type { Api } from "../api/api.js";
 import { openApi, type RuntimeOptions } from "../api/open.js";
 import { messageWithCommand } from "../api/remedy-commands.js";
 import type { OperationName } from "../operations/all.js";
-import type { RunEvent } from "../spec/run/events.js";
+import type { Emit, RunEvent } from "../spec/run/events.js";
 import { isRecord } from "../spec/values.js";
 import { collectGarbageSooner } from "./heap.js";
 import { shutdownSignal } from "./signals.js";
+import { BatchLines } from "./terminal/batch-lines.js";
 import { note, noteRunIfOutputFails, print } from "./terminal/output.js";
 import { Progress } from "./terminal/progress.js";
 import { askAtTerminal } from "./terminal/prompt.js";
@@ -39,7 +40,8 @@ export function execute(
     const isInteractive = view.executesRun && !json && process.stdin.isTTY && process.stderr.isTTY;
     const observer = {
       signal,
-      onEvent: progress?.onEvent ?? (view.executesRun ? undefined : showWarning),
+      leavesBatch: true,
+      onEvent: progress?.onEvent ?? (view.executesRun ? undefined : noteWarnings()),
       tokens: progress?.isLive,
       askUser: isInteractive ? askAtTerminal(progress) : undefined,
     };
@@ -49,8 +51,18 @@ export function execute(
       noteRunIfOutputFails(output.run);
     if (json) print(JSON.stringify(view.asJson?.(output) ?? output, null, 2));
     else view.show(output, { ...input });
-    process.exitCode = view.exitCode?.(output) ?? 0;
+    const hasLeftBatch = signal?.aborted && isRecord(output) && output.code === "batch";
+    process.exitCode = hasLeftBatch ? 130 : (view.exitCode?.(output) ?? 0);
   });
+}
+
+/** For a command that has no display of progress. `awf wait` still says how a run's batches are getting on. */
+function noteWarnings(): Emit {
+  const batchLines = new BatchLines();
+  return (event) => {
+    if (event.type !== "batch") return showWarning(event);
+    for (const line of batchLines.linesFor(event)) note(line, "dim");
+  };
 }
 
 export function showWarning(event: RunEvent): void {

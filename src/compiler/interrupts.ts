@@ -1,6 +1,6 @@
 import { GraphInterrupt, type Interrupt, isGraphInterrupt } from "@langchain/langgraph";
 import { type VisitNode, WorkflowStopped } from "../nodes/step.js";
-import { asAwfError, errorScopeOf } from "../spec/errors.js";
+import { asAwfError, isWait } from "../spec/errors.js";
 import type { Waiting } from "../spec/run/waiting.js";
 import type { GraphContext } from "./state-graph.js";
 
@@ -14,7 +14,7 @@ export function interruptsOf(requests: Waiting[]): Interrupt<Waiting>[] {
 }
 
 /**
- * Runs a graph so that LangGraph sees a wait for a person as an interrupt. The caller still gets the error that
+ * Runs a graph so that LangGraph sees a wait for a person or a batch as an interrupt. The caller still gets the error that
  * `visit` threw, since that has the step's progress.
  */
 export async function withInterrupts(
@@ -25,7 +25,7 @@ export async function withInterrupts(
   let wait: unknown;
   const interrupt = async (thrown: unknown): Promise<never> => {
     const error = thrown instanceof WorkflowStopped ? thrown.error : asAwfError(thrown);
-    if (errorScopeOf(error) !== "person") throw thrown;
+    if (!isWait(error)) throw thrown;
     wait = thrown;
     throw new GraphInterrupt(interruptsOf(await openRequests()));
   };

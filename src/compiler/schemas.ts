@@ -26,6 +26,7 @@ export function schemasOf(spec: Spec): Parameters<typeof declareSchemas>[1] {
     sources: list.optional(),
     table: z.looseObject({}).optional(),
     sample: z.looseObject({}).optional(),
+    batch: z.looseObject({}).optional(),
     route: list,
     usage: z.record(z.string(), z.number().nullable()),
     provider: z.string(),

@@ -119,7 +119,8 @@ function reply(call: Call, result: Result, notes: string[], progress?: string): 
   return runReply(result, { ceilings: call.api.settings.caps, progress, notes });
 }
 
-function progressOf({ latest: { node, item, model, delay, outage, progress } }: ActiveRun): string {
+function progressOf({ latest: { node, item, model, delay, outage, progress, batch } }: ActiveRun): string {
+  if (batch) return batch.message;
   const items = item ? `: ${item.done + item.failed} of ${item.total} ended` : "";
   const place = `${node ? `At ${node.node}` : "Starting"}${items}`;
   const wait = outage?.state === "waiting" ? outage : delay;

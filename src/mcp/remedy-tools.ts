@@ -14,6 +14,8 @@ export function toolCall(name: string, args: object): string {
 export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): string {
   const { run, status, remedy } = result;
   const wait = toolCall("run_wait", { run });
+  if (result.code === "batch")
+    return `A round can take up to a day, so tell the user, and do not keep waiting. Do not start it again: later, call ${wait}.`;
   if (status === "running") return `The run goes on. Do not start it again: call ${wait}.`;
   if (isStalled(result)) return `To go on, call ${wait}.`;
   if (status === "waiting") {

@@ -53,6 +53,7 @@ If its status is "running", the run goes on: call run_wait with its id, and do n
 Runs cost money, and workflow_plan gives the most that one can spend. maxCalls, maxTokens, maxUsd and timeout cap a run. \
 Runs with the same thread share a conversation, and those with the same namespace share memory. \
 model and effort choose the model of every agent, and concurrency is how many items run at once. \
+batch halves the price, but a run then takes hours or days, so set it only if the user asks. \
 Give files as paths, and not as their text. With no docs of the user's, a search reads awf's own manual. Where a tool takes an agent, give its name, or { name, system } to define one. \
 Only a person can approve a call or answer a run's question.`;
 }

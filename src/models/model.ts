@@ -51,6 +51,8 @@ export interface ModelReply {
   /** Why the provider withheld some or all of the reply. */
   refusal?: string;
   tokens?: Tokens;
+  /** The server says that it answered in its flex tier. */
+  isFlex?: boolean;
   echo?: SavedReasoning;
 }
 
@@ -74,6 +76,7 @@ export interface ModelConnection {
   command?: string;
   /** Which OpenAI API to use. The default is chat completions, until the server asks for Responses. */
   api?: "chat" | "responses";
+  serviceTier?: "flex";
   temperature?: number;
   effort?: string;
 }
@@ -93,6 +96,63 @@ export interface Model {
   /** The model reports its own requests to LangChain's callbacks. */
   tracesItself?: boolean;
   reply(request: ModelRequest, sending: SendOptions): Promise<ModelReply>;
+  /** Set if the provider's API has batches. Whether this server has them is for `check` to say. */
+  batchApi?: () => Promise<BatchApi>;
+}
+
+/** A batch as awf knows it before the provider does. Its `id` begins the `custom_id` of each of its requests. */
+export interface BatchIntent {
+  id: string;
+  size: number;
+  /** The path of the API that answers its requests. */
+  route: string;
+  /** When it was about to be submitted, in ms since 1970. */
+  at: number;
+  /** Its requests, once they are uploaded. `createdAt` is in seconds, by the provider's clock. */
+  file?: { id: string; createdAt: number };
+}
+
+export interface BatchStatus {
+  /** The provider may still refuse a batch that is `validating`. One that is `ending` can no longer be cancelled. */
+  phase: "validating" | "running" | "ending" | "ended";
+  succeeded: number;
+  failed: number;
+  isCancelled: boolean;
+  /** Why the provider failed the batch as a whole. */
+  error?: string;
+  /** The ids of the files that hold its results. */
+  files: string[];
+}
+
+/** What a request needs besides itself, to be written into a batch or to have its result read. */
+export type BatchOptions = Pick<SendOptions, "outputLimit" | "lacks">;
+
+export interface BatchResult {
+  customId: string;
+  /** A request is `skipped` if its batch expired or was cancelled first. */
+  outcome: "succeeded" | "failed" | "skipped";
+  /** Returns the reply, or throws the error that a direct request would have got. */
+  read(request: ModelRequest, options: BatchOptions): ModelReply;
+}
+
+/** A provider's batch API. A method throws on failure, and never repeats a request that could create something. */
+export interface BatchApi {
+  maxRequests: number;
+  /** Whether the server has this API. It costs nothing. */
+  check(signal: AbortSignal): Promise<boolean>;
+  /** Returns a request as a line of JSON, with the route that it needs. */
+  encode(customId: string, request: ModelRequest, options: BatchOptions): { line: string; route: string };
+  /** Set if the requests are uploaded first. No batch can exist before its intent has that file. */
+  upload?(intent: BatchIntent, lines: string[], signal: AbortSignal): Promise<BatchIntent["file"]>;
+  /** Returns the provider's id of the new batch. */
+  create(intent: BatchIntent, lines: string[], signal: AbortSignal): Promise<string>;
+  /** Looks for a batch whose id was never stored. `candidates` may be that batch, which shows only once they have ended. */
+  find(intent: BatchIntent, signal: AbortSignal): Promise<{ id?: string; candidates?: string[] }>;
+  status(id: string, signal: AbortSignal): Promise<BatchStatus>;
+  results(id: string, status: BatchStatus, signal: AbortSignal): AsyncIterable<BatchResult>;
+  cancel(id: string, signal: AbortSignal): Promise<unknown>;
+  /** Deletes the requests and results that the provider holds. What is gone already is no error. */
+  cleanUp(intent: BatchIntent, known: { id?: string; files?: string[] }, signal: AbortSignal): Promise<void>;
 }
 
 export function modelIdOf({ provider, url, name }: Pick<Model, "provider" | "url" | "name">): string {

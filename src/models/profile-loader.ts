@@ -6,7 +6,7 @@ import { anthropicBaseUrl, openAiBaseUrl } from "./base-url.js";
 import type { Endpoints } from "./gateway/endpoints.js";
 import { MODEL_DEFAULTS, modelLimitsOf } from "./limits.js";
 import type { Model, ModelConnection } from "./model.js";
-import { isKnownProvider, type Prices, rateAt } from "./prices/prices.js";
+import { isKnownProvider, type Prices, type Pricing, rateAt } from "./prices/prices.js";
 import { COPIED_SETTINGS, type Profile } from "./profile.js";
 import { MODEL_LOADERS } from "./providers/all.js";
 import type { Quirk } from "./quirks.js";
@@ -29,6 +29,8 @@ interface KnownModel {
 
 /** In seconds. It is short because a search can fall back to keywords. */
 const SEARCH_TIMEOUT = 60;
+/** In seconds, as OpenAI recommends for its flex tier. */
+const FLEX_TIMEOUT = 900;
 
 /** Creates a model that answers through an MCP client's sampling. */
 export type HostModel = (connection: ModelConnection) => Model;
@@ -157,9 +159,16 @@ export class Profiles {
   async #build({ described, serverInfo, badLimits }: KnownModel, given?: Model): Promise<Profile> {
     const temperature = described.temperature ?? serverInfo.temperature;
     const model = given ?? (await this.#model({ ...described, temperature }));
-    const { contextTokens: listed, ...listing } = await this.prices.lookUp(model, serverInfo.isLocal);
+    const { contextTokens: listed, inTier, ...listing } = await this.prices.lookUp(model, serverInfo.isLocal);
     const limits = modelLimitsOf(model, described, { serverInfo, listed, badLimits });
     const disabled: Quirk[] = described.images === false ? ["images"] : [];
+    const ratesOf = ({ cost, price }: Pricing): Profile["rates"] => ({
+      lowest: rateAt((inputTokens, outputTokens) => cost({ inputTokens, outputTokens }), 1000),
+      highest: rateAt(price, limits.window.tokens),
+    });
+    const inBatch = inTier("batch");
+    const flexCost =
+      described.serviceTier && described.provider === "openai" ? inTier("flex").cost : undefined;
     return {
       ...pick(described, COPIED_SETTINGS),
       ...limits,
@@ -168,12 +177,12 @@ export class Profiles {
       serverInfo,
       apiKey: described.apiKey,
       settingName: described.settingName,
-      requestTimeout: described.requestTimeout ?? MODEL_DEFAULTS.requestTimeout,
+      requestTimeout: described.requestTimeout ?? (flexCost ? FLEX_TIMEOUT : MODEL_DEFAULTS.requestTimeout),
       lacks: [...(model.lacks ?? []), ...(serverInfo.lacks ?? []), ...disabled],
-      rates: {
-        lowest: rateAt((inputTokens, outputTokens) => listing.cost({ inputTokens, outputTokens }), 1000),
-        highest: rateAt(listing.price, limits.window.tokens),
-      },
+      // A server may ignore the request for the flex tier, so reservations and ceilings stay at the standard price.
+      rates: ratesOf({ cost: flexCost ?? listing.cost, price: listing.price }),
+      flexCost,
+      inBatch: { ...inBatch, rates: ratesOf(inBatch) },
       fallbacks: [],
     };
   }

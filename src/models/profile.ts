@@ -12,7 +12,7 @@ export const COPIED_SETTINGS = ["api", "temperature", "effort", "stream", "image
 type CopiedSettings = Pick<ResolvedModel, (typeof COPIED_SETTINGS)[number] | "settingName">;
 
 /** A model with its settings, limits and prices. */
-export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing, "contextTokens"> {
+export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing, "contextTokens" | "inTier"> {
   model: Model;
   /** Each key at an endpoint has its own circuit breaker. The key is also redacted from replies and errors. */
   apiKey: string | undefined;
@@ -20,9 +20,18 @@ export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing,
   lacks: Quirk[];
   /** The price per token for a short prompt, and the highest price for a prompt that fills the window. */
   rates: { lowest: TokenRate; highest: TokenRate };
+  /** What takes the place of these prices for a request in a batch. */
+  inBatch: Pick<Profile, "cost" | "price" | "rates">;
+  /** The cost of a reply that says it was served in the flex tier. Set if the requests ask for that tier. */
+  flexCost?: Profile["cost"];
   requestTimeout: number;
   /** The models that answer if this one cannot, in order. */
   fallbacks: Profile[];
+}
+
+/** The model as it answers in a batch, where no fallback stands behind it. */
+export function atBatchPrice(profile: Profile): Profile {
+  return { ...profile, ...profile.inBatch, fallbacks: [] };
 }
 
 /** Whether the model ignores the output limit of a request. */

@@ -28,6 +28,7 @@ export const modelSchema = z
       .regex(/^(?!\$)/, "variables are not expanded here, so set AWF_API_KEY"),
     command: text,
     api: z.enum(["chat", "responses"]),
+    serviceTier: z.enum(["flex"]),
     model: text,
     maxOutputTokens: z.int().min(1),
     contextTokens: z.int().min(2048),

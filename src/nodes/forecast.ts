@@ -138,7 +138,7 @@ export function typicalCase(inputs: ForecastInputs): Assumptions {
       const reply = Math.min(outputLimit, Math.ceil(text.length / BYTES_PER_TOKEN));
       const tally = reused
         ? Tally.NONE
-        : tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest);
+        : tallyOf(calls, calls * prompt + (calls - 1) * reply, reply, rates.lowest).inRounds(calls);
       return { tally, value: "value" in parsed ? parsed.value : new Unknown(text.length) };
     },
     code(work, fields) {
@@ -147,7 +147,10 @@ export function typicalCase(inputs: ForecastInputs): Assumptions {
       const { outputLimit, rates } = inputs.profileOf(work);
       const calls = Math.min(work.maxCalls, work.tools?.length ? 2 : 1);
       const tokens = Math.ceil(SAMPLE_TEXT.length / BYTES_PER_TOKEN);
-      return { tally: tallyOf(1, tokens, Math.min(outputLimit, tokens), rates.lowest).times(calls), value };
+      return {
+        tally: tallyOf(1, tokens, Math.min(outputLimit, tokens), rates.lowest).times(calls).inRounds(calls),
+        value,
+      };
     },
     toolCost: (name) => searchCost(inputs, name),
     tool: (name, args, fields) => predict(inputs, name, args) ?? sample(typeOfResult(fields)),

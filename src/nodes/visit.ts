@@ -1,7 +1,7 @@
 import { elementTypeOf, validatorOf } from "../spec/data/fields.js";
 import { renderJson } from "../spec/data/template.js";
 import { type RefineAssigned, StateUpdate } from "../spec/data/update.js";
-import { AwfError, asAwfError, errorScopeOf, parse } from "../spec/errors.js";
+import { AwfError, asAwfError, errorScopeOf, isWait, parse } from "../spec/errors.js";
 import { type Budgets, evaluateGuard } from "../spec/guards.js";
 import type { CitationState } from "../spec/run/sources.js";
 import type { Node, Spec, Work } from "../spec/schema.js";
@@ -103,7 +103,7 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
       return visit;
     } catch (thrown) {
       const error = asAwfError(thrown);
-      probed?.end(errorScopeOf(error) === "person" ? { outcome: "waiting" } : { error });
+      probed?.end(isWait(error) ? { outcome: "waiting" } : { error });
       const { failures, route, partial } = step.progress;
       const failure = errorScopeOf(error) === "step" ? failureOf(step, error) : undefined;
       const { writes, appends, scope: updated } = updateFor(step, partial);

@@ -10,7 +10,7 @@ import { AwfError } from "../spec/errors.js";
 import { type OperationDeps, operation } from "./operation.js";
 
 /** Dollars per million tokens, at the rate for a short prompt. `null` means that the price is unknown. */
-export interface ListedPrice extends Record<keyof UserPrice, number | null> {
+export interface ListedPrice extends Record<Exclude<keyof UserPrice, "batchFactor">, number | null> {
   model: string;
   source: PriceListing["priceSource"];
 }
@@ -21,6 +21,7 @@ export interface PriceList {
   tables: string[];
 }
 
+type Listing = Pick<PriceListing, "cost" | "priceSource">;
 type Deps = Pick<OperationDeps, "settings" | "models">;
 
 const model = z.string().min(1).describe("A model's name");
@@ -65,7 +66,7 @@ async function listPrices(
   name?: string,
 ): Promise<PriceList> {
   const { defaultModel, profiles: named } = settings.models;
-  const listingOf = async (model: string | undefined): Promise<[string, PriceListing]> => {
+  const listingOf = async (model: string | undefined): Promise<[string, Listing]> => {
     const profile = await profiles.for({ model }, "server").catch(() => undefined);
     if (profile && (profile.model.provider !== "offline" || model === undefined))
       return [profile.model.name, profile];
@@ -82,7 +83,7 @@ async function listPrices(
   return { models: Array.from(listings, listedPrice), tables: priceTableFiles(settings.home) };
 }
 
-function listedPrice([model, { cost, priceSource }]: [string, PriceListing]): ListedPrice {
+function listedPrice([model, { cost, priceSource }]: [string, Listing]): ListedPrice {
   const perMillion = (tokens: object): number | null => {
     const usd = cost({ inputTokens: 1000, outputTokens: 0, ...tokens });
     return usd === null ? null : Number((usd * 1000).toPrecision(6));

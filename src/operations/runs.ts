@@ -15,7 +15,11 @@ import { usageOf } from "../store/runs/usage.js";
 import { sqliteFile } from "../store/store.js";
 import { detach, flag, limit, operation, runId, workflow } from "./operation.js";
 
-const { caps, account, concurrency } = contextSchema.shape;
+const batch = z.boolean().optional().meta({
+  description: "Send the rest of its requests in batches",
+  negation: "Collect its open batches, and send the rest directly",
+});
+const { caps, account, concurrency, minBatch } = contextSchema.shape;
 const file = z.string().min(1).meta({ format: "file" });
 const retryFailed = flag("Try the failed items and steps again");
 const releaseHeld = flag(
@@ -61,13 +65,23 @@ export const RUN_OPERATIONS = {
 
   resume: operation({
     description: "Go on with a run that stopped, paying only for what is left",
-    input: z.strictObject({ run: runId, caps, account, concurrency, detach, retryFailed, releaseHeld }),
+    input: z.strictObject({
+      run: runId,
+      caps,
+      account,
+      concurrency,
+      batch,
+      minBatch,
+      detach,
+      retryFailed,
+      releaseHeld,
+    }),
     args: ["run"],
     perform: ({ runs }, { run, ...options }, observer) => runs.resume(run, options, observer),
   }),
 
   wait: operation({
-    description: "Wait for a run that is at work in any process",
+    description: "Wait for a run that is at work in any process, and collect its batches",
     input: z.strictObject({
       run: runId,
       seconds: z.number().min(0).optional().describe("The longest to wait"),

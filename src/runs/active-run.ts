@@ -33,7 +33,7 @@ export class ActiveRun {
         observer.onRun?.(id);
       },
       onEvent: (event) => {
-        if (event.type === "start" || event.type === "queued") onStarted();
+        if (["start", "queued", "batch"].includes(event.type)) onStarted();
         this.#record(event);
         return observer.onEvent?.(event);
       },
@@ -64,6 +64,7 @@ export class ActiveRun {
     (this.latest as Record<string, RunEvent>)[event.type] = event;
     if (event.type === "warning") this.warnings.push(event);
     if (event.type === "node") this.latest.item = undefined;
+    if (event.type === "start") this.latest.batch = undefined;
     if (event.type === "model") this.latest.delay = this.latest.progress = undefined;
   }
 }

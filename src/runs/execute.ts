@@ -11,16 +11,20 @@ import { nodeVisitor } from "../nodes/visit.js";
 import { userRequestOf } from "../spec/data/input.js";
 import { AwfError, asAwfError } from "../spec/errors.js";
 import { isLarge, jsonPieces } from "../spec/large-values.js";
-import type { RunEvent, Warning } from "../spec/run/events.js";
-import type { Result } from "../spec/run/result.js";
+import { describeBatchWait } from "../spec/run/batch.js";
+import { batchEvent, type RunEvent, type Warning } from "../spec/run/events.js";
+import { isUnfinished, type Result } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
 import { maxSteps } from "../spec/transition.js";
 import { asText, clip } from "../spec/values.js";
 import { endTurn } from "../store/memory/threads.js";
+import { forgetBatchFailures } from "../store/runs/batches.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { dropOpenRequests } from "../store/runs/inbox.js";
-import type { StartValues } from "../store/runs/run.js";
-import { putValues } from "../store/runs/runs.js";
+import type { Run, StartValues } from "../store/runs/run.js";
+import { type BatchWait, putValues } from "../store/runs/runs.js";
+import type { Store } from "../store/store.js";
+import { executeRounds, type RoundsOutcome } from "./batches/execute-rounds.js";
 import type { RunDeps } from "./dependencies.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
 import type { Observer } from "./observer.js";
@@ -76,13 +80,14 @@ export async function executeRun(
     for (const warning of claimed.warnings ?? []) emit({ type: "warning", ...warning });
 
     const execution = { ...claimed, signal, emit, replay: false, probe: watch?.probe };
-    const progress = await runGraph(deps, execution, observer);
-    result = await storeEnd(
-      deps,
-      claimed,
-      await withTableWritten(deps, claimed, progress),
-      heartbeat.activeMs,
-    );
+    const pass = (own: Execution): Promise<RunProgress> => runGraph(deps, own, observer);
+    const { wait, ...progress }: RoundsOutcome = await (run.options.batch === undefined
+      ? pass(execution)
+      : executeRounds(deps, execution, pass));
+    if (wait) emit(batchEvent(wait.activity.batch));
+    result = wait
+      ? await storeSleep(deps, claimed, { progress, wait }, heartbeat.activeMs)
+      : await storeEnd(deps, claimed, await withTableWritten(deps, claimed, progress), heartbeat.activeMs);
     return result;
   } finally {
     heartbeat.end();
@@ -174,6 +179,38 @@ async function withTableWritten(
   }
 }
 
+/** Leaves a run asleep until its batches have ended. Returns `undefined` if the lease was lost. */
+async function storeSleep(
+  { store }: RunDeps,
+  { run, lease, texts }: ClaimedRun,
+  { progress, wait }: { progress: RunProgress; wait: BatchWait },
+  activeMs: number,
+): Promise<Result | undefined> {
+  try {
+    await store.runs.sleep(lease, wait, activeMs, putValues(texts, { unfinished: progress.unfinished }));
+  } catch (failure) {
+    return afterFailedWrite(store, run, progress, failure);
+  }
+  const reason = describeBatchWait(wait.activity.batch);
+  return resultOf(
+    store,
+    { ...run, ...wait, status: "running", code: "batch", reason, resumable: false },
+    progress,
+  );
+}
+
+async function afterFailedWrite(
+  store: Store,
+  run: Run,
+  progress: RunProgress,
+  failure: unknown,
+): Promise<Result | undefined> {
+  if (!(failure instanceof AwfError)) throw failure;
+  if (failure.code === "lease_lost") return undefined;
+  // The lease expires by itself, which leaves the run interrupted at its last checkpoint.
+  return resultOf(store, { ...run, ...verdictOnError(failure) }, progress);
+}
+
 /** Stores the verdict and releases the lease. Returns `undefined` if the lease was lost. */
 async function storeEnd(
   deps: RunDeps,
@@ -193,6 +230,7 @@ async function storeEnd(
     }),
     ...(output === null ? [] : [endTurn(run.id, asMessage(userRequestOf(input)), asMessage(output))]),
     ...(error ? [] : [dropOpenRequests(run.id)]),
+    ...(run.options.batch === undefined || isUnfinished(verdict) ? [] : [forgetBatchFailures(run.id)]),
   ];
   try {
     // A worker whose store has failed lets its lease expire, so that another worker tries.
@@ -206,10 +244,7 @@ async function storeEnd(
       deps.afterRun(deps, run);
     }
   } catch (failure) {
-    if (!(failure instanceof AwfError)) throw failure;
-    if (failure.code === "lease_lost") return undefined;
-    // The lease expires by itself, which leaves the run interrupted at its last checkpoint.
-    return resultOf(store, { ...run, ...verdictOnError(failure) }, progress);
+    return afterFailedWrite(store, run, progress, failure);
   }
   return resultOf(store, { ...run, ...verdict, activeMs }, progress);
 }

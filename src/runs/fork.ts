@@ -80,6 +80,7 @@ export async function forkRun(
     reuse: undefined,
     alsoReuse: undefined,
     rewound: undefined,
+    expectedRounds: undefined,
   };
   const values = { spec, input, memory };
   const resources = await reloadResources(deps, { ...parent, options }, values);

@@ -19,6 +19,10 @@ export class Lifetime {
     return done.finally(() => this.#tracked.delete(stop));
   }
 
+  get isClosed(): boolean {
+    return this.#closed !== undefined;
+  }
+
   beforeClose(hook: ShutdownHook): void {
     this.#hooks.push(hook);
   }

@@ -8,6 +8,8 @@ import type { Decision, Resolution, Waiting } from "../spec/run/waiting.js";
 export interface Observer {
   /** Cancels the run. */
   signal?: AbortSignal;
+  /** While the run waits for a batch, `signal` ends only the wait, and the batch goes on. */
+  leavesBatch?: boolean;
   /** Called as things happen. */
   onEvent?: Emit;
   /** Streams replies, so that `onEvent` gets their text as it comes. Those of a map's items are left out. */

@@ -70,6 +70,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     ...($sources.length > 0 && { sources: $sources }),
     ...(table && { table }),
     ...(sample && { sample }),
+    ...(code === "batch" && { batch: run.activity?.batch }),
     route,
     usage: await usageOf(store.db, id),
     provider: [...new Set(providers)].sort().join("+"),

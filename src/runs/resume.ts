@@ -6,6 +6,7 @@ import { AwfError } from "../spec/errors.js";
 import type { Permissions } from "../spec/permissions.js";
 import { uniqueLayers } from "../spec/permissions.js";
 import type { Result } from "../spec/run/result.js";
+import { isEmpty } from "../spec/values.js";
 import type { Lease, Statement } from "../store/database.js";
 import { dropOpenRequests, expireAnswers } from "../store/runs/inbox.js";
 import { forgetFailures } from "../store/runs/journal.js";
@@ -16,6 +17,7 @@ import { deleteCheckpoints, putValues } from "../store/runs/runs.js";
 import { RunTexts } from "../store/runs/texts.js";
 import { usageOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import { batchOptionsOf, checkBatchApis } from "./batches/options.js";
 import type { RunDeps } from "./dependencies.js";
 import { executeRun } from "./execute.js";
 import type { Observer } from "./observer.js";
@@ -32,6 +34,9 @@ export interface ResumeOptions {
   /** The account for the rest of the run, in place of the one that it has. */
   account?: string;
   concurrency?: number;
+  /** Whether the rest of its requests go in batches. */
+  batch?: boolean;
+  minBatch?: number;
   retryFailed?: boolean;
   /** Stops counting the reservations of requests that got no reply. */
   releaseHeld?: boolean;
@@ -55,8 +60,8 @@ export function resumeRun(
     if (options.releaseHeld) await releaseReservations(deps, id);
     let run = await store.runs.get(id);
     for (;;) {
-      const takesFromQueue = run.code === "queued" && options.detach === false;
-      if (run.status === "running" && !takesFromQueue) {
+      const isFree = run.code === "batch" || (run.code === "queued" && options.detach === false);
+      if (run.status === "running" && !isFree) {
         if (options.detach) return currentResult(deps, run, stop.signal);
         run = await watchRun(store, id, {
           signals: [stop.signal, observer.signal],
@@ -65,7 +70,7 @@ export function resumeRun(
         // Return the other process's result, unless that process died.
         if (run.code !== "interrupted") return resultOf(store, run);
       }
-      if (!run.resumable && !takesFromQueue) return resultOf(store, run);
+      if (!run.resumable && !isFree) return resultOf(store, run);
 
       const resume = goesToWorker(deps, run, options.detach) ? resumeInWorker : resumeHere;
       const result = await resume(deps, run, options, observer, stop);
@@ -74,6 +79,12 @@ export function resumeRun(
       if (run.status !== "running") return resultOf(store, run);
     }
   });
+}
+
+/** Continues a run that was read while it slept. Returns `undefined` if another process has taken it since. */
+export function wakeRun(deps: RunDeps, run: Run, observer: Observer): Promise<Result | undefined> {
+  if (goesToWorker(deps, run, undefined)) return deps.store.runs.wakeInWorker(run).then(() => undefined);
+  return deps.lifetime.track((stop) => resumeHere(deps, run, {}, observer, stop));
 }
 
 /** This is a write of its own, so that it also serves a run that has ended and still holds part of its account. */
@@ -107,6 +118,7 @@ async function resumeHere(
       await replaceVerdict(store, stored, verdict);
     return resultOf(store, { ...stored, ...verdict });
   }
+  if (options.batch && !stored.options.batch) await checkBatchApis(resources, observer.signal);
   const { run, restart } = await withChanges(deps, stored, options, values.texts);
   const lease = await claimRun(store, run, { restart, profiles: resources.used });
   return lease && executeRun(deps, { ...values, run, lease, tools: resources.tools }, observer, stop);
@@ -160,10 +172,13 @@ async function resumeInWorker(
 async function withChanges(
   { store, settings, caller }: Pick<RunDeps, "store" | "settings" | "caller">,
   stored: Run,
-  { caps, account, concurrency, permissions, retryFailed = false }: ResumeOptions,
+  { caps, account, concurrency, permissions, batch, minBatch, retryFailed = false }: ResumeOptions,
   texts = new RunTexts(store.db, stored.id),
 ): Promise<{ run: Run; restart: Statement[] }> {
-  const mustRestart = retryFailed || (await storedFailures(store, stored.id)).some(needsHigherLimit);
+  // Waking a run is no reason to try again what a limit has kept out.
+  const mayRestart = stored.code !== "batch" || !isEmpty(caps);
+  const mustRestart =
+    retryFailed || (mayRestart && (await storedFailures(store, stored.id)).some(needsHigherLimit));
   const restart = mustRestart
     ? restartOf(texts, await loadProgress(store, stored.id, texts), retryFailed)
     : [];
@@ -172,6 +187,7 @@ async function withChanges(
     caps: allowedCaps(caller, stored.options.caps, caps),
     account: accountFor({ caller, settings }, { given: account, stored: stored.options.account }),
     concurrency: concurrency ?? stored.options.concurrency,
+    ...batchOptionsOf({ batch, minBatch }, stored.options),
     permissions: uniqueLayers(...stored.options.permissions, ...settings.permissions, permissions),
     isGuest: caller.kind === "guest",
     rewound: stored.options.rewound || restart.length > 0,

@@ -10,6 +10,8 @@ import type { Runs } from "../store/runs/runs.js";
 import type { ActiveRuns } from "./active-run.js";
 import { ActiveRun } from "./active-run.js";
 import { answerRun, promptWhileWaiting } from "./answer.js";
+import { followBatches } from "./batches/follow.js";
+import { stopBatchesOf } from "./batches/stop.js";
 import type { RunDeps } from "./dependencies.js";
 import type { ForkRequest } from "./fork.js";
 import { forkRun } from "./fork.js";
@@ -40,8 +42,11 @@ export class RunService {
 
   start({ workflow, ...request }: Start, observer: Observer = {}): ActiveRun {
     const { deps } = this;
-    return this.#begin(observer, async (own) =>
-      startRun(deps, { ...request, workflow: await deps.catalog.workflows.build(workflow) }, own),
+    return this.#begin(
+      observer,
+      async (own) =>
+        startRun(deps, { ...request, workflow: await deps.catalog.workflows.build(workflow) }, own),
+      request,
     );
   }
 
@@ -78,11 +83,11 @@ export class RunService {
   }
 
   resume(id: string, options: ResumeOptions, observer: Observer = {}): ActiveRun {
-    return this.#begin(observer, (own) => resumeRun(this.deps, id, options, own));
+    return this.#begin(observer, (own) => resumeRun(this.deps, id, options, own), options);
   }
 
   answer(answers: Answer[], options: ResumeOptions, observer: Observer = {}): ActiveRun {
-    return this.#begin(observer, (own) => answerRun(this.deps, answers, options, own));
+    return this.#begin(observer, (own) => answerRun(this.deps, answers, options, own), options);
   }
 
   fork(request: ForkRequest, observer: Observer = {}): ActiveRun {
@@ -107,16 +112,20 @@ export class RunService {
     return this.activeRun(id) ?? this.resumeIfStalled(id, seconds, observer);
   }
 
-  /** Returns the run as it is now. If it has stalled, it is resumed first, and continues in the background. */
+  /** Returns the run as it is now. If it has stalled or sleeps, it is taken up first, and continues in the background. */
   async poll(run: Run): Promise<Result> {
     const stored = await this.resultOf(run);
-    if (!shouldResume(stored)) return stored;
+    if (!shouldResume(stored) && stored.code !== "batch") return stored;
     return (await this.joinOrResume(run.id, 0).untilExecuting()).result ?? this.wait(run.id, { seconds: 0 });
   }
 
-  /** Returns the result once the run has stopped, or as it is when the time is up. It never resumes the run. */
+  /** Returns the result once the run has stopped, or as it is when the time is up. It resumes no run, but collects its batches. */
   async wait(id: string, options: WaitOptions & Pick<Observer, "streamText"> = {}): Promise<Result> {
-    const result = await waitForRun(this.deps, id, options);
+    const { signal, onEvent, seconds = Infinity } = options;
+    const startedAt = performance.now();
+    const first = await waitForRun(this.deps, id, options);
+    const secondsLeft = Math.max(0, seconds - (performance.now() - startedAt) / 1000);
+    const result = await followBatches(this.deps, first, { onEvent }, { signal, seconds: secondsLeft });
     if (options.streamText) await new UserText(this.deps.store, options.onEvent).finish(result);
     return result;
   }
@@ -155,14 +164,24 @@ export class RunService {
     return this.deps.store.inbox.all(id);
   }
 
-  #begin(observer: Observer, work: (own: Observer) => Promise<Result>): ActiveRun {
+  #begin(
+    observer: Observer,
+    work: (own: Observer) => Promise<Result>,
+    { detach }: { detach?: boolean } = {},
+  ): ActiveRun {
     const { deps } = this;
     const complete = async (given: Observer, active: ActiveRun): Promise<Result> => {
       const text = given.streamText ? new UserText(deps.store, given.onEvent) : undefined;
       const own = text ? { ...given, onEvent: text.onEvent } : given;
       let result = await promptWhileWaiting(deps, await work(own), own);
+      const hasSlept = result.code === "batch";
+      while (result.code === "batch" && !detach && !own.signal?.aborted && !deps.lifetime.isClosed)
+        result = await promptWhileWaiting(deps, await followBatches(deps, result, own, own), own);
       // A caller that was only watching another process gets the end of the cancelled run too.
-      if (active.isCancelled && result.status === "running") result = await cancelRun(deps, result.run);
+      const isCancelled = active.isCancelled || (hasSlept && own.signal?.aborted && !own.leavesBatch);
+      if (isCancelled && result.status === "running") result = await cancelRun(deps, result.run);
+      else if (own.signal?.aborted && result.status === "cancelled")
+        result = await stopBatchesOf(deps, result);
       await text?.finish(result);
       own.onResult?.(result);
       return result;

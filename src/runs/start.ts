@@ -3,6 +3,7 @@ import type { Context } from "../settings/run-context.js";
 import { isRequired } from "../spec/data/fields.js";
 import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
+import type { Warning } from "../spec/run/events.js";
 import type { PendingCall } from "../spec/run/memory.js";
 import type { Result } from "../spec/run/result.js";
 import type { AnyTool } from "../spec/tool.js";
@@ -12,12 +13,14 @@ import { newThreadId } from "../store/runs/runs.js";
 import { RunTexts } from "../store/runs/texts.js";
 import { putWarning } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import { batchPriceWarnings, checkBatchApis } from "./batches/options.js";
 import type { RunDeps } from "./dependencies.js";
 import type { ClaimedRun } from "./execute.js";
 import { executeRun } from "./execute.js";
 import { makeRoomFor } from "./history/retention.js";
 import type { Observer } from "./observer.js";
 import { forecasterFor, sampleBasisOf } from "./plan/forecaster.js";
+import { estimateRounds, roundsNote } from "./plan/rounds.js";
 import { resultOf, storedRemedy } from "./result.js";
 import { resumeRun } from "./resume.js";
 import { canBeSetAside, mayTakeEffect, setAside } from "./setup/pending.js";
@@ -49,12 +52,12 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   const { thread = newThreadId(), input, onExistingRun, detach } = request;
   const { context, resolved } = await resolveRequest(deps, request);
   const workflow = resolved.spec.name;
-  const { caps, account, concurrency, permissions } = context;
+  const { caps, account, concurrency, permissions, batch, minBatch } = context;
   const join = ({ id }: Run): Promise<Result> =>
     resumeRun(
       deps,
       id,
-      { caps, account, concurrency, permissions, detach, workflow: request.workflow },
+      { caps, account, concurrency, permissions, batch, minBatch, detach, workflow: request.workflow },
       observer,
     );
 
@@ -78,8 +81,10 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
 
   const identity = await identityOf(deps, request.workflow, context);
   const prepared = await prepareRun(deps, resolved, { input, context, identity, signal: observer.signal });
+  if (prepared.options.batch) await checkBatchApis(prepared, observer.signal);
   const record = newRunRecord(prepared, thread);
   const mistakes = [
+    ...(prepared.options.batch ? batchPriceWarnings(prepared) : []),
     ...likelyMistakes(prepared, context),
     ...(await skippedFiles(deps, prepared, observer.signal)),
   ];
@@ -112,12 +117,19 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
         values,
         prepared.sample,
       );
+    const notes: Warning[] = [];
+    if (prepared.options.batch) {
+      const typical = await (await forecasterFor(deps, prepared, values)).typical(values);
+      const estimate = await estimateRounds(store, prepared, typical);
+      record.options.expectedRounds = estimate.rounds;
+      if (estimate.forLimit > 0) notes.push({ message: roundsNote(estimate) });
+    }
     const guarded = withApprovalFor(record, values.memory.pending);
     const run = {
       record: guarded,
       values,
       statements,
-      warnings,
+      warnings: [...warnings, ...notes],
       tools: prepared.tools,
       inline: resolved.tools,
     };

@@ -7,6 +7,7 @@ import type { Run } from "../store/runs/run.js";
 import { putValues } from "../store/runs/runs.js";
 import { RunTexts } from "../store/runs/texts.js";
 import type { Store } from "../store/store.js";
+import { withBatchesStopped } from "./batches/stop.js";
 import type { RunDeps } from "./dependencies.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./history/replay.js";
@@ -44,7 +45,8 @@ export function waitForRun(
 
 /** A run that is executing, or was killed, has not stored the work of its current step, so the journal supplies that. */
 export async function currentResult(deps: RunDeps, run: Run, signal: AbortSignal): Promise<Result> {
-  const isMidStep = (run.status === "running" && run.code !== "queued") || run.code === "interrupted";
+  const isMidStep =
+    (run.status === "running" && run.code !== "queued" && run.code !== "batch") || run.code === "interrupted";
   return resultOf(deps.store, run, isMidStep ? await progressFromJournal(deps, run, signal) : undefined);
 }
 
@@ -67,11 +69,11 @@ export async function followRun(
   stop: AbortSignal,
 ): Promise<Result> {
   const run = await watchRun(deps.store, id, { signals: [stop, signal], onEvent });
-  const isCancelled = run.status === "running" && signal?.aborted && !stop.aborted;
+  const isCancelled = run.status === "running" && run.code !== "batch" && signal?.aborted && !stop.aborted;
   return isCancelled ? cancelRun(deps, id) : currentResult(deps, run, stop);
 }
 
-/** Polls a run that another process executes, and reports its nodes, until it stops or the wait is ended. */
+/** Polls a run that another process executes, and reports its nodes, until it stops or sleeps, or the wait is ended. */
 export async function watchRun(
   store: Store,
   id: string,
@@ -86,7 +88,7 @@ export async function watchRun(
     const waitedMs = performance.now() - startedAt;
     if (run.status !== "running" || waitedMs >= seconds * 1000 || signals.some((signal) => signal?.aborted))
       return run;
-    if (untilQueued && run.code === "queued") return run;
+    if (run.code === "batch" || (untilQueued && run.code === "queued")) return run;
 
     const node = run.activity?.node ?? reported.node;
     if (node !== reported.node) onEvent?.({ type: "node", node });
@@ -147,13 +149,18 @@ export function cancelRun(deps: RunDeps, id: string): Promise<Result> {
     for (;;) {
       await store.runs.requestCancel(id);
       const run = await watchRun(store, id, { signals: [stop.signal], seconds: 1, untilQueued: true });
-      if (run.status === "interrupted" || run.status === "waiting" || run.code === "queued") {
+      if (
+        run.status === "interrupted" ||
+        run.status === "waiting" ||
+        run.code === "queued" ||
+        run.code === "batch"
+      ) {
         const texts = new RunTexts(store.db, id);
         const { unfinished } = await progressFromJournal(deps, run, stop.signal, texts);
         await replaceVerdict(store, run, verdictOnError(cancelled()), putValues(texts, { unfinished }));
       } else if (run.status !== "running" || stop.signal.aborted) {
         deps.inlineTools.release(id, run);
-        return resultOf(store, run);
+        return run.status === "running" ? resultOf(store, run) : withBatchesStopped(deps, run, stop.signal);
       }
     }
   });

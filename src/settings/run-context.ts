@@ -36,6 +36,15 @@ export const contextSchema = z
     vaultWrite: z.boolean().describe("Let them write to the vault"),
     permissions: permissionsSchema,
     concurrency: z.int().min(1).max(MAX_CONCURRENCY).describe("How many items run at once"),
+    batch: z
+      .boolean()
+      .describe(
+        "Send the requests through the provider's batch API: half the price, and up to a day for each round",
+      ),
+    minBatch: z
+      .int()
+      .min(1)
+      .describe("With batch, send a round of fewer requests directly, at the standard price"),
     out: path.describe(
       "A table to write (.csv, .tsv, .xlsx or .jsonl), or a folder that gets each item's result as it finishes",
     ),

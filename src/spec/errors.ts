@@ -10,6 +10,7 @@ import type { ErrorRemedy } from "./run/remedy.js";
  * - `step`: one step or item failed. `onError` can route around it.
  * - `run`: the run stops where it is, and can be resumed.
  * - `person`: the step and its run wait for a person's answer.
+ * - `batch`: they wait for a provider's batch.
  */
 const ERROR_SCOPES = {
   bad_input: "request",
@@ -54,6 +55,8 @@ const ERROR_SCOPES = {
   approval: "person",
   unknown_outcome: "person",
   repeat: "person",
+
+  batch: "batch",
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_SCOPES;
@@ -81,6 +84,11 @@ export class AwfError extends Error {
 
 export function errorScopeOf({ code }: { code: ErrorCode }): (typeof ERROR_SCOPES)[ErrorCode] {
   return ERROR_SCOPES[code];
+}
+
+/** Whether the step only waits, and runs again later. Work beside it goes on meanwhile. */
+export function isWait(error: { code: ErrorCode }): boolean {
+  return errorScopeOf(error) === "person" || error.code === "batch";
 }
 
 export function messageOf(error: unknown): string {

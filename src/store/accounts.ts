@@ -75,7 +75,7 @@ export class Accounts {
   /** One statement reads all of it, so that a request that ends meanwhile is counted either as spent or as in flight. */
   async #select(where: Fragment): Promise<AccountState[]> {
     const now = Date.now();
-    const open = sql`FROM ledger WHERE account = totals.name AND state = 'reserved'
+    const open = sql`FROM ledger WHERE account = totals.name AND state = 'reserved' AND batched = 0
       AND EXISTS (SELECT 1 FROM runs WHERE id = ledger.run AND status = 'running' AND lease_until > ${now})`;
     const rows = await this.db.read<Row>(
       ...sql`SELECT name, per, max_calls AS "maxCalls", max_tokens AS "maxTokens", max_usd AS "maxUsd", calls, tokens, usd,
@@ -105,12 +105,13 @@ export function accountHasRoom(name: string, { maxTokens, maxUsd }: Spend, now: 
 
 /**
  * How rows of the ledger change their accounts. A request counts as a call from when it is reserved. Its tokens
- * and dollars are refunded before its row is changed, and charged again afterwards.
+ * and dollars are refunded before its row is changed, and charged again afterwards. One that was never sent is withdrawn.
  */
 const CHANGES = {
   reserve: fragment(["COUNT(*), SUM(input_tokens + output_tokens), COALESCE(SUM(usd), 0)"]),
   charge: fragment(["0, SUM(input_tokens + output_tokens), COALESCE(SUM(usd), 0)"]),
   refund: fragment(["0, -SUM(input_tokens + output_tokens), -COALESCE(SUM(usd), 0)"]),
+  withdraw: fragment(["-COUNT(*), -SUM(input_tokens + output_tokens), -COALESCE(SUM(usd), 0)"]),
 };
 
 /** The statement that applies these rows of the ledger to their accounts. Its write must be exclusive. */

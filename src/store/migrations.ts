@@ -327,6 +327,38 @@ export const MIGRATIONS: readonly Migration[] = [
     content TEXT NOT NULL
   );
   CREATE INDEX extractions_by_age ON extractions (at);
+
+  -- Set while a run waits for a batch and has no process. It is when the provider should next be asked.
+  ALTER TABLE runs ADD COLUMN wake_at INTEGER;
+  CREATE INDEX sleeping_runs ON runs (wake_at) WHERE wake_at IS NOT NULL;
+  ALTER TABLE ledger ADD COLUMN batched INTEGER NOT NULL DEFAULT 0;
+
+  -- The batches that have not been collected. Each is stored before it is submitted.
+  CREATE TABLE batches (
+    run    TEXT NOT NULL,
+    id     TEXT NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (run, id)
+  );
+
+  -- The requests that have no result yet, by their row in the ledger. One that is in no batch is unsent.
+  CREATE TABLE batch_requests (
+    run     TEXT NOT NULL,
+    seq     INTEGER NOT NULL,
+    batch   TEXT,
+    target  TEXT NOT NULL,
+    request TEXT NOT NULL,
+    PRIMARY KEY (run, seq)
+  );
+  CREATE INDEX requests_by_batch ON batch_requests (run, batch, seq);
+
+  -- The requests that have failed in a batch, and are to go in a later round.
+  CREATE TABLE batch_failures (
+    run     TEXT NOT NULL,
+    seq     INTEGER NOT NULL,
+    failure TEXT NOT NULL,
+    PRIMARY KEY (run, seq)
+  );
   `,
     sqlite: `INSERT INTO stale_passages SELECT id FROM passages WHERE owner || heading || text GLOB '*[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]*';`,
     postgres: `INSERT INTO stale_passages SELECT id FROM passages WHERE owner || heading || text ~ '[\u0e00-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]';`,

@@ -16,7 +16,7 @@ export const RATE_LIMIT_NAMES = Object.keys(LIMITS) as RateName[];
 /** How far ahead a request's time may be, as from another machine's clock, before it is taken to be wrong. */
 const MAX_AHEAD_MS = 2000;
 
-const RECENT = "at > ? AND provider <> 'offline'";
+const RECENT = "at > ? AND provider <> 'offline' AND batched = 0";
 
 /** Per-minute rate limits. Requests are counted in the ledger, so the limits hold across processes. */
 export class RateLimiter {

@@ -77,14 +77,20 @@ function watchFor(log: Logger, redact: Redact, withBodies = false): RunObserver 
       if (event.type === "start") {
         const { workflow, provider, resumed } = event;
         log.info({ workflow, provider }, resumed ? "run resumed" : "run started");
-      } else if (event.type === "warning" || event.type === "delay" || event.type === "outage")
+      } else if (event.type === "batch")
+        log.info({ ids: event.ids, message: redact(event.message) }, "batch");
+      else if (event.type === "warning" || event.type === "delay" || event.type === "outage")
         log.warn({ message: redact(event.message) }, event.type);
     },
     end(result) {
       if (!result) return log.warn("run taken over");
       const { status, code, reason, usage } = result;
       const level =
-        status === "failed" ? "error" : status === "done" || status === "waiting" ? "info" : "warn";
+        status === "failed"
+          ? "error"
+          : status === "done" || status === "waiting" || code === "batch"
+            ? "info"
+            : "warn";
       // A waiting run's reason includes the tool call's arguments, so it is not logged.
       const why = reason && status !== "waiting" ? redact(reason) : undefined;
       log[level]({ status, code: code ?? undefined, reason: why, ...usage }, "run stopped");

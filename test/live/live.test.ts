@@ -1,7 +1,7 @@
 // Runs the built-in workflows against the endpoint in the settings, which may cost money. It judges no answer.
 import { describe, expect, it } from "vitest";
 import { BUILT_IN } from "../../src/graphs/all.js";
-import { agent } from "../../src/index.js";
+import { agent, extract } from "../../src/index.js";
 import { loadSettings } from "../../src/settings/settings.js";
 import { runtime } from "../support/scratch.js";
 
@@ -18,22 +18,21 @@ if (models.defaultModel.provider === "offline")
 /** A model can end a run in these ways. The others are faults of the endpoint, or of awf. */
 const PROPER = [null, "failures", "budget", "failed", "bad_reply", "cut_off", "rejected"];
 
-describe.each([false, true])("with stream %s", (stream) => {
-  // The user's models, and a store of its own.
-  const live = (options = {}) =>
-    runtime({
-      ...models.defaultModel,
-      models: models.profiles,
-      prices,
-      env: process.env,
-      retries: undefined,
-      fallbacks: [],
-      stream,
-      ...options,
-    });
+/** The user's models, and a store of its own. */
+const live = (options = {}) =>
+  runtime({
+    ...models.defaultModel,
+    models: models.profiles,
+    prices,
+    env: process.env,
+    retries: undefined,
+    fallbacks: [],
+    ...options,
+  });
 
+describe.each([false, true])("with stream %s", (stream) => {
   it.each(Object.keys(BUILT_IN))("%s ends properly and within its plan", async (name) => {
-    const awf = live();
+    const awf = live({ stream });
     const input = { goal: "Say how a budget differs from a cap, in two sentences.", ...LISTS[name] };
     const plan = await awf.plan(name, input);
     for (let count = 0; count < RUNS; count++) {
@@ -56,7 +55,7 @@ describe.each([false, true])("with stream %s", (stream) => {
 
   it("a reply that is cut off is not done", async () => {
     const input = { goal: "Tell a long story." };
-    const result = await live({ maxOutputTokens: 16 }).run(agent({ schema: STORY }), input);
+    const result = await live({ stream, maxOutputTokens: 16 }).run(agent({ schema: STORY }), input);
     expect(result).toMatchObject({ status: "exhausted", code: "cut_off" });
   });
 
@@ -64,9 +63,32 @@ describe.each([false, true])("with stream %s", (stream) => {
     const tokens = models.defaultModel.contextTokens;
     if (!tokens) return skip("It needs AWF_CONTEXT_TOKENS, so that it cannot pay for a prompt that fits.");
     const messages = [{ role: "user", content: "a 1 ".repeat(tokens) }];
-    const { code, reason, warnings } = await live().run("agent", { goal: "Hello", messages });
+    const { code, reason, warnings } = await live({ stream }).run("agent", { goal: "Hello", messages });
     expect(code === "rejected" ? reason : warnings.join()).toMatch(/window|context/);
   });
+});
+
+describe("with LIVE_BATCH=1", () => {
+  const DAY_MS = 86_400_000;
+  it.runIf(process.env.LIVE_BATCH)(
+    "a batch answers each item within its plan, and leaves nothing behind",
+    { timeout: 2 * DAY_MS },
+    async () => {
+      const awf = live();
+      const input = { goal: "Name the drink.", items: ["Tea is hot.", "Milk is cold.", "Juice is sweet."] };
+      const workflow = extract({ schema: "drink: string" });
+      const result = await awf.run(workflow, input, {
+        batch: true,
+        onEvent: (event) => event.type === "batch" && console.log(event.message),
+      });
+      expect(result).toMatchObject({ status: "done", output: { length: 3 } });
+      expect(result.warnings.join()).not.toContain("may still hold");
+      expect(result.usage.usd ?? 0).toBeLessThanOrEqual(
+        (await awf.plan(workflow, input, { batch: true })).usd ?? 0,
+      );
+      expect((await awf.replay(result.run)).divergences).toEqual([]);
+    },
+  );
 });
 
 const STORY = {

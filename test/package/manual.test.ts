@@ -25,7 +25,7 @@ const FILES = {
 
 /** What needs a server, a port, a download or a tool of the reader's own. `npm test` still checks its command and flags. */
 const NEEDS_MORE =
-  /^(?!awf |run=|echo )|https?:|awf (serve --|studio|worker|store|docs download)|github__|open_tickets/;
+  /^(?!awf |run=|echo )|https?:|awf run .*--batch|awf (serve --|studio|worker|store|docs download)|github__|open_tickets/;
 
 it("the manual's TypeScript compiles and runs", async () => {
   const all = snippets("ts").map(({ page, text }, index) => [`${page.replace(/\W/g, "-")}-${index}`, text]);

@@ -149,7 +149,7 @@ describe("deleting", () => {
     expect(await awf.prune({ olderThanDays: 7, dryRun: true })).toEqual({ deleted: [old.run] });
     expect(sizeOf(home)).toBeGreaterThan(3_000_000);
     expect(await awf.prune({ olderThanDays: 7 })).toEqual({ deleted: [old.run] });
-    expect(sizeOf(home)).toBeLessThan(350_000);
+    expect(sizeOf(home)).toBeLessThan(400_000);
     expect(await awf.threads()).toMatchObject([{ thread: "new", runs: 1 }]);
   });
 

@@ -1,7 +1,9 @@
 import { messageWithCommand } from "../../api/remedy-commands.js";
+import { type BatchProgress, describeRound } from "../../spec/run/batch.js";
 import type { OutageNotice, RunEvent } from "../../spec/run/events.js";
 import type { Hop } from "../../spec/transition.js";
 import { clip, formatDuration, formatUsd } from "../../spec/values.js";
+import { BatchLines } from "./batch-lines.js";
 import { colorize, note, stripControls } from "./output.js";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -37,6 +39,8 @@ export class Progress {
   #usd: number | null = 0;
   #items: Items | undefined;
   #outage: OutageNotice | undefined;
+  #batch: BatchProgress | undefined;
+  readonly #batchLines = new BatchLines();
   /** The text so far of each reply that is being streamed, by call path. */
   readonly #replies = new Map<string, { agent: string; text: string }>();
   readonly #delays = new Set<string>();
@@ -47,6 +51,10 @@ export class Progress {
 
   readonly onEvent = (event: RunEvent): void => {
     if (event.type === "start") {
+      // A run that is woken for its next round starts again.
+      const isWoken = this.#batch !== undefined;
+      this.#batch = undefined;
+      if (isWoken) return;
       const provider = `${event.provider}${offlineRemark(event.provider)}`;
       this.#log(`${event.resumed ? "Resuming" : "Running"} ${event.workflow} as ${event.run} on ${provider}`);
     } else if (event.type === "warning") {
@@ -75,6 +83,10 @@ export class Progress {
       this.#samples = [];
       this.#clear();
       note(`  ${event.message}`, this.#outage ? "yellow" : "dim");
+    } else if (event.type === "batch") {
+      this.#batch = event;
+      this.#items = undefined;
+      for (const line of this.#batchLines.linesFor(event)) this.#log(line);
     } else if (event.type === "progress") {
       this.#log(`  ${event.message}`);
     } else if (event.type === "model") {
@@ -112,7 +124,9 @@ export class Progress {
   #draw(): void {
     if (this.#isPaused) return;
     const work = this.#items ? this.#itemsText(this.#items) : formatUsd(this.#usd);
-    const status = this.#outage ? `${work}, waiting for ${this.#outage.model}` : work;
+    const asleep =
+      this.#batch && `${describeRound(this.#batch)}, ${formatDuration(Date.now() - this.#batch.since)}`;
+    const status = this.#outage ? `${work}, waiting for ${this.#outage.model}` : (asleep ?? work);
     if (!this.isLive) {
       if (this.#items) note(`  ${this.#node}: ${status}`);
       return;

@@ -27,10 +27,11 @@ const CELL_WIDTH = 48;
 const SHOWN_COLUMNS = 12;
 
 export const runView = {
-  show(result: Result, { detach }: Record<string, unknown> = {}): void {
+  show(result: Result, { detach, batch }: Record<string, unknown> = {}): void {
     if (detach && result.status === "running") {
       print(result.run);
-      return note(`It goes on without this command. Follow it with: awf wait ${result.run}`);
+      const how = batch || result.batch ? "A worker collects its batches, and so does" : "Follow it with";
+      return note(`It goes on without this command. ${how}: awf wait ${result.run}`);
     }
     showOutput(result);
     note(`\n${statusLine(result)}`, STATUS_COLORS[result.status] ?? "yellow");

@@ -6,7 +6,7 @@ import { WAIT_SECONDS } from "../tool.js";
 
 export const waitSchema = z.number().min(0).max(WAIT_SECONDS.most).optional();
 
-const { docs, namespace, model, effort, concurrency, caps } = contextSchema.shape;
+const { docs, namespace, model, effort, concurrency, batch, caps } = contextSchema.shape;
 const options = {
   thread: threadSchema,
   waitSeconds: waitSchema,
@@ -15,6 +15,7 @@ const options = {
   model,
   effort,
   concurrency,
+  batch,
   caps,
 };
 

@@ -95,7 +95,7 @@ export const GENERAL_TOOLS: McpTool[] = [
       "Checks a workflow, and gives the most calls, tokens and dollars that a run could spend. It is free: use it before a large run.",
     fields: {
       ...CALL_FIELDS,
-      ...pick(RUN_FIELDS, ["thread", "docs", "model", "maxCalls", "maxTokens", "maxUsd"]),
+      ...pick(RUN_FIELDS, ["thread", "docs", "model", "batch", "maxCalls", "maxTokens", "maxUsd"]),
       ...pick(LIST_FIELDS, ["reuse", "sheet", "encoding"]),
     },
     required: [],

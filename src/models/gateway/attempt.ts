@@ -1,25 +1,23 @@
 import { untilAborted } from "../../spec/async.js";
 import { AwfError, asAwfError } from "../../spec/errors.js";
-import { extend } from "../../spec/objects.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import { plural } from "../../spec/values.js";
 import type { Statement } from "../../store/database.js";
 import type { RateLimiter } from "../../store/rate-limits.js";
-import type { Blocked, HoldBack, Ledger } from "../../store/runs/ledger.js";
+import type { Blocked, HoldBack, Ledger, LedgerRequest } from "../../store/runs/ledger.js";
 import { MODEL_DEFAULTS } from "../limits.js";
 import { withoutStreamedThinking } from "../markup/streaming.js";
 import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js";
 import { hasFixedLimit, type Profile } from "../profile.js";
 import type { Quirks } from "../quirks.js";
-import { keyToRedact, redactKey, redactKeyInStream } from "../redact-key.js";
+import { keyToRedact, redactKeyInStream } from "../redact-key.js";
 import type { CircuitBreaker } from "./breaker.js";
 import type { Endpoints } from "./endpoints.js";
 import { classifyFailure, type RequestFailure } from "./failures.js";
 import { beginTrace } from "./langchain-callbacks.js";
-import { normalizeReply } from "./normalize-reply.js";
 import { watchForLoop } from "./repetition.js";
-import { billedTokens, checkReply, type StoredReply, toStoredReply } from "./stored-reply.js";
+import { actResultOf, checkReply, type StoredReply, settlementOf, toStoredReply } from "./stored-reply.js";
 
 /** A lower output limit would only pay for a truncated reply. */
 const MIN_OUTPUT_TOKENS = 64;
@@ -59,6 +57,40 @@ export interface AttemptOptions {
 
 export type AttemptResult = { reply: StoredReply } | { failure: RequestFailure } | Blocked;
 
+/** What the ledger must reserve for one attempt at a call. */
+export function ledgerRequestFor(
+  {
+    agent,
+    path,
+    holdBack,
+    minOutputLimit,
+  }: Pick<ModelCall, "agent" | "path" | "holdBack" | "minOutputLimit">,
+  {
+    profile,
+    adapted,
+    lacks,
+    rateLimiter,
+  }: Pick<AttemptOptions, "profile" | "adapted" | "lacks" | "rateLimiter">,
+): LedgerRequest {
+  const { model, price } = profile;
+  const most =
+    profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
+  const least = hasFixedLimit(profile) ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS));
+  const inputTokens = maxPromptTokens(adapted);
+  const outputTokens = { most, least };
+  return {
+    path,
+    agent,
+    provider: model.provider,
+    model: model.name,
+    price,
+    inputTokens,
+    outputTokens,
+    holdBack,
+    rateLimiter,
+  };
+}
+
 /** Sends one request. Reserves its maximum cost in the ledger first, and settles the actual cost after. */
 export async function attempt(
   run: { ledger: Ledger; endpoints: Endpoints; signal: AbortSignal; emit: Emit; probe?: Probe },
@@ -66,30 +98,27 @@ export async function attempt(
   options: AttemptOptions,
 ): Promise<AttemptResult> {
   const { ledger, endpoints, signal, emit } = run;
-  const { agent, path, holdBack, minOutputLimit } = call;
-  const { profile, adapted, lacks, breaker, deadlineMs, rateLimiter, onFailure } = options;
-  const { model, price } = profile;
-  const most =
-    profile.isLimitRaised && lacks.has("long_limit") ? MODEL_DEFAULTS.maxOutputTokens : profile.outputLimit;
+  const { agent, path } = call;
+  const { profile, adapted, lacks, breaker, deadlineMs, onFailure } = options;
+  const { model } = profile;
   const key = keyToRedact(profile.apiKey);
-  const least = hasFixedLimit(profile) ? most : Math.min(most, Math.max(minOutputLimit, MIN_OUTPUT_TOKENS));
-  const inputTokens = maxPromptTokens(adapted);
-  const spender = { path, agent, provider: model.provider, model: model.name };
-  const request = extend(spender, {
-    price,
-    inputTokens,
-    outputTokens: { most, least },
-    holdBack,
-    rateLimiter,
-  });
-  const reservation = await ledger.reserve(request, signal);
+  const reservation = await ledger.reserve(ledgerRequestFor(call, options), signal);
   if ("isBlocked" in reservation) return reservation;
   const { outputLimit, loweredBy: lowered = false } = reservation;
   if (signal.aborted) await ledger.settle(reservation, { state: "unbilled" }, []);
   signal.throwIfAborted();
 
   const { messages } = adapted;
-  const probed = run.probe?.({ kind: "model", ...spender, url: model.url, outputLimit, messages });
+  const probed = run.probe?.({
+    kind: "model",
+    path,
+    agent,
+    provider: model.provider,
+    model: model.name,
+    url: model.url,
+    outputLimit,
+    messages,
+  });
   const trace = call.isProbe ? undefined : await beginTrace(model, adapted, { agent, path });
   const listener = call.listen?.();
   const redactor = redactKeyInStream(key, (text) => {
@@ -142,15 +171,15 @@ export async function attempt(
     breaker.onAnswer.delete(restartTimeout);
   }
 
-  const cleaned = redactKey(normalizeReply(answer, call.request), key);
-  const reply = toStoredReply(cleaned, profile, { adapted, limit: outputLimit, lowered });
-  const tokens = billedTokens(reply, inputTokens);
-  const state = reply.tokens ? "settled" : "estimated";
-  const usd = profile.cost(tokens);
-  const { text, toolCalls } = reply;
-  const ending = toolCalls.length > 0 ? "tool_call" : "stop";
-  probed?.end({ tokens, usd, result: { text, toolCalls }, outcome: reply.cutOff ? "length" : ending });
-  await ledger.settle(reservation, { state, ...tokens, usd }, call.record(reply));
+  const reply = toStoredReply(answer, profile, {
+    request: call.request,
+    adapted,
+    limit: outputLimit,
+    lowered,
+  });
+  const settlement = settlementOf(reply, profile, adapted);
+  probed?.end(actResultOf(reply, settlement));
+  await ledger.settle(reservation, settlement, call.record(reply));
   endpoints.controllers.giveBack(controller);
   await trace?.end(reply);
   emit({ type: "model", path, agent, usage: { ...ledger.usage } });

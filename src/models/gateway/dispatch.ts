@@ -18,7 +18,7 @@ import {
   sleepUnlessStopped,
 } from "./pacing.js";
 import type { StoredReply } from "./stored-reply.js";
-import { ranOutWhileReasoning, replyWarnings } from "./warnings.js";
+import { ranOutWhileReasoning, replyWarnings, warningRecorder } from "./warnings.js";
 
 const MAX_BACK_OFF_MS = 60_000;
 /** A longer pause is waited out as an outage, which can be seen from outside and does not use up the deadline. */
@@ -53,11 +53,12 @@ interface Turn {
 
 /** Decides what follows a failed request: first retries, then fallbacks, and then a wait for the outage to end. */
 export class Dispatcher {
-  readonly #warned = new Set<string>();
+  readonly warn: ReturnType<typeof warningRecorder>;
   readonly #waiter: OutageWaiter;
 
   constructor(readonly deps: DispatcherDeps) {
     this.#waiter = new OutageWaiter(deps);
+    this.warn = warningRecorder(deps.emit, deps.putWarning);
   }
 
   async send(call: ModelCall, first: Profile): Promise<StoredReply> {
@@ -230,16 +231,6 @@ export class Dispatcher {
 
   #emitDelay(kind: Extract<RunEvent, { type: "delay" }>["kind"], path: string, message: string): void {
     this.deps.emit({ type: "delay", kind, path, message });
-  }
-
-  /** Emits each warning only once, and returns the statements that store the new ones. */
-  warn(messages: string[]): Statement[] {
-    return messages.flatMap((message) => {
-      if (this.#warned.has(message)) return [];
-      this.#warned.add(message);
-      this.deps.emit({ type: "warning", message });
-      return this.deps.putWarning(message);
-    });
   }
 }
 

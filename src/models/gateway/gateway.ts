@@ -2,6 +2,7 @@ import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
 import { extend } from "../../spec/objects.js";
 import type { CallOutcome, Journal, JournalCall } from "../../store/runs/journal.js";
+import type { Gatherer } from "../batch/gatherer.js";
 import { type ChatMessage, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
 import type { Profiles } from "../profile-loader.js";
@@ -15,6 +16,8 @@ interface GatewayDeps extends DispatcherDeps {
   /** The model for agents that do not choose one. */
   profile: Profile;
   journal: Journal;
+  /** Set if the run's requests go in batches. */
+  gatherer?: Gatherer;
   /** Answer only from the journal, and never call a model. */
   replay: boolean;
   /** Called with each request before the journal lookup. */
@@ -75,7 +78,7 @@ export class Gateway {
 
   async #outcome(call: JournalCall, request: ModelRequest, options: ModelCallOptions): Promise<FinalOutcome> {
     const { choice, ...caller } = options;
-    const { journal, replay } = this.deps;
+    const { journal, replay, gatherer } = this.deps;
     const stored = (await journal.find<StoredReply>(call)) as FinalOutcome | undefined;
     if (replay) {
       if (stored) return stored;
@@ -94,6 +97,8 @@ export class Gateway {
     const record: ModelCall["record"] = (value) => [journal.recordStatement(call, { state: "ok", value })];
     try {
       const modelCall = extend(caller, { request, minOutputLimit: (cutOff?.limit ?? 0) + 1, record });
+      if (gatherer?.takes(call, profile))
+        return await gatherer.add(this.deps, { call, modelCall, choice, profile });
       return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
     } catch (error) {
       const { code, message } = error as AwfError;

@@ -1,12 +1,16 @@
 /** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
 
 import { extend } from "../../spec/objects.js";
+import type { ActResult } from "../../spec/run/probe.js";
 import type { Tokens } from "../../spec/run/result.js";
-import type { ModelReply, ModelRequest } from "../model.js";
+import type { Settlement } from "../../store/runs/ledger.js";
+import { type ModelReply, type ModelRequest, maxPromptTokens } from "../model.js";
 import type { Profile } from "../profile.js";
 import { prefixHash } from "../providers/shared/saved-reasoning.js";
+import { keyToRedact, redactKey } from "../redact-key.js";
 import { detectTruncation } from "../truncation.js";
 import type { ErrorHints } from "./failures.js";
+import { normalizeReply } from "./normalize-reply.js";
 
 /** Even an empty reply uses a few tokens to end the turn. */
 const EMPTY_REPLY_TOKENS = 8;
@@ -28,11 +32,17 @@ export interface StoredReply extends ModelReply {
 }
 
 export function toStoredReply(
-  reply: ModelReply,
+  answer: ModelReply,
   profile: Profile,
-  { adapted, limit, lowered }: Pick<StoredReply, "limit" | "lowered"> & { adapted: ModelRequest },
+  {
+    request,
+    adapted,
+    limit,
+    lowered,
+  }: Pick<StoredReply, "limit" | "lowered"> & Record<"request" | "adapted", ModelRequest>,
 ): StoredReply {
-  const { model, window, promptTokens } = profile;
+  const { model, window, promptTokens, apiKey } = profile;
+  const reply = redactKey(normalizeReply(answer, request), keyToRedact(apiKey));
   return extend(reply, {
     echo: reply.echo && { ...reply.echo, prefix: prefixHash(adapted) },
     model: model.name,
@@ -64,4 +74,22 @@ export function checkReply({ model, serverInfo }: Profile, request: ModelRequest
 /** A reply without token counts is charged the maximum, because its text does not show reasoning tokens. */
 export function billedTokens({ tokens, limit }: StoredReply, promptBytes: number): Tokens {
   return tokens ?? { inputTokens: promptBytes, outputTokens: limit };
+}
+
+type Charge = Extract<Settlement, Tokens>;
+
+/** What the ledger charges for a reply. */
+export function settlementOf(reply: StoredReply, { cost, flexCost }: Profile, adapted: ModelRequest): Charge {
+  const tokens = reply.tokens ?? billedTokens(reply, maxPromptTokens(adapted));
+  const usd = reply.isFlex && flexCost ? flexCost(tokens) : cost(tokens);
+  return { state: reply.tokens ? "settled" : "estimated", usd, ...tokens };
+}
+
+/** What logs and traces are told of a reply. */
+export function actResultOf(
+  { text, toolCalls, cutOff }: StoredReply,
+  { state: _, usd, ...tokens }: Charge,
+): ActResult {
+  const ending = toolCalls.length > 0 ? "tool_call" : "stop";
+  return { tokens, usd, result: { text, toolCalls }, outcome: cutOff ? "length" : ending };
 }

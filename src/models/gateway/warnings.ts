@@ -1,4 +1,6 @@
+import type { Emit } from "../../spec/run/events.js";
 import { plural } from "../../spec/values.js";
+import type { Statement } from "../../store/database.js";
 import { REASONING_OUTPUT_TOKENS } from "../limits.js";
 import type { ModelRequest } from "../model.js";
 import type { Profile } from "../profile.js";
@@ -13,6 +15,21 @@ export interface RequestAndReply {
   adapted: ModelRequest;
   lacks: Quirks;
   reply: StoredReply;
+}
+
+/** Returns a function that emits each warning only once, and returns the statements that store the new ones. */
+export function warningRecorder(
+  emit: Emit,
+  put: (message: string) => Statement[],
+): (messages: string[]) => Statement[] {
+  const warned = new Set<string>();
+  return (messages) =>
+    messages.flatMap((message) => {
+      if (warned.has(message)) return [];
+      warned.add(message);
+      emit({ type: "warning", message });
+      return put(message);
+    });
 }
 
 /** Warns of anything that may have degraded a reply, such as a dropped feature or a truncated prompt. */

@@ -13,18 +13,37 @@ export const userPriceSchema = z.strictObject({
   output: dollars.describe("Dollars for a million output tokens"),
   cacheRead: dollars.optional().describe("The same for tokens read from the cache"),
   cacheWrite: dollars.optional().describe("The same for tokens written to the cache"),
+  batchFactor: z
+    .number()
+    .min(0)
+    .max(1)
+    .optional()
+    .describe("What the prices are multiplied by in a batch or the flex tier, such as 0.5"),
 });
 
 export type UserPrice = z.output<typeof userPriceSchema>;
 
-export interface PriceListing {
+/** The cheaper and slower ways to have a request answered, each as the price table names it. */
+const TIERS = { batch: { processing: "batch" }, flex: { service_tier: "flex" } };
+type Tier = keyof typeof TIERS;
+
+export interface Pricing {
   /** The cost at current prices, or `null` if the model has no price. */
   cost: (tokens: Tokens) => number | null;
   /** The highest possible cost of these tokens, however they are cached. */
   price: Price;
+}
+
+export interface PriceListing extends Pricing {
+  /** The prices in a tier. They are the standard ones if no others are known. */
+  inTier: (tier: Tier) => Pricing;
   priceSource: "yours" | "refreshed" | "bundled" | "local" | "none";
   contextTokens?: number;
 }
+
+type Listed = Pick<PriceListing, "priceSource" | "contextTokens"> & {
+  costIn: (tier?: Tier) => Pricing["cost"];
+};
 
 /** Prefers the user's prices, then the latest fetched table, then those in `@pydantic/genai-prices`. */
 export class Prices {
@@ -37,17 +56,12 @@ export class Prices {
   async lookUp(model: Pick<Model, "provider" | "name" | "url">, isLocal = false): Promise<PriceListing> {
     const own = this.userPrices.get(model.name);
     const listed = isLocal ? LOCAL : (PROVIDER_LISTINGS[model.provider] ?? (await this.#findInTables(model)));
-    const { cost, priceSource } = own
-      ? { cost: (tokens: Tokens) => costAt(own, tokens), priceSource: "yours" as const }
-      : listed;
-    const sample = { inputTokens: 1000, outputTokens: 0 };
-    const cacheWriteCostsMore = (cost({ ...sample, cacheWriteTokens: 1000 }) ?? 0) > (cost(sample) ?? 0);
-    const price: Price = (inputTokens, outputTokens) =>
-      cost({ inputTokens, outputTokens, cacheWriteTokens: cacheWriteCostsMore ? inputTokens : 0 });
-    return { cost, price, priceSource, contextTokens: listed.contextTokens };
+    const { costIn, priceSource } = own ? listingOf(own) : listed;
+    const inTier = (tier?: Tier): Pricing => pricingOf(costIn(tier));
+    return { ...inTier(), inTier, priceSource, contextTokens: listed.contextTokens };
   }
 
-  async #findInTables({ name, url }: Pick<Model, "name" | "url">): Promise<Omit<PriceListing, "price">> {
+  async #findInTables({ name, url }: Pick<Model, "name" | "url">): Promise<Listed> {
     const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
     if (LOCAL_NAME.test(name) && !(url && (await isKnownProvider(url)))) return UNPRICED;
     const bundled = (url && calcPrice({}, name, { providerApiUrl: url })) || calcPrice({}, name);
@@ -64,18 +78,34 @@ export class Prices {
 
     // Narrow the provider to this one model, so that pricing a request does not search the table again.
     const narrowed = { ...found.provider, models: [{ ...found.model, match: { contains: "" } }] };
-    const quote: Quote = (tokens) => {
+    const quote = (tokens: Tokens, tier?: Tier): ReturnType<Quote> => {
       const usage = {
         input_tokens: tokens.inputTokens,
         output_tokens: tokens.outputTokens,
         ...(tokens.cacheReadTokens && { cache_read_tokens: tokens.cacheReadTokens }),
         ...(tokens.cacheWriteTokens && { cache_write_tokens: tokens.cacheWriteTokens }),
       };
-      return calcPrice(usage, name, { provider: narrowed });
+      return calcPrice(usage, name, { provider: narrowed, priceContext: tier && TIERS[tier] });
     };
     const priceSource = refreshed ? "refreshed" : "bundled";
-    return { cost: costFrom(quote), priceSource, contextTokens: found.model.context_window };
+    const costIn: Listed["costIn"] = (tier) => costFrom((tokens) => quote(tokens, tier));
+    return { costIn, priceSource, contextTokens: found.model.context_window };
   }
+}
+
+function listingOf({ batchFactor = 1, ...rates }: UserPrice): Listed {
+  return {
+    priceSource: "yours",
+    costIn: (tier) => (tokens) => costAt(rates, tokens) * (tier ? batchFactor : 1),
+  };
+}
+
+function pricingOf(cost: Pricing["cost"]): Pricing {
+  const sample = { inputTokens: 1000, outputTokens: 0 };
+  const cacheWriteCostsMore = (cost({ ...sample, cacheWriteTokens: 1000 }) ?? 0) > (cost(sample) ?? 0);
+  const price: Price = (inputTokens, outputTokens) =>
+    cost({ inputTokens, outputTokens, cacheWriteTokens: cacheWriteCostsMore ? inputTokens : 0 });
+  return { cost, price };
 }
 
 /** Whether the URL belongs to a hosted provider in the price table. */
@@ -86,12 +116,12 @@ export async function isKnownProvider(url: string): Promise<boolean> {
 /** Matches an Ollama tag, a quantization or a GGUF file, which must not get the hosted model's price. */
 const LOCAL_NAME = /:(latest|cloud)$|:[\w.-]*\d[bm]\b|[-:.]i?q\d|\bgguf\b/i;
 
-const LOCAL: Omit<PriceListing, "price"> = { cost: () => 0, priceSource: "local" };
-const UNPRICED: Omit<PriceListing, "price"> = { cost: () => null, priceSource: "none" };
+const LOCAL: Listed = { costIn: () => () => 0, priceSource: "local" };
+const UNPRICED: Listed = { costIn: () => () => null, priceSource: "none" };
 
 /** An MCP host treats the model name only as a hint, so the name says nothing about the price. */
-const PROVIDER_LISTINGS: Partial<Record<string, Omit<PriceListing, "price">>> = {
-  offline: { cost: () => 0, priceSource: "bundled" },
+const PROVIDER_LISTINGS: Partial<Record<string, Listed>> = {
+  offline: { costIn: () => () => 0, priceSource: "bundled" },
   host: UNPRICED,
 };
 

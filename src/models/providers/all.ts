@@ -12,6 +12,6 @@ export const MODEL_LOADERS: Record<Provider, (connection: ModelConnection) => Pr
     throw new AwfError("bad_setting", message);
   },
   openai: async (connection) => (await import("./openai/model.js")).openAiModel(connection),
-  anthropic: async (connection) => (await import("./anthropic.js")).anthropicModel(connection),
+  anthropic: async (connection) => (await import("./anthropic/model.js")).anthropicModel(connection),
   "claude-cli": async (connection) => (await import("./claude-cli.js")).claudeCliModel(connection),
 };

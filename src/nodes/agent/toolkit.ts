@@ -1,5 +1,5 @@
 import type { ChatMessage, ToolCall, ToolSpec } from "../../models/model.js";
-import { AwfError, asAwfError, choices, errorScopeOf } from "../../spec/errors.js";
+import { AwfError, asAwfError, choices, errorScopeOf, isWait } from "../../spec/errors.js";
 import { DEFAULTS, type Spec } from "../../spec/schema.js";
 import type { Tool } from "../../spec/tool.js";
 import { asText, isRecord, plural, type Scope, tryParseJson } from "../../spec/values.js";
@@ -54,7 +54,7 @@ export class Toolkit {
 
   /**
    * Runs one turn's calls, and returns their results in order, each with at most `maxLength` characters. A call
-   * that waits for a person does not block the others.
+   * that waits for a person or a batch does not block the others.
    */
   async callAll(given: (ToolCall & { id: string })[], maxLength: number): Promise<ChatMessage[]> {
     const { step, deps } = this;
@@ -82,7 +82,7 @@ export class Toolkit {
           const error = asAwfError(thrown);
           // The model may continue, but the result must say that an approved call was never made.
           if (error.code === "stale_approval") progresses[index]?.failures.push(failureOf(step, error));
-          if (errorScopeOf(error) === "person") waits[index] = error;
+          if (isWait(error)) waits[index] = error;
           else if (errorScopeOf(error) === "step") results[index] = `Error: ${error.message}`;
           else throw error;
         }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { createYielder, untilAborted } from "../../spec/async.js";
-import { AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
+import { AwfError, asAwfError, errorScopeOf, isWait } from "../../spec/errors.js";
 
 /** Code that goes on calling after it has been stopped is refused this often, and then gets no answer at all. */
 const MAX_REFUSALS = 10;
@@ -60,8 +60,8 @@ export class Attempt {
       return await work();
     } catch (thrown) {
       const error = asAwfError(thrown);
-      // Calls that were made together with this one get to ask too, so that a person sees them all at once.
-      if (errorScopeOf(error) === "person") await nextTurn();
+      // Calls that were made together with this one get to ask too, so that a person or a batch gets them all at once.
+      if (isWait(error)) await nextTurn();
       if (errorScopeOf(error) !== "step" || error.code === "too_many_calls") this.#stopWith(error);
       throw error;
     } finally {

@@ -1,4 +1,4 @@
-import { type AwfError, asAwfError, errorScopeOf } from "../../spec/errors.js";
+import { type AwfError, asAwfError, errorScopeOf, isWait } from "../../spec/errors.js";
 import type { Failure, ItemResult } from "../../spec/run/result.js";
 import { DEFAULTS, type Work } from "../../spec/schema.js";
 import { plural } from "../../spec/values.js";
@@ -51,7 +51,7 @@ export async function fanOut(
     } catch (thrown) {
       const error = asAwfError(thrown);
       // Later branches are still tried, because the journal may have their results, or they may cost less.
-      if (["cap", "account", "diverged"].includes(error.code) || errorScopeOf(error) === "person") {
+      if (["cap", "account", "diverged"].includes(error.code) || isWait(error)) {
         if (!blocker || blocker.code === "cap") blocker = error;
         return;
       }

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { prepareOutFolder } from "../../files/out.js";
 import { AwfError } from "../../spec/errors.js";
+import { hasBatchWork } from "../../store/runs/batches.js";
 import type { NewRun, Run } from "../../store/runs/run.js";
 import { mayBeFull } from "../../store/sqlite/database.js";
 import { emptyRun } from "../../store/sqlite/empty-run.js";
@@ -23,6 +24,17 @@ export async function deleteRuns(store: Store, chosen: Run[]): Promise<Deleted> 
     throw new AwfError("busy", `The run ${running.id} is running, and must be stopped first.`, {
       remedy: { action: "cancel", run: running.id },
     });
+  for (const { id, status } of chosen) {
+    // A cancel has tried to stop them, so a run whose provider is gone for good can still be deleted.
+    if (status !== "cancelled" && (await hasBatchWork(db, id)))
+      throw new AwfError(
+        "busy",
+        `The run ${id} has a batch that may still be open, and must be cancelled first.`,
+        {
+          remedy: { action: "cancel", run: id },
+        },
+      );
+  }
   // All are tried in one commit. If that fails, they are deleted one by one, which makes room if it has to.
   const attempts = await Promise.allSettled(chosen.map((run) => runs.delete(run)));
   const deleted: string[] = [];
@@ -51,7 +63,7 @@ async function deleteMakingRoom({ runs, db }: Store, run: Run): Promise<boolean>
   return (await emptyRun(db, run)) && runs.delete(await runs.get(run.id));
 }
 
-/** The runs that last changed so many days ago, except those that still hold their thread. */
+/** The runs that last changed so many days ago, except those that still hold their thread or have a batch to collect. */
 export function runsOlderThan({ runs }: Store, days: number): Promise<Run[]> {
   return runs.endedBefore(Date.now() - days * DAY_MS);
 }

@@ -10,6 +10,7 @@ import type { JobRecord, Tick } from "../../store/jobs.js";
 import { endTick, isStillDue } from "../../store/jobs.js";
 import type { WorkflowIdentity } from "../../store/runs/run.js";
 import { LEASE_MS, newThreadId } from "../../store/runs/runs.js";
+import { checkBatchApis } from "../batches/options.js";
 import type { RunDeps } from "../dependencies.js";
 import { makeRoomFor } from "../history/retention.js";
 import { identityOf, newRunRecord, prepareRun, resolveRequest } from "../setup/prepare.js";
@@ -52,6 +53,7 @@ export async function addJob(
   const { context, resolved } = await resolveRequest(deps, request);
   const identity = await identityOf(deps, request.workflow, context);
   const prepared = await prepareRun(deps, resolved, { input, context });
+  if (prepared.options.batch) await checkBatchApis(prepared);
   if (when) await conditionCall(deps.catalog, when, context);
 
   const { workflow, goal, options } = newRunRecord(prepared, "");

@@ -1,5 +1,5 @@
 import type { StoredReply } from "../../models/gateway/stored-reply.js";
-import type { Profile } from "../../models/profile.js";
+import { atBatchPrice, type Profile } from "../../models/profile.js";
 import { type ForecastInputs, searchTally, typicalCase, worstCase } from "../../nodes/forecast.js";
 import { AwfError } from "../../spec/errors.js";
 import { addTo } from "../../spec/objects.js";
@@ -43,6 +43,11 @@ export async function forecasterFor(
     assume: typeof worstCase,
     { input, memory, reusable, onFailure }: Start,
   ): ReturnType<Forecaster["worst"]> => {
+    // Any round may turn out small enough to be sent directly, so the worst case then has the standard price.
+    const isBatched = options.batch && (assume === typicalCase || (options.minBatch ?? 1) === 1);
+    const priced = new Map(
+      Array.from(profiles, ([work, profile]) => [work, isBatched ? atBatchPrice(profile) : profile]),
+    );
     const assumptions = assume({
       tools,
       memory,
@@ -50,7 +55,7 @@ export async function forecasterFor(
       reusable,
       editsBlocks: editsBlocks(spec),
       files: filesOf({ spec, input }),
-      profileOf: (work) => profiles.get(work) as Profile,
+      profileOf: (work) => priced.get(work) as Profile,
     });
     const { tally, rough } = await finish(plan(spec, input, { ...assumptions, onFailure }), deadline);
     return { tally: tally.plus(memory.mayRecall ? search.attributedTo(RECALL) : Tally.NONE), rough };

@@ -6,6 +6,7 @@ import { formatUsd, plural } from "../../spec/values.js";
 import type { AccountState } from "../../store/accounts.js";
 import type { NewRun } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
+import { batchPriceWarnings } from "../batches/options.js";
 import type { RunDeps } from "../dependencies.js";
 import { fingerprintOf } from "../setup/identity.js";
 import { newRunRecord, prepareRun, resolveRequest } from "../setup/prepare.js";
@@ -14,6 +15,7 @@ import { withThreadMemory } from "../setup/thread.js";
 import type { StartRequest } from "../start.js";
 import { type Forecaster, forecasterFor, RECALL, reusableReplies } from "./forecaster.js";
 import { usedBy } from "./measure.js";
+import { estimateRounds, roundsNote } from "./rounds.js";
 
 type Cost = Pick<FullCost, "calls" | "tokens" | "usd">;
 
@@ -31,6 +33,8 @@ export interface Plan extends Figures {
   /** The plan in one sentence. */
   summary: string;
   typical: Figures;
+  /** With `batch`, how many rounds a typical run takes if no request has to be sent again. */
+  rounds?: number;
   /** The earlier runs that `typical` is taken from. With none, it is a rule of thumb. */
   basedOn: string[];
   /** The same for each node that calls a model. Each is that node's worst case, and one run may not hit them all. */
@@ -77,6 +81,14 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
   const notes = [...failures, ...skipped, ...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
   if (options.account !== undefined)
     notes.push(...accountNotes(await deps.store.accounts.get(options.account), worst.cost, usual.cost));
+  const estimate = options.batch
+    ? await estimateRounds(deps.store, prepared, { rounds: expected.rounds, cost: usual.cost })
+    : undefined;
+  if (estimate) notes.push(roundsNote(estimate), ...batchPriceWarnings(prepared));
+  if (options.batch && (options.minBatch ?? 1) > 1)
+    notes.push(
+      "Small rounds are sent directly, so the most is at the standard price. The typical figures are at the batch price.",
+    );
   if (options.reuse)
     notes.push(`What it can reuse from the run ${options.reuse} is free, and is left out of these figures.`);
   if (modelWithoutKey)
@@ -94,7 +106,15 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
     failure && whole.calls === 0
       ? `This run would fail. ${failure}`
       : summaryOf(whole, basedOn.length, prepared.provider);
-  return { workflow: spec.name, summary, ...whole, basedOn, nodes, notes };
+  return {
+    workflow: spec.name,
+    summary,
+    ...whole,
+    ...(estimate && { rounds: estimate.rounds }),
+    basedOn,
+    nodes,
+    notes,
+  };
 }
 
 /** The name of the chosen model, if only the lack of an endpoint would have the offline model answer in its place. */

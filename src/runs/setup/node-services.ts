@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { resultWriterFor } from "../../files/out.js";
 import { Ranker } from "../../memory/ranker.js";
+import type { Gatherer } from "../../models/batch/gatherer.js";
 import { Gateway } from "../../models/gateway/gateway.js";
 import type { ChatMessage } from "../../models/model.js";
 import type { NodeServices } from "../../nodes/step.js";
@@ -43,6 +44,8 @@ export interface Execution extends StartValues {
   /** Starts from the first node, answers every call from the journal, and stores nothing. */
   replay: boolean;
   probe?: Probe;
+  /** Set if this pass gathers its requests for a batch. */
+  gatherer?: Gatherer;
   /** Shown each request and tool call as it is built. */
   peek?: (path: string, asked: { messages: ChatMessage[] } | { args: unknown }) => void;
 }
@@ -64,6 +67,7 @@ export async function nodeServices(
     ...shared,
     policy: { ...settings.policy, maxInFlight: maxInFlightFor(settings, execution) },
     endpoints,
+    gatherer: execution.gatherer,
     rateLimiter: new RateLimiter(store.db, settings.rates, run.thread),
     history: {
       isUnattended: run.detached,

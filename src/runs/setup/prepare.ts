@@ -21,6 +21,7 @@ import { asText, oneLine } from "../../spec/values.js";
 import type { NewRun, RunOptions, WorkflowIdentity } from "../../store/runs/run.js";
 import { newRunId } from "../../store/runs/runs.js";
 import type { Store } from "../../store/store.js";
+import { batchOptionsOf } from "../batches/options.js";
 import type { RunDeps } from "../dependencies.js";
 import { checkOutTable, holdsMoreThanASample, savedMaps, tableIn } from "../out-table.js";
 import { accountFor, checkLimitsEnforceable } from "./account.js";
@@ -142,6 +143,7 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
     account: accountFor(catalog, { given: context.account }),
     data,
     concurrency,
+    ...batchOptionsOf(context),
     [isTable ? "outTable" : "out"]: path,
     reuse,
     model,

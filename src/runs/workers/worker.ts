@@ -5,6 +5,7 @@ import type { Result } from "../../spec/run/result.js";
 import type { JobRecord } from "../../store/jobs.js";
 import { postgresErrorMessage } from "../../store/postgres/pool.js";
 import type { Run } from "../../store/runs/run.js";
+import { wakeIfReady } from "../batches/follow.js";
 import type { RunDeps } from "../dependencies.js";
 import { executeRun } from "../execute.js";
 import { fireJob } from "../jobs/jobs.js";
@@ -16,10 +17,12 @@ import { afterGrace, replaceVerdict } from "../wait.js";
 import type { WorkerOptions } from "./options.js";
 import { RunQueue } from "./queue.js";
 
-/** A worker executes detached runs, takes over those whose owner has died, and fires the jobs. */
+/** A worker executes detached runs, takes over those whose owner has died, wakes those whose batches have ended, and fires the jobs. */
 
 const ROUND_MS = 500;
 const RUNS_A_ROUND = 100;
+/** How many sleeping runs have their batches looked at, at one time. */
+const POLLS_AT_ONCE = 8;
 /** A run that ends its process, as by filling the memory, must not take every worker down in turn. */
 const MAX_LOSSES = 10;
 
@@ -87,7 +90,11 @@ export async function runWorker(
 
   const queue = workers instanceof RunQueue ? workers : undefined;
   const stopConsuming = await queue?.consume(concurrency, take, onError);
-  const [ticks, runs] = [new Tasks(Infinity, onError), new Tasks(concurrency, onError)];
+  const [ticks, polls, runs] = [
+    new Tasks(Infinity, onError),
+    new Tasks(POLLS_AT_ONCE, onError),
+    new Tasks(concurrency, onError),
+  ];
   // SQLite has no queue. A run that finds no room here is offered again in a later round.
   const offer = async (due: Pick<Run, "id" | "fence">[]): Promise<void> => {
     if (queue) await queue.enqueue(due);
@@ -100,6 +107,8 @@ export async function runWorker(
   };
   const round = async (): Promise<void> => {
     await offer(await store.runs.needingWorker(RUNS_A_ROUND));
+    for (const run of await store.runs.dueToWake(RUNS_A_ROUND))
+      polls.begin(run.id, () => wakeIfReady(deps, run, stopping.signal));
     for (const job of await store.jobs.due()) ticks.begin(job.name, () => fire(job));
   };
   const rounds = (async () => {
@@ -112,7 +121,7 @@ export async function runWorker(
   deps.lifetime.beforeClose(async () => {
     stopping.abort();
     const stopped = Promise.all([stopConsuming?.(), rounds])
-      .then(() => ticks.ended())
+      .then(() => Promise.all([ticks.ended(), polls.ended()]))
       .then(() => runs.ended());
     const { queue: requests, toolCalls } = deps.models.endpoints;
     await Promise.all([requests, toolCalls].map((calls) => calls.drain(graceSeconds * 1000)));

@@ -99,7 +99,7 @@ export class UnknownResults extends Unknown {
 export function listOutcome(items: PlannedOutcome[]): PlannedOutcome {
   const results = items.map(({ value }) => value);
   return {
-    tally: items.reduce((sum, { tally }) => sum.plus(tally), Tally.NONE),
+    tally: items.reduce((sum, { tally }) => sum.beside(tally), Tally.NONE),
     value: isKnown(results) ? results : new UnknownResults(results),
   };
 }

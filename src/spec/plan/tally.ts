@@ -18,6 +18,8 @@ export class Tally {
   constructor(
     readonly cost: Cost,
     private readonly nodes: ReadonlyMap<string, Cost> = new Map(),
+    /** How many of the requests must follow one another, as far as `inRounds` has said so. */
+    readonly rounds = 0,
   ) {}
 
   get byNode(): Readonly<Record<string, Cost>> {
@@ -25,7 +27,16 @@ export class Tally {
   }
 
   plus(other: Tally): Tally {
+    return this.combine(other, (a, b) => a + b, this.rounds + other.rounds);
+  }
+
+  /** Adds work that happens at the same time. */
+  beside(other: Tally): Tally {
     return this.combine(other, (a, b) => a + b);
+  }
+
+  inRounds(rounds: number): Tally {
+    return new Tally(this.cost, this.nodes, rounds);
   }
 
   /** Takes the larger of each figure, so the costs by node can add up to more than the total. */
@@ -33,16 +44,23 @@ export class Tally {
     return this.combine(other, Math.max);
   }
 
+  /** The copies happen at the same time. */
   times(count: number): Tally {
     return count === 0 ? Tally.NONE : this.combine(this, (amount) => amount * count);
   }
 
   /** Attributes the whole cost to one node. */
   attributedTo(node: string): Tally {
-    return this.cost.calls === 0 ? Tally.NONE : new Tally(this.cost, new Map([[node, this.cost]]));
+    return this.cost.calls === 0
+      ? Tally.NONE
+      : new Tally(this.cost, new Map([[node, this.cost]]), this.rounds);
   }
 
-  private combine(other: Tally, join: (a: number, b: number) => number): Tally {
+  private combine(
+    other: Tally,
+    join: (a: number, b: number) => number,
+    rounds = Math.max(this.rounds, other.rounds),
+  ): Tally {
     const both = (a = ZERO, b = ZERO): Cost => ({
       calls: join(a.calls, b.calls),
       tokens: join(a.tokens, b.tokens),
@@ -54,6 +72,6 @@ export class Tally {
     const [larger, smaller] = this.nodes.size < other.nodes.size ? [other, this] : [this, other];
     const byNode = new Map(larger.nodes);
     for (const [node, cost] of smaller.nodes) byNode.set(node, both(byNode.get(node), cost));
-    return new Tally(both(this.cost, other.cost), byNode);
+    return new Tally(both(this.cost, other.cost), byNode, rounds);
   }
 }

@@ -1,4 +1,5 @@
 import type { Hop } from "../transition.js";
+import { type BatchProgress, describeBatchWait } from "./batch.js";
 import type { Remedy } from "./remedy.js";
 import type { Usage } from "./result.js";
 
@@ -13,6 +14,8 @@ export type RunEvent =
   /** The run has begun to wait for an endpoint that is down, or goes on again. */
   | ({ type: "outage"; state: "waiting" } & OutageNotice)
   | { type: "outage"; state: "over"; message: string }
+  /** The run waits for a provider's batches. It is sent again whenever the provider has been asked. */
+  | ({ type: "batch"; message: string } & BatchProgress)
   /** Slow work outside any model call, such as embedding documents, has got this far. */
   | { type: "progress"; message: string; done?: number; total?: number }
   | { type: "token"; path: string; agent: string; text: string }
@@ -50,6 +53,10 @@ export interface OutageNotice {
 
 export function outageOver({ model }: Pick<OutageNotice, "model">): RunEvent {
   return { type: "outage", state: "over", message: `The model ${model} answers again.` };
+}
+
+export function batchEvent(progress: BatchProgress): RunEvent {
+  return { type: "batch", message: describeBatchWait(progress), ...progress };
 }
 
 export type Emit = (event: RunEvent) => void;

@@ -2,6 +2,7 @@ import type { Caps } from "../caps.js";
 import type { ErrorCode } from "../errors.js";
 import type { Hop } from "../transition.js";
 import { formatUsd, isRecord, plural } from "../values.js";
+import type { BatchProgress } from "./batch.js";
 import type { Remedy } from "./remedy.js";
 import type { Source } from "./sources.js";
 import type { Waiting } from "./waiting.js";
@@ -127,6 +128,8 @@ interface Report<Output> extends Verdict {
   table?: { file: string; columns: string[]; rows: number; errors: number };
   /** Set once a run on a sample has finished. */
   sample?: SampleReport;
+  /** Set while the run waits for a provider's batches. Its status is then `running`, and its code `batch`. */
+  batch?: BatchProgress;
   route: Hop[];
   usage: Usage;
   /** The provider that answered, such as `openai` or `offline`, or both as `offline+openai`. */

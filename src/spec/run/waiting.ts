@@ -8,8 +8,11 @@ export type PersonRequest =
   | { kind: "question"; question: string; type: JsonSchema }
   /** A call that may be made only once a person has approved exactly these arguments. */
   | { kind: "approval"; tool: string; args: unknown }
-  /** A call of a `once` tool that was started but has no recorded result, or whose step already called the tool. */
-  | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown };
+  /**
+   * A call of a `once` tool that was started but has no recorded result, or whose step already called the tool.
+   * A batch that cannot be found again is an `unknown_outcome` too, and has an `explanation`.
+   */
+  | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown; explanation?: string };
 
 /** A request that has no answer yet. `path` is its position in the run, and `expiresAt` is in ms since 1970. */
 export type Waiting = PersonRequest & { id: string; path: string; expiresAt?: number };
@@ -53,7 +56,7 @@ export function describeWait(wait: Waiting): string {
   if (wait.kind === "repeat")
     return `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}`;
   if (wait.kind === "unknown_outcome")
-    return `No end was seen of the call ${call}, so its outcome is unknown.`;
+    return wait.explanation ?? `No end was seen of the call ${call}, so its outcome is unknown.`;
   if (!isPending(wait)) return `The approval ${wait.id} has expired, which denies the call: ${call}`;
   const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
   return `It needs a person's approval${until}, to call: ${call}`;

@@ -142,8 +142,8 @@ function putAnswer(id: string, answer: unknown, at: number | null, by: string | 
 }
 
 /** Deletes unanswered requests. A run that has ended needs no answers, and a restarted run asks again. */
-export function dropOpenRequests(run: string): Statement {
-  return ["DELETE FROM inbox WHERE run = ? AND answer IS NULL", run];
+export function dropOpenRequests(run: string, path?: string): Statement {
+  return sql`DELETE FROM inbox WHERE ${allOf(["run = ?", run], ["path = ?", path])} AND answer IS NULL`;
 }
 
 /** A person's permission covers one attempt at a call, so a run that retries its failures must ask again. */

@@ -62,7 +62,7 @@ export class Journal {
     const journal = new Journal(db, lease, texts, isRewound);
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
-      else journal.#unclaimed.set(keyOf(entry), entry);
+      else journal.#unclaimed.set(callKeyOf(entry), entry);
       if (entry.state !== "forgotten" && /~[^/]*$/.test(entry.path))
         addTo(journal.#byStep, stepOf(entry), entry);
       if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
@@ -91,8 +91,8 @@ export class Journal {
 
   /** Returns the stored outcome of the call with this path and hash, and marks it as reused. */
   async find<Value>(call: JournalCall): Promise<CallOutcome<Value> | undefined> {
-    const entry = this.#unclaimed.get(keyOf(call));
-    this.#unclaimed.delete(keyOf(call));
+    const entry = this.#unclaimed.get(callKeyOf(call));
+    this.#unclaimed.delete(callKeyOf(call));
     return entry && this.#read(entry);
   }
 
@@ -103,7 +103,7 @@ export class Journal {
   async findEarlierEffect(call: JournalCall): Promise<CallOutcome | undefined> {
     const entry = this.#effects
       .get(this.#effectKey(call))
-      ?.find((known) => known.name === call.name && this.#unclaimed.has(keyOf(known)));
+      ?.find((known) => known.name === call.name && this.#unclaimed.has(callKeyOf(known)));
     return entry && this.#read(entry);
   }
 
@@ -115,7 +115,7 @@ export class Journal {
     const candidates = this.#reusable.get(call.hash) ?? [];
     for (let entry = candidates.shift(); entry; entry = candidates.shift()) {
       const isOwn = entry.run === this.lease.run;
-      if (isOwn && !this.#unclaimed.delete(keyOf(entry))) continue;
+      if (isOwn && !this.#unclaimed.delete(callKeyOf(entry))) continue;
       const outcome = await this.#read<Value>(entry);
       if (outcome?.state !== "ok" || !isUsable(outcome.value)) continue;
       const move = isOwn ? [sql`DELETE FROM journal WHERE ${isEntry(entry)}`] : [];
@@ -127,12 +127,12 @@ export class Journal {
 
   /** The statement that records a model's reply, for a caller that commits it along with its own. */
   recordStatement(call: JournalCall, outcome: CallOutcome): Statement {
-    return this.#insert(call, outcome, JSON.stringify(outcome));
+    return putModelOutcome(this.run, call, outcome);
   }
 
   record(call: JournalCall, outcome: CallOutcome): Promise<unknown> {
     const sync = outcome.state === "started";
-    return this.texts.write([this.#insert(call, outcome, this.texts.encode(outcome))], {
+    return this.texts.write([insertEntry(this.run, call, outcome, this.texts.encode(outcome))], {
       lease: this.lease,
       sync,
     });
@@ -151,14 +151,8 @@ export class Journal {
 
   /** Records a call as part of this lease's next write. If that write fails, the call is not recorded. */
   recordDeferred(call: JournalCall, outcome: CallOutcome): void {
-    const insert = this.#insert(call, outcome, this.texts.encode(outcome));
+    const insert = insertEntry(this.run, call, outcome, this.texts.encode(outcome));
     for (const statement of [insert, ...this.texts.pageStatements()]) this.db.defer(statement, this.lease);
-  }
-
-  #insert(call: JournalCall, { state }: CallOutcome, encoded: string): Statement {
-    const { kind, name, path, hash, startedAt = Date.now() } = call;
-    const ms = Date.now() - startedAt;
-    return [RECORD, this.lease.run, path, hash, kind, name, state, encoded, startedAt, ms];
   }
 
   /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
@@ -172,6 +166,16 @@ export class Journal {
     const outcome = row && (await this.texts.decode<CallOutcome<Value>>(row.outcome));
     return outcome && { ...outcome, ...(entry.state === "final" && { isFinal: true }) };
   }
+}
+
+function insertEntry(run: string, call: JournalCall, { state }: CallOutcome, encoded: string): Statement {
+  const { kind, name, path, hash, startedAt = Date.now() } = call;
+  return [RECORD, run, path, hash, kind, name, state, encoded, startedAt, Date.now() - startedAt];
+}
+
+/** The statement that records how a model call ended. It needs no open journal, so it also serves a batch's results. */
+export function putModelOutcome(run: string, call: JournalCall, outcome: CallOutcome): Statement {
+  return insertEntry(run, call, outcome, JSON.stringify(outcome));
 }
 
 /** Forgets the model calls and tool errors of failed steps. A successful tool call is never repeated. */
@@ -196,7 +200,7 @@ function isEntry({ run, path, hash }: Entry): Fragment {
   return sql`run = ${run} AND path = ${path} AND hash = ${hash}`;
 }
 
-function keyOf({ path, hash }: JournalCall): string {
+export function callKeyOf({ path, hash }: Pick<JournalCall, "path" | "hash">): string {
   return `${hash}${path}`;
 }
 

@@ -6,7 +6,7 @@ import type { Tokens, Usage } from "../../spec/run/result.js";
 import { type AccountState, Accounts, accountHasRoom, changeAccounts } from "../accounts.js";
 import { type Database, type Fragment, type Lease, pollMs, type Statement } from "../database.js";
 import type { RateLimiter } from "../rate-limits.js";
-import { allOf, sql } from "../sql.js";
+import { allOf, paramList, sql } from "../sql.js";
 import {
   accountError,
   capError,
@@ -33,6 +33,8 @@ export interface LedgerRequest {
   outputTokens: { most: number; least: number };
   holdBack?: HoldBack;
   rateLimiter?: RateLimiter;
+  /** Set for a request that goes in a batch. It returns the statement that stores the request with its reservation. */
+  storeForBatch?: (reservation: Reservation) => Statement;
 }
 
 export interface Reservation {
@@ -56,6 +58,9 @@ export interface Blocked {
 export type Settlement =
   ({ state: "settled" | "estimated"; usd: number | null } & Tokens) | { state: "unbilled" | "lost" };
 
+/** Stops a step until its request has been through a batch. A large map throws it for every item, so it is made once. */
+export const WAITS_FOR_BATCH = new AwfError("batch", "It waits for a batch.");
+
 /** The run that makes the requests. Requests outside any run have a name as `run`, and no lease. */
 interface Owner {
   run: string;
@@ -65,8 +70,8 @@ interface Owner {
 }
 
 const RESERVE = `INSERT INTO ledger
-  (run, seq, path, agent, provider, model, input_tokens, output_tokens, usd, at, day, account, account_day, state)
-  SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'reserved'`;
+  (run, seq, path, agent, provider, model, input_tokens, output_tokens, usd, at, day, account, account_day, batched, state)
+  SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'reserved'`;
 const SETTLE = `UPDATE ledger SET state = ?, input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,
   reasoning_tokens = ?, usd = ?, ms = ? - at WHERE run = ? AND seq = ?`;
 const MARK_LOST = "UPDATE ledger SET state = 'lost', ms = ? - at WHERE run = ? AND seq = ?";
@@ -81,6 +86,8 @@ const CHARGED = `SELECT COUNT(*) AS "maxCalls", COALESCE(MAX(seq) + 1, 0) AS nex
  */
 export class Ledger {
   #inFlight = 0;
+  /** The requests that this process has reserved for the next batch. */
+  #batched = 0;
   #waiting: (() => void)[] = [];
   #account: AccountState | undefined;
   /** The last refusal. A long map sends many similar requests, and pricing each one would take seconds. */
@@ -111,7 +118,8 @@ export class Ledger {
 
   /**
    * A request that does not fit waits for those in flight, which usually cost less than they reserved. If none is
-   * in flight, its output limit is lowered to fit, or else it fails with `cap` or `account`.
+   * in flight, its output limit is lowered to fit, or else it fails with `cap` or `account`. If requests are reserved
+   * for a batch, it waits for the round after theirs.
    */
   async reserve(request: LedgerRequest, signal: AbortSignal): Promise<Reservation | Blocked> {
     const { most, least } = request.outputTokens;
@@ -121,6 +129,7 @@ export class Ledger {
 
     if (this.#inFlight > 0 && this.#capPassed(request, most))
       return { isBlocked: true, requestEnded: new Promise((wake) => this.#waiting.push(wake)) };
+    if (this.#batched > 0 && !this.#hasRoomFor(request, account)) throw WAITS_FOR_BATCH;
     const cap = this.#capPassed(request, least);
     if (cap) this.#refuse(request, this.#capError(cap, request));
     const underCap = largestFitting(least, most, (limit) => !this.#capPassed(request, limit));
@@ -141,10 +150,9 @@ export class Ledger {
       isAdmitted = await this.#insert(request, reservation);
     } finally {
       if (isAdmitted) this.usage.attempts++;
-      else {
-        this.charged = sumOf(this.charged, reservation.held, -1);
-        this.#endRequest();
-      }
+      else this.charged = sumOf(this.charged, reservation.held, -1);
+      if (isAdmitted && request.storeForBatch) this.#batched++;
+      if (!isAdmitted || request.storeForBatch) this.#endRequest();
     }
     return isAdmitted ? reservation : { isBlocked: true };
   }
@@ -152,20 +160,16 @@ export class Ledger {
   /** Records how a request ended, in one commit with `more`. Later price changes do not alter its cost. */
   async settle({ seq, held }: Reservation, settlement: Settlement, more: Statement[]): Promise<void> {
     const { run, lease, account } = this.owner;
-    const end = [Date.now(), run, seq];
-    let updates: Statement[] = [[MARK_LOST, ...end]];
+    let updates = [settleStatement(run, seq, settlement)];
     if (settlement.state !== "lost") {
       const isAnswered = "inputTokens" in settlement;
-      const { inputTokens = 0, outputTokens = 0, usd = 0, ...parts } = isAnswered ? settlement : {};
-      const { cacheReadTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 }: Partial<Tokens> = parts;
+      const { inputTokens = 0, outputTokens = 0, usd = 0 } = isAnswered ? settlement : {};
       const cost = { maxCalls: 1, maxTokens: inputTokens + outputTokens, maxUsd: usd ?? 0 };
       this.charged = sumOf(sumOf(this.charged, held, -1), cost);
       this.usage.calls += Number(isAnswered);
       this.usage.inputTokens += inputTokens;
       this.usage.outputTokens += outputTokens;
       this.usage.usd = usd === null || this.usage.usd === null ? null : this.usage.usd + usd;
-      const tokens = [inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens];
-      updates = [[SETTLE, settlement.state, ...tokens, usd, ...end]];
     }
     if (account !== undefined) {
       const row = rowOf(run, seq);
@@ -179,8 +183,9 @@ export class Ledger {
   }
 
   /** Stores a reservation, unless a rate limit or the account has no room for it by then. */
-  async #insert(request: LedgerRequest, { seq, outputLimit, held }: Reservation): Promise<boolean> {
-    const { path, agent, provider, model, price, inputTokens, rateLimiter } = request;
+  async #insert(request: LedgerRequest, reservation: Reservation): Promise<boolean> {
+    const { path, agent, provider, model, price, inputTokens, rateLimiter, storeForBatch } = request;
+    const { seq, outputLimit, held } = reservation;
     const { run, lease, account } = this.owner;
     const now = Date.now();
     const row = [
@@ -194,7 +199,14 @@ export class Ledger {
       outputLimit,
       price(inputTokens, outputLimit),
     ];
-    const values = [...row, now, localDate(now), account ?? null, account === undefined ? null : dayOf(now)];
+    const values = [
+      ...row,
+      now,
+      localDate(now),
+      account ?? null,
+      account === undefined ? null : dayOf(now),
+      storeForBatch ? 1 : 0,
+    ];
     const [hasRoom, ...params] = allOf(
       rateLimiter?.capacityCondition(held.maxTokens) ?? ["TRUE"],
       account === undefined ? ["TRUE"] : accountHasRoom(account, held, now),
@@ -205,6 +217,7 @@ export class Ledger {
       [exclusive ? `${RESERVE} WHERE ${hasRoom}` : RESERVE, ...values, ...params],
     ];
     if (account !== undefined) statements.push(changeAccounts("reserve", rowOf(run, seq)));
+    if (storeForBatch) statements.push(storeForBatch(reservation));
     return (await this.db.write(statements, { lease, exclusive })) > 0;
   }
 
@@ -234,6 +247,12 @@ export class Ledger {
     return inFlight.maxTokens > 0 ? undefined : largestFitting(least, most, fits);
   }
 
+  #hasRoomFor(request: LedgerRequest, account: AccountState | undefined): boolean {
+    const { most } = request.outputTokens;
+    if (this.#capPassed(request, most)) return false;
+    return !account || !limitPassed(account.limits, account.spent, costOf(request, most));
+  }
+
   #refuse(request: LedgerRequest, error: AwfError): never {
     this.#refused = { request, error };
     throw error;
@@ -257,7 +276,7 @@ export class Ledger {
       this.caps,
       this.charged,
       costOf(request, outputTokens),
-      request.holdBack?.(this.#inFlight),
+      request.holdBack?.(this.#inFlight + this.#batched),
     );
   }
 
@@ -280,12 +299,44 @@ export class Ledger {
  * lease, since an owner that was only frozen would otherwise refund the same requests again.
  */
 export function releaseHeld(run: string): Statement[] {
-  const held = sql`run = ${run} AND state IN ('reserved', 'lost')`;
+  const held = sql`run = ${run} AND (state = 'lost' OR (state = 'reserved' AND batched = 0))`;
   return [
     changeAccounts("refund", held),
     sql`UPDATE ledger SET state = 'released', released_at = ${Date.now()} WHERE ${held}`,
     sql`UPDATE runs SET fence = fence + 1 WHERE id = ${run}`,
   ];
+}
+
+function settleStatement(run: string, seq: number, settlement: Settlement): Statement {
+  const end = [Date.now(), run, seq];
+  if (settlement.state === "lost") return [MARK_LOST, ...end];
+  const { usd = 0, ...counts }: Partial<Tokens> & { usd?: number | null } =
+    "usd" in settlement ? settlement : {};
+  const {
+    inputTokens = 0,
+    outputTokens = 0,
+    cacheReadTokens = 0,
+    cacheWriteTokens = 0,
+    reasoningTokens = 0,
+  } = counts;
+  return [
+    SETTLE,
+    settlement.state,
+    inputTokens,
+    outputTokens,
+    cacheReadTokens,
+    cacheWriteTokens,
+    reasoningTokens,
+    usd,
+    ...end,
+  ];
+}
+
+/** Settles requests of a batch, which an earlier process may have reserved. The write must be exclusive. */
+export function settleBatched(run: string, settlements: Map<number, Settlement>): Statement[] {
+  const rows = sql`run = ${run} AND seq IN (${paramList([...settlements.keys()])})`;
+  const updates = Array.from(settlements, ([seq, settlement]) => settleStatement(run, seq, settlement));
+  return [changeAccounts("refund", rows), ...updates, changeAccounts("charge", rows)];
 }
 
 function rowOf(run: string, seq: number): Fragment {

@@ -1,6 +1,8 @@
 import type { Caps } from "../../spec/caps.js";
+import type { ErrorCode } from "../../spec/errors.js";
 import type { Permissions } from "../../spec/permissions.js";
 import type { SampleBasis } from "../../spec/plan/scale.js";
+import type { BatchProgress } from "../../spec/run/batch.js";
 import type { OutageNotice } from "../../spec/run/events.js";
 import type { Memory } from "../../spec/run/memory.js";
 import type { Failure, Result, Verdict } from "../../spec/run/result.js";
@@ -26,6 +28,11 @@ export interface RunOptions {
   origins?: Record<string, string | undefined>;
   data?: Json;
   concurrency?: number;
+  /** Whether its requests go in batches. It is unset if they never have, and false if they no longer do. */
+  batch?: boolean;
+  /** A round of fewer requests is sent directly. */
+  minBatch?: number;
+  expectedRounds?: number;
   /** The folder for the items' results. */
   out?: string;
   /** The file for the table of results. */
@@ -89,6 +96,8 @@ export interface Run extends Verdict {
   losses: number;
   /** Set on an interrupted run whose lease has expired, though its owner is not known to be dead. */
   isOwnerSilent?: boolean;
+  /** Set while it waits for a batch and has no process. It is when the provider should next be asked. */
+  wakeAt: number | null;
   fence: number;
   createdAt: number;
   updatedAt: number;
@@ -100,6 +109,23 @@ export interface Activity {
   items?: { done: number; failed: number; total: number };
   /** Set while the run waits for an endpoint to come back. */
   outage?: OutageNotice;
+  /** Set while the run waits for a provider's batches. */
+  batch?: BatchProgress;
+}
+
+/** Where a run is in its rounds of batches. Times are in ms since 1970. */
+export interface RoundState {
+  /** The number of the latest round, or 0 before the first. */
+  round: number;
+  /** How many requests that round has. It is 0 while the next one is being gathered. */
+  requests: number;
+  since: number;
+  /** The most requests to put in one batch, once the provider has refused one. */
+  maxSize?: number;
+  /** Set while the provider takes no further batch. */
+  refusal?: { message: string; count: number; since: number; retryAt: number };
+  /** An error that stops the run as soon as its open batches have been collected. */
+  stop?: { code: ErrorCode; message: string };
 }
 
 /** The partial results of a step that was stopped before its checkpoint. */
@@ -130,6 +156,7 @@ export interface RunValues extends StartValues {
   written: Result["table"] | null;
   /** The checkpointer of the user's own that has had a link to the run's thread, if any has. */
   linkedBy: string | null;
+  roundState: RoundState;
 }
 
 export type NewRun = Pick<

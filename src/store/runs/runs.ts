@@ -1,11 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { AwfError } from "../../spec/errors.js";
+import { describeBatchWait } from "../../spec/run/batch.js";
 import type { Status, Verdict } from "../../spec/run/result.js";
 import type { Database, Fragment, Lease, Statement } from "../database.js";
 import { beginTurn, deleteTurn, moveTurnIfSetAside } from "../memory/threads.js";
 import { withoutFormat1Advice } from "../migrations.js";
 import { allOf, paramList, sql } from "../sql.js";
+import { BATCH_TABLES } from "./batches.js";
 import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "./run.js";
 import { RunTexts } from "./texts.js";
 
@@ -21,6 +23,7 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   linkedBy: null,
   inputTable: undefined,
   written: null,
+  roundState: { round: 0, requests: 0, since: 0 },
 };
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached" | "isSetAside"> {
@@ -36,7 +39,13 @@ interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached
 
 type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Fragment; texts?: RunTexts };
 
-/** The `pid` of a run that is waiting for a worker. */
+/** What a sleeping run waits for, and when its provider should next be asked. */
+export interface BatchWait {
+  wakeAt: number;
+  activity: Activity & Required<Pick<Activity, "batch">>;
+}
+
+/** The `pid` of a run that is waiting for a worker or a batch. */
 const NO_OWNER = 0;
 
 /** A run that has not ended holds its thread, unless it is set aside. */
@@ -44,7 +53,7 @@ const UNFINISHED = sql`status IN ('running', 'waiting', 'interrupted')`;
 const HOLDING = sql`${UNFINISHED} AND set_aside = 0`;
 const SELECT = sql`SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
   reason, resumable, activity, active_ms AS "activeMs", fence, detached, losses, host, pid, lease_until AS "leaseUntil",
-  set_aside AS "isSetAside", created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
+  set_aside AS "isSetAside", wake_at AS "wakeAt", created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
 
 export function newRunId(): string {
   return randomBytes(6).toString("hex");
@@ -82,7 +91,7 @@ export class Runs {
   async claim({ id, thread, fence, updatedAt, detached }: Run): Promise<Lease | undefined> {
     const now = Date.now();
     const update = sql`UPDATE runs SET status = 'running', code = NULL, reason = NULL, resumable = 0, activity = NULL, fence = fence + 1,
-        cancel = CASE WHEN status = 'running' AND ${Number(detached)} = 1 THEN cancel ELSE 0 END,
+        wake_at = NULL, cancel = CASE WHEN status = 'running' AND ${Number(detached)} = 1 THEN cancel ELSE 0 END,
         losses = CASE WHEN status = 'running' AND pid <> ${NO_OWNER} THEN losses + 1 ELSE losses END,
         detached = ${Number(detached)}, host = ${hostname()}, pid = ${process.pid},
         lease_until = ${now + LEASE_MS}, updated_at = ${now}
@@ -92,12 +101,13 @@ export class Runs {
   }
 
   /** Stores what a resume changes, together with any other statements. */
-  async recordResume(lease: Lease, { options, thread }: Run, more: Statement[]): Promise<void> {
+  async recordResume(lease: Lease, { options, thread, wakeAt }: Run, more: Statement[]): Promise<void> {
     const statements = [
       sql`UPDATE runs SET options = ${JSON.stringify(options)} WHERE id = ${lease.run}`,
-      sql`DELETE FROM run_values WHERE run = ${lease.run} AND name IN ('unfinished', 'cap')`,
-      // The previous owner's open model requests can no longer get a reply.
-      sql`UPDATE ledger SET state = 'lost' WHERE run = ${lease.run} AND state = 'reserved'`,
+      // A run that is woken may go back to sleep without having run its step again.
+      ...(wakeAt === null ? [dropPartialResults(lease.run)] : []),
+      // The previous owner's direct requests can no longer get a reply.
+      sql`UPDATE ledger SET state = 'lost' WHERE run = ${lease.run} AND state = 'reserved' AND batched = 0`,
       ...moveTurnIfSetAside(lease.run, thread),
     ];
     await this.db.write([...statements, ...more], { lease, exclusive: true });
@@ -126,11 +136,37 @@ export class Runs {
     await this.db.write([update, ...more], { lease });
   }
 
+  /** Gives up the lease while the run waits for a batch. It stays `running`, and holds its thread. */
+  async sleep(lease: Lease, wait: BatchWait, activeMs: number, more: Statement[]): Promise<void> {
+    const update = sql`UPDATE runs SET ${sleepingUntil(wait)}, pid = ${NO_OWNER}, losses = 0, active_ms = ${activeMs},
+      fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${lease.run}`;
+    await this.db.write([update, ...more], { lease });
+  }
+
+  /** Stores what the provider has said of a sleeping run's batches, unless the run has been woken since it was read. */
+  async sleepOn({ id, fence }: Run, wait: BatchWait): Promise<void> {
+    await this.db.write([sql`UPDATE runs SET ${sleepingUntil(wait)} WHERE id = ${id} AND fence = ${fence}`]);
+  }
+
+  /** Queues a sleeping run for the next free worker, unless it has been woken since it was read. */
+  async wakeInWorker({ id, fence }: Run): Promise<void> {
+    await this.db.write([
+      sql`UPDATE runs SET wake_at = NULL, detached = 1, lease_until = ${Date.now() + LEASE_MS}, activity = NULL,
+        fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${id} AND fence = ${fence}`,
+    ]);
+  }
+
+  /** The sleeping runs whose provider should have been asked by now, the most overdue first. */
+  dueToWake(limit: number): Promise<Run[]> {
+    return this.#select(sql`wake_at <= ${Date.now()} ORDER BY wake_at LIMIT ${limit}`);
+  }
+
   /** Detached runs that need a worker. Those that lost their worker come first, and then the oldest. */
   async needingWorker(limit: number): Promise<Run[]> {
     // On one machine, a run is free as soon as its process is gone, even if its lease has not expired.
     const expiry = this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER;
-    const runs = await this.#select(sql`detached = 1 AND status = 'running' AND lease_until < ${expiry}
+    const runs =
+      await this.#select(sql`detached = 1 AND status = 'running' AND wake_at IS NULL AND lease_until < ${expiry}
       ORDER BY pid = ${NO_OWNER}, created_at LIMIT ${limit}`);
     return runs.filter(({ code }) => code === "queued" || code === "interrupted");
   }
@@ -229,14 +265,22 @@ export class Runs {
     return runs.filter((run) => !status || run.status === status).slice(0, limit);
   }
 
-  /** Runs that have ended, and last changed before this time. */
+  /** Runs that have ended, have nothing left in a batch, and last changed before this time. */
   endedBefore(time: number): Promise<Run[]> {
-    return this.#select(sql`updated_at <= ${Math.floor(time)} AND NOT (${UNFINISHED})`);
+    return this.#select(sql`updated_at <= ${Math.floor(time)} AND NOT (${UNFINISHED})
+      AND id NOT IN (SELECT run FROM batches UNION SELECT run FROM batch_requests)`);
   }
 
   /** Deletes a run and all of its data. Returns false if a process has claimed the run since it was read. */
   async delete({ id, thread, fence }: Run, { keepUsage = false } = {}): Promise<boolean> {
-    const tables = ["run_values", "journal", "inbox", "warnings", ...(keepUsage ? [] : ["ledger"])];
+    const tables = [
+      "run_values",
+      "journal",
+      "inbox",
+      "warnings",
+      ...BATCH_TABLES,
+      ...(keepUsage ? [] : ["ledger"]),
+    ];
     const statements: Statement[] = [
       ["DELETE FROM runs WHERE id = ?", id],
       ...tables.map((table): Statement => [`DELETE FROM ${table} WHERE run = ?`, id]),
@@ -258,6 +302,15 @@ export class Runs {
   async #select(clauses: Fragment): Promise<Run[]> {
     return (await this.db.read<Row>(...sql`${SELECT} WHERE ${clauses}`)).map((row) => toRun(row, this.db));
   }
+}
+
+function sleepingUntil({ wakeAt, activity }: BatchWait): Fragment {
+  return sql`wake_at = ${wakeAt}, activity = ${JSON.stringify(activity)}`;
+}
+
+/** Forgets what a stopped step had done, since that step is about to run again. */
+export function dropPartialResults(run: string): Statement {
+  return sql`DELETE FROM run_values WHERE run = ${run} AND name IN ('unfinished', 'cap')`;
 }
 
 /** Deletes a run's checkpoints, or only those whose namespace starts with `prefix`. */
@@ -293,6 +346,7 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
     activity: JSON.parse(row.activity ?? "null"),
   };
   if (run.status !== "running") return run;
+  if (run.wakeAt !== null) return { ...run, code: "batch", reason: describeBatchWait(run.activity.batch) };
   const hasOwner = pid !== NO_OWNER;
   // In a shared store a process id proves nothing, because containers and machines can have the same name.
   const isOwnerDead = !isShared && hasOwner && host === hostname() && isDead(pid);

@@ -68,16 +68,17 @@ export function usageBy(
   );
 }
 
-/** How many requests a run has paid for, and how long one took on average. */
+/** How many direct requests a run has paid for, and how long one took on average. */
 export async function timingOf(db: Database, run: string): Promise<{ calls: number; meanMs: number }> {
-  const query = `SELECT COUNT(*) AS calls, ${sum("ms")} AS ms FROM ledger WHERE run = ? AND ${ANSWERED}`;
+  const query = `SELECT COUNT(*) AS calls, ${sum("ms")} AS ms FROM ledger WHERE run = ? AND ${ANSWERED} AND batched = 0`;
   const [{ calls, ms } = { calls: 0, ms: 0 }] = await db.read<{ calls: number; ms: number }>(query, run);
   return { calls, meanMs: ms / (calls || 1) };
 }
 
 /** What a run's caps count for requests that got no reply. */
 export async function heldBy(db: Database, run: string): Promise<Held> {
-  const query = `SELECT ${sum("input_tokens + output_tokens", HELD)} AS tokens, ${sum("usd", HELD)} AS usd FROM ledger WHERE run = ?`;
+  const query = `SELECT ${sum("input_tokens + output_tokens", HELD)} AS tokens, ${sum("usd", HELD)} AS usd
+    FROM ledger WHERE run = ? AND (batched = 0 OR state = 'lost')`;
   return (await db.read<Held>(query, run))[0] as Held;
 }
 
@@ -89,7 +90,7 @@ export async function providersOf(db: Database, run: string): Promise<string[]> 
 }
 
 export async function countOpenRequests(db: Database, run: string): Promise<number> {
-  const query = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved'";
+  const query = "SELECT COUNT(*) AS open FROM ledger WHERE run = ? AND state = 'reserved' AND batched = 0";
   return (await db.read<{ open: number }>(query, run))[0]?.open ?? 0;
 }
 

@@ -4,7 +4,7 @@ import { sql } from "../sql.js";
 
 const ROWS_A_COMMIT = 50;
 /** The tables in which a run can have any number of rows. */
-const TABLES = ["pending_writes", "channel_values", "checkpoints", "journal", "ledger"];
+const TABLES = ["pending_writes", "channel_values", "checkpoints", "journal", "ledger", "batch_requests"];
 
 /**
  * Deletes most of a run in small commits, for a disk that has no room to log it all at once. The run is first

@@ -25,6 +25,7 @@ interface Message {
 /** A chat completion, or one chunk of a streamed one. Servers may omit any field. */
 interface Completion {
   object?: string;
+  service_tier?: string | null;
   error?: unknown;
   choices?: { message?: Message; delta?: Message; finish_reason?: string | null; error?: unknown }[];
   usage?: {
@@ -62,6 +63,7 @@ export function toReply(answer: unknown, modelId: string, outputLimit: number): 
     toolCalls: calls.map((call) => ({ name: call.function?.name ?? "", args: call.function?.arguments })),
     ...parseFinishReason(message.refusal ? "refusal" : finishReason || presumed),
     tokens,
+    isFlex: completion.service_tier === "flex" || undefined,
     echo: calls.length > 0 ? reasoningToSave(message, calls, modelId) : undefined,
   };
 }
@@ -95,6 +97,7 @@ export async function joinChunks(
   const message: Message = {};
   let finishReason: string | undefined;
   let usage: Completion["usage"];
+  let tier: Completion["service_tier"];
   let isDone = false;
   for await (const data of events) {
     isDone ||= data === "[DONE]";
@@ -105,11 +108,12 @@ export async function joinChunks(
     progress.hadBegun = true;
     finishReason = reason || finishReason;
     usage = chunk.usage ?? usage;
+    tier = chunk.service_tier ?? tier;
     addDelta(message, { ...delta, content: textOf(delta?.content) });
     if (textOf(delta?.content)) onText?.(textOf(delta.content));
   }
   if (!finishReason && !(isDone && usage)) throw new Error("its stream broke off");
-  return { choices: [{ message, finish_reason: finishReason }], usage };
+  return { choices: [{ message, finish_reason: finishReason }], usage, service_tier: tier };
 }
 
 function addDelta(message: Message, delta: Message): void {

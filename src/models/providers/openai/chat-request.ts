@@ -1,6 +1,6 @@
 import { AwfError } from "../../../spec/errors.js";
 import { extend } from "../../../spec/objects.js";
-import type { ChatMessage, ModelRequest, SendOptions } from "../../model.js";
+import type { ChatMessage, ModelRequest } from "../../model.js";
 import { providerCallIds } from "../shared/saved-reasoning.js";
 import { joinChunks, toReply } from "./chat-reply.js";
 import {
@@ -9,11 +9,12 @@ import {
   type Dialect,
   type ResponseFormat,
   sentOptions,
+  type WireOptions,
   type WireRequest,
 } from "./common.js";
 
 /** Builds the request without any field that was not asked for, or that the server is known to reject. */
-export function chatRequest(request: ModelRequest, sending: SendOptions, dialect: Dialect): WireRequest {
+export function chatRequest(request: ModelRequest, sending: WireOptions, dialect: Dialect): WireRequest {
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit, onText } = sending;
   // Ollama silently ignores the newer name, so try it first only on servers known to want it.
@@ -36,6 +37,7 @@ export function chatRequest(request: ModelRequest, sending: SendOptions, dialect
     stream_options: stream && !lacks.has("stream_options") ? { include_usage: true } : undefined,
     [limit]: outputLimit,
     temperature,
+    service_tier: dialect.serviceTier,
     ...(dialect.isOpenRouter && effort ? { reasoning: { effort } } : { reasoning_effort: effort }),
     tools: hasTools ? tools.map((tool) => ({ type: "function", function: tool })) : undefined,
     tool_choice: hasTools && !mayCall ? "none" : undefined,

@@ -77,7 +77,10 @@ export async function answerOf({ body }: HttpResponse): Promise<unknown> {
 }
 
 /** OpenAI nests its error under `error`. Other servers do not, or put it in a list, or send plain text. */
-function statusError({ statusCode: status, headers }: HttpResponse, text: string): HttpError {
+export function statusError(
+  { statusCode: status, headers }: Omit<HttpResponse, "body">,
+  text: string,
+): HttpError {
   const [first] = [tryParseJson(text)].flat();
   const error = isRecord(first) ? first.error || first : undefined;
   const { message, code, type } = isRecord(error) ? error : {};

@@ -17,6 +17,8 @@ export interface Dialect extends ModelConnection {
   isOpenRouter: boolean;
 }
 
+export type WireOptions = Omit<SendOptions, "signal">;
+
 /** A request in one API's format, with the functions that parse its response. */
 export interface WireRequest {
   path: string;
@@ -32,7 +34,7 @@ export type ResponseFormat =
   { type: "json_schema"; name: string; schema: JsonSchema; strict: boolean } | { type: "json_object" };
 
 /** Many servers cannot call tools under a response format, so a turn with tools relies on the prompt. */
-function formatOf(request: ModelRequest, { lacks, server }: SendOptions): ResponseFormat | undefined {
+function formatOf(request: ModelRequest, { lacks, server }: WireOptions): ResponseFormat | undefined {
   const {
     schema: given,
     tools,
@@ -66,7 +68,7 @@ interface SentOptions {
 }
 
 /** Returns the options that were asked for, without those that the server is known to reject. */
-export function sentOptions(request: ModelRequest, sending: SendOptions, dialect: Dialect): SentOptions {
+export function sentOptions(request: ModelRequest, sending: WireOptions, dialect: Dialect): SentOptions {
   const { lacks, onText } = sending;
   return {
     temperature: lacks.has("temperature") ? undefined : dialect.temperature,

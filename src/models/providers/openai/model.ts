@@ -1,13 +1,10 @@
 import { createParser } from "eventsource-parser";
-import { messageOf } from "../../../spec/errors.js";
 import { isAzure, openAiBaseUrl } from "../../base-url.js";
 import type { ErrorHints, HttpError } from "../../gateway/failures.js";
 import { type Model, type ModelConnection, modelIdOf, type SendOptions } from "../../model.js";
-import { type Quirk, quirkFromError, usesResponses } from "../../quirks.js";
-import { chatRequest } from "./chat-request.js";
 import { answerOf, CompatibleClient, type HttpResponse } from "./client.js";
 import type { WireRequest } from "./common.js";
-import { responsesRequest } from "./responses.js";
+import { rejectedFeature, wireRequest } from "./wire.js";
 
 /** Any server that speaks OpenAI's chat completions or its Responses API. */
 export function openAiModel(connection: ModelConnection): Model {
@@ -21,10 +18,12 @@ export function openAiModel(connection: ModelConnection): Model {
   const model = { provider: "openai", name: connection.model, url: `${url.origin}${url.pathname}` };
   return {
     ...model,
+    async batchApi() {
+      const { openAiBatches } = await import("./batches.js");
+      return openAiBatches(url, { ...dialect, serviceTier: undefined }, modelIdOf(model));
+    },
     async reply(request, sending) {
-      const hasTools = request.tools.length > 0;
-      const build = usesResponses(connection, sending.lacks, hasTools) ? responsesRequest : chatRequest;
-      const wire = build(request, sending, dialect);
+      const wire = wireRequest(request, sending, dialect);
       const progress = { hadBegun: false };
       try {
         sending.tap?.("request", wire.body);
@@ -67,12 +66,4 @@ async function* eventsOf({ body }: HttpResponse): AsyncIterable<string> {
   // Some servers leave out the blank line that ends the last event.
   parser.feed("\n\n");
   yield* events;
-}
-
-function rejectedFeature(error: HttpError, { features }: WireRequest): Quirk | undefined {
-  const { status = 0 } = error;
-  const mayNameFeature = [400, 404, 422, 500, 501].includes(status);
-  const named = mayNameFeature ? quirkFromError(messageOf(error), features) : undefined;
-  // A proxy may relay the advice to use the Responses API without offering that API itself.
-  return named ?? (features.responses && [404, 405, 501].includes(status) ? "responses" : undefined);
 }

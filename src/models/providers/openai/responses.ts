@@ -11,6 +11,7 @@ import {
   type Dialect,
   hasUniqueIds,
   sentOptions,
+  type WireOptions,
   type WireRequest,
 } from "./common.js";
 
@@ -28,6 +29,7 @@ interface Item {
 
 interface ResponseBody {
   status?: string;
+  service_tier?: string | null;
   error?: unknown;
   incomplete_details?: { reason?: string } | null;
   output?: Item[] | null;
@@ -48,7 +50,7 @@ interface StreamEvent {
   response?: ResponseBody;
 }
 
-export function responsesRequest(request: ModelRequest, sending: SendOptions, dialect: Dialect): WireRequest {
+export function responsesRequest(request: ModelRequest, sending: WireOptions, dialect: Dialect): WireRequest {
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit, onText } = sending;
   const hasTools = tools.length > 0;
@@ -63,6 +65,7 @@ export function responsesRequest(request: ModelRequest, sending: SendOptions, di
     stream,
     max_output_tokens: outputLimit,
     temperature,
+    service_tier: dialect.serviceTier,
     reasoning: effort && { effort },
     // Strict mode would make every optional argument required.
     tools: hasTools ? tools.map((tool) => ({ type: "function", ...tool, strict: false })) : undefined,
@@ -124,7 +127,14 @@ async function joinEvents(
 }
 
 function toReply(given: unknown, modelId: string, outputLimit: number): ModelReply {
-  const { status = "completed", error, incomplete_details, output, usage } = (given ?? {}) as ResponseBody;
+  const {
+    status = "completed",
+    error,
+    incomplete_details,
+    output,
+    usage,
+    service_tier,
+  } = (given ?? {}) as ResponseBody;
   if (error) throw errorFromBody(error);
   if (!Array.isArray(output))
     throw new AwfError("unavailable", `its answer is not a response: ${clip(asText(given), 300)}`);
@@ -150,6 +160,7 @@ function toReply(given: unknown, modelId: string, outputLimit: number): ModelRep
     cutOff: !refusal && (status === "incomplete" || (tokens?.outputTokens ?? 0) >= outputLimit),
     refusal,
     tokens,
+    isFlex: service_tier === "flex" || undefined,
     echo: calls.length > 0 ? reasoningToSave(output, calls, modelId) : undefined,
   };
 }

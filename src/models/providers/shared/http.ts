@@ -1,10 +1,10 @@
-import { type Dispatcher, fetch } from "undici";
+import { type Dispatcher, fetch, type RequestInit } from "undici";
 import { dispatcherFor } from "../../../net/proxy.js";
 
 type ClientOptions = { maxRetries: 0; timeout: number; logLevel: "off"; fetch: typeof globalThis.fetch };
 
 /**
- * Options for Anthropic's SDK that leave retries and timeouts to the gateway. Node's own fetch gives up after 300 s
+ * Options for a provider's SDK that leave retries and timeouts to the gateway. Node's own fetch gives up after 300 s
  * without data, and a local model can take longer than that.
  */
 export function clientOptions(endpoint: URL): ClientOptions {
@@ -16,12 +16,21 @@ export function clientOptions(endpoint: URL): ClientOptions {
       (dispatch) => (options, handler) =>
         dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
     );
-    return fetch(url, { ...init, dispatcher: withoutTimeouts, redirect: "manual" });
+    return fetch(url, { ...(await withEncodedForm(init)), dispatcher: withoutTimeouts, redirect: "manual" });
   };
   return {
     maxRetries: 0,
     timeout: 2 ** 31 - 1,
     logLevel: "off",
-    fetch: send as unknown as typeof globalThis.fetch,
+    // OpenAI's SDK tries a form on this class before it uploads a file.
+    fetch: Object.assign(send, { Response }) as unknown as typeof globalThis.fetch,
   };
+}
+
+/** The SDKs build Node's own `FormData`, which the package undici does not take for a form. */
+async function withEncodedForm(init: RequestInit = {}): Promise<RequestInit> {
+  if (!(init.body instanceof FormData)) return init;
+  const encoded = new Response(init.body);
+  const headers = { ...Object.fromEntries(init.headers as Headers), ...Object.fromEntries(encoded.headers) };
+  return { ...init, headers, body: await encoded.arrayBuffer() };
 }

@@ -71,6 +71,7 @@ function Request({ request, onChange }: { request: Waiting; onChange: () => void
     <Card title={TITLES[kind]} kind="is-asking" aside={until}>
       <div class="form">
         <b>{request.tool}</b>
+        {"explanation" in request && <p>{request.explanation}</p>}
         <Verbatim text={JSON.stringify(request.args, null, 2).split("\n").map(escapeInvisible).join("\n")} />
         {kind === "approval" ? (
           <Form

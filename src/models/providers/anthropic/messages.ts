@@ -1,89 +1,30 @@
+/** The requests and replies of Anthropic's Messages API. */
 import type Anthropic from "@anthropic-ai/sdk";
-import { missingPackageHandler } from "../../files/optional-packages.js";
-import { isBlank, isRecord } from "../../spec/values.js";
-import { anthropicBaseUrl } from "../base-url.js";
-import { type ErrorHints, errorFromBody, type HttpError } from "../gateway/failures.js";
+import { isBlank, isRecord } from "../../../spec/values.js";
+import type { HttpError } from "../../gateway/failures.js";
 import {
+  type BatchOptions,
   type ChatMessage,
   hasSavedReasoning,
-  type Model,
   type ModelConnection,
   type ModelReply,
   type ModelRequest,
-  modelIdOf,
-  type SendOptions,
   type ToolSpec,
-} from "../model.js";
-import { quirkFromError, supportedEffort } from "../quirks.js";
-import { anthropicTokens, parseFinishReason } from "./shared/finish-and-usage.js";
-import { clientOptions } from "./shared/http.js";
-import { providerCallIds } from "./shared/saved-reasoning.js";
+} from "../../model.js";
+import { type Quirk, quirkFromError, supportedEffort } from "../../quirks.js";
+import { anthropicTokens, parseFinishReason } from "../shared/finish-and-usage.js";
+import { providerCallIds } from "../shared/saved-reasoning.js";
 
 /** Only older models accept a temperature, so the SDK's types no longer include it. */
-type Body = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number };
+export type MessageBody = Anthropic.MessageCreateParamsNonStreaming & { temperature?: number };
 
 const CACHE_CONTROL = { type: "ephemeral" } as const;
 
-/** Anthropic's Messages API, with prompt caching. */
-export async function anthropicModel(connection: ModelConnection): Promise<Model> {
-  const { ChatAnthropic } = await import("@langchain/anthropic").catch(missingPackageHandler("Anthropic"));
-  const { model: name, apiKey = "none" } = connection;
-  const model = { provider: "anthropic", name, url: anthropicBaseUrl(connection.baseUrl) };
-  // Use the SDK client inside LangChain's chat model. The chat model itself reorders a reply's blocks, which
-  // invalidates their signatures, and rejects some settings that the API accepts.
-  const client = new ChatAnthropic({ apiKey }).createClient({
-    ...clientOptions(new URL(model.url)),
-    baseURL: model.url,
-    apiKey,
-    authToken: null,
-  });
-
-  return {
-    ...model,
-    async reply(request, sending) {
-      const body = bodyOf(request, sending, connection);
-      const progress = { hadBegun: false };
-      try {
-        sending.tap?.("request", body);
-        const message = await send(client, body, sending, progress);
-        sending.tap?.("reply", message);
-        if (!message.stop_reason) throw new Error("its reply broke off");
-        return toReply(message, modelIdOf(model));
-      } catch (thrown) {
-        const { status, error: answer } = Object(thrown) as { status?: number; error?: { error?: unknown } };
-        const inner = status === undefined && answer?.error;
-        const error = inner ? errorFromBody(inner) : (Object(thrown) as HttpError);
-        const effort = body.output_config?.effort;
-        const features = {
-          echo: hasSavedReasoning(request),
-          temperature: body.temperature,
-          xhigh: effort === "xhigh",
-          effort,
-          tool_choice: body.tool_choice,
-          tools: body.tools,
-        };
-        const quirk = error.status === 400 ? quirkFromError(error.message, features) : undefined;
-        throw Object.assign(error, { ...progress, quirk } satisfies ErrorHints);
-      }
-    },
-  };
-}
-
-function send(
-  client: Anthropic,
-  body: Body,
-  { signal, onText }: SendOptions,
-  progress: ErrorHints,
-): Promise<Anthropic.Message> {
-  if (!onText) return client.messages.create(body, { signal });
-  return client.messages
-    .stream(body, { signal })
-    .on("connect", () => (progress.hadBegun = true))
-    .on("text", (text) => onText(text))
-    .finalMessage();
-}
-
-function bodyOf(request: ModelRequest, sending: SendOptions, connection: ModelConnection): Body {
+export function messageBody(
+  request: ModelRequest,
+  sending: BatchOptions,
+  connection: ModelConnection,
+): MessageBody {
   const { messages, tools, mayCall } = request;
   const { lacks, outputLimit } = sending;
   const effort = supportedEffort(connection, lacks) as Anthropic.OutputConfig["effort"];
@@ -144,7 +85,11 @@ function imageOf(dataUrl: string): Anthropic.ImageBlockParam {
   return { type: "image", source: { type: "base64", media_type: type as "image/png", data } };
 }
 
-function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message, from: string): ModelReply {
+export function replyFromMessage(
+  { content, stop_reason: stopReason, usage }: Anthropic.Message,
+  from: string,
+): ModelReply {
+  if (!stopReason) throw new Error("its reply broke off");
   const calls = content.filter((block) => block.type === "tool_use");
   const hasThinking = content.some(({ type }) => type === "thinking" || type === "redacted_thinking");
   // Signed blocks must be sent back in order, with everything between them. The API rejects empty text.
@@ -157,4 +102,22 @@ function toReply({ content, stop_reason: stopReason, usage }: Anthropic.Message,
     tokens: anthropicTokens(usage),
     echo: hasThinking && calls.length > 0 ? saved : undefined,
   };
+}
+
+/** The feature of a request that an error rejects, if it names one. */
+export function quirkOfMessage(
+  { status, message }: HttpError,
+  request: ModelRequest,
+  body: MessageBody,
+): Quirk | undefined {
+  const effort = body.output_config?.effort;
+  const features = {
+    echo: hasSavedReasoning(request),
+    temperature: body.temperature,
+    xhigh: effort === "xhigh",
+    effort,
+    tool_choice: body.tool_choice,
+    tools: body.tools,
+  };
+  return status === 400 ? quirkFromError(message, features) : undefined;
 }
