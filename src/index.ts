@@ -16,6 +16,7 @@ export { swarm } from "./graphs/swarm.js";
 export { type Crew, crew } from "./library/crew.js";
 export type { RunHandle } from "./library/handle.js";
 export { createRuntime, type Runtime } from "./library/runtime.js";
+export type { Evaluation } from "./operations/evaluation.js";
 export type { Job } from "./operations/jobs.js";
 export type { Plan } from "./runs/plan/plan.js";
 export type { RunContext } from "./settings/run-context.js";

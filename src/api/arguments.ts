@@ -1,15 +1,14 @@
 /** Commands and MCP tools take flat arguments. These functions list their fields, and restore the nested form. */
 
 import type { z } from "zod";
-import { MB, type PathScope, readText, resolveCallerPath } from "../files/text.js";
-import { readYaml } from "../files/yaml.js";
+import { withSchemaFileRead } from "../catalog/schema-file.js";
+import type { PathScope } from "../files/text.js";
 import type { CatalogEntry } from "../graphs/all.js";
-import { namesSchemaFile } from "../graphs/helpers/row-type.js";
 import { capsSchema } from "../spec/caps.js";
 import { type Fields, isRequired, toJsonSchema } from "../spec/data/fields.js";
 import { inputsOf } from "../spec/data/input.js";
 import type { Workflow } from "../spec/definition.js";
-import { AwfError, parse } from "../spec/errors.js";
+import { parse } from "../spec/errors.js";
 import { splitBy } from "../spec/objects.js";
 
 export interface Signature {
@@ -52,16 +51,4 @@ export function runArguments(entry: CatalogEntry, flat: object, scope: PathScope
   const workflow = entry.build(options);
   const [input, rest] = splitBy(others, inputsOf(workflow.spec));
   return { ...nestCaps(rest), workflow, input: Object.keys(input).length > 0 ? input : null };
-}
-
-/** A workflow's function reads no files, so a `schema` that names one is read here. */
-export function withSchemaFileRead({ options }: CatalogEntry, flat: object, scope: PathScope): object {
-  const { schema } = flat as { schema?: unknown };
-  if (!namesSchemaFile(schema) || signatureOf(options).fields.schema?.format !== "schema") return flat;
-  const {
-    data,
-    errors: [error],
-  } = readYaml(readText(resolveCallerPath(schema, scope), MB));
-  if (error) throw new AwfError("bad_input", `${schema}:${error.line}: ${error.message}`);
-  return { ...flat, schema: data };
 }

@@ -1,12 +1,13 @@
 /** Refuses the workflow arguments that the operator may give but a guest may not. */
 
+import { withSchemaFileRead } from "../catalog/schema-file.js";
 import { absolutePath, isRealPathInside, type PathScope, statOf } from "../files/text.js";
 import type { CatalogEntry } from "../graphs/all.js";
 import { AwfError } from "../spec/errors.js";
 import type { Spec } from "../spec/schema.js";
 import { refuseIfSlow } from "../spec/time-limit.js";
 import { allWork } from "../spec/traverse.js";
-import { type RunArguments, runArguments, withSchemaFileRead, workflowSignature } from "./arguments.js";
+import { type RunArguments, runArguments, workflowSignature } from "./arguments.js";
 import { readArguments } from "./read-arguments.js";
 
 /** Turns a guest's flat arguments for a workflow into the input of the operation `run`. */

@@ -1,6 +1,7 @@
 /** Formats results as text, in the same way for every surface. */
 
 import { itemNameOf } from "../spec/data/items.js";
+import { isEvaluationReport } from "../spec/evaluation/report.js";
 import {
   type Group,
   type ItemResult,
@@ -10,6 +11,7 @@ import {
   usageText,
 } from "../spec/run/result.js";
 import { formatDuration, formatUsd, inlineMarkdown, isRecord, plural } from "../spec/values.js";
+import { reportMarkdown } from "./evaluation-text.js";
 
 /** Joins the texts that are not empty, with a blank line between them. */
 export function paragraphs(...texts: (string | null | undefined)[]): string {
@@ -76,6 +78,7 @@ function groupSection({ group, count, summary, error }: Group): string {
 /** Returns a string unchanged, a map's results or groups as one Markdown section each, and anything else as JSON. */
 export function outputText(output: unknown): string {
   if (output === null || typeof output === "string") return output ?? "";
+  if (isEvaluationReport(output)) return reportMarkdown(output);
   if (isGroups(output)) return paragraphs(...output.map(groupSection));
   if (!isItemResults(output)) return JSON.stringify(output, null, 2);
   const section = ({ item, ok, value }: ItemResult, index: number): string =>

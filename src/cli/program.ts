@@ -15,7 +15,7 @@ Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 
 
 /** The headings of the help and their commands, in display order. */
 const HELP_GROUPS = {
-  Start: "demo run plan chat studio init doctor",
+  Start: "demo run plan eval chat studio init doctor",
   "Steer a run": "resume wait cancel fork approve deny answer resolve approvals",
   "Look into runs": "runs show progress calls state replay",
   Spending: "usage accounts limits",

@@ -22,6 +22,8 @@ export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing,
   rates: { lowest: TokenRate; highest: TokenRate };
   /** What takes the place of these prices for a request in a batch. */
   inBatch: Pick<Profile, "cost" | "price" | "rates">;
+  /** Set where `cost` is that of a batch. */
+  directCost?: Profile["cost"];
   /** The cost of a reply that says it was served in the flex tier. Set if the requests ask for that tier. */
   flexCost?: Profile["cost"];
   requestTimeout: number;
@@ -31,7 +33,7 @@ export interface Profile extends CopiedSettings, ModelLimits, Omit<PriceListing,
 
 /** The model as it answers in a batch, where no fallback stands behind it. */
 export function atBatchPrice(profile: Profile): Profile {
-  return { ...profile, ...profile.inBatch, fallbacks: [] };
+  return { ...profile, ...profile.inBatch, directCost: profile.cost, fallbacks: [] };
 }
 
 /** Whether the model ignores the output limit of a request. */

@@ -1,5 +1,5 @@
 import { createYielder } from "../spec/async.js";
-import { argumentsFor, parseInput } from "../spec/data/input.js";
+import { argumentsFor, loadedFiles, parseInput } from "../spec/data/input.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Budgets } from "../spec/guards.js";
 import type { Spec } from "../spec/schema.js";
@@ -75,7 +75,7 @@ function inputFor(child: Spec, args: Scope, gate: Gate): Scope {
     return parseInput(
       child,
       args,
-      { items: childListOf, files: () => undefined },
+      { items: childListOf, files: loadedFiles },
       { lookUp: (name) => gate.describe(name) },
     );
   } catch (error) {

@@ -49,8 +49,8 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
   const knownBytes = fieldMeasurer();
   return {
     mayFail: true,
-    agent(work, fields, scope, seesHistory, isCountedOnce) {
-      const { prepared, known, unknown, reused } = measure(work, fields, scope, seesHistory, isCountedOnce);
+    agent(work, fields, scope, seesHistory, ...rest) {
+      const { prepared, known, unknown, reused } = measure(work, fields, scope, seesHistory, ...rest);
       const { maxTurns, formatPrompt } = prepared;
       const first = inputs.profileOf(work);
       const profiles = [first, ...first.fallbacks];
@@ -127,8 +127,8 @@ export function typicalCase(inputs: ForecastInputs): Assumptions {
     isFreeText(type) ? SAMPLE_TEXT : fillSchema(type, SAMPLE_SENTENCES);
   return {
     mayFail: false,
-    agent(work, fields, scope, seesHistory, isCountedOnce) {
-      const { prepared, known, unknown, reused } = measure(work, fields, scope, seesHistory, isCountedOnce);
+    agent(work, fields, scope, seesHistory, ...rest) {
+      const { prepared, known, unknown, reused } = measure(work, fields, scope, seesHistory, ...rest);
       const { shape, maxTurns } = prepared;
       const { outputLimit, window, rates } = inputs.profileOf(work);
       const text = shape.schema ? JSON.stringify(sample(shape.schema)) : SAMPLE_TEXT;
@@ -164,10 +164,10 @@ type Measure = (...args: Parameters<Assumptions["agent"]>) => Measurement;
 
 /** Measures an agent's first request: the bytes that are known now, and a bound on the others. */
 function measurer(inputs: ForecastInputs): Measure {
-  const { tools, memory, files, reusable } = inputs;
+  const { tools, memory, reusable } = inputs;
   const agents = new Map<Work, PreparedAgent>();
   const taken = new Set<object>();
-  return (work, fields, scope, seesHistory, isCountedOnce) => {
+  return (work, fields, scope, seesHistory, isCountedOnce, files = inputs.files) => {
     const prepared = agents.get(work) ?? prepareAgent(work, fields, (name) => tools.get(name));
     agents.set(work, prepared);
     const first = prepared.firstRequest(scope, { memory: seesHistory ? memory : NO_MEMORY, files });

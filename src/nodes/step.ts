@@ -75,6 +75,8 @@ export interface Step {
   /** Whether the step is an item of a map, or runs inside one. */
   isItem: boolean;
   holdBack?: HoldBack;
+  /** The files that a calling step has passed, in place of the run's. */
+  files?: readonly Item[];
   /** It equals `path` if a checkpoint stands before this step. Items, branches and tool calls have none. */
   checkpointedPath?: string;
   /** What the run had retrieved before this step. Unset in a run that never cites, which keeps none. */

@@ -1,4 +1,5 @@
 import { elementTypeOf, validatorOf } from "../spec/data/fields.js";
+import { filesIn } from "../spec/data/input.js";
 import { renderJson } from "../spec/data/template.js";
 import { type RefineAssigned, StateUpdate } from "../spec/data/update.js";
 import { AwfError, asAwfError, errorScopeOf, isWait, parse } from "../spec/errors.js";
@@ -92,6 +93,7 @@ export function visitorFor(spec: Spec, name: string, services: NodeServices): Vi
       scope,
       isItem: caller?.isItem ?? false,
       holdBack: caller?.holdBack,
+      files: caller && (filesIn(spec, scope) ?? caller.files),
       passages: caller ? caller.passages?.concat(caller.progress.passages) : $passages,
       progress: newProgress(),
     };

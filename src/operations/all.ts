@@ -3,6 +3,7 @@ import type { Result } from "../spec/run/result.js";
 import { ACCOUNT_OPERATIONS } from "./accounts.js";
 import { PEOPLE_OPERATIONS } from "./answers.js";
 import { CATALOG_OPERATIONS } from "./catalog.js";
+import { EVALUATION_OPERATIONS } from "./evaluation.js";
 import { INSPECTION_OPERATIONS } from "./inspection.js";
 import { JOB_OPERATIONS } from "./jobs.js";
 import { MEMORY_OPERATIONS } from "./memory.js";
@@ -15,6 +16,7 @@ import { TOOL_OPERATIONS } from "./tools.js";
 /** Every operation, declared once. The runtime's methods, the commands and the MCP tools are derived from this table. */
 export const OPERATIONS = {
   ...RUN_OPERATIONS,
+  ...EVALUATION_OPERATIONS,
   ...PEOPLE_OPERATIONS,
   ...CATALOG_OPERATIONS,
   ...MODEL_OPERATIONS,

@@ -26,6 +26,8 @@ import { type BatchWait, putValues } from "../store/runs/runs.js";
 import type { Store } from "../store/store.js";
 import { executeRounds, type RoundsOutcome } from "./batches/execute-rounds.js";
 import type { RunDeps } from "./dependencies.js";
+import { evaluationReport } from "./evaluation/report.js";
+import { writeReport } from "./evaluation/write.js";
 import { cancelled, Heartbeat } from "./heartbeat.js";
 import type { Observer } from "./observer.js";
 import { tableIn, writeOutTable } from "./out-table.js";
@@ -169,9 +171,17 @@ async function withTableWritten(
   { run, input, texts }: ClaimedRun,
   progress: RunProgress,
 ): Promise<EndedRun> {
-  const { outTable } = run.options;
-  if (!outTable || !["done", "partial", "exhausted"].includes(verdictOf(progress).status)) return progress;
+  const { outTable, evaluation } = run.options;
+  const { status } = verdictOf(progress);
+  if (!["done", "partial", "exhausted"].includes(status)) return progress;
   try {
+    if (evaluation?.out || evaluation?.outCases)
+      await writeReport(
+        evaluation,
+        { run: run.id, status },
+        await evaluationReport(store.db, run.id, evaluation, progress),
+      );
+    if (!outTable) return progress;
     const source = (await store.runs.value(run.id, "inputTable", texts)) ?? tableIn(input);
     return { ...progress, written: await writeOutTable(outTable, progress, source) };
   } catch (error) {
@@ -228,7 +238,9 @@ async function storeEnd(
       ...(cap && { cap }),
       ...(written && { written }),
     }),
-    ...(output === null ? [] : [endTurn(run.id, asMessage(userRequestOf(input)), asMessage(output))]),
+    ...(output === null || run.options.evaluation
+      ? []
+      : [endTurn(run.id, asMessage(userRequestOf(input)), asMessage(output))]),
     ...(error ? [] : [dropOpenRequests(run.id)]),
     ...(run.options.batch === undefined || isUnfinished(verdict) ? [] : [forgetBatchFailures(run.id)]),
   ];

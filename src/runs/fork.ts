@@ -52,6 +52,11 @@ export async function forkRun(
     given,
   );
   const parent = await runs.get(id);
+  if (parent.options.evaluation)
+    throw new AwfError(
+      "refused",
+      "An evaluation cannot be forked. Run it again with reuse, which pays only for what has changed.",
+    );
   const { spec: whole, memory } = await runs.startValues(id);
   const skipped: string[] = [];
   const reading = {

@@ -11,6 +11,7 @@ import type { Run } from "../store/runs/run.js";
 import { RunTexts } from "../store/runs/texts.js";
 import { heldBy, providersOf, usageOf, warningsOf } from "../store/runs/usage.js";
 import type { Store } from "../store/store.js";
+import { evaluationReport } from "./evaluation/report.js";
 import { sampleReportOf } from "./plan/projection.js";
 import type { RemedyFacts, RunProgress } from "./verdict.js";
 import { remedyOf } from "./verdict.js";
@@ -48,8 +49,12 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
   const providers =
     answered.length > 0 && !run.options.reuse ? answered : [...answered, ...run.provider.split("+")];
   const progress = given ?? (await loadProgress(store, id));
-  const { output, route, failures } = workSoFar(progress);
-  const { $sources = [] }: CitationState = { ...progress.state, ...progress.unfinished.fields };
+  const { evaluation } = run.options;
+  const { route, failures, ...work } = workSoFar(progress);
+  const output = evaluation ? await evaluationReport(store.db, id, evaluation, progress) : work.output;
+  const { $sources = [] }: CitationState = evaluation
+    ? {}
+    : { ...progress.state, ...progress.unfinished.fields };
   const facts = await remedyFacts(store, run, progress.state.$failures);
   const { waiting } = facts;
   const table = run.options.outTable !== undefined && (await store.runs.value(id, "written"));

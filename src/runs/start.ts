@@ -24,7 +24,7 @@ import { estimateRounds, roundsNote } from "./plan/rounds.js";
 import { resultOf, storedRemedy } from "./result.js";
 import { resumeRun } from "./resume.js";
 import { canBeSetAside, mayTakeEffect, setAside } from "./setup/pending.js";
-import { identityOf, newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
+import { type Assembled, identityOf, newRunRecord, prepareRun, resolveRequest } from "./setup/prepare.js";
 import { refuseReservedThread, withThreadMemory } from "./setup/thread.js";
 import { compareWithEarlier, likelyMistakes, skippedFiles } from "./setup/warnings.js";
 import { followRun, waitForRun, waitForWorker } from "./wait.js";
@@ -44,6 +44,7 @@ export interface StartRequest {
   detach?: boolean;
   /** The conversation so far, from a caller that keeps it itself. */
   conversation?: Conversation;
+  assembled?: Assembled;
 }
 
 /** Starts a run, or joins the one that holds its thread, and returns its result. */
@@ -80,7 +81,12 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   }
 
   const identity = await identityOf(deps, request.workflow, context);
-  const prepared = await prepareRun(deps, resolved, { input, context, identity, signal: observer.signal });
+  const prepared = await prepareRun(deps, resolved, {
+    ...request,
+    context,
+    identity,
+    signal: observer.signal,
+  });
   if (prepared.options.batch) await checkBatchApis(prepared, observer.signal);
   const record = newRunRecord(prepared, thread);
   const mistakes = [

@@ -449,7 +449,7 @@ export async function batchServer(options: ServerOptions) {
     /** How many requests were billed more than once. */
     repeats: () =>
       billed.batch.length + billed.direct.length - new Set([...billed.batch, ...billed.direct]).size,
-    async close() {
+    close: async () => {
       server.closeAllConnections();
       await new Promise((resolve) => server.close(resolve));
     },

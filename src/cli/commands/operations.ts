@@ -4,6 +4,7 @@ import { OPERATIONS, type OperationName } from "../../operations/all.js";
 import { execute } from "../execute.js";
 import { addFlags, parserFor } from "../flags.js";
 import { VIEWS } from "../views/all.js";
+import { addEval } from "./eval.js";
 import { addRun } from "./run.js";
 
 const GROUPS: Record<string, string> = {
@@ -25,8 +26,11 @@ const GROUPS: Record<string, string> = {
 export async function addOperations(program: Command, argv: string[], only?: string): Promise<void> {
   for (const name of Object.keys(OPERATIONS) as OperationName[]) {
     if (only !== undefined && VIEWS[name].command.split(" ")[0] !== only) continue;
+    // It is the flag --plan of awf eval.
+    if (name === "planEvaluation") continue;
     const command = commandFor(program, name);
     if (name === "run" || name === "plan" || name === "addJob") await addRun(command, name, argv);
+    else if (name === "evaluate") addEval(command);
     else addOperation(command, name);
   }
 }

@@ -12,7 +12,7 @@ import { INSPECTION_VIEWS, showDrawing } from "./inspection.js";
 import { JOB_VIEWS } from "./jobs.js";
 import { MEMORY_VIEWS } from "./memory.js";
 import { showDiagnosis, showLimits, showModels, showPlan, showPrices, showUsage } from "./models.js";
-import { detailsOf, runView } from "./result.js";
+import { detailsOf, evaluationView, runView } from "./result.js";
 import { showApprovals, showTools } from "./tools.js";
 import type { Views } from "./view.js";
 
@@ -20,6 +20,8 @@ export const VIEWS: Views = {
   run: { command: "run", executesRun: true, ...runView },
   resume: { command: "resume", executesRun: true, ...runView },
   plan: { command: "plan", show: showPlan },
+  evaluate: { command: "eval", executesRun: true, ...evaluationView },
+  planEvaluation: { command: "eval", show: showPlan },
   approve: { command: "approve", executesRun: true, ...runView },
   deny: { command: "deny", executesRun: true, ...runView },
   approvals: { command: "approvals", show: showApprovals },

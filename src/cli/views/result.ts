@@ -1,3 +1,4 @@
+import { reportParagraphs, variantRows } from "../../api/evaluation-text.js";
 import { reasonWithCommand, requestWithCommand } from "../../api/remedy-commands.js";
 import {
   columnsOf,
@@ -6,6 +7,9 @@ import {
   statusLine,
   tableAndSampleLines,
 } from "../../api/result-text.js";
+import type { Evaluation } from "../../operations/evaluation.js";
+import { isEvaluationReport } from "../../spec/evaluation/report.js";
+import { EVALUATION } from "../../spec/evaluation/setup.js";
 import type { Result, Status } from "../../spec/run/result.js";
 import { asText, oneLine, plural, type Scope } from "../../spec/values.js";
 import { note, print, table } from "../terminal/output.js";
@@ -40,10 +44,35 @@ export const runView = {
       note("To run them all without paying for these again, give --reuse last in place of --sample.");
   },
   asJson: (result: Result): Result => ({ ...result, reason: reasonWithCommand(result) }),
-  exitCode: ({ status }: Result): number => EXIT_CODES[status],
+  exitCode({ status, workflow, output }: Result): number {
+    const hasEnded = ["done", "partial", "exhausted"].includes(status);
+    // Cases that a variant fails are what an evaluation measures, so they do not make the command fail.
+    if (
+      !hasEnded ||
+      workflow !== EVALUATION ||
+      !isEvaluationReport(output) ||
+      output.cases.length < output.total
+    )
+      return EXIT_CODES[status];
+    return output.passed === false ? EXIT_CODES.failed : EXIT_CODES.done;
+  },
 };
 
+/** An evaluation is shown as its run is. Its JSON has the report's keys at the top. */
+export const evaluationView = {
+  show: (evaluation: Evaluation, input: Record<string, unknown>): void =>
+    runView.show(asResult(evaluation), input),
+  asJson: (evaluation: Evaluation): Evaluation => ({ ...evaluation, reason: reasonWithCommand(evaluation) }),
+  exitCode: (evaluation: Evaluation): number => runView.exitCode(asResult(evaluation)),
+};
+
+function asResult(evaluation: Evaluation): Result {
+  return { ...evaluation, output: evaluation };
+}
+
 function showOutput({ run, output, resumable, sample, table: written }: Result): void {
+  if (isEvaluationReport(output))
+    return print([table(variantRows(output), { numbersFrom: 1 }), ...reportParagraphs(output)].join("\n\n"));
   const columns = (sample || written) && columnsOf(output);
   const isInFile =
     written && (columns?.toSorted().join() === written.columns.toSorted().join() || isItemResults(output));
@@ -64,7 +93,9 @@ function showOutput({ run, output, resumable, sample, table: written }: Result):
 }
 
 export function detailsOf(result: Result): string[] {
-  const { run, failures, waiting } = result;
+  const { run, waiting } = result;
+  // An evaluation's report lists its failures by case.
+  const failures = isEvaluationReport(result.output) ? [] : result.failures;
   const reason = reasonWithCommand(result);
   // The reason already tells of the failure that stopped the run.
   const cause = failures.findLast(({ code }) => code === result.code);

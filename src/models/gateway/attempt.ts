@@ -142,6 +142,7 @@ export async function attempt(
   // A local server queues requests, so restart the timeout whenever it answers another one.
   const restartTimeout = (): unknown => timer.refresh();
   if (profile.serverInfo.isLocal) breaker.onAnswer.add(restartTimeout);
+  const sentAt = performance.now();
   let answer: ModelReply | undefined;
   try {
     const { server } = profile.serverInfo;
@@ -176,6 +177,7 @@ export async function attempt(
     adapted,
     limit: outputLimit,
     lowered,
+    ms: Math.round(performance.now() - sentAt),
   });
   const settlement = settlementOf(reply, profile, adapted);
   probed?.end(actResultOf(reply, settlement));

@@ -29,6 +29,9 @@ export interface StoredReply extends ModelReply {
   promptCut?: string;
   /** The model generated tokens, but the reply is empty. Ollama drops a tool call that it cannot parse. */
   isSwallowed?: boolean;
+  /** Its cost outside a batch, and how long a direct request took. They stay with a reply that is reused. */
+  usd?: number | null;
+  ms?: number;
 }
 
 export function toStoredReply(
@@ -39,15 +42,19 @@ export function toStoredReply(
     adapted,
     limit,
     lowered,
-  }: Pick<StoredReply, "limit" | "lowered"> & Record<"request" | "adapted", ModelRequest>,
+    ms,
+  }: Pick<StoredReply, "limit" | "lowered" | "ms"> & Record<"request" | "adapted", ModelRequest>,
 ): StoredReply {
   const { model, window, promptTokens, apiKey } = profile;
   const reply = redactKey(normalizeReply(answer, request), keyToRedact(apiKey));
+  const directCost = (reply.isFlex && profile.flexCost) || (profile.directCost ?? profile.cost);
   return extend(reply, {
     echo: reply.echo && { ...reply.echo, prefix: prefixHash(adapted) },
     model: model.name,
     limit,
     lowered,
+    usd: directCost(reply.tokens ?? { inputTokens: maxPromptTokens(adapted), outputTokens: limit }),
+    ms,
     room: promptTokens,
     window: window.source === "assumed" ? undefined : window.tokens,
     isSwallowed: isSwallowed(reply) || undefined,

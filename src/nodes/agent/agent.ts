@@ -21,14 +21,14 @@ const RETRY_PROMPT =
 /** Runs an agent's tool loop for at most `maxTurns` replies, plus one to repair an invalid answer. */
 export function agentExecutor(deps: ExecutorDeps<"agent">): Executor {
   const { work, fields, services } = deps;
-  const { gateway, gate, files } = services;
+  const { gateway, gate } = services;
   const { agent, requires = [], cites } = work;
   const prepared = prepareAgent(work, fields, (name) => gate.describe(name));
   const { shape, formatPrompt, maxTurns, offered, firstRequest, schemaFor } = prepared;
   const inputNames = deps.inputs.filter((name) => name !== "files");
 
   return async (step) => {
-    const { scope, holdBack } = step;
+    const { scope, holdBack, files = services.files } = step;
     const agentName = agent.name ?? step.node;
     const usesMemory = work.history ?? !("item" in scope);
     const memory = (usesMemory && (await services.loadMemory?.(step.path))) || NO_MEMORY;

@@ -55,12 +55,15 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
     : given.models.profiles;
   const deps = { ...given, models: { ...given.models, profiles } };
   const identity = { ...fingerprintOf(request.workflow), tools: [], others: [] };
-  const prepared = await prepareRun(deps, resolved, { input: request.input, context, identity });
+  const prepared = await prepareRun(deps, resolved, { ...request, context, identity });
   const { used, options, skipped } = prepared;
   const { values } = await withThreadMemory(deps, prepared, request.thread ?? "");
   const { spec } = values;
   const forecaster = await forecasterFor(deps, prepared, values);
-  const start = { ...values, reusable: await reusableReplies(deps.store, options) };
+  const start = {
+    ...values,
+    reusable: options.evaluation ? undefined : await reusableReplies(deps.store, options),
+  };
   const { tally: worst, rough } = await forecaster.worst(start);
   const history = await measureEarlierRuns(deps.store, newRunRecord(prepared, ""), forecaster);
   const names = [RECALL, ...Object.keys(spec.nodes)];
@@ -89,7 +92,9 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
     notes.push(
       "Small rounds are sent directly, so the most is at the standard price. The typical figures are at the batch price.",
     );
-  if (options.reuse)
+  if (options.reuse && options.evaluation)
+    notes.push("What it can reuse is free, but is still counted in these figures.");
+  else if (options.reuse)
     notes.push(`What it can reuse from the run ${options.reuse} is free, and is left out of these figures.`);
   if (modelWithoutKey)
     notes.push(

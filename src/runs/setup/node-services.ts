@@ -7,6 +7,7 @@ import type { ChatMessage } from "../../models/model.js";
 import type { NodeServices } from "../../nodes/step.js";
 import type { Settings } from "../../settings/settings.js";
 import { AwfError } from "../../spec/errors.js";
+import { trialPlaceOf } from "../../spec/evaluation/setup.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
 import type { Decision } from "../../spec/run/waiting.js";
@@ -143,10 +144,12 @@ function stepTimeLimiter(): NodeServices["limitTime"] {
 
 /** Opens a run's journal, with the replies that it may reuse from another run or from before its own restart. */
 async function openJournal(store: Store, { run, lease, texts, replay }: Execution): Promise<Journal> {
-  const { rewound } = run.options;
-  const journal = await Journal.open(store.db, lease, texts, rewound);
+  const { rewound, evaluation } = run.options;
+  // A variant of an evaluation takes only its own replies, and also its bad ones, since those are part of its score.
+  const ownerOf = evaluation && ((path: string) => trialPlaceOf(path)?.key ?? "");
+  const journal = await Journal.open(store.db, lease, texts, { isRewound: rewound, ownerOf });
   for (const { id, hasFailed } of replay ? [] : await reusedRuns(store, run.options))
-    await journal.allowReuse(id, hasFailed);
+    await journal.allowReuse(id, evaluation ? () => false : hasFailed);
   if (rewound && !replay) {
     // The steps before its checkpoint have used their replies.
     const { visits } = (await loadProgress(store, run.id, texts)).state.$counts;

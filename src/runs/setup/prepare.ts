@@ -44,11 +44,19 @@ export interface PreparedRun extends Resources {
   sample?: { size: number; of: number; whole: Scope };
 }
 
+/** Set where awf has put a workflow together from resolved ones, as for an evaluation. It is not resolved again. */
+export interface Assembled extends Pick<ResolvedWorkflow, "tools" | "modules"> {
+  options: Partial<RunOptions>;
+  warnings: string[];
+}
+
 /** Resolves a request's workflow for its thread's model. Throws if the thread belongs to another namespace. */
 export async function resolveRequest(
   { store, catalog }: Pick<RunDeps, "store" | "catalog">,
-  request: { workflow: Workflow; context: Context; thread?: string },
+  request: { workflow: Workflow; context: Context; thread?: string; assembled?: Assembled },
 ): Promise<{ context: Context; resolved: ResolvedWorkflow }> {
+  const { workflow, assembled } = request;
+  if (assembled) return { context: request.context, resolved: { ...assembled, spec: workflow.spec } };
   const context = await withThreadModel(store, request);
   const resolved = await resolveWorkflow(catalog, request.workflow, context);
   await store.threads.checkNamespace(request.thread ?? "", context.namespace ?? catalog.settings.namespace);
@@ -71,10 +79,16 @@ export async function identityOf(
 export async function prepareRun(
   deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "store" | "reader" | "documents">,
   { spec, tools, modules }: ResolvedWorkflow,
-  request: { input: unknown; context: Context; identity?: WorkflowIdentity; signal?: AbortSignal },
+  request: {
+    input: unknown;
+    context: Context;
+    identity?: WorkflowIdentity;
+    signal?: AbortSignal;
+    assembled?: Assembled;
+  },
 ): Promise<PreparedRun> {
   const { catalog, reader } = deps;
-  const skipped: string[] = [];
+  const skipped = [...(request.assembled?.warnings ?? [])];
   const warn = (message: string): void => void skipped.push(message);
   const { context, identity, signal } = request;
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));
@@ -108,6 +122,7 @@ export async function prepareRun(
   }
   const [firstFile] = files;
   options.source = firstFile && (files.length > 1 ? dirname(firstFile) : firstFile);
+  Object.assign(options, request.assembled?.options);
 
   deps.documents.check(options.docs);
   const resources = await loadResources(deps, { spec, input }, options, tools, signal);

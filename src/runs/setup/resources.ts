@@ -10,6 +10,7 @@ import type { AnyTool, Tool } from "../../spec/tool.js";
 import { allWork, codeUses, modelChooserOf, toolNames } from "../../spec/traverse.js";
 import type { Run, RunOptions, StartValues } from "../../store/runs/run.js";
 import type { RunDeps } from "../dependencies.js";
+import { withEvaluationTools } from "../evaluation/tools.js";
 
 /** The tools and models that this process has for a run. */
 export interface Resources {
@@ -41,11 +42,10 @@ export async function loadResources(
   const usual = await models.profiles.for({ model: options.model }, isDryRun ? "settings" : "server", signal);
   const used = profiles.size > 0 ? [...new Set(profiles.values())] : [usual];
   const promptBytes = usual.promptBytes - Buffer.byteLength(filesText(filesOf({ spec, input })));
+  const shared = await catalog.toolbox.load(options, toolNames(spec));
+  const tools = withRunTools(shared, inline, { ...usual, promptBytes });
   return {
-    tools: withRunTools(await catalog.toolbox.load(options, toolNames(spec)), inline, {
-      ...usual,
-      promptBytes,
-    }),
+    tools: options.evaluation ? await withEvaluationTools(tools, options.evaluation) : tools,
     profiles,
     used,
     provider: [...new Set(used.map(({ model }) => model.provider))].sort().join("+"),

@@ -42,6 +42,8 @@ export async function skippedFiles(
 export async function compareWithEarlier(store: Store, run: NewRun, spec: Spec): Promise<Warning[]> {
   const { runs } = store;
   if (run.options.reuse !== undefined) {
+    // An evaluation can have several models, and each of its variants finds its own replies.
+    if (run.options.evaluation) return [];
     const { id, provider, model, goal } = await runs.get(run.options.reuse);
     if (provider !== run.provider || model !== run.model)
       throw new AwfError(

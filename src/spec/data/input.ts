@@ -2,8 +2,9 @@ import { AwfError, choices, parse } from "../errors.js";
 import { mapValues } from "../objects.js";
 import type { Spec, Work } from "../schema.js";
 import { refuseIfSlow } from "../time-limit.js";
-import { isBlank, isRecord, type Scope } from "../values.js";
+import { asText, isBlank, isRecord, type Scope } from "../values.js";
 import { type Fields, isRequired, type JsonSchema, validatorOf } from "./fields.js";
+import type { Item } from "./items.js";
 import { type CodeLookup, refinerOf, valueOrThrow, WHOLE_INPUT, withRefinement } from "./refinements.js";
 import { type RenderText, renderJson } from "./template.js";
 
@@ -24,6 +25,21 @@ export function inputsOf({ input, state }: Spec): Fields {
 export function argumentsFor({ args }: Work, child: Spec, scope: Scope, renderText?: RenderText): Scope {
   if (args) return renderJson(args, scope, renderText) as Scope;
   return mapValues(child.input, (_, name) => scope[name]);
+}
+
+/** A called workflow can be passed files that have been read. Only a run's own input may name a file, so paths are dropped. */
+export function loadedFiles(value: unknown): Item[] | undefined {
+  const isLoaded = (file: unknown): boolean =>
+    isRecord(file) &&
+    typeof file.name === "string" &&
+    typeof file.text === "string" &&
+    (file.image === undefined || asText(file.image).startsWith("data:"));
+  return Array.isArray(value) && value.length > 0 && value.every(isLoaded) ? value : undefined;
+}
+
+/** The files in a called workflow's input, if it has any. */
+export function filesIn({ input }: Spec, scope: Scope): Item[] | undefined {
+  return input.files?.format === "files" ? loadedFiles(scope.files) : undefined;
 }
 
 /** Loaders for the inputs that name files or items, keyed by the input's `format`. */

@@ -1,6 +1,6 @@
 import { type Fields, isLoadedInput, SHORT_TYPES, typeAt, typeOfResult } from "../data/fields.js";
-import { argumentsFor } from "../data/input.js";
-import { tooManyItems } from "../data/items.js";
+import { argumentsFor, filesIn } from "../data/input.js";
+import { type Item, tooManyItems } from "../data/items.js";
 import { isRefined, WHOLE_INPUT } from "../data/refinements.js";
 import { placeholderPaths, renderJson } from "../data/template.js";
 import { StateUpdate } from "../data/update.js";
@@ -51,6 +51,8 @@ export interface Assumptions {
     scope: Scope,
     seesHistory: boolean,
     isCountedOnce: boolean,
+    /** Set if a calling step has passed files in place of the run's. */
+    files?: readonly Item[],
   ): PlannedOutcome;
   code(work: Work, fields: Fields, scope: Scope): PlannedOutcome;
   /** Throws if the tool is certain to fail. */
@@ -97,6 +99,8 @@ class Planner {
   #effort = 0;
   /** How many of the enclosing pieces of work stand for several steps each. */
   #multipliers = 0;
+  /** The files that an enclosing call has passed. */
+  #files: readonly Item[] | undefined;
 
   constructor(
     private readonly assume: Assumptions,
@@ -200,7 +204,14 @@ class Planner {
       case "agent": {
         const seesHistory = hasHistory && (work.history ?? !isItem);
         const isCountedOnce = !this.isRough && this.#multipliers === 0;
-        const { tally, value } = this.assume.agent(work, fields, scope, seesHistory, isCountedOnce);
+        const { tally, value } = this.assume.agent(
+          work,
+          fields,
+          scope,
+          seesHistory,
+          isCountedOnce,
+          this.#files,
+        );
         const tools = Object.values(work.workflows ?? {});
         const called = yield* mapSteps(tools, (tool) => this.#workflowToolCost(tool, value));
         return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
@@ -221,7 +232,10 @@ class Planner {
       case "call": {
         const child = typed.work.call;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
+        const outerFiles = this.#files;
+        this.#files = filesIn(child, input) ?? outerFiles;
         const { ok, failed } = yield* this.#child(child, input, hasHistory && work.history === true);
+        this.#files = outerFiles;
         const mayBeRefused =
           child.refinements !== undefined || work.refinement !== undefined || spec.refinements !== undefined;
         return {

@@ -24,15 +24,20 @@ export function namesTable(type: JsonSchema, value: unknown): boolean {
   return variantsOf(elementTypeOf(type)).every((one) => one.type === undefined || one.type === "object");
 }
 
+/** Makes a column and a field compare equal, such as "Order ID" and orderId. */
+export function foldedName(name: string): string {
+  return name.toLowerCase().replace(/[\s_-]/g, "");
+}
+
 /** Throws for the first row that does not fit, and names it. Messages call the table `file`. */
 export function typedRows(table: Table, list: JsonSchema, file: string): Scope[] {
   const type = elementTypeOf(list);
   const { properties = {}, required = [], additionalProperties } = type;
   const keys = columnKeys(table.columns);
-  // "Order ID" is the column of the field orderId.
-  const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
   const fields = keys.map(
-    (key) => Object.keys(properties).find((name) => !keys.includes(name) && fold(name) === fold(key)) ?? key,
+    (key) =>
+      Object.keys(properties).find((name) => !keys.includes(name) && foldedName(name) === foldedName(key)) ??
+      key,
   );
   const missing = required.find((name) => !fields.includes(name));
   if (missing !== undefined)

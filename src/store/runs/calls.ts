@@ -86,6 +86,14 @@ export async function repliesOf<Reply>(
   }));
 }
 
+/** How long each of a run's tool calls took. */
+export function toolTimesOf(db: Database, run: string): Promise<{ path: string; ms: number }[]> {
+  return db.read(
+    "SELECT path, ms FROM journal WHERE run = ? AND kind IN ('none', 'idempotent', 'once')",
+    run,
+  );
+}
+
 /** The texts of a run's latest model replies, newest first. */
 export async function latestReplies(
   db: Database,

@@ -34,6 +34,13 @@ interface Entry extends JournalCall {
   state: CallOutcome["state"] | "final" | "forgotten";
 }
 
+interface JournalOptions {
+  /** Whether the run has been restarted. */
+  isRewound?: boolean;
+  /** If set, a call reuses only the replies whose path has the same owner as its own. */
+  ownerOf?: (path: string) => string;
+}
+
 const ENTRIES = "SELECT run, path, hash, kind, name, state FROM journal WHERE run = ?";
 
 const RECORD = `INSERT INTO journal (run, path, hash, kind, name, state, outcome, at, ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -55,11 +62,16 @@ export class Journal {
     private readonly db: Database,
     private readonly lease: Lease,
     private readonly texts: RunTexts,
-    private readonly isRewound: boolean,
+    private readonly options: JournalOptions,
   ) {}
 
-  static async open(db: Database, lease: Lease, texts: RunTexts, isRewound = false): Promise<Journal> {
-    const journal = new Journal(db, lease, texts, isRewound);
+  static async open(
+    db: Database,
+    lease: Lease,
+    texts: RunTexts,
+    options: JournalOptions = {},
+  ): Promise<Journal> {
+    const journal = new Journal(db, lease, texts, options);
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
       else journal.#unclaimed.set(callKeyOf(entry), entry);
@@ -85,7 +97,7 @@ export class Journal {
   async allowReuse(run: string, isExcluded: (step: string) => boolean): Promise<void> {
     for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
       if (!isExcluded(stepOf(entry)) && !this.#forgotten.has(entry.hash))
-        addTo(this.#reusable, entry.hash, entry);
+        addTo(this.#reusable, this.#reuseKey(entry), entry);
     }
   }
 
@@ -112,7 +124,10 @@ export class Journal {
     call: JournalCall,
     isUsable: (value: Value) => boolean,
   ): Promise<Value | undefined> {
-    const candidates = this.#reusable.get(call.hash) ?? [];
+    const candidates = this.#reusable.get(this.#reuseKey(call)) ?? [];
+    // Identical requests can have different replies, and the steps that followed this place fit the one from here.
+    const samePlace = this.options.ownerOf ? candidates.findIndex(({ path }) => path === call.path) : -1;
+    if (samePlace > 0) candidates.unshift(...candidates.splice(samePlace, 1));
     for (let entry = candidates.shift(); entry; entry = candidates.shift()) {
       const isOwn = entry.run === this.lease.run;
       if (isOwn && !this.#unclaimed.delete(callKeyOf(entry))) continue;
@@ -155,9 +170,13 @@ export class Journal {
     for (const statement of [insert, ...this.texts.pageStatements()]) this.db.defer(statement, this.lease);
   }
 
+  #reuseKey({ path, hash }: JournalCall): string {
+    return `${this.options.ownerOf?.(path) ?? ""}${hash}`;
+  }
+
   /** The call's step. After a rewind it omits argument hashes, since an agent may pass other arguments. */
   #effectKey(call: JournalCall): string {
-    return this.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
+    return this.options.isRewound ? stepOf(call).replace(/~[^/]*/g, "") : stepOf(call);
   }
 
   async #read<Value>(entry: Entry): Promise<CallOutcome<Value> | undefined> {

@@ -1,5 +1,6 @@
 import type { Caps } from "../../spec/caps.js";
 import type { ErrorCode } from "../../spec/errors.js";
+import type { EvaluationSetup } from "../../spec/evaluation/setup.js";
 import type { Permissions } from "../../spec/permissions.js";
 import type { SampleBasis } from "../../spec/plan/scale.js";
 import type { BatchProgress } from "../../spec/run/batch.js";
@@ -41,6 +42,8 @@ export interface RunOptions {
   source?: string;
   /** Set if the run has only a sample of the items that it was given. */
   sample?: SampleBasis;
+  /** Set if the run is an evaluation. */
+  evaluation?: EvaluationSetup;
   /** The model that the caller chose, which overrides every agent's model. */
   model?: string;
   /** The files that define the workflow's tools. */

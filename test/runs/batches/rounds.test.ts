@@ -93,13 +93,9 @@ describe.each(FORMS)("in %s's batches", (form) => {
 
   it("what an expired batch has finished is kept, and the rest goes in the next round", async () => {
     const { server, awf } = await withProvider(form, {
-      on: (route, when) =>
-        void (
-          route === "create" &&
-          when === "after" &&
-          server.batches.length === 1 &&
-          server.end("expired", 0.6)
-        ),
+      on(route, when) {
+        if (route === "create" && when === "after" && server.batches.length === 1) server.end("expired", 0.6);
+      },
     });
     const result = await awf.run(mapOf(), { list: numbered(10) }, { batch: true });
     expect(result).toMatchObject({ status: "done", usage: { calls: 10, attempts: 14 } });
@@ -166,7 +162,9 @@ describe.each(FORMS)("in %s's batches", (form) => {
     let creates = 0;
     const { server, awf } = await withProvider(form, {
       queueLimit: 50,
-      on: (route, when) => void (route === "create" && when === "before" && ++creates === 4 && server.end()),
+      on(route, when) {
+        if (route === "create" && when === "before" && ++creates === 4) server.end();
+      },
     });
     const foreign = server.addForeign(form, 50);
     server.options.endsAtOnce = false;

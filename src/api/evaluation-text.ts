@@ -1,0 +1,108 @@
+/** An evaluation's report in words. Scores are shown as percentages, and differences in points. */
+import type { CaseReport, Comparison, EvaluationReport, VariantReport } from "../spec/evaluation/report.js";
+import { asText, formatUsd, oneLine, plural } from "../spec/values.js";
+
+const LISTED_CASES = 10;
+const ANSWER_WIDTH = 60;
+
+const points = (share: number): string => (100 * share).toFixed(1);
+const signed = (share: number): string => `${share > 0 ? "+" : ""}${points(share)}`;
+
+/** The table of the variants, with its heading as the first row. The costs are for one case. */
+export function variantRows({ variants, scorer }: EvaluationReport): string[][] {
+  const row = ({ name, score, low, high, notDone, usd, calls, tokens, seconds }: VariantReport): string[] => [
+    name,
+    score === null ? "-" : `${points(score)}%`,
+    low === null || high === null ? "-" : `${points(low)} to ${points(high)}`,
+    String(notDone),
+    usd === null ? "-" : formatUsd(usd),
+    String(Number(calls.toFixed(1))),
+    Math.round(tokens).toLocaleString("en"),
+    seconds === null ? "-" : `${seconds.toFixed(seconds < 10 ? 2 : 0)} s`,
+  ];
+  const score = scorer === "judge" ? "model-judged score" : "score";
+  return [
+    ["variant", score, "95% interval", "not done", "cost a case", "calls", "tokens", "time"],
+    ...variants.map(row),
+  ];
+}
+
+/** What follows the table, in paragraphs. */
+export function reportParagraphs(report: EvaluationReport): string[] {
+  const { comparisons, cheapest, variants, cases } = report;
+  const changed = new Set(comparisons.flatMap((comparison) => comparison.changed));
+  const trials = cases.flatMap(({ name, trials: all }) =>
+    Object.entries(all).map(([variant, trial]) => ({ name, variant, ...trial })),
+  );
+  const noteOf = ({ name, variant, note }: (typeof trials)[number]): string =>
+    `  ${name}, ${variant}: ${oneLine(note ?? "", 200)}`;
+  return [
+    basisOf(report),
+    comparisons.map(comparisonText).join("\n"),
+    variants.length > 1 && cheapest !== null
+      ? `The cheapest variant that is not shown to be worse is ${cheapest}.`
+      : "",
+    listed("The cases whose scores differ:", cases.filter(({ name }) => changed.has(name)).map(caseText)),
+    listed("These were not done, and count as wrong:", trials.filter(({ isDone }) => !isDone).map(noteOf)),
+    listed(
+      "These could not be scored, and are left out:",
+      trials.filter(({ score }) => score === null).map(noteOf),
+    ),
+    report.passed === undefined
+      ? ""
+      : report.passed
+        ? "Every variant has reached the required score."
+        : "The required score was not reached on all of the cases.",
+  ].filter(Boolean);
+}
+
+function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): string {
+  const count =
+    cases.length < total
+      ? `${cases.length.toLocaleString("en")} of the ${plural(total, "case")}, which every variant has finished`
+      : plural(total, "case");
+  const how = judge
+    ? `The scores are model-judged, by ${judge.model}${judge.usd ? ` for ${formatUsd(judge.usd)}` : ""}.`
+    : `The scorer is ${scorer === "function" ? "your own function" : scorer}.`;
+  const baseline = variants.find((variant) => variant.baseline);
+  const stored = baseline
+    ? ` The baseline is the evaluation ${baseline.baseline}, which has ${baseline.cases.toLocaleString("en")} of them.`
+    : "";
+  return `This is from ${count}.${stored} ${how}`;
+}
+
+function comparisonText({ a, b, difference, low, high, cases, better }: Comparison): string {
+  if (better === null)
+    return `${plural(cases, "case")} cannot tell ${a} and ${b} apart: the difference is ${signed(difference)} points (${signed(low)} to ${signed(high)}).`;
+  const [least, most] = better === a ? [low, high] : [-high, -low];
+  return `${better} is better than ${better === a ? b : a} by ${points(Math.abs(difference))} points (${points(least)} to ${points(most)}).`;
+}
+
+function caseText({ name, expected, trials }: CaseReport): string {
+  const answers = Object.entries(trials).map(
+    ([variant, { isDone, output, score }]) =>
+      `    ${variant} scored ${score === null ? "nothing" : Number(score.toFixed(2))}: ${isDone ? oneLine(asText(output), ANSWER_WIDTH) : "(not done)"}`,
+  );
+  return [
+    `  ${name}${expected === null ? "" : `, expected ${oneLine(asText(expected), ANSWER_WIDTH)}`}`,
+    ...answers,
+  ].join("\n");
+}
+
+function listed(heading: string, entries: string[]): string {
+  if (entries.length === 0) return "";
+  const more = entries.length - LISTED_CASES;
+  return [
+    heading,
+    ...entries.slice(0, LISTED_CASES),
+    ...(more > 0 ? [`  and ${more.toLocaleString("en")} more`] : []),
+  ].join("\n");
+}
+
+export function reportMarkdown(report: EvaluationReport): string {
+  const [head = [], ...rows] = variantRows(report);
+  const lines = [head, head.map(() => "---"), ...rows].map(
+    (cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`,
+  );
+  return [lines.join("\n"), ...reportParagraphs(report)].join("\n\n");
+}

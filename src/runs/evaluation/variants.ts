@@ -1,0 +1,165 @@
+/** Turns a request's workflows, models, agents, goals and options into named variants, each with its resolved workflow. */
+import { basename, extname } from "node:path";
+import { z } from "zod";
+import type { Catalog } from "../../catalog/catalog.js";
+import { type ResolvedWorkflow, resolveWorkflow } from "../../catalog/resolve.js";
+import { withSchemaFileRead } from "../../catalog/schema-file.js";
+import { hashOfJson } from "../../files/hash.js";
+import { MB, readText, resolveCallerPath } from "../../files/text.js";
+import { readYaml } from "../../files/yaml.js";
+import type { CatalogEntry } from "../../graphs/all.js";
+import type { Context } from "../../settings/run-context.js";
+import { AwfError, messageOf, parse } from "../../spec/errors.js";
+import { isOwnCode } from "../../spec/own-code.js";
+import { type AnyTool, codeOf } from "../../spec/tool.js";
+import { asText, isEmpty, oneLine, type Scope } from "../../spec/values.js";
+import { type EvaluationRequest, MAX_VARIANTS, type Variant, variantSchema } from "./request.js";
+
+const DIMENSIONS = ["workflow", "agent", "goal", "options", "model"] as const;
+
+export interface ResolvedVariant extends ResolvedWorkflow {
+  name: string;
+  fingerprint: string;
+  /** The inputs that do not come from the column of their name. A text is a template over the columns. */
+  templates: Scope;
+  /** Those of its tools that no file can supply. */
+  inline: readonly AnyTool[];
+}
+
+export async function resolveVariants(
+  catalog: Catalog,
+  request: EvaluationRequest,
+  context: Context,
+): Promise<ResolvedVariant[]> {
+  const variants = combinations(listedVariants(catalog, request), request);
+  // A file is loaded once, so that its variants have the very same code.
+  const entries = new Map<string, CatalogEntry>();
+  const resolved: ResolvedVariant[] = [];
+  for (const {
+    name,
+    workflow = "agent",
+    model,
+    effort = context.effort,
+    agent,
+    goal,
+    input,
+    ...rest
+  } of variants) {
+    const options = { ...rest.options, ...(agent !== undefined && { agent }) };
+    try {
+      let built = workflow;
+      if (typeof built === "string") {
+        const entry = entries.get(built) ?? (await catalog.workflows.get(built));
+        entries.set(built, entry);
+        built = entry.build(withSchemaFileRead(entry, options, catalog.caller));
+      } else if (!isEmpty(options))
+        throw new AwfError("bad_input", "A workflow that is built already takes no options or agent.");
+      const own = await resolveWorkflow(catalog, built, { ...context, model, effort });
+      const templates = { ...input, ...(goal !== undefined && { goal }) };
+      const inline = built.file === undefined ? built.tools : [];
+      resolved.push({ ...own, name, templates, inline, fingerprint: hashOfJson([own.spec, templates]) });
+    } catch (cause) {
+      if (!(cause instanceof AwfError) || variants.length === 1) throw cause;
+      throw new AwfError(cause.code, `The variant ${name}: ${messageOf(cause)}`, { cause });
+    }
+  }
+  checkToolNames(resolved);
+  return resolved;
+}
+
+function listedVariants({ caller }: Catalog, { variants = [{}] }: EvaluationRequest): Variant[] {
+  if (typeof variants !== "string") return variants;
+  const { data, errors } = readYaml(readText(resolveCallerPath(variants, caller), MB));
+  if (errors[0]) throw new AwfError("bad_input", `${variants}:${errors[0].line}: ${errors[0].message}`);
+  return parse(z.array(variantSchema).min(1), data, "bad_input", `${variants} is not a list of variants`);
+}
+
+/** Gives each listed variant every value of each dimension that it does not set itself, and names it by what differs. */
+function combinations(listed: Variant[], request: EvaluationRequest): (Variant & { name: string })[] {
+  let all = listed.map((variant) => ({
+    variant,
+    parts: listed.length > 1 || variant.name ? [variant.name ?? ownName(variant)] : [],
+  }));
+  for (const dimension of DIMENSIONS) {
+    const values: unknown[] = request[dimension] ?? [undefined];
+    all = all.flatMap(({ variant, parts }) => {
+      if (variant[dimension] !== undefined && dimension !== "options") return [{ variant, parts }];
+      return values.map((value, index) => ({
+        variant: {
+          ...variant,
+          [dimension]: dimension === "options" ? { ...(value as object), ...variant.options } : value,
+        },
+        parts:
+          values.length > 1
+            ? [...parts, dimension === "goal" ? `goal ${index + 1}` : labelOf(value, dimension)]
+            : parts,
+      }));
+    });
+    if (all.length > MAX_VARIANTS)
+      throw new AwfError(
+        "bad_input",
+        `An evaluation can have ${MAX_VARIANTS} variants, and every combination is one.`,
+      );
+  }
+  const names = all.map(
+    ({ variant, parts }) =>
+      parts.join(", ") || labelOf(variant.agent ?? variant.workflow ?? "agent", "workflow"),
+  );
+  return all.map(({ variant }, index) => {
+    const name = names[index] as string;
+    const number = names.slice(0, index + 1).filter((other) => other === name).length;
+    return {
+      ...variant,
+      name: names.indexOf(name) === names.lastIndexOf(name) ? name : `${name} (${number})`,
+    };
+  });
+}
+
+function ownName(variant: Variant): string {
+  const labels = DIMENSIONS.flatMap((dimension) =>
+    variant[dimension] === undefined ? [] : labelOf(variant[dimension], dimension),
+  );
+  return [...labels, ...(variant.effort ? [variant.effort] : [])].join(", ") || "agent";
+}
+
+function labelOf(value: unknown, dimension: (typeof DIMENSIONS)[number]): string {
+  if (dimension === "workflow")
+    return typeof value === "string"
+      ? basename(value, extname(value))
+      : (value as ResolvedWorkflow).spec.name;
+  if (dimension !== "options") return oneLine(asText(value), dimension === "goal" ? 24 : 60);
+  return (
+    oneLine(
+      Object.entries(value as object)
+        .map(([key, one]) => `${key}=${asText(one)}`)
+        .join(" "),
+      40,
+    ) || "no options"
+  );
+}
+
+/** A run has one tool of each name. Two files that import the same tool each load a copy, which has the same text. */
+function checkToolNames(variants: ResolvedVariant[]): void {
+  const seen = new Map<string, { tool: AnyTool; variant: ResolvedVariant }>();
+  for (const variant of variants) {
+    for (const tool of variant.tools) {
+      const first = seen.get(tool.name) ?? { tool, variant };
+      seen.set(tool.name, first);
+      const [code, firstCode] = [codeOf(tool), codeOf(first.tool)];
+      const areFromFiles = !variant.inline.includes(tool) && !first.variant.inline.includes(first.tool);
+      const isCopy = areFromFiles && !isOwnCode(tool) && String(code) === String(firstCode);
+      if (
+        first.variant === variant ||
+        ((code === firstCode || isCopy) && tool.description === first.tool.description)
+      )
+        continue;
+      const advice = isOwnCode(tool)
+        ? "Give each of their workflows its own name."
+        : "Give each tool its own name.";
+      throw new AwfError(
+        "bad_input",
+        `The variants ${first.variant.name} and ${variant.name} have different code under the name ${tool.name}. ${advice}`,
+      );
+    }
+  }
+}
