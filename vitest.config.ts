@@ -30,6 +30,7 @@ const ON_BOTH = [
   "runs/batches/rounds",
   "runs/batches/waiting",
   "runs/caps",
+  "runs/evaluation/evaluate",
   "runs/fork-and-inspect",
   "runs/jobs",
   "runs/own-code",

@@ -47,15 +47,21 @@ export function asCommand(remedy: ErrorRemedy): string {
 
 /** What a run is waiting for, followed by the command that answers it. */
 export function requestWithCommand(run: string, request: Waiting): string {
+  if ("explanation" in request) {
+    const resolve = `awf resolve ${request.id}`;
+    return `${describeWait(request)}\nTo collect it under its id: ${resolve} --done --result '"ID"'. To send its requests again: ${resolve} --retry. To let them fail: ${resolve} --done`;
+  }
   return `${describeWait(request)}\n${asCommand(isPending(request) ? remedyForRequest(run, request) : plainResume(run))}`;
 }
 
 /** A result's reason, followed by the command that continues the run. */
 export function reasonWithCommand(
-  result: Pick<Result, "reason" | "remedy" | "status" | "code">,
+  result: Pick<Result, "reason" | "remedy" | "status" | "code" | "run" | "waiting">,
 ): string | null {
   const { reason, remedy, status, code } = result;
   if (reason === null || remedy === null || (status === "running" && code !== "batch")) return reason;
+  const request = status === "waiting" && result.waiting.find(isPending);
+  if (request) return requestWithCommand(result.run, request);
   return `${reason}${status === "waiting" ? "\n" : " "}${asCommand(remedy)}`;
 }
 

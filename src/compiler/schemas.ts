@@ -27,6 +27,7 @@ export function schemasOf(spec: Spec): Parameters<typeof declareSchemas>[1] {
     table: z.looseObject({}).optional(),
     sample: z.looseObject({}).optional(),
     batch: z.looseObject({}).optional(),
+    openBatches: z.array(z.string()).optional(),
     route: list,
     usage: z.record(z.string(), z.number().nullable()),
     provider: z.string(),

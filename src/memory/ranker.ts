@@ -32,7 +32,7 @@ type Scores = Record<number, number>;
 /** How long a search spends on passages that have no vector yet. It leaves half of a tool's usual time-out. */
 const SEARCH_EMBEDDING_MS = 60_000;
 
-const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap", "account", "batch"];
+const NON_FATAL_CODES = ["endpoint", "unavailable", "rejected", "rate_limit", "cap", "account"];
 
 /** Sends the embedding and reranking requests of a run or command. A model that fails is not used again. */
 export class Ranker {

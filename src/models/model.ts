@@ -118,8 +118,11 @@ export interface BatchStatus {
   succeeded: number;
   failed: number;
   isCancelled: boolean;
+  /** How many requests it has, and the file that they are from. Not every provider tells both. */
+  size?: number;
+  inputFile?: string;
   /** Why the provider failed the batch as a whole. */
-  error?: string;
+  error?: { code?: string; message: string };
   /** The ids of the files that hold its results. */
   files: string[];
 }
@@ -151,7 +154,7 @@ export interface BatchApi {
   status(id: string, signal: AbortSignal): Promise<BatchStatus>;
   results(id: string, status: BatchStatus, signal: AbortSignal): AsyncIterable<BatchResult>;
   cancel(id: string, signal: AbortSignal): Promise<unknown>;
-  /** Deletes the requests and results that the provider holds. What is gone already is no error. */
+  /** Deletes the requests and results that the provider holds. What is gone already is no error, and an error names what is left. */
   cleanUp(intent: BatchIntent, known: { id?: string; files?: string[] }, signal: AbortSignal): Promise<void>;
 }
 

@@ -94,7 +94,7 @@ export const RUN_OPERATIONS = {
     description: "Stop a run from any process. It can be resumed",
     input: z.strictObject({ run: runId }),
     args: ["run"],
-    perform: ({ runs }, { run }) => runs.cancel(run),
+    perform: ({ runs }, { run }, { onEvent }) => runs.cancel(run, { onEvent }),
   }),
 
   show: operation({

@@ -1,4 +1,5 @@
 import { initialState } from "../compiler/state-graph.js";
+import { batchRecordsOf } from "../models/batch/records.js";
 import type { Remedy } from "../spec/run/remedy.js";
 import type { Failure, Result } from "../spec/run/result.js";
 import type { CitationState } from "../spec/run/sources.js";
@@ -59,6 +60,10 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
   const { waiting } = facts;
   const table = run.options.outTable !== undefined && (await store.runs.value(id, "written"));
   const sample = await sampleReportOf(store, run, progress.spec);
+  const open =
+    run.options.batch === undefined || status === "running"
+      ? []
+      : await batchRecordsOf(store.db, id).batches();
   // The request that it stopped for may have been answered since, or may have expired.
   const request = waiting.find(isPending) ?? waiting[0];
   return {
@@ -76,6 +81,7 @@ export async function resultOf(store: Store, run: Run, given?: RunProgress): Pro
     ...(table && { table }),
     ...(sample && { sample }),
     ...(code === "batch" && { batch: run.activity?.batch }),
+    ...(open.length > 0 && { openBatches: open.map((batch) => batch.remoteId ?? batch.id) }),
     route,
     usage: await usageOf(store.db, id),
     provider: [...new Set(providers)].sort().join("+"),

@@ -93,7 +93,7 @@ async function releaseReservations({ store, caller }: RunDeps, id: string): Prom
     throw new AwfError("refused", "Only the operator can release what a run holds.");
   const { status, fence } = await store.runs.get(id);
   if (status === "running") {
-    const message = `The run ${id} is running, so its requests may yet be answered. Stop it first.`;
+    const message = `The run ${id} is running, so its requests may yet be answered.`;
     throw new AwfError("busy", message, { remedy: { action: "cancel", run: id } });
   }
   await store.db.write(releaseHeld(id), { lease: { run: id, fence }, exclusive: true });

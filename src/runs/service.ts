@@ -11,7 +11,7 @@ import type { ActiveRuns } from "./active-run.js";
 import { ActiveRun } from "./active-run.js";
 import { answerRun, promptWhileWaiting } from "./answer.js";
 import { followBatches } from "./batches/follow.js";
-import { stopBatchesOf } from "./batches/stop.js";
+import { withBatchesStopped } from "./batches/stop.js";
 import type { RunDeps } from "./dependencies.js";
 import type { ForkRequest } from "./fork.js";
 import { forkRun } from "./fork.js";
@@ -123,7 +123,10 @@ export class RunService {
   async wait(id: string, options: WaitOptions & Pick<Observer, "streamText"> = {}): Promise<Result> {
     const { signal, onEvent, seconds = Infinity } = options;
     const startedAt = performance.now();
-    const first = await waitForRun(this.deps, id, options);
+    let first = await waitForRun(this.deps, id, options);
+    // Its process has died while it submitted or collected a batch, which is paid for either way.
+    if (seconds > 0 && first.code === "interrupted" && first.openBatches)
+      first = await resumeRun(this.deps, id, {}, { onEvent });
     const secondsLeft = Math.max(0, seconds - (performance.now() - startedAt) / 1000);
     const result = await followBatches(this.deps, first, { onEvent }, { signal, seconds: secondsLeft });
     if (options.streamText) await new UserText(this.deps.store, options.onEvent).finish(result);
@@ -137,7 +140,7 @@ export class RunService {
     return this.#begin(observer, async (own) => {
       own.onRun?.(id);
       await Promise.allSettled(others.map(({ result }) => result));
-      return cancelRun(this.deps, id);
+      return withBatchesStopped(this.deps, await cancelRun(this.deps, id), own.onEvent);
     });
   }
 
@@ -173,15 +176,7 @@ export class RunService {
     const complete = async (given: Observer, active: ActiveRun): Promise<Result> => {
       const text = given.streamText ? new UserText(deps.store, given.onEvent) : undefined;
       const own = text ? { ...given, onEvent: text.onEvent } : given;
-      let result = await promptWhileWaiting(deps, await work(own), own);
-      const hasSlept = result.code === "batch";
-      while (result.code === "batch" && !detach && !own.signal?.aborted && !deps.lifetime.isClosed)
-        result = await promptWhileWaiting(deps, await followBatches(deps, result, own, own), own);
-      // A caller that was only watching another process gets the end of the cancelled run too.
-      const isCancelled = active.isCancelled || (hasSlept && own.signal?.aborted && !own.leavesBatch);
-      if (isCancelled && result.status === "running") result = await cancelRun(deps, result.run);
-      else if (own.signal?.aborted && result.status === "cancelled")
-        result = await stopBatchesOf(deps, result);
+      const result = await this.#seeThrough(await work(own), own, { active, detach });
       await text?.finish(result);
       own.onResult?.(result);
       return result;
@@ -189,6 +184,30 @@ export class RunService {
     const tracked = (own: Observer, active: ActiveRun): Promise<Result> =>
       deps.lifetime.track(() => complete(own, active)).catch((error) => Promise.reject(asAwfError(error)));
     return this.active.add(new ActiveRun(tracked, observer));
+  }
+
+  /** Stays with a run while its caller can take it further, by answering or by waiting for its batches. */
+  async #seeThrough(
+    first: Result,
+    observer: Observer,
+    { active, detach }: { active: ActiveRun; detach?: boolean },
+  ): Promise<Result> {
+    const { deps } = this;
+    const { signal, leavesBatch, onEvent } = observer;
+    let result = await promptWhileWaiting(deps, first, observer);
+    const hasSlept = result.code === "batch";
+    while (result.code === "batch" && !detach && !signal?.aborted && !deps.lifetime.isClosed)
+      result = await promptWhileWaiting(
+        deps,
+        await followBatches(deps, result, observer, { signal }),
+        observer,
+      );
+    if (!signal?.aborted) return result;
+
+    // A caller that was only watching another process, or a batch, gets the end of the cancelled run too.
+    if (result.status === "running" && (active.isCancelled || (hasSlept && !leavesBatch)))
+      result = await cancelRun(deps, result.run);
+    return result.status === "cancelled" ? withBatchesStopped(deps, result, onEvent) : result;
   }
 }
 

@@ -128,7 +128,7 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
       const typical = await (await forecasterFor(deps, prepared, values)).typical(values);
       const estimate = await estimateRounds(store, prepared, typical);
       record.options.expectedRounds = estimate.rounds;
-      if (estimate.forLimit > 0) notes.push({ message: roundsNote(estimate) });
+      if (estimate.forLimit > 0 || estimate.rounds === 0) notes.push({ message: roundsNote(estimate) });
     }
     const guarded = withApprovalFor(record, values.memory.pending);
     const run = {

@@ -7,7 +7,6 @@ import type { Run } from "../store/runs/run.js";
 import { putValues } from "../store/runs/runs.js";
 import { RunTexts } from "../store/runs/texts.js";
 import type { Store } from "../store/store.js";
-import { withBatchesStopped } from "./batches/stop.js";
 import type { RunDeps } from "./dependencies.js";
 import { cancelled } from "./heartbeat.js";
 import { progressFromJournal } from "./history/replay.js";
@@ -160,7 +159,7 @@ export function cancelRun(deps: RunDeps, id: string): Promise<Result> {
         await replaceVerdict(store, run, verdictOnError(cancelled()), putValues(texts, { unfinished }));
       } else if (run.status !== "running" || stop.signal.aborted) {
         deps.inlineTools.release(id, run);
-        return run.status === "running" ? resultOf(store, run) : withBatchesStopped(deps, run, stop.signal);
+        return resultOf(store, run);
       }
     }
   });

@@ -229,7 +229,7 @@ export class Gate {
       const { code, message } = asAwfError(thrown);
       probed?.end({ error: { code, message } });
       signal.throwIfAborted();
-      if (code === "store" || code === "lease_lost") throw thrown;
+      if (code === "store" || code === "lease_lost" || code === "batch") throw thrown;
       return { state: "error", code: isOnce && code === "unknown_outcome" ? code : "tool", message };
     } finally {
       queue.release();

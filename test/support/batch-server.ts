@@ -17,6 +17,9 @@ export interface Asked {
 }
 export type Reply = string | { call: string; args: object } | { status: number; message: string };
 
+/** A reply that OpenAI's form reports as cut off. */
+export const CUT_OFF = "It was a dark and";
+
 export interface ServerOptions {
   respond: (asked: Asked) => Reply;
   /** If false, a batch stays open until `end` is called. */
@@ -99,7 +102,9 @@ function replyBody(form: Form, body, reply: string | { call: string; args: objec
   return {
     object: "chat.completion",
     service_tier: body.service_tier ?? "default",
-    choices: [{ index: 0, message, finish_reason: isText ? "stop" : "tool_calls" }],
+    choices: [
+      { index: 0, message, finish_reason: reply === CUT_OFF ? "length" : isText ? "stop" : "tool_calls" },
+    ],
     usage: { prompt_tokens: input, completion_tokens: output, total_tokens: input + output },
   };
 }

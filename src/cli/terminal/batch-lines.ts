@@ -2,7 +2,7 @@ import { describeRound } from "../../spec/run/batch.js";
 import type { RunEvent } from "../../spec/run/events.js";
 
 const ADVICE =
-  "A round can take up to a day. Ctrl-C leaves the batch with the provider, and awf wait collects it later.";
+  "A round can take up to a day. Ctrl-C leaves the run waiting, and awf wait goes on with it later.";
 
 /** Turns the reports of every poll into lines for a log, which has one only for each change. */
 export class BatchLines {

@@ -32,6 +32,7 @@ export const VIEWS: Views = {
     command: "cancel",
     asJson: runView.asJson,
     show: (result) => print([statusLine(result), ...detailsOf(result)].join("\n")),
+    exitCode: ({ openBatches }) => (openBatches ? 1 : 0),
   },
   show: {
     command: "show",

@@ -34,8 +34,11 @@ export const runView = {
   show(result: Result, { detach, batch }: Record<string, unknown> = {}): void {
     if (detach && result.status === "running") {
       print(result.run);
-      const how = batch || result.batch ? "A worker collects its batches, and so does" : "Follow it with";
-      return note(`It goes on without this command. ${how}: awf wait ${result.run}`);
+      const next =
+        batch || result.batch
+          ? "Its batches wait for a worker, or for"
+          : "It goes on without this command. Follow it with";
+      return note(`${next}: awf wait ${result.run}`);
     }
     showOutput(result);
     note(`\n${statusLine(result)}`, STATUS_COLORS[result.status] ?? "yellow");
@@ -108,5 +111,9 @@ export function detailsOf(result: Result): string[] {
   const requests = waiting.slice(0, LISTED_FAILURES).map((request) => requestWithCommand(run, request));
   if (waiting.length > requests.length)
     requests.push(`and ${waiting.length - requests.length} more, which --json lists`);
+  if (result.openBatches)
+    lines.push(
+      `It has not collected ${result.openBatches.join(", ")}, which may still be billed. Resume the run, or cancel it.`,
+    );
   return [...lines, ...new Set(reason ? [reason, ...requests] : requests), ...tableAndSampleLines(result)];
 }

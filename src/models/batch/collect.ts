@@ -3,7 +3,7 @@ import type { AwfError } from "../../spec/errors.js";
 import type { Probe } from "../../spec/run/probe.js";
 import type { Statement } from "../../store/database.js";
 import { type BatchedRequest, PAGE_ROWS } from "../../store/runs/batches.js";
-import { callKeyOf, putModelOutcome } from "../../store/runs/journal.js";
+import { putModelOutcome, stepOf } from "../../store/runs/journal.js";
 import { type Settlement, settleBatched } from "../../store/runs/ledger.js";
 import type { Endpoints } from "../gateway/endpoints.js";
 import { classifyFailure, type RequestFailure } from "../gateway/failures.js";
@@ -27,8 +27,6 @@ export interface CollectDeps extends Pick<SubmitDeps, "run" | "records" | "commi
   probe?: Probe;
 }
 
-export const NOT_REACHED = "Its batch ended before the provider got to it.";
-
 type Pending = BatchedRequest<GatheredRequest>;
 type Ending = { settlement: Settlement; statements: Statement[] };
 
@@ -42,7 +40,7 @@ export class Collector {
     private readonly endpoint: BatchEndpoint,
   ) {}
 
-  /** Downloads and stores the results. The requests that have none stay in the batch. Returns how many succeeded. */
+  /** Downloads and stores the results. The requests that have none, or were skipped, stay in the batch. Returns how many succeeded. */
   async download(status: BatchStatus): Promise<number> {
     const { id, remoteId = "" } = this.batch;
     const page = new Map<number, BatchResult>();
@@ -52,15 +50,16 @@ export class Collector {
       page.clear();
     };
     let succeeded = 0;
-    await this.endpoint.ask(async (api, signal) => {
+    const download = this.endpoint.call(async (api, signal, onProgress) => {
       for await (const result of api.results(remoteId, status, signal)) {
+        onProgress();
         const seq = seqOf(id, result.customId);
-        if (seq === undefined) continue;
+        if (seq === undefined || result.outcome === "skipped") continue;
         if (result.outcome === "succeeded") succeeded++;
         if (page.set(seq, result).size >= PAGE_ROWS) await store();
       }
     });
-    await store();
+    await download.finally(store);
     return succeeded;
   }
 
@@ -92,8 +91,6 @@ export class Collector {
   }
 
   async #read(pending: Pending, result: BatchResult): Promise<Ending> {
-    if (result.outcome === "skipped")
-      return { settlement: { state: "unbilled" }, statements: [this.#retryLater(pending, NOT_REACHED)] };
     const { run, endpoints, warn, probe } = this.deps;
     const { profile } = this.endpoint;
     const { model } = profile;
@@ -143,6 +140,11 @@ export class Collector {
   }
 
   #retryLater({ seq, request }: Pending, message: string, more?: Partial<BatchFailure>): Statement {
-    return this.deps.records.putFailure(seq, { key: callKeyOf(request.call), message, ...more });
+    return this.deps.records.putFailure(seq, {
+      step: stepOf(request.call),
+      round: this.batch.round,
+      message,
+      ...more,
+    });
   }
 }

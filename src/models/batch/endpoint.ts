@@ -1,5 +1,6 @@
-import { withTimeout } from "../../spec/async.js";
+import { hashOf } from "../../files/hash.js";
 import { AwfError } from "../../spec/errors.js";
+import { plural } from "../../spec/values.js";
 import { classifyFailure, type HttpError, type RequestFailure } from "../gateway/failures.js";
 import type { BatchApi } from "../model.js";
 import { atBatchPrice, type Profile } from "../profile.js";
@@ -16,11 +17,17 @@ export function targetOf({ model, effort, endpoint }: ModelChoice, profile: Prof
 
 /** A request to a batch API has failed. */
 export class BatchApiError extends Error {
+  readonly status: number | undefined;
+  /** The provider's own code for the error, if it gave one. */
+  readonly code: unknown;
+
   constructor(
     readonly failure: RequestFailure,
-    readonly status: number | undefined,
+    cause: HttpError & { code?: unknown },
+    readonly hasTimedOut: boolean,
   ) {
     super(failure.error.message);
+    [this.status, this.code] = [cause.status, cause.code];
   }
 }
 
@@ -50,13 +57,13 @@ export class BatchEndpoint {
     const { url, name, batchApi } = profile.model;
     const endpoint = batchApi && new BatchEndpoint(profile, await batchApi(), signal);
     const hasApi = await endpoint
-      ?.ask((api, own) => api.check(own))
+      ?.call((api, own) => api.check(own))
       .catch((error: unknown) => {
         if (!(error instanceof BatchApiError)) throw error;
         if ([400, 404, 405, 501].includes(error.status ?? 0)) return false;
         throw new AwfError(
           "endpoint",
-          `Its batch API could not be checked, so nothing was sent. ${error.message}`,
+          `The batch API could not be checked, so nothing was sent. ${error.message}`,
         );
       });
     if (hasApi) return;
@@ -67,16 +74,30 @@ export class BatchEndpoint {
     );
   }
 
-  /** Uses the API within the model's time limit, and throws a `BatchApiError` if that fails. */
-  async ask<T>(work: (api: BatchApi, signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** Tells the key apart from others, so that a batch is not taken for missing by someone who cannot see it. */
+  get keyHash(): string {
+    return hashOf(`batch ${this.profile.apiKey}`).slice(0, 8);
+  }
+
+  /** Throws a `BatchApiError` if the work fails, or passes the model's time limit without calling `onProgress`. */
+  async call<T>(
+    work: (api: BatchApi, signal: AbortSignal, onProgress: () => void) => Promise<T>,
+  ): Promise<T> {
     const { profile, api, signal } = this;
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(), profile.requestTimeout * 1000);
     try {
-      return await withTimeout(profile.requestTimeout * 1000, signal, (own) => work(api, own));
+      return await work(api, AbortSignal.any([signal, timeout.signal]), () => timer.refresh());
     } catch (thrown) {
       signal.throwIfAborted();
       // The work may also write to the store, whose errors are not the provider's.
       if (thrown instanceof AwfError) throw thrown;
-      throw new BatchApiError(classifyFailure(thrown, profile), (thrown as HttpError).status);
+      const cause = timeout.signal.aborted
+        ? new Error(`it was silent for ${plural(profile.requestTimeout, "second")}`)
+        : thrown;
+      throw new BatchApiError(classifyFailure(cause, profile), cause as HttpError, timeout.signal.aborted);
+    } finally {
+      clearTimeout(timer);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { AwfError } from "../../spec/errors.js";
 import { addTo } from "../../spec/objects.js";
-import { callKeyOf, type JournalCall } from "../../store/runs/journal.js";
+import { type JournalCall, stepOf } from "../../store/runs/journal.js";
 import { type LedgerRequest, WAITS_FOR_BATCH } from "../../store/runs/ledger.js";
 import { adaptRequest } from "../gateway/adapt-request.js";
 import { ledgerRequestFor, type ModelCall } from "../gateway/attempt.js";
@@ -11,7 +11,7 @@ import type { ModelChoice } from "../resolve-model.js";
 import { targetOf } from "./endpoint.js";
 import type { BatchFailure, BatchRecords } from "./records.js";
 
-/** How many rounds a request may fail or expire in. */
+/** How many rounds a step's requests may fail or expire in. */
 const MAX_TRIES = 4;
 
 interface Gathering {
@@ -23,31 +23,31 @@ interface Gathering {
 
 /** Reserves and stores the requests of one pass through a run's graph, in place of sending them. */
 export class Gatherer {
-  /** The journal keys of the requests that it has gathered. */
-  readonly keys: string[] = [];
+  /** The step of each request that it has gathered. */
+  readonly steps: string[] = [];
   readonly #failures = new Map<string, BatchFailure[]>();
 
-  /** `direct` has the keys of requests that are to be sent directly after all. */
+  /** `direct` has the steps whose requests are to be sent directly after all. */
   constructor(
     private readonly records: BatchRecords,
     failures: BatchFailure[],
     private readonly direct: ReadonlySet<string>,
   ) {
-    for (const failure of failures) addTo(this.#failures, failure.key, failure);
+    for (const failure of failures) addTo(this.#failures, failure.step, failure);
   }
 
   takes(call: JournalCall, { model }: Profile): boolean {
-    return model.batchApi !== undefined && !this.direct.has(callKeyOf(call));
+    return model.batchApi !== undefined && !this.direct.has(stepOf(call));
   }
 
-  /** Always throws, so that the step stops until the journal has its reply. */
+  /** Throws, so that the step stops until the journal has its reply. It returns only if a cut-off reply cannot be bettered. */
   async add(
     { ledger, endpoints, signal }: Pick<PacingDeps, "ledger" | "endpoints" | "signal">,
     { call, modelCall, choice, profile }: Gathering,
-  ): Promise<never> {
-    const failures = this.#failures.get(callKeyOf(call)) ?? [];
+  ): Promise<void> {
+    const failures = this.#failures.get(stepOf(call)) ?? [];
     const tries = failures.filter(({ quirk }) => !quirk);
-    if (tries.length >= MAX_TRIES)
+    if (new Set(tries.map(({ round }) => round)).size >= MAX_TRIES)
       throw new AwfError("unavailable", `It got no reply in ${MAX_TRIES} batches. ${tries.at(-1)?.message}`);
 
     const rejected = failures.flatMap(({ quirk }) => quirk ?? []);
@@ -65,12 +65,13 @@ export class Gatherer {
           request: { call, request, lacks: [...lacks], suspected, limit, lowered },
         }),
     };
+    if (wanted.outputTokens.most < modelCall.minOutputLimit) return;
     for (;;) {
       const reservation = await ledger.reserve(wanted, signal);
       if (!("isBlocked" in reservation)) break;
       await reservation.requestEnded;
     }
-    this.keys.push(callKeyOf(call));
+    this.steps.push(stepOf(call));
     throw WAITS_FOR_BATCH;
   }
 }

@@ -1,10 +1,24 @@
 /** Asks the provider what has become of a stored batch. It changes nothing, so it needs no lease. */
 import type { BatchStatus } from "../model.js";
 import { asBatchApiError, type BatchApiError, type BatchEndpoint } from "./endpoint.js";
-import type { BatchRecord } from "./records.js";
+import type { BatchRecord, BatchRecords } from "./records.js";
 
-/** `batch` is the record with whatever has been learnt. */
-export type LocatedBatch = { batch: BatchRecord; endpoint: BatchEndpoint } & (
+/** A provider is given this many times `retryDelay` to list a batch whose submit got no answer, and more for a large one. */
+const LISTING = { delays: 60, bytesPerMs: 100 };
+
+export interface LocateDeps {
+  records: BatchRecords;
+  endpointOf: (target: string) => Promise<BatchEndpoint>;
+  /** In seconds. It is also the shortest time between two polls. */
+  retryDelay: number;
+}
+
+export type LocatedBatch = {
+  batch: BatchRecord;
+  endpoint: BatchEndpoint;
+  /** Whether `batch` has something that its stored record lacks. */
+  hasNews?: boolean;
+} & (
   | { state: "open" | "ended"; status: BatchStatus }
   /** The provider never got it. */
   | { state: "absent" }
@@ -14,54 +28,66 @@ export type LocatedBatch = { batch: BatchRecord; endpoint: BatchEndpoint } & (
   | { state: "unknown"; why: string }
 );
 
-/** `listingMs` is how long a provider may take to list a batch that it has just been sent. */
+export async function locateBatches(deps: LocateDeps): Promise<LocatedBatch[]> {
+  const located: LocatedBatch[] = [];
+  for (const batch of await deps.records.batches()) located.push(await locateBatch(deps, batch));
+  return located;
+}
+
 export async function locateBatch(
+  { endpointOf, retryDelay }: LocateDeps,
   stored: BatchRecord,
-  endpoint: BatchEndpoint,
-  listingMs: number,
 ): Promise<LocatedBatch> {
-  if (endpoint.api.upload && !stored.file) return { batch: stored, endpoint, state: "absent" };
-  let batch = stored;
+  const endpoint = await endpointOf(stored.target);
+  const known = { batch: stored, endpoint, hasNews: false };
+  if (endpoint.api.upload && !stored.file) return { ...known, state: "absent" };
   try {
     const { id, candidates = [] } =
       stored.remoteId === undefined
-        ? await endpoint.ask((api, signal) => api.find(stored, signal))
+        ? await endpoint.call((api, signal) => api.find(stored, signal))
         : { id: stored.remoteId };
-    if (id !== undefined) {
-      if (id !== stored.remoteId) batch = { ...stored, remoteId: id };
-      const status = await endpoint.ask((api, signal) => api.status(id, signal));
-      return { batch, endpoint, status, state: status.phase === "ended" ? "ended" : "open" };
-    }
-    if (candidates.length > 0) {
+    if (id === undefined && candidates.length === 0) return whileUnlisted(stored, endpoint, retryDelay);
+    if (id === undefined) {
       const why = `A submit got no answer. Whether ${candidates.join(" or ")} is that batch shows once it has ended.`;
-      return { batch, endpoint, state: "candidates", why };
+      return { ...known, state: "candidates", why };
     }
-    if (stored.missingSince === undefined) batch = { ...stored, missingSince: Date.now() };
-    else if (Date.now() - stored.missingSince >= listingMs) return { batch, endpoint, state: "absent" };
+    Object.assign(known, { batch: { ...stored, remoteId: id }, hasNews: id !== stored.remoteId });
+    const status = await endpoint.call((api, signal) => api.status(id, signal));
+    return { ...known, status, state: status.phase === "ended" ? "ended" : "open" };
+  } catch (thrown) {
+    return { ...known, ...afterFailure(asBatchApiError(thrown), "it") };
+  }
+}
+
+/** A batch that is not listed counts as never created only where nothing else could explain that. */
+function whileUnlisted(batch: BatchRecord, endpoint: BatchEndpoint, retryDelay: number): LocatedBatch {
+  const { missingSince = Date.now(), bytes, keyHash, hasTimedOut, file } = batch;
+  const known = { batch: { ...batch, missingSince }, endpoint, hasNews: batch.missingSince === undefined };
+  if (keyHash !== endpoint.keyHash)
     return {
-      batch,
-      endpoint,
+      ...known,
+      state: "unknown",
+      why: "It is not listed for this key, and it was submitted with another.",
+    };
+  if (Date.now() - missingSince < LISTING.delays * retryDelay * 1000 + bytes / LISTING.bytesPerMs)
+    return {
+      ...known,
       state: "unlisted",
       why: "A submit got no answer, so the provider's list is being watched for that batch.",
     };
-  } catch (thrown) {
-    return afterFailure(batch, endpoint, asBatchApiError(thrown));
-  }
+  // Deleting its file keeps a late batch from being created. Without a file, nothing does.
+  if (hasTimedOut && !file)
+    return { ...known, state: "unknown", why: "Its submit timed out, and it is not listed so far." };
+  return { ...known, state: "absent" };
 }
 
 /** A wrong key stops the run. It can be resumed with the right one, and the batch goes on meanwhile. */
 export function afterFailure(
-  batch: BatchRecord,
-  endpoint: BatchEndpoint,
   error: BatchApiError,
-): LocatedBatch {
+  what: string,
+): { state: "unreachable" | "unknown"; why: string } {
   const { failure, status = 0 } = error;
-  if (failure.isTransient) return { batch, endpoint, state: "unreachable", why: error.message };
+  if (failure.isTransient) return { state: "unreachable", why: error.message };
   if (![400, 403, 404, 405, 410].includes(status)) throw failure.error;
-  return {
-    batch,
-    endpoint,
-    state: "unknown",
-    why: `The endpoint ${endpoint.profile.model.url} answers ${status} when it is asked for it.`,
-  };
+  return { state: "unknown", why: `The provider answers ${status} when it is asked for ${what}.` };
 }

@@ -7,10 +7,9 @@ import type { RoundState } from "../../store/runs/run.js";
 const MAX_WAIT_MS = 600_000;
 const GIVE_UP_MS = 86_400_000;
 
-const QUEUE_FULL = /token_limit_exceeded|request_limit_exceeded|enqueued|queue (is full|limit)/i;
-
-export function saysQueueIsFull(message: string): boolean {
-  return QUEUE_FULL.test(message);
+/** Whether this is the code with which OpenAI's form refuses a batch for the sake of its queue. Anthropic answers 429. */
+export function isQueueFullCode(code: unknown): boolean {
+  return code === "token_limit_exceeded" || code === "request_limit_exceeded";
 }
 
 interface Refusal {
@@ -32,6 +31,7 @@ export function afterRefusal(
   if (queued === 0 && now - since > GIVE_UP_MS)
     return {
       ...state,
+      isSending: false,
       stop: { code: "endpoint", message: `The provider has taken no batch for a day. ${message}` },
     };
   const waitMs =

@@ -10,6 +10,14 @@ import type { Quirk } from "../quirks.js";
 export interface BatchRecord extends BatchIntent {
   /** The model of its requests, as `targetOf` gives it. */
   target: string;
+  round: number;
+  bytes: number;
+  /** The `keyHash` of the key that it was submitted with. */
+  keyHash: string;
+  /** Its submit was given up for taking too long, so the provider may still be at work on it. */
+  hasTimedOut?: boolean;
+  /** The ids that a person has given for it. */
+  namedAs?: string[];
   /** Unset until the provider is known to have the batch. */
   remoteId?: string;
   /** When a search first failed to find it. */
@@ -28,8 +36,9 @@ export interface GatheredRequest extends Pick<StoredReply, "limit" | "lowered"> 
 }
 
 export interface BatchFailure {
-  /** The call's key in the journal. */
-  key: string;
+  /** The path of the call's step. A code node may ask something else in each round, so its calls cannot be told by their hash. */
+  step: string;
+  round: number;
   message: string;
   /** The feature that the provider rejected, which the next try leaves out. */
   quirk?: Quirk;

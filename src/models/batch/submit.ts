@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { MB } from "../../files/text.js";
 import type { Statement } from "../../store/database.js";
+import type { RoundState } from "../../store/runs/run.js";
 import { asBatchApiError, type BatchApiError, type BatchEndpoint } from "./endpoint.js";
 import { type BatchRecord, type BatchRecords, customIdOf, prepareGathered } from "./records.js";
 
@@ -26,24 +27,36 @@ export interface Submission {
  * Submits as many of the unsent requests as one batch can hold. No provider takes an idempotency key, so each step is
  * stored before the next is taken, and none is ever repeated.
  */
-export async function submitBatch(deps: SubmitDeps, maxSize = Infinity): Promise<Submission> {
+export async function submitBatch(
+  deps: SubmitDeps,
+  { round, maxSize = Infinity }: RoundState,
+): Promise<Submission> {
   const { records, commit } = deps;
   const id = `awf-${deps.run}-${randomBytes(4).toString("hex")}`;
-  const { endpoint, target, route, seqs, lines } = await fillBatch(deps, id, maxSize);
-  const batch: BatchRecord = { id, target, route, size: lines.length, at: Date.now() };
-  await commit([records.putBatch(batch), ...records.assign(id, seqs)]);
+  const { endpoint, target, route, seqs, lines, bytes } = await fillBatch(deps, id, maxSize);
+  const batch: BatchRecord = {
+    id,
+    target,
+    route,
+    round,
+    size: lines.length,
+    bytes,
+    keyHash: endpoint.keyHash,
+    at: Date.now(),
+  };
+  await commit([records.addBatch(batch), ...records.assign(id, seqs)]);
   try {
-    batch.file = await endpoint.ask(async (api, signal) => api.upload?.(batch, lines, signal));
-    if (batch.file) await commit([records.putBatch(batch)]);
-    batch.remoteId = await endpoint.ask((api, signal) => api.create(batch, lines, signal));
-    await commit([records.putBatch(batch)]);
+    batch.file = await endpoint.call(async (api, signal) => api.upload?.(batch, lines, signal));
+    if (batch.file) await commit([records.updateBatch(batch)]);
+    batch.remoteId = await endpoint.call((api, signal) => api.create(batch, lines, signal));
+    await commit([records.updateBatch(batch)]);
     return { batch, endpoint };
   } catch (thrown) {
     return { batch, endpoint, error: asBatchApiError(thrown) };
   }
 }
 
-type Contents = Pick<BatchRecord, "target" | "route"> & {
+type Contents = Pick<BatchRecord, "target" | "route" | "bytes"> & {
   endpoint: BatchEndpoint;
   seqs: number[];
   lines: string[];
@@ -56,17 +69,17 @@ async function fillBatch(
   maxSize: number,
 ): Promise<Contents> {
   let contents: Contents | undefined;
-  let bytes = 0;
   for await (const page of records.pages(null)) {
     for (const { seq, target, request } of page) {
       if (contents && target !== contents.target) continue;
       const endpoint = contents?.endpoint ?? (await endpointOf(target));
       const { adapted, options } = prepareGathered(request, endpoint.profile.model);
       const { line, route } = endpoint.api.encode(customIdOf(id, seq), adapted, options);
-      contents ??= { endpoint, target, route, seqs: [], lines: [] };
+      contents ??= { endpoint, target, route, seqs: [], lines: [], bytes: 0 };
       if (route !== contents.route) continue;
-      bytes += Buffer.byteLength(line) + 1;
+      const bytes = contents.bytes + Buffer.byteLength(line) + 1;
       if (bytes > MAX_BYTES && contents.lines.length > 0) return contents;
+      contents.bytes = bytes;
       contents.seqs.push(seq);
       if (contents.lines.push(line) >= Math.min(maxSize, endpoint.api.maxRequests)) return contents;
     }

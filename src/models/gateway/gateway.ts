@@ -97,9 +97,10 @@ export class Gateway {
     const record: ModelCall["record"] = (value) => [journal.recordStatement(call, { state: "ok", value })];
     try {
       const modelCall = extend(caller, { request, minOutputLimit: (cutOff?.limit ?? 0) + 1, record });
-      if (gatherer?.takes(call, profile))
-        return await gatherer.add(this.deps, { call, modelCall, choice, profile });
-      return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
+      if (!gatherer?.takes(call, profile))
+        return { state: "ok", value: await this.dispatcher.send(modelCall, profile) };
+      await gatherer.add(this.deps, { call, modelCall, choice, profile });
+      return stored as FinalOutcome;
     } catch (error) {
       const { code, message } = error as AwfError;
       if (cutOff && (code === "cap" || code === "account"))

@@ -5,30 +5,14 @@ import { batchEvent } from "../../spec/run/events.js";
 import type { Result } from "../../spec/run/result.js";
 import { pollMs } from "../../store/database.js";
 import type { Run } from "../../store/runs/run.js";
-import type { BatchWait } from "../../store/runs/runs.js";
 import type { RunDeps } from "../dependencies.js";
 import type { Observer } from "../observer.js";
 import { resultOf } from "../result.js";
-import { checkResume, wakeRun } from "../resume.js";
+import { wakeRun } from "../resume.js";
 import { verdictOnError } from "../verdict.js";
 import { waitForRun } from "../wait.js";
 import { goesToWorker } from "../workers/hand-over.js";
-import { openRound, waitOf, withoutPerson } from "./open-round.js";
-
-/** How long a worker leaves a run that was not detached to a command or a program that may be following it. */
-const FOLLOWER_GRACE_MS = 5000;
-/** How long a process leaves a run alone that it can do nothing for. */
-const RECHECK_MS = 60_000;
-
-/** Asks the provider about a sleeping run's batches. Returns whether the run has work to do, or else stores the counts. */
-async function isReadyToWake(deps: RunDeps, run: Run, signal: AbortSignal): Promise<boolean> {
-  // No run has a fence of zero, so the store would refuse any write.
-  const lease = { run: run.id, fence: 0 };
-  const round = await openRound(deps, { run, lease, signal, askPerson: withoutPerson });
-  if (await round.canAdvance()) return true;
-  await deps.store.runs.sleepOn(run, await waitOf(round, run, run.activity?.node ?? ""));
-  return false;
-}
+import { isReadyToWake, RECHECK_MS } from "./poll.js";
 
 export interface FollowOptions {
   /** Ends the wait, and leaves the run asleep. */
@@ -102,23 +86,4 @@ class Poller {
       return this.signal.aborted || goesToWorker(this.deps, run, undefined) ? false : error;
     }
   }
-}
-
-/** What a worker does for a sleeping run that is due. The run takes a slot only once it has work to do. */
-export async function wakeIfReady(deps: RunDeps, run: Run, signal: AbortSignal): Promise<void> {
-  const { runs } = deps.store;
-  if (!run.detached && Date.now() - (run.wakeAt ?? 0) < FOLLOWER_GRACE_MS) return;
-  try {
-    if (!(await isReadyToWake(deps, run, signal))) return;
-    if (!run.detached) await checkResume(deps, run);
-  } catch {
-    if (signal.aborted) return;
-    // It may need the tools or the key of its own process. A detached run is woken to store what is wrong.
-    if (!run.detached)
-      return runs.sleepOn(run, {
-        wakeAt: Date.now() + RECHECK_MS,
-        activity: run.activity as BatchWait["activity"],
-      });
-  }
-  await runs.wakeInWorker(run);
 }

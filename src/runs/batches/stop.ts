@@ -1,4 +1,6 @@
+import { cancelBatches } from "../../models/batch/cancel.js";
 import { asAwfError } from "../../spec/errors.js";
+import type { Emit } from "../../spec/run/events.js";
 import type { Result } from "../../spec/run/result.js";
 import { forgetBatchFailures, hasBatchWork } from "../../store/runs/batches.js";
 import type { Run } from "../../store/runs/run.js";
@@ -7,46 +9,48 @@ import { RunTexts } from "../../store/runs/texts.js";
 import type { RunDeps } from "../dependencies.js";
 import { progressFromJournal } from "../history/replay.js";
 import { resultOf } from "../result.js";
-import { openRound, withoutPerson } from "./open-round.js";
+import { batchWriter, roundStateOf } from "./access.js";
+
+const STOPPING = "Waiting for the provider to stop the run's batches, which can take ten minutes.";
 
 /**
  * Cancels the batches of a run that has stopped, and waits to collect what they have finished. The run is not claimed
  * for this, since another may have its thread by now. The writes hold only for as long as nobody resumes it.
  */
-export async function withBatchesStopped(deps: RunDeps, run: Run, signal: AbortSignal): Promise<Result> {
-  const { store } = deps;
-  if (!(await hasBatchWork(store.db, run.id))) return resultOf(store, run);
-  const lease = { run: run.id, fence: run.fence };
-  try {
-    const round = await openRound(deps, { run, lease, signal, askPerson: withoutPerson });
-    const { collected, obstacles } = await round.cancel();
-    if (collected > 0) {
-      const texts = new RunTexts(store.db, run.id);
-      const { unfinished } = await progressFromJournal(deps, run, signal, texts);
-      await store.db.write([...putValues(texts, { unfinished }), forgetBatchFailures(run.id)], { lease });
-    }
-    return withObstacles(await resultOf(store, run), obstacles);
-  } catch (thrown) {
-    const { code, message } = asAwfError(thrown);
-    return withObstacles(
-      await resultOf(store, await store.runs.get(run.id)),
-      code === "lease_lost" ? [] : [message],
-    );
-  }
-}
-
-/** Does the same for a run that has just been cancelled in this process. */
-export async function stopBatchesOf(deps: RunDeps, result: Result): Promise<Result> {
+export async function withBatchesStopped(
+  deps: RunDeps,
+  result: Result,
+  emit: Emit = () => {},
+): Promise<Result> {
   const { store, lifetime } = deps;
   if (lifetime.isClosed || !(await hasBatchWork(store.db, result.run))) return result;
   const run = await store.runs.get(result.run);
-  return run.status === "cancelled"
-    ? lifetime.track(({ signal }) => withBatchesStopped(deps, run, signal))
-    : result;
+  if (run.status === "running") return result;
+  if (result.openBatches) emit({ type: "progress", message: STOPPING });
+  const obstacles = await lifetime
+    .track(({ signal }) => stopBatches(deps, run, signal, emit))
+    .catch((thrown: unknown) => {
+      const { code, message } = asAwfError(thrown);
+      return code === "lease_lost" ? [] : [message];
+    });
+  const stopped = await resultOf(store, await store.runs.get(run.id));
+  if (obstacles.length === 0) return stopped;
+  return {
+    ...stopped,
+    reason: [stopped.reason, "A batch could not be stopped or collected.", ...obstacles].join(" ").trim(),
+  };
 }
 
-function withObstacles(result: Result, obstacles: string[]): Result {
-  if (obstacles.length === 0) return result;
-  const warning = `A batch could not be stopped, and may still be billed. ${obstacles.join(" ")} Cancel the run again, or resume it to collect that batch.`;
-  return { ...result, reason: [result.reason, warning].filter(Boolean).join(" ") };
+async function stopBatches(deps: RunDeps, run: Run, signal: AbortSignal, emit: Emit): Promise<string[]> {
+  const access = batchWriter(deps, { run: run.id, fence: run.fence }, signal, emit);
+  const texts = new RunTexts(deps.store.db, run.id);
+  await access.commit(
+    putValues(texts, {
+      roundState: { ...(await roundStateOf(deps.store, run)), isSending: false, stop: undefined },
+    }),
+  );
+  const obstacles = await cancelBatches({ ...access, signal });
+  const { unfinished } = await progressFromJournal(deps, run, signal, texts);
+  await access.commit([...putValues(texts, { unfinished }), forgetBatchFailures(run.id)]);
+  return obstacles;
 }

@@ -10,6 +10,8 @@ import type { RunDeps } from "../dependencies.js";
 import { consolidationThread } from "../setup/thread.js";
 
 const DAY_MS = 86_400_000;
+/** No provider keeps a batch's results for longer, so a run whose provider is gone can be deleted after that. */
+const BATCH_RESULTS_DAYS = 30;
 
 export interface Deleted {
   /** The ids of the runs that are gone. */
@@ -24,9 +26,8 @@ export async function deleteRuns(store: Store, chosen: Run[]): Promise<Deleted> 
     throw new AwfError("busy", `The run ${running.id} is running, and must be stopped first.`, {
       remedy: { action: "cancel", run: running.id },
     });
-  for (const { id, status } of chosen) {
-    // A cancel has tried to stop them, so a run whose provider is gone for good can still be deleted.
-    if (status !== "cancelled" && (await hasBatchWork(db, id)))
+  for (const { id, updatedAt } of chosen) {
+    if (Date.now() - updatedAt < BATCH_RESULTS_DAYS * DAY_MS && (await hasBatchWork(db, id)))
       throw new AwfError(
         "busy",
         `The run ${id} has a batch that may still be open, and must be cancelled first.`,

@@ -90,7 +90,7 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
   if (estimate) notes.push(roundsNote(estimate), ...batchPriceWarnings(prepared));
   if (options.batch && (options.minBatch ?? 1) > 1)
     notes.push(
-      "Small rounds are sent directly, so the most is at the standard price. The typical figures are at the batch price.",
+      "Small rounds are sent directly, so the most is at the standard price. The typical figures are at the batch price, and leave those rounds' extra cost out.",
     );
   if (options.reuse && options.evaluation)
     notes.push("What it can reuse is free, but is still counted in these figures.");
@@ -193,7 +193,9 @@ function accountNotes({ name, left }: AccountState, worst: Cost, usual: Cost): s
     const room = left[cap] ?? Infinity;
     if (room >= worst[keys[cap]]) return [];
     const than = room < usual[keys[cap]] ? "a typical run takes" : "a run can take";
-    return [`The account "${name}" has ${limitText(cap, room)} left, which is less than ${than}.`];
+    return [
+      `The account "${name}" has ${limitText(cap, Number(room.toPrecision(6)))} left, which is less than ${than}.`,
+    ];
   });
 }
 

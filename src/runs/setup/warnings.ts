@@ -6,6 +6,7 @@ import { permissionTypos, uniqueLayers } from "../../spec/permissions.js";
 import type { Warning } from "../../spec/run/events.js";
 import type { Spec } from "../../spec/schema.js";
 import { toolNames } from "../../spec/traverse.js";
+import { hasBatchWork } from "../../store/runs/batches.js";
 import type { NewRun } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
@@ -41,6 +42,15 @@ export async function skippedFiles(
 /** Warns where a new run would pay again for what an earlier one has done. */
 export async function compareWithEarlier(store: Store, run: NewRun, spec: Spec): Promise<Warning[]> {
   const { runs } = store;
+  for (const id of run.options.reuse === undefined
+    ? []
+    : [run.options.reuse, ...(run.options.alsoReuse ?? [])]) {
+    if (!(await hasBatchWork(store.db, id))) continue;
+    const message = `The run ${id} has not collected its batch, so its replies cannot be reused yet, and would be paid for twice.`;
+    throw new AwfError("busy", message, {
+      remedy: (await storedRemedy(store, await runs.get(id))) ?? undefined,
+    });
+  }
   if (run.options.reuse !== undefined) {
     // An evaluation can have several models, and each of its variants finds its own replies.
     if (run.options.evaluation) return [];
@@ -57,6 +67,6 @@ export async function compareWithEarlier(store: Store, run: NewRun, spec: Spec):
   const twin = await runs.latestResumable(run.workflow, run.inputHash);
   if (twin?.model !== run.model) return [];
   if (JSON.stringify((await runs.value(twin.id, "spec")).nodes) !== JSON.stringify(spec.nodes)) return [];
-  const message = `The run ${twin.id} has the same input, and is ${twin.status}. It can be continued instead.`;
+  const message = `The run ${twin.id} has the same input, and ${twin.code === "batch" ? "waits for a batch" : `is ${twin.status}`}. It can be continued instead.`;
   return [{ message, remedy: (await storedRemedy(store, twin)) ?? undefined }];
 }

@@ -5,7 +5,7 @@ import type { Result } from "../../spec/run/result.js";
 import type { JobRecord } from "../../store/jobs.js";
 import { postgresErrorMessage } from "../../store/postgres/pool.js";
 import type { Run } from "../../store/runs/run.js";
-import { wakeIfReady } from "../batches/follow.js";
+import { wakeIfReady } from "../batches/poll.js";
 import type { RunDeps } from "../dependencies.js";
 import { executeRun } from "../execute.js";
 import { fireJob } from "../jobs/jobs.js";
@@ -21,6 +21,7 @@ import { RunQueue } from "./queue.js";
 
 const ROUND_MS = 500;
 const RUNS_A_ROUND = 100;
+const ROUNDS_BETWEEN_SEARCHES = 20;
 /** How many sleeping runs have their batches looked at, at one time. */
 const POLLS_AT_ONCE = 8;
 /** A run that ends its process, as by filling the memory, must not take every worker down in turn. */
@@ -105,9 +106,13 @@ export async function runWorker(
     if (tick) onNote(`job ${job.name} · ${tick.outcome} · ${tick.run ? `run ${tick.run}` : tick.reason}`);
     if (tick?.run) await offer([{ id: tick.run, fence: 1 }]);
   };
+  let roundCount = 0;
   const round = async (): Promise<void> => {
     await offer(await store.runs.needingWorker(RUNS_A_ROUND));
-    for (const run of await store.runs.dueToWake(RUNS_A_ROUND))
+    // A worker that cannot resume an abandoned run would otherwise check it again in every round.
+    const abandoned =
+      roundCount++ % ROUNDS_BETWEEN_SEARCHES === 0 ? await store.runs.abandonedWithBatches() : [];
+    for (const run of [...(await store.runs.dueToWake(RUNS_A_ROUND)), ...abandoned])
       polls.begin(run.id, () => wakeIfReady(deps, run, stopping.signal));
     for (const job of await store.jobs.due()) ticks.begin(job.name, () => fire(job));
   };

@@ -35,6 +35,9 @@ export function describeRound({
 
 export function describeBatchWait(progress: BatchProgress): string {
   const { since, checkedAt, obstacle } = progress;
-  const age = checkedAt - since >= 1000 ? ` after ${formatDuration(checkedAt - since)}` : "";
-  return `It waits for ${describeRound(progress)}${age}.${obstacle ? ` ${obstacle}` : ""}`;
+  const age =
+    checkedAt - since >= 1000
+      ? ` The round began ${formatDuration(checkedAt - since)} before the last check.`
+      : "";
+  return `It waits for ${describeRound(progress)}.${age}${obstacle ? ` ${obstacle}` : ""}`;
 }

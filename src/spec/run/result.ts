@@ -130,6 +130,8 @@ interface Report<Output> extends Verdict {
   sample?: SampleReport;
   /** Set while the run waits for a provider's batches. Its status is then `running`, and its code `batch`. */
   batch?: BatchProgress;
+  /** Set if a run that has stopped has batches which are not collected. They may still be billed. */
+  openBatches?: string[];
   route: Hop[];
   usage: Usage;
   /** The provider that answered, such as `openai` or `offline`, or both as `offline+openai`. */

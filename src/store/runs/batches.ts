@@ -26,17 +26,21 @@ export class BatchTables<Batch extends { id: string }, Request, Failure> {
     return (await this.db.read<{ record: string }>(...query)).map(({ record }) => JSON.parse(record));
   }
 
-  putBatch(batch: Batch): Statement {
-    return sql`INSERT INTO batches (run, id, record) VALUES (${this.run}, ${batch.id}, ${JSON.stringify(batch)})
-      ON CONFLICT (run, id) DO UPDATE SET record = excluded.record`;
+  addBatch(batch: Batch): Statement {
+    return sql`INSERT INTO batches (run, id, record) VALUES (${this.run}, ${batch.id}, ${JSON.stringify(batch)})`;
   }
 
-  /** Any requests that the batch still has are unsent again. */
-  dropBatch({ id }: Batch): Statement[] {
-    return [
-      sql`UPDATE batch_requests SET batch = NULL WHERE run = ${this.run} AND batch = ${id}`,
-      sql`DELETE FROM batches WHERE run = ${this.run} AND id = ${id}`,
-    ];
+  updateBatch(batch: Batch): Statement {
+    return sql`UPDATE batches SET record = ${JSON.stringify(batch)} WHERE run = ${this.run} AND id = ${batch.id}`;
+  }
+
+  /** Makes the requests that a batch still has unsent again. */
+  unassign({ id }: Batch): Statement {
+    return sql`UPDATE batch_requests SET batch = NULL WHERE run = ${this.run} AND batch = ${id}`;
+  }
+
+  dropBatch({ id }: Batch): Statement {
+    return sql`DELETE FROM batches WHERE run = ${this.run} AND id = ${id}`;
   }
 
   /** It follows the request's reservation in one commit, and stores nothing if that was refused. */

@@ -74,7 +74,7 @@ export class Journal {
     const journal = new Journal(db, lease, texts, options);
     for (const entry of await db.read<Entry>(ENTRIES, lease.run)) {
       if (entry.state === "forgotten") journal.#forgotten.add(entry.hash);
-      else journal.#unclaimed.set(callKeyOf(entry), entry);
+      else journal.#unclaimed.set(keyOf(entry), entry);
       if (entry.state !== "forgotten" && /~[^/]*$/.test(entry.path))
         addTo(journal.#byStep, stepOf(entry), entry);
       if (entry.kind === "once" && ["ok", "started"].includes(entry.state)) {
@@ -103,8 +103,8 @@ export class Journal {
 
   /** Returns the stored outcome of the call with this path and hash, and marks it as reused. */
   async find<Value>(call: JournalCall): Promise<CallOutcome<Value> | undefined> {
-    const entry = this.#unclaimed.get(callKeyOf(call));
-    this.#unclaimed.delete(callKeyOf(call));
+    const entry = this.#unclaimed.get(keyOf(call));
+    this.#unclaimed.delete(keyOf(call));
     return entry && this.#read(entry);
   }
 
@@ -115,7 +115,7 @@ export class Journal {
   async findEarlierEffect(call: JournalCall): Promise<CallOutcome | undefined> {
     const entry = this.#effects
       .get(this.#effectKey(call))
-      ?.find((known) => known.name === call.name && this.#unclaimed.has(callKeyOf(known)));
+      ?.find((known) => known.name === call.name && this.#unclaimed.has(keyOf(known)));
     return entry && this.#read(entry);
   }
 
@@ -130,7 +130,7 @@ export class Journal {
     if (samePlace > 0) candidates.unshift(...candidates.splice(samePlace, 1));
     for (let entry = candidates.shift(); entry; entry = candidates.shift()) {
       const isOwn = entry.run === this.lease.run;
-      if (isOwn && !this.#unclaimed.delete(callKeyOf(entry))) continue;
+      if (isOwn && !this.#unclaimed.delete(keyOf(entry))) continue;
       const outcome = await this.#read<Value>(entry);
       if (outcome?.state !== "ok" || !isUsable(outcome.value)) continue;
       const move = isOwn ? [sql`DELETE FROM journal WHERE ${isEntry(entry)}`] : [];
@@ -219,7 +219,7 @@ function isEntry({ run, path, hash }: Entry): Fragment {
   return sql`run = ${run} AND path = ${path} AND hash = ${hash}`;
 }
 
-export function callKeyOf({ path, hash }: Pick<JournalCall, "path" | "hash">): string {
+function keyOf({ path, hash }: JournalCall): string {
   return `${hash}${path}`;
 }
 

@@ -120,9 +120,10 @@ export interface Activity {
 export interface RoundState {
   /** The number of the latest round, or 0 before the first. */
   round: number;
-  /** How many requests that round has. It is 0 while the next one is being gathered. */
   requests: number;
   since: number;
+  /** Whether the unsent requests belong to that round, and are to be submitted. Otherwise they are taken back. */
+  isSending: boolean;
   /** The most requests to put in one batch, once the provider has refused one. */
   maxSize?: number;
   /** Set while the provider takes no further batch. */

@@ -23,7 +23,7 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   linkedBy: null,
   inputTable: undefined,
   written: null,
-  roundState: { round: 0, requests: 0, since: 0 },
+  roundState: { round: 0, requests: 0, since: 0, isSending: false },
 };
 
 interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached" | "isSetAside"> {
@@ -148,10 +148,10 @@ export class Runs {
     await this.db.write([sql`UPDATE runs SET ${sleepingUntil(wait)} WHERE id = ${id} AND fence = ${fence}`]);
   }
 
-  /** Queues a sleeping run for the next free worker, unless it has been woken since it was read. */
+  /** Queues a run that has no owner for the next free worker, unless it has been claimed since it was read. */
   async wakeInWorker({ id, fence }: Run): Promise<void> {
     await this.db.write([
-      sql`UPDATE runs SET wake_at = NULL, detached = 1, lease_until = ${Date.now() + LEASE_MS}, activity = NULL,
+      sql`UPDATE runs SET wake_at = NULL, detached = 1, pid = ${NO_OWNER}, lease_until = ${Date.now() + LEASE_MS}, activity = NULL,
         fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${id} AND fence = ${fence}`,
     ]);
   }
@@ -159,6 +159,14 @@ export class Runs {
   /** The sleeping runs whose provider should have been asked by now, the most overdue first. */
   dueToWake(limit: number): Promise<Run[]> {
     return this.#select(sql`wake_at <= ${Date.now()} ORDER BY wake_at LIMIT ${limit}`);
+  }
+
+  /** The runs that were not detached, and whose process has died while they had a batch. */
+  async abandonedWithBatches(): Promise<Run[]> {
+    const runs =
+      await this.#select(sql`id IN (SELECT run FROM batches) AND status = 'running' AND detached = 0
+      AND wake_at IS NULL AND lease_until < ${Date.now()}`);
+    return runs.filter(({ code }) => code === "interrupted");
   }
 
   /** Detached runs that need a worker. Those that lost their worker come first, and then the oldest. */
@@ -237,10 +245,10 @@ export class Runs {
     await this.#writeUnlessClaimed({ run: id, fence }, [update, ...more]);
   }
 
-  /** The latest run of this workflow with this input, if that run can be resumed. */
+  /** The latest run of this workflow with this input, if that run can be resumed or waits for a batch. */
   async latestResumable(workflow: string, inputHash: string): Promise<Run | undefined> {
     const clauses = sql`workflow = ${workflow} AND input_hash = ${inputHash} ORDER BY created_at DESC LIMIT 1`;
-    return (await this.#select(clauses)).find(({ resumable }) => resumable);
+    return (await this.#select(clauses)).find(({ resumable, code }) => resumable || code === "batch");
   }
 
   /** Lists runs, newest first. */

@@ -74,7 +74,8 @@ describe.each(FORMS)("the command, in %s's batches,", (form) => {
         return 500;
       };
       expect((await first.ended).code).toBe(null);
-      expectWhole((await space.awf(["resume", await latest(), "--json"])).json(), server);
+      const command = moment.endsWith("results") ? "wait" : "resume";
+      expectWhole((await space.awf([command, await latest(), "--json"])).json(), server);
       expect(server.sizes()).toEqual([ROWS]);
     },
   );
@@ -122,6 +123,17 @@ describe("a batch that is open", () => {
     const worker = space.start(["worker"]);
     await soon(() => expect(worker.output.stderr).toContain(`done · run ${run}`));
     expectWhole((await space.awf(["show", run, "--json"])).json(), server);
+  });
+
+  it("is collected by a worker after a kill during its submit", async () => {
+    const { server, space, latest } = await setUp("openai");
+    const first = space.start(RUN);
+    server.options.on = (route, when) =>
+      route === "create" && when === "after" && first.child.kill("SIGKILL") && first.ended;
+    await first.ended;
+    const worker = space.start(["worker"]);
+    await expect.poll(() => worker.output.stderr, { timeout: 60_000 }).toContain("done");
+    expectWhole((await space.awf(["show", await latest(), "--json"])).json(), server);
   });
 
   it("is collected by run_wait on a new MCP server", async () => {

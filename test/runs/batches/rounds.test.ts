@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { agent, defineWorkflow, extract } from "../../../src/index.js";
-import { FORMS } from "../../support/batch-server.js";
+import { CUT_OFF, FORMS } from "../../support/batch-server.js";
 import { echoing, lookTool, mapOf, numbered, withProvider } from "../../support/batches.js";
 import { endpoint } from "../../support/endpoint.js";
 import { runtime } from "../../support/scratch.js";
@@ -263,6 +263,31 @@ describe("a run in batches", () => {
     expect(batched.warnings).toContainEqual(expect.stringContaining("No batch price is known for own-1"));
     await awf.setPrice("own-1", { input: 2, output: 4, batchFactor: 0.25 });
     expect(await costOf({ batch: true })).toBeCloseTo(standard / 4, 12);
+  });
+
+  it("pays once for a reply that is cut off at the highest limit that its model takes", async () => {
+    const respond = ({ body }) =>
+      body.max_tokens > 4096 ? { status: 400, message: "The maximum context length is passed." } : CUT_OFF;
+    const { server, awf } = await withProvider("openai", { respond }, { model: "gpt-5.4" });
+    expect((await awf.run("agent", HELLO, { batch: true })).code).toBe("cut_off");
+    expect(server.billed.batch).toHaveLength(1);
+  });
+
+  it("ends even if its code asks something else each time that it runs", async () => {
+    let count = 0;
+    const code = async (_, { model }) => (await model.invoke(`Try ${count++}`)).text;
+    const workflow = mapOf({ agent: undefined, prompt: undefined, code, maxCalls: 2 });
+    const { server, awf } = await withProvider("openai");
+    expect((await awf.run(workflow, { list: ["a"] }, { batch: true, minBatch: 2 })).status).toBe("done");
+    server.options.respond = () => ({ status: 500, message: "No." });
+    const failed = await awf.run(workflow, { list: ["b"] }, { batch: true });
+    expect([failed.failures[0].code, server.sizes()]).toEqual(["unavailable", [1, 1, 1, 1]]);
+  });
+
+  it("plans a round for each request if its cap is below one reservation", async () => {
+    const { awf } = await withProvider("openai");
+    const plan = await awf.plan(mapOf(), { list: numbered(20) }, { batch: true, caps: { maxUsd: 0.001 } });
+    expect(plan.rounds).toBe(20);
   });
 
   it("reaches Azure's files and batches beside its deployments", async () => {

@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { FORMS } from "../../support/batch-server.js";
 import { lookTool, mapOf, numbered, sleeping, withProvider } from "../../support/batches.js";
 import { soon } from "../../support/mcp.js";
+import { gate } from "../../support/scratch.js";
 
 const TEN = { list: numbered(10) };
 const SLOW = { endsAtOnce: false };
@@ -53,8 +54,9 @@ describe.each(FORMS)("a run that waits for %s's batch", (form) => {
 
   it("stops its batch when it is cancelled, and keeps what that has finished", async () => {
     const { server, awf, another } = await withProvider(form, SLOW);
-    const handle = await sleeping(awf, mapOf(), TEN);
-    const cancelled = await another().cancel(handle.id);
+    const handle = await sleeping(awf, mapOf(), TEN, { caps: { maxCalls: 10 } });
+    const [cancelled, again] = await Promise.all([another().cancel(handle.id), another().cancel(handle.id)]);
+    expect(again.reason).toBe("It was cancelled.");
     expect(cancelled).toMatchObject({
       status: "cancelled",
       reason: "It was cancelled.",
@@ -84,7 +86,9 @@ describe.each(FORMS)("a run that waits for %s's batch", (form) => {
       on: (route) => (route === "cancel" ? 500 : undefined),
     });
     const { id } = await sleeping(awf, mapOf(), TEN);
-    expect((await awf.cancel(id)).reason).toMatch(/could not be stopped, and may still be billed/);
+    expect((await awf.cancel(id)).reason).toMatch(/could not be stopped/);
+    expect((await awf.show(id)).openBatches).toEqual([server.batches[0].id]);
+    await expect(awf.deleteRun(id)).rejects.toMatchObject({ code: "busy" });
     expect(await awf.prune({ olderThanDays: 0 })).toEqual({ deleted: [] });
     server.end();
     expect((await awf.resume(id, { releaseHeld: true })).status).toBe("done");
@@ -141,8 +145,48 @@ describe.each(FORMS)("a run that waits for %s's batch", (form) => {
     };
     const { server, awf } = await withProvider(form, { on });
     const { waiting } = await awf.run(mapOf(), TEN, { batch: true });
-    const result = await awf.resolve(waiting[0].id, { done: true, result: server.batches[0].id });
-    expect([result.status, server.sizes()]).toEqual(["done", [10]]);
+    const name = async ({ id }, batch) => awf.resolve(id, { done: true, result: batch });
+    const afterTypo = await name(waiting[0], "batch_0");
+    const afterForeign = await name(afterTypo.waiting[0], server.addForeign(form, 3).id);
+    expect(afterForeign.reason).toContain("was not found to be that batch");
+    const result = await name(afterForeign.waiting[0], server.batches[0].id);
+    expect([result.status, server.sizes()]).toEqual(["done", [10, 3]]);
+  });
+
+  it("asks a person if a batch whose submit got no answer is looked for with another key", async () => {
+    const on = (route, when) =>
+      route === "create" && when === "after"
+        ? 504
+        : route === "list" && server.batches.length > 0
+          ? 503
+          : undefined;
+    const { server, awf, another } = await withProvider(form, { on });
+    const { id } = await awf.start(mapOf(), TEN, { batch: true });
+    await soon(async () => expect((await awf.show(id)).code).toBe("batch"));
+    await awf.close();
+    server.options.on = undefined;
+    server.forget(server.batches[0].id);
+    const asking = await another({ apiKey: "sk-of-another-project" }).wait(id);
+    expect([asking.code, asking.reason]).toEqual([
+      "unknown_outcome",
+      expect.stringContaining("submitted with another"),
+    ]);
+  });
+
+  it("is not paid for again by a run that would reuse it, and a plain repeat is warned", async () => {
+    const { awf } = await withProvider(form, SLOW);
+    const { id } = await sleeping(awf, mapOf(), TEN);
+    await expect(awf.run(mapOf(), TEN, { reuse: "last" })).rejects.toMatchObject({
+      code: "busy",
+      remedy: { action: "wait", run: id },
+    });
+    const warnings: string[] = [];
+    await awf.run(mapOf(), TEN, {
+      onEvent: (event) => event.type === "warning" && warnings.push(event.message),
+    });
+    expect(warnings).toContainEqual(
+      expect.stringContaining(`${id} has the same input, and waits for a batch`),
+    );
   });
 
   it("sends the other items' requests while one waits for approval", async () => {
@@ -162,6 +206,28 @@ describe("a run in batches", () => {
     const { awf } = await withProvider("openai", SLOW, { requestsPerMinute: 2, whenLimited: "refuse" });
     await sleeping(awf, mapOf(), TEN);
     expect((await awf.run("agent", { goal: "Hello." })).status).toBe("done");
+  });
+
+  it("asks a person where Anthropic's submit has timed out, since it may yet succeed", async () => {
+    const { open, opened } = gate();
+    const { server, awf } = await withProvider(
+      "anthropic",
+      { on: (route, when) => route === "create" && when === "before" && opened },
+      { requestTimeout: 0.5 },
+    );
+    const asking = await awf.run(mapOf(), TEN, { batch: true });
+    expect(asking.reason).toContain("timed out");
+    open();
+    await soon(() => expect(server.batches).toHaveLength(1));
+    expect([(await awf.resume(asking.run)).status, server.sizes()]).toEqual(["done", [10]]);
+  });
+
+  it("keeps the results around a damaged line, and asks a person about the rest", async () => {
+    const { server, awf } = await withProvider("anthropic", SLOW);
+    const handle = await sleeping(awf, mapOf(), TEN);
+    server.end();
+    Object.assign(server.batches[0].results[4], { toJSON: () => "damaged" });
+    expect(await handle.result()).toMatchObject({ code: "unknown_outcome", usage: { calls: 9 } });
   });
 
   it("gives a graph's stream one result, and no interrupt", async () => {

@@ -75,14 +75,15 @@ export function anthropicBatches(client: Anthropic, connection: ModelConnection,
     },
 
     async status(id, signal) {
-      const { processing_status: status, request_counts: counts } = await batches.retrieve(
-        id,
-        {},
-        { signal },
-      );
-      const { succeeded, errored, expired, canceled } = counts;
-      const failed = errored + expired + canceled;
-      return { phase: PHASES[status] ?? "running", succeeded, failed, isCancelled: canceled > 0, files: [] };
+      const batch = await batches.retrieve(id, {}, { signal });
+      const { succeeded, errored, expired, canceled } = batch.request_counts;
+      const counts = { succeeded, failed: errored + expired + canceled, size: sizeOf(batch) };
+      return {
+        phase: PHASES[batch.processing_status] ?? "running",
+        ...counts,
+        isCancelled: canceled > 0,
+        files: [],
+      };
     },
 
     async *results(id, _status, signal) {

@@ -104,8 +104,13 @@ export function openAiBatches(url: URL, dialect: Dialect, modelId: string): Batc
       // An upload may have succeeded although its answer was never stored.
       for await (const file of intent.file ? [] : client.files.list({ purpose: "batch" }, { signal }))
         if (file.filename === fileNameOf(intent)) uploaded.push(file.id);
+      const left: string[] = [];
       for (const id of [...uploaded, ...files])
-        await client.files.delete(id, { signal, maxRetries: 2 }).catch(ignoreNotFound);
+        await client.files
+          .delete(id, { signal, maxRetries: 2 })
+          .catch(ignoreNotFound)
+          .catch(() => left.push(id));
+      if (left.length > 0) throw new Error(`it did not delete ${left.join(" and ")}`);
     },
   };
 }
@@ -137,9 +142,10 @@ function statusOf({ status, request_counts: counts, errors, ...batch }: OpenAI.B
     succeeded: counts?.completed ?? 0,
     failed: counts?.failed ?? 0,
     isCancelled: status === "cancelled",
+    inputFile: batch.input_file_id,
     error:
       status === "failed"
-        ? `${first?.message ?? "It gave no reason."} (${first?.code ?? status})`
+        ? { code: first?.code, message: first?.message ?? "It gave no reason." }
         : undefined,
     files: [batch.output_file_id, batch.error_file_id].flatMap((id) => id || []),
   };
