@@ -32,7 +32,8 @@ const JOBS = {
     goal: "Write a subject line of at most ten words for this message to a bank: {{text}}",
     workflow: ["agent", "refine"],
     expect: "category",
-    scorer: (output, category) => wordsOf(output).length <= 10 && shared(output, category.replaceAll("_", " ")) > 0,
+    scorer: (output, category) =>
+      wordsOf(output).length <= 10 && shared(output, category.replaceAll("_", " ")) > 0,
   }),
 
   /** One of four customers has complained. The review's first point must be nearest in its words to that complaint. */
@@ -40,16 +41,24 @@ const JOBS = {
     const rows = shuffled(table("tables/sentiment-sentences.csv")).filter(
       ({ source, text }) => source === "amazon" && stemsOf(text).size >= 4,
     );
-    const [bad, good] = ["negative", "positive"].map((label) => rows.filter((row) => row.label === label).map(({ text }) => text));
+    const [bad, good] = ["negative", "positive"].map((label) =>
+      rows.filter((row) => row.label === label).map(({ text }) => text),
+    );
     const cases = bad.slice(0, good.length / 3).map((complaint, index) => ({
-      feedback: shuffled([complaint, ...good.slice(3 * index, 3 * index + 3)], "order").map((text) => `- ${text}`).join("\n"),
+      feedback: shuffled([complaint, ...good.slice(3 * index, 3 * index + 3)], "order")
+        .map((text) => `- ${text}`)
+        .join("\n"),
       complaint,
     }));
-    const firstPoint = (review) => /^\s*(?:\d+\.|[-*]) (.+)/m.exec(review)?.[1] ?? review.trim().split(/(?<=[.!?])\s/)[0];
+    const firstPoint = (review) =>
+      /^\s*(?:\d+\.|[-*]) (.+)/m.exec(review)?.[1] ?? review.trim().split(/(?<=[.!?])\s/)[0];
     return {
       cases: chosen(cases),
       goal: "Review this feedback on our product, and list its problems, the most serious first.\n{{feedback}}",
-      variants: [{ workflow: "agent" }, { name: "hive", workflow: "hive", options: { departments: ["quality", "service", "risk"] } }],
+      variants: [
+        { workflow: "agent" },
+        { name: "hive", workflow: "hive", options: { departments: ["quality", "service", "risk"] } },
+      ],
       expect: "complaint",
       scorer(review, complaint, { feedback }) {
         const others = feedback.split("\n").filter((line) => line !== `- ${complaint}`);
@@ -63,20 +72,28 @@ const JOBS = {
   async supervisor(awf, home) {
     const docs = join(home, "abstracts");
     mkdirSync(docs);
-    for (const { id, title, text } of lines("scifact/corpus.jsonl")) writeFileSync(join(docs, `${id}.md`), `# ${title}\n\n${text}\n`);
+    for (const { id, title, text } of lines("scifact/corpus.jsonl"))
+      writeFileSync(join(docs, `${id}.md`), `# ${title}\n\n${text}\n`);
     const judged = table("scifact/qrels.tsv").map(Object.values);
     const cases = [];
     for (const { id, text: claim } of chosen(shuffled(lines("scifact/queries.jsonl")))) {
       // The plain call gets the passages that the supervisor's first search finds.
       const passages = await awf.callTool("knowledge_search", { args: { query: claim }, docs });
-      cases.push({ claim, passages, relevant: judged.flatMap(([query, doc]) => (query === id ? doc : [])).join(" ") });
+      cases.push({
+        claim,
+        passages,
+        relevant: judged.flatMap(([query, doc]) => (query === id ? doc : [])).join(" "),
+      });
     }
     const question = "What do the documents say about this claim? {{claim}}";
     return {
       cases,
       docs,
       variants: [
-        { name: "agent", goal: `{{passages}}\n\n${question}\nName your source in square brackets, exactly as it is cited above.` },
+        {
+          name: "agent",
+          goal: `{{passages}}\n\n${question}\nName your source in square brackets, exactly as it is cited above.`,
+        },
         { name: "supervisor", workflow: "supervisor", goal: question },
       ],
       expect: "relevant",

@@ -60,7 +60,8 @@ function caseSpec(variants: Variant[], scoring: Scoring): object {
       args: { output, key: variant.key, row: "{{case.row}}", expected: "{{case.expected}}" },
     };
   };
-  const finish = { to: "done", set: { result: { answers: "{{answers}}", scores: "{{scores}}" } } };
+  const result = { answers: "{{answers}}", ...(scorer && { scores: "{{scores}}" }) };
+  const finish = { to: "done", set: { result } };
   return {
     name: "case",
     input: { case: {} },
@@ -102,7 +103,7 @@ function scorerSpec({ judge }: Scoring): object {
       score: {
         when: { not: { field: "output", is: null } },
         ...work,
-        next: { to: "done", set: { result: { score: "{{score}}", reason: "{{reason}}" } } },
+        next: { to: "done", set: { result: { score: "{{score}}", ...(judge && { reason: "{{reason}}" }) } } },
       },
     },
   };

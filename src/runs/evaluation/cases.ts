@@ -7,7 +7,7 @@ import { type ScorerName, whyUnscorable } from "../../spec/evaluation/scorers.js
 import { pick } from "../../spec/objects.js";
 import { columnKeys, positionsIn, recordsOf, type Table } from "../../spec/tables/table.js";
 import { foldedName, typedRows } from "../../spec/tables/typed-rows.js";
-import { looksLikeList, type Scope, tryParseJson } from "../../spec/values.js";
+import { asText, looksLikeList, type Scope, tryParseJson } from "../../spec/values.js";
 import { readInput } from "../setup/input.js";
 import type { ResolvedVariant } from "./variants.js";
 
@@ -86,10 +86,13 @@ export async function inputsFor(variant: ResolvedVariant, cases: Cases, place: R
   );
   checkInputs(variant, cases, [...fromColumns, ...Object.keys(templates), rowInput]);
 
-  // A cell that names files or items is read later, and so stays as it is here.
+  // A cell that names files or items is read later, and so stays as it is here. So does one that becomes a text.
+  const texts = Object.keys(spec.input).filter(
+    (name) => spec.input[name]?.type === "string" && !spec.input[name].enum,
+  );
   const types = fromColumns.map((name) => [
     name,
-    isLoadedInput(spec.input[name] ?? {}) ? {} : spec.input[name],
+    isLoadedInput(spec.input[name] ?? {}) || texts.includes(name) ? {} : spec.input[name],
   ]);
   const typed = typedRows(
     cases.table,
@@ -100,11 +103,12 @@ export async function inputsFor(variant: ResolvedVariant, cases: Cases, place: R
   const inputs: Scope[] = [];
   for (const [index, row] of cases.rows.entries()) {
     const cells = Object.fromEntries(names.map((name) => [name, row[columnFor(name, cases) as string]]));
-    const given: Scope = {
+    const given: Record<string, unknown> = {
       ...typed[index],
       ...(renderJson(templates, cells) as Scope),
       ...(rowInput && { [rowInput]: [row] }),
     };
+    for (const name of texts) if (name in given) given[name] = asText(given[name]);
     const files = typeof given.files === "string" && looksLikeList(given.files) && tryParseJson(given.files);
     try {
       inputs.push(await readInput(spec, { ...given, ...(files ? { files } : {}) }, place));
