@@ -17,6 +17,7 @@ const FILES = {
   ...Object.fromEntries(["t.csv", "tickets.csv", "reviews.csv"].map((file) => [file, TABLE])),
   ...Object.fromEntries(["contracts", "invoices", "receipts"].map((name) => [`${name}/a.pdf`, PDF])),
   "plan.docx": docx(paragraph("We ship in May.")),
+  "cases.csv": snippets("csv").find((snippet) => snippet.page === "docs/evaluation.md").text,
   "orders.csv": "Order ID,Days late\n007,3\n",
   "fields.yaml": yamlOf("docs/extract.md"),
   "late-orders.yaml": yamlOf("docs/tables.md"),
