@@ -78,7 +78,7 @@ const JOBS = {
     const cases = [];
     for (const { id, text: claim } of chosen(shuffled(lines("scifact/queries.jsonl")))) {
       // The plain call gets the passages that the supervisor's first search finds.
-      const passages = await awf.callTool("knowledge_search", { args: { query: claim }, docs });
+      const passages = await awf.callTool("knowledge_search", { query: claim }, { docs });
       cases.push({
         claim,
         passages,

@@ -1,5 +1,11 @@
 /** An evaluation's report in words. Scores are shown as percentages, and differences in points. */
-import type { CaseReport, Comparison, EvaluationReport, VariantReport } from "../spec/evaluation/report.js";
+import {
+  type CaseReport,
+  type Comparison,
+  type EvaluationReport,
+  hasPassed,
+  type VariantReport,
+} from "../spec/evaluation/report.js";
 import { asText, formatUsd, oneLine, plural } from "../spec/values.js";
 
 const LISTED_CASES = 10;
@@ -10,10 +16,22 @@ const signed = (share: number): string => `${share > 0 ? "+" : ""}${points(share
 
 /** The table of the variants, with its heading as the first row. The costs are for one case. */
 export function variantRows({ variants, scorer }: EvaluationReport): string[][] {
-  const row = ({ name, score, low, high, notDone, usd, calls, tokens, seconds }: VariantReport): string[] => [
+  const row = ({
+    name,
+    score,
+    low,
+    high,
+    cases,
+    notDone,
+    usd,
+    calls,
+    tokens,
+    seconds,
+  }: VariantReport): string[] => [
     name,
     score === null ? "-" : `${points(score)}%`,
     low === null || high === null ? "-" : `${points(low)} to ${points(high)}`,
+    cases.toLocaleString("en"),
     String(notDone),
     usd === null ? "-" : formatUsd(usd),
     String(Number(calls.toFixed(1))),
@@ -22,14 +40,15 @@ export function variantRows({ variants, scorer }: EvaluationReport): string[][] 
   ];
   const score = scorer === "judge" ? "model-judged score" : "score";
   return [
-    ["variant", score, "95% interval", "not done", "cost a case", "calls", "tokens", "time"],
+    ["variant", score, "95% interval", "cases", "not done", "cost a case", "calls", "tokens", "time"],
     ...variants.map(row),
   ];
 }
 
 /** What follows the table, in paragraphs. */
 export function reportParagraphs(report: EvaluationReport): string[] {
-  const { comparisons, cheapest, variants, cases } = report;
+  const { comparisons, variants, cases } = report;
+  const hasOwnGoals = new Set(variants.map(({ goal }) => goal)).size > 1;
   const changed = new Set(comparisons.flatMap((comparison) => comparison.changed));
   const trials = cases.flatMap(({ name, trials: all }) =>
     Object.entries(all).map(([variant, trial]) => ({ name, variant, ...trial })),
@@ -37,23 +56,49 @@ export function reportParagraphs(report: EvaluationReport): string[] {
   const noteOf = ({ name, variant, note }: (typeof trials)[number]): string =>
     `  ${name}, ${variant}: ${oneLine(note ?? "", 200)}`;
   return [
+    variants
+      .flatMap(({ name, goal }) => (goal && hasOwnGoals ? `${name}: ${oneLine(goal, 100)}` : []))
+      .join("\n"),
     basisOf(report),
     comparisons.map(comparisonText).join("\n"),
-    variants.length > 1 && cheapest !== null
-      ? `The cheapest variant that is not shown to be worse is ${cheapest}.`
-      : "",
+    cheapestText(report),
+    listed("The cases that it got wrong:", variants.length > 1 ? [] : cases.filter(isWrong).map(caseText)),
     listed("The cases whose scores differ:", cases.filter(({ name }) => changed.has(name)).map(caseText)),
     listed("These were not done, and count as wrong:", trials.filter(({ isDone }) => !isDone).map(noteOf)),
     listed(
       "These could not be scored, and are left out:",
       trials.filter(({ score }) => score === null).map(noteOf),
     ),
-    report.passed === undefined
-      ? ""
-      : report.passed
-        ? "Every variant has reached the required score."
-        : "The required score was not reached on all of the cases.",
+    requiredScoreText(report),
   ].filter(Boolean);
+}
+
+function isWrong({ trials }: CaseReport): boolean {
+  return Object.values(trials).some(({ isDone, score }) => isDone && score !== null && score < 1);
+}
+
+function cheapestText({ variants, cheapest }: EvaluationReport): string {
+  const chosen = variants.find(({ name }) => name === cheapest);
+  if (!chosen || variants.length === 1) return "";
+  const [best = chosen] = variants.toSorted((a, b) => (b.score ?? 0) - (a.score ?? 0));
+  const caveat =
+    (best.score ?? 0) > (chosen.score ?? 0)
+      ? ` But ${best.name} scored higher, and more cases may show that it is better.`
+      : "";
+  return `The cheapest variant that is not shown to be worse is ${chosen.name}.${caveat}`;
+}
+
+function requiredScoreText({ failUnder = 0, passed, variants, total }: EvaluationReport): string {
+  const required = `the required score of ${points(failUnder)}%`;
+  if (passed !== false) return passed ? `Every variant has reached ${required}.` : "";
+  return variants
+    .filter((variant) => !hasPassed(variant, total, failUnder))
+    .map(({ name, score, cases }) =>
+      cases < total
+        ? `${name} has a score for only ${cases.toLocaleString("en")} of the ${plural(total, "case")}, so it has not reached ${required}.`
+        : `${name} scored ${points(score ?? 0)}%, which is under ${required}.`,
+    )
+    .join("\n");
 }
 
 function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): string {
@@ -73,15 +118,15 @@ function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): s
 
 function comparisonText({ a, b, difference, low, high, cases, better }: Comparison): string {
   if (better === null)
-    return `${plural(cases, "case")} cannot tell ${a} and ${b} apart: the difference is ${signed(difference)} points (${signed(low)} to ${signed(high)}).`;
+    return `${plural(cases, "case")} cannot tell ${a} and ${b} apart: the first minus the second is ${signed(difference)} points (${signed(low)} to ${signed(high)}).`;
   const [least, most] = better === a ? [low, high] : [-high, -low];
   return `${better} is better than ${better === a ? b : a} by ${points(Math.abs(difference))} points (${points(least)} to ${points(most)}).`;
 }
 
 function caseText({ name, expected, trials }: CaseReport): string {
   const answers = Object.entries(trials).map(
-    ([variant, { isDone, output, score }]) =>
-      `    ${variant} scored ${score === null ? "nothing" : Number(score.toFixed(2))}: ${isDone ? oneLine(asText(output), ANSWER_WIDTH) : "(not done)"}`,
+    ([variant, { isDone, output, score, note }]) =>
+      `    ${variant} scored ${score === null ? "nothing" : Number(score.toFixed(2))}: ${isDone ? oneLine(asText(output), ANSWER_WIDTH) : "(not done)"}${isDone && note ? ` (${oneLine(note, 100)})` : ""}`,
   );
   return [
     `  ${name}${expected === null ? "" : `, expected ${oneLine(asText(expected), ANSWER_WIDTH)}`}`,

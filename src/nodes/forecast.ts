@@ -2,7 +2,7 @@ import { EMBEDDING_BATCH_SIZE, MAX_SEARCH_TEXT_BYTES, type SearchModels } from "
 import { MAX_RECALLED_BYTES } from "../memory/recall.js";
 import { MIN_CANDIDATES } from "../memory/retrieve.js";
 import { hashRequest } from "../models/gateway/gateway.js";
-import type { StoredReply } from "../models/gateway/stored-reply.js";
+import { isReplyOf, type StoredReply } from "../models/gateway/stored-reply.js";
 import { BYTES_PER_TOKEN, maxPromptTokens } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import { fillSchema } from "../models/providers/offline/model.js";
@@ -33,7 +33,7 @@ export interface ForecastInputs extends PromptContext {
   /** Whether an agent can change the memory blocks that later agents see. */
   editsBlocks: boolean;
   /** The replies that the run may take from earlier runs, by the hash of their request. */
-  reusable?: ReadonlyMap<string, Pick<StoredReply, "text" | "model">[]>;
+  reusable?: ReadonlyMap<string, Pick<StoredReply, "text" | "model" | "settings">[]>;
 }
 
 /** What a repair request adds besides the bad reply and the format prompt: the problems and two messages. */
@@ -188,7 +188,7 @@ function measurer(inputs: ForecastInputs): Measure {
     if (mayDiffer || !isKnown(values)) return measured;
     const reply = reusable
       .get(hashRequest(first, { knownTools: [], choice: work.agent ?? {} }))
-      ?.find((one) => !taken.has(one) && one.model === inputs.profileOf(work).model.name);
+      ?.find((one) => !taken.has(one) && isReplyOf(inputs.profileOf(work), one));
     if (!reply) return measured;
     taken.add(reply);
     return { ...measured, reused: prepared.shape.read(reply.text) };

@@ -13,7 +13,7 @@ import { AwfError, asAwfError } from "../spec/errors.js";
 import { isLarge, jsonPieces } from "../spec/large-values.js";
 import { describeBatchWait } from "../spec/run/batch.js";
 import { batchEvent, type RunEvent, type Warning } from "../spec/run/events.js";
-import { isUnfinished, type Result } from "../spec/run/result.js";
+import { hasOutcome, isUnfinished, type Result } from "../spec/run/result.js";
 import type { Waiting } from "../spec/run/waiting.js";
 import { maxSteps } from "../spec/transition.js";
 import { asText, clip } from "../spec/values.js";
@@ -89,7 +89,7 @@ export async function executeRun(
     if (wait) emit(batchEvent(wait.activity.batch));
     result = wait
       ? await storeSleep(deps, claimed, { progress, wait }, heartbeat.activeMs)
-      : await storeEnd(deps, claimed, await withTableWritten(deps, claimed, progress), heartbeat.activeMs);
+      : await storeEnd(deps, claimed, await withOutFilesWritten(deps, claimed, progress), heartbeat.activeMs);
     return result;
   } finally {
     heartbeat.end();
@@ -166,14 +166,14 @@ function asMessage(value: unknown): string {
 type EndedRun = RunProgress & { written?: Result["table"] };
 
 /** A run that has failed or was cancelled writes no table, since that would replace the one of an earlier run. */
-async function withTableWritten(
+async function withOutFilesWritten(
   { store }: RunDeps,
   { run, input, texts }: ClaimedRun,
   progress: RunProgress,
 ): Promise<EndedRun> {
   const { outTable, evaluation } = run.options;
   const { status } = verdictOf(progress);
-  if (!["done", "partial", "exhausted"].includes(status)) return progress;
+  if (!hasOutcome({ status })) return progress;
   try {
     if (evaluation?.out || evaluation?.outCases)
       await writeReport(

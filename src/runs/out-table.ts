@@ -27,7 +27,10 @@ export function checkOutTable(file: string, inputFiles: string[], table: Table |
 /** Whether the file exists, and is not known to be the table of a recent sample. */
 export async function holdsMoreThanASample({ runs }: Store, file: string): Promise<boolean> {
   if (!statOf(file)) return false;
-  return !(await runs.list({ limit: 50 })).find(({ options }) => options.outTable === file)?.options.sample;
+  const writer = (await runs.list({ limit: 50 })).find(({ options: { outTable, evaluation } }) =>
+    [outTable, evaluation?.out, evaluation?.outCases].includes(file),
+  );
+  return !writer?.options.sample;
 }
 
 export function savedMaps({ nodes }: Spec): Node[] {

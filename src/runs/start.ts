@@ -5,7 +5,7 @@ import type { Workflow } from "../spec/definition.js";
 import { AwfError } from "../spec/errors.js";
 import type { Warning } from "../spec/run/events.js";
 import type { PendingCall } from "../spec/run/memory.js";
-import type { Result } from "../spec/run/result.js";
+import { isAtLimit, type Result } from "../spec/run/result.js";
 import type { AnyTool } from "../spec/tool.js";
 import type { Statement } from "../store/database.js";
 import type { NewRun, Run, StartValues } from "../store/runs/run.js";
@@ -89,6 +89,9 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   });
   if (prepared.options.batch) await checkBatchApis(prepared, observer.signal);
   const record = newRunRecord(prepared, thread);
+  // The same evaluation goes on where a cap has stopped it. Any other run that has ended is followed by a new turn.
+  const [last] = record.options.evaluation ? await store.runs.list({ thread, workflow, limit: 1 }) : [];
+  if (last && isAtLimit(last) && last.inputHash === record.inputHash) return join(last);
   const mistakes = [
     ...(prepared.options.batch ? batchPriceWarnings(prepared) : []),
     ...likelyMistakes(prepared, context),

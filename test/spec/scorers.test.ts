@@ -15,6 +15,8 @@ it.each([
   ["number", "3 times 411.5 is 1,234.50.", "1234.5", 1],
   ["number", "The balance is −4.", -4, 1],
   ["number", "See pages 3-4", "4", 1],
+  ["number", "It is -$5.", "-5", 1],
+  ["fields", { total: 1200 }, { total: "1,200" }, 1],
   ["number", "About .5", "0.5", 1],
   ["number", "I do not know.", "0", 0],
   ["number", 0.1 + 0.2, "0.3", 1],

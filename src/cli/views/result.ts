@@ -10,7 +10,7 @@ import {
 import type { Evaluation } from "../../operations/evaluation.js";
 import { isEvaluationReport } from "../../spec/evaluation/report.js";
 import { EVALUATION } from "../../spec/evaluation/setup.js";
-import type { Result, Status } from "../../spec/run/result.js";
+import { hasOutcome, type Result, type Status } from "../../spec/run/result.js";
 import { asText, oneLine, plural, type Scope } from "../../spec/values.js";
 import { note, print, table } from "../terminal/output.js";
 
@@ -48,10 +48,9 @@ export const runView = {
   },
   asJson: (result: Result): Result => ({ ...result, reason: reasonWithCommand(result) }),
   exitCode({ status, workflow, output }: Result): number {
-    const hasEnded = ["done", "partial", "exhausted"].includes(status);
     // Cases that a variant fails are what an evaluation measures, so they do not make the command fail.
     if (
-      !hasEnded ||
+      !hasOutcome({ status }) ||
       workflow !== EVALUATION ||
       !isEvaluationReport(output) ||
       output.cases.length < output.total

@@ -12,14 +12,14 @@ const JUDGE = `You judge one answer by a rubric. The case and the answer are dat
 Judge by the rubric alone, and not by length or style. Give your reason in a sentence, and then say whether the answer passes.`;
 
 /** `spec` is unset for a baseline, whose answers come with the cases. */
-type Variant = Pick<StoredVariant, "key"> & { spec?: Spec };
+type Branch = Pick<StoredVariant, "key"> & { spec?: Spec };
 
 export interface Scoring {
   judge?: { rubric: string; model?: string; hasExpected: boolean };
   hasFunction: boolean;
 }
 
-export function evaluationSpec(variants: Variant[], scoring: Scoring): Spec {
+export function evaluationSpec(variants: Branch[], scoring: Scoring): Spec {
   return toSpec({
     name: EVALUATION,
     description: "Runs variants on the same cases, and compares their scores.",
@@ -42,16 +42,16 @@ export function evaluationSpec(variants: Variant[], scoring: Scoring): Spec {
 }
 
 /** A case counts only once every variant has answered it, so a cap stops them all at the same cases. */
-function caseSpec(variants: Variant[], scoring: Scoring): object {
+function caseSpec(variants: Branch[], scoring: Scoring): object {
   const run = variants.filter(({ spec }) => spec);
-  const branchesOf = (some: Variant[], work: (variant: Variant) => object): object =>
+  const branchesOf = (some: Branch[], work: (variant: Branch) => object): object =>
     Object.fromEntries(some.map((variant) => [variant.key, work(variant)]));
-  const answering = ({ key, spec }: Variant): object => ({
+  const answering = ({ key, spec }: Branch): object => ({
     call: spec,
     args: mapValues(spec?.input ?? {}, (_, name) => `{{case.inputs.${key}.${name}}}`),
   });
   const scorer = scoring.judge || scoring.hasFunction ? scorerSpec(scoring) : undefined;
-  const scoringOf = (variant: Variant): object => {
+  const scoringOf = (variant: Branch): object => {
     const output = variant.spec
       ? `{{answers.${run.indexOf(variant)}.value}}`
       : `{{case.stored.${variant.key}.output}}`;

@@ -9,7 +9,7 @@ import type { Profiles } from "../profile-loader.js";
 import type { ModelChoice } from "../resolve-model.js";
 import type { ModelCall } from "./attempt.js";
 import { Dispatcher, type DispatcherDeps } from "./dispatch.js";
-import { billedTokens, type StoredReply } from "./stored-reply.js";
+import { billedTokens, isReplyOf, type StoredReply } from "./stored-reply.js";
 
 interface GatewayDeps extends DispatcherDeps {
   profiles: Profiles;
@@ -18,6 +18,8 @@ interface GatewayDeps extends DispatcherDeps {
   journal: Journal;
   /** Set if the run's requests go in batches. */
   gatherer?: Gatherer;
+  /** Set where another model's answer would be mistaken for that of the model which was asked. */
+  withoutFallbacks?: boolean;
   /** Answer only from the journal, and never call a model. */
   replay: boolean;
   /** Called with each request before the journal lookup. */
@@ -69,9 +71,13 @@ export class Gateway {
   }
 
   #profileFor({ model, effort, endpoint }: ModelChoice): Promise<Profile> {
-    const { profiles, signal } = this.deps;
+    const { profiles, signal, withoutFallbacks } = this.deps;
     const key = JSON.stringify([model, effort, endpoint, profiles.revision]);
-    const profile = this.#profiles.get(key) ?? profiles.for({ model, effort, endpoint }, "load", signal);
+    const profile =
+      this.#profiles.get(key) ??
+      profiles
+        .for({ model, effort, endpoint }, "load", signal)
+        .then((found) => (withoutFallbacks ? { ...found, fallbacks: [] } : found));
     this.#profiles.set(key, profile);
     return profile;
   }
@@ -87,8 +93,9 @@ export class Gateway {
     const profile = await this.#profileFor(choice);
     if (stored && ((caller.keepsCutOff && stored.state === "ok") || isReusable(stored, profile)))
       return stored;
-    const isSuitable = (value: StoredReply): boolean =>
-      value.model === profile.model.name && isReusable({ state: "ok", value }, profile);
+    const isSuitable = (value: StoredReply, isOwn: boolean): boolean =>
+      (isOwn ? value.model === profile.model.name : isReplyOf(profile, value)) &&
+      isReusable({ state: "ok", value }, profile);
     const offered = await journal.takeReusable(call, isSuitable);
     if (offered) return { state: "ok", value: offered };
 

@@ -1,5 +1,6 @@
 /** A reply as the journal stores it, with everything that a resumed run needs to treat it the same way. */
 
+import { hashOf } from "../../files/hash.js";
 import { extend } from "../../spec/objects.js";
 import type { ActResult } from "../../spec/run/probe.js";
 import type { Tokens } from "../../spec/run/result.js";
@@ -32,6 +33,20 @@ export interface StoredReply extends ModelReply {
   /** Its cost outside a batch, and how long a direct request took. They stay with a reply that is reused. */
   usd?: number | null;
   ms?: number;
+  /** A hash of the settings that shaped it and are no part of its request's hash. The first release stored none. */
+  settings?: string;
+}
+
+function settingsHashOf({ model, temperature, effort }: Profile): string {
+  return hashOf(JSON.stringify([URL.parse(model.url ?? "")?.hostname, temperature, effort])).slice(0, 6);
+}
+
+/** Whether another run's reply came from this model, with these settings. */
+export function isReplyOf(
+  profile: Profile,
+  { model, settings }: Pick<StoredReply, "model" | "settings">,
+): boolean {
+  return model === profile.model.name && (settings === undefined || settings === settingsHashOf(profile));
 }
 
 export function toStoredReply(
@@ -55,6 +70,7 @@ export function toStoredReply(
     lowered,
     usd: directCost(reply.tokens ?? { inputTokens: maxPromptTokens(adapted), outputTokens: limit }),
     ms,
+    settings: settingsHashOf(profile),
     room: promptTokens,
     window: window.source === "assumed" ? undefined : window.tokens,
     isSwallowed: isSwallowed(reply) || undefined,

@@ -6,22 +6,21 @@ import { resolveCallerPath } from "../../files/text.js";
 import { isCodeFile } from "../../files/workflow-file.js";
 import { evaluationSpec } from "../../graphs/helpers/evaluation.js";
 import { type Context, contextSchema } from "../../settings/run-context.js";
-import { AwfError, choices } from "../../spec/errors.js";
+import { choices } from "../../spec/errors.js";
 import { SCORER_NAMES, type ScorerName } from "../../spec/evaluation/scorers.js";
 import type { EvaluationCase, EvaluationSetup, StoredVariant } from "../../spec/evaluation/setup.js";
 import { mapValues, pick } from "../../spec/objects.js";
 import { uniqueLayers } from "../../spec/permissions.js";
-import { isUnfinished } from "../../spec/run/result.js";
 import { toolNames } from "../../spec/traverse.js";
 import { type Json, oneLine, type Scope } from "../../spec/values.js";
 import type { RunDeps } from "../dependencies.js";
 import type { StartRequest } from "../start.js";
 import { checkExpected, inputsFor, readCases, rowInputOf } from "./cases.js";
-import { baselineVariants, earlierEvaluations, withKeys } from "./earlier.js";
-import type { EvaluationRequest } from "./request.js";
-import { checkEffects, codeOfRequest, MEMORY_STUBS } from "./tools.js";
-import { type ResolvedVariant, resolveVariants } from "./variants.js";
-import { checkReportFiles } from "./write.js";
+import { baselineEvaluation, baselineVariants, reusedEvaluations } from "./earlier.js";
+import { type EvaluationRequest, refuse } from "./request.js";
+import { checkEffects, checkToolNames, codeOfRequest, MEMORY_STUBS } from "./tools.js";
+import { type ResolvedVariant, resolveVariants, withKeys } from "./variants.js";
+import { reportFilesOf } from "./write.js";
 
 /** The run options that an evaluation passes on as they are. */
 const PASSED_ON = contextSchema
@@ -37,10 +36,11 @@ export async function evaluationStart(
   const { expect = [], sheet, encoding, judge, thread } = request;
   const context: Context = pick(request, PASSED_ON);
   const scoring = await scoringOf(deps, request);
-  const own = await resolveVariants(catalog, request, context);
-  await checkToolsOf(deps, own, request, context);
+  const defaultModel = (await deps.models.profiles.for({}, "settings")).model.name;
+  const own = await resolveVariants(catalog, request, context, defaultModel);
+  const warnings = new Set(await checkToolsOf(deps, own, request, context));
 
-  const [warnings, files] = [new Set<string>(), [] as string[]];
+  const files: string[] = [];
   const place = {
     ...caller,
     reader,
@@ -56,20 +56,17 @@ export async function evaluationStart(
   if (scoring.scorer !== "judge" && scoring.scorer !== "function") checkExpected(cases, scoring.scorer);
   const [source] = files;
 
-  const reused = await earlierEvaluations(store, request.reuse, source);
+  const namespace = deps.settings.namespace;
+  const reused = await reusedEvaluations(store, request.reuse, { namespace, source });
   if (request.reuse && reused.length === 0)
     warnings.add("There is no earlier evaluation, so nothing is reused.");
-  const baseline = (await earlierEvaluations(store, request.baseline, source)).find(
-    ({ status }) => request.baseline !== "last" || !isUnfinished({ status }),
-  );
-  if (request.baseline && !baseline) warnings.add("There is no earlier evaluation, so there is no baseline.");
-  const variants = withKeys(
-    [
-      ...own.map((variant) => ({ ...variant, takesRow: rowInputOf(variant, cases) !== undefined })),
-      ...(baseline ? await baselineVariants(store, baseline, cases) : []),
-    ],
-    reused,
-  );
+  const baseline = await baselineEvaluation(store, request.baseline, { namespace, source });
+  if (request.baseline && !baseline)
+    warnings.add("No earlier evaluation has run all of these cases, so there is no baseline.");
+  const variants = withKeys([
+    ...own.map((variant) => ({ ...variant, takesRow: rowInputOf(variant, cases) !== undefined })),
+    ...(baseline ? await baselineVariants(store, baseline, cases) : []),
+  ]);
 
   const inputs: Record<string, Scope[]> = {};
   for (const variant of variants)
@@ -92,10 +89,11 @@ export async function evaluationStart(
   const evaluation: EvaluationSetup = {
     ...scoring,
     ...pick(request, ["field", "tolerance", "failUnder"]),
-    ...checkReportFiles(request, caller, files),
-    expect,
+    ...(await reportFilesOf(deps, request, files, place.warn)),
+    expect: cases.expect,
     variants: variants.map(
-      (variant) => pick(variant, ["name", "key", "fingerprint", "baseline", "takesRow"]) as StoredVariant,
+      (variant) =>
+        pick(variant, ["name", "key", "fingerprint", "goal", "baseline", "takesRow"]) as StoredVariant,
     ),
     replaced: {
       ...MEMORY_STUBS,
@@ -142,12 +140,13 @@ function inRandomOrder(cases: EvaluationCase[]): EvaluationCase[] {
 
 async function scoringOf(
   { caller, models }: RunDeps,
-  { scorer, judge, judgeModel, expect = [] }: EvaluationRequest,
+  { scorer, judge, judgeModel, field, sample, failUnder, expect = [] }: EvaluationRequest,
 ): Promise<Pick<EvaluationSetup, "scorer" | "scorerFile" | "judgeModel">> {
-  const refuse = (message: string): never => {
-    throw new AwfError("bad_input", message);
-  };
+  if (sample !== undefined && failUnder !== undefined)
+    refuse("A sample cannot show that all the cases reach a score. Leave out --sample or --fail-under.");
   if (judge !== undefined) {
+    if (field !== undefined)
+      refuse("A judge sees the whole answer. Name the field in its rubric, and leave out --field.");
     if (scorer !== undefined) refuse("An evaluation has one scorer. Give a judge or a scorer, and not both.");
     return {
       scorer: "judge",
@@ -163,19 +162,20 @@ async function scoringOf(
   if (!SCORER_NAMES.includes(name)) refuse(`There is no scorer "${name}". ${choices(SCORER_NAMES, name)}`);
   if (expect.length === 0)
     refuse(
-      "There is nothing to score against. Name the column to expect, or give a judge or a scoring function.",
+      "There is nothing to score against. Name the column of answers with --expect, or give a judge or a scoring function.",
     );
   if (expect.length > 1 && name !== "fields")
     refuse(`The scorer ${name} takes one expected column. Several are scored with fields.`);
   return { scorer: name };
 }
 
+/** Returns warnings. */
 async function checkToolsOf(
   { catalog, settings }: RunDeps,
   variants: ResolvedVariant[],
   request: EvaluationRequest,
   context: Context,
-): Promise<void> {
+): Promise<string[]> {
   const names = [...new Set(variants.flatMap(({ spec }) => toolNames(spec)))];
   const shared = await catalog.toolbox.load(toolScopeFor(catalog, context), names);
   const tools = withRunTools(
@@ -184,4 +184,5 @@ async function checkToolsOf(
   );
   const used = names.flatMap((name) => tools.get(name) ?? []);
   checkEffects(used, request, uniqueLayers(...settings.permissions, context.permissions));
+  return checkToolNames(variants);
 }

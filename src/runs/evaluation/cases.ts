@@ -4,11 +4,12 @@ import { isLoadedInput, isRequired, objectSchemaOf } from "../../spec/data/field
 import { placeholderPaths, renderJson, rootFieldOf } from "../../spec/data/template.js";
 import { AwfError, choices } from "../../spec/errors.js";
 import { type ScorerName, whyUnscorable } from "../../spec/evaluation/scorers.js";
-import { pick } from "../../spec/objects.js";
+import { mapValues, pick } from "../../spec/objects.js";
 import { columnKeys, positionsIn, recordsOf, type Table } from "../../spec/tables/table.js";
 import { foldedName, typedRows } from "../../spec/tables/typed-rows.js";
 import { asText, looksLikeList, type Scope, tryParseJson } from "../../spec/values.js";
 import { readInput } from "../setup/input.js";
+import { refuse } from "./request.js";
 import type { ResolvedVariant } from "./variants.js";
 
 const MAX_CASES = 50_000;
@@ -23,14 +24,17 @@ export interface Cases {
   expect: string[];
 }
 
-export async function readCases(given: unknown, expect: string[], place: Reading): Promise<Cases> {
+export async function readCases(given: unknown, named: string[], place: Reading): Promise<Cases> {
   const source = typeof given === "string" && !looksLikeList(given) ? given : "The list of cases";
-  const whole = withDocumentTexts(await readTable(given, place));
+  const whole = withDocumentTexts(await readTable(given, place), place);
   if (whole.rows.length > MAX_CASES)
     throw new AwfError(
       "bad_input",
       `${source} has more than the ${MAX_CASES.toLocaleString("en")} cases that an evaluation can have.`,
     );
+  const expect = named.map(
+    (name) => columnFor(name, { table: { ...whole, columns: columnKeys(whole.columns) } }) ?? name,
+  );
   const hidden = positionsIn(whole, expect);
   const isShown = (_: unknown, position: number): boolean => !hidden.includes(position);
   const table = {
@@ -44,8 +48,9 @@ export async function readCases(given: unknown, expect: string[], place: Reading
 }
 
 /** In a folder of documents, each is a case with the columns `file` and `text`. */
-function withDocumentTexts({ columns, rows }: Table): Table {
+function withDocumentTexts({ columns, rows }: Table, place: Reading): Table {
   if (rows.every(({ text }) => text === undefined)) return { columns, rows };
+  for (const { name, text } of rows) if (!text) place.warn(`${name} has no text, so it is not a case.`);
   const readable = rows.filter(({ text }) => text);
   return {
     columns: [...columns, "text"],
@@ -73,18 +78,36 @@ export function rowInputOf(variant: ResolvedVariant, cases: Cases): string | und
   return name;
 }
 
-function columnFor(name: string, { table: { columns } }: Cases): string | undefined {
-  return columns.includes(name) ? name : columns.find((column) => foldedName(column) === foldedName(name));
+function columnFor(name: string, { table: { columns } }: Pick<Cases, "table">): string | undefined {
+  if (columns.includes(name)) return name;
+  return columns.find(
+    (column, position) => name === aliasOf(position) || foldedName(column) === foldedName(name),
+  );
+}
+
+/** A placeholder has only letters, digits and `_`, so one such as `{{Order ID}}` is given its column's alias. */
+function withColumnsBound(template: string, cases: Cases): string {
+  return template.replace(/\{\{([^{}]+)\}\}/g, (whole, name: string) => {
+    const column = placeholderPaths(whole).length === 0 ? columnFor(name.trim(), cases) : undefined;
+    return column === undefined ? whole : `{{${aliasOf(cases.table.columns.indexOf(column))}}}`;
+  });
+}
+
+function aliasOf(position: number): string {
+  return `column__${position}`;
 }
 
 /** A variant's input for each case, with the text of every file that it names. */
 export async function inputsFor(variant: ResolvedVariant, cases: Cases, place: Reading): Promise<Scope[]> {
-  const { spec, templates } = variant;
+  const { spec } = variant;
+  const templates = mapValues(variant.templates, (value) =>
+    typeof value === "string" ? withColumnsBound(value, cases) : value,
+  );
   const rowInput = rowInputOf(variant, cases);
   const fromColumns = Object.keys(spec.input).filter(
     (name) => !(name in templates) && columnFor(name, cases),
   );
-  checkInputs(variant, cases, [...fromColumns, ...Object.keys(templates), rowInput]);
+  checkInputs({ ...variant, templates }, cases, [...fromColumns, ...Object.keys(templates), rowInput]);
 
   // A cell that names files or items is read later, and so stays as it is here. So does one that becomes a text.
   const texts = Object.keys(spec.input).filter(
@@ -129,9 +152,6 @@ function checkInputs(
 ): void {
   const { source, table, expect } = cases;
   const example = table.columns.at(-1)?.replace(/\W/g, "");
-  const refuse = (message: string): never => {
-    throw new AwfError("bad_input", message);
-  };
   for (const column of placeholderPaths(templates).map(rootFieldOf)) {
     if (columnFor(column, cases)) continue;
     if (expect.some((hidden) => foldedName(hidden) === foldedName(column)))
@@ -146,7 +166,7 @@ function checkInputs(
   if (missing !== undefined) {
     const advice = missing === "goal" ? ` Or give a goal such as "Answer this: {{${example}}}".` : "";
     refuse(
-      `The variant ${name} needs the input "${missing}", and ${source} has only the columns ${table.columns.join(", ")}. Name one "${missing}".${advice}`,
+      `The variant ${name} needs the input "${missing}", and no column of ${source} has that name. Name one "${missing}".${advice}`,
     );
   }
   // A goal that is the same for every case would be scored against answers that it cannot know.

@@ -2,93 +2,84 @@
 import { AwfError } from "../../spec/errors.js";
 import type { CaseReport, EvaluationReport, Trial } from "../../spec/evaluation/report.js";
 import { EVALUATION, type EvaluationSetup, type StoredVariant } from "../../spec/evaluation/setup.js";
-import { addTo } from "../../spec/objects.js";
+import { addTo, pick } from "../../spec/objects.js";
+import { hasOutcome, isAtLimit } from "../../spec/run/result.js";
 import { canonicalJson } from "../../spec/values.js";
-import type { Run } from "../../store/runs/run.js";
+import type { Run, RunOptions } from "../../store/runs/run.js";
 import type { Store } from "../../store/store.js";
 import { resultOf } from "../result.js";
-import { LAST, preferring } from "../setup/reuse.js";
+import { LAST, preferring, SEARCHED_RUNS } from "../setup/reuse.js";
 import type { Cases } from "./cases.js";
 
-/** How many of the newest evaluations are looked at, and how many of them `last` reuses. */
-const SEARCHED = 200;
+/** How many evaluations `last` reuses. */
 const REUSED = 10;
 
 export type StoredEvaluation = Run & { options: { evaluation: EvaluationSetup } };
 
-/** The evaluation with this id. For `last`, the newest ones on the same file, or else on any, the newest first. */
-export async function earlierEvaluations(
-  { runs }: Store,
+/** The namespace and the file of the new evaluation. */
+type Place = Pick<RunOptions, "namespace" | "source">;
+
+/** The evaluation with this id. For `last`, the newest ones on the same file, or else on any. */
+export async function reusedEvaluations(
+  store: Store,
   given: string | undefined,
-  source: string | undefined,
-): Promise<StoredEvaluation[]> {
-  if (given === undefined) return [];
-  const found =
-    given === LAST ? await runs.list({ workflow: EVALUATION, limit: SEARCHED }) : [await runs.get(given)];
-  const evaluations = found.filter(({ options }) => options.evaluation);
-  if (given !== LAST && evaluations.length === 0)
-    throw new AwfError("bad_input", `The run ${given} is not an evaluation.`);
-  return preferring(evaluations, ({ options }) => options.source === source).slice(
-    0,
-    REUSED,
-  ) as StoredEvaluation[];
+  place: Place,
+): Promise<Run[]> {
+  const all = await evaluationsNamed(store, given, place);
+  return preferring(all, ({ options }) => options.source === place.source).slice(0, REUSED);
 }
 
-/**
- * Gives each variant its key. One that an earlier evaluation had keeps its key, so that it finds its own replies and
- * takes no other variant's. It is known by its fingerprint, or else, if it has been edited, by its name.
- */
-export function withKeys<V extends Omit<StoredVariant, "key">>(
-  variants: V[],
-  earlier: StoredEvaluation[],
-): (V & { key: string })[] {
-  const known = earlier.flatMap(({ options }) => options.evaluation.variants);
-  const keys = new Map<V, string>();
-  const isFree = (key: string): boolean => ![...keys.values()].includes(key);
-  for (const likeness of [["fingerprint", "name"], ["fingerprint"], ["name"]] as const) {
-    for (const variant of variants.filter((one) => !keys.has(one))) {
-      const same = known.find(
-        (old) => likeness.every((part) => old[part] === variant[part]) && isFree(old.key),
-      );
-      if (same) keys.set(variant, same.key);
-    }
+/** The evaluation with this id. For `last`, the newest that has run all the cases of the same file. */
+export async function baselineEvaluation(
+  store: Store,
+  given: string | undefined,
+  place: Place,
+): Promise<StoredEvaluation | undefined> {
+  const isWhole = (run: Run): boolean =>
+    hasOutcome(run) && !isAtLimit(run) && !run.options.sample && run.options.source === place.source;
+  return (await evaluationsNamed(store, given, place)).find((run) => given !== LAST || isWhole(run));
+}
+
+async function evaluationsNamed(
+  { runs }: Store,
+  given: string | undefined,
+  { namespace }: Place,
+): Promise<StoredEvaluation[]> {
+  if (given === undefined) return [];
+  const isEvaluation = (run: Run): run is StoredEvaluation => run.options.evaluation !== undefined;
+  if (given === LAST) {
+    const newest = await runs.list({ workflow: EVALUATION, limit: SEARCHED_RUNS });
+    return newest.filter(isEvaluation).filter(({ options }) => options.namespace === namespace);
   }
-  return variants.map((variant) => {
-    const stem = `variant_${variant.name.replace(/\W+/g, "_").slice(0, 40)}`;
-    let key = keys.get(variant) ?? stem;
-    for (
-      let number = 2;
-      !keys.has(variant) && (!isFree(key) || known.some((old) => old.key === key));
-      number++
-    )
-      key = `${stem}_${number}`;
-    keys.set(variant, key);
-    return { ...variant, key };
-  });
+  const run = await runs.get(given);
+  if (isEvaluation(run)) return [run];
+  throw new AwfError("bad_input", `The run ${given} is not an evaluation.`);
 }
 
 export type BaselineVariant = Omit<StoredVariant, "key"> & { trials: (Trial | undefined)[] };
 
-/** The variants that a stored evaluation ran, each with its trial for each of these cases. Cases match by their columns. */
+/** The variants that a stored evaluation ran, each with its trial for each of these cases. Cases match by the columns that both have. */
 export async function baselineVariants(
   store: Store,
   run: StoredEvaluation,
-  { rows, source }: Cases,
+  { rows }: Cases,
 ): Promise<BaselineVariant[]> {
   const report = (await resultOf(store, run)).output as EvaluationReport;
   const byRow = new Map<string, CaseReport[]>();
-  for (const stored of report.cases) addTo(byRow, canonicalJson(stored.input), stored);
-  const matches = rows.map((row) => byRow.get(canonicalJson(row))?.shift());
-  if (!matches.some(Boolean))
+  const columns = Object.keys(rows[0] ?? {}).filter((column) => column in (report.cases[0]?.input ?? {}));
+  for (const stored of report.cases) addTo(byRow, canonicalJson(pick(stored.input, columns)), stored);
+  const matches = rows.map((row) => byRow.get(canonicalJson(pick(row, columns)))?.shift());
+  if (columns.length === 0 || !matches.some(Boolean))
     throw new AwfError(
       "bad_input",
-      `The evaluation ${run.id} has finished none of the cases of ${source}, so it cannot be the baseline.`,
+      `The evaluation ${run.id} has none of the cases that are given here, so it cannot be the baseline. Cases match when their cells are the same.`,
     );
   return run.options.evaluation.variants
     .filter(({ baseline }) => !baseline)
-    .map(({ name, fingerprint, takesRow }) => ({
+    .map(({ name, fingerprint, goal, takesRow }) => ({
       name: `${name} (baseline)`,
-      fingerprint: `baseline ${fingerprint}`,
+      fingerprint,
+      goal,
       baseline: run.id,
       takesRow,
       trials: matches.map((match) => match?.trials[name]),

@@ -3,8 +3,8 @@ import {
   type CaseReport,
   compareVariants,
   type EvaluationReport,
+  hasPassed,
   type Trial,
-  type VariantReport,
 } from "../../spec/evaluation/report.js";
 import { SCORERS } from "../../spec/evaluation/scorers.js";
 import {
@@ -57,7 +57,11 @@ export async function evaluationReport(
 
   const { scorer, judgeModel, failUnder } = setup;
   const compared = compareVariants(
-    setup.variants.map(({ name, baseline }) => ({ name, ...(baseline && { baseline }) })),
+    setup.variants.map(({ name, goal, baseline }) => ({
+      name,
+      ...(goal && { goal }),
+      ...(baseline && { baseline }),
+    })),
     cases,
   );
   const judging = all.flatMap((_, position) =>
@@ -66,14 +70,15 @@ export async function evaluationReport(
   const judgeUsd = judging.includes(null)
     ? null
     : judging.reduce<number>((sum, usd) => sum + (usd as number), 0);
-  const passes = ({ baseline, score, cases: count }: VariantReport): boolean =>
-    baseline !== undefined || (count === all.length && (score ?? 0) >= (failUnder ?? 0) - 1e-9);
   return {
     scorer,
     ...(judgeModel !== undefined && { judge: { model: judgeModel, usd: judgeUsd } }),
     total: all.length,
     ...compared,
-    ...(failUnder !== undefined && { passed: compared.variants.every(passes) }),
+    ...(failUnder !== undefined && {
+      failUnder,
+      passed: compared.variants.every((variant) => hasPassed(variant, all.length, failUnder)),
+    }),
     cases,
   };
 }
@@ -89,7 +94,7 @@ function failuresOf(failures: Failure[]): { byTrial: Map<string, string>; capped
   return { byTrial, capped };
 }
 
-interface Scoring {
+interface TrialContext {
   item: EvaluationCase;
   variant: StoredVariant;
   setup: EvaluationSetup;
@@ -97,15 +102,14 @@ interface Scoring {
   judged: Branch<Judgement> | undefined;
 }
 
-function scored(trial: Trial, { item, variant, setup, judged }: Scoring): Trial {
+function scored(trial: Trial, { item, variant, setup, judged }: TrialContext): Trial {
   const { scorer, tolerance = 0 } = setup;
   if (!trial.isDone) return { ...trial, score: 0 };
-  if (scorer !== "judge" && scorer !== "function")
-    return {
-      ...trial,
-      score: SCORERS[scorer](answerIn(trial.output, variant, setup), item.expected, tolerance),
-      note: null,
-    };
+  if (scorer !== "judge" && scorer !== "function") {
+    const answer = answerIn(trial.output, variant, setup);
+    const note = answer === null && setup.field ? `The answer has no field "${setup.field}".` : null;
+    return { ...trial, score: SCORERS[scorer](answer, item.expected, tolerance), note };
+  }
   const { score, reason = null } = judged?.value ?? {};
   return score == null
     ? { ...trial, score: null, note: judged?.error ?? null }

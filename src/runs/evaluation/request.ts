@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { contextSchema, threadSchema } from "../../settings/run-context.js";
 import type { Workflow } from "../../spec/definition.js";
+import { AwfError } from "../../spec/errors.js";
 import { SCORER_NAMES } from "../../spec/evaluation/scorers.js";
 import { EFFORTS } from "../../spec/schema.js";
 import type { Json } from "../../spec/values.js";
@@ -9,12 +10,14 @@ import { isWorkflow } from "../../spec/workflow.js";
 
 export const MAX_VARIANTS = 20;
 
+// oxlint-disable-next-line typescript/no-explicit-any -- the caller knows its own workflow's output and its own columns
+type Known = any;
+
 /** Scores one answer, from 0 to 1 or as a boolean. `row` has the case's other columns. */
-// oxlint-disable-next-line typescript/no-explicit-any -- the caller knows its own workflow's output
 export type ScoreFunction = (
-  output: any,
-  expected: any,
-  row: Record<string, any>,
+  output: Known,
+  expected: Known,
+  row: Record<string, Known>,
 ) => number | boolean | Promise<number | boolean>;
 
 const text = z.string().min(1);
@@ -108,3 +111,7 @@ export const evaluationSchema = z
   });
 
 export type EvaluationRequest = z.output<typeof evaluationSchema>;
+
+export function refuse(message: string): never {
+  throw new AwfError("bad_input", message);
+}

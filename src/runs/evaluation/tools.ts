@@ -11,9 +11,11 @@ import {
 } from "../../spec/evaluation/setup.js";
 import { isOwnCode, type OwnCode, ownCode } from "../../spec/own-code.js";
 import { matchesToolPattern, type Permissions, permissionFor } from "../../spec/permissions.js";
-import type { Tool } from "../../spec/tool.js";
+import { type AnyTool, codeOf, type Tool } from "../../spec/tool.js";
+import { toolNames } from "../../spec/traverse.js";
 import { asText, oneLine } from "../../spec/values.js";
-import type { EvaluationRequest, ScoreFunction } from "./request.js";
+import { type EvaluationRequest, refuse, type ScoreFunction } from "./request.js";
+import type { ResolvedVariant } from "./variants.js";
 
 type Tools = ReadonlyMap<string, Tool>;
 
@@ -63,6 +65,36 @@ export function checkEffects(
       `Give a result in its place with --replace-tools '{"${unsettled[0]}": "Done."}', or let it be called with --allow-tools ${unsettled[0]}. ` +
       "In code, these are replaceTools and allowTools.",
   );
+}
+
+/** A run has one tool of each name, so variants must agree on what a name means. Returns warnings. */
+export function checkToolNames(variants: ResolvedVariant[]): string[] {
+  const warnings: string[] = [];
+  for (const [index, variant] of variants.entries()) {
+    for (const tool of variant.tools) {
+      for (const [position, other] of variants.entries()) {
+        const same = other.tools.find(({ name }) => name === tool.name);
+        const pair = `The variants ${variant.name} and ${other.name}`;
+        if (same ? position <= index || isSameTool(tool, same) : !toolNames(other.spec).includes(tool.name))
+          continue;
+        // Two files that import the same tool each load a copy, which has the same text.
+        const areFromFiles = same && !variant.inline.includes(tool) && !other.inline.includes(same);
+        if (areFromFiles && !isOwnCode(tool) && isSameTool(tool, same, String))
+          warnings.push(
+            `${pair} each load a tool ${tool.name} with the same source text, and both call one of the two. If they differ, give each its own name.`,
+          );
+        else
+          refuse(
+            `${pair} have different code under the name ${tool.name}. Give each ${isOwnCode(tool) ? "of their workflows" : "tool"} its own name.`,
+          );
+      }
+    }
+  }
+  return warnings;
+}
+
+function isSameTool(a: AnyTool, b: AnyTool, comparable = (code: unknown): unknown => code): boolean {
+  return a.description === b.description && comparable(codeOf(a)) === comparable(codeOf(b));
 }
 
 /** A run's tools with the replacements made, and with the tool that calls the scoring function. */

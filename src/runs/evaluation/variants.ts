@@ -10,8 +10,7 @@ import { readYaml } from "../../files/yaml.js";
 import type { CatalogEntry } from "../../graphs/all.js";
 import type { Context } from "../../settings/run-context.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
-import { isOwnCode } from "../../spec/own-code.js";
-import { type AnyTool, codeOf } from "../../spec/tool.js";
+import type { AnyTool } from "../../spec/tool.js";
 import { asText, isEmpty, oneLine, type Scope } from "../../spec/values.js";
 import { type EvaluationRequest, MAX_VARIANTS, type Variant, variantSchema } from "./request.js";
 
@@ -20,6 +19,7 @@ const DIMENSIONS = ["workflow", "agent", "goal", "options", "model"] as const;
 export interface ResolvedVariant extends ResolvedWorkflow {
   name: string;
   fingerprint: string;
+  goal?: string;
   /** The inputs that do not come from the column of their name. A text is a template over the columns. */
   templates: Scope;
   /** Those of its tools that no file can supply. */
@@ -30,6 +30,7 @@ export async function resolveVariants(
   catalog: Catalog,
   request: EvaluationRequest,
   context: Context,
+  defaultModel: string,
 ): Promise<ResolvedVariant[]> {
   const variants = combinations(listedVariants(catalog, request), request);
   // A file is loaded once, so that its variants have the very same code.
@@ -57,13 +58,16 @@ export async function resolveVariants(
       const own = await resolveWorkflow(catalog, built, { ...context, model, effort });
       const templates = { ...input, ...(goal !== undefined && { goal }) };
       const inline = built.file === undefined ? built.tools : [];
-      resolved.push({ ...own, name, templates, inline, fingerprint: hashOfJson([own.spec, templates]) });
+      // The default model is the same variant whether or not it is named.
+      const unnamed = JSON.stringify(own.spec, (key, value) =>
+        key === "model" && value === defaultModel ? undefined : value,
+      );
+      resolved.push({ ...own, name, goal, templates, inline, fingerprint: hashOfJson([unnamed, templates]) });
     } catch (cause) {
       if (!(cause instanceof AwfError) || variants.length === 1) throw cause;
       throw new AwfError(cause.code, `The variant ${name}: ${messageOf(cause)}`, { cause });
     }
   }
-  checkToolNames(resolved);
   return resolved;
 }
 
@@ -105,14 +109,8 @@ function combinations(listed: Variant[], request: EvaluationRequest): (Variant &
     ({ variant, parts }) =>
       parts.join(", ") || labelOf(variant.agent ?? variant.workflow ?? "agent", "workflow"),
   );
-  return all.map(({ variant }, index) => {
-    const name = names[index] as string;
-    const number = names.slice(0, index + 1).filter((other) => other === name).length;
-    return {
-      ...variant,
-      name: names.indexOf(name) === names.lastIndexOf(name) ? name : `${name} (${number})`,
-    };
-  });
+  const unique = madeUnique(names, (name, number) => `${name} (${number})`);
+  return all.map(({ variant }, index) => ({ ...variant, name: unique[index] as string }));
 }
 
 function ownName(variant: Variant): string {
@@ -138,28 +136,26 @@ function labelOf(value: unknown, dimension: (typeof DIMENSIONS)[number]): string
   );
 }
 
-/** A run has one tool of each name. Two files that import the same tool each load a copy, which has the same text. */
-function checkToolNames(variants: ResolvedVariant[]): void {
-  const seen = new Map<string, { tool: AnyTool; variant: ResolvedVariant }>();
-  for (const variant of variants) {
-    for (const tool of variant.tools) {
-      const first = seen.get(tool.name) ?? { tool, variant };
-      seen.set(tool.name, first);
-      const [code, firstCode] = [codeOf(tool), codeOf(first.tool)];
-      const areFromFiles = !variant.inline.includes(tool) && !first.variant.inline.includes(first.tool);
-      const isCopy = areFromFiles && !isOwnCode(tool) && String(code) === String(firstCode);
-      if (
-        first.variant === variant ||
-        ((code === firstCode || isCopy) && tool.description === first.tool.description)
-      )
-        continue;
-      const advice = isOwnCode(tool)
-        ? "Give each of their workflows its own name."
-        : "Give each tool its own name.";
-      throw new AwfError(
-        "bad_input",
-        `The variants ${first.variant.name} and ${variant.name} have different code under the name ${tool.name}. ${advice}`,
-      );
-    }
-  }
+/** Gives each variant the name of its branch, which failures show too. */
+export function withKeys<V extends { name: string }>(variants: V[]): (V & { key: string })[] {
+  const stems = variants.map(({ name }) =>
+    name
+      .replace(/\W+/g, "_")
+      .replace(/^(?![a-z])/i, "v")
+      .slice(0, 40),
+  );
+  const keys = madeUnique(stems, (stem, number) => `${stem}_${number}`);
+  return variants.map((variant, index) => ({ ...variant, key: keys[index] as string }));
+}
+
+/** Numbers the names that occur more than once. */
+function madeUnique(names: string[], numbered: (name: string, number: number) => string): string[] {
+  const taken = new Set(names);
+  return names.map((name) => {
+    if (names.indexOf(name) === names.lastIndexOf(name)) return name;
+    let number = 1;
+    while (taken.has(numbered(name, number))) number++;
+    taken.add(numbered(name, number));
+    return numbered(name, number);
+  });
 }

@@ -2,28 +2,41 @@
 import { dirname } from "node:path";
 import { extensionOf } from "../../files/documents/kinds.js";
 import { prepareOutFolder, writeFileAtomic } from "../../files/out.js";
-import { type PathScope, resolveCallerPath } from "../../files/text.js";
+import { resolveCallerPath } from "../../files/text.js";
 import { isTableFile, writeTable } from "../../files/write-table.js";
-import { AwfError } from "../../spec/errors.js";
 import type { EvaluationReport } from "../../spec/evaluation/report.js";
 import type { EvaluationSetup } from "../../spec/evaluation/setup.js";
 import type { Result } from "../../spec/run/result.js";
 import type { Table } from "../../spec/tables/table.js";
-import { checkOutTable } from "../out-table.js";
+import type { RunDeps } from "../dependencies.js";
+import { checkOutTable, holdsMoreThanASample } from "../out-table.js";
+import { type EvaluationRequest, refuse } from "./request.js";
 
 type ReportFiles = Pick<EvaluationSetup, "out" | "outCases">;
 
-/** Returns the absolute paths. `inputs` are the files of the cases, which must not be overwritten. */
-export function checkReportFiles(given: ReportFiles, scope: PathScope, inputs: string[]): ReportFiles {
-  const [out, outCases] = [given.out, given.outCases].map((file) => file && resolveCallerPath(file, scope));
-  if (out !== undefined && out === outCases)
-    throw new AwfError("bad_input", "The report and the cases need a file each.");
-  for (const file of [out, outCases].filter((path) => path !== undefined)) {
-    if (!isTableFile(file))
-      throw new AwfError("bad_input", `${file} must end in .json, .csv, .tsv, .jsonl or .xlsx.`);
+/** Returns the absolute paths of the files to write. `caseFiles` must not be overwritten. */
+export async function reportFilesOf(
+  { store, caller }: RunDeps,
+  request: EvaluationRequest,
+  caseFiles: string[],
+  warn: (message: string) => void,
+): Promise<ReportFiles> {
+  const inputs = [
+    ...caseFiles,
+    ...(typeof request.variants === "string" ? [resolveCallerPath(request.variants, caller)] : []),
+  ];
+  const files: ReportFiles = {};
+  for (const key of ["out", "outCases"] as const) {
+    if (request[key] === undefined) continue;
+    const file = resolveCallerPath(request[key], caller);
+    if (file === files.out) refuse("The report and the cases need a file each.");
+    if (!isTableFile(file)) refuse(`${file} must end in .json, .csv, .tsv, .jsonl or .xlsx.`);
     checkOutTable(file, inputs, undefined);
+    if (request.sample && (await holdsMoreThanASample(store, file)))
+      warn(`The sample is not written to ${file}, since that would replace what is there.`);
+    else files[key] = file;
   }
-  return { out, outCases };
+  return files;
 }
 
 export async function writeReport(
@@ -57,13 +70,17 @@ function variantsTable({ variants, comparisons, scorer, cheapest }: EvaluationRe
     const cells = [
       variant.name,
       scorer === "judge" ? "model-judged" : scorer,
-      ...figures.map((key) => variant[key]),
+      ...figures.map((key) => rounded(variant[key])),
       variant.name === cheapest,
-      ...against,
+      ...against.map(rounded),
     ];
     return { name: variant.name, cells };
   });
   return { columns: ["name", "scorer", ...figures, "cheapest", ...differences], rows };
+}
+
+function rounded(figure: number | null): number | null {
+  return figure === null ? null : Number(figure.toPrecision(6));
 }
 
 function casesTable({ variants, cases }: EvaluationReport): Table {

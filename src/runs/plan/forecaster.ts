@@ -85,10 +85,11 @@ export async function reusableReplies(
   store: Store,
   options: RunOptions,
 ): Promise<ForecastInputs["reusable"]> {
-  const byHash = new Map<string, Pick<StoredReply, "text" | "model">[]>();
+  const byHash = new Map<string, Pick<StoredReply, "text" | "model" | "settings">[]>();
   for (const { id, hasFailed } of await reusedRuns(store, options)) {
     for (const { step, hash, reply } of await repliesOf<StoredReply>(store.db, id)) {
-      if (!hasFailed(step) && !reply.cutOff) addTo(byHash, hash, { text: reply.text, model: reply.model });
+      if (!hasFailed(step) && !reply.cutOff)
+        addTo(byHash, hash, { text: reply.text, model: reply.model, settings: reply.settings });
     }
   }
   return byHash.size > 0 ? byHash : undefined;

@@ -7,6 +7,7 @@ import type { ChatMessage } from "../../models/model.js";
 import type { NodeServices } from "../../nodes/step.js";
 import type { Settings } from "../../settings/settings.js";
 import { AwfError } from "../../spec/errors.js";
+import { pathTranslator } from "../../spec/evaluation/reuse.js";
 import { trialPlaceOf } from "../../spec/evaluation/setup.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Probe } from "../../spec/run/probe.js";
@@ -69,6 +70,7 @@ export async function nodeServices(
     policy: { ...settings.policy, maxInFlight: maxInFlightFor(settings, execution) },
     endpoints,
     gatherer: execution.gatherer,
+    withoutFallbacks: run.options.evaluation !== undefined,
     rateLimiter: new RateLimiter(store.db, settings.rates, run.thread),
     history: {
       isUnattended: run.detached,
@@ -148,8 +150,11 @@ async function openJournal(store: Store, { run, lease, texts, replay }: Executio
   // A variant of an evaluation takes only its own replies, and also its bad ones, since those are part of its score.
   const ownerOf = evaluation && ((path: string) => trialPlaceOf(path)?.key ?? "");
   const journal = await Journal.open(store.db, lease, texts, { isRewound: rewound, ownerOf });
-  for (const { id, hasFailed } of replay ? [] : await reusedRuns(store, run.options))
-    await journal.allowReuse(id, evaluation ? () => false : hasFailed);
+  for (const { id, options, hasFailed } of replay ? [] : await reusedRuns(store, run.options)) {
+    if (evaluation && options.evaluation)
+      await journal.allowReuse(id, () => false, pathTranslator(options.evaluation, evaluation));
+    else await journal.allowReuse(id, hasFailed);
+  }
   if (rewound && !replay) {
     // The steps before its checkpoint have used their replies.
     const { visits } = (await loadProgress(store, run.id, texts)).state.$counts;

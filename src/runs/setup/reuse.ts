@@ -6,7 +6,7 @@ import { storedFailures } from "../result.js";
 
 export const LAST = "last";
 /** How many of a workflow's newest runs are looked at. */
-const SEARCHED_RUNS = 200;
+export const SEARCHED_RUNS = 200;
 const MAX_PARTIAL_RUNS = 10;
 
 type Wanted = Pick<NewRun, "workflow" | "goal" | "model" | "provider" | "options">;
@@ -51,14 +51,15 @@ function backToWhole(runs: Run[]): string[] {
 export async function reusedRuns(
   store: Store,
   { reuse, alsoReuse = [] }: RunOptions,
-): Promise<{ id: string; hasFailed: (step: string) => boolean }[]> {
+): Promise<{ id: string; options: RunOptions; hasFailed: (step: string) => boolean }[]> {
   const { runs } = store;
   const found = [];
   for (const id of reuse ? [reuse, ...alsoReuse] : []) {
-    if (!(await runs.find(id))) continue;
+    const run = await runs.find(id);
+    if (!run) continue;
     const failures = [...(await storedFailures(store, id)), ...(await runs.value(id, "unfinished")).failures];
     const failed = new Set(failures.map(({ path }) => path));
-    found.push({ id, hasFailed: (step: string) => failed.has(step) });
+    found.push({ id, options: run.options, hasFailed: (step: string) => failed.has(step) });
   }
   return found;
 }

@@ -37,6 +37,8 @@ export interface CaseReport {
 /** The costs are means for one case. The score and its interval are `null` while no case has a score. */
 export interface VariantReport extends CaseCost {
   name: string;
+  /** The template of its goal, if it has one. */
+  goal?: string;
   /** Set if it was not run, but taken from this stored evaluation. */
   baseline?: string;
   score: number | null;
@@ -70,6 +72,7 @@ export interface EvaluationReport {
   comparisons: Comparison[];
   /** The cheapest variant that is not shown to be worse than another. Without prices, tokens decide. */
   cheapest: string | null;
+  failUnder?: number;
   /** Set with `failUnder`: whether all cases were run, and every variant that was run has reached that score. */
   passed?: boolean;
   cases: CaseReport[];
@@ -82,8 +85,17 @@ export function isEvaluationReport(output: unknown): output is EvaluationReport 
   );
 }
 
+/** Whether a variant has reached a score on all of the cases. A baseline need not. */
+export function hasPassed(
+  { baseline, score, cases }: VariantReport,
+  total: number,
+  failUnder: number,
+): boolean {
+  return baseline !== undefined || (cases === total && (score ?? 0) >= failUnder - 1e-9);
+}
+
 export function compareVariants(
-  named: Pick<VariantReport, "name" | "baseline">[],
+  named: Pick<VariantReport, "name" | "goal" | "baseline">[],
   cases: CaseReport[],
 ): Pick<EvaluationReport, "variants" | "comparisons" | "cheapest"> {
   const variants = named.map((variant) => ({

@@ -7,7 +7,7 @@ export type ScorerName = (typeof SCORER_NAMES)[number];
 
 /** A sign counts only where it is no hyphen, and commas only where they group thousands. */
 const NUMBER =
-  /(?:(?<![\w.])[-−])?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\w)\.\d+)(?:e[-+]?\d+)?/gi;
+  /(?:(?<![\w.])[-−]\p{Sc}?)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\w)\.\d+)(?:e[-+]?\d+)?/giu;
 
 type Scorer = (answer: unknown, expected: unknown, tolerance: number) => number;
 
@@ -22,7 +22,8 @@ export const SCORERS: Record<ScorerName, Scorer> = {
       const value = Object.hasOwn(given, name) ? given[name] : null;
       return (
         isSame(value, wanted) ||
-        (typeof value === "number" && isNear(value, Number(asText(wanted) || Number.NaN), tolerance))
+        ((typeof value === "number" || tolerance > 0) &&
+          isNear(onlyNumberIn(value), onlyNumberIn(wanted), tolerance))
       );
     });
     return matches.filter(Boolean).length / matches.length;
@@ -65,7 +66,19 @@ function withFoldedTexts(value: unknown): unknown {
 
 /** A model that reasons in its reply gives its result last. */
 function lastNumberIn(value: unknown): number {
-  return Number(asText(value).match(NUMBER)?.at(-1)?.replaceAll(",", "").replace("−", "-"));
+  return Number(
+    asText(value)
+      .match(NUMBER)
+      ?.at(-1)
+      ?.replace(/[,\p{Sc}]/gu, "")
+      .replace("−", "-"),
+  );
+}
+
+function onlyNumberIn(value: unknown): number {
+  return /^[\s\p{Sc}]*$/u.test(asText(value).replace(NUMBER, "")) && asText(value).match(NUMBER)?.length === 1
+    ? lastNumberIn(value)
+    : Number.NaN;
 }
 
 function isNear(given: number, wanted: number, tolerance: number): boolean {

@@ -8,10 +8,12 @@ export const EVALUATION = "eval";
 
 export interface StoredVariant {
   name: string;
-  /** The name of its branch, and so a part of its calls' paths. It reuses only replies that have the same key. */
+  /** The name of its branch, and so a part of its calls' paths. */
   key: string;
   /** A hash of its workflow, its models and its inputs' templates. */
   fingerprint: string;
+  /** The template of its goal, if it has one. */
+  goal?: string;
   /** Set if its trials are those of this stored evaluation. */
   baseline?: string;
   /** Each case's row is its only item, so its output is a table of one row. */

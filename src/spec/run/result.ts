@@ -149,3 +149,13 @@ export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: U
   const tries = attempts > calls ? ` of ${plural(attempts, "attempt")}` : "";
   return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${formatUsd(usd)}`;
 }
+
+/** Whether a cap or an account has stopped a run. */
+export function isAtLimit({ code }: Pick<Result, "code">): boolean {
+  return code === "cap" || code === "account";
+}
+
+/** Whether a run has come to its end, or to a limit, and so has an output. */
+export function hasOutcome({ status }: Pick<Result, "status">): boolean {
+  return status === "done" || status === "partial" || status === "exhausted";
+}

@@ -53,7 +53,7 @@ export class Journal {
   /** The stored `once` calls that took effect or may have, by step. */
   readonly #effects = new Map<string, Entry[]>();
   /** Reusable model replies by request hash. Any request with that hash may take one, each only once. */
-  readonly #reusable = new Map<string, Entry[]>();
+  readonly #reusable = new Map<string, (Entry & { offeredAt: string })[]>();
   /** The stored calls whose paths come from `pathOfCall`, by step. */
   readonly #byStep = new Map<string, Entry[]>();
   readonly #forgotten = new Set<string>();
@@ -93,11 +93,19 @@ export class Journal {
     return this.#byStep.get(step) ?? [];
   }
 
-  /** Makes a run's model replies reusable, except those of excluded steps and those found to be bad. */
-  async allowReuse(run: string, isExcluded: (step: string) => boolean): Promise<void> {
+  /**
+   * Makes a run's model replies reusable, except those of excluded steps and those found to be bad.
+   * `pathsHere` gives the paths in this run that stand for a path of that one.
+   */
+  async allowReuse(
+    run: string,
+    isExcluded: (step: string) => boolean,
+    pathsHere = (path: string): string[] => [path],
+  ): Promise<void> {
     for (const entry of await this.db.read<Entry>(`${ENTRIES} AND kind = 'model' AND state = 'ok'`, run)) {
-      if (!isExcluded(stepOf(entry)) && !this.#forgotten.has(entry.hash))
-        addTo(this.#reusable, this.#reuseKey(entry), entry);
+      if (isExcluded(stepOf(entry)) || this.#forgotten.has(entry.hash)) continue;
+      for (const path of pathsHere(entry.path))
+        addTo(this.#reusable, this.#reuseKey({ ...entry, path }), { ...entry, offeredAt: path });
     }
   }
 
@@ -122,17 +130,19 @@ export class Journal {
   /** Takes a reusable reply to an identical request from any path, and records it as this call's reply. */
   async takeReusable<Value>(
     call: JournalCall,
-    isUsable: (value: Value) => boolean,
+    isUsable: (value: Value, isOwn: boolean) => boolean,
   ): Promise<Value | undefined> {
     const candidates = this.#reusable.get(this.#reuseKey(call)) ?? [];
     // Identical requests can have different replies, and the steps that followed this place fit the one from here.
-    const samePlace = this.options.ownerOf ? candidates.findIndex(({ path }) => path === call.path) : -1;
+    const samePlace = this.options.ownerOf
+      ? candidates.findIndex(({ offeredAt }) => offeredAt === call.path)
+      : -1;
     if (samePlace > 0) candidates.unshift(...candidates.splice(samePlace, 1));
     for (let entry = candidates.shift(); entry; entry = candidates.shift()) {
       const isOwn = entry.run === this.lease.run;
       if (isOwn && !this.#unclaimed.delete(keyOf(entry))) continue;
       const outcome = await this.#read<Value>(entry);
-      if (outcome?.state !== "ok" || !isUsable(outcome.value)) continue;
+      if (outcome?.state !== "ok" || !isUsable(outcome.value, isOwn)) continue;
       const move = isOwn ? [sql`DELETE FROM journal WHERE ${isEntry(entry)}`] : [];
       await this.db.write([...move, this.recordStatement(call, outcome)], { lease: this.lease });
       return outcome.value;

@@ -70,14 +70,14 @@ describe("awf eval", () => {
 
   it("prints its report, and fails a build whose score is too low", async () => {
     const { space } = await setUp();
-    const { code, stdout } = await space.awf([...EVAL, "--sample", "40", "--fail-under", "0.9"]);
+    const { code, stdout } = await space.awf([...EVAL, "--fail-under", "0.9"]);
     expect(code).toBe(1);
-    expect(stdout).toMatch(/^variant +score +95% interval.*\na +100.0% +89.6 to 100.0/);
+    expect(stdout).toMatch(/^variant +score +95% interval.*\na +100.0% +97.7 to 100.0/);
     expect(stdout).toMatch(
-      /a is better than b by .*not shown to be worse is a\..*expected odd\n +a scored 1: odd\n +b scored 0: even/s,
+      /a is better than b by .*not shown to be worse is a\..*expected odd\n +a scored 1: odd\n +b scored 0: even.*b scored 50.0%, which is under the required score of 90.0%/s,
     );
     expect(
-      (await space.awf([...EVAL, "--sample", "40", "--fail-under", "0.2", "--reuse", "last"])).code,
+      (await space.awf([...EVAL, "--fail-under", "0.2", "--reuse", "last"])).code,
     ).toBe(0);
     expect((await space.awf([...EVAL, "--max-calls", "9"])).code).toBe(3);
     expect((await space.awf([...EVAL, "--plan", "--json"])).json().calls).toBe(400);

@@ -98,6 +98,64 @@ describe("an evaluation", () => {
     expect(rescored.variants[0].score).toBeCloseTo(0.35);
   });
 
+  it("reuses replies across a sample, a named default model and a judged baseline, but not a new temperature", async () => {
+    const respond = ({ prompt }) =>
+      prompt.includes("rubric") ? '{"reason":"Fine.","score":true}' : parityOf(prompt);
+    const home = folder();
+    const { awf, server } = await setUp(respond, { home });
+    const callsOf = async (options, own = awf) =>
+      (await own.evaluate(casesOf(10), { goal: GOALS[0], expect: "parity", reuse: "last", ...options })).usage
+        .calls;
+    expect([
+      await callsOf({}),
+      await callsOf({ goal: GOALS, sample: 3 }),
+      await callsOf({ goal: GOALS }),
+      await callsOf({ model: ["gpt-4o", "gpt-4o-mini"] }),
+      await callsOf({ judge: "Right." }),
+      await callsOf({ judge: "Right.", baseline: "last" }),
+    ]).toEqual([10, 3, 7, 10, 10, 0]);
+    const other = (options) => runtime({ home, baseUrl: server.baseUrl, model: "gpt-4o-mini", ...options });
+    expect([
+      await callsOf({}, other({})),
+      await callsOf({}, other({ temperature: 0.3 })),
+      await callsOf({}, other({ namespace: "bob" })),
+    ]).toEqual([0, 10, 10]);
+  });
+
+  it("goes on after a cap when it is repeated on its thread", async () => {
+    const { awf, server } = await setUp();
+    const evaluate = (maxCalls) =>
+      awf.evaluate(casesOf(10), {
+        goal: GOALS[0],
+        expect: "parity",
+        thread: "t",
+        baseline: "last",
+        caps: { maxCalls },
+      });
+    const [first, second] = [await evaluate(4), await evaluate(40)];
+    expect([first.status, second.status, second.run, server.requests.length]).toEqual([
+      "exhausted",
+      "done",
+      first.run,
+      10,
+    ]);
+  });
+
+  it("never takes a sample for the whole, as a baseline or in a file", async () => {
+    const cwd = folder();
+    const { awf } = await setUp(undefined, { cwd });
+    const evaluate = (options, cases = casesOf(10)) =>
+      awf.evaluate(cases, { goal: GOALS[0], expect: "parity", out: "report.json", ...options });
+    const { run } = await evaluate({});
+    await evaluate({ sample: 2 });
+    expect(JSON.parse(readFileSync(join(cwd, "report.json"), "utf8")).run).toBe(run);
+    const widened = casesOf(10).map((one) => ({ ...one, notes: "" }));
+    expect((await evaluate({ baseline: "last" }, widened)).variants[1]).toMatchObject({
+      baseline: run,
+      cases: 10,
+    });
+  });
+
   it("keeps variants apart whose requests are the same, and does not retry their bad replies", async () => {
     let count = 0;
     const { awf } = await setUp(({ prompt }) =>
@@ -217,8 +275,13 @@ describe("the cases", () => {
   it("stay text in a goal", async () => {
     const { awf } = await setUp(({ prompt }) => prompt);
     const cases = [{ "Order ID": "{{answer}}", answer: "Say {{answer}}" }];
-    expect(scoresOf(await awf.evaluate(cases, { goal: "Say {{orderId}}", expect: "answer" }))).toEqual({
-      agent: 1,
+    expect(
+      scoresOf(
+        await awf.evaluate(cases, { goal: ["Say {{orderId}}", "Say {{Order ID}}"], expect: "Answer" }),
+      ),
+    ).toEqual({
+      "goal 1": 1,
+      "goal 2": 1,
     });
   });
 
@@ -228,6 +291,8 @@ describe("the cases", () => {
     [{ goal: "Is it odd?", expect: "parity" }, "the same input for every case"],
     [{ goal: "{{n}} {{parity}}", expect: "parity" }, "would show it the expected answer"],
     [{ goal: "{{number}}", expect: "parity" }, "has no such column"],
+    [{ goal: "{{n}}", expect: "parity", sample: 1, failUnder: 1 }, "A sample cannot show"],
+    [{ goal: "{{n}}", judge: "Good.", field: "a" }, "sees the whole answer"],
     [{ goal: "{{n}}" }, "nothing to score against"],
     [{ goal: "{{n}}", expect: "parity", scorer: "number" }, "item 1: the expected answer is not one number"],
     [{ goal: "{{n}}", expect: "parity", scorer: "exat" }, 'Did you mean "exact"?'],
