@@ -94,7 +94,7 @@ const JOBS = {
           name: "agent",
           goal: `{{passages}}\n\n${question}\nName your source in square brackets, exactly as it is cited above.`,
         },
-        { name: "supervisor", workflow: "supervisor", goal: question },
+        { name: "supervisor", workflow: "supervisor", options: { maxSteps: 2 }, goal: question },
       ],
       expect: "relevant",
       scorer: (answer, relevant) => relevant.split(" ").includes(/(\d+)\.md/.exec(answer)?.[1]),

@@ -19,8 +19,9 @@ const withoutUnused = {
     hooks.onResolve({ filter: /ajv-provider\.js$/ }, ({ importer }) =>
       /server[/\\]index\.js$/.test(importer) ? unused : undefined,
     );
+    hooks.onResolve({ filter: /ajvProvider-[\w-]+\.mjs$/ }, () => unused);
     hooks.onLoad({ filter: /./, namespace: "unused" }, () => ({
-      contents: "export const AjvJsonSchemaValidator = null;",
+      contents: "export const AjvJsonSchemaValidator = null, n = null;",
     }));
   },
 };

@@ -102,7 +102,8 @@ describe("the source", () => {
     expect(imports.filter(({ file, to }) => compiler.test(file) && to.startsWith("graphs/"))).toEqual([]);
   });
 
-  it("keeps LangChain and I/O out of the spec, and the MCP SDK in the server and the connection", () => {
+  it("keeps LangChain and I/O out of the spec, and the each MCP SDK in its own adapter", () => {
+    const SDK_FOLDERS = { sdk: "mcp/protocol-2025/", server: "mcp/protocol-2026/", client: "tools/mcp/" };
     const outside = imports.filter(({ isOwn }) => !isOwn);
     // A code node's signature names LangChain's types, which loads nothing.
     const ofSpec = outside.filter(
@@ -114,7 +115,7 @@ describe("the source", () => {
     expect(
       outside.filter(
         ({ file, to }) =>
-          to.startsWith("@modelcontextprotocol") && !/^(mcp\/|tools\/remote\/mcp-connection)/.test(file),
+          to.startsWith("@modelcontextprotocol") && !file.startsWith(SDK_FOLDERS[to.split("/")[1]] ?? "?"),
       ),
     ).toEqual([]);
   });

@@ -4,7 +4,7 @@ import { type NamedAgent, parseAgent } from "../files/agent-file.js";
 import { writeFileAtomic } from "../files/out.js";
 import { PACKAGE_ROOT } from "../files/package.js";
 import { listSourceFiles, type SourceFile, sourceFoldersOf } from "../files/source-folders.js";
-import { MB, readText, statOf } from "../files/text.js";
+import { isInside, MB, readText, statOf } from "../files/text.js";
 import type { Settings } from "../settings/settings.js";
 import { isUntrustedLink, TRUST_ADVICE, UNTRUSTED_LINK } from "../settings/trust.js";
 import { describeProblem, type Problem } from "../spec/check/problem.js";
@@ -22,7 +22,7 @@ export interface AgentEntry {
   problems: Problem[];
 }
 
-/** The agents that workflows can name: those passed in code, the project's, the user's, and those that come with awf. */
+/** The agents that workflows can name: those passed in code, the project's, the user's, those in `agentFolders`, and those that come with awf. */
 export class Agents {
   constructor(
     private readonly settings: Settings,
@@ -66,11 +66,13 @@ export class Agents {
       source,
       problems: [{ code, path: [], message, file, line: 1 }],
     });
-    if (source === "project" && isUntrustedLink(file, this.settings))
-      return failure("untrusted", `It ${UNTRUSTED_LINK}`);
+    const { cwd, home } = this.settings;
+    const isLocal =
+      source === "project" || (source === "agentFolders" && isInside(file, cwd) && !isInside(file, home));
+    if (isLocal && isUntrustedLink(file, this.settings)) return failure("untrusted", `It ${UNTRUSTED_LINK}`);
     try {
       const parsed = parseAgent(readText(file, MB), file);
-      if (!parsed.agent?.endpoint || source !== "project" || this.settings.isTrusted())
+      if (!parsed.agent?.endpoint || !isLocal || this.settings.isTrusted())
         return { name, file, source, ...parsed };
       const risk = "Its api_base or api_key_env would send prompts or a key elsewhere.";
       return failure("untrusted", `${risk} ${TRUST_ADVICE}`);
@@ -113,7 +115,8 @@ export class Agents {
   }
 
   #files(): SourceFile[] {
-    return listSourceFiles([...sourceFoldersOf(this.settings, "agents"), BUNDLED], MARKDOWN);
+    const named = this.settings.agentFolders.map((folder) => ({ source: "agentFolders" as const, folder }));
+    return listSourceFiles([...sourceFoldersOf(this.settings, "agents"), ...named, BUNDLED], MARKDOWN);
   }
 }
 

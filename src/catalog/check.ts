@@ -9,6 +9,7 @@ import { messageOf } from "../spec/errors.js";
 import { noSuchTool } from "../tools/unknown-tool.js";
 import type { AgentEntry } from "./agents.js";
 import type { Catalog } from "./catalog.js";
+import { translateTools } from "./claude-names.js";
 import { resolveNames } from "./resolve.js";
 import { expandTools } from "./resolve-tools.js";
 import { analyzeFile } from "./workflows.js";
@@ -58,14 +59,16 @@ async function checkAgent(
   catalog: Catalog,
   { file = "", agent, problems }: AgentEntry,
 ): Promise<CheckReport> {
-  const work = { tools: agent?.tools ?? [] };
+  const work = { name: agent?.name, tools: agent?.tools ?? [] };
+  const leftOut = await translateTools(catalog, catalog.settings, work);
   const tools = await catalog.toolbox.load(catalog.settings, work.tools);
   expandTools(work, { tools, workflows: catalog.workflows.names(), permissions: [] });
   const more = work.tools
     .filter((name) => !tools.has(name))
     .map((name) => ({ code: "unknown_tool", path: ["tools"], message: noSuchTool(name, [...tools.keys()]) }));
   const warnings = patternWarnings(agent?.format, []).map((warning) => ({ ...warning, file }));
-  return reportOf([file], [...problems, ...withLineNumbers(more, file)], warnings);
+  const toolWarnings = leftOut.map((message) => ({ code: "unknown_tool", path: ["tools"], message, file }));
+  return reportOf([file], [...problems, ...withLineNumbers(more, file)], [...warnings, ...toolWarnings]);
 }
 
 async function checkWorkflow(catalog: Catalog, given: string | Workflow): Promise<CheckReport> {

@@ -5,20 +5,25 @@ import { withVars } from "../spec/data/vars.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Agent, Spec } from "../spec/schema.js";
 import { allWork, type Path, type PlacedWork } from "../spec/traverse.js";
-import type { Agents } from "./agents.js";
+import type { Catalog } from "./catalog.js";
+import { modelFor } from "./claude-names.js";
 
 /** Looking for an agent that does not exist is slow, so the search ends after this many. */
 const MAX_PROBLEMS = 100;
 
 /** Replaces each agent that a spec only names with its definition. */
-export function resolveAgents(agents: Agents, spec: Spec, root: Path): Problem[] {
+export function resolveAgents(
+  { agents, settings }: Pick<Catalog, "agents" | "settings">,
+  spec: Spec,
+  root: Path,
+): Problem[] {
   const users = allWork(spec, root).filter(({ work }) => work.agent);
   // Thousands of branches can name an agent, and each look-up lists the folders and reads a file.
   const found = new Map<string, NamedAgent>();
   const agentNamed = (name: string): NamedAgent => {
     const agent = found.get(name) ?? agents.get(name).agent;
     found.set(name, agent);
-    return structuredClone(agent);
+    return { ...structuredClone(agent), model: modelFor(settings, agent.model) };
   };
   const problems: Problem[] = [];
   for (const placed of users) {

@@ -18,6 +18,7 @@ import { plural } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
 import { type Catalog, toolScopeFor } from "./catalog.js";
+import { isClaudeList, translateTools } from "./claude-names.js";
 import { resolveAgents } from "./resolve-agents.js";
 import { checkOwnCode } from "./resolve-code.js";
 import { checkTools, expandTools } from "./resolve-tools.js";
@@ -30,6 +31,8 @@ const MAX_GUEST_CALLED_LENGTH = 5_000_000;
 export interface ResolvedWorkflow extends Workflow {
   /** The modules that define the workflow's own tools. */
   modules: string[];
+  /** Names the tools that its agents go without. */
+  warnings: string[];
 }
 
 export async function resolveWorkflow(
@@ -38,7 +41,7 @@ export async function resolveWorkflow(
   context: Context,
 ): Promise<ResolvedWorkflow> {
   const analyzed = { ...workflow, ...analyzeWorkflow(workflow) };
-  const { tools, modules, ...resolved } = await resolveNames(catalog, analyzed, context);
+  const { tools, modules, warnings, ...resolved } = await resolveNames(catalog, analyzed, context);
   const spec = validSpecOrThrow(resolved);
   const { model, effort } = context;
   // A profile includes its endpoint, which overrides an agent's own.
@@ -48,20 +51,25 @@ export async function resolveWorkflow(
     Object.assign(modelChooserOf(work) ?? {}, model && { model }, effort && { effort });
     if (isProfile && work.agent) work.agent.endpoint = undefined;
   }
-  return { spec: { ...spec, input: inputsOf(spec) }, tools, modules };
+  return { spec: { ...spec, input: inputsOf(spec) }, tools, modules, warnings };
 }
 
 /** Resolves and checks as much as is possible without loading a module or a server, for `compile`. */
 export function resolveWithoutLoading(catalog: Catalog, workflow: Workflow): Spec {
   const spec = validSpecOrThrow(analyzeWorkflow(workflow));
   const { toolbox, settings } = catalog;
+  const agentProblems = resolveAgents(catalog, spec, []);
+  const forClaude = new Set(
+    allWork(spec).flatMap(({ work }) => (isClaudeList(work.agent?.tools) ? work.agent?.tools : [])),
+  );
   const mayLoadLater = (name: string): boolean =>
     isPattern(name) ||
+    forClaude.has(name) ||
     name.startsWith("vault_") ||
     toolbox.mayLoad(name) ||
     catalog.workflows.names().includes(name);
   const problems = [
-    ...resolveAgents(catalog.agents, spec, []),
+    ...agentProblems,
     ...checkOwnCode(spec, workflow.tools),
     ...checkTools(spec, toolbox.withoutLoading(settings), workflow.tools, mayLoadLater),
   ];
@@ -87,9 +95,9 @@ export async function resolveNames(
 ): Promise<SpecAnalysis & Omit<ResolvedWorkflow, "spec">> {
   const { spec, file } = subject;
   const code = { tools: [...subject.tools], modules: file && isCodeFile(file) ? [file] : [] };
-  if (!spec) return { ...code, problems: withLineNumbers(subject.problems, file) };
+  if (!spec) return { ...code, warnings: [], problems: withLineNumbers(subject.problems, file) };
 
-  const problems = [...subject.problems];
+  const [problems, warnings] = [[...subject.problems], [] as string[]];
   // A module that was rejected has given no code, which is not a problem of its own.
   if (problems.length === 0 || code.modules.length === 0) problems.push(...checkOwnCode(spec, subject.tools));
   const { toolbox, settings } = catalog;
@@ -109,8 +117,21 @@ export async function resolveNames(
   const sources = new Map<string, string>();
   let [called, calledLength] = [0, 0];
   const inline = async (caller: Spec, root: Path, stack: CallStack): Promise<void> => {
-    problems.push(...resolveAgents(catalog.agents, caller, root));
+    problems.push(...resolveAgents(catalog, caller, root));
+    for (const { agent } of allWork(caller).map(({ work }) => work))
+      if (agent)
+        warnings.push(
+          ...(await translateTools(
+            catalog,
+            scope,
+            agent,
+            code.tools.map(({ name }) => name),
+          )),
+        );
     const tools = new Map(await toolbox.load(scope, toolNames(caller)));
+    // A pattern would pass over a tool that cannot be used, where a tool's own name is an error.
+    for (const group of await toolbox.groups(scope, toolNames(caller).filter(isPattern)))
+      warnings.push(...(group.warnings ?? []));
     for (const tool of code.tools) if (!isOwnCode(tool)) tools.set(tool.name, toTool(tool));
     await limited(() => {
       for (const { work } of allWork(caller)) expandTools(work, { ...given, tools });
@@ -165,5 +186,11 @@ export async function resolveNames(
   const resolved = await limited(() => analyzeSpec(spec));
   problems.push(...resolved.problems.filter((problem) => known.size === 0 || isNew(problem)));
   const modules = [...new Set(code.modules)];
-  return { spec, tools: code.tools, modules, problems: withLineNumbers(problems, file) };
+  return {
+    spec,
+    tools: code.tools,
+    modules,
+    warnings: [...new Set(warnings)],
+    problems: withLineNumbers(problems, file),
+  };
 }

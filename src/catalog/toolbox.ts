@@ -6,7 +6,7 @@ import { BYTES_PER_TOKEN } from "../models/model.js";
 import type { Profile } from "../models/profile.js";
 import type { Settings } from "../settings/settings.js";
 import type { SettingValues } from "../settings/sources.js";
-import { AwfError, messageOf } from "../spec/errors.js";
+import { AwfError, choices, messageOf } from "../spec/errors.js";
 import { isPattern, matchesToolPattern } from "../spec/permissions.js";
 import { type AnyTool, defineTool, isTool, type Tool } from "../spec/tool.js";
 import { builtInTools, type ToolScope } from "../tools/built-in/all.js";
@@ -16,8 +16,8 @@ import { listTools } from "../tools/lists/all.js";
 import { commandTool } from "../tools/local/command.js";
 import { fileTools } from "../tools/local/files.js";
 import { vaultsOf, vaultTools } from "../tools/local/vault.js";
+import { McpServer } from "../tools/mcp/server.js";
 import { httpTool } from "../tools/remote/http-tool.js";
-import { McpServer } from "../tools/remote/mcp-server.js";
 import { RemoteAgent } from "../tools/remote/remote-agent.js";
 
 export type Tools = ReadonlyMap<string, Tool>;
@@ -27,6 +27,8 @@ interface ToolGroup {
   source: string;
   tools: Tool[];
   error?: AwfError;
+  /** Names the tools of the source that cannot be used. */
+  warnings?: string[];
 }
 
 export type SourceError = { source: string; message: string };
@@ -58,7 +60,7 @@ export class Toolbox {
       ([name, config]) => new RemoteAgent(name, config, variable),
     );
     this.#servers = Object.entries(mcpServers).flatMap(([name, config]) =>
-      config.disabled ? [] : [new McpServer(name, config, variable)],
+      config.disabled ? [] : [new McpServer(name, config, variable, settings.home)],
     );
   }
 
@@ -82,8 +84,18 @@ export class Toolbox {
       names.length > 0 ? new Set([...this.settings.tools.modules, ...(scope.toolModules ?? [])]) : [];
     const loaded = await Promise.all([
       ...this.#serversFor(names).map((server) => loadGroup(`mcpServers.${server.name}`, server.tools())),
-      ...this.#remotesFor(names).map((remote) => loadGroup(`remoteAgents.${remote.name}`, remote.tool())),
-      ...Array.from(files, (file) => loadGroup(file, this.#module(file))),
+      ...this.#remotesFor(names).map((remote) =>
+        loadGroup(
+          `remoteAgents.${remote.name}`,
+          remote.tool().then((tool) => ({ tools: [tool] })),
+        ),
+      ),
+      ...Array.from(files, (file) =>
+        loadGroup(
+          file,
+          this.#module(file).then((tools) => ({ tools })),
+        ),
+      ),
     ]);
     return this.#allGroups(scope, loaded);
   }
@@ -93,6 +105,18 @@ export class Toolbox {
     const groups = await this.groups(scope, names);
     for (const { error } of groups) if (error) throw error;
     return byName(groups.flatMap(({ tools }) => tools));
+  }
+
+  server(name: string): McpServer {
+    const server = this.#servers.find((known) => known.name === name);
+    if (server) return server;
+    throw new AwfError(
+      "not_found",
+      `There is no MCP server "${name}" in mcpServers. ${choices(
+        this.#servers.map((known) => known.name),
+        name,
+      )}`,
+    );
   }
 
   /** The setting that declares a tool. Another project can use the same tool name for other files or hosts. */
@@ -166,9 +190,12 @@ export class Toolbox {
   }
 }
 
-async function loadGroup(source: string, loading: Promise<Tool | Tool[]>): Promise<ToolGroup> {
+async function loadGroup(
+  source: string,
+  loading: Promise<Pick<ToolGroup, "tools" | "warnings">>,
+): Promise<ToolGroup> {
   try {
-    return { source, tools: [await loading].flat() };
+    return { source, ...(await loading) };
   } catch (error) {
     if (error instanceof AwfError && error.code !== "bad_workflow") return { source, tools: [], error };
     return { source, tools: [], error: new AwfError("bad_setting", `${source}: ${messageOf(error)}`) };

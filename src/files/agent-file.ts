@@ -5,6 +5,7 @@ import { type JsonSchema, objectSchemaOf, SHORT_TYPES } from "../spec/data/field
 import { choices, nearest } from "../spec/errors.js";
 import { type Agent, agentSchema, fieldType } from "../spec/schema.js";
 import { isRecord } from "../spec/values.js";
+import { CLAUDE_KEYS, withoutForbidden, withQuotedDescription } from "./claude-agent.js";
 import { readYaml } from "./yaml.js";
 
 /** An agent that workflows can refer to by name. Its `system` still has its `{{var}}` placeholders. */
@@ -16,9 +17,12 @@ export interface NamedAgent extends Omit<Agent, "vars"> {
   optional?: string[];
 }
 
-/** A list, or a comma-separated string. */
+/** A list, or a comma-separated string. A comma in brackets, as in `Agent(a, b)`, separates nothing. */
 const names = z.preprocess(
-  (value) => (typeof value === "string" ? value.split(",").flatMap((name) => name.trim() || []) : value),
+  (value) =>
+    typeof value === "string"
+      ? value.split(/,(?![^(),]*(?:,[^(),]*){0,20}\))/).flatMap((name) => name.trim() || [])
+      : value,
   z.array(z.string(), "expected a list of names"),
 );
 
@@ -44,8 +48,9 @@ export const agentFrontmatterSchema = z
     name,
     description: z.string(),
     model,
-    effort,
+    effort: z.preprocess((given) => (given === "max" ? "xhigh" : given), effort.unwrap()),
     tools: names,
+    disallowedTools: names,
     response_format: responseFormat,
     api_base: z.url({ protocol: /^https?$/, error: "expected a URL that starts with http:// or https://" }),
     api_key_env: z
@@ -78,7 +83,12 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   if (hasFrontmatter && !front)
     return { problems: [problem(1, "The frontmatter has no end. Close it with a line of ---.")] };
 
-  const { data = {}, errors, lineOf } = readYaml(yaml);
+  const strict = readYaml(yaml);
+  const {
+    data = {},
+    errors,
+    lineOf,
+  } = strict.errors.length > 0 ? readYaml(withQuotedDescription(yaml)) : strict;
   if (errors.length > 0) return { problems: errors.map(({ line, message }) => problem(line, message)) };
   if (data !== null && !isRecord(data))
     return { problems: [problem(2, 'The frontmatter must hold lines of the form "key: value".')] };
@@ -90,7 +100,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
   const problems = [
     // Other programs read these files too, so an unknown key is an error only if it looks like a typo.
     ...Object.keys(given)
-      .filter((key) => ![...known, "mode"].includes(key) && nearest(key, known))
+      .filter((key) => ![...known, ...CLAUDE_KEYS, "mode"].includes(key) && nearest(key, known))
       .map((key) => problem(lineOf([key]), `There is no key "${key}". ${choices(known, key)}`)),
     ...(error?.issues ?? []).map(({ path: [key], message }) =>
       problem(lineOf([String(key)]), `${message}.`, [String(key)]),
@@ -105,7 +115,7 @@ export function parseAgent(text: string, file: string): { agent?: NamedAgent; pr
     name: keys.name ?? title?.trim() ?? basename(file).replace(/\.md$/i, ""),
     description: keys.description ?? quote?.replace(/^> ?/gm, "").replace(/\s+/g, " ").trim(),
     system,
-    tools: keys.tools,
+    tools: keys.tools && withoutForbidden(keys.tools, keys.disallowedTools ?? [], given),
     model: keys.model,
     effort: keys.effort,
     format: outputs && format?.type !== "string" && !format?.properties ? objectSchemaOf(outputs) : format,

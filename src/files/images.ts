@@ -12,6 +12,17 @@ export function isImage(file: string): boolean {
   return /\.(png|jpe?g|gif|webp)$/i.test(file);
 }
 
+/** Returns a data URL, or `undefined` if these bytes are no image that the providers take. */
+export function imageUrlOf(base64: string): string | undefined {
+  const [type] = Object.entries(SIGNATURES).find(([, start]) => base64.startsWith(start)) ?? [];
+  // WebP shares its first bytes with WAV.
+  if (type === "webp" && Buffer.from(base64.slice(0, 16), "base64").toString("latin1", 8) !== "WEBP")
+    return undefined;
+  return type && Buffer.byteLength(base64, "base64") <= MAX_IMAGES.bytes
+    ? `data:image/${type};base64,${base64}`
+    : undefined;
+}
+
 export function readImages(files: string[]): Item[] {
   if (files.length > MAX_IMAGES.count)
     throw new AwfError("bad_input", `A goal can bring ${MAX_IMAGES.count} images.`);
@@ -20,10 +31,8 @@ export function readImages(files: string[]): Item[] {
       const size = statOf(file)?.size ?? 0;
       if (size === 0 || size > MAX_IMAGES.bytes)
         throw new Error(`it is empty, or larger than the limit of ${MAX_IMAGES.bytes / MB} MB`);
-      const data = readFileSync(file, "base64");
-      const [type] = Object.entries(SIGNATURES).find(([, start]) => data.startsWith(start)) ?? [];
-      if (!type) throw new Error("it is not a PNG, JPEG, GIF or WebP image");
-      const image = `data:image/${type};base64,${data}`;
+      const image = imageUrlOf(readFileSync(file, "base64"));
+      if (!image) throw new Error("it is not a PNG, JPEG, GIF or WebP image");
       return { name: basename(file), title: basename(file), text: "(an image)", image };
     } catch (error) {
       throw new AwfError("bad_input", `Cannot read ${file}: ${messageOf(error)}.`);

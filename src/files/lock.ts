@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { accessSync, constants, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { hashOf } from "./hash.js";
@@ -9,7 +9,7 @@ const STALE_MS = 3000;
 
 /** Runs `work` while holding a lock that keeps other awf processes from writing the file. */
 export function withLock<T>(file: string, work: () => T): T {
-  const lock = join(tmpdir(), `awf-${hashOf(file)}.lock`);
+  const lock = join(sharedFolder(), `awf-${hashOf(file)}.lock`);
   while (!tryLock(lock)) {
     // Another process may have replaced the stale lock with its own, so it is checked again under a second lock.
     if (isStale(lock)) withLock(lock, () => isStale(lock) && rmSync(lock, { force: true }));
@@ -19,6 +19,16 @@ export function withLock<T>(file: string, work: () => T): T {
     return work();
   } finally {
     rmSync(lock, { force: true });
+  }
+}
+
+/** `tmpdir()` follows a variable, which a host's child process and a terminal do not always share. */
+function sharedFolder(): string {
+  try {
+    accessSync("/tmp", constants.W_OK);
+    return "/tmp";
+  } catch {
+    return tmpdir();
   }
 }
 

@@ -1,12 +1,12 @@
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { statOf } from "./text.js";
 
 export const WORKFLOW_FILE = /\.(ya?ml|json|[cm]?[jt]s)$/i;
 
 /** A folder of workflows or agents. */
 export interface SourceFolder {
-  source: "project" | "home" | "built-in";
+  source: "project" | "home" | "agentFolders" | "built-in";
   folder: string;
 }
 
@@ -29,9 +29,19 @@ export function sourceFoldersOf(
 /** The files with a matching extension, except READMEs, schemas and the like. The first of a name wins. */
 export function listSourceFiles(folders: SourceFolder[], ending: RegExp): SourceFile[] {
   const files = folders.flatMap(({ source, folder }) =>
-    (statOf(folder)?.isDirectory() ? readdirSync(folder).sort() : [])
-      .filter((file) => ending.test(file) && !/^[._]|^readme\.md$|\.(schema|test|d)\.\w+$/i.test(file))
-      .map((file) => ({ name: file.replace(ending, "").normalize("NFC"), file: join(folder, file), source })),
+    // Other programs sort their agents into subfolders.
+    (statOf(folder)?.isDirectory()
+      ? readdirSync(folder, { encoding: "utf8", recursive: source === "agentFolders" }).sort()
+      : []
+    )
+      .filter(
+        (file) => ending.test(file) && !/(^|[/\\])([._]|readme\.md$)|\.(schema|test|d)\.\w+$/i.test(file),
+      )
+      .map((file) => ({
+        name: basename(file).replace(ending, "").normalize("NFC"),
+        file: join(folder, file),
+        source,
+      })),
   );
   return files.filter(({ name }, index) => files.findIndex((first) => first.name === name) === index);
 }

@@ -9,13 +9,13 @@ export const refineOptions = z.strictObject({
   critic: agentOption.default("critic").describe("Who reviews"),
 });
 
-const WRITE = `Goal: {{goal}}{{draftHeading}}{{draft}}{{feedbackHeading}}{{feedback}}
-
-Give the whole text that meets the goal, and nothing else.`;
+// The first draft is asked for with the goal alone. A small model follows the last thing in a prompt, so the goal stays last.
+const WRITE = "{{draftHeading}}{{draft}}{{feedbackHeading}}{{feedback}}{{goalHeading}}{{goal}}";
 
 const HEADINGS = {
-  draftHeading: heading("Your last draft"),
+  draftHeading: "Your last draft:\n",
   feedbackHeading: heading("The critic's feedback on it"),
+  goalHeading: heading("With that in mind, write the whole text again"),
 };
 
 const REVIEW = `Goal: {{goal}}
@@ -38,6 +38,7 @@ export function refine(options: Named<z.input<typeof refineOptions>> = {}): Goal
       approved: "boolean",
       draftHeading: "string",
       feedbackHeading: "string",
+      goalHeading: "string",
     },
     output: "draft",
     budgets: { maxRevisions },

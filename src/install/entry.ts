@@ -4,9 +4,10 @@ import type { ServerEntry } from "./format.js";
 import type { HostApp, Machine } from "./hosts.js";
 
 const COMMAND_KEYS = ["type", "command", "args", "env", "cwd", "envFile", "env_vars"];
+const ADDRESS_KEYS = ["url", "httpUrl", "serverUrl"];
 const URL_KEYS = [
   "type",
-  "url",
+  ...ADDRESS_KEYS,
   "headers",
   "requestOptions",
   "bearer_token_env_var",
@@ -53,7 +54,7 @@ export function commandEntry(
 
 /** An entry for a running server. The old entry's headers are kept only if the origin is the same. */
 export function urlEntry(
-  { title, remote, defaults }: HostApp,
+  { title, remote, urlKeys, defaults }: HostApp,
   url: string,
   hasToken: boolean,
   old: ServerEntry = {},
@@ -62,15 +63,16 @@ export function urlEntry(
     const message = `${title} takes no URL in its config. Add one in its settings, as a connector.`;
     throw new AwfError("refused", message);
   }
-  const isSameOrigin =
-    typeof old.url === "string" && URL.canParse(old.url) && new URL(old.url).origin === new URL(url).origin;
+  const { origin, pathname } = new URL(url);
+  const isSameOrigin = ADDRESS_KEYS.some((key) => URL.parse(String(old[key]))?.origin === origin);
+  const isSse = /\/sse\/?$/.test(pathname);
   return {
     ...remote.keys,
-    ...(remote.keys && /\/sse\/?$/.test(new URL(url).pathname) && { type: "sse" }),
-    url,
+    ...(remote.keys && isSse && { type: "sse" }),
+    [urlKeys?.[isSse ? "sse" : "http"] ?? "url"]: url,
     ...(hasToken && remote.token),
     ...defaults,
-    ...omit(old, [...COMMAND_KEYS, ...(isSameOrigin ? ["url"] : URL_KEYS)]),
+    ...omit(old, [...COMMAND_KEYS, ...(isSameOrigin ? ADDRESS_KEYS : URL_KEYS)]),
   };
 }
 

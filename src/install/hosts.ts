@@ -1,4 +1,6 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { statOf } from "../files/text.js";
 import type { ConfigFormat, ServerEntry } from "./format.js";
 import { jsonFormat } from "./json.js";
 import { tomlFormat } from "./toml.js";
@@ -23,6 +25,8 @@ export interface HostApp {
   commandEntry?: (launch: { command: string; args: string[] }, machine: Machine) => ServerEntry;
   /** The host's extra keys for a URL, and the keys that make it send the token in `TOKEN_VARIABLE`. */
   remote?: { keys?: ServerEntry; token?: ServerEntry };
+  /** The key for the URL of each transport, if that is not `url`. */
+  urlKeys?: { http: string; sse: string };
   /** Default keys for a new entry, which the user may change later. */
   defaults?: ServerEntry;
   nextStep: string;
@@ -34,13 +38,24 @@ function appData({ home, platform, env }: Machine): string {
   return env.XDG_CONFIG_HOME || join(home, ".config");
 }
 
+/** On Windows, Claude Desktop's MSIX package reads a private copy of the app data folder. */
+function packagedAppData({ home, platform, env }: Machine): string | undefined {
+  const packages = join(env.LOCALAPPDATA || join(home, "AppData", "Local"), "Packages");
+  if (platform !== "win32" || !statOf(packages)) return undefined;
+  const folders = readdirSync(packages)
+    .filter((name) => name.startsWith("Claude_"))
+    .map((name) => join(packages, name, "LocalCache", "Roaming"));
+  return folders.find((folder) => statOf(join(folder, "Claude"))) ?? folders[0];
+}
+
 const bearer = (variable: string): ServerEntry => ({ headers: { Authorization: `Bearer ${variable}` } });
 
 export const HOSTS: Record<string, HostApp> = {
   "claude-desktop": {
     title: "Claude Desktop",
     format: jsonFormat("mcpServers"),
-    userFile: (machine) => join(appData(machine), "Claude", "claude_desktop_config.json"),
+    userFile: (machine) =>
+      join(packagedAppData(machine) ?? appData(machine), "Claude", "claude_desktop_config.json"),
     nextStep: "Quit Claude Desktop, and start it again.",
   },
   "claude-code": {
@@ -76,7 +91,25 @@ export const HOSTS: Record<string, HostApp> = {
     projectFile: ".codex/config.toml",
     remote: { token: { bearer_token_env_var: TOKEN_VARIABLE } },
     defaults: { tool_timeout_sec: 120 },
-    nextStep: "Start Codex again. /mcp shows the server.",
+    nextStep:
+      "Start Codex again. /mcp shows the server. Codex reads a project's config only if you have trusted that project.",
+  },
+  gemini: {
+    title: "Gemini CLI",
+    format: jsonFormat("mcpServers"),
+    userFile: ({ home, env }) => join(env.GEMINI_CLI_HOME || home, ".gemini", "settings.json"),
+    projectFile: ".gemini/settings.json",
+    remote: { token: bearer(`\${${TOKEN_VARIABLE}}`) },
+    urlKeys: { http: "httpUrl", sse: "url" },
+    nextStep: "Start Gemini CLI again, in a folder that it trusts. /mcp shows the server.",
+  },
+  windsurf: {
+    title: "Windsurf",
+    format: jsonFormat("mcpServers"),
+    userFile: ({ home }) => join(home, ".codeium", "windsurf", "mcp_config.json"),
+    remote: { token: bearer(`\${env:${TOKEN_VARIABLE}}`) },
+    urlKeys: { http: "serverUrl", sse: "serverUrl" },
+    nextStep: "Refresh the MCP servers in Windsurf's Cascade panel.",
   },
   continue: {
     title: "Continue",

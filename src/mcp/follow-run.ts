@@ -1,15 +1,15 @@
 /** A tool call must be answered soon, while its run can take hours. The run continues after the call returns. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { statusLine } from "../api/result-text.js";
 import type { ActiveRun } from "../runs/active-run.js";
-import type { Observer } from "../runs/observer.js";
+import type { Answer, Observer } from "../runs/observer.js";
 import type { StartRequest } from "../runs/start.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/run/result.js";
 import { isUnfinished, usageText } from "../spec/run/result.js";
-import { askInHost } from "./elicit.js";
+import { askInHost } from "./forms.js";
+import type { ToolResult } from "./protocol.js";
 import { messageWithTool, toolCall } from "./remedy-tools.js";
 import { runReply } from "./run-reply.js";
 import { type Call, textReply } from "./tool.js";
@@ -25,7 +25,7 @@ export async function replyToStart(
   call: Call,
   request: StartRequest,
   waitSeconds?: number,
-): Promise<CallToolResult> {
+): Promise<ToolResult> {
   const { caps } = request.context;
   const repeat = { client: call.host.id, seconds: secondsLeft(call, waitSeconds) };
   const { active, isRepeat } = await call.api.runs.startOrJoin(request, repeat, observerFor(call));
@@ -33,16 +33,20 @@ export async function replyToStart(
   return replyWhenDue(call, active, waitSeconds, isRepeat ? [joined] : loweredCaps(call, caps));
 }
 
-export function replyToWait(call: Call, run: string, waitSeconds?: number): Promise<CallToolResult> {
+export function replyToWait(call: Call, run: string, waitSeconds?: number): Promise<ToolResult> {
   const active = call.api.runs.joinOrResume(run, secondsLeft(call, waitSeconds), observerFor(call));
   return replyWhenDue(call, active, waitSeconds, []);
+}
+
+export function replyToAnswers(call: Call, answers: Answer[], waitSeconds?: number): Promise<ToolResult> {
+  return replyWhenDue(call, call.api.runs.answer(answers, {}, observerFor(call)), waitSeconds, []);
 }
 
 export function replyToResume(
   call: Call,
   input: { run: string; caps?: Caps },
   waitSeconds?: number,
-): Promise<CallToolResult> {
+): Promise<ToolResult> {
   const running = call.api.runs.activeRun(input.run);
   const unchanged = "The run had not stopped, so nothing of it was changed.";
   if (running) return replyWhenDue(call, running, waitSeconds, [unchanged]);
@@ -52,7 +56,7 @@ export function replyToResume(
 }
 
 /** Cancelling lets a `once` tool finish, which can take longer than this call may wait. */
-export async function replyToCancel(call: Call, run: string): Promise<CallToolResult> {
+export async function replyToCancel(call: Call, run: string): Promise<ToolResult> {
   const active = call.api.runs.cancel(run, { onResult: call.onRunStopped });
   await reportUntil(call, active, active.result, Math.max(call.dueAt(), call.dueAt(0) + BEGIN_MS));
   if (active.isOver) return reply(call, await active.result, []);
@@ -68,7 +72,8 @@ export function markSeen({ api, host, signal }: Call, result: Result): void {
 
 function observerFor({ host, onRunStopped }: Call): Observer {
   return {
-    askUser: host.hasForms ? askInHost(host) : undefined,
+    askUser: host.asksDuringRuns ? askInHost(host) : undefined,
+    onRun: (run) => host.onRun?.(run),
     onResult(result) {
       host.log(`${result.workflow} · ${statusLine(result)}`);
       onRunStopped(result);
@@ -92,7 +97,7 @@ async function replyWhenDue(
   active: ActiveRun,
   waitSeconds: number | undefined,
   notes: string[],
-): Promise<CallToolResult> {
+): Promise<ToolResult> {
   const latest = Math.max(call.dueAt(waitSeconds), call.dueAt(0) + BEGIN_MS);
   await reportUntil(call, active, active.result, call.dueAt(waitSeconds));
   await reportUntil(call, active, active.stored, latest);
@@ -114,8 +119,9 @@ async function replyWhenDue(
   }
 }
 
-function reply(call: Call, result: Result, notes: string[], progress?: string): CallToolResult {
+function reply(call: Call, result: Result, notes: string[], progress?: string): ToolResult {
   markSeen(call, result);
+  call.onReply?.(result);
   return runReply(result, { ceilings: call.api.settings.caps, progress, notes });
 }
 
@@ -127,9 +133,9 @@ function progressOf({ latest: { node, item, model, delay, outage, progress, batc
   return [place, model && usageText(model.usage), (wait ?? progress)?.message].filter(Boolean).join(" · ");
 }
 
-/** Reports a run's progress until `awaited` settles, the time is up or the client gives up. */
+/** Reports a run's progress until `awaited` settles, the time is up, or the client gives up or is needed. */
 async function reportUntil(
-  { report, signal }: Call,
+  { host, report, signal }: Call,
   active: ActiveRun,
   awaited: Promise<unknown>,
   dueAt: number,
@@ -140,7 +146,12 @@ async function reportUntil(
 
   let last = { text: "", at: 0 };
   await Promise.resolve();
-  while (!settled.signal.aborted && !signal.aborted && performance.now() < dueAt) {
+  while (
+    !settled.signal.aborted &&
+    !signal.aborted &&
+    performance.now() < dueAt &&
+    !host.isNeededBy?.(active.id)
+  ) {
     const text = `${active.id ? `run ${active.id} · ` : ""}${progressOf(active)}`;
     if (text !== last.text || performance.now() - last.at > REPEAT_MS) {
       last = { text, at: performance.now() };

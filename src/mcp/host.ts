@@ -1,156 +1,48 @@
-import { randomUUID } from "node:crypto";
-import { setMaxListeners } from "node:events";
 import { isAbsolute } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import type { AuthInfo } from "@modelcontextprotocol/sdk/server/auth/types.js";
-import type { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
-import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import type { Api } from "../api/api.js";
-import { AwfError } from "../spec/errors.js";
-import type { Sample } from "./sampling.js";
+import type { Form, FormResponse } from "./protocol.js";
 
-const ROOTS_MS = 3000;
-const MAX_SUBSCRIPTIONS = 1000;
-const STREAM_POLL_MS = 100;
-
-/** Looser than the SDK's, since some hosts send a path where a URI belongs. */
-const rootsSchema = z.object({ roots: z.array(z.object({ uri: z.string() })) });
-
-/** What a transport knows of its client. */
-export interface ClientConnection {
-  /** Whether the client is on this machine. Only then does awf accept the roots that it names. */
-  isLocal: boolean;
-  /** Whether the server can reach the client while none of its calls is open. */
-  isListening: () => boolean;
-  /** Called when the client abandons a call, which then gets no response. */
-  onDropped?: (call: RequestId) => void;
-  /** Returns a signal for a call that also aborts if the connection breaks without a cancellation. */
-  callSignal?: (call: { signal: AbortSignal; authInfo?: AuthInfo }) => AbortSignal;
+/** A client, as a tool sees it in either revision of the protocol. */
+export interface Host {
+  /** The same call from a host with the same id joins the first one's run. */
+  readonly id: string;
+  /** The name of its program. */
+  readonly name: string | undefined;
+  /** Whether a run can show a form and go on, in place of stopping to wait. */
+  readonly asksDuringRuns: boolean;
+  /** Returns the API with this client as its guest. The client's roots count only with `readsPaths`. */
+  api(options?: { readsPaths?: boolean }): Promise<Api>;
+  /** Returns `undefined` if there is no response. */
+  showForm(form: Form, signal: AbortSignal): Promise<FormResponse | undefined>;
+  /** Called once a run that this host has started or resumed is stored. */
+  onRun?(run: string): void;
+  /** Whether the run needs something of the client, which only the reply to a call can ask for. */
+  isNeededBy?(run: string | undefined): boolean;
+  log(text: string): void;
+  notifyListChanged(list: "tools" | "resources"): void;
 }
 
-/** One connected client, and what awf can ask of it. */
-export class Host {
-  readonly id = randomUUID();
-  readonly #subscribed = new Set<string>();
-  readonly #gone = new AbortController();
-  readonly #calls = new Set<RequestId>();
-
-  constructor(
-    readonly server: Server,
-    private readonly connection: ClientConnection,
-    private readonly shared: { api: () => Promise<Api>; grants: readonly string[] },
-  ) {
-    setMaxListeners(0, this.#gone.signal);
-  }
-
-  get hasForms(): boolean {
-    return this.server.getClientCapabilities()?.elicitation?.form !== undefined;
-  }
-
-  /** Returns the API with this client as its guest. The client is asked for its roots only with `readsPaths`. */
-  async api({ readsPaths = false } = {}): Promise<Api> {
-    const [api, { hostModel }, roots] = await Promise.all([
-      this.shared.api(),
-      import("./sampling.js"),
-      readsPaths ? this.#roots() : [],
-    ]);
-    const sample: Sample = (params, signal, timeout) =>
-      this.request(signal, timeout, (options) => this.server.createMessage(params, options));
-    const model = this.server.getClientCapabilities()?.sampling ? hostModel(sample) : undefined;
-    return api.asGuest([...roots, ...this.shared.grants], model);
-  }
-
-  /** Counts a call as open until `work` settles or the signal aborts. */
-  async trackCall<T>(call: RequestId, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const drop = (): void => {
-      this.#calls.delete(call);
-      this.connection.onDropped?.(call);
-    };
-    this.#calls.add(call);
-    if (signal.aborted) drop();
-    signal.addEventListener("abort", drop);
-    return work().finally(() => {
-      this.#calls.delete(call);
-      // Node never frees a signal from `AbortSignal.any` that still has a listener.
-      signal.removeEventListener("abort", drop);
-    });
-  }
-
-  /** Sends a request. Over HTTP it uses an open call's stream if it can, and waits while the client has no stream. */
-  async request<T>(
-    signal: AbortSignal | undefined,
-    timeout: number,
-    send: (options: RequestOptions) => Promise<T>,
-  ): Promise<T> {
-    // The SDK never removes its abort listener, and would send a cancellation long after the response.
-    const own = new AbortController();
-    const abort = (): void => own.abort();
-    const sources = [signal, this.#gone.signal];
-    for (const source of sources) source?.addEventListener("abort", abort);
-    if (sources.some((source) => source?.aborted)) abort();
-    try {
-      while (!this.#hasStream) await sleep(STREAM_POLL_MS, undefined, own);
-      return await send({ signal: own.signal, timeout, relatedRequestId: [...this.#calls].at(-1) });
-    } catch (error) {
-      throw this.#gone.signal.aborted ? new AwfError("closed", "The MCP client has gone.") : error;
-    } finally {
-      for (const source of sources) source?.removeEventListener("abort", abort);
-    }
-  }
-
-  notifyListChanged(list: "tools" | "resources"): void {
-    if (!this.#isConnected) return;
-    this.server.notification({ method: `notifications/${list}/list_changed` }).catch(() => {});
-  }
-
-  subscribe(uri: string, isWanted: boolean): void {
-    this.#subscribed.delete(uri);
-    if (isWanted) this.#subscribed.add(uri);
-    for (const oldest of [...this.#subscribed].slice(0, -MAX_SUBSCRIPTIONS)) this.#subscribed.delete(oldest);
-  }
-
-  /** Notifies the client of each subscribed resource whose URI has this prefix. */
-  notifyUpdated(prefix: string): void {
-    for (const uri of this.#subscribed)
-      if (uri.startsWith(prefix)) this.server.sendResourceUpdated({ uri }).catch(() => {});
-  }
-
-  log(data: string): void {
-    if (!this.#isConnected) return;
-    const client = this.server.transport?.sessionId;
-    this.server.sendLoggingMessage({ level: "info", logger: "awf", data }, client).catch(() => {});
-  }
-
+/** Clients that are told of changes: one session, or all that listen without one. */
+export interface Audience extends Pick<Host, "notifyListChanged"> {
+  /** Tells of a change to each resource whose URI has this prefix. */
+  notifyUpdated(prefix: string): void;
   /** Aborts every request to the client, which will no longer answer. */
-  disconnect(): void {
-    this.#gone.abort();
-  }
-
-  get #hasStream(): boolean {
-    return this.#calls.size > 0 || this.connection.isListening();
-  }
-
-  get #isConnected(): boolean {
-    return !this.#gone.signal.aborted && this.server.getClientVersion() !== undefined;
-  }
-
-  async #roots(): Promise<string[]> {
-    if (!this.connection.isLocal || !this.server.getClientCapabilities()?.roots) return [];
-    const { roots } = await this.request(undefined, ROOTS_MS, (options) =>
-      this.server.request({ method: "roots/list" }, rootsSchema, options),
-    ).catch(() => ({ roots: [] }));
-    return roots.flatMap(({ uri }) => folderOf(uri) ?? []);
-  }
+  disconnect?(): void;
+  close(): Promise<void>;
 }
 
-/** Returns `undefined` for a root that is not a local path. */
-function folderOf(uri: string): string | undefined {
-  try {
-    return isAbsolute(uri) ? uri : fileURLToPath(uri);
-  } catch {
-    return undefined;
-  }
+/** Looser than the SDKs', since some hosts send a path where a URI belongs. */
+export const rootsSchema = z.object({ roots: z.array(z.object({ uri: z.string() })) });
+
+/** The roots that are local paths. */
+export function foldersOf({ roots }: z.output<typeof rootsSchema>): string[] {
+  return roots.flatMap(({ uri }) => {
+    try {
+      return isAbsolute(uri) ? uri : fileURLToPath(uri);
+    } catch {
+      return [];
+    }
+  });
 }

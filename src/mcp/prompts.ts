@@ -1,7 +1,17 @@
-import { ErrorCode, type GetPromptResult, McpError, type Prompt } from "@modelcontextprotocol/sdk/types.js";
 import { choices } from "../spec/errors.js";
+import { RPC_CODES, RpcError } from "./protocol.js";
 
 type PromptArguments = Partial<Record<string, string>>;
+
+type Prompt = {
+  name: string;
+  description: string;
+  arguments: { name: string; description: string; required: boolean }[];
+};
+type PromptResult = {
+  description: string;
+  messages: { role: "user"; content: { type: "text"; text: string } }[];
+};
 
 interface PromptTemplate {
   description: string;
@@ -61,8 +71,8 @@ export const PROMPTS: Prompt[] = Object.entries(TEMPLATES).map(([name, template]
   })),
 }));
 
-export function getPrompt(name: string, args: PromptArguments = {}): GetPromptResult {
-  const invalid = (message: string): McpError => new McpError(ErrorCode.InvalidParams, message);
+export function getPrompt(name: string, args: PromptArguments = {}): PromptResult {
+  const invalid = (message: string): RpcError => new RpcError(RPC_CODES.invalidParams, message);
   const template = Object.hasOwn(TEMPLATES, name) ? TEMPLATES[name] : undefined;
   if (!template) throw invalid(`There is no prompt "${name}". ${choices(Object.keys(TEMPLATES), name)}`);
   const given = Object.fromEntries(Object.entries(args).filter(([, value]) => value?.trim()));

@@ -1,7 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { unescape } from "node:querystring";
-import { McpError, type ReadResourceResult, type Resource } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
 import type { Api } from "../api/api.js";
 import { workflowSignature } from "../api/arguments.js";
@@ -11,10 +10,12 @@ import { MB, readText } from "../files/text.js";
 import { MANUAL_FOLDER } from "../memory/documents.js";
 import { AwfError, choices, errorScopeOf } from "../spec/errors.js";
 import { oneLine } from "../spec/values.js";
+import { RPC_CODES, RpcError } from "./protocol.js";
 import { messageWithTool } from "./remedy-tools.js";
 
-const NOT_FOUND = -32_002;
 const mimeType = "text/markdown";
+
+type Resource = { uri: string; name: string; description: string; mimeType: string };
 
 interface ResourceKind {
   description: string;
@@ -93,14 +94,17 @@ function parseUri(uri: string): { kind: ResourceKind; name: string } {
   const [, kind = "", name = ""] = /^awf:\/\/(\w+)\/(.+)$/.exec(uri) ?? [];
   if (Object.hasOwn(KINDS, kind)) return { kind: KINDS[kind] as ResourceKind, name: unescape(name) };
   const templates = TEMPLATES.map(({ uriTemplate }) => uriTemplate);
-  throw new McpError(NOT_FOUND, `There is no resource ${uri}. ${choices(templates)}`);
+  throw new RpcError(RPC_CODES.noResource, `There is no resource ${uri}. ${choices(templates)}`);
 }
 
-export async function readResource(api: Api, uri: string): Promise<ReadResourceResult> {
+export async function readResource(
+  api: Api,
+  uri: string,
+): Promise<{ contents: { uri: string; mimeType: string; text: string }[] }> {
   const { kind, name } = parseUri(uri);
   const text = await kind.read(api, name).catch((error: unknown) => {
     throw error instanceof AwfError && errorScopeOf(error) === "request"
-      ? new McpError(NOT_FOUND, messageWithTool(error))
+      ? new RpcError(RPC_CODES.noResource, messageWithTool(error))
       : error;
   });
   return { contents: [{ uri, mimeType, text }] };

@@ -1,10 +1,10 @@
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { reasonWithCommand, requestWithCommand } from "../api/remedy-commands.js";
 import { outputText, paragraphs, statusLine, tableAndSampleLines } from "../api/result-text.js";
 import type { Caps } from "../spec/caps.js";
 import type { Result } from "../spec/run/result.js";
 import { clip, plural } from "../spec/values.js";
 import { pageOf } from "./pages.js";
+import type { ToolResult } from "./protocol.js";
 import { nextCall, toolCall } from "./remedy-tools.js";
 
 const LIST_BYTES = 3000;
@@ -20,7 +20,7 @@ export interface ReplyContext {
 }
 
 /** Formats a result for a model: the status first, then what to call next, then one page of output. */
-export function runReply(result: Result, { ceilings, progress, notes }: ReplyContext): CallToolResult {
+export function runReply(result: Result, { ceilings, progress, notes }: ReplyContext): ToolResult {
   const { status, ...rest } = result;
   const { run, sources = [] } = result;
   const { text: page, pages } = pageOf(outputText(result.output));

@@ -1,26 +1,21 @@
-import {
-  type CreateMessageRequestParams,
-  type CreateMessageResult,
-  ErrorCode,
-  McpError,
-} from "@modelcontextprotocol/sdk/types.js";
 import type { ModelConnection, ModelReply, ModelRequest } from "../models/model.js";
 import type { HostModel } from "../models/profile-loader.js";
 import { PROVIDERS } from "../models/providers/defaults.js";
-import { AwfError } from "../spec/errors.js";
+import { AwfError, messageOf } from "../spec/errors.js";
+import { RPC_CODES, type SamplingRequest, type SamplingResponse } from "./protocol.js";
 
 /** The gateway enforces its own deadline through the request's signal. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 /** The error code that the protocol specifies for a request that the user rejects. */
 const USER_REFUSED = -1;
-const REFUSALS: number[] = [USER_REFUSED, ErrorCode.MethodNotFound, ErrorCode.InvalidRequest];
+const REFUSALS: unknown[] = [USER_REFUSED, RPC_CODES.methodNotFound, RPC_CODES.invalidRequest];
 
 /** Sends a sampling request to a client. */
 export type Sample = (
-  params: Omit<CreateMessageRequestParams, "tools">,
+  params: SamplingRequest,
   signal: AbortSignal,
   timeout: number,
-) => Promise<CreateMessageResult>;
+) => Promise<SamplingResponse>;
 
 /** The provider `host`, which uses the client's own model through MCP sampling. */
 export function hostModel(sample: Sample): HostModel {
@@ -31,13 +26,13 @@ export function hostModel(sample: Sample): HostModel {
     async reply(request, { signal, outputLimit }): Promise<ModelReply> {
       const params = { ...paramsOf(connection, request), maxTokens: outputLimit };
       const { content, stopReason } = await sample(params, signal, NO_TIMEOUT_MS).catch((error: unknown) => {
-        if (!(error instanceof McpError) || !REFUSALS.includes(error.code)) throw error;
+        if (!REFUSALS.includes(Reflect.get(Object(error), "code"))) throw error;
         throw new AwfError(
           "endpoint",
-          `The host did not lend its model (${error.message}). Allow sampling there, or set AWF_BASE_URL.`,
+          `The host did not lend its model (${messageOf(error)}). Allow sampling there, or set AWF_BASE_URL.`,
         );
       });
-      const text = content.type === "text" ? content.text : "";
+      const text = content.text ?? "";
       return { text, toolCalls: [], cutOff: stopReason === "maxTokens" };
     },
   });
@@ -46,7 +41,7 @@ export function hostModel(sample: Sample): HostModel {
 function paramsOf(
   { model, temperature }: ModelConnection,
   { messages }: ModelRequest,
-): Omit<CreateMessageRequestParams, "maxTokens" | "tools"> {
+): Omit<SamplingRequest, "maxTokens"> {
   const turns = messages.flatMap(({ role, content: text }) =>
     role === "user" || role === "assistant" ? [{ role, content: { type: "text" as const, text } }] : [],
   );

@@ -1,13 +1,16 @@
-import type { Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Signature } from "../api/arguments.js";
 import { elementTypeOf, type JsonSchema, mapFields, variantsOf } from "../spec/data/fields.js";
-import { clip } from "../spec/values.js";
+import { clip, isEmpty } from "../spec/values.js";
+import type { InputSchema } from "./protocol.js";
 
 const MAX_DESCRIPTION = 500;
 /** A higher maximum only guards against absurd values, and is not worth showing to a model. */
 const MAX_SHOWN_LIMIT = 100;
 
-export function inputSchemaOf({ fields, required }: Signature): Tool["inputSchema"] {
+/** Some hosts refuse an empty schema, so a list of anything is shown as one of the usual items. */
+const ANY_ITEM: JsonSchema = { anyOf: [{ type: "string" }, { type: "object" }] };
+
+export function inputSchemaOf({ fields, required }: Signature): InputSchema {
   const properties = mapFields(fields, simplify);
   return { type: "object", properties, ...(required.length > 0 && { required }) };
 }
@@ -20,7 +23,9 @@ function simplify(given: JsonSchema): JsonSchema {
       type,
       enum: variant.enum ?? (variant.const === undefined ? undefined : [variant.const]),
       ...(maximum <= MAX_SHOWN_LIMIT && { maximum }),
-      ...(type === "array" && { items: simplify(elementTypeOf(variant)) }),
+      ...(type === "array" && {
+        items: simplify(isEmpty(elementTypeOf(variant)) ? ANY_ITEM : elementTypeOf(variant)),
+      }),
       ...(Object.keys(properties).length > 0 && { properties: mapFields(properties, simplify), required }),
     };
   });

@@ -1,12 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { Api } from "../api/api.js";
 import { absolutePath, statOf } from "../files/text.js";
 import { checkVaultWrite } from "../settings/run-context.js";
 import { loadSettings, type SettingOptions, type Settings } from "../settings/settings.js";
 import { AwfError, messageOf } from "../spec/errors.js";
 import type { Result } from "../spec/run/result.js";
-import type { Host } from "./host.js";
+import type { Audience } from "./host.js";
+import type { Sample } from "./sampling.js";
 import type { Toolset } from "./tool.js";
 import { ToolList } from "./tool-list.js";
 
@@ -24,7 +24,7 @@ export class McpService {
   readonly settings: Settings;
   readonly grants: string[];
   readonly tools: ToolList;
-  readonly #hosts = new Set<Host>();
+  readonly #audiences = new Set<Audience>();
   readonly #open = new Set<Promise<unknown>>();
   readonly #watcher: NodeJS.Timeout;
   #api: Promise<Api> | undefined;
@@ -58,17 +58,24 @@ export class McpService {
     return this.#api;
   }
 
-  async connect(host: Host, transport: Transport): Promise<void> {
-    this.#hosts.add(host);
-    host.server.onclose = () => {
-      host.disconnect();
-      this.#hosts.delete(host);
-    };
-    await host.server.connect(transport);
+  /** The API for a client, which may read its `roots` and this server's grants. With `sample`, it lends its model. */
+  async guestApi(roots: string[] | Promise<string[]>, sample?: Sample): Promise<Api> {
+    const [api, { hostModel }, folders] = await Promise.all([this.api(), import("./sampling.js"), roots]);
+    return api.asGuest([...folders, ...this.grants], sample && hostModel(sample));
+  }
+
+  /** Returns a function that removes it again. */
+  addAudience(audience: Audience): () => void {
+    this.#audiences.add(audience);
+    return () => void this.#audiences.delete(audience);
+  }
+
+  disconnectClients(): void {
+    for (const audience of this.#audiences) audience.disconnect?.();
   }
 
   readonly onRunStopped = ({ run }: Result): void => {
-    for (const host of this.#hosts) host.notifyUpdated(`awf://runs/${run}`);
+    for (const audience of this.#audiences) audience.notifyUpdated(`awf://runs/${run}`);
   };
 
   /** Runs a request's handler, and makes `answered` wait for it. */
@@ -92,20 +99,20 @@ export class McpService {
       (api) => api.close(),
       () => {},
     );
-    for (const host of this.#hosts) host.disconnect();
+    this.disconnectClients();
     await closed;
     await this.answered();
-    await Promise.all(Array.from(this.#hosts, ({ server }) => server.close()));
+    await Promise.all(Array.from(this.#audiences, (audience) => audience.close()));
   }
 
   #watch(): void {
     const { version } = this.tools;
     if (version === this.#version) return;
     this.#version = version;
-    for (const host of this.#hosts) {
-      host.notifyListChanged("tools");
-      host.notifyListChanged("resources");
-      host.notifyUpdated("awf://workflows/");
+    for (const audience of this.#audiences) {
+      audience.notifyListChanged("tools");
+      audience.notifyListChanged("resources");
+      audience.notifyUpdated("awf://workflows/");
     }
   }
 }

@@ -1,8 +1,8 @@
-import type { CallToolResult, Tool } from "@modelcontextprotocol/sdk/types.js";
 import type { Api } from "../api/api.js";
 import type { DescribedSignature } from "../api/arguments.js";
 import type { Result } from "../spec/run/result.js";
 import type { Host } from "./host.js";
+import type { InputSchema, ToolResult } from "./protocol.js";
 import { inputSchemaOf } from "./schema.js";
 
 export const TOOLSETS = [
@@ -29,6 +29,8 @@ export interface Call {
   host: Host;
   /** Notifies every client that has subscribed to the run. */
   onRunStopped: (result: Result) => void;
+  /** Called with the state of the run that the call's reply tells of. */
+  onReply?: (result: Result) => void;
   /** Aborts when the client abandons the call. That never stops a run. */
   signal: AbortSignal;
   /** The call's deadline as a `performance.now()` time. `seconds` defaults to the server's `waitSeconds`. */
@@ -43,7 +45,7 @@ const ANNOTATIONS = {
   changes: { readOnlyHint: false, destructiveHint: true, openWorldHint: false },
   /** For a tool that starts a run, which calls models and whatever tools its agents have. */
   runs: { readOnlyHint: false },
-} satisfies Record<string, Tool["annotations"]>;
+};
 
 export interface McpTool extends DescribedSignature {
   name: string;
@@ -54,13 +56,18 @@ export interface McpTool extends DescribedSignature {
   toolset?: Toolset;
   /** Whether this is an agent tool that the host calls directly. Such tools are subject to permissions. */
   isDirect?: boolean;
-  call: (args: Arguments, call: Call) => Promise<CallToolResult>;
+  call: (args: Arguments, call: Call) => Promise<ToolResult>;
 }
 
-export function toolDefinition({ name, description, does, ...signature }: McpTool): Tool {
+export function toolDefinition({ name, description, does, ...signature }: McpTool): {
+  name: string;
+  description: string;
+  inputSchema: InputSchema;
+  annotations: object;
+} {
   return { name, description, inputSchema: inputSchemaOf(signature), annotations: ANNOTATIONS[does] };
 }
 
-export function textReply(text: string): CallToolResult {
+export function textReply(text: string): ToolResult {
   return { content: [{ type: "text", text }] };
 }

@@ -171,8 +171,10 @@ export const BYTES_PER_TOKEN = 4;
 /** The estimate for text that is denser than prose, such as code or a table. */
 export const DENSE_BYTES_PER_TOKEN = 3;
 
-/** Generous token allowances for chat template overhead, and for an image, which providers scale down. */
-const OVERHEAD = { request: 64, message: 32, tools: 512, image: 50_000 };
+/** Generous token allowances for chat template overhead. */
+const OVERHEAD = { request: 64, message: 32, tools: 512 };
+/** A generous allowance for an image, which providers scale down. */
+export const IMAGE_TOKENS = 50_000;
 
 /** An upper bound on a prompt's tokens. No tokenizer produces more tokens than the text has bytes. */
 export function maxPromptTokens({ messages, tools, schema }: ModelRequest): number {
@@ -180,7 +182,7 @@ export function maxPromptTokens({ messages, tools, schema }: ModelRequest): numb
   const size = (message: ChatMessage): number =>
     OVERHEAD.message +
     Buffer.byteLength(message.content) +
-    (message.role === "user" ? OVERHEAD.image * (message.images?.length ?? 0) : 0) +
+    (message.role === "user" ? IMAGE_TOKENS * (message.images?.length ?? 0) : 0) +
     (message.role === "assistant" ? bytes(message.toolCalls) + bytes(message.echo) : 0);
   const fixed = OVERHEAD.request + bytes(schema) + (tools.length > 0 ? OVERHEAD.tools + bytes(tools) : 0);
   return messages.reduce((sum, message) => sum + size(message), fixed);

@@ -19,8 +19,8 @@ import { offeredTools } from "../spec/traverse.js";
 import { asText, type Scope, valueAt } from "../spec/values.js";
 import { BLOCK_LIMITS } from "../store/memory/blocks.js";
 import { MODEL_SEARCHES } from "../tools/origin.js";
-import { MAX_RESULT_LENGTH } from "../tools/paging.js";
 import { type PreparedAgent, prepareAgent, TOOL_LOOP } from "./agent/prepare.js";
+import { MAX_TURN_RESULT_BYTES } from "./agent/result-messages.js";
 import { CITING_BYTES } from "./citations/prompt.js";
 import type { PromptContext } from "./step.js";
 
@@ -38,8 +38,6 @@ export interface ForecastInputs extends PromptContext {
 
 /** What a repair request adds besides the bad reply and the format prompt: the problems and two messages. */
 const REPAIR_BYTES = 2000;
-/** The most bytes in one turn's tool results. A character takes at most three bytes. */
-const RESULT_BYTES = TOOL_LOOP.maxCallsPerTurn * 3 * MAX_RESULT_LENGTH;
 /** What the messages of one turn's calls and results add to their texts. */
 const TURN_OVERHEAD = TOOL_LOOP.maxCallsPerTurn * 100;
 
@@ -57,7 +55,8 @@ export function worstCase(inputs: ForecastInputs): Assumptions {
       const reply = Math.max(...profiles.map(({ outputLimit }) => outputLimit)) * BYTES_PER_TOKEN;
       const remembered = seesHistory ? maxAddedMemory(inputs) : 0;
       const firstBytes = known + unknown + remembered + maxCitingBytes(work, prepared);
-      const turnBytes = reply + Math.min(work.maxResultBytes ?? Infinity, RESULT_BYTES) + TURN_OVERHEAD;
+      const turnBytes =
+        reply + Math.min(work.maxResultBytes ?? Infinity, MAX_TURN_RESULT_BYTES) + TURN_OVERHEAD;
       const prompts = Array.from({ length: maxTurns }, (_, turn) => firstBytes + turn * turnBytes);
       if (formatPrompt)
         prompts.push((prompts.at(-1) ?? 0) + reply + REPAIR_BYTES + 2 * Buffer.byteLength(formatPrompt));

@@ -8,11 +8,14 @@ import type { JsonSchema } from "../spec/data/fields.js";
 import { AwfError } from "../spec/errors.js";
 import { type Permission, permissionFor, permissionTypos } from "../spec/permissions.js";
 import { parametersOf, type Tool } from "../spec/tool.js";
+import { withoutImages } from "../tools/image-results.js";
 import { MODEL_SEARCHES, ORIGIN } from "../tools/origin.js";
 import { deniedError, parseToolArguments, runTool } from "../tools/run-tool.js";
 import { flag, jsonObject, operation } from "./operation.js";
 
 const { namespace, docs, vault, vaultWrite, data } = contextSchema.shape;
+
+const server = z.string().min(1).describe("The server's name in mcpServers");
 
 export interface ListedTool extends Pick<Tool, "name" | "description" | "effect"> {
   input: JsonSchema;
@@ -26,12 +29,17 @@ export const TOOL_OPERATIONS = {
     description:
       "List the tools that agents can be given, and verify every module, server and folder that they come from",
     input: z.strictObject({ vault, vaultWrite }),
-    async perform({ catalog, settings }, context): Promise<{ tools: ListedTool[]; errors: SourceError[] }> {
+    async perform(
+      { catalog, settings },
+      context,
+    ): Promise<{ tools: ListedTool[]; errors: SourceError[]; warnings?: string[] }> {
       const { toolbox } = catalog;
       const tools = new Map<string, ListedTool>();
       const errors: SourceError[] = [];
+      const warnings: string[] = [];
       for (const { source, error, ...group } of await toolbox.groups(toolScopeFor(catalog, context), ["*"])) {
         if (error) errors.push({ source, message: error.message });
+        warnings.push(...(group.warnings ?? []));
         for (const tool of group.tools) {
           const { name, description, effect } = tool;
           const permission = permissionFor(tool, settings.permissions);
@@ -41,7 +49,7 @@ export const TOOL_OPERATIONS = {
       errors.push(...toolbox.missingFolders(), ...(await toolbox.unreachableAgents()));
       for (const message of permissionTypos(settings.permissions, [...tools.keys()]))
         errors.push({ source: "permissions", message });
-      return { tools: [...tools.values()], errors };
+      return { tools: [...tools.values()], errors, ...(warnings.length > 0 && { warnings }) };
     },
   }),
 
@@ -75,7 +83,35 @@ export const TOOL_OPERATIONS = {
         ? await standaloneSearch(deps, { signal, onEvent })
         : undefined;
       const given = { signal, data, idempotencyKey: randomUUID(), [ORIGIN]: { searchContext } };
-      return runTool(tool, parsed, given, settings.toolTimeout);
+      return withoutImages(await runTool(tool, parsed, given, settings.toolTimeout));
     },
+  }),
+
+  login: operation({
+    description: "Sign in to a remote MCP server with OAuth",
+    input: z.strictObject({
+      server,
+      printUrl: flag("Only print the address of the sign-in page, and open no browser"),
+    }),
+    args: ["server"],
+    async perform({ catalog }, { server, printUrl }, { signal = new AbortController().signal, onEvent }) {
+      const show = async (url: string): Promise<void> => {
+        onEvent?.({ type: "progress", message: `Grant awf access on this page: ${url}` });
+        // The address has been shown, so a machine with no browser needs no error.
+        if (!printUrl) await (await import("open")).default(url).catch(() => {});
+      };
+      await catalog.toolbox.server(server).signIn(show, signal);
+      return { server };
+    },
+  }),
+
+  logout: operation({
+    description: "Delete the tokens of a remote MCP server",
+    input: z.strictObject({ server }),
+    args: ["server"],
+    perform: async ({ catalog }, { server }) => ({
+      server,
+      wasSignedIn: await catalog.toolbox.server(server).signOut(),
+    }),
   }),
 };

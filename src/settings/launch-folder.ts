@@ -37,8 +37,9 @@ export function guardLaunchFolder(
   if (hasKeyWithoutUrl && values.provider !== "offline")
     refuse("provider", "choose where a profile's key goes");
   refuse("models", "choose where keys and prompts go");
-  if (values.docs?.some((path) => !isRealPathInside(path, [cwd])))
-    refuse("docs", "read files outside this folder");
+  for (const key of ["docs", "agentFolders"] as const)
+    if (values[key]?.some((path) => !isRealPathInside(path, [cwd])))
+      refuse(key, "read files outside this folder");
   refuse("retentionDays", "delete your old runs");
   if (values.autoConsolidate) refuse("autoConsolidate", "call a model unasked");
   refuse("traces", "choose where traces of your runs go");

@@ -37,6 +37,8 @@ export interface Settings {
   policy: RetryPolicy;
   rates: RateLimits;
   docs: string[];
+  /** Further folders of agent files, such as `.claude/agents`. */
+  agentFolders: string[];
   vault: string[];
   vaultWrite: boolean;
   tools: Required<Pick<SettingValues, "mcpServers" | "httpTools" | "remoteAgents" | "roots">> &
@@ -149,6 +151,7 @@ export function loadSettings(options: SettingOptions): Settings {
     policy: policyOf(values),
     rates: pick(values, RATE_LIMIT_NAMES),
     docs: values.docs ?? [],
+    agentFolders: values.agentFolders ?? [],
     vault: values.vault ?? [],
     vaultWrite: values.vaultWrite ?? false,
     tools: {

@@ -41,6 +41,7 @@ export const settingsSchema = z
     whenLimited: z.enum(["wait", "refuse"]),
     ...toolSettings,
     docs: pathsSchema,
+    agentFolders: pathsSchema,
     namespace: namespaceSchema,
     historyMessages: z.int().min(0).max(1000),
     embeddingModel: text,
@@ -70,7 +71,7 @@ export interface SettingSource {
 }
 
 export const SETTING_KEYS = Object.keys(settingsSchema.shape) as SettingKey[];
-const PATH_LISTS = ["docs", "tools", "vault"] as const;
+const PATH_LISTS = ["docs", "agentFolders", "tools", "vault"] as const;
 const WITHOUT_VARIABLE: SettingKey[] = [
   "prices",
   "models",

@@ -15,6 +15,25 @@ export const pathsSchema = z.union(
 const scalarText = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
 const textRecord = z.record(z.string(), scalarText);
 
+/** Some hosts write `oauth: true` or `false`, which needs no setting here. */
+const oauth = z.preprocess(
+  (given) => (typeof given === "boolean" ? {} : given),
+  z
+    .object({
+      clientId: text,
+      clientSecret: text,
+      clientMetadataUrl: text,
+      callbackPort: z.int().min(1).max(65_535),
+      scopes: z.union([text.transform((list) => list.split(/\s+/)), z.array(text)]),
+      grant: z.enum(["authorization_code", "client_credentials"]),
+    })
+    .partial()
+    .refine(
+      ({ grant, clientId, clientSecret }) => grant !== "client_credentials" || (clientId && clientSecret),
+      "client_credentials needs a clientId and a clientSecret",
+    ),
+);
+
 /** MCP hosts add their own keys to this format. Those are allowed, so an entry can be copied unchanged. */
 export const serverKeys = z
   .object({
@@ -25,6 +44,7 @@ export const serverKeys = z
     url: text,
     headers: textRecord,
     type: z.enum(["stdio", "http", "streamable-http", "streamableHttp", "sse"]),
+    oauth,
     disabled: z.boolean(),
     toolTimeout,
     connectTimeout: toolTimeout,

@@ -15,6 +15,7 @@ import type { Approval } from "../store/runs/inbox.js";
 import type { CallOutcome, Journal, JournalCall } from "../store/runs/journal.js";
 import { approvedArguments } from "./approval.js";
 import { ASK_PERSON, questionInput } from "./built-in/ask-person.js";
+import { withoutImages } from "./image-results.js";
 import { createIsolator } from "./isolate.js";
 import { type CallOrigin, ORIGIN } from "./origin.js";
 import { deniedError, parseToolArguments, runTool } from "./run-tool.js";
@@ -61,6 +62,8 @@ export interface ToolRequest extends Pick<CallOrigin, "callerConfig"> {
   isByKeyword?: boolean;
   /** A model has made the call, and is told if it is refused. */
   isByModel?: boolean;
+  /** The caller can show images to a model. Any other gets the text of a result that has them. */
+  takesImages?: boolean;
 }
 
 type Outcome = Exclude<CallOutcome, { state: "started" }>;
@@ -130,7 +133,7 @@ export class Gate {
       const outcome = await this.#outcome(prepared, stored);
       this.deps.emit({ type: "tool", path, tool: name, ok: outcome.state === "ok" });
       if (outcome.state === "error") throw new AwfError(outcome.code, outcome.message);
-      return outcome.value;
+      return request.takesImages ? outcome.value : withoutImages(outcome.value);
     };
   }
 

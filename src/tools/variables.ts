@@ -33,6 +33,11 @@ export class Variables {
     return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, this.expand(text)]));
   }
 
+  /** Redacts these values too, which no setting holds. */
+  hide(...secrets: (string | undefined)[]): void {
+    for (const secret of secrets) if (secret) this.#secrets.add(secret);
+  }
+
   redact<Value>(value: Value): Value {
     return [...this.#secrets].reduce((hidden, secret) => redactKey(hidden, secret), value);
   }

@@ -63,9 +63,9 @@ describe("an agent's file", () => {
   });
 
   it.each([
-    ["---\nmodel: x\ndescription: Teaches: anything\n---\nHi", /bad.md:3: .*Put a value in quotes/],
+    ["---\nmodel: x\nname: Teaches: anything\n---\nHi", /bad.md:3: .*Put a value in quotes/],
     ["---\nmodle: x\n---\nHi", /bad.md:2: .*Did you mean "model"/],
-    ["---\neffort: max\n---\nHi", /bad.md:2: effort: .*"low"/],
+    ["---\neffort: most\n---\nHi", /bad.md:2: effort: .*"low"/],
     [
       "---\napi_key_env: sk-secret\n---\nHi",
       /bad.md:2: api_key_env: expected the name of an environment variable, and not the key.$/,

@@ -16,12 +16,12 @@ import { parse as parseJsonc } from "jsonc-parser";
 import { parse as parseToml } from "smol-toml";
 import { describe, expect, it } from "vitest";
 import { parse as parseYaml } from "yaml";
-import { commandEntry } from "../../src/install/entry.js";
+import { commandEntry, urlEntry } from "../../src/install/entry.js";
 import { HOSTS } from "../../src/install/hosts.js";
 import { jsonFormat } from "../../src/install/json.js";
 import { BIN, workspace } from "../support/command.js";
 import { connect } from "../support/mcp.js";
-import { HANDBOOK } from "../support/scratch.js";
+import { folder, HANDBOOK } from "../support/scratch.js";
 
 const JSONC = (key) =>
   `{\n\t// my servers\n\t"${key}": {\n\t\t/* first */\n\t\t"other": { "command": "x" }, // keep me\n\t},\n\t"big": 12345678901234567890\n}\n`;
@@ -30,6 +30,7 @@ const CONFIGS = {
   "claude-code": { file: ".mcp.json", ...json("mcpServers") },
   cursor: { file: ".cursor/mcp.json", ...json("mcpServers") },
   vscode: { file: ".vscode/mcp.json", ...json("servers") },
+  gemini: { file: ".gemini/settings.json", ...json("mcpServers") },
   trae: { file: ".trae/mcp.json", ...json("mcpServers") },
   codex: {
     file: ".codex/config.toml",
@@ -89,7 +90,7 @@ describe.each(Object.entries(CONFIGS))("awf install %s", (host, { before }) => {
     expect(existsSync(path)).toBe(false);
     await install();
     await install("--url", "https://awf.example/mcp");
-    expect(entry()).toMatchObject({ url: "https://awf.example/mcp" });
+    expect(entry()).toMatchObject({ [host === "gemini" ? "httpUrl" : "url"]: "https://awf.example/mcp" });
     expect(entry().command).toBeUndefined();
     expect(read().includes("AWF_SERVER_TOKEN")).toEqual(host !== "trae");
 
@@ -209,4 +210,23 @@ it("leaves a user's own keys in Continue's file when it takes awf out", async ()
   await install();
   await install("--uninstall");
   expect(parseYaml(read())).toMatchObject({ rules: ["Be brief"], mcpServers: [] });
+});
+
+it("gives Gemini CLI and Windsurf a URL under their own keys", () => {
+  const url = "https://awf.example.com/mcp";
+  expect(urlEntry(HOSTS.gemini, url, true, { command: "node", url: "https://awf.example.com/sse" })).toEqual({
+    httpUrl: url,
+    headers: { Authorization: "Bearer ${AWF_SERVER_TOKEN}" },
+  });
+  expect(urlEntry(HOSTS.windsurf, url, false)).toEqual({ serverUrl: url });
+});
+
+it("finds the config that Claude Desktop's Windows package reads", () => {
+  const packaged = "AppData/Local/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude";
+  const fileIn = (home) =>
+    HOSTS["claude-desktop"].userFile!({ home, platform: "win32", env: {} }).slice(home.length + 1);
+  expect([fileIn(folder({ [`${packaged}/logs.txt`]: "" })), fileIn(folder())]).toEqual([
+    `${packaged}/claude_desktop_config.json`,
+    "AppData/Roaming/Claude/claude_desktop_config.json",
+  ]);
 });

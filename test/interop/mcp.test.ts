@@ -1,50 +1,15 @@
-/** The protocol's own tools against the built command. They need Node 22, whose folder INTEROP_NODE can name. */
+/** The protocol's Inspector and Python client against the built command. */
 
 import { execFileSync } from "node:child_process";
-import { delimiter, dirname, join } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import { BIN, ROOT, workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
-import { httpServer, overStdio } from "../support/mcp.js";
+import { httpServer, IN_HOME, overStdio, PAYING } from "../support/mcp.js";
+import { bin, install, PATH, TOOLS } from "./mcp-tools.js";
 
-const TOOLS = join(ROOT, "node_modules/.cache/interop");
-const PATH = [process.env.INTEROP_NODE ?? dirname(process.execPath), process.env.PATH].join(delimiter);
-const bin = (name: string) => join(TOOLS, "node_modules/.bin", name);
-
-beforeAll(() => {
-  const packages = ["@modelcontextprotocol/conformance@0.1.16", "@modelcontextprotocol/inspector@2.12"];
-  execFileSync("npm", ["install", "--prefix", TOOLS, ...packages], { env: { ...process.env, PATH } });
-}, 600_000);
-
-/** Every other scenario calls a tool, prompt or resource that only the suite's own server has. */
-const SCENARIOS = [
-  "server-initialize",
-  "logging-set-level",
-  "ping",
-  "completion-complete",
-  "tools-list",
-  "server-sse-multiple-streams",
-  "resources-list",
-  "resources-subscribe",
-  "resources-unsubscribe",
-  "prompts-list",
-  "dns-rebinding-protection",
-];
-
-it.each(SCENARIOS)("passes the conformance scenario %s", async (scenario) => {
-  const space = workspace();
-  const { url } = await httpServer(space);
-  const { code, stdout } = await space.launch(
-    bin("conformance"),
-    ["server", "--url", url.href, "--scenario", scenario],
-    { PATH },
-  ).ended;
-  expect({ code, stdout }).toEqual({
-    code: 0,
-    stdout: expect.stringMatching(/Passed: ([1-9]\d*)\/\1, 0 failed/),
-  });
-});
+beforeAll(() => install("mcp-inspector", "@modelcontextprotocol/inspector@2.12"), 600_000);
 
 it.each(["stdio", "http", "sse"])(
   "runs a workflow from the Inspector's command line over %s",
@@ -75,6 +40,32 @@ it.each(["stdio", "http", "sse"])(
     expect(json().structuredContent).toMatchObject({ status: "done", usage: { calls: 2 } });
   },
 );
+
+describe("the official Python client", () => {
+  const python = join(TOOLS, "python/bin/python");
+  beforeAll(() => {
+    execFileSync("python3", ["-m", "venv", join(TOOLS, "python")]);
+    execFileSync(python, ["-m", "pip", "install", "--quiet", "mcp==2.4.1"], { stdio: "ignore" });
+  }, 600_000);
+
+  it.each([
+    ["stdio", "2026-07-28"],
+    ["http", "2026-07-28"],
+    ["stdio", "legacy"],
+    ["http", "legacy"],
+  ])("runs a workflow with an approval over %s in the mode %s", async (transport, mode) => {
+    const space = workspace(PAYING, IN_HOME);
+    const target =
+      transport === "http" ? [(await httpServer(space)).url.href] : [process.execPath, BIN, "serve"];
+    const { json } = await space.launch(python, [join(ROOT, "test/interop/mcp-client.py"), mode, ...target])
+      .ended;
+    expect(json()).toMatchObject({
+      asked: ['awf wants to call: pay {"amount":5}'],
+      status: "done",
+      effects: [{ tool: "pay", calls: 1 }],
+    });
+  });
+});
 
 it("sees a review of 90 s through, with a client that cuts calls at 60 s", async () => {
   const { baseUrl, requests } = await endpoint(({ body }) =>

@@ -92,3 +92,17 @@ export const TASKS = { tasks: ["the quick one", "the slow one"] };
 /** A workflow that gives back its input, with no model. */
 export const echo = (name: string, input = "{ goal: string }", field = "goal") =>
   `name: ${name}\ndescription: Echoes.\ninput: ${input}\noutput: ${field}\nstart: a\nnodes: { a: { next: done } }\n`;
+
+/** With this, the files of a workspace that are under home/ are the user's own. */
+export const IN_HOME = { AWF_HOME: "home" };
+
+/** A workflow whose one tool needs approval, and the call's effect is counted in its result. */
+export const PAYING = {
+  "home/workflows/refund.mjs": `import { defineTool, defineWorkflow } from "awf";
+import { z } from "zod";
+const pay = defineTool({ name: "pay", description: "Pays.", approval: "required", input: z.object({ amount: z.number() }), run: ({ amount }) => "Paid " + amount });
+export default defineWorkflow({
+  name: "refund", input: { amount: "number" }, state: { out: "string" }, output: "out", start: "go",
+  nodes: { go: { tool: pay, args: { amount: "{{amount}}" }, writes: "out", next: "done" } },
+});`,
+};

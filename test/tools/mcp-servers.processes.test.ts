@@ -137,6 +137,7 @@ describe("a server", () => {
     expect(code).toBe(1);
     expect(stdout).toContain("all__echo");
     expect(stderr.trim().split("\n")).toEqual([
+      expect.stringMatching(/"all" is left out: .* runs only as an MCP task/),
       expect.stringMatching(/"silent".*did not answer within 4 seconds/),
       expect.stringMatching(/"broken".*ended with 3.*Bad token \[key\]/),
       expect.stringMatching(/"absent".*cannot be started \(ENOENT\)/),

@@ -15,7 +15,7 @@ const GROUPS: Record<string, string> = {
   threads: "List, read or delete threads, or give one a model",
   prices: "Show, set or refresh the prices of models",
   agents: "List, show, save or delete agents",
-  tools: "List and verify the tools, or call one",
+  tools: "List and verify the tools, call one, or sign in to a server",
   memory: "List, search, add or forget the facts that agents remember",
   calls: "List a run's model and tool calls, or show one",
   docs: "Keep an index of your documents for knowledge_search",

@@ -48,16 +48,16 @@ async function serve({ http, ...flags }: Record<string, unknown>): Promise<void>
 async function serveHttp(service: McpService, options: HttpFlags, stop: AbortSignal): Promise<void> {
   const { createApp, listen } = await import("../../server/app.js");
   const { isLoopbackOnly } = await import("../../server/guard.js");
-  const { HttpClients } = await import("../../mcp/http.js");
+  const { addMcpRoutes } = await import("../../mcp/http.js");
   const { addServiceRoutes, PUBLIC_PATHS, A2A_PATHS } = await import("../../server/routes.js");
 
   const { port, path, idleSeconds, publish, ...hosts } = options;
   const access = { ...hosts, token: service.settings.serverToken, publicPaths: PUBLIC_PATHS };
   const app = createApp(access);
-  const guest = async (): Promise<Api> => (await service.api()).asGuest(service.grants);
+  const guest = (): Promise<Api> => service.guestApi([]);
   await addServiceRoutes(app, { guest, publish, stopping: stop });
   const isLocal = isLoopbackOnly(access) && !access.token;
-  new HttpClients(service, { path, idleSeconds, isLocal }).addRoutes(app);
+  addMcpRoutes(app, service, { path, idleSeconds, isLocal });
 
   const { origin, close } = await listen(app, hosts.host, port);
   const card = publish.length > 0 ? `, with its A2A card at ${origin}${A2A_PATHS.card}` : "";

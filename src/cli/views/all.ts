@@ -152,6 +152,12 @@ export const VIEWS: Views = {
   deleteAgent: { command: "agents delete", show: ({ file }) => print(`Deleted ${shortPath(file)}.`) },
   tools: { command: "tools list", show: showTools, exitCode: ({ errors }) => (errors.length > 0 ? 1 : 0) },
   callTool: { command: "tools call", show: (value) => print(outputText(value)) },
+  login: { command: "tools login", show: ({ server }) => print(`You are signed in to ${server}.`) },
+  logout: {
+    command: "tools logout",
+    show: ({ server, wasSignedIn }) =>
+      print(wasSignedIn ? `The tokens of ${server} are deleted.` : `You were not signed in to ${server}.`),
+  },
   ...MEMORY_VIEWS,
   ...INSPECTION_VIEWS,
   ...JOB_VIEWS,

@@ -4,7 +4,7 @@ import { describeCall } from "../../spec/run/waiting.js";
 import { clip, oneLine } from "../../spec/values.js";
 import { list, note, print, table, timeOf } from "../terminal/output.js";
 
-export function showTools({ tools, errors }: OutputOf<"tools">): void {
+export function showTools({ tools, errors, warnings = [] }: OutputOf<"tools">): void {
   const rows = tools.map(({ name, source, permission, effect, description }) => [
     name,
     basename(source),
@@ -13,6 +13,7 @@ export function showTools({ tools, errors }: OutputOf<"tools">): void {
     oneLine(description, 80),
   ]);
   print(table([["tool", "source", "permission", "effect", ""], ...rows]));
+  for (const message of warnings) note(message, "yellow");
   for (const { message } of errors) note(message, "red");
 }
 

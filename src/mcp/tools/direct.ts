@@ -8,7 +8,7 @@ import { asText } from "../../spec/values.js";
 import { builtInTools, type ToolScope } from "../../tools/built-in/all.js";
 import type { ToolStores } from "../../tools/built-in/stores.js";
 import { vaultsOf, vaultTools } from "../../tools/local/vault.js";
-import { askApproval } from "../elicit.js";
+import { approvalForm, decisionIn } from "../forms.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { RUN_FIELDS } from "./options.js";
@@ -63,9 +63,10 @@ async function callAsking(tool: string, given: Arguments, { host, signal, dueAt 
   return call(false).catch(async (error: AwfError) => {
     if (error.code !== "approval") throw error;
     // There is no run to store a late answer, so the form is withdrawn at the call's deadline.
-    const decision = await withTimeout(dueAt() - performance.now(), signal, (due) =>
-      askApproval(host, { tool, args: given }, due),
+    const response = await withTimeout(dueAt() - performance.now(), signal, (due) =>
+      host.showForm(approvalForm({ tool, args: given }), due),
     );
+    const decision = decisionIn(response);
     if (!decision) throw error;
     if (decision.approved) return call(true);
     throw new AwfError("denied", `The user denied this call. ${decision.reason ?? ""}`.trim());

@@ -1,4 +1,3 @@
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { stringify } from "yaml";
 import { z } from "zod";
 import type { Api } from "../../api/api.js";
@@ -17,6 +16,7 @@ import { pick, splitBy } from "../../spec/objects.js";
 import { clip, formatUsd, oneLine, plural } from "../../spec/values.js";
 import { replyToStart } from "../follow-run.js";
 import { PAGE_FIELD, pagedText } from "../pages.js";
+import type { ToolResult } from "../protocol.js";
 import { inputSchemaOf } from "../schema.js";
 import { type Arguments, type Call, type McpTool, textReply } from "../tool.js";
 import { LIST_FIELDS, RUN_FIELDS, waitSchema } from "./options.js";
@@ -116,7 +116,7 @@ export const GENERAL_TOOLS: McpTool[] = [
   },
 ];
 
-async function run(asked: WorkflowCall, call: Call): Promise<CallToolResult> {
+async function run(asked: WorkflowCall, call: Call): Promise<ToolResult> {
   const { waitSeconds, ...options } = asked.options;
   const seconds = parse(waitSchema, waitSeconds, "bad_input", "Bad waitSeconds");
   const api = await call.host.api({ readsPaths: true });
@@ -140,7 +140,7 @@ function named({ workflows }: Api, name: string): Promise<CatalogEntry> {
     .catch((error: unknown) => workflows.get(name.replaceAll("_", "-")).catch(() => Promise.reject(error)));
 }
 
-function planReply({ nodes, ...plan }: Plan): CallToolResult {
+function planReply({ nodes, ...plan }: Plan): ToolResult {
   const words = ({ calls, tokens, usd }: Plan["typical"]): string =>
     `${plural(calls, "call")}, ${plural(tokens, "token")}, ${formatUsd(usd)}`;
   const shown = nodes.slice(0, PLANNED_NODES);

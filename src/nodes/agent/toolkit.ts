@@ -4,6 +4,7 @@ import { DEFAULTS, type Spec } from "../../spec/schema.js";
 import type { Tool } from "../../spec/tool.js";
 import { asText, isRecord, plural, type Scope, tryParseJson } from "../../spec/values.js";
 import { pathOfCall } from "../../store/runs/journal.js";
+import { hasImages, type ResultWithImages, withoutImages } from "../../tools/image-results.js";
 import { MODEL_SEARCHES } from "../../tools/origin.js";
 import { ResultPager } from "../../tools/paging.js";
 import { passagesInResult } from "../citations/passages.js";
@@ -17,6 +18,7 @@ import {
   type StepProgress,
 } from "../step.js";
 import { type PreparedAgent, TOOL_LOOP } from "./prepare.js";
+import { resultMessages } from "./result-messages.js";
 
 type CallRunner = (progress: StepProgress) => Promise<unknown>;
 
@@ -63,7 +65,7 @@ export class Toolkit {
     const calls = given.map((call) => this.#unwrapped(call));
     const runners = await Promise.all(calls.map((call) => this.#prepare(call)));
     const progresses = calls.map(newProgress);
-    const results: string[] = [];
+    const results: (string | ResultWithImages)[] = [];
     const waits: AwfError[] = [];
     const concurrency = Math.min(TOOL_LOOP.concurrency, deps.services.maxConcurrency ?? Infinity);
     try {
@@ -74,10 +76,10 @@ export class Toolkit {
           this.succeeded.add(name);
           // What a workflow returns may be a model's words, and not something that was retrieved.
           if (step.passages && !deps.work.workflows?.[name])
-            (progresses[index] as StepProgress).passages = passagesInResult(name, result);
+            (progresses[index] as StepProgress).passages = passagesInResult(name, withoutImages(result));
           if (name === this.prepared.searchTool?.name)
             for (const tool of result as ToolSpec[]) this.#found.add(tool.name);
-          results[index] = asText(result) || "Done.";
+          results[index] = hasImages(result) ? result : asText(result) || "Done.";
         } catch (thrown) {
           const error = asAwfError(thrown);
           // The model may continue, but the result must say that an approved call was never made.
@@ -94,11 +96,7 @@ export class Toolkit {
     }
     const wait = waits.find(Boolean);
     if (wait) throw wait;
-    const maxBytes = Math.floor((deps.work.maxResultBytes ?? Infinity) / given.length);
-    return given.map(({ id }, index) => {
-      const content = pager.shorten(id, results[index] as string, maxBytes);
-      return { role: "tool", id, content };
-    });
+    return resultMessages(given, results, pager, deps.work.maxResultBytes);
   }
 
   /** Turns a `call_tool` call into a call of the named tool, so that its permissions and effect apply. */
@@ -120,7 +118,17 @@ export class Toolkit {
     const path = pathOfCall(this.step.path, name, args, this.#callCounts);
     const child = work.workflows?.[name];
     const isByKeyword = MODEL_SEARCHES.tools.includes(name) && ++this.#searches > MODEL_SEARCHES.perStep;
-    if (!child) return gate.prepare({ name, args, path, permissions, tool, isByKeyword, isByModel: true });
+    if (!child)
+      return gate.prepare({
+        name,
+        args,
+        path,
+        permissions,
+        tool,
+        isByKeyword,
+        isByModel: true,
+        takesImages: true,
+      });
 
     const { call, maxUses = DEFAULTS.maxUses } = child;
     const uses = (this.#workflowUses.get(name) ?? 0) + 1;

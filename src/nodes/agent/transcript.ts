@@ -63,8 +63,10 @@ export class Transcript {
       ];
       this.#rounds = [last];
     } else {
-      const emptied = (message: ChatMessage): ChatMessage =>
-        message.role === "tool" ? { ...message, content: DROPPED } : message;
+      const emptied = (message: ChatMessage): ChatMessage => {
+        if (message.role === "user" && message.images) return { role: "user", content: DROPPED };
+        return message.role === "tool" ? { ...message, content: DROPPED } : message;
+      };
       this.#rounds = [...middle.map((round) => round.map(emptied)), last];
     }
   }

@@ -38,7 +38,10 @@ export async function evaluationStart(
   const scoring = await scoringOf(deps, request);
   const defaultModel = (await deps.models.profiles.for({}, "settings")).model.name;
   const own = await resolveVariants(catalog, request, context, defaultModel);
-  const warnings = new Set(await checkToolsOf(deps, own, request, context));
+  const warnings = new Set([
+    ...own.flatMap((variant) => variant.warnings),
+    ...(await checkToolsOf(deps, own, request, context)),
+  ]);
 
   const files: string[] = [];
   const place = {

@@ -121,7 +121,7 @@ async function startTick(given: RunDeps, job: JobRecord, signal: AbortSignal): P
   }
 
   const tools = await deps.inlineTools.find(work, spec);
-  const prepared = await prepareRun(deps, { spec, tools, modules }, work);
+  const prepared = await prepareRun(deps, { spec, tools, modules, warnings: [] }, work);
   if (prepared.profiles.size > 0 && prepared.provider !== work.provider)
     throw new AwfError(
       "missing",

@@ -45,9 +45,8 @@ export interface PreparedRun extends Resources {
 }
 
 /** Set where awf has put a workflow together from resolved ones, as for an evaluation. It is not resolved again. */
-export interface Assembled extends Pick<ResolvedWorkflow, "tools" | "modules"> {
+export interface Assembled extends Pick<ResolvedWorkflow, "tools" | "modules" | "warnings"> {
   options: Partial<RunOptions>;
-  warnings: string[];
 }
 
 /** Resolves a request's workflow for its thread's model. Throws if the thread belongs to another namespace. */
@@ -78,7 +77,7 @@ export async function identityOf(
 /** Reads and checks all that a run or its plan starts from. It stores nothing. */
 export async function prepareRun(
   deps: Pick<RunDeps, "models" | "catalog" | "telemetry" | "store" | "reader" | "documents">,
-  { spec, tools, modules }: ResolvedWorkflow,
+  { spec, tools, modules, warnings }: ResolvedWorkflow,
   request: {
     input: unknown;
     context: Context;
@@ -88,7 +87,7 @@ export async function prepareRun(
   },
 ): Promise<PreparedRun> {
   const { catalog, reader } = deps;
-  const skipped = [...(request.assembled?.warnings ?? [])];
+  const skipped = [...warnings];
   const warn = (message: string): void => void skipped.push(message);
   const { context, identity, signal } = request;
   const origins = Object.fromEntries(toolNames(spec).map((name) => [name, catalog.toolbox.originOf(name)]));

@@ -76,9 +76,7 @@ describe("awf eval", () => {
     expect(stdout).toMatch(
       /a is better than b by .*not shown to be worse is a\..*expected odd\n +a scored 1: odd\n +b scored 0: even.*b scored 50.0%, which is under the required score of 90.0%/s,
     );
-    expect(
-      (await space.awf([...EVAL, "--fail-under", "0.2", "--reuse", "last"])).code,
-    ).toBe(0);
+    expect((await space.awf([...EVAL, "--fail-under", "0.2", "--reuse", "last"])).code).toBe(0);
     expect((await space.awf([...EVAL, "--max-calls", "9"])).code).toBe(3);
     expect((await space.awf([...EVAL, "--plan", "--json"])).json().calls).toBe(400);
   });

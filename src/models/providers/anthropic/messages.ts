@@ -44,12 +44,12 @@ export function messageBody(
   };
 }
 
-/** The API needs one object schema, so top-level unions are merged. The tool still validates its input. */
 function toolOf({ name, description, parameters }: ToolSpec): Anthropic.Tool {
-  const { anyOf = [], oneOf = [], allOf = [], ...schema } = parameters;
-  const parts = [...anyOf, ...oneOf, ...allOf, schema];
-  const properties = Object.assign({}, ...parts.map((part) => part.properties));
-  return { name, description, input_schema: { ...schema, type: "object", properties } };
+  return {
+    name,
+    description,
+    input_schema: { ...parameters, type: "object", properties: parameters.properties ?? {} },
+  };
 }
 
 function turnsOf(messages: ChatMessage[]): Anthropic.MessageParam[] {
