@@ -21,7 +21,7 @@ const withoutUnused = {
     );
     hooks.onResolve({ filter: /ajvProvider-[\w-]+\.mjs$/ }, () => unused);
     hooks.onLoad({ filter: /./, namespace: "unused" }, () => ({
-      contents: "export const AjvJsonSchemaValidator = null, n = null;",
+      contents: "export class AjvJsonSchemaValidator {}; export { AjvJsonSchemaValidator as n };",
     }));
   },
 };

@@ -88,11 +88,17 @@ describe("the source", () => {
   });
 
   it("lets awf serve list its tools before it loads LangChain or the runtime", () => {
-    const loaded = new Set(["cli/main.js", "cli/commands/serve.js", "mcp/stdio.js"]);
+    const loaded = new Set([
+      "cli/main.js",
+      "cli/commands/serve.js",
+      "mcp/stdio.js",
+      "mcp/protocol-2025/server.js",
+      "mcp/protocol-2026/transports.js",
+    ]);
     const eager = imports.filter(({ isType, isDynamic }) => !isType && !isDynamic);
     for (const module of loaded)
       for (const { file, to } of eager) if (file.replace(/ts$/, "js") === module) loaded.add(to);
-    expect(loaded).toContain("mcp/server.js");
+    expect(loaded).toContain("mcp/handlers.js");
     expect([...loaded].filter((module) => /^(@langchain|hono|api\/(api|open)\.)/.test(module))).toEqual([]);
   });
 

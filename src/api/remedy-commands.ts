@@ -56,11 +56,11 @@ export function requestWithCommand(run: string, request: Waiting): string {
 
 /** A result's reason, followed by the command that continues the run. */
 export function reasonWithCommand(
-  result: Pick<Result, "reason" | "remedy" | "status" | "code" | "run" | "waiting">,
+  result: Pick<Result, "reason" | "remedy" | "status" | "code" | "run"> & Partial<Pick<Result, "waiting">>,
 ): string | null {
   const { reason, remedy, status, code } = result;
   if (reason === null || remedy === null || (status === "running" && code !== "batch")) return reason;
-  const request = status === "waiting" && result.waiting.find(isPending);
+  const request = status === "waiting" && result.waiting?.find(isPending);
   if (request) return requestWithCommand(result.run, request);
   return `${reason}${status === "waiting" ? "\n" : " "}${asCommand(remedy)}`;
 }

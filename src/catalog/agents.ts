@@ -50,7 +50,11 @@ export class Agents {
       all.find((known) => known.name === wanted) ?? all.find(({ agent }) => agent?.name === wanted);
     if (found) return found;
     const names = all.map((known) => known.name);
-    throw new AwfError("not_found", `There is no agent "${name}". ${choices(names, name)}`);
+    const absent = this.settings.agentFolders.find((folder) => !statOf(folder));
+    const advice = absent
+      ? `The setting agentFolders names ${absent}, which does not exist.`
+      : choices(names, name);
+    throw new AwfError("not_found", `There is no agent "${name}". ${advice}`);
   }
 
   get(name: string): AgentEntry & { agent: NamedAgent } {
@@ -102,9 +106,12 @@ export class Agents {
     const files = listSourceFiles([{ source: "home", folder }], MARKDOWN);
     const file = files.find((known) => known.name === name.normalize("NFC"))?.file;
     if (!file) {
-      const { source } = this.find(name);
+      const { source, file: other } = this.find(name);
       const advice = { project: ": add --project", home: ": leave out --project" }[source as string] ?? "";
-      throw new AwfError("refused", `${folder} has no agent ${name}. That one is ${source}${advice}.`);
+      throw new AwfError(
+        "refused",
+        `${folder} has no agent ${name}. That one is ${source === "agentFolders" ? other : source}${advice}.`,
+      );
     }
     rmSync(file);
     return { name, file };

@@ -1,5 +1,6 @@
 /** Builds the spec that a run stores. Every name is replaced by its definition, so that no later edit changes the run. */
 
+import { isClaudeList } from "../files/claude-agent.js";
 import { isCodeFile, withLineNumbers } from "../files/workflow-file.js";
 import type { Context } from "../settings/run-context.js";
 import { createYielder } from "../spec/async.js";
@@ -18,7 +19,7 @@ import { plural } from "../spec/values.js";
 import { isWorkflow } from "../spec/workflow.js";
 import { toTool } from "../tools/langchain.js";
 import { type Catalog, toolScopeFor } from "./catalog.js";
-import { isClaudeList, translateTools } from "./claude-names.js";
+import { translateTools } from "./claude-names.js";
 import { resolveAgents } from "./resolve-agents.js";
 import { checkOwnCode } from "./resolve-code.js";
 import { checkTools, expandTools } from "./resolve-tools.js";

@@ -1,5 +1,5 @@
 import { readdirSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, sep } from "node:path";
 import { statOf } from "./text.js";
 
 export const WORKFLOW_FILE = /\.(ya?ml|json|[cm]?[jt]s)$/i;
@@ -28,20 +28,20 @@ export function sourceFoldersOf(
 
 /** The files with a matching extension, except READMEs, schemas and the like. The first of a name wins. */
 export function listSourceFiles(folders: SourceFolder[], ending: RegExp): SourceFile[] {
-  const files = folders.flatMap(({ source, folder }) =>
+  const files = folders.flatMap(({ source, folder }) => {
     // Other programs sort their agents into subfolders.
-    (statOf(folder)?.isDirectory()
-      ? readdirSync(folder, { encoding: "utf8", recursive: source === "agentFolders" }).sort()
-      : []
-    )
-      .filter(
-        (file) => ending.test(file) && !/(^|[/\\])([._]|readme\.md$)|\.(schema|test|d)\.\w+$/i.test(file),
-      )
-      .map((file) => ({
-        name: basename(file).replace(ending, "").normalize("NFC"),
-        file: join(folder, file),
-        source,
-      })),
-  );
+    const recursive = source === "agentFolders";
+    const paths = (
+      statOf(folder)?.isDirectory() ? readdirSync(folder, { encoding: "utf8", recursive }).sort() : []
+    ).filter(
+      (path) => ending.test(path) && !/(^|[/\\])([._]|readme\.md$)|\.(schema|test|d)\.\w+$/i.test(path),
+    );
+    const names = paths.map((path) => basename(path));
+    return paths.map((path, index) => {
+      // Of the files in subfolders that share a name, the later ones go by their paths.
+      const name = names.indexOf(basename(path)) === index ? basename(path) : path.replaceAll(sep, "/");
+      return { name: name.replace(ending, "").normalize("NFC"), file: join(folder, path), source };
+    });
+  });
   return files.filter(({ name }, index) => files.findIndex((first) => first.name === name) === index);
 }

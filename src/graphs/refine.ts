@@ -10,12 +10,16 @@ export const refineOptions = z.strictObject({
 });
 
 // The first draft is asked for with the goal alone. A small model follows the last thing in a prompt, so the goal stays last.
-const WRITE = "{{draftHeading}}{{draft}}{{feedbackHeading}}{{feedback}}{{goalHeading}}{{goal}}";
+const WRITE = "{{feedbackHeading}}{{feedback}}{{goalHeading}}{{goal}}";
 
-const HEADINGS = {
-  draftHeading: "Your last draft:\n",
-  feedbackHeading: heading("The critic's feedback on it"),
-  goalHeading: heading("With that in mind, write the whole text again"),
+// A small model copies a draft that is quoted in its prompt, and all that follows it, so the draft is its own earlier turn.
+const REVISION = {
+  earlier: [
+    { role: "user", content: "{{goal}}" },
+    { role: "assistant", content: "{{draft}}" },
+  ],
+  feedbackHeading: "A critic says of that:\n",
+  goalHeading: heading("Try again"),
 };
 
 const REVIEW = `Goal: {{goal}}
@@ -36,7 +40,7 @@ export function refine(options: Named<z.input<typeof refineOptions>> = {}): Goal
       draft: "string",
       feedback: z.string().default(""),
       approved: "boolean",
-      draftHeading: "string",
+      earlier: z.array(z.object({ role: z.string(), content: z.string() })).default([]),
       feedbackHeading: "string",
       goalHeading: "string",
     },
@@ -44,14 +48,14 @@ export function refine(options: Named<z.input<typeof refineOptions>> = {}): Goal
     budgets: { maxRevisions },
     start: "write",
     nodes: {
-      write: { agent: toAgent(writer), prompt: WRITE, writes: "draft", next: "review" },
+      write: { agent: toAgent(writer), messages: "earlier", prompt: WRITE, writes: "draft", next: "review" },
       review: {
         agent: toAgent(critic),
         prompt: REVIEW,
         writes: ["feedback", "approved"],
         next: [
           { when: { field: "approved", is: true }, to: "done", why: "the critic approved" },
-          { spend: "maxRevisions", set: HEADINGS, to: "write", why: "{{feedback}}" },
+          { spend: "maxRevisions", set: REVISION, to: "write", why: "{{feedback}}" },
           { to: "exhausted", why: "the critic has not approved. {{feedback}}" },
         ],
       },

@@ -13,6 +13,17 @@ const TEXT_ANSWER: InputSchema = {
   required: ["answer"],
 };
 
+const FORM_KEYWORDS = [
+  "type",
+  "description",
+  "enum",
+  "default",
+  "minimum",
+  "maximum",
+  "minLength",
+  "maxLength",
+];
+
 export function approvalForm(call: { tool: string; args: unknown }): Form {
   const properties = {
     approve: { type: "boolean", title: "Approve this call", default: false },
@@ -37,9 +48,11 @@ export function decisionIn(response: FormResponse | undefined): Decision | undef
 export function formFor(waiting: Waiting, isTyped: boolean): Form | undefined {
   if (waiting.kind === "approval") return approvalForm(waiting);
   if (waiting.kind !== "question") return undefined;
+  const typed = isTyped ? typedFields(waiting.type) : undefined;
+  const needsJson = isTyped && !typed && (waiting.type.type === "array" || waiting.type.type === "object");
   return {
-    message: waiting.question,
-    requestedSchema: (isTyped && typedFields(waiting.type)) || TEXT_ANSWER,
+    message: `${waiting.question}${needsJson ? "\n\nWrite your answer as JSON." : ""}`,
+    requestedSchema: typed ?? TEXT_ANSWER,
   };
 }
 
@@ -75,7 +88,7 @@ function typedFields(type: JsonSchema): InputSchema | undefined {
   if (types.length === 0 || !types.every(fitsForm)) return undefined;
   return {
     type: "object",
-    properties: mapValues(properties, (field) => pick(field, ["type", "description", "enum", "default"])),
+    properties: mapValues(properties, (field) => pick(field, FORM_KEYWORDS)),
     required,
   };
 }

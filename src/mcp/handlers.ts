@@ -23,13 +23,11 @@ export const CAPABILITIES = {
 };
 
 /** An SDK would build a validator for each client just to check form answers, which awf checks itself. */
-export const NO_VALIDATOR = {
-  getValidator: () => (data: unknown) => ({
-    valid: true as const,
-    data: data as never,
-    errorMessage: undefined,
-  }),
-};
+export const NO_VALIDATOR = { getValidator: (): typeof acceptAll => acceptAll };
+
+function acceptAll(data: unknown): { valid: true; data: never; errorMessage: undefined } {
+  return { valid: true, data: data as never, errorMessage: undefined };
+}
 
 export const loadResourceHandlers = (): Promise<typeof import("./resources.js")> => import("./resources.js");
 

@@ -38,7 +38,10 @@ export class ToolList {
   async find(name: string): Promise<McpTool | undefined> {
     const fixed = this.#fixed.find((tool) => tool.name === name && this.#isAllowed(tool));
     if (fixed && this.#files().every((file) => file.name !== fixed.workflow)) return fixed;
-    return (await this.tools()).find((tool) => tool.name === name);
+    const listed = (await this.tools()).find((tool) => tool.name === name);
+    if (listed || this.#files().every((file) => file.name !== name)) return listed;
+    // A workflow that the list has no place for can still be called by its name.
+    return (await import("./tools/workflows.js")).userWorkflowTool(this.settings, name);
   }
 
   #isAllowed(tool: McpTool): boolean {

@@ -57,7 +57,11 @@ export function uniqueLayers(...layers: (Permissions | undefined)[]): Permission
 
 /** Warns of likely typos, which leave a tool unrestricted. Other unknown names may be another workflow's. */
 export function permissionTypos(layers: readonly Permissions[], names: string[]): string[] {
-  return [...new Set(layers.flatMap(({ ask = [], deny = [] }) => [...ask, ...deny]))]
-    .filter((given) => !isPattern(given) && !names.includes(given) && nearest(given, names))
-    .map((given) => `The permissions name "${given}", which is no tool. ${choices(names, given)}`);
+  return [...new Set(layers.flatMap(({ ask = [], deny = [] }) => [...ask, ...deny]))].flatMap((given) => {
+    if (names.some((name) => matchesToolPattern(given, name))) return [];
+    const problem = `The permissions name "${given}", which is no tool.`;
+    if (given.startsWith("mcp__"))
+      return `${problem} In awf, a server's tools have no "mcp__" before their names.`;
+    return !isPattern(given) && nearest(given, names) ? `${problem} ${choices(names, given)}` : [];
+  });
 }

@@ -57,6 +57,10 @@ const server = z
     const typo = misspeltKeyAmong(given, Object.keys(serverKeys.shape));
     if (typo) context.addIssue(typo);
   })
+  // Gemini CLI and Windsurf have their own names for the URL.
+  .transform(({ httpUrl, serverUrl, ...rest }) =>
+    (httpUrl ?? serverUrl) ? { url: httpUrl ?? serverUrl, ...rest } : rest,
+  )
   .pipe(serverKeys)
   .refine(({ command, url }) => !command !== !url, "give it either a command or a url");
 

@@ -41,6 +41,9 @@ describe("an agent file of Claude Code's", () => {
     ],
     ["tools: Read, Write, Bash\npermissionMode: plan", WRITABLE, ["file_read"]],
     ["tools: Glob, Bash\nhooks: { PreToolUse: [] }", WRITABLE, ["file_list"]],
+    ["tools: Read, Write, Edit, Bash\ndisallowedTools: file_w* Edit", WRITABLE, ["file_read", "run_command"]],
+    ["description: For: <example>\ntools: Bash\n</example>\ncolor: red", WRITABLE, []],
+    ['description: For: this\n"disallowedTools": Bash\ntools: Read, Bash', WRITABLE, ["file_read"]],
     ["permissionMode: bypassPermissions", WRITABLE, []],
   ])("with %j gets only what is granted", async (frontmatter, grants, wanted) => {
     const { result, tools } = await run(frontmatter, grants);
@@ -65,6 +68,18 @@ describe("an agent file of Claude Code's", () => {
       description: 'Reviews text. For instance: a letter.\nContext: mail\nuser: "Check this"\n\n<example>',
       tools: ["Read"],
     });
+  });
+
+  it("is found by its own name where another file has its file's name", async () => {
+    const cwd = folder({
+      "all/a/review.md": "First.",
+      "all/b/review.md": "---\nname: strict-review\n---\nSecond.",
+    });
+    const awf = runtime({ cwd, agentFolders: "all" });
+    const shown = await Promise.all(
+      ["review", "strict-review", "b/review"].map((name) => awf.showAgent(name)),
+    );
+    expect(shown.map(({ system }) => system)).toEqual(["First.", "Second.", "Second."]);
   });
 
   it("cannot send prompts elsewhere from a folder that is not trusted", async () => {

@@ -7,7 +7,7 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { BIN, ROOT, workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { httpServer, IN_HOME, overStdio, PAYING } from "../support/mcp.js";
-import { bin, install, PATH, TOOLS } from "./mcp-tools.js";
+import { bin, install, PATH, TOOLS } from "./mcp/tools.js";
 
 beforeAll(() => install("mcp-inspector", "@modelcontextprotocol/inspector@2.12"), 600_000);
 
@@ -57,7 +57,7 @@ describe("the official Python client", () => {
     const space = workspace(PAYING, IN_HOME);
     const target =
       transport === "http" ? [(await httpServer(space)).url.href] : [process.execPath, BIN, "serve"];
-    const { json } = await space.launch(python, [join(ROOT, "test/interop/mcp-client.py"), mode, ...target])
+    const { json } = await space.launch(python, [join(ROOT, "test/interop/mcp/client.py"), mode, ...target])
       .ended;
     expect(json()).toMatchObject({
       asked: ['awf wants to call: pay {"amount":5}'],

@@ -124,11 +124,11 @@ describe.each(["stdio", "http"])("a client of 2026-07-28 over %s", (over) => {
       requestedSchema: { properties: { answer: { enum: ["small", "large"] } } },
     });
 
-    let changes = 0;
-    client.setNotificationHandler("notifications/tools/list_changed", () => void changes++);
+    const changes: unknown[] = [];
+    client.setNotificationHandler("notifications/tools/list_changed", (change) => void changes.push(change));
     await client.listen({ toolsListChanged: true });
     writeFileSync(join(space.cwd, "home/workflows/echo.yaml"), echo("echo"));
-    await soon(() => expect(changes).toBeGreaterThan(0));
+    await soon(() => expect(changes).not.toEqual([]));
   });
 
   it("lends its model for more rounds than one call has, and its roots", async () => {

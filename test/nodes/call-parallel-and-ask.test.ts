@@ -54,7 +54,7 @@ describe("a call", () => {
     ]);
     expect(model.requests[1].messages.map(({ content }) => content.slice(0, 10))).toEqual([
       "You are a ",
-      "Goal: on g",
+      "on g",
     ]);
   });
 

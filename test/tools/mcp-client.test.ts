@@ -87,6 +87,7 @@ describe("a server's result", () => {
 
   it.each([
     ["2 rows found.", { rows: ["Ana", "Bo"] }, '2 rows found.\n{"rows":["Ana","Bo"]}'],
+    ["Build 1042 finished.", { exitCode: 1 }, 'Build 1042 finished.\n{"exitCode":1}'],
     ["Ana and Bo", { result: "Ana and Bo" }, "Ana and Bo"],
   ])("with the text %j has its structured content once", async (words, structuredContent, wanted) => {
     expect((await use([tool("find")], () => ({ ...text(words), structuredContent }))).seen).toBe(wanted);
@@ -152,6 +153,20 @@ describe("a server's tools", () => {
     expect([await awf.callTool("s__pay", {}), calls, await names()]).toEqual(["1", ["pay"], ["s__pay"]]);
   });
 
+  it("are not called again after a 400 that is not about the session", async () => {
+    let writes = 0;
+    const server = sessions([tool("pay")], () => text(""));
+    const url = await listening(async (request) =>
+      (await request.clone().text()).includes("tools/call")
+        ? new Response(`Paid ${++writes}, but the label is bad.`, { status: 400 })
+        : server.fetch(request),
+    );
+    await expect(runtime({ mcpServers: { s: { httpUrl: url } } }).callTool("s__pay", {})).rejects.toThrow(
+      "Paid 1",
+    );
+    expect(writes).toBe(1);
+  });
+
   it("are reached on a server that speaks only 2026-07-28, over HTTP and stdio", async () => {
     const handler = createMcpHandler(
       () => {
@@ -161,7 +176,7 @@ describe("a server's tools", () => {
       },
       { legacy: "reject" },
     );
-    const local = { command: process.execPath, args: [join(ROOT, "test/support/modern-server.mjs")] };
+    const local = { command: process.execPath, args: [join(ROOT, "test/tools/modern-server.mjs")] };
     const awf = runtime({ mcpServers: { local, remote: { url: await listening(handler.fetch) } } });
     expect([await awf.callTool("remote__hello", {}), await awf.callTool("local__hello", {})]).toEqual([
       "Hello.",
@@ -230,7 +245,7 @@ it("a sign-in's tokens are kept in a private file, renewed once for many calls, 
   const awf = open();
   expect(await awf.callTool("s__who", {})).toBe("You sent [key].");
   valid.access = "expired";
-  expect(await Promise.all([1, 2, 3].map(() => awf.callTool("s__who", {})))).toEqual(
+  expect(await Promise.all([awf, awf, open()].map((one) => one.callTool("s__who", {})))).toEqual(
     Array(3).fill("You sent [key]."),
   );
   expect(grants).toEqual(["authorization_code", "refresh_token"]);

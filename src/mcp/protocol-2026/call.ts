@@ -115,13 +115,8 @@ class Round {
       askable(result, host, this.#dismissed).map((waiting) => [keyOf(waiting), waiting]),
     );
     const requests = mapValues(forms, (waiting) => requestFor(waiting, this.#refusal));
-    const samples = host.hasSampling
-      ? this.endpoint.samples.of(result.run).filter(([, { isSent }]) => !isSent)
-      : [];
-    for (const [key, sample] of samples) {
-      requests[key] = samplingRequest(sample.params);
-      sample.isSent = true;
-    }
+    const samples = host.hasSampling ? this.endpoint.samples.take(result.run) : [];
+    for (const [key, { params }] of samples) requests[key] = samplingRequest(params);
     return {
       requests,
       state: { run: result.run, forms, samples: samples.map(([key]) => key), dismissed: this.#dismissed },

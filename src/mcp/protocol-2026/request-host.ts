@@ -80,9 +80,7 @@ export class RequestHost implements Host {
   }
 
   isNeededBy(run: string | undefined): boolean {
-    return (
-      this.hasSampling && run !== undefined && this.endpoint.samples.of(run).some(([, { isSent }]) => !isSent)
-    );
+    return this.hasSampling && this.endpoint.samples.hasUnsent(run);
   }
 
   log(text: string): void {

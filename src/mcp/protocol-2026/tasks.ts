@@ -7,8 +7,9 @@ import {
   type TaskStore,
   TasksExtension,
 } from "@modelcontextprotocol/server/ext/tasks";
+import { isStalled } from "../../runs/verdict.js";
 import { AwfError } from "../../spec/errors.js";
-import type { Result } from "../../spec/run/result.js";
+import { isUnfinished, type Result } from "../../spec/run/result.js";
 import { answerCall } from "../handlers.js";
 import { RPC_CODES, RpcError } from "../protocol.js";
 import { askable, readForms, requestFor, samplingRequest } from "./inputs.js";
@@ -61,12 +62,15 @@ class RunTasks {
     const request = { ...this.host.request, onReply: (shown: Result) => void (result = shown) };
     const reply = await answerCall(this.endpoint.service, request, (call) => replyToWait(call, run, 0));
 
+    // An error in looking at a run, such as a busy store, must not end its task.
+    if (!result && reply.isError) throw new Error(reply.content[0]?.text);
+    if (result && !isUnfinished(result)) this.endpoint.dismissed.delete(run);
     const inputRequests = result ? this.#inputRequests(result) : {};
     if (Object.keys(inputRequests).length > 0)
       return { ...task, status: "input_required", inputRequests } as DetailedTask;
     if (result?.status === "cancelled") return { ...task, status: "cancelled" };
     // A run that this server has stopped is picked up by the next server's first poll.
-    const goesOn = result ? result.status === "running" || result.code === "closed" : !reply.isError;
+    const goesOn = !result || result.status === "running" || isStalled(result);
     if (goesOn)
       return {
         ...task,
@@ -134,10 +138,8 @@ class RunTasks {
   async #basicsOf(run: string): Promise<Task | undefined> {
     const stored = await (await this.host.api()).runs.find(run);
     if (!stored) return undefined;
-    const [createdAt, lastUpdatedAt] = [
-      new Date(stored.createdAt).toISOString(),
-      new Date(stored.updatedAt).toISOString(),
-    ];
+    const createdAt = new Date(stored.createdAt).toISOString();
+    const lastUpdatedAt = new Date(stored.updatedAt).toISOString();
     return { taskId: run, status: "working", createdAt, lastUpdatedAt, ttlMs: null, pollIntervalMs: POLL_MS };
   }
 }

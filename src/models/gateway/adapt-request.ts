@@ -2,18 +2,14 @@ import { extend } from "../../spec/objects.js";
 import type { ChatMessage, ModelRequest } from "../model.js";
 import { withoutStaleReasoning } from "../providers/shared/saved-reasoning.js";
 import type { Quirks } from "../quirks.js";
-import { acceptedSchema } from "./tool-schema.js";
 import { withToolsAsText } from "./tools-as-text.js";
 
 /** Drops the features that a model lacks, and orders the turns to suit the strictest chat templates. */
 export function adaptRequest(request: ModelRequest, modelId: string, lacks: Quirks): ModelRequest {
   // If the server does not support tool_choice, a turn that must be an answer is sent without tools.
   const isPlainText = lacks.has("tools") || (lacks.has("tool_choice") && !request.mayCall);
-  const {
-    messages,
-    tools: given,
-    ...rest
-  } = isPlainText && request.tools.length > 0 ? withToolsAsText(request, lacks.has("tools")) : request;
+  const { messages, tools, ...rest } =
+    isPlainText && request.tools.length > 0 ? withToolsAsText(request, lacks.has("tools")) : request;
   const adapted = messages.map((original): ChatMessage => {
     // A model's JSON can contain a lone surrogate, which makes strict servers reject the whole request.
     const message = { ...original, content: original.content.toWellFormed() };
@@ -23,7 +19,6 @@ export function adaptRequest(request: ModelRequest, modelId: string, lacks: Quir
     const echo = message.echo?.from === modelId ? message.echo : undefined;
     return { ...message, echo, toolCalls: message.toolCalls && wellFormed(message.toolCalls) };
   });
-  const tools = given.map((tool) => ({ ...tool, parameters: acceptedSchema(tool.parameters) }));
   const conversation = { tools, messages: alternateRoles(adapted) };
   return extend(rest, { tools, messages: withoutStaleReasoning(conversation, lacks.has("echo")) });
 }

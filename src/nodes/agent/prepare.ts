@@ -1,4 +1,5 @@
 import type { ChatMessage, ModelRequest, ToolSpec } from "../../models/model.js";
+import { withAcceptedSchema } from "../../models/tool-schema.js";
 import {
   type Fields,
   isRequired,
@@ -73,7 +74,7 @@ export function prepareAgent(work: Work, fields: Fields, toolOf: ToolLookup): Pr
     formatPrompt: isChecked ? citingPrompt : shape.repairPrompt,
     tools,
     searchTool,
-    offered: listed.length > 0 ? [...listed, pager()] : [],
+    offered: listed.length > 0 ? [...listed.map(withAcceptedSchema), pager()] : [],
     helperNames,
     maxTurns: tools.length > 0 ? (work.maxTurns ?? DEFAULTS.maxTurns) : 1,
     reads: placeholderPaths([system, prompt]).concat(work.messages ?? []),

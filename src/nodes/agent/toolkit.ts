@@ -28,6 +28,7 @@ export class Toolkit {
   readonly #found: Set<string>;
   readonly #workflowUses = new Map<string, number>();
   readonly #callCounts = new Map<string, number>();
+  readonly #images: string[] = [];
   #pager: ResultPager | undefined;
   #searches = 0;
 
@@ -96,7 +97,7 @@ export class Toolkit {
     }
     const wait = waits.find(Boolean);
     if (wait) throw wait;
-    return resultMessages(given, results, pager, deps.work.maxResultBytes);
+    return resultMessages(given, results, pager, this.#images, deps.work.maxResultBytes);
   }
 
   /** Turns a `call_tool` call into a call of the named tool, so that its permissions and effect apply. */

@@ -3,6 +3,7 @@ import type { BaseChatModelCallOptions, BindToolsInput } from "@langchain/core/l
 import type { AIMessage, BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
 import type { ChatMessage, ModelRequest, SavedReasoning, ToolSpec } from "../../models/model.js";
+import { withAcceptedSchema } from "../../models/tool-schema.js";
 import type { JsonSchema } from "../../spec/data/fields.js";
 import { AwfError } from "../../spec/errors.js";
 import { isRecord, type Scope, valueAt } from "../../spec/values.js";
@@ -45,7 +46,9 @@ export function toRequest(given: BaseMessage[], options: CallOptions, saved: Sav
   const named = isRecord(choice) ? (valueAt(choice, "function.name") ?? choice.name) : choice;
   const forced = specs.find(({ name }) => name === named);
   const mustCall = forced !== undefined || (specs.length > 0 && (choice === "any" || choice === "required"));
-  const tools = (forced ? [forced] : specs).map((spec) => ({ ...spec, name: sentName(spec.name) }));
+  const tools = (forced ? [forced] : specs).map((spec) =>
+    withAcceptedSchema({ ...spec, name: sentName(spec.name) }),
+  );
   const { $schema: _, ...schema } = format?.json_schema?.schema ?? { type: "object" };
   const isJson = format !== undefined && format.type !== "text";
   const instructions = [

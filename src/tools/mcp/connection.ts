@@ -43,6 +43,9 @@ export class McpConnection {
   #listing: { value: Promise<ToolListing>; expiresAt: number } | undefined;
   /** The SDK names the tools that it leaves out of a list only to its logger. */
   #logged: string[] = [];
+  #lastListing: ToolListing = { tools: [], skipped: [] };
+  readonly #calls = new Set<Promise<unknown>>();
+  #isRetired = false;
 
   private constructor(
     private readonly config: ServerConfig,
@@ -51,17 +54,9 @@ export class McpConnection {
     mode: VersionNegotiationMode,
   ) {
     const logger = { warn: (message: unknown) => void this.#logged.push(String(message)) };
-    // No result is validated, since a server's faulty schema must not turn its success into a failure.
-    const jsonSchemaValidator = {
-      getValidator: () => (data: unknown) => ({
-        valid: true as const,
-        data: data as never,
-        errorMessage: undefined,
-      }),
-    };
     this.#client = new Client(
       { name: "awf", version: VERSION },
-      { versionNegotiation: { mode }, logger, jsonSchemaValidator, listMaxPages: MAX_TOOLS },
+      { versionNegotiation: { mode }, logger, listMaxPages: MAX_TOOLS },
     );
     this.#client.setNotificationHandler(
       "notifications/tools/list_changed",
@@ -96,14 +91,15 @@ export class McpConnection {
   }
 
   get isOpen(): boolean {
-    return this.#client.transport !== undefined;
+    return !this.#isRetired && this.#client.transport !== undefined;
   }
 
-  /** Throws `SessionLost` if the list cannot be renewed on this connection. */
+  /** If the list cannot be read again, the last one stands, unless the session is gone. */
   tools(): Promise<ToolListing> {
     if (this.#listing && performance.now() < this.#listing.expiresAt) return this.#listing.value;
     const value = untilAborted(this.#list(), this.#deadline()).catch(async (cause: unknown) => {
-      await this.close();
+      if (!this.#hasLostSession(cause)) return this.#lastListing;
+      this.retire();
       throw new SessionLost(messageOf(cause), { cause });
     });
     this.#listing = { value, expiresAt: performance.now() + LIST_MS };
@@ -111,10 +107,9 @@ export class McpConnection {
   }
 
   async call(tool: ServerTool, args: Scope, signal: AbortSignal): Promise<ServerResult> {
-    const [params, options] = [
-      { name: tool.name, arguments: args },
-      { signal, timeout: NO_TIMEOUT },
-    ];
+    const params = { name: tool.name, arguments: args };
+    const options = { signal, timeout: NO_TIMEOUT };
+    // A faulty schema must not turn a success into a failure, so the SDK is never given the output schema.
     // The newer revision needs the SDK's own call, which copies some arguments into headers.
     const reply =
       this.#client.getProtocolEra() === "modern"
@@ -123,13 +118,24 @@ export class McpConnection {
             toolDefinition: { name: tool.name, inputSchema: tool.inputSchema } as Tool,
           })
         : this.#client.request({ method: "tools/call", params }, z.looseObject({}), options);
-    return reply.then(
-      (result) => serverResultSchema.parse(result),
-      async (error: unknown) => {
-        signal.throwIfAborted();
-        throw await this.#callError(error);
-      },
-    );
+    this.#calls.add(reply);
+    return reply
+      .finally(() => this.#calls.delete(reply))
+      .then(
+        (result) => serverResultSchema.parse(result),
+        async (error: unknown) => {
+          signal.throwIfAborted();
+          throw await this.#callError(error);
+        },
+      );
+  }
+
+  /** Takes no more calls, and closes once those under way have ended. */
+  retire(): void {
+    this.#isRetired = true;
+    void Promise.allSettled(this.#calls)
+      .then(() => this.close())
+      .catch(() => {});
   }
 
   async close(): Promise<void> {
@@ -183,7 +189,7 @@ export class McpConnection {
         listing.skipped.push(`${tool.name} runs only as an MCP task`);
       else listing.tools.push(tool);
     }
-    return listing;
+    return (this.#lastListing = listing);
   }
 
   async #listUnchecked(): Promise<unknown[]> {
@@ -198,6 +204,12 @@ export class McpConnection {
     }
   }
 
+  /** The protocol asks for 404. Many servers answer 400, which can also be a tool's own error, so its text must name the session. */
+  #hasLostSession(error: unknown): boolean {
+    if (this.link.transport.sessionId === undefined) return false;
+    return statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(messageOf(error)));
+  }
+
   /** Only an error that shows that the server did nothing has the code `tool`. */
   async #callError(error: unknown): Promise<Error> {
     if (error instanceof ProtocolError) return error;
@@ -208,11 +220,10 @@ export class McpConnection {
 
     const cause = this.link.exitReport?.() || describeError(error);
     const status = statusOf(error) ?? 0;
-    const hadSession = this.link.transport.sessionId !== undefined;
+    const hasLostSession = this.#hasLostSession(error);
     // The next call starts a new session, which a server that has restarted needs.
-    await this.#client.close();
-    // The protocol asks for 404, and many servers answer 400.
-    if (hadSession && (status === 404 || status === 400)) return new SessionLost(cause);
+    this.retire();
+    if (hasLostSession) return new SessionLost(cause);
     const wasRefused = (status >= 400 && status < 500) || neverArrived(error);
     return new AwfError(wasRefused ? "tool" : "unknown_outcome", `the connection was lost: ${cause}`);
   }

@@ -2,10 +2,7 @@
 import { z } from "zod";
 import { imageUrlOf } from "../../files/images.js";
 import { asText, canonicalJson, isRecord, tryParseJson } from "../../spec/values.js";
-import { type ResultWithImages, withImages } from "../image-results.js";
-
-/** Beyond this many values, structured content is shown without a search for each in the text. */
-const MAX_COMPARED = 1000;
+import type { ResultWithImages } from "../image-results.js";
 
 const record = z.looseObject({});
 const text = z.string().optional().catch(undefined);
@@ -40,11 +37,11 @@ export function toolResultOf({ content, structuredContent }: ServerResult): stri
   const textOfAll = (parts: Part[]): string => [...parts.map(textOf), ...structured].join("\n");
   const images = content.map(({ data, resource }) => imageUrlOf(data ?? resource?.blob ?? ""));
   if (!images.some(Boolean)) return textOfAll(content);
-  return withImages(
-    images.filter((image) => image !== undefined),
-    textOfAll(content.filter((_, index) => !images[index])),
-    textOfAll(content),
-  );
+  return {
+    $images: images.filter((image) => image !== undefined),
+    text: textOfAll(content.filter((_, index) => !images[index])),
+    textWithoutImages: textOfAll(content),
+  };
 }
 
 function textOf({ type, text, name, uri, resource, mimeType }: Part): string {
@@ -54,15 +51,13 @@ function textOf({ type, text, name, uri, resource, mimeType }: Part): string {
   );
 }
 
-/** Most servers repeat their structured content as text, in JSON or in words. */
+/** Most servers repeat their structured content: as JSON, or with each of its values as a part of its own. */
 function addsNothing(structured: unknown, content: Part[]): boolean {
   if (structured == null) return true;
-  if (content.length === 0) return false;
-  const json = canonicalJson(structured);
-  if (content.some((one) => one.text !== undefined && canonicalJson(tryParseJson(one.text) ?? null) === json))
-    return true;
-  const [values, shown] = [valuesIn(structured), valuesIn(content).join("\n")];
-  return values.length <= MAX_COMPARED && values.every((value) => shown.includes(value));
+  const parsed = content.map(({ text = "" }) => tryParseJson(text) ?? null);
+  if (parsed.some((json) => canonicalJson(json) === canonicalJson(structured))) return true;
+  const shown = new Set(valuesIn([content, parsed]));
+  return content.length > 0 && valuesIn(structured).every((value) => shown.has(value));
 }
 
 function valuesIn(value: unknown): string[] {

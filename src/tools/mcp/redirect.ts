@@ -33,10 +33,13 @@ export async function listenForRedirect(
       if (query.state !== state)
         return void response.writeHead(400).end("This is not the sign-in that awf waits for.");
       const { code, iss, error = "no code", error_description: description = error } = query;
-      response.end("You can close this page, and go back to awf.", () => {
-        if (code) resolve({ code, iss });
-        else reject(new Error(`access was not granted (${oneLine(description, 200)})`));
-      });
+      response.end(
+        `${code ? "Access was granted." : "Access was not granted."} You can close this page, and go back to awf.`,
+        () => {
+          if (code) resolve({ code, iss });
+          else reject(new Error(`access was not granted (${oneLine(description, 200)})`));
+        },
+      );
     });
   });
   const received = untilAborted(redirected, signal);

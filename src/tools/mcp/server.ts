@@ -43,6 +43,11 @@ export class McpServer {
   /** Signs in with OAuth. `show` is given the address of the page on which a person grants access. */
   async signIn(show: (url: string) => Promise<void>, signal: AbortSignal): Promise<void> {
     const login = await this.#remoteLogin();
+    if (this.#hasKey)
+      throw new AwfError(
+        "bad_input",
+        `The MCP server "${this.name}" has an Authorization header, which is sent in place of any token. Remove it to sign in.`,
+      );
     // A refusal tells the login where to sign in, and which access to ask for.
     await this.#connected().catch(() => {});
     await login.signIn(show, signal).catch((error: unknown) => {
@@ -115,6 +120,10 @@ export class McpServer {
     }
   }
 
+  get #hasKey(): boolean {
+    return Object.keys(this.config.headers ?? {}).some((name) => name.toLowerCase() === "authorization");
+  }
+
   #describe(error: unknown): string {
     return oneLine(this.#variables.redact(messageOf(error)), 600).replace(/\.?$/, ".");
   }
@@ -147,17 +156,13 @@ export class McpServer {
     });
     if (connection.isOpen) return connection;
     forget();
-    await connection.close();
+    connection.retire();
     return this.#connected();
   }
 
   async #connect(): Promise<McpConnection> {
     const { McpConnection } = await import("./connection.js");
-    // A key in the headers takes the place of a sign-in.
-    const hasKey = Object.keys(this.config.headers ?? {}).some(
-      (name) => name.toLowerCase() === "authorization",
-    );
-    const login = this.config.url && !hasKey ? await this.#remoteLogin() : undefined;
+    const login = this.config.url && !this.#hasKey ? await this.#remoteLogin() : undefined;
     this.#stop.signal.throwIfAborted();
     return McpConnection.open(this.config, this.#variables, login, this.#stop.signal);
   }

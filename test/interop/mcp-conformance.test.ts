@@ -3,10 +3,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { beforeAll, expect, it } from "vitest";
-import { workspace } from "../../support/command.js";
-import { httpServer, IN_HOME } from "../../support/mcp.js";
-import { bin, install, PATH } from "../mcp-tools.js";
-import { FIXTURES } from "./fixtures.mjs";
+import { workspace } from "../support/command.js";
+import { httpServer, IN_HOME } from "../support/mcp.js";
+import { FIXTURES } from "./mcp/fixtures.mjs";
+import { bin, install, PATH } from "./mcp/tools.js";
 
 const [OLD, NEW] = ["2025-11-25", "2026-07-28"];
 const words = (text: string, prefix = "") =>
@@ -88,8 +88,9 @@ const CLIENT = {
       iss-not-advertised iss-supported-missing iss-wrong-issuer iss-unexpected iss-normalized metadata-issuer-mismatch client-credentials-basic`,
       "auth/",
     ),
-    ...words(`tools_call request-metadata http-standard-headers http-custom-headers http-invalid-tool-headers json-schema-ref-no-deref
-      json-schema-2020-12-preservation`),
+    ...words(
+      `tools_call request-metadata http-standard-headers http-custom-headers http-invalid-tool-headers json-schema-ref-no-deref`,
+    ),
   ],
 };
 
@@ -117,7 +118,7 @@ export default defineWorkflow({ name: "${name}", ...FIXTURES.${name}() });`,
     const space = workspace(
       {
         ...Object.fromEntries(workflows),
-        "home/fixtures.mjs": readFileSync(join(import.meta.dirname, "fixtures.mjs"), "utf8"),
+        "home/fixtures.mjs": readFileSync(join(import.meta.dirname, "mcp/fixtures.mjs"), "utf8"),
       },
       IN_HOME,
     );
@@ -136,6 +137,6 @@ it.each(
   expectToPass(workspace(), scenario, version, [
     "client",
     "--command",
-    `${process.execPath} ${join(import.meta.dirname, "client.mjs")}`,
+    `${process.execPath} ${join(import.meta.dirname, "mcp/client.mjs")}`,
   ]),
 );

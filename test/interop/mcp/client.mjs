@@ -28,12 +28,8 @@ async function useTools() {
   const { tools, errors } = await awf.tools();
   if (errors[0]) throw new Error(errors[0].message);
   const own = tools.filter(({ name }) => name.startsWith("s__"));
-  let calls =
+  const calls =
     context.toolCalls ?? own.map(({ name }) => ({ name: name.slice(3), arguments: { a: 2, b: 3 } }));
-  if (scenario === "json-schema-2020-12-preservation") {
-    const schema = own.find(({ name }) => !name.includes("echo")).input;
-    calls = [{ name: own.find(({ name }) => name.includes("echo")).name.slice(3), arguments: { schema } }];
-  }
   for (const call of calls) await awf.callTool(`s__${call.name}`, call.arguments);
   // This server moves to another authorization server after its first call.
   if (scenario === "auth/authorization-server-migration") await awf.callTool("s__test-tool", {});
