@@ -113,6 +113,11 @@ export class Api {
     return (await this.#deps.store.threads.get(thread)).namespace;
   }
 
+  /** The run that a job has started last, or `null` if it has started none. */
+  async lastRunOf(job: string): Promise<string | null> {
+    return (await this.#deps.store.jobs.list()).find(({ name }) => name === job)?.lastRun ?? null;
+  }
+
   /** The default model of a thread's next run. Throws if the thread belongs to another namespace. */
   async modelOn(thread: string, context: Context): Promise<Model> {
     const { store, models, settings } = this.#deps;

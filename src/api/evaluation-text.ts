@@ -45,16 +45,10 @@ export function variantRows({ variants, scorer }: EvaluationReport): string[][] 
   ];
 }
 
-/** What follows the table, in paragraphs. */
-export function reportParagraphs(report: EvaluationReport): string[] {
-  const { comparisons, variants, cases } = report;
+/** What the scores show, in paragraphs. */
+export function verdictParagraphs(report: EvaluationReport): string[] {
+  const { comparisons, variants } = report;
   const hasOwnGoals = new Set(variants.map(({ goal }) => goal)).size > 1;
-  const changed = new Set(comparisons.flatMap((comparison) => comparison.changed));
-  const trials = cases.flatMap(({ name, trials: all }) =>
-    Object.entries(all).map(([variant, trial]) => ({ name, variant, ...trial })),
-  );
-  const noteOf = ({ name, variant, note }: (typeof trials)[number]): string =>
-    `  ${name}, ${variant}: ${oneLine(note ?? "", 200)}`;
   return [
     variants
       .flatMap(({ name, goal }) => (goal && hasOwnGoals ? `${name}: ${oneLine(goal, 100)}` : []))
@@ -62,6 +56,20 @@ export function reportParagraphs(report: EvaluationReport): string[] {
     basisOf(report),
     comparisons.map(comparisonText).join("\n"),
     cheapestText(report),
+  ].filter(Boolean);
+}
+
+/** What follows the table: the verdict, and the cases that are worth a look. */
+export function reportParagraphs(report: EvaluationReport): string[] {
+  const { comparisons, variants, cases } = report;
+  const changed = new Set(comparisons.flatMap((comparison) => comparison.changed));
+  const trials = cases.flatMap(({ name, trials: all }) =>
+    Object.entries(all).map(([variant, trial]) => ({ name, variant, ...trial })),
+  );
+  const noteOf = ({ name, variant, note }: (typeof trials)[number]): string =>
+    `  ${name}, ${variant}: ${oneLine(note ?? "", 200)}`;
+  return [
+    ...verdictParagraphs(report),
     listed("The cases that it got wrong:", variants.length > 1 ? [] : cases.filter(isWrong).map(caseText)),
     listed("The cases whose scores differ:", cases.filter(({ name }) => changed.has(name)).map(caseText)),
     listed("These were not done, and count as wrong:", trials.filter(({ isDone }) => !isDone).map(noteOf)),

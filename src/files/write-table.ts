@@ -28,12 +28,14 @@ export function isTableFile(path: string): boolean {
 }
 
 export async function writeTable(file: string, table: Table): Promise<void> {
+  await writeFileAtomic(file, await tableContent(file, table));
+}
+
+/** What a file of this name would hold. */
+export async function tableContent(file: string, table: Table): Promise<Iterable<string> | Buffer> {
   const problem = whyUnwritable(file, table);
   if (problem) throw new AwfError("out", problem);
-  await writeFileAtomic(
-    file,
-    await (WRITERS[extensionOf(file)] as typeof workbookOf | typeof jsonLines)(table),
-  );
+  return (WRITERS[extensionOf(file)] as typeof workbookOf | typeof jsonLines)(table);
 }
 
 /** Says what a workbook cannot hold of this table, if the file is one. */

@@ -6,7 +6,7 @@ import { stateAtStep } from "../runs/history/step-state.js";
 import { contextSchema } from "../settings/run-context.js";
 import { AwfError, choices } from "../spec/errors.js";
 import { CALL_KINDS, callsOf } from "../store/runs/calls.js";
-import { drawingFile, flag, jsonObject, limit, operation, runId } from "./operation.js";
+import { drawingFile, flag, jsonObject, limit, offset, operation, runId } from "./operation.js";
 import { panelOf } from "./panel.js";
 
 const step = z
@@ -27,9 +27,10 @@ export const INSPECTION_OPERATIONS = {
     input: z.strictObject({
       run: runId,
       node: z.string().optional().describe("Only those of this node"),
+      step: z.string().optional().describe("Only those of this step or item, such as map#1/53"),
       kind: z.enum(CALL_KINDS).optional().describe("Only those of this kind"),
       failed: flag("Only those that failed"),
-      offset: z.int().min(0).default(0).describe("How many to pass over"),
+      offset,
       limit: limit(100),
     }),
     args: ["run"],

@@ -61,6 +61,8 @@ export const drawingFile = z
 export const limit = (fallback: number): z.ZodDefault<z.ZodInt> =>
   z.int().min(1).default(fallback).describe("The most to list");
 
+export const offset = z.int().min(0).default(0).describe("How many to pass over");
+
 export const workflow = z
   .custom<string | Workflow>(
     (value) => typeof value === "string" || isWorkflow(value),

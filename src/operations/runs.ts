@@ -13,7 +13,7 @@ import { copyStore } from "../store/copy.js";
 import { databaseUrl, parsePostgresUrl } from "../store/postgres/address.js";
 import { usageOf } from "../store/runs/usage.js";
 import { sqliteFile } from "../store/store.js";
-import { detach, flag, limit, operation, runId, workflow } from "./operation.js";
+import { detach, flag, limit, offset, operation, runId, workflow } from "./operation.js";
 
 const batch = z.boolean().optional().meta({
   description: "Send the rest of its requests in batches",
@@ -117,7 +117,11 @@ export const RUN_OPERATIONS = {
       thread: z.string().optional().describe("Only those of this thread"),
       workflow: z.string().optional().describe("Only those of this workflow"),
       status: z.enum(STATUSES).optional().describe("Only those with this status"),
-      matching: z.string().optional().describe("Only those with this in their goal, thread or id"),
+      matching: z
+        .string()
+        .optional()
+        .describe("Only those with all of these words in their goal, thread or id"),
+      offset,
       limit: limit(20),
     }),
     async perform({ store }, filter) {

@@ -16,7 +16,9 @@ export interface Access {
   allowOrigin: string[];
   token: string | undefined;
   /** The paths that expose no user data, and need no token. */
-  publicPaths: string[];
+  publicPaths: (string | RegExp)[];
+  /** The paths that take a body of any length, and limit it themselves. */
+  uploadPaths?: string[];
 }
 
 /** Whether only this machine can reach the server. */
@@ -68,15 +70,17 @@ export function guardHostAndOrigin({ host: address, allowHost, allowOrigin }: Ac
 }
 
 /** Hono's `bearerAuth` would refuse some of the characters that `AWF_SERVER_TOKEN` may have. */
-export function guardTokenAndSize({ token, publicPaths }: Access): MiddlewareHandler {
+export function guardTokenAndSize({ token, publicPaths, uploadPaths = [] }: Access): MiddlewareHandler {
   return (c, next) => {
     const { authorization = "", "content-length": length } = c.req.header();
-    const isPublic = c.req.method === "GET" && publicPaths.includes(c.req.path);
+    const isPublic =
+      c.req.method === "GET" &&
+      publicPaths.some((path) => (typeof path === "string" ? path === c.req.path : path.test(c.req.path)));
     if (token && !isPublic && !isSameToken(/^bearer +(.+)/i.exec(authorization)?.[1] ?? "", token)) {
       c.header("www-authenticate", "Bearer");
       throw refusal(401, 'Send the server\'s token as "Authorization: Bearer TOKEN".');
     }
-    if (Number(length) > MAX_BODY_BYTES)
+    if (Number(length) > MAX_BODY_BYTES && !uploadPaths.includes(c.req.path))
       throw refusal(413, `A request can have ${MAX_BODY_BYTES / 1024 / 1024} MB. Give long texts as paths.`);
     return next();
   };

@@ -70,12 +70,14 @@ export class AwfError extends Error {
   declare readonly remedy?: ErrorRemedy;
   /** The cap that was reached, or that cannot be enforced. */
   declare readonly cap?: keyof Caps;
+  /** The input or option that is at fault, if that is known. */
+  declare readonly field?: string;
 
   constructor(
     /** A stable word to branch on. */
     readonly code: ErrorCode,
     message: string,
-    { cause, ...details }: ErrorOptions & Pick<AwfError, "remedy" | "cap"> = {},
+    { cause, ...details }: ErrorOptions & Pick<AwfError, "remedy" | "cap" | "field"> = {},
   ) {
     super(message, cause === undefined ? undefined : { cause });
     Object.assign(this, details);
@@ -114,8 +116,18 @@ export function issueMessage(issue: z.core.$ZodIssue): string {
 /** Parses external input. If it is invalid, throws an error whose message starts with `what`. */
 export function parse<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCode, what: string): T {
   const parsed = schema.safeParse(value);
-  if (!parsed.success) throw new AwfError(code, `${what}: ${describeIssues(parsed.error)}.`);
-  return parsed.data;
+  if (parsed.success) return parsed.data;
+  const field = parsed.error.issues[0]?.path.find((key) => key !== "caps");
+  throw new AwfError(
+    code,
+    `${what}: ${describeIssues(parsed.error)}.`,
+    typeof field === "string" ? { field } : {},
+  );
+}
+
+/** Marks an error as being about this input. */
+export function aboutField(field: string, error: unknown): unknown {
+  return error instanceof AwfError ? Object.assign(error, { field }) : error;
 }
 
 /** Returns the name that `given` is most likely a typo of, if any is close enough. */

@@ -2,9 +2,12 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { Api } from "../api/api.js";
 import { createApp, listen } from "../server/app.js";
-import { readObject, refusal, statusOf } from "../server/http.js";
+import { type HttpContext, readObject, refusal, statusOf } from "../server/http.js";
 import { asAwfError } from "../spec/errors.js";
-import { STUDIO_API } from "./api.js";
+import { studioApi } from "./api.js";
+import { saveUpload } from "./saved-files.js";
+
+const UPLOAD_PATH = "/api/upload";
 
 const FILES: Record<string, [file: string, type: string]> = {
   "/": ["index.html", "text/html"],
@@ -28,24 +31,47 @@ export async function serveStudio(
   { port, ...hosts }: { port: number; host: string; allowHost: string[] },
 ): Promise<{ url: string; close: () => void }> {
   const token = api.settings.serverToken ?? randomBytes(24).toString("base64url");
-  const app = createApp({ ...hosts, allowOrigin: [], token, publicPaths: Object.keys(FILES) });
-  for (const [path, [file, type]] of Object.entries(FILES)) {
-    const headers = { ...HEADERS, "content-type": `${type}; charset=utf-8` };
-    app.get(path, (c) => c.body(readFileSync(new URL(`../web/${file}`, import.meta.url)), 200, headers));
-  }
-  for (const [name, handler] of Object.entries(STUDIO_API)) {
-    app.post(`/api/${name}`, async (c) => {
-      const input = await readObject(c);
-      try {
-        return c.json<unknown>(await handler(api, input as never), 200, HEADERS);
-      } catch (thrown) {
-        const error = asAwfError(thrown);
-        return c.json({ error: { code: error.code, message: error.message } }, statusOf(error), HEADERS);
-      }
-    });
-  }
-  app.all("*", () => Promise.reject(refusal(404, "The studio has no such page.")));
+  const app = createApp({
+    ...hosts,
+    allowOrigin: [],
+    token,
+    publicPaths: [/^\/(?!api\/)/],
+    uploadPaths: [UPLOAD_PATH],
+  });
+  for (const path of Object.keys(FILES)) app.get(path, (c) => sendFile(c, path, 200));
+  for (const [name, handler] of Object.entries(studioApi(api)))
+    app.post(`/api/${name}`, async (c) =>
+      respond(c, Promise.resolve((await readObject(c)) as never).then(handler)),
+    );
+  app.post(UPLOAD_PATH, (c) => respond(c, saveUpload(api.settings.home, c.req.query(), c.req.raw)));
+  app.all("/api/*", () => Promise.reject(refusal(404, "The studio has no such endpoint.")));
+  // An address that was typed by hand, such as /jobs, gets the app, which moves it behind the #.
+  app.get("*", (c) => sendFile(c, "/", 404));
 
   const { origin, close } = await listen(app, hosts.host, port);
   return { url: `${origin}/#token=${encodeURIComponent(token)}`, close };
+}
+
+function sendFile(c: HttpContext, path: string, status: 200 | 404): Response {
+  const [file, type] = FILES[path] ?? [];
+  return c.body(readFileSync(new URL(`../web/${file}`, import.meta.url)), status, {
+    ...HEADERS,
+    "content-type": `${type}; charset=utf-8`,
+  });
+}
+
+async function respond(c: HttpContext, work: Promise<unknown>): Promise<Response> {
+  try {
+    const output = await work;
+    return output instanceof Blob
+      ? new Response(output, { headers: HEADERS })
+      : c.json<unknown>(output ?? null, 200, HEADERS);
+  } catch (thrown) {
+    const error = asAwfError(thrown);
+    return c.json(
+      { error: { code: error.code, message: error.message, field: error.field } },
+      statusOf(error),
+      HEADERS,
+    );
+  }
 }

@@ -1,37 +1,10 @@
-// Drives the built studio in Chromium, which is found on PATH or named by CHROMIUM.
-import type { Page } from "playwright-core";
-import { afterAll, expect, it, onTestFinished } from "vitest";
+import { expect, it } from "vitest";
 import { nextOf } from "../support/acting.js";
-import { launchChromium } from "../support/browser.js";
 import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { slowEndpoint, soon } from "../support/mcp.js";
 import { gate } from "../support/scratch.js";
-import { studio } from "../support/studio.js";
-
-const browser = await launchChromium();
-afterAll(() => browser.close());
-
-/** A test fails if its page throws, or asks any other host for anything. */
-async function visit(space: ReturnType<typeof workspace>, options = {}) {
-  const { url, origin } = await studio(space);
-  const page = await browser.newPage(options);
-  const faults: string[] = [];
-  page.setDefaultTimeout(20_000);
-  page.on("pageerror", ({ message }) => faults.push(message));
-  page.on("request", (request) => request.url().startsWith(origin) || faults.push(request.url()));
-  page.on("console", (message) => /Content.Security/.test(message.text()) && faults.push(message.text()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(url);
-  return page;
-}
-
-const press = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
-const reaches = (page: Page, status: string) => page.getByRole("status").getByText(status).waitFor();
-const card = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
+import { card, press, reaches, visit } from "./pages.js";
 
 it("starts a hive run, lights its route as it goes, shows its calls, and forks it", async () => {
   const critic = gate();
@@ -116,7 +89,7 @@ it("cancels, resumes and answers in place", async () => {
   await press(page, "Resume");
   await press(page, "Go on");
   await page.getByLabel("Your answer").fill("Teal");
-  await page.keyboard.press("Enter");
+  await press(page, "Answer");
   await card(page, "Output").getByText("Teal").waitFor();
 });
 
@@ -134,7 +107,7 @@ it("shows markup from a model, a user and memory as text, on every page", async 
     expect(await page.evaluate("window.hit")).toBeUndefined();
   };
   await isInert("table");
-  await page.locator("table a").click();
+  await page.locator("table a").first().click();
   await isInert(".prose");
   expect(await page.locator(".prose strong").textContent()).toBe("Bold");
   expect(await page.locator(".prose [href]:not([href^=https])").count()).toBe(0);
@@ -147,6 +120,8 @@ it("shows markup from a model, a user and memory as text, on every page", async 
   await isInert(".facts");
   await press(page, "Forget");
   await press(page, "Forget for good?");
+  await page.getByText("You had it forgotten").waitFor();
+  await page.reload();
   await page.getByText("Nothing is remembered").waitFor();
 });
 
@@ -174,7 +149,7 @@ it("shows a run of 10,000 items a page at a time", async () => {
   });
   const page = await visit(space);
   const { ended } = space.start(["run", "Count", "-w", "map-reduce", "--items", "items.txt"]);
-  await page.getByRole("link", { name: "Count" }).click();
+  await page.getByRole("link", { name: "Count", exact: true }).click();
   expect((await ended).code).toBe(0);
   await reaches(page, "done");
   await card(page, "Timeline")
@@ -185,26 +160,4 @@ it("shows a run of 10,000 items a page at a time", async () => {
     expect(await page.locator(".timeline .step").last().textContent()).not.toMatch(/^map/),
   );
   expect(await page.locator("*").count()).toBeLessThan(2000);
-});
-
-it("extracts a sample from a form, and shows its rows and what all would take", async () => {
-  const page = await visit(workspace({ "t.csv": "id,text\n1,<b>tea</b>\n2,<b>milk</b>\n3,<b>jam</b>" }));
-  await page.getByRole("link", { name: "New run" }).click();
-  await page.getByRole("link", { name: /^extract/ }).click();
-  await page.getByLabel("Items").fill("t.csv");
-  await page.getByLabel("Schema").fill("kind: food|drink");
-  await page.getByLabel("Out", { exact: true }).fill("out.csv");
-  await page.getByLabel("Sample").fill("2");
-  await card(page, "Plan")
-    .getByText(/about 2 calls/)
-    .waitFor();
-  await press(page, "Start the run");
-  await reaches(page, "done");
-  const output = card(page, "Output");
-  await output.getByText(/a sample of 2 of 3 items/).waitFor();
-  await output.getByText(/Wrote 2 rows/).waitFor();
-  expect(await output.getByRole("row").allTextContents()).toEqual([
-    "idtextkinderror",
-    ...Array(2).fill(expect.stringMatching(/^\d<b>\w+<\/b>drink$/)),
-  ]);
 });

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 /** Chromium is found on PATH, or named by CHROMIUM. */
 export function launchChromium() {
@@ -11,4 +11,10 @@ export function launchChromium() {
       .find(existsSync);
   if (!executablePath) throw new Error("Install Chromium, or set CHROMIUM to its path.");
   return chromium.launch({ executablePath });
+}
+
+/** The Firefox whose path is in FIREFOX, or else Chromium. */
+export function launchBrowser() {
+  const executablePath = process.env.FIREFOX;
+  return executablePath ? firefox.launch({ channel: "moz-firefox", executablePath }) : launchChromium();
 }

@@ -92,6 +92,8 @@ function orNull({ description, ...type }: JsonSchema): JsonSchema {
 /** Takes the short form, a JSON Schema, or an object with a short form or a JSON Schema for each field. */
 function jsonSchemaOf(given: string | object): JsonSchema {
   if (namesSchemaFile(given)) throw new Error(`in code, give what ${given} holds, and not its path`);
+  if (typeof given === "string" && /^\s*[{[]/.test(given))
+    throw new Error("it starts like JSON, and is not valid JSON");
   if (typeof given === "string") return objectSchemaOf(fieldsIn(given));
   const { properties, items, $ref } = given as JsonSchema;
   if (isRecord(properties) || $ref || ((given as JsonSchema).type === "array" && isRecord(items)))

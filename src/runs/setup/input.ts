@@ -2,7 +2,7 @@ import { type Reading, readFiles, readItems, readTable } from "../../files/items
 import { MB } from "../../files/text.js";
 import { isLoadedInput, type JsonSchema } from "../../spec/data/fields.js";
 import { parseInput } from "../../spec/data/input.js";
-import { AwfError, messageOf } from "../../spec/errors.js";
+import { AwfError, aboutField, messageOf } from "../../spec/errors.js";
 import { copyAsJson, jsonPieces } from "../../spec/large-values.js";
 import type { Spec } from "../../spec/schema.js";
 import { positionsIn, requiredColumnsOf, type TableBuilder } from "../../spec/tables/table.js";
@@ -44,7 +44,8 @@ export async function readInput(
   const lookUp = own && ((name: string) => own.findLast((tool) => tool.name === name));
   const input = { ...parseInput(spec, given ?? {}, readers, { isGuest: place.roots !== undefined, lookUp }) };
   for (const [name, value] of Object.entries(input))
-    if (value instanceof Unread) input[name] = await value.read();
+    if (value instanceof Unread)
+      input[name] = await value.read().catch((error: unknown) => Promise.reject(aboutField(name, error)));
   try {
     const copy = copyAsJson(input) as Scope;
     let bytes = 0;

@@ -141,6 +141,12 @@ function runOptions(catalog: Catalog, context: Context, spec: Spec): RunOptions 
   const reach = toolScopeFor(catalog, context);
   const path = out && resolveCallerPath(out, caller);
   const isTable = path !== undefined && isTableFile(path) && !/[/\\]$/.test(out ?? "");
+  if (out !== undefined && /\.(xls|ods)$/i.test(out))
+    throw new AwfError(
+      "bad_input",
+      `awf cannot write ${out} in that format. End its name in .xlsx or .csv.`,
+      { field: "out" },
+    );
   if (out !== undefined && !savedMaps(spec).some(({ writes, appends }) => !isTable || writes || appends)) {
     throw new AwfError(
       "bad_input",

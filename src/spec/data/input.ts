@@ -1,4 +1,4 @@
-import { AwfError, choices, parse } from "../errors.js";
+import { AwfError, aboutField, choices, parse } from "../errors.js";
 import { mapValues } from "../objects.js";
 import type { Spec, Work } from "../schema.js";
 import { refuseIfSlow } from "../time-limit.js";
@@ -76,17 +76,24 @@ export function parseInput(
     const marked = withRefinement(type, spec.refinements?.[name], isWhole ? "checks" : undefined);
     return valueOrThrow(refinerOf(marked, lookUp)(value), "bad_input", `Bad ${isWhole ? "input" : name}`);
   };
+  const validateField = (type: JsonSchema, name: string): unknown => {
+    const value = given[name];
+    const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
+    if (isNeeded && isBlank(value)) {
+      const problem = value == null ? "missing" : "empty";
+      throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
+    }
+    if (value == null) return type.default ?? undefined;
+    const refined = refine(name, type, value);
+    return readerOf(type) ? refined : parse(validatorOf(type), refined, "bad_input", `Bad ${name}`);
+  };
   const validateFields = (): Scope =>
     mapValues(spec.input, (type, name) => {
-      const value = given[name];
-      const isNeeded = isRequired(type) || (value != null && !isBlank(type.default));
-      if (isNeeded && isBlank(value)) {
-        const problem = value == null ? "missing" : "empty";
-        throw new AwfError("bad_input", `The input "${name}" of ${spec.name} is ${problem}.${hint(type)}`);
+      try {
+        return validateField(type, name);
+      } catch (error) {
+        throw aboutField(name, error);
       }
-      if (value == null) return type.default ?? undefined;
-      const refined = refine(name, type, value);
-      return readerOf(type) ? refined : parse(validatorOf(type), refined, "bad_input", `Bad ${name}`);
     });
   const validate = (): Scope => refine(WHOLE_INPUT, {}, validateFields()) as Scope;
   const valid = isGuest ? refuseIfSlow("Checking the input", validate) : validate();

@@ -24,6 +24,7 @@ export interface ListedCall {
 
 interface CallFilter {
   node?: string;
+  step?: string;
   kind?: ListedCall["kind"];
   failed?: boolean;
   offset: number;
@@ -47,9 +48,9 @@ const CALLS = `(
 export async function callsOf(
   db: Database,
   run: string,
-  { node, kind, failed, offset, limit }: CallFilter,
+  { node, step, kind, failed, offset, limit }: CallFilter,
 ): Promise<{ total: number; calls: ListedCall[] }> {
-  const start = node === undefined ? "" : `${node}#`;
+  const start = step === undefined ? (node === undefined ? "" : `${node}#`) : `${step}/`;
   const params = [run, run, start.length, start, kind ?? null, Number(failed ?? false)];
   const [count] = await db.read<{ total: number }>(`SELECT COUNT(*) AS total FROM ${CALLS}`, ...params);
   const page = `SELECT * FROM ${CALLS} ORDER BY at, seq, path LIMIT ? OFFSET ?`;

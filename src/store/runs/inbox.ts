@@ -37,6 +37,13 @@ export interface Approval {
   decidedBy: string | null;
 }
 
+/** An approval that has expired has an answer, and nobody who gave it. */
+export type StoredRequest = Waiting & {
+  answer: unknown;
+  answeredBy: string | null;
+  answeredAt: number | null;
+};
+
 type ApprovalFilter = { run?: string; status?: Approval["status"]; limit?: number };
 
 const CANCELLED_RUNS = sql`SELECT id FROM runs WHERE status = 'cancelled'`;
@@ -93,8 +100,15 @@ export class Inbox {
     throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
   }
 
-  all(run: string): Promise<{ id: string; kind: PersonRequest["kind"]; answeredBy: string | null }[]> {
-    return this.db.read('SELECT id, kind, answered_by AS "answeredBy" FROM inbox WHERE run = ?', run);
+  /** A run's requests, answered or not, the oldest first. */
+  async all(run: string): Promise<StoredRequest[]> {
+    const rows = await this.db.read<Row>("SELECT * FROM inbox WHERE run = ? ORDER BY seq", run);
+    return rows.map((row) => ({
+      ...toWaiting(row),
+      answer: row.answer === null ? undefined : JSON.parse(row.answer),
+      answeredBy: row.answered_by,
+      answeredAt: row.answered_at,
+    }));
   }
 
   /** Stores an answer. Throws if the request has expired or already has one. */

@@ -11,6 +11,8 @@ import { BATCH_TABLES } from "./batches.js";
 import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "./run.js";
 import { RunTexts } from "./texts.js";
 
+const MAX_SEARCH_WORDS = 20;
+
 /** How long a lease lasts without renewal. On SQLite, an owner that is known to be dead loses it at once. */
 export const LEASE_MS = 7000;
 
@@ -258,19 +260,31 @@ export class Runs {
     status?: Status;
     matching?: string;
     limit?: number;
+    offset?: number;
   }): Promise<Run[]> {
-    const { thread, workflow, status, matching, limit = Number.MAX_SAFE_INTEGER } = filter;
-    const pattern = matching?.replace(/[!%_]/g, "!$&").replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+    const { thread, workflow, status, matching = "", limit = Number.MAX_SAFE_INTEGER, offset = 0 } = filter;
+    const folded = (text: string): string => text.normalize("NFC").toLowerCase();
+    const words = folded(matching).split(/\s+/).filter(Boolean).slice(0, MAX_SEARCH_WORDS);
+    // SQLite folds the case of ASCII letters only, so other words are looked for here.
+    const foreign = words.filter((word) => /[^ -~]/.test(word));
     const names = workflow === undefined ? [] : [workflow].flat();
     const where = allOf(
       ["thread = ?", thread],
       names.length > 0 ? sql`workflow IN (${paramList(names)})` : sql`TRUE`,
-      ["LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'", pattern ? `%${pattern}%` : undefined],
+      ...words
+        .filter((word) => !foreign.includes(word))
+        .map((word): [string, string] => [
+          "LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'",
+          `%${word.replace(/[!%_]/g, "!$&")}%`,
+        ]),
     );
+    const query = sql`${where} ORDER BY created_at DESC, id`;
     // SQL cannot filter by status, because a run is running or interrupted depending on its owner being alive.
-    const maxRows = status ? Number.MAX_SAFE_INTEGER : limit;
-    const runs = await this.#select(sql`${where} ORDER BY created_at DESC, id LIMIT ${maxRows}`);
-    return runs.filter((run) => !status || run.status === status).slice(0, limit);
+    if (!status && foreign.length === 0) return this.#select(sql`${query} LIMIT ${limit} OFFSET ${offset}`);
+    const isWanted = (run: Run): boolean =>
+      (!status || run.status === status) &&
+      foreign.every((word) => folded(`${run.goal} ${run.thread}`).includes(word));
+    return (await this.#select(query)).filter(isWanted).slice(offset, offset + limit);
   }
 
   /** Runs that have ended, have nothing left in a batch, and last changed before this time. */

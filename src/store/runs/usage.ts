@@ -28,6 +28,11 @@ export interface UsageRow extends Usage {
   peakContext: number;
   /** Replies that came without a token count, for which awf recorded its own upper bound. */
   estimated: number;
+  /** The dollars of those replies, which are a part of `usd`. */
+  estimatedUsd: number;
+  /** Replies of a model with no price, and the dollars of all the others. */
+  unpriced: number;
+  pricedUsd: number;
   /** What is charged against the caps for requests that got no reply but may have been billed. */
   heldTokens: number;
   heldUsd: number;
@@ -58,7 +63,8 @@ export function usageBy(
        ${sum("cache_read_tokens")} AS "cacheReadTokens", ${sum("cache_write_tokens")} AS "cacheWriteTokens",
        ${sum("reasoning_tokens")} AS "reasoningTokens",
        COALESCE(MAX(input_tokens) FILTER (WHERE ${ANSWERED}), 0) AS "peakContext",
-       COUNT(*) FILTER (WHERE state = 'estimated') AS estimated,
+       COUNT(*) FILTER (WHERE state = 'estimated') AS estimated, ${sum("usd", "state = 'estimated'")} AS "estimatedUsd",
+       COUNT(*) FILTER (WHERE ${ANSWERED} AND usd IS NULL) AS unpriced, ${sum("usd")} AS "pricedUsd",
        ${sum("input_tokens + output_tokens", HELD)} AS "heldTokens", ${sum("usd", HELD)} AS "heldUsd",
        ${sum("input_tokens + output_tokens", RELEASED)} AS "releasedTokens", ${sum("usd", RELEASED)} AS "releasedUsd"
      FROM ledger LEFT JOIN (SELECT id, thread, namespace FROM runs LEFT JOIN threads USING (thread)) AS owners

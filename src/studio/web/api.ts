@@ -1,34 +1,60 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { StudioApi } from "../api.js";
+import { recall, remember } from "./storage.js";
 
 type Endpoint = keyof StudioApi;
-type Input<Name extends Endpoint> =
-  Parameters<StudioApi[Name]> extends [unknown, infer Given] ? Given : object;
+type Input<Name extends Endpoint> = Parameters<StudioApi[Name]> extends [infer Given] ? Given : object;
 export type Output<Name extends Endpoint> = Awaited<ReturnType<StudioApi[Name]>>;
 export type LiveRun = Output<"progress">;
 
-/** Moves the token from the URL to local storage, so that it is not in any link that the user copies. */
-export function storeToken(): void {
-  const token = /^#token=(.+)/.exec(location.hash)?.[1];
-  if (token === undefined) return;
-  localStorage.setItem("token", decodeURIComponent(token));
-  history.replaceState(null, "", "#/runs");
+/** What the server has refused, and the field of a form that it is about. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly field?: string,
+  ) {
+    super(message);
+  }
+}
+
+/**
+ * Takes the token out of the address, so that it is in no link that the user copies. It is kept only if the
+ * server accepts it, so that an old address cannot sign the other tabs out.
+ */
+export async function takeToken(): Promise<void> {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token === null) return;
+  await post("defaultNamespace", "{}", token).then(
+    () => remember("token", token),
+    () => {},
+  );
+  location.replace("#/runs");
+}
+
+async function post(path: string, body: BodyInit, token = recall("token")): Promise<Response> {
+  const response = await fetch(`/api/${path}`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}` },
+    body,
+  }).catch(() => {
+    throw new Refusal("The studio cannot be reached. Start it again with: awf studio");
+  });
+  if (response.status === 401)
+    throw new Refusal(
+      "This page lacks the studio's token, which is new at each start. Open the whole address that awf studio has printed last.",
+    );
+  if (response.ok) return response;
+  const { error } = await response.json();
+  throw new Refusal(error.message, error.field);
 }
 
 export async function call<Name extends Endpoint>(name: Name, input: Input<Name>): Promise<Output<Name>> {
-  const headers = {
-    authorization: `Bearer ${localStorage.getItem("token")}`,
-    "content-type": "application/json",
-  };
-  const request = { method: "POST", headers, body: JSON.stringify(input) };
-  const response = await fetch(`/api/${name}`, request).catch(() => {
-    throw new Error("The studio cannot be reached. Start it again with: awf studio");
-  });
-  if (response.status === 401)
-    throw new Error("This page lacks the studio's token. Open the whole address that awf studio printed.");
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error.message);
-  return body;
+  const response = await post(name, JSON.stringify(input));
+  return name === "download" ? ((await response.blob()) as Output<Name>) : response.json();
+}
+
+export async function upload(drop: string, file: File): Promise<{ file: string; folder: string }> {
+  return (await post(`upload?${new URLSearchParams({ drop, name: file.name })}`, file)).json();
 }
 
 export interface Loaded<T> {
@@ -76,30 +102,4 @@ export function useProgress(run: string | undefined): ReturnType<typeof useApi<"
   const progress = useApi("progress", input, { every: isRunning ? 300 : 1500 });
   if (progress.data && isRunning !== (progress.data.status === "running")) setRunning(!isRunning);
   return progress;
-}
-
-interface Action {
-  /** Starts the work, unless earlier work is still in progress. */
-  act: (work: () => Promise<unknown>) => void;
-  isBusy: boolean;
-  error?: string;
-}
-
-export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, "act">>({ isBusy: false });
-  const isBusy = useRef(false);
-  const act: Action["act"] = (work) => {
-    if (isBusy.current) return;
-    const end = (error?: string): void => {
-      isBusy.current = false;
-      setState({ isBusy: false, error });
-    };
-    isBusy.current = true;
-    setState({ isBusy: true });
-    work().then(
-      () => end(),
-      (error: Error) => end(error.message),
-    );
-  };
-  return { ...state, act };
 }

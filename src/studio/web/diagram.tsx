@@ -16,7 +16,15 @@ export function Diagram({ svg, run }: { svg: string; run?: LiveRun }): JSX.Eleme
   useEffect(() => {
     if (run && frame.current) highlightRoute(frame.current, run);
   }, [svg, run]);
-  return <div ref={frame} class={`diagram ${run ? `has-run is-${run.status}` : ""}`} tabIndex={0} />;
+  return (
+    <div
+      ref={frame}
+      class={`diagram ${run ? `has-run is-${run.status}` : ""}`}
+      role="img"
+      aria-label="The workflow's graph"
+      tabIndex={0}
+    />
+  );
 }
 
 function highlightRoute(frame: HTMLElement, { edges, at, budgets }: LiveRun): void {

@@ -32,8 +32,8 @@ export function labelOf(name: string): string {
     .replace(/^./, (first) => first.toUpperCase());
 }
 
-export function linkTo(...parts: string[]): string {
-  return `#/${parts.map(encodeURIComponent).join("/")}`;
+export function timeOf(at: number, timeZone?: string): string {
+  return new Date(at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium", timeZone });
 }
 
 /** Returns a string unchanged, and anything else as indented JSON. */

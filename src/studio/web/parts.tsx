@@ -1,6 +1,6 @@
 /** The small components that the pages share. */
 import type { ComponentChildren, ComponentProps, JSX } from "preact";
-import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Loaded } from "./api.js";
 import { count } from "./format.js";
 
@@ -24,7 +24,7 @@ type CardProps = Titled & { aside?: ComponentChildren; kind?: string };
 
 export function Card({ title, aside, kind = "", children }: CardProps): JSX.Element {
   return (
-    <section class={`card ${kind}`} aria-label={title}>
+    <section class={`card ${kind}`} aria-label={title} tabIndex={-1}>
       <header>
         <h2>{title}</h2>
         <div class="row">{aside}</div>
@@ -37,10 +37,6 @@ export function Card({ title, aside, kind = "", children }: CardProps): JSX.Elem
 /** A button that does not submit the form around it. */
 export function Button(props: ComponentProps<"button">): JSX.Element {
   return <button type="button" {...props} />;
-}
-
-export function Submit({ isBusy, ...props }: ComponentProps<"button"> & { isBusy: boolean }): JSX.Element {
-  return <button type="submit" class="primary" aria-disabled={isBusy} {...props} />;
 }
 
 export function Badge({ word }: { word: string }): JSX.Element {
@@ -76,9 +72,9 @@ export function Await<T>({ of: { data, error }, children }: AwaitProps<T>): JSX.
   );
 }
 
-type FigureProps = { name: string; value: string; of?: string; share?: number };
+type FigureProps = { name: string; value: string; of?: string; share?: number; notes?: (string | false)[] };
 
-export function Figure({ name, value, of, share }: FigureProps): JSX.Element {
+export function Figure({ name, value, of, share, notes = [] }: FigureProps): JSX.Element {
   return (
     <div class="figure">
       <span class="name">{name}</span>
@@ -86,23 +82,14 @@ export function Figure({ name, value, of, share }: FigureProps): JSX.Element {
         <b>{value}</b> <small>{of}</small>
       </span>
       {share !== undefined && <progress aria-label={name} value={Math.min(1, share || 0)} />}
-    </div>
-  );
-}
-
-interface FormFieldProps {
-  name: string;
-  hint?: string;
-  children: (labelProps: { id: string; "aria-describedby"?: string }) => ComponentChildren;
-}
-
-export function FormField({ name, hint, children }: FormFieldProps): JSX.Element {
-  const id = useId();
-  return (
-    <div class="field">
-      <label for={id}>{name}</label>
-      {children({ id, "aria-describedby": hint && `${id}-hint` })}
-      {hint && <small id={`${id}-hint`}>{hint}</small>}
+      {notes.map(
+        (note) =>
+          note && (
+            <small key={note} class="note">
+              {note}
+            </small>
+          ),
+      )}
     </div>
   );
 }
@@ -127,28 +114,6 @@ export function TextInput({ name, value, isSearch, onChange }: TextInputProps): 
   const onInput = (event: { currentTarget: HTMLInputElement }): void => onChange(event.currentTarget.value);
   const props = { "aria-label": name, placeholder: name, value, onInput };
   return isSearch ? <input type="search" {...props} /> : <input {...props} />;
-}
-
-type PagerProps = { page: number; pages: number; onPage: (page: number) => void };
-
-export function Pager({ page, pages, onPage }: PagerProps): JSX.Element | null {
-  if (pages <= 1) return null;
-  const step = (label: string, sign: string, to: number): JSX.Element => (
-    <Button aria-label={label} disabled={to === page || to < 1 || to > pages} onClick={() => onPage(to)}>
-      {sign}
-    </Button>
-  );
-  return (
-    <div class="pager">
-      {step("First page", "«", 1)}
-      {step("Previous page", "‹", page - 1)}
-      <span>
-        {count(page)} of {count(pages)}
-      </span>
-      {step("Next page", "›", page + 1)}
-      {step("Last page", "»", pages)}
-    </div>
-  );
 }
 
 const SHOWN_LENGTH = 20_000;
@@ -177,25 +142,5 @@ export function Dialog({ title, onClose, children }: Titled & { onClose: () => v
       </header>
       {children}
     </dialog>
-  );
-}
-
-type FormProps = Parent & { onSubmit: () => void; kind?: string };
-
-/** A form that calls `onSubmit` instead of navigating. Ctrl-Enter submits it, even from a textarea. */
-export function Form({ onSubmit, kind = "form", children }: FormProps): JSX.Element {
-  return (
-    <form
-      class={kind}
-      onSubmit={(event) => {
-        event.preventDefault();
-        onSubmit();
-      }}
-      onKeyDown={(event) =>
-        event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.currentTarget.requestSubmit()
-      }
-    >
-      {children}
-    </form>
   );
 }

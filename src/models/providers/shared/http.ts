@@ -31,6 +31,9 @@ export function clientOptions(endpoint: URL): ClientOptions {
 async function withEncodedForm(init: RequestInit = {}): Promise<RequestInit> {
   if (!(init.body instanceof FormData)) return init;
   const encoded = new Response(init.body);
-  const headers = { ...Object.fromEntries(init.headers as Headers), ...Object.fromEntries(encoded.headers) };
+  const headers = {
+    ...Object.fromEntries(init.headers as unknown as Headers),
+    ...Object.fromEntries(encoded.headers),
+  };
   return { ...init, headers, body: await encoded.arrayBuffer() };
 }

@@ -1,7 +1,12 @@
 import type { JSX } from "preact";
-import { call, type Output, useAction, useApi } from "../api.js";
-import { labelOf, linkTo } from "../format.js";
-import { Alert, Await, Badge, Button, Card, Empty, Heading } from "../parts.js";
+import { linkTo } from "../address.js";
+import { call, type Output, useApi } from "../api.js";
+import { Action, useTask } from "../controls/action.js";
+import { Table } from "../controls/table.js";
+import { labelOf, timeOf } from "../format.js";
+import { Alert, Await, Badge, Card, Empty, Heading } from "../parts.js";
+
+type Job = Output<"jobs">[number];
 
 export function JobsPage(): JSX.Element {
   const jobs = useApi("jobs", {}, { every: 2000 });
@@ -24,42 +29,65 @@ export function JobsPage(): JSX.Element {
   );
 }
 
-function JobCard({ job, onChange }: { job: Output<"showJob">; onChange: () => void }): JSX.Element {
-  const { name, status, workflow, goal, nextAt } = job;
-  const { ticks } = useApi("showJob", { name, limit: 5 }, { version: job.ticks[0]?.at }).data ?? job;
-  const timeOf = (at: number): string =>
-    new Date(at).toLocaleString("en", { dateStyle: "medium", timeStyle: "medium", timeZone: job.timezone });
-  const { act, error } = useAction();
-  const toggle = (): void =>
-    act(() => call(status === "paused" ? "resumeJob" : "pauseJob", { name }).then(onChange));
+/** A job that fires on time is not well if its runs are not. */
+function healthOf({ status, latest, ticks }: Job): string {
+  if (status !== "active") return status;
+  if (latest?.status === "waiting" || latest?.status === "interrupted") return "blocked";
+  const ended = ticks.find((tick) => tick.outcome === "failed" || (tick.status && tick.status !== "running"));
+  const hasFailed =
+    ended?.outcome === "failed" ||
+    ["failed", "exhausted", "partial"].includes(ended?.status ?? latest?.status ?? "");
+  return hasFailed ? "failing" : status;
+}
+
+function JobCard({ job, onChange }: { job: Job; onChange: () => void }): JSX.Element {
+  const { name, status, workflow, goal, nextAt, ticks, latest, timezone } = job;
+  const task = useTask();
+  const toggle = (): Promise<void> =>
+    call(status === "paused" ? "resumeJob" : "pauseJob", { name }).then(onChange);
   const aside = (
     <>
-      <Badge word={status} />
-      {status !== "finished" && <Button onClick={toggle}>{status === "paused" ? "Resume" : "Pause"}</Button>}
+      <span role="status">
+        <Badge word={healthOf(job)} />
+      </span>
+      {status !== "finished" && (
+        <Action task={task} work={toggle}>
+          {status === "paused" ? "Resume" : "Pause"}
+        </Action>
+      )}
     </>
   );
+  const rows = ticks.map(({ at, outcome, run, reason, status: ended }) => [
+    timeOf(at, timezone),
+    run ? (
+      <a key="link" href={linkTo("runs", run)}>
+        Started {run}
+      </a>
+    ) : (
+      `${labelOf(outcome)}: ${reason}`
+    ),
+    ended && <Badge key="status" word={ended} />,
+  ]);
   return (
     <Card title={name} aside={aside} kind="job">
       <p>{goal}</p>
       <p class="soft">
         {workflow} · {job.schedule}
         {nextAt !== null &&
-          ` · ${nextAt < Date.now() - 5000 ? "no worker has been running since" : "next at"} ${timeOf(nextAt)}`}
+          ` · ${nextAt < Date.now() - 5000 ? "no worker has been running since" : "next at"} ${timeOf(nextAt, timezone)}`}
       </p>
-      <Alert error={error} />
-      {ticks.length > 0 && (
-        <table>
-          <tbody>
-            {ticks.map(({ at, outcome, run, reason }) => (
-              <tr key={at}>
-                <td class="soft">{timeOf(at)}</td>
-                <td class="grow" title={reason ?? undefined}>
-                  {run ? <a href={linkTo("runs", run)}>Started {run}</a> : `${labelOf(outcome)}: ${reason}`}
-                </td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
+      {latest && latest.status !== "done" && (
+        <p>
+          <a href={linkTo("runs", latest.run)}>Its last run</a> is {latest.status}.
+        </p>
+      )}
+      <Alert error={task.error?.message} />
+      {rows.length > 0 && (
+        <Table
+          name={`Ticks of ${name}`}
+          columns={[["Due", "soft"], ["What happened", "grow"], ["Run"]]}
+          rows={rows}
+        />
       )}
     </Card>
   );

@@ -1,43 +1,55 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { call, type Output, useAction, useApi } from "../api.js";
-import { ago, plural } from "../format.js";
-import { Alert, Await, Badge, Button, Choice, Empty, Form, Heading, TextInput, Verbatim } from "../parts.js";
+import { PAGE_SIZE } from "../../limits.js";
+import { setParams, usePage, useParam } from "../address.js";
+import { call, type Output, useApi } from "../api.js";
+import { Action, useTask } from "../controls/action.js";
+import { SchemaFields } from "../controls/fields.js";
+import { Form } from "../controls/form.js";
+import { Pager, usePageOf } from "../controls/table.js";
+import { ago, plural, timeOf } from "../format.js";
+import { Alert, Await, Badge, Card, Choice, Empty, Heading, TextInput, Verbatim } from "../parts.js";
+import { useDraft } from "../storage.js";
 
-const PAGE_SIZE = 50;
 const PREVIEW_LENGTH = 240;
+const NEW_FACT = {
+  text: { type: "string", title: "A new fact", description: "In words that stand on their own" },
+} as const;
+
+type Fact = Output<"addMemory">;
 
 export function MemoryPage(): JSX.Element {
-  const [chosen, setChosen] = useState<string>();
-  const [matching, setMatching] = useState("");
-  const [text, setText] = useState("");
-  const [limit, setLimit] = useState(PAGE_SIZE);
-  const defaultNamespace = useApi("defaults", {}).data?.namespace ?? "default";
-  const namespace = chosen ?? defaultNamespace;
+  const usual = useApi("defaultNamespace", {}).data ?? "default";
+  const [namespace, matching, page] = [useParam("namespace", usual), useParam("matching"), usePage()];
   const spaces = useApi("namespaces", {}, { every: 5000 }).data ?? [];
-  const names = new Set([defaultNamespace, namespace, ...spaces.map((space) => space.namespace)]);
-  const facts = useApi("memory", { namespace, matching, limit }, { every: 5000 });
-  const { act, error, isBusy } = useAction();
+  const names = new Set([usual, namespace, ...spaces.map((space) => space.namespace)]);
+  const facts = useApi("memory", { namespace, matching, limit: page * PAGE_SIZE + 1 });
+  const shown = usePageOf(facts.data ?? []);
+  const [draft, setDraft] = useDraft<Record<string, string>>(["fact"], {});
+  const task = useTask();
   const add = async (): Promise<void> => {
-    await call("addMemory", { namespace, text });
-    setText("");
+    await call("addMemory", { namespace, text: draft.text ?? "" });
+    setDraft({});
     facts.reload();
   };
-  const forget = (id: number): void => act(() => call("forgetMemory", { namespace, id }).then(facts.reload));
   return (
     <>
       <Heading title="Memory" about="The facts that agents remember across threads." />
       <div class="row filters">
-        <TextInput isSearch name="Search facts" value={matching} onChange={setMatching} />
+        <TextInput
+          isSearch
+          name="Search facts"
+          value={matching}
+          onChange={(text) => setParams({ matching: text, page: "" })}
+        />
         <Choice
           name="Namespace"
           value={namespace}
-          onChange={setChosen}
+          onChange={(name) => setParams({ namespace: name, page: "" })}
           options={[...names]}
           label={(name) => `Namespace: ${name}`}
         />
       </div>
-      <Alert error={error} />
       <Await of={facts}>
         {(all) =>
           all.length === 0 ? (
@@ -49,41 +61,33 @@ export function MemoryPage(): JSX.Element {
           ) : (
             <div class="card">
               <ul class="facts">
-                {all.map((fact) => (
-                  <FactRow key={fact.id} fact={fact} onForget={() => forget(fact.id)} />
+                {shown.map((fact) => (
+                  <FactRow key={`${namespace} ${fact.id}`} fact={fact} namespace={namespace} />
                 ))}
               </ul>
-              {all.length === limit && (
-                <div class="pager">
-                  <Button onClick={() => setLimit(limit + PAGE_SIZE)}>Show more</Button>
-                </div>
-              )}
+              <Pager hasMore={all.length > page * PAGE_SIZE} />
             </div>
           )
         }
       </Await>
-      <Form kind="row filters" onSubmit={() => act(add)}>
-        <input
-          aria-label="A new fact"
-          placeholder="A new fact, in words that stand on their own"
-          required
-          pattern=".*\S.*"
-          value={text}
-          onInput={(event) => setText(event.currentTarget.value)}
-        />
-        <button type="submit" aria-disabled={isBusy}>
-          Remember
-        </button>
-      </Form>
+      <Card title="Add a fact">
+        <Form task={task} onSubmit={add} names={["text"]} footer={<Action task={task}>Remember</Action>}>
+          <SchemaFields fields={NEW_FACT} values={draft} onChange={setDraft} />
+        </Form>
+      </Card>
     </>
   );
 }
 
-function FactRow({ fact, onForget }: { fact: Output<"addMemory">; onForget: () => void }): JSX.Element {
-  const [isConfirming, setConfirming] = useState(false);
+/** A fact that is forgotten keeps its row, so that the next one does not move under the pointer. */
+function FactRow({ fact, namespace }: { fact: Fact; namespace: string }): JSX.Element {
   const { id, text, kind, importance, uses, source, createdAt } = fact;
+  const [forgottenAt, setForgottenAt] = useState<number>();
+  const task = useTask();
+  const forget = (): Promise<void> =>
+    call("forgetMemory", { namespace, id }).then(() => setForgottenAt(Date.now()));
   return (
-    <li>
+    <li class={forgottenAt ? "is-forgotten" : ""}>
       <div>
         {text.length <= PREVIEW_LENGTH ? (
           <p>{text}</p>
@@ -93,19 +97,17 @@ function FactRow({ fact, onForget }: { fact: Output<"addMemory">; onForget: () =
             <Verbatim text={text} />
           </details>
         )}
-        <small>
-          <Badge word={kind} /> #{id} · importance {importance} · {plural(uses, "use")} · from {source} ·{" "}
-          {ago(createdAt)}
+        <small role="status">
+          <Badge word={kind} />{" "}
+          {forgottenAt
+            ? `You had it forgotten at ${timeOf(forgottenAt)}.`
+            : `#${id} · importance ${importance} · ${plural(uses, "use")} · from ${source} · ${ago(createdAt)}`}
         </small>
+        <Alert error={task.error?.message} />
       </div>
-      <Button
-        class={isConfirming ? "danger" : ""}
-        // The second click of a double click does not count as confirmation.
-        onClick={({ detail }) => (isConfirming ? detail < 2 && onForget() : setConfirming(true))}
-        onBlur={() => setConfirming(false)}
-      >
-        {isConfirming ? "Forget for good?" : "Forget"}
-      </Button>
+      <Action task={task} work={forget} confirm="Forget for good?" isSpent={forgottenAt !== undefined}>
+        Forget
+      </Action>
     </li>
   );
 }

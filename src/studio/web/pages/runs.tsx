@@ -1,26 +1,44 @@
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
 import { STATUSES, type Status } from "../../../spec/run/result.js";
-import { useApi } from "../api.js";
-import { ago, count, dollars, labelOf, linkTo } from "../format.js";
-import { Await, Badge, Button, Choice, Empty, Heading, TextInput } from "../parts.js";
+import { PAGE_SIZE } from "../../limits.js";
+import { linkTo, setParams, usePage, useParam } from "../address.js";
+import { type Output, useApi } from "../api.js";
+import { type Column, Pager, Table } from "../controls/table.js";
+import { ago, count, dollars, labelOf } from "../format.js";
+import { Await, Badge, Choice, Empty, Heading, TextInput } from "../parts.js";
 
-const PAGE_SIZE = 50;
+const COLUMNS: Column[] = [
+  ["Goal", "grow"],
+  ["Status"],
+  ["Workflow", "soft"],
+  ["Calls", "number"],
+  ["Cost", "number"],
+  ["Started", "number soft"],
+];
 
 export function RunsPage(): JSX.Element {
-  // The filter is stored in the history entry, so that the Back button restores it.
-  const [chosen, setFilter] = useState<[string, string, string]>(history.state ?? ["", "", ""]);
-  useEffect(() => history.replaceState(chosen, ""), [chosen]);
-  const [matching, status, workflow] = chosen;
-  const [limit, setLimit] = useState(PAGE_SIZE);
+  const [matching, status, workflow] = [useParam("matching"), useParam("status"), useParam("workflow")];
   const filter = {
     matching: matching || undefined,
     status: (status || undefined) as Status | undefined,
     workflow: workflow || undefined,
   };
-  const runs = useApi("runs", { ...filter, limit }, { every: 1000 });
-  const known = useApi("workflows", {}).data ?? [];
-  const names = new Set([...known.map(({ name }) => name), ...(runs.data ?? []).map((run) => run.workflow)]);
+  const runs = useApi(
+    "runs",
+    { ...filter, offset: (usePage() - 1) * PAGE_SIZE, limit: PAGE_SIZE + 1 },
+    { every: 1000 },
+  );
+  const known = useApi("workflowNames", {}).data ?? [];
+  const names = new Set(["", workflow, ...known, ...(runs.data ?? []).map((run) => run.workflow)]);
+  const choose = (name: string) => (value: string) => setParams({ [name]: value, page: "" });
+  const empty =
+    matching || status || workflow ? (
+      <Empty title="No run matches">Try fewer words, or another status.</Empty>
+    ) : (
+      <Empty title="No runs yet">
+        <a href={linkTo("workflows")}>Choose a workflow</a> to start one. It works offline too.
+      </Empty>
+    );
   return (
     <>
       <Heading title="Runs" about="From every process that shares this store, as they happen.">
@@ -33,75 +51,64 @@ export function RunsPage(): JSX.Element {
           isSearch
           name="Search goals, threads and ids"
           value={matching}
-          onChange={(text) => setFilter([text, status, workflow])}
+          onChange={choose("matching")}
         />
         <Choice
           name="Status"
           value={status}
-          onChange={(word) => setFilter([matching, word, workflow])}
+          onChange={choose("status")}
           options={["", ...STATUSES]}
           label={(word) => labelOf(word) || "Any status"}
         />
         <Choice
           name="Workflow"
           value={workflow}
-          onChange={(name) => setFilter([matching, status, name])}
-          options={["", ...names]}
+          onChange={choose("workflow")}
+          options={[...names]}
           label={(name) => name || "Any workflow"}
         />
       </div>
       <Await of={runs}>
-        {(all) =>
-          all.length === 0 ? (
-            matching || status || workflow ? (
-              <Empty title="No run matches">Try fewer words, or another status.</Empty>
+        {(all) => (
+          <div class={all.length > 0 ? "card" : ""}>
+            {all.length === 0 ? (
+              empty
             ) : (
-              <Empty title="No runs yet">
-                <a href={linkTo("workflows")}>Choose a workflow</a> to start one, or try{" "}
-                <code>awf run "your goal"</code> in a terminal. It works offline too.
-              </Empty>
-            )
-          ) : (
-            <div class="card">
-              <table class="linked">
-                <thead>
-                  <tr>
-                    <th class="grow">Goal</th>
-                    <th>Status</th>
-                    <th class="wide">Workflow</th>
-                    <th class="number wide">Calls</th>
-                    <th class="number">Cost</th>
-                    <th class="number wide">Started</th>
-                  </tr>
-                </thead>
-                <tbody>
-                  {all.map(({ run, goal, status, workflow, usage, createdAt, forkedFrom }) => (
-                    <tr key={run}>
-                      <td class="grow">
-                        {forkedFrom && <Badge word="fork" />} <a href={linkTo("runs", run)}>{goal || run}</a>
-                      </td>
-                      <td>
-                        <Badge word={status} />
-                      </td>
-                      <td class="soft wide">{workflow}</td>
-                      <td class="number wide">{count(usage.calls)}</td>
-                      <td class="number">{dollars(usage.usd)}</td>
-                      <td class="number soft wide" title={new Date(createdAt).toLocaleString()}>
-                        {ago(createdAt)}
-                      </td>
-                    </tr>
-                  ))}
-                </tbody>
-              </table>
-              {all.length === limit && (
-                <div class="pager">
-                  <Button onClick={() => setLimit(limit + PAGE_SIZE)}>Show older runs</Button>
-                </div>
-              )}
-            </div>
-          )
-        }
+              <Table
+                name="Runs"
+                kind="linked"
+                columns={COLUMNS}
+                rows={all.slice(0, PAGE_SIZE).map(cellsOf)}
+              />
+            )}
+            <Pager hasMore={all.length > PAGE_SIZE} />
+          </div>
+        )}
       </Await>
     </>
   );
+}
+
+function cellsOf({
+  run,
+  goal,
+  status,
+  workflow,
+  usage,
+  createdAt,
+  forkedFrom,
+}: Output<"runs">[number]): (JSX.Element | string)[] {
+  const link = (
+    <>
+      {forkedFrom && <Badge word="fork" />} <a href={linkTo("runs", run)}>{goal || run}</a>
+    </>
+  );
+  return [
+    link,
+    <Badge key="status" word={status} />,
+    workflow,
+    count(usage.calls),
+    usage.usd === null ? "not all priced" : dollars(usage.usd),
+    ago(createdAt),
+  ];
 }

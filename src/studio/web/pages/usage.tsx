@@ -1,23 +1,26 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import { type Output, useApi } from "../api.js";
-import { count, dollars, linkTo } from "../format.js";
+import { linkTo, setParams, useParam } from "../address.js";
+import { useApi } from "../api.js";
+import { type Column, Pager, Table, usePageOf } from "../controls/table.js";
+import { count, dollars } from "../format.js";
 import { Await, Card, Choice, Empty, Figure, Heading } from "../parts.js";
-
-type Row = Output<"usage">[number];
+import { costNotes, costText, sumOf, type UsageRow } from "../spending.js";
 
 interface Measure {
-  of: (row: Row) => number;
+  of: (rows: UsageRow[]) => number;
   text: (amount: number) => string;
 }
 
 const MEASURES = {
-  Cost: { of: ({ usd }) => usd ?? 0, text: dollars },
-  Tokens: { of: ({ inputTokens, outputTokens }) => inputTokens + outputTokens, text: count },
-  Calls: { of: ({ calls }) => calls, text: count },
+  Cost: { of: (rows) => sumOf(rows, "pricedUsd"), text: dollars },
+  Tokens: { of: (rows) => sumOf(rows, "inputTokens", "outputTokens"), text: count },
+  Calls: { of: (rows) => sumOf(rows, "calls"), text: count },
 } satisfies Record<string, Measure>;
 
-const MAX_BARS = 12;
+const FIGURES: Column[] = ["Calls", "Tokens", "Spent", "Of it estimated", "Held", "Calls with no price"].map(
+  (name) => [name, "number"],
+);
+const PERIODS = ["7", "30", "90"];
 
 /** The last `length` days as YYYY-MM-DD, which is the date format of the Swedish locale. */
 function lastDays(length: number): string[] {
@@ -28,27 +31,32 @@ function lastDays(length: number): string[] {
 }
 
 export function UsagePage(): JSX.Element {
-  const [span, setSpan] = useState("30");
-  const [chosen, setChosen] = useState<string>();
-  const days = lastDays(Number(span));
+  const [period, chosen] = [useParam("days", "30"), useParam("measure")];
+  const days = lastDays(PERIODS.includes(period) ? Number(period) : 30);
   const byDay = useApi("usage", { by: "day", since: days[0] }, { every: 5000 });
   const byModel = useApi("usage", { by: "model", since: days[0] }, { every: 5000 });
   const byAgent = useApi("usage", { by: "agent", since: days[0] }, { every: 5000 });
-  const models = byModel.data ?? [];
-  const total = (of: Measure["of"]): number => models.reduce((sum, row) => sum + of(row), 0);
-  const isUnpriced = models.some(({ usd }) => usd === null);
-  const name = (chosen ??
-    (total(MEASURES.Cost.of) > 0 && !isUnpriced ? "Cost" : "Tokens")) as keyof typeof MEASURES;
+  const usual = MEASURES.Cost.of(byDay.data ?? []) > 0 ? "Cost" : "Tokens";
+  const name = (Object.hasOwn(MEASURES, chosen) ? chosen : usual) as keyof typeof MEASURES;
   const measure = MEASURES[name];
+  const largestFirst = (rows: UsageRow[]): UsageRow[] =>
+    rows.toSorted(
+      (a, b) => measure.of([b]) - measure.of([a]) || MEASURES.Tokens.of([b]) - MEASURES.Tokens.of([a]),
+    );
   return (
     <>
       <Heading title="Usage" about="What the models were asked, and what that cost.">
-        <Choice name="Measure" value={name} onChange={setChosen} options={Object.keys(MEASURES)} />
+        <Choice
+          name="Measure"
+          value={name}
+          onChange={(value) => setParams({ measure: value })}
+          options={Object.keys(MEASURES)}
+        />
         <Choice
           name="Period"
-          value={span}
-          onChange={setSpan}
-          options={["7", "30", "90"]}
+          value={period}
+          onChange={(value) => setParams({ days: value })}
+          options={PERIODS}
           label={(length) => `Last ${length} days`}
         />
       </Heading>
@@ -61,36 +69,29 @@ export function UsagePage(): JSX.Element {
           ) : (
             <>
               <div class="figures">
-                {Object.entries(MEASURES).map(([key, { of, text }]) => (
-                  <Figure
-                    key={key}
-                    name={key}
-                    value={text(total(of))}
-                    of={key === "Cost" && isUnpriced ? "of priced models" : undefined}
-                  />
-                ))}
+                <Figure name="Cost" value={costText(rows)} notes={costNotes(rows)} />
+                <Figure name="Tokens" value={count(MEASURES.Tokens.of(rows))} />
+                <Figure name="Calls" value={count(MEASURES.Calls.of(rows))} />
                 <Figure
                   name="Input read from cache"
-                  value={`${Math.round((100 * total((row) => row.cacheReadTokens)) / (total((row) => row.inputTokens) || 1))}%`}
+                  value={`${Math.round((100 * sumOf(rows, "cacheReadTokens")) / (sumOf(rows, "inputTokens") || 1))}%`}
                 />
               </div>
-              {name === "Cost" && isUnpriced && (
-                <p class="notice">
-                  A day or an agent that used a model with no price has no cost here. Give it one with{" "}
-                  <code>awf prices set</code>.
-                </p>
-              )}
               <Card title={`${name} by day`}>
-                <Columns days={days} rows={rows} measure={measure} />
+                {/* A worker in another time zone can have a day that has not begun here. */}
+                <Columns
+                  days={[...new Set([...days, ...rows.map((row) => row.name)])].sort()}
+                  rows={rows}
+                  measure={measure}
+                />
+                <Breakdown by="Day" rows={rows.toSorted((a, b) => b.name.localeCompare(a.name))} />
               </Card>
-              <div class="halves">
-                <Card title={`${name} by model`}>
-                  <Bars rows={models} measure={measure} />
-                </Card>
-                <Card title={`${name} by agent`}>
-                  <Bars rows={byAgent.data ?? []} measure={measure} />
-                </Card>
-              </div>
+              <Card title={`${name} by model`}>
+                <Await of={byModel}>{(some) => <Breakdown by="Model" rows={largestFirst(some)} />}</Await>
+              </Card>
+              <Card title={`${name} by agent`}>
+                <Await of={byAgent}>{(some) => <Breakdown by="Agent" rows={largestFirst(some)} />}</Await>
+              </Card>
             </>
           )
         }
@@ -99,28 +100,27 @@ export function UsagePage(): JSX.Element {
   );
 }
 
-function textOf(row: Row | undefined, measure: Measure): string {
-  if (row?.usd === null && measure === MEASURES.Cost) return "no price";
-  return measure.text(row ? measure.of(row) : 0);
-}
-
-function Columns({ days, rows, measure }: { days: string[]; rows: Row[]; measure: Measure }): JSX.Element {
-  const most = Math.max(...rows.map(measure.of));
+/** The table below it has the same figures in words. */
+function Columns({
+  days,
+  rows,
+  measure,
+}: {
+  days: string[];
+  rows: UsageRow[];
+  measure: Measure;
+}): JSX.Element {
+  const amounts = days.map((day) => measure.of(rows.filter(({ name }) => name === day)));
+  const most = Math.max(...amounts);
   const short = (day = ""): string =>
     new Date(`${day}T12:00`).toLocaleDateString("en", { month: "short", day: "numeric" });
   return (
-    <div class="chart">
+    <div class="chart" aria-hidden="true">
       <small>{measure.text(most)}</small>
       <ol class="columns">
-        {days.map((day) => {
-          const row = rows.find(({ name }) => name === day);
-          const label = `${short(day)}: ${textOf(row, measure)}`;
-          return (
-            <li key={day} title={label} aria-label={label}>
-              {row && <i style={{ height: `${(100 * measure.of(row)) / (most || 1)}%` }} />}
-            </li>
-          );
-        })}
+        {amounts.map((amount, index) => (
+          <li key={days[index]}>{amount > 0 && <i style={{ height: `${(100 * amount) / most}%` }} />}</li>
+        ))}
       </ol>
       <div class="axis">
         {[days[0], days[days.length >> 1], days.at(-1)].map((day) => (
@@ -131,18 +131,27 @@ function Columns({ days, rows, measure }: { days: string[]; rows: Row[]; measure
   );
 }
 
-function Bars({ rows, measure }: { rows: Row[]; measure: Measure }): JSX.Element {
-  const sorted = rows.toSorted((a, b) => measure.of(b) - measure.of(a));
+function Breakdown({ by, rows }: { by: string; rows: UsageRow[] }): JSX.Element {
+  const param = `${by.toLowerCase()}Page`;
+  const cellsOf = (name: string, some: UsageRow[]): string[] => [
+    name,
+    count(MEASURES.Calls.of(some)),
+    count(MEASURES.Tokens.of(some)),
+    costText(some),
+    dollars(sumOf(some, "estimatedUsd")),
+    dollars(sumOf(some, "heldUsd")),
+    count(sumOf(some, "unpriced")),
+  ];
+  const shown = usePageOf(rows, param).map((row) => cellsOf(row.name, [row]));
   return (
-    <ul class="bars">
-      {sorted.slice(0, MAX_BARS).map((row) => (
-        <li key={row.name}>
-          <span title={row.name}>{row.name}</span>
-          <progress aria-label={row.name} value={measure.of(row)} max={measure.of(sorted[0] ?? row) || 1} />
-          <span class="number">{textOf(row, measure)}</span>
-        </li>
-      ))}
-      {rows.length > MAX_BARS && <li class="soft">and {count(rows.length - MAX_BARS)} more</li>}
-    </ul>
+    <>
+      <Table
+        name={`By ${by.toLowerCase()}`}
+        kind="has-total"
+        columns={[[by, "grow"], ...FIGURES]}
+        rows={[...shown, cellsOf("In all", rows)]}
+      />
+      <Pager param={param} rows={rows.length} />
+    </>
   );
 }

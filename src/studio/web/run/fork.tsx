@@ -1,37 +1,48 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import type { Caps } from "../../../spec/caps.js";
-import { call, type LiveRun, type Output, useAction, useApi } from "../api.js";
-import { CapFields } from "../caps.js";
-import { count, linkTo, pretty } from "../format.js";
-import { Alert, Await, Dialog, Form, FormField, Submit } from "../parts.js";
+import { linkTo } from "../address.js";
+import { call, type LiveRun, type Output, useApi } from "../api.js";
+import { Action, useTask } from "../controls/action.js";
+import { CAP_NAMES, CapFields } from "../controls/caps.js";
+import { Form, FormField } from "../controls/form.js";
+import { count, pretty } from "../format.js";
+import { Await, Dialog } from "../parts.js";
+import { useDraft } from "../storage.js";
+import { ModelNote } from "./resume.js";
 
 type ForkDialogProps = { run: LiveRun; step: string; onClose: () => void };
 
 export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: ForkDialogProps): JSX.Element {
   const fields = useApi("forkFields", { run, step });
-  const [edits, setEdits] = useState<Record<string, string>>({});
-  const [caps, setCaps] = useState<Caps>({});
-  const { act, error, isBusy } = useAction();
+  const [edits, setEdits] = useDraft<Record<string, string>>(["fork", run, step], {});
+  const [caps, setCaps] = useDraft<Record<string, string>>(["fork", run], {});
+  const task = useTask();
   const fork = async (): Promise<void> => {
-    const set = Object.entries(edits).map(([name, text]) => [
-      name,
-      parseEdit(name, text, fields.data?.find((field) => field.name === name)?.isText),
-    ]);
-    const forked = await call("fork", { run, step, set: Object.fromEntries(set), caps });
+    const forked = await call("fork", { run, step, edits, caps });
+    onClose();
     location.hash = linkTo("runs", forked.run);
   };
+  const names = [...CAP_NAMES, ...(fields.data ?? []).map(({ name }) => name)];
   return (
     <Dialog title={`Fork from ${step}`} onClose={onClose}>
-      <Form onSubmit={() => act(fork)}>
+      <Form
+        task={task}
+        onSubmit={fork}
+        names={names}
+        footer={
+          <Action task={task} kind="primary">
+            Start the fork
+          </Action>
+        }
+      >
         <p class="soft">
           A new run starts just before this step, with these values, and pays only for what follows. A tool
           that must not repeat asks before it is called again.
         </p>
+        <ModelNote run={run} />
         <Await of={fields}>
           {(all) =>
             all.map(({ name, value, ...field }) => (
-              <FormField key={name} name={name} hint={hintFor(field)}>
+              <FormField key={name} name={name} label={name} hint={hintFor(field)}>
                 {(labelProps) =>
                   !field.isFixed && (
                     <textarea
@@ -46,11 +57,7 @@ export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: Fork
             ))
           }
         </Await>
-        <CapFields caps={caps} defaults={defaults} onChange={setCaps} />
-        <footer>
-          <Alert error={error} />
-          <Submit isBusy={isBusy}>Start the fork</Submit>
-        </footer>
+        <CapFields values={caps} defaults={defaults} onChange={setCaps} />
       </Form>
     </Dialog>
   );
@@ -60,13 +67,4 @@ function hintFor(field: Omit<Output<"forkFields">[number], "name" | "value">): s
   if (field.isFixed) return `It stays as it is (${count(field.size)} characters).`;
   if (field.isBudget) return "The trips that this budget has left";
   return field.isText ? undefined : "As JSON";
-}
-
-function parseEdit(name: string, text: string, isText = false): unknown {
-  if (text.trim() === "") return null;
-  try {
-    return isText ? text : JSON.parse(text);
-  } catch {
-    throw new Error(`${name} takes JSON.`);
-  }
 }

@@ -1,11 +1,16 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import type { Remedy } from "../../../spec/run/remedy.js";
+import { describeRound } from "../../../spec/run/batch.js";
+import { isUnfinished } from "../../../spec/run/result.js";
 import { isPending } from "../../../spec/run/waiting.js";
-import { call, type LiveRun, useAction, useApi, useProgress } from "../api.js";
+import { linkTo, setParams, useParam } from "../address.js";
+import { call, type LiveRun, useApi, useProgress } from "../api.js";
+import { Action, useTask } from "../controls/action.js";
 import { Diagram } from "../diagram.js";
-import { ago, count, dollars, duration, linkTo } from "../format.js";
+import { ago, count, dollars, duration, timeOf } from "../format.js";
 import { Alert, Await, Badge, Button, Card, Figure, Heading } from "../parts.js";
+import { costNotes, costText, sumOf } from "../spending.js";
+import { CallDialog } from "./call.js";
+import { Failures } from "./failures.js";
 import { ForkDialog } from "./fork.js";
 import { RunOutput } from "./output.js";
 import { ResumeDialog } from "./resume.js";
@@ -16,23 +21,38 @@ import { Requests } from "./waiting.js";
 export function RunPage({ run: id }: { run: string }): JSX.Element {
   const progress = useProgress(id);
   const diagram = useApi("diagram", { run: id });
-  const [forking, setForking] = useState<string>();
+  const [forking, resuming, path, at] = [
+    useParam("fork"),
+    useParam("resume"),
+    useParam("call"),
+    useParam("at"),
+  ];
+  const closeDialog = (): void => {
+    setParams({ fork: "", resume: "", call: "", at: "" });
+    progress.reload();
+  };
   return (
     <Await of={progress}>
       {(run) => (
         <>
           <RunHeader run={run} onChange={progress.reload} />
-          <Requests waiting={run.waiting} onChange={progress.reload} />
+          <Requests run={run} onChange={progress.reload} />
+          <Delay run={run} />
           <Spending run={run} />
+          <Failures run={run} onChange={progress.reload} />
+          <RunOutput run={run} />
           <div class="halves">
             <Card title="Graph">
               <Await of={diagram}>{(svg) => <Diagram svg={svg} run={run} />}</Await>
             </Card>
-            <RouteCard run={run} onFork={setForking} />
+            <RouteCard run={run} onFork={(step) => setParams({ fork: step })} />
           </div>
-          <RunOutput run={run} />
           <Timeline run={run} />
-          {forking && <ForkDialog run={run} step={forking} onClose={() => setForking(undefined)} />}
+          {forking && <ForkDialog run={run} step={forking} onClose={closeDialog} />}
+          {resuming && <ResumeDialog run={run} onClose={closeDialog} />}
+          {path && (
+            <CallDialog run={run} path={path} at={at ? Number(at) : undefined} onClose={closeDialog} />
+          )}
         </>
       )}
     </Await>
@@ -40,21 +60,16 @@ export function RunPage({ run: id }: { run: string }): JSX.Element {
 }
 
 function RunHeader({ run: progress, onChange }: { run: LiveRun; onChange: () => void }): JSX.Element {
-  const { run, goal, status, workflow, thread, model, forked, reason } = progress;
-  const [isResuming, setResuming] = useState(false);
-  const { act, error, isBusy } = useAction();
-  const isAsking = progress.waiting.some(isPending);
-  const closeDialog = (): void => {
-    setResuming(false);
-    onChange();
-  };
+  const { run, goal, status, code, workflow, thread, byModel, forked, reason } = progress;
+  const task = useTask();
+  const models = byModel.length > 0 ? byModel.map(({ name }) => name).join(", ") : "no model yet";
   const about = (
     <>
       <span role="status">
         <Badge word={status} />
       </span>{" "}
-      {workflow} · {model} · {ago(progress.createdAt)} · run <code>{run}</code> · thread{" "}
-      <a href={linkTo("workflows", workflow, thread)}>{thread}</a>
+      {workflow} · {models} · {timeOf(progress.createdAt)} · run <code>{run}</code> · thread{" "}
+      <a href={linkTo("threads", thread)}>{thread}</a>
       {forked && (
         <>
           {" "}
@@ -66,48 +81,110 @@ function RunHeader({ run: progress, onChange }: { run: LiveRun; onChange: () => 
   return (
     <>
       <Heading title={goal || workflow} about={about}>
-        {["running", "waiting", "interrupted"].includes(status) && (
-          <Button aria-disabled={isBusy} onClick={() => act(() => call("cancel", { run }).then(onChange))}>
-            {isBusy ? "Stopping…" : "Cancel"}
-          </Button>
-        )}
-        {progress.resumable && !isAsking && (
-          <Button class="primary" onClick={() => setResuming(true)}>
+        {progress.resumable && !progress.waiting.some(isPending) && (
+          // It can take the place of Cancel, so the second click of a double click does not open it.
+          <Button class="primary" onClick={({ detail }) => detail < 2 && setParams({ resume: 1 })}>
             Resume
           </Button>
         )}
+        {isUnfinished(progress) && (
+          <Action task={task} work={() => call("cancel", { run }).then(onChange)}>
+            Cancel
+          </Action>
+        )}
       </Heading>
-      <Alert error={error} />
-      {reason && status !== "waiting" && (
-        <p class={`notice ${status === "failed" ? "is-bad" : ""}`}>
-          {reason} {remedyText(progress.remedy)}
-        </p>
+      <Alert error={task.error?.message} />
+      {reason && status !== "waiting" && code !== "batch" && code !== "outage" && (
+        <p class={`notice ${status === "failed" ? "is-bad" : ""}`}>{reason}</p>
       )}
       {progress.warnings.map((warning) => (
         <p key={warning} class="notice">
           {warning}
         </p>
       ))}
-      {isResuming && <ResumeDialog run={progress} onClose={closeDialog} />}
     </>
   );
 }
 
-type MeterProps = { name: string; used: number | null; cap?: number; format: (amount: number) => string };
-
-function Meter({ name, used, cap, format }: MeterProps): JSX.Element {
-  const value = used === null ? "no price" : format(used);
-  if (cap === undefined) return <Figure name={name} value={value} of="no cap" />;
-  return <Figure name={name} value={value} of={`of ${format(cap)}`} share={(used ?? 0) / cap} />;
+/** Why a run that is running gets no further for now. */
+function Delay({ run: { run, activity, reason, code } }: { run: LiveRun }): JSX.Element | undefined {
+  const task = useTask();
+  const { batch, outage } = activity ?? {};
+  if (code === "outage")
+    return (
+      <Card title="Waiting for the endpoint" kind="is-asking">
+        <p class="padded">{outage?.message ?? reason}</p>
+      </Card>
+    );
+  return (
+    batch && (
+      <Card
+        title="Waiting for a batch"
+        kind="is-asking"
+        aside={
+          <Action task={task} work={() => call("collect", { run })}>
+            Follow it from here
+          </Action>
+        }
+      >
+        <div class="form">
+          <p>
+            It waits for {describeRound(batch)}. {batch.obstacle}
+          </p>
+          <progress aria-label="Requests finished" value={batch.finished} max={batch.requests} />
+          <small>
+            The round began {ago(batch.since)}, and can take a day. The provider was last asked{" "}
+            {ago(batch.checkedAt)}.
+          </small>
+          <Alert error={task.error?.message} />
+        </div>
+      </Card>
+    )
+  );
 }
 
-function Spending({ run: { usage, caps, activeMs, budgets } }: { run: LiveRun }): JSX.Element {
-  const tokens = usage.inputTokens + usage.outputTokens;
+interface MeterProps {
+  name: string;
+  /** What counts against the cap. */
+  used: number;
+  cap?: number;
+  format: (amount: number) => string;
+  value?: string;
+  notes?: (string | false)[];
+}
+
+function Meter({ used, cap, format, value = format(used), ...rest }: MeterProps): JSX.Element {
+  return (
+    <Figure
+      {...rest}
+      value={value}
+      of={cap === undefined ? "no cap" : `of ${format(cap)}`}
+      share={cap === undefined ? undefined : used / cap}
+    />
+  );
+}
+
+function Spending({ run: { usage, byModel, caps, activeMs, budgets } }: { run: LiveRun }): JSX.Element {
+  const [tokens, heldTokens] = [usage.inputTokens + usage.outputTokens, sumOf(byModel, "heldTokens")];
   return (
     <div class="figures">
-      <Meter name="Cost" used={usage.usd} cap={caps.maxUsd} format={dollars} />
+      <Meter
+        name="Cost"
+        used={sumOf(byModel, "pricedUsd", "heldUsd")}
+        value={costText(byModel)}
+        notes={costNotes(byModel)}
+        cap={caps.maxUsd}
+        format={dollars}
+      />
       <Meter name="Requests" used={usage.attempts} cap={caps.maxCalls} format={count} />
-      <Meter name="Tokens" used={tokens} cap={caps.maxTokens} format={count} />
+      <Meter
+        name="Tokens"
+        used={tokens + heldTokens}
+        value={count(tokens)}
+        notes={[heldTokens > 0 && `${count(heldTokens)} more are held`]}
+        cap={caps.maxTokens}
+        format={count}
+      />
       <Meter name="Active time" used={activeMs} cap={caps.timeout && caps.timeout * 1000} format={duration} />
       {budgets.map(({ name, left, trips }) => (
         <Figure
@@ -120,13 +197,4 @@ function Spending({ run: { usage, caps, activeMs, budgets } }: { run: LiveRun })
       ))}
     </div>
   );
-}
-
-/** Describes a remedy in terms of this page's buttons instead of a command. */
-function remedyText(remedy: Remedy | null): string {
-  if (remedy?.action !== "resume") return "";
-  if (remedy.raise.includes("maxOutputTokens"))
-    return "Restart the studio with a higher AWF_MAX_OUTPUT_TOKENS, and choose Resume.";
-  if (remedy.raise.length > 0) return "Choose Resume, and raise the cap.";
-  return remedy.retryFailed ? "Choose Resume to try again." : "Choose Resume to go on.";
 }

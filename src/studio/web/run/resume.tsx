@@ -1,38 +1,85 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Caps } from "../../../spec/caps.js";
-import { call, type LiveRun, useAction } from "../api.js";
-import { CapFields } from "../caps.js";
-import { Alert, Dialog, Form, Submit } from "../parts.js";
+import { linkTo } from "../address.js";
+import { call, type LiveRun, useApi } from "../api.js";
+import { Action, useTask } from "../controls/action.js";
+import { CAP_NAMES, CapFields } from "../controls/caps.js";
+import { Form } from "../controls/form.js";
+import { dollars, plural } from "../format.js";
+import { Dialog } from "../parts.js";
+import { useDraft } from "../storage.js";
 
-export function ResumeDialog(props: { run: LiveRun; onClose: () => void }): JSX.Element {
-  const { run, caps: current, remedy } = props.run;
-  const [caps, setCaps] = useState<Caps>({});
-  const { raise = [], retryFailed: mustRetry = false } = remedy?.action === "resume" ? remedy : {};
-  const [retryFailed, setRetry] = useState(mustRetry);
-  const { act, error, isBusy } = useAction();
-  const resume = async (): Promise<void> => {
-    const isRaised = (Object.keys(caps) as (keyof Caps)[]).some(
-      (cap) => (caps[cap] ?? 0) > (current[cap] ?? Infinity),
-    );
-    if (raise.some((limit) => limit in current) && !isRaised)
-      throw new Error("It has reached a cap, so raise that first. The grey figures are its caps now.");
-    await call("resume", { run, caps, retryFailed });
-    props.onClose();
-  };
+/** Says which model a run's further requests would get, which is not always the one that it began with. */
+export function ModelNote({ run }: { run: string }): JSX.Element | undefined {
+  const model = useApi("model", { run }).data;
   return (
-    <Dialog title="Resume this run" onClose={props.onClose}>
-      <Form onSubmit={() => act(resume)}>
-        <p class="soft">It pays only for what is left. Its caps count all that it has spent.</p>
-        <CapFields caps={caps} defaults={current} onChange={setCaps} />
+    model && (
+      <p class="soft">
+        Agents with no model of their own will use{" "}
+        {model.isOffline ? "the offline model, which only selects sentences" : model.name}.
+      </p>
+    )
+  );
+}
+
+export function ResumeDialog({
+  run: { run, caps: current, remedy },
+  onClose,
+}: {
+  run: LiveRun;
+  onClose: () => void;
+}): JSX.Element {
+  const {
+    raise = [],
+    retryFailed: mustRetry = false,
+    held,
+    account,
+  } = remedy?.action === "resume" ? remedy : {};
+  const [caps, setCaps] = useDraft<Record<string, string>>(["resume", run], {});
+  const [retryFailed, setRetry] = useState(mustRetry);
+  const [releaseHeld, setRelease] = useState(false);
+  const task = useTask();
+  const resume = (): Promise<void> => call("resume", { run, caps, retryFailed, releaseHeld }).then(onClose);
+  return (
+    <Dialog title="Resume this run" onClose={onClose}>
+      <Form
+        task={task}
+        onSubmit={resume}
+        names={CAP_NAMES}
+        footer={
+          <Action task={task} kind="primary">
+            Go on
+          </Action>
+        }
+      >
+        <p class="soft">
+          It pays only for what is left. Its caps count all that it has spent, and the grey figures are its
+          caps now.
+        </p>
+        {raise.includes("maxOutputTokens") && (
+          <p class="notice">
+            A reply was cut off, and would be again. Start the studio with a higher AWF_MAX_OUTPUT_TOKENS
+            first.
+          </p>
+        )}
+        {account !== undefined && (
+          <p class="notice">
+            The <a href={linkTo("accounts")}>account {account}</a> needs room first.
+          </p>
+        )}
+        <ModelNote run={run} />
+        <CapFields values={caps} defaults={current} onChange={setCaps} />
         <label>
           <input type="checkbox" checked={retryFailed} onChange={() => setRetry(!retryFailed)} /> Try the
           failed items and steps again
         </label>
-        <Alert error={error} />
-        <Submit isBusy={isBusy} autofocus>
-          Go on
-        </Submit>
+        {held && (
+          <label>
+            <input type="checkbox" checked={releaseHeld} onChange={() => setRelease(!releaseHeld)} /> Stop
+            counting the {dollars(held.usd)} and {plural(held.tokens, "token")} that are held for requests
+            with no reply. They may have been billed
+          </label>
+        )}
       </Form>
     </Dialog>
   );

@@ -14,7 +14,7 @@ export function RouteCard({ run, onFork }: { run: LiveRun; onFork: (step: string
   const truncation = stepCount > steps.length ? `the last ${steps.length} of ` : "";
   return (
     <Card title="Route" aside={<small>{truncation + plural(stepCount, "step")}</small>}>
-      <div class="newest-last">
+      <div class="newest-last" role="group" aria-label="Steps" tabIndex={0}>
         <ol class="route">
           {steps.map(({ step, from, to, why, overridden, error }) => (
             <li key={step} class={error ? "is-failed" : overridden ? "is-overruling" : ""}>

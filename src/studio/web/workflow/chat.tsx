@@ -1,53 +1,44 @@
 import type { JSX } from "preact";
+import { linkTo, setParams, usePage } from "../address.js";
 import { useApi, useProgress } from "../api.js";
-import { linkTo } from "../format.js";
 import { Markdown } from "../markdown.js";
-import { Alert, Badge } from "../parts.js";
+import { Alert, Badge, Button } from "../parts.js";
 import { Requests } from "../run/waiting.js";
 
-const SHOWN_TURNS = 50;
-
-type ChatLogProps = { thread: string; namespace: string; version: number };
-
-/** Shows a thread's turns, followed by its latest run if that run is not done. */
-export function ChatLog({ thread, namespace, version }: ChatLogProps): JSX.Element {
-  const runs = useApi("runs", { thread, limit: 1 }, { every: 1000, version });
-  const progress = useProgress(runs.data?.[0]?.run);
-  const latest = progress.data;
-  const history = useApi("history", latest && { thread, namespace, limit: Number.MAX_SAFE_INTEGER }, {
-    version: `${latest?.run} ${latest?.status}`,
-  });
-  const turns = history.data?.slice(-SHOWN_TURNS) ?? [];
+/** Shows a thread's runs as turns, whatever became of them. */
+export function ChatLog({ thread, version }: { thread: string; version?: number }): JSX.Element {
+  const page = usePage("older");
+  const { data, error } = useApi("turns", { thread, page }, { every: 1000, version });
+  const progress = useProgress(page === 1 ? data?.turns.at(-1)?.run : undefined);
   return (
-    <div class="newest-last chat" tabIndex={0}>
-      <div class="stack" role="log">
-        <Alert error={runs.error ?? history.error} />
-        {runs.data?.length === 0 && (
-          <p class="soft">Each message is a run on this thread, and remembers those before it.</p>
-        )}
-        {turns.map(({ run, asked, answered }) => (
-          <div key={run} class="stack">
-            <p class="user-message">{asked}</p>
-            <div>
-              <Markdown text={answered} />
-              <small>
-                <a href={linkTo("runs", run)}>See the run</a>
-              </small>
+    <>
+      <div class="newest-last chat" role="group" aria-label="Turns" tabIndex={0}>
+        <div class="stack" role="log">
+          <Alert error={error} />
+          {data?.hasOlder && <Button onClick={() => setParams({ older: page + 1 })}>Show older turns</Button>}
+          {data?.turns.length === 0 && (
+            <p class="soft">Each message is a run on this thread, and remembers those before it.</p>
+          )}
+          {data?.turns.map(({ run, status, reason, asked, answered }) => (
+            <div key={run} class="stack">
+              <p class="user-message">{asked}</p>
+              <div>
+                {answered && <Markdown text={answered} />}
+                <small>
+                  {status !== "done" && <Badge word={status} />} {status !== "waiting" && reason}{" "}
+                  <a href={linkTo("runs", run)}>See the run</a>
+                </small>
+              </div>
             </div>
-          </div>
-        ))}
-        {latest && latest.status !== "done" && (
-          <>
-            {turns.every(({ run }) => run !== latest.run) && <p class="user-message">{latest.goal}</p>}
-            <p>
-              <Badge word={latest.status} />{" "}
-              <a href={linkTo("runs", latest.run)}>{latest.activity?.node ?? "See the run"}</a>{" "}
-              {latest.status !== "waiting" && <small>{latest.reason}</small>}
-            </p>
-            <Requests waiting={latest.waiting} onChange={progress.reload} />
-          </>
-        )}
+          ))}
+          {page > 1 && <Button onClick={() => setParams({ older: page - 1 })}>Show newer turns</Button>}
+        </div>
       </div>
-    </div>
+      {progress.data && (
+        <div class="stack requests">
+          <Requests key={progress.data.run} run={progress.data} onChange={progress.reload} />
+        </div>
+      )}
+    </>
   );
 }

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
+import { linkTo } from "../address.js";
 import { useApi } from "../api.js";
-import { linkTo } from "../format.js";
-import { Await, Heading } from "../parts.js";
+import { Await, Badge, Heading } from "../parts.js";
 
 export function WorkflowsPage(): JSX.Element {
   const workflows = useApi("workflows", {});
@@ -22,7 +22,8 @@ export function WorkflowsPage(): JSX.Element {
                 <li key={name}>
                   <a class="card" href={linkTo("workflows", name)}>
                     <h2>
-                      {name} {source !== "built-in" && <span class="badge">yours</span>}
+                      {name} {source !== "built-in" && <span class="badge">yours</span>}{" "}
+                      {error && <Badge word="broken" />}
                     </h2>
                     <p class={error ? "fault" : "soft"}>{error ?? description}</p>
                   </a>

@@ -1,186 +1,142 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import type { Caps } from "../../../spec/caps.js";
-import type { JsonSchema } from "../../../spec/data/fields.js";
-import type { RunForm } from "../../api.js";
-import { call, type Output, useAction, useApi } from "../api.js";
-import { CapFields } from "../caps.js";
+import { useRef, useState } from "preact/hooks";
+import type { Fields } from "../../../spec/data/fields.js";
+import type { RunForm } from "../../start-endpoints.js";
+import { linkTo } from "../address.js";
+import { call, type Output, useApi } from "../api.js";
+import { Action, useTask } from "../controls/action.js";
+import { CAP_NAMES, CapFields } from "../controls/caps.js";
+import { SchemaFields } from "../controls/fields.js";
+import { Form, Section } from "../controls/form.js";
 import { Diagram } from "../diagram.js";
-import { count, dollars, linkTo } from "../format.js";
-import { Alert, Await, Button, Card, Choice, Form, Heading, Submit } from "../parts.js";
+import { Await, Button, Card, Heading } from "../parts.js";
+import { copyDraft, useDraft } from "../storage.js";
 import { ChatLog } from "./chat.js";
-import { argumentsOf, type FormValues, SchemaFields } from "./fields.js";
+import { PlanCard } from "./plan.js";
 
-const RUN_FIELDS = Object.entries({
-  model: { description: "A profile's or a model's name" },
-  namespace: { description: "Whose memory to use" },
-  docs: { description: "A folder to search" },
-});
+const MAIN_OPTIONS = ["out", "sample"];
 
 type PageProps = { workflow: string; thread?: string };
-const LIST_FIELDS: [string, JsonSchema][] = [
-  ["out", { type: "string", description: "A .csv, .xlsx or .jsonl file to write the table to" }],
-  [
-    "sample",
-    { type: "integer", minimum: 1, description: "Try this many items first, and see what all would cost" },
-  ],
-];
-const READING_FIELDS: [string, JsonSchema][] = [
-  [
-    "reuse",
-    { type: "string", description: 'With "last", it pays only for items that are new since the last run' },
-  ],
-  ["sheet", { type: "string", description: "The only sheet to read of a workbook" }],
-  ["encoding", { type: "string", description: "The file's encoding, such as windows-1252" }],
-];
+type Draft = Pick<RunForm, "args" | "options">;
 
-type StartFormProps = PageProps & { signature: Output<"signature"> };
+const BLANK: Draft = { args: {}, options: {} };
+
+function changed(values: Draft["args"], base: Draft["args"]): Draft["args"] {
+  return Object.fromEntries(Object.entries(values).filter(([name, text]) => text !== (base[name] ?? "")));
+}
 
 export function WorkflowPage({ workflow, thread }: PageProps): JSX.Element {
-  const signature = useApi("signature", { workflow });
-  const threads = useApi("threads", { limit: 50 }).data;
-  const open = (name: string): void =>
-    void (location.hash = name ? linkTo("workflows", workflow, name) : linkTo("workflows", workflow));
-  const named = new Set([
-    ...(thread ? [thread] : []),
-    ...(threads ?? []).map((known) => known.thread).filter((name) => !/^t-[\da-f]{12}$/.test(name)),
-  ]);
+  const page = useApi("startPage", { workflow, thread });
+  const newChat = (): void => {
+    const name = `chat-${Math.random().toString(16).slice(2, 10)}`;
+    copyDraft(["start", workflow, thread ?? ""], ["start", workflow, name]);
+    location.hash = linkTo("workflows", workflow, name);
+  };
   return (
     <>
-      <Heading title={workflow} about={signature.data?.description}>
-        {named.size > 0 && (
-          <Choice
-            name="Thread"
-            value={thread ?? ""}
-            onChange={open}
-            options={["", ...named]}
-            label={(name) => (name ? `Thread: ${name}` : "No thread")}
-          />
-        )}
-        <Button onClick={() => open(`chat-${Math.random().toString(16).slice(2, 10)}`)}>New chat</Button>
+      <Heading title={workflow} about={page.data?.description}>
+        {thread && <a href={linkTo("threads", thread)}>Thread {thread}</a>}
+        <Button onClick={newChat}>New chat</Button>
       </Heading>
-      <Await of={signature}>
-        {(known) => <StartForm workflow={workflow} thread={thread} signature={known} />}
-      </Await>
+      <Await of={page}>{(known) => <StartForm workflow={workflow} thread={thread} page={known} />}</Await>
     </>
   );
 }
 
-function StartForm({ workflow, thread, signature }: StartFormProps): JSX.Element {
-  const { fields, required } = signature;
-  const [values, setValues] = useState<FormValues>({});
-  const [options, setOptions] = useState<FormValues>({});
-  const [caps, setCaps] = useState<Caps>({});
-  const [sent, setSent] = useState(0);
-  const { act, error, isBusy } = useAction();
-  const defaults = useApi("defaults", { thread }).data;
-  const form: RunForm = {
-    workflow,
-    thread,
-    caps,
-    args: argumentsOf(fields, values),
-    model: options.model || undefined,
-    namespace: options.namespace || defaults?.namespace,
-    docs: options.docs ? [options.docs] : undefined,
-    out: options.out || undefined,
-    sample: options.sample ? Number(options.sample) : undefined,
-    reuse: options.reuse || undefined,
-    sheet: options.sheet || undefined,
-    encoding: options.encoding || undefined,
+function split(fields: Fields, isFirst: (name: string) => boolean): [Fields, Fields] {
+  const part = (isWanted: boolean): Fields =>
+    Object.fromEntries(Object.entries(fields).filter(([name]) => isFirst(name) === isWanted));
+  return [part(true), part(false)];
+}
+
+function StartForm({ workflow, thread, page }: PageProps & { page: Output<"startPage"> }): JSX.Element {
+  const { fields, required, caps } = page;
+  // Only what differs from the thread's settings is kept here, so that an old draft cannot undo a cap that was set elsewhere.
+  const [saved, setSaved] = useState(page.saved ?? BLANK);
+  const [changes, setChanges] = useDraft<Draft>(["start", workflow, thread ?? ""], BLANK);
+  const draft = {
+    args: { ...saved.args, ...changes.args },
+    options: { ...saved.options, ...changes.options },
   };
-  const diagram = useApi("diagram", { workflow, args: { ...form.args, goal: undefined } }, { delay: 200 });
+  const setDraft = (next: Draft, base = saved): void =>
+    setChanges({ args: changed(next.args, base.args), options: changed(next.options, base.options) });
+  const { args, options } = draft;
+  const form: RunForm = { workflow, thread, args, options };
+  const diagram = useApi(
+    "formDiagram",
+    { workflow, args: { ...args, goal: "" }, options: {} },
+    { delay: 200 },
+  );
+  const [sent, setSent] = useState(0);
+  const task = useTask();
+  // The user may go on typing while a message is on its way.
+  const latest = useRef(draft);
+  latest.current = draft;
 
   const start = async (): Promise<void> => {
     const { run } = await call("start", form);
-    if (!thread) location.hash = linkTo("runs", run);
-    setValues(({ goal: _, ...rest }) => rest);
+    if (!thread) return void (location.hash = linkTo("runs", run));
+    const base = { args: { ...args, goal: "" }, options };
+    const { goal = "" } = latest.current.args;
+    setSaved(base);
+    setDraft(
+      { ...latest.current, args: { ...latest.current.args, goal: goal === args.goal ? "" : goal } },
+      base,
+    );
     setSent(sent + 1);
   };
   const isMain = (name: string): boolean =>
     name === "goal" ||
     required.includes(name) ||
     (fields[name]?.format === "schema" && "default" in fields[name]);
-  const takesList = required.some((name) => fields[name]?.format === "items");
-  const mainFields = Object.entries(fields).filter(([name]) => isMain(name));
-  const otherFields = Object.entries(fields).filter(([name]) => !isMain(name));
-  const sampleArgs = required.includes("goal") ? { goal: "A goal of a few words" } : {};
+  const [mainArgs, otherArgs] = split(fields, isMain);
+  const [mainOptions, otherOptions] = split(page.options, (name) => MAIN_OPTIONS.includes(name));
+  const ofArgs = { values: args, onChange: (values: Draft["args"]) => setDraft({ ...draft, args: values }) };
+  const ofOptions = {
+    values: options,
+    onChange: (values: Draft["options"]) => setDraft({ ...draft, options: values }),
+  };
+  const footer = (
+    <>
+      <Action task={task} kind="primary">
+        {thread ? "Send" : "Start the run"}
+      </Action>
+      <small>Ctrl-Enter</small>
+    </>
+  );
   return (
     <div class="halves is-ragged">
       <div class="stack">
         <Card title={thread ? "Chat" : "Start a run"}>
-          {thread && defaults && <ChatLog thread={thread} namespace={defaults.namespace} version={sent} />}
-          <Form onSubmit={() => act(start)}>
-            <SchemaFields fields={mainFields} required={required} values={values} onChange={setValues} />
-            {takesList && <SchemaFields fields={LIST_FIELDS} values={options} onChange={setOptions} />}
-            <details>
-              <summary>Options</summary>
-              <div class="form">
-                <SchemaFields fields={otherFields} values={values} onChange={setValues} />
-                {takesList && <SchemaFields fields={READING_FIELDS} values={options} onChange={setOptions} />}
-                <SchemaFields fields={RUN_FIELDS} values={options} onChange={setOptions} />
-              </div>
-            </details>
-            <details>
-              <summary>Caps</summary>
-              <div class="form">
-                <CapFields caps={caps} defaults={defaults?.caps} onChange={setCaps} />
-              </div>
-            </details>
-            <Alert error={error} />
-            <div class="row">
-              <Submit isBusy={isBusy}>{thread ? "Send" : "Start the run"}</Submit>
-              <small>Ctrl-Enter</small>
-            </div>
+          {thread && <ChatLog thread={thread} version={sent} />}
+          <Form
+            task={task}
+            onSubmit={start}
+            names={[...Object.keys({ ...fields, ...page.options }), ...CAP_NAMES]}
+            footer={footer}
+          >
+            <SchemaFields fields={mainArgs} required={required} {...ofArgs} />
+            <SchemaFields fields={mainOptions} {...ofOptions} />
+            <Section
+              title="Options"
+              hasValues={
+                Object.keys(otherArgs).some((name) => args[name]) ||
+                Object.keys(otherOptions).some((name) => options[name])
+              }
+            >
+              <SchemaFields fields={otherArgs} {...ofArgs} />
+              <SchemaFields fields={otherOptions} {...ofOptions} />
+            </Section>
+            <Section title="Caps" hasValues={CAP_NAMES.some((name) => options[name])}>
+              <CapFields defaults={caps} {...ofOptions} />
+            </Section>
           </Form>
         </Card>
-        <Plan form={{ ...form, args: { ...sampleArgs, ...form.args } }} />
+        <PlanCard form={form} needsGoal={required.includes("goal")} />
       </div>
       <Card title="Graph">
         <Await of={diagram.data ? { data: diagram.data } : diagram}>{(svg) => <Diagram svg={svg} />}</Await>
       </Card>
     </div>
-  );
-}
-
-function Plan({ form }: { form: RunForm }): JSX.Element {
-  const { data: plan, error } = useApi("plan", form, { delay: 400 });
-  const row = (name: string, figures: Output<"plan">["typical"], style: string): JSX.Element => (
-    <tr key={name} class={style}>
-      <td class="grow">{name}</td>
-      <td class="number">{count(figures.calls)}</td>
-      <td class="number">{count(figures.tokens)}</td>
-      <td class="number">{dollars(figures.usd)}</td>
-    </tr>
-  );
-  return (
-    <Card title="Plan" aside={<small>known before any request</small>}>
-      {error || !plan ? (
-        <p class="padded soft">{error ?? "Working it out…"}</p>
-      ) : (
-        <>
-          <p class="padded">{plan.summary}</p>
-          <table>
-            <thead>
-              <tr>
-                <th class="grow" />
-                <th class="number">Calls</th>
-                <th class="number">Tokens</th>
-                <th class="number">Cost</th>
-              </tr>
-            </thead>
-            <tbody>
-              {row("At most", plan, "strong")}
-              {row("A typical run", plan.typical, "strong")}
-              {plan.nodes.map((node) => row(`${node.node}, at most`, node, "soft"))}
-            </tbody>
-          </table>
-          {plan.notes.map((note) => (
-            <p key={note} class="padded soft">
-              {note}
-            </p>
-          ))}
-        </>
-      )}
-    </Card>
   );
 }

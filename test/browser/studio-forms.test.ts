@@ -1,0 +1,103 @@
+// Forms name the field that is wrong and lose nothing, and the address holds the view.
+import { expect, it } from "vitest";
+import { workspace } from "../support/command.js";
+import { endpoint } from "../support/endpoint.js";
+import { studio } from "../support/studio.js";
+import { card, go, newTab, press, reaches, visit } from "./pages.js";
+
+it("refuses a cap with a comma at its field, even in a folded section, and keeps what was typed", async () => {
+  const page = await visit(workspace());
+  await go(page, "workflows/agent");
+  await page.getByLabel("Goal").fill("Say hello.");
+  await page.getByText("Caps", { exact: true }).click();
+  await page.getByLabel("Most dollars").fill("0,50");
+  await page.getByText("Caps", { exact: true }).click();
+  await press(page, "Start the run");
+  await page.locator(".field", { hasText: "Most dollars" }).getByText("such as 0.50").waitFor();
+  await page.reload();
+  expect(await page.getByLabel("Goal").inputValue()).toBe("Say hello.");
+  await page.getByLabel("Most dollars").fill("0.50");
+  await press(page, "Start the run");
+  await page.locator(".figure", { hasText: "Cost" }).getByText("of $0.50").waitFor();
+});
+
+it("keeps a chat's cap and model with its thread, and shows a turn that failed", async () => {
+  const { baseUrl, requests } = await endpoint(({ prompt }) => (prompt.endsWith("Fail") ? "" : "Noted."));
+  const page = await visit(workspace({}, { AWF_BASE_URL: baseUrl }));
+  await go(page, "workflows/agent/talk");
+  await page.getByText("Caps", { exact: true }).click();
+  await page.getByLabel("Most requests").fill("7");
+  await page.getByText("Options", { exact: true }).click();
+  await page.getByLabel("Model", { exact: true }).fill("gpt-4o");
+  await page.getByLabel("Goal").fill("Fail");
+  await press(page, "Send");
+  await page.locator(".chat").getByText("failed", { exact: true }).waitFor();
+
+  await page.evaluate(
+    "Object.keys(localStorage).filter((key) => key.includes('talk')).map((key) => localStorage.removeItem(key))",
+  );
+  await page.reload();
+  expect(await page.getByLabel("Most requests").inputValue()).toBe("7");
+  await page.getByLabel("Goal").fill("Again");
+  await press(page, "Send");
+  await page.locator(".chat").getByText("Noted.").waitFor();
+  expect(await page.locator(".user-message").allTextContents()).toEqual(["Fail", "Again"]);
+  expect(requests.at(-1)?.body.model).toBe("gpt-4o");
+});
+
+it("reads paths on two lines as files, and names the field of a path that is missing", async () => {
+  const page = await visit(workspace({ "a.txt": "Apples are red.", "b.txt": "Bananas are yellow." }));
+  await go(page, "workflows/map-reduce");
+  await page.getByLabel("Goal").fill("Which colours?");
+  const items = page.getByLabel("Items", { exact: true });
+  await items.fill("missing.txt");
+  await press(page, "Start the run");
+  await page.locator(".field", { has: items }).getByRole("alert").getByText("missing.txt").waitFor();
+  await page.getByLabel("Where they come from").selectOption("typed");
+  await items.fill("Cherries are dark.");
+  await page.getByLabel("Where they come from").selectOption("");
+  expect(await items.inputValue()).toBe("missing.txt");
+  await items.fill("a.txt \nb.txt");
+  await press(page, "Start the run");
+  await card(page, "Output").getByText("Bananas are yellow.").waitFor();
+});
+
+it("finds runs by words in any order and case, and keeps the view on reload", async () => {
+  const space = workspace();
+  for (const goal of ["Invoice from Acme", "Übersicht"]) await space.awf(["run", goal, "-w", "agent"]);
+  const page = await visit(space);
+  for (const [words, found, other] of [
+    ["acme invoice", "Invoice from Acme", "Übersicht"],
+    ["übersicht", "Übersicht", "Invoice from Acme"],
+  ]) {
+    await page.getByLabel("Search goals").fill(words);
+    await page.getByRole("link", { name: other }).waitFor({ state: "detached" });
+    await page.reload();
+    await page.getByRole("link", { name: found }).waitFor();
+    expect(await page.locator("tbody tr").count()).toBe(1);
+  }
+});
+
+it("says what to do about an old address, and works with storage blocked and from a path", async () => {
+  const { url, origin, token } = await studio(workspace());
+  const page = await newTab(origin);
+  await page.goto(`${origin}/#token=old`);
+  await page.getByText(/address that/).waitFor();
+  await page.goto(url);
+  await page.getByText("No runs yet").waitFor();
+  await page.goto(`${origin}/jobs`);
+  await page.getByText("No jobs yet").waitFor();
+  await page.goto(`${origin}/#token=old`);
+  await page.getByText("No runs yet").waitFor();
+
+  const blocked = await newTab(origin);
+  await blocked.addInitScript(
+    `Object.defineProperty(window, "localStorage", { get() { throw new Error("Blocked"); } })`,
+  );
+  await blocked.goto(`${origin}/#token=${token}`);
+  await blocked.getByText("No runs yet").waitFor();
+  await go(blocked, "workflows/agent");
+  await blocked.getByLabel("Goal").fill("Hello there.");
+  await press(blocked, "Start the run");
+  await reaches(blocked, "done");
+});

@@ -1,0 +1,114 @@
+// Tables, failures, figures, evaluations and citations.
+import { readFileSync } from "node:fs";
+import { expect, it } from "vitest";
+import { workspace } from "../support/command.js";
+import { endpoint, never } from "../support/endpoint.js";
+import { soon } from "../support/mcp.js";
+import { card, go, press, reaches, runIn, visit } from "./pages.js";
+
+it("takes an uploaded table through a sample and a whole run to a sorted, filtered download", async () => {
+  const page = await visit(workspace());
+  await go(page, "workflows/extract");
+  const buffer = Buffer.from("\uFEFFid;text\r\n9;<b>green tea</b>\r\n10;black tea\r\n3;jam\r\n");
+  await page
+    .locator('input[type="file"]')
+    .first()
+    .setInputFiles({ name: "menu (1).csv", mimeType: "text/csv", buffer });
+  await soon(async () =>
+    expect(await page.getByLabel("Items", { exact: true }).inputValue()).toMatch(/uploads.*menu/),
+  );
+  await page.getByLabel("Schema").fill("kind: food|drink");
+  await page.getByLabel("Sample").fill("2");
+  await card(page, "Plan")
+    .getByText(/about 2 calls/)
+    .waitFor();
+  await press(page, "Start the run");
+  const output = card(page, "Output");
+  await output.getByText(/a sample of 2 of 3 items/).waitFor();
+  await press(page, "Run all 3 items");
+  await output.getByText("3 rows", { exact: true }).waitFor();
+  const whole = page.url();
+  await page.goBack();
+  await press(page, "Run all 3 items");
+  await output.getByText("3 rows", { exact: true }).waitFor();
+  expect(page.url()).toBe(whole);
+  await page.getByLabel("Filter the rows").fill("TEA");
+  await press(page, "id");
+  await press(page, "id ↑");
+  const rows = ["10black teadrink", "9<b>green tea</b>drink"];
+  await soon(async () => expect(await output.locator("tbody tr").allTextContents()).toEqual(rows));
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download .csv")]);
+  expect(readFileSync(await download.path(), "utf8")).toMatch(/10.black tea.*\s+9.<b>green tea.*\s*$/);
+});
+
+it("opens a failed item's call from its failure, retries it, and says that it was replaced", async () => {
+  let isBroken = true;
+  const { baseUrl } = await endpoint(({ prompt }) => (isBroken && prompt.includes("Bananas") ? "" : "Fine."));
+  const space = workspace({ "in/a.txt": "Apples", "in/b.txt": "Bananas" }, { AWF_BASE_URL: baseUrl });
+  const run = await runIn(space, "run", "Sum up", "-w", "map-reduce", "--items", "in");
+  const page = await visit(space);
+  await go(page, `runs/${run}?calls=Failed`);
+  await card(page, "Timeline").getByText("b.txt").first().waitFor();
+  await card(page, "1 failure").getByRole("button", { name: "b.txt" }).click();
+  await page.getByRole("dialog").getByText("Bananas").waitFor();
+  isBroken = false;
+  await page.getByRole("dialog").getByRole("button", { name: "Try all that failed again" }).click();
+  await reaches(page, "done");
+  await go(page, `runs/${run}`);
+  await card(page, "Timeline").getByRole("row", { name: "b.txt" }).first().getByRole("button").click();
+  await page.getByRole("dialog").getByText("A later attempt has replaced").waitFor();
+});
+
+it("tells what is held from what is spent, on the run and on Usage", async () => {
+  const { baseUrl, requests } = await endpoint(never);
+  const page = await visit(workspace({}, { AWF_BASE_URL: baseUrl, AWF_MODEL: "gpt-4o" }));
+  await go(page, "workflows/agent");
+  await page.getByLabel("Goal").fill("Wait.");
+  await press(page, "Start the run");
+  await soon(() => expect(requests).toHaveLength(1));
+  await press(page, "Cancel");
+  await reaches(page, "cancelled");
+  const held = page.getByText(/^\$0\.\d+ more is held/);
+  const onRun = await held.textContent();
+  await go(page, "usage");
+  await card(page, "Tokens by model").waitFor();
+  expect(await held.textContent()).toBe(onRun);
+});
+
+it("keeps the stars, underscores and line breaks of an output", async () => {
+  const { baseUrl } = await endpoint(() => "2*3*4 is in __init__.py\nMain Street 1\n**Bold**");
+  const space = workspace({}, { AWF_BASE_URL: baseUrl });
+  const run = await runIn(space, "run", "Where?", "-w", "agent");
+  const page = await visit(space);
+  await go(page, `runs/${run}`);
+  expect((await page.locator(".prose").innerText()).trim()).toBe(
+    "2*3*4 is in __init__.py\nMain Street 1\nBold",
+  );
+  await press(page, "Raw");
+  await card(page, "Output").getByText("**Bold**").waitFor();
+});
+
+it("plots an evaluation's variants, and opens the cases that changed", async () => {
+  const { baseUrl } = await endpoint(({ prompt }) => (prompt.includes("Think: crash") ? "bug" : "billing"));
+  const space = workspace(
+    { "cases.csv": "text,label\ncharge,billing\ncrash,bug" },
+    { AWF_BASE_URL: baseUrl },
+  );
+  const goals = ["--goal", "Guess: {{text}}", "--goal", "Think: {{text}}"];
+  const run = await runIn(space, "eval", "cases.csv", "--expect", "label", ...goals);
+  const page = await visit(space);
+  await go(page, `runs/${run}`);
+  await page.locator("summary", { hasText: "goal 1: 0 · goal 2: 1" }).click();
+  await card(page, "Output").getByText(/crash/).first().waitFor();
+  expect(await page.locator(".plot circle").count()).toBe(2);
+  expect(await card(page, "Output").locator("details").count()).toBe(1);
+});
+
+it("opens a citation to its passage", async () => {
+  const space = workspace({ "docs/lease.md": "The rent is due monthly. The notice period is ninety days." });
+  const run = await runIn(space, "run", "What is the notice period?", "--docs", "docs");
+  const page = await visit(space);
+  await go(page, `runs/${run}`);
+  await page.locator(".prose").getByRole("button", { name: "lease.md" }).first().click();
+  await page.getByRole("dialog").locator("mark", { hasText: "ninety days" }).waitFor();
+});
