@@ -1,8 +1,9 @@
 // Tables, failures, figures, evaluations and citations.
 import { readFileSync } from "node:fs";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
+import { batchServer } from "../support/batch-server.js";
 import { workspace } from "../support/command.js";
-import { endpoint, never } from "../support/endpoint.js";
+import { endpoint, never, refusal } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
 import { card, go, press, reaches, runIn, visit } from "./pages.js";
 
@@ -37,6 +38,8 @@ it("takes an uploaded table through a sample and a whole run to a sorted, filter
   await press(page, "id ↑");
   const rows = ["10black teadrink", "9<b>green tea</b>drink"];
   await soon(async () => expect(await output.locator("tbody tr").allTextContents()).toEqual(rows));
+  // Firefox saves the file, but does not tell the test.
+  if (process.env.FIREFOX) return;
   const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Download .csv")]);
   expect(readFileSync(await download.path(), "utf8")).toMatch(/10.black tea.*\s+9.<b>green tea.*\s*$/);
 });
@@ -111,4 +114,54 @@ it("opens a citation to its passage", async () => {
   await go(page, `runs/${run}`);
   await page.locator(".prose").getByRole("button", { name: "lease.md" }).first().click();
   await page.getByRole("dialog").locator("mark", { hasText: "ninety days" }).waitFor();
+});
+
+it("shows a run that waits for a batch, until that ends", async () => {
+  const server = await batchServer({ respond: () => "Fine.", endsAtOnce: false });
+  onTestFinished(server.close);
+  const { provider, baseUrl, apiKey, model } = server.settings("openai");
+  const env = { AWF_PROVIDER: provider, AWF_BASE_URL: baseUrl, AWF_API_KEY: apiKey, AWF_MODEL: model };
+  const page = await visit(workspace({}, env));
+  await go(page, "workflows/agent");
+  await page.getByLabel("Goal").fill("Take your time.");
+  await page.getByText("Options", { exact: true }).click();
+  await page.getByLabel("Batch", { exact: true }).selectOption("true");
+  await press(page, "Start the run");
+  await card(page, "Waiting for a batch").getByRole("progressbar").waitFor();
+  await soon(() => expect(server.open()).toHaveLength(1));
+  server.end();
+  await card(page, "Output").getByText("Fine.").waitFor();
+});
+
+it("shows a run that waits for an endpoint that is down", async () => {
+  let answered = 0;
+  const { baseUrl } = await endpoint(() =>
+    answered++ === 0 ? "A draft." : refusal("Down for repairs", 503),
+  );
+  const page = await visit(workspace({ "awf.yaml": "outageTimeout: 60" }, { AWF_BASE_URL: baseUrl }));
+  await go(page, "workflows/refine");
+  await page.getByLabel("Goal").fill("Hello.");
+  await press(page, "Start the run");
+  await card(page, "Waiting for the endpoint").getByText(/503/).waitFor();
+});
+
+it("lists every one of 15 agents on Usage, with a total that adds up", async () => {
+  const names = Array.from({ length: 15 }, (_, index) => `helper${index}`);
+  const space = workspace(
+    Object.fromEntries(
+      names.map((name) => [`agents/${name}.md`, `---\nname: ${name}\ndescription: Helps.\n---\nHelp.`]),
+    ),
+  );
+  await runIn(
+    space,
+    "run",
+    "Say hello to all.",
+    "-w",
+    "pipeline",
+    ...names.flatMap((name) => ["--agents", name]),
+  );
+  const page = await visit(space);
+  await go(page, "usage");
+  const calls = card(page, "Tokens by agent").locator("td:nth-child(2)");
+  await soon(async () => expect(await calls.allTextContents()).toEqual([...Array(15).fill("1"), "15"]));
 });

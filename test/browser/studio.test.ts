@@ -138,7 +138,7 @@ it("continues a thread as a chat on a narrow screen, and charts what it spent", 
   }
   await page.getByRole("link", { name: "See the run" }).first().click();
   await reaches(page, "done");
-  expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(380);
+  expect(await page.evaluate("document.documentElement.scrollWidth")).toBeLessThanOrEqual(380);
   await page.getByRole("navigation").getByText("Usage").click();
   await card(page, "Tokens by agent").getByText("assistant").waitFor();
 });

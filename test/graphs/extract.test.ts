@@ -314,6 +314,7 @@ describe("a schema", () => {
     ["n: nubmer", 'Did you mean "number"?'],
     ["a|b", "not a name and a type"],
     ["a, a", "twice"],
+    ['{"a":', "is not valid JSON"],
     [" ", "must name some fields"],
     [z.string(), "must name some fields"],
     ["fields.json", "give what fields.json holds"],

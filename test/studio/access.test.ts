@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { request } from "node:http";
 import { expect, it } from "vitest";
 import { workspace } from "../support/command.js";
@@ -25,4 +26,38 @@ it("the studio needs its token for everything but its files, and answers no othe
   expect(await status("/api/runs", own, "[oops")).toBe(400);
   expect(await status("/api/start", own, "{}")).toBe(400);
   expect(await status("/api/diagram", own, '{"run":1}')).toBe(400);
+});
+
+it("keeps uploads in the data folder, and within their limits", async () => {
+  const { origin, token } = await studio(workspace());
+  const upload = async (name: string, body: string | Buffer = "text", drop = "abcd1234") => {
+    const response = await fetch(`${origin}/api/upload?${new URLSearchParams({ drop, name })}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${token}` },
+      body,
+    });
+    return response.json();
+  };
+  const { file } = await upload("Übersicht 1.csv");
+  expect(file).toMatch(/uploads.abcd1234.Übersicht 1\.csv$/);
+  expect(readFileSync(file, "utf8")).toBe("text");
+  for (const name of ["../up.txt", "..", "a\\b", ".env", ""])
+    expect((await upload(name)).error.message).toContain("cannot be uploaded under");
+  expect((await upload("a.txt", "text", "../../..")).error.message).toContain("cannot be uploaded under");
+  expect((await upload("Übersicht 1.csv")).error.message).toContain("Two of the files");
+  for (let count = 1; count < 200; count++) await upload(`${count}.txt`);
+  expect((await upload("more.txt")).error.message).toContain("200 files");
+});
+
+it("refuses, before anything is spent, a table format that it cannot write", async () => {
+  const { origin, token } = await studio(workspace({ "t.csv": "text\ntea" }));
+  const response = await fetch(`${origin}/api/start`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}` },
+    body: JSON.stringify({ workflow: "extract", args: { items: "t.csv" }, options: { out: "out.xls" } }),
+  });
+  expect((await response.json()).error).toMatchObject({
+    field: "out",
+    message: expect.stringContaining(".xlsx"),
+  });
 });

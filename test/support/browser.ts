@@ -13,7 +13,7 @@ export function launchChromium() {
   return chromium.launch({ executablePath });
 }
 
-/** The Firefox whose path is in FIREFOX, or else Chromium. */
+/** The Firefox whose path is in FIREFOX, or else Chromium. playwright-core is pinned, since 1.66 sends a command that Firefox 153 lacks. */
 export function launchBrowser() {
   const executablePath = process.env.FIREFOX;
   return executablePath ? firefox.launch({ channel: "moz-firefox", executablePath }) : launchChromium();
