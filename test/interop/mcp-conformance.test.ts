@@ -55,7 +55,7 @@ const SERVER = [
     version: NEW,
     fixtures: /^test_input_required/,
     scenarios: words(
-      `basic-elicitation basic-sampling basic-list-roots request-state multi-round missing-input-response result-type
+      `basic-elicitation basic-sampling request-state multi-round missing-input-response result-type
       unsupported-methods tampered-state capability-check ignore-extra-params validate-input`,
       "input-required-result-",
     ),

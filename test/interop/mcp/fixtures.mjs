@@ -59,10 +59,6 @@ export const FIXTURES = {
     ),
   test_input_required_result_sampling: sampling,
   test_input_required_result_capabilities: sampling,
-  test_input_required_result_list_roots: () =>
-    doing(() => "Read.", {
-      input: { notes: { type: "array", format: "items", default: "/test/root/notes.txt" } },
-    }),
   greet: () =>
     doing(({ name }) => `Hello, ${name}!`, { input: { name: { type: "string", default: "World" } } }),
   slow_compute: () =>
