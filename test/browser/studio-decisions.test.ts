@@ -6,10 +6,13 @@ import { endpoint } from "../support/endpoint.js";
 import { studio } from "../support/studio.js";
 import { button, card, go, newTab, press, reaches, runIn, visit } from "./pages.js";
 
-async function threeCallsWaiting() {
+async function threeCallsWaiting(settings = "") {
   const calls = ["1+1", "2+2", "3+3"].map((expression): [string, object] => ["calculator", { expression }]);
   const { baseUrl } = await endpoint(({ body }) => nextOf([calls], body.messages));
-  const space = workspace({ "awf.yaml": "permissions: { ask: [calculator] }" }, { AWF_BASE_URL: baseUrl });
+  const space = workspace(
+    { "awf.yaml": `permissions: { ask: [calculator] }\n${settings}` },
+    { AWF_BASE_URL: baseUrl },
+  );
   const run = await runIn(space, "run", "Add", "-w", "agent", "--tools", "calculator");
   const waiting = async () => JSON.parse((await space.awf(["show", run, "--json"])).stdout).waiting.length;
   return { space, run, waiting };
@@ -87,4 +90,25 @@ it("does not forget a fact for a held key", async () => {
   expect((await space.awf(["memory", "list"])).stdout).toContain("Biscuit");
   await press(page, "Forget for good?");
   await page.getByText("You had it forgotten").waitFor();
+});
+
+it("does not offer to approve a call whose request has expired", async () => {
+  const { space, run } = await threeCallsWaiting("approvalTimeout: 1");
+  const page = await visit(space);
+  await go(page, `runs/${run}`);
+  await page.getByText("It has expired").first().waitFor();
+  await button(page, "Resume").waitFor();
+  await page.waitForTimeout(700);
+  expect(await page.locator('.request button[aria-disabled="false"]').count()).toBe(0);
+});
+
+it("shows a job whose runs fail as failing", async () => {
+  const { baseUrl } = await endpoint(() => "");
+  const space = workspace({}, { AWF_BASE_URL: baseUrl });
+  await space.awf(["jobs", "add", "digest", "Sum up", "-w", "agent", "--every", "1s"]);
+  space.start(["worker"]);
+  const page = await visit(space);
+  await go(page, "jobs");
+  await reaches(page, "failing");
+  expect(await page.getByRole("link", { name: /^Started/ }).count()).toBeGreaterThan(0);
 });

@@ -2,8 +2,9 @@
 import { expect, it } from "vitest";
 import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
+import { soon } from "../support/mcp.js";
 import { studio } from "../support/studio.js";
-import { card, go, newTab, press, reaches, visit } from "./pages.js";
+import { card, go, newTab, press, reaches, runIn, visit } from "./pages.js";
 
 it("refuses a cap with a comma at its field, even in a folded section, and keeps what was typed", async () => {
   const page = await visit(workspace());
@@ -100,4 +101,67 @@ it("says what to do about an old address, and works with storage blocked and fro
   await blocked.getByLabel("Goal").fill("Hello there.");
   await press(blocked, "Start the run");
   await reaches(blocked, "done");
+});
+
+it("takes documents that are dropped on a form", async () => {
+  const page = await visit(workspace());
+  await go(page, "workflows/map-reduce");
+  await page.getByLabel("Goal").fill("Which colours?");
+  await page.evaluate(`{
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File(["Apples are red."], "a.md"));
+    dataTransfer.items.add(new File(["Bananas are yellow."], "b.md"));
+    document.querySelector(".drop").dispatchEvent(new DragEvent("drop", { dataTransfer, cancelable: true }));
+  }`);
+  await soon(async () =>
+    expect(await page.getByLabel("Items", { exact: true }).inputValue()).toContain("uploads"),
+  );
+  await press(page, "Start the run");
+  await card(page, "Output").getByText("Bananas are yellow.").waitFor();
+});
+
+it("continues the thread of a workflow that is not named as its file is, in its namespace, with a list of numbers", async () => {
+  const file =
+    "name: other\ninput: { goal: string, sizes: { type: array, items: { type: number }, default: [] } }\nstate: { a: string }\noutput: a\n" +
+    'start: one\nnodes:\n  one: { agent: writer, prompt: "{{goal}} {{sizes}}", writes: a, next: done }';
+  const { baseUrl, requests } = await endpoint(() => "Noted.");
+  const space = workspace({ "workflows/sizing.yaml": file }, { AWF_BASE_URL: baseUrl });
+  const run = await runIn(space, "run", "First", "-w", "sizing", "--thread", "talk", "--namespace", "acme");
+  const page = await visit(space);
+  await go(page, `runs/${run}`);
+  await page.getByRole("link", { name: "talk" }).click();
+  await page.getByRole("link", { name: "Continue with sizing" }).click();
+  await page.getByLabel("Goal").fill("Second");
+  await page.getByText("Options", { exact: true }).click();
+  await page.getByLabel("Sizes").fill("[1, 2]");
+  await press(page, "Send");
+  await page.locator(".chat").getByText("Noted.").nth(1).waitFor();
+  expect(requests[1].prompt).toMatch(/Second\W+1\W+2/);
+});
+
+it("keeps a namespace on reload, a fork's edits after Esc, and the place in a list after Back", async () => {
+  const space = workspace();
+  await space.awf(["memory", "add", "The dog is Biscuit.", "--namespace", "acme"]);
+  const run = await runIn(space, "run", "Should we build it?", "-w", "hive");
+  const page = await visit(space, { viewport: { width: 400, height: 500 } });
+  await go(page, "memory");
+  await page.getByLabel("Namespace").selectOption("acme");
+  await page.reload();
+  await page.getByText("The dog is Biscuit.").waitFor();
+
+  await go(page, `runs/${run}`);
+  await press(page, "Fork from chair#1");
+  await page.getByLabel("reports", { exact: true }).fill("MINE");
+  await page.keyboard.press("Escape");
+  await press(page, "Fork from chair#1");
+  expect(await page.getByLabel("reports", { exact: true }).inputValue()).toBe("MINE");
+
+  await go(page, "workflows");
+  const last = page.getByRole("link", { name: /^auto/ });
+  await last.scrollIntoViewIfNeeded();
+  await last.click();
+  await card(page, "Plan").getByText("Type a goal to see the plan").waitFor();
+  await page.goBack();
+  await last.waitFor();
+  await soon(async () => expect(await page.evaluate("scrollY")).toBeGreaterThan(500));
 });
