@@ -258,7 +258,10 @@ it("refine revises with the feedback until it is approved, or returns the last d
   const result = await run(refine(), ["long", review(false), "short", review(true)]);
   expect(result.status).toBe("done");
   expect(result.output).toBe("short");
-  expect(result.prompts[2]).toMatch(/long.*Shorter\./s);
+  expect(result.requests[2].messages.slice(-2)).toMatchObject([
+    { role: "assistant", content: "long" },
+    { role: "user", content: expect.stringContaining("Shorter.") },
+  ]);
   expect(await run(refine({ maxRevisions: 0 }), ["long", review(false)])).toMatchObject({
     status: "exhausted",
     output: "long",
