@@ -183,7 +183,7 @@ nodes:
       calling("w", "x").replace("call: x", "tool: calculator, args: { expr: '1' }"),
       /no argument "expr"/,
     ],
-    ["w.md", "---\ntools: Read\n---\nHi", /^2 unknown_tool/],
+    ["w.md", "---\ntools: calculater\n---\nHi", /^2 unknown_tool/],
     ["w.yaml", "", /^1 syntax: It must hold a workflow/],
     ["w.json", "[".repeat(50_000), /^1 syntax/],
     ["w.yaml", calling("w", "w.yaml"), /^2 bad_call: The calls w → w.yaml would never end/],
