@@ -266,13 +266,13 @@ export class Runs {
     const folded = (text: string): string => text.normalize("NFC").toLowerCase();
     const words = folded(matching).split(/\s+/).filter(Boolean).slice(0, MAX_SEARCH_WORDS);
     // SQLite folds the case of ASCII letters only, so other words are looked for here.
-    const foreign = words.filter((word) => /[^ -~]/.test(word));
+    const nonAsciiWords = words.filter((word) => /[^ -~]/.test(word));
     const names = workflow === undefined ? [] : [workflow].flat();
     const where = allOf(
       ["thread = ?", thread],
       names.length > 0 ? sql`workflow IN (${paramList(names)})` : sql`TRUE`,
       ...words
-        .filter((word) => !foreign.includes(word))
+        .filter((word) => !nonAsciiWords.includes(word))
         .map((word): [string, string] => [
           "LOWER(goal || ' ' || thread || ' ' || id) LIKE ? ESCAPE '!'",
           `%${word.replace(/[!%_]/g, "!$&")}%`,
@@ -280,10 +280,11 @@ export class Runs {
     );
     const query = sql`${where} ORDER BY created_at DESC, id`;
     // SQL cannot filter by status, because a run is running or interrupted depending on its owner being alive.
-    if (!status && foreign.length === 0) return this.#select(sql`${query} LIMIT ${limit} OFFSET ${offset}`);
+    if (!status && nonAsciiWords.length === 0)
+      return this.#select(sql`${query} LIMIT ${limit} OFFSET ${offset}`);
     const isWanted = (run: Run): boolean =>
       (!status || run.status === status) &&
-      foreign.every((word) => folded(`${run.goal} ${run.thread}`).includes(word));
+      nonAsciiWords.every((word) => folded(`${run.goal} ${run.thread}`).includes(word));
     return (await this.#select(query)).filter(isWanted).slice(offset, offset + limit);
   }
 
