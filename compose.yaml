@@ -1,11 +1,11 @@
-# Postgres, a server and two workers. docs/workers.md says how to start it.
+# Postgres, a server and two workers. docs/guides/run-a-fleet.md says how to start it.
 name: awf
 
 x-awf: &awf
   build: .
   init: true
   restart: unless-stopped
-  # Longer than a worker gives its requests to land.
+  # Longer than a worker gives its requests to finish.
   stop_grace_period: 30s
   depends_on:
     postgres: { condition: service_healthy }

@@ -1,6 +1,6 @@
 // Compares one plain call with refine, hive and supervisor, each on a job that it claims, on the model in the settings.
 // node bench/quality.mjs DATA refine|hive|supervisor FROM COUNT [REPORT.json]
-// DATA holds tables/banking77-test.csv, tables/sentiment-sentences.csv and scifact/. docs/quality.md has their sources.
+// DATA holds tables/banking77-test.csv, tables/sentiment-sentences.csv and scifact/. docs/project/quality.md has their sources.
 
 import { hash } from "node:crypto";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";

@@ -9,6 +9,6 @@ const PROMISES = "test/promises/surface.txt";
 
 const now = await surface();
 writeFileSync("workflow.schema.json", JSON.stringify(editorSchema(), null, 2));
-writeFileSync("docs/reference.md", reference(now));
+writeFileSync("docs/reference/api.md", reference(now));
 const lines = new Set([...readFileSync(PROMISES, "utf8").split("\n").filter(Boolean), ...promises(now)]);
 writeFileSync(PROMISES, `${[...lines].sort((a, b) => (a < b ? -1 : 1)).join("\n")}\n`);

@@ -1,4 +1,4 @@
-// The text of docs/reference.md.
+// The text of docs/reference/api.md.
 import { flagOf } from "../dist/cli/flags.js";
 import { variantsOf } from "../dist/spec/data/fields.js";
 
@@ -45,21 +45,21 @@ function commandsPart({ commands, flags }) {
   const byName = ([a], [b]) => a.replace("-w, ", "").localeCompare(b.replace("-w, ", ""), "en");
   return [
     "## Commands",
-    "Those that print a result also take `--json`.",
+    "Every command that prints a result also accepts `--json`.",
     table(["Command", "What it does", "Flags"], rows),
     "## Flags",
-    table(["Flag", "Of", "Meaning"], [...shared, ...own].sort(byName)),
+    table(["Flag", "Commands", "Meaning"], [...shared, ...own].sort(byName)),
   ];
 }
 
 export function reference(surface) {
   const { workflows, methods, tools, settings, exports } = surface;
   const parts = [
-    "# Reference",
-    "`npm run generate` writes this page from the code.",
+    "# API index",
+    "This page lists every command, flag, workflow option, method, MCP tool, setting and export. `npm run generate` writes it from the code.",
     ...commandsPart(surface),
     "## Workflows",
-    "An input goes to `invoke`, and an option to the workflow's function. Both are flags and MCP arguments. Each also takes the inputs `goal` and `files`.",
+    "In code, you pass inputs to `run` or `invoke`, and options to the workflow's function. On the command line both are flags, and over MCP both are arguments. Every workflow also has the inputs `goal` and `files`.",
     table(
       ["Workflow", "Name", "Flag", "Takes", "Default", "Meaning"],
       workflows.flatMap(({ name, fields, options }) =>
@@ -76,7 +76,7 @@ export function reference(surface) {
       ),
     ),
     "## Methods",
-    "Of [the runtime](library.md), beside `compile`, `work` and `close`. The options are a last argument, and mean what the flags of those names do.",
+    "These are the methods of [the runtime](interfaces/library.md), which also has `start`, `compile`, `work` and `close`. Pass the options as an object in the last argument. Each option means the same as the flag of that name.",
     table(
       ["Method", "What it does", "Options"],
       methods.map(({ name, description, args, fields }) => [
@@ -91,7 +91,7 @@ export function reference(surface) {
       tools.map(({ name, toolset, fields }) => [code(name), toolset, codes(Object.keys(fields))]),
     ),
     "## Settings",
-    "[Settings](settings.md) has their meanings and defaults.",
+    "This table gives each setting's type. [Settings](settings.md) explains their meanings and defaults.",
     table(
       ["Setting", "Takes"],
       Object.entries(settings).map(([name, type]) => [code(name), typeOf(type)]),

@@ -1,4 +1,4 @@
-// Your own LangChain agent under a cap. Kill this and run it again: it goes on, and pays for no reply twice.
+// Your own LangChain agent under a cap. Kill this and run it again: it continues, and pays for no reply twice.
 import { createRuntime, defineWorkflow } from "awf";
 import { createAgent } from "langchain";
 

@@ -1,7 +1,7 @@
 // A support chat behind a web server. Answers stream, each customer has an account, and a refund waits for staff.
 //
-//   node examples/support-chat.mjs serve [PORT]   then open the address, and sign in as ada, bob or staff
-//   node examples/support-chat.mjs check          before a deploy: could this code resume the runs that wait?
+//   node examples/apps/support-chat.mjs serve [PORT]   then open the address, and sign in as ada, bob or staff
+//   node examples/apps/support-chat.mjs check          before a deploy: could this code resume the runs that wait?
 //
 // Stop the server while a refund waits, start it again, and approve the refund as staff. It is paid once.
 // With no command, it plays one conversation and exits. With no AWF_BASE_URL, a script plays the model.
@@ -56,7 +56,7 @@ function play({ prompt, messages }) {
 }
 
 const awf = createRuntime({ model: process.env.AWF_BASE_URL ? undefined : scriptedModel(play) });
-// Code cannot be stored, so every process that may go on with a run compiles the workflow.
+// Code cannot be stored, so every process that may continue a run compiles the workflow.
 awf.compile(support);
 
 /** A result's own `reason` is for you, so the customer gets these words for it. */
@@ -205,7 +205,7 @@ for (const { id, customer, tool, args } of pending) {
 }`;
 
 async function serve(port = "8080") {
-  // A kill can leave a turn half done, or an approved call not yet made. Each goes on from where it stopped.
+  // A kill can leave a turn half done, or an approved call not yet made. Each continues from where it stopped.
   for (const status of ["interrupted", "waiting"]) {
     for (const { run } of await awf.runs({ workflow: "support-chat", status, limit: 1000 }))
       if ((await awf.show(run)).remedy?.action === "resume") awf.resume(run).catch(console.error);

@@ -1,8 +1,8 @@
 // A support swarm in which a refund needs a person's approval. Each command is a process of its own:
 //
-//   node examples/support-swarm.mjs ask "Order A-17 came broken"
-//   node examples/support-swarm.mjs approve ID
-//   node examples/support-swarm.mjs deny ID "Ask for a photo first"
+//   node examples/apps/support-swarm.mjs ask "Order A-17 came broken"
+//   node examples/apps/support-swarm.mjs approve ID
+//   node examples/apps/support-swarm.mjs deny ID "Ask for a photo first"
 //
 // With no command, it asks and then approves. With no AWF_BASE_URL, a script plays the model.
 import { createRuntime, defineTool, swarm } from "awf";
@@ -56,7 +56,7 @@ function play({ tools, messages }) {
 }
 
 const awf = createRuntime({ model: process.env.AWF_BASE_URL ? undefined : scriptedModel(play) });
-// Code cannot be stored, so every process that may go on with a run compiles the workflow.
+// Code cannot be stored, so every process that may continue a run compiles the workflow.
 const graph = awf.compile(support);
 
 const commands = {

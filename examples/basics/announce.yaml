@@ -1,5 +1,5 @@
-# yaml-language-server: $schema=../workflow.schema.json
-# awf run "We now ship to Norway" -w examples/announce.yaml, and then: awf answer ID yes
+# yaml-language-server: $schema=../../workflow.schema.json
+# awf run "We now ship to Norway" -w examples/basics/announce.yaml, and then: awf answer ID yes
 name: announce
 description: Drafts an announcement, has it checked from two sides at once, and asks before it counts as final.
 input: { goal: string }

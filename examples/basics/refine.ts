@@ -1,4 +1,4 @@
-// The same workflow as refine.yaml: awf run "green tea" -w examples/refine.ts
+// The same workflow as refine.yaml: awf run "green tea" -w examples/basics/refine.ts
 import { defineWorkflow } from "awf";
 import { z } from "zod";
 

@@ -1,5 +1,5 @@
-# yaml-language-server: $schema=../workflow.schema.json
-# awf run "green tea" -w examples/refine.yaml
+# yaml-language-server: $schema=../../workflow.schema.json
+# awf run "green tea" -w examples/basics/refine.yaml
 name: refine
 description: Draft and review until the critic approves.
 input: { goal: string }

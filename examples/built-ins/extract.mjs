@@ -1,5 +1,5 @@
 // Labels a few tickets, first as a sample and then in full. It runs offline unless an endpoint is configured.
-// node examples/extract.mjs [a .csv, .xlsx or .jsonl file with a column named text]
+// node examples/built-ins/extract.mjs [a .csv, .xlsx or .jsonl file with a column named text]
 import { createRuntime, extract } from "awf";
 import { z } from "zod";
 

@@ -8,7 +8,7 @@ const workflow = hive({ waves: 2 });
 const awf = createRuntime();
 const result = await awf.compile(workflow).invoke({
   goal: "Should we rely on these caps overnight?",
-  files: [fileURLToPath(new URL("../docs/caps.md", import.meta.url))],
+  files: [fileURLToPath(new URL("../../docs/reference/runs/caps.md", import.meta.url))],
 });
 await awf.close();
 

@@ -1,9 +1,9 @@
 // Summarises a folder under a cap. It runs offline unless an endpoint is configured.
-// node examples/map-reduce.mjs [a folder, a glob or a file of items]
+// node examples/built-ins/map-reduce.mjs [a folder, a glob or a file of items]
 import { fileURLToPath } from "node:url";
 import { createRuntime, mapReduce } from "awf";
 
-const [items = fileURLToPath(new URL("../docs", import.meta.url))] = process.argv.slice(2);
+const [items = fileURLToPath(new URL("../../docs/guides", import.meta.url))] = process.argv.slice(2);
 
 const awf = createRuntime();
 const result = await awf

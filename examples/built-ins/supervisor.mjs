@@ -1,5 +1,5 @@
 // One goal through the supervisor. It runs offline unless an endpoint is configured.
-// node examples/supervisor.mjs ["a question" [a folder of documents]]
+// node examples/built-ins/supervisor.mjs ["a question" [a folder of documents]]
 import { createRuntime, supervisor } from "awf";
 
 const [goal = "What does a route's budget count?", docs] = process.argv.slice(2);

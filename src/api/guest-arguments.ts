@@ -24,7 +24,10 @@ export function guestArguments(scope: PathScope, entry: CatalogEntry, given: obj
 /** A guest's regular expression could take hours to match, and would block the server for everyone. */
 export function refusePatterns(schemas: unknown): void {
   if (!/"pattern":[^{]|"patternProperties":/.test(JSON.stringify(schemas) ?? "")) return;
-  throw new AwfError("refused", "This server takes no pattern in a schema. Say it in the description.");
+  throw new AwfError(
+    "refused",
+    "This server does not accept a pattern in a schema. Describe the format in the field's description instead.",
+  );
 }
 
 /** Every schema that a spec has. */
@@ -45,6 +48,6 @@ function refusePathList(items: unknown, { cwd, roots = [] }: PathScope): void {
   if (Array.isArray(items) && items.length > 0 && items.slice(0, 5).every(isFile))
     throw new AwfError(
       "bad_input",
-      'A list of items holds their texts, and these are paths. Give items as one folder or glob, such as "{a.md,b.md}".',
+      'These look like paths, but the elements of a list of items are used as text. Give items as one folder or glob, such as "{a.md,b.md}".',
     );
 }

@@ -14,26 +14,29 @@ const FLAGS = {
   timeout: "--timeout SECONDS",
 };
 
-export function asCommand(remedy: ErrorRemedy): string {
+function asCommand(remedy: ErrorRemedy): string {
   switch (remedy.action) {
     case "resume": {
       const { run, raise, retryFailed, afterSeconds, held } = remedy;
       const resume = `awf resume ${run}`;
-      if (afterSeconds) return `Go on in a minute with: ${resume}`;
+      if (afterSeconds) return `Continue in a minute with: ${resume}`;
       if (retryFailed) return `Retry with: ${resume} --retry-failed`;
-      if (raise.includes("maxOutputTokens")) return `Raise AWF_MAX_OUTPUT_TOKENS, then go on with: ${resume}`;
+      if (raise.includes("maxOutputTokens"))
+        return `Raise AWF_MAX_OUTPUT_TOKENS, then continue with: ${resume}`;
       const release = held ? `. If the lost requests were not billed, add --release-held` : "";
       if (raise.includes("account"))
-        return `Raise its limit with "awf accounts set", which takes all of its limits anew, then go on with: ${resume}${release}`;
+        return `Raise its limit with "awf accounts set", which replaces all of its limits, then continue with: ${resume}${release}`;
       const flags = raise.map((cap) => FLAGS[cap as keyof Caps]).join(" ");
-      return flags ? `Go on under a higher cap with: ${resume} ${flags}${release}` : `Go on with: ${resume}`;
+      return flags
+        ? `Continue under a higher cap with: ${resume} ${flags}${release}`
+        : `Continue with: ${resume}`;
     }
     case "answer":
       return `Answer with: awf answer ${remedy.id} TEXT`;
     case "approve":
       return `Decide with: awf approve ${remedy.id}, or: awf deny ${remedy.id} [REASON]`;
     case "resolve":
-      return `To go on without making the call: awf resolve ${remedy.id} --done. To make it: awf resolve ${remedy.id} --retry`;
+      return `To continue without making the call: awf resolve ${remedy.id} --done. To make it: awf resolve ${remedy.id} --retry`;
     case "wait":
       return `Follow it with: awf wait ${remedy.run}`;
     case "cancel":
@@ -78,5 +81,5 @@ export function messageWithCommand({
 }: Pick<AwfError, "message" | "remedy"> & { code?: string }): string {
   if (!remedy) return message;
   const holder = code === "busy" && remedy.action !== "cancel" && "run" in remedy && remedy.run;
-  return `${message} ${asCommand(remedy)}${holder ? `, or drop it with: awf cancel ${holder}` : ""}`;
+  return `${message} ${asCommand(remedy)}${holder ? `, or cancel it with: awf cancel ${holder}` : ""}`;
 }

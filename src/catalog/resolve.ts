@@ -153,7 +153,9 @@ export async function resolveNames(
         const loop = child.file ? stack.findIndex((outer) => outer.file === child.file) : -1;
         if (loop >= 0) {
           const cycle = [...stack.slice(loop).map((outer) => outer.name), name].join(" → ");
-          throw new Error(`The calls ${cycle} would never end. Write out the depth that you need.`);
+          throw new Error(
+            `The calls ${cycle} would never end, because a workflow cannot call itself. Write each level as its own workflow.`,
+          );
         }
         problems.push(...checkOwnCode(child.spec, child.tools, path));
         const source = JSON.stringify([child.file, work.options]);

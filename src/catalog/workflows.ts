@@ -119,7 +119,12 @@ async function entryFrom(file: string): Promise<CatalogEntry> {
 export function entryOf({ spec, tools, file }: Workflow): CatalogEntry {
   const fields = Object.entries(spec.budgets).map(([name, trips]) => [
     name,
-    z.int().min(0).max(MAX_BUDGET).default(trips).describe("The trips of this budget"),
+    z
+      .int()
+      .min(0)
+      .max(MAX_BUDGET)
+      .default(trips)
+      .describe("How many times the routes that spend this budget may be taken"),
   ]);
   const options = z.strictObject(Object.fromEntries(fields) as Record<string, z.ZodDefault<z.ZodInt>>);
   const build = (given: object): Workflow => {

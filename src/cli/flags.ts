@@ -42,6 +42,14 @@ const PLACEHOLDERS: Record<string, string[]> = {
   line: ["cron"],
 };
 
+/** A flag with fixed choices shows its own last word, except for these. */
+const CHOICE_PLACEHOLDERS: Record<string, string> = {
+  by: "group",
+  per: "period",
+  missed: "action",
+  whileWaiting: "action",
+};
+
 export function flagOf(field: string): string {
   const words = field.replace(/(?<=[a-z\d])[A-Z]/g, "-$&").replaceAll("_", "-");
   return `--${words.toLowerCase()}`;
@@ -77,7 +85,8 @@ function placeholderOf(field: string, type: JsonSchema): string {
   const [variant = {}] = variantsOf(type.type === "array" ? elementTypeOf(type) : type);
   if (field === "out" && type.format === "file") return "file";
   if (type.format === "schema") return "fields or file";
-  if (variant.enum && field !== "toolsets") return flagOf(field).replace(/.*-/, "").replace(/^by$/, "group");
+  if (variant.enum && field !== "toolsets")
+    return CHOICE_PLACEHOLDERS[field] ?? flagOf(field).replace(/.*-/, "");
   const [word] = Object.entries(PLACEHOLDERS).find(([, fields]) => fields.includes(field)) ?? [];
   if (word) return word;
   if (variant.type === "integer" || variant.type === "number") return "n";

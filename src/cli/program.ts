@@ -1,5 +1,6 @@
+import { join } from "node:path";
 import { Command, type CommanderError } from "commander";
-import { VERSION } from "../files/package.js";
+import { PACKAGE_ROOT, VERSION } from "../files/package.js";
 import { AwfError } from "../spec/errors.js";
 import { addTelemetryFlags, fromCommand } from "./telemetry-flags.js";
 
@@ -11,13 +12,16 @@ Settings come from the environment, .env, awf.yaml and ~/.awf/config.yaml:
 
 Any command takes --log-level, --log-format, --log-file, --log-bodies, --traces and --trace-content.
 
-Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped short, 4 waiting, 130 cancelled.`;
+New to awf? Run "awf demo", and then read the tutorial:
+  ${join(PACKAGE_ROOT, "docs", "tutorial.md")}
+
+Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 stopped early, 4 waiting for a person, 130 cancelled.`;
 
 /** The headings of the help and their commands, in display order. */
 const HELP_GROUPS = {
   Start: "demo run plan eval chat studio init doctor",
-  "Steer a run": "resume wait cancel fork approve deny answer resolve approvals",
-  "Look into runs": "runs show progress calls state replay",
+  "Control a run": "resume wait cancel fork approve deny answer resolve approvals",
+  "Inspect runs": "runs show progress calls state replay",
   Spending: "usage accounts limits",
   "Workflows, agents and models": "workflows check graph agents tools models prices panel",
   Memory: "threads blocks memory docs",
@@ -41,7 +45,8 @@ export async function createProgram(given: string[]): Promise<Command> {
   const argv = fromCommand(given);
   const program = new Command("awf")
     .description("Multi-agent workflows that can be left alone.")
-    .version(VERSION)
+    .version(VERSION, "-V, --version", "Print the version number")
+    .helpOption("-h, --help", "Show this help")
     .exitOverride()
     .configureHelp({
       subcommandTerm: (command) =>
@@ -65,7 +70,7 @@ export async function createProgram(given: string[]): Promise<Command> {
   const indexOf = (command: Command): number => listed.findIndex(({ name }) => name === command.name());
   for (const command of (program.commands as Command[]).sort((a, b) => indexOf(a) - indexOf(b)))
     command.helpGroup(`${listed[indexOf(command)]?.group}:`);
-  return program;
+  return program.helpCommand("help [command]", "Show the help of a command");
 }
 
 /** Turns a Commander error into a one-line message, with a hint about the usual cause. */

@@ -12,6 +12,8 @@ export function shutdownSignal(): AbortSignal {
 
 /** Keeps the process alive, so that a bug in a user's tool does not end all the other runs. */
 export function logUncaughtErrors(): void {
-  process.on("unhandledRejection", (error) => note(`awf: a promise was left to fail: ${messageOf(error)}`));
+  process.on("unhandledRejection", (error) =>
+    note(`awf: a promise was rejected and not handled: ${messageOf(error)}`),
+  );
   process.on("uncaughtException", (error) => note(`awf: an error was not caught: ${messageOf(error)}`));
 }

@@ -25,7 +25,7 @@ export function imageUrlOf(base64: string): string | undefined {
 
 export function readImages(files: string[]): Item[] {
   if (files.length > MAX_IMAGES.count)
-    throw new AwfError("bad_input", `A goal can bring ${MAX_IMAGES.count} images.`);
+    throw new AwfError("bad_input", `A run can attach at most ${MAX_IMAGES.count} images.`);
   return files.map((file) => {
     try {
       const size = statOf(file)?.size ?? 0;

@@ -83,7 +83,7 @@ async function readEntries(given: unknown, place: Reading, keep: AddEntry): Prom
 async function forEachEntry(given: unknown, place: Reading, add: AddEntry): Promise<void> {
   const isText = typeof given === "string";
   if (place.sheet !== undefined && !(isText && formatOf(given) === "xlsx"))
-    throw badInput("A sheet is chosen, but the items are not a workbook.");
+    throw badInput("A sheet was named, but the items are not a workbook.");
   if (Array.isArray(given)) return given.forEach((value, index) => add(entryOf(value, `item ${index + 1}`)));
   if (!isText) throw badInput("The items must be a list, or the path of a folder, a glob or a file.");
   if (looksLikeList(given) && !statOf(absolutePath(given, place.cwd)))
@@ -144,7 +144,7 @@ export async function readFiles(given: unknown, place: Reading): Promise<Item[]>
 function checkGoalFiles(count: number, bytes: number): void {
   if (count <= MAX_FILES.count && bytes <= MAX_FILES.bytes) return;
   throw badInput(
-    `A goal can bring ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
+    `A run can attach at most ${MAX_FILES.count} files and ${MAX_FILES.bytes / MB} MB. For more, search them as docs, or use map-reduce.`,
   );
 }
 

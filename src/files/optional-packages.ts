@@ -16,7 +16,7 @@ export function missingPackageHandler(
 ): (error: NodeJS.ErrnoException) => never {
   return (error) => {
     if (!error.code?.endsWith("MODULE_NOT_FOUND")) throw error;
-    const message = `${feature} needs a package that is not installed. Run this beside awf: npm install ${PACKAGES[feature]}`;
+    const message = `${feature} needs a package that is not installed. Install it in the same project as awf: npm install ${PACKAGES[feature]}`;
     throw new AwfError("bad_setting", message, { cause: error });
   };
 }

@@ -8,9 +8,9 @@ import { builtInOptions, type GoalWorkflow, goal, type Named } from "./goal.js";
 
 export const agentOptions = z.strictObject({
   agent: agentName.optional().describe("An agent's name"),
-  system: z.string().optional().describe("Instructions, in place of a named agent"),
+  system: z.string().optional().describe("The system prompt, instead of a named agent"),
   vars: z.record(z.string(), z.unknown()).optional().describe("Values for the {{var}} in the instructions"),
-  tools: toolList.optional().describe("The tools that it may call, in place of its own"),
+  tools: toolList.optional().describe("The tools that the agent may call. They replace its own list"),
   format: z.enum(["text", "json"]).optional().describe("With json, the output is a JSON object"),
   schema: z
     .custom<JsonSchema | AnyZod>(isRecord)

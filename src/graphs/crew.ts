@@ -41,7 +41,7 @@ export const crewOptions = z
       .min(0)
       .max(100)
       .default(2)
-      .describe("How often in all the manager may send work back"),
+      .describe("How many times in total the manager may send work back"),
   })
   .refine(({ agents, tasks }) => !agents || tasks, "a crew with its own agents needs its own tasks");
 

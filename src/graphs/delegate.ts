@@ -13,9 +13,16 @@ export const delegateOptions = z.strictObject({
   split: z
     .enum(["auto", "always", "never"])
     .default("auto")
-    .describe("Split only what is clearly a list, at every separator, or not"),
-  maxDepth: z.int().min(1).max(5).default(2).describe("How often parts are split in turn"),
-  maxChildren: z.int().min(1).max(1000).default(20).describe("The most parts. More is an error"),
+    .describe(
+      "auto splits only a clear list, always splits at every separator, and never keeps the goal whole",
+    ),
+  maxDepth: z.int().min(1).max(5).default(2).describe("How many levels deep the goal is split"),
+  maxChildren: z
+    .int()
+    .min(1)
+    .max(1000)
+    .default(20)
+    .describe("The maximum number of parts. A goal with more is an error"),
   maxParallel: concurrencyOption.default(5).describe("How many parts run at once"),
   agent: agentOption.optional().describe("Who does each part"),
 });

@@ -13,9 +13,16 @@ export const hiveOptions = z.strictObject({
     .array(z.union([agentName, department], "expected a name, or { name, focus }"))
     .min(1)
     .optional()
-    .describe("In place of the six: each an angle, { name, focus }, or { name } of an agent"),
-  waves: z.int().min(1).max(20).default(2).describe("How often every department reports"),
-  maxSubagents: z.int().min(1).max(200).default(200).describe("The most departments times waves"),
+    .describe(
+      "Replaces the six default departments. Each is an angle, { name, focus }, or an agent's { name }",
+    ),
+  waves: z.int().min(1).max(20).default(2).describe("How many times each department reports"),
+  maxSubagents: z
+    .int()
+    .min(1)
+    .max(200)
+    .default(200)
+    .describe("The maximum of departments multiplied by waves"),
 });
 
 const DEPARTMENTS: z.output<typeof department>[] = [

@@ -4,9 +4,14 @@ import { agentOption, toAgent } from "./agent-options.js";
 import { builtInOptions, type GoalWorkflow, goal, heading, type Named } from "./goal.js";
 
 export const refineOptions = z.strictObject({
-  maxRevisions: z.int().min(0).max(100).default(2).describe("The most rewrites after the first draft"),
-  writer: agentOption.default("writer").describe("Who writes"),
-  critic: agentOption.default("critic").describe("Who reviews"),
+  maxRevisions: z
+    .int()
+    .min(0)
+    .max(100)
+    .default(2)
+    .describe("The maximum number of rewrites after the first draft"),
+  writer: agentOption.default("writer").describe("The agent that writes"),
+  critic: agentOption.default("critic").describe("The agent that reviews"),
 });
 
 // The first draft is asked for with the goal alone. A small model follows the last thing in a prompt, so the goal stays last.

@@ -7,14 +7,14 @@ import { assignments, instruction, team } from "./team.js";
 
 export const supervisorOptions = z
   .strictObject({
-    maxSteps: z.int().min(0).max(1000).default(8).describe("The most visits to specialists"),
+    maxSteps: z.int().min(0).max(1000).default(8).describe("The maximum number of tasks for the specialists"),
     workers: z
       .array(agentOption)
       .min(1)
       .max(20)
       .optional()
-      .describe("Your own agents, in place of the two specialists"),
-    required: z.array(agentName).optional().describe("The workers that must act before it can finish"),
+      .describe("Your own agents, instead of the two specialists"),
+    required: z.array(agentName).optional().describe("The workers that must act before the run can finish"),
   })
   .refine(({ workers, required }) => workers ?? !required, "required needs workers");
 

@@ -22,8 +22,8 @@ export const swarmOptions = z.strictObject({
     .describe(
       "The peers: researcher, coder, critic and writer by default. Without handoffs, one can reach all others",
     ),
-  initialAgent: agentName.optional().describe("Who starts a new thread: the first by default"),
-  maxHandoffs: z.int().min(0).max(200).default(8).describe("The most handoffs"),
+  initialAgent: agentName.optional().describe("The agent that starts a new thread. By default, the first"),
+  maxHandoffs: z.int().min(0).max(200).default(8).describe("The maximum number of handoffs"),
 });
 
 /** Infers the peers' names, so that a misspelt one is a compile error. */

@@ -48,7 +48,7 @@ export function replyToResume(
   waitSeconds?: number,
 ): Promise<ToolResult> {
   const running = call.api.runs.activeRun(input.run);
-  const unchanged = "The run had not stopped, so nothing of it was changed.";
+  const unchanged = "The run was still running, so nothing was changed.";
   if (running) return replyWhenDue(call, running, waitSeconds, [unchanged]);
 
   const resumed = call.api.begin("resume", input, observerFor(call));

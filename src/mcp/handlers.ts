@@ -33,7 +33,7 @@ export const loadResourceHandlers = (): Promise<typeof import("./resources.js")>
 
 export function instructionsFor({ waitSeconds }: McpService["options"]): string {
   return `awf runs multi-agent workflows, each as a tool. A call answers within waitSeconds (${waitSeconds} by default). \
-If its status is "running", the run goes on: call run_wait with its id, and do not start it again. Only run_cancel stops a run. \
+If its status is "running", the run continues: call run_wait with its id, and do not start it again. Only run_cancel stops a run. \
 Runs cost money, and workflow_plan gives the most that one can spend. maxCalls, maxTokens, maxUsd and timeout cap a run. \
 Runs with the same thread share a conversation, and those with the same namespace share memory. \
 model and effort choose the model of every agent, and concurrency is how many items run at once. \
@@ -112,7 +112,7 @@ export async function answerCall(
     const { message, code, cap, remedy } = asAwfError(thrown);
     let text = messageWithTool({ message: clip(message, MAX_ERROR), code, remedy });
     if (cap !== undefined && cap in service.settings.caps)
-      text += "\nThis server sets that cap for every run, so only its operator can mend this.";
+      text += "\nThis server sets that cap for every run, so only its operator can change it.";
     return { ...textReply(text), isError: true };
   }
 }

@@ -16,8 +16,8 @@ export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): str
   const wait = toolCall("run_wait", { run });
   if (result.code === "batch")
     return `A round can take up to a day, so tell the user, and do not keep waiting. Do not start it again: later, call ${wait}.`;
-  if (status === "running") return `The run goes on. Do not start it again: call ${wait}.`;
-  if (isStalled(result)) return `To go on, call ${wait}.`;
+  if (status === "running") return `The run is still running. Do not start it again: call ${wait}.`;
+  if (isStalled(result)) return `To continue, call ${wait}.`;
   if (status === "waiting") {
     return isAsking
       ? `The host is asking the user, so do not run that command yourself. Call ${wait}.`
@@ -25,7 +25,7 @@ export function nextCall(result: Result, ceilings: Caps, isAsking: boolean): str
   }
   if (remedy?.action !== "resume" || result.code === "missing") return "";
 
-  const resume = `If the user wants it to go on, call ${asToolCall(remedy)}`;
+  const resume = `If the user wants to continue the run, call ${asToolCall(remedy)}`;
   const [limit] = remedy.raise;
   if (limit === undefined) return `${resume}.`;
   if (limit === "maxOutputTokens")

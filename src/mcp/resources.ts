@@ -1,5 +1,3 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { unescape } from "node:querystring";
 import { stringify } from "yaml";
 import type { Api } from "../api/api.js";
@@ -7,7 +5,7 @@ import { workflowSignature } from "../api/arguments.js";
 import { reasonForGuest } from "../api/remedy-commands.js";
 import { outputText, paragraphs, statusLine } from "../api/result-text.js";
 import { MB, readText } from "../files/text.js";
-import { MANUAL_FOLDER } from "../memory/documents.js";
+import { manualFile, manualPages } from "../memory/manual.js";
 import { AwfError, choices, errorScopeOf } from "../spec/errors.js";
 import { oneLine } from "../spec/values.js";
 import { RPC_CODES, RpcError } from "./protocol.js";
@@ -22,9 +20,6 @@ interface ResourceKind {
   list: (api: Api) => Promise<{ name: string; description?: string }[]>;
   read: (api: Api, name: string) => Promise<string>;
 }
-
-const manualPages = (): string[] =>
-  readdirSync(MANUAL_FOLDER).flatMap((file) => /^(.+)\.md$/.exec(file)?.[1] ?? []);
 
 /** A resource's URI is `awf://KIND/NAME`. */
 const KINDS: Record<string, ResourceKind> = {
@@ -63,10 +58,14 @@ const KINDS: Record<string, ResourceKind> = {
   },
   manual: {
     description: "A page of awf's manual",
-    list: async () => manualPages().map((name) => ({ name })),
+    list: async () => Array.from(manualPages().keys(), (name) => ({ name })),
     async read(_api, name) {
-      if (manualPages().includes(name)) return readText(join(MANUAL_FOLDER, `${name}.md`), MB);
-      throw new AwfError("not_found", `The manual has no page "${name}". ${choices(manualPages(), name)}`);
+      const file = manualFile(name);
+      if (file) return readText(file, MB);
+      throw new AwfError(
+        "not_found",
+        `The manual has no page "${name}". ${choices(manualPages().keys(), name)}`,
+      );
     },
   },
 };

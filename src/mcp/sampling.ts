@@ -29,7 +29,7 @@ export function hostModel(sample: Sample): HostModel {
         if (!REFUSALS.includes(Reflect.get(Object(error), "code"))) throw error;
         throw new AwfError(
           "endpoint",
-          `The host did not lend its model (${messageOf(error)}). Allow sampling there, or set AWF_BASE_URL.`,
+          `The host refused the use of its model (${messageOf(error)}). Allow sampling there, or set AWF_BASE_URL.`,
         );
       });
       const text = content.text ?? "";

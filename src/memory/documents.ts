@@ -9,13 +9,11 @@ import {
   unknownKindWarnings,
 } from "../files/documents/kinds.js";
 import { DocumentReader } from "../files/documents/reader.js";
-import { PACKAGE_ROOT } from "../files/package.js";
 import { distinctFiles, isInside, statOf } from "../files/text.js";
 import { AwfError } from "../spec/errors.js";
 import { type DocumentMatches, FileIndex, statWithinLimits } from "./file-index.js";
+import { MANUAL_FOLDER } from "./manual.js";
 import type { SearchContext } from "./retrieve.js";
-
-export const MANUAL_FOLDER = join(PACKAGE_ROOT, "docs");
 
 const MAX_CACHED_INDEXES = 4;
 

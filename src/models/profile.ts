@@ -46,7 +46,7 @@ export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Pr
   if ((caps.maxTokens ?? caps.maxUsd) !== undefined && model.unbounded) {
     throw new AwfError(
       "bad_input",
-      `A token or dollar cap cannot be held, because the model "${model.name}" ${model.unbounded}.`,
+      `A token or dollar cap cannot be enforced, because the model "${model.name}" ${model.unbounded}.`,
     );
   }
   if (caps.maxUsd !== undefined && price(1, 1) === null) {
@@ -56,7 +56,7 @@ export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Pr
       : unlistedModelHint(serverInfo, model.name);
     throw new AwfError(
       "bad_input",
-      `A dollar cap cannot be held, because the model "${model.name}" has no known price. ` +
+      `A dollar cap cannot be enforced, because the model "${model.name}" has no known price. ` +
         `${cause ? `${cause} Otherwise, cap` : "Cap"} tokens instead, or give it one in dollars for a million tokens: awf prices set ${model.name} --input X --output Y`,
       { cap: "maxUsd" },
     );

@@ -71,7 +71,7 @@ export const QUIRK_WARNINGS: Partial<Record<Quirk, string>> = {
   effort: "takes no effort, so none is sent",
   effort_with_tools:
     "cannot reason beside tools in chat completions, so its reasoning is turned off for agents with tools. The Responses API would allow both",
-  echo: "refused its own earlier reasoning, so it went on without that",
+  echo: "refused its own earlier reasoning, so the request was sent again without it",
   long_limit: "does not take the higher output limit that its reasoning may need, so it gets the usual one",
   xhigh: "does not know the effort xhigh, so high is sent",
   images: "takes no images, so they are left out",

@@ -8,7 +8,7 @@ const named = z.strictObject({ name: accountNameSchema.describe("The account's n
 
 export const ACCOUNT_OPERATIONS = {
   setAccount: operation({
-    description: "Create an account, or replace its limits. What it has spent stays",
+    description: "Create an account, or replace its limits. Its spending so far is kept",
     input: named.extend(accountLimitsSchema.shape),
     args: ["name"],
     async perform({ store }, { name, per, ...limits }) {

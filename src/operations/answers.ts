@@ -2,16 +2,16 @@ import { z } from "zod";
 import { APPROVAL_STATUSES } from "../store/runs/inbox.js";
 import { detach, flag, limit, operation } from "./operation.js";
 
-const id = z.string().describe("The id of something that a run waits for");
+const id = z.string().describe("The id of the request, from the run's waiting list");
 const person = z.string().trim().min(1).max(200);
-const by = person.optional().describe("Who decides, for the record. By default, this process's user");
-const reason = z.string().max(2000).optional().describe("Why. The agent is told");
+const by = person.optional().describe("The name to record for this decision. By default, your user name");
+const reason = z.string().max(2000).optional().describe("The reason, which the agent is shown");
 const text = z.unknown().meta({ type: "string", description: "The answer" });
 
 /** What only a person may do. No surface offers these to a model. */
 export const PEOPLE_OPERATIONS = {
   approve: operation({
-    description: "Approve a call that a run waits on, and go on with the run",
+    description: "Approve a tool call, and continue the run that is waiting for it",
     input: z.strictObject({ id, by, detach }),
     args: ["id"],
     perform: ({ runs }, { id, by, detach }, observer) =>
@@ -19,7 +19,7 @@ export const PEOPLE_OPERATIONS = {
   }),
 
   deny: operation({
-    description: "Deny a call that a run waits on, and go on with the run",
+    description: "Deny a tool call, and continue the run that is waiting for it",
     input: z.strictObject({ id, reason, by, detach }),
     args: ["id", "reason"],
     perform: ({ runs }, { id, reason, by, detach }, observer) =>
@@ -29,8 +29,8 @@ export const PEOPLE_OPERATIONS = {
   approvals: operation({
     description: "List the calls that needed approval, the newest first, with who decided and when",
     input: z.strictObject({
-      run: z.string().optional().describe("Only those of this run"),
-      status: z.enum(APPROVAL_STATUSES).optional().describe("Only those with this status"),
+      run: z.string().optional().describe("List only this run's approvals"),
+      status: z.enum(APPROVAL_STATUSES).optional().describe("List only the entries with this status"),
       limit: limit(50),
     }),
     async perform({ store }, filter) {
@@ -40,7 +40,7 @@ export const PEOPLE_OPERATIONS = {
   }),
 
   answer: operation({
-    description: "Answer a question that a run waits on, and go on with the run",
+    description: "Answer a question, and continue the run that is waiting for it",
     input: z.strictObject({ id, text, detach }),
     args: ["id", "text"],
     perform: ({ runs }, { id, text, detach }, observer) =>
@@ -48,13 +48,13 @@ export const PEOPLE_OPERATIONS = {
   }),
 
   resolve: operation({
-    description: "Settle a call of a once tool that a run will not make on its own, and go on with the run",
+    description: "Say whether a tool call with an unknown outcome took effect, and continue the run",
     input: z
       .strictObject({
         id,
-        done: flag("It has taken effect, so go on without it"),
-        retry: flag("Make the call"),
-        result: z.json().optional().describe("With done, what the tool gave, as JSON"),
+        done: flag("The call took effect, so continue without repeating it"),
+        retry: flag("The call did not take effect, so make it again"),
+        result: z.json().optional().describe("With --done, the result that the tool returned, as JSON"),
         detach,
       })
       .refine(({ done = false, retry = false }) => done !== retry, "give one of done and retry"),

@@ -27,7 +27,7 @@ export const CATALOG_OPERATIONS = {
   }),
 
   check: operation({
-    description: "Report every problem of a workflow or an agent's file, or of all of yours",
+    description: "Check a workflow or agent file for problems. With no argument, check all of yours",
     input: z.strictObject({
       file: workflow.optional(),
       runs: flag("Also list the unfinished runs that this code could not resume"),
@@ -49,8 +49,10 @@ export const CATALOG_OPERATIONS = {
     description: "Draw a workflow as a Mermaid flowchart, or as SVG",
     input: z.strictObject({
       workflow,
-      options: jsonObject.optional().describe("The options of a workflow that is named"),
-      format: format.optional().describe("By default svg for a file that ends so, and otherwise mermaid"),
+      options: jsonObject.optional().describe("The workflow's options, as JSON"),
+      format: format
+        .optional()
+        .describe("The output format. By default, svg if --out ends in .svg, and otherwise mermaid"),
       out: drawingFile,
     }),
     args: ["workflow"],
@@ -94,12 +96,12 @@ export const CATALOG_OPERATIONS = {
     description: "Save an agent in the data folder",
     input: z
       .strictObject({
-        name: newName.describe("Its name"),
+        name: newName.describe("The agent's name"),
         file: z.string().optional().describe("A Markdown file to copy"),
         ...agentSchema.pick({ system: true, description: true, model: true, effort: true }).shape,
         tools: toolNames.optional().describe("The tools that it may call"),
-        project: flag("Save it in this folder's agents/ instead"),
-        overwrite: flag("Replace the file if there is one"),
+        project: flag("Save the agent in this folder's agents/ instead of the data folder"),
+        overwrite: flag("Replace the file if it exists"),
       })
       .refine(
         ({ file, system, description, model, effort, tools }) =>
@@ -119,7 +121,10 @@ export const CATALOG_OPERATIONS = {
 
   deleteAgent: operation({
     description: "Delete an agent from the data folder",
-    input: z.strictObject({ name, project: flag("Delete it from this folder's agents/ instead") }),
+    input: z.strictObject({
+      name,
+      project: flag("Delete the agent from this folder's agents/ instead of the data folder"),
+    }),
     args: ["name"],
     perform: async ({ catalog }, { name, project }) => catalog.agents.delete(name, project),
   }),

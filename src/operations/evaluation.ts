@@ -21,7 +21,7 @@ export const EVALUATION_OPERATIONS = {
   }),
 
   planEvaluation: operation({
-    description: "Show the most that an evaluation could spend, without calling a model",
+    description: "Show the evaluation's worst-case cost, without calling a model",
     input: evaluationSchema,
     args: ["cases"],
     perform: async (deps, request) => planRun(deps, await evaluationStart(deps, request)),

@@ -12,7 +12,7 @@ import { panelOf } from "./panel.js";
 const step = z
   .string()
   .optional()
-  .describe("A step such as write#2, or a node for its last visit. By default, the last step");
+  .describe("A step such as write#2, or a node's name for its latest step. By default, the run's last step");
 
 export const INSPECTION_OPERATIONS = {
   progress: operation({
@@ -26,10 +26,10 @@ export const INSPECTION_OPERATIONS = {
     description: "List a run's model requests and tool calls, the oldest first",
     input: z.strictObject({
       run: runId,
-      node: z.string().optional().describe("Only those of this node"),
-      step: z.string().optional().describe("Only those of this step or item, such as map#1/53"),
-      kind: z.enum(CALL_KINDS).optional().describe("Only those of this kind"),
-      failed: flag("Only those that failed"),
+      node: z.string().optional().describe("List only this node's calls"),
+      step: z.string().optional().describe("List only the calls of this step or item, such as map#1/53"),
+      kind: z.enum(CALL_KINDS).optional().describe("Include only the entries of this kind"),
+      failed: flag("List only the calls that failed"),
       offset,
       limit: limit(100),
     }),
@@ -48,7 +48,7 @@ export const INSPECTION_OPERATIONS = {
     description: "Show a call's prompt and reply, or its arguments and result",
     input: z.strictObject({
       run: runId,
-      path: z.string().describe("The call's place, as awf calls lists it"),
+      path: z.string().describe("The call's path, as awf calls lists it"),
     }),
     args: ["run", "path"],
     perform: (deps, { run, path }) => showCall(deps, run, path),
@@ -62,11 +62,11 @@ export const INSPECTION_OPERATIONS = {
   }),
 
   fork: operation({
-    description: "Start a new run from before one of a run's steps, paying only for what follows",
+    description: "Start a new run from one of a run's steps. Earlier steps are not paid for again",
     input: z.strictObject({
       run: runId,
       step,
-      set: jsonObject.optional().describe("New values for its fields or budgets, as JSON"),
+      set: jsonObject.optional().describe("New values for the run's fields or budgets, as JSON"),
       caps: contextSchema.shape.caps,
       account: contextSchema.shape.account,
     }),

@@ -46,7 +46,7 @@ export const JOB_OPERATIONS = {
       name: nameSchema.describe("The job's name"),
       ...timingSchema.shape,
       when: conditionSchema.optional(),
-      overwrite: flag("Take the place of a job with this name"),
+      overwrite: flag("Replace an existing job of this name"),
       ...startSchema.omit({ whileWaiting: true }).shape,
     }),
     args: ["name", "workflow", "input"],
@@ -58,19 +58,19 @@ export const JOB_OPERATIONS = {
   }),
 
   jobs: operation({
-    description: "List the scheduled jobs, each with its next tick and its last",
+    description: "List the scheduled jobs, with when each last ran and is next due",
     perform: async ({ store }) => Promise.all((await store.jobs.list()).map((job) => toJob(store, job))),
   }),
 
   showJob: operation({
-    description: "Show a job, and what became of its last ticks",
+    description: "Show a job, and what happened each time that it was due",
     input: named.extend({ limit: limit(20) }),
     args: ["name"],
     perform: ({ store }, { name, limit }) => jobNamed(store, name, limit),
   }),
 
   pauseJob: operation({
-    description: "Fire a job no more until it is resumed. A run that it has started goes on",
+    description: "Pause a job. A run that it has already started continues",
     input: named,
     args: ["name"],
     async perform({ store }, { name }) {
@@ -80,7 +80,7 @@ export const JOB_OPERATIONS = {
   }),
 
   resumeJob: operation({
-    description: "Fire a paused job again, from its next tick",
+    description: "Resume a paused job, from its next scheduled time",
     input: named,
     args: ["name"],
     async perform({ store }, { name }) {

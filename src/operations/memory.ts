@@ -15,8 +15,8 @@ import { flag, limit, operation } from "./operation.js";
 
 const { namespace, caps, account, model } = contextSchema.shape;
 const query = z.string().describe("A question or keywords");
-const kind = z.enum(FACT_KINDS).optional().describe("Only those of this kind");
-const dryRun = flag("List them, and change nothing");
+const kind = z.enum(FACT_KINDS).optional().describe("Include only the entries of this kind");
+const dryRun = flag("List the facts that would be affected, without changing them");
 const path = z.string().min(1).describe("A folder or a file");
 
 export const MEMORY_OPERATIONS = {
@@ -25,7 +25,10 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({
       namespace,
       kind,
-      matching: z.string().optional().describe("Only those with one of these words, which counts no use"),
+      matching: z
+        .string()
+        .optional()
+        .describe("List only the facts that contain one of these words. This does not count as a recall"),
       limit: limit(20),
     }),
     async perform({ store, settings }, { namespace = settings.namespace, matching, ...filter }) {
@@ -41,7 +44,7 @@ export const MEMORY_OPERATIONS = {
   }),
 
   recallMemory: operation({
-    description: "Find stored facts, the most relevant first. Each counts as used",
+    description: "Search the stored facts, the most relevant first. Each match counts as a recall",
     input: z.strictObject({ query, namespace, limit: limit(5) }),
     args: ["query"],
     async perform(deps, { query, namespace = deps.settings.namespace, limit }, observer) {
@@ -57,8 +60,8 @@ export const MEMORY_OPERATIONS = {
     description: "Store a fact",
     input: factInput.extend({
       namespace,
-      permanent: flag("Make it permanent from the start"),
-      source: z.string().trim().min(1).max(200).default("user").describe("Where it comes from"),
+      permanent: flag("Store the fact as permanent"),
+      source: z.string().trim().min(1).max(200).default("user").describe("Where the fact comes from"),
     }),
     args: ["text"],
     perform: ({ store, settings }, { namespace = settings.namespace, permanent, ...fact }) =>
@@ -78,7 +81,12 @@ export const MEMORY_OPERATIONS = {
 
   clearMemory: operation({
     description: "Delete the facts of a namespace",
-    input: z.strictObject({ namespace, kind, dryRun, yes: flag("Confirm it, since it cannot be undone") }),
+    input: z.strictObject({
+      namespace,
+      kind,
+      dryRun,
+      yes: flag("Confirm the deletion, which cannot be undone"),
+    }),
     async perform({ store, settings }, { namespace = settings.namespace, kind, dryRun, yes }) {
       const facts = await store.facts.list(namespace, { kind });
       if (dryRun || facts.length === 0) return facts;
@@ -105,10 +113,10 @@ export const MEMORY_OPERATIONS = {
   }),
 
   consolidateMemory: operation({
-    description: "Have a model draw facts from the turns that a thread has had since the last time",
+    description: "Have a model extract facts from a thread's new turns, and store them",
     input: z.strictObject({
       thread: threadSchema.describe("A thread's name"),
-      namespace: namespace.describe("Refuse a thread of any other namespace"),
+      namespace: namespace.describe("Fail unless the thread belongs to this namespace"),
       model,
       caps,
       account,
@@ -129,7 +137,7 @@ export const MEMORY_OPERATIONS = {
   }),
 
   addDocs: operation({
-    description: "Add a folder or a file for knowledge_search, or with none, bring the index up to date",
+    description: "Add a folder or a file to the search index. With no path, update the index",
     input: z.strictObject({ path: path.optional() }),
     args: ["path"],
     perform: async (deps, { path }, observer) =>
@@ -146,7 +154,7 @@ export const MEMORY_OPERATIONS = {
   }),
 
   removeDocs: operation({
-    description: "Take a folder or a file out of the index. Its files are not touched",
+    description: "Remove a folder or a file from the index. The files themselves are kept",
     input: z.strictObject({ path }),
     args: ["path"],
     async perform({ library, store, caller }, { path }) {

@@ -36,13 +36,16 @@ export interface ListedModel {
 
 export const MODEL_OPERATIONS = {
   usage: operation({
-    description: "Show calls, tokens and dollars, grouped",
+    description: "Show the calls, tokens and dollars that runs have spent",
     input: z.strictObject({
-      by: z.enum(GROUPINGS).optional().describe("What to group by: agent for one run, and otherwise day"),
+      by: z
+        .enum(GROUPINGS)
+        .optional()
+        .describe("What to group by. The default is agent with --run, and otherwise day"),
       since: day.optional().describe("The first day to count, as YYYY-MM-DD"),
-      run: z.string().optional().describe("Only this run"),
-      thread: z.string().optional().describe("Only this thread"),
-      account: z.string().optional().describe("Only this account"),
+      run: z.string().optional().describe("Count only this run"),
+      thread: z.string().optional().describe("Count only this thread"),
+      account: z.string().optional().describe("Count only this account"),
     }),
     async perform({ store }, { by, ...filter }) {
       if (filter.run !== undefined) await store.runs.get(filter.run);
@@ -54,7 +57,7 @@ export const MODEL_OPERATIONS = {
   }),
 
   limits: operation({
-    description: "Show the queue and the rate limits, with what is used of them",
+    description: "Show the request queue and the rate limits, with their current use",
     perform: limitsOf,
   }),
 
@@ -67,10 +70,10 @@ export const MODEL_OPERATIONS = {
   }),
 
   setThreadModel: operation({
-    description: "Give a thread a model of its own, or with none, take that away",
+    description: "Set a thread's model. With no model, return the thread to the default",
     input: z.strictObject({
       thread: threadSchema,
-      model: z.string().min(1).optional().describe("A profile's or a model's name"),
+      model: z.string().min(1).optional().describe("The name of a model or a profile"),
     }),
     args: ["thread", "model"],
     async perform({ store, settings }, { thread, model }) {
@@ -82,7 +85,7 @@ export const MODEL_OPERATIONS = {
   }),
 
   doctor: operation({
-    description: "Show each setting with its source, and test the store and what runs need of each model",
+    description: "Show each setting with its source, and test the store and each model",
     input: z.strictObject({
       discover: flag("Look for Ollama, LM Studio, vLLM and llama.cpp on their usual ports"),
       ports: z.array(port).max(20).optional().describe("Look on these loopback ports instead"),

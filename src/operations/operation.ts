@@ -42,8 +42,8 @@ export const flag = (description: string): z.ZodOptional<z.ZodBoolean> =>
 export const jsonObject = z.record(z.string(), z.json());
 
 export const detach = z.boolean().optional().meta({
-  description: "Leave the run to a worker, and return at once",
-  negation: "Work on it in this process, and not in a worker",
+  description: "Run in the background, and return immediately",
+  negation: "Run in this process instead of a worker",
 });
 
 export const runId = z.string().describe("A run's id");
@@ -53,15 +53,15 @@ export const drawingFile = z
   .min(1)
   .refine(
     (file) => !/\.(png|jpe?g|gif|webp|pdf)$/i.test(file),
-    "awf draws no such picture. End the name in .svg",
+    "awf cannot write that image format. End the name in .svg",
   )
   .optional()
   .meta({ format: "file", description: "The file to write" });
 
 export const limit = (fallback: number): z.ZodDefault<z.ZodInt> =>
-  z.int().min(1).default(fallback).describe("The most to list");
+  z.int().min(1).default(fallback).describe("The maximum number of entries to list");
 
-export const offset = z.int().min(0).default(0).describe("How many to pass over");
+export const offset = z.int().min(0).default(0).describe("How many entries to skip");
 
 export const workflow = z
   .custom<string | Workflow>(

@@ -36,14 +36,14 @@ export const PRICE_OPERATIONS = {
   }),
 
   setPrice: operation({
-    description: "Give a model a price of your own",
+    description: "Set your own price for a model",
     input: z.strictObject({ model, ...userPriceSchema.shape }),
     args: ["model"],
     perform: (deps, { model, ...price }) => changePrice(deps, model, price),
   }),
 
   unsetPrice: operation({
-    description: "Take your own price for a model away",
+    description: "Remove your own price for a model",
     input: z.strictObject({ model }),
     args: ["model"],
     perform: (deps, { model }) => changePrice(deps, model, undefined),
@@ -51,7 +51,7 @@ export const PRICE_OPERATIONS = {
 
   refreshPrices: operation({
     description: "Fetch the latest price table from the genai-prices project on GitHub",
-    input: z.strictObject({ url: httpUrl.optional().describe("Another address to fetch it from") }),
+    input: z.strictObject({ url: httpUrl.optional().describe("Fetch the table from this URL instead") }),
     async perform({ settings, models }, { url }) {
       const fetched = await fetchPriceTable(settings.home, url);
       models.profiles.clearCache();

@@ -16,14 +16,14 @@ import { sqliteFile } from "../store/store.js";
 import { detach, flag, limit, offset, operation, runId, workflow } from "./operation.js";
 
 const batch = z.boolean().optional().meta({
-  description: "Send the rest of its requests in batches",
-  negation: "Collect its open batches, and send the rest directly",
+  description: "Send the run's remaining requests in batches",
+  negation: "Collect the run's open batches, and send the remaining requests directly",
 });
 const { caps, account, concurrency, minBatch } = contextSchema.shape;
 const file = z.string().min(1).meta({ format: "file" });
 const retryFailed = flag("Try the failed items and steps again");
 const releaseHeld = flag(
-  "Stop counting what is reserved for requests that got no reply. They may have been billed",
+  "Release the reservations of requests that got no reply. The provider may still have billed them",
 );
 
 export const startSchema = contextSchema.extend({
@@ -57,14 +57,14 @@ export const RUN_OPERATIONS = {
   }),
 
   plan: operation({
-    description: "Show the most calls, tokens and dollars that a run could spend, without calling a model",
+    description: "Show a run's worst-case and typical cost, without calling a model",
     input: startSchema,
     args: ["workflow", "input"],
     perform: async (deps, input) => planRun(deps, await builtRequest(deps, input)),
   }),
 
   resume: operation({
-    description: "Go on with a run that stopped, paying only for what is left",
+    description: "Continue a run that has stopped. Stored results are not paid for again",
     input: z.strictObject({
       run: runId,
       caps,
@@ -81,17 +81,17 @@ export const RUN_OPERATIONS = {
   }),
 
   wait: operation({
-    description: "Wait for a run that is at work in any process, and collect its batches",
+    description: "Wait for a run to finish, and collect its batches",
     input: z.strictObject({
       run: runId,
-      seconds: z.number().min(0).optional().describe("The longest to wait"),
+      seconds: z.number().min(0).optional().describe("The maximum number of seconds to wait"),
     }),
     args: ["run"],
     perform: ({ runs }, { run, seconds }, observer) => runs.wait(run, { ...observer, seconds }),
   }),
 
   cancel: operation({
-    description: "Stop a run from any process. It can be resumed",
+    description: "Stop a run, even one in another process. You can resume it later",
     input: z.strictObject({ run: runId }),
     args: ["run"],
     perform: ({ runs }, { run }, { onEvent }) => runs.cancel(run, { onEvent }),
@@ -105,7 +105,7 @@ export const RUN_OPERATIONS = {
   }),
 
   replay: operation({
-    description: "Rerun a finished run from its journal, with no network, and report any divergence",
+    description: "Replay a finished run from its stored results, offline, and report any difference",
     input: z.strictObject({ run: runId }),
     args: ["run"],
     perform: (deps, { run }) => replayRun(deps, run),
@@ -114,13 +114,13 @@ export const RUN_OPERATIONS = {
   runs: operation({
     description: "List runs, the newest first",
     input: z.strictObject({
-      thread: z.string().optional().describe("Only those of this thread"),
-      workflow: z.string().optional().describe("Only those of this workflow"),
-      status: z.enum(STATUSES).optional().describe("Only those with this status"),
+      thread: z.string().optional().describe("List only this thread's runs"),
+      workflow: z.string().optional().describe("List only this workflow's runs"),
+      status: z.enum(STATUSES).optional().describe("List only the entries with this status"),
       matching: z
         .string()
         .optional()
-        .describe("Only those with all of these words in their goal, thread or id"),
+        .describe("List only the runs whose goal, thread or id contains all of these words"),
       offset,
       limit: limit(20),
     }),
@@ -142,17 +142,17 @@ export const RUN_OPERATIONS = {
   }),
 
   deleteRun: operation({
-    description: "Delete a run with its journal and its turn in its thread",
+    description: "Delete a run, its stored results and its turn in the thread's history",
     input: z.strictObject({ run: runId }),
     args: ["run"],
     perform: async ({ store }, { run }) => deleteRuns(store, [await store.runs.get(run)]),
   }),
 
   copyStore: operation({
-    description: "Copy the SQLite store, whole, into an empty store in Postgres",
+    description: "Copy the whole SQLite store into an empty Postgres store",
     input: z.strictObject({
       to: databaseUrl.optional().describe("The URL of the database. By default, AWF_DATABASE_URL"),
-      from: file.optional().describe("The SQLite file. By default, that of the data folder"),
+      from: file.optional().describe("The SQLite file. By default, awf.sqlite in the data folder"),
     }),
     async perform({ settings, caller }, { to = settings.databaseUrl, from = sqliteFile(settings.home) }) {
       if (to !== undefined) return copyStore(resolveCallerPath(from, caller), parsePostgresUrl(to));
@@ -161,10 +161,10 @@ export const RUN_OPERATIONS = {
   }),
 
   prune: operation({
-    description: "Delete old runs, and threads that are left with none, and give the space back",
+    description: "Delete old runs and the threads that they leave empty, to free disk space",
     input: z.strictObject({
-      olderThanDays: z.number().min(0).describe("Runs that have not changed for this many days"),
-      dryRun: flag("List them, and delete nothing"),
+      olderThanDays: z.number().min(0).describe("Delete the runs that have not changed for this many days"),
+      dryRun: flag("List the runs that would be deleted, without deleting them"),
     }),
     async perform({ store }, { olderThanDays, dryRun }) {
       const old = await runsOlderThan(store, olderThanDays);

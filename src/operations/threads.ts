@@ -11,14 +11,14 @@ import { limit, type OperationDeps, operation } from "./operation.js";
 
 const thread = threadSchema.describe("A thread's name");
 const blockLimit = z.int().min(1).max(BLOCK_LIMITS.most);
-const namespace = namespaceSchema.optional().describe("Refuse a thread of any other namespace");
+const namespace = namespaceSchema.optional().describe("Fail unless the thread belongs to this namespace");
 const ofThread = z.strictObject({ thread, namespace });
 
 export const THREAD_OPERATIONS = {
   threads: operation({
     description: "List threads, the most recently used first",
     input: z.strictObject({
-      namespace: namespace.describe("Only those of this namespace"),
+      namespace: namespace.describe("List only the threads in this namespace"),
       limit: limit(20),
     }),
     perform: (deps, { namespace, limit }) =>
@@ -61,8 +61,8 @@ export const THREAD_OPERATIONS = {
     description: "Replace all the text of a thread's block",
     input: ofThread.extend({
       name,
-      text: z.string().describe("Its text"),
-      limit: blockLimit.optional().describe("The most characters that it can have"),
+      text: z.string().describe("The block's new text"),
+      limit: blockLimit.optional().describe("The block's maximum length, in characters"),
     }),
     args: ["thread", "name", "text"],
     perform: onThread(
@@ -73,7 +73,7 @@ export const THREAD_OPERATIONS = {
 
   appendBlock: operation({
     description: "Add a line to a thread's block",
-    input: ofThread.extend({ name, text: z.string().trim().min(1).describe("The line") }),
+    input: ofThread.extend({ name, text: z.string().trim().min(1).describe("The line to add") }),
     args: ["thread", "name", "text"],
     perform: onThread(({ store }, { thread, name, text }) => store.blocks.append(thread, name, text), {
       claims: true,
@@ -85,7 +85,7 @@ export const THREAD_OPERATIONS = {
     input: ofThread.extend({
       name,
       old: z.string().min(1).describe("The exact text to replace"),
-      text: z.string().describe("What takes its place"),
+      text: z.string().describe("The new text"),
     }),
     args: ["thread", "name", "old", "text"],
     perform: onThread(

@@ -26,8 +26,7 @@ export interface ListedTool extends Pick<Tool, "name" | "description" | "effect"
 
 export const TOOL_OPERATIONS = {
   tools: operation({
-    description:
-      "List the tools that agents can be given, and verify every module, server and folder that they come from",
+    description: "List the available tools, and check that each module, server and folder can be used",
     input: z.strictObject({ vault, vaultWrite }),
     async perform(
       { catalog, settings },
@@ -57,8 +56,8 @@ export const TOOL_OPERATIONS = {
     description: "Call one tool, outside any run",
     input: z.strictObject({
       tool: z.string().describe("A tool's name"),
-      args: jsonObject.default({}).describe("Its arguments, as JSON"),
-      approve: flag("Approve this call, if it needs that"),
+      args: jsonObject.default({}).describe("The tool's arguments, as JSON"),
+      approve: flag("Approve the call, if the tool requires approval"),
       namespace,
       docs,
       vault,
@@ -91,7 +90,7 @@ export const TOOL_OPERATIONS = {
     description: "Sign in to a remote MCP server with OAuth",
     input: z.strictObject({
       server,
-      printUrl: flag("Only print the address of the sign-in page, and open no browser"),
+      printUrl: flag("Print the URL of the sign-in page instead of opening a browser"),
     }),
     args: ["server"],
     async perform({ catalog }, { server, printUrl }, { signal = new AbortController().signal, onEvent }) {

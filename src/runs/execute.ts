@@ -22,7 +22,8 @@ import { forgetBatchFailures } from "../store/runs/batches.js";
 import { Checkpointer } from "../store/runs/checkpointer.js";
 import { dropOpenRequests } from "../store/runs/inbox.js";
 import type { Run, StartValues } from "../store/runs/run.js";
-import { type BatchWait, putValues } from "../store/runs/runs.js";
+import { putValues } from "../store/runs/runs.js";
+import type { BatchWait } from "../store/runs/sleeping.js";
 import type { Store } from "../store/store.js";
 import { executeRounds, type RoundsOutcome } from "./batches/execute-rounds.js";
 import type { RunDeps } from "./dependencies.js";
@@ -197,7 +198,7 @@ async function storeSleep(
   activeMs: number,
 ): Promise<Result | undefined> {
   try {
-    await store.runs.sleep(lease, wait, activeMs, putValues(texts, { unfinished: progress.unfinished }));
+    await store.sleeping.sleep(lease, wait, activeMs, putValues(texts, { unfinished: progress.unfinished }));
   } catch (failure) {
     return afterFailedWrite(store, run, progress, failure);
   }

@@ -76,6 +76,6 @@ export class Heartbeat {
   #checkTime(): void {
     const { timeout = Infinity } = this.run.options.caps;
     if (this.activeMs >= timeout * 1000)
-      this.stop.abort(new AwfError("timeout", `Its ${timeout} s of active time are up.`));
+      this.stop.abort(new AwfError("timeout", `The run reached its time limit of ${timeout} s.`));
   }
 }

@@ -83,14 +83,14 @@ export function resumeRun(
 
 /** Continues a run that was read while it slept. Returns `undefined` if another process has taken it since. */
 export function wakeRun(deps: RunDeps, run: Run, observer: Observer): Promise<Result | undefined> {
-  if (goesToWorker(deps, run, undefined)) return deps.store.runs.wakeInWorker(run).then(() => undefined);
+  if (goesToWorker(deps, run, undefined)) return deps.store.sleeping.wakeInWorker(run).then(() => undefined);
   return deps.lifetime.track((stop) => resumeHere(deps, run, {}, observer, stop));
 }
 
 /** This is a write of its own, so that it also serves a run that has ended and still holds part of its account. */
 async function releaseReservations({ store, caller }: RunDeps, id: string): Promise<void> {
   if (caller.kind === "guest")
-    throw new AwfError("refused", "Only the operator can release what a run holds.");
+    throw new AwfError("refused", "Only the operator can release a run's held reservations.");
   const { status, fence } = await store.runs.get(id);
   if (status === "running") {
     const message = `The run ${id} is running, so its requests may yet be answered.`;
@@ -232,7 +232,7 @@ export async function claimRun(
 async function checkLimits(store: Store, { id, options }: Run, profiles: Profile[]): Promise<void> {
   await checkLimitsEnforceable(store, profiles, options);
   if (options.caps.maxUsd !== undefined && (await usageOf(store.db, id)).usd === null) {
-    const message = `A dollar cap cannot be held, because the run ${id} has made requests that had no price.`;
+    const message = `A dollar cap cannot be enforced, because the run ${id} has made requests that had no price.`;
     throw new AwfError("bad_input", `${message} Cap tokens instead.`, { cap: "maxUsd" });
   }
 }

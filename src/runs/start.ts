@@ -76,7 +76,7 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
     const advice = other ? `Its last run is of ${other.workflow}.` : "Give an input to start one.";
     throw new AwfError(
       "bad_input",
-      `The thread "${thread}" has no run of ${workflow} to go on with. ${advice}`,
+      `The thread "${thread}" has no run of ${workflow} to continue. ${advice}`,
     );
   }
 

@@ -58,7 +58,7 @@ export function guardHostAndOrigin({ host: address, allowHost, allowOrigin }: Ac
     if (!isIP(name.replace(/^\[|\]$/g, "")) && !names.includes(name))
       throw refusal(
         403,
-        "This server does not go by that Host. Its operator can add a name with --allow-host.",
+        "This server does not accept that Host header. Its operator can add a name with --allow-host.",
       );
     if (origin !== undefined && !allowOrigin.includes(origin) && urlOf(origin)?.host !== host.toLowerCase())
       throw refusal(

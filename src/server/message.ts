@@ -38,7 +38,7 @@ export function startFromMessage(
     const advice = `Give its arguments by name: ${names}.`;
     throw new AwfError(
       "bad_input",
-      `${entry.build({}).spec.name} has no one input that takes a text. ${advice}`,
+      `${entry.build({}).spec.name} does not have exactly one text input to put the message in. ${advice}`,
     );
   }
   const fromText = text && field && { [field]: text };

@@ -21,19 +21,21 @@ export const threadSchema = z
   .string()
   .min(1)
   .max(256)
-  .describe("A name for a conversation. Its later runs see the earlier ones");
+  .describe("The thread's name. Runs on one thread share their conversation history");
 
 export const contextSchema = z
   .strictObject({
     caps: capsSchema,
-    account: accountNameSchema.describe("The account to charge, whose limit many runs share"),
+    account: accountNameSchema.describe(
+      "The account to charge. An account limits what many runs spend together",
+    ),
     namespace: namespaceSchema,
-    model: z.string().min(1).describe("A profile's or a model's name, for every agent"),
-    effort: z.enum(EFFORTS).describe("How much the model reasons, for every agent"),
-    data: z.json().describe("JSON for the run's tools"),
-    docs: paths.describe("Folders or files for knowledge_search, in place of those that were added"),
+    model: z.string().min(1).describe("The model or profile that every agent uses"),
+    effort: z.enum(EFFORTS).describe("The reasoning effort for every agent"),
+    data: z.json().describe("JSON data that the run's tools receive and models do not see"),
+    docs: paths.describe("Folders or files to search, instead of those added with awf docs add"),
     vault: paths.describe("An Obsidian vault, for agents that have the vault tools"),
-    vaultWrite: z.boolean().describe("Let them write to the vault"),
+    vaultWrite: z.boolean().describe("Allow agents to write to the vault"),
     permissions: permissionsSchema,
     concurrency: z.int().min(1).max(MAX_CONCURRENCY).describe("How many items run at once"),
     batch: z
@@ -44,22 +46,22 @@ export const contextSchema = z
     minBatch: z
       .int()
       .min(1)
-      .describe("With batch, send a round of fewer requests directly, at the standard price"),
+      .describe("With --batch, send any round smaller than this directly, at the standard price"),
     out: path.describe(
       "A table to write (.csv, .tsv, .xlsx or .jsonl), or a folder that gets each item's result as it finishes",
     ),
     whileWaiting: z
-      .enum(["busy", "continue"])
-      .describe("With continue, it starts even if an earlier run of its thread waits for approval"),
-    reuse: z
-      .string()
-      .describe('An earlier run, or "last", whose replies to the same requests are taken for free'),
+      .enum(["refuse", "continue"])
+      .describe(
+        "Whether to refuse this run or continue, if an earlier run on the thread is waiting for approval",
+      ),
+    reuse: z.string().describe('An earlier run, or "last", whose stored replies are reused at no cost'),
     sample: z
       .int()
       .min(1)
       .describe("Run only this many items, chosen at random, and project the cost of them all"),
-    seed: z.int().describe("Another number chooses another sample"),
-    sheet: z.string().min(1).describe("The only sheet to read of a workbook"),
+    seed: z.int().describe("The random seed that chooses the sample"),
+    sheet: z.string().min(1).describe("Read only this sheet of a workbook"),
     encoding: z
       .string()
       .refine(isEncoding, "expected the name of an encoding, such as windows-1252")

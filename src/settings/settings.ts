@@ -62,7 +62,7 @@ export interface Settings {
   sources: SettingSource[];
 }
 
-export const DEFAULT_POLICY: RetryPolicy = {
+const DEFAULT_POLICY: RetryPolicy = {
   retries: 3,
   retryDelay: 0.5,
   outageTimeout: 1800,
@@ -179,7 +179,7 @@ export function loadSettings(options: SettingOptions): Settings {
 }
 
 /** Whoever sets `retries` means that many, so outages are then waited out only if `outageTimeout` is set too. */
-export function policyOf(values: SettingValues): RetryPolicy {
+function policyOf(values: SettingValues): RetryPolicy {
   const outageTimeout = values.retries === undefined ? DEFAULT_POLICY.outageTimeout : 0;
   return { ...DEFAULT_POLICY, outageTimeout, ...pick(values, Object.keys(DEFAULT_POLICY)) };
 }

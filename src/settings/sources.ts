@@ -20,7 +20,7 @@ const text = z.string().trim().min(1);
 const rate = z.int().min(1);
 const TOKEN = /^[\x21-\x7e]{16,}$/;
 
-export const namespaceSchema = text.max(200).describe("Whose memory to use");
+export const namespaceSchema = text.max(200).describe("The memory namespace, such as a user's id");
 
 export const settingsSchema = z
   .strictObject({

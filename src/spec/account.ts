@@ -6,10 +6,12 @@ export const accountNameSchema = z.string().trim().min(1, "An account needs a na
 export const accountLimitsSchema = capsSchema.omit({ timeout: true }).extend({
   per: z
     .enum(["day", "month", "total"])
-    .describe("What the limits are for: each day or month in UTC, or all time"),
+    .describe("The period that the limits apply to. Days and months start at midnight UTC"),
 });
 
 export type Period = z.output<typeof accountLimitsSchema>["per"];
+
+type Amounts = Record<"calls" | "tokens" | "usd", number>;
 
 /** A limit on what many runs spend together. */
 export interface Account {
@@ -18,11 +20,11 @@ export interface Account {
   /** A limit that is not set is absent. */
   limits: Partial<Spend>;
   /** What counts against the limits in this period. That includes requests in flight, and those whose reply was lost. */
-  spent: Spend;
+  spent: Amounts;
   /** The part of `spent` that requests with no reply have reserved. A deleted run's part is no longer told apart. */
-  held: Omit<Spend, "maxCalls">;
+  held: Omit<Amounts, "calls">;
   /** What is left of each limit that is set. */
-  left: Partial<Spend>;
+  left: Partial<Amounts>;
   /** When the next period begins, in ms since 1970. `null` for `total`. */
   resetsAt: number | null;
 }

@@ -4,10 +4,10 @@ import { plural } from "./values.js";
 /** Limits on what one run spends, over all of its resumes. Zero is a real limit, not "unlimited". */
 export const capsSchema = z
   .strictObject({
-    maxCalls: z.int().min(0).describe("The most model requests"),
-    maxTokens: z.int().min(0).describe("The most tokens, input and output together"),
-    maxUsd: z.number().min(0).describe("The most US dollars"),
-    timeout: z.number().min(0).describe("The most seconds of active time"),
+    maxCalls: z.int().min(0).describe("The maximum number of model requests"),
+    maxTokens: z.int().min(0).describe("The maximum number of tokens, input and output together"),
+    maxUsd: z.number().min(0).describe("The maximum cost, in US dollars"),
+    timeout: z.number().min(0).describe("The maximum running time, in seconds"),
   })
   .partial();
 
@@ -18,6 +18,9 @@ export const SPEND_CAPS = ["maxCalls", "maxTokens", "maxUsd"] as const;
 
 /** An amount of each of those. */
 export type Spend = Record<(typeof SPEND_CAPS)[number], number>;
+
+/** The name of what each cap counts, as usage, plans and accounts report it. */
+export const UNIT_OF = { maxCalls: "calls", maxTokens: "tokens", maxUsd: "usd" } as const;
 
 export const NO_SPEND: Readonly<Spend> = { maxCalls: 0, maxTokens: 0, maxUsd: 0 };
 

@@ -59,7 +59,7 @@ export const guardSchema: z.ZodType<Guard> = z
           .describe("Its text or list has this length"),
         ...range,
         same: z.tuple([z.string(), z.string()]).describe("These two fields are equal"),
-        left: z.string().describe("This budget has a trip left"),
+        left: z.string().describe("This budget is not empty"),
         all: z.array(guardSchema).describe("All of these hold"),
         any: z.array(guardSchema).describe("One of these holds"),
         not: guardSchema,

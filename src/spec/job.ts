@@ -47,10 +47,12 @@ export const timingSchema = z
       .string()
       .trim()
       .min(1)
-      .describe("The zone of cron and at, such as Europe/Oslo. By default this machine's"),
+      .describe("The time zone for --cron and --at, such as Europe/Oslo. By default, this machine's"),
     missed: z
       .enum(["once", "skip"])
-      .describe("For the ticks that no worker was there for, run once, which is the default, or skip them"),
+      .describe(
+        "Whether to run once (the default) or skip, after the job was due while no worker was running",
+      ),
   })
   .partial();
 

@@ -59,7 +59,7 @@ export function uniqueLayers(...layers: (Permissions | undefined)[]): Permission
 export function permissionTypos(layers: readonly Permissions[], names: string[]): string[] {
   return [...new Set(layers.flatMap(({ ask = [], deny = [] }) => [...ask, ...deny]))].flatMap((given) => {
     if (names.some((name) => matchesToolPattern(given, name))) return [];
-    const problem = `The permissions name "${given}", which is no tool.`;
+    const problem = `The permissions name "${given}", which is not a tool.`;
     if (given.startsWith("mcp__"))
       return `${problem} In awf, a server's tools have no "mcp__" before their names.`;
     return !isPattern(given) && nearest(given, names) ? `${problem} ${choices(names, given)}` : [];

@@ -67,19 +67,27 @@ const routes = oneOrMore(
     z.strictObject({
       to: text("A node, or done, exhausted or failed"),
       when: guardSchema.optional(),
-      spend: text("A budget to take one trip from. The route does not match once it is empty").optional(),
+      spend: text(
+        "A budget that this route uses up by one. The route no longer matches once the budget is empty",
+      ).optional(),
       set: templates.describe("Fields to set if this route is taken").optional(),
       why: text("The reason for the route log").optional(),
-      overrides: text("A field with a model's proposal that this route sets aside").optional(),
+      overrides: text(
+        "A field holding a model's proposal that this route overrides, for the route log",
+      ).optional(),
     }),
   ),
 );
 
 export const agentSchema = z
   .strictObject({
-    name: z.string().min(1).max(100).describe("Without system, the agent to take everything else from"),
-    description: text("What it is for"),
-    system: text("Its instructions"),
+    name: z
+      .string()
+      .min(1)
+      .max(100)
+      .describe("The agent's name. Without system, the other keys override that named agent"),
+    description: text("A description of what the agent is for"),
+    system: text("The agent's system prompt"),
     tools: names("The tools or workflows that it may call. In a name, * stands for any text"),
     vars: z
       .record(z.string(), z.coerce.string())
@@ -115,7 +123,7 @@ const workflowTool = stringOrObject(
   z.strictObject({
     call: callKeys.call,
     options: callKeys.options.optional(),
-    maxUses: z.int().min(1).max(100).optional().describe("The most calls in one step"),
+    maxUses: z.int().min(1).max(100).optional().describe("The maximum number of calls in one step"),
   }),
 );
 
@@ -130,18 +138,25 @@ const agentKeys = {
   cites: z
     .literal([true, false, "filter"])
     .describe("Checks its sources against the run's passages. filter only removes the invented ones"),
-  maxTurns: z.int().min(1).max(100).describe("The most replies in its tool loop"),
+  maxTurns: z.int().min(1).max(100).describe("The maximum number of model replies in the agent's tool loop"),
   maxBytes: z
     .record(z.string(), z.int().min(100))
-    .describe("The most bytes that its prompt shows of each of these placeholders"),
-  maxResultBytes: z.int().min(1000).describe("The most bytes of tool results that it is shown in one turn"),
+    .describe("For each placeholder, the maximum number of bytes that the prompt includes"),
+  maxResultBytes: z
+    .int()
+    .min(1000)
+    .describe("The maximum number of bytes of tool results that the agent is shown in one turn"),
   peers: names("Nodes whose agents it is told about"),
   messages: text("A list field of earlier { role, content } messages"),
 };
 
 const codeKeys = {
   code: z.string("expected a function").describe("A function, which only defineWorkflow can give"),
-  maxCalls: z.int().min(1).max(MAX_BUDGET).describe("The most model calls that the code makes in one step"),
+  maxCalls: z
+    .int()
+    .min(1)
+    .max(MAX_BUDGET)
+    .describe("The maximum number of model calls that the code may make in one step"),
   model: z.string().min(1).describe("The name of the code's model"),
   effort: z.enum(EFFORTS).describe("How much the code's model reasons"),
 };
@@ -186,7 +201,7 @@ const mapKeys = {
   reserve: z
     .union([z.number().min(0).max(0.9), z.literal("none")])
     .describe(
-      "The least share of each cap that it leaves to later nodes. With none, it only hands on its results",
+      "The minimum share of each cap to keep for later nodes. With none, nothing is kept, but the map still passes on its results at the cap",
     ),
   save: z.boolean().describe("Writes its results to the run's out folder or table"),
 };
@@ -198,7 +213,7 @@ const parallelKeys = {
       z.strictObject({ ...simpleWork, returns, refinement, writes }).partial(),
       "expected work by name: { a: { agent, prompt } }",
     )
-    .describe("Work to do at once, by name"),
+    .describe("The branches to run concurrently, by name"),
 };
 
 export const WORK_KEYS = { ...simpleKeys, map: mapKeys, parallel: parallelKeys };
@@ -227,7 +242,9 @@ const nodeSchema = z
     onError: routes.describe("Where to go if the step fails"),
   })
   .partial()
-  .extend({ next: routes.describe("Where to go on. The first route that matches is taken") });
+  .extend({
+    next: routes.describe("The next node, or a list of routes. The first route that matches is taken"),
+  });
 
 export const specSchema = z.strictObject({
   name: nameSchema,
@@ -240,7 +257,7 @@ export const specSchema = z.strictObject({
   budgets: z
     .record(fieldName, z.int().min(0).max(MAX_BUDGET))
     .default({})
-    .describe("Trips for the routes that spend each"),
+    .describe("For each budget, how many times the routes that spend it may be taken"),
   carry: oneOrMore(z.string()).optional().describe("Fields taken from the thread's previous run"),
   permissions: permissions.optional(),
   refinements: z

@@ -1,11 +1,14 @@
 import { type Account, type Period, periodAt } from "../spec/account.js";
-import { NO_SPEND, SPEND_CAPS, type Spend } from "../spec/caps.js";
+import { NO_SPEND, SPEND_CAPS, type Spend, UNIT_OF } from "../spec/caps.js";
 import { AwfError, nearest } from "../spec/errors.js";
 import type { Database, Fragment, Statement } from "./database.js";
 import { fragment, sql } from "./sql.js";
 
-/** An account, with what requests in flight have reserved of it. Most of that comes back when they end. */
-export interface AccountState extends Omit<Account, "held"> {
+/** An account as the ledger uses it, with each amount under the name of the limit that it counts against. */
+export interface AccountState extends Omit<Account, "spent" | "held" | "left"> {
+  spent: Spend;
+  left: Partial<Spend>;
+  /** What requests in flight have reserved. Most of that comes back when they end. */
   inFlight: Spend;
 }
 
@@ -65,11 +68,17 @@ export class Accounts {
   /** This reads the whole ledger, so it is not done for each request. */
   async #withHeld({ inFlight: _, ...account }: AccountState): Promise<Account> {
     const [held] = await this.db.read<Account["held"]>(
-      ...sql`SELECT COALESCE(SUM(input_tokens + output_tokens), 0) AS "maxTokens", COALESCE(SUM(usd), 0) AS "maxUsd"
+      ...sql`SELECT COALESCE(SUM(input_tokens + output_tokens), 0) AS tokens, COALESCE(SUM(usd), 0) AS usd
         FROM ledger WHERE account = ${account.name} AND state IN ('reserved', 'lost')
           AND account_day >= ${periodAt(account.per, Date.now()).firstDay}`,
     );
-    return { ...account, held: held as Account["held"] };
+    const { spent, left } = account;
+    return {
+      ...account,
+      spent: byUnit(spent) as Account["spent"],
+      held: held as Account["held"],
+      left: byUnit(left),
+    };
   }
 
   /** One statement reads all of it, so that a request that ends meanwhile is counted either as spent or as in flight. */
@@ -85,6 +94,12 @@ export class Accounts {
     );
     return rows.map((row) => toState(row, now));
   }
+}
+
+function byUnit(amounts: Partial<Spend>): Account["left"] {
+  return Object.fromEntries(
+    SPEND_CAPS.filter((cap) => cap in amounts).map((cap) => [UNIT_OF[cap], amounts[cap]]),
+  );
 }
 
 /** A table of the accounts, with what each has spent in its current period. */

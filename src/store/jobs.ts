@@ -1,7 +1,7 @@
 import { AwfError, choices } from "../spec/errors.js";
 import type { JobDefinition } from "../spec/job.js";
 import type { Database, Fragment, Statement } from "./database.js";
-import { LEASE_MS } from "./runs/runs.js";
+import { LEASE_MS } from "./runs/select.js";
 import { sql } from "./sql.js";
 
 /** One scheduled time of a job, and what happened at it. */

@@ -13,7 +13,7 @@ export type RateLimits = Partial<Record<RateName, number>>;
 
 export const RATE_LIMIT_NAMES = Object.keys(LIMITS) as RateName[];
 
-/** How far ahead a request's time may be, as from another machine's clock, before it is taken to be wrong. */
+/** How far ahead a request's time may be, as from another machine's clock, before it is assumed to be wrong. */
 const MAX_AHEAD_MS = 2000;
 
 const RECENT = "at > ? AND provider <> 'offline' AND batched = 0";

@@ -10,12 +10,14 @@ import { parsePostgresUrl } from "./postgres/address.js";
 import { PostgresDatabase } from "./postgres/database.js";
 import { Inbox } from "./runs/inbox.js";
 import { Runs } from "./runs/runs.js";
+import { SleepingRuns } from "./runs/sleeping.js";
 import { SqliteDatabase } from "./sqlite/database.js";
 
 /** All stored data. A run's checkpointer, journal and ledger are opened separately, on `db` with its lease. */
 export interface Store {
   db: Database;
   runs: Runs;
+  sleeping: SleepingRuns;
   threads: Threads;
   blocks: Blocks;
   facts: Facts;
@@ -36,6 +38,7 @@ export function openStore(home: string, databaseUrl?: string): Store {
   return {
     db,
     runs: new Runs(db),
+    sleeping: new SleepingRuns(db),
     threads: new Threads(db),
     blocks: new Blocks(db),
     facts: new Facts(db),

@@ -12,7 +12,7 @@ import { isRecord, tryParseJson } from "../spec/values.js";
 export const formValuesSchema = z.record(z.string(), z.string()).default({});
 export type FormValues = Record<string, string>;
 
-export const CAP_FIELDS = signatureOf(capsSchema).fields;
+const CAP_FIELDS = signatureOf(capsSchema).fields;
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 
 /** Leaves out the empty fields. If `NAME:source` is "typed", the items of the field NAME are in `NAME:typed`, and are not paths. */

@@ -29,9 +29,9 @@ export type RunForm = z.output<typeof formSchema>;
 type SampleForm = RunForm & { wholeRun?: string };
 
 const RUN_OPTIONS: Fields = {
-  model: { type: "string", description: "A profile's or a model's name" },
+  model: { type: "string", description: "The name of a model or a profile" },
   account: { type: "string", description: "The account to charge" },
-  namespace: { type: "string", description: "Whose memory to use" },
+  namespace: { type: "string", description: "The memory namespace, such as a user's id" },
   docs: {
     type: "array",
     items: { type: "string" },
@@ -47,7 +47,7 @@ const LIST_OPTIONS: Fields = {
     type: "string",
     description: 'With "last", it pays only for items that are new since the last run',
   },
-  sheet: { type: "string", description: "The only sheet to read of a workbook" },
+  sheet: { type: "string", description: "Read only this sheet of a workbook" },
   encoding: { type: "string", description: "The file's encoding, such as windows-1252" },
 };
 

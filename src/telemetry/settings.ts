@@ -4,10 +4,10 @@ export const telemetrySchema = z
   .object({
     logLevel: z
       .enum(["debug", "info", "warn", "error", "silent"])
-      .describe("What to log. By default nothing, or info with any other log setting"),
-    logFormat: z.enum(["text", "json"]).describe("The form of a log's lines"),
-    logFile: z.string().min(1).describe("A rotating file to log to, in place of stderr"),
-    logBodies: z.boolean().describe("Log requests, replies and tools' arguments too, cut and redacted"),
+      .describe("The log level. Logging is off by default, and any other log setting turns it to info"),
+    logFormat: z.enum(["text", "json"]).describe("The format of each log line"),
+    logFile: z.string().min(1).describe("Log to this rotating file instead of stderr"),
+    logBodies: z.boolean().describe("Also log requests, replies and tool arguments, truncated and redacted"),
     traces: z
       .string()
       .min(1)
@@ -16,7 +16,7 @@ export const telemetrySchema = z
         "expected a URL that starts with http:// or https://, or a file",
       )
       .describe("An OTLP endpoint, or a JSON Lines file, for OpenTelemetry spans"),
-    traceContent: z.boolean().describe("Put prompts, replies and tools' arguments into spans"),
+    traceContent: z.boolean().describe("Include prompts, replies and tool arguments in spans"),
   })
   .partial();
 

@@ -1,4 +1,4 @@
-// Drives examples/support-chat.mjs in Chromium.
+// Drives examples/apps/support-chat.mjs in Chromium.
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { launchChromium } from "../support/browser.js";
@@ -15,7 +15,7 @@ it("shows what a customer and a model write as text, to the customer and to staf
       ? { content: "Wait.", toolCalls: [{ name: "refund", args: { order: MARKUP } }] }
       : `You said ${prompt}`;
   });
-  const example = [join(ROOT, "examples/support-chat.mjs"), "serve", "0"];
+  const example = [join(ROOT, "examples/apps/support-chat.mjs"), "serve", "0"];
   const { output } = workspace({}, { AWF_BASE_URL: baseUrl }).launch(process.execPath, example);
   const address = await soon(() => (/http:\S+(?=\n)/.exec(output.stdout) as string[])[0]);
   const browser = await launchChromium();

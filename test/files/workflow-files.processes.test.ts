@@ -102,9 +102,9 @@ describe("a workflow file", () => {
   });
 
   it.each(["announce.yaml", "refine.yaml", "refine.ts"])(
-    "examples/%s has no problems where it lies",
+    "examples/basics/%s has no problems where it lies",
     async (name) => {
-      expect((await runtime({ cwd: ROOT }).check(`examples/${name}`)).problems).toEqual([]);
+      expect((await runtime({ cwd: ROOT }).check(`examples/basics/${name}`)).problems).toEqual([]);
     },
   );
 

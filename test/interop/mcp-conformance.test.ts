@@ -1,4 +1,4 @@
-/** The protocol's conformance suite, against the built server and client. docs/mcp.md says what is left out, and why. */
+/** The protocol's conformance suite, against the built server and client. docs/project/testing.md says what is left out, and why. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";

@@ -4,7 +4,7 @@ import { ROOT, workspace } from "../support/command.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
 
-const EXAMPLE = join(ROOT, "examples/support-chat.mjs");
+const EXAMPLE = join(ROOT, "examples/apps/support-chat.mjs");
 
 /** A model that asks for a refund whenever a message names an order, even if one is pending. */
 function clerk({ body, prompt }) {
@@ -50,7 +50,7 @@ async function shop(respond: any = clerk, env = {}) {
   };
 }
 
-describe("examples/support-chat.mjs", () => {
+describe("examples/apps/support-chat.mjs", () => {
   it("streams, goes on while a refund waits, and pays it once after a restart", async () => {
     const { serve, refunds, run } = await shop();
     const first = await serve();

@@ -245,6 +245,12 @@ describe("the operator's limits", () => {
   });
 });
 
+/** The pages of the manual in the first release. Their addresses must keep working. */
+const RELEASED_PAGES = `a2a agents approvals architecture built-ins caps chat-clients chat command-line durability
+  external-tools files-and-commands hosts http jobs library logs-and-traces map-reduce mcp memory models performance
+  planning postgres reference requests results search settings studio supervisor tools usage vaults watching workers
+  workflow-files workflows`;
+
 it("serves agents, workflows, runs and the manual as resources", async () => {
   const { client, call } = await serve();
   const { run } = await call("agent", { goal: "The sea is salt." });
@@ -261,6 +267,8 @@ it("serves agents, workflows, runs and the manual as resources", async () => {
   expect(await read("awf://agents/critic")).toMatch(/^---\n.*name: critic/s);
   expect(await read(`awf://runs/${run}`)).toMatch(/^done.*salt/s);
   expect(await read("awf://manual/workflows")).toMatch(/^# Workflows/);
+  for (const page of RELEASED_PAGES.split(/\s+/)) expect(await read(`awf://manual/${page}`)).toMatch(/^# /);
+  expect(await read("awf://manual/vaults")).toContain("vault_append");
   for (const uri of [
     "awf://manual/..%2FREADME",
     "awf://workflows/docs%2Fa.yaml",
@@ -346,7 +354,7 @@ describe("the host's model", () => {
     const first = await call("agent", { goal: "Hi." });
     expect(first).toMatchObject({
       status: "failed",
-      reason: expect.stringMatching(/did not lend/),
+      reason: expect.stringMatching(/refused the use of its model/),
       usage: { attempts: 1 },
     });
     expect(await call("run_resume", { run: first.run })).toMatchObject({

@@ -6,7 +6,7 @@ import { ROOT, workspace } from "../support/command.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { gate } from "../support/scratch.js";
 
-const EXAMPLE = join(ROOT, "examples/own-agent.mjs");
+const EXAMPLE = join(ROOT, "examples/apps/own-agent.mjs");
 const calculate = (expression: string) => ({ name: "calculator", args: { expression } });
 const turnOf = ({ body }: any): number => body.messages.filter(({ role }) => role === "assistant").length;
 

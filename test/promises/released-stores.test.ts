@@ -52,7 +52,7 @@ it.each(MIGRATIONS.map((_, index) => index + 1))(
       usage: { calls: 4, attempts: 5 },
     });
     expect(model.requests).toHaveLength(3);
-    expect(await awf.accounts()).toMatchObject(version < 2 ? [] : [{ name: "shop", left: { maxCalls: 95 } }]);
+    expect(await awf.accounts()).toMatchObject(version < 2 ? [] : [{ name: "shop", left: { calls: 95 } }]);
 
     await storeAt(home).db.write([["UPDATE jobs SET next_at = 1"]]);
     await awf.work();

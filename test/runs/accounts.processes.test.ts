@@ -47,8 +47,8 @@ it("twenty runs in four processes, with kills, use 90% of one account and never 
   const usd = (billed.input + 4 * billed.output) / 1e6;
   const { spent } = (await awf(["accounts", "show", "acme", "--json"])).json();
   expect(usd).toBeGreaterThanOrEqual(2.7);
-  expect(usd).toBeLessThanOrEqual(spent.maxUsd + 1e-9);
-  expect(spent.maxUsd).toBeLessThanOrEqual(3);
+  expect(usd).toBeLessThanOrEqual(spent.usd + 1e-9);
+  expect(spent.usd).toBeLessThanOrEqual(3);
 });
 
 it("a server's guests are charged to its account, and can neither choose nor leave it", async () => {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Annotation, StateGraph } from "@langchain/langgraph";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { mapReduce } from "../../src/index.js";
+import { UNIT_OF } from "../../src/spec/caps.js";
 import { asking } from "../support/asking.js";
 import { endpoint, never } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
@@ -48,7 +49,7 @@ describe("an account", () => {
     for (const result of results) expect(result).toMatchObject({ status: "exhausted", code: "account" });
     expect(billed()[cap]).toBeLessThanOrEqual(limit);
     expect(billed()[cap]).toBeGreaterThanOrEqual(0.95 * limit);
-    expect((await awf.showAccount("acme")).spent[cap]).toBeCloseTo(billed()[cap], 9);
+    expect((await awf.showAccount("acme")).spent[UNIT_OF[cap]]).toBeCloseTo(billed()[cap], 9);
   });
 
   it("is named in the result, and in a plan that it has no room for", async () => {
@@ -87,9 +88,7 @@ describe("an account", () => {
     await awf.setAccount("acme", { maxCalls: 10, per: "month" });
     expect((await awf.resume(first.run)).status).toBe("done");
     expect(requests).toHaveLength(6);
-    expect(await awf.accounts()).toMatchObject([
-      { name: "acme", spent: { maxCalls: 6 }, left: { maxCalls: 4 } },
-    ]);
+    expect(await awf.accounts()).toMatchObject([{ name: "acme", spent: { calls: 6 }, left: { calls: 4 } }]);
   });
 
   it.each([
@@ -147,7 +146,7 @@ describe("an account", () => {
     await awf.addJob("j", "agent", HELLO, { every: "1s", account: "nightly" });
     const worker = runtime({ ...settings, account: undefined });
     await worker.work();
-    await soon(async () => expect((await awf.showAccount("nightly")).spent.maxCalls).toBeGreaterThan(0));
+    await soon(async () => expect((await awf.showAccount("nightly")).spent.calls).toBeGreaterThan(0));
     await worker.close();
 
     const callsBy = async (options) =>
@@ -199,7 +198,7 @@ describe("held reservations", () => {
     );
     open();
     await result;
-    expect((await awf.showAccount("acme")).spent.maxTokens).toBe(0);
+    expect((await awf.showAccount("acme")).spent.tokens).toBe(0);
   });
 
   it("stay on the account after the run is done, until they are released once", async () => {
@@ -207,14 +206,11 @@ describe("held reservations", () => {
     await awf.setAccount("acme", { maxUsd: 1, per: "total" });
     await awf.resume(run);
     const spent = async () => (await awf.showAccount("acme")).spent;
-    expect((await spent()).maxUsd).toBeGreaterThan(billed().maxUsd + 0.016);
-    expect((await awf.showAccount("acme")).held.maxUsd).toBeCloseTo(
-      (await spent()).maxUsd - billed().maxUsd,
-      9,
-    );
+    expect((await spent()).usd).toBeGreaterThan(billed().maxUsd + 0.016);
+    expect((await awf.showAccount("acme")).held.usd).toBeCloseTo((await spent()).usd - billed().maxUsd, 9);
     await awf.resume(run, { releaseHeld: true });
     await awf.resume(run, { releaseHeld: true });
-    expect((await spent()).maxUsd).toBeCloseTo(billed().maxUsd, 9);
-    expect((await spent()).maxTokens).toBe(billed().maxTokens);
+    expect((await spent()).usd).toBeCloseTo(billed().maxUsd, 9);
+    expect((await spent()).tokens).toBe(billed().maxTokens);
   });
 });

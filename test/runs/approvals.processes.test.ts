@@ -11,7 +11,7 @@ import { endpoint } from "../support/endpoint.js";
 it("the support swarm refunds once, after a restart, however many processes approve at once", async () => {
   const { launch } = workspace();
   const service = (...args) =>
-    launch(process.execPath, [join(ROOT, "examples/support-swarm.mjs"), ...args]).ended;
+    launch(process.execPath, [join(ROOT, "examples/apps/support-swarm.mjs"), ...args]).ended;
   const { stdout } = await service("ask", "Order A-17 came broken");
   const [, id] = /WAITING (\w+) refund \{"order":"A-17","cents":4200\}/.exec(stdout) ?? [];
   expect(stdout).not.toContain("REFUND");

@@ -180,11 +180,11 @@ describe("a job", () => {
   it.each([
     [{}, /one of cron, every and at/],
     [{ cron: "61 * * * *" }, /cannot be read/],
-    [{ cron: "0 0 31 2 *" }, /never comes round/],
+    [{ cron: "0 0 31 2 *" }, /never matches a date/],
     [{ cron: "* * * * *", timezone: "Europe/Olso" }, /Did you mean "Europe\/Oslo"/],
     [{ every: "15" }, /such as 30s/],
     [{ at: "2001-01-01T09:00" }, /has passed/],
-    [{ at: "2099-02-30T09:00" }, /is no time/],
+    [{ at: "2099-02-30T09:00" }, /is not a time/],
     [{ every: "1h", when: { tool: "pay", guard: { field: "result", is: 1 } } }, /must not be repeated/],
     [
       { every: "1h", when: { tool: "calculator", guard: { field: "count", is: 1 } } },

@@ -112,7 +112,7 @@ describe("after a restart, an approval of one of two workflows with the same nam
     const { waiting } = await graphs[0].invoke({ goal: "Refund me." });
     await awf.compile(shop("B")).invoke({ goal: "Me too." });
     expect((await deploy(shop("B")).awf.approve(waiting[0].id)).reason).toContain(
-      "cannot be told which workflow",
+      "cannot tell which workflow",
     );
 
     const later = deploy().awf;

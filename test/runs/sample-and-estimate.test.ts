@@ -80,13 +80,13 @@ describe("a plan", () => {
     const input = { items: rows(50).map((row) => row.repeat(8)) };
     expect(await awf.plan(workflow, input)).toMatchObject({
       basedOn: [],
-      summary: expect.stringMatching(/^By a rule of thumb, this run will cost about \$/),
+      summary: expect.stringMatching(/^As a rough estimate, this run will cost about \$/),
     });
     const { run } = await awf.run(workflow, { items: rows(30) });
     const plan = await awf.plan(workflow, input);
     expect(plan).toMatchObject({
       basedOn: [run],
-      summary: expect.stringMatching(/^Going by 1 earlier run, /),
+      summary: expect.stringMatching(/^Based on 1 earlier run, /),
     });
     const { usage } = await awf.run(workflow, input);
     expect(Math.abs(plan.typical.usd! / usage.usd! - 1)).toBeLessThan(0.25);

@@ -85,7 +85,7 @@ describe("plan", () => {
     expect(plan).toMatchObject({ calls: 4, usd: null, typical: { calls: 4, usd: null } });
     expect(plan.notes).toEqual([
       expect.stringMatching(/Even a typical run/),
-      expect.stringMatching(/window of tiny is taken/),
+      expect.stringMatching(/window of tiny is assumed/),
     ]);
   });
 

@@ -18,12 +18,12 @@ import { showTurn } from "./turn.js";
 const { namespace, model, effort, docs, vault, vaultWrite, caps, account } = contextSchema.shape;
 
 const chatSchema = z.object({
-  thread: threadSchema.optional().describe("The conversation to go on with. By default, a new one"),
+  thread: threadSchema.optional().describe("The thread to continue. By default, a new one is started"),
   agent: z.string().optional().meta({ format: "name", description: "The agent to talk to" }),
   tools: z
     .array(z.string().meta({ format: "name" }))
     .optional()
-    .describe("Its tools, beside those of memory"),
+    .describe("The tools that the agent may call, in addition to the memory tools"),
   namespace,
   model,
   effort,
@@ -39,8 +39,8 @@ type ChatOptions = z.output<typeof chatSchema> & { workflow?: string };
 export function addChat(program: Command): void {
   const command = program
     .command("chat")
-    .description("Talk with an agent that remembers, on a thread")
-    .option("-w, --workflow <name>", "Take each message through this workflow instead");
+    .description("Chat with an agent that remembers the conversation")
+    .option("-w, --workflow <name>", "Send each message to this workflow instead of an agent");
   addFlags(command, signatureOf(chatSchema));
   command.action(async ({ workflow, ...flags }) => {
     const options = { ...parse(chatSchema, nestCaps(flags), "bad_input", "Bad flag"), workflow };
@@ -53,7 +53,7 @@ export function addChat(program: Command): void {
 const MEMORY_TOOLS = ["memory_*", "block_*", "history_read"];
 const DEFAULT_TOOLS = ["knowledge_search", "calculator", "vault_*"];
 
-const BUSY = "The last turn has not ended. /resume goes on with it, and /cancel drops it.";
+const BUSY = "The last turn has not ended. /resume continues it, and /cancel discards it.";
 
 const ASSISTANT = `You are a careful assistant in a long conversation. Answer directly, and say so where you do not know.
 Keep what matters for this conversation in your blocks, and store with memory_store what will matter in others.`;
@@ -102,7 +102,7 @@ async function chat(api: Api, options: ChatOptions): Promise<void> {
     /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
   const flags = `--thread ${quoted(conversation.thread)}${context.namespace ? ` --namespace ${quoted(context.namespace)}` : ""}`;
   if ((await api.runs.list({ thread: conversation.thread, limit: 1 })).length > 0)
-    note(`To go on: awf chat ${flags}`, "dim");
+    note(`To continue: awf chat ${flags}`, "dim");
 }
 
 async function workflowFor(api: Api, { workflow, agent, tools }: ChatOptions): Promise<Workflow> {

@@ -46,7 +46,7 @@ export async function showTurn(
   noteRunIfOutputFails(result.run);
   if (!answer) print(outputText(result.output));
   if (result.status === "done") return note(usageText(result.usage), "dim");
-  if (result.status === "cancelled") return note("Stopped. /resume goes on with it.", "yellow");
+  if (result.status === "cancelled") return note("The turn was stopped. /resume continues it.", "yellow");
   note([statusLine(result), ...detailsOf(result)].join("\n"), "yellow");
-  if (result.status === "waiting") note("/resume asks again, and /cancel drops the turn.", "dim");
+  if (result.status === "waiting") note("/resume asks again, and /cancel discards the turn.", "dim");
 }

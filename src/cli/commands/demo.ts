@@ -11,7 +11,7 @@ const DEMO_GOAL = "How do budgets make sure that every workflow ends?";
 export function addDemo(program: Command): void {
   program
     .command("demo")
-    .description("Watch the supervisor answer a question offline, from awf's manual")
+    .description("Answer a question from awf's manual, offline, to show how a run works")
     .option("--json", "Print the result as JSON")
     .action(demo);
 }
@@ -24,7 +24,8 @@ async function demo({ json = false }): Promise<void> {
   try {
     const request = { workflow: DEFAULT_WORKFLOW, input: { goal: DEMO_GOAL } };
     await execute("run", request, json, { home, cwd: home, env: {} });
-    if (!json) note('Nothing was kept. Now ask your own documents: awf run "your question" --docs FOLDER');
+    if (!json)
+      note('The demo saved nothing. Now ask your own documents: awf run "your question" --docs FOLDER');
   } finally {
     rmSync(home, { recursive: true, force: true });
   }

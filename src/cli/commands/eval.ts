@@ -25,7 +25,7 @@ export function addEval(command: Command): void {
   addFlags(command, { fields, required: [] });
   command
     .option("--plan", OPERATIONS.planEvaluation.description)
-    .option("--json", "Print JSON, and nothing else")
+    .option("--json", "Print the result as JSON")
     .addHelpText("after", EXAMPLES)
     .action(() => {
       const { json = false, plan, ...flags } = command.opts();

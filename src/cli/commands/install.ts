@@ -33,10 +33,10 @@ export function addInstall(program: Command): void {
     .description("Add awf's MCP server to a host's config")
     .addArgument(new Argument("[host]").choices(Object.keys(HOSTS)))
     .option("--list", "Show each host's files, and whether awf is in them")
-    .option("--project", "Use this folder's config, and not the one for every project")
-    .option("--url <url>", "Connect to a running awf serve --http, in place of starting one")
-    .option("--dry-run", "Show the entry, and write nothing")
-    .option("--uninstall", "Take awf out again");
+    .option("--project", "Write this project's config instead of your user-wide config")
+    .option("--url <url>", "Have the host connect to a running awf serve --http instead of starting a server")
+    .option("--dry-run", "Print the entry without writing it")
+    .option("--uninstall", "Remove awf from the host's config");
   addServerFlags(command);
   command.action(async (name: string | undefined, flags: Flags) => {
     const machine = { home: homedir(), platform: process.platform, env: process.env };
@@ -87,11 +87,11 @@ async function install(host: HostApp, machine: Machine, given: Flags): Promise<v
   if (dryRun) {
     const masked = JSON.stringify(entry ?? {}, maskSecrets);
     const shown = host.format.write("", JSON.parse(masked))?.trimEnd();
-    return print(entry ? `Would write into ${file}:\n${shown}` : `Would take awf out of ${file}.`);
+    return print(entry ? `Would write into ${file}:\n${shown}` : `This would remove awf from ${file}.`);
   }
   const backup = await config.save(text);
   print(`${entry ? "Wrote awf into" : "Took awf out of"} ${file}.`);
-  if (backup) print(`The file as it was: ${backup}`);
+  if (backup) print(`The previous file was saved as ${backup}`);
   for (const line of entry ? [...advice, host.nextStep] : []) note(line);
 }
 
@@ -137,9 +137,9 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
       !prices.host &&
       "No endpoint is set, and a host's own model has no price, so --max-usd would refuse its runs. Set an endpoint, cap tokens instead, or: awf prices set host --input X --output Y",
     unseen.length > 0 &&
-      `The host may not see ${unseen.join(", ")}. Settings in ${resolve(home, "config.yaml")} always reach it.`,
+      `The host may not see your environment's ${unseen.join(", ")}. Settings in ${resolve(home, "config.yaml")} always apply.`,
     /[/\\]_npx[/\\]/.test(launch.awf) &&
-      "This awf lies in npx's cache, which may be cleared. Install it, and run this again.",
+      "This copy of awf is in npx's cache, which may be cleared. Install it, and run this again.",
   ];
   return { entry, advice: advice.filter((line) => line !== false) };
 }

@@ -10,9 +10,9 @@ import { addRun } from "./run.js";
 const GROUPS: Record<string, string> = {
   jobs: "Add, list, pause or remove scheduled runs",
   accounts: "List, set or delete the spending limits that runs share",
-  store: "Move the store",
+  store: "Copy the store from SQLite to Postgres",
   runs: "List or delete runs",
-  threads: "List, read or delete threads, or give one a model",
+  threads: "List, read or delete threads, or set a thread's model",
   prices: "Show, set or refresh the prices of models",
   agents: "List, show, save or delete agents",
   tools: "List and verify the tools, call one, or sign in to a server",
@@ -57,7 +57,7 @@ function addOperation(command: Command, name: OperationName): void {
     delete fields[arg];
   }
   addFlags(command, { fields, required });
-  command.option("--json", "Print JSON, and nothing else").action(() => {
+  command.option("--json", "Print the result as JSON").action(() => {
     const { json = false, ...flags } = command.opts();
     const positional = Object.fromEntries(args.map((arg, index) => [arg, command.processedArgs[index]]));
     const flat = { ...flags, ...positional };

@@ -30,7 +30,7 @@ Examples:
   awf jobs add digest "Summarise" -w map-reduce --items ./inbox --cron "0 9 * * 1-5" --max-usd 0.5
   awf jobs add watch "What has changed?" --every 15m --max-calls 10
 
-A job is fired by "awf worker".`;
+Jobs run only while "awf worker" is running.`;
 
 /**
  * A workflow input whose flag would clash with one of these must be passed in --input.
@@ -58,7 +58,7 @@ export async function addRun(command: Command, operation: WorkflowOperation, arg
     .argument("[goal]", goal?.description)
     .option("-w, --workflow <name>", `A workflow's name or file (default: ${DEFAULT_WORKFLOW})`)
     .option("--input <json>", "The workflow's input as one JSON object", parseJson)
-    .option("--json", "Print JSON, and nothing else")
+    .option("--json", "Print the result as JSON")
     .addHelpText("after", `\n${name}: ${signature.description}\n${isJob ? JOB_EXAMPLES : EXAMPLES}`);
   addFlags(command, { fields: shared, required: [] });
   addFlags(command, { fields: own, required: [] }, `Options of ${name}:`);

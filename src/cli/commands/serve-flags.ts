@@ -19,13 +19,13 @@ export const serviceSchema = z.object({
     .min(0)
     .max(WAIT_SECONDS.most)
     .default(WAIT_SECONDS.usual)
-    .describe("How long a call waits for its run, unless it says"),
+    .describe("How long a tool call waits for its run, unless the call sets waitSeconds"),
 });
 
 export const httpSchema = z.object({
   host: text
     .default("127.0.0.1")
-    .describe("The address to listen on. Beyond loopback, AWF_SERVER_TOKEN must be set"),
+    .describe("The address to listen on. Any address other than loopback requires AWF_SERVER_TOKEN"),
   port: z.int().min(0).max(65_535).default(7467).describe("The port, or 0 for any free one"),
   path: z
     .string()
@@ -39,17 +39,20 @@ export const httpSchema = z.object({
     .array(text.meta({ format: "name" }))
     .default([])
     .describe("A workflow to publish as a skill over A2A"),
-  allowHost: z.array(text).default([]).describe("A name that it is reached by, as through a proxy"),
+  allowHost: z
+    .array(text)
+    .default([])
+    .describe("A host name that clients may use for this server, such as a proxy's"),
   allowOrigin: z
     .array(text)
     .default([])
-    .describe("A web page that may call it, such as https://app.example.com"),
+    .describe("The origin of a web page that may call this server, such as https://app.example.com"),
   idleSeconds: z
     .number()
     .min(0.1)
     .max(604_800)
     .default(1800)
-    .describe("When to forget a client that has no request open"),
+    .describe("How long an idle client's session is kept"),
 });
 
 /** Adds the server flags that apply to every transport. `awf install` passes them on to `awf serve`. */

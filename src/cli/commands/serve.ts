@@ -17,8 +17,10 @@ type HttpFlags = z.output<typeof httpSchema>;
 export function addServe(program: Command): void {
   const command = program
     .command("serve")
-    .description("Serve the workflows over MCP, and with --http as chat models and over A2A too");
-  command.option("--http", "Serve HTTP, in place of stdio");
+    .description(
+      "Serve the workflows as MCP tools. With --http, also serve them as chat models and over A2A",
+    );
+  command.option("--http", "Serve over HTTP instead of stdio");
   addServerFlags(command);
   addFlags(command, signatureOf(httpSchema), "With --http:");
   command.action(serve);

@@ -11,13 +11,13 @@ import { httpSchema } from "./serve-flags.js";
 
 const studioSchema = z.object({
   port: httpSchema.shape.port.unwrap().default(7468).describe("The port, or 0 for any free one"),
-  open: z.boolean().default(true).describe("Open it in the browser"),
+  open: z.boolean().default(true).describe("Open the studio in your browser"),
   host: httpSchema.shape.host.describe("The address to listen on"),
   allowHost: httpSchema.shape.allowHost,
 });
 
 export function addStudio(program: Command): void {
-  const command = program.command("studio").description("Watch, start and steer runs in the browser");
+  const command = program.command("studio").description("Watch, start and manage runs in the browser");
   addFlags(command, signatureOf(studioSchema));
   command.action(async (flags) => {
     const { open: shouldOpen, ...address } = parse(studioSchema, flags, "bad_input", "Bad flag");

@@ -6,8 +6,8 @@ import { print } from "../terminal/output.js";
 export function addTrust(program: Command): void {
   program
     .command("trust")
-    .description("Let this folder's files set anything, and run its workflows' code")
-    .option("--revoke", "Stop trusting it")
+    .description("Allow this folder's files to change any setting, and its workflows to run code")
+    .option("--revoke", "Stop trusting this folder")
     .action(({ revoke = false }) => {
       setTrust(userDataFolder({}), process.cwd(), !revoke);
       print(`${process.cwd()} is ${revoke ? "no longer" : "now"} trusted.`);

@@ -15,11 +15,11 @@ import { httpSchema } from "./serve-flags.js";
 
 const flagsSchema = workerSchema.extend({
   port: httpSchema.shape.port.unwrap().optional().describe("Serve /healthz and /readyz on this port"),
-  host: httpSchema.shape.host.describe("The address to serve them on"),
+  host: httpSchema.shape.host.describe("The address for /healthz and /readyz"),
 });
 
 export function addWorker(program: Command): void {
-  const command = program.command("worker").description("Work on detached runs, and fire the scheduled jobs");
+  const command = program.command("worker").description("Execute detached runs and start scheduled jobs");
   addFlags(command, signatureOf(flagsSchema));
   command.action(async (flags) => {
     const { port, host, ...options } = parse(flagsSchema, flags, "bad_input", "Bad flag");

@@ -25,7 +25,9 @@ export function hopText({ from, to, why, overridden, error, within }: Hop): stri
 }
 
 export function offlineRemark(provider: string): string {
-  return provider === "offline" ? " (no endpoint is set, so it only selects sentences)" : "";
+  return provider === "offline"
+    ? " (no model is configured, so replies are sentences picked from the input)"
+    : "";
 }
 
 /** Logs a run's route to stderr. On a terminal, it also draws a live status line and the streaming replies. */
@@ -125,7 +127,7 @@ export class Progress {
     if (this.#isPaused) return;
     const work = this.#items ? this.#itemsText(this.#items) : formatUsd(this.#usd);
     const asleep =
-      this.#batch && `${describeRound(this.#batch)}, ${formatDuration(Date.now() - this.#batch.since)}`;
+      this.#batch && `${describeRound(this.#batch)}, ${formatDuration(Date.now() - this.#batch.startedAt)}`;
     const status = this.#outage ? `${work}, waiting for ${this.#outage.model}` : (asleep ?? work);
     if (!this.isLive) {
       if (this.#items) note(`  ${this.#node}: ${status}`);

@@ -1,5 +1,5 @@
 import { type Account, PERIOD_WORDS } from "../../spec/account.js";
-import { amountText, limitText, SPEND_CAPS } from "../../spec/caps.js";
+import { amountText, limitText, SPEND_CAPS, UNIT_OF } from "../../spec/caps.js";
 import { oneLine } from "../../spec/values.js";
 import { note, print, table, timeOf } from "../terminal/output.js";
 import type { Views } from "./view.js";
@@ -13,13 +13,13 @@ function showAccounts(accounts: Account[]): void {
       oneLine(name, 60),
       `${limitText(cap, limits[cap] ?? 0)} ${PERIOD_WORDS[per]}`,
       resetsAt === null ? "never" : timeOf(resetsAt),
-      amountText(cap, spent[cap]),
-      cap === "maxCalls" ? "" : amountText(cap, held[cap]),
-      amountText(cap, left[cap] ?? 0),
+      amountText(cap, spent[UNIT_OF[cap]]),
+      cap === "maxCalls" ? "" : amountText(cap, held[UNIT_OF[cap]]),
+      amountText(cap, left[UNIT_OF[cap]] ?? 0),
     ]),
   );
   print(
-    table([["account", "limit", "starts again (local time)", "spent", "of that, held", "left"], ...rows], {
+    table([["account", "limit", "resets (local time)", "spent", "of which held", "left"], ...rows], {
       numbersFrom: 3,
     }),
   );

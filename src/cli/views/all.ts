@@ -109,7 +109,7 @@ export const VIEWS: Views = {
     command: "store copy",
     show: ({ from, to, rows }) =>
       print(
-        `Copied ${plural(rows.runs ?? 0, "run")}, ${plural(rows.facts ?? 0, "fact")} and all else from ${from} to ${to}. The file is as it was.`,
+        `Copied ${plural(rows.runs ?? 0, "run")}, ${plural(rows.facts ?? 0, "fact")} and all other data from ${from} to ${to}. The SQLite file is unchanged.`,
       ),
   },
   workflows: { command: "workflows", show: showCatalog },
@@ -123,7 +123,7 @@ export const VIEWS: Views = {
       const what = checked.length === 1 ? shortPath(checked[0] ?? "") : plural(checked.length, "file");
       if (problems.length > 0) note(`${plural(problems.length, "problem")} in ${what}.`, "red");
       else if (checked.length > 0) print(`No problems in ${what}.`);
-      else if (!runs) print("There are no workflows or agents of yours. Start with: awf init");
+      else if (!runs) print("You have no workflows or agents yet. Start with: awf init");
       if (runs) showBlockedRuns(runs);
     },
     exitCode: ({ problems, runs }) => (problems.length > 0 || runs?.blocked.length ? 2 : 0),

@@ -43,7 +43,7 @@ export const JOB_VIEWS = {
     command: "jobs add",
     show(job) {
       showJob(job);
-      if (job.status === "active") note('It is fired while "awf worker" is running.');
+      if (job.status === "active") note('The job runs only while "awf worker" is running.');
     },
   },
   jobs: {

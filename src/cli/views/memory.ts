@@ -65,7 +65,7 @@ export const MEMORY_VIEWS = {
   dedupMemory: {
     command: "memory dedup",
     show: (groups, { dryRun }) =>
-      list(groups, "No two facts say the same.", ({ kept, merged }) => [
+      list(groups, "There are no duplicate facts.", ({ kept, merged }) => [
         `${dryRun ? "Would merge" : "Merged"} ${merged.map(({ id }) => `#${id}`).join(", ")} into #${kept.id}:`,
         oneLine(kept.text, 90),
       ]),
@@ -79,7 +79,7 @@ export const MEMORY_VIEWS = {
       note(`${plural(facts.length, "fact")} from ${plural(turns, "turn")} · ${statusLine(result)}`);
       for (const { item, message } of result.failures) note(`  ${item}: ${message}`, "yellow");
       if (result.status !== "done" && turns === 0)
-        note(`${result.reason} Go on with: awf memory consolidate ${thread}`, "yellow");
+        note(`${result.reason} Continue with: awf memory consolidate ${thread}`, "yellow");
     },
     exitCode: ({ result }) => (result ? runView.exitCode(result) : 0),
   },

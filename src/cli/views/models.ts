@@ -38,7 +38,7 @@ const COLUMNS = {
 } as const;
 
 export function showUsage(rows: UsageRow[]): void {
-  if (rows.length === 0) return note("No request has been made there.");
+  if (rows.length === 0) return note("No matching requests have been made.");
   const keys = Object.keys(COLUMNS) as (keyof typeof COLUMNS)[];
   const total = (key: Exclude<keyof UsageRow, "name">): number => {
     const amounts = rows.map((row) => row[key] ?? Number.NaN);
@@ -53,7 +53,9 @@ export function showUsage(rows: UsageRow[]): void {
   if (rows.length > 1) lines.push(["total", ...keys.map((key) => countText(total(key))), cost(totalUsd)]);
   print(table([["", ...Object.values(COLUMNS), "cost"], ...lines], { numbersFrom: 1 }));
   if (total("estimated") > 0)
-    note(`${plural(total("estimated"), "call")} had no token count, and are estimated at their most.`);
+    note(
+      `${plural(total("estimated"), "call")} had no token count, and are counted at the maximum that they could have used.`,
+    );
   if (total("heldTokens") > 0) {
     const held = `${plural(total("heldTokens"), "token")} and ${formatUsd(total("heldUsd"))}`;
     note(`Caps also count ${held} for requests that have had no reply.`);

@@ -37,7 +37,7 @@ export const runView = {
       const next =
         batch || result.batch
           ? "Its batches wait for a worker, or for"
-          : "It goes on without this command. Follow it with";
+          : "The run continues in the background. Follow it with";
       return note(`${next}: awf wait ${result.run}`);
     }
     showOutput(result);

@@ -34,7 +34,7 @@ export const RUN_TOOLS: McpTool[] = [
   {
     name: "run_resume",
     description:
-      "Goes on with a run that was cancelled, failed or reached a cap, and pays only for what is left.",
+      "Continues a run that was cancelled, failed or reached a cap, and pays only for what is left.",
     fields: {
       run,
       ...pick(signatureOf(OPERATIONS.resume.input).fields, ["retryFailed"]),
@@ -50,7 +50,7 @@ export const RUN_TOOLS: McpTool[] = [
   {
     name: "run_cancel",
     description:
-      "Stops a run, and so its spending. Nothing else does. Its work is kept, and run_resume can go on.",
+      "Stops a run, and so its spending. Nothing else does. Its work is kept, and run_resume continues it.",
     fields: { run },
     required: ["run"],
     does: "adds",

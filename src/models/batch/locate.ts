@@ -48,7 +48,7 @@ export async function locateBatch(
         : { id: stored.remoteId };
     if (id === undefined && candidates.length === 0) return whileUnlisted(stored, endpoint, retryDelay);
     if (id === undefined) {
-      const why = `A submit got no answer. Whether ${candidates.join(" or ")} is that batch shows once it has ended.`;
+      const why = `A batch was submitted, but the provider's answer was lost. It may be ${candidates.join(" or ")}, which awf can confirm once that batch has ended.`;
       return { ...known, state: "candidates", why };
     }
     Object.assign(known, { batch: { ...stored, remoteId: id }, hasNews: id !== stored.remoteId });
@@ -67,17 +67,21 @@ function whileUnlisted(batch: BatchRecord, endpoint: BatchEndpoint, retryDelay: 
     return {
       ...known,
       state: "unknown",
-      why: "It is not listed for this key, and it was submitted with another.",
+      why: "It was submitted with another API key, and the provider does not list it for this one.",
     };
   if (Date.now() - missingSince < LISTING.delays * retryDelay * 1000 + bytes / LISTING.bytesPerMs)
     return {
       ...known,
       state: "unlisted",
-      why: "A submit got no answer, so the provider's list is being watched for that batch.",
+      why: "A batch was submitted, but the provider's answer was lost, so awf is looking for it in the provider's list.",
     };
   // Deleting its file keeps a late batch from being created. Without a file, nothing does.
   if (hasTimedOut && !file)
-    return { ...known, state: "unknown", why: "Its submit timed out, and it is not listed so far." };
+    return {
+      ...known,
+      state: "unknown",
+      why: "Submitting it timed out, and the provider does not list it yet.",
+    };
   return { ...known, state: "absent" };
 }
 

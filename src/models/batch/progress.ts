@@ -49,10 +49,10 @@ export function progressOfRound({
   );
   const finished = unfinished.reduce((rest, count) => rest - count, requests - unsent);
   const [why] = open.flatMap((located) => ("why" in located ? located.why : []));
-  const obstacle =
-    why ?? (unsent > 0 && refusal ? `The provider takes no more for now. ${refusal.message}` : undefined);
+  const error =
+    why ?? (unsent > 0 && refusal ? `The provider's queue is full for now. ${refusal.message}` : undefined);
   const ids = open.flatMap(({ batch }) => batch.remoteId ?? []);
-  return { round, requests, finished, unsent, ids, since, checkedAt: Date.now(), obstacle };
+  return { round, requests, finished, unsent, ids, startedAt: since, checkedAt: Date.now(), error };
 }
 
 /** The longer a wait has lasted, the less often the provider is asked. */

@@ -32,7 +32,7 @@ export function afterRefusal(
     return {
       ...state,
       isSending: false,
-      stop: { code: "endpoint", message: `The provider has taken no batch for a day. ${message}` },
+      stop: { code: "endpoint", message: `The provider has not accepted a batch for a day. ${message}` },
     };
   const waitMs =
     size !== undefined && queued > 0 ? MAX_WAIT_MS : Math.min(MAX_WAIT_MS, retryDelay * 1000 * 2 ** count);

@@ -190,5 +190,5 @@ export async function attempt(
 
 function timeoutError({ requestTimeout, settingName }: Profile): AwfError {
   const time = plural(requestTimeout, "second");
-  return new AwfError("timeout", `its time of ${time} is up. Raise ${settingName("requestTimeout")}`);
+  return new AwfError("timeout", `it did not finish within ${time}. Raise ${settingName("requestTimeout")}`);
 }

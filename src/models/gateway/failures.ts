@@ -54,7 +54,7 @@ function hintFor(status: number, { model, serverInfo, settingName: named }: Prof
   if (status === 401 || status === 403) return `Check the key, ${named("apiKey")}.`;
   if (status === 402) return CHECK_CREDIT;
   if (status !== 404 && status !== 405) return undefined;
-  const checkSettings = `Check ${named("baseUrl")}, which mostly ends in /v1, and ${named("model")}.`;
+  const checkSettings = `Check ${named("baseUrl")}, which usually ends in /v1, and ${named("model")}.`;
   return unlistedModelHint(serverInfo, model.name) ?? checkSettings;
 }
 
@@ -99,7 +99,7 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
     if (!root) {
       // A model without an address is the user's own code or a command, whose errors can have any cause.
       const mayBeOutage = !quirk && (url !== undefined || reasons.some((text) => CONNECTION_LOST.test(text)));
-      return failure("unavailable", `${who} gave no whole reply: ${detail}`, {
+      return failure("unavailable", `${who} did not send a complete reply: ${detail}`, {
         mayBeBilled: true,
         mayBeOutage,
       });
@@ -117,7 +117,7 @@ export function classifyFailure(thrown: unknown, profile: Profile): RequestFailu
   }
   if (status < 400) {
     const advice = `Set ${named("baseUrl")} to the new address.`;
-    return failure("endpoint", `${who} redirects (${status}), and awf follows none. ${advice}`);
+    return failure("endpoint", `${who} redirects (${status}), and awf does not follow redirects. ${advice}`);
   }
 
   const answered = `${who} answered ${detail}`;

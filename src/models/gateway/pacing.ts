@@ -78,7 +78,7 @@ async function waitForRateLimit(deps: PacingDeps, path: string, tokens: number):
     type: "delay",
     kind: "rate_limit",
     path,
-    message: `The limit ${limit} is reached. Waiting for room.`,
+    message: `The limit ${limit} has been reached, so the request is waiting.`,
   });
   do await sleepUnlessStopped(RATE_LIMIT_POLL_MS, signal);
   while (await rateLimiter.blockingLimit(tokens));

@@ -41,7 +41,7 @@ export function replyWarnings(profile: Profile, exchange: RequestAndReply): stri
     contextWindowWarning(profile),
     reply.tokens
       ? !reply.promptCut && truncationWarning(profile, adapted, reply.tokens)
-      : "reports no token counts, so its usage is estimated at the most that it can be",
+      : "reports no token counts, so its usage is estimated at the maximum that each request could have used",
     reply.cutOff && !reply.lowered && cutOffWarning(profile, reply),
   ];
   return warnings.flatMap((text) => (text ? [modelWarning(profile, text)] : []));
@@ -94,7 +94,7 @@ export function ranOutWhileReasoning({ mayNeedMoreOutput, model }: Profile, repl
 function cutOffWarning(profile: Profile, reply: StoredReply): string | undefined {
   const { window, serverInfo } = profile;
   if (isRepeating(reply.text))
-    return "repeated itself until its reply was cut off, which more room will not mend. Start a new run, or use a larger model";
+    return "repeated itself until its reply was cut off, and a higher output limit will not help. Start a new run, or use a larger model";
   const isWindowSmall = (reply.tokens?.inputTokens ?? 0) + 2 * reply.limit > window.tokens;
   if (serverInfo.server && window.source === "server" && isWindowSmall)
     return `has a window of only ${plural(window.tokens, "token")} for a prompt and its reply. ${windowAdvice(profile).replace(/\.$/, "")}`;

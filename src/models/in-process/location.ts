@@ -3,7 +3,7 @@ import { absolutePath, statOf } from "../../files/text.js";
 import { AwfError } from "../../spec/errors.js";
 
 const PREFIX = "local:";
-/** The smallest embedding model in wide use. docs/search.md has what was measured with it. */
+/** The smallest embedding model in wide use. docs/project/performance.md has what was measured with it. */
 const DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2";
 const HUB_NAME = /^\w[\w.-]*\/\w[\w.-]*$/;
 

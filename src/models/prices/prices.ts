@@ -11,8 +11,8 @@ const dollars = z.number().min(0);
 export const userPriceSchema = z.strictObject({
   input: dollars.describe("Dollars for a million input tokens"),
   output: dollars.describe("Dollars for a million output tokens"),
-  cacheRead: dollars.optional().describe("The same for tokens read from the cache"),
-  cacheWrite: dollars.optional().describe("The same for tokens written to the cache"),
+  cacheRead: dollars.optional().describe("Dollars for a million tokens read from the cache"),
+  cacheWrite: dollars.optional().describe("Dollars for a million tokens written to the cache"),
   batchFactor: z
     .number()
     .min(0)

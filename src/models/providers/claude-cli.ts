@@ -150,7 +150,7 @@ function toReply(outcome: ResultEvent): ModelReply {
   if (!isTransient && /\/login|not logged in|limit reached|hit your .*limit/i.test(message)) {
     throw new AwfError(
       "endpoint",
-      `The claude command answered: ${message}. Run it once by hand to mend that.`,
+      `The claude command answered: ${message}. Run claude once in a terminal to fix that.`,
     );
   }
   throw Object.assign(new Error(message), { status: outcome.api_error_status ?? undefined });

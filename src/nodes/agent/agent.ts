@@ -137,5 +137,5 @@ function cutOffError({ limit, lowered }: StoredReply, agentName: string): AwfErr
   const message = `The reply of ${agentName} was cut off at ${plural(limit, "token")}`;
   if (!lowered) return new AwfError("cut_off", `${message}, or where the model's context ends.`);
   const code = lowered === "account" ? "account" : "cap";
-  return new AwfError(code, `${message}, which is all that the ${code} left.`);
+  return new AwfError(code, `${message}, which is all that was left under the ${code}.`);
 }

@@ -80,5 +80,5 @@ function cutOffError({ limit, lowered }: StoredReply, node: string): AwfError {
   const message = `A reply to ${node} was cut off at ${plural(limit, "token")}`;
   if (!lowered) return new AwfError("cut_off", `${message}, or where the model's context ends.`);
   const code = lowered === "account" ? "account" : "cap";
-  return new AwfError(code, `${message}, which is all that the ${code} left.`);
+  return new AwfError(code, `${message}, which is all that was left under the ${code}.`);
 }

@@ -8,7 +8,7 @@ import { warningRecorder } from "../../models/gateway/warnings.js";
 import type { Emit } from "../../spec/run/events.js";
 import type { Lease } from "../../store/database.js";
 import type { RoundState, Run } from "../../store/runs/run.js";
-import type { BatchWait } from "../../store/runs/runs.js";
+import type { BatchWait } from "../../store/runs/sleeping.js";
 import { putWarning } from "../../store/runs/usage.js";
 import type { Store } from "../../store/store.js";
 import type { RunDeps } from "../dependencies.js";
@@ -65,5 +65,5 @@ export function waitOf(
     finished: Math.max(before, progress.finished),
     expectedRounds: options.expectedRounds,
   };
-  return { wakeAt: Date.now() + pollDelayMs(progress.since, retryDelay), activity: { node, batch } };
+  return { wakeAt: Date.now() + pollDelayMs(progress.startedAt, retryDelay), activity: { node, batch } };
 }

@@ -2,7 +2,7 @@
 import { locateBatches } from "../../models/batch/locate.js";
 import { needsWork } from "../../models/batch/progress.js";
 import type { Run } from "../../store/runs/run.js";
-import type { BatchWait } from "../../store/runs/runs.js";
+import type { BatchWait } from "../../store/runs/sleeping.js";
 import type { RunDeps } from "../dependencies.js";
 import { checkResume } from "../resume.js";
 import { batchReader, roundStateOf, waitOf } from "./access.js";
@@ -18,13 +18,13 @@ export async function isReadyToWake(deps: RunDeps, run: Run, signal: AbortSignal
   const state = await roundStateOf(deps.store, run);
   const view = { state, open: await locateBatches(reader), unsent: await reader.records.count(null) };
   if (needsWork(view)) return true;
-  await deps.store.runs.sleepOn(run, waitOf(view, run, run.activity?.node ?? "", reader.retryDelay));
+  await deps.store.sleeping.keepAsleep(run, waitOf(view, run, run.activity?.node ?? "", reader.retryDelay));
   return false;
 }
 
 /** What a worker does for a run that has a batch and no process. The run takes a slot only once it has work to do. */
 export async function wakeIfReady(deps: RunDeps, run: Run, signal: AbortSignal): Promise<void> {
-  const { runs } = deps.store;
+  const { sleeping } = deps.store;
   const isAsleep = run.code === "batch";
   if (isAsleep && !run.detached && Date.now() - (run.wakeAt ?? 0) < FOLLOWER_GRACE_MS) return;
   try {
@@ -33,11 +33,11 @@ export async function wakeIfReady(deps: RunDeps, run: Run, signal: AbortSignal):
   } catch {
     // It may need the tools or the key of its own process. A detached run is woken to store what is wrong.
     if (isAsleep && !run.detached)
-      await runs.sleepOn(run, {
+      await sleeping.keepAsleep(run, {
         wakeAt: Date.now() + RECHECK_MS,
         activity: run.activity as BatchWait["activity"],
       });
     if (signal.aborted || !run.detached) return;
   }
-  await runs.wakeInWorker(run);
+  await sleeping.wakeInWorker(run);
 }

@@ -54,14 +54,18 @@ const isFunction = (value: unknown): boolean => typeof value === "function";
 export const evaluationSchema = z
   .strictObject({
     workflow: oneOrMore(workflow).describe("A workflow's name or file. By default, agent"),
-    model: oneOrMore(text).describe("A profile's or a model's name"),
-    agent: oneOrMore(text).describe("An agent's name, for the workflow agent"),
-    goal: oneOrMore(text).describe("The goal, in which {{column}} stands for a cell of the case"),
+    model: oneOrMore(text).describe("The name of a model or a profile"),
+    agent: oneOrMore(text).describe("The agent to use with -w agent"),
+    goal: oneOrMore(text).describe(
+      "The goal. Each {{column}} is replaced by the case's value in that column",
+    ),
     options: oneOrMore(options).describe("The workflow's options, as JSON"),
     variants: z
       .union([file, z.array(variantSchema).min(1)])
       .describe("A YAML or JSON file that lists the variants one by one"),
-    baseline: text.describe('A stored evaluation, or "last", whose answers are compared too'),
+    baseline: text.describe(
+      'An earlier evaluation, or "last", whose stored answers are included in the comparison',
+    ),
 
     expect: oneOrMore(text).describe(
       "The column with the expected answer. Several are scored field by field",
@@ -76,12 +80,15 @@ export const evaluationSchema = z
         description: `${SCORER_NAMES.join(", ")}, or a module that exports a function. By default, exact`,
       }),
     field: text.describe("The field of a JSON output that is scored"),
-    tolerance: z.number().min(0).describe("How far off a number may be"),
+    tolerance: z
+      .number()
+      .min(0)
+      .describe("With --scorer number, how far an answer may be from the expected number"),
     judge: text.describe("A rubric, by which a model judges each answer"),
-    judgeModel: text.describe("The model that judges"),
+    judgeModel: text.describe("The model that acts as the judge"),
 
     allowTools: oneOrMore(text.meta({ format: "name" })).describe(
-      "Tools with effects that may really be called",
+      "Tools with side effects that the evaluation may call",
     ),
     replaceTools: z
       .record(
@@ -94,7 +101,7 @@ export const evaluationSchema = z
       )
       .describe('What tools return in place of being called, as JSON: {"refund": "Refunded."}'),
 
-    failUnder: z.number().min(0).max(1).describe("Fail unless every variant scores at least this"),
+    failUnder: z.number().min(0).max(1).describe("Fail unless every variant reaches this score, from 0 to 1"),
     out: file.describe("A file for the report: .json, or a table of the variants such as .csv"),
     outCases: file.describe("A table to write, with each case's answers and scores"),
 

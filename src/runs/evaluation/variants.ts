@@ -54,7 +54,10 @@ export async function resolveVariants(
         entries.set(built, entry);
         built = entry.build(withSchemaFileRead(entry, options, catalog.caller));
       } else if (!isEmpty(options))
-        throw new AwfError("bad_input", "A workflow that is built already takes no options or agent.");
+        throw new AwfError(
+          "bad_input",
+          "Options and an agent can only be given with a workflow's name, and not with a workflow object.",
+        );
       const own = await resolveWorkflow(catalog, built, { ...context, model, effort });
       const templates = { ...input, ...(goal !== undefined && { goal }) };
       const inline = built.file === undefined ? built.tools : [];

@@ -40,5 +40,5 @@ export function whyUnmet({ guard, tool }: Condition, given: unknown): string | u
   const read = typeof given === "string" ? tryParseJson(given) : undefined;
   const result = typeof read === "object" && read !== null ? read : given;
   if (evaluateGuard(guard, { result }, {})) return undefined;
-  return `It does not hold that ${describeGuard(guard)}. ${tool} gave: ${oneLine(asText(result), 200)}`;
+  return `The condition is not met: ${describeGuard(guard)}. ${tool} returned: ${oneLine(asText(result), 200)}`;
 }

@@ -23,9 +23,9 @@ export function checkedTiming(given: Partial<Timing>): { timing: Timing; first: 
   if ([cron, every, at].filter((one) => one !== undefined).length !== 1)
     refuse("A job takes one of cron, every and at.");
   if (at !== undefined && !(TIME.test(at) && z.iso.date().safeParse(at.slice(0, 10)).success))
-    refuse(`"${at}" is no time such as 2030-01-31T09:00.`);
+    refuse(`"${at}" is not a time such as 2030-01-31T09:00.`);
   if (cron?.includes(":"))
-    refuse(`"${cron}" is no cron line, such as "0 9 * * 1-5". A single time is given as at.`);
+    refuse(`"${cron}" is not a cron line such as "0 9 * * 1-5". A single time is given as at.`);
   const timing = { ...given, timezone: zoneOf(given.timezone) };
   let first: number | null;
   try {
@@ -36,7 +36,7 @@ export function checkedTiming(given: Partial<Timing>): { timing: Timing; first: 
   }
   if (first !== null) return { timing, first };
   return refuse(
-    at ? `${at} has passed in ${timing.timezone}.` : `The cron line "${cron}" never comes round.`,
+    at ? `${at} has passed in ${timing.timezone}.` : `The cron line "${cron}" never matches a date.`,
   );
 }
 

@@ -1,5 +1,5 @@
 import type { Profile } from "../../models/profile.js";
-import { limitText, SPEND_CAPS } from "../../spec/caps.js";
+import { limitText, SPEND_CAPS, UNIT_OF } from "../../spec/caps.js";
 import { type Measurement, scaled, sumOf } from "../../spec/plan/scale.js";
 import { type Cost as FullCost, Tally } from "../../spec/plan/tally.js";
 import { formatUsd, plural } from "../../spec/values.js";
@@ -90,19 +90,19 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
   if (estimate) notes.push(roundsNote(estimate), ...batchPriceWarnings(prepared));
   if (options.batch && (options.minBatch ?? 1) > 1)
     notes.push(
-      "Small rounds are sent directly, so the most is at the standard price. The typical figures are at the batch price, and leave those rounds' extra cost out.",
+      "Small rounds are sent directly, so the worst case is at the standard price. The typical figures are at the batch price, and leave those rounds' extra cost out.",
     );
   if (options.reuse && options.evaluation)
-    notes.push("What it can reuse is free, but is still counted in these figures.");
+    notes.push("Reused replies are free, but are still counted in these figures.");
   else if (options.reuse)
-    notes.push(`What it can reuse from the run ${options.reuse} is free, and is left out of these figures.`);
+    notes.push(`Replies reused from the run ${options.reuse} are free, and are left out of these figures.`);
   if (modelWithoutKey)
     notes.push(
       `These are the figures for ${modelWithoutKey}. No key or endpoint is set, so a run would use the offline model.`,
     );
   if (rough)
     notes.push(
-      "There are too many paths to follow, so guards are left out, and the most may be out of reach.",
+      "There are too many paths to follow, so guards are ignored, and the worst case may be higher than any run can reach.",
     );
   const whole = figures(worst.cost, usual.cost);
   const basedOn = [...history.keys()];
@@ -170,7 +170,7 @@ function summaryOf(
   provider: string,
 ): string {
   if (most.calls === 0) return "This run makes no model calls.";
-  const basis = runs > 0 ? `Going by ${plural(runs, "earlier run")}` : "By a rule of thumb";
+  const basis = runs > 0 ? `Based on ${plural(runs, "earlier run")}` : "As a rough estimate";
   const calls = plural(typical.calls, "call");
   const run = provider === "offline" ? "this run on the offline model" : "this run";
   if (!most.usd)
@@ -182,17 +182,18 @@ function capNotes(caps: Cost, worst: Cost, usual: Cost): string[] {
   const reached = (["calls", "tokens", "usd"] as const).filter((key) => caps[key] < worst[key]);
   return reached.map((key) => {
     const stop =
-      caps[key] < usual[key] ? "Even a typical run would stop there" : "A run that reaches it stops short";
-    return `The cap on ${key === "usd" ? "dollars" : key} sets the most. ${stop}.`;
+      caps[key] < usual[key]
+        ? "Even a typical run would reach that cap and stop early"
+        : "A run that reaches that cap stops early";
+    return `The worst case is set by the cap on ${key === "usd" ? "dollars" : key}. ${stop}.`;
   });
 }
 
 function accountNotes({ name, left }: AccountState, worst: Cost, usual: Cost): string[] {
-  const keys = { maxCalls: "calls", maxTokens: "tokens", maxUsd: "usd" } as const;
   return SPEND_CAPS.flatMap((cap) => {
     const room = left[cap] ?? Infinity;
-    if (room >= worst[keys[cap]]) return [];
-    const than = room < usual[keys[cap]] ? "a typical run takes" : "a run can take";
+    if (room >= worst[UNIT_OF[cap]]) return [];
+    const than = room < usual[UNIT_OF[cap]] ? "a typical run takes" : "a run can take";
     return [
       `The account "${name}" has ${limitText(cap, Number(room.toPrecision(6)))} left, which is less than ${than}.`,
     ];
@@ -205,10 +206,10 @@ function modelNotes(used: Profile[]): string[] {
   );
   const windows = assumed.map(
     ({ model, window }) =>
-      `The context window of ${model.name} is taken to be ${window.tokens.toLocaleString("en")} tokens. If it is not, set AWF_CONTEXT_TOKENS.`,
+      `The context window of ${model.name} is assumed to be ${window.tokens.toLocaleString("en")} tokens. If it is not, set AWF_CONTEXT_TOKENS.`,
   );
   const unbounded = used.flatMap(({ model }) =>
-    model.unbounded ? [`Only the calls are sure: ${model.name} ${model.unbounded}.`] : [],
+    model.unbounded ? [`Only the number of calls is guaranteed: ${model.name} ${model.unbounded}.`] : [],
   );
   return [...new Set(windows), ...unbounded];
 }

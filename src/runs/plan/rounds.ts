@@ -56,5 +56,5 @@ export function roundsNote({ rounds, forLimit }: { rounds: number; forLimit: num
     return "No round of batches is expected. Any request goes directly, at the standard price.";
   const note = `In batches it takes about ${plural(rounds, "round")}, and a round can take up to a day. Failed requests and repairs add rounds.`;
   if (forLimit === 0) return note;
-  return `${note} A cap or the account adds ${forLimit} of them, since a round must reserve the most that its requests can cost. A higher limit or a lower maxOutputTokens makes the rounds larger.`;
+  return `${note} A cap or the account adds ${forLimit} of them, since a round must reserve the worst-case cost of its requests. A higher limit or a lower maxOutputTokens makes the rounds larger.`;
 }

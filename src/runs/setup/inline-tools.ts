@@ -120,7 +120,7 @@ export class InlineTools {
     if (candidates.length === 0 && !passed) return [];
     throw new AwfError(
       "missing",
-      `It cannot be told which workflow named "${spec.name}" this run belongs to, so no tool was called. ` +
+      `awf cannot tell which workflow named "${spec.name}" this run belongs to, so no tool was called. ` +
         "Run the right one on the run's thread, with null as its input. To prevent this, give each workflow its own name.",
     );
   }

@@ -26,8 +26,8 @@ export class Background implements Workers {
     const other = extension ? `the reader for ${extension}` : "this model";
     throw new AwfError(
       "refused",
-      `On SQLite a detached run goes on in a new process, which would lack ${tool ? `the tool ${tool}` : other}, since that is code of this one. ` +
-        "Name a file that holds it, or use Postgres and call work() in a process that has it.",
+      `On SQLite a detached run is executed by a new process, which would not have ${tool ? `the tool ${tool}` : other}, because that is code in this process. ` +
+        "Put it in a file and name that file, or use Postgres and call work() in a process that has it.",
     );
   }
 

@@ -44,7 +44,7 @@ export function executeDetached(deps: RunDeps, id: string): Promise<Result | und
       if (stored.losses >= MAX_LOSSES)
         throw new AwfError(
           "failed",
-          `${MAX_LOSSES} workers in a row have gone silent while they had it, so no other is given it.`,
+          `${MAX_LOSSES} workers in a row stopped responding while they executed this run, so it is not given to another.`,
         );
       const values = await store.runs.startValues(id);
       const resources = await reloadResources(deps, stored, values);
@@ -111,8 +111,8 @@ export async function runWorker(
     await offer(await store.runs.needingWorker(RUNS_A_ROUND));
     // A worker that cannot resume an abandoned run would otherwise check it again in every round.
     const abandoned =
-      roundCount++ % ROUNDS_BETWEEN_SEARCHES === 0 ? await store.runs.abandonedWithBatches() : [];
-    for (const run of [...(await store.runs.dueToWake(RUNS_A_ROUND)), ...abandoned])
+      roundCount++ % ROUNDS_BETWEEN_SEARCHES === 0 ? await store.sleeping.abandonedWithBatches() : [];
+    for (const run of [...(await store.sleeping.dueToWake(RUNS_A_ROUND)), ...abandoned])
       polls.begin(run.id, () => wakeIfReady(deps, run, stopping.signal));
     for (const job of await store.jobs.due()) ticks.begin(job.name, () => fire(job));
   };

@@ -28,7 +28,7 @@ export function* checkNode(spec: Spec, name: string, node: Node): Iterable<Probl
     if (mismatch?.isCertain) yield mismatch.problem;
   }
   if (node.optional && !node.onError)
-    yield badNode(at, 'An optional node needs "onError" to say where to go on.');
+    yield badNode(at, 'An optional node needs "onError" to say which node comes next.');
   yield* checkWrites(node, spec, at);
   yield* checkBranches(node, spec, at);
   yield* checkGuard(node.when, spec, [...at, "when"]);

@@ -64,11 +64,17 @@ export interface Assumptions {
   onFailure?: (message: string) => void;
 }
 
-interface PlanContext {
-  spec: Spec;
-  scope: Scope;
+/** What reaches a workflow from whatever started it. */
+interface Inherited {
   /** Whether the thread's messages reach this workflow. */
   hasHistory: boolean;
+  /** The files that an enclosing call has passed. */
+  files?: readonly Item[];
+}
+
+interface PlanContext extends Inherited {
+  spec: Spec;
+  scope: Scope;
 }
 
 /** One way in which a visit to a node can end. `routes` is unset for a failure that has no `onError`. */
@@ -88,7 +94,8 @@ export function* plan(
 ): Steps<{ tally: Tally; rough: boolean }> {
   for (let rough = false; ; rough = true) {
     try {
-      return { tally: worstCaseTally(yield* new Planner(assume, rough).workflow(spec, input, true)), rough };
+      const outcomes = yield* new Planner(assume, rough).workflow(spec, input, { hasHistory: true });
+      return { tally: worstCaseTally(outcomes), rough };
     } catch (error) {
       if (!(error instanceof TooManyPaths)) throw error;
     }
@@ -99,21 +106,19 @@ class Planner {
   #effort = 0;
   /** How many of the enclosing pieces of work stand for several steps each. */
   #multipliers = 0;
-  /** The files that an enclosing call has passed. */
-  #files: readonly Item[] | undefined;
 
   constructor(
     private readonly assume: Assumptions,
     private readonly isRough: boolean,
   ) {}
 
-  workflow(spec: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
-    if (this.isRough) return this.#roughBound(spec, input, hasHistory);
-    return this.#followPaths(spec, input, hasHistory);
+  workflow(spec: Spec, input: Scope, inherited: Inherited): Steps<PlannedOutcomes> {
+    if (this.isRough) return this.#roughBound(spec, input, inherited);
+    return this.#followPaths(spec, input, inherited);
   }
 
   /** Follows every path. Paths that reach a node with the same budgets left are merged, keeping the larger bounds. */
-  *#followPaths(spec: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
+  *#followPaths(spec: Spec, input: Scope, inherited: Inherited): Steps<PlannedOutcomes> {
     type Stage = { left: Budgets; at: Map<string, { scope: Scope; tally: Tally }> };
     const order = spendFreeOrder(spec);
     const start = { scope: initialScope(spec, input), tally: Tally.NONE };
@@ -143,7 +148,7 @@ class Planner {
       for (const name of order) {
         const before = stage.at.get(name);
         if (!before) continue;
-        const context = { spec, scope: before.scope, hasHistory };
+        const context = { spec, scope: before.scope, ...inherited };
         const outcomes = yield* this.#visit(spec.nodes[name] as Node, context, stage.left);
         for (const { routes, scope: stored, tally } of outcomes) {
           const scope = this.#refined(spec, stored);
@@ -189,7 +194,7 @@ class Planner {
   }
 
   *#work(work: Work, context: PlanContext, isItem: boolean, update?: StateUpdate): Steps<PlannedOutcomes> {
-    const { spec, scope, hasHistory } = context;
+    const { spec, scope, hasHistory, files } = context;
     const fields = resultFields(work, spec);
     const either = (ok: PlannedOutcome): PlannedOutcomes => ({ ok, failed: this.#asFailure(ok) });
     const parsed = (value: unknown): unknown =>
@@ -204,16 +209,9 @@ class Planner {
       case "agent": {
         const seesHistory = hasHistory && (work.history ?? !isItem);
         const isCountedOnce = !this.isRough && this.#multipliers === 0;
-        const { tally, value } = this.assume.agent(
-          work,
-          fields,
-          scope,
-          seesHistory,
-          isCountedOnce,
-          this.#files,
-        );
+        const { tally, value } = this.assume.agent(work, fields, scope, seesHistory, isCountedOnce, files);
         const tools = Object.values(work.workflows ?? {});
-        const called = yield* mapSteps(tools, (tool) => this.#workflowToolCost(tool, value));
+        const called = yield* mapSteps(tools, (tool) => this.#workflowToolCost(tool, value, files));
         return either({ tally: called.reduce((sum, more) => sum.plus(more), tally), value });
       }
       case "code":
@@ -232,10 +230,10 @@ class Planner {
       case "call": {
         const child = typed.work.call;
         const input = inputBound(child, argumentsFor(work, child, scope, renderBound));
-        const outerFiles = this.#files;
-        this.#files = filesIn(child, input) ?? outerFiles;
-        const { ok, failed } = yield* this.#child(child, input, hasHistory && work.history === true);
-        this.#files = outerFiles;
+        const { ok, failed } = yield* this.#child(child, input, {
+          hasHistory: hasHistory && work.history === true,
+          files: filesIn(child, input) ?? files,
+        });
         const mayBeRefused =
           child.refinements !== undefined || work.refinement !== undefined || spec.refinements !== undefined;
         return {
@@ -267,13 +265,13 @@ class Planner {
     return this.assume.mayFail ? refinedBound(spec, spec.state, scope) : scope;
   }
 
-  #child(child: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
-    if (!this.assume.mayFail) return this.workflow(child, input, hasHistory);
+  #child(child: Spec, input: Scope, inherited: Inherited): Steps<PlannedOutcomes> {
+    if (!this.assume.mayFail) return this.workflow(child, input, inherited);
     const isWhollyRefined = child.refinements?.[WHOLE_INPUT] !== undefined;
     const refined = isWhollyRefined
       ? mapValues(input, () => new Unknown())
       : refinedBound(child, child.input, input);
-    return this.workflow(child, refined, hasHistory);
+    return this.workflow(child, refined, inherited);
   }
 
   /** The same work failing after its whole cost is spent, or undefined if the plan assumes no failures. */
@@ -282,13 +280,19 @@ class Planner {
   }
 
   /** The cost of a workflow that an agent calls as a tool. Its input is no longer than one of the agent's replies. */
-  *#workflowToolCost({ call, maxUses = DEFAULTS.maxUses }: Work, reply: unknown): Steps<Tally> {
+  *#workflowToolCost(
+    { call, maxUses = DEFAULTS.maxUses }: Work,
+    reply: unknown,
+    files: Inherited["files"],
+  ): Steps<Tally> {
     const child = call as Spec;
     const { mayFail, answer } = this.assume;
     const args = mapValues(child.input, (type, name) =>
       mayFail ? reply : answer({ [name]: isLoadedInput(type) ? SHORT_TYPES["string[]"] : type }),
     );
-    const outcomes = yield* this.#multiplied(this.#child(child, inputBound(child, args), false));
+    const outcomes = yield* this.#multiplied(
+      this.#child(child, inputBound(child, args), { hasHistory: false, files }),
+    );
     return worstCaseTally(outcomes).times(mayFail ? maxUses : 1);
   }
 
@@ -341,9 +345,9 @@ class Planner {
   }
 
   /** Ignores the state, and assumes that each budget trip is followed by the costliest path up to the next one. */
-  *#roughBound(spec: Spec, input: Scope, hasHistory: boolean): Steps<PlannedOutcomes> {
+  *#roughBound(spec: Spec, input: Scope, inherited: Inherited): Steps<PlannedOutcomes> {
     const unknown = mapValues(spec.state, () => new Unknown());
-    const context = { spec, scope: { ...input, ...unknown }, hasHistory };
+    const context = { spec, scope: { ...input, ...unknown }, ...inherited };
     const costFrom = new Map<string, Tally>();
     const worstCost = (routes: Route[], budget?: string): Tally => {
       const targets = new Set(routes.filter(({ spend }) => spend === budget).map(({ to }) => to));

@@ -14,11 +14,11 @@ export interface BatchProgress {
   /** The provider's ids of the batches that are open. */
   ids: string[];
   /** When the round began. */
-  since: number;
+  startedAt: number;
   /** When the provider was last asked. */
   checkedAt: number;
-  /** What holds the round up, such as a full queue. */
-  obstacle?: string;
+  /** What is delaying the round, such as a full queue. */
+  error?: string;
 }
 
 export function describeRound({
@@ -34,10 +34,10 @@ export function describeRound({
 }
 
 export function describeBatchWait(progress: BatchProgress): string {
-  const { since, checkedAt, obstacle } = progress;
+  const { startedAt, checkedAt, error } = progress;
   const age =
-    checkedAt - since >= 1000
-      ? ` The round began ${formatDuration(checkedAt - since)} before the last check.`
+    checkedAt - startedAt >= 1000
+      ? ` The round began ${formatDuration(checkedAt - startedAt)} before the last check.`
       : "";
-  return `It waits for ${describeRound(progress)}.${age}${obstacle ? ` ${obstacle}` : ""}`;
+  return `It waits for ${describeRound(progress)}.${age}${error ? ` ${error}` : ""}`;
 }

@@ -56,7 +56,7 @@ export function describeWait(wait: Waiting): string {
   if (wait.kind === "repeat")
     return `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}`;
   if (wait.kind === "unknown_outcome")
-    return wait.explanation ?? `No end was seen of the call ${call}, so its outcome is unknown.`;
+    return wait.explanation ?? `awf did not see the call ${call} finish, so its outcome is unknown.`;
   if (!isPending(wait)) return `The approval ${wait.id} has expired, which denies the call: ${call}`;
   const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
   return `It needs a person's approval${until}, to call: ${call}`;

@@ -97,7 +97,7 @@ export class Inbox {
     const isCancelled = (await this.db.read(...sql`${CANCELLED_RUNS} AND id = ${id}`)).length > 0;
     const state = isCancelled ? "is cancelled. Once it is resumed, it waits on" : "waits on";
     const advice = ids ? `That is a run, which ${state}: ${ids}.` : "A run's result lists what it waits on.";
-    throw new AwfError("not_found", `Nothing waits under the id "${id}". ${advice}`);
+    throw new AwfError("not_found", `No run is waiting on a request with the id "${id}". ${advice}`);
   }
 
   /** A run's requests, answered or not, the oldest first. */
@@ -117,7 +117,7 @@ export class Inbox {
     const update = sql`${putAnswer(id, answer, now, by)} AND (expires_at IS NULL OR expires_at > ${now})`;
     if (await this.db.write([update], { sync: true })) return;
     const row = await this.#row(id);
-    if (!row) throw new AwfError("not_found", `Nothing waits under the id "${id}" any more.`);
+    if (!row) throw new AwfError("not_found", `The request "${id}" is no longer open.`);
     const { run, status, decidedAt, decidedBy } = toApproval(row);
     const at = new Date(decidedAt ?? now).toISOString();
     if (status === "expired")

@@ -1,20 +1,16 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { AwfError } from "../../spec/errors.js";
-import { describeBatchWait } from "../../spec/run/batch.js";
 import type { Status, Verdict } from "../../spec/run/result.js";
 import type { Database, Fragment, Lease, Statement } from "../database.js";
 import { beginTurn, deleteTurn, moveTurnIfSetAside } from "../memory/threads.js";
-import { withoutFormat1Advice } from "../migrations.js";
 import { allOf, paramList, sql } from "../sql.js";
 import { BATCH_TABLES } from "./batches.js";
-import type { Activity, NewRun, Run, RunOptions, RunValues, StartValues } from "./run.js";
+import type { Activity, NewRun, Run, RunValues, StartValues } from "./run.js";
+import { LEASE_MS, NO_OWNER, selectRuns } from "./select.js";
 import { RunTexts } from "./texts.js";
 
 const MAX_SEARCH_WORDS = 20;
-
-/** How long a lease lasts without renewal. On SQLite, an owner that is known to be dead loses it at once. */
-export const LEASE_MS = 7000;
 
 const NO_PROGRESS = { fields: {}, failures: [], route: [] };
 const DEFAULT_VALUES: Partial<RunValues> = {
@@ -28,34 +24,11 @@ const DEFAULT_VALUES: Partial<RunValues> = {
   roundState: { round: 0, requests: 0, since: 0, isSending: false },
 };
 
-interface Row extends Omit<Run, "options" | "resumable" | "activity" | "detached" | "isSetAside"> {
-  isSetAside: number;
-  detached: number;
-  activity: string | null;
-  options: string;
-  resumable: number;
-  host: string;
-  pid: number;
-  leaseUntil: number;
-}
-
 type CreateOptions = { more?: Statement[]; isQueued?: boolean; only?: Fragment; texts?: RunTexts };
-
-/** What a sleeping run waits for, and when its provider should next be asked. */
-export interface BatchWait {
-  wakeAt: number;
-  activity: Activity & Required<Pick<Activity, "batch">>;
-}
-
-/** The `pid` of a run that is waiting for a worker or a batch. */
-const NO_OWNER = 0;
 
 /** A run that has not ended holds its thread, unless it is set aside. */
 const UNFINISHED = sql`status IN ('running', 'waiting', 'interrupted')`;
 const HOLDING = sql`${UNFINISHED} AND set_aside = 0`;
-const SELECT = sql`SELECT id, thread, workflow, goal, input_hash AS "inputHash", provider, model, options, status, code,
-  reason, resumable, activity, active_ms AS "activeMs", fence, detached, losses, host, pid, lease_until AS "leaseUntil",
-  set_aside AS "isSetAside", wake_at AS "wakeAt", created_at AS "createdAt", updated_at AS "updatedAt" FROM runs`;
 
 export function newRunId(): string {
   return randomBytes(6).toString("hex");
@@ -138,46 +111,15 @@ export class Runs {
     await this.db.write([update, ...more], { lease });
   }
 
-  /** Gives up the lease while the run waits for a batch. It stays `running`, and holds its thread. */
-  async sleep(lease: Lease, wait: BatchWait, activeMs: number, more: Statement[]): Promise<void> {
-    const update = sql`UPDATE runs SET ${sleepingUntil(wait)}, pid = ${NO_OWNER}, losses = 0, active_ms = ${activeMs},
-      fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${lease.run}`;
-    await this.db.write([update, ...more], { lease });
-  }
-
-  /** Stores what the provider has said of a sleeping run's batches, unless the run has been woken since it was read. */
-  async sleepOn({ id, fence }: Run, wait: BatchWait): Promise<void> {
-    await this.db.write([sql`UPDATE runs SET ${sleepingUntil(wait)} WHERE id = ${id} AND fence = ${fence}`]);
-  }
-
-  /** Queues a run that has no owner for the next free worker, unless it has been claimed since it was read. */
-  async wakeInWorker({ id, fence }: Run): Promise<void> {
-    await this.db.write([
-      sql`UPDATE runs SET wake_at = NULL, detached = 1, pid = ${NO_OWNER}, lease_until = ${Date.now() + LEASE_MS}, activity = NULL,
-        fence = fence + 1, updated_at = ${Date.now()} WHERE id = ${id} AND fence = ${fence}`,
-    ]);
-  }
-
-  /** The sleeping runs whose provider should have been asked by now, the most overdue first. */
-  dueToWake(limit: number): Promise<Run[]> {
-    return this.#select(sql`wake_at <= ${Date.now()} ORDER BY wake_at LIMIT ${limit}`);
-  }
-
-  /** The runs that were not detached, and whose process has died while they had a batch. */
-  async abandonedWithBatches(): Promise<Run[]> {
-    const runs =
-      await this.#select(sql`id IN (SELECT run FROM batches) AND status = 'running' AND detached = 0
-      AND wake_at IS NULL AND lease_until < ${Date.now()}`);
-    return runs.filter(({ code }) => code === "interrupted");
-  }
-
   /** Detached runs that need a worker. Those that lost their worker come first, and then the oldest. */
   async needingWorker(limit: number): Promise<Run[]> {
     // On one machine, a run is free as soon as its process is gone, even if its lease has not expired.
     const expiry = this.db.isShared ? Date.now() : Number.MAX_SAFE_INTEGER;
-    const runs =
-      await this.#select(sql`detached = 1 AND status = 'running' AND wake_at IS NULL AND lease_until < ${expiry}
-      ORDER BY pid = ${NO_OWNER}, created_at LIMIT ${limit}`);
+    const runs = await selectRuns(
+      this.db,
+      sql`detached = 1 AND status = 'running' AND wake_at IS NULL AND lease_until < ${expiry}
+      ORDER BY pid = ${NO_OWNER}, created_at LIMIT ${limit}`,
+    );
     return runs.filter(({ code }) => code === "queued" || code === "interrupted");
   }
 
@@ -190,7 +132,7 @@ export class Runs {
   }
 
   async find(id: string): Promise<Run | undefined> {
-    return (await this.#select(sql`id = ${id}`))[0];
+    return (await selectRuns(this.db, sql`id = ${id}`))[0];
   }
 
   async get(id: string): Promise<Run> {
@@ -225,20 +167,23 @@ export class Runs {
 
   /** The run that holds a thread, if one does. */
   async holder(thread: string): Promise<Run | undefined> {
-    return (await this.#select(sql`thread = ${thread} AND ${HOLDING}`))[0];
+    return (await selectRuns(this.db, sql`thread = ${thread} AND ${HOLDING}`))[0];
   }
 
   /** The run of a workflow that is last in a thread's history. One that was set aside goes there when it is resumed. */
   async lastTurn(thread: string, workflow: string): Promise<Run | undefined> {
     const order = sql`COALESCE((SELECT turn FROM turns WHERE run = runs.id), 0) DESC, created_at DESC, id`;
     return (
-      await this.#select(sql`thread = ${thread} AND workflow = ${workflow} ORDER BY ${order} LIMIT 1`)
+      await selectRuns(this.db, sql`thread = ${thread} AND workflow = ${workflow} ORDER BY ${order} LIMIT 1`)
     )[0];
   }
 
   /** The runs that have not ended, on one thread or on all, newest first. */
   unfinished(thread?: string): Promise<Run[]> {
-    return this.#select(sql`${allOf(["thread = ?", thread], UNFINISHED)} ORDER BY created_at DESC, id`);
+    return selectRuns(
+      this.db,
+      sql`${allOf(["thread = ?", thread], UNFINISHED)} ORDER BY created_at DESC, id`,
+    );
   }
 
   /** Makes a waiting run give up its thread. It does nothing if a process has claimed the run since it was read. */
@@ -250,7 +195,7 @@ export class Runs {
   /** The latest run of this workflow with this input, if that run can be resumed or waits for a batch. */
   async latestResumable(workflow: string, inputHash: string): Promise<Run | undefined> {
     const clauses = sql`workflow = ${workflow} AND input_hash = ${inputHash} ORDER BY created_at DESC LIMIT 1`;
-    return (await this.#select(clauses)).find(({ resumable, code }) => resumable || code === "batch");
+    return (await selectRuns(this.db, clauses)).find(({ resumable, code }) => resumable || code === "batch");
   }
 
   /** Lists runs, newest first. */
@@ -281,17 +226,20 @@ export class Runs {
     const query = sql`${where} ORDER BY created_at DESC, id`;
     // SQL cannot filter by status, because a run is running or interrupted depending on its owner being alive.
     if (!status && nonAsciiWords.length === 0)
-      return this.#select(sql`${query} LIMIT ${limit} OFFSET ${offset}`);
+      return selectRuns(this.db, sql`${query} LIMIT ${limit} OFFSET ${offset}`);
     const isWanted = (run: Run): boolean =>
       (!status || run.status === status) &&
       nonAsciiWords.every((word) => folded(`${run.goal} ${run.thread}`).includes(word));
-    return (await this.#select(query)).filter(isWanted).slice(offset, offset + limit);
+    return (await selectRuns(this.db, query)).filter(isWanted).slice(offset, offset + limit);
   }
 
   /** Runs that have ended, have nothing left in a batch, and last changed before this time. */
   endedBefore(time: number): Promise<Run[]> {
-    return this.#select(sql`updated_at <= ${Math.floor(time)} AND NOT (${UNFINISHED})
-      AND id NOT IN (SELECT run FROM batches UNION SELECT run FROM batch_requests)`);
+    return selectRuns(
+      this.db,
+      sql`updated_at <= ${Math.floor(time)} AND NOT (${UNFINISHED})
+      AND id NOT IN (SELECT run FROM batches UNION SELECT run FROM batch_requests)`,
+    );
   }
 
   /** Deletes a run and all of its data. Returns false if a process has claimed the run since it was read. */
@@ -321,14 +269,6 @@ export class Runs {
       throw error;
     }
   }
-
-  async #select(clauses: Fragment): Promise<Run[]> {
-    return (await this.db.read<Row>(...sql`${SELECT} WHERE ${clauses}`)).map((row) => toRun(row, this.db));
-  }
-}
-
-function sleepingUntil({ wakeAt, activity }: BatchWait): Fragment {
-  return sql`wake_at = ${wakeAt}, activity = ${JSON.stringify(activity)}`;
 }
 
 /** Forgets what a stopped step had done, since that step is about to run again. */
@@ -354,54 +294,4 @@ export function putValues(texts: RunTexts, values: Partial<RunValues>): Statemen
       ON CONFLICT (run, name) DO UPDATE SET value = excluded.value`,
   );
   return [...statements, ...texts.pageStatements()];
-}
-
-function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): Run {
-  const options: RunOptions = JSON.parse(row.options);
-  const run = {
-    ...row,
-    // Only runs of the first release have no identity.
-    reason: options.identity ? row.reason : row.reason && withoutFormat1Advice(row.reason),
-    options,
-    resumable: row.resumable === 1,
-    detached: row.detached === 1,
-    isSetAside: row.isSetAside === 1,
-    activity: JSON.parse(row.activity ?? "null"),
-  };
-  if (run.status !== "running") return run;
-  if (run.wakeAt !== null) return { ...run, code: "batch", reason: describeBatchWait(run.activity.batch) };
-  const hasOwner = pid !== NO_OWNER;
-  // In a shared store a process id proves nothing, because containers and machines can have the same name.
-  const isOwnerDead = !isShared && hasOwner && host === hostname() && isDead(pid);
-  // With only one clock, a lease that ends too far ahead was last renewed before that clock stepped back.
-  const leftMs = leaseUntil - Date.now();
-  const isAbandoned = isOwnerDead || leftMs < 0 || (!isShared && leftMs > 2 * LEASE_MS);
-  if (isAbandoned ? isShared && run.detached : !hasOwner) {
-    if (!isShared) return { ...run, code: "queued", reason: "It is starting in the background." };
-    const why = hasOwner ? "Its worker has gone silent, so it waits for another." : "It waits for a worker.";
-    return {
-      ...run,
-      code: "queued",
-      reason: `${why} If none is running, start one with work() in code, or with: awf worker`,
-    };
-  }
-  const outage = run.activity?.outage;
-  if (!isAbandoned) return outage ? { ...run, code: "outage", reason: outage.message } : run;
-  const reason = hasOwner ? "The process that ran it has stopped." : "No process has taken it on.";
-  return {
-    ...run,
-    status: "interrupted",
-    code: "interrupted",
-    reason,
-    resumable: true,
-    isOwnerSilent: !isOwnerDead,
-  };
-}
-
-function isDead(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "ESRCH";
-  }
 }

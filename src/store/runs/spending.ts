@@ -1,8 +1,9 @@
 /** The arithmetic of fitting a request into caps and accounts, and the errors for one that does not fit. */
 
-import { type Account, PERIOD_WORDS } from "../../spec/account.js";
+import { PERIOD_WORDS } from "../../spec/account.js";
 import { amountText, limitText, NO_SPEND, SPEND_CAPS, type Spend } from "../../spec/caps.js";
 import { AwfError } from "../../spec/errors.js";
+import type { AccountState } from "../accounts.js";
 
 /** An upper bound on the dollars that these tokens cost, or `null` if the model has no price. */
 export type Price = (inputTokens: number, outputTokens: number) => number | null;
@@ -51,21 +52,21 @@ export function capError(
     ...(later ? [`${show(later)} held back for the steps that follow`] : []),
     ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next)}`]),
   ];
-  const message = `The cap of ${limitText(cap, limit)} (${cap}) leaves no room for more: ${facts.join("; ")}.`;
+  const message = `The cap of ${limitText(cap, limit)} (${cap}) does not allow another request: ${facts.join("; ")}.`;
   return new AwfError("cap", message, { cap });
 }
 
 export function accountError(
-  { name, per, limits, spent, resetsAt }: Omit<Account, "held">,
+  { name, per, limits, spent, resetsAt }: AccountState,
   cap: keyof Spend,
   next: Spend,
 ): AwfError {
   const limit = `${limitText(cap, limits[cap] ?? 0)} ${PERIOD_WORDS[per]}`;
   const needed = cap === "maxCalls" ? "" : `; the next request could take ${amountText(cap, next[cap])}`;
   const reset =
-    resetsAt && ` It starts again on ${new Date(resetsAt).toISOString().slice(0, 10)} at 00:00 UTC.`;
+    resetsAt && ` The limit resets on ${new Date(resetsAt).toISOString().slice(0, 10)} at 00:00 UTC.`;
   return new AwfError(
     "account",
-    `The account "${name}" has no room left in its ${limit}: ${amountText(cap, spent[cap])} spent${needed}.${reset ?? ""}`,
+    `The account "${name}" cannot pay for another request within its limit of ${limit}: ${amountText(cap, spent[cap])} spent${needed}.${reset ?? ""}`,
   );
 }

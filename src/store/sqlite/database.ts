@@ -13,7 +13,7 @@ import { sqliteSearch } from "./search.js";
 const BUSY_TIMEOUT_MS = 15_000;
 const PAGES_A_STEP = 32;
 const ABI_MISMATCH = /NODE_MODULE_VERSION|did not self-register|undefined symbol|incompatible architecture/;
-const RESTORE = "Restore a copy, or move it away to start afresh.";
+const RESTORE = "Restore a backup, or move the file away to start with an empty store.";
 
 export class SqliteDatabase implements Database {
   readonly isShared = false;

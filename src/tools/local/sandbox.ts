@@ -47,7 +47,7 @@ export async function sandboxedCommand(
   if (!sandboxCli && sandbox === "required") {
     throw new AwfError(
       "refused",
-      `No command runs without the sandbox. Install it beside awf: npm install ${PACKAGE}@0.0.78`,
+      `No command runs without the sandbox. Install it in the same project as awf: npm install ${PACKAGE}@0.0.78`,
     );
   }
   if (!sandboxCli) return argv;

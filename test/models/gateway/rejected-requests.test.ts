@@ -43,7 +43,7 @@ describe("a refusal", () => {
 
   it("that only quotes a connection error is not taken for an unreachable endpoint", async () => {
     const { code, reason } = await ask(() => ({ raw: { note: "cache: ECONNREFUSED" } }));
-    expect(reason).toContain("gave no whole reply: its answer is not a chat completion");
+    expect(reason).toContain("did not send a complete reply: its answer is not a chat completion");
     expect(code).toBe("unavailable");
   });
 

@@ -57,7 +57,7 @@ describe("claude-cli", () => {
 
   it("says before the run that it cannot hold a dollar cap, and names a command that is missing", async () => {
     await expect(claude().run(asking(), { goal }, { caps: { maxUsd: 1 } })).rejects.toThrow(
-      /cannot be held.*Cap calls or time/,
+      /cannot be enforced.*Cap calls or time/,
     );
     expect((await claude({ command: join(folder(), "none") }).run(asking(), { goal })).reason).toMatch(
       /cannot be started/,

@@ -146,8 +146,8 @@ describe.each(FORMS)("in %s's batches", (form) => {
 
   it("a queue that is too small for a round takes it in parts", async () => {
     const { server, awf } = await withProvider(form, { queueLimit: 12 });
-    const obstacles = new Set();
-    const onEvent = (event) => event.type === "batch" && obstacles.add(event.obstacle);
+    const errors = new Set();
+    const onEvent = (event) => event.type === "batch" && errors.add(event.error);
     const result = await awf.run(
       mapOf(),
       { list: numbered(40) },
@@ -155,7 +155,7 @@ describe.each(FORMS)("in %s's batches", (form) => {
     );
     expect(result).toMatchObject({ status: "done", usage: { calls: 40, attempts: 40 } });
     expect([server.sizes(), server.repeats(), server.held()]).toEqual([[10, 10, 10, 10], 0, []]);
-    expect([...obstacles]).toContainEqual(expect.stringContaining("takes no more for now"));
+    expect([...errors]).toContainEqual(expect.stringContaining("queue is full for now"));
   });
 
   it("a queue that others have filled is tried again until it has room", async () => {
@@ -222,10 +222,10 @@ describe.each(FORMS)("in %s's batches", (form) => {
     expect(result).toMatchObject({ status: "exhausted", code: "account", usage: { calls: 7 } });
     const [{ spent, held }] = await awf.accounts();
     expect(spent).toMatchObject({
-      maxCalls: 8,
-      maxUsd: expect.closeTo(result.usage.usd! + direct.usage.usd!, 9),
+      calls: 8,
+      usd: expect.closeTo(result.usage.usd! + direct.usage.usd!, 9),
     });
-    expect([held.maxUsd, server.sizes()]).toEqual([0, [7]]);
+    expect([held.usd, server.sizes()]).toEqual([0, [7]]);
   });
 
   it("an endpoint without them is refused before anything is stored or spent", async () => {

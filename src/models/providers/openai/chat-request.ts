@@ -23,7 +23,7 @@ export function chatRequest(request: ModelRequest, sending: WireOptions, dialect
   if (!limit)
     throw new AwfError(
       "endpoint",
-      `The model ${dialect.model} takes no output limit, without which no cap holds. If its server has changed, run: awf doctor`,
+      `The model ${dialect.model} takes no output limit, so no cap could be enforced. If its server has changed, run: awf doctor`,
     );
   const hasTools = tools.length > 0;
   const options = sentOptions(request, sending, dialect);

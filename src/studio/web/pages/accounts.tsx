@@ -5,9 +5,9 @@ import { count, dollars, timeOf } from "../format.js";
 import { Await, Card, Empty, Figure, Heading } from "../parts.js";
 
 const LIMITS = [
-  ["maxUsd", "Dollars", dollars],
-  ["maxCalls", "Requests", count],
-  ["maxTokens", "Tokens", count],
+  ["maxUsd", "usd", "Dollars", dollars],
+  ["maxCalls", "calls", "Requests", count],
+  ["maxTokens", "tokens", "Tokens", count],
 ] as const;
 const PERIODS = { day: "Each day", month: "Each month", total: "In total" };
 
@@ -50,8 +50,8 @@ function AccountCard({ account }: { account: Output<"accounts">[number] }): JSX.
       }
     >
       <div class="figures padded">
-        {LIMITS.map(([key, label, format]) => {
-          const [limit, reserved] = [limits[key], key === "maxCalls" ? 0 : held[key]];
+        {LIMITS.map(([cap, key, label, format]) => {
+          const [limit, reserved] = [limits[cap], key === "calls" ? 0 : held[key]];
           return (
             <Figure
               key={key}

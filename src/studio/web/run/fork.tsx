@@ -65,6 +65,6 @@ export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: Fork
 
 function hintFor(field: Omit<Output<"forkFields">[number], "name" | "value">): string | undefined {
   if (field.isFixed) return `It stays as it is (${count(field.size)} characters).`;
-  if (field.isBudget) return "The trips that this budget has left";
+  if (field.isBudget) return "How many more times this budget can be spent";
   return field.isText ? undefined : "As JSON";
 }

@@ -129,11 +129,11 @@ function Delay({ run: { run, activity, reason, code } }: { run: LiveRun }): JSX.
       >
         <div class="form">
           <p>
-            It waits for {describeRound(batch)}. {batch.obstacle}
+            It waits for {describeRound(batch)}. {batch.error}
           </p>
           <progress aria-label="Requests finished" value={batch.finished} max={batch.requests} />
           <small>
-            The round began {ago(batch.since)}, and can take a day. The provider was last asked{" "}
+            The round began {ago(batch.startedAt)}, and can take a day. The provider was last asked{" "}
             {ago(batch.checkedAt)}.
           </small>
           <Alert error={task.error?.message} />

@@ -203,10 +203,14 @@ function CallDecision({
         </div>
       ) : (
         <div class="row">
-          {action(kind === "repeat" ? "Let the earlier call stand" : "It did: go on", () =>
+          {action(kind === "repeat" ? "Let the earlier call stand" : "It did: continue", () =>
             call("resolve", { id, done: true }),
           )}
-          {action("Make the call", () => call("resolve", { id, retry: true }), "danger")}
+          {action(
+            "The call did not take effect, so make it again",
+            () => call("resolve", { id, retry: true }),
+            "danger",
+          )}
         </div>
       )}
       <Alert error={task.error?.message} />
