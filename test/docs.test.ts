@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { globSync } from "tinyglobby";
 import { beforeAll, describe, expect, it } from "vitest";
 import { parse } from "yaml";
 import { reference } from "../scripts/reference.mjs";
@@ -10,18 +11,27 @@ import { ROOT } from "./support/command.js";
 import { PAGES, snippets } from "./support/manual.js";
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
+const MANUAL = PAGES.flatMap((page) => /^docs\/(.*)/.exec(page)?.[1] ?? []);
 let now;
 beforeAll(async () => void (now = await surface()));
 
 describe("the manual", () => {
-  it("has the reference that npm run generate writes, every setting, and every page in the README", () => {
-    expect(read("docs/reference.md")).toBe(reference(now));
+  it("has the reference that npm run generate writes, every setting, and every page in its contents", () => {
+    expect(read("docs/reference/api.md")).toBe(reference(now));
     expect(
-      Object.keys(now.settings).filter((name) => !read("docs/settings.md").includes(`\`${name}\``)),
+      Object.keys(now.settings).filter((name) => !read("docs/reference/settings.md").includes(`\`${name}\``)),
     ).toEqual([]);
-    expect(
-      readdirSync(join(ROOT, "docs")).filter((page) => !read("README.md").includes(`(docs/${page})`)),
-    ).toEqual([]);
+    expect(MANUAL.filter((page) => !read("docs/README.md").includes(`(${page})`))).toEqual(["README.md"]);
+  });
+
+  it("has no two pages of one name, since MCP addresses and citations leave the folder out", () => {
+    expect(new Set(MANUAL.map((page) => basename(page))).size).toBe(MANUAL.length);
+  });
+
+  it("lists every example", () => {
+    const examples = globSync("*/*", { cwd: join(ROOT, "examples") });
+    expect(examples.length).toBeGreaterThan(15);
+    expect(examples.filter((file) => !read("examples/README.md").includes(`(${file})`))).toEqual([]);
   });
 
   it("has no link that leads nowhere", () => {
@@ -48,7 +58,7 @@ describe("the manual", () => {
   });
 
   it("names only source files that there are", () => {
-    const files = read("docs/architecture.md").match(/(?<=`)(?!test\/)[\w-]+\/[\w/-]+\.ts(?=`)/g);
+    const files = read("docs/project/architecture.md").match(/(?<=`)(?!test\/)[\w-]+\/[\w/-]+\.ts(?=`)/g);
     expect(files.length).toBeGreaterThan(30);
     const isThere = (file) => existsSync(join(ROOT, "src", file.replace(/^src\//, "")));
     expect(files.filter((file) => !isThere(file))).toEqual(["src/graphs/slogan.ts"]);

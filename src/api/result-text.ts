@@ -32,8 +32,11 @@ export function tableAndSampleLines({ table, sample }: Result): string[] {
   const { size, of, projected } = sample;
   const what = `This was a sample of ${size.toLocaleString("en")} of ${plural(of, "item")}.`;
   if (!projected) return [...lines, `${what} The endpoint counts no tokens, so nothing can be projected.`];
-  const words = (range: Range | null, format: (amount: number) => string, unit = ""): string[] =>
-    range?.high ? [`${format(range.estimate)}${unit} (${format(range.low)} to ${format(range.high)})`] : [];
+  const words = (range: Range | null, format: (amount: number) => string, unit = ""): string[] => {
+    if (!range?.high) return [];
+    const [low, high] = [format(range.low), format(range.high)];
+    return [`${format(range.estimate)}${unit}${low === high ? "" : ` (${low} to ${high})`}`];
+  };
   const figures = [
     ...words(projected.usd, formatUsd),
     ...words(projected.tokens, (tokens) => Number(tokens.toPrecision(3)).toLocaleString("en"), " tokens"),

@@ -256,7 +256,8 @@ describe("what stops a code node", () => {
     const model = echo();
     expect(await runtime({ model }).run(coded(forgiving), {})).toMatchObject({
       status: "failed",
-      reason: "The code node go has no model. Give it maxCalls, the most calls that it may make.",
+      reason:
+        "The code node go has no model. Give it maxCalls, the maximum number of calls that it may make.",
     });
     expect(model.requests).toEqual([]);
   });

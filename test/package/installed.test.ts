@@ -1,5 +1,5 @@
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { globSync } from "tinyglobby";
 import { describe, expect, it } from "vitest";
 import { ROOT } from "../support/command.js";
 import { project, TSC } from "./project.js";
@@ -32,7 +32,7 @@ describe("the installed package", () => {
     });
   });
 
-  it.each(readdirSync(join(ROOT, "examples")))("runs examples/%s offline", async (name) => {
+  it.each(globSync("*/*", { cwd: join(ROOT, "examples") }))("runs examples/%s offline", async (name) => {
     const { sh, copy } = project();
     for (const folder of ["examples", "docs"]) copy(join(ROOT, folder), folder);
     const isProgram = name.endsWith(".mjs");
@@ -49,7 +49,7 @@ describe("the installed package", () => {
   it("infers types with the project's own zod and LangChain, and makes a misspelt name a compile error", async () => {
     const { sh, copy } = project();
     copy(join(ROOT, "test/package/types.ts"), "types.ts");
-    copy(join(ROOT, "examples/refine.ts"), "refine.ts");
+    copy(join(ROOT, "examples/basics/refine.ts"), "refine.ts");
     expect(await sh(`${TSC} --noEmit types.ts refine.ts`)).toMatchObject({ code: 0, stdout: "" });
   });
 });

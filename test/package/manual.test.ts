@@ -6,7 +6,7 @@ import { project, TSC } from "./project.js";
 const NOTE = "# Retries\n\nA failed charge is retried three times.\n";
 const TABLE = "id,product,text\n1,tea,I was charged twice.\n";
 const PDF = pdf([column(["The notice period is ninety days."])]);
-const yamlOf = (page) => snippets("yaml").find((snippet) => snippet.page === page).text;
+const yamlOf = (page) => snippets("yaml").find((snippet) => snippet.page.endsWith(page)).text;
 const FILES = {
   ...Object.fromEntries(
     ["docs/a.md", "handbook/a.md", "notes/a.md", "inbox/a.md", "design.md", "src/pay.ts"].map((file) => [
@@ -17,10 +17,10 @@ const FILES = {
   ...Object.fromEntries(["t.csv", "tickets.csv", "reviews.csv"].map((file) => [file, TABLE])),
   ...Object.fromEntries(["contracts", "invoices", "receipts"].map((name) => [`${name}/a.pdf`, PDF])),
   "plan.docx": docx(paragraph("We ship in May.")),
-  "cases.csv": snippets("csv").find((snippet) => snippet.page === "docs/evaluation.md").text,
+  "cases.csv": snippets("csv").find((snippet) => snippet.page.endsWith("/evaluation.md")).text,
   "orders.csv": "Order ID,Days late\n007,3\n",
-  "fields.yaml": yamlOf("docs/extract.md"),
-  "late-orders.yaml": yamlOf("docs/tables.md"),
+  "fields.yaml": yamlOf("/extract.md"),
+  "late-orders.yaml": yamlOf("/tables.md"),
   "agents/tutor.md": snippets("markdown")[0].text,
 };
 
@@ -46,7 +46,7 @@ const linesOf = (page) =>
     .flatMap(({ text }) => text.replaceAll("\\\n", "").trim().split("\n"))
     .filter((line) => !NEEDS_MORE.test(line));
 
-it.each(PAGES.filter((page) => linesOf(page).length > 0))(
+it.each(PAGES.filter((page) => page.includes("/reference/") && linesOf(page).length > 0))(
   "the commands of %s succeed offline",
   async (page) => {
     const { sh } = project(FILES);

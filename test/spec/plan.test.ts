@@ -83,6 +83,9 @@ describe("plan", () => {
     const { baseUrl } = await endpoint(() => "ok");
     const plan = await runtime({ baseUrl, model: "tiny" }).plan(hive(), { goal }, { caps: { maxCalls: 4 } });
     expect(plan).toMatchObject({ calls: 4, usd: null, typical: { calls: 4, usd: null } });
+    expect(plan.summary).toMatch(
+      /needs about 14 calls, so it will probably stop early at its cap of 4 calls/,
+    );
     expect(plan.notes).toEqual([
       expect.stringMatching(/Even a typical run/),
       expect.stringMatching(/window of tiny is assumed/),

@@ -20,7 +20,7 @@ export function showPlan(plan: Plan): void {
     " ",
     ...cells(typical),
   ];
-  const head = [plan.workflow, "most calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
+  const head = [plan.workflow, "max calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
   print(`${plan.summary}\n`);
   print(table([head, ...plan.nodes.map(row), row({ ...plan, node: "the whole run" })], { numbersFrom: 1 }));
   for (const text of plan.notes.filter((one) => !plan.summary.includes(one))) note(text, "dim");

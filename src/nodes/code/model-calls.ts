@@ -64,7 +64,7 @@ export class ModelCalls {
     if (maxCalls === 0)
       throw new AwfError(
         "too_many_calls",
-        `${subject} has no model. Give it maxCalls, the most calls that it may make.`,
+        `${subject} has no model. Give it maxCalls, the maximum number of calls that it may make.`,
       );
     const asked = [...this.#counts.values()].reduce((sum, count) => sum + count, 0);
     const cause =

@@ -1,5 +1,5 @@
 import type { Profile } from "../../models/profile.js";
-import { limitText, SPEND_CAPS, UNIT_OF } from "../../spec/caps.js";
+import { type Caps, limitText, SPEND_CAPS, UNIT_OF } from "../../spec/caps.js";
 import { type Measurement, scaled, sumOf } from "../../spec/plan/scale.js";
 import { type Cost as FullCost, Tally } from "../../spec/plan/tally.js";
 import { formatUsd, plural } from "../../spec/values.js";
@@ -110,7 +110,8 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
   const summary =
     failure && whole.calls === 0
       ? `This run would fail. ${failure}`
-      : summaryOf(whole, basedOn.length, prepared.provider);
+      : (stoppedByCap(options.caps, usual.cost, basedOn.length) ??
+        summaryOf(whole, basedOn.length, prepared.provider));
   return {
     workflow: spec.name,
     summary,
@@ -164,13 +165,25 @@ async function measureEarlierRuns(
   return measured;
 }
 
+function basisOf(earlierRuns: number): string {
+  return earlierRuns > 0 ? `Based on ${plural(earlierRuns, "earlier run")}` : "As a rough estimate";
+}
+
+/** The summary of a run whose typical cost is above one of its caps. Its other figures would only repeat that cap. */
+function stoppedByCap(caps: Caps, usual: Cost, earlierRuns: number): string | undefined {
+  const cap = SPEND_CAPS.find((name) => (caps[name] ?? Infinity) < usual[UNIT_OF[name]]);
+  if (!cap) return undefined;
+  const needed = cap === "maxUsd" ? formatUsd(usual.usd) : limitText(cap, Math.ceil(usual[UNIT_OF[cap]]));
+  return `${basisOf(earlierRuns)}, this run needs about ${needed}, so it will probably stop early at its cap of ${limitText(cap, caps[cap] ?? 0)}.`;
+}
+
 function summaryOf(
   { typical, ...most }: Figures & { typical: Figures },
   runs: number,
   provider: string,
 ): string {
   if (most.calls === 0) return "This run makes no model calls.";
-  const basis = runs > 0 ? `Based on ${plural(runs, "earlier run")}` : "As a rough estimate";
+  const basis = basisOf(runs);
   const calls = plural(typical.calls, "call");
   const run = provider === "offline" ? "this run on the offline model" : "this run";
   if (!most.usd)

@@ -1,0 +1,42 @@
+/** Follows the README, the tutorial and each guide from top to bottom, in a project that starts with no files. */
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { blocksOf, PAGES } from "../support/manual.js";
+import { project } from "./project.js";
+
+/** These two need Postgres and a model server from their first step on. `npm test` still checks their flags. */
+const NEED_A_SERVER = /run-a-fleet|local-models/;
+const WALKTHROUGHS = PAGES.filter(
+  (page) => /^README|tutorial|guides\//.test(page) && !NEED_A_SERVER.test(page),
+);
+
+/** Blocks that install something, need a provider, or do not end. */
+const SKIPPED = /\bnpm |--batch|^awf worker/m;
+
+/** Ids, token counts, times and line numbers differ from run to run, and `…` stands for any text. */
+function patternOf(line: string) {
+  const pattern = line
+    .trim()
+    .replace(/[.*+?^${}()|[\]\\]/g, "\\$&")
+    .replace(/\b[\da-f]{12}\b/g, "\\w+")
+    .replace(/[\d,]+ tokens|\d{4}-\d\d-\d\d \d\d:\d\d|(?<=awf-manual\/\S+:)\d+|…/g, ".*")
+    .replace(/ +/g, " +");
+  return new RegExp(pattern);
+}
+
+it.each(WALKTHROUGHS)("%s works as it is written", async (page) => {
+  const { sh, cwd } = project();
+  let output: string | undefined;
+  for (const { file, language, text } of blocksOf(page)) {
+    if (file) writeFileSync(join(cwd, file), text);
+    if (language === "text tested")
+      for (const line of text.trim().split("\n")) expect(output).toMatch(patternOf(line));
+    if (language !== "sh" || SKIPPED.test(text)) continue;
+    const run = text.includes("RUN") ? (await sh("awf runs --json")).json()[0].run : "";
+    const { code, stdout } = await sh(`exec 2>&1; set -e\n${text.replaceAll("RUN", run)}`);
+    expect({ text, code }, stdout).toEqual({ text, code: Number(/# exits with (\d)/.exec(text)?.[1] ?? 0) });
+    output = stdout;
+  }
+  expect(output).toBeDefined();
+});
