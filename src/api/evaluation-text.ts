@@ -116,12 +116,12 @@ function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): s
       : plural(total, "case");
   const how = judge
     ? `The scores are model-judged, by ${judge.model}${judge.usd ? ` for ${formatUsd(judge.usd)}` : ""}.`
-    : `The scorer is ${scorer === "function" ? "your own function" : scorer}.`;
+    : `The scorer is ${scorer === "function" ? "your own function" : `"${scorer}"`}.`;
   const baseline = variants.find((variant) => variant.baseline);
   const stored = baseline
     ? ` The baseline is the evaluation ${baseline.baseline}, which has ${baseline.cases.toLocaleString("en")} of them.`
     : "";
-  return `This is from ${count}.${stored} ${how}`;
+  return `These results are from ${count}.${stored} ${how}`;
 }
 
 function comparisonText({ a, b, difference, low, high, cases, better }: Comparison): string {
