@@ -26,7 +26,9 @@ function patternOf(line: string) {
 }
 
 it.each(WALKTHROUGHS)("%s works as it is written", async (page) => {
-  const { sh, cwd } = project();
+  const { cwd, ...space } = project();
+  // The pages use the default data folder, which is under the test's temporary home.
+  const sh = (script) => space.sh(`unset AWF_HOME; ${script}`);
   let output: string | undefined;
   for (const { file, language, text } of blocksOf(page)) {
     if (file) writeFileSync(join(cwd, file), text);
