@@ -13,7 +13,7 @@ export const supervisorOptions = z
       .min(1)
       .max(20)
       .optional()
-      .describe("Your own agents, instead of the two specialists"),
+      .describe("Agents for the supervisor to direct, instead of its two specialists"),
     required: z.array(agentName).optional().describe("The workers that must act before the run can finish"),
   })
   .refine(({ workers, required }) => workers ?? !required, "required needs workers");

@@ -57,7 +57,7 @@ export function checkCapsEnforceable({ model, price, serverInfo, fallbacks }: Pr
     throw new AwfError(
       "bad_input",
       `A dollar cap cannot be enforced, because the model "${model.name}" has no known price. ` +
-        `${cause ? `${cause} Otherwise, cap` : "Cap"} tokens instead, or give it one in dollars for a million tokens: awf prices set ${model.name} --input X --output Y`,
+        `${cause ? `${cause} Otherwise, cap` : "Cap"} tokens instead, or set the model's price in dollars per million tokens: awf prices set ${model.name} --input X --output Y`,
       { cap: "maxUsd" },
     );
   }

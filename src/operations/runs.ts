@@ -81,7 +81,7 @@ export const RUN_OPERATIONS = {
   }),
 
   wait: operation({
-    description: "Wait for a run to finish, and collect its batches",
+    description: "Wait for a run to finish. For a batch run, also collect the provider's results",
     input: z.strictObject({
       run: runId,
       seconds: z.number().min(0).optional().describe("The maximum number of seconds to wait"),

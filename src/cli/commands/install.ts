@@ -131,7 +131,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
   const args = entry.args as string[];
   checkVaultWrite(args.includes("--vault-write") && !args.includes("--vault"), vault);
   const advice = [
-    `It starts: awf ${args.slice(args.indexOf("serve")).join(" ")}`,
+    `The host will run: awf ${args.slice(args.indexOf("serve")).join(" ")}`,
     args.includes("--max-usd") &&
       models.defaultModel.provider === "offline" &&
       !prices.host &&

@@ -25,7 +25,7 @@ export function addStudio(program: Command): void {
     const { serveStudio } = await import("../../studio/server.js");
     await withApi({}, async (api) => {
       const { url, close } = await serveStudio(api, address);
-      note("The studio is at this address, which holds its token. Ctrl-C ends it.");
+      note("Open this URL, which includes your access token. Press Ctrl-C to stop the studio.");
       print(url);
       if (shouldOpen)
         await (await import("open")).default(url).catch(() => note("No browser could be opened."));

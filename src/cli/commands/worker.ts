@@ -37,7 +37,7 @@ export function addWorker(program: Command): void {
         throw error;
       });
       note(
-        `awf works on ${await api.pingStore()}, ${plural(options.concurrency, "run")} at once, with the provider ${api.settings.models.defaultModel.provider}${listening ? `. Its health is at ${listening.origin}/healthz` : "."}`,
+        `The worker has started on ${await api.pingStore()}. It executes ${plural(options.concurrency, "run")} at once, with the provider "${api.settings.models.defaultModel.provider}".${listening ? ` Its health check is at ${listening.origin}/healthz` : ""}`,
       );
       if (!stop.aborted) await once(stop, "abort");
     });

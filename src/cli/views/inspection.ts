@@ -14,7 +14,7 @@ export const showDrawing = (drawing: string, { out }: Record<string, unknown>): 
 export const INSPECTION_VIEWS = {
   progress: {
     command: "progress",
-    show({ run, workflow, status, usage, budgets, steps, at, activity, forked }) {
+    show({ run, workflow, status, code, reason, usage, budgets, steps, at, activity, forked }) {
       const items =
         activity?.items &&
         `, ${activity.items.done} of ${activity.items.total} done, ${activity.items.failed} failed`;
@@ -23,7 +23,8 @@ export const INSPECTION_VIEWS = {
       const rows = steps.map((hop) => [`  ${hop.step}`, hopText(hop)]);
       if (at) rows.push([`  ${at.step}`, `${status}${items ?? ""}`]);
       print(table(rows));
-      if (activity?.outage) print(activity.outage.message);
+      // A running run has a code only while it waits for a worker, a batch or an endpoint.
+      if (status === "running" && code) print(reason ?? "");
       print(budgets.map(({ name, left, trips }) => `${name}: ${left} of ${trips} left`).join("\n"));
     },
   },

@@ -67,6 +67,6 @@ export async function compareWithEarlier(store: Store, run: NewRun, spec: Spec):
   const twin = await runs.latestResumable(run.workflow, run.inputHash);
   if (twin?.model !== run.model) return [];
   if (JSON.stringify((await runs.value(twin.id, "spec")).nodes) !== JSON.stringify(spec.nodes)) return [];
-  const message = `The run ${twin.id} has the same input, and ${twin.code === "batch" ? "waits for a batch" : `is ${twin.status}`}. It can be continued instead.`;
+  const message = `The earlier run ${twin.id} has the same input, and ${twin.code === "batch" ? "waits for a batch" : `is ${twin.status}`}. This is a new run, but you could continue that one instead.`;
   return [{ message, remedy: (await storedRemedy(store, twin)) ?? undefined }];
 }

@@ -34,7 +34,8 @@ function* checkRoutes({ nodes }: Spec): Iterable<Problem> {
           yield { code: "no_last_route", path, message };
         }
         if (alwaysMatches && !isLast) {
-          const message = "This route always matches, so those after it never do. Move it to the end.";
+          const message =
+            "This route always matches, so the routes after it never do. Give it a when or a spend, or move it to the end.";
           yield { code: "unreachable_route", path, message };
         }
       }

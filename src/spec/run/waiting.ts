@@ -58,8 +58,8 @@ export function describeWait(wait: Waiting): string {
   if (wait.kind === "unknown_outcome")
     return wait.explanation ?? `awf did not see the call ${call} finish, so its outcome is unknown.`;
   if (!isPending(wait)) return `The approval ${wait.id} has expired, which denies the call: ${call}`;
-  const until = wait.expiresAt ? `, until ${new Date(wait.expiresAt).toISOString()}` : "";
-  return `It needs a person's approval${until}, to call: ${call}`;
+  const until = wait.expiresAt ? ` before ${new Date(wait.expiresAt).toISOString()}` : "";
+  return `It needs a person's approval${until} to call: ${call}`;
 }
 
 export function remedyForRequest(run: string, { id, kind }: Waiting): Remedy {

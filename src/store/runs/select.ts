@@ -55,12 +55,12 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
   if (isAbandoned ? isShared && run.detached : !hasOwner) {
     if (!isShared) return { ...run, code: "queued", reason: "It is starting in the background." };
     const why = hasOwner
-      ? "Its worker has stopped responding, so it is waiting for another."
+      ? "Its worker has stopped responding, and another will take it over."
       : "It waits for a worker.";
     return {
       ...run,
       code: "queued",
-      reason: `${why} If none is running, start one with work() in code, or with: awf worker`,
+      reason: `${why} If no worker is running, call work() in code, or start one with: awf worker`,
     };
   }
   const outage = run.activity?.outage;

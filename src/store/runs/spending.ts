@@ -52,7 +52,7 @@ export function capError(
     ...(later ? [`${show(later)} held back for the steps that follow`] : []),
     ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next)}`]),
   ];
-  const message = `The cap of ${limitText(cap, limit)} (${cap}) does not allow another request: ${facts.join("; ")}.`;
+  const message = `The run has reached its cap of ${limitText(cap, limit)} (${cap}): ${facts.join("; ")}.`;
   return new AwfError("cap", message, { cap });
 }
 
