@@ -81,7 +81,7 @@ async function chat({ name }, body, response) {
     namespace: name,
     account: name,
     data: { customer: name },
-    whileWaiting: "continue",
+    whenWaiting: "continue",
     streamText: true,
     onEvent: (event) => event.type === "text" && send(event),
   };
@@ -220,7 +220,7 @@ async function serve(port = "8080") {
 async function check() {
   const { runs } = await awf.check(support, { runs: true });
   for (const { run, reason } of runs.blocked) console.log(`${run}: ${reason}`);
-  console.log(`${runs.blocked.length} of ${runs.checked} unfinished runs could not be resumed.`);
+  console.log(`${runs.blocked.length} of ${runs.total} unfinished runs could not be resumed.`);
   process.exitCode = runs.blocked.length > 0 ? 1 : 0;
   await awf.close();
 }

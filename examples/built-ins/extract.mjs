@@ -18,7 +18,7 @@ const input = { goal: "Label this support ticket.", items };
 
 const awf = createRuntime();
 const { sample } = await awf.run(labels, input, { sample: 2 });
-console.log(`All ${sample?.of} rows would take about ${sample?.projected?.tokens.estimate} tokens.`);
+console.log(`All ${sample?.total} rows would take about ${sample?.projected?.tokens.estimate} tokens.`);
 const result = await awf.run(labels, input, { reuse: "last", caps: { maxTokens: 1_000_000 } });
 await awf.close();
 

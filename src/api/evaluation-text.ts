@@ -66,23 +66,23 @@ export function reportParagraphs(report: EvaluationReport): string[] {
   const trials = cases.flatMap(({ name, trials: all }) =>
     Object.entries(all).map(([variant, trial]) => ({ name, variant, ...trial })),
   );
-  const noteOf = ({ name, variant, note }: (typeof trials)[number]): string =>
-    `  ${name}, ${variant}: ${oneLine(note ?? "", 200)}`;
+  const reasonLine = ({ name, variant, reason }: (typeof trials)[number]): string =>
+    `  ${name}, ${variant}: ${oneLine(reason ?? "", 200)}`;
   return [
     ...verdictParagraphs(report),
     listed("The cases that it got wrong:", variants.length > 1 ? [] : cases.filter(isWrong).map(caseText)),
     listed("The cases whose scores differ:", cases.filter(({ name }) => changed.has(name)).map(caseText)),
-    listed("These were not done, and count as wrong:", trials.filter(({ isDone }) => !isDone).map(noteOf)),
+    listed("These were not done, and count as wrong:", trials.filter(({ ok }) => !ok).map(reasonLine)),
     listed(
       "These could not be scored, and are left out:",
-      trials.filter(({ score }) => score === null).map(noteOf),
+      trials.filter(({ score }) => score === null).map(reasonLine),
     ),
     requiredScoreText(report),
   ].filter(Boolean);
 }
 
 function isWrong({ trials }: CaseReport): boolean {
-  return Object.values(trials).some(({ isDone, score }) => isDone && score !== null && score < 1);
+  return Object.values(trials).some(({ ok, score }) => ok && score !== null && score < 1);
 }
 
 function cheapestText({ variants, cheapest }: EvaluationReport): string {
@@ -133,8 +133,8 @@ function comparisonText({ a, b, difference, low, high, cases, better }: Comparis
 
 function caseText({ name, expected, trials }: CaseReport): string {
   const answers = Object.entries(trials).map(
-    ([variant, { isDone, output, score, note }]) =>
-      `    ${variant} scored ${score === null ? "nothing" : Number(score.toFixed(2))}: ${isDone ? oneLine(asText(output), ANSWER_WIDTH) : "(not done)"}${isDone && note ? ` (${oneLine(note, 100)})` : ""}`,
+    ([variant, { ok, output, score, reason }]) =>
+      `    ${variant} scored ${score === null ? "nothing" : Number(score.toFixed(2))}: ${ok ? oneLine(asText(output), ANSWER_WIDTH) : "(not done)"}${ok && reason ? ` (${oneLine(reason, 100)})` : ""}`,
   );
   return [
     `  ${name}${expected === null ? "" : `, expected ${oneLine(asText(expected), ANSWER_WIDTH)}`}`,

@@ -50,7 +50,7 @@ function asCommand(remedy: ErrorRemedy): string {
 
 /** What a run is waiting for, followed by the command that answers it. */
 export function requestWithCommand(run: string, request: Waiting): string {
-  if ("explanation" in request) {
+  if ("reason" in request) {
     const resolve = `awf resolve ${request.id}`;
     return `${describeWait(request)}\nTo collect it under its id: ${resolve} --done --result '"ID"'. To send its requests again: ${resolve} --retry. To let them fail: ${resolve} --done`;
   }

@@ -24,13 +24,13 @@ export function statusLine({ status, run, thread, provider, usage }: Result): st
 
 /** What a result says of the table that it wrote, and of the items that its sample left out. */
 export function tableAndSampleLines({ table, sample }: Result): string[] {
-  const errors = table?.errors
-    ? ` See the last column for the ${table.errors.toLocaleString("en")} with an error.`
+  const errors = table?.failed
+    ? ` See the last column for the ${table.failed.toLocaleString("en")} with an error.`
     : "";
   const lines = table ? [`Wrote ${plural(table.rows, "row")} to ${table.file}.${errors}`] : [];
   if (!sample) return lines;
-  const { size, of, projected } = sample;
-  const what = `This was a sample of ${size.toLocaleString("en")} of ${plural(of, "item")}.`;
+  const { size, total, projected } = sample;
+  const what = `This was a sample of ${size.toLocaleString("en")} of ${plural(total, "item")}.`;
   if (!projected) return [...lines, `${what} The endpoint counts no tokens, so nothing can be projected.`];
   const words = (range: Range | null, format: (amount: number) => string, unit = ""): string[] => {
     if (!range?.high) return [];

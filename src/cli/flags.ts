@@ -47,7 +47,7 @@ const CHOICE_PLACEHOLDERS: Record<string, string> = {
   by: "group",
   per: "period",
   missed: "action",
-  whileWaiting: "action",
+  whenWaiting: "action",
 };
 
 export function flagOf(field: string): string {

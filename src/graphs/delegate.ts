@@ -13,9 +13,7 @@ export const delegateOptions = z.strictObject({
   split: z
     .enum(["auto", "always", "never"])
     .default("auto")
-    .describe(
-      "auto splits only a clear list, always splits at every separator, and never keeps the goal whole",
-    ),
+    .describe("When to split the goal: only a clear list (auto), at every separator (always), or never"),
   maxDepth: z.int().min(1).max(5).default(2).describe("How many levels deep the goal is split"),
   maxChildren: z
     .int()

@@ -22,7 +22,7 @@ export const hiveOptions = z.strictObject({
     .min(1)
     .max(200)
     .default(200)
-    .describe("The maximum of departments multiplied by waves"),
+    .describe("The maximum number of reports, which is departments × waves"),
 });
 
 const DEPARTMENTS: z.output<typeof department>[] = [

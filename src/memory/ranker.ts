@@ -185,7 +185,7 @@ export class Ranker {
       this.dispatcher.deps.signal.throwIfAborted();
       if (error instanceof AwfError && error.code === "store") throw error;
       this.#failed.add(model);
-      await this.#warn(`Search continues by keyword, without its local model. ${messageOf(error)}`);
+      await this.#warn(`Search continues without its local model. ${messageOf(error)}`);
       return undefined;
     }
   }
@@ -233,7 +233,7 @@ export class Ranker {
       if (!(error instanceof AwfError) || !NON_FATAL_CODES.includes(error.code)) throw error;
       if (!this.#failed.has(profile)) {
         this.#failed.add(profile);
-        await this.#warn(`Search continues by keyword, without ${name}. ${error.message}`);
+        await this.#warn(`Search continues without ${name}. ${error.message}`);
       }
       return undefined;
     }

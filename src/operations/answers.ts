@@ -48,12 +48,12 @@ export const PEOPLE_OPERATIONS = {
   }),
 
   resolve: operation({
-    description: "Say whether a tool call with an unknown outcome took effect, and continue the run",
+    description: "Decide whether to make a call that may already have taken effect, and continue the run",
     input: z
       .strictObject({
         id,
-        done: flag("The call took effect, so continue without repeating it"),
-        retry: flag("The call did not take effect, so make it again"),
+        done: flag("Continue without making the call again"),
+        retry: flag("Make the call again"),
         result: z.json().optional().describe("With --done, the result that the tool returned, as JSON"),
         detach,
       })

@@ -47,7 +47,7 @@ export const JOB_OPERATIONS = {
       ...timingSchema.shape,
       when: conditionSchema.optional(),
       overwrite: flag("Replace an existing job of this name"),
-      ...startSchema.omit({ whileWaiting: true }).shape,
+      ...startSchema.omit({ whenWaiting: true }).shape,
     }),
     args: ["name", "workflow", "input"],
     async perform(deps, { name, when, overwrite, cron, every, at, timezone, missed, ...start }) {
@@ -63,7 +63,7 @@ export const JOB_OPERATIONS = {
   }),
 
   showJob: operation({
-    description: "Show a job, and what happened each time that it was due",
+    description: "Show a job, and what happened the last few times that it was due",
     input: named.extend({ limit: limit(20) }),
     args: ["name"],
     perform: ({ store }, { name, limit }) => jobNamed(store, name, limit),

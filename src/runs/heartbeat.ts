@@ -47,8 +47,8 @@ export class Heartbeat {
     } else if (event.type === "outage") {
       if (event.state === "over") this.#activity = { ...before, outage: undefined };
       else {
-        const { message, endpoint, model, until } = event;
-        this.#activity = { ...before, outage: { message, endpoint, model, until } };
+        const { message, endpoint, model, expiresAt } = event;
+        this.#activity = { ...before, outage: { message, endpoint, model, expiresAt } };
       }
     }
   }

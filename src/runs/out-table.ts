@@ -58,7 +58,7 @@ export async function writeOutTable(
     file,
     columns: columnKeys(table.columns),
     rows: table.rows.length,
-    errors: table.rows.filter(({ cells }) => cells.at(-1)).length,
+    failed: table.rows.filter(({ cells }) => cells.at(-1)).length,
   };
 }
 

@@ -20,7 +20,7 @@ export interface BlockedRun {
 
 export interface RunsReport {
   /** How many unfinished runs were checked. */
-  checked: number;
+  total: number;
   /** Those that could not be resumed, newest first. */
   blocked: BlockedRun[];
 }
@@ -47,7 +47,7 @@ export async function checkUnfinishedRuns(given: RunDeps, workflow?: Workflow): 
         reason: error.message,
       });
   }
-  return { checked: unfinished.length, blocked };
+  return { total: unfinished.length, blocked };
 }
 
 async function obstacleTo(deps: RunDeps, run: Run): Promise<AwfError | undefined> {

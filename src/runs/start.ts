@@ -103,7 +103,7 @@ export async function startRun(deps: RunDeps, request: StartRequest, observer: O
   ];
   await makeRoomFor(deps, record);
 
-  const mayContinue = context.whileWaiting === "continue";
+  const mayContinue = context.whenWaiting === "continue";
   // Another process can take the thread between the check and the insert, and then the check is made again.
   for (;;) {
     const unfinished = await store.runs.unfinished(thread);

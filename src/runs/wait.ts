@@ -92,7 +92,7 @@ export async function watchRun(
     const node = run.activity?.node ?? reported.node;
     if (node !== reported.node) onEvent?.({ type: "node", node });
     const outage = run.code === "outage" ? run.activity?.outage : undefined;
-    if (outage && outage.until !== reported.outage?.until)
+    if (outage && outage.expiresAt !== reported.outage?.expiresAt)
       onEvent?.({ type: "outage", state: "waiting", ...outage });
     if (reported.outage && run.code === null) onEvent?.(outageOver(reported.outage));
     const isQueued = run.code === "queued" && waitedMs > QUEUED_WARNING_MS;

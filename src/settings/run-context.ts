@@ -50,7 +50,7 @@ export const contextSchema = z
     out: path.describe(
       "A table to write (.csv, .tsv, .xlsx or .jsonl), or a folder that gets each item's result as it finishes",
     ),
-    whileWaiting: z
+    whenWaiting: z
       .enum(["refuse", "continue"])
       .describe(
         "Whether to refuse this run or continue, if an earlier run on the thread is waiting for approval",

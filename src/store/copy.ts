@@ -32,7 +32,8 @@ export async function copyStore(file: string, address: PostgresAddress): Promise
   const rows: CopySummary["rows"] = {};
   try {
     source.beginSnapshot();
-    const [running] = await new Runs(source).list({ status: "running", limit: 1 });
+    // A run that waits for a batch has no process, so nothing is writing to it.
+    const running = (await new Runs(source).list({ status: "running" })).find(({ code }) => code !== "batch");
     if (running) {
       const { id } = running;
       throw new AwfError("busy", `The run ${id} is running. Let it end, or cancel it.`, {

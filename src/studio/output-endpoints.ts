@@ -46,7 +46,7 @@ export class OutputEndpoints {
       effects,
       sources: sources?.map((source) => ({ ...source, text: clip(source.text, MAX_CELL_LENGTH) })),
       remarks: tableAndSampleLines(result),
-      allItems: sample && savedForm(this.api.settings.home, [view.run]) ? sample.of : undefined,
+      allItems: sample && savedForm(this.api.settings.home, [view.run]) ? sample.total : undefined,
     };
     if (isEvaluationReport(output))
       return {

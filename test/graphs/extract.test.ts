@@ -34,7 +34,7 @@ describe("extract", () => {
     );
     expect(result).toMatchObject({
       status: "done",
-      table: { file: join(cwd, "out.csv"), rows: 3, errors: 0 },
+      table: { file: join(cwd, "out.csv"), rows: 3, failed: 0 },
     });
     expect(result.output?.[2]).toEqual({
       id: "009",
@@ -76,11 +76,11 @@ describe("extract", () => {
       { items: "in.csv" },
       { out: "out.csv", caps: { maxCalls: 2 } },
     );
-    expect(stopped).toMatchObject({ status: "exhausted", table: { rows: 3, errors: 1 } });
+    expect(stopped).toMatchObject({ status: "exhausted", table: { rows: 3, failed: 1 } });
     expect(read("out.csv")).toContain("009,c,It crashes,,It did not run: the cap was reached.");
     expect(await awf.resume(stopped.run, { caps: { maxCalls: 3 } })).toMatchObject({
       status: "done",
-      table: { errors: 0 },
+      table: { failed: 0 },
     });
     expect(model.requests).toHaveLength(3);
   });
@@ -93,7 +93,7 @@ describe("extract", () => {
       { items: "in.csv" },
       { out: "out.csv", account: "small" },
     );
-    expect(result).toMatchObject({ code: "account", table: { rows: 3, errors: 2 } });
+    expect(result).toMatchObject({ code: "account", table: { rows: 3, failed: 2 } });
     expect(read("out.csv")).toMatch(/billing,\n008,.*not finished.*\n009,.*not finished/);
   });
 
@@ -349,7 +349,7 @@ it("is an MCP tool, which reads a schema's file only where it may and writes not
   const space = workspace({ "in.csv": TICKETS, "fields.yaml": "topic: [billing, bug]\n" });
   const { call } = await overStdio(space, ["--allow-dir", space.cwd]);
   const { output, sample } = await call("extract", { items: "in.csv", schema: "fields.yaml", sample: 1 });
-  expect({ output, sample }).toMatchObject({ output: [{ topic: "bug" }], sample: { size: 1, of: 3 } });
+  expect({ output, sample }).toMatchObject({ output: [{ topic: "bug" }], sample: { size: 1, total: 3 } });
   const outside = join(folder(), "fields.yaml");
   writeFileSync(outside, "topic: string");
   expect((await call("extract", { items: "in.csv", schema: outside })).text).toContain("outside the folders");

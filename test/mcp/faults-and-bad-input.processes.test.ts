@@ -96,12 +96,12 @@ it("refuses a caller's pattern, and a list of paths for items, and leaves settin
     inner,
     { ...calling, nodes: { a: { call: inner, args: { goal: "a" }, writes: "out", next: "done" } } },
   ])
-    expect(await call("workflow_plan", { spec })).toMatchObject(refused(/no pattern/));
+    expect(await call("workflow_plan", { spec })).toMatchObject(refused(/not accept a pattern/));
   expect(
     await call("agent", { goal: "a", schema: { type: "object", properties: { a: evil } } }),
-  ).toMatchObject(refused(/no pattern/));
+  ).toMatchObject(refused(/not accept a pattern/));
   expect(await call("map_reduce", { goal: "Sum up", items: ["a.md"] })).toMatchObject(
-    refused(/these are paths/),
+    refused(/look like paths/),
   );
   const { status, output } = await call("map_reduce", { goal: "Sum up", items: "n" });
   expect(status).toBe("done");

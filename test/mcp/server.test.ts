@@ -251,6 +251,19 @@ const RELEASED_PAGES = `a2a agents approvals architecture built-ins caps chat-cl
   planning postgres reference requests results search settings studio supervisor tools usage vaults watching workers
   workflow-files workflows`;
 
+/** The released pages that were merged into others, each with a text that shows its topic. */
+const MERGED_PAGES = {
+  a2a: "agent-card.json",
+  chat: "/remember",
+  "chat-clients": "/v1/chat/completions",
+  hosts: "claude_desktop_config.json",
+  postgres: "AWF_DATABASE_URL",
+  reference: "## Flags",
+  supervisor: "## supervisor",
+  vaults: "vault_append",
+  "workflow-files": "## Workflow files",
+};
+
 it("serves agents, workflows, runs and the manual as resources", async () => {
   const { client, call } = await serve();
   const { run } = await call("agent", { goal: "The sea is salt." });
@@ -268,7 +281,8 @@ it("serves agents, workflows, runs and the manual as resources", async () => {
   expect(await read(`awf://runs/${run}`)).toMatch(/^done.*salt/s);
   expect(await read("awf://manual/workflows")).toMatch(/^# Workflows/);
   for (const page of RELEASED_PAGES.split(/\s+/)) expect(await read(`awf://manual/${page}`)).toMatch(/^# /);
-  expect(await read("awf://manual/vaults")).toContain("vault_append");
+  for (const [page, text] of Object.entries(MERGED_PAGES))
+    expect(await read(`awf://manual/${page}`)).toContain(text);
   for (const uri of [
     "awf://manual/..%2FREADME",
     "awf://workflows/docs%2Fa.yaml",

@@ -167,7 +167,7 @@ describe("with an embedding model", () => {
     expect(await awf.run(acting(["knowledge_search"]), {})).toMatchObject({
       status: "done",
       output: expect.stringMatching(/a\.md.*d\.md/s),
-      warnings: [expect.stringMatching(/^Search continues by keyword, without text-embedding-3-small.*503/)],
+      warnings: [expect.stringMatching(/^Search continues without text-embedding-3-small.*503/)],
     });
     expect(embedded()).toHaveLength(2);
     state.isDown = false;

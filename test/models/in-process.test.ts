@@ -53,9 +53,7 @@ it("downloads a model when asked, and only once", async () => {
   expect(await awf.downloadSearchModels()).toMatchObject([{ isNew: false }]);
   expect(asked).toEqual([]);
   // Either the package is not installed, or it cannot read these files.
-  expect(await warningsOfSearch(awf)).toEqual([
-    expect.stringContaining("by keyword, without its local model"),
-  ]);
+  expect(await warningsOfSearch(awf)).toEqual([expect.stringContaining("continues without its local model")]);
 });
 
 it.each([

@@ -11,8 +11,8 @@ const WALKTHROUGHS = PAGES.filter(
   (page) => /^README|tutorial|guides\//.test(page) && !NEED_A_SERVER.test(page),
 );
 
-/** Blocks that install something, need a provider, or do not end. */
-const SKIPPED = /\bnpm |--batch|^awf worker/m;
+/** Blocks that install something, need a provider or the reader's own files, or do not end. */
+const SKIPPED = /\bnpm |--batch|--discover|invoices\/|^awf worker/m;
 
 /** Ids, token counts, times and line numbers differ from run to run, and `…` stands for any text. */
 function patternOf(line: string) {

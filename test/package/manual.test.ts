@@ -19,6 +19,7 @@ const FILES = {
   "plan.docx": docx(paragraph("We ship in May.")),
   "cases.csv": snippets("csv").find((snippet) => snippet.page.endsWith("/evaluation.md")).text,
   "orders.csv": "Order ID,Days late\n007,3\n",
+  "slogan.yaml": yamlOf("README.md"),
   "fields.yaml": yamlOf("/extract.md"),
   "late-orders.yaml": yamlOf("/tables.md"),
   "agents/tutor.md": snippets("markdown")[0].text,

@@ -7,7 +7,7 @@ import { scriptedModel } from "../../src/testing.js";
 import { ROOT } from "../support/command.js";
 import { soon } from "../support/mcp.js";
 import { folder, POSTGRES, runtime, storeAt } from "../support/scratch.js";
-import { refunding, reply } from "./shop.mjs";
+import { refunding, reply, reportsOf } from "./shop.mjs";
 
 it.each(MIGRATIONS.map((_, index) => index + 1))(
   "a store of the schema %i opens whole, and its runs go on without paying twice",
@@ -18,6 +18,11 @@ it.each(MIGRATIONS.map((_, index) => index + 1))(
     const [paid, model] = [[], scriptedModel(reply)];
     const awf = runtime({ home, model, tools: [refunding(paid)] });
     if (POSTGRES) await awf.copyStore();
+    if (version >= 2) {
+      const reported = readFileSync(join(ROOT, `test/promises/store-${version}.json`), "utf8");
+      expect(await reportsOf(awf)).toMatchObject(JSON.parse(reported));
+    }
+    // Runs are listed newest first, so this keeps the first run of each thread.
     const { finished, waiting, interrupted } = Object.fromEntries(
       (await awf.runs()).map((run) => [run.thread, run]),
     );

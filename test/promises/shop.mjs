@@ -17,3 +17,10 @@ export function reply({ prompt, tools, messages }) {
     ? `On ${prompt.split("\n").at(-1)}.`
     : "Tea, jam and crème.";
 }
+
+/** Each run's result, and the accounts. Sentences are left out, since their wording is not promised. */
+export async function reportsOf(awf) {
+  const results = await Promise.all((await awf.runs()).map(({ run }) => awf.show(run)));
+  const json = JSON.stringify({ results, accounts: await awf.accounts() });
+  return JSON.parse(json, (key, value) => (key === "reason" || key === "warnings" ? undefined : value));
+}

@@ -32,7 +32,7 @@ it("the library hands its options to the background, where a run can be cancelle
 it("a run whose tools are this process's code is refused before it is stored", async () => {
   const awf = runtime();
   await expect(awf.run(acting([logging("pay")[0]]), {}, { detach: true })).rejects.toThrow(
-    /would lack the tool pay/,
+    /would not have the tool pay/,
   );
   expect(await awf.runs()).toEqual([]);
 });

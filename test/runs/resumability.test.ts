@@ -27,7 +27,7 @@ describe("checking the unfinished runs", () => {
     const awf = runtime({ home, model: scripted });
     awf.compile(acting([refund], { prompt: "Please: {{goal}}" }, { name: "shop" }));
     const before = await awf.show(run);
-    expect((await awf.check(undefined, { runs: true })).runs).toEqual({ checked: 1, blocked: [] });
+    expect((await awf.check(undefined, { runs: true })).runs).toEqual({ total: 1, blocked: [] });
     expect(await awf.show(run)).toEqual(before);
     expect({ requests: scripted.requests, paid }).toEqual({ requests: [], paid: [] });
     expect(await awf.check()).not.toHaveProperty("runs");
@@ -76,8 +76,8 @@ describe("checking the unfinished runs", () => {
 
   it("checks only the runs of a given workflow, and does not keep that workflow", async () => {
     const awf = runtime({ home: (await withWaitingRun()).home, model: model() });
-    expect((await awf.check("hive", { runs: true })).runs).toEqual({ checked: 0, blocked: [] });
-    expect((await awf.check(shop, { runs: true })).runs).toEqual({ checked: 1, blocked: [] });
+    expect((await awf.check("hive", { runs: true })).runs).toEqual({ total: 0, blocked: [] });
+    expect((await awf.check(shop, { runs: true })).runs).toEqual({ total: 1, blocked: [] });
     expect((await awf.check(undefined, { runs: true })).runs?.blocked).toHaveLength(1);
   });
 
@@ -86,7 +86,7 @@ describe("checking the unfinished runs", () => {
     const settings = { home: folder(), baseUrl: server.baseUrl };
     await runtime(settings).run(shop, {});
     const asked = server.requests.length + server.questions.length;
-    expect((await runtime(settings).check(shop, { runs: true })).runs).toEqual({ checked: 1, blocked: [] });
+    expect((await runtime(settings).check(shop, { runs: true })).runs).toEqual({ total: 1, blocked: [] });
     expect(server.requests.length + server.questions.length).toBe(asked);
   });
 
@@ -100,7 +100,7 @@ describe("checking the unfinished runs", () => {
       stdout: "There are no unfinished runs.\n",
     });
     const { run } = (
-      await awf(["run", "Go", "-w", "./pay.mjs", "--json", "--while-waiting", "continue"])
+      await awf(["run", "Go", "-w", "./pay.mjs", "--json", "--when-waiting", "continue"])
     ).json();
     expect(await awf(["check", "--runs"])).toMatchObject({
       code: 0,

@@ -62,7 +62,7 @@ describe("a sample", () => {
     const { baseUrl } = await endpoint(() => '{"topic":"bug"}');
     const awf = runtime({ baseUrl, model: "tiny" });
     const { run } = await awf.run(workflow, { items: rows(9) }, { sample: 3 });
-    expect((await awf.show(run)).sample).toMatchObject({ size: 3, of: 9, projected: { usd: null } });
+    expect((await awf.show(run)).sample).toMatchObject({ size: 3, total: 9, projected: { usd: null } });
     await expect(awf.run(hive(), { goal: "Tea" }, { sample: 3 })).rejects.toThrow("no list of items");
   });
 });

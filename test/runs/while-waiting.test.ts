@@ -6,7 +6,7 @@ import { scriptedModel } from "../../src/testing.js";
 import { acting, calling, logging } from "../support/acting.js";
 import { folder, gate, runtime } from "../support/scratch.js";
 
-const GO_ON = { thread: "t", whileWaiting: "continue" } as const;
+const GO_ON = { thread: "t", whenWaiting: "continue" } as const;
 
 /** "Refund X" calls the tool with X, and "Insist X" does so twice. The answer has the last result, or else the message. */
 function shop({
@@ -202,11 +202,11 @@ describe("a conversation while an approval waits", () => {
 
   it("is an option of a compiled graph's context", async () => {
     const graph = runtime({ model: calling() }).compile(acting([]));
-    await expect(graph.invoke({}, { configurable: { whileWaiting: "continue" } })).rejects.toThrow(
-      "{ context: { whileWaiting } }",
+    await expect(graph.invoke({}, { configurable: { whenWaiting: "continue" } })).rejects.toThrow(
+      "{ context: { whenWaiting } }",
     );
     const own = shop().graph;
-    const config = { configurable: { thread_id: "t" }, context: { whileWaiting: "continue" } } as const;
+    const config = { configurable: { thread_id: "t" }, context: { whenWaiting: "continue" } } as const;
     await own.invoke({ goal: "Refund A" }, config);
     expect((await own.invoke({ goal: "News?" }, config)).output).toBe("Re: News?");
   });
@@ -239,7 +239,7 @@ describe("a workflow whose own code asks for the refund", () => {
   });
   const begin = () => {
     const awf = runtime();
-    return { awf, say: (goal) => awf.run(counter, { goal }, { thread: "t", whileWaiting: "continue" }) };
+    return { awf, say: (goal) => awf.run(counter, { goal }, { thread: "t", whenWaiting: "continue" }) };
   };
 
   it("asks at once about another order, and the graph's state has both approvals", async () => {

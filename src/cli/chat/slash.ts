@@ -50,7 +50,11 @@ function slashCommands(chat: Chat): SlashCommand[] {
     ["/tools", "List the agent's tools", async () => print(tools.join(", ") || "It has none.")],
     ["/usage", "Show what the thread has spent", () => show(chat, "usage", { thread, by: "model" })],
     ["/resume", "Continue a turn that has stopped or is waiting", () => resume(chat)],
-    ["/cancel", "Drop a turn that waits", async () => show(chat, "cancel", { run: await lastRun(chat) })],
+    [
+      "/cancel",
+      "Discard a turn that is waiting",
+      async () => show(chat, "cancel", { run: await lastRun(chat) }),
+    ],
     ["/help", "Show this list", () => showHelp(chat)],
   ];
 }

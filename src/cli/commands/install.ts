@@ -87,7 +87,7 @@ async function install(host: HostApp, machine: Machine, given: Flags): Promise<v
   if (dryRun) {
     const masked = JSON.stringify(entry ?? {}, maskSecrets);
     const shown = host.format.write("", JSON.parse(masked))?.trimEnd();
-    return print(entry ? `Would write into ${file}:\n${shown}` : `This would remove awf from ${file}.`);
+    return print(entry ? `This would write into ${file}:\n${shown}` : `This would remove awf from ${file}.`);
   }
   const backup = await config.save(text);
   print(`${entry ? "Wrote awf into" : "Took awf out of"} ${file}.`);

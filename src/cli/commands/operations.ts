@@ -41,6 +41,7 @@ function commandFor(program: Command, name: OperationName): Command {
   const top =
     program.commands.find((known) => known.name() === first) ??
     program.command(first).description(GROUPS[first] ?? "");
+  if (second) top.helpCommand("help [command]", "Show the help of a command");
   const command = second ? top.command(second, { isDefault: second === "list" }) : top;
   command.description(OPERATIONS[name].description);
   if (second === "list") top.addHelpText("after", () => `\n${command.helpInformation()}`);

@@ -9,7 +9,7 @@ export class BatchLines {
   #last: string | undefined;
 
   linesFor(event: Extract<RunEvent, { type: "batch" }>): string[] {
-    const line = `  ${describeRound(event)}${event.error ? `. ${event.error}` : ""}`;
+    const line = `  ${describeRound(event)}${event.reason ? `. ${event.reason}` : ""}`;
     const lines = line === this.#last ? [] : [line, ...(this.#last === undefined ? [`  ${ADVICE}`] : [])];
     this.#last = line;
     return lines;

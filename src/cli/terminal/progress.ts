@@ -25,9 +25,7 @@ export function hopText({ from, to, why, overridden, error, within }: Hop): stri
 }
 
 export function offlineRemark(provider: string): string {
-  return provider === "offline"
-    ? " (no model is configured, so replies are sentences picked from the input)"
-    : "";
+  return provider === "offline" ? " (the offline model only picks sentences from its input)" : "";
 }
 
 /** Logs a run's route to stderr. On a terminal, it also draws a live status line and the streaming replies. */

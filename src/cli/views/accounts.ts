@@ -19,7 +19,7 @@ function showAccounts(accounts: Account[]): void {
     ]),
   );
   print(
-    table([["account", "limit", "resets (local time)", "spent", "of which reserved", "left"], ...rows], {
+    table([["account", "limit", "resets (local time)", "spent", "of which held", "left"], ...rows], {
       numbersFrom: 3,
     }),
   );

@@ -174,12 +174,12 @@ function showCatalog(all: { name: string; source?: string; description: string; 
   for (const { error } of all) if (error) note(error, "yellow");
 }
 
-function showBlockedRuns({ checked, blocked }: RunsReport): void {
+function showBlockedRuns({ total, blocked }: RunsReport): void {
   for (const { run, workflow, status, thread, reason } of blocked)
     print(`${run} (${workflow}, ${status}, thread ${oneLine(thread, 60)}): ${reason}`);
-  const all = plural(checked, "unfinished run");
+  const all = plural(total, "unfinished run");
   if (blocked.length > 0) note(`${blocked.length} of ${all} could not be resumed.`, "red");
-  else print(checked > 0 ? `${all} can be resumed.` : "There are no unfinished runs.");
+  else print(total > 0 ? `${all} can be resumed.` : "There are no unfinished runs.");
 }
 
 function shortPath(file: string): string {

@@ -53,9 +53,7 @@ export function showUsage(rows: UsageRow[]): void {
   if (rows.length > 1) lines.push(["total", ...keys.map((key) => countText(total(key))), cost(totalUsd)]);
   print(table([["", ...Object.values(COLUMNS), "cost"], ...lines], { numbersFrom: 1 }));
   if (total("estimated") > 0)
-    note(
-      `${plural(total("estimated"), "call")} had no token count, and are counted at the maximum that they could have used.`,
-    );
+    note(`${plural(total("estimated"), "call")} had no token count, so awf counted the maximum possible.`);
   if (total("heldTokens") > 0) {
     const held = `${plural(total("heldTokens"), "token")} and ${formatUsd(total("heldUsd"))}`;
     note(`Caps also count ${held} for requests that have had no reply.`);

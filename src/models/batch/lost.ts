@@ -25,7 +25,7 @@ export async function askAboutBatch(
     kind: "unknown_outcome",
     tool: "batch",
     args: { id, endpoint: url, model: name, requests: batch.size, submittedAt },
-    explanation: `The batch ${id} of ${plural(batch.size, "request")} to ${name}, from ${submittedAt}, cannot be collected. ${why}${wrong ? ` ${wrong} was not found to be that batch.` : ""} It may have been billed, so look for it at the provider.`,
+    reason: `The batch ${id} of ${plural(batch.size, "request")} to ${name}, from ${submittedAt}, cannot be collected. ${why}${wrong ? ` ${wrong} was not found to be that batch.` : ""} It may have been billed, so look for it at the provider.`,
   };
   const { retry, result } = (await deps.askPerson(request, { round: namedAs.length })) as Resolution;
   if (!retry && typeof result === "string") {

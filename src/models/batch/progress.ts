@@ -49,10 +49,13 @@ export function progressOfRound({
   );
   const finished = unfinished.reduce((rest, count) => rest - count, requests - unsent);
   const [why] = open.flatMap((located) => ("why" in located ? located.why : []));
-  const error =
-    why ?? (unsent > 0 && refusal ? `The provider's queue is full for now. ${refusal.message}` : undefined);
+  const reason =
+    why ??
+    (unsent > 0 && refusal
+      ? `The provider is not accepting more batches for now. ${refusal.message}`
+      : undefined);
   const ids = open.flatMap(({ batch }) => batch.remoteId ?? []);
-  return { round, requests, finished, unsent, ids, startedAt: since, checkedAt: Date.now(), error };
+  return { round, requests, finished, unsent, ids, startedAt: since, checkedAt: Date.now(), reason };
 }
 
 /** The longer a wait has lasted, the less often the provider is asked. */

@@ -137,7 +137,7 @@ export class OutageWaiter {
       message,
       endpoint,
       model,
-      until: Math.round(Date.now() + leftMs),
+      expiresAt: Math.round(Date.now() + leftMs),
     });
   }
 

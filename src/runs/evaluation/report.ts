@@ -44,9 +44,9 @@ export async function evaluationReport(
       const place = { position, stage: "answer" as const, key: variant.key };
       const isOwn = (branch: Branch): boolean => branch.item.name === variant.key;
       const answer = value?.answers.find(isOwn);
-      const note = answer?.error ?? byTrial.get(trialIdOf(place)) ?? null;
+      const reason = answer?.error ?? byTrial.get(trialIdOf(place)) ?? null;
       const trial = answer
-        ? { isDone: note === null, output: answer.value, score: null, note, ...costOf(place) }
+        ? { ok: reason === null, output: answer.value, score: null, reason, ...costOf(place) }
         : item.stored[variant.key];
       return trial
         ? [[variant.name, scored(trial, { item, variant, setup, judged: value?.scores?.find(isOwn) })]]
@@ -104,14 +104,14 @@ interface TrialContext {
 
 function scored(trial: Trial, { item, variant, setup, judged }: TrialContext): Trial {
   const { scorer, tolerance = 0 } = setup;
-  if (!trial.isDone) return { ...trial, score: 0 };
+  if (!trial.ok) return { ...trial, score: 0 };
   if (scorer !== "judge" && scorer !== "function") {
     const answer = answerIn(trial.output, variant, setup);
-    const note = answer === null && setup.field ? `The answer has no field "${setup.field}".` : null;
-    return { ...trial, score: SCORERS[scorer](answer, item.expected, tolerance), note };
+    const reason = answer === null && setup.field ? `The answer has no field "${setup.field}".` : null;
+    return { ...trial, score: SCORERS[scorer](answer, item.expected, tolerance), reason };
   }
   const { score, reason = null } = judged?.value ?? {};
   return score == null
-    ? { ...trial, score: null, note: judged?.error ?? null }
-    : { ...trial, score: Number(score), note: reason };
+    ? { ...trial, score: null, reason: judged?.error ?? null }
+    : { ...trial, score: Number(score), reason };
 }

@@ -105,7 +105,7 @@ export const evaluationSchema = z
     out: file.describe("A file for the report: .json, or a table of the variants such as .csv"),
     outCases: file.describe("A table to write, with each case's answers and scores"),
 
-    ...contextSchema.omit({ model: true, out: true, namespace: true, whileWaiting: true }).shape,
+    ...contextSchema.omit({ model: true, out: true, namespace: true, whenWaiting: true }).shape,
     thread: threadSchema.describe(
       "A name for the evaluation. The same command then resumes it if it has not ended",
     ),

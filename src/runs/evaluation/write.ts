@@ -85,7 +85,7 @@ function rounded(figure: number | null): number | null {
 
 function casesTable({ variants, cases }: EvaluationReport): Table {
   const inputs = Object.keys(cases[0]?.input ?? {});
-  const parts = ["output", "score", "note"] as const;
+  const parts = ["output", "score", "reason"] as const;
   const rows = cases.map(({ name, input, expected, trials }) => {
     const hasChanged = new Set(Object.values(trials).flatMap(({ score }) => score ?? [])).size > 1;
     const answers = variants.flatMap((variant) => parts.map((part) => trials[variant.name]?.[part] ?? null));

@@ -46,7 +46,7 @@ export async function searchModels({ models, settings, store }: Deps, caps: Caps
         [found.embedding, found.inProcess.embedder] = [profile, location && inProcess.embedder(location)];
       }
     } catch (error) {
-      found.errors.push(`Search continues by keyword, without ${name}. ${messageOf(error)}`);
+      found.errors.push(`Search continues without ${name}. ${messageOf(error)}`);
     }
   };
   await load("embeddings", settings.memory.embeddingModel);

@@ -70,12 +70,12 @@ export async function forecasterFor(
 export async function sampleBasisOf(
   forecaster: Forecaster,
   values: StartValues,
-  { size, of, whole }: { size: number; of: number; whole: Scope },
+  { size, total, whole }: { size: number; total: number; whole: Scope },
 ): Promise<SampleBasis> {
   const expected = (await forecaster.typical(values)).byNode;
   return {
     size,
-    of,
+    total,
     expected,
     expectedOfAll: (await forecaster.typical({ ...values, input: whole })).byNode,
   };

@@ -107,11 +107,15 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
   const whole = figures(worst.cost, usual.cost);
   const basedOn = [...history.keys()];
   const [failure] = failures;
+  // An evaluation's figures include the replies that it will reuse, so they cannot show that a cap stops it.
+  const capped =
+    options.reuse && options.evaluation
+      ? undefined
+      : stoppedByCap(options.caps, least(usual.cost, worst.cost), basedOn.length);
   const summary =
     failure && whole.calls === 0
       ? `This run would fail. ${failure}`
-      : (stoppedByCap(options.caps, usual.cost, basedOn.length) ??
-        summaryOf(whole, basedOn.length, prepared.provider));
+      : (capped ?? summaryOf(whole, basedOn.length, prepared.provider));
   return {
     workflow: spec.name,
     summary,
@@ -170,10 +174,11 @@ function basisOf(earlierRuns: number): string {
 }
 
 /** The summary of a run whose typical cost is above one of its caps. Its other figures would only repeat that cap. */
-function stoppedByCap(caps: Caps, usual: Cost, earlierRuns: number): string | undefined {
-  const cap = SPEND_CAPS.find((name) => (caps[name] ?? Infinity) < usual[UNIT_OF[name]]);
+function stoppedByCap(caps: Caps, usual: Figures, earlierRuns: number): string | undefined {
+  const cap = SPEND_CAPS.find((name) => (caps[name] ?? Infinity) < (usual[UNIT_OF[name]] ?? 0));
   if (!cap) return undefined;
-  const needed = cap === "maxUsd" ? formatUsd(usual.usd) : limitText(cap, Math.ceil(usual[UNIT_OF[cap]]));
+  const amount = usual[UNIT_OF[cap]] ?? 0;
+  const needed = cap === "maxUsd" ? formatUsd(amount) : limitText(cap, amount);
   return `${basisOf(earlierRuns)}, this run needs about ${needed}, so it will probably stop early at its cap of ${limitText(cap, caps[cap] ?? 0)}.`;
 }
 

@@ -15,13 +15,13 @@ const MIN_MARGIN = 0.05;
 export async function sampleReportOf(store: Store, run: Run, spec: Spec): Promise<SampleReport | undefined> {
   const { sample, concurrency } = run.options;
   if (!sample || (run.status !== "done" && run.status !== "partial")) return undefined;
-  const { size, of, expected, expectedOfAll } = sample;
+  const { size, total, expected, expectedOfAll } = sample;
   const measured = await usedBy(store, run.id);
-  if (!measured) return { size, of, projected: null };
+  if (!measured) return { size, total, projected: null };
   const { cost } = scaled(Object.keys(spec.nodes), expectedOfAll, [{ expected, used: measured.used }]);
   const [busiest = "", items = []] =
     Object.entries(measured.byItem).sort(([, a], [, b]) => b.length - a.length)[0] ?? [];
-  const margin = size < of ? marginOf(items) : 0;
+  const margin = size < total ? marginOf(items) : 0;
   const rangeOf = (low: number, high: number, round = Math.round): Range => ({
     estimate: round((low + high) / 2),
     low: round(low * Math.max(0, 1 - margin)),
@@ -30,7 +30,7 @@ export async function sampleReportOf(store: Store, run: Run, spec: Spec): Promis
 
   // A full pool of requests gives one figure for the time, and the sample's own pace another.
   const { calls, meanMs } = await timingOf(store.db, run.id);
-  const pool = Math.min(of, concurrency ?? spec.nodes[busiest]?.concurrency ?? DEFAULTS.concurrency);
+  const pool = Math.min(total, concurrency ?? spec.nodes[busiest]?.concurrency ?? DEFAULTS.concurrency);
   const times = [meanMs / pool, run.activeMs / calls].map((ms) => (ms * cost.calls) / 1000);
   // A missing price is NaN, which the stored figures have as null.
   const isPriced = Object.values(expectedOfAll).every(({ usd }) => Number.isFinite(usd));
@@ -40,7 +40,7 @@ export async function sampleReportOf(store: Store, run: Run, spec: Spec): Promis
     usd: isPriced ? rangeOf(cost.usd, cost.usd, (usd) => Number(usd.toPrecision(4))) : null,
     seconds: calls > 0 ? rangeOf(Math.min(...times), Math.max(...times), Math.ceil) : null,
   };
-  return { size, of, projected };
+  return { size, total, projected };
 }
 
 /** Half the width of a 95% interval for the mean of the items' tokens, as a share of that mean. */

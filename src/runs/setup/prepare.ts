@@ -41,7 +41,7 @@ export interface PreparedRun extends Resources {
   /** The input's items with their cells, if they are to be written to a table. */
   inputTable?: Table;
   /** Set if `input` is a sample of `whole`. */
-  sample?: { size: number; of: number; whole: Scope };
+  sample?: { size: number; total: number; whole: Scope };
 }
 
 /** Set where awf has put a workflow together from resolved ones, as for an evaluation. It is not resolved again. */
@@ -131,7 +131,9 @@ export async function prepareRun(
     Object.assign(options, await lastRuns(deps.store, newRunRecord(prepared, "")));
     if (!options.reuse) warn(`There is no earlier run of ${spec.name} on this model, so nothing is reused.`);
   }
-  return sample ? { ...prepared, sample: { size: sample.chosen.length, of: sample.of, whole } } : prepared;
+  return sample
+    ? { ...prepared, sample: { size: sample.chosen.length, total: sample.total, whole } }
+    : prepared;
 }
 
 /** Lays a caller's context over the settings, and refuses a bad path before anything is spent. */

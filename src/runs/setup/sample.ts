@@ -10,7 +10,7 @@ export interface Sample {
   input: Scope;
   /** The positions of those among all of the items. */
   chosen: number[];
-  of: number;
+  total: number;
 }
 
 /** The same seed always chooses the same items, and a larger sample includes a smaller one. */
@@ -25,7 +25,7 @@ export function drawSample(spec: Spec, input: Scope, size: number, seed = 0): Sa
     .map(({ index }) => index)
     .sort((a, b) => a - b);
   const value = isTable(given) ? withOnlyRows(given, chosen) : chosen.map((index) => list[index]);
-  return { input: { ...input, [name]: value }, chosen, of: list.length };
+  return { input: { ...input, [name]: value }, chosen, total: list.length };
 }
 
 export function withOnlyRows(table: Table, chosen: number[]): Table {

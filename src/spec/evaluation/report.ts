@@ -16,12 +16,12 @@ export interface CaseCost {
 /** How one variant did on one case. */
 export interface Trial extends CaseCost {
   /** A trial that is not done has the score 0. */
-  isDone: boolean;
+  ok: boolean;
   output: unknown;
   /** From 0 to 1. `null` if the judge or the scoring function failed. */
   score: number | null;
   /** Why it is not done or has no score, or else the judge's reason. */
-  note: string | null;
+  reason: string | null;
 }
 
 export interface CaseReport {
@@ -129,7 +129,7 @@ function figuresOf(trials: Trial[]): Omit<VariantReport, "name"> {
       ? { score: meanOf(scores), ...scoreInterval(scores) }
       : { score: null, low: null, high: null }),
     cases: scores.length,
-    notDone: trials.filter(({ isDone }) => !isDone).length,
+    notDone: trials.filter(({ ok }) => !ok).length,
     usd: mean("usd"),
     calls: mean("calls") ?? 0,
     tokens: mean("tokens") ?? 0,

@@ -22,7 +22,7 @@ export interface Measurement {
 /** What a run on a sample keeps, to project the whole: the rule's figures for the sample and for all of the items. */
 export interface SampleBasis {
   size: number;
-  of: number;
+  total: number;
   expected: CostByNode;
   expectedOfAll: CostByNode;
 }

@@ -18,7 +18,7 @@ export interface BatchProgress {
   /** When the provider was last asked. */
   checkedAt: number;
   /** What is delaying the round, such as a full queue. */
-  error?: string;
+  reason?: string;
 }
 
 export function describeRound({
@@ -34,10 +34,10 @@ export function describeRound({
 }
 
 export function describeBatchWait(progress: BatchProgress): string {
-  const { startedAt, checkedAt, error } = progress;
+  const { startedAt, checkedAt, reason } = progress;
   const age =
     checkedAt - startedAt >= 1000
       ? ` The round began ${formatDuration(checkedAt - startedAt)} before the last check.`
       : "";
-  return `It waits for ${describeRound(progress)}.${age}${error ? ` ${error}` : ""}`;
+  return `It waits for ${describeRound(progress)}.${age}${reason ? ` ${reason}` : ""}`;
 }

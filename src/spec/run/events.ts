@@ -48,7 +48,7 @@ export interface OutageNotice {
   endpoint: string;
   model: string;
   /** When the run stops waiting, in ms since 1970. */
-  until: number;
+  expiresAt: number;
 }
 
 export function outageOver({ model }: Pick<OutageNotice, "model">): RunEvent {

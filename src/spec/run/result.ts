@@ -91,7 +91,7 @@ export interface Range {
 /** How many items a sample had, and what a run on all of the items would take. */
 export interface SampleReport {
   size: number;
-  of: number;
+  total: number;
   /** `null` if the endpoint counts no tokens. Its `usd` is `null` if the model has no price. */
   projected: { calls: number; tokens: Range; usd: Range | null; seconds: Range | null } | null;
 }
@@ -125,7 +125,7 @@ interface Report<Output> extends Verdict {
   /** The checked citations of the last step that cited. Unset if there are none. */
   sources?: Source[];
   /** The table that it wrote to `out`, and how many of its rows have an error. */
-  table?: { file: string; columns: string[]; rows: number; errors: number };
+  table?: { file: string; columns: string[]; rows: number; failed: number };
   /** Set once a run on a sample has finished. */
   sample?: SampleReport;
   /** Set while the run waits for a provider's batches. Its status is then `running`, and its code `batch`. */

@@ -10,9 +10,9 @@ export type PersonRequest =
   | { kind: "approval"; tool: string; args: unknown }
   /**
    * A call of a `once` tool that was started but has no recorded result, or whose step already called the tool.
-   * A batch that cannot be found again is an `unknown_outcome` too, and has an `explanation`.
+   * A batch that cannot be found again is an `unknown_outcome` too, and has a `reason`.
    */
-  | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown; explanation?: string };
+  | { kind: "unknown_outcome" | "repeat"; tool: string; args: unknown; reason?: string };
 
 /** A request that has no answer yet. `path` is its position in the run, and `expiresAt` is in ms since 1970. */
 export type Waiting = PersonRequest & { id: string; path: string; expiresAt?: number };
@@ -56,7 +56,7 @@ export function describeWait(wait: Waiting): string {
   if (wait.kind === "repeat")
     return `The step ${wait.path} has already called ${wait.tool}, and would now call it again: ${call}`;
   if (wait.kind === "unknown_outcome")
-    return wait.explanation ?? `awf did not see the call ${call} finish, so its outcome is unknown.`;
+    return wait.reason ?? `awf did not see the call ${call} finish, so its outcome is unknown.`;
   if (!isPending(wait)) return `The approval ${wait.id} has expired, which denies the call: ${call}`;
   const until = wait.expiresAt ? ` before ${new Date(wait.expiresAt).toISOString()}` : "";
   return `It needs a person's approval${until} to call: ${call}`;

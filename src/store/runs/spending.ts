@@ -52,7 +52,7 @@ export function capError(
     ...(later ? [`${show(later)} held back for the steps that follow`] : []),
     ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next)}`]),
   ];
-  const message = `The run has reached its cap of ${limitText(cap, limit)} (${cap}): ${facts.join("; ")}.`;
+  const message = `The next request does not fit the cap of ${limitText(cap, limit)} (${cap}): ${facts.join("; ")}.`;
   return new AwfError("cap", message, { cap });
 }
 

@@ -82,9 +82,9 @@ describe("a run that the endpoint has answered", () => {
     const handle = await awf.start(mapReduce(), notes(50), { onEvent });
     await untilWaiting();
     const message = expect.stringMatching(/^Waiting up to 30 min for tiny to answer again\. .* 503/);
-    const notice = { message, endpoint: baseUrl, model: "tiny", until: events[0].until };
+    const notice = { message, endpoint: baseUrl, model: "tiny", expiresAt: events[0].expiresAt };
     expect(events).toEqual([{ type: "outage", state: "waiting", ...notice }]);
-    expect(notice.until - Date.now()).toBeGreaterThan(1_700_000);
+    expect(notice.expiresAt - Date.now()).toBeGreaterThan(1_700_000);
 
     const other = runtime(settings);
     await soon(async () =>

@@ -146,8 +146,8 @@ describe.each(FORMS)("in %s's batches", (form) => {
 
   it("a queue that is too small for a round takes it in parts", async () => {
     const { server, awf } = await withProvider(form, { queueLimit: 12 });
-    const errors = new Set();
-    const onEvent = (event) => event.type === "batch" && errors.add(event.error);
+    const reasons = new Set();
+    const onEvent = (event) => event.type === "batch" && reasons.add(event.reason);
     const result = await awf.run(
       mapOf(),
       { list: numbered(40) },
@@ -155,7 +155,7 @@ describe.each(FORMS)("in %s's batches", (form) => {
     );
     expect(result).toMatchObject({ status: "done", usage: { calls: 40, attempts: 40 } });
     expect([server.sizes(), server.repeats(), server.held()]).toEqual([[10, 10, 10, 10], 0, []]);
-    expect([...errors]).toContainEqual(expect.stringContaining("queue is full for now"));
+    expect([...reasons]).toContainEqual(expect.stringContaining("not accepting more batches"));
   });
 
   it("a queue that others have filled is tried again until it has room", async () => {

@@ -108,7 +108,7 @@ describe.each(FORMS)("a run that waits for %s's batch", (form) => {
     const { server, awf } = await withProvider(form, SLOW);
     const handle = await sleeping(awf, mapOf(), TEN);
     server.options.on = () => 503;
-    await soon(async () => expect((await awf.show(handle.id)).batch?.error).toMatch(/503/));
+    await soon(async () => expect((await awf.show(handle.id)).batch?.reason).toMatch(/503/));
     server.options.on = undefined;
     server.end();
     expect((await handle.result()).status).toBe("done");

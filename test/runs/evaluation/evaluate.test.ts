@@ -177,8 +177,8 @@ describe("an evaluation", () => {
       variants: [{ name: "maxRevisions=0", score: 0, notDone: 6 }, { notDone: 6 }],
     });
     expect(first.cases[0].trials["maxRevisions=1"]).toMatchObject({
-      isDone: false,
-      note: expect.stringContaining("cannot be used"),
+      ok: false,
+      reason: expect.stringContaining("cannot be used"),
     });
     expect([second.usage.calls, second.cases]).toEqual([0, first.cases]);
   });
@@ -193,7 +193,7 @@ describe("an evaluation", () => {
       scorer: "contains",
     });
     expect(result.cases[0].trials.parallel).toMatchObject({
-      isDone: false,
+      ok: false,
       score: 0,
       output: expect.anything(),
     });
@@ -226,7 +226,7 @@ describe("an evaluation", () => {
     const { awf, server } = await withProvider("openai", { respond: ({ prompt }) => parityOf(prompt) });
     const options = { goal: GOALS, expect: "parity" };
     const sample = await awf.evaluate(casesOf(30), { ...options, sample: 5 });
-    expect(sample).toMatchObject({ total: 5, sample: { size: 5, of: 30, projected: { calls: 60 } } });
+    expect(sample).toMatchObject({ total: 5, sample: { size: 5, total: 30, projected: { calls: 60 } } });
     const batched = await awf.evaluate(casesOf(30), { ...options, batch: true, reuse: "last" });
     const direct = await awf.evaluate(casesOf(30), options);
     expect(server.sizes()).toEqual([50]);
@@ -407,7 +407,7 @@ describe("the scores", () => {
       variants: [{ score: 2 / 3, cases: 3, notDone: 0, calls: 1 }],
     });
     expect(result.judge!.usd! + 4 * result.variants[0].usd!).toBeCloseTo(result.usage.usd!, 10);
-    expect(result.cases.map(({ trials }) => trials.agent.note)).toEqual([
+    expect(result.cases.map(({ trials }) => trials.agent.reason)).toEqual([
       "Seen.",
       "Seen.",
       "Seen.",
@@ -425,7 +425,7 @@ describe("the scores", () => {
     });
     expect(result.cases.map(({ trials }) => trials.agent)).toMatchObject([
       { score: 0 },
-      { score: null, note: expect.stringContaining("and not 7") },
+      { score: null, reason: expect.stringContaining("and not 7") },
     ]);
   });
 

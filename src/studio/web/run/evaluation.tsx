@@ -112,11 +112,11 @@ function Case({ name, input, expected, trials }: CaseReport): JSX.Element {
   const scores = Object.entries(trials).map(
     ([variant, { score }]) => `${variant}: ${score === null ? "no score" : Number(score.toFixed(2))}`,
   );
-  const part = (title: string, value: unknown, note?: string | null): JSX.Element => (
+  const part = (title: string, value: unknown, reason?: string | null): JSX.Element => (
     <section key={title}>
       <h3>{title}</h3>
       <Verbatim text={pretty(value ?? "(none)")} />
-      {note && <small>{note}</small>}
+      {reason && <small>{reason}</small>}
     </section>
   );
   return (
@@ -127,7 +127,7 @@ function Case({ name, input, expected, trials }: CaseReport): JSX.Element {
       <div class="form">
         {part("The case", input)}
         {expected !== null && part("Expected", expected)}
-        {Object.entries(trials).map(([variant, { output, note }]) => part(variant, output, note))}
+        {Object.entries(trials).map(([variant, { output, reason }]) => part(variant, output, reason))}
       </div>
     </details>
   );

@@ -129,7 +129,7 @@ function Delay({ run: { run, activity, reason, code } }: { run: LiveRun }): JSX.
       >
         <div class="form">
           <p>
-            It waits for {describeRound(batch)}. {batch.error}
+            It waits for {describeRound(batch)}. {batch.reason}
           </p>
           <progress aria-label="Requests finished" value={batch.finished} max={batch.requests} />
           <small>

@@ -22,7 +22,7 @@ const MAX_OPEN = 5;
 const TITLES = {
   question: "A question for you",
   approval: "This call needs your approval",
-  unknown_outcome: "No end was seen of this call. Did it take effect?",
+  unknown_outcome: "awf did not see this call finish. Did it take effect?",
   repeat: "This step has called the tool before. Call it again?",
 };
 
@@ -189,7 +189,7 @@ function CallDecision({
   return (
     <div class="form">
       <b>{tool}</b>
-      {"explanation" in request && <p>{request.explanation}</p>}
+      {"reason" in request && <p>{request.reason}</p>}
       <Verbatim text={JSON.stringify(args, null, 2).split("\n").map(escapeInvisible).join("\n")} />
       {kind === "approval" ? (
         <div class="row filters">
@@ -207,7 +207,7 @@ function CallDecision({
             call("resolve", { id, done: true }),
           )}
           {action(
-            "The call did not take effect, so make it again",
+            kind === "repeat" ? "Call it again" : "It did not: make the call",
             () => call("resolve", { id, retry: true }),
             "danger",
           )}
