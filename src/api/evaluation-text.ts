@@ -40,7 +40,17 @@ export function variantRows({ variants, scorer }: EvaluationReport): string[][] 
   ];
   const score = scorer === "judge" ? "model-judged score" : "score";
   return [
-    ["variant", score, "95% interval", "cases", "not done", "cost a case", "calls", "tokens", "time"],
+    [
+      "variant",
+      score,
+      "95% interval",
+      "cases",
+      "not done",
+      "cost/case",
+      "calls/case",
+      "tokens/case",
+      "time/case",
+    ],
     ...variants.map(row),
   ];
 }
@@ -61,7 +71,7 @@ export function verdictParagraphs(report: EvaluationReport): string[] {
 
 /** What follows the table: the verdict, and the cases that are worth a look. */
 export function reportParagraphs(report: EvaluationReport): string[] {
-  const { comparisons, variants, cases } = report;
+  const { comparisons, cases } = report;
   const changed = new Set(comparisons.flatMap((comparison) => comparison.changed));
   const trials = cases.flatMap(({ name, trials: all }) =>
     Object.entries(all).map(([variant, trial]) => ({ name, variant, ...trial })),
@@ -70,7 +80,7 @@ export function reportParagraphs(report: EvaluationReport): string[] {
     `  ${name}, ${variant}: ${oneLine(reason ?? "", 200)}`;
   return [
     ...verdictParagraphs(report),
-    listed("The cases that it got wrong:", variants.length > 1 ? [] : cases.filter(isWrong).map(caseText)),
+    listed("The cases with a wrong answer:", changed.size > 0 ? [] : cases.filter(isWrong).map(caseText)),
     listed("The cases whose scores differ:", cases.filter(({ name }) => changed.has(name)).map(caseText)),
     listed("These were not done, and count as wrong:", trials.filter(({ ok }) => !ok).map(reasonLine)),
     listed(
@@ -89,6 +99,7 @@ function cheapestText({ variants, cheapest }: EvaluationReport): string {
   const chosen = variants.find(({ name }) => name === cheapest);
   if (!chosen || variants.length === 1) return "";
   const [best = chosen] = variants.toSorted((a, b) => (b.score ?? 0) - (a.score ?? 0));
+  if (best.score === 0) return "No variant got any case right.";
   const caveat =
     (best.score ?? 0) > (chosen.score ?? 0)
       ? ` But ${best.name} scored higher, and more cases may show that it is better.`
@@ -126,7 +137,7 @@ function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): s
 
 function comparisonText({ a, b, difference, low, high, cases, better }: Comparison): string {
   if (better === null)
-    return `${plural(cases, "case")} cannot tell ${a} and ${b} apart: the first minus the second is ${signed(difference)} points (${signed(low)} to ${signed(high)}).`;
+    return `${plural(cases, "case")} cannot tell ${a} and ${b} apart, because the difference could be chance. The score of ${a} minus that of ${b} is ${signed(difference)} points (95% interval: ${signed(low)} to ${signed(high)}).`;
   const [least, most] = better === a ? [low, high] : [-high, -low];
   return `${better} is better than ${better === a ? b : a} by ${points(Math.abs(difference))} points (${points(least)} to ${points(most)}).`;
 }

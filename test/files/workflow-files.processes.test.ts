@@ -11,7 +11,7 @@ import { editorSchema } from "../../src/spec/editor-schema.js";
 import { ROOT, workspace } from "../support/command.js";
 import { folder, runtime } from "../support/scratch.js";
 
-const example = (name) => readFileSync(join(ROOT, "examples", name), "utf8");
+const example = (name) => readFileSync(join(ROOT, "examples/basics", name), "utf8");
 const REFINE = example("refine.yaml");
 const calling = (
   name,

@@ -155,6 +155,14 @@ describe("a brief's citations", () => {
     expect(result.output).toContain("## Findings\n\n- three times [docs/retries.md:3]\n\n");
   });
 
+  it("give the quotation in place of a text that repeats the schema's description", async () => {
+    const echo = { ...TRUE, text: "<p>A few words, copied exactly from that passage</p>" };
+    const { result, facts } = await brief(finding([[echo]]));
+    expect(result.status).toBe("partial");
+    expect(result.output).toContain("## Findings\n\n- three times [docs/retries.md:3]\n\n");
+    expect((await facts()).join()).not.toContain("copied exactly");
+  });
+
   it("do not keep a claim because the repair drops its source", async () => {
     const { result, facts } = await brief(finding([[INVENTED], [{ ...INVENTED, source: "none" }]]));
     expect(result.output).toContain("have no answer");

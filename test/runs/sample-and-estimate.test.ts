@@ -3,7 +3,7 @@ import { z } from "zod";
 import { defineWorkflow, extract, hive, mapReduce, supervisor } from "../../src/index.js";
 import { scriptedModel } from "../../src/testing.js";
 import { endpoint } from "../support/endpoint.js";
-import { runtime } from "../support/scratch.js";
+import { folder, runtime } from "../support/scratch.js";
 
 const workflow = extract({ schema: "topic: billing|bug" });
 /** Rows whose lengths differ by a factor of a hundred. */
@@ -90,6 +90,16 @@ describe("a plan", () => {
     });
     const { usage } = await awf.run(workflow, input);
     expect(Math.abs(plan.typical.usd! / usage.usd! - 1)).toBeLessThan(0.25);
+  });
+
+  it("does not expect a cap to stop a run whose worst case fits it, however long earlier replies were", async () => {
+    const [{ baseUrl }, home] = [await endpoint(() => "word ".repeat(3000)), folder()];
+    const [settings, input] = [{ home, baseUrl, model: "gpt-4o-mini" }, { goal: "Say hello." }];
+    const { run } = await runtime(settings).run("agent", input);
+    const plan = await runtime({ ...settings, maxOutputTokens: 200 }).plan("agent", input, {
+      caps: { maxTokens: 1000 },
+    });
+    expect(plan).toMatchObject({ basedOn: [run], summary: expect.stringContaining("cannot cost more than") });
   });
 
   it("learns how long the replies of a workflow with no list are", async () => {

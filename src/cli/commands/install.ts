@@ -137,7 +137,7 @@ function forCommand(host: HostApp, machine: Machine, flags: object, old: ServerE
       !prices.host &&
       "No endpoint is set, and a host's own model has no price, so --max-usd would refuse its runs. Set an endpoint, cap tokens instead, or: awf prices set host --input X --output Y",
     unseen.length > 0 &&
-      `The host may not see your environment's ${unseen.join(", ")}. Settings in ${resolve(home, "config.yaml")} always apply.`,
+      `The host may not see ${unseen.join(", ")}. Settings in ${resolve(home, "config.yaml")} always apply.`,
     /[/\\]_npx[/\\]/.test(launch.awf) &&
       "This copy of awf is in npx's cache, which may be cleared. Install it, and run this again.",
   ];

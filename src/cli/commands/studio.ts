@@ -11,7 +11,10 @@ import { httpSchema } from "./serve-flags.js";
 
 const studioSchema = z.object({
   port: httpSchema.shape.port.unwrap().default(7468).describe("The port, or 0 for any free one"),
-  open: z.boolean().default(true).describe("Open the studio in your browser"),
+  open: z
+    .boolean()
+    .default(true)
+    .meta({ description: "Open the studio in your browser", negation: "Only print the URL" }),
   host: httpSchema.shape.host.describe("The address to listen on"),
   allowHost: httpSchema.shape.allowHost,
 });

@@ -26,6 +26,7 @@ export const FAULTS = {
   quote: "its quotation is not in the passage that it cites",
   mention: "it names a source that this run did not retrieve",
   elsewhere: "it is about another passage than the one that it cites",
+  echo: "it only repeats the description of a field",
   none: "it cites no passage",
 };
 
@@ -69,7 +70,7 @@ export function checkReply(reply: unknown, type: JsonSchema, earlier: Known): Ch
       .map((part, index) => part.replace(/.+/g, (line) => checkLine(line, index % 2 === 1)))
       .join("");
   const claim = (given: Scope, fields: Fields): Scope => {
-    const { texts, source, fault } = checkClaim(given, known, needsSource);
+    const { texts, source, fault } = checkClaim(given, fields, known, needsSource);
     if (fault) faults.push({ claim: texts.text ?? Object.values(texts)[0] ?? "", fault });
     if (source) sources.push(source);
     // Its text has failed but its quotation holds, so the passage's own words take the text's place.
@@ -94,7 +95,7 @@ interface CheckedClaim {
   fault?: Fault;
 }
 
-function checkClaim(claim: Scope, known: Known, needsSource: boolean): CheckedClaim {
+function checkClaim(claim: Scope, fields: Fields, known: Known, needsSource: boolean): CheckedClaim {
   const { source: _, quote: givenQuote, ...others } = claim;
   const checked = Object.entries(others).flatMap(([key, value]) =>
     typeof value === "string" ? [{ key, ...checkProse(value, known) }] : [],
@@ -113,8 +114,18 @@ function checkClaim(claim: Scope, known: Known, needsSource: boolean): CheckedCl
   const passage = named.find((one) => quotes.every((words) => hasQuote(one, words)));
   if (!passage) return { texts, fault: "quote" };
   const source = sourceOf(cited, passage, quote);
-  if (!belongsElsewhere(texts.text ?? "", named, known.passages)) return { texts, source };
-  return { texts, fault: "elsewhere", ...(quote !== "" && { source }) };
+  const text = texts.text ?? "";
+  const isEcho = repeatsDescription(text, fields);
+  if (!isEcho && !belongsElsewhere(text, named, known.passages)) return { texts, source };
+  return { texts, fault: isEcho ? "echo" : "elsewhere", ...(quote !== "" && { source }) };
+}
+
+/** A small model may copy a field's description from the schema, instead of writing a claim. */
+function repeatsDescription(text: string, fields: Fields): boolean {
+  // A short description, such as "The price", can be part of a real claim.
+  return Object.values(fields).some(
+    ({ description = "" }) => description.length > text.length / 2 && containsQuote(text, description),
+  );
 }
 
 /** A model may copy the brackets around an id, spell it in another way, or leave it in the text, as a note has it. */

@@ -81,6 +81,14 @@ describe("awf eval", () => {
     expect((await space.awf([...EVAL, "--plan", "--json"])).json().calls).toBe(400);
   });
 
+  it("shows the answers, and recommends nothing, when every variant is wrong", async () => {
+    const { space } = await setUp();
+    writeFileSync(join(space.cwd, "never.mjs"), "export default () => false;");
+    const { stdout } = await space.awf([...EVAL, "--scorer", "never.mjs", "--sample", "2"]);
+    expect(stdout).toMatch(/No variant got any case right.*The cases with a wrong answer:.*a scored 0: /s);
+    expect(stdout).not.toContain("cheapest");
+  });
+
   it("can be left to another process, with a scorer from a file", async () => {
     const { space } = await setUp();
     const run = (
