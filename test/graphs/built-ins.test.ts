@@ -319,3 +319,9 @@ describe("auto", () => {
     expect(usage.calls).toBe((await awf.run(choice, input)).usage.calls);
   });
 });
+
+it("the offline hive reports words of the goal, and not the headings of its own prompts", async () => {
+  const { output } = await runtime().run("hive", { goal: "Judge the plan today." });
+  expect(output).toMatch(/^## Findings\n\n1\. \*\*low\*\*: Judge the plan today\./);
+  expect(output).not.toMatch(/last report|objections/);
+});

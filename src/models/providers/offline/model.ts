@@ -23,7 +23,8 @@ export const offlineModel: Model = {
   name: "offline",
   lacks: ["images"],
   async reply(request, { outputLimit }) {
-    const { goal, values, remembered = [], passages } = request.material;
+    const { goal, remembered = [], passages } = request.material;
+    const values = request.material.values.filter((value) => !isHeading(value));
     const given = passages?.length
       ? citedSentences(goal, values, passages)
       : mostRelevant(goal, sentencesOf(values), MAX_SENTENCES);
@@ -39,6 +40,11 @@ export const offlineModel: Model = {
     return { text, toolCalls: [], cutOff: text !== whole, tokens };
   },
 };
+
+/** A workflow may keep a prompt's heading in a field, so that the heading appears only when its section has text. */
+function isHeading(value: unknown): boolean {
+  return typeof value === "string" && /^\n*[^\n]+:\n$/.test(value);
+}
 
 /** For an agent that cites: the prompt's own cited sentences, or else those of the passages. */
 function citedSentences(goal: string, values: unknown[], passages: RetrievedPassage[]): Sentence[] {
