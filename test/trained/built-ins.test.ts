@@ -137,7 +137,10 @@ describe("a built-in workflow keeps the six guarantees", () => {
       expect({ isWhole, failures, output }, "honest results").toEqual({
         isWhole: true,
         failures: [],
-        output: expect.stringMatching(/\S/),
+        output:
+          name === "extract"
+            ? REVIEWS.map((text) => expect.objectContaining({ text, complaint: expect.any(Boolean) }))
+            : expect.stringMatching(/\S/),
       });
   });
 });
