@@ -1,8 +1,8 @@
 /** Search by meaning in the process, with a real model from Hugging Face. */
-import { execSync } from "node:child_process";
-import { existsSync, rmSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { createRuntime } from "../../src/index.js";
 import { ROOT, workspace } from "../support/command.js";
@@ -20,9 +20,13 @@ const NOTES = {
 const QUESTION = "vacation allowance";
 
 beforeAll(async () => {
-  if (!existsSync(join(ROOT, "node_modules/@huggingface/transformers"))) {
+  const library = "node_modules/@huggingface/transformers";
+  // npm does not install a project's own optional peer, so the library is installed in the cache and linked.
+  if (!existsSync(join(ROOT, library))) {
     const env = { ...process.env, ONNXRUNTIME_NODE_INSTALL: "skip" };
-    execSync("npm install --no-save @huggingface/transformers@4", { cwd: ROOT, env });
+    execFileSync("npm", ["install", "--prefix", CACHE, "@huggingface/transformers@4"], { env });
+    mkdirSync(dirname(join(ROOT, library)), { recursive: true });
+    symlinkSync(join(CACHE, library), join(ROOT, library));
   }
   const awf = createRuntime({ home: CACHE, embeddingModel: "local:default" });
   await awf.downloadSearchModels();

@@ -11,7 +11,10 @@ const asking = agent({ system: "Answer in one short sentence.", tools: [] });
 const digits = (count) => `${7n ** BigInt(2 * count)}`.slice(0, count);
 
 describe.each(Object.keys(TARGETS))("%s", (target: any) => {
-  it("passes awf doctor, which gets the window from the server and takes the model as free", async () => {
+  // A small model sometimes rambles until its reply is cut off, which doctor rightly reports as a failure.
+  it("passes awf doctor, which gets the window from the server and takes the model as free", {
+    retry: 2,
+  }, async () => {
     const { awf } = workspace({}, (await recording(target)).env);
     const { checks } = (await awf(["doctor", "--json"])).json();
     // Anthropic's API has the schema in the prompt alone, which a small model may not follow.
