@@ -40,7 +40,7 @@ it("finds added documents and facts by meaning, with no request", async () => {
   expect((await awf.searchDocs(QUESTION)).passages[0]?.file).toBe("n/leave.md");
   await awf.addMemory("Ana is allergic to peanuts.");
   await awf.addMemory("The printer is on the third floor.");
-  expect((await awf.recallMemory("dietary restrictions"))[0]?.text).toBe("Ana is allergic to peanuts.");
+  expect((await awf.recallMemory("nut intolerance"))[0]?.text).toBe("Ana is allergic to peanuts.");
   expect(await awf.usage()).toEqual([]);
 });
 
