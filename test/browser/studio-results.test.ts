@@ -5,6 +5,7 @@ import { batchServer } from "../support/batch-server.js";
 import { workspace } from "../support/command.js";
 import { endpoint, never, refusal } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
+import { gate } from "../support/scratch.js";
 import { card, go, press, reaches, runIn, visit } from "./pages.js";
 
 it("takes an uploaded table through a sample and a whole run to a sorted, filtered download", async () => {
@@ -55,11 +56,25 @@ it("opens a failed item's call from its failure, retries it, and says that it wa
   await card(page, "1 failure").getByRole("button", { name: "b.txt" }).click();
   await page.getByRole("dialog").getByText("Bananas").waitFor();
   isBroken = false;
+  // The answer to the retry is held back until another dialog is open.
+  const otherDialog = gate();
+  await page.route("**/api/resume", async (route) => {
+    const response = await route.fetch();
+    await otherDialog.opened;
+    await route.fulfill({ response });
+  });
   await page.getByRole("dialog").getByRole("button", { name: "Try all that failed again" }).click();
   await reaches(page, "done");
   await go(page, `runs/${run}`);
+  // The list of failed calls stays on the page until the whole list has arrived.
+  await card(page, "Timeline").getByRole("row", { name: "a.txt" }).waitFor();
   await card(page, "Timeline").getByRole("row", { name: "b.txt" }).first().getByRole("button").click();
   await page.getByRole("dialog").getByText("A later attempt has replaced").waitFor();
+  const answered = page.waitForResponse("**/api/resume");
+  otherDialog.open();
+  await answered;
+  await page.waitForResponse("**/api/progress");
+  expect(await page.getByRole("dialog").getByText("A later attempt has replaced").isVisible()).toBe(true);
 });
 
 it("tells what is held from what is spent, on the run and on Usage", async () => {

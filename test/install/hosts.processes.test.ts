@@ -150,7 +150,7 @@ it("writes a user's file through its link, keeps it private, and lists it", asyn
   expect(statSync(file).mode & 0o777).toEqual(0o600);
   expect(readFileSync(file, "utf8")).not.toContain("a-secret-key");
   expect((await awf(["install", "--list"])).stdout).toMatch(
-    /claude-desktop +user +installed.*cursor +user +no file/s,
+    /claude-desktop +user +installed.*cursor +user +not installed/s,
   );
   expect((await awf(["install", "claude-desktop", "--url", "http://127.0.0.1:1/mcp"])).stderr).toMatch(
     /takes no URL/,

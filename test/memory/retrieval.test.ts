@@ -52,14 +52,20 @@ describe("added documents", () => {
   it("last, serve knowledge_search, and are read again only where they changed", async () => {
     const { awf, cwd } = workspace(HANDBOOK);
     expect((await awf(["docs", "search", "x"])).stderr).toContain("awf docs add");
-    expect((await awf(["docs", "add", "docs"])).stdout).toContain("2 files: 2 read now");
+    expect((await awf(["docs", "add", "docs"])).stdout).toContain(
+      "Indexed 2 new or changed files. The index has 2 files.",
+    );
     writeFileSync(join(cwd, "docs/office.txt"), "The plants are watered on Fridays.");
-    expect((await awf(["docs", "add"])).stdout).toContain("2 files: 1 read now");
+    expect((await awf(["docs", "add"])).stdout).toContain(
+      "Indexed 1 new or changed file. The index has 2 files.",
+    );
     expect((await awf(["run", "When are plants watered?"])).stdout).toMatch(/Fridays.*docs\/office.txt:1/);
     expect((await awf(["docs", "--json"])).json()).toEqual([
       { path: join(cwd, "docs"), files: 2, passages: 3, embedded: 0 },
     ]);
-    expect((await awf(["docs", "remove", "docs"])).stdout).toContain("0 files: 0 read now, 2 removed");
+    expect((await awf(["docs", "remove", "docs"])).stdout).toContain(
+      "Removed 2 files from the index. The index has 0 files.",
+    );
     expect((await awf(["tools", "call", "knowledge_search", '{"query":"budget"}'])).stdout).toMatch(
       /^\[awf-manual\//,
     );

@@ -66,7 +66,7 @@ describe("a model's window and price", () => {
     const { awf } = await serve({});
     expect(await awf.run(asking(), { goal })).toMatchObject({
       usage: { usd: null },
-      warnings: [expect.stringMatching(/16,384 tokens are assumed. Set AWF_CONTEXT_TOKENS/)],
+      warnings: [expect.stringMatching(/awf assumes 16,384 tokens. Set AWF_CONTEXT_TOKENS/)],
     });
   });
 
@@ -290,7 +290,7 @@ it("a run says so if its server could not be asked", async () => {
     contextTokens: 9000,
   });
   expect((await awf.run(asking(), { goal })).warnings).toEqual([
-    expect.stringContaining("could not be asked"),
+    expect.stringContaining("did not answer when awf asked for the context window"),
   ]);
 });
 

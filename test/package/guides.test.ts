@@ -14,12 +14,16 @@ const WALKTHROUGHS = PAGES.filter(
 /** Blocks that install something, need a provider or the reader's own files, or do not end. */
 const SKIPPED = /\bnpm |--batch|--discover|invoices\/|^awf worker/m;
 
-/** Ids, token counts, times and line numbers differ from run to run, and `…` stands for any text. */
-function patternOf(line: string) {
-  const pattern = line
+/**
+ * The lines that a page shows must follow one another in the output. Ids, token counts, times and line numbers
+ * differ from run to run. `…` stands for any text, or for any lines if it is alone on its line.
+ */
+function patternOf(shown: string) {
+  const pattern = shown
     .trim()
     .replace(/[.*+?^${}()|[\]\\]/g, "\\$&")
     .replace(/\b[\da-f]{12}\b/g, "\\w+")
+    .replace(/\n *…\n/g, "[^]*")
     .replace(/[\d,]+ tokens|\d{4}-\d\d-\d\d \d\d:\d\d|(?<=awf-manual\/\S+:)\d+|…/g, ".*")
     .replace(/ +/g, " +");
   return new RegExp(pattern);
@@ -32,8 +36,7 @@ it.each(WALKTHROUGHS)("%s works as it is written", async (page) => {
   let output: string | undefined;
   for (const { file, language, text } of blocksOf(page)) {
     if (file) writeFileSync(join(cwd, file), text);
-    if (language === "text tested")
-      for (const line of text.trim().split("\n")) expect(output).toMatch(patternOf(line));
+    if (language === "text tested") expect(output).toMatch(patternOf(text));
     if (language !== "sh" || SKIPPED.test(text)) continue;
     const run = text.includes("RUN") ? (await sh("awf runs --json")).json()[0].run : "";
     const { code, stdout } = await sh(`exec 2>&1; set -e\n${text.replaceAll("RUN", run)}`);

@@ -20,7 +20,7 @@ describe.each(Object.keys(TARGETS))("%s", (target: any) => {
     // Anthropic's API has the schema in the prompt alone, which a small model may not follow.
     const mayFail = (name) => target.includes("Anthropic") && name.includes("structured");
     expect(checks.filter(({ ok, name }) => !ok && !mayFail(name))).toEqual([]);
-    expect(checks.at(-1).detail).toMatch(/^It is [\d,]+ tokens, as its server says/);
+    expect(checks.at(-1).detail).toMatch(/context window is [\d,]+ tokens, according to its server/);
     expect((await awf(["prices", "--json"])).json().models).toMatchObject([{ source: "local", input: 0 }]);
   });
 

@@ -13,7 +13,7 @@ import { loadSettings, userDataFolder } from "../../settings/settings.js";
 import { AwfError, messageOf, parse } from "../../spec/errors.js";
 import { asText, canonicalJson } from "../../spec/values.js";
 import { flagOf } from "../flags.js";
-import { note, print, table } from "../terminal/output.js";
+import { list, note, print } from "../terminal/output.js";
 import { addServerFlags, serviceSchema } from "./serve-flags.js";
 
 const PATH_FLAGS = ["docs", "vault", "allowDir"];
@@ -40,19 +40,18 @@ export function addInstall(program: Command): void {
   addServerFlags(command);
   command.action(async (name: string | undefined, flags: Flags) => {
     const machine = { home: homedir(), platform: process.platform, env: process.env };
-    if (flags.list) return list(name ? [name] : Object.keys(HOSTS), machine);
+    if (flags.list) return listHosts(name ? [name] : Object.keys(HOSTS), machine);
     if (!name) throw new AwfError("bad_input", `Name a host: ${Object.keys(HOSTS).join(", ")}.`);
     return install(HOSTS[name] as HostApp, machine, flags);
   });
 }
 
-function list(names: string[], machine: Machine): void {
+function listHosts(names: string[], machine: Machine): void {
   const rows = names.flatMap((name) => {
     const { userFile, projectFile, format } = HOSTS[name] as HostApp;
     const row = (scope: string, file: string): string[] => {
       try {
-        if (new ConfigFile(file, format).entry) return [name, scope, "installed", file];
-        return [name, scope, statOf(file) ? "not installed" : "no file", file];
+        return [name, scope, new ConfigFile(file, format).entry ? "installed" : "not installed", file];
       } catch (error) {
         return [name, scope, "unreadable", messageOf(error)];
       }
@@ -62,7 +61,7 @@ function list(names: string[], machine: Machine): void {
       ...(projectFile ? [row("project", resolve(projectFile))] : []),
     ];
   });
-  print(table(rows));
+  list(rows, "", (row) => row, ["host", "scope", "awf", "config file"]);
 }
 
 async function install(host: HostApp, machine: Machine, given: Flags): Promise<void> {

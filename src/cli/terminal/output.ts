@@ -58,9 +58,18 @@ export function table(rows: string[][], { numbersFrom = Infinity } = {}): string
 
 export const countText = (amount: number): string => amount.toLocaleString("en");
 
-export function list<Row>(rows: Row[], whenEmpty: string, cells: (row: Row) => string[]): void {
-  if (rows.length > 0) print(table(rows.map(cells)));
-  else note(whenEmpty);
+/** Prints a line for each row. The headings go to stderr, so that a script that reads the lines gets only rows. */
+export function list<Row>(
+  rows: Row[],
+  whenEmpty: string,
+  cells: (row: Row) => string[],
+  headings?: string[],
+): void {
+  if (rows.length === 0) return note(whenEmpty);
+  if (!headings) return print(table(rows.map(cells)));
+  const [head = "", ...lines] = table([headings, ...rows.map(cells)]).split("\n");
+  note(head, "dim");
+  print(lines.join("\n"));
 }
 
 /** Local time to the minute. The Swedish locale gives the ISO date order. */

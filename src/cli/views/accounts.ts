@@ -19,10 +19,14 @@ function showAccounts(accounts: Account[]): void {
     ]),
   );
   print(
-    table([["account", "limit", "resets (local time)", "spent", "of which held", "left"], ...rows], {
+    table([["account", "limit", "resets (local time)", "spent", "held", "left"], ...rows], {
       numbersFrom: 3,
     }),
   );
+  if (accounts.some(({ held }) => held.tokens > 0))
+    note(
+      "The held amount is reserved for requests that have had no reply, and is included in what is spent.",
+    );
 }
 
 const showOne = (account: Account): void => showAccounts([account]);

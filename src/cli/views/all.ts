@@ -79,7 +79,7 @@ export const VIEWS: Views = {
     show(runs, { limit = 20, ...filters }) {
       const none =
         Object.keys(filters).length > 0 ? "No run matches." : 'No runs. Start one with: awf run "your goal"';
-      list(runs, none, (run) => [
+      const cells = (run: (typeof runs)[number]): string[] => [
         run.run,
         timeOf(run.createdAt),
         run.workflow,
@@ -87,7 +87,8 @@ export const VIEWS: Views = {
         formatUsd(run.usage.usd),
         oneLine(run.thread, 24),
         `${oneLine(run.goal, 50)}${run.forkedFrom ? ` (fork of ${run.forkedFrom})` : ""}`,
-      ]);
+      ];
+      list(runs, none, cells, ["run", "started", "workflow", "status", "cost", "thread", "goal"]);
       if (runs.length === limit) note(`These are the newest ${limit}. --limit N lists more.`);
     },
   },

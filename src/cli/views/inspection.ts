@@ -25,7 +25,8 @@ export const INSPECTION_VIEWS = {
       print(table(rows));
       // A running run has a code only while it waits for a worker, a batch or an endpoint.
       if (status === "running" && code) print(reason ?? "");
-      print(budgets.map(({ name, left, trips }) => `${name}: ${left} of ${trips} left`).join("\n"));
+      for (const { name, left, trips } of budgets)
+        print(`The budget "${name}" has ${left} of its ${plural(trips, "trip")} left.`);
     },
   },
   calls: {

@@ -22,9 +22,11 @@ function showFacts(facts: Fact[], whenEmpty: string): void {
 }
 
 function showRefreshed({ files, read, removed, skipped }: RefreshResult): void {
-  print(
-    `The index has ${plural(files, "file")}: ${countText(read)} read now, ${countText(removed)} removed.`,
-  );
+  const changes = [
+    read > 0 && `Indexed ${plural(read, "new or changed file")}.`,
+    removed > 0 && `Removed ${plural(removed, "file")} from the index.`,
+  ].filter(Boolean);
+  print(`${changes.join(" ") || "Nothing has changed."} The index has ${plural(files, "file")}.`);
   for (const reason of skipped) note(reason, "yellow");
 }
 

@@ -111,7 +111,10 @@ export function showDiagnosis({ settings, checks, found }: Diagnosis): void {
     ({ server, baseUrl, settings }) => `${server} is at ${baseUrl}. To use it, set:\n  ${settings}`,
   );
   const sections = [
-    table(set.map(({ name, value, source }) => [name, oneLine(value, 60), source])),
+    table([
+      ["setting", "value", "from"],
+      ...set.map(({ name, value, source }) => [name, oneLine(value, 60), source]),
+    ]),
     `Not set: ${settings.flatMap(({ name, value }) => (value === "" ? [name] : [])).join(", ")}`,
     checks.map(checkText).join("\n"),
     offers && (offers.join("\n") || "No model server was found on this machine."),

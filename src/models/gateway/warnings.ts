@@ -75,9 +75,9 @@ export function contextWindowWarning(profile: Profile): string | undefined {
   const { model, window, serverInfo, contextTokens, settingName } = profile;
   const [size, setting] = [plural(window.tokens, "token"), settingName("contextTokens")];
   if (window.source === "assumed" && model.url)
-    return `has no known context window, so ${size} are assumed. Set ${setting} to its real one`;
+    return `has no known context window, so awf assumes ${size}. Set ${setting} to the real size`;
   if (window.source === "setting" && serverInfo.isUnreachable)
-    return `is at a server that could not be asked for its window, so ${setting} is trusted, and a cut prompt may go unseen`;
+    return `is on a server that did not answer when awf asked for the context window. awf relies on ${setting}, and may not notice if the server cuts a prompt`;
   if ((contextTokens ?? 0) > window.tokens)
     return `gets a window of ${size} from its server, so the larger ${setting} is not used`;
   return undefined;

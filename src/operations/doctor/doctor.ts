@@ -36,7 +36,7 @@ export async function diagnose(
     await deps.store.db.verify();
     // Forget what the servers refused before, since the user may just have fixed it.
     await deps.models.endpoints.clearCache();
-    return "It can be read and written.";
+    return "The database can be read and written.";
   });
   const others = new Set([...Object.keys(profiles), ...(defaultModel.fallbacks ?? [])]);
   const names = [undefined, ...[...others].filter((name) => name !== defaultModel.model)];
@@ -59,7 +59,7 @@ async function trySearch(deps: RunDeps, signal: AbortSignal | undefined): Promis
   await ranker.tryModels(path);
   if (faults.length > 0) throw new Error(faults.join(" "));
   const isByKeyword = deps.settings.models.isOfflineOnly && !ranker.model && !ranker.reranks;
-  return isByKeyword ? "It is offline, and goes by keyword." : "Its models answer.";
+  return isByKeyword ? "awf is offline, so it searches by keyword." : "The search models work.";
 }
 
 async function settingsOf({ settings, models: { profiles } }: RunDeps): Promise<Diagnosis["settings"]> {

@@ -36,7 +36,7 @@ const MIN_WINDOW = 4096;
 /** Enough to exceed the default context windows of local servers, which are 8,192 tokens or less. */
 const LONG_PROMPT_TOKENS = 10_000;
 
-const WINDOW_SOURCES = { server: "its server says", setting: "it is set", table: "the price table says" };
+const WINDOW_SOURCES = { server: "its server", setting: "your settings", table: "the price table" };
 
 export async function runCheck(name: string, test: () => Promise<Finding>): Promise<Check> {
   try {
@@ -94,7 +94,7 @@ async function tryAnswer(
   if (model.provider === "offline") {
     if (settings.models.isOfflineOnly) return "The provider is set to offline, so no endpoint is used.";
     return name
-      ? "It is offline."
+      ? "This is the offline model."
       : "No endpoint is set, so awf works offline. Set AWF_BASE_URL, or try: awf doctor --discover";
   }
   const result = await run(agent(PLAIN_AGENT), "Reply with OK.");
@@ -125,11 +125,13 @@ async function tryTool(profile: Profile, run: Run): Promise<Finding> {
     if (error.cause !== "bad_reply") throw error;
   });
   if (!result)
-    return { warning: "It gave no answer in the turn after its tool call, so agents with tools may fail." };
+    return {
+      warning: "The model gave no answer in the turn after its tool call, so agents with tools may fail.",
+    };
   const warnings = otherWarnings(result, profile);
   const verdict = result.hasCalledTool
-    ? "It calls a tool, and answers with the result."
-    : "It answered without the tool that it was told to call, so agents may leave their tools unused.";
+    ? "The model calls a tool, and answers with the result."
+    : "The model answered without the tool that it was told to call, so agents may leave their tools unused.";
   const detail = [verdict, ...warnings].join(" ");
   return result.hasCalledTool && warnings.length === 0 ? detail : { warning: detail };
 }
@@ -138,8 +140,11 @@ async function tryStructure(run: Run): Promise<Finding> {
   const schema = z.strictObject({ isHot: z.boolean() });
   const { usage } = await run(agent({ ...PLAIN_AGENT, schema }), "Is boiling water hot?");
   return usage.calls === 1
-    ? "Its reply fits a schema."
-    : { warning: "Its reply fitted a schema only after a repair, which costs a second call." };
+    ? "The model's reply fits a JSON schema."
+    : {
+        warning:
+          "The model's reply fitted a JSON schema only when awf asked again, which costs a second call.",
+      };
 }
 
 async function tryWindow(profile: Profile, run: Run): Promise<Finding> {
@@ -147,7 +152,9 @@ async function tryWindow(profile: Profile, run: Run): Promise<Finding> {
   const size = plural(window.tokens, "token");
   const advice = windowAdvice(profile);
   if (window.source === "server" && window.tokens < MIN_WINDOW)
-    throw new Error(`Its window of ${size} is too small for the built-in workflows. ${advice}`);
+    throw new Error(
+      `The model's context window of ${size} is too small for the built-in workflows. ${advice}`,
+    );
 
   // A private server that does not report its window is sent a long prompt. On a public one, that would cost money.
   const isUnreported = !profile.serverInfo.window && window.source !== "table";
@@ -156,12 +163,14 @@ async function tryWindow(profile: Profile, run: Run): Promise<Finding> {
     const { usage } = await run(agent(PLAIN_AGENT), `${"one ".repeat(words)}\n\nReply with OK.`);
     if (usage.inputTokens < 0.9 * words)
       throw new Error(
-        `Its server counted ${plural(usage.inputTokens, "token")} in ${plural(words, "word")}, so it has probably cut the prompt. ${advice}`,
+        `The server counted ${plural(usage.inputTokens, "token")} in ${plural(words, "word")}, so it has probably cut the prompt. ${advice}`,
       );
   }
   const warning = contextWindowWarning(profile);
-  if (warning) return { warning: `It ${warning}.` };
+  if (warning) return { warning: `The model ${warning}.` };
   return window.source === "assumed"
-    ? { warning: `It is assumed to be ${size}. If it is not, set ${profile.settingName("contextTokens")}.` }
-    : `It is ${size}, as ${WINDOW_SOURCES[window.source]}.`;
+    ? {
+        warning: `awf assumes that the model's context window is ${size}. If it is not, set ${profile.settingName("contextTokens")}.`,
+      }
+    : `The model's context window is ${size}, according to ${WINDOW_SOURCES[window.source]}.`;
 }

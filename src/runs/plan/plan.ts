@@ -18,6 +18,7 @@ import { usedBy } from "./measure.js";
 import { estimateRounds, roundsNote } from "./rounds.js";
 
 type Cost = Pick<FullCost, "calls" | "tokens" | "usd">;
+type SpendCap = (typeof SPEND_CAPS)[number];
 
 export interface Figures {
   /** Model replies. */
@@ -81,7 +82,15 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
     worst.byNode[node] ? [{ node, ...figures(worst.byNode[node], usual.byNode[node]) }] : [],
   );
 
-  const notes = [...failures, ...skipped, ...capNotes(caps, worst.cost, usual.cost), ...modelNotes(used)];
+  const needed = least(usual.cost, worst.cost);
+  // An evaluation's figures include the replies that it will reuse, so they cannot show that a cap stops it.
+  const tooSmall = options.reuse && options.evaluation ? [] : capsBelow(options.caps, needed);
+  const notes = [
+    ...failures,
+    ...skipped,
+    ...capNotes(options.caps, worst.cost, tooSmall),
+    ...modelNotes(used),
+  ];
   if (options.account !== undefined)
     notes.push(...accountNotes(await deps.store.accounts.get(options.account), worst.cost, usual.cost));
   const estimate = options.batch
@@ -107,11 +116,7 @@ export async function planRun(given: RunDeps, request: StartRequest): Promise<Pl
   const whole = figures(worst.cost, usual.cost);
   const basedOn = [...history.keys()];
   const [failure] = failures;
-  // An evaluation's figures include the replies that it will reuse, so they cannot show that a cap stops it.
-  const capped =
-    options.reuse && options.evaluation
-      ? undefined
-      : stoppedByCap(options.caps, least(usual.cost, worst.cost), basedOn.length);
+  const capped = tooSmall[0] && cappedSummary(tooSmall[0], options.caps, needed, basedOn.length);
   const summary =
     failure && whole.calls === 0
       ? `This run would fail. ${failure}`
@@ -173,10 +178,13 @@ function basisOf(earlierRuns: number): string {
   return earlierRuns > 0 ? `Based on ${plural(earlierRuns, "earlier run")}` : "As a rough estimate";
 }
 
+/** The caps that are too small for this cost. */
+function capsBelow(caps: Caps, cost: Figures): SpendCap[] {
+  return SPEND_CAPS.filter((cap) => (caps[cap] ?? Infinity) < (cost[UNIT_OF[cap]] ?? 0));
+}
+
 /** The summary of a run whose typical cost is above one of its caps. Its other figures would only repeat that cap. */
-function stoppedByCap(caps: Caps, usual: Figures, earlierRuns: number): string | undefined {
-  const cap = SPEND_CAPS.find((name) => (caps[name] ?? Infinity) < (usual[UNIT_OF[name]] ?? 0));
-  if (!cap) return undefined;
+function cappedSummary(cap: SpendCap, caps: Caps, usual: Figures, earlierRuns: number): string {
   const amount = usual[UNIT_OF[cap]] ?? 0;
   const needed = cap === "maxUsd" ? formatUsd(amount) : limitText(cap, amount);
   return `${basisOf(earlierRuns)}, this run needs about ${needed}, so it will probably stop early at its cap of ${limitText(cap, caps[cap] ?? 0)}.`;
@@ -196,14 +204,12 @@ function summaryOf(
   return `${basis}, this run will cost about ${formatUsd(typical.usd)} for ${calls}, and it cannot cost more than ${formatUsd(most.usd)}.`;
 }
 
-function capNotes(caps: Cost, worst: Cost, usual: Cost): string[] {
-  const reached = (["calls", "tokens", "usd"] as const).filter((key) => caps[key] < worst[key]);
-  return reached.map((key) => {
-    const stop =
-      caps[key] < usual[key]
-        ? "Even a typical run would reach that cap and stop early"
-        : "A run that reaches that cap stops early";
-    return `The worst case is set by the cap on ${key === "usd" ? "dollars" : key}. ${stop}.`;
+function capNotes(caps: Caps, worst: Cost, tooSmall: SpendCap[]): string[] {
+  return capsBelow(caps, worst).map((cap) => {
+    const stop = tooSmall.includes(cap)
+      ? "Even a typical run would reach that cap and stop early"
+      : "A run that reaches that cap stops early";
+    return `The worst case is set by the cap on ${cap === "maxUsd" ? "dollars" : UNIT_OF[cap]}. ${stop}.`;
   });
 }
 

@@ -27,8 +27,10 @@ export function RunPage({ run: id }: { run: string }): JSX.Element {
     useParam("call"),
     useParam("at"),
   ];
+  const { hash } = location;
   const closeDialog = (): void => {
-    setParams({ fork: "", resume: "", call: "", at: "" });
+    // A dialog's request may end after the user has left that dialog, and must not close the next one.
+    if (location.hash === hash) setParams({ fork: "", resume: "", call: "", at: "" });
     progress.reload();
   };
   return (
