@@ -137,7 +137,7 @@ function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): s
 
 function comparisonText({ a, b, difference, low, high, cases, better }: Comparison): string {
   if (better === null)
-    return `${plural(cases, "case")} cannot tell ${a} and ${b} apart, because the difference could be chance. The score of ${a} minus that of ${b} is ${signed(difference)} points (95% interval: ${signed(low)} to ${signed(high)}).`;
+    return `With ${plural(cases, "case")}, there is no clear winner between ${a} and ${b}. The score of ${a} minus that of ${b} is ${signed(difference)} points (95% interval: ${signed(low)} to ${signed(high)}).`;
   const [least, most] = better === a ? [low, high] : [-high, -low];
   return `${better} is better than ${better === a ? b : a} by ${points(Math.abs(difference))} points (${points(least)} to ${points(most)}).`;
 }

@@ -79,7 +79,7 @@ export function team(
     ...required.map(({ node, spend }) => ({
       spend,
       to: node,
-      why: "it is required, and has not worked yet",
+      why: "this worker is required, and has not run yet",
       ...overruling,
     })),
     {
@@ -97,7 +97,7 @@ export function team(
     {
       when: { all: [hasAnswer, { field: "proposal", empty: true }] },
       to: "conclude",
-      why: "the last result stands",
+      why: "there is no proposal, so the last result is used",
     },
     {
       when: { all: [hasAnswer, isRepeat] },
@@ -105,7 +105,7 @@ export function team(
       why: "that assignment is finished already",
       ...overruling,
     },
-    { to: "exhausted", why: "the steps ran out before the supervisor was content", ...overruling },
+    { to: "exhausted", why: "the budget maxSteps was spent before the supervisor finished", ...overruling },
   ];
 
   const nodes = workers.map((worker) => {

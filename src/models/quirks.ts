@@ -75,5 +75,5 @@ export const QUIRK_WARNINGS: Partial<Record<Quirk, string>> = {
   long_limit: "does not take the higher output limit that its reasoning may need, so it gets the usual one",
   xhigh: "does not know the effort xhigh, so high is sent",
   images: "takes no images, so they are left out",
-  tools: "has no tool calls of its own, so its tools are described in the prompt",
+  tools: "has no built-in tool calling, so awf describes the tools in the prompt",
 };

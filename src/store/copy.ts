@@ -32,7 +32,7 @@ export async function copyStore(file: string, address: PostgresAddress): Promise
   const rows: CopySummary["rows"] = {};
   try {
     source.beginSnapshot();
-    // A run that waits for a batch has no process, so nothing is writing to it.
+    // A run may wait for a batch for a day, with no lease. The user must stop any process that polls it.
     const running = (await new Runs(source).list({ status: "running" })).find(({ code }) => code !== "batch");
     if (running) {
       const { id } = running;

@@ -33,6 +33,8 @@ export const go = (page: Page, path: string) =>
   page.evaluate(`location.hash = ${JSON.stringify(`#/${path}`)}`);
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
 export const press = (page: Page, name: string) => button(page, name).click();
+/** The search box of the page that is being left also has "goal" in its label. */
+export const goalField = (page: Page) => page.getByLabel(/^Goal/);
 export const reaches = (page: Page, status: string) => page.getByRole("status").getByText(status).waitFor();
 export const card = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
 

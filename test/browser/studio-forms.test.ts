@@ -4,19 +4,19 @@ import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
 import { studio } from "../support/studio.js";
-import { card, go, newTab, press, reaches, runIn, visit } from "./pages.js";
+import { card, go, goalField, newTab, press, reaches, runIn, visit } from "./pages.js";
 
 it("refuses a cap with a comma at its field, even in a folded section, and keeps what was typed", async () => {
   const page = await visit(workspace());
   await go(page, "workflows/agent");
-  await page.getByLabel("Goal").fill("Say hello.");
+  await goalField(page).fill("Say hello.");
   await page.getByText("Caps", { exact: true }).click();
   await page.getByLabel("Most dollars").fill("0,50");
   await page.getByText("Caps", { exact: true }).click();
   await press(page, "Start the run");
   await page.locator(".field", { hasText: "Most dollars" }).getByText("such as 0.50").waitFor();
   await page.reload();
-  expect(await page.getByLabel("Goal").inputValue()).toBe("Say hello.");
+  expect(await goalField(page).inputValue()).toBe("Say hello.");
   await page.getByLabel("Most dollars").fill("0.50");
   await press(page, "Start the run");
   await page.locator(".figure", { hasText: "Cost" }).getByText("of $0.50").waitFor();
@@ -30,7 +30,7 @@ it("keeps a chat's cap and model with its thread, and shows a turn that failed",
   await page.getByLabel("Most requests").fill("7");
   await page.getByText("Options", { exact: true }).click();
   await page.getByLabel("Model", { exact: true }).fill("gpt-4o");
-  await page.getByLabel("Goal").fill("Fail");
+  await goalField(page).fill("Fail");
   await press(page, "Send");
   await page.locator(".chat").getByText("failed", { exact: true }).waitFor();
 
@@ -39,7 +39,7 @@ it("keeps a chat's cap and model with its thread, and shows a turn that failed",
   );
   await page.reload();
   expect(await page.getByLabel("Most requests").inputValue()).toBe("7");
-  await page.getByLabel("Goal").fill("Again");
+  await goalField(page).fill("Again");
   await press(page, "Send");
   await page.locator(".chat").getByText("Noted.").waitFor();
   expect(await page.locator(".user-message").allTextContents()).toEqual(["Fail", "Again"]);
@@ -49,7 +49,7 @@ it("keeps a chat's cap and model with its thread, and shows a turn that failed",
 it("reads paths on two lines as files, and names the field of a path that is missing", async () => {
   const page = await visit(workspace({ "a.txt": "Apples are red.", "b.txt": "Bananas are yellow." }));
   await go(page, "workflows/map-reduce");
-  await page.getByLabel("Goal").fill("Which colours?");
+  await goalField(page).fill("Which colours?");
   const items = page.getByLabel("Items", { exact: true });
   await items.fill("missing.txt");
   await press(page, "Start the run");
@@ -98,7 +98,7 @@ it("says what to do about an old address, and works with storage blocked and fro
   await blocked.goto(`${origin}/#token=${token}`);
   await blocked.getByText("No runs yet").waitFor();
   await go(blocked, "workflows/agent");
-  await blocked.getByLabel("Goal").fill("Hello there.");
+  await goalField(blocked).fill("Hello there.");
   await press(blocked, "Start the run");
   await reaches(blocked, "done");
 });
@@ -106,7 +106,7 @@ it("says what to do about an old address, and works with storage blocked and fro
 it("takes documents that are dropped on a form", async () => {
   const page = await visit(workspace());
   await go(page, "workflows/map-reduce");
-  await page.getByLabel("Goal").fill("Which colours?");
+  await goalField(page).fill("Which colours?");
   await page.evaluate(`{
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File(["Apples are red."], "a.md"));
@@ -131,7 +131,7 @@ it("continues the thread of a workflow that is not named as its file is, in its 
   await go(page, `runs/${run}`);
   await page.getByRole("link", { name: "talk" }).click();
   await page.getByRole("link", { name: "Continue with sizing" }).click();
-  await page.getByLabel("Goal").fill("Second");
+  await goalField(page).fill("Second");
   await page.getByText("Options", { exact: true }).click();
   await page.getByLabel("Sizes").fill("[1, 2]");
   await press(page, "Send");

@@ -6,7 +6,7 @@ import { workspace } from "../support/command.js";
 import { endpoint, never, refusal } from "../support/endpoint.js";
 import { soon } from "../support/mcp.js";
 import { gate } from "../support/scratch.js";
-import { card, go, press, reaches, runIn, visit } from "./pages.js";
+import { card, go, goalField, press, reaches, runIn, visit } from "./pages.js";
 
 it("takes an uploaded table through a sample and a whole run to a sorted, filtered download", async () => {
   const page = await visit(workspace());
@@ -81,7 +81,7 @@ it("tells what is held from what is spent, on the run and on Usage", async () =>
   const { baseUrl, requests } = await endpoint(never);
   const page = await visit(workspace({}, { AWF_BASE_URL: baseUrl, AWF_MODEL: "gpt-4o" }));
   await go(page, "workflows/agent");
-  await page.getByLabel("Goal").fill("Wait.");
+  await goalField(page).fill("Wait.");
   await press(page, "Start the run");
   await soon(() => expect(requests).toHaveLength(1));
   await press(page, "Cancel");
@@ -138,7 +138,7 @@ it("shows a run that waits for a batch, until that ends", async () => {
   const env = { AWF_PROVIDER: provider, AWF_BASE_URL: baseUrl, AWF_API_KEY: apiKey, AWF_MODEL: model };
   const page = await visit(workspace({}, env));
   await go(page, "workflows/agent");
-  await page.getByLabel("Goal").fill("Take your time.");
+  await goalField(page).fill("Take your time.");
   await page.getByText("Options", { exact: true }).click();
   await page.getByLabel("Batch", { exact: true }).selectOption("true");
   await press(page, "Start the run");
@@ -155,7 +155,7 @@ it("shows a run that waits for an endpoint that is down", async () => {
   );
   const page = await visit(workspace({ "awf.yaml": "outageTimeout: 60" }, { AWF_BASE_URL: baseUrl }));
   await go(page, "workflows/refine");
-  await page.getByLabel("Goal").fill("Hello.");
+  await goalField(page).fill("Hello.");
   await press(page, "Start the run");
   await card(page, "Waiting for the endpoint").getByText(/503/).waitFor();
 });

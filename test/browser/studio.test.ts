@@ -4,7 +4,7 @@ import { workspace } from "../support/command.js";
 import { endpoint } from "../support/endpoint.js";
 import { slowEndpoint, soon } from "../support/mcp.js";
 import { gate } from "../support/scratch.js";
-import { card, press, reaches, visit } from "./pages.js";
+import { card, goalField, press, reaches, visit } from "./pages.js";
 
 it("starts a hive run, lights its route as it goes, shows its calls, and forks it", async () => {
   const critic = gate();
@@ -25,7 +25,7 @@ it("starts a hive run, lights its route as it goes, shows its calls, and forks i
   await card(page, "Plan")
     .getByRole("row", { name: /^At most 15/ })
     .waitFor();
-  await page.getByLabel("Goal").fill("Should we build it?");
+  await goalField(page).fill("Should we build it?");
   await page.getByText("Caps", { exact: true }).click();
   await page.getByLabel("Most requests").fill("20");
   await page.keyboard.press("Control+Enter");
@@ -81,13 +81,14 @@ it("cancels, resumes and answers in place", async () => {
   const page = await visit(workspace({ "workflows/asking.yaml": asking }, server.env));
   await page.getByRole("navigation").getByText("Workflows").click();
   await page.getByRole("link", { name: /^asking/ }).click();
-  await page.getByLabel("Goal").fill("slow");
+  await goalField(page).fill("slow");
   await press(page, "Start the run");
   await press(page, "Cancel");
   await reaches(page, "cancelled");
   server.open();
   await press(page, "Resume");
-  await press(page, "Go on");
+  await press(page, "Continue");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
   await page.getByLabel("Your answer").fill("Teal");
   await press(page, "Answer");
   await card(page, "Output").getByText("Teal").waitFor();
@@ -132,7 +133,7 @@ it("continues a thread as a chat on a narrow screen, and charts what it spent", 
   await press(page, "New chat");
   await card(page, "Chat").waitFor();
   for (const [index, goal] of ["My dog is Biscuit.", "Which dog?"].entries()) {
-    await page.getByLabel("Goal").fill(goal);
+    await goalField(page).fill(goal);
     await press(page, "Send");
     await page.locator(".prose").nth(index).getByText("Biscuit").waitFor();
   }
@@ -155,9 +156,10 @@ it("shows a run of 10,000 items a page at a time", async () => {
   await card(page, "Timeline")
     .getByText(/^1 of 2\d\d$/)
     .waitFor();
-  await card(page, "Timeline").getByRole("button", { name: "Last page" }).click();
-  await soon(async () =>
-    expect(await page.locator(".timeline .step").last().textContent()).not.toMatch(/^map/),
-  );
+  // The number of pages may still be the one from a poll during the run.
+  await soon(async () => {
+    await card(page, "Timeline").getByRole("button", { name: "Last page" }).dispatchEvent("click");
+    expect(await page.locator(".timeline .step").last().textContent()).not.toMatch(/^map/);
+  });
   expect(await page.locator("*").count()).toBeLessThan(2000);
 });

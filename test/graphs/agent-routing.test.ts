@@ -30,7 +30,7 @@ describe("a supervisor with the user's workers", () => {
     expect(visits(result)).toEqual(["Poet", "maths", "conclude"]);
     expect(result.route[0]).toMatchObject({
       overridden: "finish",
-      why: "it is required, and has not worked yet",
+      why: "this worker is required, and has not run yet",
     });
   });
 

@@ -74,6 +74,7 @@ describe("a run that takes longer than a call may", () => {
     const { call } = await overStdio(workspace({}, model.env), ["--wait-seconds", "0"]);
     const { run } = await call("parallel", TASKS);
     await soon(async () => expect((await call("run_wait", { run })).usage.calls).toBe(1));
+    await soon(() => expect(model.requests).toHaveLength(2));
     expect(await call("run_cancel", { run })).toMatchObject({
       status: "cancelled",
       next: expect.stringContaining("run_resume"),

@@ -194,7 +194,7 @@ describe("what a server says that a model can do", () => {
   ])("puts tools in the prompt at %s", async (_, about) => {
     const { awf, requests } = await serve(about);
     expect((await awf.run(asking({ tools: true }), { goal })).warnings).toEqual([
-      expect.stringContaining("described in the prompt"),
+      expect.stringContaining("describes the tools in the prompt"),
     ]);
     expect(requests).toMatchObject([
       { body: { messages: [{ content: expect.stringContaining("look") }, {}] } },

@@ -60,6 +60,15 @@ describe("an agent that cites", () => {
     });
   });
 
+  it.each([
+    ["Days of leave: 25.", "done"],
+    ["Days of leave.", "partial"],
+  ])("may use the words of a field's description, but not only those: %s", async (text, status) => {
+    const claim = z.object({ source: z.string(), text: z.string().describe("Days of leave") });
+    const reply = { json: { answer: { source: SOURCE, text } } };
+    expect((await ask(answering(claim), [reply, reply])).status).toBe(status);
+  });
+
   it("keeps its first reply, without the invented source, if the repair fails", async () => {
     const result = await ask(answering(z.string()), ["30 days. [Smith 2020]", ""]);
     expect(result).toMatchObject({ status: "partial", output: "30 days." });

@@ -65,7 +65,7 @@ describe("the doctor fails where a run would", () => {
 it("the doctor passes a model that leaves its tools unused, with a note", async () => {
   expect(await verdicts((request) => (request.body.tools ? "Shipped." : able(request)))).toMatchObject({
     ok: true,
-    remarks: [expect.stringContaining("may leave their tools unused")],
+    remarks: [expect.stringContaining("may ignore their tools")],
   });
 });
 

@@ -57,7 +57,7 @@ it("a server's guests are charged to its account, and can neither choose nor lea
   expect(await awf(["serve", "--account", "guests"])).toMatchObject({
     stderr: expect.stringContaining("no account"),
   });
-  await awf(["accounts", "set", "guests", "--max-calls", "1", "--per", "day"]);
+  await awf(["accounts", "set", "guests", "--max-calls", "1", "--per", "total"]);
   await awf(["accounts", "set", "own", "--max-calls", "0", "--per", "day"]);
   const own = (await awf(["run", "Mine", "-w", "agent", "--account", "own", "--json"])).json();
   await awf(["accounts", "set", "own", "--max-calls", "9", "--per", "day"]);
@@ -75,5 +75,5 @@ it("a server's guests are charged to its account, and can neither choose nor lea
   });
   expect(await call("run_resume", { run: second.run, releaseHeld: true })).toMatchObject({ isError: true });
   expect(requests).toHaveLength(1);
-  expect((await awf(["accounts"])).stdout).toMatch(/guests +1 call a day .* 1 +0\n/);
+  expect((await awf(["accounts"])).stdout).toMatch(/guests +1 call in total .* 1 +0\n/);
 });

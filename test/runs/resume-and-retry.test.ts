@@ -41,7 +41,7 @@ describe("under a higher cap", () => {
       { items: notes(700) },
       { caps: { maxTokens: 80_000 } },
     );
-    expect(reason).toMatch(/held back for the steps that follow/);
+    expect(reason).toMatch(/had kept \S+ for the steps that follow/);
     await awf.resume(run, { caps: { maxTokens: 130_000 } });
     expect(billed.input + billed.output).toBeGreaterThan(0.7 * 130_000);
   });

@@ -172,7 +172,8 @@ describe("a question whose answer is only on page 3 of a PDF", () => {
         );
     }
 
-    const cited = results.flatMap(({ output }) => output?.match(/(?<=\[)[^\]]+(?=\]$)/gm) ?? []);
+    // Brackets that are alone on a line, such as a next step of "[None]", are not the source of a claim.
+    const cited = results.flatMap(({ output }) => output?.match(/(?<=.\[)[^\]]+(?=\]$)/gm) ?? []);
     expect(cited.filter((source) => !/lease\.pdf, page [1-4]$/.test(source))).toEqual([]);
     const right = results.filter(({ output }) => /^# Brief.*lease\.pdf, page 3\]/s.test(output));
     const done = right.filter(({ status }) => status === "done");

@@ -18,7 +18,7 @@ type Items = Extract<RunEvent, { type: "item" }>;
 export function hopText({ from, to, why, overridden, error, within }: Hop): string {
   const remarks = [
     why,
-    overridden && `overrides the proposal "${overridden}"`,
+    overridden && `the model had proposed "${overridden}" instead`,
     error && `${from} failed: ${error}`,
   ];
   return `${within ? `${within}: ` : ""}${from} → ${to}${remarks.some(Boolean) ? `  (${remarks.filter(Boolean).join("; ")})` : ""}`;

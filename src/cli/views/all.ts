@@ -110,7 +110,7 @@ export const VIEWS: Views = {
     command: "store copy",
     show: ({ from, to, rows }) =>
       print(
-        `Copied ${plural(rows.runs ?? 0, "run")}, ${plural(rows.facts ?? 0, "fact")} and all other data from ${from} to ${to}. The SQLite file is unchanged.`,
+        `Copied ${plural(rows.runs ?? 0, "run")}, ${plural(rows.facts ?? 0, "fact")} and all other data from ${from} to ${to}. The SQLite file is unchanged. Stop any process that still uses it, or two processes may pay for the same run.`,
       ),
   },
   workflows: { command: "workflows", show: showCatalog },

@@ -21,12 +21,13 @@ export const INSPECTION_VIEWS = {
       const origin = forked ? ` · forked from ${forked.run} at ${forked.step}` : "";
       print(`${workflow} · ${status} · run ${run} · ${usageText(usage)}${origin}`);
       const rows = steps.map((hop) => [`  ${hop.step}`, hopText(hop)]);
-      if (at) rows.push([`  ${at.step}`, `${status}${items ?? ""}`]);
+      if (at) rows.push([`  ${at.step}`, `${code === "queued" ? code : status}${items ?? ""}`]);
       print(table(rows));
       // A running run has a code only while it waits for a worker, a batch or an endpoint.
       if (status === "running" && code) print(reason ?? "");
       for (const { name, left, trips } of budgets)
-        print(`The budget "${name}" has ${left} of its ${plural(trips, "trip")} left.`);
+        if (left < trips)
+          print(`The budget "${name}" has been used ${trips - left} of ${plural(trips, "time")}.`);
     },
   },
   calls: {

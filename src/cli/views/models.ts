@@ -23,6 +23,9 @@ export function showPlan(plan: Plan): void {
   const head = [plan.workflow, "max calls", "tokens", "cost", " ", "typical calls", "tokens", "cost"];
   print(`${plan.summary}\n`);
   print(table([head, ...plan.nodes.map(row), row({ ...plan, node: "the whole run" })], { numbersFrom: 1 }));
+  // Each row is rounded up, which adds less than one token.
+  if (plan.nodes.reduce((sum, { tokens }) => sum + tokens - 1, 0) > plan.tokens)
+    note("One run cannot reach every node's maximum, so the rows add up to more than the whole run.", "dim");
   for (const text of plan.notes.filter((one) => !plan.summary.includes(one))) note(text, "dim");
 }
 

@@ -122,9 +122,10 @@ function checkClaim(claim: Scope, fields: Fields, known: Known, needsSource: boo
 
 /** A small model may copy a field's description from the schema, instead of writing a claim. */
 function repeatsDescription(text: string, fields: Fields): boolean {
-  // A short description, such as "The price", can be part of a real claim.
-  return Object.values(fields).some(
-    ({ description = "" }) => description.length > text.length / 2 && containsQuote(text, description),
+  const lettersOf = (words: string): string => words.replace(/<[^<>]*>|[^\p{L}\p{N}]/gu, "").toLowerCase();
+  const letters = lettersOf(text);
+  return (
+    letters !== "" && Object.values(fields).some(({ description = "" }) => lettersOf(description) === letters)
   );
 }
 

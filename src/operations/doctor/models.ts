@@ -131,8 +131,8 @@ async function tryTool(profile: Profile, run: Run): Promise<Finding> {
   const warnings = otherWarnings(result, profile);
   const verdict = result.hasCalledTool
     ? "The model calls a tool, and answers with the result."
-    : "The model answered without the tool that it was told to call, so agents may leave their tools unused.";
-  const detail = [verdict, ...warnings].join(" ");
+    : "In this test the model did not call the tool that it was told to call, so agents may ignore their tools.";
+  const detail = [...warnings, verdict].join(" ");
   return result.hasCalledTool && warnings.length === 0 ? detail : { warning: detail };
 }
 

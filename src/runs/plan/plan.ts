@@ -235,7 +235,12 @@ function modelNotes(used: Profile[]): string[] {
   const unbounded = used.flatMap(({ model }) =>
     model.unbounded ? [`Only the number of calls is guaranteed: ${model.name} ${model.unbounded}.`] : [],
   );
-  return [...new Set(windows), ...unbounded];
+  const free = used.flatMap(({ model, priceSource }) =>
+    priceSource === "local"
+      ? [`${model.name} is priced at $0, because ${model.url} is a local model server.`]
+      : [],
+  );
+  return [...new Set([...windows, ...free]), ...unbounded];
 }
 
 function least(...costs: Cost[]): Figures {

@@ -146,7 +146,7 @@ interface Report<Output> extends Verdict {
 }
 
 export function usageText({ calls, attempts, inputTokens, outputTokens, usd }: Usage): string {
-  const tries = attempts > calls ? ` (${plural(attempts, "attempt")})` : "";
+  const tries = attempts > calls ? ` (${plural(attempts, "request")} sent)` : "";
   return `${plural(calls, "call")}${tries}, ${plural(inputTokens + outputTokens, "token")}, ${formatUsd(usd)}`;
 }
 

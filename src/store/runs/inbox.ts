@@ -65,7 +65,9 @@ export class Inbox {
     { round = 0, seconds, spent = 0 }: { round?: number; seconds?: number; spent?: number },
   ): Promise<unknown> {
     const json = JSON.stringify(request);
-    const id = hash("sha256", JSON.stringify([lease.run, path, json, round, spent])).slice(0, 12);
+    // A `reason` is left out, so that a release may reword it and still find the answer.
+    const asked = JSON.stringify({ ...request, reason: undefined });
+    const id = hash("sha256", JSON.stringify([lease.run, path, asked, round, spent])).slice(0, 12);
     const row = await this.#row(id);
     if (row?.spent) return this.ask(lease, path, request, { round, seconds, spent: spent + 1 });
     if (row?.answer != null) return JSON.parse(row.answer);

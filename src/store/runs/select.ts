@@ -56,11 +56,11 @@ function toRun({ host, pid, leaseUntil, ...row }: Row, { isShared }: Database): 
     if (!isShared) return { ...run, code: "queued", reason: "It is starting in the background." };
     const why = hasOwner
       ? "Its worker has stopped responding, and another will take it over."
-      : "It waits for a worker.";
+      : "The run is queued until a worker takes it.";
     return {
       ...run,
       code: "queued",
-      reason: `${why} If no worker is running, call work() in code, or start one with: awf worker`,
+      reason: `${why} If no worker is running, start one with: awf worker`,
     };
   }
   const outage = run.activity?.outage;

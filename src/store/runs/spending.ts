@@ -47,12 +47,16 @@ export function capError(
   { limit, spent, lost, later, next }: Record<"limit" | "spent" | "lost" | "later" | "next", number>,
 ): AwfError {
   const show = (amount: number): string => amountText(cap, amount);
-  const facts = [
-    `${show(spent)} spent${lost > 1e-9 ? `, ${show(lost)} of it on requests whose reply was lost` : ""}`,
-    ...(later ? [`${show(later)} held back for the steps that follow`] : []),
-    ...(cap === "maxCalls" ? [] : [`the next request could take ${show(next)}`]),
-  ];
-  const message = `The next request does not fit the cap of ${limitText(cap, limit)} (${cap}): ${facts.join("; ")}.`;
+  const onLost = lost > 1e-9 ? `, including ${show(lost)} on requests whose reply was lost` : "";
+  const forLater = later ? `, and had kept ${show(later)} for the steps that follow` : "";
+  const message = [
+    `The run reached its cap of ${limitText(cap, limit)} (${cap}).`,
+    (spent !== limit || onLost || forLater) &&
+      `At that point it had spent ${show(spent)}${onLost}${forLater}.`,
+    cap !== "maxCalls" && `The next request could have taken up to ${show(next)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
   return new AwfError("cap", message, { cap });
 }
 
@@ -62,11 +66,12 @@ export function accountError(
   next: Spend,
 ): AwfError {
   const limit = `${limitText(cap, limits[cap] ?? 0)} ${PERIOD_WORDS[per]}`;
-  const needed = cap === "maxCalls" ? "" : `; the next request could take ${amountText(cap, next[cap])}`;
+  const needed =
+    cap === "maxCalls" ? "" : `, and the next request could take up to ${amountText(cap, next[cap])}`;
   const reset =
     resetsAt && ` The limit resets on ${new Date(resetsAt).toISOString().slice(0, 10)} at 00:00 UTC.`;
   return new AwfError(
     "account",
-    `The account "${name}" cannot pay for another request within its limit of ${limit}: ${amountText(cap, spent[cap])} spent${needed}.${reset ?? ""}`,
+    `The account "${name}" cannot pay for another request within its limit of ${limit}. It has spent ${amountText(cap, spent[cap])}${needed}.${reset ?? ""}`,
   );
 }

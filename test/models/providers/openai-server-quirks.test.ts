@@ -198,7 +198,7 @@ describe.each([false, true])("with stream %s", (stream) => {
             : '<tool_call>{"name":"look","arguments":{}}</tool_call>';
       const { output, warnings, bodies } = await ask(respond, asking({ tools: true }));
       expect(output).toBe("ok");
-      expect(warnings).toEqual([expect.stringContaining("described in the prompt")]);
+      expect(warnings).toEqual([expect.stringContaining("describes the tools in the prompt")]);
       expect(bodies[2].messages.map(({ role }) => role)).toEqual(["system", "user", "assistant", "user"]);
     },
   );

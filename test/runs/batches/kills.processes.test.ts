@@ -139,16 +139,18 @@ describe("a batch that is open", () => {
   it("is collected by run_wait on a new MCP server", async () => {
     const { server, space } = await setUp("anthropic", { endsAtOnce: false });
     const first = await overStdio(space);
-    const started = await first.call("agent", { goal: "Hello.", batch: true, waitSeconds: 3 });
-    expect(started).toMatchObject({
-      status: "running",
-      code: "batch",
-      text: expect.stringContaining("up to a day"),
-    });
+    const { run } = await first.call("agent", { goal: "Hello.", batch: true, waitSeconds: 0 });
+    await soon(async () =>
+      expect(await first.call("run_wait", { run, waitSeconds: 1 })).toMatchObject({
+        status: "running",
+        code: "batch",
+        text: expect.stringContaining("up to a day"),
+      }),
+    );
     await first.client.close();
     server.end();
     const second = await overStdio(space);
-    expect(await second.call("run_wait", { run: started.run })).toMatchObject({ status: "done" });
+    expect(await second.call("run_wait", { run })).toMatchObject({ status: "done" });
     expect(server.sizes()).toEqual([1]);
   });
 });

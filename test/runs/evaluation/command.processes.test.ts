@@ -65,7 +65,7 @@ describe("awf eval", () => {
     expect(server.requests.slice(before).map(({ prompt }) => prompt.split(":")[0])).toEqual(
       Array(200).fill("Careful now"),
     );
-    expect(edited.stdout).toContain("200 cases cannot tell a and b apart");
+    expect(edited.stdout).toContain("With 200 cases, there is no clear winner between a and b");
   });
 
   it("prints its report, and fails a build whose score is too low", async () => {

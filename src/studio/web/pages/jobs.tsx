@@ -12,7 +12,7 @@ export function JobsPage(): JSX.Element {
   const jobs = useApi("jobs", {}, { every: 2000 });
   return (
     <>
-      <Heading title="Jobs" about="Scheduled runs. A worker fires them." />
+      <Heading title="Jobs" about="Scheduled runs. They start only while a worker is running." />
       <Await of={jobs}>
         {(all) =>
           all.length === 0 ? (

@@ -17,7 +17,10 @@ export function ForkDialog({ run: { run, caps: defaults }, step, onClose }: Fork
   const [caps, setCaps] = useDraft<Record<string, string>>(["fork", run], {});
   const task = useTask();
   const fork = async (): Promise<void> => {
+    const { hash } = location;
     const forked = await call("fork", { run, step, edits, caps });
+    // The user may have moved on while the request was under way.
+    if (location.hash !== hash) return;
     onClose();
     location.hash = linkTo("runs", forked.run);
   };

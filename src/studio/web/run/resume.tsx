@@ -48,7 +48,7 @@ export function ResumeDialog({
         names={CAP_NAMES}
         footer={
           <Action task={task} kind="primary">
-            Go on
+            Continue
           </Action>
         }
       >

@@ -172,7 +172,14 @@ function answerHint({ type, properties = {}, minimum, maximum }: JsonSchema): st
     : undefined;
 }
 
-/** It is no form, so that no key in the reason's field decides anything. */
+/** The two answers to a call whose outcome is in doubt. Only a lost batch has a `reason`. */
+function outcomeLabels({ kind, ...request }: Waiting): [done: string, retry: string] {
+  if (kind === "repeat") return ["Let the earlier call stand", "Call it again"];
+  if ("reason" in request) return ["Let its requests fail", "Send its requests again"];
+  return ["The call happened: continue", "The call did not happen: make it"];
+}
+
+/** This is not a form, so that pressing Enter in the reason's field decides nothing. */
 function CallDecision({
   request,
   task,
@@ -180,6 +187,7 @@ function CallDecision({
   onChange,
 }: ControlsProps<Exclude<Waiting, { kind: "question" }>>): JSX.Element {
   const { id, kind, tool, args } = request;
+  const [doneLabel, retryLabel] = outcomeLabels(request);
   const [{ reason }, setDraft] = useDraft(["denial", id], { reason: "" });
   const action = (label: string, work: () => Promise<unknown>, style?: "primary" | "danger"): JSX.Element => (
     <Action task={task} isSpent={isSpent} kind={style} work={() => work().finally(onChange)}>
@@ -203,14 +211,8 @@ function CallDecision({
         </div>
       ) : (
         <div class="row">
-          {action(kind === "repeat" ? "Let the earlier call stand" : "It did: continue", () =>
-            call("resolve", { id, done: true }),
-          )}
-          {action(
-            kind === "repeat" ? "Call it again" : "It did not: make the call",
-            () => call("resolve", { id, retry: true }),
-            "danger",
-          )}
+          {action(doneLabel, () => call("resolve", { id, done: true }))}
+          {action(retryLabel, () => call("resolve", { id, retry: true }), "danger")}
         </div>
       )}
       <Alert error={task.error?.message} />
