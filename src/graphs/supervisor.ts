@@ -91,7 +91,7 @@ const routes = [
     when: { not: isBriefed },
     spend: "maxSteps",
     to: "executor",
-    why: "the notes have no brief yet",
+    why: "the brief is not written yet",
     ...overruling,
   },
   { when: { all: [isBriefed, proposed("finish")] }, to: "record", why: "the supervisor proposed to finish" },

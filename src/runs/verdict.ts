@@ -9,7 +9,7 @@ import type { Waiting } from "../spec/run/waiting.js";
 import { isPending, remedyForRequest } from "../spec/run/waiting.js";
 import type { Spec } from "../spec/schema.js";
 import type { Hop } from "../spec/transition.js";
-import { incompleteError } from "../spec/transition.js";
+import { incompleteError, spentBudget } from "../spec/transition.js";
 import type { Scope } from "../spec/values.js";
 import { plural } from "../spec/values.js";
 import type { PartialResults, Run } from "../store/runs/run.js";
@@ -57,9 +57,14 @@ export function verdictOf({ spec, state, error }: RunProgress): Verdict & Pick<A
     return { ...verdictOnError({ code: limited.code as ErrorCode, message }), cap: limited.cap };
   }
   const failed = hasFailures ? summarise(failures) : "";
-  const incomplete = incompleteError(spec, route.at(-1) as Hop, state, $counts.left);
+  const last = route.at(-1) as Hop;
+  const incomplete = incompleteError(spec, last, state, $counts.left);
   if (incomplete) {
-    const reason = `${incomplete.message} ${failed}`.trim();
+    const budget = spentBudget(spec, last, $counts.left);
+    const cause = budget
+      ? `The run used up the budget "${budget}", and stopped at the node "${last.from}". To allow more, raise that budget in the workflow or its options, and start a new run.`
+      : incomplete.message;
+    const reason = `${cause} ${failed}`.trim();
     return {
       status: STATUS_AFTER[incomplete.code] ?? "failed",
       code: incomplete.code,

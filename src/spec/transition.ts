@@ -68,14 +68,22 @@ function defaultWhy({ when, spend }: Route, emptyBudget: string | undefined): st
   return spend === undefined ? "" : `spends ${spend}`;
 }
 
-/** Given a workflow's last hop, returns the error that keeps it from being `done`, or undefined. */
+/** The budget whose end sent a workflow's last hop to `exhausted`, if there is one. */
+export function spentBudget(spec: Spec, { from, to }: Hop, left: Budgets): string | undefined {
+  const node = to === "exhausted" ? spec.nodes[from] : undefined;
+  return (node ? routesOf(node) : []).findLast(({ spend }) => spend && left[spend] === 0)?.spend;
+}
+
+/**
+ * Given a workflow's last hop, returns the error that keeps it from being `done`, or undefined.
+ * A calling workflow may put the message into a prompt, so rewording it would make stored runs pay again.
+ */
 export function incompleteError(spec: Spec, last: Hop, scope: Scope, left: Budgets): AwfError | undefined {
   const { from, to, why, error } = last;
   const ending = `It ended at ${from}${why && `: ${why.replace(/\.$/, "")}`}.`;
   if (to === "failed") return new AwfError("failed", error ? `${ending} ${error}` : ending);
   if (to === "exhausted") {
-    const node = spec.nodes[from];
-    const spent = (node ? routesOf(node) : []).findLast(({ spend }) => spend && left[spend] === 0)?.spend;
+    const spent = spentBudget(spec, last, left);
     return new AwfError("budget", spent ? `${ending} Run it again with a larger ${spent}.` : ending);
   }
   if (!isBlank(outputOf(spec, scope))) return undefined;

@@ -97,7 +97,7 @@ describe("a supervisor with the user's workers", () => {
     const result = await supervise(script, { maxSteps: 2, required: ["Poet"] });
     expect(visits(result)).toEqual(["maths", "Poet", "exhausted"]);
     expect(result.output).toBe("b");
-    expect(result.reason).toContain("larger maxSteps");
+    expect(result.reason).toContain('used up the budget "maxSteps"');
     expect(() => supervisor({ workers, required: ["maths", "Poet"], maxSteps: 1 })).toThrow(
       /2 workers are required/,
     );
@@ -129,7 +129,10 @@ describe("a swarm", () => {
       goal: "g",
     });
     expect(result.route.map(({ to }) => to)).toEqual(["writer", "critic", "writer", "exhausted"]);
-    expect(result).toMatchObject({ output: "3", reason: expect.stringContaining("larger maxHandoffs") });
+    expect(result).toMatchObject({
+      output: "3",
+      reason: expect.stringContaining('used up the budget "maxHandoffs"'),
+    });
     expect(model.requests[3].prompt).toContain("## writer\n1\n\n## critic\n2");
   });
 

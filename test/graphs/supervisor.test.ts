@@ -81,7 +81,7 @@ describe("routing", () => {
     expect(result.status).toBe("done");
     expect(result.route.filter(({ from }) => from === "supervisor")).toEqual([
       { from: "supervisor", to: "researcher", why: "no research notes yet" },
-      { from: "supervisor", to: "executor", why: "the notes have no brief yet", overridden: "finish" },
+      { from: "supervisor", to: "executor", why: "the brief is not written yet", overridden: "finish" },
       { from: "supervisor", to: "record", why: "the supervisor proposed to finish" },
     ]);
   });
@@ -183,7 +183,7 @@ describe("routing", () => {
       status: "exhausted",
       code: "budget",
       output: "the notes",
-      reason: expect.stringContaining("larger maxSteps"),
+      reason: expect.stringContaining('used up the budget "maxSteps"'),
     });
     expect(await awf.memory()).toEqual([]);
   });

@@ -35,7 +35,7 @@ function* checkRoutes({ nodes }: Spec): Iterable<Problem> {
         }
         if (alwaysMatches && !isLast) {
           const message =
-            "This route always matches, so the routes after it never do. Give it a when or a spend, or move it to the end.";
+            'This route always matches, so the routes after it never do. Add "when" or "spend" to it, or move it to the end.';
           yield { code: "unreachable_route", path, message };
         }
       }
