@@ -65,6 +65,10 @@ describe("a call", () => {
     const stopped = await run(call);
     expect(stopped).toMatchObject({ status: "exhausted", code: "budget", output: "draft", resumable: false });
     expect(stopped.route.at(-1)).toMatchObject({ within: "a", to: "exhausted" });
+    // A parent may put this message into a prompt, so stored runs rely on its words.
+    expect(stopped.reason).toMatch(
+      /^The workflow refine, called by .+, is not done\. It ended at review: .+\. Run it again with a larger \w+\.$/,
+    );
     expect(await run({ ...call, onError: "done" })).toMatchObject({ status: "partial", output: "draft" });
   });
 
