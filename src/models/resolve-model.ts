@@ -4,7 +4,7 @@ import { AwfError, nearest } from "../spec/errors.js";
 import { type Agent, EFFORTS } from "../spec/schema.js";
 import type { ModelConnection } from "./model.js";
 import type { Provider } from "./providers/defaults.js";
-import { PROVIDERS } from "./providers/defaults.js";
+import { defaultModelAt, PROVIDERS } from "./providers/defaults.js";
 
 const text = z.string().trim().min(1);
 
@@ -105,7 +105,7 @@ export function resolveModel(settings: ModelSettings, choice: ModelChoice): Reso
   const merged: ProfileConfig = { ...shared, ...profile };
   const isDefaultAProfile = Object.hasOwn(profiles, defaultModel.model ?? "");
   const inherited = target.usesDefaultEndpoint && !isDefaultAProfile ? defaultModel.model : undefined;
-  const model = (profile ? (profile.model ?? inherited) : name) ?? PROVIDERS[target.provider].model;
+  const model = (profile ? (profile.model ?? inherited) : name) ?? defaultModelAt(target);
   const settingName = (key: keyof ProfileConfig): string => {
     if (key === "apiKey" && config.apiKeyEnv) return config.apiKeyEnv;
     const isInherited = key === "baseUrl" || key === "apiKey" ? target.usesDefaultEndpoint : key in shared;

@@ -49,6 +49,20 @@ describe("profiles", () => {
   });
 });
 
+describe("the default model", () => {
+  it.each([undefined, "https://api.openai.com/v1/"])("at OpenAI (%s) has a price", async (baseUrl) => {
+    expect((await runtime({ apiKey: "k", baseUrl }).prices()).models).toMatchObject([
+      { model: "gpt-6-luna", input: expect.any(Number) },
+    ]);
+  });
+
+  it("on another server is the one that the first release asked for", async () => {
+    const { baseUrl, requests } = await endpoint(() => "ok");
+    await runtime({ baseUrl }).run(asking(), { goal });
+    expect(requests[0].body).toMatchObject({ model: "gpt-4o-mini", max_tokens: 4096 });
+  });
+});
+
 describe("a profile's name", () => {
   const models = { cheap: { model: "gpt-4o-mini" } };
 

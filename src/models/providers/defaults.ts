@@ -1,6 +1,6 @@
 /** Each provider's default URL, the environment variable for its key, and a small default model. */
 export const PROVIDERS = {
-  openai: { baseUrl: "https://api.openai.com/v1", apiKeyEnv: "OPENAI_API_KEY", model: "gpt-4o-mini" },
+  openai: { baseUrl: "https://api.openai.com/v1", apiKeyEnv: "OPENAI_API_KEY", model: "gpt-6-luna" },
   anthropic: {
     baseUrl: "https://api.anthropic.com",
     apiKeyEnv: "ANTHROPIC_API_KEY",
@@ -12,3 +12,11 @@ export const PROVIDERS = {
 };
 
 export type Provider = keyof typeof PROVIDERS;
+
+/** The model for a user who names none. */
+export function defaultModelAt({ provider, baseUrl }: { provider: Provider; baseUrl: string }): string {
+  const vendor = PROVIDERS[provider];
+  // Other OpenAI-compatible servers do not retire models when OpenAI does, so their default never changes.
+  const isOtherServer = provider === "openai" && new URL(baseUrl).host !== new URL(vendor.baseUrl).host;
+  return isOtherServer ? "gpt-4o-mini" : vendor.model;
+}
