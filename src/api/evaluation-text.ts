@@ -104,7 +104,7 @@ function cheapestText({ variants, cheapest }: EvaluationReport): string {
     (best.score ?? 0) > (chosen.score ?? 0)
       ? ` But ${best.name} scored higher, and more cases may show that it is better.`
       : "";
-  return `The cheapest variant that is not measurably worse than the best is ${chosen.name}.${caveat}`;
+  return `Of the variants that are not measurably worse than the best, the cheapest is ${chosen.name}.${caveat}`;
 }
 
 function requiredScoreText({ failUnder = 0, passed, variants, total }: EvaluationReport): string {

@@ -74,7 +74,7 @@ describe("awf eval", () => {
     expect(code).toBe(1);
     expect(stdout).toMatch(/^variant +score +95% interval.*\na +100.0% +97.7 to 100.0/);
     expect(stdout).toMatch(
-      /a is better than b by .*not measurably worse than the best is a\..*expected odd\n +a scored 1: odd\n +b scored 0: even.*b scored 50.0%, which is under the required score of 90.0%/s,
+      /a is better than b by .*not measurably worse than the best, the cheapest is a\..*expected odd\n +a scored 1: odd\n +b scored 0: even.*b scored 50.0%, which is under the required score of 90.0%/s,
     );
     expect((await space.awf([...EVAL, "--fail-under", "0.2", "--reuse", "last"])).code).toBe(0);
     expect((await space.awf([...EVAL, "--max-calls", "9"])).code).toBe(3);
