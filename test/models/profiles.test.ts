@@ -61,6 +61,27 @@ describe("the default model", () => {
     await runtime({ baseUrl }).run(asking(), { goal });
     expect(requests[0].body).toMatchObject({ model: "gpt-4o-mini", max_tokens: 4096 });
   });
+
+  it("resumes a run of the earlier default without paying again", async () => {
+    let [replies, allowed] = [0, Infinity];
+    const { baseUrl } = await endpoint(() => {
+      if (replies === allowed) return { status: 401 };
+      replies++;
+      return "word ".repeat(2000);
+    });
+    // The long items and replies make the run split and group them by the model's window.
+    const items = Array.from({ length: 30 }, (_, index) => `Item ${index}. ${"text ".repeat(index * 1000)}`);
+    const earlier = { home: folder(), baseUrl, model: "gpt-4o-mini" };
+    await runtime(earlier).run("map-reduce", { items });
+    const needed = replies;
+
+    allowed = 2 * needed - 3;
+    const { run, code } = await runtime(earlier).run("map-reduce", { items });
+    expect(code).toBe("endpoint");
+    allowed = Infinity;
+    const { status } = await runtime({ ...earlier, model: "gpt-6-luna" }).resume(run);
+    expect({ status, replies }).toEqual({ status: "done", replies: 2 * needed });
+  });
 });
 
 describe("a profile's name", () => {
