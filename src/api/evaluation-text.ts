@@ -136,10 +136,12 @@ function basisOf({ cases, total, scorer, judge, variants }: EvaluationReport): s
 }
 
 function comparisonText({ a, b, difference, low, high, cases, better }: Comparison): string {
-  if (better === null)
-    return `With ${plural(cases, "case")}, there is no clear winner between ${a} and ${b}. The score of ${a} minus that of ${b} is ${signed(difference)} points (95% interval: ${signed(low)} to ${signed(high)}).`;
-  const [least, most] = better === a ? [low, high] : [-high, -low];
-  return `${better} is better than ${better === a ? b : a} by ${points(Math.abs(difference))} points (${points(least)} to ${points(most)}).`;
+  const [leader, other, least, most] = difference < 0 ? [b, a, -high, -low] : [a, b, low, high];
+  const lead = `${points(Math.abs(difference))} points`;
+  if (better !== null)
+    return `${leader} is better than ${other} by ${lead} (${points(least)} to ${points(most)}).`;
+  const observed = difference === 0 ? `The difference is ${lead}` : `The lead of ${leader} is ${lead}`;
+  return `With ${plural(cases, "case")}, there is no clear winner between ${a} and ${b}. ${observed} (95% interval: ${signed(least)} to ${signed(most)}).`;
 }
 
 function caseText({ name, expected, trials }: CaseReport): string {

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { verdictParagraphs } from "../../../src/api/evaluation-text.js";
 import { agent, defineWorkflow } from "../../../src/index.js";
 import { acting, logging } from "../../support/acting.js";
 import { withProvider } from "../../support/batches.js";
@@ -56,6 +57,19 @@ describe("an evaluation", () => {
     const [few, many] = [await awf.evaluate(casesOf(4), options), await awf.evaluate(casesOf(30), options)];
     expect([few.comparisons[0].better, few.cheapest]).toEqual([null, "gpt-4o-mini"]);
     expect([many.comparisons[0].better, many.cheapest]).toEqual(["gpt-4o", "gpt-4o"]);
+  });
+
+  it("words a difference from the side of the variant that is ahead", async () => {
+    const { awf } = await setUp();
+    const textOf = async (goal, count) =>
+      verdictParagraphs(await awf.evaluate(casesOf(count), { goal, expect: "parity" })).join("\n");
+    expect(await textOf(GOALS.toReversed(), 4)).toMatch(
+      /no clear winner .* The lead of goal 2 is 50\.0 points \(95% interval: -\d+\.\d to \+\d+\.\d\)/,
+    );
+    expect(await textOf(GOALS.toReversed(), 40)).toMatch(
+      /goal 2 is better than goal 1 by 50\.0 points \(3\d/,
+    );
+    expect(await textOf(["Quick: {{n}}", "Fast: {{n}}"], 4)).toContain("The difference is 0.0 points");
   });
 
   it("stops every variant at the same cases under a cap, and goes on under a higher one", async () => {
