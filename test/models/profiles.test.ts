@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { agent, pipeline } from "../../src/index.js";
+import { PROVIDERS } from "../../src/models/providers/defaults.js";
 import { asking } from "../support/asking.js";
 import { endpoint } from "../support/endpoint.js";
 import { folder, runtime } from "../support/scratch.js";
@@ -50,11 +51,14 @@ describe("profiles", () => {
 });
 
 describe("the default model", () => {
-  it.each([undefined, "https://api.openai.com/v1/"])("at OpenAI (%s) has a price", async (baseUrl) => {
-    expect((await runtime({ apiKey: "k", baseUrl }).prices()).models).toMatchObject([
-      { model: "gpt-6-luna", input: expect.any(Number) },
-    ]);
-  });
+  it.each([undefined, "https://api.openai.com/v1/", "https://eu.api.openai.com/v1"])(
+    "at OpenAI (%s) has a price",
+    async (baseUrl) => {
+      expect((await runtime({ apiKey: "k", baseUrl }).prices()).models).toMatchObject([
+        { model: "gpt-6-luna", input: expect.any(Number) },
+      ]);
+    },
+  );
 
   it("on another server is the one that the first release asked for", async () => {
     const { baseUrl, requests } = await endpoint(() => "ok");
@@ -62,26 +66,39 @@ describe("the default model", () => {
     expect(requests[0].body).toMatchObject({ model: "gpt-4o-mini", max_tokens: 4096 });
   });
 
-  it("resumes a run of the earlier default without paying again", async () => {
-    let [replies, allowed] = [0, Infinity];
-    const { baseUrl } = await endpoint(() => {
-      if (replies === allowed) return { status: 401 };
-      replies++;
-      return "word ".repeat(2000);
-    });
-    // The long items and replies make the run split and group them by the model's window.
-    const items = Array.from({ length: 30 }, (_, index) => `Item ${index}. ${"text ".repeat(index * 1000)}`);
-    const earlier = { home: folder(), baseUrl, model: "gpt-4o-mini" };
-    await runtime(earlier).run("map-reduce", { items });
-    const needed = replies;
+  it.each([undefined, "last"])(
+    "resumes a run of the first release's default without paying again (reuse: %s)",
+    async (reuse) => {
+      let [replies, allowed] = [0, Infinity];
+      const { baseUrl } = await endpoint(() => {
+        if (replies === allowed) return { status: 401 };
+        replies++;
+        return "word ".repeat(2000);
+      });
+      // The items and replies are long, so that a model with less room for a prompt would regroup them.
+      const items = Array.from(
+        { length: 30 },
+        (_, index) => `Item ${index}. ${"text ".repeat(index * 1000)}`,
+      );
+      const input = { items: ["A new item.", ...items] };
+      const afterEarlierRun = async () => {
+        const settings = { home: folder(), baseUrl, model: "gpt-4o-mini" };
+        if (reuse) await runtime(settings).run("map-reduce", { items });
+        replies = 0;
+        return settings;
+      };
+      await runtime(await afterEarlierRun()).run("map-reduce", input, { reuse });
+      const needed = replies;
 
-    allowed = 2 * needed - 3;
-    const { run, code } = await runtime(earlier).run("map-reduce", { items });
-    expect(code).toBe("endpoint");
-    allowed = Infinity;
-    const { status } = await runtime({ ...earlier, model: "gpt-6-luna" }).resume(run);
-    expect({ status, replies }).toEqual({ status: "done", replies: 2 * needed });
-  });
+      const settings = await afterEarlierRun();
+      allowed = reuse ? 0 : needed - 3;
+      const { run, code } = await runtime(settings).run("map-reduce", input, { reuse, concurrency: 1 });
+      expect(code).toBe("endpoint");
+      allowed = Infinity;
+      const { status } = await runtime({ ...settings, model: PROVIDERS.openai.model }).resume(run);
+      expect({ status, replies }).toEqual({ status: "done", replies: needed });
+    },
+  );
 });
 
 describe("a profile's name", () => {

@@ -15,6 +15,8 @@ interface GatewayDeps extends DispatcherDeps {
   profiles: Profiles;
   /** The model for agents that do not choose one. */
   profile: Profile;
+  /** The name of the model that the run was created with. The process that resumes it may have another. */
+  originalModel: string;
   journal: Journal;
   /** Set if the run's requests go in batches. */
   gatherer?: Gatherer;
@@ -84,7 +86,7 @@ export class Gateway {
 
   async #outcome(call: JournalCall, request: ModelRequest, options: ModelCallOptions): Promise<FinalOutcome> {
     const { choice, ...caller } = options;
-    const { journal, replay, gatherer } = this.deps;
+    const { journal, replay, gatherer, originalModel } = this.deps;
     const stored = (await journal.find<StoredReply>(call)) as FinalOutcome | undefined;
     if (replay) {
       if (stored) return stored;
@@ -93,9 +95,14 @@ export class Gateway {
     const profile = await this.#profileFor(choice);
     if (stored && ((caller.keepsCutOff && stored.state === "ok") || isReusable(stored, profile)))
       return stored;
-    const isSuitable = (value: StoredReply, isOwn: boolean): boolean =>
-      (isOwn ? value.model === profile.model.name : isReplyOf(profile, value)) &&
-      isReusable({ state: "ok", value }, profile);
+    const isSuitable = (value: StoredReply, isOwn: boolean): boolean => {
+      // After a change of model, the original model's replies count as those of the new one.
+      const model = value.model === originalModel ? profile.model.name : value.model;
+      const isMatch = isOwn
+        ? model === profile.model.name
+        : isReplyOf(profile, { model, settings: value.settings });
+      return isMatch && isReusable({ state: "ok", value }, profile);
+    };
     const offered = await journal.takeReusable(call, isSuitable);
     if (offered) return { state: "ok", value: offered };
 

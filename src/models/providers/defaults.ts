@@ -15,8 +15,7 @@ export type Provider = keyof typeof PROVIDERS;
 
 /** The model for a user who names none. */
 export function defaultModelAt({ provider, baseUrl }: { provider: Provider; baseUrl: string }): string {
-  const vendor = PROVIDERS[provider];
-  // Other OpenAI-compatible servers do not retire models when OpenAI does, so their default never changes.
-  const isOtherServer = provider === "openai" && new URL(baseUrl).host !== new URL(vendor.baseUrl).host;
-  return isOtherServer ? "gpt-4o-mini" : vendor.model;
+  // Other OpenAI-compatible servers may not have OpenAI's newest model, so their default never changes.
+  const isOtherServer = provider === "openai" && !/(^|\.)api\.openai\.com$/.test(new URL(baseUrl).hostname);
+  return isOtherServer ? "gpt-4o-mini" : PROVIDERS[provider].model;
 }

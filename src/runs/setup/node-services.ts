@@ -80,6 +80,7 @@ export async function nodeServices(
     putWarning: (message) => [putWarning(run.id, message)],
     profiles,
     profile: await profiles.for(run.options, replay ? "settings" : "server", signal),
+    originalModel: run.model,
     ledger: await Ledger.open(store.db, { run: run.id, lease, account }, caps),
   });
 
